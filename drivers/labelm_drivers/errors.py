@@ -1,0 +1,21 @@
+"""What a driver raises. Whatever its transport throws, a driver reports as one of these."""
+
+
+class InstrumentError(Exception):
+    """An exchange failed. The link may be out of step: `close()` and `connect()` before the next one."""
+
+
+class ProfileRefusedError(InstrumentError):
+    """A WaveShaper does not take this profile. `code` is the vendor's result code."""
+
+    def __init__(self, code: int, reason: str) -> None:
+        super().__init__(f"profile refused ({code}): {reason}")
+        self.code = code
+
+
+class OverrangeError(InstrumentError):
+    """A photodiode reading is beyond the range, or not a number."""
+
+
+class UnsafeSettingError(InstrumentError):
+    """A setting could harm the bench, and was not sent. Trying again will not help."""

@@ -1,0 +1,143 @@
+"""The three kinds of instrument on the bench. Real drivers and simulated twins implement the same ones.
+
+The public methods hold the rules that every instrument obeys; a driver fills in the abstract ones.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelm_drivers.errors import InstrumentError, OverrangeError, UnsafeSettingError
+from labelm_drivers.profile import BLOCKED_DB, FilterLimits, Profile
+
+# SCPI instruments answer an overload with ±9.9e37, and queue no error.
+OVERRANGE = 1e20
+
+
+@dataclass(frozen=True)
+class Identity:
+    maker: str
+    model: str
+    serial: str
+    firmware: str = ""
+
+    def __str__(self) -> str:
+        return ", ".join(part for part in (self.maker, self.model, self.serial, self.firmware) if part)
+
+
+class Instrument(ABC):
+    """A constructor takes the config's options as keywords, checks them (`ValueError`), and does no I/O."""
+
+    simulated: ClassVar[bool] = False
+
+    @abstractmethod
+    def connect(self) -> Identity:
+        """Open the link and prove that the instrument answers. Switches no output on. Works after `close`."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the link and leave the outputs as they are. Never raises, connected or not."""
+
+    def settings(self) -> dict[str, object]:
+        """What is known of the instrument's state, as JSON values, for the session file. Does no I/O."""
+        return {}
+
+    def __enter__(self) -> Self:
+        self.connect()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class RFGenerator(Instrument):
+    """Drives both modulators through power amplifiers, and so never goes above `max_power_dbm`."""
+
+    def __init__(self, *, max_power_dbm: float) -> None:
+        if not math.isfinite(max_power_dbm):
+            raise ValueError(f"max_power_dbm is {max_power_dbm}; give the highest level the amplifiers take")
+        self.max_power_dbm = max_power_dbm
+
+    def switch_on(self, frequency_ghz: float, power_dbm: float) -> None:
+        """Set frequency and level with the output off, verify them, and only then switch on."""
+        if not -math.inf < power_dbm <= self.max_power_dbm:
+            raise UnsafeSettingError(
+                f"{power_dbm:g} dBm is not within max_power_dbm ({self.max_power_dbm:g}). Nothing was sent."
+            )
+        if not 0 < frequency_ghz < math.inf:
+            raise UnsafeSettingError(f"{frequency_ghz:g} GHz is no frequency. Nothing was sent.")
+        self.switch_off()
+        self._configure(frequency_ghz, power_dbm)
+        self._set_output(True)
+        if self.is_on() is False:
+            raise InstrumentError("the RF output did not come on")
+
+    def switch_off(self) -> None:
+        self._set_output(False)
+        if self.is_on():
+            raise InstrumentError("the RF output is still on")
+
+    @abstractmethod
+    def is_on(self) -> bool | None:
+        """Ask the generator whether its output is on. None if it cannot be asked."""
+
+    @abstractmethod
+    def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
+        """Send both, read them back and empty the error queue. Raise unless all is as asked."""
+
+    @abstractmethod
+    def _set_output(self, on: bool) -> None: ...
+
+
+class WaveShaper(Instrument):
+    """A programmable spectral filter."""
+
+    @property
+    @abstractmethod
+    def limits(self) -> FilterLimits:
+        """Frequency range and ports, as read from the unit by `connect`."""
+
+    def load(self, profile: Profile) -> None:
+        """Upload a profile. Returns when the unit has taken it; the caller waits for the optics to settle."""
+        profile.check(self.limits)
+        self._upload(profile)
+
+    def block(self) -> None:
+        """Let no light through."""
+        self.load(Profile.uniform(self.limits, port=0, attenuation_db=BLOCKED_DB))
+
+    @abstractmethod
+    def _upload(self, profile: Profile) -> None: ...
+
+
+class Photodiodes(Instrument):
+    """Reads all the photodiodes at once, in a unit that is linear in optical power."""
+
+    unit: str = "V"
+    full_scale: float = math.inf
+    """Readings of this size, of either sign, are clipped."""
+    integration_s: float = 0.0
+    """How long one `read` measures."""
+
+    @property
+    @abstractmethod
+    def channel_count(self) -> int: ...
+
+    def read(self) -> NDArray[np.float64]:
+        """One value for each channel, in the order they were given, measured wholly after this call began."""
+        values = np.array(self._acquire(), dtype=np.float64)
+        if values.shape != (self.channel_count,):
+            raise InstrumentError(f"expected {self.channel_count} readings, got {values.tolist()}")
+        if not np.abs(values).max() < min(self.full_scale, OVERRANGE):
+            raise OverrangeError(
+                f"reading out of range: {values.tolist()} {self.unit}. Lower the light or widen the range."
+            )
+        return values
+
+    @abstractmethod
+    def _acquire(self) -> Sequence[float] | NDArray[np.float64]: ...

@@ -1,0 +1,87 @@
+"""A WaveShaper profile on the vendor's 1 GHz grid, its WSP text, and the rules that a unit enforces."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelm_drivers.errors import ProfileRefusedError
+
+NARROWEST_BAND_GHZ = 10
+CALIBRATED_RANGE_DB = 30.0
+BLOCKS_ABOVE_DB = 40.0
+BLOCKED_DB = 60.0
+
+
+@dataclass(frozen=True)
+class FilterLimits:
+    """What a unit reports of itself. Profiles cover `start_ghz` up to, but without, `stop_ghz`."""
+
+    start_ghz: int
+    stop_ghz: int
+    port_count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Attenuation and output port for each GHz from `start_ghz` upward. Port 0 blocks; phase is zero.
+
+    Whole GHz, because a grid built from floats in THz gains or loses a row.
+    """
+
+    start_ghz: int
+    attenuation_db: NDArray[np.float64]
+    port: NDArray[np.int64]
+
+    @classmethod
+    def uniform(cls, limits: FilterLimits, port: int, attenuation_db: float = 0.0) -> "Profile":
+        """The unit's whole range, sent to one port."""
+        rows = limits.stop_ghz - limits.start_ghz
+        return cls(limits.start_ghz, np.full(rows, attenuation_db), np.full(rows, port))
+
+    @classmethod
+    def from_wsp(cls, text: str) -> "Profile":
+        """Parse WSP text, refusing what a unit would refuse to parse."""
+        if not text.strip():
+            raise ProfileRefusedError(-32, "the profile is empty")
+        try:
+            table = np.loadtxt(io.StringIO(text), delimiter="\t", ndmin=2, comments=None)
+        except ValueError as error:
+            raise ProfileRefusedError(-32, f"not WSP text: {error}") from error
+        if table.shape[1] != 4 or not np.isfinite(table).all() or (table[:, 3] % 1).any():
+            raise ProfileRefusedError(-32, "each row needs a frequency, an attenuation, a phase and a port")
+        frequency_ghz = table[:, 0] * 1000
+        start_ghz = round(frequency_ghz[0])
+        if np.abs(frequency_ghz - start_ghz - np.arange(len(table))).max() > 1e-3:
+            raise ProfileRefusedError(-33, "frequencies must ascend in steps of 0.001 THz")
+        return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64))
+
+    @cached_property
+    def wsp(self) -> str:
+        """The text that the vendor's API and software read."""
+        frequencies = _frequency_column(self.start_ghz, len(self.port))
+        # Adding 0.0 turns -0.0, which would be written with its sign, into 0.0.
+        rows = zip(frequencies, (self.attenuation_db + 0.0).tolist(), self.port.tolist(), strict=True)
+        return "".join([f"{thz}\t{db:.4f}\t0.0000\t{port}\n" for thz, db, port in rows])
+
+    def check(self, limits: FilterLimits) -> None:
+        """Raise `ProfileRefusedError`, with the vendor's code, unless a unit with these limits takes it."""
+        if not len(self.port) or self.port.shape != self.attenuation_db.shape:
+            raise ProfileRefusedError(-32, "each row needs one attenuation and one port")
+        if self.start_ghz < limits.start_ghz or self.start_ghz + len(self.port) > limits.stop_ghz + 1:
+            span = f"{limits.start_ghz / 1000:.3f} to {limits.stop_ghz / 1000:.3f} THz"
+            raise ProfileRefusedError(-30, f"frequencies outside the unit's range, {span}")
+        if self.port.min() < 0 or self.port.max() > limits.port_count:
+            raise ProfileRefusedError(-29, f"no such port: the unit has {limits.port_count}")
+        if not 0 <= self.attenuation_db.min() <= self.attenuation_db.max() < np.inf:
+            raise ProfileRefusedError(-31, "attenuation must be finite and not negative")
+        bounds = np.concatenate([[0], np.flatnonzero(np.diff(self.port)) + 1, [len(self.port)]])
+        if ((np.diff(bounds) < NARROWEST_BAND_GHZ) & (self.port[bounds[:-1]] > 0)).any():
+            raise ProfileRefusedError(-34, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide")
+
+
+@lru_cache(maxsize=4)
+def _frequency_column(start_ghz: int, rows: int) -> tuple[str, ...]:
+    return tuple(f"{ghz / 1000:.3f}" for ghz in range(start_ghz, start_ghz + rows))

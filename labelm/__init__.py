@@ -1,0 +1,1 @@
+"""Run a photonic extreme learning machine on an optics bench."""

@@ -1,0 +1,13 @@
+"""Failures that are the user's to act on. Each ends a command with one message and an exit status."""
+
+
+class LabelmError(Exception):
+    """An instrument, disk or replay failure."""
+
+    exit_status = 1
+
+
+class InputError(LabelmError):
+    """A bad config, table or session file. The message names the place, the cause and the mend."""
+
+    exit_status = 2
