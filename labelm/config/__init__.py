@@ -1,0 +1,34 @@
+"""The config: its sections, and how it is read and checked."""
+
+from labelm.config.bench import BenchConfig, FilterConfig
+from labelm.config.drivers import addresses, integration_s, make_driver
+from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
+from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
+from labelm.config.model import FilterModel, ModelConfig
+from labelm.config.values import BadValueError
+from labelm.config.yaml_files import parse_yaml, to_yaml, write_yaml
+
+__all__ = [
+    "BadValueError",
+    "BenchConfig",
+    "Config",
+    "EncodingConfig",
+    "FilterConfig",
+    "FilterModel",
+    "ModelConfig",
+    "Overrides",
+    "ReadoutConfig",
+    "TaskConfig",
+    "TrainingConfig",
+    "addresses",
+    "full_key",
+    "integration_s",
+    "load_bench",
+    "load_config",
+    "make_driver",
+    "override",
+    "parse_overrides",
+    "parse_yaml",
+    "to_yaml",
+    "write_yaml",
+]

@@ -1,0 +1,156 @@
+"""The `bench` block: the instruments, their settings, and the limits that protect them."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from labelm.config.model import ModelConfig
+from labelm.config.values import BadValueError, NotNegative, Number, Section, Whole
+from labelm.optics import Grid, Modulation
+
+SIMULATED = "simulated"
+Port = Annotated[Whole, Field(ge=1, le=4)]
+
+
+class InstrumentConfig(Section):
+    """Keys that are not listed here are the driver's options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    driver: str = SIMULATED
+    """A built-in driver, or your own as module:Class."""
+
+    @property
+    def options(self) -> dict[str, object]:
+        return dict(self.model_extra or {})
+
+
+class RFConfig(InstrumentConfig):
+    # Under 11 GHz a line's slot would be narrower than the 10 GHz that a WaveShaper takes.
+    frequency_ghz: Annotated[Number, Field(ge=11, le=60)] = 16.9686
+    power_dbm: Annotated[Number, Field(ge=-150, le=40)] = -5.0
+    max_power_dbm: Number | None = None
+    """The highest level that the amplifiers and modulators take. Required on a real bench."""
+    warm_up_s: Annotated[Number, Field(ge=0, le=86_400)] = 0.0
+    """How long the RF is on before the first reading."""
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if self.driver != SIMULATED and self.max_power_dbm is None:
+            raise BadValueError(
+                "max_power_dbm", "is required on a real bench. Give the highest level your amplifiers take."
+            )
+        if self.driver != SIMULATED and "power_dbm" not in self.model_fields_set:
+            raise BadValueError("power_dbm", "is required on a real bench. Give the generator's level.")
+        if self.max_power_dbm is not None and self.power_dbm > self.max_power_dbm:
+            raise BadValueError(
+                "power_dbm",
+                f"is {self.power_dbm:g}, above rf.max_power_dbm ({self.max_power_dbm:g}). "
+                "Lower it. Nothing was sent.",
+            )
+        return self
+
+
+class FilterConfig(InstrumentConfig):
+    settle_ms: Annotated[Number, Field(ge=0, le=60_000)] = 500.0
+    """The wait between an upload and the reading."""
+    offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 0.0
+    """Added to every frequency that is sent to this filter."""
+    max_input_dbm: Number = 13.0
+    """The most power that the filter takes in one line. Check your unit's data sheet."""
+
+
+class ReadoutFilterConfig(FilterConfig):
+    ports: Annotated[tuple[Port, ...], Field(min_length=2, max_length=4)] = (1, 2)
+    """The ports that have a photodiode, in the order of photodiodes.channels."""
+
+    @model_validator(mode="after")
+    def _distinct_ports(self) -> Self:
+        if len(set(self.ports)) < len(self.ports):
+            raise BadValueError("ports", "names a port twice. Give each photodiode its own.")
+        return self
+
+
+class FaultsConfig(Section):
+    retries: Annotated[Whole, Field(ge=0, le=1000)] = 8
+    """How often a failed step is tried again before the run stops."""
+    light_wait_s: NotNegative = 30.0
+    """How long to wait for lost light to come back."""
+    drift_db: Annotated[Number, Field(gt=0)] = 0.05
+    """The comb has drifted when it has changed as much as this change of RF level would change it."""
+
+
+class BenchConfig(Section):
+    laser_thz: Annotated[Number, Field(ge=150, le=400)] = 193.4145
+    laser_power_dbm: Number | None = None
+    """Power that reaches the input filter. If given, it is held against the filters' max_input_dbm."""
+    rf: RFConfig = RFConfig()
+    input_filter: FilterConfig = FilterConfig()
+    readout_filter: ReadoutFilterConfig = ReadoutFilterConfig()
+    photodiodes: InstrumentConfig = InstrumentConfig()
+    faults: FaultsConfig = FaultsConfig()
+    model: ModelConfig = ModelConfig()
+    emulated: bool = False
+    """Written by `labelm emulate`. Marks this bench's sessions as simulated."""
+    driver_folder: Path | None = None
+    """Where to look for your own drivers' modules. Default: beside this file."""
+
+    @property
+    def instruments(self) -> dict[str, InstrumentConfig]:
+        return {role: getattr(self, role) for role in ("rf", "input_filter", "readout_filter", "photodiodes")}
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it is run through drivers, as an emulated bench is too."""
+        return self.rf.driver != SIMULATED
+
+    @property
+    def modulation(self) -> Modulation:
+        """The modulators as the model has them, at the RF level that is set."""
+        model = self.model
+        stated = Modulation(model.m1, model.m2, model.epsilon, model.phi_rad, model.theta_rad)
+        return stated if model.at_power_dbm is None else stated.louder(self.rf.power_dbm - model.at_power_dbm)
+
+    def grid(self, of: FilterConfig) -> Grid:
+        return Grid(self.laser_thz * 1000 + of.offset_ghz, self.rf.frequency_ghz)
+
+    @model_validator(mode="after")
+    def _all_real_or_all_simulated(self) -> Self:
+        twins = [role for role, instrument in self.instruments.items() if instrument.driver == SIMULATED]
+        if 0 < len(twins) < len(self.instruments):
+            raise BadValueError(
+                f"{twins[0]}.driver",
+                "is simulated, while other instruments are real: a bench cannot mix them. "
+                "Name a driver for all four, and use --dry-run to simulate.",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _laser_within_the_filters_limit(self) -> Self:
+        for role, spec in (("input_filter", self.input_filter), ("readout_filter", self.readout_filter)):
+            if self.laser_power_dbm is not None and self.laser_power_dbm > spec.max_input_dbm:
+                raise BadValueError(
+                    "laser_power_dbm",
+                    f"is {self.laser_power_dbm:g}, above {role}.max_input_dbm ({spec.max_input_dbm:g}), and "
+                    "with the RF off all of it is in one line. Lower the laser's power. Nothing was sent.",
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _model_fits_the_bench(self) -> Self:
+        if self.modulation.m1 > 60 or self.modulation.m2 > 60:
+            raise BadValueError("model.at_power_dbm", "is far below rf.power_dbm. Check both levels.")
+        photodiodes = len(self.readout_filter.ports)
+        for key, values, needed in (
+            ("gains", self.model.gains, photodiodes),
+            ("dark", self.model.dark, photodiodes),
+            ("input_filter.line_loss_db", self.model.input_filter.line_loss_db, 1),
+            ("readout_filter.line_loss_db", self.model.readout_filter.line_loss_db, photodiodes),
+        ):
+            if values is not None and len(values) < needed:
+                raise BadValueError(
+                    f"model.{key}",
+                    f"has {len(values)} entries for {needed} ports. Calibrate again, or remove the key.",
+                )
+        return self

@@ -1,0 +1,144 @@
+"""From an instrument's block in the config to its driver. A constructor's signature is its schema."""
+
+import importlib
+import inspect
+import re
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.complaints import complaints, unknown_key
+from labelm.config.values import BadValueError
+from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, WaveShaper
+
+INTERFACES: dict[str, type[Instrument]] = {
+    "rf": RFGenerator,
+    "input_filter": WaveShaper,
+    "readout_filter": WaveShaper,
+    "photodiodes": Photodiodes,
+}
+TWIN_INTEGRATION_S = 0.02
+_INJECTED = {"link", "library", "transport", "ask"}
+_ADDRESSES = ("resource", "resources", "address", "port", "wsconfig", "device")
+_CLASS_NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)[:.](\w+)")
+
+
+def built_in(role: str) -> dict[str, type[Instrument]]:
+    return {name: driver for name, driver in DRIVERS.items() if issubclass(driver, INTERFACES[role])}
+
+
+@cache
+def options_model(driver: type[Instrument]) -> type[BaseModel]:
+    parameters = inspect.signature(driver, eval_str=True).parameters.values()
+    fields: dict[str, Any] = {
+        p.name: (Any if p.annotation is p.empty else p.annotation, ... if p.default is p.empty else p.default)
+        for p in parameters
+        if p.name not in _INJECTED and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    }
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    config = ConfigDict(
+        extra="allow" if takes_any else "forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+    return create_model(driver.__name__, __config__=config, **fields)
+
+
+def path_options(driver_name: object) -> list[str]:
+    """The options of a built-in driver that name files."""
+    fields = options_model(DRIVERS[str(driver_name)]).model_fields if str(driver_name) in DRIVERS else {}
+    return [name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))]
+
+
+def check_drivers(bench: BenchConfig) -> None:
+    """Check all that can be checked without a connection and without importing a lab's own driver."""
+    for role, instrument in bench.instruments.items():
+        if instrument.driver in built_in(role):
+            make_driver(bench, role)
+        elif instrument.driver == SIMULATED:
+            for option in instrument.options.keys() - ({"channels"} if role == "photodiodes" else set()):
+                hint = "An instrument without a `driver:` is simulated."
+                raise BadValueError(
+                    f"{role}.{option}", f"{unknown_key(option, type(instrument).model_fields)} {hint}"
+                )
+        elif not _CLASS_NAME.fullmatch(instrument.driver):
+            choices = ", ".join([*built_in(role), SIMULATED])
+            raise BadValueError(
+                f"{role}.driver", f"is {instrument.driver!r}; it must be {choices}, or your own module:Class."
+            )
+    if shared := addresses(bench, "input_filter") & addresses(bench, "readout_filter"):
+        raise BadValueError(
+            "readout_filter", f"has the input filter's address, {shared.pop()}. Give its own."
+        )
+
+
+def make_driver(bench: BenchConfig, role: str) -> Instrument:
+    """The driver, not yet connected. This imports a lab's own driver."""
+    instrument = bench.instruments[role]
+    driver = built_in(role).get(instrument.driver) or _import_driver(bench, role)
+    options = instrument.options | ({"max_power_dbm": bench.rf.max_power_dbm} if role == "rf" else {})
+    model = options_model(driver)
+    try:
+        checked = model.model_validate(options)
+        made = driver(**{name: value for name, value in checked if name in options})
+    except ValidationError as error:
+        key, complaint = next(iter(complaints(error, model).items()))
+        if unknown := sorted(options.keys() - model.model_fields.keys()):
+            key = unknown[0]
+            complaint = unknown_key(key, [*type(instrument).model_fields, *model.model_fields])
+        raise BadValueError(f"{role}.{key}", complaint) from error
+    except (ValueError, TypeError) as error:
+        key, _, complaint = str(error).partition(" ")
+        if key.rstrip(":") in model.model_fields:
+            raise BadValueError(f"{role}.{key.rstrip(':')}", complaint) from error
+        raise BadValueError(role, f"is refused by its driver: {error}") from error
+    ports = bench.readout_filter.ports
+    if isinstance(made, Photodiodes) and made.channel_count != len(ports):
+        raise BadValueError(
+            "photodiodes.channels",
+            f"names {made.channel_count} photodiodes, but readout_filter.ports names {len(ports)} ports. "
+            "Give one channel for each port.",
+        )
+    return made
+
+
+def integration_s(bench: BenchConfig) -> float:
+    """How long one reading takes, as far as that is known without importing a lab's own driver."""
+    known = bench.photodiodes.driver in DRIVERS and make_driver(bench, "photodiodes")
+    return known.integration_s if isinstance(known, Photodiodes) else TWIN_INTEGRATION_S
+
+
+def addresses(bench: BenchConfig, role: str) -> set[str]:
+    """Where an instrument is, spelled alike however the config spells it."""
+    instrument = bench.instruments[role]
+    options = instrument.options
+    values = [options[name] for name in _ADDRESSES if name in options]
+    if instrument.driver == "nidaqmx" and not values:
+        values = [options.get("channels")]
+    elif instrument.driver not in (*DRIVERS, SIMULATED):
+        # Nothing says which options of a lab's own driver are its address, so all of them stand for it.
+        values = [f"{instrument.driver} {role} {values or sorted(options.items())}"]
+    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return {re.sub(r"^http://|(:80)?/?$|(?<=^tcpip)0", "", str(item).strip().lower()) for item in flat}
+
+
+def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:
+    name = bench.instruments[role].driver
+    module, class_name = re.split(r"[:.](?=\w+$)", name)
+    if bench.driver_folder and str(bench.driver_folder) not in sys.path:
+        sys.path.append(str(bench.driver_folder))
+    try:
+        driver = getattr(importlib.import_module(module), class_name)
+    except Exception as error:  # a lab's module may raise anything
+        raise BadValueError(
+            f"{role}.driver",
+            f"is {name}, which cannot be imported ({error}). Install it, or put it beside the bench file.",
+        ) from error
+    interface = INTERFACES[role]
+    if not (isinstance(driver, type) and issubclass(driver, interface)):
+        raise BadValueError(
+            f"{role}.driver", f"is {name}, no subclass of labelm_drivers.{interface.__name__}."
+        )
+    return driver

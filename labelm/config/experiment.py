@@ -1,0 +1,122 @@
+"""The config's own sections: the task, and how it is encoded, trained and read out."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from labelm import limits
+from labelm.config.bench import BenchConfig
+from labelm.config.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
+from labelm.learning import Rule
+from labelm.optics import Placement, Scale
+
+Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
+Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
+
+
+class TaskConfig(Section):
+    dataset: Literal["iris", "wine", "banknote", "nlc"] | None = None
+    """Leave out for a table of your own."""
+    file: Path | None = None
+    """Your table, or a local copy of the banknote file."""
+    target: Column | None = None
+    """A column's name or number. Default: the last column."""
+    features: Columns | None = None
+    """Names or numbers. Default: the numeric columns that are not ids."""
+    kind: Literal["classification", "regression"] | None = None
+    rows: Annotated[Whole, Field(ge=10, le=limits.TABLE_ROWS)] | None = None
+    """A seeded sample of the rows; for nlc, the number of symbols."""
+    snr_db: Annotated[Number, Field(ge=-100, le=300)] | None = 24.0
+    """For nlc; null for no noise."""
+    components: Count | None = None
+    """Reduce the features to this many principal components."""
+    header: bool | None = None
+    """Whether the table's first row holds names, if labelm cannot tell."""
+    decimal: Literal[".", ","] | None = None
+    """The table's decimal mark, if labelm cannot tell."""
+    text_encoding: str | None = None
+    """The table's encoding, if labelm cannot tell."""
+    sheet: Column | None = None
+    """The sheet of a workbook that has several."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.dataset is None and self.file is None:
+            raise BadValueError("dataset", "is missing. Give iris, wine, banknote or nlc, or a task.file.")
+        if self.file is not None and self.dataset not in (None, "banknote"):
+            raise BadValueError("file", f"is not used with dataset: {self.dataset}. Remove one of the two.")
+        return self
+
+
+class EncodingConfig(Section):
+    repeat: Annotated[Count, Field(le=30)] = 1
+    """The paper's d: how many lines carry each feature."""
+    scale: Scale = "power"
+    """What is linear in the feature: the transmitted power, the attenuation in dB, or the field."""
+    placement: Placement = "central"
+    order: Columns | None = None
+    """The features from the lowest line to the highest: names, or positions among the features."""
+
+
+class TrainingConfig(Section):
+    rule: Rule = "ridge"
+    ridge: Literal["auto"] | NotNegative = "auto"
+    """λ, or auto to choose it on the training rows."""
+    train_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.7
+    repartitions: Repartitions = 100
+    acquire: Literal["all", "probe"] = "all"
+    """probe measures a few training rows and computes the others."""
+    tuned_on: str | None = None
+    """Written by `labelm tune`: a fingerprint of the rows that its search saw."""
+
+
+class ReadoutConfig(Section):
+    modes: Annotated[tuple[Literal["digital", "optical"], ...], Field(min_length=1)] = ("digital", "optical")
+    nodes: Annotated[Whole, Field(ge=2, le=31)] = 31
+    """Read only this many lines, the most informative ones."""
+    optical_repartitions: Repartitions = 1
+    """How many of the repartitions are also read out in light."""
+
+    @field_validator("modes", mode="before")
+    @classmethod
+    def _one_mode_needs_no_list(cls, modes: object) -> object:
+        return [mode.strip() for mode in modes.split(",")] if isinstance(modes, str) else modes
+
+
+class Config(Section):
+    name: Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)] = "run"
+    """Default: the config file's name."""
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
+    task: TaskConfig
+    encoding: EncodingConfig = EncodingConfig()
+    training: TrainingConfig = TrainingConfig()
+    readout: ReadoutConfig = ReadoutConfig()
+    bench: BenchConfig = BenchConfig()
+    """The bench block, or a file that holds it. Default: the paper's bench, simulated."""
+
+    @property
+    def measures_every_row(self) -> bool:
+        """Only then can any row be a test row, and the recording serve more than one repartition."""
+        return "digital" in self.readout.modes and self.training.acquire == "all"
+
+    @property
+    def repartitions(self) -> int:
+        return self.training.repartitions if self.measures_every_row else 1
+
+    @property
+    def optical_repartitions(self) -> int:
+        return self.readout.optical_repartitions if "optical" in self.readout.modes else 0
+
+    @model_validator(mode="after")
+    def _optical_repartitions_exist(self) -> Self:
+        if self.optical_repartitions > self.repartitions:
+            why = (
+                f"training.repartitions is {self.repartitions}"
+                if self.measures_every_row
+                else "an optical-only or probe run has one repartition"
+            )
+            raise BadValueError(
+                "readout.optical_repartitions", f"is {self.optical_repartitions}, but {why}. Lower it."
+            )
+        return self

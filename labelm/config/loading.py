@@ -1,0 +1,158 @@
+"""Read a config and its bench file, apply `--set`, and validate: once, here at the edge."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.complaints import complaints
+from labelm.config.drivers import INTERFACES, check_drivers, path_options
+from labelm.config.experiment import Config
+from labelm.config.values import BadValueError
+from labelm.config.yaml_files import parse_yaml, read_yaml
+from labelm.errors import InputError
+from labelm_drivers import DRIVERS
+
+Document = dict[str, Any]
+Overrides = Iterable[str] | Mapping[str, object]
+"""Either `dotted.key=value` texts, as typed after `--set`, or dotted keys with their values."""
+
+
+def load_config(path: Path, overrides: Overrides = ()) -> Config:
+    document = read_yaml(path)
+    document.setdefault("name", path.stem)
+    return _load(document, path, overrides)
+
+
+def load_bench(path: Path | None, overrides: Overrides = ()) -> Config:
+    """For commands that need no task: `path` is a config, a bench file, or None for the default bench."""
+    document = read_yaml(path) if path else {}
+    if not document.keys() & Config.model_fields.keys():
+        document = {"bench": str(path.name) if path else {}}
+    document.setdefault("name", path.stem if path else "bench")
+    document.setdefault("task", {"dataset": "iris"})
+    return _load(document, path or Path("the default bench"), overrides, needs_task=False)
+
+
+def override(config: Config, overrides: Overrides) -> Config:
+    """A changed copy of a config that is already valid."""
+    document = config.model_dump(mode="json")
+    sources = {"": "--set"}
+    _apply(document, parse_overrides(overrides), sources)
+    return _validate(document, sources)
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, object]:
+    """Full dotted keys and their values. A key of the bench may leave out the leading `bench.`."""
+    if isinstance(overrides, Mapping):
+        return {full_key(key): value for key, value in overrides.items()}
+    parsed = {}
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals or not all(key.strip().split(".")):
+            raise InputError(f"--set {text}: write it as dotted.key=value, such as training.ridge=1e-6.")
+        parsed[full_key(key.strip())] = parse_yaml(value, f"--set {key}")
+    return parsed
+
+
+def full_key(key: str) -> str:
+    return f"bench.{key}" if key.partition(".")[0] in BenchConfig.model_fields else key
+
+
+def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool = True) -> Config:
+    sources = {"": str(path)}
+    changes = parse_overrides(overrides)
+    _anchor(document.get("task"), ["file"], path.parent)
+    if "bench" in changes:
+        document["bench"] = changes.pop("bench")
+        _include_bench(document, Path(), sources)
+    else:
+        _include_bench(document, path.parent, sources)
+    _apply(document, changes, sources)
+    config = _validate(document, sources)
+    if needs_task and config.task.file and not os.path.isfile(config.task.file):  # noqa: PTH113 (never raises)
+        complaint = f"names {config.task.file}, which is not there. Paths start from the config's folder."
+        raise _refusal({"task.file": complaint}, sources)
+    return config
+
+
+def _include_bench(document: Document, folder: Path, sources: dict[str, str]) -> None:
+    if isinstance(document.get("bench"), str):
+        path = folder / document["bench"]
+        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+            complaint = f"names {path}, which is not there. Paths start from the config's folder."
+            raise _refusal({"bench": complaint}, sources)
+        block = read_yaml(path)
+        document["bench"] = block["bench"] if list(block) == ["bench"] else block
+        folder, sources["bench."] = path.parent, str(path)
+    _anchor_bench(document.get("bench"), folder)
+
+
+def _anchor_bench(bench: object, folder: Path) -> None:
+    if not isinstance(bench, dict):
+        return
+    for block in (bench[role] for role in INTERFACES if isinstance(bench.get(role), dict)):
+        _anchor(block, path_options(block.get("driver")), folder)
+        if block.get("driver", SIMULATED) not in (*DRIVERS, SIMULATED):
+            bench.setdefault("driver_folder", ".")
+    _anchor(bench, ["driver_folder"], folder)
+
+
+def _anchor(block: object, keys: list[str], folder: Path) -> None:
+    """Make the paths under these keys absolute, starting from the folder of the file that names them."""
+    for key in keys:
+        if isinstance(block, dict) and isinstance(block.get(key), str | Path):
+            with suppress(ValueError, RuntimeError):  # no usable path: reported when it is opened
+                block[key] = str((folder / Path(str(block[key]).replace("\\", "/")).expanduser()).resolve())
+
+
+def _apply(document: Document, changes: dict[str, object], sources: dict[str, str]) -> None:
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        block = document
+        for name in parents:
+            # Copied, because a YAML alias may share this block with another key.
+            block[name] = copy.copy(block.get(name)) or {}
+            block = block[name]
+            if not isinstance(block, dict):
+                raise InputError(f"--set {key}: {name} is a value, and has no keys inside it.")
+        block[last] = value
+        sources[key] = "--set"
+    _anchor(document.get("task"), ["file"], Path())
+    _anchor_bench(document.get("bench"), Path())
+
+
+def _validate(document: Document, sources: dict[str, str]) -> Config:
+    try:
+        config = Config.model_validate(_without_empty_blocks(document))
+        check_drivers(config.bench)
+    except ValidationError as error:
+        raise _refusal(complaints(error, Config), sources) from error
+    except BadValueError as error:
+        raise _refusal({f"bench.{error.key}": str(error)}, sources) from error
+    return config
+
+
+def _without_empty_blocks(document: Document) -> Document:
+    """A heading whose lines are all commented out means its defaults. An empty `bench:` stays an error."""
+    blocks = ("encoding", "training", "readout", "faults", "model")
+    return {
+        key: _without_empty_blocks(value) if key == "bench" and isinstance(value, dict) else value
+        for key, value in document.items()
+        if value is not None or key not in blocks
+    }
+
+
+def _refusal(found: dict[str, str], sources: dict[str, str]) -> InputError:
+    lines = []
+    for key, complaint in list(found.items())[:10]:
+        prefix = max((prefix for prefix in sources if key.startswith(prefix)), key=len)
+        lines.append(
+            f"{sources[prefix]}: {key.removeprefix(prefix) if prefix == 'bench.' else key} {complaint}"
+        )
+    return InputError("\n".join(lines))

@@ -1,0 +1,118 @@
+"""YAML as people type it: numbers are numbers, a repeated key is an error, and sizes are bounded."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import charset_normalizer
+import yaml
+
+from labelm import limits
+from labelm.errors import InputError
+
+# YAML 1.2's scalars. PyYAML's own, from 1.1, take 1e-6 for text, 010 for 8, 1:30 for 90 and `no` for false.
+_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9]{1,30}(?:_[0-9]{3}){0,9}",
+    "float": r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)",
+    "merge": r"<<",
+}
+_HINTS = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "escape": "Write a Windows path in single quotes, or with forward slashes.",
+    "another document": "Keep one config to a file.",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if str(key.value) in lines:
+                problem = f"the key {key.value} is repeated from line {lines[str(key.value)]}. Keep only one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            lines[str(key.value)] = key.start_mark.line + 1
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        flat = not any(isinstance(item, list | dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
+
+
+for _tag, _pattern in _SCALARS.items():
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """`source` names the text in messages."""
+    # Text pasted from a web page or a PDF brings no-break spaces, typographic minus signs and quotes.
+    text = text.translate({0xA0: " ", 0x2212: "-", 0x201C: '"', 0x201D: '"'})
+    try:
+        _check_size(text, source)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hints = [hint for sign, hint in _HINTS.items() if sign in str(error.problem)]
+        if error.context or "not allowed here" in str(error.problem):
+            hints.append("Check the indentation, brackets and quotes there and on the line before.")
+        raise InputError(f"{source}{line}: {error.problem}. {hints[0] if hints else ''}".strip()) from error
+    except (yaml.YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{source}: not YAML text ({str(error).splitlines()[0]}).") from error
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.CONFIG_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read ({reason}). Check the path.") from error
+    if len(content) > limits.CONFIG_BYTES:
+        raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
+    text = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    document = parse_yaml(str(text), str(path))
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: holds no `key: value` lines. `labelm init` writes examples.")
+    return document
+
+
+def to_yaml(document: object) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def write_yaml(path: Path, document: object, comment: str = "") -> None:
+    """Write a new file, with `comment` at its top. An existing file is never replaced."""
+    heading = "".join(f"# {line}".rstrip() + "\n" for line in comment.splitlines())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(heading + to_yaml(document))
+
+
+def _check_size(text: str, source: str) -> None:
+    """Count on the event stream, before anything is built, with each alias at the size of its anchor."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    values = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes[event.anchor] = limits.CONFIG_VALUES  # until it is closed, an alias to it never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > limits.CONFIG_DEPTH:
+            raise InputError(f"{source}: nested deeper than the limit of {limits.CONFIG_DEPTH} levels.")
+        if values > limits.CONFIG_VALUES:
+            raise InputError(f"{source}: holds more than the limit of {limits.CONFIG_VALUES:,} values.")

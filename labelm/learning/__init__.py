@@ -1,0 +1,3 @@
+from typing import Literal
+
+Rule = Literal["ridge", "lda", "logistic", "auto"]

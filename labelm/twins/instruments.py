@@ -1,0 +1,100 @@
+"""The twins: simulated instruments behind the same interfaces as the real ones."""
+
+import math
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.clock import Clock
+from labelm.config import BenchConfig, integration_s
+from labelm.twins.filter_optics import FilterOptics
+from labelm.twins.light import Light
+from labelm_drivers import FilterLimits, Identity, Instrument, Photodiodes, Profile, RFGenerator, WaveShaper
+
+
+class _Twin(Instrument):
+    simulated = True
+    _model: str
+
+    def connect(self) -> Identity:
+        return Identity("labelm", f"simulated {self._model}", serial="")
+
+    def close(self) -> None:
+        pass
+
+
+class TwinGenerator(_Twin, RFGenerator):
+    _model = "RF generator"
+
+    def __init__(self, light: Light, max_power_dbm: float) -> None:
+        super().__init__(max_power_dbm=max_power_dbm)
+        self._light = light
+
+    def is_on(self) -> bool:
+        return self._light.rf_on
+
+    def settings(self) -> dict[str, object]:
+        return {"frequency_ghz": self._light.rf_frequency_ghz, "power_dbm": self._light.rf_power_dbm}
+
+    def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
+        self._light.rf_frequency_ghz, self._light.rf_power_dbm = frequency_ghz, power_dbm
+
+    def _set_output(self, on: bool) -> None:
+        self._light.rf_on = on
+
+
+class TwinWaveShaper(_Twin, WaveShaper):
+    def __init__(self, optics: FilterOptics, clock: Clock) -> None:
+        self._model = f"WaveShaper {optics.limits.port_count}000"
+        self._optics = optics
+        self._clock = clock
+
+    @property
+    def limits(self) -> FilterLimits:
+        return self._optics.limits
+
+    @property
+    def profile(self) -> Profile:
+        """What is loaded now, over the whole range."""
+        return self._optics.profile
+
+    def _upload(self, profile: Profile) -> None:
+        self._optics.load(profile, self._clock.now_s())
+
+
+class TwinPhotodiodes(_Twin, Photodiodes):
+    _model = "photodiodes"
+
+    def __init__(self, light: Light, integration_s: float, rng: np.random.Generator) -> None:
+        self.integration_s = integration_s
+        self._light = light
+        self._rng = rng
+        model = light.model
+        self._gains = np.array(model.gains[: self.channel_count])
+        self._dark = np.array(model.dark[: self.channel_count])
+        loss_db = model.input_filter.insertion_loss_db + model.readout_filter.insertion_loss_db
+        self._floor = model.noise_floor * 10 ** (-loss_db / 10)
+
+    @property
+    def channel_count(self) -> int:
+        return len(self._light.ports)
+
+    def _acquire(self) -> Floats:
+        light = self._light
+        relative, floor = self._rng.standard_normal((2, self.channel_count))
+        power = light.power() * (1 + light.model.noise_relative * relative) + self._floor * floor
+        light.clock.sleep_until(light.clock.now_s() + self.integration_s)
+        return np.asarray(np.minimum(self._gains * power + self._dark, light.model.saturation or math.inf))
+
+
+class SimulatedBench:
+    """Four twins around one `Light`. `seed` fixes the parts; with the clock's time it seeds the noise."""
+
+    def __init__(self, bench: BenchConfig, clock: Clock, seed: int = 0) -> None:
+        self.light = Light(bench, clock, seed)
+        limit_dbm = bench.rf.max_power_dbm
+        self.rf = TwinGenerator(self.light, bench.rf.power_dbm if limit_dbm is None else limit_dbm)
+        self.input_filter = TwinWaveShaper(self.light.input_filter, clock)
+        self.readout_filter = TwinWaveShaper(self.light.readout_filter, clock)
+        rng = np.random.default_rng([seed, 8, int(clock.now_s())])
+        self.photodiodes = TwinPhotodiodes(self.light, integration_s(bench), rng)
