@@ -1,0 +1,71 @@
+"""What the text of one cell means: a number, a gap, a date or a name."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Mark = Literal[".", ","]
+
+# Narrower than the gaps among numbers, since "none", "-" and "Na" are fair names for a class.
+LABEL_GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+_GAPS = {gap.lower() for gap in LABEL_GAPS} | {"none", "missing", "n.a.", "#nv", ".", "-", "--", "–", "—"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\ufeff"))
+_SIGNS = str.maketrans("−–－＋．，’", "---+.,'")
+_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([ T].*)?|\d\d?:\d\d.*")
+
+
+def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+(?:[{mark}]\d+)?"
+    plain = rf"(?:\d+(?:[{mark}]\d+|\.)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+    return re.compile(rf"[-+]?(?:{plain}|{grouped}|(?a:inf|infinity)|∞)", re.IGNORECASE)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {
+    ".": str.maketrans({",": "", " ": "", "'": "", "∞": "inf"}),
+    ",": str.maketrans({".": "", " ": "", "'": "", "∞": "inf", ",": "."}),
+}
+_TWO_FACED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def clean(text: str) -> str:
+    """Without stray spaces and invisible characters, and with accents stored one way."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def fold(name: str) -> str:
+    """The form in which column names are compared."""
+    return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", clean(name)).casefold())
+
+
+def to_number(cell: str, mark: Mark) -> float | None:
+    """The value of a cell whose decimal mark is `mark`, or None if it is no such number."""
+    cell = cell if cell.isascii() else cell.translate(_SIGNS)
+    return float(cell.translate(_TO_PYTHON[mark])) if _NUMBER[mark].fullmatch(cell) else None
+
+
+def from_number(value: float) -> str:
+    """Text that reads back as `value`, and whose point cannot be taken for a thousands separator."""
+    text = repr(float(value)).removesuffix(".0")
+    return text + "0" if is_two_faced(text) else text
+
+
+def is_number(cell: str) -> bool:
+    return to_number(cell, ".") is not None or to_number(cell, ",") is not None
+
+
+def is_two_faced(cell: str) -> bool:
+    """Whether the cell, like 1,234, is a different number under each decimal mark."""
+    return bool(_TWO_FACED.fullmatch(cell if cell.isascii() else cell.translate(_SIGNS)))
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in _GAPS
+
+
+def is_word(cell: str) -> bool:
+    return not is_gap(cell) and not is_number(cell)
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))

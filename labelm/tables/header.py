@@ -1,0 +1,136 @@
+"""Where the table begins: which row names the columns, and which is the first of the data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from labelm.errors import InputError
+from labelm.tables.cells import fold, is_gap, is_number, is_word
+from labelm.tables.grid import SAMPLE_ROWS, Grid, Row
+from labelm.tables.wording import quoted
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[kcmµμunGMT]?(m|g|s|l|L|V|A|W|Hz|Pa)|dBm?|°.?|%|a\.u\.|units?|\w{1,3}/\w{1,3}"
+)
+
+
+class Shape:
+    """What the data rows have in common, and so what sets other rows apart from them."""
+
+    def __init__(self, grid: Grid) -> None:
+        data = [row for row in grid.rows[:SAMPLE_ROWS] if any(map(is_number, row.cells))]
+        data = [row for row in data if len(row.filled) > 1] or data
+        if not data:
+            problem = "no rows of numbers were found" if grid.rows else "the file is empty"
+            raise InputError(
+                f"{grid.source}: {problem}. A table has one row for each sample, with plain numbers "
+                "separated by commas, semicolons, tabs or spaces."
+            )
+        # Reversed, so that a tie goes to the rows furthest from any title.
+        self.width = Counter(row.reach for row in reversed(data)).most_common(1)[0][0]
+        self.counts = [Counter(row.at(i) for row in data) for i in range(self.width)]
+        self.numeric = [
+            i
+            for i, counts in enumerate(self.counts)
+            if sum(map(is_number, counts.elements())) >= max(1, sum(map(is_word, counts.elements())))
+        ]
+
+    def numbers(self, row: Row) -> int:
+        return sum(is_number(row.at(i)) for i in self.numeric)
+
+    def words(self, row: Row) -> list[str]:
+        """The row's text where the data has numbers."""
+        return [row.at(i) for i in self.numeric if is_word(row.at(i))]
+
+    def is_wide(self, row: Row) -> bool:
+        return 2 * len(row.filled) > sum(any(counts) for counts in self.counts)
+
+    def is_data(self, row: Row) -> bool:
+        if not self.is_wide(row) or is_comment(row) or row.cells[0].endswith(":"):
+            return False
+        numbers, words = self.numbers(row), len(self.words(row))
+        has_a_label = any(
+            is_word(row.at(i)) and counts[row.at(i)] > 2 for i, counts in enumerate(self.counts)
+        )
+        return numbers >= max(1, words) or (has_a_label and words <= 1)
+
+    def has_a_lone_label(self, row: Row) -> bool:
+        """Whether the row holds the only label of its kind in a column of classes."""
+        return any(
+            is_word(row.at(i))
+            and [label for label, count in counts.items() if count == 1] == [row.at(i)]
+            and counts.total() > 4 * len(counts)
+            for i, counts in enumerate(self.counts)
+        )
+
+
+def is_comment(row: Row) -> bool:
+    return row.cells[0] == "#" or row.cells[0].startswith(("# ", "##", "% ", "//"))
+
+
+def find_header(
+    grid: Grid, shape: Shape, header: bool | None, names: Sequence[str]
+) -> tuple[int | None, int]:
+    """The indices in `grid.rows` of the header, if any, and of the first data row."""
+    rows = grid.rows[:SAMPLE_ROWS]
+    first = next((i for i, row in enumerate(rows) if shape.is_data(row)), len(rows) - 1)
+    found = _best_header(rows[: first + 1], shape, names)
+    if header is False:
+        if found is not None and found < first:
+            raise InputError(
+                f"{grid.source}, line {rows[found].line}: this looks like a header, but task.header is "
+                "false. Remove the line or the key."
+            )
+        found = None
+    elif found is None and (header or _has_numbers_for_names(grid, rows[first], shape)):
+        found = first
+    if found is None:
+        while first and len(rows[first - 1].filled) > 1 and _is_gappy_data(rows[first - 1], shape):
+            first -= 1
+        return None, first
+    start = found + 1
+    while start < first and not shape.numbers(rows[start]) and not _is_gappy_data(rows[start], shape):
+        start += 1
+    return found, start
+
+
+def _is_gappy_data(row: Row, shape: Shape) -> bool:
+    return len(row.cells) >= shape.width and not shape.words(row) and not is_comment(row)
+
+
+def _best_header(rows: list[Row], shape: Shape, names: Sequence[str]) -> int | None:
+    """Of the rows down to the first data row, the one with the column names, not group names or units."""
+    wanted = set(map(fold, names))
+    for index, row in enumerate(rows):
+        if wanted and shape.is_wide(row) and wanted <= set(map(fold, row.cells)):
+            return index
+
+    def merit(index: int) -> tuple[bool, int, bool, int]:
+        row = rows[index]
+        fits = len(row.cells) >= shape.width - 1 and row.reach <= shape.width + is_comment(row)
+        distinct = len({cell for cell in row.cells if not is_gap(cell)})
+        is_units = all(map(_UNIT.fullmatch, shape.words(row)))
+        return fits or index == len(rows) - 2, min(distinct, shape.width), not is_units, index
+
+    candidates = [
+        index
+        for index, row in enumerate(rows[:-1])
+        if shape.is_wide(row) and len(shape.words(row)) > shape.numbers(row)
+        if not is_comment(row) or row.reach - (row.cells[0] == "#") in (shape.width, shape.width - 1)
+    ]
+    return max(candidates, key=merit, default=None)
+
+
+def _has_numbers_for_names(grid: Grid, row: Row, shape: Shape) -> bool:
+    """Whether a first row of numbers is a header, as pandas' 0, 1, 2 is. Wavelengths need the user's word."""
+    numbers = [cell for cell in row.cells if is_number(cell)]
+    counts_up = len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]
+    if counts_up and any("." in cell or "," in cell for counts in shape.counts for cell in counts):
+        return True
+    if (counts_up and len(grid.rows) > 1) or shape.words(row) or shape.has_a_lone_label(row):
+        odd = shape.words(row) or [", ".join(row.cells)]
+        raise InputError(
+            f"{grid.source}, line {row.line}: {quoted(odd[0])} does not match the rows below, so this may be "
+            "a header or a mistyped row. Correct it, or set task.header to true or false."
+        )
+    return False
