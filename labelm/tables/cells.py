@@ -25,11 +25,14 @@ _TO_PYTHON = {
     ".": str.maketrans({",": "", " ": "", "'": "", "∞": "inf"}),
     ",": str.maketrans({".": "", " ": "", "'": "", "∞": "inf", ",": "."}),
 }
+_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _TWO_FACED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def clean(text: str) -> str:
     """Without stray spaces and invisible characters, and with accents stored one way."""
+    if text.isascii() and text.isprintable() and " " not in text:
+        return text
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
@@ -40,6 +43,8 @@ def fold(name: str) -> str:
 
 def to_number(cell: str, mark: Mark) -> float | None:
     """The value of a cell whose decimal mark is `mark`, or None if it is no such number."""
+    if mark == "." and _PLAIN.fullmatch(cell):  # the usual case, and much faster
+        return float(cell)
     cell = cell if cell.isascii() else cell.translate(_SIGNS)
     return float(cell.translate(_TO_PYTHON[mark])) if _NUMBER[mark].fullmatch(cell) else None
 

@@ -8,22 +8,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from labelm.errors import InputError
 from labelm.tables.cells import is_number
-from labelm.tables.grid import SAMPLE_ROWS, Grid, Row, gather
+from labelm.tables.grid import SAMPLE_ROWS, SPARE_ROWS, Grid, Row, check_size, gather
 
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# A table holds too few letters to tell all of the world's code pages apart.
-_WINDOWS = ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
+# Binary data, or UTF-16 without a byte-order mark.
+_CONTROL_CODES = re.compile(r"[\x01-\x08]|(?:[^\0]\0){4}")
 _SAMPLE_CHARACTERS = 500_000
 
 
 def read_text(source: str, data: bytes, encoding: str | None) -> Grid:
     text, notes = _decode(source, data, encoding)
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    if _CONTROL_CODES.search(text[:_SAMPLE_CHARACTERS]):
+        raise InputError(
+            f"{source}: not text in a known encoding. Save it as UTF-8 CSV, or set task.text_encoding."
+        )
+    check_size(source, text.count("\n") - SPARE_ROWS, 1)
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
@@ -42,13 +46,11 @@ def _decode(source: str, data: bytes, encoding: str | None) -> tuple[str, tuple[
             raise InputError(
                 f"{source}: cannot be read as {encoding!r} ({error}). Correct or remove task.text_encoding."
             ) from None
-    match = from_bytes(data, cp_isolation=_UNICODE + _WINDOWS, preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError(
-            f"{source}: not text in a known encoding. Save it as UTF-8 CSV, or set task.text_encoding."
-        )
-    note = f"The text was read as {match.encoding}. If names look wrong, set task.text_encoding."
-    return str(match), () if match.encoding in _UNICODE else (note,)
+    # A fixed order, since a table holds too few letters for statistical detectors, which garble even UTF-8.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    used = decoded.original_encoding or "utf-8"
+    note = f"The text was read as {used}. If names look wrong, set task.text_encoding."
+    return decoded.unicode_markup or "", () if used.startswith("utf") else (note,)
 
 
 def _split(source: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -11,7 +11,7 @@ from labelm.tables.cells import clean
 # Separator and header are judged on this many rows from the top.
 SAMPLE_ROWS = 300
 # Titles, header and footer do not count towards the limit on rows.
-_SPARE_ROWS = 1000
+SPARE_ROWS = 1000
 
 
 class Row(NamedTuple):
@@ -46,11 +46,11 @@ def gather(source: str, records: Iterable[tuple[int, list[str]]]) -> list[Row]:
     rows: list[Row] = []
     widest = 0
     for line, cells in records:
-        row = Row(line, [clean(cell) for cell in cells] if any(cells) else [])
-        if row.reach:
-            rows.append(row)
-            widest = max(widest, row.reach)
-            check_size(source, len(rows) - _SPARE_ROWS, widest)
+        if reach := Row(line, cells).reach:
+            widest = max(widest, reach)
+            check_size(source, len(rows) - SPARE_ROWS, widest)
+            if any(cleaned := [clean(cell) for cell in cells[:reach]]):
+                rows.append(Row(line, cleaned + [""] * min(len(cells) - reach, limits.TABLE_COLUMNS)))
     return rows
 
 

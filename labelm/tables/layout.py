@@ -141,11 +141,10 @@ def _check_rows(grid: Grid, body: list[Row], width: int, shape: Shape) -> None:
     """A cell too many or too few shifts its neighbours into the wrong columns."""
     if grid.separator is None:
         return
-    # Columns that are mostly empty, such as remarks at the right, may lack their separators.
+    # Columns at the right that are mostly empty, such as remarks, may lack their separators.
+    fewest = width if grid.separator == " " else min(width, shape.width)
     for row in body:
-        if row.reach > width or len(row.cells) < (
-            width if grid.separator == " " else min(width, shape.width)
-        ):
+        if row.reach > width or len(row.cells) < fewest:
             raise _misfit(grid, row, width)
 
 

@@ -66,6 +66,8 @@ def _task_from(table: Table, config: TaskConfig, kind: Kind | None, seed: int) -
         problem = f"{table.source}: no column is left to serve as a feature."
         raise InputError(" ".join([problem, *column_notes[:8], "Check task.target and task.features."]))
     target = _in_rows(table, column, target, rows)
+    if config.target is None and not table.has_header and target.kind == "regression":
+        column_notes.append(f"The target is the last one, {column}. Set task.target to predict another.")
     return Task(
         source=table.source,
         kind=target.kind,

@@ -121,7 +121,7 @@ class Table:
     def complete_rows(self, values: dict[Column, Floats]) -> tuple[list[int], list[str]]:
         """The rows with no gap in these columns, and a note on the others."""
         gaps = np.isnan(np.column_stack(list(values.values())))
-        dropped = [self.lines[row] for row in np.flatnonzero(gaps.any(axis=1))]
-        names = [column.name for column, gappy in zip(values, gaps.any(axis=0), strict=True) if gappy]
+        dropped = [self.lines[row] for row in np.flatnonzero(gaps.any(axis=1)).tolist()]
+        names = [column.name for column in values if np.isnan(values[column]).any()]
         note = f"Left out {counted(len(dropped), 'row')} with gaps in {listed(names)}: {on_lines(dropped)}."
         return np.flatnonzero(~gaps.any(axis=1)).tolist(), [note] if dropped else []

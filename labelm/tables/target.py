@@ -100,6 +100,11 @@ def _classes(table: Table, column: Column, labels: list[str | None]) -> Target:
     usual: dict[str, str] = {}
     for label, _ in spellings.most_common():
         usual.setdefault(class_key(label), label)
+    if not column.is_numeric and 2 * len(usual) > spellings.total():
+        raise InputError(
+            f"{table.source}: the target, {column}, holds text that differs in most rows, such as "
+            f"{quoted(column.filled[0])}. Write a quantity as plain numbers, or {_OTHER_COLUMN}."
+        )
     if len(usual) > limits.CLASSES:
         raise InputError(
             f"{table.source}: the target, {column}, has {len(usual):,} classes, over the limit of "
