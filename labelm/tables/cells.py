@@ -55,8 +55,14 @@ def from_number(value: float) -> str:
     return text + "0" if is_two_faced(text) else text
 
 
+def any_number(cell: str) -> float | None:
+    """The cell's value under either mark, for use before the file's own is known."""
+    value = to_number(cell, ".")
+    return to_number(cell, ",") if value is None else value
+
+
 def is_number(cell: str) -> bool:
-    return to_number(cell, ".") is not None or to_number(cell, ",") is not None
+    return any_number(cell) is not None
 
 
 def is_two_faced(cell: str) -> bool:

@@ -61,6 +61,8 @@ def read_table(path: Path, hints: Hints) -> Table:
 
 
 def parse_table(source: str, data: bytes, hints: Hints) -> Table:
+    if not data:
+        raise InputError(f"{source}: the file is empty. Save the table again.")
     for signature, description in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InputError(f"{source}: this is {description}. Save the table as CSV or xlsx.")

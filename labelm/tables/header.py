@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from labelm.errors import InputError
-from labelm.tables.cells import fold, is_gap, is_number, is_word
+from labelm.tables.cells import any_number, fold, is_gap, is_number, is_word
 from labelm.tables.grid import SAMPLE_ROWS, Grid, Row
 from labelm.tables.wording import quoted
 
@@ -21,11 +21,11 @@ class Shape:
         data = [row for row in grid.rows[:SAMPLE_ROWS] if any(map(is_number, row.cells))]
         data = [row for row in data if len(row.filled) > 1] or data
         if not data:
-            problem = "no rows of numbers were found" if grid.rows else "the file is empty"
             raise InputError(
-                f"{grid.source}: {problem}. A table has one row for each sample, with plain numbers "
-                "separated by commas, semicolons, tabs or spaces."
+                f"{grid.source}: no rows of numbers were found. A table has one row for each sample, with "
+                "plain numbers separated by commas, semicolons, tabs or spaces."
             )
+        self.separator = grid.separator
         # Reversed, so that a tie goes to the rows furthest from any title.
         self.width = Counter(row.reach for row in reversed(data)).most_common(1)[0][0]
         self.counts = [Counter(row.at(i) for row in data) for i in range(self.width)]
@@ -49,10 +49,22 @@ class Shape:
         if not self.is_wide(row) or is_comment(row) or row.cells[0].endswith(":"):
             return False
         numbers, words = self.numbers(row), len(self.words(row))
-        has_a_label = any(
-            is_word(row.at(i)) and counts[row.at(i)] > 2 for i, counts in enumerate(self.counts)
-        )
-        return numbers >= max(1, words) or (has_a_label and words <= 1)
+        return numbers >= max(1, words) or (self.has_a_label(row) and words <= 1)
+
+    def has_a_label(self, row: Row) -> bool:
+        """Whether the row holds text that recurs in its column, as a class does."""
+        return any(is_word(row.at(i)) and counts[row.at(i)] > 2 for i, counts in enumerate(self.counts))
+
+    def is_far_out(self, row: Row) -> bool:
+        """Whether most of the row's numbers lie far beyond the rest of their columns."""
+        far = 0
+        for i in self.numeric:
+            others = self.counts[i] - Counter([row.at(i)])
+            values = [value for value in map(any_number, others) if value is not None]
+            if len(values) > 5 and (value := any_number(row.at(i))) is not None:
+                span = max(values) - min(values)
+                far += not min(values) - span <= value <= max(values) + span
+        return far > 1 and 2 * far >= len(self.numeric)
 
     def has_a_lone_label(self, row: Row) -> bool:
         """Whether the row holds the only label of its kind in a column of classes."""
@@ -118,6 +130,10 @@ def _best_header(rows: list[Row], shape: Shape, names: Sequence[str]) -> int | N
         if shape.is_wide(row) and len(shape.words(row)) > shape.numbers(row)
         if not is_comment(row) or row.reach - (row.cells[0] == "#") in (shape.width, shape.width - 1)
     ]
+    # Too few names right above the data are a header that does not fit, as with unquoted decimal commas.
+    if not candidates and len(rows) > 1 and not is_comment(above := rows[-2]) and shape.separator != " ":
+        is_names = len(above.filled) > 1 and all(is_word(cell) and ":" not in cell for cell in above.filled)
+        return len(rows) - 2 if is_names else None
     return max(candidates, key=merit, default=None)
 
 
@@ -127,7 +143,8 @@ def _has_numbers_for_names(grid: Grid, row: Row, shape: Shape) -> bool:
     counts_up = len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]
     if counts_up and any("." in cell or "," in cell for counts in shape.counts for cell in counts):
         return True
-    if (counts_up and len(grid.rows) > 1) or shape.words(row) or shape.has_a_lone_label(row):
+    stands_out = shape.words(row) or shape.has_a_lone_label(row) or shape.is_far_out(row)
+    if stands_out or (counts_up and len(grid.rows) > 1):
         odd = shape.words(row) or [", ".join(row.cells)]
         raise InputError(
             f"{grid.source}, line {row.line}: {quoted(odd[0])} does not match the rows below, so this may be "

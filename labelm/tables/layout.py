@@ -73,7 +73,7 @@ def _is_footer(rows: list[Row], index: int, shape: Shape) -> bool:
     for i, cell in enumerate(row.cells):
         # "average" may also be a class, but then it occurs more than once.
         if _SUMMARY.fullmatch(cell) and sum(other.at(i) == cell for other in rows) == 1:
-            return cell == next(filter(is_word, row.cells)) and (i < shape.width)
+            return cell == next(filter(is_word, row.cells)) and i < shape.width and not shape.has_a_label(row)
     is_prose = not shape.is_data(row) and (not shape.numbers(row) or len(row.cells) != shape.width)
     return is_prose and is_word(row.filled[0]) and not row.filled[0][0].isdigit()
 

@@ -140,6 +140,21 @@ def test_numbers_as_column_names_need_the_users_word(load, rows):
     assert_is_the_table(load(rows, target="tree"), rows)
 
 
+def test_a_header_of_numbers_alone_is_not_taken_for_data(load, rows):
+    with pytest.raises(InputError, match=r"line 1.*task\.header"):
+        load([[400, 410, 420], *(row[:3] for row in rows[1:])])
+
+
+def test_unquoted_decimal_commas_between_commas_are_refused(load, rows):
+    with pytest.raises(InputError, match="line 1: 2 cells where the table has 4"):
+        load(text_of(row[:2] for row in rows).replace(".", ","))
+
+
+def test_a_last_row_named_max_is_no_totals_row(load, rows):
+    names = ["name", *"ABCDEFGHIJK", "Max"]
+    assert_is_the_table(load([[name, *row] for name, row in zip(names, rows, strict=True)]), rows)
+
+
 def test_pandas_default_column_names_are_a_header(load, rows):
     assert_is_the_table(load([[0, 1, 2, 3], *rows[1:]]), rows)
 
