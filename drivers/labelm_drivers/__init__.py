@@ -1,23 +1,50 @@
 """Instrument interfaces and drivers. Usable alone: nothing here imports labelm."""
 
+from labelm_drivers.dataq import Dataq
 from labelm_drivers.errors import InstrumentError, OverrangeError, ProfileRefusedError, UnsafeSettingError
 from labelm_drivers.interfaces import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers.keysight_daq import KeysightDaq
+from labelm_drivers.manual_generator import ManualGenerator
+from labelm_drivers.ni_daq import NiDaq
+from labelm_drivers.power_meters import KeysightPowerMeter, ThorlabsPowerMeter
 from labelm_drivers.profile import FilterLimits, Profile
+from labelm_drivers.scpi_generator import ScpiGenerator
+from labelm_drivers.waveshaper_http import HttpWaveShaper
+from labelm_drivers.waveshaper_usb import UsbWaveShaper
 
-DRIVERS: dict[str, type[Instrument]] = {}
+DRIVERS: dict[str, type[Instrument]] = {
+    "scpi": ScpiGenerator,
+    "manual": ManualGenerator,
+    "waveshaper-http": HttpWaveShaper,
+    "waveshaper-usb": UsbWaveShaper,
+    "keysight-daq": KeysightDaq,
+    "keysight-power-meter": KeysightPowerMeter,
+    "thorlabs-power-meter": ThorlabsPowerMeter,
+    "dataq": Dataq,
+    "nidaqmx": NiDaq,
+}
 """The classes behind a config's `driver:` names."""
 
 __all__ = [
     "DRIVERS",
+    "Dataq",
     "FilterLimits",
+    "HttpWaveShaper",
     "Identity",
     "Instrument",
     "InstrumentError",
+    "KeysightDaq",
+    "KeysightPowerMeter",
+    "ManualGenerator",
+    "NiDaq",
     "OverrangeError",
     "Photodiodes",
     "Profile",
     "ProfileRefusedError",
     "RFGenerator",
+    "ScpiGenerator",
+    "ThorlabsPowerMeter",
     "UnsafeSettingError",
+    "UsbWaveShaper",
     "WaveShaper",
 ]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm_drivers.errors import InstrumentError, OverrangeError, UnsafeSettingError
-from labelm_drivers.profile import BLOCKED_DB, FilterLimits, Profile
+from labelm_drivers.profile import FilterLimits, Profile
 
 # SCPI instruments answer an overload with ±9.9e37, and queue no error.
 OVERRANGE = 1e20
@@ -71,13 +71,17 @@ class RFGenerator(Instrument):
             )
         if not 0 < frequency_ghz < math.inf:
             raise UnsafeSettingError(f"{frequency_ghz:g} GHz is no frequency. Nothing was sent.")
-        self.switch_off()
+        self._ensure_off()
         self._configure(frequency_ghz, power_dbm)
         self._set_output(True)
         if self.is_on() is False:
             raise InstrumentError("the RF output did not come on")
 
     def switch_off(self) -> None:
+        """Switch the output off, and raise if the generator says that it is still on."""
+        self._ensure_off()
+
+    def _ensure_off(self) -> None:
         self._set_output(False)
         if self.is_on():
             raise InstrumentError("the RF output is still on")
@@ -109,7 +113,7 @@ class WaveShaper(Instrument):
 
     def block(self) -> None:
         """Let no light through."""
-        self.load(Profile.uniform(self.limits, port=0, attenuation_db=BLOCKED_DB))
+        self.load(Profile.blocked(self.limits))
 
     @abstractmethod
     def _upload(self, profile: Profile) -> None: ...
@@ -141,3 +145,8 @@ class Photodiodes(Instrument):
 
     @abstractmethod
     def _acquire(self) -> Sequence[float] | NDArray[np.float64]: ...
+
+    def _average(self, samples: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The mean of each channel's row of samples; its peak if that is clipped, which a mean would hide."""
+        peak = np.abs(samples).max(axis=1)
+        return np.asarray(np.where(peak < self.full_scale, samples.mean(axis=1), peak))

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,10 @@ class Profile:
         return cls(limits.start_ghz, np.full(rows, attenuation_db), np.full(rows, port))
 
     @classmethod
+    def blocked(cls, limits: FilterLimits) -> "Profile":
+        return cls.uniform(limits, port=0, attenuation_db=BLOCKED_DB)
+
+    @classmethod
     def from_wsp(cls, text: str) -> "Profile":
         """Parse WSP text, refusing what a unit would refuse to parse."""
         if not text.strip():
@@ -58,19 +63,38 @@ class Profile:
             raise ProfileRefusedError(-33, "frequencies must ascend in steps of 0.001 THz")
         return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64))
 
+    @property
+    def stop_ghz(self) -> int:
+        return self.start_ghz + len(self.port)
+
+    def over(self, earlier: "Profile") -> "Profile":
+        """`earlier`, with its rows replaced wherever this profile has any."""
+        frequency_ghz = np.arange(earlier.start_ghz, earlier.stop_ghz)
+        covered = (self.start_ghz <= frequency_ghz) & (frequency_ghz < self.stop_ghz)
+        row = np.where(covered, frequency_ghz - self.start_ghz, 0)
+        return Profile(
+            earlier.start_ghz,
+            np.where(covered, self.attenuation_db[row], earlier.attenuation_db),
+            np.where(covered, self.port[row], earlier.port),
+        )
+
     @cached_property
     def wsp(self) -> str:
         """The text that the vendor's API and software read."""
         frequencies = _frequency_column(self.start_ghz, len(self.port))
-        # Adding 0.0 turns -0.0, which would be written with its sign, into 0.0.
-        rows = zip(frequencies, (self.attenuation_db + 0.0).tolist(), self.port.tolist(), strict=True)
-        return "".join([f"{thz}\t{db:.4f}\t0.0000\t{port}\n" for thz, db, port in rows])
+        changes = np.flatnonzero((np.diff(self.port) != 0) | (np.diff(self.attenuation_db) != 0)) + 1
+        runs = []
+        for first, end in pairwise([0, *changes.tolist(), len(self.port)]):
+            # Adding 0.0 turns -0.0, which would be written with its sign, into 0.0.
+            rest = f"\t{self.attenuation_db[first] + 0.0:.4f}\t0.0000\t{int(self.port[first])}\n"
+            runs.append(rest.join(frequencies[first:end]) + rest)
+        return "".join(runs)
 
     def check(self, limits: FilterLimits) -> None:
         """Raise `ProfileRefusedError`, with the vendor's code, unless a unit with these limits takes it."""
         if not len(self.port) or self.port.shape != self.attenuation_db.shape:
             raise ProfileRefusedError(-32, "each row needs one attenuation and one port")
-        if self.start_ghz < limits.start_ghz or self.start_ghz + len(self.port) > limits.stop_ghz + 1:
+        if self.start_ghz < limits.start_ghz or self.stop_ghz > limits.stop_ghz + 1:
             span = f"{limits.start_ghz / 1000:.3f} to {limits.stop_ghz / 1000:.3f} THz"
             raise ProfileRefusedError(-30, f"frequencies outside the unit's range, {span}")
         if self.port.min() < 0 or self.port.max() > limits.port_count:

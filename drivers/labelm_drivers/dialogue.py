@@ -1,0 +1,83 @@
+"""Keeps questions and answers in step on a link where a late reply would answer the next question."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from labelm_drivers import options
+from labelm_drivers.errors import InstrumentError
+from labelm_drivers.interfaces import Identity
+from labelm_drivers.links import Link
+
+_PADDING = " \t\r\n\x00\x11\x13"  # the last two are XON and XOFF
+
+
+class Dialogue:
+    """After an exchange that failed or was interrupted, the next one starts by opening the link anew.
+
+    `greet` runs on each opening: it gets past any stale replies, sets the instrument up and identifies it.
+    """
+
+    def __init__(self, link: Link, terminator: str, timeout_s: float, greet: Callable[[], Identity]) -> None:
+        self.link = link
+        self.timeout_s = options.timeout(timeout_s)
+        self._terminator = terminator
+        self._greet = greet
+        self._wanted = False
+        self._in_step = False
+
+    def open(self) -> Identity:
+        self.close()
+        self._wanted = True
+        try:
+            self.link.open(self.timeout_s)
+            self._in_step = True
+            return self._greet()
+        except BaseException:
+            self._in_step = False
+            self.link.close()
+            raise
+
+    def close(self) -> None:
+        self._wanted = self._in_step = False
+        self.link.close()
+
+    @contextmanager
+    def exchange(self) -> Iterator[None]:
+        """Wraps a question, its answer, and the check that the answer makes sense."""
+        if not self._wanted:
+            raise self.error("is not connected. Call connect() first.")
+        if not self._in_step:
+            self.open()
+        try:
+            yield
+        except BaseException:
+            self._in_step = False
+            raise
+
+    def send(self, command: str) -> None:
+        self.link.write((command + self._terminator).encode("ascii"))
+
+    def send_unheard(self, command: str) -> None:
+        """Send on a fresh link, with no greeting: an instrument that does not answer may still listen."""
+        if self._wanted:
+            self._in_step = False
+            self.link.close()
+            try:
+                self.link.open(self.timeout_s)
+                self.send(command)
+            finally:
+                self.link.close()
+
+    def lines(self, duration_s: float = 0.0) -> Iterator[str]:
+        """The lines that arrive within the expected duration plus the timeout. Raises when that is over."""
+        allowed_s = duration_s + self.timeout_s
+        deadline_s = time.monotonic() + allowed_s
+        while True:
+            line = self.link.read_line(allowed_s).decode("ascii", "replace").strip(_PADDING)
+            yield line
+            if time.monotonic() > deadline_s:
+                raise self.error(f"keeps sending lines such as {line[:60]!r}. Is it the right instrument?")
+
+    def error(self, complaint: str) -> InstrumentError:
+        return InstrumentError(f"{self.link.name} {complaint}")

@@ -1,0 +1,173 @@
+"""Optical power meters from Keysight and Thorlabs, read in watts."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from labelm_drivers import options
+from labelm_drivers.interfaces import Identity, Photodiodes
+from labelm_drivers.links import Link, VisaLink
+from labelm_drivers.scpi import Scpi
+
+# What is left of a cut reading either fails this form or, without its exponent, is beyond full scale.
+_READING = r"[+-]?(?:\d+\.\d+(?:E[+-]\d\d+)?|0)"
+
+
+class _PowerMeter(Photodiodes):
+    unit = "W"
+    full_scale = 1.0
+
+    def __init__(self, channels: list[int], wavelength_nm: float, averaging_s: float) -> None:
+        self._channels = channels
+        self._wavelength_nm = options.within("wavelength_nm", wavelength_nm, 400, 2000)
+        self._averaging_s = options.within("averaging_s", averaging_s, 1e-4, 10)
+        self._meters: list[Scpi] = []
+
+    def connect(self) -> Identity:
+        try:
+            identities = [meter.open() for meter in self._meters]
+        except BaseException:
+            self.close()
+            raise
+        first = identities[0]
+        return Identity(first.maker, first.model, " + ".join(i.serial for i in identities), first.firmware)
+
+    def close(self) -> None:
+        for meter in self._meters:
+            meter.close()
+
+    def settings(self) -> dict[str, object]:
+        return {
+            "resources": [meter.link.name for meter in self._meters],
+            "channels": list(self._channels),
+            "wavelength_nm": self._wavelength_nm,
+            "averaging_s": self._averaging_s,
+        }
+
+    @property
+    def channel_count(self) -> int:
+        return len(self._channels)
+
+    def _watts(self, meter: Scpi, question: str) -> float:
+        return meter.readings(question, 1, _READING, self._averaging_s)[0]
+
+
+class KeysightPowerMeter(_PowerMeter):
+    """`channels` are an N774x's ports or an 816x's slots; with `slot`, the two heads of that dual sensor."""
+
+    def __init__(
+        self,
+        *,
+        resource: str,
+        channels: Sequence[int],
+        slot: int | None = None,
+        wavelength_nm: float = 1550.0,
+        averaging_s: float = 0.02,
+        timeout_s: float = 5.0,
+        link: Link | None = None,
+    ) -> None:
+        if slot is None:
+            numbers = options.channel_numbers(channels, range(18), "each photodiode's port or slot, 0 to 17")
+        else:
+            options.one_of("slot", slot, range(18))
+            numbers = options.channel_numbers(channels, (1, 2), "1 and 2, the heads of the sensor in `slot`")
+        super().__init__(numbers, wavelength_nm, averaging_s)
+        self._slot = None if slot is None else int(slot)
+        self.integration_s = self._averaging_s * (len(numbers) if slot is None else 1)
+        link = link or VisaLink(options.visa_resource("resource", resource))
+        self._meters = [Scpi(link, timeout_s, self._set_up)]
+
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"slot": self._slot}
+
+    def _set_up(self, identity: Identity) -> None:
+        meter = self._meters[0]
+        meter.require_model(identity, r"N774\d|816\d", "an N774x or 816x")
+        if self._slot is None:
+            heads = masters = [f"SENS{channel}" for channel in self._channels]
+        else:
+            # A dual sensor takes its timing and ranging on head 1 alone.
+            heads = [f"SENS{self._slot}:CHAN{channel}" for channel in self._channels]
+            masters = [f"SENS{self._slot}:CHAN1"]
+        # With a relative reference on, the meter answers in dB whatever its unit.
+        meter.write_optional(*(f"{head}:POW:REF:STAT 0" for head in heads))
+        for head in heads:
+            meter.write(f"{head}:POW:UNIT 1", f"{head}:POW:WAV {self._wavelength_nm:.3f}nm")
+        for master in masters:
+            meter.write(f"{master}:POW:ATIM {self._averaging_s:g}", f"{master}:POW:RANG:AUTO 1")
+        meter.check_errors()
+
+    def _acquire(self) -> list[float]:
+        meter = self._meters[0]
+        if self._slot is None:
+            return [self._watts(meter, f"READ{channel}:POW?") for channel in self._channels]
+        # Reading head 1 measures both, and head 2 can only be fetched.
+        watts = [
+            self._watts(meter, f"READ{self._slot}:CHAN1:POW?"),
+            self._watts(meter, f"FETC{self._slot}:CHAN2:POW?"),
+        ]
+        return [watts[channel - 1] for channel in self._channels]
+
+
+class ThorlabsPowerMeter(_PowerMeter):
+    """One PM5020 at `resource`, or one PM100D at each of `resources`. No `range_w` means autorange."""
+
+    def __init__(
+        self,
+        *,
+        resource: str | None = None,
+        resources: Sequence[str] | None = None,
+        channels: Sequence[int] | None = None,
+        wavelength_nm: float = 1550.0,
+        averaging_s: float = 0.02,
+        range_w: float | None = None,
+        timeout_s: float = 5.0,
+        baud_rate: int = 115_200,
+        link: Sequence[Link] | None = None,
+    ) -> None:
+        if resource is not None and resources is None:
+            names = [options.visa_resource("resource", resource)]
+            count, meaning = 2, "the PM5020's channels, 1 and 2"
+        elif resources is not None and resource is None:
+            options.distinct("resources", resources)
+            names = [options.visa_resource("resources", name) for name in resources]
+            count, meaning = len(names), "places in `resources`, from 1, or leave it out"
+        else:
+            raise ValueError("resource must name a PM5020, or else `resources` one PM100D each. Give one.")
+        known = range(1, count + 1)
+        numbers = options.channel_numbers(known if channels is None else channels, known, meaning)
+        super().__init__(numbers, wavelength_nm, averaging_s)
+        self._dual = resource is not None
+        self._range_w = None if range_w is None else options.within("range_w", range_w, 1e-12, 1)
+        sample_s = 0.001 if self._dual else 0.003
+        self._samples = max(1, round(self._averaging_s / sample_s))
+        self._averaging_s = self._samples * sample_s
+        self.integration_s = self._averaging_s * len(numbers)
+        hint = "A PM5020's raw LAN socket does not carry plain SCPI: use USB or RS-232." * self._dual
+        links = link or [VisaLink(name, baud_rate, hint) for name in names]
+        self._meters = [Scpi(each, timeout_s, partial(self._set_up, i)) for i, each in enumerate(links)]
+
+    def settings(self) -> dict[str, object]:
+        return super().settings() | {"range_w": self._range_w}
+
+    def _set_up(self, index: int, identity: Identity) -> None:
+        meter = self._meters[index]
+        if self._dual:
+            meter.require_model(identity, "PM5020", "a PM5020 (list PM100D meters under `resources`)")
+        else:
+            meter.require_model(identity, "PM10|PM400", "a PM100D (give a PM5020 as `resource`)")
+        meter.write("*CLS")
+        for head in [f"SENS{channel}" for channel in self._channels] if self._dual else ["SENS"]:
+            meter.write(
+                f"{head}:POW:UNIT W",
+                f"{head}:CORR:WAV {round(self._wavelength_nm)}",
+                f"{head}:{'AVER' if self._dual else 'AVER:COUN'} {self._samples}",
+                f"{head}:POW:RANG:AUTO {int(self._range_w is None)}",
+            )
+            if self._range_w is not None:
+                meter.write(f"{head}:POW:RANG {self._range_w:g}")
+        meter.check_errors()
+
+    def _acquire(self) -> list[float]:
+        if self._dual:
+            return [self._watts(self._meters[0], f"MEAS{channel}:POW?") for channel in self._channels]
+        return [self._watts(self._meters[channel - 1], "MEAS:POW?") for channel in self._channels]

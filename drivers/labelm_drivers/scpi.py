@@ -1,0 +1,94 @@
+"""What all SCPI instruments share: the identity, numbers in replies, and the error queue."""
+
+import re
+from collections.abc import Callable
+
+from labelm_drivers.dialogue import Dialogue
+from labelm_drivers.interfaces import Identity
+from labelm_drivers.links import Link
+
+NUMBER = r"[+-]?\d+\.?\d*(?:E[+-]?\d+)?"
+_OUT_OF_RANGE = r"[+-]?(?:INF|INFINITY|NAN|9\.9\d*E\+?0?37)"
+_IDENTITY = re.compile(r"([A-Za-z][^,]*),([^,]+),([^,]*),(.*)")
+_LONGEST_ERROR_QUEUE = 40
+
+
+class Scpi(Dialogue):
+    """`set_up` runs each time the link is opened, once the instrument has said what it is."""
+
+    def __init__(self, link: Link, timeout_s: float, set_up: Callable[[Identity], None]) -> None:
+        super().__init__(link, "\n", timeout_s, self._identify_and_set_up)
+        self._set_up = set_up
+        self._marks_needed = 0
+
+    def write(self, *commands: str) -> None:
+        with self.exchange():
+            for command in commands:
+                self.send(command)
+
+    def write_optional(self, *commands: str) -> None:
+        """Send commands that some models lack, then empty the error queue."""
+        self.write(*commands, "*CLS")
+
+    def query(self, question: str, form: str = ".*", duration_s: float = 0.0) -> str:
+        """The reply, which must match the regular expression `form`."""
+        with self.exchange():
+            self.send(question)
+            reply = next(self.lines(duration_s))
+            if not re.fullmatch(form, reply, re.IGNORECASE):
+                raise self.error(f"answered {question} with {reply[:80]!r}: a cut or stray reply.")
+            return reply
+
+    def number(self, question: str) -> float:
+        return float(self.query(question, NUMBER))
+
+    def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
+        """`count` values, each of this form or one of the ways to say overrange."""
+        value = f"(?:{form}|{_OUT_OF_RANGE})"
+        reply = self.query(question, ", ?".join([value] * count), duration_s)
+        return [float(field) for field in reply.split(",")]
+
+    def check_errors(self) -> None:
+        """Empty the error queue, and raise if it held anything."""
+        errors: list[str] = []
+        while len(errors) < _LONGEST_ERROR_QUEUE:
+            reply = self.query("SYST:ERR?", r"[+-]?\d+ *(?:, *[\"A-Z].*)?")
+            if int(reply.partition(",")[0]) == 0:
+                break
+            errors.append(reply)
+        if errors:
+            raise self.error(f"reports {'; '.join(dict.fromkeys(errors))}. Check the settings asked of it.")
+
+    def require_model(self, identity: Identity, pattern: str, wanted: str) -> None:
+        if not re.search(pattern, identity.model):
+            raise self.error(f"is {identity}, not {wanted}. Check the address and the driver's name.")
+
+    def _identify_and_set_up(self) -> Identity:
+        identity = self._identify()
+        self._set_up(identity)
+        return identity
+
+    def _identify(self) -> Identity:
+        """Ask for the identity, and skip every stale line ahead of it.
+
+        A serial line keeps late replies across close and open, the identity of a failed attempt among
+        them. So each attempt marks its own: it asks `*OPC?` once more than any failed attempt did.
+        """
+        needed, asked, seen = self._marks_needed, 0, 0
+        self._marks_needed = max(needed, 1)
+        match = None
+        self.send("*IDN?")
+        lines = self.lines()
+        while True:
+            line = next(lines)
+            if match and re.fullmatch(r"\+?1(\.0*)?", line):
+                seen += 1
+            else:
+                match, seen = _IDENTITY.fullmatch(line), 0
+            if match and seen == needed:
+                self._marks_needed = 0
+                return Identity(*(field.strip() for field in match.groups()))
+            if match and seen == asked:
+                asked += 1
+                self._marks_needed = max(needed, asked + 1)
+                self.send("*OPC?")

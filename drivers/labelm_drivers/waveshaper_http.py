@@ -1,0 +1,143 @@
+"""WaveShaper 1000A and 4000A, over their HTTP API."""
+
+import json
+import re
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from labelm_drivers import options
+from labelm_drivers.errors import InstrumentError, ProfileRefusedError
+from labelm_drivers.interfaces import Identity, WaveShaper
+from labelm_drivers.profile import FilterLimits, Profile
+
+if TYPE_CHECKING:
+    import httpx
+
+_ADDRESS = re.compile(r"(?:http://)?((?:[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?)/?", re.ASCII | re.IGNORECASE)
+_LONGEST_REPLY = 2_000_000
+
+
+class HttpWaveShaper(WaveShaper):
+    """Units can share a factory address, so `serial_number` is held against the one that answers."""
+
+    def __init__(
+        self,
+        *,
+        address: str,
+        timeout_s: float = 20.0,
+        serial_number: int | str | None = None,
+        transport: Any = None,
+    ) -> None:
+        match = _ADDRESS.fullmatch(address)
+        if not match or not 0 < int(match[2] or 80) < 65536:
+            raise ValueError(f"address is {address!r}. Give the unit's IP address or name, or host:port.")
+        self._address = match[1]
+        self._timeout_s = options.timeout(timeout_s)
+        self._expected_serial = None if serial_number is None else str(serial_number)
+        self._transport = transport
+        self._client: httpx.Client | None = None
+        self._limits: FilterLimits | None = None
+
+    def connect(self) -> Identity:
+        import httpx
+
+        self.close()
+        # No proxy can reach a bench network. There is no TLS, and `verify` would load certificates for it.
+        self._client = httpx.Client(
+            timeout=self._timeout_s, trust_env=False, verify=False, transport=self._transport
+        )
+        try:
+            return self._identify()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            with suppress(Exception):
+                client.close()
+
+    def settings(self) -> dict[str, object]:
+        return {"address": self._address, **(vars(self._limits) if self._limits else {})}
+
+    @property
+    def limits(self) -> FilterLimits:
+        if self._limits is None:
+            raise self._error("is not connected. Call connect() first.")
+        return self._limits
+
+    def loaded_profile(self) -> Profile:
+        """What the unit says it holds."""
+        try:
+            return Profile.from_wsp(self._request("getprofile"))
+        except ProfileRefusedError as error:
+            raise self._error("sent a profile that is not WSP text.") from error
+
+    def _identify(self) -> Identity:
+        info = self._json("devinfo")
+        try:
+            start_ghz, stop_ghz = (round(float(info[key]) * 1000) for key in ("startfreq", "stopfreq"))
+            limits = FilterLimits(start_ghz, stop_ghz, int(info["portcount"]))
+            identity = Identity(
+                "Finisar", f"WaveShaper {info['model']}", str(info["sno"]), info.get("ver", "")
+            )
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise self._error(f"is no WaveShaper: it says {str(info)[:80]}. Check the address.") from error
+        if self._expected_serial and self._expected_serial.lstrip("0") != identity.serial.lstrip("0"):
+            raise self._error(f"is unit {identity.serial}, not {self._expected_serial}. Check the address.")
+        self._limits = limits
+        return identity
+
+    def _upload(self, profile: Profile) -> None:
+        reply = self._json("loadprofile", json.dumps({"type": "wsp", "wsp": self._whole(profile).wsp}))
+        code = reply.get("rc")
+        if not isinstance(code, int):
+            raise self._error(f"did not confirm the profile: it says {str(reply)[:80]}.")
+        if code:
+            reason = reply.get("msg") or reply.get("rctext") or "no reason"
+            raise ProfileRefusedError(code, f"the WaveShaper at {self._address} says: {reason}")
+
+    def _whole(self, profile: Profile) -> Profile:
+        """What the firmware makes of a partial profile is not documented, so it is merged here."""
+        limits = self.limits
+        if profile.start_ghz == limits.start_ghz and profile.stop_ghz >= limits.stop_ghz:
+            return profile
+        whole = profile.over(self.loaded_profile().over(Profile.blocked(limits)))
+        whole.check(limits)
+        return whole
+
+    def _json(self, endpoint: str, body: str | None = None) -> dict[str, Any]:
+        text = self._request(endpoint, body)
+        with suppress(ValueError):
+            if isinstance(reply := json.loads(text), dict):
+                return reply
+        raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
+
+    def _request(self, endpoint: str, body: str | None = None) -> str:
+        if self._client is None:
+            raise self._error("is not connected. Call connect() first.")
+        import httpx
+
+        url = f"http://{self._address}/waveshaper/{endpoint}"
+        deadline_s, content = time.monotonic() + self._timeout_s, b""
+        try:
+            # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
+            with self._client.stream("GET" if body is None else "POST", url, content=body) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > _LONGEST_REPLY or time.monotonic() > deadline_s:
+                        raise httpx.ReadTimeout("the reply does not end")
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            raise self._error(
+                f"did not answer {endpoint} ({error or type(error).__name__}). "
+                "Check the address, the cable, and that this PC has an address in the unit's subnet."
+            ) from error
+        text = content.decode("utf-8", "replace")
+        if response.status_code != 200:
+            raise self._error(f"answered {endpoint} with HTTP {response.status_code}: {text[:120]!r}.")
+        return text
+
+    def _error(self, complaint: str) -> InstrumentError:
+        return InstrumentError(f"{self._address} {complaint}")

@@ -1,0 +1,59 @@
+"""Finds and loads wsapi, the vendor's C library for S-series WaveShapers."""
+
+import ctypes
+import os
+import struct
+import sys
+from ctypes import POINTER, c_char_p, c_float, c_int
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from labelm_drivers.errors import InstrumentError
+
+_BITS = 8 * struct.calcsize("P")
+_SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
+    "ws_create_waveshaper": (c_int, [c_char_p, c_char_p]),
+    "ws_open_waveshaper": (c_int, [c_char_p]),
+    "ws_delete_waveshaper": (c_int, [c_char_p]),
+    "ws_load_profile": (c_int, [c_char_p, c_char_p]),
+    "ws_get_frequencyrange": (c_int, [c_char_p, POINTER(c_float), POINTER(c_float)]),
+    "ws_get_portcount": (c_int, [c_char_p, POINTER(c_int)]),
+    "ws_get_sno": (c_int, [c_char_p, c_char_p, c_int]),
+    "ws_read_sno": (c_int, [c_char_p, c_char_p, c_int]),
+    "ws_get_result_description": (c_char_p, [c_int]),
+    "ws_get_version": (c_char_p, []),
+}
+
+
+@cache
+def load(path: Path | None) -> ctypes.CDLL:
+    """The library at `path`, or else the installed one, with its functions' types declared."""
+    name = str(path.resolve()) if path else _installed()
+    try:
+        library = ctypes.CDLL(name)  # not WinDLL: the functions are cdecl on Windows too
+        for function, (result, arguments) in _SIGNATURES.items():
+            getattr(library, function).restype = result
+            getattr(library, function).argtypes = arguments
+    except (OSError, AttributeError) as error:
+        raise InstrumentError(
+            f"{name} cannot be loaded ({error}). Install WaveManager, or give the library's path as `wsapi`. "
+            f"This Python is {_BITS}-bit; on Windows it needs the wsapi.dll in WaveManager\\{_folder()}\\, "
+            "with FTD2XX.dll and ws_cheetah.dll beside it."
+        ) from error
+    return library
+
+
+def _folder() -> str:
+    return "bin\\amd64" if _BITS == 64 else "bin"
+
+
+def _installed() -> str:
+    if sys.platform == "win32":
+        from ctypes.util import find_library
+
+        roots = [os.environ.get(name) for name in ("PROGRAMFILES(X86)", "PROGRAMFILES")]
+        pattern = f"*/WaveManager/{_folder()}/wsapi.dll"
+        found = [str(path) for root in roots if root for path in Path(root).glob(pattern)]
+        return found[0] if found else find_library("wsapi") or "wsapi.dll"
+    return "libwsapi.so"
