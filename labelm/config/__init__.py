@@ -1,7 +1,7 @@
 """The config: its sections, and how it is read and checked."""
 
 from labelm.config.bench import BenchConfig, FilterConfig
-from labelm.config.drivers import addresses, integration_s, make_driver
+from labelm.config.drivers import addresses, integration_s, make_drivers
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
 from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
 from labelm.config.model import FilterModel, ModelConfig
@@ -25,7 +25,7 @@ __all__ = [
     "integration_s",
     "load_bench",
     "load_config",
-    "make_driver",
+    "make_drivers",
     "override",
     "parse_overrides",
     "parse_yaml",

@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from labelm.config.bench import SIMULATED, BenchConfig
 from labelm.config.complaints import complaints, unknown_key
 from labelm.config.values import BadValueError
+from labelm.errors import InputError
 from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, WaveShaper
 
-INTERFACES: dict[str, type[Instrument]] = {
+INTERFACES: dict[str, type] = {
     "rf": RFGenerator,
     "input_filter": WaveShaper,
     "readout_filter": WaveShaper,
@@ -56,7 +57,7 @@ def check_drivers(bench: BenchConfig) -> None:
     """Check all that can be checked without a connection and without importing a lab's own driver."""
     for role, instrument in bench.instruments.items():
         if instrument.driver in built_in(role):
-            make_driver(bench, role)
+            _make_driver(bench, role)
         elif instrument.driver == SIMULATED:
             for option in instrument.options.keys() - ({"channels"} if role == "photodiodes" else set()):
                 hint = "An instrument without a `driver:` is simulated."
@@ -74,8 +75,15 @@ def check_drivers(bench: BenchConfig) -> None:
         )
 
 
-def make_driver(bench: BenchConfig, role: str) -> Instrument:
-    """The driver, not yet connected. This imports a lab's own driver."""
+def make_drivers(bench: BenchConfig) -> dict[str, Instrument]:
+    """All four, not yet connected. This imports a lab's own drivers."""
+    try:
+        return {role: _make_driver(bench, role) for role in bench.instruments}
+    except BadValueError as error:
+        raise InputError(f"bench: {error.key} {error}") from error
+
+
+def _make_driver(bench: BenchConfig, role: str) -> Instrument:
     instrument = bench.instruments[role]
     driver = built_in(role).get(instrument.driver) or _import_driver(bench, role)
     options = instrument.options | ({"max_power_dbm": bench.rf.max_power_dbm} if role == "rf" else {})
@@ -106,7 +114,7 @@ def make_driver(bench: BenchConfig, role: str) -> Instrument:
 
 def integration_s(bench: BenchConfig) -> float:
     """How long one reading takes, as far as that is known without importing a lab's own driver."""
-    known = bench.photodiodes.driver in DRIVERS and make_driver(bench, "photodiodes")
+    known = bench.photodiodes.driver in DRIVERS and _make_driver(bench, "photodiodes")
     return known.integration_s if isinstance(known, Photodiodes) else TWIN_INTEGRATION_S
 
 

@@ -70,6 +70,10 @@ class TrainingConfig(Section):
     tuned_on: str | None = None
     """Written by `labelm tune`: a fingerprint of the rows that its search saw."""
 
+    @property
+    def fixed_ridge(self) -> float | None:
+        return None if self.ridge == "auto" else self.ridge
+
 
 class ReadoutConfig(Section):
     modes: Annotated[tuple[Literal["digital", "optical"], ...], Field(min_length=1)] = ("digital", "optical")

@@ -41,10 +41,7 @@ def load_bench(path: Path | None, overrides: Overrides = ()) -> Config:
 
 def override(config: Config, overrides: Overrides) -> Config:
     """A changed copy of a config that is already valid."""
-    document = config.model_dump(mode="json")
-    sources = {"": "--set"}
-    _apply(document, parse_overrides(overrides), sources)
-    return _validate(document, sources)
+    return _load(config.model_dump(mode="json"), Path("--set"), overrides, needs_task=False)
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, object]:

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, ClassVar
 
-import charset_normalizer
 import yaml
+from bs4 import UnicodeDammit
 
 from labelm import limits
 from labelm.errors import InputError
@@ -16,7 +16,7 @@ _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?[0-9]{1,30}(?:_[0-9]{3}){0,9}",
-    "float": r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)",
+    "float": r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?\.inf|\.nan",
     "merge": r"<<",
 }
 _HINTS = {
@@ -78,10 +78,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: cannot be read ({reason}). Check the path.") from error
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
-    text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    document = parse_yaml(str(text), str(path))
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    document = parse_yaml(text or "", str(path))
     if not isinstance(document, dict):
         raise InputError(f"{path}: holds no `key: value` lines. `labelm init` writes examples.")
     return document

@@ -49,7 +49,7 @@ class Encoding:
 
 
 def place(order: Ints, repeat: int, placement: Placement, modulation: Modulation) -> Ints:
-    """Give each feature `repeat` lines, features × repeat. `order` lists the features from the lowest line."""
+    """Give each feature `repeat` lines, features × repeat. `order` lists them from the lowest line."""
     count = len(order) * repeat
     lines = np.arange(count) - count // 2
     if placement == "strongest" and count < len(LINES) - 1:
@@ -60,7 +60,7 @@ def place(order: Ints, repeat: int, placement: Placement, modulation: Modulation
     return groups[np.argsort(order)]
 
 
-def features_that_fit(modulation: Modulation) -> int:
-    """How many features, at one central line each, lie within the lit part of the comb."""
+def features_that_fit(modulation: Modulation, placement: Placement) -> int:
+    """How many features, at one line each, lie within the lit part of the comb."""
     lit = LINES[modulation.comb_power(LINES) >= LIT]
-    return int(min(1 - 2 * lit.min(), 2 * lit.max() + 2))
+    return len(lit) if placement == "strongest" else int(min(1 - 2 * lit.min(), 2 * lit.max() + 2))

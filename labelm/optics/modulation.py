@@ -53,7 +53,7 @@ class Modulation:
         return sidebands[self.lines[None, :] - self.lines[:, None] + reach]
 
     def comb_power(self, lines: Ints) -> Floats:
-        return np.abs(self.comb[lines - self.lines[0]]) ** 2
+        return np.asarray(np.abs(self.comb[lines - self.lines[0]]) ** 2)
 
     def hidden_power(self, amplitude: Floats, nodes: Ints = NODES) -> Floats:
         """Power on `nodes` after PM2, for the input filter's field transmission (… × `LINES`)."""

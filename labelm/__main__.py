@@ -1,0 +1,3 @@
+from labelm.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""`plan`: what a config will do and cost."""
+
+from typing import Any
+
+from labelm.cli.options import ConfigFile, Json, Over, Set
+
+
+def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: Json = False) -> None:
+    """Check a config, and show its steps and bench time.
+
+    Touches no instrument.
+    """
+    from labelm.cli.terminal import say, say_json
+    from labelm.experiment import describe
+    from labelm.running import plan_files
+    from labelm.wording import duration_text
+
+    described = [describe(each) for each in plan_files([config], overrides or (), over or ())]
+    for each in described:
+        say_json(each) if as_json else _show(each)
+    if len(described) > 1 and not as_json:
+        time = duration_text(sum(each["bench_seconds"] for each in described))
+        say(
+            f"In all: {len(described)} sessions, {sum(each['settles'] for each in described)} settles, {time}",
+            "bold",
+        )
+
+
+def _show(plan: dict[str, Any]) -> None:
+    from rich.table import Table
+
+    from labelm.cli.terminal import plain, say
+    from labelm.wording import duration_text
+
+    say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
+    classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
+    say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
+    say(
+        f"{plan['training_rows']} training rows, {plan['repartitions']} repartition(s), {len(plan['nodes'])} nodes\n"
+    )
+    table = Table("feature", "lines", "share of the comb", "", box=None)
+    for feature in plan["encoding"]:
+        lines = " ".join(map(str, feature["lines"]))
+        table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", "faint" * feature["faint"])
+    say(table)
+    say()
+    table = Table("phase", "settles", box=None)
+    for phase, settles in plan["phases"].items():
+        table.add_row(phase, f"{settles:7}")
+    say(table)
+    say(
+        f"\n{plan['settles']} settles, {duration_text(plan['bench_seconds'])} at the bench, plus upload time",
+        "bold",
+    )
+    for way in plan["faster"]:
+        say(f"With {way['set']}: {way['settles']} settles, {duration_text(way['bench_seconds'])}")
+    for note in plan["notes"]:
+        say(f"Note: {note}")
+    say()

@@ -1,0 +1,65 @@
+"""How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from labelm.cli.terminal import say, say_json
+from labelm.running import Summary, UnfinishedError
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
+
+
+def show_summary(summary: Summary, as_json: bool) -> None:
+    if as_json:
+        say_json(summary)
+        return
+    size = f", {summary['rows']} rows, {len(summary['features'])} features" if "rows" in summary else ""
+    say(f"\n{summary['name']}{size}" + ("" if summary["complete"] else " (PARTIAL)"), "bold")
+    if summary["simulated"]:
+        say("SIMULATED: no real light was measured.", "bold yellow")
+    for mode, result in summary.get("results", {}).items():
+        metric = result["metric"]
+        say(f"  {mode} {METRIC_NAMES[metric]}: {score_text(metric, result['mean'])}", "bold")
+        say(f"      {evidence_text(result)}")
+        if rivals := result.get("same_rows"):
+            scores = (
+                f"{text} {score_text(metric, rivals[key])}"
+                for key, text in BASELINE_NAMES.items()
+                if key in rivals
+            )
+            say(f"      on the same rows: {', '.join(scores)}")
+    for line in summary.get("findings", ()):
+        say(f"  {line}")
+    for note in summary["notes"]:
+        say(f"Note: {note}")
+    events = "".join(f", {count} × {kind}" for kind, count in summary["events"].items())
+    bench_time = "simulated bench time" if summary["simulated"] else "bench time"
+    say(f"{summary['settles']} settles, {duration_text(summary['bench_seconds'])} of {bench_time}{events}")
+    for key in ("session", "report", "predictions", "bench_file"):
+        if summary.get(key):
+            say(f"{key.replace('_', ' ').capitalize()}: {summary[key]}")
+
+
+def finish(summary: Summary, as_json: bool) -> None:
+    """Leave a report beside a session, and show its results."""
+    show_summary(summary | {"report": _leave_report(summary)}, as_json)
+
+
+@contextmanager
+def offering_resume(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except UnfinishedError as error:
+        quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        command = quote(["labelm", "resume", error.summary["session"]])
+        summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
+        if as_json:
+            say_json(summary)
+        error.args = (f"{error}\nAll that was measured is saved. To carry on:\n  {command}",)
+        raise
+
+
+def _leave_report(summary: Summary) -> str | None:
+    return None

@@ -1,0 +1,40 @@
+"""JSON Schemas of a config and of a bench file, with which an editor completes keys and flags mistakes."""
+
+from typing import Any
+
+from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.drivers import INTERFACES, built_in, options_model
+from labelm.config.experiment import Config
+
+Schema = dict[str, Any]
+
+
+def bench_schema() -> Schema:
+    return _with_drivers(BenchConfig.model_json_schema())
+
+
+def config_schema() -> Schema:
+    schema = Config.model_json_schema()
+    bench = schema["properties"]["bench"]
+    schema["properties"]["bench"] = {
+        "description": bench["description"],
+        "anyOf": [{"type": "string"}, {"$ref": bench["$ref"]}],
+    }
+    return _with_drivers(schema)
+
+
+def _with_drivers(schema: Schema) -> Schema:
+    """Each instrument's block also takes the options of whichever driver it names."""
+    roles = schema["$defs"].get("BenchConfig", schema)["properties"]
+    for role in INTERFACES:
+        block = roles[role] = dict(schema["$defs"][roles[role]["$ref"].rpartition("/")[2]])
+        names = {"anyOf": [{"enum": [*built_in(role), SIMULATED]}, {"type": "string", "pattern": "[:.]"}]}
+        block["properties"] = block["properties"] | {"driver": names}
+        block["allOf"] = []
+        for name, driver in built_in(role).items():
+            options = options_model(driver).model_json_schema()
+            options["properties"] |= dict.fromkeys(block["properties"], True)
+            block["allOf"].append(
+                {"if": {"properties": {"driver": {"const": name}}, "required": ["driver"]}, "then": options}
+            )
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

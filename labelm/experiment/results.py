@@ -1,0 +1,74 @@
+"""Scores, each beside its baselines on the same rows, and the arrays that a session keeps of them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints
+from labelm.learning import Goal, linear_baseline, score, svm_baseline
+from labelm.tasks import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a procedure found: `facts` go into the summary, and `arrays` under /results."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, object]
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Tests:
+    """For each repartition, the test rows and their outputs (rows × outputs)."""
+
+    rows: list[Ints]
+    outputs: list[Floats]
+
+
+def tabulate(
+    task: Task, goal: Goal, training: list[Ints], digital: Tests | None, optical: Tests | None
+) -> tuple[dict[str, Any], dict[str, object]]:
+    """The summary's `results` and `baselines`, and the arrays behind them."""
+    results: dict[str, Any] = {}
+    arrays: dict[str, object] = {}
+    for mode, tests in (("digital", digital), ("optical", optical)):
+        if tests is None:
+            continue
+        predicted = [goal.decide(outputs) for outputs in tests.outputs]
+        splits = list(zip(training, tests.rows, strict=False))
+        rivals = {
+            "linear": linear_baseline(task.features, task.target, goal, splits),
+            "svm": svm_baseline(task.features, task.target, goal, splits),
+        }
+        if mode == "optical" and digital:
+            outputs = [
+                _by_row(task, *pair)[rows]
+                for *pair, rows in zip(digital.rows, digital.outputs, tests.rows, strict=False)
+            ]
+            rivals["digital"] = [goal.decide(each) for each in outputs]
+        results[mode] = asdict(score(goal, task.target, tests.rows, predicted))
+        results[mode]["same_rows"] = {
+            name: score(goal, task.target, tests.rows, guess).mean for name, guess in rivals.items()
+        }
+        arrays[mode] = {
+            "predicted": np.array([_by_row(task, *pair) for pair in zip(tests.rows, predicted, strict=True)]),
+            "outputs": _by_row(task, tests.rows[0], tests.outputs[0]),
+            "score": _each_score(task, goal, tests.rows, predicted),
+            **{f"{name}_score": _each_score(task, goal, tests.rows, guess) for name, guess in rivals.items()},
+        }
+    leading = next(iter(results.values()), {"same_rows": {}})["same_rows"]
+    return {"results": results, "baselines": dict(leading)}, arrays
+
+
+def _by_row(task: Task, rows: Ints, values: Floats) -> Floats:
+    """In the table's order, with NaN for the other rows."""
+    table = np.full((len(task.target), *values.shape[1:]), np.nan)
+    table[rows] = values
+    return table
+
+
+def _each_score(task: Task, goal: Goal, rows: list[Ints], predicted: list[Floats]) -> Floats:
+    losses = [goal.loss(guess, task.target[its]).mean() for its, guess in zip(rows, predicted, strict=True)]
+    return goal.score(np.array(losses))

@@ -1,0 +1,60 @@
+"""Ridge regression with an unpenalised intercept, and λ chosen on the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelm.arrays import Floats
+
+RIDGE_GRID = np.logspace(-11, 2, 27)
+"""The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """A linear rule: `weights` is nodes × outputs. `rule` and `ridge` say how it was found."""
+
+    weights: Floats
+    intercept: Floats
+    rule: str
+    ridge: float
+
+    def outputs(self, hidden: Floats) -> Floats:
+        return hidden @ self.weights + self.intercept
+
+
+def robustness_penalty(hidden: Floats) -> Floats:
+    """A penalty on each squared weight: the error it would cause if its node were 0.3 % or 1e-4 off.
+
+    Large weights that cancel each other do not survive a real filter, nor a hidden layer that was computed.
+    """
+    return np.asarray((1e-5 * hidden**2 + 1e-8).sum(axis=0))
+
+
+def fit_ridge(hidden: Floats, wanted: Floats, ridge: float | None, penalty: Floats | None = None) -> Readout:
+    """Minimise |hidden·W + b − wanted|² + Σ (λ + penalty_k)·W_k². With no λ, cross-validation chooses it.
+
+    Nodes are centred but never standardised, which would blow up the noise of the silent ones.
+    """
+    mean, wanted_mean = hidden.mean(axis=0), wanted.mean(axis=0)
+    centred, residual = hidden - mean, wanted - wanted_mean
+    stacked = centred if penalty is None else np.vstack([centred, np.diag(np.sqrt(penalty))])
+    left, singular, right = np.linalg.svd(stacked, full_matrices=False)
+    left = left[: len(hidden)]
+    singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)
+    projected = left.T @ residual
+    if ridge is None:
+        ridge = _least_leave_one_out_error(left, singular, projected, residual)
+    gain = np.divide(singular, singular**2 + ridge, out=np.zeros_like(singular), where=singular > 0)
+    weights = right.T @ (gain[:, None] * projected)
+    return Readout(weights, wanted_mean - mean @ weights, "ridge", ridge)
+
+
+def _least_leave_one_out_error(left: Floats, singular: Floats, projected: Floats, residual: Floats) -> float:
+    kept = singular[:, None] ** 2 / (singular[:, None] ** 2 + RIDGE_GRID)
+    freedom = np.maximum(1 - 1 / len(left) - left**2 @ kept, 1e-12)
+    error = sum(
+        (((wanted[:, None] - left @ (kept * along[:, None])) / freedom) ** 2).sum(axis=0)
+        for wanted, along in zip(residual.T, projected.T, strict=True)
+    )
+    return float(RIDGE_GRID[np.argmin(error)])

@@ -1,0 +1,186 @@
+"""Measure on the bench while watching the light, so that darkness and a changed comb never pass as data."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.errors import LabelmError
+from labelm.measuring.checks import Finding, LightChecks, dark_step
+from labelm.measuring.expectation import Expectation
+from labelm.measuring.recording import OnReading, Recording
+from labelm.measuring.references import Measurement, Reference
+from labelm.measuring.runner import Runner
+from labelm.optics import Filter
+from labelm.session import Session, Status, Step
+
+# Between two references, a change of the open reading beyond this puts the rows between them in doubt.
+_LASER_JUMP = 0.1
+# Below this share of the sitting's first open reading, the light has gone.
+_DIM = 0.25
+_COMB_JUMP_IN_DRIFTS = 3
+_LOOK_AGAIN_S = 1.0
+
+
+class FailedCheckError(LabelmError):
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(f"The bench failed its {findings[-1].name} check: {findings[-1].text}")
+        self.findings = findings
+
+
+class _DoubtError(Exception):
+    """The rows since the last reference cannot be trusted."""
+
+
+class Watch(Recording):
+    def __init__(self, session: Session, runner: Runner, *, accept_drift: bool = False) -> None:
+        super().__init__(session, runner.observer)
+        self._runner = runner
+        self._config = session.config.bench
+        self._accept_drift = accept_drift
+        self._expectation = Expectation(self._config)
+        self._truly_so: set[Filter] = set()
+        self._next_reference = self.log.next_row("reference")
+        self._trained = self.trained_comb
+        self._told_of_drift = False
+        self._first: Reference | None = None
+
+    def begin(self) -> list[Finding]:
+        """Open a sitting: the dark level, a first reference, and the checks with light."""
+        self.observer.phase("checks")
+        start, sitting = len(self.log), self.log.next_row("dark")
+        checks = LightChecks(self._config)
+        try:
+            self._dark = self._runner.take(dark_step(sitting))
+            self._latest = self._take_reference()
+            raw = np.array([self._runner.take(step) for step in checks.steps(sitting)])
+            findings = checks.findings(self._latest, raw)
+            if not findings[-1].passed:
+                raise FailedCheckError(findings)
+            self._refuse_another_comb()
+        except BaseException:
+            self.log.doubt(start)
+            raise
+        self._first = self._latest
+        return findings
+
+    def measure(
+        self, measurements: Sequence[Measurement], told: OnReading | None = None
+    ) -> list[Floats | None]:
+        missing = [measurement for measurement in measurements if self._find(measurement) is None]
+        if missing and self._first is None:
+            self.begin()
+        for stretch in self.references.between(missing):
+            self.observer.phase(stretch[-1][0].phase)
+            self._measure_until_trusted(stretch, told or (lambda row, reading: None))
+        return super().measure(measurements, told)
+
+    def measure_raw(self, measurement: Measurement) -> Floats:
+        if self._find(measurement) is None:
+            self.observer.phase(measurement[0].phase)
+            for step in measurement:
+                self._runner.take(step)
+        return super().measure_raw(measurement)
+
+    def _measure_until_trusted(self, stretch: list[Measurement], told: OnReading) -> None:
+        for _ in range(self._config.faults.retries + 1):
+            start = len(self.log)
+            try:
+                for measurement in stretch:
+                    for step in measurement:
+                        self._take(step)
+                    told(measurement[0].row, self._normalised(measurement))
+                self._renew_reference()
+            except _DoubtError as doubt:
+                self.log.doubt(start)
+                for measurement in stretch:
+                    told(measurement[0].row, None)
+                self._runner.event(
+                    "light", f"{doubt}. The rows since the last reference will be measured again."
+                )
+                self._wait_for_the_light()
+            else:
+                return
+        raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
+
+    def _take(self, step: Step) -> None:
+        """A reading far from the model's is a fault, unless it comes again right after a good reference."""
+        self._runner.take(step, self._latest.number, partial(self._is_plausible, step))
+        if self.log.steps["status"][-1] == Status.GOOD:
+            return
+        self._renew_reference()
+        again = self._runner.take(step, self._latest.number)
+        if self._is_plausible(step, again):
+            raise _DoubtError("The light went away for a moment")
+        self._truly_so.add(step.readout_filter)
+
+    def _is_plausible(self, step: Step, raw: Floats) -> bool:
+        pairs = zip(
+            self._latest.normalised(raw).tolist(), self._expectation.reading(step).tolist(), strict=True
+        )
+        # The model may be well off on a bench that is not calibrated. Only darkness on a bright line counts,
+        # or nearly all the light on one line, as when the RF is off.
+        odd = any((due > 5e-3 and read < 2e-4 + due / 50) or read > due + 0.5 for read, due in pairs)
+        return not odd or step.readout_filter in self._truly_so
+
+    def _take_reference(self) -> Reference:
+        number, self._next_reference = self._next_reference, self._next_reference + 1
+        raw = np.array([self._runner.take(step) for step in self.references.steps(number)])
+        self._references[number] = Reference(number, self._runner.time_s, self._dark, raw - self._dark)
+        return self._references[number]
+
+    def _renew_reference(self) -> None:
+        fresh = self._take_reference()
+        if trouble := self._trouble(fresh):
+            raise _DoubtError(trouble)
+        if (jump := np.abs(fresh.open / self._latest.open - 1).max()) > _LASER_JUMP:
+            raise _DoubtError(f"The light's power jumped by {jump:.0%}")
+        self._latest = fresh
+        if not self._told_of_drift and (drift_db := self._drift_db(fresh)) > self._config.faults.drift_db:
+            self._told_of_drift = True
+            self._runner.event(
+                "drift", f"The comb has drifted, by as much as {drift_db:.2f} dB of RF level would."
+            )
+
+    def _trouble(self, fresh: Reference) -> str | None:
+        assert self._first is not None
+        levels = zip(self._config.readout_filter.ports, fresh.open / self._first.open, strict=True)
+        if dark := [str(port) for port, level in levels if level < _DIM]:
+            return f"The light has gone from port {' and '.join(dark)}: is the laser on, and every fibre in place"
+        jump_db = self.references.drift_db(fresh.comb, self._latest.comb)
+        if jump_db > _COMB_JUMP_IN_DRIFTS * self._config.faults.drift_db:
+            return "The comb has changed at a stroke: is the RF on, and at its level"
+        return None
+
+    def _wait_for_the_light(self) -> None:
+        """A generator that has tripped is left off: whatever tripped it may still be there."""
+        give_up_s = self._runner.time_s + self._config.faults.light_wait_s
+        while True:
+            start = len(self.log)
+            fresh = self._take_reference()
+            if not (trouble := self._trouble(fresh)):
+                self._latest = fresh
+                return
+            self.log.doubt(start)
+            if self._runner.time_s >= give_up_s:
+                raise LabelmError(f"{trouble}? Waited {self._config.faults.light_wait_s:g} s for it.")
+            self._runner.pause(_LOOK_AGAIN_S)
+
+    def _drift_db(self, reference: Reference) -> float:
+        if self._trained is None:
+            self._trained = reference.comb
+        return self.references.drift_db(reference.comb, self._trained)
+
+    def _refuse_another_comb(self) -> None:
+        drift_db, limit_db = self._drift_db(self._latest), self._config.faults.drift_db
+        if drift_db <= limit_db:
+            return
+        text = f"The comb has drifted since training, by as much as {drift_db:.2f} dB of RF level would."
+        if not self._accept_drift:
+            raise LabelmError(
+                f"{text} faults.drift_db allows {limit_db:g}. Let the amplifiers warm up (rf.warm_up_s), "
+                "check the RF level and cables, or go on regardless with --accept-drift."
+            )
+        self._told_of_drift = True
+        self._runner.event("drift", f"{text} Going on, as asked.")

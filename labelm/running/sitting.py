@@ -1,0 +1,177 @@
+"""Sittings at the bench: new sessions, one after the other, or an old one resumed."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Protocol
+
+from labelm.config import Config, Overrides, make_drivers, to_yaml
+from labelm.errors import InputError, LabelmError
+from labelm.interrupts import shielded
+from labelm.measuring import Bench, Observer, Runner, Watch
+from labelm.running.changes import changed_config
+from labelm.running.summary import Summary, conclude, outline
+from labelm.session import Session
+
+# How an instrument is reached, and how patiently, may change between sittings. What it does may not.
+_FIXED_ON_RESUME = (
+    "bench.laser_thz",
+    "bench.emulated",
+    "bench.rf.frequency_ghz",
+    "bench.rf.power_dbm",
+    "bench.input_filter.offset_ghz",
+    "bench.readout_filter.offset_ghz",
+    "bench.readout_filter.ports",
+)
+
+
+class Job(Protocol):
+    """A planned experiment, calibration or prediction."""
+
+    @property
+    def config(self) -> Config: ...
+
+    def new_session(self, *, dry_run: bool) -> Session: ...
+
+
+class UnfinishedError(LabelmError):
+    """A sitting ended early. Its session is valid, and can be resumed."""
+
+    def __init__(self, session: Session, cause: BaseException) -> None:
+        interrupted = isinstance(cause, KeyboardInterrupt)
+        reason = "Interrupted." if interrupted else str(cause)
+        if isinstance(cause, OSError):
+            reason = f"{session.path} cannot be written ({cause.strerror}). Make room on its disk."
+        elif not interrupted and not isinstance(cause, LabelmError):
+            reason = f"Unexpected {type(cause).__name__}: {cause}"
+        super().__init__(reason)
+        self.exit_status = 130 if interrupted else 1
+        self.summary = outline(session, complete=False) | {"error": reason}
+
+
+def run_queue(
+    jobs: Sequence[Job],
+    out: Path,
+    observer: Observer,
+    done: Callable[[Summary], None],
+    *,
+    dry_run: bool = False,
+    accept_drift: bool = False,
+) -> None:
+    """Jobs that follow each other on the same instruments share one connection, and the RF stays on."""
+    for job in jobs:
+        if job.config.bench.is_real and not dry_run:
+            make_drivers(job.config.bench)  # a lab's own driver is checked before the first run starts
+    _refuse_unwritable(out)
+    for _, (first, *others) in groupby(jobs, lambda job: _connection(job.config, dry_run)):
+        config = first.config
+        bench = Bench.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
+        with bench.connected(config.bench, observer):
+            for job in (first, *others):
+                bench.check_suits(job.config.bench)
+                session = job.new_session(dry_run=dry_run)
+                with session.created_in(out, session.config.name + "-simulated" * session.simulated):
+                    summary = _sit(session, bench, observer, accept_drift)
+                done(summary)
+
+
+def resume(
+    path: Path,
+    overrides: Overrides,
+    observer: Observer,
+    done: Callable[[Summary], None],
+    *,
+    accept_drift: bool = False,
+) -> None:
+    with Session.reopened(path) as session:
+        if session.state == "complete" and session.summary:
+            done(session.summary | {"session": str(path)})
+            return
+        if "@replay_of" in session.contents:
+            raise InputError(
+                f"{path}: is a replay. Resume the session that it came from, {session['@replay_of']}."
+            )
+        why = "a resumed session keeps its settings; only the instruments' addresses and timing can change"
+        config = changed_config(
+            session, overrides, lambda key: key.startswith("bench.") and key not in _FIXED_ON_RESUME, why
+        )
+        if config.bench.is_real != session.config.bench.is_real:
+            raise InputError(f"{path}: cannot move between a real bench and a simulated one.")
+        session.config = config
+        bench = Bench.of(
+            config.bench, on_twins=session.on_twins, seed=config.seed, start_s=session.log.time_s
+        )
+        with bench.connected(config.bench, observer):
+            _refuse_other_instruments(session, bench)
+            bench.check_suits(config.bench)
+            with session.writing():
+                summary = _sit(session, bench, observer, accept_drift)
+            done(summary)
+
+
+def _sit(session: Session, bench: Bench, observer: Observer, accept_drift: bool) -> Summary:
+    runner = Runner(bench, session.config.bench, session.log, observer)
+    with _recorded_ending(session, runner):
+        session.set_state("running")
+        session.put({f"sittings/{_sittings(session)}": _describe(session.config, bench)})
+        observer.begin(session)
+        try:
+            summary = conclude(Watch(session, runner, accept_drift=accept_drift), complete=True)
+        finally:
+            observer.end()
+        session.set_state("complete")
+    return summary
+
+
+@contextmanager
+def _recorded_ending(session: Session, runner: Runner) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as cause:
+        error = UnfinishedError(session, cause)
+        with shielded(), suppress(OSError):
+            session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+            session.log.add_event("stop", str(error), runner.time_s)
+        raise error from cause
+
+
+def _describe(config: Config, bench: Bench) -> dict[str, str]:
+    return {
+        "bench": to_yaml(config.bench.model_dump(mode="json")),
+        "instruments": json.dumps(bench.snapshot(), default=str),
+    }
+
+
+def _sittings(session: Session) -> int:
+    return sum(key.startswith("sittings/") and key.endswith("/instruments") for key in session.contents)
+
+
+def _connection(config: Config, dry_run: bool) -> object:
+    bench = config.bench
+    if dry_run or not bench.is_real:
+        return object()
+    return bench.rf.max_power_dbm, [(each.driver, each.options) for each in bench.instruments.values()]
+
+
+def _refuse_unwritable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(
+            f"--out: cannot write in the folder {out} ({error.strerror}). Name another."
+        ) from error
+
+
+def _refuse_other_instruments(session: Session, bench: Bench) -> None:
+    for role, before in json.loads(session.contents.get("sittings/0/instruments", "{}")).items():
+        then, now = before["identity"], asdict(bench.identities[role])
+        if (then["model"], then["serial"]) != (now["model"], now["serial"]):
+            raise LabelmError(
+                f"This is not the session's bench: {role} was {then['model']} {then['serial']}, "
+                f"and is now {now['model']} {now['serial']}. Connect that unit, or start a new run."
+            )

@@ -1,0 +1,118 @@
+"""Between a file's contents, a flat dict, and the bytes of an HDF5 file.
+
+A key is a dataset's path, or `path@name` for an attribute; `@name` is an attribute of the root.
+Files are laid out in memory, so that HDF5 itself never writes to the disk and cannot leave half a change.
+"""
+
+import io
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from labelm import limits
+from labelm.errors import InputError
+
+FORMAT_VERSION = 1
+Contents = dict[str, Any]
+
+_UNITS = {"_db": "dB", "_dbm": "dBm", "_ghz": "GHz", "_thz": "THz", "_rad": "rad", "_s": "s", "_ms": "ms"}
+_PACKAGES = ("labelm", "numpy", "scipy", "h5py", "scikit-learn", "pandas", "pyvisa", "pyvisa-py", "httpx")
+
+
+def header(kind: str, *, simulated: bool) -> Contents:
+    """What every file of labelm's starts with."""
+    return {
+        "@format_version": FORMAT_VERSION,
+        "@kind": kind,
+        "@simulated": simulated,
+        "@created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "software/python": platform.python_version(),
+        "software/platform": platform.platform(),
+        **{f"software/{package}": version(package) for package in _PACKAGES},
+    }
+
+
+def render(contents: Contents) -> tuple[memoryview, dict[str, int]]:
+    """The file's bytes, and where each dataset's values begin in them. Datasets lie in the dict's order."""
+    image, offsets = io.BytesIO(), {}
+    with h5py.File(image, "w", libver="earliest") as file:
+        for key in sorted(contents, key=lambda key: "@" in key):
+            path, _, attribute = key.partition("@")
+            if attribute:
+                owner = file[path or "/"] if (path or "/") in file else file.create_group(path)
+                owner.attrs[attribute] = _storable(contents[key])
+                continue
+            dataset = file.create_dataset(path, data=_storable(contents[key]))
+            offsets[key] = dataset.id.get_offset()
+            if unit := _UNITS.get("_" + path.rpartition("_")[2]):
+                dataset.attrs["unit"] = unit
+    return image.getbuffer(), offsets
+
+
+def read_contents(path: Path) -> Contents:
+    """Read a whole file of labelm's, which may be someone else's, or still being written."""
+    try:
+        if path.stat().st_size > limits.SESSION_BYTES:
+            raise InputError(f"{path}: larger than the {limits.SESSION_BYTES:,} bytes that labelm opens.")
+        image = io.BytesIO(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    try:
+        with h5py.File(image, "r") as file:
+            _check_version(file, path)
+            return _read_all(file, path)
+    except (OSError, KeyError, ValueError, RuntimeError, TypeError, OverflowError) as error:
+        if "signature not found" in str(error) or not image.getbuffer():
+            raise InputError(f"{path}: not an HDF5 file. Give a .h5 file that labelm wrote.") from error
+        raise InputError(f"{path}: truncated or damaged ({error}). Copy it again from its source.") from error
+
+
+def _check_version(file: h5py.File, path: Path) -> None:
+    found = file.attrs.get("format_version")
+    if isinstance(found, np.integer) and found > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {found}, newer than this labelm's {FORMAT_VERSION}. Upgrade labelm."
+        )
+    if not isinstance(found, np.integer) or "kind" not in file.attrs:
+        raise InputError(
+            f"{path}: an HDF5 file, but not one that labelm wrote: it has no format_version and kind."
+        )
+
+
+def _read_all(file: h5py.File, path: Path) -> Contents:
+    links: dict[str, object] = {}
+    file.visititems_links(links.__setitem__)
+    contents: Contents = {f"@{name}": _plain(value) for name, value in file.attrs.items()}
+    size = 0
+    for name, link in links.items():
+        item = file[name] if isinstance(link, h5py.HardLink) else None
+        is_dataset = isinstance(item, h5py.Dataset)
+        if item is None or (is_dataset and (item.is_virtual or item.external)):
+            raise InputError(f"{path}: /{name} links to other data. labelm writes no links and follows none.")
+        contents |= {f"{name}@{key}": _plain(value) for key, value in item.attrs.items()}
+        if is_dataset:
+            if (size := size + item.nbytes) > limits.SESSION_BYTES:
+                raise InputError(
+                    f"{path}: holds more than the {limits.SESSION_BYTES:,} bytes that labelm opens."
+                )
+            contents[name] = _plain(item.asstr()[()] if item.dtype.kind == "O" else item[()])
+    return contents
+
+
+def _storable(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace("\0", " ").encode(errors="backslashreplace").decode()
+    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+        return np.array([_storable(item) for item in value], dtype=h5py.string_dtype())
+    return value
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O":
+        return tuple(value.tolist())
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,35 @@
+"""Figures in words, alike in the terminal and in reports."""
+
+from typing import Any
+
+METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate", "nrmse": "NRMSE"}
+BASELINE_NAMES = {"digital": "digital", "linear": "linear readout", "svm": "SVM"}
+
+
+def score_text(metric: str, value: float) -> str:
+    return f"{100 * value:.1f} %" if metric == "accuracy" else f"{value:.3g}"
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60:02d} min"
+
+
+def evidence_text(result: dict[str, Any]) -> str:
+    """What a score from a summary's `results` rests on."""
+    metric, repartitions = result["metric"], result["repartitions"]
+    low, high = (score_text(metric, bound) for bound in result["interval"])
+    rows = f"{result['test_rows']} test rows"
+    if repartitions > 1:
+        rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
+    if metric != "symbol_error_rate":
+        return f"{rows}; 95 % confidence interval {low} to {high}"
+    errors = f"{result['errors']} error{'s' * (result['errors'] != 1)} in {result['predictions']} symbols"
+    bound = (
+        f"95 % confidence interval {low} to {high}"
+        if result["errors"]
+        else f"upper bound {high} (95 % interval)"
+    )
+    return f"{errors}; {rows}; {bound}"
