@@ -1,0 +1,204 @@
+"""A scan as a figure: curves along one axis, a map over two, and panels for the rest."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from labelm.arrays import Floats
+from labelm.studies.scan_file import Scan, are_numbers, value_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES
+
+MOST_CURVES = 6
+MOST_PANELS = 12
+
+# Okabe and Ito's colours. Each curve also has its own marker.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_MARKERS = "os^Dv<"
+_UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad"}
+_LABELS = {
+    "m1": "m₁ (rad)",
+    "m2": "m₂ (rad)",
+    "epsilon": "ε",
+    "phi_rad": "Φ (rad)",
+    "theta_rad": "θ (rad)",
+    "repeat": "d",
+    "ridge": "λ",
+    "snr_db": "SNR (dB)",
+    "power_dbm": "RF level (dBm)",
+    "width_ghz": "input filter's width (GHz)",
+}
+
+
+def scan_figure(scan: Scan) -> Figure:
+    """The two longest axes are drawn; the others make panels, which share one scale."""
+    panels = _panels(scan)
+    shown = [panels[n] for n in np.unique(np.linspace(0, len(panels) - 1, MOST_PANELS).round().astype(int))]
+    columns = min(len(shown), 2 if len(shown) == 4 else 3)
+    rows = math.ceil(len(shown) / columns)
+    figure = Figure(figsize=(3.2 + 3.4 * columns, 1.2 + 3 * rows), layout="constrained")
+    plots: list[Axes] = []
+    is_map = len(scan.axes) > 1 and min(shown[0][1].mean.shape) > MOST_CURVES
+    for number, (title, panel) in enumerate(shown):
+        plot = figure.add_subplot(rows, columns, number + 1, sharey=plots[0] if plots else None)
+        plots.append(plot)
+        plot.set_title(title, fontsize="medium", parse_math=False)
+        if is_map:
+            mesh = draw_map(plot, panel, colour_scale(scan))
+        else:
+            draw_curves(plot, panel)
+    if is_map:
+        figure.colorbar(
+            mesh, ax=plots, label=score_label(scan), extend="min" if scan.higher_is_better else "max"
+        )
+    elif plots[0].get_legend_handles_labels()[0]:
+        legend = figure.legend(
+            *plots[0].get_legend_handles_labels(), loc="outside right center", frameon=False
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    title = f"{scan.name}: SIMULATED"
+    if not scan.complete:
+        title += f", partial ({scan.finished} of {scan.mean.size} points)"
+    if len(shown) < len(panels):
+        title += f", {len(shown)} of {len(panels)} panels"
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def section(scan: Scan, positions: dict[str, int]) -> Scan:
+    """The part of a scan at these positions along some of its axes."""
+    index = tuple(positions.get(key, slice(None)) for key in scan.axes)
+    return replace(
+        scan,
+        axes={key: values for key, values in scan.axes.items() if key not in positions},
+        mean=scan.mean[index],
+        std=scan.std[index],
+        baselines={name: scores[index] for name, scores in scan.baselines.items()},
+    )
+
+
+def draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
+    """A scan over two axes. Bright is good, and grey was not scored."""
+    (x_key, x_values), (y_key, y_values) = scan.axes.items()
+    x, y = _lay_out(plot, "x", x_key, x_values), _lay_out(plot, "y", y_key, y_values)
+    scores = _shown(scan, scan.mean)[np.ix_(np.argsort(x), np.argsort(y))].T
+    if isinstance(scale, LogNorm):
+        scores = np.maximum(scores, scale.vmin or 0.0)
+    colours = colormaps["viridis" if scan.higher_is_better else "viridis_r"].with_extremes(bad="0.85")
+    x_edges, y_edges = _edges(np.sort(x), plot.xaxis), _edges(np.sort(y), plot.yaxis)
+    return plot.pcolormesh(x_edges, y_edges, scores, cmap=colours, norm=scale, rasterized=True)
+
+
+def draw_curves(plot: Axes, scan: Scan) -> None:
+    """A scan over one axis, or over two with a curve for each value of the shorter one."""
+    *others, along = sorted(scan.axes, key=lambda key: (len(scan.axes[key]), are_numbers(scan.axes[key])))
+    curves = [("mean ± spread", scan)]
+    for key in others:
+        curves = [(_setting(scan, key, n), section(scan, {key: n})) for n in range(len(scan.axes[key]))]
+    x = _lay_out(plot, "x", along, scan.axes[along])
+    order, joined = np.argsort(x), are_numbers(scan.axes[along])
+    for number, (label, curve) in enumerate(curves):
+        mean, std = _shown(scan, curve.mean)[order], _shown(scan, curve.std)[order]
+        low, high = (
+            np.maximum(mean - std, 0),
+            np.minimum(mean + std, 100 if scan.higher_is_better else np.inf),
+        )
+        colour, marker = _COLOURS[number], _MARKERS[number]
+        at = x[order] + (0 if joined else 0.08 * (number - (len(curves) - 1) / 2))
+        plot.plot(at, mean, "-" if joined else " ", color=colour, marker=marker, markersize=3.5, label=label)
+        if joined:
+            plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
+        else:
+            plot.vlines(at, low, high, color=colour)
+    for (name, _), dashes in zip(scan.baselines.items(), ("--", ":", "-."), strict=False):
+        distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}
+        for number, scores in enumerate(distinct.values()):
+            colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else _COLOURS[number]
+            label = "_" if number else BASELINE_NAMES[name]
+            plot.plot(x[order], _shown(scan, scores)[order], dashes, color=colour, linewidth=1, label=label)
+    if floor := _logarithmic_floor(scan):
+        plot.set_yscale("symlog", linthresh=floor, linscale=0.4)  # so that no errors at all can be shown
+        plot.set_ylim(0, 1)
+    plot.set_ylabel(score_label(scan))
+    plot.grid(alpha=0.25)
+
+
+def colour_scale(scan: Scan) -> Normalize:
+    """The worst twentieth of the points share one colour, or a corner at chance would hide all else."""
+    scores = _shown(scan, scan.mean[np.isfinite(scan.mean)])
+    if not scores.size:
+        return Normalize(0, 1)
+    if floor := _logarithmic_floor(scan):
+        return LogNorm(max(floor, scores.min()), scores.max())
+    low, high = np.percentile(scores, (5, 100) if scan.higher_is_better else (0, 95))
+    return Normalize(low, high)
+
+
+def score_label(scan: Scan) -> str:
+    return METRIC_NAMES[scan.metric] + " (%)" * scan.higher_is_better
+
+
+def axis_label(key: str) -> str:
+    last = key.rpartition(".")[2]
+    name, _, unit = last.rpartition("_")
+    return _LABELS.get(last) or (f"{name} ({_UNITS[unit]})" if unit in _UNITS else last).replace("_", " ")
+
+
+def _panels(scan: Scan) -> list[tuple[str, Scan]]:
+    drawn = sorted(scan.axes, key=lambda key: -len(scan.axes[key]))[:2]
+    keys = [key for key in scan.axes if key not in drawn]
+    positions = (dict(zip(keys, at, strict=True)) for at in np.ndindex(*(len(scan.axes[k]) for k in keys)))
+    return [(", ".join(_setting(scan, *pair) for pair in at.items()), section(scan, at)) for at in positions]
+
+
+def _setting(scan: Scan, key: str, position: int) -> str:
+    name, _, unit = axis_label(key).partition(" (")
+    return f"{name} = {value_text(scan.axes[key][position])} {unit[:-1]}".strip()
+
+
+def _shown(scan: Scan, scores: Floats) -> Floats:
+    return scores * (100 if scan.higher_is_better else 1)
+
+
+def _logarithmic_floor(scan: Scan) -> float | None:
+    """For error rates that span decades, the power of ten below the least that is not zero."""
+    errors = scan.mean[scan.mean > 0]
+    if scan.metric != "symbol_error_rate" or not errors.size or errors.max() < 10 * errors.min():
+        return None
+    return float(10 ** np.floor(np.log10(errors.min())))
+
+
+def _lay_out(plot: Axes, side: str, key: str, values: list[object]) -> Floats:
+    """Label and scale one side of the plot, and give the values' places along it."""
+    axis = plot.xaxis if side == "x" else plot.yaxis
+    axis.set_label_text(axis_label(key), parse_math=False)
+    if not are_numbers(values):
+        # Matplotlib makes tick labels anew as it draws, so only an escape keeps a $ from being mathtext.
+        names = {place: value_text(value).replace("$", r"\$") for place, value in enumerate(values)}
+        axis.set_ticks(list(names)[:: math.ceil(len(names) / 12)])
+        axis.set_major_formatter(FuncFormatter(lambda place, _: names.get(round(place), "")))
+        if side == "x" and sum(map(len, names.values())) > 36:
+            axis.set_tick_params(rotation=30)
+        return np.arange(len(values), dtype=np.float64)
+    places = np.array(values, dtype=np.float64)
+    steps = np.diff(np.sort(places))
+    if places.min() > 0 and places.max() >= 100 * places.min() and steps.max() > 2 * steps.min():
+        plot.set(**{f"{side}scale": "log"})
+    elif all(isinstance(value, int) for value in values):
+        axis.set_major_locator(MaxNLocator("auto", integer=True))
+    return places
+
+
+def _edges(centres: Floats, axis: Axis) -> Floats:
+    """Halfway between the points, on the axis's own scale."""
+    even = axis.get_transform().transform(centres)
+    padded = np.concatenate([[2 * even[0] - even[1]], even, [2 * even[-1] - even[-2]]])
+    return np.asarray(axis.get_transform().inverted().transform((padded[1:] + padded[:-1]) / 2))

@@ -1,0 +1,133 @@
+"""A scan's results, and the HDF5 file that keeps them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.config.sweeps import Axes
+from labelm.errors import InputError
+from labelm.session import Contents, SessionFile, free_path, header, read_contents, session_lock
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Simulated scores over a grid. Each array has one dimension for each of `axes`, in their order.
+
+    `mean` and `std` are over the repartitions, and NaN at points that were never scored.
+    `baselines` holds the mean scores of `linear` and `svm` on the same rows, in the same shape.
+    `config` is the YAML text of the settings that the axes change.
+    """
+
+    name: str
+    config: str
+    metric: str
+    axes: Axes
+    mean: Floats
+    std: Floats
+    baselines: dict[str, Floats]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def finished(self) -> int:
+        return int(np.isfinite(self.mean).sum())
+
+    @property
+    def complete(self) -> bool:
+        return self.finished == self.mean.size
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.metric == "accuracy"
+
+    @property
+    def best(self) -> tuple[int, ...] | None:
+        """The index of the best score. It was picked on test rows, and so flatters."""
+        if not self.finished:
+            return None
+        flat = np.nanargmax(self.mean) if self.higher_is_better else np.nanargmin(self.mean)
+        return tuple(map(int, np.unravel_index(flat, self.mean.shape)))
+
+    def settings_at(self, index: tuple[int, ...]) -> dict[str, object]:
+        return {key: values[at] for (key, values), at in zip(self.axes.items(), index, strict=True)}
+
+
+def value_text(value: object) -> str:
+    """A setting as it would be typed."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def are_numbers(values: list[object]) -> bool:
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+
+
+def write_scan(scan: Scan, folder: Path) -> Path:
+    """Write a new file in the folder."""
+    path = free_path(folder, f"{scan.name}-scan-simulated")
+    with session_lock(path):
+        rewrite_scan(scan, path)
+    return path
+
+
+def rewrite_scan(scan: Scan, path: Path) -> None:
+    """Bring a scan's file up to date in one step, so that it is whole whenever the process dies."""
+    contents = header("scan", simulated=True) | {
+        "name": scan.name,
+        "config": scan.config,
+        "metric": scan.metric,
+        "notes": scan.notes,
+        "axes/keys": tuple(scan.axes),
+        **{f"axes/{number}": _storable(values) for number, values in enumerate(scan.axes.values())},
+        "mean": scan.mean,
+        "std": scan.std,
+        **{f"baselines/{name}": scores for name, scores in scan.baselines.items()},
+    }
+    SessionFile(path, contents, sync=False).close()
+
+
+def read_scan(path: Path) -> Scan:
+    contents = read_contents(path)
+    if contents["@kind"] != "scan":
+        raise InputError(f"{path}: its kind is {contents['@kind']}. Give a file that `labelm scan` wrote.")
+    try:
+        return _rebuild(contents)
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path}: a damaged scan ({error}). Copy it again from its source.") from error
+
+
+def _storable(values: list[object]) -> object:
+    if are_numbers(values) and (array := np.array(values)).dtype.kind in "if":
+        return array
+    return tuple(map(json.dumps, values))
+
+
+def _rebuild(contents: Contents) -> Scan:
+    stored = {str(key): contents[f"axes/{number}"] for number, key in enumerate(contents["axes/keys"])}
+    axes = {
+        key: list(map(json.loads, values)) if isinstance(values, tuple) else list(values.tolist())
+        for key, values in stored.items()
+    }
+    shape = tuple(map(len, axes.values()))
+    if contents["metric"] not in METRIC_NAMES or not shape or 0 in shape:
+        raise ValueError("it has no metric or no axes")
+
+    def grid(key: str) -> Floats:
+        if np.shape(contents[key]) != shape:
+            raise ValueError(f"/{key} does not match the axes")
+        return np.asarray(contents[key], dtype=np.float64)
+
+    return Scan(
+        name=str(contents["name"]),
+        config=str(contents["config"]),
+        metric=contents["metric"],
+        axes=axes,
+        mean=grid("mean"),
+        std=grid("std"),
+        baselines={name: grid(key) for name in BASELINE_NAMES if (key := f"baselines/{name}") in contents},
+        notes=tuple(map(str, contents["notes"])),
+    )
