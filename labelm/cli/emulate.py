@@ -1,0 +1,69 @@
+"""`emulate`: a simulated bench behind the instruments' own protocols."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from labelm.cli.options import Json, Set
+
+_BENCH = Path("emulated-bench.yaml")
+_FAULT_HELP = (
+    "timeout, late-reply, cut-reply, dropped-link, http-error, refused-profile, overrange or non-finite: "
+    "once, or from read 200 as timeout@200; with --fail-rate, a kind that fails at that rate. "
+    "laser-off, rf-tripped or fibre-pulled: as laser-off@200+50 for 50 reads, or laser-off@200+5s. "
+    "Repeatable."
+)
+_PHOTODIODES_HELP = "keysight-daq, keysight-power-meter, thorlabs-power-meter or dataq."
+
+
+def emulate(
+    config: Annotated[
+        Path | None, Argument(metavar="[CONFIG]", help="A config or bench file. Default: the paper's bench.")
+    ] = None,
+    write: Annotated[Path, Option(metavar="BENCH.yaml", help="The bench file to write.")] = _BENCH,
+    overrides: Set = None,
+    settle_ms: Annotated[float | None, Option(metavar="N", help="Both filters' settle time.")] = None,
+    photodiodes: Annotated[str, Option(metavar="DRIVER", help=_PHOTODIODES_HELP)] = "keysight-daq",
+    serial: Annotated[bool, Option("--serial", help="Serve the photodiodes on a pseudo-terminal.")] = False,
+    fail_rate: Annotated[float, Option(metavar="SHARE", help="The share of exchanges that fail.")] = 0.0,
+    fault: Annotated[list[str] | None, Option(metavar="KIND", help=_FAULT_HELP)] = None,
+    as_json: Json = False,
+) -> None:
+    """Serve a simulated bench on this PC, over the instruments' own protocols.
+
+    Writes a bench file that points at it, and runs until Ctrl-C.
+    """
+    from labelm.cli.terminal import say, say_json, stderr, stdout
+    from labelm.config import load_bench
+    from labelm.emulator import Emulator, Faults
+
+    changes = list(overrides or ())
+    if settle_ms is not None:
+        changes += [f"{role}.settle_ms={settle_ms}" for role in ("input_filter", "readout_filter")]
+    loaded = load_bench(config, changes)
+    faults = Faults.parse(fault or (), fail_rate, loaded.seed)
+    emulator = Emulator(loaded.bench, photodiodes=photodiodes, serial=serial, faults=faults, seed=loaded.seed)
+    with emulator, suppress(KeyboardInterrupt):
+        emulator.write_bench(write)
+        say(
+            f"Serving a SIMULATED bench; Ctrl-C stops it. Use it with: labelm run CONFIG --set bench={write}",
+            to=stderr if as_json else stdout,
+        )
+        while True:
+            time.sleep(0.25)  # on Windows only Ctrl-C cuts a sleep short, no other signal
+    counts = emulator.counts()
+    say_json(counts) if as_json else say(_summary(counts))
+
+
+def _summary(counts: dict[str, Any]) -> str:
+    faults = ", ".join(f"{count} {kind}" for kind, count in sorted(counts["faults"].items()))
+    return (
+        f"Exchanges: {counts['exchanges']}\n"
+        f"Faults: {faults or 0}\n"
+        f"Reads: {counts['reads']}\n"
+        f"Early reads: {counts['early_reads']}\n"
+        f"RF: {'ON' if counts['rf_on'] else 'off'}"
+    )

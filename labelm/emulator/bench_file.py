@@ -1,0 +1,53 @@
+"""The bench file that points at an emulator."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from labelm.config import BenchConfig, to_yaml
+from labelm.errors import InputError
+
+_HEADING = "# Written by `labelm emulate`. Its addresses hold while that emulator runs.\n"
+_MODULATION = {"m1", "m2", "epsilon", "phi_rad", "theta_rad"}
+
+
+def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[str, Any]:
+    """`bench`, with these drivers and their options in place of its own."""
+    document = {"emulated": True, "laser_thz": bench.laser_thz}
+    blocks = {}
+    for role, instrument in bench.instruments.items():
+        settings = set(type(instrument).model_fields) - {"driver"}
+        blocks[role] = drivers[role] | instrument.model_dump(mode="json", include=settings)
+    if bench.rf.max_power_dbm is None:
+        blocks["rf"]["max_power_dbm"] = max(0.0, bench.rf.power_dbm)
+    # The level is stated, so that the model stays true if rf.power_dbm is then changed.
+    model = bench.model.model_dump(include=_MODULATION) | {"at_power_dbm": bench.rf.power_dbm}
+    model |= bench.model.model_dump(mode="json", exclude_defaults=True)
+    rest = bench.model_dump(mode="json", exclude={*blocks, "model", "driver_folder"}, exclude_defaults=True)
+    return document | blocks | rest | {"model": model}
+
+
+def write(path: Path, document: dict[str, Any]) -> None:
+    """Write it whole or not at all, so that a script may wait for the file and then use it."""
+    draft = path.parent / f".{path.name}.{os.getpid()}.part"
+    try:
+        if os.path.lexists(path) and not _is_an_emulators(path):
+            raise InputError(f"{path} exists, and no emulator wrote it. Give another name with --write.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(_HEADING + to_yaml(document), encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise InputError(
+            f"{path} cannot be written ({error.strerror}). Give another with --write."
+        ) from error
+
+
+def _is_an_emulators(path: Path) -> bool:
+    """A file that was copied from one and then pointed at a real bench has the heading too."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline(len(_HEADING)) == _HEADING and file.readline(80) == "emulated: true\n"

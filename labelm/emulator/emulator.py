@@ -1,0 +1,109 @@
+"""The four emulated instruments, started and stopped together."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from labelm.config import BenchConfig
+from labelm.emulator import bench_file
+from labelm.emulator.faults import Faults
+from labelm.emulator.generator import Generator
+from labelm.emulator.photodiodes import PHOTODIODE_DRIVERS, serve_visa
+from labelm.emulator.servers import HOST, on_socket
+from labelm.emulator.stage import Stage
+from labelm.emulator.waveshaper import WaveShaperDevice
+from labelm.errors import InputError
+
+
+class Emulator:
+    """Serves the twins of `bench` inside a `with` block, whatever drivers `bench` itself names.
+
+    `timeout_s` goes into the bench file, and a late reply takes `late_s`, by default 1.5 timeouts.
+    `upload_s` is how long a WaveShaper takes over a profile. `photodiode_options` are added to that
+    driver's block.
+    """
+
+    bench: dict[str, Any]
+    """The bench file's content, once the emulator is listening."""
+
+    def __init__(
+        self,
+        bench: BenchConfig,
+        *,
+        photodiodes: str = "keysight-daq",
+        serial: bool = False,
+        faults: Faults | None = None,
+        timeout_s: float = 1.0,
+        late_s: float | None = None,
+        upload_s: float = 0.0,
+        photodiode_options: Mapping[str, object] | None = None,
+        seed: int = 0,
+    ) -> None:
+        if photodiodes not in PHOTODIODE_DRIVERS:
+            raise InputError(f"--photodiodes {photodiodes}: give one of {', '.join(PHOTODIODE_DRIVERS)}.")
+        self._config, self._photodiodes, self._serial = bench, photodiodes, serial
+        self._timeout_s, self._upload_s = timeout_s, upload_s
+        self._photodiode_options = dict(photodiode_options or {})
+        self._stage = Stage(bench, faults or Faults(), late_s or 1.5 * timeout_s, seed)
+        self._generator = Generator(self._stage)
+        self._servers = ExitStack()
+        self.twins = self._stage.twins
+        self.rf_commands = self._generator.received
+        """Every line that the generator was sent, in order."""
+
+    def __enter__(self) -> Self:
+        self._stage.stopping.clear()
+        with ExitStack() as servers:
+            self.bench = bench_file.describe(self._config, self._listen(servers))
+            self._servers = servers.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stage.stopping.set()
+        self._servers.close()
+
+    @property
+    def faults(self) -> Faults:
+        """May be changed or replaced at any time."""
+        return self._stage.faults
+
+    @faults.setter
+    def faults(self, faults: Faults) -> None:
+        with self._stage.lock:
+            self._stage.faults = faults
+
+    @property
+    def reads(self) -> int:
+        return self._stage.reads
+
+    def counts(self) -> dict[str, Any]:
+        stage, light = self._stage, self.twins.light
+        with stage.lock:
+            return {
+                "exchanges": stage.exchanges,
+                "reads": stage.reads,
+                "early_reads": light.early_reads,
+                "faults": dict(stage.struck),
+                "rf_on": light.rf_on,
+            }
+
+    def write_bench(self, path: Path | str) -> None:
+        """Replaces an emulator's bench file, and no other file."""
+        bench_file.write(Path(path), self.bench)
+
+    def _listen(self, servers: ExitStack) -> dict[str, dict[str, object]]:
+        stage = self._stage
+        drivers: dict[str, dict[str, object]] = {
+            "rf": {"driver": "scpi", "resource": serve_visa(self._generator, servers)}
+        }
+        for role in ("input_filter", "readout_filter"):
+            port = servers.enter_context(on_socket(WaveShaperDevice(stage, role, self._upload_s).serve))
+            drivers[role] = {"driver": "waveshaper-http", "address": f"{HOST}:{port}"}
+        count = len(self._config.readout_filter.ports)
+        meter = PHOTODIODE_DRIVERS[self._photodiodes](stage, servers, count, self._serial)
+        drivers["photodiodes"] = {"driver": self._photodiodes, **meter}
+        for options in drivers.values():
+            options["timeout_s"] = self._timeout_s
+        drivers["photodiodes"] |= self._photodiode_options
+        return drivers

@@ -1,0 +1,100 @@
+"""The faults that can be asked of the emulator, and how they are spelled on the command line."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
+
+from labelm.errors import InputError
+
+
+class Fault(StrEnum):
+    TIMEOUT = "timeout"
+    LATE_REPLY = "late-reply"
+    CUT_REPLY = "cut-reply"
+    DROPPED_LINK = "dropped-link"
+    HTTP_ERROR = "http-error"
+    REFUSED_PROFILE = "refused-profile"
+    OVERRANGE = "overrange"
+    NON_FINITE = "non-finite"
+
+
+LINK_FAULTS = (Fault.TIMEOUT, Fault.LATE_REPLY, Fault.CUT_REPLY, Fault.DROPPED_LINK)
+LIGHT_FAULTS = ("laser-off", "rf-tripped", "fibre-pulled")
+_SPELLING = re.compile(
+    r"(?P<kind>[a-z-]+)(?:@(?P<read>\d{1,12}))?(?:\+(?:(?P<reads>\d{1,12})|(?P<seconds>\d+\.?\d*)s))?"
+)
+
+
+@dataclass(frozen=True)
+class Once:
+    """Spoils the first exchange that it can, from the moment read number `from_read` is the next."""
+
+    kind: Fault | str
+    from_read: int = 1
+    role: str | None = None
+    """rf, input_filter, readout_filter or photodiodes. Default: any."""
+
+    def __post_init__(self) -> None:
+        Fault(self.kind)
+
+
+@dataclass(frozen=True, eq=False)
+class LightFault:
+    """Begins with read number `from_read`, counted from 1, and lasts for `reads` or `seconds`.
+
+    With neither, the laser or the fibre stays dark, and the RF stays off until it is switched on again.
+    """
+
+    kind: str
+    from_read: int = 1
+    reads: int | None = None
+    seconds: float | None = None
+    port: int | None = None
+    """The port whose fibre is pulled. Default: the last in use."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in LIGHT_FAULTS:
+            raise ValueError(f"{self.kind!r} is none of {', '.join(LIGHT_FAULTS)}")
+
+
+@dataclass
+class Faults:
+    """Each exchange that has a reply fails with probability `rate`, in one of the `kinds` that it can."""
+
+    rate: float = 0.0
+    kinds: Collection[Fault | str] = tuple(Fault)
+    seed: int = 0
+    once: list[Once] = field(default_factory=list)
+    """Each leaves the list when it strikes."""
+    light: list[LightFault] = field(default_factory=list)
+    """Each leaves the list when it is over. To remove one is to end it."""
+    roles: Collection[str] | None = None
+    """The instruments that `rate` applies to. Default: all."""
+
+    @classmethod
+    def parse(cls, texts: Iterable[str], rate: float = 0.0, seed: int = 0) -> Self:
+        """From `KIND[@READ][+READS|+SECONDSs]`. With a rate, bare kinds choose what fails at that rate."""
+        if not 0 <= rate <= 1:
+            raise InputError(f"--fail-rate is {rate:g}. Give a share from 0 to 1, such as 0.05.")
+        faults, kinds = cls(rate, seed=seed), []
+        for text in texts:
+            match = _SPELLING.fullmatch(text)
+            if not match or match["kind"] not in (*Fault, *LIGHT_FAULTS):
+                raise InputError(
+                    f"--fault {text}: give one of {', '.join((*Fault, *LIGHT_FAULTS))}. "
+                    "Add when and for how long as in timeout@200, laser-off@200+50 or laser-off@200+5s."
+                )
+            kind, read, reads, seconds = match.groups()
+            if kind in LIGHT_FAULTS:
+                lasts = (int(reads) if reads else None, float(seconds) if seconds else None)
+                faults.light.append(LightFault(kind, int(read or 1), *lasts))
+            elif reads or seconds:
+                raise InputError(f"--fault {text}: only a fault of the light lasts. Leave out the + part.")
+            elif rate and not read:
+                kinds.append(kind)
+            else:
+                faults.once.append(Once(kind, int(read or 1)))
+        faults.kinds = kinds or faults.kinds
+        return faults

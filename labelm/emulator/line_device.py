@@ -1,0 +1,66 @@
+"""An instrument that takes commands line by line, and what a fault does to its replies."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from labelm.emulator.faults import Fault
+from labelm.emulator.servers import Wire
+from labelm.emulator.stage import Stage
+
+_INPUT_BUFFER = 4096
+
+
+class LineDevice(ABC):
+    role = "photodiodes"
+    command_end = b"\n"
+    reply_end = "\n"
+    loses_commands_ahead_of_its_reply = False
+    poll_s = 0.02
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.fault: Fault | None = None
+        """What strikes the command that is being carried out."""
+        self._busy = threading.Lock()
+
+    @abstractmethod
+    def possible_faults(self, command: str) -> Sequence[Fault]:
+        """Empty for a command that has no reply."""
+
+    @abstractmethod
+    def answer(self, command: str) -> str | None: ...
+
+    def unprompted(self) -> str:
+        """What the instrument has to send of its own accord."""
+        return ""
+
+    def serve(self, wire: Wire) -> None:
+        pending = b""
+        while not self.stage.stopping.is_set():
+            *commands, pending = (pending[-_INPUT_BUFFER:] + wire.receive(self.poll_s)).split(
+                self.command_end
+            )
+            for command in filter(None, (line.decode("ascii", "replace").strip() for line in commands)):
+                if self._carry_out(command, wire) and self.loses_commands_ahead_of_its_reply:
+                    break
+            if stream := self.unprompted():
+                wire.send(stream.encode("latin-1"))
+
+    def _carry_out(self, command: str, wire: Wire) -> bool:
+        """Whether the command has a reply."""
+        with self._busy:
+            possible = self.possible_faults(command)
+            self.fault = fault = self.stage.begin_exchange(self.role, possible) if possible else None
+            reply = self.answer(command)
+        if reply is None:
+            return False
+        if fault is Fault.LATE_REPLY:
+            self.stage.wait(self.stage.late_s)
+        if fault is Fault.DROPPED_LINK:
+            wire.drop()
+        elif fault is Fault.CUT_REPLY:  # a reading loses its exponent, and is still a number
+            wire.send(reply[: max(1, len(reply) - 4)].encode("ascii", "replace"))
+        elif fault is not Fault.TIMEOUT:
+            wire.send((reply + self.reply_end).encode("ascii", "replace"))
+        return True

@@ -1,0 +1,147 @@
+"""The meters that speak SCPI. Each starts in a state that spoils the readings of a careless driver."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from labelm.emulator.scpi_device import Commands, ScpiDevice, ScpiError, in_range, number, switch
+from labelm.emulator.stage import Stage
+
+WATTS_PER_VOLT = 1e-4
+_LIST = r"\(@([\d,: ]+)\)"
+_MAINS_HZ = 50
+
+
+class Daq(ScpiDevice):
+    """A 34972A, or on a serial line a 34970A, with the photodiodes on channels 101, 102 and so on."""
+
+    def __init__(self, stage: Stage, serial: bool) -> None:
+        self.reply_end = "\r\n" if serial else "\n"
+        self._scan: list[int] = []
+        self._range_v, self._nplc = 10.0, 1.0
+        self._fields = {"UNIT"}
+        super().__init__(
+            stage,
+            "HEWLETT-PACKARD,34970A,0,13-2-2" if serial else "Agilent Technologies,34972A,EMULATED,1.17",
+            {
+                rf"CONF:VOLT(?::DC)? ([^,]+), ?{_LIST}": self._configure,
+                rf"(?:SENS:)?VOLT(?::DC)?:NPLC ([^,]+), ?{_LIST}": self._set_nplc,
+                rf"ROUT:SCAN {_LIST}": self._set_scan,
+                r"FORM:READ:(UNIT|TIME|CHAN|ALAR) (.+)": self._set_field,
+                r"READ\?": self._read,
+                rf"MEAS:VOLT(?::DC)?\? {_LIST}": self._measure,
+            },
+        )
+
+    def _configure(self, range_v: str, channels: str) -> None:
+        self._set_scan(channels)
+        self._range_v, self._nplc = in_range(number(range_v), 0, 300), 1.0
+
+    def _set_nplc(self, nplc: str, channels: str) -> None:
+        self._nplc = in_range(number(nplc), 0.02, 200)
+
+    def _set_scan(self, channels: str) -> None:
+        scan: set[int] = set()
+        for span in channels.split(","):
+            ends = [int(end) for end in re.findall(r"\d+", span)]
+            if not ends or not all(101 <= end <= 120 for end in ends):
+                raise ScpiError(112, "Channel list: channel number out of range")
+            scan.update(range(ends[0], ends[-1] + 1))
+        self._scan = sorted(scan)
+
+    def _set_field(self, field: str, state: str) -> None:
+        (self._fields.add if switch(state) else self._fields.discard)(field)
+
+    def _measure(self, channels: str) -> str:
+        self._configure("10", channels)
+        return self._read()
+
+    def _read(self) -> str:
+        if not self._scan:
+            raise ScpiError(113, "Channel list: empty scan list")
+        volts = dict(enumerate(self.stage.measure(), start=101))
+        self.stage.wait(len(self._scan) * self._nplc / _MAINS_HZ)
+        readings = []
+        for channel in self._scan:
+            extras = {"UNIT": " VDC", "TIME": ",00000000.007", "CHAN": f",{channel}", "ALAR": ",0"}
+            reading = self.reading(volts.get(channel, 0.0), 1.2 * self._range_v)
+            readings.append(reading + "".join(extras[field] for field in extras if field in self._fields))
+        return ",".join(readings)
+
+
+@dataclass
+class _Head:
+    photodiode: int
+    in_watts: bool = False
+    averaging_s: float = 0.1
+    range_w: float = 0.01
+    last: str | None = None
+
+
+class _PowerMeter(ScpiDevice):
+    def __init__(self, stage: Stage, identity: str, photodiodes: Sequence[int], commands: Commands) -> None:
+        super().__init__(stage, identity, commands)
+        self._heads = [_Head(photodiode) for photodiode in photodiodes]
+
+    def _head(self, suffix: str) -> _Head:
+        if not 1 <= int(suffix or 1) <= len(self._heads):
+            raise ScpiError(-114, "Header suffix out of range")
+        return self._heads[int(suffix or 1) - 1]
+
+    def _set_unit(self, suffix: str, unit: str) -> None:
+        self._head(suffix).in_watts = unit in ("W", "1")
+
+    def _set_wavelength(self, suffix: str, wavelength_nm: float) -> None:
+        self._head(suffix)
+        in_range(wavelength_nm, 800, 1700)
+
+    def _set_averaging(self, suffix: str, averaging_s: float) -> None:
+        self._head(suffix).averaging_s = in_range(averaging_s, 1e-6, 11)
+
+    def _set_range(self, suffix: str, range_w: float = _Head.range_w) -> None:
+        self._head(suffix).range_w = in_range(range_w, 0, _Head.range_w)
+
+    def _measure(self, suffix: str) -> str:
+        head = self._head(suffix)
+        watts = self.stage.measure(new_read=head.photodiode == 0)[head.photodiode] * WATTS_PER_VOLT
+        self.stage.wait(head.averaging_s)
+        if head.in_watts or watts > head.range_w:
+            head.last = self.reading(watts, head.range_w)
+        else:
+            head.last = self.reading(10 * math.log10(max(watts, 1e-14) * 1000), math.inf)
+        return head.last
+
+
+class KeysightMeter(_PowerMeter):
+    """An N7744A with a photodiode's fibre on each port."""
+
+    def __init__(self, stage: Stage, count: int) -> None:
+        sense = r"SENS(\d?)(?::CHAN1)?:POW"
+        commands: Commands = {
+            rf"{sense}:UNIT (0|1|W|DBM)": self._set_unit,
+            rf"{sense}:WAV (.+)": lambda n, text: self._set_wavelength(n, number(text, {"NM": 1e-9}) * 1e9),
+            rf"{sense}:ATIM (.+)": lambda n, text: self._set_averaging(n, number(text, {"S": 1, "MS": 1e-3})),
+            rf"{sense}:RANG:AUTO (?:1|ON)": self._set_range,
+            rf"{sense}:REF:STAT (?:0|OFF)": lambda n: None,
+            r"READ(\d?)(?::CHAN1)?:POW\?": self._measure,
+            r"FETC(\d?)(?::CHAN1)?:POW\?": lambda n: self._head(n).last or self._measure(n),
+        }
+        super().__init__(stage, "Keysight Technologies,N7744A,EMULATED,V1.19", range(count), commands)
+
+
+class ThorlabsMeter(_PowerMeter):
+    """A PM100D for one photodiode, or a PM5020 for two."""
+
+    def __init__(self, stage: Stage, photodiodes: Sequence[int]) -> None:
+        model, sample_s = ("PM100D", 0.003) if len(photodiodes) == 1 else ("PM5020", 0.001)
+        sense = r"SENS(\d?)"
+        commands: Commands = {
+            rf"{sense}:POW:UNIT (W|DBM)": self._set_unit,
+            rf"{sense}:CORR:WAV (.+)": lambda n, text: self._set_wavelength(n, number(text)),
+            rf"{sense}:AVER(?::COUN)? (.+)": lambda n, text: self._set_averaging(n, number(text) * sample_s),
+            rf"{sense}:POW:RANG:AUTO (?:[01]|ON|OFF)": self._set_range,
+            rf"{sense}:POW:RANG (.+)": lambda n, text: self._set_range(n, number(text)),
+            r"MEAS(\d?):POW\?": self._measure,
+        }
+        super().__init__(stage, f"Thorlabs,{model},EMULATED{photodiodes[0] + 1},2.8.0", photodiodes, commands)

@@ -1,0 +1,109 @@
+"""What all the emulated instruments share: the twins, the faults as they strike, and the counts."""
+
+import math
+import random
+import threading
+from collections import Counter
+from collections.abc import Sequence
+
+from labelm.clock import WallClock
+from labelm.config import BenchConfig
+from labelm.emulator.faults import Fault, Faults, LightFault
+from labelm.twins import SimulatedBench
+
+
+class Stage:
+    def __init__(self, bench: BenchConfig, faults: Faults, late_s: float, seed: int) -> None:
+        self._clock = WallClock()
+        self.twins = SimulatedBench(bench, self._clock, seed)
+        self.twins.photodiodes.integration_s = 0.0  # each meter takes the time that it was set to
+        self.faults = faults
+        self.late_s = late_s
+        self.lock = threading.RLock()
+        """Held by whoever touches the twins."""
+        self.stopping = threading.Event()
+        self.exchanges = 0
+        self.reads = 0
+        self.struck: Counter[str] = Counter()
+        self._dice: dict[str, random.Random] = {}
+        self._dark_since: dict[LightFault, tuple[int, float]] = {}
+        self._rf_wanted = False
+
+    def wait(self, duration_s: float) -> None:
+        if duration_s > 0:
+            self.stopping.wait(duration_s)
+
+    def begin_exchange(self, role: str, possible: Sequence[Fault]) -> Fault | None:
+        """Count an exchange, and say which of the faults that are possible in it strikes."""
+        with self.lock:
+            self.exchanges += 1
+            self._end_light_faults()
+            fault = self._due(role, possible) or self._drawn(role, possible)
+            if fault:
+                self.struck[fault.value] += 1
+            return fault
+
+    def measure(self, new_read: bool = True) -> list[float]:
+        """Each photodiode's signal. A meter that takes its channels in turn counts one read for them all."""
+        with self.lock:
+            if new_read:
+                self.reads += 1
+                self._end_light_faults()
+                self._begin_light_faults()
+            return [float(value) for value in self.twins.photodiodes.read()]
+
+    def switch_rf(self, on: bool) -> None:
+        with self.lock:
+            self._end_light_faults()
+            held_off = any(
+                fault.kind == "rf-tripped" and (fault.reads or fault.seconds) for fault in self._dark_since
+            )
+            self._rf_wanted = on
+            self.twins.light.rf_on = on and not held_off
+
+    def _due(self, role: str, possible: Sequence[Fault]) -> Fault | None:
+        for once in self.faults.once:
+            if once.kind in possible and once.role in (None, role) and self.reads + 1 >= once.from_read:
+                self.faults.once.remove(once)
+                return Fault(once.kind)
+        return None
+
+    def _drawn(self, role: str, possible: Sequence[Fault]) -> Fault | None:
+        faults = self.faults
+        # Dice for each instrument, so that the order in which threads arrive changes nothing.
+        seed = f"{faults.seed} {role}"
+        if seed not in self._dice:
+            self._dice[seed] = random.Random(seed)
+        dice, kinds = self._dice[seed], [kind for kind in possible if kind in faults.kinds]
+        exposed = faults.roles is None or role in faults.roles
+        return dice.choice(kinds) if exposed and kinds and dice.random() < faults.rate else None
+
+    def _begin_light_faults(self) -> None:
+        for fault in self.faults.light:
+            if fault not in self._dark_since and self.reads >= fault.from_read:
+                self._dark_since[fault] = self.reads, self._clock.now_s()
+                self.struck[fault.kind] += 1
+                self._set_dark(fault, True)
+
+    def _end_light_faults(self) -> None:
+        for fault, (first_read, start_s) in list(self._dark_since.items()):
+            reads = math.inf if fault.reads is None else fault.reads
+            seconds = math.inf if fault.seconds is None else fault.seconds
+            if fault in self.faults.light:
+                if self.reads - first_read < reads and self._clock.now_s() - start_s < seconds:
+                    continue
+                self.faults.light.remove(fault)
+            del self._dark_since[fault]
+            self._set_dark(fault, False)
+
+    def _set_dark(self, fault: LightFault, dark: bool) -> None:
+        light = self.twins.light
+        if fault.kind == "laser-off":
+            light.laser_on = not dark
+        elif fault.kind == "fibre-pulled":
+            change = light.pulled_ports.add if dark else light.pulled_ports.discard
+            change(fault.port or light.ports[-1])
+        elif dark:
+            self._rf_wanted, light.rf_on = self._rf_wanted or light.rf_on, False
+        else:
+            light.rf_on = self._rf_wanted

@@ -1,0 +1,146 @@
+import math
+
+import pytest
+
+from labelm_drivers import Identity, InstrumentError, ScpiGenerator, UnsafeSettingError
+
+KEYSIGHT = b"Agilent Technologies, N5183B, MY62221294, B.01.96\n"
+ROHDE = b"Rohde&Schwarz,SMB100A,1406.6000k02/101623,3.1.19.15-3.20.390.24\n"
+ANAPICO = b"AnaPico AG,APSIN20G,321-03A100000-0263,0.4.134\n"
+NO_ERROR = ("SYST:ERR?\n", b'+0,"No error"\n')
+OFF = ("OUTP:STAT 0\n", "OUTP:STAT?\n", b"0\n")
+ON = ("OUTP:STAT 1\n", "*OPC?\n", b"+1\n", *NO_ERROR, "OUTP:STAT?\n", b"1\n")
+PLAIN_CW = ("FREQ:MODE CW\n", "*CLS\n")
+
+
+def setting(hz=b"+1.6968600000000E+10\n", dbm=b"-5.00000000E+000\n"):
+    sent = ("SOUR:FREQ:CW 16968600000\n", "SOUR:POW -5.00 dBm\n", "*OPC?\n", b"1\n")
+    return (*sent, "SOUR:FREQ:CW?\n", hz, "SOUR:POW?\n", dbm)
+
+
+@pytest.fixture
+def connected(scripted):
+    def connect(identity, *script):
+        link = scripted("*IDN?\n", identity, "*CLS\n", *script)
+        generator = ScpiGenerator(resource="ASRL1::INSTR", max_power_dbm=0, link=link)
+        generator.connect()
+        return generator
+
+    return connect
+
+
+def test_connecting_strips_the_identity_clears_old_errors_and_sets_nothing(scripted):
+    link = scripted("*IDN?\n", KEYSIGHT, "*CLS\n")
+    generator = ScpiGenerator(resource="ASRL1::INSTR", max_power_dbm=0, link=link)
+    assert generator.connect() == Identity("Agilent Technologies", "N5183B", "MY62221294", "B.01.96")
+
+
+@pytest.mark.parametrize(
+    ("identity", "preparation"),
+    [
+        (KEYSIGHT, ("FREQ:MODE CW\n", "POW:MODE FIX\n", "OUTP:MOD 0\n", "*CLS\n")),
+        (ROHDE, ("POW:OFFS?\n", b"0\n", "POW:LIM?\n", b"30\n", "FREQ:MODE CW\n", "MOD:STAT 0\n", "*CLS\n")),
+        (ANAPICO, PLAIN_CW),
+    ],
+)
+def test_the_output_comes_on_only_after_every_digit_is_read_back(connected, identity, preparation):
+    generator = connected(identity, *OFF, *preparation, *setting(), *NO_ERROR, *ON)
+    generator.switch_on(16.9686, -5)
+    assert (
+        generator.settings().items() >= {"frequency_ghz": 16.9686, "power_dbm": -5, "output_on": True}.items()
+    )
+
+
+@pytest.mark.parametrize(
+    ("ghz", "dbm"), [(17, 0.01), (17, math.nan), (17, -math.inf), (math.nan, -5), (0, -5)]
+)
+def test_an_unsafe_setting_sends_nothing(connected, ghz, dbm):
+    with pytest.raises(UnsafeSettingError, match="Nothing was sent"):
+        connected(KEYSIGHT).switch_on(ghz, dbm)
+
+
+@pytest.mark.parametrize(
+    ("read_back", "complaint"),
+    [
+        ({"hz": b"13000000000\n"}, "13 GHz"),
+        ({"hz": b"16968610000\n"}, "16.96861 GHz"),
+        ({"dbm": b"20\n"}, "20 dBm"),
+    ],
+)
+def test_a_setting_that_was_not_taken_leaves_the_output_off(connected, read_back, complaint):
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *setting(**read_back))
+    with pytest.raises(InstrumentError, match=complaint):
+        generator.switch_on(16.9686, -5)
+
+
+def test_a_level_rounded_to_the_generators_step_is_recorded_as_it_is(connected):
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *setting(dbm=b"-5.02\n"), *NO_ERROR, *ON)
+    generator.switch_on(16.9686, -5)
+    assert generator.settings()["power_dbm"] == -5.02
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        (("POW:OFFS?\n", b"-10\n"), "offset of -10 dB"),
+        (("POW:OFFS?\n", b"0\n", "POW:LIM?\n", b"-8\n"), "-8 dBm"),
+    ],
+)
+def test_an_offset_or_limit_that_read_back_would_hide_is_refused(connected, script, complaint):
+    with pytest.raises(UnsafeSettingError, match=complaint):
+        connected(ROHDE, *OFF, *script).switch_on(16.9686, -5)
+
+
+def test_every_queued_error_is_reported_and_the_output_stays_off(connected):
+    errors = ("SYST:ERR?\n", b'-222,"Data out of range"\n', "SYST:ERR?\n", b'508,"Unlocked"\n', *NO_ERROR)
+    with pytest.raises(InstrumentError, match=r"the-address.*-222.*508"):
+        connected(ANAPICO, *OFF, *PLAIN_CW, *setting(), *errors).switch_on(16.9686, -5)
+
+
+def test_an_error_queue_that_never_empties_is_given_up(connected):
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *setting(), *("SYST:ERR?\n", b'508,"Unlocked"\n') * 40)
+    with pytest.raises(InstrumentError, match="Unlocked"):
+        generator.switch_on(16.9686, -5)
+
+
+def test_an_output_that_stays_on_is_reported(connected):
+    with pytest.raises(InstrumentError, match="still on"):
+        connected(KEYSIGHT, "OUTP:STAT 0\n", "OUTP:STAT?\n", b"1\n").switch_off()
+
+
+def test_a_generator_that_no_longer_answers_is_still_told_to_switch_off(connected):
+    generator = connected(KEYSIGHT, "OUTP:STAT?\n", TimeoutError, "*IDN?\n", TimeoutError, "OUTP:STAT 0\n")
+    with pytest.raises(InstrumentError):
+        generator.is_on()
+    with pytest.raises(InstrumentError):
+        generator.switch_off()
+
+
+@pytest.mark.parametrize(("failure", "raised"), [(TimeoutError, InstrumentError), (KeyboardInterrupt,) * 2])
+def test_a_late_reply_does_not_confirm_the_switch_off(connected, failure, raised):
+    generator = connected(KEYSIGHT, "OUTP:STAT?\n", failure, "*IDN?\n", b"1\n", KEYSIGHT, "*CLS\n", *OFF)
+    with pytest.raises(raised):
+        generator.is_on()
+    generator.switch_off()
+
+
+def test_the_identities_and_marks_of_failed_attempts_are_not_taken_for_the_latest(scripted):
+    first = ("*IDN?\n", TimeoutError)
+    second = ("*IDN?\n", KEYSIGHT, "*OPC?\n", TimeoutError)
+    stale_then_own = (KEYSIGHT, "*OPC?\n", b"1\n", "*OPC?\n", KEYSIGHT, b"1\n", b"1\n")
+    link = scripted(*first, *second, "*IDN?\n", *stale_then_own, "*CLS\n", "OUTP:STAT?\n", b"0\n")
+    generator = ScpiGenerator(resource="ASRL1::INSTR", max_power_dbm=0, link=link)
+    for _ in range(2):
+        with pytest.raises(InstrumentError):
+            generator.connect()
+        assert not link.is_open
+        generator.close()
+    generator.connect()
+    assert generator.is_on() is False
+
+
+def test_a_closed_generator_is_not_reopened_behind_the_users_back(connected):
+    generator = connected(KEYSIGHT)
+    generator.close()
+    with pytest.raises(InstrumentError, match="not connected"):
+        generator.switch_off()

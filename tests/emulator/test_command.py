@@ -1,0 +1,45 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from labelm.cli import main
+from labelm.config import load_bench, make_drivers
+from labelm_drivers import OverrangeError
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGTERM")
+def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_counts(tmp_path):
+    command = [sys.executable, "-c", "from labelm.cli import main; main()", "emulate", "--settle-ms", "3"]
+    command += ["--set", "bench.model.m1=7", "--fault", "overrange"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert "bench=emulated-bench.yaml" in process.stdout.readline()
+            bench = load_bench(tmp_path / "emulated-bench.yaml", ["photodiodes.timeout_s=10"]).bench
+            with make_drivers(bench)["photodiodes"] as meter, pytest.raises(OverrangeError):
+                meter.read()
+        finally:
+            process.send_signal(signal.SIGTERM)
+        counts = process.stdout.read().splitlines()
+    assert (process.returncode, bench.model.m1, bench.readout_filter.settle_ms) == (0, 7, 3)
+    assert counts == ["Exchanges: 3", "Faults: 1 overrange", "Reads: 1", "Early reads: 0", "RF: off"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--photodiodes", "nidaqmx"], "give one of keysight-daq"),
+        (["--photodiodes", "keysight-power-meter", "--serial"], "no serial port"),
+        (["--settle-ms", "-1"], "settle_ms"),
+        (["--write", "."], "no emulator wrote it"),
+    ],
+)
+def test_a_bad_option_ends_with_status_2_and_writes_nothing(
+    tmp_path, monkeypatch, capsys, arguments, complaint
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as end:
+        main(["emulate", *arguments])
+    assert (end.value.code, list(tmp_path.iterdir())) == (2, [])
+    assert complaint in capsys.readouterr().err
