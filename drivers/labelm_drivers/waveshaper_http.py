@@ -131,7 +131,7 @@ class HttpWaveShaper(WaveShaper):
                         raise httpx.ReadTimeout("the reply does not end")
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             raise self._error(
-                f"did not answer {endpoint} ({error or type(error).__name__}). "
+                f"did not answer {endpoint} ({str(error) or type(error).__name__}). "
                 "Check the address, the cable, and that this PC has an address in the unit's subnet."
             ) from error
         text = content.decode("utf-8", "replace")
