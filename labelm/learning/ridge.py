@@ -42,19 +42,21 @@ def fit_ridge(hidden: Floats, wanted: Floats, ridge: float | None, penalty: Floa
     left, singular, right = np.linalg.svd(stacked, full_matrices=False)
     left = left[: len(hidden)]
     singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)
-    projected = left.T @ residual
     if ridge is None:
-        ridge = _least_leave_one_out_error(left, singular, projected, residual)
+        ridge = float(best_ridge(left, singular, residual))
     gain = np.divide(singular, singular**2 + ridge, out=np.zeros_like(singular), where=singular > 0)
-    weights = right.T @ (gain[:, None] * projected)
+    weights = right.T @ (gain[:, None] * (left.T @ residual))
     return Readout(weights, wanted_mean - mean @ weights, "ridge", ridge)
 
 
-def _least_leave_one_out_error(left: Floats, singular: Floats, projected: Floats, residual: Floats) -> float:
-    kept = singular[:, None] ** 2 / (singular[:, None] ** 2 + RIDGE_GRID)
-    freedom = np.maximum(1 - 1 / len(left) - left**2 @ kept, 1e-12)
-    error = sum(
-        (((wanted[:, None] - left @ (kept * along[:, None])) / freedom) ** 2).sum(axis=0)
-        for wanted, along in zip(residual.T, projected.T, strict=True)
-    )
-    return float(RIDGE_GRID[np.argmin(error)])
+def best_ridge(left: Floats, singular: Floats, residual: Floats) -> Floats:
+    """The λ with the least leave-one-out error, from the centred nodes' SVD. Leading axes are a batch."""
+    kept = singular[..., None] ** 2 / (singular[..., None] ** 2 + RIDGE_GRID)
+    freedom = np.maximum(1 - 1 / left.shape[-2] - left**2 @ kept, 1e-12)
+    error = np.zeros_like(kept[..., 0, :])
+    for wanted in np.split(residual, residual.shape[-1], axis=-1):
+        missed = left @ (kept * (left.mT @ wanted))
+        missed -= wanted
+        missed /= freedom
+        error += np.einsum("...rg,...rg->...g", missed, missed)
+    return np.asarray(RIDGE_GRID[error.argmin(axis=-1)])

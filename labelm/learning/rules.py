@@ -2,15 +2,93 @@
 
 from typing import Literal
 
-from labelm.arrays import Floats
+import numpy as np
+
+from labelm.arrays import Bools, Floats
+from labelm.errors import InputError
+from labelm.learning.classifiers import fit_lda, fit_logistic
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.scoring import Goal
 
 Rule = Literal["ridge", "lda", "logistic", "auto"]
 
+FOLDS = 5
+# Ideal nodes depend on each other, and classes that can be separated have no finite log odds.
+_LEAST_PENALTY = 1e-12
+# An error in a node costs the log loss this share, at most, of what it costs a squared error.
+_LOG_LOSS_CURVATURE = 0.25
+
 
 def train(
     hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float | None, *, robust: bool = False
 ) -> Readout:
-    """Train on these rows alone. `robust` is for weights that meet a real filter, or for computed rows."""
-    return fit_ridge(hidden, goal.encode(target), ridge, robustness_penalty(hidden) if robust else None)
+    """Train on these rows alone. `robust` is for weights that meet a real filter, or for computed rows.
+
+    With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
+    """
+    check_rule(rule, goal)
+    if rule == "ridge" or not goal.classes:
+        return fit_ridge(hidden, goal.encode(target), ridge, robustness_penalty(hidden) if robust else None)
+    if rule == "auto":
+        return train(
+            hidden, target, goal, _best_rule(hidden, target, goal, ridge, robust), ridge, robust=robust
+        )
+    return _classifier(hidden, target, goal, rule, ridge or 0.0, robust or ridge is None)
+
+
+def rules_for(goal: Goal) -> tuple[Rule, ...]:
+    """The rules that can learn this goal, from the one that `auto` prefers in a tie."""
+    return ("lda", "ridge", "logistic") if goal.classes else ("ridge",)
+
+
+def check_rule(rule: Rule, goal: Goal) -> None:
+    if rule != "auto" and rule not in rules_for(goal):
+        target = "a number" if goal.kind == "regression" else "one output, rounded to a symbol"
+        raise InputError(
+            f"training.rule is {rule}, which tells classes apart, but this task's target is {target}. "
+            "Use ridge or auto, or set task.kind: classification."
+        )
+
+
+def folds(target: Floats, shuffle: np.random.Generator | None = None) -> Bools:
+    """Folds × rows, True for a training row. Rows are dealt out by target, so that the folds are alike."""
+    ties = np.arange(len(target)) if shuffle is None else shuffle.permutation(len(target))
+    fold = np.argsort(np.lexsort((ties, target))) % FOLDS
+    return np.asarray(fold != np.unique(fold)[:, None])
+
+
+def held_out_loss(
+    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float | None, robust: bool, splits: Bools
+) -> Floats:
+    """Each row's `Goal.loss`, summed over the splits that do not train on it."""
+    loss = np.zeros(len(target))
+    for rows in splits:
+        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust)
+        loss[~rows] += goal.loss(goal.decide(readout.outputs(hidden[~rows])), target[~rows])
+    return loss
+
+
+def _best_rule(hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool) -> Rule:
+    splits, errors = folds(target), {}
+    for rule in rules_for(goal):
+        errors[rule] = held_out_loss(hidden, target, goal, rule, ridge, robust, splits).sum()
+        if not errors[rule]:
+            break
+    return min(errors, key=errors.__getitem__)
+
+
+def _classifier(
+    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float, robust: bool
+) -> Readout:
+    fit, share = (fit_lda, 1.0) if rule == "lda" else (fit_logistic, _LOG_LOSS_CURVATURE)
+    penalty = max(ridge, _LEAST_PENALTY) + robust * share * robustness_penalty(hidden)
+    present, codes = np.unique(target.astype(np.int64), return_inverse=True)
+    mean = hidden.mean(axis=0)
+    # The outputs of the classes that occur sum to zero, so that one which stays at −1 never wins.
+    weights, intercept = np.zeros((len(mean), goal.classes)), np.full(goal.classes, -1.0)
+    intercept[present] = 0.0
+    if len(present) > 1:
+        weights[:, present], intercept[present] = fit(hidden - mean, np.eye(len(present))[codes], penalty)
+    if goal.outputs == 1:
+        weights, intercept = np.diff(weights), np.diff(intercept)
+    return Readout(weights, intercept - mean @ weights, rule, ridge)

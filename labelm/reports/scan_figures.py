@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from labelm.arrays import Floats
+from labelm.optics import NODES, Modulation
 from labelm.studies.scan_file import Scan, are_numbers, value_text
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES
 
@@ -39,41 +40,69 @@ _LABELS = {
 
 def scan_figure(scan: Scan) -> Figure:
     """The two longest axes are drawn; the others make panels, which share one scale."""
-    panels = _panels(scan)
-    shown = [panels[n] for n in np.unique(np.linspace(0, len(panels) - 1, MOST_PANELS).round().astype(int))]
-    columns = min(len(shown), 2 if len(shown) == 4 else 3)
-    rows = math.ceil(len(shown) / columns)
-    figure = Figure(figsize=(3.2 + 3.4 * columns, 1.2 + 3 * rows), layout="constrained")
-    plots: list[Axes] = []
-    is_map = len(scan.axes) > 1 and min(shown[0][1].mean.shape) > MOST_CURVES
-    for number, (title, panel) in enumerate(shown):
-        plot = figure.add_subplot(rows, columns, number + 1, sharey=plots[0] if plots else None)
-        plots.append(plot)
-        plot.set_title(title, fontsize="medium", parse_math=False)
-        if is_map:
-            mesh = draw_map(plot, panel, colour_scale(scan))
-        else:
-            draw_curves(plot, panel)
-    if is_map:
-        figure.colorbar(
-            mesh, ax=plots, label=score_label(scan), extend="min" if scan.higher_is_better else "max"
-        )
-    elif plots[0].get_legend_handles_labels()[0]:
-        legend = figure.legend(
-            *plots[0].get_legend_handles_labels(), loc="outside right center", frameon=False
-        )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    title = f"{scan.name}: SIMULATED"
-    if not scan.complete:
-        title += f", partial ({scan.finished} of {scan.mean.size} points)"
-    if len(shown) < len(panels):
-        title += f", {len(shown)} of {len(panels)} panels"
-    figure.suptitle(title, parse_math=False)
+    return scans_figure([scan])
+
+
+def scans_figure(scans: list[Scan]) -> Figure:
+    """Scans of one shape, such as the same scan of several tasks."""
+    rows, columns = _shape(len(_panels(scans[0])))
+    across = 2 if columns == 1 and len(scans) > 1 else 1
+    down = math.ceil(len(scans) / across)
+    figure = Figure(figsize=(across * (2.8 + 3.4 * columns), down * (0.8 + 2.8 * rows)), layout="constrained")
+    for scan, part in zip(scans, figure.subfigures(down, across, squeeze=False).flat, strict=False):
+        _draw_scan(part, scan)
     return figure
 
 
-def section(scan: Scan, positions: dict[str, int]) -> Scan:
+def comb_figure(modulation: Modulation) -> Figure:
+    """The comb after the first modulator, without and with its second harmonic."""
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    plots = figure.subplots(1, 2, sharey=True)
+    for plot, each in zip(plots, (replace(modulation, epsilon=0), modulation), strict=True):
+        plot.bar(NODES, 100 * each.comb_power(NODES), color=_COLOURS[0])
+        harmonic = f"ε = {each.epsilon:g}, Φ = {each.phi_rad:g} rad" if each.epsilon else "no second harmonic"
+        plot.set_title(harmonic, fontsize="medium")
+        plot.set_xlabel("line k")
+    plots[0].set_ylabel("share of the laser's power (%)")
+    figure.suptitle(f"The comb at m₁ = {modulation.m1:g} rad: SIMULATED")
+    return figure
+
+
+def _draw_scan(figure: SubFigure, scan: Scan) -> None:
+    panels = _panels(scan)
+    rows, columns = _shape(len(panels))
+    plots: list[Axes] = []
+    is_map = len(scan.axes) > 1 and min(panels[0][1].mean.shape) > MOST_CURVES
+    for number, (title, panel) in enumerate(panels, 1):
+        plots.append(plot := figure.add_subplot(rows, columns, number, sharey=plots[0] if plots else None))
+        plot.set_title(title, fontsize="medium", parse_math=False)
+        if is_map:
+            mesh = _draw_map(plot, panel, _colour_scale(scan))
+        else:
+            _draw_curves(plot, panel, _logarithmic_floor(scan))
+    if is_map:
+        worse = "min" if scan.higher_is_better else "max"
+        figure.colorbar(mesh, ax=plots, label=_score_label(scan), extend=worse)
+    else:
+        handles, labels = plots[0].get_legend_handles_labels()
+        legend = plots[columns - 1].legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
+        legend.set_frame_on(False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    title = f"{_short(scan.name)}: SIMULATED"
+    if not scan.complete:
+        title += f", partial ({scan.finished} of {scan.mean.size} points)"
+    if left_out := scan.mean.size // panels[0][1].mean.size - len(panels):
+        title += f", {left_out} more panels not shown"
+    figure.suptitle(title, parse_math=False)
+
+
+def _shape(panels: int) -> tuple[int, int]:
+    columns = min(panels, 2 if panels == 4 else 3)
+    return math.ceil(panels / columns), columns
+
+
+def _section(scan: Scan, positions: dict[str, int]) -> Scan:
     """The part of a scan at these positions along some of its axes."""
     index = tuple(positions.get(key, slice(None)) for key in scan.axes)
     return replace(
@@ -85,7 +114,7 @@ def section(scan: Scan, positions: dict[str, int]) -> Scan:
     )
 
 
-def draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
+def _draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
     """A scan over two axes. Bright is good, and grey was not scored."""
     (x_key, x_values), (y_key, y_values) = scan.axes.items()
     x, y = _lay_out(plot, "x", x_key, x_values), _lay_out(plot, "y", y_key, y_values)
@@ -97,12 +126,12 @@ def draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
     return plot.pcolormesh(x_edges, y_edges, scores, cmap=colours, norm=scale, rasterized=True)
 
 
-def draw_curves(plot: Axes, scan: Scan) -> None:
+def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> None:
     """A scan over one axis, or over two with a curve for each value of the shorter one."""
     *others, along = sorted(scan.axes, key=lambda key: (len(scan.axes[key]), are_numbers(scan.axes[key])))
     curves = [("mean ± spread", scan)]
     for key in others:
-        curves = [(_setting(scan, key, n), section(scan, {key: n})) for n in range(len(scan.axes[key]))]
+        curves = [(_setting(scan, key, n), _section(scan, {key: n})) for n in range(len(scan.axes[key]))]
     x = _lay_out(plot, "x", along, scan.axes[along])
     order, joined = np.argsort(x), are_numbers(scan.axes[along])
     for number, (label, curve) in enumerate(curves):
@@ -124,14 +153,14 @@ def draw_curves(plot: Axes, scan: Scan) -> None:
             colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else _COLOURS[number]
             label = "_" if number else BASELINE_NAMES[name]
             plot.plot(x[order], _shown(scan, scores)[order], dashes, color=colour, linewidth=1, label=label)
-    if floor := _logarithmic_floor(scan):
-        plot.set_yscale("symlog", linthresh=floor, linscale=0.4)  # so that no errors at all can be shown
+    if logarithmic_floor:
+        plot.set_yscale("symlog", linthresh=logarithmic_floor, linscale=0.4)  # which can show zero errors
         plot.set_ylim(0, 1)
-    plot.set_ylabel(score_label(scan))
+    plot.set_ylabel(_score_label(scan))
     plot.grid(alpha=0.25)
 
 
-def colour_scale(scan: Scan) -> Normalize:
+def _colour_scale(scan: Scan) -> Normalize:
     """The worst twentieth of the points share one colour, or a corner at chance would hide all else."""
     scores = _shown(scan, scan.mean[np.isfinite(scan.mean)])
     if not scores.size:
@@ -142,11 +171,11 @@ def colour_scale(scan: Scan) -> Normalize:
     return Normalize(low, high)
 
 
-def score_label(scan: Scan) -> str:
+def _score_label(scan: Scan) -> str:
     return METRIC_NAMES[scan.metric] + " (%)" * scan.higher_is_better
 
 
-def axis_label(key: str) -> str:
+def _axis_label(key: str) -> str:
     last = key.rpartition(".")[2]
     name, _, unit = last.rpartition("_")
     return _LABELS.get(last) or (f"{name} ({_UNITS[unit]})" if unit in _UNITS else last).replace("_", " ")
@@ -155,13 +184,23 @@ def axis_label(key: str) -> str:
 def _panels(scan: Scan) -> list[tuple[str, Scan]]:
     drawn = sorted(scan.axes, key=lambda key: -len(scan.axes[key]))[:2]
     keys = [key for key in scan.axes if key not in drawn]
-    positions = (dict(zip(keys, at, strict=True)) for at in np.ndindex(*(len(scan.axes[k]) for k in keys)))
-    return [(", ".join(_setting(scan, *pair) for pair in at.items()), section(scan, at)) for at in positions]
+    shape = [len(scan.axes[key]) for key in keys]
+    panels = []
+    for number in np.unique(np.linspace(0, math.prod(shape) - 1, MOST_PANELS).round().astype(int)):
+        at = dict(zip(keys, map(int, np.unravel_index(number, shape)), strict=True))
+        panels.append((", ".join(_setting(scan, *pair) for pair in at.items()), _section(scan, at)))
+    return panels
+
+
+def _short(value: object) -> str:
+    """Long text would squeeze the plot out of the figure."""
+    text = " ".join(value_text(value).split())
+    return text if len(text) <= 24 else f"{text[:12]}…{text[-11:]}"
 
 
 def _setting(scan: Scan, key: str, position: int) -> str:
-    name, _, unit = axis_label(key).partition(" (")
-    return f"{name} = {value_text(scan.axes[key][position])} {unit[:-1]}".strip()
+    name, _, unit = _axis_label(key).partition(" (")
+    return f"{name} = {_short(scan.axes[key][position])} {unit[:-1]}".strip()
 
 
 def _shown(scan: Scan, scores: Floats) -> Floats:
@@ -179,10 +218,10 @@ def _logarithmic_floor(scan: Scan) -> float | None:
 def _lay_out(plot: Axes, side: str, key: str, values: list[object]) -> Floats:
     """Label and scale one side of the plot, and give the values' places along it."""
     axis = plot.xaxis if side == "x" else plot.yaxis
-    axis.set_label_text(axis_label(key), parse_math=False)
+    axis.set_label_text(_axis_label(key), parse_math=False)
     if not are_numbers(values):
         # Matplotlib makes tick labels anew as it draws, so only an escape keeps a $ from being mathtext.
-        names = {place: value_text(value).replace("$", r"\$") for place, value in enumerate(values)}
+        names = {place: _short(value).replace("$", r"\$") for place, value in enumerate(values)}
         axis.set_ticks(list(names)[:: math.ceil(len(names) / 12)])
         axis.set_major_formatter(FuncFormatter(lambda place, _: names.get(round(place), "")))
         if side == "x" and sum(map(len, names.values())) > 36:

@@ -62,6 +62,10 @@ def value_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def settings_text(settings: dict[str, object]) -> str:
+    return ", ".join(f"{key}={value_text(value)}" for key, value in settings.items())
+
+
 def are_numbers(values: list[object]) -> bool:
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 

@@ -1,0 +1,99 @@
+"""A scan beside a plain loop over scikit-learn's Ridge, with the same fixed λ and repartitions.
+
+python benchmarks/scan_speed.py [--task TASK] [--banknote FILE] [--sample POINTS] [--jobs CORES]
+
+The scan's time includes checking every point, starting the workers, and the baselines. Imports count on
+neither side. The plain loop runs on a random sample of the grid, and its time is scaled to the whole.
+"""
+
+import argparse
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.svm import SVC  # noqa: F401 (imported before the clock starts)
+
+from labelm import limits
+from labelm.config import Config, override
+from labelm.config.sweeps import grid_points, parse_axes
+from labelm.experiment import make_encoding, make_splits
+from labelm.learning import Goal
+from labelm.studies.scan import run_scan
+from labelm.studies.scan_plan import plan_scan
+from labelm.tables import load_task
+from labelm.tasks import Task
+
+RIDGE = 1e-6
+AXES = parse_axes(["model.m1=1:12:40", "model.m2=0:4:40"], limits.SCAN_POINTS)
+LEAST_RATIO, MOST_MB = 30, 500
+
+
+def plain_score(config: Config, task: Task, splits: np.ndarray) -> float:
+    scaling, encoding = make_encoding(config, task)
+    transmission = encoding.line_transmission(scaling.apply(task.features))
+    hidden, goal = config.bench.modulation.hidden_power(np.sqrt(transmission)), Goal.of(task)
+    wanted, scores = goal.encode(task.target), []
+    for rows in splits:
+        outputs = Ridge(alpha=RIDGE).fit(hidden[rows], wanted[rows]).predict(hidden[~rows])
+        predicted = goal.decide(outputs.reshape(-1, goal.outputs))
+        scores.append(goal.score(goal.loss(predicted, task.target[~rows]).mean()))
+    return float(np.mean(scores))
+
+
+def peak_mb(process: int) -> float:
+    """The peak resident memory of a process and its children, added up. Linux only."""
+    with suppress(OSError, IndexError):
+        own_kb = int(Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()[0])
+        others = (path for path in Path("/proc").glob("[0-9]*/stat") if parent_of(path) == process)
+        return own_kb * 1024 / 1e6 + sum(peak_mb(int(path.parent.name)) for path in others)
+    return 0.0
+
+
+def parent_of(stat: Path) -> int | None:
+    with suppress(OSError):
+        return int(stat.read_text().rpartition(")")[2].split()[1])
+    return None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--task", choices=["iris", "wine", "banknote", "nlc"], default="iris")
+    parser.add_argument("--banknote", type=Path, help="a copy of the banknote file; default: the download")
+    parser.add_argument("--sample", type=int, default=80, help="points that the plain loop scores, of 1600")
+    parser.add_argument("--jobs", type=int, default=-1)
+    arguments = parser.parse_args()
+    file = arguments.banknote if arguments.task == "banknote" else None
+    config = Config.model_validate(
+        {"task": {"dataset": arguments.task, "file": file}, "training": {"ridge": RIDGE}}
+    )
+    task = load_task(config.task, config.seed)
+
+    start_s = time.perf_counter()
+    scan = run_scan(plan_scan(config, AXES), jobs=arguments.jobs)
+    scan_s = time.perf_counter() - start_s
+    memory_mb = peak_mb(os.getpid())  # joblib keeps its workers alive
+
+    points = list(grid_points(AXES))
+    sample = np.random.default_rng(0).choice(len(points), arguments.sample, replace=False)
+    configs, splits = [override(config, points[n]) for n in sample], make_splits(config, len(task.target))
+    start_s = time.perf_counter()
+    plain = [plain_score(each, task, splits) for each in configs]
+    plain_s = (time.perf_counter() - start_s) * len(points) / len(sample)
+
+    ratio, difference = plain_s / scan_s, np.abs(scan.mean.flat[sample] - plain).max()
+    print(f"{arguments.task} (SIMULATED), 40 x 40 points, 100 repartitions, {os.cpu_count()} cores")
+    print(f"scan:        {scan_s:.1f} s with --jobs {arguments.jobs}")
+    print(f"plain loop:  {plain_s:.0f} s, scaled from {len(sample)} of {len(points)} points")
+    print(f"ratio:       {ratio:.0f} (target: at least {LEAST_RATIO})")
+    print(f"scores:      differ by at most {difference:.1e}")
+    memory = f"{memory_mb:.0f} MB in all processes" if memory_mb else "not measured on this system"
+    print(f"peak memory: {memory} (target: under {MOST_MB} MB)")
+    sys.exit(int(ratio < LEAST_RATIO or difference > 1e-9 or memory_mb >= MOST_MB))
+
+
+if __name__ == "__main__":
+    main()

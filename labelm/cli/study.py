@@ -1,0 +1,95 @@
+"""`study`: the paper's simulation study, redrawn."""
+
+from collections import defaultdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labelm.cli.options import RUNS, Json, Out
+from labelm.cli.scan import INTERRUPTED, Jobs, showing_progress, writing_in
+from labelm.errors import InputError
+
+if TYPE_CHECKING:
+    from labelm.studies.scan_plan import ScanPlan
+
+Dataset = StrEnum("Dataset", ["iris", "wine", "banknote", "nlc"])
+Format = StrEnum("Format", ["png", "pdf", "svg"])
+
+
+def study(
+    tasks: Annotated[
+        list[Dataset] | None, typer.Option("--task", help="Only this task. Repeatable. Default: all four.")
+    ] = None,
+    banknote: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A copy of the banknote file. Default: the download.")
+    ] = None,
+    points: Annotated[int, typer.Option(min=4, max=400, help="How many values of m1 to take.")] = 48,
+    repartitions: Annotated[int, typer.Option(min=1, max=1000, help="Repartitions at each point.")] = 20,
+    image_format: Annotated[Format, typer.Option("--format", help="The figures' format.")] = Format.png,
+    out: Out = RUNS,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Redraw the paper's simulation study on the ideal model.
+
+    Writes a new folder of figures, and the scans behind them.
+    """
+    from labelm.cli.terminal import complain, say, say_json
+    from labelm.config import BenchConfig
+    from labelm.reports.scan_figures import comb_figure, scans_figure
+    from labelm.session import free_path
+    from labelm.studies.scan import empty_scan, fill_scan
+    from labelm.studies.scan_file import Scan
+
+    plans, left_out = _plans(tasks or list(Dataset), points, repartitions, banknote)
+    with writing_in(out):
+        folder = free_path(out, "study-simulated", suffix="")
+        folder.mkdir()
+    by_topic: dict[str, list[Scan]] = defaultdict(list)
+    interrupted = False
+    try:
+        for (task, topic), plan in plans.items():
+            by_topic[topic].append(scan := empty_scan(plan))
+            with showing_progress(f"{scan.name}, {topic}", "points") as progress:
+                fill_scan(plan, scan, folder / f"{topic}-{task}.h5", progress, jobs=jobs or -1)
+    except KeyboardInterrupt:
+        interrupted = True
+
+    figures = {"comb": comb_figure(BenchConfig().modulation)}
+    figures |= {topic: scans_figure(scans) for topic, scans in by_topic.items()}
+    paths = [str(folder / f"{topic}.{image_format}") for topic in figures]
+    for path, figure in zip(paths, figures.values(), strict=True):
+        figure.savefig(path, dpi=150)
+    if as_json:
+        state = {"study": str(folder), "simulated": True, "complete": not interrupted}
+        say_json(state | {"figures": paths, "left_out": left_out})
+    else:
+        say("SIMULATED: no real light was measured.", "bold yellow")
+        say("\n".join([*(f"Figure: {path}" for path in paths), *(f"Left out: {task}" for task in left_out)]))
+    if interrupted:
+        complain(f"Interrupted. The finished points are kept in {folder}.")
+        raise typer.Exit(INTERRUPTED)
+
+
+def _plans(
+    tasks: list[Dataset], points: int, repartitions: int, banknote: Path | None
+) -> tuple[dict[tuple[str, str], "ScanPlan"], list[str]]:
+    """The scans by task and topic, and the tasks whose data cannot be had."""
+    from labelm.cli.terminal import warn
+    from labelm.studies.paper import plan_study
+
+    plans: dict[tuple[str, str], ScanPlan] = {}
+    left_out = []
+    for task in dict.fromkeys(task.value for task in tasks):
+        try:
+            planned = plan_study(task, points, repartitions, banknote)
+        except InputError as error:
+            if task != "banknote" or banknote or len(set(tasks)) == 1:
+                raise
+            warn(f"Banknote is left out: {str(error).replace('task.file', '--banknote')}")
+            left_out.append(task)
+        else:
+            plans |= {(task, topic): plan for topic, plan in planned.items()}
+    return plans, left_out

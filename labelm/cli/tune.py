@@ -1,0 +1,62 @@
+"""`tune`: the best settings that this bench can really take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from labelm.cli.options import ConfigFile, Json, Set
+from labelm.cli.scan import showing_progress
+
+
+def tune(
+    config: ConfigFile,
+    write: Annotated[Path, typer.Option(metavar="NEW.yaml", help="The config to write. It must not exist.")],
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best settings for this bench, on its imperfect twin.
+
+    Searches RF level, encoding and rule on training rows, and scores the result on rows that it did not see.
+    Touches no instrument.
+    """
+    from labelm.cli.terminal import say_json
+    from labelm.studies import tune as tuner
+
+    with showing_progress("tuning", "settings") as progress:
+        tuning = tuner.tune(config, write, overrides or (), progress)
+    summary = {
+        "config": str(write),
+        "simulated": True,
+        "changes": tuning.changes,
+        "searched_rows": tuning.searched_rows,
+        "results": tuning.tuned["results"],
+        "untuned": tuning.untuned["results"],
+        "baselines": tuning.tuned["baselines"],
+        "notes": tuning.notes,
+    }
+    say_json(summary) if as_json else _show(summary)
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from labelm.cli.terminal import say
+    from labelm.studies.scan_file import settings_text
+    from labelm.wording import BASELINE_NAMES, METRIC_NAMES, evidence_text, score_text
+
+    say("SIMULATED: no real light was measured.", "bold yellow")
+    found = "these changes" if summary["changes"] else "nothing clearly better than the config's own settings"
+    say(f"On {summary['searched_rows']} training rows, the search found {found}.")
+    for key, value in summary["changes"].items():
+        say(f"  {settings_text({key: value})}")
+    say("On the test rows, which it did not see:")
+    for mode, result in summary["results"].items():
+        metric = result["metric"]
+        rivals = {"untuned": summary["untuned"][mode]["mean"]}
+        rivals |= {BASELINE_NAMES[name]: result["same_rows"][name] for name in ("linear", "svm")}
+        texts = (f"{name} {score_text(metric, score)}" for name, score in rivals.items())
+        say(f"  {mode} {METRIC_NAMES[metric]}: {score_text(metric, result['mean'])}", "bold")
+        say(f"      {evidence_text(result)}")
+        say(f"      on the same rows: {', '.join(texts)}")
+    for note in summary["notes"]:
+        say(f"Note: {note}")
+    say(f"Config: {summary['config']}")

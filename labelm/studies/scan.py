@@ -1,0 +1,103 @@
+"""Running a scan: every point's score, the baselines, and a file that keeps up with them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from labelm.config import to_yaml
+from labelm.interrupts import shielded
+from labelm.learning import Goal, Scaling, linear_baseline, score, svm_baseline
+from labelm.learning.baselines import SVM_ROWS
+from labelm.studies.scan_file import Scan, rewrite_scan
+from labelm.studies.scan_plan import ScanPlan
+from labelm.studies.trials import Rows, Scored, Trial, score_all
+
+Progress = Callable[[int, int], None]
+"""Told how many points are done, and of how many."""
+
+MOST_SVM_ROWS = 150_000
+"""With more training rows than this in all repartitions, the SVM would take longer than most scans."""
+_SAVE_EVERY_S = 30
+
+
+def empty_scan(plan: ScanPlan) -> Scan:
+    """NaN everywhere, for `fill_scan`."""
+    shape = tuple(map(len, plan.axes.values()))
+    baselines, notes = ["linear", "svm"], plan.notes
+    if _svm_rows(plan) > MOST_SVM_ROWS:
+        baselines.remove("svm")
+        notes += ("The SVM baseline is left out, as too slow for this many rows and repartitions.",)
+    return Scan(
+        name=plan.config.name,
+        config=to_yaml(plan.config.model_dump(mode="json")),
+        metric=plan.metric,
+        axes=plan.axes,
+        mean=np.full(shape, np.nan),
+        std=np.full(shape, np.nan),
+        baselines={name: np.full(shape, np.nan) for name in baselines},
+        notes=notes,
+    )
+
+
+def run_scan(plan: ScanPlan, *, jobs: int = -1) -> Scan:
+    """A whole scan, in memory. `jobs` is joblib's: −1 for all cores."""
+    scan = empty_scan(plan)
+    fill_scan(plan, scan, jobs=jobs)
+    return scan
+
+
+def fill_scan(
+    plan: ScanPlan, scan: Scan, path: Path | None = None, progress: Progress | None = None, *, jobs: int = -1
+) -> None:
+    """Fill in the scan's arrays. However this ends, they and the file at `path` hold the finished points."""
+    done, saved_s = 0, time.monotonic()
+
+    def keep(scored: Scored) -> None:
+        nonlocal done, saved_s
+        number, mean, std = scored
+        scan.std.flat[number], scan.mean.flat[number] = std, mean  # the mean marks the point as finished
+        done += 1
+        if progress:
+            progress(done, plan.points)
+        if path and time.monotonic() > saved_s + _SAVE_EVERY_S:
+            with shielded(), suppress(OSError):  # the last save reports a failure that lasts
+                rewrite_scan(scan, path)
+            saved_s = time.monotonic()
+
+    try:
+        score_all(_work(plan), plan.points, jobs, keep)
+        _fill_baselines(plan, scan)
+    finally:
+        if path:
+            with shielded():
+                rewrite_scan(scan, path)
+
+
+def _work(plan: ScanPlan) -> Iterator[tuple[Rows, Trial]]:
+    for group in plan.groups:
+        task, is_training = plan.rows_of(group)
+        scaled = Scaling.fit(task.features, group.config.task.components).apply(task.features)
+        rows = Rows(scaled, task.target, Goal.of(task), is_training)
+        yield from ((rows, trial) for trial in group.trials)
+
+
+def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
+    for name, scores in scan.baselines.items():
+        baseline = linear_baseline if name == "linear" else svm_baseline
+        for group in plan.groups:
+            task, is_training = plan.rows_of(group)
+            goal, splits = Goal.of(task), [(np.flatnonzero(its), np.flatnonzero(~its)) for its in is_training]
+            predicted = baseline(task.features, task.target, goal, splits)
+            result = score(goal, task.target, [test for _, test in splits], predicted)
+            scores.flat[[trial.number for trial in group.trials]] = result.mean
+
+
+def _svm_rows(plan: ScanPlan) -> float:
+    return sum(
+        config.repartitions
+        * min(len(plan.load(config.task, config.seed).target) * config.training.train_fraction, SVM_ROWS)
+        for config in (group.config for group in plan.groups)
+    )

@@ -1,0 +1,139 @@
+"""From a config and axes to a scan's points. Every point is checked here, before any is scored."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from labelm.arrays import Bools
+from labelm.config import Config, TaskConfig, full_key, override
+from labelm.config.sweeps import Axes, grid_points
+from labelm.errors import InputError
+from labelm.experiment import make_encoding, make_splits
+from labelm.experiment.design import probe_count
+from labelm.learning import Goal
+from labelm.learning.rules import check_rule
+from labelm.studies.scan_file import settings_text
+from labelm.studies.trials import Trial
+from labelm.tables import load_task
+from labelm.tasks import Task
+
+CROSSTALK = "bench.model.input_filter.width_ghz"
+_MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
+_SCANNABLE = (
+    "seed",
+    *(f"task.{key}" for key in TaskConfig.model_fields),
+    *(f"encoding.{key}" for key in ("repeat", "scale", "placement", "order")),
+    *(f"training.{key}" for key in ("rule", "ridge", "train_fraction", "repartitions", "acquire")),
+    "readout.nodes",
+    "bench.rf.power_dbm",
+    "bench.rf.frequency_ghz",
+    *(f"bench.model.{key}" for key in _MODEL_KEYS),
+    CROSSTALK,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Points with the same rows and repartitions, which are `config`'s."""
+
+    config: Config
+    trials: list[Trial]
+
+
+@dataclass(frozen=True, eq=False)
+class ScanPlan:
+    config: Config
+    axes: Axes
+    metric: str
+    groups: list[Group]
+    load: Callable[[TaskConfig, int], Task]
+    """`load_task`, remembering the latest few."""
+    notes: tuple[str, ...]
+
+    @property
+    def points(self) -> int:
+        return math.prod(map(len, self.axes.values()))
+
+    def rows_of(self, group: Group) -> tuple[Task, Bools]:
+        """Made when needed: a scan over seeds could not hold the rows of all its points."""
+        task = self.load(group.config.task, group.config.seed)
+        return task, make_splits(group.config, len(task.target))
+
+
+def plan_scan(config: Config, axes: Axes) -> ScanPlan:
+    if not axes:
+        raise InputError("A scan needs a setting to vary, such as --over model.m1=1:12:23.")
+    keys = set(map(full_key, axes))
+    if "bench.rf.power_dbm" in keys and config.bench.model.at_power_dbm is None:
+        # Otherwise m1 and m2 would hold at whatever level is set.
+        config = override(config, {"model.at_power_dbm": config.bench.rf.power_dbm})
+    load = lru_cache(maxsize=16)(load_task)
+    groups: dict[object, Group] = {}
+    metrics, has_harmonic, has_noise = set(), False, False
+    for number, point in enumerate(grid_points(axes)):
+        try:
+            at = override(config, point)
+            if not number:  # after `override`, which has the better advice for a misspelt key
+                _refuse_inert(axes)
+            task = load(at.task, at.seed)
+            shared = (at.task, at.seed, at.training.train_fraction, at.repartitions)
+            if shared not in groups:
+                make_splits(at, len(task.target))
+                groups[shared] = Group(at, [])
+            groups[shared].trials.append(_trial(number, at, task, CROSSTALK in keys))
+        except InputError as error:
+            raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
+        metrics.add(task.metric)
+        has_harmonic |= at.bench.model.epsilon > 0
+        has_noise |= at.task.dataset == "nlc"
+
+    for key, matters, mend in (
+        ("task.snr_db", has_noise, "only the nlc task has noise to set. Scan it with task.dataset: nlc"),
+        ("bench.model.phi_rad", has_harmonic, "model.epsilon is 0, so there is no second harmonic. Raise it"),
+        ("bench.rf.frequency_ghz", CROSSTALK in keys, f"only crosstalk feels it. Add --over {CROSSTALK}=12"),
+    ):
+        if key in keys and not matters:
+            raise InputError(f"--over {key}: would change nothing, since {mend}.")
+    if len(metrics) > 1:
+        raise InputError(
+            f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
+        )
+    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, _notes(config, task, keys))
+
+
+def _refuse_inert(axes: Axes) -> None:
+    for key in axes:
+        if full_key(key) not in _SCANNABLE:
+            raise InputError(
+                f"{key} has no effect on the ideal model, which a scan scores. To see it on the imperfect "
+                "twins, give the same --over to `labelm run --dry-run`."
+            )
+
+
+def _trial(number: int, config: Config, task: Task, with_crosstalk: bool) -> Trial:
+    bench, training = config.bench, config.training
+    check_rule(training.rule, Goal.of(task))
+    _, encoding = make_encoding(config, task)
+    training_rows = round(len(task.target) * training.train_fraction)
+    return Trial(
+        number=number,
+        modulation=bench.modulation,
+        encoding=encoding,
+        grid=bench.grid(bench.input_filter),
+        input_width_ghz=bench.model.input_filter.width_ghz if with_crosstalk else 0.0,
+        nodes=config.readout.nodes,
+        rule=training.rule,
+        ridge=training.fixed_ridge,
+        robust=training.acquire == "probe" and probe_count(len(encoding.lines)) < training_rows,
+    )
+
+
+def _notes(config: Config, task: Task, keys: set[str]) -> tuple[str, ...]:
+    imperfections = (
+        "no imperfection but the input filter's crosstalk" if CROSSTALK in keys else "no imperfection"
+    )
+    notes = [f"These are digital scores on the ideal model, with {imperfections}.", *task.notes]
+    if not config.measures_every_row:
+        notes.append("An optical-only or probe config has one repartition, in a scan as in a run.")
+    return tuple(notes)

@@ -1,0 +1,134 @@
+"""The search behind `tune`: one kind of setting at a time, cross-validated on the imperfect twins."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import get_args
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from labelm.arrays import Floats
+from labelm.config import BenchConfig, Config, override
+from labelm.errors import InputError
+from labelm.experiment import encoded_names, make_encoding
+from labelm.learning import Goal
+from labelm.learning.rules import folds, held_out_loss, rules_for
+from labelm.learning.selection import informative_nodes
+from labelm.optics import NODES, Placement, Scale, features_that_fit
+from labelm.studies.twin_layer import TwinLayer
+from labelm.tasks import Task
+
+Changes = dict[str, object]
+"""Dotted keys and their new values."""
+
+LEVEL = "bench.rf.power_dbm"
+LEVEL_REACH_DB = 6.0
+_LEVEL_STEP_DB = 0.5
+_REPEATS = (1, 2, 3)
+_ORDERS = 24
+_ROUNDS = 2
+# The best of many candidates always looks a little better. It must win by this many standard errors.
+_MARGIN = 0.5
+# Small tables are dealt into folds several times, until about this many rows have been held out.
+_HELD_OUT_ROWS = 500
+
+
+def search(config: Config, seen: Task, progress: Callable[[int, int], None] | None = None) -> Changes:
+    """The changes that score best on the rows of `seen`. No other row is known here."""
+    judge = _Judge(config, seen)
+    stages = [_rules(judge.goal), _encodings(), _levels(config.bench), _orders(config, seen)]
+    total = _ROUNDS * sum(map(len, stages))
+    tried = itertools.count(1)
+    best: Changes = {}
+    with threadpool_limits(1):
+        for stage in stages * _ROUNDS:
+            candidates = []
+            for change in stage:
+                candidates.append(best | change)
+                judge.loss(candidates[-1])
+                if progress:
+                    progress(next(tried), total)
+            winner = min(candidates, key=lambda changes: judge.loss(changes).mean())
+            if _is_clearly_less(judge.loss(winner), judge.loss(best)):
+                best = winner
+    return best
+
+
+def rf_levels_dbm(bench: BenchConfig) -> list[float]:
+    """Nearest first. With no limit stated, the present level is the only one known to be safe."""
+    present = bench.rf.power_dbm
+    limit = present if bench.rf.max_power_dbm is None else bench.rf.max_power_dbm
+    changes_db = np.arange(-LEVEL_REACH_DB, LEVEL_REACH_DB + _LEVEL_STEP_DB / 2, _LEVEL_STEP_DB)
+    levels = {min(round(present + change, 6), limit) for change in changes_db.tolist()}
+    return sorted(levels, key=lambda level: (abs(level - present), level))
+
+
+class _Judge:
+    def __init__(self, config: Config, seen: Task) -> None:
+        self.goal = Goal.of(seen)
+        self._config = config
+        self._seen = seen
+        self._twins = TwinLayer(config.bench, config.seed)
+        rng = np.random.default_rng([config.seed, 10])
+        self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), 5)
+        self._splits = np.vstack([folds(seen.target, rng) for _ in range(self._deals)])
+        self._known: dict[str, Floats] = {}
+
+    def loss(self, changes: Changes) -> Floats:
+        """For each row, when it is held out. Infinite for settings that a run would refuse."""
+        key = repr(sorted(changes.items()))
+        if key not in self._known:
+            self._known[key] = np.full(len(self._seen.target), np.inf)
+            with suppress(InputError):
+                self._known[key] = self._cross_validate(override(self._config, changes))
+        return self._known[key]
+
+    def _cross_validate(self, config: Config) -> Floats:
+        scaling, encoding = make_encoding(config, self._seen)
+        modulation, training = config.bench.modulation, config.training
+        if len(encoding.lines) > features_that_fit(modulation, config.encoding.placement):
+            raise InputError("The features do not fit on this comb.")
+        hidden = self._twins.read(modulation, encoding.line_transmission(scaling.apply(self._seen.features)))
+        if config.readout.nodes < len(NODES):
+            hidden = hidden[:, informative_nodes(hidden, config.readout.nodes)]
+        robust = "optical" in config.readout.modes or training.acquire == "probe"
+        summed = held_out_loss(
+            hidden, self._seen.target, self.goal, training.rule, training.fixed_ridge, robust, self._splits
+        )
+        return summed / self._deals
+
+
+def _is_clearly_less(loss: Floats, other: Floats) -> bool:
+    if not np.isfinite(loss + other).all():
+        return bool(loss.mean() < other.mean())
+    gain = other - loss
+    return bool(gain.mean() > _MARGIN * gain.std() / math.sqrt(len(gain)))
+
+
+def _rules(goal: Goal) -> list[Changes]:
+    return [{"training.rule": rule} for rule in rules_for(goal)]
+
+
+def _encodings() -> list[Changes]:
+    return [
+        {"encoding.repeat": repeat, "encoding.scale": scale, "encoding.placement": placement}
+        for repeat, scale, placement in itertools.product(_REPEATS, get_args(Scale), get_args(Placement))
+        if repeat > 1 or placement != "interleaved"
+    ]
+
+
+def _levels(bench: BenchConfig) -> list[Changes]:
+    holds_at_dbm = bench.rf.power_dbm if bench.model.at_power_dbm is None else bench.model.at_power_dbm
+    return [{LEVEL: level, "bench.model.at_power_dbm": holds_at_dbm} for level in rf_levels_dbm(bench)]
+
+
+def _orders(config: Config, seen: Task) -> list[Changes]:
+    """Every order of up to four features. Of more: the table's, its reverse, and random ones."""
+    positions = np.arange(len(encoded_names(config, seen))) + 1
+    rng = np.random.default_rng([config.seed, 11])
+    orders: Iterator[object] = itertools.permutations(positions)
+    if math.factorial(len(positions)) > _ORDERS:
+        orders = iter([positions, positions[::-1], *(rng.permutation(positions) for _ in range(_ORDERS - 2))])
+    return [{"encoding.order": np.array(order).tolist()} for order in orders]

@@ -1,0 +1,125 @@
+"""Tuning: search on the training rows, score once on the test rows, and write the config."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
+from labelm.config.yaml_files import read_yaml
+from labelm.errors import InputError
+from labelm.experiment import fingerprint, make_plan
+from labelm.learning import Goal
+from labelm.learning.rules import check_rule
+from labelm.measuring import Observer
+from labelm.running import Summary, run_queue
+from labelm.studies.scan_file import settings_text
+from labelm.studies.search import LEVEL, Changes, search
+from labelm.tables import load_task
+from labelm.tasks import Task
+
+_ONE_REPARTITION = {"training.repartitions": 1, "readout.optical_repartitions": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """`tuned` and `untuned` sum up dry runs of the two configs, on the same test rows."""
+
+    changes: Changes
+    searched_rows: int
+    tuned: Summary
+    untuned: Summary
+    notes: list[str]
+
+
+def tune(
+    path: Path, new_path: Path, overrides: Overrides = (), progress: Callable[[int, int], None] | None = None
+) -> Tuning:
+    _refuse_unwritable(new_path)
+    settings = parse_overrides(overrides) | _ONE_REPARTITION
+    config = load_config(path, settings)
+    task = load_task(config.task, config.seed)
+    check_rule(config.training.rule, Goal.of(task))
+    training = make_plan(config, task).design.is_training[0]
+    seen = replace(task, features=task.features[training], target=task.target[training])
+
+    changes = _real_changes(config, search(config, seen, progress))
+    record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
+    notes = _notes(config, changes)
+    if config.training.tuned_on not in (None, record["training.tuned_on"]):
+        # The earlier fingerprint stays, so that a run goes on saying that its test rows may have been seen.
+        del record["training.tuned_on"]
+        notes.append(
+            "This config was tuned before, on other rows. That search may have seen these test rows."
+        )
+    settings |= changes | record
+    tuned = load_config(path, settings)
+    tuning = Tuning(changes, len(seen.target), _dry_run(tuned, task), _dry_run(config, task), notes)
+    comment = [
+        f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
+        "The search saw the training rows of the first repartition, so only its test rows give a fair score.",
+        *notes,
+    ]
+    write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
+    return tuning
+
+
+def _refuse_unwritable(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"--write: {path} is already there, and is never replaced. Name a new file.")
+    try:
+        folder = next(folder for folder in path.absolute().parents if folder.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"--write: cannot write {path} ({error.strerror}). Name another place.") from error
+
+
+def _real_changes(config: Config, changes: Changes) -> Changes:
+    """Without the settings that the config has already."""
+    kept = {key: value for key, value in changes.items() if reduce(getattr, key.split("."), config) != value}
+    return {key: value for key, value in kept.items() if LEVEL in kept or not key.startswith("bench.")}
+
+
+def _notes(config: Config, changes: Changes) -> list[str]:
+    bench, notes = config.bench, []
+    if LEVEL in changes:
+        notes.append(
+            f"The RF level goes from {bench.rf.power_dbm:g} to {changes[LEVEL]:g} dBm. Amplifiers compress, "
+            "so m1 and m2 are only estimates: a new level wants a new calibration (`labelm calibrate`)."
+        )
+    if bench.rf.max_power_dbm is None:
+        notes.append(
+            f"No rf.max_power_dbm is stated, so no level above {bench.rf.power_dbm:g} dBm was tried."
+        )
+    if bench.is_real and not bench.model.calibrated:
+        notes.append("The model is not calibrated, so these settings may not suit your bench.")
+    return notes
+
+
+def _dry_run(config: Config, task: Task) -> Summary:
+    summaries: list[Summary] = []
+    with tempfile.TemporaryDirectory() as folder:
+        run_queue([make_plan(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
+    return summaries[0]
+
+
+def _document(tuned: Config, source: Path, folder: Path, settings: Changes) -> dict[str, Any]:
+    """Only what was set. A bench file that needs no change stays a file, for a later calibration to reach."""
+    document = tuned.model_dump(mode="json", exclude_unset=True)
+    if tuned.task.file:
+        document["task"]["file"] = _seen_from(folder, tuned.task.file)
+    bench = read_yaml(source).get("bench")
+    if isinstance(bench, str) and not any(key.partition(".")[0] == "bench" for key in settings):
+        document["bench"] = _seen_from(folder, source.parent / bench)
+    return document
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    path = path.resolve()
+    with suppress(ValueError):  # on Windows, another drive has no relative path
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return path.as_posix()
