@@ -81,6 +81,10 @@ class RFGenerator(Instrument):
         """Switch the output off, and raise if the generator says that it is still on."""
         self._ensure_off()
 
+    def hold_off(self) -> None:
+        """Switch off in order to measure. Unlike `switch_off`, this may wait for the user."""
+        self.switch_off()
+
     def _ensure_off(self) -> None:
         self._set_output(False)
         if self.is_on():

@@ -30,6 +30,9 @@ class ManualGenerator(RFGenerator):
     def switch_off(self) -> None:
         _tell("RF generator: switch the output OFF now.")
 
+    def hold_off(self) -> None:
+        self._ask("RF generator: switch the output OFF and press Enter.")
+
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         self._stated = {"frequency_ghz": frequency_ghz, "power_dbm": power_dbm}
 

@@ -14,6 +14,7 @@ NARROWEST_BAND_GHZ = 10
 CALIBRATED_RANGE_DB = 30.0
 BLOCKS_ABOVE_DB = 40.0
 BLOCKED_DB = 60.0
+BLOCKED_FIELD = 10 ** (-50 / 20)  # what a block nominally lets through
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from labelm.cli import examples, plan, run
+from labelm.cli import bench, calibrate, emulate, examples, plan, predict, run, scan, study, tune
 from labelm.errors import LabelmError
 from labelm.interrupts import stop_on_signals
 
@@ -17,6 +17,14 @@ app.command()(plan.plan)
 app.command()(run.run)
 app.command()(run.resume)
 app.command()(run.replay)
+app.command()(scan.scan)
+app.command()(study.study)
+app.command()(tune.tune)
+app.command()(predict.predict)
+app.command()(bench.check)
+app.command()(bench.monitor)
+app.command()(calibrate.calibrate)
+app.command()(emulate.emulate)
 
 
 def _show_version(wanted: bool) -> None:

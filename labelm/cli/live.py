@@ -32,7 +32,12 @@ def bars(lines: Ints, power: Floats) -> Text:
     return Text.assemble(("\n".join(rows), "cyan"), f"\n{axis}")
 
 
-class LiveView(Observer):
+class Warnings(Observer):
+    def warn(self, text: str) -> None:
+        warn(text)
+
+
+class LiveView(Warnings):
     """On a terminal it redraws itself. Elsewhere it writes a line now and then."""
 
     def begin(self, session: Session) -> None:
@@ -61,9 +66,6 @@ class LiveView(Observer):
 
     def hidden(self, lines: Ints, power: Floats) -> None:
         self._hidden = lines, power
-
-    def warn(self, text: str) -> None:
-        warn(text)
 
     def end(self) -> None:
         if self._live:

@@ -19,11 +19,8 @@ def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: 
     for each in described:
         say_json(each) if as_json else _show(each)
     if len(described) > 1 and not as_json:
-        time = duration_text(sum(each["bench_seconds"] for each in described))
-        say(
-            f"In all: {len(described)} sessions, {sum(each['settles'] for each in described)} settles, {time}",
-            "bold",
-        )
+        settles, seconds = (sum(each[key] for each in described) for key in ("settles", "bench_seconds"))
+        say(f"In all: {len(described)} sessions, {settles} settles, {duration_text(seconds)}", "bold")
 
 
 def _show(plan: dict[str, Any]) -> None:
@@ -35,9 +32,7 @@ def _show(plan: dict[str, Any]) -> None:
     say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
-    say(
-        f"{plan['training_rows']} training rows, {plan['repartitions']} repartition(s), {len(plan['nodes'])} nodes\n"
-    )
+    say(f"{plan['training_rows']} training rows, {plan['repartitions']} repartition(s)\n")
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:
         lines = " ".join(map(str, feature["lines"]))

@@ -5,8 +5,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+from labelm.cli.products import write_products
 from labelm.cli.terminal import say, say_json
+from labelm.errors import LabelmError
 from labelm.running import Summary, UnfinishedError
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
 
@@ -37,14 +40,17 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     events = "".join(f", {count} × {kind}" for kind, count in summary["events"].items())
     bench_time = "simulated bench time" if summary["simulated"] else "bench time"
     say(f"{summary['settles']} settles, {duration_text(summary['bench_seconds'])} of {bench_time}{events}")
-    for key in ("session", "report", "predictions", "bench_file"):
+    for key in ("session", "report", "figure", "predictions", "bench_file"):
         if summary.get(key):
             say(f"{key.replace('_', ' ').capitalize()}: {summary[key]}")
 
 
-def finish(summary: Summary, as_json: bool) -> None:
-    """Leave a report beside a session, and show its results."""
-    show_summary(summary | {"report": _leave_report(summary)}, as_json)
+def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
+    """Write the files that a finished session leads to, and show its results."""
+    products = {"report": _leave_report(summary)} | write_products(summary, bench_file)
+    show_summary(summary | products, as_json)
+    if summary.get("refusal"):
+        raise LabelmError("The calibration is not good enough, and no bench file was written.")
 
 
 @contextmanager

@@ -73,7 +73,7 @@ class ReadoutFilterConfig(FilterConfig):
 
 
 class FaultsConfig(Section):
-    retries: Annotated[Whole, Field(ge=0, le=1000)] = 8
+    retries: Annotated[Whole, Field(ge=0, le=1000)] = 20
     """How often a failed step is tried again before the run stops."""
     light_wait_s: NotNegative = 30.0
     """How long to wait for lost light to come back."""

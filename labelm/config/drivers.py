@@ -6,7 +6,7 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -149,4 +149,4 @@ def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:
         raise BadValueError(
             f"{role}.driver", f"is {name}, no subclass of labelm_drivers.{interface.__name__}."
         )
-    return driver
+    return cast(type[Instrument], driver)

@@ -11,6 +11,7 @@ from labelm.experiment.design import (
 )
 from labelm.experiment.notes import design_notes, faint_features
 from labelm.experiment.plan import Plan, make_plan
+from labelm.experiment.prediction import PredictionPlan, plan_prediction, run_prediction
 from labelm.experiment.procedure import run_experiment
 from labelm.experiment.results import Outcome
 
@@ -18,6 +19,7 @@ __all__ = [
     "Design",
     "Outcome",
     "Plan",
+    "PredictionPlan",
     "describe",
     "design_notes",
     "encoded_names",
@@ -27,5 +29,7 @@ __all__ = [
     "make_encoding",
     "make_plan",
     "make_splits",
+    "plan_prediction",
     "run_experiment",
+    "run_prediction",
 ]

@@ -70,8 +70,8 @@ def make_splits(config: Config, rows: int) -> Bools:
         )
     if rows * config.repartitions > limits.REPARTITIONED_ROWS:
         raise InputError(
-            f"training.repartitions is {config.repartitions}, and with {rows:,} rows that is over the limit of "
-            f"{limits.REPARTITIONED_ROWS:,} rows in all. Lower it, or task.rows."
+            f"training.repartitions is {config.repartitions}, and with {rows:,} rows that is over the "
+            f"limit of {limits.REPARTITIONED_ROWS:,} rows in all. Lower it, or task.rows."
         )
     return repartition(rows, fraction, config.repartitions, config.seed)
 

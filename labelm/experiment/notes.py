@@ -21,8 +21,8 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
         )
     if config.training.acquire == "probe" and not len(design.probes):
         notes.append(
-            f"Probe training would save nothing: it takes {probe_count(len(design.lines))} rows, and there are "
-            f"{design.is_training[0].sum()} training rows. Every row is measured."
+            f"Probe training would save nothing: it takes {probe_count(len(design.lines))} rows, and "
+            f"there are {design.is_training[0].sum()} training rows. Every row is measured."
         )
     if len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
         notes.append(

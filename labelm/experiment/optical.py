@@ -60,7 +60,8 @@ class OpticalOutputs:
 def training_settings(config: Config) -> str:
     """The settings that the weights depend on, among those that a replay can change."""
     training = config.training
-    return f"rule {training.rule}, ridge {training.ridge}, train_fraction {training.train_fraction}, seed {config.seed}"
+    splits = f"train_fraction {training.train_fraction}, seed {config.seed}"
+    return f"rule {training.rule}, ridge {training.ridge}, {splits}"
 
 
 def train_for_light(

@@ -1,4 +1,4 @@
-"""Probe training: fit each node's quadratic form on a few measured rows, and compute the other training rows."""
+"""Probe training: fit each node's quadratic form on a few measured rows, and compute the others."""
 
 from dataclasses import dataclass
 
@@ -29,9 +29,8 @@ def probe_terms(config: Config, encoding: Encoding, scaled: Floats) -> Floats:
 def judge_probes(terms: Floats, hidden: Floats, probes: Ints) -> ProbeVerdict:
     fitted, checks = probes[:-PROBE_CHECKS], probes[-PROBE_CHECKS:]
     miss = terms[checks] @ np.linalg.lstsq(terms[fitted], hidden[fitted])[0] - hidden[checks]
-    error = float(
-        np.linalg.norm(miss) / max(np.linalg.norm(hidden[checks] - hidden[probes].mean(axis=0)), 1e-12)
-    )
+    variation = hidden[checks] - hidden[probes].mean(axis=0)
+    error = float(np.linalg.norm(miss) / (np.linalg.norm(variation) + 1e-12))
     return ProbeVerdict(error, error <= TOLERANCE)
 
 

@@ -96,8 +96,8 @@ class _Experiment:
                 computed = np.setdiff1d(np.flatnonzero(self.is_training[0]), probes)
                 self.computed_rows = len(computed)
                 self.notes.append(
-                    f"{len(computed)} training rows were computed, not measured, from {len(probes)} probe rows "
-                    f"(error {verdict.error:.1%} on the check rows). Every test row was measured."
+                    f"{len(computed)} training rows were computed, not measured, from {len(probes)} probe "
+                    f"rows (error {verdict.error:.1%} on the check rows). Every test row was measured."
                 )
                 self._measure(self.design.in_order(wanted & ~self.is_training[0]))
                 return with_computed_rows(terms, measured, probes, computed)

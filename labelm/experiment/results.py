@@ -1,6 +1,7 @@
 """Scores, each beside its baselines on the same rows, and the arrays that a session keeps of them."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,26 +44,25 @@ def tabulate(
             "svm": svm_baseline(task.features, task.target, goal, splits),
         }
         if mode == "optical" and digital:
-            outputs = [
-                _by_row(task, *pair)[rows]
-                for *pair, rows in zip(digital.rows, digital.outputs, tests.rows, strict=False)
+            tables = map(partial(by_row, task), digital.rows, digital.outputs)
+            rivals["digital"] = [
+                goal.decide(table[rows]) for table, rows in zip(tables, tests.rows, strict=False)
             ]
-            rivals["digital"] = [goal.decide(each) for each in outputs]
         results[mode] = asdict(score(goal, task.target, tests.rows, predicted))
         results[mode]["same_rows"] = {
             name: score(goal, task.target, tests.rows, guess).mean for name, guess in rivals.items()
         }
         arrays[mode] = {
-            "predicted": np.array([_by_row(task, *pair) for pair in zip(tests.rows, predicted, strict=True)]),
-            "outputs": _by_row(task, tests.rows[0], tests.outputs[0]),
+            "predicted": np.array([by_row(task, *pair) for pair in zip(tests.rows, predicted, strict=True)]),
+            "outputs": by_row(task, tests.rows[0], tests.outputs[0]),
             "score": _each_score(task, goal, tests.rows, predicted),
             **{f"{name}_score": _each_score(task, goal, tests.rows, guess) for name, guess in rivals.items()},
         }
-    leading = next(iter(results.values()), {"same_rows": {}})["same_rows"]
-    return {"results": results, "baselines": dict(leading)}, arrays
+    baselines = next(iter(results.values()))["same_rows"] if results else {}
+    return {"results": results, "baselines": baselines}, arrays
 
 
-def _by_row(task: Task, rows: Ints, values: Floats) -> Floats:
+def by_row(task: Task, rows: Ints, values: Floats) -> Floats:
     """In the table's order, with NaN for the other rows."""
     table = np.full((len(task.target), *values.shape[1:]), np.nan)
     table[rows] = values

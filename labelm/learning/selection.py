@@ -10,7 +10,7 @@ def quadratic_terms(amplitude: Floats) -> Floats:
     """Rows × (N+1)(N+2)/2 products of (1, a₁ … a_N). Every node is linear in them, crosstalk included."""
     extended = np.column_stack([np.ones(len(amplitude)), amplitude])
     first, second = np.triu_indices(extended.shape[1])
-    return extended[:, first] * extended[:, second]
+    return np.asarray(extended[:, first] * extended[:, second])
 
 
 def spanning_rows(terms: Floats, count: int) -> Ints:

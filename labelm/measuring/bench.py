@@ -16,7 +16,7 @@ from labelm.session import instrument_lock
 from labelm.twins import SimulatedBench
 from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
 
-_SAFE_STATE_TRIES = 4
+_TRIES = 6
 
 
 class ConnectError(LabelmError):
@@ -85,7 +85,7 @@ class Bench:
         if max(config.readout_filter.ports) > ports:
             swapped = self.input_filter.limits.port_count > ports
             raise LabelmError(
-                f"readout_filter has {ports} port(s), but readout_filter.ports is {list(config.readout_filter.ports)}. "
+                f"readout_filter.ports is {list(config.readout_filter.ports)}, but that filter has {ports}. "
                 + (
                     "The two filters seem to be swapped: exchange their addresses."
                     if swapped
@@ -120,12 +120,13 @@ class Bench:
     def snapshot(self) -> dict[str, dict[str, object]]:
         return {
             role: {"identity": asdict(self.identities[role]), "settings": instrument.settings()}
+            | ({"limits": asdict(instrument.limits)} if isinstance(instrument, WaveShaper) else {})
             for role, instrument in self.instruments.items()
         }
 
     def _connect(self, retries: int) -> None:
         def attempt(role: str) -> Identity | Exception:
-            for _ in range(min(retries, 3) + 1):
+            for _ in range(min(retries + 1, _TRIES)):
                 try:
                     self.identities[role] = self.instruments[role].connect()
                     return self.identities[role]
@@ -149,7 +150,7 @@ class Bench:
 
         def attempt(role: str) -> str | None:
             action, danger = actions[role]
-            for tries in range(_SAFE_STATE_TRIES):
+            for tries in range(_TRIES):
                 try:
                     if tries:
                         self.reconnect(role)

@@ -87,8 +87,8 @@ class LightChecks:
                 f"{role} grid",
                 on > between,
                 f"{on:.0%} of the light passes on the lines, {between:.0%} between them",
-                f"The lines are not where the config says. Check laser_thz, rf.frequency_ghz, {role}.offset_ghz "
-                "and the settle times, or run `labelm calibrate`.",
+                "The lines are not where the config says. Check laser_thz, rf.frequency_ghz, "
+                f"{role}.offset_ghz and the settle times, or run `labelm calibrate`.",
             )
         # Phase modulation leaves the light's mean frequency at the laser's.
         up, down = read["ramp up"][0], read["ramp down"][0]

@@ -55,7 +55,7 @@ class Recording:
 
     @property
     def trained_comb(self) -> Floats | None:
-        """The comb that the weights belong to: this session's first, or that of the session they came from."""
+        """The weights' comb: the first one used, here or in the session they came from."""
         if "decisions/trained_comb" in self.session.contents:
             return np.asarray(self.session["decisions/trained_comb"])
         steps = self.log.steps

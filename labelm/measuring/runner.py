@@ -24,7 +24,7 @@ class _FaultError(Exception):
     """An exchange with this instrument failed, and may work after a reconnect."""
 
     def __init__(self, role: str, cause: Exception) -> None:
-        super().__init__(f"{role}: {cause}")
+        super().__init__(f"{role}: {str(cause).rstrip('.')}")
         self.role = role
 
 
@@ -61,10 +61,10 @@ class Runner:
                 self._out_of_step.add(fault.role)
                 self._loaded.clear()
                 if failures > self._config.faults.retries:
-                    raise LabelmError(f"Gave up after {failures} tries. {fault}") from fault
+                    raise LabelmError(f"Gave up after {failures} tries. {fault}.") from fault.__cause__
                 self.event("retry", f"{fault}. Trying the step again.")
                 # Most faults pass at once. One that does not, such as a restart, needs seconds.
-                self.pause(0.0 if failures < 3 else min(0.25 * 2 ** (failures - 3), _LONGEST_PAUSE_S))
+                self.pause(min(0.1 * max(failures - 4, 0), _LONGEST_PAUSE_S))
 
     def pause(self, seconds: float) -> None:
         self.bench.clock.sleep_until(self.bench.clock.now_s() + seconds)
@@ -100,7 +100,7 @@ class Runner:
             return
         self.bench.rf_setting = None
         with _blaming("rf"):
-            self.bench.rf.switch_on(rf.frequency_ghz, rf.power_dbm) if on else self.bench.rf.switch_off()
+            self.bench.rf.switch_on(rf.frequency_ghz, rf.power_dbm) if on else self.bench.rf.hold_off()
         self.bench.rf_setting = wanted
         self._loaded.clear()  # so that the RF too gets a whole settle
         if on and rf.warm_up_s:

@@ -21,6 +21,7 @@ _LASER_JUMP = 0.1
 _DIM = 0.25
 _COMB_JUMP_IN_DRIFTS = 3
 _LOOK_AGAIN_S = 1.0
+_TRIES_FOR_A_STRETCH = 6
 
 
 class FailedCheckError(LabelmError):
@@ -53,16 +54,16 @@ class Watch(Recording):
         checks = LightChecks(self._config)
         try:
             self._dark = self._runner.take(dark_step(sitting))
-            self._latest = self._take_reference()
+            self.latest = self._take_reference()
             raw = np.array([self._runner.take(step) for step in checks.steps(sitting)])
-            findings = checks.findings(self._latest, raw)
+            findings = checks.findings(self.latest, raw)
             if not findings[-1].passed:
                 raise FailedCheckError(findings)
             self._refuse_another_comb()
         except BaseException:
             self.log.doubt(start)
             raise
-        self._first = self._latest
+        self._first = self.latest
         return findings
 
     def measure(
@@ -84,7 +85,7 @@ class Watch(Recording):
         return super().measure_raw(measurement)
 
     def _measure_until_trusted(self, stretch: list[Measurement], told: OnReading) -> None:
-        for _ in range(self._config.faults.retries + 1):
+        for _ in range(_TRIES_FOR_A_STRETCH):
             start = len(self.log)
             try:
                 for measurement in stretch:
@@ -106,18 +107,18 @@ class Watch(Recording):
 
     def _take(self, step: Step) -> None:
         """A reading far from the model's is a fault, unless it comes again right after a good reference."""
-        self._runner.take(step, self._latest.number, partial(self._is_plausible, step))
+        self._runner.take(step, self.latest.number, partial(self._is_plausible, step))
         if self.log.steps["status"][-1] == Status.GOOD:
             return
         self._renew_reference()
-        again = self._runner.take(step, self._latest.number)
+        again = self._runner.take(step, self.latest.number)
         if self._is_plausible(step, again):
             raise _DoubtError("The light went away for a moment")
         self._truly_so.add(step.readout_filter)
 
     def _is_plausible(self, step: Step, raw: Floats) -> bool:
         pairs = zip(
-            self._latest.normalised(raw).tolist(), self._expectation.reading(step).tolist(), strict=True
+            self.latest.normalised(raw).tolist(), self._expectation.reading(step).tolist(), strict=True
         )
         # The model may be well off on a bench that is not calibrated. Only darkness on a bright line counts,
         # or nearly all the light on one line, as when the RF is off.
@@ -134,9 +135,9 @@ class Watch(Recording):
         fresh = self._take_reference()
         if trouble := self._trouble(fresh):
             raise _DoubtError(trouble)
-        if (jump := np.abs(fresh.open / self._latest.open - 1).max()) > _LASER_JUMP:
+        if (jump := np.abs(fresh.open / self.latest.open - 1).max()) > _LASER_JUMP:
             raise _DoubtError(f"The light's power jumped by {jump:.0%}")
-        self._latest = fresh
+        self.latest = fresh
         if not self._told_of_drift and (drift_db := self._drift_db(fresh)) > self._config.faults.drift_db:
             self._told_of_drift = True
             self._runner.event(
@@ -147,10 +148,10 @@ class Watch(Recording):
         assert self._first is not None
         levels = zip(self._config.readout_filter.ports, fresh.open / self._first.open, strict=True)
         if dark := [str(port) for port, level in levels if level < _DIM]:
-            return f"The light has gone from port {' and '.join(dark)}: is the laser on, and every fibre in place"
-        jump_db = self.references.drift_db(fresh.comb, self._latest.comb)
+            return f"The light has gone from port {' and '.join(dark)} (laser off, or a fibre out?)"
+        jump_db = self.references.drift_db(fresh.comb, self.latest.comb)
         if jump_db > _COMB_JUMP_IN_DRIFTS * self._config.faults.drift_db:
-            return "The comb has changed at a stroke: is the RF on, and at its level"
+            return "The comb has changed at a stroke (RF off, or at another level?)"
         return None
 
     def _wait_for_the_light(self) -> None:
@@ -160,11 +161,11 @@ class Watch(Recording):
             start = len(self.log)
             fresh = self._take_reference()
             if not (trouble := self._trouble(fresh)):
-                self._latest = fresh
+                self.latest = fresh
                 return
             self.log.doubt(start)
             if self._runner.time_s >= give_up_s:
-                raise LabelmError(f"{trouble}? Waited {self._config.faults.light_wait_s:g} s for it.")
+                raise LabelmError(f"{trouble}. Waited {self._config.faults.light_wait_s:g} s for it.")
             self._runner.pause(_LOOK_AGAIN_S)
 
     def _drift_db(self, reference: Reference) -> float:
@@ -173,7 +174,7 @@ class Watch(Recording):
         return self.references.drift_db(reference.comb, self._trained)
 
     def _refuse_another_comb(self) -> None:
-        drift_db, limit_db = self._drift_db(self._latest), self._config.faults.drift_db
+        drift_db, limit_db = self._drift_db(self.latest), self._config.faults.drift_db
         if drift_db <= limit_db:
             return
         text = f"The comb has drifted since training, by as much as {drift_db:.2f} dB of RF level would."

@@ -1,14 +1,19 @@
 """From config files to plans. Everything that can be refused is refused here, before any instrument."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from labelm import limits
 from labelm.config import Overrides, load_config, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes
 from labelm.errors import InputError
-from labelm.experiment import Plan, make_plan
-from labelm.tables import load_task
+from labelm.experiment import Plan, PredictionPlan, make_plan, plan_prediction
+from labelm.running.changes import changed_config
+from labelm.session import Session, read_task
+from labelm.tables import load_task, read_rows
 
 
 def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[str] = ()) -> list[Plan]:
@@ -25,3 +30,29 @@ def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[
             except InputError as error:
                 raise InputError(f"{path}: {error}") from error
     return plans
+
+
+def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_run: bool) -> PredictionPlan:
+    trained = Session.read(session)
+    if trained.kind != "experiment" or "results/for_light" not in trained:
+        raise InputError(f"{session}: holds no trained weights. Give the session of a finished `labelm run`.")
+    before = trained.config
+    changes = {
+        "name": f"{before.name}-predict"[-200:],
+        "readout.modes": ["optical" if "optical" in before.readout.modes else "digital"],
+        "readout.optical_repartitions": 1,
+    } | parse_overrides(overrides)
+    why = "the weights were trained with it. `predict` can change name, readout.modes and the bench"
+    free = ("name", "readout.modes", "readout.optical_repartitions", "bench.")
+    config = changed_config(
+        trained, changes, lambda key: key.startswith(free) and not key.endswith(".ports"), why
+    )
+    if trained.simulated and config.bench.is_real and not config.bench.emulated and not dry_run:
+        raise InputError(
+            f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
+        )
+    task = read_task(trained)
+    new = read_rows(table, task.feature_names, task.target_name, task.classes, before.task)
+    target = np.full(len(new.features), np.nan) if new.target is None else new.target
+    task = replace(task, source=str(table.resolve()), features=new.features, target=target, notes=new.notes)
+    return plan_prediction(trained, config, task, np.asarray(new.row_numbers))

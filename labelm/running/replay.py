@@ -53,7 +53,8 @@ def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
     fewer = changes.get("training.repartitions")
     if isinstance(fewer, int) and 0 < fewer < session.config.readout.optical_repartitions:
         changes = {"readout.optical_repartitions": fewer} | changes
-    why = f"the readings were taken with it. A replay of this session can change {', '.join(sorted(allowed)) or 'nothing'}"
+    keys = ", ".join(sorted(allowed)) or "nothing"
+    why = f"the readings were taken with it. A replay of this session can change {keys}"
     return changed_config(session, changes, allowed.__contains__, why)
 
 

@@ -66,7 +66,7 @@ def run_queue(
     for job in jobs:
         if job.config.bench.is_real and not dry_run:
             make_drivers(job.config.bench)  # a lab's own driver is checked before the first run starts
-    _refuse_unwritable(out)
+    refuse_unwritable("--out", out)
     for _, (first, *others) in groupby(jobs, lambda job: _connection(job.config, dry_run)):
         config = first.config
         bench = Bench.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
@@ -113,6 +113,16 @@ def resume(
             done(summary)
 
 
+def refuse_unwritable(option: str, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{option}: cannot write in {folder} ({error.strerror}). Name another folder."
+        ) from error
+
+
 def _sit(session: Session, bench: Bench, observer: Observer, accept_drift: bool) -> Summary:
     runner = Runner(bench, session.config.bench, session.log, observer)
     with _recorded_ending(session, runner):
@@ -155,16 +165,6 @@ def _connection(config: Config, dry_run: bool) -> object:
     if dry_run or not bench.is_real:
         return object()
     return bench.rf.max_power_dbm, [(each.driver, each.options) for each in bench.instruments.values()]
-
-
-def _refuse_unwritable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write in the folder {out} ({error.strerror}). Name another."
-        ) from error
 
 
 def _refuse_other_instruments(session: Session, bench: Bench) -> None:

@@ -5,14 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from labelm.experiment import Outcome, run_experiment
+from labelm.calibration import run_calibration
+from labelm.experiment import Outcome, run_experiment, run_prediction
 from labelm.measuring import Recording
 from labelm.session import Session
 
 Summary = dict[str, Any]
 """What `--json` prints for a session."""
 
-PROCEDURES: dict[str, Callable[[Recording], Outcome]] = {"experiment": run_experiment}
+PROCEDURES: dict[str, Callable[[Recording], Outcome]] = {
+    "experiment": run_experiment,
+    "calibration": run_calibration,
+    "prediction": run_prediction,
+}
 
 
 def conclude(meter: Recording, *, complete: bool) -> Summary:

@@ -109,7 +109,10 @@ class Log:
     @property
     def events(self) -> list[Event]:
         rows = self._contents["log/events"][: self._count[2]].tolist()
-        return [Event(*row[:3], row[3].decode(), row[4].decode(errors="ignore")) for row in rows]
+        return [
+            Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])
+            for *numbers, kind, text in rows
+        ]
 
     @property
     def time_s(self) -> float:

@@ -133,7 +133,7 @@ class Session:
             del self.contents[key]
 
     def decide(self, name: str, kind: type[Record], make: Callable[[], Record]) -> Record:
-        """A choice that steers later steps is made once, so that no other machine's rounding can change it."""
+        """A choice that steers later steps is made once, so that rounding elsewhere cannot change it."""
         if f"decisions/{name}" not in self:
             self.put({f"decisions/{name}": make()})
         return self.get(f"decisions/{name}", kind)

@@ -28,7 +28,7 @@ class FilterOptics:
         if not start_ghz < laser_ghz < stop_ghz:  # a unit for that laser's band
             start_ghz, stop_ghz = round(laser_ghz) - 2500, round(laser_ghz) + 2500
         self.limits = FilterLimits(start_ghz, stop_ghz, 1 if ports == (1,) else 4)
-        self.profile = Profile.uniform(self.limits, port=0)
+        self.profile = Profile.blocked(self.limits)
         self.settle_s = (config.settle_ms if model.settle_ms is None else model.settle_ms) / 1000
         self._model = model
         self._laser_ghz = laser_ghz + model.offset_ghz
@@ -45,7 +45,7 @@ class FilterOptics:
 
     def load(self, profile: Profile, now_s: float) -> None:
         if len(profile.port) != len(self.profile.port) or profile.start_ghz != self.profile.start_ghz:
-            profile = self._merged(profile)
+            profile = profile.over(self.profile)  # what an upload leaves out keeps its setting
         self._before, self.profile, self._loaded_s = self.profile, profile, now_s
 
     def is_settled(self, now_s: float) -> bool:
@@ -58,15 +58,6 @@ class FilterOptics:
             return after
         before = self._settled(self._before, span, spacing_ghz)
         return before + (after - before) * (now_s - self._loaded_s) / self.settle_s
-
-    def _merged(self, part: Profile) -> Profile:
-        """Frequencies that an upload leaves out keep their setting."""
-        attenuation_db, port = self.profile.attenuation_db.copy(), self.profile.port.copy()
-        first = part.start_ghz - self.limits.start_ghz
-        count = min(len(part.port), len(port) - first)
-        attenuation_db[first : first + count] = part.attenuation_db[:count]
-        port[first : first + count] = part.port[:count]
-        return Profile(self.limits.start_ghz, attenuation_db, port)
 
     def _blur_uncached(self, span: int, spacing_ghz: float) -> tuple[Ints, Floats]:
         rows_ghz, weights = blur(

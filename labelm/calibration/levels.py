@@ -1,0 +1,50 @@
+"""The photodiodes' dark levels, gains and noise, and the filters' attenuation errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.calibration.reader import Reader
+from labelm.measuring.checks import wiring_findings
+from labelm.optics import BLOCKED, Filter
+
+_REPEATS = 5
+_LEVELS_DB = np.array([0.0, 10.0, 20.0, 0.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    dark: Floats
+    open: Floats
+    """Less the dark level."""
+    noise_relative: float
+    noise_floor: float
+    """As a share of the open reading."""
+
+
+def measure_levels(reader: Reader) -> Levels:
+    settings = [setting for setting in [(BLOCKED, BLOCKED), *reader.opens] for _ in range(_REPEATS)]
+    raw = reader.read("levels", settings).reshape(-1, _REPEATS, len(reader.ports))
+    dark = raw[0].mean(axis=0)
+    light = raw[1:].mean(axis=1) - dark
+    for finding in wiring_findings(reader.bench, light):
+        if not finding.passed:
+            reader.fail(finding.text)
+    variance = raw.var(axis=1, ddof=1) / np.diagonal(light) ** 2
+    is_lit = np.eye(len(raw), len(reader.ports), k=-1, dtype=bool)
+    noise_relative, noise_floor = np.sqrt([variance[is_lit].mean(), variance[~is_lit].mean()]).tolist()
+    return Levels(dark, np.diagonal(light), noise_relative, noise_floor)
+
+
+def measure_attenuation_error(reader: Reader, role: str, levels: Levels) -> tuple[float, float]:
+    """The share by which the filter attenuates too much, and its standard error."""
+    settings = [reader.only(role, Filter.passing(1, 10 ** (-db / 10))) for db in _LEVELS_DB]
+    share = (reader.read("attenuation", settings)[:, 0] - levels.dark[0]) / levels.open[0]
+    (slope, _), covariance = np.polyfit(_LEVELS_DB, -10 * np.log10(np.maximum(share, 1e-9)), 1, cov=True)
+    if abs(slope - 1) > 0.3:
+        reader.fail(
+            f"asked for 10 dB, {role} gives {10 * slope:.1f} dB. The photodiode is saturated, the light is "
+            "unsteady, or the filter is faulty."
+        )
+    return float(slope - 1), float(np.sqrt(covariance[0, 0]))

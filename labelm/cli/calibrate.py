@@ -1,0 +1,39 @@
+"""`calibrate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelm.cli.options import RUNS, BenchFile, DryRun, Json, Out, Set
+from labelm.errors import InputError
+
+
+def calibrate(
+    config: BenchFile,
+    write: Annotated[Path, typer.Option(metavar="BENCH.yaml", help="The new bench file.")],
+    dry_run: DryRun = False,
+    overrides: Set = None,
+    out: Out = RUNS,
+    as_json: Json = False,
+) -> None:
+    """Measure the bench, and write a new bench file.
+
+    With that file, a dry run is a twin of this bench. It takes about four minutes.
+    """
+    from labelm.calibration import CalibrationPlan
+    from labelm.cli.live import LiveView
+    from labelm.cli.results import finish, offering_resume
+    from labelm.config import load_bench
+    from labelm.running import refuse_unwritable, run_queue
+
+    loaded = load_bench(config, overrides or ()).model_copy(update={"name": "calibration"})
+    if write.exists():
+        raise InputError(f"--write: {write} is already there, and is never overwritten. Name a new file.")
+    refuse_unwritable("--write", write.parent)
+    plan = CalibrationPlan(loaded, str(write.resolve()))
+    with offering_resume(as_json):
+        run_queue(
+            [plan], out, LiveView(), partial(finish, as_json=as_json, bench_file=write), dry_run=dry_run
+        )
