@@ -1,1 +1,23 @@
-"""Run a photonic extreme learning machine on an optics bench."""
+"""Run a photonic extreme learning machine on an optics bench. docs/python.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from labelm.errors import InputError, LabelmError
+
+__all__ = ["CombTransformer", "InputError", "LabelmError", "Results", "load", "run"]
+
+if TYPE_CHECKING:
+    from labelm.api import Results, load, run
+    from labelm.studies.estimator import CombTransformer
+else:
+    # Imported on first use, since `labelm --help` comes through here too.
+    _HOMES = {"CombTransformer": "studies.estimator", "Results": "api", "load": "api", "run": "api"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'labelm' has no attribute {name!r}")
+        return getattr(import_module(f"labelm.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from labelm.cli import bench, calibrate, emulate, examples, plan, predict, run, scan, study, tune
+from labelm.cli import bench, calibrate, emulate, examples, look, plan, predict, run, scan, study, tune
 from labelm.errors import LabelmError
 from labelm.interrupts import stop_on_signals
 
@@ -21,6 +21,9 @@ app.command()(scan.scan)
 app.command()(study.study)
 app.command()(tune.tune)
 app.command()(predict.predict)
+app.command()(look.report)
+app.command()(look.export)
+app.command("list")(look.list_files)
 app.command()(bench.check)
 app.command()(bench.monitor)
 app.command()(calibrate.calibrate)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from labelm.cli.products import write_products
-from labelm.cli.terminal import say, say_json
+from labelm.cli.terminal import say, say_json, warn
 from labelm.errors import LabelmError
 from labelm.running import Summary, UnfinishedError
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
@@ -68,4 +68,10 @@ def offering_resume(as_json: bool) -> Iterator[None]:
 
 
 def _leave_report(summary: Summary) -> str | None:
-    return None
+    try:
+        from labelm.reports import leave_report
+
+        return str(leave_report(Path(summary["session"])))
+    except Exception as error:  # the readings are safe, and the next run in the queue must still start
+        warn(f"No report was written ({error}). `labelm report` makes one from the session.")
+        return None

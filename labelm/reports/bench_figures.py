@@ -1,0 +1,113 @@
+"""How the bench behaved: its drift, its use of time, and its calibration."""
+
+from collections import defaultdict
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from labelm.measuring import phase_name
+from labelm.reports.line_figures import line_label
+from labelm.reports.readings import Drift
+from labelm.reports.style import COLOURS, GREY, MARKERS, evenly, literal, new_figure
+from labelm.session import Session, Status
+from labelm.wording import duration_text
+
+_MOST_POINTS = 1000
+_MOST_MARKERS = 60
+_MOST_PHASES = 16
+
+
+def drift_figure(session: Session, drift: Drift) -> Figure:
+    bench = session.config.bench
+    figure = new_figure("Drift", 2.7, simulated=session.simulated)
+    light, comb = figure.subplots(1, 2, sharex=True)
+    unit, unit_s = _time_unit(session.log.time_s)
+    shown = np.union1d(evenly(len(drift.time_s), _MOST_POINTS), [drift.comb_db.argmax()])
+    time, every = drift.time_s[shown] / unit_s, 1 + len(shown) // _MOST_MARKERS
+    percent = 100 * (drift.open[shown] / drift.open[0] - 1)
+    for port, change, colour, marker in zip(
+        bench.readout_filter.ports, percent.T, COLOURS, MARKERS, strict=False
+    ):
+        light.plot(
+            time, change, color=colour, marker=marker, markevery=every, ms=3, lw=1, label=f"port {port}"
+        )
+    comb.plot(time, drift.comb_db[shown], color="0.2", marker="o", markevery=every, ms=3, lw=1)
+    comb.axhline(bench.faults.drift_db, color=COLOURS[1], linestyle="--", linewidth=1, label="limit")
+    if events := session.log.events:
+        at = [events[number].time_s / unit_s for number in evenly(len(events), _MOST_POINTS)]
+        comb.plot(
+            at, [0.03] * len(at), "|", c=COLOURS[3], transform=comb.get_xaxis_transform(), label="event"
+        )
+    light.set(title="light, which is corrected for", ylabel="change of the open reading (%)")
+    comb.set(title="comb, which is not", ylabel="change (as dB of RF level)", ylim=(0, None))
+    for plot in (light, comb):
+        plot.set_xlabel(f"bench time ({unit})")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def time_by_phase(session: Session) -> dict[str, tuple[int, float, float]]:
+    """Each phase's steps, its seconds of waiting for the optics, and its other seconds. Longest first."""
+    steps = session.log.steps
+    phases, phase = np.unique(steps["phase"], return_inverse=True)
+    names = [phase_name(name.decode()) for name in phases] + ["failed or doubted"]
+    phase[steps["status"] != Status.GOOD] = len(phases)
+    other_s = np.maximum(np.diff(steps["time_s"], prepend=0.0) - steps["wait_s"], 0)
+    sums = np.array([np.bincount(phase, each, len(names)) for each in (None, steps["wait_s"], other_s)])
+    totals = defaultdict[str, np.ndarray](lambda: np.zeros(3))
+    for name, its in zip(names, sums.T, strict=True):
+        totals[name] += its
+    ranked = sorted(totals.items(), key=lambda item: -item[1][1:].sum())
+    return {name: (int(count), wait_s, rest_s) for name, (count, wait_s, rest_s) in ranked if count}
+
+
+def time_figure(session: Session) -> Figure:
+    phases = dict(list(time_by_phase(session).items())[:_MOST_PHASES])
+    counts, wait_s, other_s = np.array(list(phases.values())).T
+    unit, unit_s = _time_unit(session.log.time_s)
+    figure = new_figure("Where the time went", 1.1 + 0.25 * len(phases), simulated=session.simulated)
+    plot, places = figure.add_subplot(), range(len(phases))
+    plot.barh(places, wait_s / unit_s, color=COLOURS[0], label="settling")
+    rest = plot.barh(places, other_s / unit_s, left=wait_s / unit_s, color=COLOURS[4], label="all else")
+    labels = [
+        f"{duration_text(seconds)}, {count:,.0f} step{'s' * int(count != 1)}"
+        for seconds, count in zip(wait_s + other_s, counts, strict=True)
+    ]
+    plot.bar_label(rest, labels, padding=4)
+    plot.set_yticks(places, map(literal, phases))
+    longest = (wait_s + other_s).max() / unit_s or 1
+    plot.set(xlabel=f"bench time ({unit})", xlim=(0, 1.35 * longest), ylim=(len(phases) - 0.4, -0.6))
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def fit_figure(session: Session) -> Figure:
+    """A calibration's measured comb and hidden layer, against the fitted model."""
+    figure = new_figure("The measured comb against the fit", 4.6, simulated=session.simulated)
+    plots, lines = figure.subplots(2, sharex=True), session["results/fit/line"]
+    titles = {"comb": "after the first modulator", "hidden": "after both modulators"}
+    for plot, (name, title) in zip(plots, titles.items(), strict=True):
+        measured, fitted = (100 * session[f"results/fit/{name}_{what}"] for what in ("measured", "fitted"))
+        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10, label="measured")
+        plot.plot(lines, fitted, "o", color="black", markersize=3.5, label="fitted", clip_on=False)
+        plot.set(title=title, ylabel="power (% of the\nopen reading)", ylim=(0, None))
+    plots[-1].set_xlabel(line_label(session))
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def settling_figure(session: Session) -> Figure:
+    figure = new_figure("The filters' settle times", 2.7, simulated=session.simulated)
+    plots = figure.subplots(1, 2, sharey=True)
+    for plot, role in zip(plots, ("input_filter", "readout_filter"), strict=True):
+        wait_s, error = (session[f"results/settle/{role}/{name}"] for name in ("wait_s", "error"))
+        plot.plot(1000 * wait_s, 100 * error, "o", color=COLOURS[0], alpha=0.7, mew=0, label="trial")
+        plot.axvline(getattr(session.config.bench, role).settle_ms, color=GREY, ls="--", label="settle_ms")
+        plot.set(title=role.replace("_", " "), xlabel="wait (ms)")
+    plots[0].set_ylabel("error (% of the open reading)")
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def _time_unit(longest_s: float) -> tuple[str, int]:
+    return ("s", 1) if longest_s < 300 else ("min", 60) if longest_s < 18_000 else ("h", 3600)

@@ -1,0 +1,144 @@
+"""The report that compares sessions: their scores, and the settings in which they differ."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
+from labelm.reports.score_figures import Result, draw_scores, draw_sweep
+from labelm.reports.session_page import MODEL_NAMES
+from labelm.reports.style import literal, new_figure
+from labelm.running import Summary
+from labelm.session import Session, flatten
+from labelm.studies.scan_file import are_numbers, value_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, score_text
+
+_MOST_DRAWN = 40
+_LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """What is compared of a session, as text and numbers: a long sweep's sessions need not fit in memory."""
+
+    name: str
+    simulated: bool
+    complete: bool
+    metric: str | None
+    results: dict[str, Result]
+    settings: dict[str, Any]
+    scores: list[tuple[str, ...]]
+    facts: tuple[str, ...]
+    model: list[str]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, session: Session, summary: Summary) -> "Entrant":
+        results = summary.get("results", {})
+        config = flatten("", session.config.model_dump(mode="json", exclude={"name"}))
+        time = duration_text(summary["bench_seconds"])
+        return cls(
+            name=session.config.name,
+            simulated=bool(session.simulated),
+            complete=summary["complete"],
+            metric=next((result["metric"] for result in results.values()), None),
+            results=results,
+            settings={path[1:].replace("/", "."): value for path, value in config.items()},
+            scores=[_score_cells(mode, result) for mode, result in results.items()],
+            facts=(session.kind, summary["state"], f"{summary['settles']:,}", time, session.path.name),
+            model=[f"{summary['model'][name]:.4f}" for name in MODEL_NAMES if "model" in summary],
+            notes=list(summary["notes"]),
+        )
+
+
+def comparison_page(entrants: list[Entrant]) -> Page:
+    mixed = len({each.simulated for each in entrants}) > 1
+    named = {}
+    for number, each in enumerate(entrants, 1):
+        marks = " (SIMULATED)" * (mixed and each.simulated) + " (PARTIAL)" * (not each.complete)
+        named[f"{number}. {each.name}{marks}"] = each
+    banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
+    banners += [SIMULATED] * all(each.simulated for each in entrants)
+    banners += ["PARTIAL: not every session is complete."] * (not all(each.complete for each in entrants))
+    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "On the same rows")
+    scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
+    models = [(name, *each.model) for name, each in named.items() if each.model]
+    notes = [(name, note) for name, each in named.items() for note in each.notes]
+    facts = [(name, *each.facts) for name, each in named.items()]
+    return Page(
+        title=f"{len(entrants)} sessions compared",
+        subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
+        banners=banners,
+        headlines=(),
+        notes=(),
+        sections={
+            "Scores": [*_table(header, scores), *(c for m in METRIC_NAMES for c in _charts(m, named))],
+            "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
+            "Settings that differ": _differences(named),
+            "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
+            "Notes": _table((), notes),
+        },
+    )
+
+
+def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
+    metric, rivals = result["metric"], result.get("same_rows", {})
+    return (
+        f"{mode} {METRIC_NAMES[metric]}",
+        score_text(metric, result["mean"]),
+        " to ".join(score_text(metric, bound) for bound in result["interval"]),
+        f"{result['test_rows']:,}",
+        ", ".join(f"{BASELINE_NAMES[name]} {score_text(metric, value)}" for name, value in rivals.items()),
+    )
+
+
+def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
+    """Scores of different metrics never share an axis."""
+    named = {name: each for name, each in named.items() if each.metric == metric}
+    entrants = list(named.values())
+    if not entrants:
+        return []
+    simulated = {each.simulated for each in entrants}
+    title = "Scores" + " (some SIMULATED)" * (len(simulated) > 1)
+    caption = "Bars are 95 % confidence intervals. Baselines are on the same rows."
+    keys = _differing_keys(entrants)
+    is_sweep = len(keys) == 1 and are_numbers([each.settings.get(keys[0]) for each in entrants])
+    if is_sweep and len(simulated) == 1 and all(each.complete for each in entrants):
+        figure = new_figure(title, 3.4, simulated=all(simulated))
+        points = [(each.settings[keys[0]], each.results) for each in entrants]
+        draw_sweep(figure.add_subplot(), literal(keys[0], 60), points)
+        return [Chart(f"sweep-{metric}", figure, caption)]
+    scores = [
+        (f"{literal(name, 50)}, {mode}", mode, result)
+        for name, each in named.items()
+        for mode, result in each.results.items()
+    ]
+    if len(scores) > _MOST_DRAWN:
+        caption += f" Only the first {_MOST_DRAWN} scores are drawn."
+    figure = new_figure(title, 1.2 + 0.48 * len(scores[:_MOST_DRAWN]), simulated=all(simulated))
+    draw_scores(figure.add_subplot(), scores[:_MOST_DRAWN])
+    return [Chart(f"scores-{metric}", figure, caption)]
+
+
+def _differences(named: dict[str, Entrant]) -> list[Block]:
+    if not (keys := _differing_keys(list(named.values()))):
+        return ["None."]
+    rows = [(name, *(_short(each.settings.get(key)) for key in keys)) for name, each in named.items()]
+    table = [("Session", *keys), *rows]
+    if len(keys) > len(named):  # the longer side goes down the page
+        table = list(zip(*table, strict=True))
+    return [Table(table[0], table[1:])]
+
+
+def _differing_keys(entrants: list[Entrant]) -> list[str]:
+    keys = dict.fromkeys(key for each in entrants for key in each.settings)
+    first = entrants[0].settings
+    return [key for key in keys if any(each.settings.get(key) != first.get(key) for each in entrants)]
+
+
+def _short(value: object) -> str:
+    text = "–" if value is None else repr(value) if isinstance(value, float) else value_text(value)
+    return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
+
+
+def _table(header: tuple[str, ...], rows: list[Any]) -> list[Block]:
+    return [Table(header, rows)] if rows else []

@@ -1,0 +1,126 @@
+"""The parts of a report that follow the rows through the machine, in an experiment or a prediction."""
+
+import numpy as np
+
+from labelm.experiment import Design, encoded_names
+from labelm.optics import FAINT
+from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
+from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
+from labelm.reports.page import Block, Chart, Sections, Table
+from labelm.reports.readings import computed_rows, measured_rows, modes_with_results, readout_weights
+from labelm.reports.score_figures import draw_scores
+from labelm.reports.style import new_figure
+from labelm.reports.tables import rows_table
+from labelm.running import Summary
+from labelm.session import Session, read_task
+
+_MOST_LISTED_ROWS = 50
+
+
+def experiment_sections(session: Session, summary: Summary) -> Sections:
+    return {
+        "Scores": _scores(session, summary),
+        "Predictions": _predictions(session),
+        "Comb and encoding": _encoding(session),
+        "Hidden layer": _hidden_layer(session),
+        "Weights and filters": _weights(session),
+        "Optical against digital outputs": _agreement(session),
+        "Errors": _errors(session),
+    }
+
+
+def _scores(session: Session, summary: Summary) -> list[Block]:
+    if not (results := summary.get("results")):
+        return []
+    figure = new_figure("Scores", 1.15 + 0.55 * len(results), simulated=session.simulated)
+    draw_scores(figure.add_subplot(), [(mode, mode, result) for mode, result in results.items()])
+    caption = "Bars are 95 % confidence intervals."
+    if session.kind == "experiment":
+        caption += " The open marks below each are baselines on the same rows."
+    return [Chart("scores", figure, caption)]
+
+
+def _predictions(session: Session) -> list[Block]:
+    if session.kind != "prediction" or not modes_with_results(session):
+        return []
+    table = rows_table(session)
+    wanted = ("row_number", read_task(session).target_name, "digital_prediction", "optical_prediction")
+    names = [name for name in (*wanted, "outside_range") if name in table]
+    rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
+    cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows]
+    return [
+        f"{len(rows)} of {len(table):,} rows. labelm export writes all, with outputs.",
+        Table(names, cells),
+    ]
+
+
+def _encoding(session: Session) -> list[Block]:
+    config, design = session.config, session.get("decisions/design", Design)
+    shares = design.encoding(config).feature_power(config.bench.modulation)
+    names, scaling = encoded_names(config, read_task(session)), design.scaling
+    columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
+    rows = [
+        (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
+        for number, (name, lines, share, low, high) in enumerate(columns, 1)
+    ]
+    model = "calibrated" if config.bench.model.calibrated else "uncalibrated"
+    caption = (
+        f"Computed from the bench's {model} model, not measured. Each feature sets the transmission of the "
+        f"lines that bear its number (d = {config.encoding.repeat}, {config.encoding.scale} scale, "
+        f"{config.encoding.placement} placement)."
+    )
+    header = ("", "Feature", "Lines", "Share of the comb's power", "Range, sent to −30…0 dB")
+    return [Chart("comb", comb_figure(session), caption), Table(header, rows)]
+
+
+def _share_text(share: float) -> str:
+    return f"{100 * share:.2f} %" + " (faint)" * bool(share < FAINT)
+
+
+def _hidden_layer(session: Session) -> list[Block]:
+    measured, computed = measured_rows(session), int(computed_rows(session).sum())
+    if not measured.any():
+        return ["The hidden layer was measured for no row."]
+    caption = (
+        f"Measured for {measured.sum():,} of {len(measured):,} rows, on {len(session['hidden/line'])} nodes "
+        f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
+        "Bands are one standard deviation."
+    )
+    if computed:
+        caption += f" {computed:,} training rows were computed from the probes, and are not shown."
+    return [Chart("hidden", hidden_figure(session), caption)]
+
+
+def _weights(session: Session) -> list[Block]:
+    if not (weights := readout_weights(session)):
+        return []
+    caption = "Those of the first repartition."
+    if "optical" in weights:
+        caption += (
+            " The optical ones are trained with a penalty on large weights that cancel. In the filter, each "
+            "sign goes to its own photodiode, scaled to its largest weight and corrected for losses."
+        )
+    return [Chart("weights", weights_figure(session), caption)]
+
+
+def _agreement(session: Session) -> list[Block]:
+    if len(modes_with_results(session)) < 2 or not len(paired_outputs(session)[0]):
+        return []
+    caption = (
+        "The same rows, read out both ways. The two readouts have their own weights, so that even "
+        "perfect filters would leave a difference."
+    )
+    return [Chart("outputs", agreement_figure(session), caption)]
+
+
+def _errors(session: Session) -> list[Block]:
+    task = read_task(session)
+    if not modes_with_results(session) or not np.isfinite(task.target).all():
+        return []
+    first = "The first repartition's test rows." if session.kind == "experiment" else "The new rows."
+    if task.kind == "regression":
+        return [Chart("errors", errors_figure(session), f"{first} On the line, a prediction is exact.")]
+    blocks: list[Block] = [Chart("errors", errors_figure(session), "Counts, summed over the repartitions.")]
+    if len(task.classes) <= 2:
+        blocks.append(Chart("decisions", decisions_figure(session), f"{first} Dashes are the thresholds."))
+    return blocks

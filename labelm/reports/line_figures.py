@@ -1,0 +1,132 @@
+"""What lies along the comb's lines: the encoding, the hidden layer, the weights and their filters."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from labelm.arrays import Floats, Ints
+from labelm.experiment import encoded_names
+from labelm.optics import LINES, NODES, SPAN, Filter
+from labelm.reports.readings import measured_rows, output_names, readout_weights
+from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
+from labelm.session import Session, read_task
+
+MOST_ROWS = 300
+
+_FLOOR_DB = -40
+_MOST_BARS_A_LINE = 3
+_MOST_TICKS = 12
+_EXTENT = (NODES[0] - 0.5, NODES[-1] + 0.5)
+
+
+def comb_figure(session: Session) -> Figure:
+    config, carriers = session.config, session["decisions/design/lines"]
+    names = encoded_names(config, read_task(session))
+    reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
+    lines = np.arange(-reach, reach + 1)
+    percent = 100 * config.bench.modulation.comb_power(lines)
+    figure = new_figure("The comb as modelled, and the encoding", 2.7, simulated=session.simulated)
+    plot, width = figure.add_subplot(), 300 / len(lines)
+    plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
+    for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):
+        its, colour = np.isin(lines, its_lines), COLOURS[number % len(COLOURS)]
+        label = f"{number + 1}  {literal(name)}"
+        plot.vlines(lines[its], 0, percent[its], color=colour, linewidth=width, label=label)
+        for top in zip(lines[its], percent[its], strict=True):
+            plot.annotate(str(number + 1), top, (0, 2), textcoords="offset points", ha="center", size=8)
+    plot.set(xlabel=line_label(session), ylabel="power (% of the comb)", ylim=(0, 1.12 * percent.max()))
+    if len(names) <= len(COLOURS):
+        figure.legend(loc="outside right center", handlelength=0.8, labelspacing=0.8)
+    return figure
+
+
+def hidden_figure(session: Session) -> Figure:
+    task, rows = read_task(session), np.flatnonzero(measured_rows(session))
+    rows = rows[np.argsort(task.target[rows], kind="stable")]
+    shown = rows[evenly(len(rows), MOST_ROWS)]
+    power_db = 10 * np.log10(np.maximum(session["hidden/power"][shown], 10 ** (_FLOOR_DB / 10)))
+    figure = new_figure("The hidden layer", 3.4, simulated=session.simulated)
+    profile, plot = figure.subplots(1, 2)
+    draw_hidden_profile(profile, session)
+    _draw_map(plot, session["hidden/line"], power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
+    figure.colorbar(plot.images[0], label="power (dB of the open reading)")
+    order = f", by {literal(task.target_name)}" * bool(np.isfinite(task.target).all())
+    plot.set(xlabel=line_label(session), ylabel=f"row{order}")
+    plot.set_title(f"{len(shown)} of {len(rows):,} measured rows")
+    return figure
+
+
+def draw_hidden_profile(plot: Axes, session: Session) -> None:
+    """The mean of the measured rows, for each class or symbol if they are few."""
+    task, measured = read_task(session), measured_rows(session)
+    groups = [("mean and spread", measured)]
+    kinds = np.unique(task.target[measured])
+    if task.kind != "regression" and len(kinds) <= len(COLOURS) and np.isfinite(kinds).all():
+        names = [task.classes[int(kind)] if task.classes else f"symbol {kind:+g}" for kind in kinds]
+        groups = [(name, measured & (task.target == kind)) for name, kind in zip(names, kinds, strict=True)]
+    lines = session["hidden/line"]
+    for (name, rows), colour, marker in zip(groups, COLOURS, MARKERS, strict=False):
+        percent = 100 * session["hidden/power"][rows]
+        mean, spread = percent.mean(axis=0), percent.std(axis=0)
+        plot.plot(
+            lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
+        )
+        plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
+    plot.set(xlabel=line_label(session), ylabel="power (% of the open reading)", xlim=_EXTENT)
+    plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
+    plot.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2, fontsize=8, borderpad=0)
+
+
+def weights_figure(session: Session) -> Figure:
+    """For the first repartition."""
+    lines, names = session["hidden/line"], output_names(read_task(session))
+    panels = [
+        (f"{mode} readout", "weight (output per\nopen reading)", weights[0].T)
+        for mode, (weights, _) in readout_weights(session).items()
+    ]
+    if "decisions/weight_filters" in session:
+        plus, minus, *_ = session.config.bench.readout_filter.ports
+        settings = (session[f"decisions/weight_filters/{name}"][0] for name in ("attenuation_db", "port"))
+        signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])
+        title = f"readout filter: + goes to port {plus}, − to port {minus}"
+        panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))
+    as_bars = len(names) <= _MOST_BARS_A_LINE
+    height_inches = 0.8 + (1.45 if as_bars else 2.1) * len(panels)
+    figure = new_figure("The weights", height_inches, simulated=session.simulated)
+    plots = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for plot, (title, unit, values) in zip(plots, panels, strict=True):
+        if as_bars:
+            _draw_bars(plot, lines, values, names)
+            plot.set_ylabel(unit)
+        else:
+            largest = np.abs(values).max() or 1.0
+            _draw_map(plot, lines, values, "RdBu", (-largest, largest))
+            figure.colorbar(plot.images[0], label=unit, aspect=10, pad=0.02)
+            ticks = evenly(len(names), _MOST_TICKS)
+            plot.set_yticks(ticks, [literal(names[tick], 16) for tick in ticks])
+        plot.set_title(title)
+    plots[-1].set(xlabel=line_label(session), xlim=_EXTENT)
+    if 1 < len(names) <= _MOST_BARS_A_LINE:
+        figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center", title="output")
+    return figure
+
+
+def line_label(session: Session) -> str:
+    return f"line k ({session.config.bench.rf.frequency_ghz:.4g} GHz apart)"
+
+
+def _draw_bars(plot: Axes, lines: Ints, values: Floats, names: tuple[str, ...]) -> None:
+    plot.axhline(0, color="0.4", linewidth=0.6)
+    for number, (name, heights) in enumerate(zip(names, values, strict=True)):
+        at = lines + 0.75 * (number - (len(names) - 1) / 2) / len(names)
+        plot.vlines(at, 0, heights, color=COLOURS[number], lw=10 / len(names), label=literal(name, 16))
+
+
+def _draw_map(plot: Axes, lines: Ints, values: Floats, colours: str, limits: tuple[float, float]) -> None:
+    """Lines that were not read are grey."""
+    image = np.full((len(values), len(NODES)), np.nan)
+    image[:, lines - NODES[0]] = values
+    palette = colormaps[colours].with_extremes(bad=PALE)
+    extent = (*_EXTENT, len(values) - 0.5, -0.5)
+    plot.imshow(image, palette, aspect="auto", vmin=limits[0], vmax=limits[1], extent=extent)

@@ -1,0 +1,66 @@
+"""What the files in a folder are, from what they store. Nothing is analysed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelm.errors import InputError
+from labelm.reports.opening import open_file, refusing_damage, summarise
+from labelm.session import Session
+from labelm.studies.scan_file import Scan
+from labelm.wording import METRIC_NAMES, score_text
+
+Entry = dict[str, Any]
+
+
+def list_folder(folder: Path) -> Iterator[Entry]:
+    """In the order of the names, which begin with the date."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. Name the one that holds your .h5 files.")
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in (".h5", ".hdf5") and path.is_file():
+            try:
+                with refusing_damage(path):
+                    opened = open_file(path)
+                    entry = _of_scan(opened) if isinstance(opened, Scan) else _of_session(opened)
+            except InputError as error:
+                entry = {"state": "unreadable", "error": str(error).removeprefix(f"{path}: ")}
+            yield {"session": str(path), "kind": None, "simulated": None, "results": {}} | entry
+
+
+def scores_text(entry: Entry) -> str:
+    return ", ".join(
+        f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
+        for mode, result in entry["results"].items()
+    )
+
+
+def _of_session(session: Session) -> Entry:
+    summary = summarise(session, analyse=False)
+    return {key: summary[key] for key in ("name", "kind", "state", "complete", "settles")} | {
+        "simulated": bool(session.simulated),
+        "planned_settles": int(session["log/planned_steps"]),
+        "results": {
+            mode: _result(result["metric"], result["mean"])
+            for mode, result in summary.get("results", {}).items()
+        },
+    }
+
+
+def _of_scan(scan: Scan) -> Entry:
+    return {
+        "name": scan.name,
+        "kind": "scan",
+        "state": "complete" if scan.complete else "partial",
+        "complete": scan.complete,
+        "simulated": True,
+        "results": {"best": _result(scan.metric, scan.mean[scan.best])} if scan.best else {},
+    }
+
+
+def _result(metric: str, mean: float) -> dict[str, object]:
+    if metric not in METRIC_NAMES or not np.isfinite(mean):
+        raise ValueError("a score is not one")
+    return {"metric": metric, "mean": float(mean)}

@@ -1,0 +1,47 @@
+"""Opening any file of labelm's, which may be unfinished, damaged, or someone else's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from labelm.errors import InputError
+from labelm.running import Summary, outline, replay
+from labelm.session import Session, newest, read_contents
+from labelm.studies.scan_file import Scan, read_scan
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Around all work on a file's contents: any dataset in it may be missing, or of any shape and type."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InputError(
+            f"{path}: damaged: its parts do not fit together ({error}). Copy it again from its source."
+        ) from error
+
+
+def open_file(path: Path) -> Session | Scan:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
+    contents = read_contents(newest(path))
+    with refusing_damage(path):
+        return read_scan(path) if contents["@kind"] == "scan" else Session(contents, path)
+
+
+def open_session(path: Path) -> Session:
+    if isinstance(opened := open_file(path), Scan):
+        raise InputError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
+    return opened
+
+
+def summarise(session: Session, *, analyse: bool = True) -> Summary:
+    """The stored results. Where there are none yet, `analyse` finds those of the rows so far, in memory."""
+    if analyse and session.summary is None and len(session.log):
+        replay(session)
+    state = session.state
+    stored: Summary = {"notes": []} | (session.summary or {})
+    return stored | outline(session, complete=state == "complete") | {"state": state}

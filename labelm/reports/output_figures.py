@@ -1,0 +1,135 @@
+"""The outputs on the test rows: against each other, and against the truth."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from labelm.arrays import Floats, Ints
+from labelm.reports.readings import modes_with_results, output_names, predictions
+from labelm.reports.style import COLOURS, GREY, MARKERS, MODE_COLOURS, evenly, literal, new_figure
+from labelm.session import Session, read_task
+from labelm.tasks import SYMBOLS, Task
+
+MOST_POINTS = 1200
+
+_MOST_NUMBERED_CLASSES = 10
+_MOST_TICKS = 20
+
+
+def agreement_figure(session: Session) -> Figure:
+    figure = new_figure("Optical against digital outputs", 3.3, simulated=session.simulated)
+    plot, differences = figure.subplots(1, 2)
+    draw_agreement(plot, session)
+    digital, optical = paired_outputs(session)
+    difference = (optical - digital).ravel()
+    differences.stairs(*np.histogram(difference, 30), fill=True, color=GREY)
+    differences.set(
+        xlabel=f"optical − digital output ({_unit(read_task(session))})", ylabel="outputs (count)"
+    )
+    differences.set_title(f"r.m.s. difference {np.sqrt(np.mean(difference**2)):.3g}")
+    return figure
+
+
+def paired_outputs(session: Session) -> tuple[Floats, Floats]:
+    """The digital and the optical outputs, rows × outputs, of the rows that have both."""
+    digital, optical = (session[f"results/{mode}/outputs"] for mode in ("digital", "optical"))
+    both = np.isfinite(digital + optical).all(axis=1)
+    return digital[both], optical[both]
+
+
+def draw_agreement(plot: Axes, session: Session) -> None:
+    task, (digital, optical) = read_task(session), paired_outputs(session)
+    names = output_names(task)
+    shown = evenly(len(digital), MOST_POINTS // len(names))
+    digital, optical = digital[shown], optical[shown]
+    _draw_diagonal(plot, digital)
+    if 1 < len(names) <= len(COLOURS):
+        for name, x, y, colour, marker in zip(names, digital.T, optical.T, COLOURS, MARKERS, strict=False):
+            plot.plot(x, y, marker, color=colour, ms=4, alpha=0.7, mew=0, label=literal(name, 16))
+        plot.legend(loc="upper left", handletextpad=0, fontsize=8, borderpad=0)
+    else:
+        plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], ms=3.5, alpha=0.6, mew=0)
+    plot.set(xlabel=f"digital output ({_unit(task)})", ylabel=f"optical output ({_unit(task)})")
+
+
+def errors_figure(session: Session) -> Figure:
+    """A confusion matrix for each mode, or for a regression the predictions against the target."""
+    task, modes = read_task(session), modes_with_results(session)
+    title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
+    figure = new_figure(title, 3.4 if len(task.classes) < 7 else 4.4, simulated=session.simulated)
+    for plot, mode in zip(figure.subplots(1, len(modes), squeeze=False)[0], modes, strict=True):
+        predicted = predictions(session, mode)
+        if task.kind == "regression":
+            rows = np.flatnonzero(np.isfinite(predicted[0]))
+            rows = rows[evenly(len(rows), MOST_POINTS)]
+            _draw_diagonal(plot, task.target[rows])
+            plot.plot(
+                task.target[rows], predicted[0, rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0
+            )
+            name = literal(task.target_name)
+            plot.set(title=mode, xlabel=f"true {name} (table's unit)", ylabel="predicted (table's unit)")
+        else:
+            _draw_confusion(plot, task, confusion(task, predicted))
+            plot.set_title(f"{mode}, {np.isfinite(predicted).sum():,} predictions")
+    if task.kind != "regression":
+        figure.colorbar(plot.images[0], ax=plot, label="share of the true row (%)", shrink=0.9)
+    return figure
+
+
+def confusion(task: Task, predicted: Floats) -> Ints:
+    """Counts over all repartitions: true × predicted."""
+    values = np.arange(len(task.classes)) if task.classes else np.array(SYMBOLS)
+    true, counts = np.searchsorted(values, task.target), np.zeros((len(values), len(values)), np.int64)
+    for each in predicted:
+        tested = np.isfinite(each)
+        np.add.at(counts, (true[tested], np.searchsorted(values, each[tested])), 1)
+    return counts
+
+
+def decisions_figure(session: Session) -> Figure:
+    """Where one output is cut into classes or symbols: how near it comes to the thresholds."""
+    task, modes = read_task(session), modes_with_results(session)
+    figure = new_figure("Outputs and the decision thresholds", 2.7, simulated=session.simulated)
+    values = range(2) if task.classes else SYMBOLS
+    plots = figure.subplots(1, len(modes), squeeze=False)[0]
+    for plot, mode in zip(plots, modes, strict=True):
+        output = session[f"results/{mode}/outputs"][:, 0]
+        edges = np.histogram_bin_edges(output[np.isfinite(output)], 60)
+        for value, name, colour in zip(values, _decision_names(task), COLOURS, strict=False):
+            counts = np.histogram(output[np.isfinite(output) & (task.target == value)], edges)[0]
+            plot.stairs(counts, edges, fill=True, color=colour, alpha=0.7, label=name)
+        for threshold in [0] if task.classes else np.array(SYMBOLS[1:]) - 1:
+            plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
+        plot.set(title=mode, xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center", title="truth")
+    return figure
+
+
+def _draw_confusion(plot: Axes, task: Task, counts: Ints) -> None:
+    percent = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    plot.imshow(percent, "Blues", vmin=0, vmax=100)
+    if len(counts) <= _MOST_NUMBERED_CLASSES:
+        size = 9 if len(counts) < 7 else 7
+        for true, guess in np.argwhere(counts):
+            colour = "white" if percent[true, guess] > 55 else "black"
+            plot.text(guess, true, f"{counts[true, guess]}", ha="center", va="center", c=colour, size=size)
+    ticks = evenly(len(counts), _MOST_TICKS)
+    names = np.take(_decision_names(task), ticks).tolist()
+    crowded = len(names) * max(map(len, names)) > 32
+    plot.set_xticks(ticks, names, rotation=90 * crowded)
+    plot.set_yticks(ticks, names)
+    plot.set(xlabel="predicted", ylabel="true")
+    plot.spines[:].set_visible(True)
+
+
+def _draw_diagonal(plot: Axes, values: Floats) -> None:
+    ends = [values.min(), values.max()]
+    plot.plot(ends, ends, color=GREY, linewidth=0.8)
+
+
+def _decision_names(task: Task) -> list[str]:
+    return [literal(name, 14) for name in task.classes] or [f"{symbol:+g}" for symbol in SYMBOLS]
+
+
+def _unit(task: Task) -> str:
+    return {"regression": "table's unit", "symbols": "symbol level"}.get(task.kind, "no unit")

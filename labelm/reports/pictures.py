@@ -1,0 +1,29 @@
+"""Figures that are saved by themselves, outside a report."""
+
+from pathlib import Path
+
+from labelm.reports.bench_figures import fit_figure
+from labelm.reports.line_figures import draw_hidden_profile
+from labelm.reports.opening import refusing_damage, summarise
+from labelm.reports.output_figures import draw_agreement
+from labelm.reports.score_figures import draw_scores
+from labelm.reports.style import house_style, literal, new_figure, rendered
+from labelm.session import Session
+
+
+def save_calibration_figure(session: Session, path: Path) -> None:
+    """The measured comb against the fit. The path's suffix gives the format."""
+    with house_style(), refusing_damage(session.path):
+        path.write_bytes(rendered(fit_figure(session), path.suffix[1:]))
+
+
+def save_overview_figure(session: Session, path: Path) -> None:
+    """A finished experiment with both readouts at a glance: hidden layer, outputs and scores."""
+    with house_style(), refusing_damage(session.path):
+        figure = new_figure(literal(session.config.name, 60), 3.1, simulated=session.simulated)
+        figure.set_figwidth(10.5)
+        hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))
+        draw_hidden_profile(hidden, session)
+        draw_agreement(outputs, session)
+        draw_scores(scores, [(mode, mode, result) for mode, result in summarise(session)["results"].items()])
+        path.write_bytes(rendered(figure, path.suffix[1:]))

@@ -1,0 +1,102 @@
+"""From files to reports on the disk."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelm.errors import InputError
+from labelm.reports.comparison_page import Entrant, comparison_page
+from labelm.reports.opening import open_file, refusing_damage, summarise
+from labelm.reports.page import Page, to_html
+from labelm.reports.scan_page import scan_page
+from labelm.reports.session_page import session_page
+from labelm.reports.style import house_style, rendered
+from labelm.running import Summary, refuse_unwritable
+from labelm.session import Session
+from labelm.studies.scan_file import Scan
+
+_OUR_MARK = b'<meta name="generator" content="labelm">'
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    sources: list[Path]
+    simulated: bool
+    """Whether any of the sources is."""
+    figures: list[Path]
+
+
+def write_reports(
+    paths: Sequence[Path], out: Path | None = None, figures: str | None = None
+) -> Iterator[Report]:
+    """A page for each scan, and one for the sessions: several are compared. `figures` is pdf or svg."""
+    entrants: dict[Path, Entrant] = {}
+    for path in {path.resolve(): path for path in paths}.values():
+        opened = open_file(path)
+        with refusing_damage(path):
+            if isinstance(opened, Session):
+                session, summary = opened, summarise(opened)
+                entrants[path] = Entrant.of(session, summary)
+        if isinstance(opened, Scan):
+            with house_style(), refusing_damage(path):
+                report = _write(scan_page(opened, path), [path], out, figures, simulated=True)
+            yield report
+    if len(entrants) == 1:
+        yield _report_session(session, summary, out, figures)
+    elif entrants:
+        simulated = any(each.simulated for each in entrants.values())
+        with house_style():
+            page = comparison_page(list(entrants.values()))
+            report = _write(page, list(entrants), out, figures, simulated=simulated)
+        yield report
+
+
+def leave_report(path: Path) -> Path:
+    """At the end of a sitting. Only stored results are shown, so that Ctrl-C waits for no analysis."""
+    session = Session.read(path)
+    return _report_session(session, summarise(session, analyse=False), None, None).path
+
+
+def _report_session(session: Session, summary: Summary, out: Path | None, figures: str | None) -> Report:
+    with house_style(), refusing_damage(session.path):
+        page = session_page(session, summary)
+        return _write(page, [session.path], out, figures, simulated=bool(session.simulated))
+
+
+def _write(
+    page: Page, sources: list[Path], out: Path | None, figures: str | None, *, simulated: bool
+) -> Report:
+    first, *others = sources
+    path = (out or first.parent) / f"{first.stem}{f'-and-{len(others)}-more' * bool(others)}.html"
+    refuse_unwritable("--out", path.parent)
+    _refuse_a_strangers(path)
+    _replace(path, to_html(page).encode(errors="backslashreplace"))
+    saved = []
+    if figures:
+        refuse_unwritable("--figures", folder := path.with_name(f"{path.stem}-figures"))
+        for chart in page.charts:
+            saved.append(folder / f"{chart.name}.{figures}")
+            _replace(saved[-1], rendered(chart.figure, figures))
+    return Report(path, sources, simulated, saved)
+
+
+def _refuse_a_strangers(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if _OUR_MARK not in file.read(500):
+                raise InputError(
+                    f"{path} is already there, and is no report of labelm's. Move it away, or name another "
+                    "folder with --out."
+                )
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """In one step, so that a full disk leaves the last report whole."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,143 @@
+"""The report of one session: its result first, then the way there, then how the bench behaved."""
+
+import json
+from collections import Counter
+
+from labelm.reports.bench_figures import drift_figure, fit_figure, settling_figure, time_figure
+from labelm.reports.experiment_sections import experiment_sections
+from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page, Sections, Table
+from labelm.reports.readings import read_drift
+from labelm.running import Summary
+from labelm.session import Session, Status
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
+
+MODEL_NAMES = {
+    "m1": "m₁ (rad)",
+    "m2": "m₂ (rad)",
+    "epsilon": "ε",
+    "phi_rad": "Φ (rad)",
+    "theta_rad": "θ (rad)",
+}
+
+_MOST_EVENTS = 100
+
+
+def session_page(session: Session, summary: Summary) -> Page:
+    describe = _calibration_sections if session.kind == "calibration" else experiment_sections
+    bench: Sections = {
+        "Drift": _drift(session),
+        "Faults": _faults(session),
+        "Time": _time(session),
+        "Settings and instruments": _provenance(session),
+    }
+    return Page(
+        title=session.config.name,
+        subtitle=_subtitle(session, summary),
+        banners=[SIMULATED] * bool(session.simulated) + _warnings(session, summary),
+        headlines=_scores(summary) + _fitted_model(summary),
+        notes=[note for note in summary["notes"] if note != summary.get("refusal")],
+        sections=describe(session, summary) | bench,
+    )
+
+
+def _subtitle(session: Session, summary: Summary) -> str:
+    parts = [f"{session.kind.capitalize()} on {'a simulated' if session.simulated else 'the real'} bench"]
+    if "rows" in summary:
+        parts.append(f"{summary['rows']:,} rows, {len(summary['features'])} features")
+    parts.append(f"{summary['settles']:,} settles in {duration_text(summary['bench_seconds'])}")
+    return " · ".join([*parts, session.path.name])
+
+
+def _warnings(session: Session, summary: Summary) -> list[str]:
+    if summary["complete"]:
+        return [f"No bench file was written. {summary['refusal']}"] if summary.get("refusal") else []
+    good = int((session.log.steps["status"] == Status.GOOD).sum())
+    state = "is still running" if summary["state"] == "running" else f"stopped early ({summary['state']})"
+    text = (
+        f"PARTIAL: this session {state}, with {good:,} of {session['log/planned_steps']:,} planned settles."
+    )
+    if summary.get("results"):
+        text += " Its scores rest on the rows measured so far."
+    elif session.summary is None and good:
+        text += " The command labelm report analyses what it has."
+    return [text + " The command labelm resume finishes it." * (summary["state"] != "running")]
+
+
+def _scores(summary: Summary) -> list[Headline]:
+    headlines = []
+    for mode, result in summary.get("results", {}).items():
+        metric, rivals = result["metric"], result.get("same_rows", {})
+        scores = [
+            f"{text} {score_text(metric, rivals[n])}" for n, text in BASELINE_NAMES.items() if n in rivals
+        ]
+        details = [f"On the same rows: {', '.join(scores)}"] * bool(scores) + [evidence_text(result)]
+        label = f"{mode.capitalize()} {METRIC_NAMES[metric]}"
+        headlines.append(Headline(label, score_text(metric, result["mean"]), details))
+    return headlines
+
+
+def _fitted_model(summary: Summary) -> list[Headline]:
+    return [
+        Headline(label, f"{summary['model'][name]:.4f}", [f"± {summary['uncertainty'][name]:.2g}"])
+        for name, label in MODEL_NAMES.items()
+        if "model" in summary
+    ]
+
+
+def _calibration_sections(session: Session, summary: Summary) -> Sections:
+    if "results/fit" not in session:
+        return {}
+    fit = "Each line's power, read through a notch, and what the fitted model gives for that reading."
+    settling = "Each trial reads this long after a change of the filter, and again once it has settled."
+    return {
+        "Findings": [Table((), [[finding] for finding in summary["findings"]])],
+        "Comb": [Chart("fit", fit_figure(session), fit)],
+        "Settling": [Chart("settling", settling_figure(session), settling)],
+    }
+
+
+def _drift(session: Session) -> list[Block]:
+    if (drift := read_drift(session)) is None:
+        return []
+    caption = (
+        f"From {len(drift.time_s):,} references. Every reading is divided by the latest open reading. "
+        f"The comb was at most {drift.comb_db.max():.3f} dB from the one trained on."
+    )
+    return [Chart("drift", drift_figure(session, drift), caption)]
+
+
+def _faults(session: Session) -> list[Block]:
+    events, status = session.log.events, session.log.steps["status"]
+    failed, doubted = (int((status == each).sum()) for each in (Status.FAILED, Status.DOUBTED))
+    if not (events or failed or doubted):
+        return ["None: no step failed, was tried again or came into doubt."]
+    counts = ", ".join(f"{count} × {kind}" for kind, count in Counter(e.kind for e in events).items())
+    text = (
+        f"Events: {counts or 'none'}. Steps left unused: {failed} that failed, {doubted} that were doubted."
+    )
+    if len(events) > _MOST_EVENTS:
+        text += f" These are the last {_MOST_EVENTS} events; labelm export writes all."
+    rows = [(f"{e.time_s:.1f}", e.step, e.kind, e.text) for e in events[-_MOST_EVENTS:]]
+    return [text, Table(("Bench time (s)", "Step", "Kind", "What happened"), rows)]
+
+
+def _time(session: Session) -> list[Block]:
+    if not len(session.log):
+        return ["No step has been taken."]
+    caption = "Settling is the wait for the filters. All else is uploads, readings, warming up and retries."
+    return [Chart("time", time_figure(session), caption)]
+
+
+def _provenance(session: Session) -> list[Block]:
+    contents = session.contents
+    origins = {
+        "Started": "@created",
+        "Data": "data/source",
+        "Weights from": "@trained_in",
+        "Replay of": "@replay_of",
+    }
+    rows = [(label, contents[key]) for label, key in origins.items() if key in contents]
+    for role, instrument in json.loads(contents.get("sittings/0/instruments", "{}")).items():
+        rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
+    versions = [f"{key.partition('/')[2]} {contents[key]}" for key in contents if key.startswith("software/")]
+    return [Table((), rows), Listing("Config", session["config"]), Listing("Software", "\n".join(versions))]

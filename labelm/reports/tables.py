@@ -1,0 +1,179 @@
+"""A session as tables, for `labelm export` and `labelm.load`. Rows and steps count from 0, as in the file."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelm.arrays import Floats
+from labelm.optics import LINES
+from labelm.reports.readings import (
+    computed_rows,
+    measured_rows,
+    modes_with_results,
+    output_names,
+    predictions,
+    read_drift,
+    readout_weights,
+)
+from labelm.session import Session, Status, read_task
+from labelm.tasks import Task
+from labelm.wording import BASELINE_NAMES
+
+Columns = dict[str, Any]
+
+
+def session_tables(session: Session) -> dict[str, pd.DataFrame]:
+    """The tables that this session has. Each ends with the column `simulated`."""
+    makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
+    if session.kind != "calibration":
+        makers = {
+            "rows": _rows,
+            "hidden": _hidden,
+            "scores": _scores,
+            "weights": _weights,
+            "weight_filters": _weight_filters,
+        }
+    makers |= {"drift": _drift, "steps": _steps, "events": _events}
+    return {name: _table(session, parts) for name, make in makers.items() if (parts := make(session))}
+
+
+def rows_table(session: Session) -> pd.DataFrame:
+    return _table(session, _rows(session))
+
+
+def labelled(task: Task, values: Floats) -> "pd.Series[Any]":
+    """Targets or predictions in the table's own terms: class labels, or numbers."""
+    if not task.classes:
+        return pd.Series(values)
+    codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(task.classes)))
+
+
+def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
+    table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+    return table.assign(simulated=bool(session.simulated))
+
+
+def _rows(session: Session) -> list[Columns]:
+    task = read_task(session)
+    place: Columns = {"row": np.arange(len(task.target))}
+    found: Columns = {}
+    if session.kind == "prediction":
+        place = {"row_number": session["data/row_number"]}
+    else:
+        found["split"] = np.where(session["decisions/design/is_training"][0], "training", "test")
+    for mode in modes_with_results(session):
+        found[f"{mode}_prediction"] = labelled(task, predictions(session, mode)[0])
+        outputs = session[f"results/{mode}/outputs"].T
+        names = [f"_{name}" for name in task.classes] if len(outputs) > 1 else [""]
+        found |= {f"{mode}_output{name}": output for name, output in zip(names, outputs, strict=True)}
+    if "results/outside_range" in session:
+        found["outside_range"] = session["results/outside_range"]
+    given: list[tuple[str, Any]] = list(zip(task.feature_names, task.features.T, strict=True))
+    if np.isfinite(task.target).any():
+        given.append((task.target_name, labelled(task, task.target)))
+    for name, values in given:
+        while name in {*place, *found, "simulated"}:
+            name += " (table)"
+        place[name] = values
+    return [place | found]
+
+
+def _hidden(session: Session) -> list[Columns]:
+    power = session["hidden/power"]
+    source = np.select(
+        [measured_rows(session), computed_rows(session)], ["measured", "computed"], "not measured"
+    )
+    return [{"row": np.arange(len(power)), "source": source} | _by_line(session, power.T)]
+
+
+def _scores(session: Session) -> list[Columns]:
+    parts = []
+    for mode in modes_with_results(session):
+        if (scores := session.contents.get(f"results/{mode}/score")) is not None:
+            keys = {f"{name}_score": f"results/{mode}/{name}_score" for name in BASELINE_NAMES}
+            about = {"mode": mode, "repartition": range(len(scores)), "metric": read_task(session).metric}
+            parts.append(about | {"score": scores} | {n: session[k] for n, k in keys.items() if k in session})
+    return parts
+
+
+def _weights(session: Session) -> list[Columns]:
+    names = output_names(read_task(session))
+    return [
+        {
+            "mode": mode,
+            "repartition": np.repeat(range(len(weights)), len(names)),
+            "output": names * len(weights),
+            "intercept": intercept.ravel(),
+        }
+        | _by_line(session, (node.ravel() for node in weights.swapaxes(0, 1)))
+        for mode, (weights, intercept) in readout_weights(session).items()
+    ]
+
+
+def _weight_filters(session: Session) -> list[Columns]:
+    if "decisions/weight_filters" not in session:
+        return []
+    port = session["decisions/weight_filters/port"]
+    repartition, output, line = passed = np.nonzero(port)
+    return [
+        {
+            "repartition": repartition,
+            "output": np.take(output_names(read_task(session)), output),
+            "line": LINES[line],
+            "port": port[passed],
+            "attenuation_db": session["decisions/weight_filters/attenuation_db"][passed],
+        }
+    ]
+
+
+def _drift(session: Session) -> list[Columns]:
+    if (drift := read_drift(session)) is None:
+        return []
+    return [{"time_s": drift.time_s, "comb_drift_db": drift.comb_db} | _by_port(session, "open", drift.open)]
+
+
+def _steps(session: Session) -> list[Columns]:
+    steps = session.log.steps
+    phases, phase = np.unique(steps["phase"], return_inverse=True)
+    columns: Columns = {
+        "step": np.arange(len(steps)),
+        "phase": pd.Categorical.from_codes(phase, pd.Index([name.decode() for name in phases])),
+        "row": steps["row"],
+        "part": steps["part"],
+        "status": pd.Categorical.from_codes(steps["status"], pd.Index([s.name.lower() for s in Status])),
+        "rf_on": steps["rf_on"].astype(bool),
+    }
+    columns |= {name: steps[name] for name in ("input_filter", "readout_filter", "reference")}
+    columns |= {name: steps[name] for name in ("wait_s", "time_s", "unix_time_s")}
+    return [columns | _by_port(session, "reading", steps["reading"])]
+
+
+def _events(session: Session) -> list[Columns]:
+    events = session.log.events
+    fields = ("step", "time_s", "unix_time_s", "kind", "text")
+    return [{field: [getattr(event, field) for event in events] for field in fields}]
+
+
+def _fit(session: Session) -> list[Columns]:
+    names = ("line", "comb_measured", "comb_fitted", "hidden_measured", "hidden_fitted")
+    return [{name: session[f"results/fit/{name}"] for name in names}] if "results/fit" in session else []
+
+
+def _settling(session: Session) -> list[Columns]:
+    return [
+        {"filter": role} | {name: session[f"results/settle/{role}/{name}"] for name in ("wait_s", "error")}
+        for role in ("input_filter", "readout_filter")
+        if f"results/settle/{role}" in session
+    ]
+
+
+def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
+    return {f"line{line:+d}": values for line, values in zip(session["hidden/line"], columns, strict=True)}
+
+
+def _by_port(session: Session, name: str, readings: Floats) -> Columns:
+    ports = session.config.bench.readout_filter.ports
+    return {f"{name}_port{port}": values for port, values in zip(ports, readings.T, strict=True)}
