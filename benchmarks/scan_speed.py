@@ -75,7 +75,7 @@ def main() -> None:
     start_s = time.perf_counter()
     scan = run_scan(plan_scan(config, AXES), jobs=arguments.jobs)
     scan_s = time.perf_counter() - start_s
-    memory_mb = peak_mb(os.getpid())  # joblib keeps its workers alive
+    memory_mb = peak_mb(os.getpid())
 
     points = list(grid_points(AXES))
     sample = np.random.default_rng(0).choice(len(points), arguments.sample, replace=False)

@@ -38,6 +38,7 @@ def scan(
     from labelm.config import load_config
     from labelm.config.sweeps import parse_axes
     from labelm.reports.scan_figures import scan_figure
+    from labelm.reports.style import house_style, rendered
     from labelm.studies.scan import empty_scan, fill_scan
     from labelm.studies.scan_file import write_scan
     from labelm.studies.scan_plan import plan_scan
@@ -54,7 +55,8 @@ def scan(
     except KeyboardInterrupt:
         interrupted = True
     summary = _summary(scores, path)
-    scan_figure(scores).savefig(summary["figure"], dpi=150)
+    with house_style():
+        Path(summary["figure"]).write_bytes(rendered(scan_figure(scores), "png"))
     say_json(summary) if as_json else _show(scores, summary)
     if interrupted:
         complain(f"Interrupted. The {scores.finished} finished points of {plan.points} are kept in {path}.")

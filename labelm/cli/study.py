@@ -39,6 +39,7 @@ def study(
     from labelm.cli.terminal import complain, say, say_json
     from labelm.config import BenchConfig
     from labelm.reports.scan_figures import comb_figure, scans_figure
+    from labelm.reports.style import house_style, rendered
     from labelm.session import free_path
     from labelm.studies.scan import empty_scan, fill_scan
     from labelm.studies.scan_file import Scan
@@ -57,11 +58,12 @@ def study(
     except KeyboardInterrupt:
         interrupted = True
 
-    figures = {"comb": comb_figure(BenchConfig().modulation)}
-    figures |= {topic: scans_figure(scans) for topic, scans in by_topic.items()}
-    paths = [str(folder / f"{topic}.{image_format}") for topic in figures]
-    for path, figure in zip(paths, figures.values(), strict=True):
-        figure.savefig(path, dpi=150)
+    with house_style():
+        figures = {"comb": comb_figure(BenchConfig().modulation)}
+        figures |= {topic: scans_figure(scans) for topic, scans in by_topic.items()}
+        paths = [str(folder / f"{topic}.{image_format}") for topic in figures]
+        for path, figure in zip(paths, figures.values(), strict=True):
+            Path(path).write_bytes(rendered(figure, image_format))
     if as_json:
         state = {"study": str(folder), "simulated": True, "complete": not interrupted}
         say_json(state | {"figures": paths, "left_out": left_out})

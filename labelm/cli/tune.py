@@ -20,10 +20,16 @@ def tune(
     Searches RF level, encoding and rule on training rows, and scores the result on rows that it did not see.
     Touches no instrument.
     """
-    from labelm.cli.terminal import say_json
+    from labelm.cli.terminal import say, say_json, stderr
     from labelm.studies import tune as tuner
 
-    with showing_progress("tuning", "settings") as progress:
+    with showing_progress("tuning", "settings") as show:
+
+        def progress(done: int, total: int) -> None:
+            show(done, total)
+            if done == total:
+                say("Scoring the tuned and the untuned config, in a dry run each.", to=stderr)
+
         tuning = tuner.tune(config, write, overrides or (), progress)
     summary = {
         "config": str(write),

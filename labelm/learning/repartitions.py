@@ -1,5 +1,8 @@
 """The scores of many repartitions of one hidden layer. Ridge solves them together, which makes scans fast."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
@@ -8,7 +11,27 @@ from labelm.learning.rules import Rule, train
 from labelm.learning.scoring import Goal
 
 # Batches of about this many numbers stay in the processor's cache, whatever the size of the table.
-_BATCH = 200_000
+_BATCH = 100_000
+
+Tested = Iterator[tuple[Ints, Floats]]
+"""For one batch of repartitions after another: their test rows, and those rows' outputs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Row numbers: repartitions × training rows, and repartitions × test rows."""
+
+    training: Ints
+    tests: Ints
+
+    @classmethod
+    def of(cls, is_training: Bools) -> "Splits":
+        return cls(*(np.array(list(map(np.flatnonzero, rows))) for rows in (is_training, ~is_training)))
+
+    def batches(self, numbers_each: int) -> Iterator[tuple[Ints, Ints]]:
+        step = max(_BATCH // numbers_each, 1)
+        for first in range(0, len(self.tests), step):
+            yield self.training[first : first + step], self.tests[first : first + step]
 
 
 def repartition_scores(
@@ -17,82 +40,67 @@ def repartition_scores(
     goal: Goal,
     rule: Rule,
     ridge: float | None,
-    is_training: Bools,
+    splits: Splits,
     *,
     robust: bool = False,
 ) -> Floats:
-    """What `train` scores on each repartition's test rows. All must have equally many training rows."""
-    # Below the grid's least λ, the normal equations have too few digits left.
-    if (rule == "ridge" or not goal.classes) and not robust and (ridge is None or ridge >= RIDGE_GRID[0]):
-        nodes, wanted = _principal_nodes(hidden), goal.encode(target)
-        weights, intercept = (
-            _with_best_ridge(nodes, wanted, is_training)
-            if ridge is None
-            else _with_fixed_ridge(nodes, wanted, is_training, ridge)
+    """What `train` scores on each repartition's test rows."""
+    tested: Tested
+    if not solves_together(goal, rule, ridge, robust):
+        tested = (
+            (
+                tests,
+                train(hidden[rows], target[rows], goal, rule, ridge, robust=robust).outputs(hidden[tests]),
+            )
+            for rows, tests in zip(splits.training, splits.tests, strict=True)
         )
+    elif ridge is None:
+        tested = _with_best_ridge(_principal_nodes(hidden), goal.encode(target), splits)
     else:
-        readouts = [train(hidden[its], target[its], goal, rule, ridge, robust=robust) for its in is_training]
-        nodes = hidden
-        weights, intercept = (
-            np.array([r.weights for r in readouts]),
-            np.array([r.intercept for r in readouts]),
-        )
+        tested = _with_fixed_ridge(_principal_nodes(hidden), goal.encode(target), splits, ridge)
+    losses = [goal.loss(goal.decide(outputs), target[tests]).mean(axis=-1) for tests, outputs in tested]
+    return goal.score(np.hstack(losses))
 
-    losses = []
-    for batch in _batches(len(is_training), len(target) * goal.outputs):
-        tests = _row_numbers(~is_training[batch])
-        outputs = nodes.take(tests, axis=0) @ weights[batch] + intercept[batch, None]
-        losses.append(goal.loss(goal.decide(outputs), target[tests]).mean(axis=1))
-    return goal.score(np.concatenate(losses))
+
+def solves_together(goal: Goal, rule: Rule, ridge: float | None, robust: bool) -> bool:
+    # Below the grid's least λ, the normal equations have too few digits left.
+    return (rule == "ridge" or not goal.classes) and not robust and (ridge is None or ridge >= RIDGE_GRID[0])
 
 
 def _principal_nodes(hidden: Floats) -> Floats:
-    """The centred nodes, rotated, without the directions in which they do not vary.
+    """The centred nodes, rotated, without the directions that vary too little for any λ to use them.
 
     A rotation leaves ridge's outputs as they are, and four features span only 14 of the 31 directions.
     """
     centred = hidden - hidden.mean(axis=0)
-    rotated = centred @ np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False).Vh.T
-    varies = np.einsum("rn,rn->n", rotated, rotated) > 1e-10 * RIDGE_GRID[0]
-    return np.ascontiguousarray(rotated[:, : max(varies.sum(), 1)])
+    _, singular, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
+    used = max(np.count_nonzero(singular**2 > 1e-10 * RIDGE_GRID[0]), 1)
+    return np.asarray(centred @ axes[:used].T)
 
 
-def _with_fixed_ridge(
-    nodes: Floats, wanted: Floats, is_training: Bools, ridge: float
-) -> tuple[Floats, Floats]:
+def _with_fixed_ridge(nodes: Floats, wanted: Floats, splits: Splits, ridge: float) -> Tested:
     """A repartition's sums of products are those of all rows, less those of its test rows."""
-    size = nodes.shape[1] + 1
+    terms = nodes.shape[1] + 1
     table = np.column_stack([nodes, np.ones(len(nodes)), wanted])
-    whole = table.T @ table
-    whole[range(size - 1), range(size - 1)] += ridge
-    solved = []
-    for batch in _batches(len(is_training), table.size // 3):
-        tested = table.take(_row_numbers(~is_training[batch]), axis=0)
-        sums = whole[:size] - tested[..., :size].mT @ tested
-        solved.append(np.linalg.solve(sums[..., :size], sums[..., size:]))
-    both = np.concatenate(solved)
-    return both[:, :-1], both[:, -1]
+    whole = table[:, :terms].T @ table
+    whole[np.diag_indices(terms - 1)] += ridge
+    for _, tests in splits.batches(splits.tests.shape[1] * table.shape[1]):
+        tested = table.take(tests, axis=0)
+        sums = tested[..., :terms].mT @ tested
+        np.subtract(whole, sums, out=sums)
+        yield tests, tested[..., :terms] @ np.linalg.solve(sums[..., :terms], sums[..., terms:])
 
 
-def _with_best_ridge(nodes: Floats, wanted: Floats, is_training: Bools) -> tuple[Floats, Floats]:
-    weights, intercepts = [], []
-    for batch in _batches(len(is_training), len(nodes) * len(RIDGE_GRID) * 2):
-        rows = _row_numbers(is_training[batch])
-        mean, wanted_mean = (is_training[batch, None] @ each / rows.shape[1] for each in (nodes, wanted))
-        centred, residual = nodes.take(rows, axis=0) - mean, wanted.take(rows, axis=0) - wanted_mean
+def _with_best_ridge(nodes: Floats, wanted: Floats, splits: Splits) -> Tested:
+    for rows, tests in splits.batches(splits.training.shape[1] * len(RIDGE_GRID)):
+        centred, residual = nodes.take(rows, axis=0), wanted.take(rows, axis=0)
+        averaging = np.full((1, rows.shape[1]), 1 / rows.shape[1])
+        mean, wanted_mean = averaging @ centred, averaging @ residual
+        centred -= mean
+        residual -= wanted_mean
         power, axes = np.linalg.eigh(centred.mT @ centred)
         singular = np.sqrt(np.maximum(power, 1e-30))
         left = centred @ (axes / singular[:, None])
         gain = singular / (singular**2 + best_ridge(left, singular, residual)[:, None])
-        weights.append(axes @ (gain[..., None] * (left.mT @ residual)))
-        intercepts.append((wanted_mean - mean @ weights[-1])[:, 0])
-    return np.concatenate(weights), np.concatenate(intercepts)
-
-
-def _batches(count: int, numbers_each: int) -> list[slice]:
-    step = max(_BATCH // numbers_each, 1)
-    return [slice(first, first + step) for first in range(0, count, step)]
-
-
-def _row_numbers(chosen: Bools) -> Ints:
-    return np.reshape(np.flatnonzero(chosen) % chosen.shape[1], (len(chosen), -1))
+        weights = axes @ (gain[..., None] * (left.mT @ residual))
+        yield tests, nodes.take(tests, axis=0) @ weights + (wanted_mean - mean @ weights)

@@ -10,19 +10,17 @@ from matplotlib.axis import Axis
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from labelm.arrays import Floats
 from labelm.optics import NODES, Modulation
+from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
 from labelm.studies.scan_file import Scan, are_numbers, value_text
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES
 
-MOST_CURVES = 6
+MOST_CURVES = len(COLOURS)
 MOST_PANELS = 12
 
-# Okabe and Ito's colours. Each curve also has its own marker.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-_MARKERS = "os^Dv<"
 _UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad"}
 _LABELS = {
     "m1": "m₁ (rad)",
@@ -56,15 +54,14 @@ def scans_figure(scans: list[Scan]) -> Figure:
 
 def comb_figure(modulation: Modulation) -> Figure:
     """The comb after the first modulator, without and with its second harmonic."""
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = new_figure(f"The comb at m₁ = {modulation.m1:g} rad", 3.4, simulated=True)
     plots = figure.subplots(1, 2, sharey=True)
     for plot, each in zip(plots, (replace(modulation, epsilon=0), modulation), strict=True):
-        plot.bar(NODES, 100 * each.comb_power(NODES), color=_COLOURS[0])
+        plot.bar(NODES, 100 * each.comb_power(NODES), color=COLOURS[0])
         harmonic = f"ε = {each.epsilon:g}, Φ = {each.phi_rad:g} rad" if each.epsilon else "no second harmonic"
-        plot.set_title(harmonic, fontsize="medium")
+        plot.set_title(harmonic)
         plot.set_xlabel("line k")
     plots[0].set_ylabel("share of the laser's power (%)")
-    figure.suptitle(f"The comb at m₁ = {modulation.m1:g} rad: SIMULATED")
     return figure
 
 
@@ -75,26 +72,24 @@ def _draw_scan(figure: SubFigure, scan: Scan) -> None:
     is_map = len(scan.axes) > 1 and min(panels[0][1].mean.shape) > MOST_CURVES
     for number, (title, panel) in enumerate(panels, 1):
         plots.append(plot := figure.add_subplot(rows, columns, number, sharey=plots[0] if plots else None))
-        plot.set_title(title, fontsize="medium", parse_math=False)
+        plot.set_title(title)
         if is_map:
             mesh = _draw_map(plot, panel, _colour_scale(scan))
         else:
             _draw_curves(plot, panel, _logarithmic_floor(scan))
     if is_map:
-        worse = "min" if scan.higher_is_better else "max"
-        figure.colorbar(mesh, ax=plots, label=_score_label(scan), extend=worse)
+        # On a logarithmic scale, the points with no errors lie below the end.
+        beyond = "min" if scan.higher_is_better or _logarithmic_floor(scan) else "max"
+        figure.colorbar(mesh, ax=plots, label=_score_label(scan), extend=beyond)
     else:
         handles, labels = plots[0].get_legend_handles_labels()
-        legend = plots[columns - 1].legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
-        legend.set_frame_on(False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    title = f"{_short(scan.name)}: SIMULATED"
+        plots[columns - 1].legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
+    title = f"{literal(scan.name, 40)} (SIMULATED)"
     if not scan.complete:
         title += f", partial ({scan.finished} of {scan.mean.size} points)"
     if left_out := scan.mean.size // panels[0][1].mean.size - len(panels):
         title += f", {left_out} more panels not shown"
-    figure.suptitle(title, parse_math=False)
+    figure.suptitle(title, x=0.008, ha="left", weight="bold", size=10)
 
 
 def _shape(panels: int) -> tuple[int, int]:
@@ -121,7 +116,7 @@ def _draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
     scores = _shown(scan, scan.mean)[np.ix_(np.argsort(x), np.argsort(y))].T
     if isinstance(scale, LogNorm):
         scores = np.maximum(scores, scale.vmin or 0.0)
-    colours = colormaps["viridis" if scan.higher_is_better else "viridis_r"].with_extremes(bad="0.85")
+    colours = colormaps["viridis" if scan.higher_is_better else "viridis_r"].with_extremes(bad=PALE)
     x_edges, y_edges = _edges(np.sort(x), plot.xaxis), _edges(np.sort(y), plot.yaxis)
     return plot.pcolormesh(x_edges, y_edges, scores, cmap=colours, norm=scale, rasterized=True)
 
@@ -140,7 +135,7 @@ def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> Non
             np.maximum(mean - std, 0),
             np.minimum(mean + std, 100 if scan.higher_is_better else np.inf),
         )
-        colour, marker = _COLOURS[number], _MARKERS[number]
+        colour, marker = COLOURS[number], MARKERS[number]
         at = x[order] + (0 if joined else 0.08 * (number - (len(curves) - 1) / 2))
         plot.plot(at, mean, "-" if joined else " ", color=colour, marker=marker, markersize=3.5, label=label)
         if joined:
@@ -150,7 +145,7 @@ def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> Non
     for (name, _), dashes in zip(scan.baselines.items(), ("--", ":", "-."), strict=False):
         distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}
         for number, scores in enumerate(distinct.values()):
-            colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else _COLOURS[number]
+            colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]
             label = "_" if number else BASELINE_NAMES[name]
             plot.plot(x[order], _shown(scan, scores)[order], dashes, color=colour, linewidth=1, label=label)
     if logarithmic_floor:
@@ -176,7 +171,7 @@ def _score_label(scan: Scan) -> str:
 
 
 def _axis_label(key: str) -> str:
-    last = key.rpartition(".")[2]
+    last = literal(key.rpartition(".")[2])
     name, _, unit = last.rpartition("_")
     return _LABELS.get(last) or (f"{name} ({_UNITS[unit]})" if unit in _UNITS else last).replace("_", " ")
 
@@ -186,21 +181,15 @@ def _panels(scan: Scan) -> list[tuple[str, Scan]]:
     keys = [key for key in scan.axes if key not in drawn]
     shape = [len(scan.axes[key]) for key in keys]
     panels = []
-    for number in np.unique(np.linspace(0, math.prod(shape) - 1, MOST_PANELS).round().astype(int)):
+    for number in evenly(math.prod(shape), MOST_PANELS):
         at = dict(zip(keys, map(int, np.unravel_index(number, shape)), strict=True))
         panels.append((", ".join(_setting(scan, *pair) for pair in at.items()), _section(scan, at)))
     return panels
 
 
-def _short(value: object) -> str:
-    """Long text would squeeze the plot out of the figure."""
-    text = " ".join(value_text(value).split())
-    return text if len(text) <= 24 else f"{text[:12]}…{text[-11:]}"
-
-
 def _setting(scan: Scan, key: str, position: int) -> str:
     name, _, unit = _axis_label(key).partition(" (")
-    return f"{name} = {_short(scan.axes[key][position])} {unit[:-1]}".strip()
+    return f"{name} = {literal(value_text(scan.axes[key][position]))} {unit[:-1]}".strip()
 
 
 def _shown(scan: Scan, scores: Floats) -> Floats:
@@ -218,13 +207,12 @@ def _logarithmic_floor(scan: Scan) -> float | None:
 def _lay_out(plot: Axes, side: str, key: str, values: list[object]) -> Floats:
     """Label and scale one side of the plot, and give the values' places along it."""
     axis = plot.xaxis if side == "x" else plot.yaxis
-    axis.set_label_text(_axis_label(key), parse_math=False)
+    axis.set_label_text(_axis_label(key))
     if not are_numbers(values):
-        # Matplotlib makes tick labels anew as it draws, so only an escape keeps a $ from being mathtext.
-        names = {place: _short(value).replace("$", r"\$") for place, value in enumerate(values)}
-        axis.set_ticks(list(names)[:: math.ceil(len(names) / 12)])
-        axis.set_major_formatter(FuncFormatter(lambda place, _: names.get(round(place), "")))
-        if side == "x" and sum(map(len, names.values())) > 36:
+        named = evenly(len(values), 12)
+        names = [literal(value_text(values[place])) for place in named]
+        axis.set_ticks(named, names)
+        if side == "x" and sum(map(len, names)) > 36:
             axis.set_tick_params(rotation=30)
         return np.arange(len(values), dtype=np.float64)
     places = np.array(values, dtype=np.float64)
@@ -232,7 +220,7 @@ def _lay_out(plot: Axes, side: str, key: str, values: list[object]) -> Floats:
     if places.min() > 0 and places.max() >= 100 * places.min() and steps.max() > 2 * steps.min():
         plot.set(**{f"{side}scale": "log"})
     elif all(isinstance(value, int) for value in values):
-        axis.set_major_locator(MaxNLocator("auto", integer=True))
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return places
 
 

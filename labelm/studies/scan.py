@@ -11,6 +11,7 @@ from labelm.config import to_yaml
 from labelm.interrupts import shielded
 from labelm.learning import Goal, Scaling, linear_baseline, score, svm_baseline
 from labelm.learning.baselines import SVM_ROWS
+from labelm.learning.repartitions import solves_together
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Rows, Scored, Trial, score_all
@@ -20,6 +21,7 @@ Progress = Callable[[int, int], None]
 
 MOST_SVM_ROWS = 150_000
 """With more training rows than this in all repartitions, the SVM would take longer than most scans."""
+FITS_WORTH_PROCESSES = 2000
 _SAVE_EVERY_S = 30
 
 
@@ -68,7 +70,7 @@ def fill_scan(
             saved_s = time.monotonic()
 
     try:
-        score_all(_work(plan), plan.points, jobs, keep)
+        score_all(_work(plan), jobs, keep, in_processes=_single_fits(plan) > FITS_WORTH_PROCESSES)
         _fill_baselines(plan, scan)
     finally:
         if path:
@@ -78,9 +80,9 @@ def fill_scan(
 
 def _work(plan: ScanPlan) -> Iterator[tuple[Rows, Trial]]:
     for group in plan.groups:
-        task, is_training = plan.rows_of(group)
+        task, splits = plan.rows_of(group)
         scaled = Scaling.fit(task.features, group.config.task.components).apply(task.features)
-        rows = Rows(scaled, task.target, Goal.of(task), is_training)
+        rows = Rows(scaled, task.target, Goal.of(task), splits)
         yield from ((rows, trial) for trial in group.trials)
 
 
@@ -88,11 +90,21 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
     for name, scores in scan.baselines.items():
         baseline = linear_baseline if name == "linear" else svm_baseline
         for group in plan.groups:
-            task, is_training = plan.rows_of(group)
-            goal, splits = Goal.of(task), [(np.flatnonzero(its), np.flatnonzero(~its)) for its in is_training]
-            predicted = baseline(task.features, task.target, goal, splits)
-            result = score(goal, task.target, [test for _, test in splits], predicted)
+            task, splits = plan.rows_of(group)
+            goal, pairs = Goal.of(task), list(zip(splits.training, splits.tests, strict=True))
+            predicted = baseline(task.features, task.target, goal, pairs)
+            result = score(goal, task.target, list(splits.tests), predicted)
             scores.flat[[trial.number for trial in group.trials]] = result.mean
+
+
+def _single_fits(plan: ScanPlan) -> int:
+    """Fits that are made one by one run mostly in Python, where threads would wait for each other."""
+    fits = 0
+    for group in plan.groups:
+        goal = Goal.of(plan.load(group.config.task, group.config.seed))
+        singly = sum(not solves_together(goal, each.rule, each.ridge, each.robust) for each in group.trials)
+        fits += singly * group.config.repartitions
+    return fits
 
 
 def _svm_rows(plan: ScanPlan) -> float:

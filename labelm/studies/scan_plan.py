@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from labelm.arrays import Bools
 from labelm.config import Config, TaskConfig, full_key, override
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
 from labelm.experiment import make_encoding, make_splits
 from labelm.experiment.design import probe_count
 from labelm.learning import Goal
+from labelm.learning.repartitions import Splits
 from labelm.learning.rules import check_rule
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
@@ -55,10 +55,10 @@ class ScanPlan:
     def points(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
-    def rows_of(self, group: Group) -> tuple[Task, Bools]:
+    def rows_of(self, group: Group) -> tuple[Task, Splits]:
         """Made when needed: a scan over seeds could not hold the rows of all its points."""
         task = self.load(group.config.task, group.config.seed)
-        return task, make_splits(group.config, len(task.target))
+        return task, Splits.of(make_splits(group.config, len(task.target)))
 
 
 def plan_scan(config: Config, axes: Axes) -> ScanPlan:

@@ -1,0 +1,154 @@
+import io
+import signal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from labelm.config import load_config
+from labelm.errors import InputError
+from labelm.reports.scan_figures import scan_figure
+from labelm.studies import scan as scanning
+from labelm.studies.scan_file import Scan, read_scan, write_scan
+from labelm.studies.scan_plan import plan_scan
+from labelm.studies.trials import Trial
+
+
+def scanned(path, axes, **options):
+    return scanning.run_scan(plan_scan(load_config(path), axes), **options)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model.m1": 5.5, "encoding.repeat": 2, "seed": 3},
+        {"training.rule": "lda", "readout.nodes": 6, "encoding.placement": "strongest"},
+        {"task.dataset": "nlc", "task.snr_db": 12, "training.ridge": 1e-6},
+        {"training.acquire": "probe", "task.components": 2},
+    ],
+)
+def test_a_point_scores_what_a_run_on_ideal_twins_scores(config, command, settings):
+    path = config(task={"dataset": "iris", "rows": 60}, readout={"modes": "digital"})
+    options = [text for key, value in settings.items() for text in ("--set", f"{key}={value}")]
+    run = command("run", path, *options, "--set", "model.ideal=true", "--json")
+    scan = scanned(path, {key: [value] for key, value in settings.items()})
+    assert scan.mean.item() == pytest.approx(run["results"]["digital"]["mean"])
+    assert scan.std.item() == pytest.approx(run["results"]["digital"]["std"])
+    assert {name: each.item() for name, each in scan.baselines.items()} == pytest.approx(run["baselines"])
+
+
+def test_the_command_gives_the_grid_in_the_order_of_its_options(config, command):
+    path = config()
+    found = command("scan", path, "--over", "model.m2=0,2", "--over", "bench.model.m1=4:8:3", "--json")
+    assert found["axes"] == {"model.m2": [0, 2], "bench.model.m1": [4, 6, 8]}
+    assert (found["metric"], found["simulated"], found["complete"]) == ("accuracy", True, True)
+    assert found["mean"][1][0] == scanned(path, {"model.m2": [2], "model.m1": [4]}).mean.item()
+    assert max(found["mean"][0]) < 0.9 < min(found["mean"][1])
+    with h5py.File(found["scan"]) as file:
+        assert file.attrs["simulated"]
+        assert file["mean"][()].tolist() == found["mean"]
+        assert file["axes/1"][()].tolist() == [4, 6, 8]
+    assert Path(found["figure"]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_rf_level_moves_both_depths(config):
+    path, factor = config(), 10 ** (-12 / 20)
+    quieter = scanned(path, {"rf.power_dbm": [-17, -5]}).mean
+    assert quieter[0] == scanned(path, {"model.m1": [7.87 * factor], "model.m2": [2.18 * factor]}).mean.item()
+    assert quieter[0] != quieter[1]
+
+
+def test_worker_processes_give_the_same_scores(config, monkeypatch):
+    axes = {"seed": [0, 1], "training.rule": ["ridge", "lda"], "model.m1": [3, 8]}
+    alone = scanned(config(), axes, jobs=1)
+    monkeypatch.setattr(scanning, "FITS_WORTH_PROCESSES", 0)
+    assert scanned(config(), axes, jobs=2).mean.tolist() == alone.mean.tolist()
+
+
+def test_a_table_too_wide_for_the_comb_is_scored(config):
+    scan = scanned(config(task={"dataset": "wine"}), {"model.m1": [0], "encoding.repeat": [1, 7]})
+    assert (scan.mean < 0.8).all()  # only the laser's own line is lit, and it carries one feature
+
+
+@pytest.mark.parametrize(
+    ("over", "complaint"),
+    [
+        ([], "needs a setting to vary"),
+        (["model.m1=1,2,99"], "model.m1=99: bench.model.m1 is 99"),
+        (["model.m3=1,2"], "not a known key"),
+        (["model.noise_relative=0,0.1"], "no effect on the ideal model"),
+        (["task.snr_db=10,20"], "only the nlc task"),
+        (["model.phi_rad=0,1", "model.epsilon=0"], "no second harmonic"),
+        (["rf.frequency_ghz=12,20"], "only crosstalk"),
+        (["task.dataset=iris,nlc"], "metrics differ"),
+        (["task.dataset=nlc", "training.rule=ridge,lda"], "Use ridge or auto"),
+        (["encoding.order=[1,2,3,4],[1,1,2,3]"], "each feature once"),
+        (["training.train_fraction=0.5,0.01"], "rows to train on"),
+        (["model.m1=1:9:1000", "model.m2=1:4:1000"], "250,000 points"),
+    ],
+)
+def test_a_bad_point_is_refused_before_any_work(config, command, over, complaint):
+    assert complaint in command("scan", config(), *(f"--over={each}" for each in over), status=2)
+    assert not Path("runs").exists()
+
+
+def test_a_folder_that_cannot_be_written_is_refused(config, command):
+    path = config()
+    assert "--out" in command("scan", path, "--over", "model.m1=1,2", "--out", path, status=2)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_scan_keeps_its_finished_points(config, command, monkeypatch, stop):
+    path, score = config(), Trial.score
+    whole = scanned(path, {"model.m1": [1, 2]}).mean.tolist()
+
+    def score_until_stopped(trial, rows):
+        if trial.number == 2:
+            signal.raise_signal(stop)
+        return score(trial, rows)
+
+    monkeypatch.setattr(Trial, "score", score_until_stopped)
+    found = command("scan", path, "--over", "model.m1=1,2,3,4", "--jobs", 1, "--json", status=130)
+    assert (found["mean"], found["complete"]) == ([*whole, None, None], False)
+    np.testing.assert_equal(read_scan(Path(found["scan"])).mean, [*whole, np.nan, np.nan])
+
+
+def made_up(axes, metric="accuracy", name="made up"):
+    mean = np.random.default_rng(0).random([len(values) for values in axes.values()]) ** 4
+    mean.flat[0], mean.flat[-1] = 0, np.nan
+    return Scan(name, "", metric, axes, mean, mean / 10, {"linear": mean / 2})
+
+
+def test_values_of_every_kind_come_back_from_the_file():
+    axes = {"a": [1, 2], "b": [0.5, None], "c": ["auto", 1e-6, "1"], "d": [[2, 1], ["µ", "x"]]}
+    assert read_scan(write_scan(made_up(axes), Path())).axes == axes
+
+
+def test_a_damaged_scan_is_refused():
+    path = write_scan(made_up({"a": [1, 2]}), Path())
+    with h5py.File(path, "r+") as file:
+        del file["mean"]
+        file["mean"] = [1.0]
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(path)
+
+
+@pytest.mark.parametrize(
+    ("axes", "metric", "labels"),
+    [
+        ({"task.snr_db": [8, 16, 24, 32]}, "symbol_error_rate", ["SNR (dB)", "symbol error rate"]),
+        ({"model.m1": [3]}, "nrmse", ["m₁ (rad)"]),
+        ({"task.target": [r"$\a$", "b", "c"], "task.sheet": [r"$\b$", 2]}, "accuracy", [r"$\a$", r"= $\b$"]),
+        (
+            {"encoding.repeat": [1, 2], "model.m1": [*range(8)], "ridge": [10.0**-n for n in range(7)]},
+            "accuracy",
+            ["d = 2", "λ", "accuracy (%)"],
+        ),
+    ],
+)
+def test_figures_name_their_axes_and_leave_text_as_it_is(axes, metric, labels):
+    drawn = io.StringIO()
+    scan_figure(made_up(axes, metric, name=r"$\c$")).savefig(drawn, format="svg")
+    for label in [*labels, r"$\c$ (SIMULATED), partial"]:
+        assert label in drawn.getvalue().replace(r"\$", "$")

@@ -1,0 +1,129 @@
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from labelm.config import BenchConfig, load_config
+from labelm.experiment import make_encoding, make_splits
+from labelm.studies import tune as tuning
+from labelm.studies.search import rf_levels_dbm
+from labelm.studies.twin_layer import TwinLayer
+from labelm.tables import load_task
+
+ROWS = 60
+SMALL = {"task": {"file": "table.csv"}, "readout": {"modes": "digital"}}
+
+
+@pytest.fixture
+def table():
+    """A smooth function of two features."""
+
+    def write(path="table.csv", spoilt=slice(0)):
+        values = np.random.default_rng(0).random((ROWS, 3))
+        values[:, 2] = values[:, 0] * values[:, 1] + values[:, 1] ** 2
+        values[spoilt] = 5 - 9 * values[spoilt, ::-1]
+        np.savetxt(path, values, "%.5f", ",", header="a,b,y", comments="")
+
+    return write
+
+
+@pytest.fixture
+def finding(monkeypatch):
+    """Put these changes in the search's place."""
+    return lambda changes: monkeypatch.setattr(tuning, "search", lambda *_: changes)
+
+
+def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_reported(config, command, table):
+    bench = {"rf": {"power_dbm": -5, "max_power_dbm": -1.2}, "model": {"m1": 0.05, "m2": 0.02}}
+    path = config("old/config.yaml", **SMALL, bench=bench)
+    table("old/table.csv")
+    found = command("tune", path, "--write", "new/deep/tuned.yaml", "--json")
+    assert found["results"]["digital"]["mean"] < found["untuned"]["digital"]["mean"] / 2
+    assert any("new calibration" in note for note in found["notes"])
+    tuned = load_config(Path(found["config"])).bench
+    assert -5 < tuned.rf.power_dbm <= -1.2
+    factor = 10 ** ((tuned.rf.power_dbm + 5) / 20)
+    assert (tuned.modulation.m1, tuned.modulation.m2) == pytest.approx((0.05 * factor, 0.02 * factor))
+
+    run = command("run", found["config"], "--json")
+    assert run["results"] == found["results"]
+    assert any("saw no test row" in note for note in run["notes"])
+    assert "may have seen" in command("plan", found["config"], "--set", "seed=1")
+
+
+def test_the_test_rows_have_no_say_in_the_search(config, command, table):
+    path = config(**SMALL)
+    table()
+    first = command("tune", path, "--write", "first.yaml", "--json")
+    table(spoilt=~make_splits(load_config(path), ROWS)[0])
+    second = command("tune", path, "--write", "second.yaml", "--json")
+    assert first["changes"] and Path("first.yaml").read_bytes() == Path("second.yaml").read_bytes()
+    assert second["results"]["digital"]["mean"] > 5 * first["results"]["digital"]["mean"]
+
+
+@pytest.mark.parametrize(("limit", "highest"), [(None, -5), (-5, -5), (-3.3, -3.3), (20, 1)])
+def test_no_level_above_the_limit_is_tried(limit, highest):
+    levels = rf_levels_dbm(BenchConfig.model_validate({"rf": {"max_power_dbm": limit}}))
+    assert (levels[0], max(levels)) == (-5, highest)
+
+
+@pytest.mark.parametrize(
+    ("new", "complaint"), [("config.yaml", "never replaced"), ("config.yaml/a", "cannot write")]
+)
+def test_a_config_that_cannot_be_written_is_refused_before_the_search(
+    config, command, monkeypatch, new, complaint
+):
+    monkeypatch.setattr(tuning, "search", lambda *_: pytest.fail("searched"))
+    before = (path := config()).read_bytes()
+    assert complaint in command("tune", path, "--write", new, status=2)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("level_dbm", [-5.0, -7.0])
+def test_a_real_bench_keeps_its_instruments_and_is_never_touched(config, command, table, finding, level_dbm):
+    bench = Path("bench.yaml")
+    bench.write_text(
+        "rf: {driver: manual, power_dbm: -5, max_power_dbm: 0}\n"
+        "input_filter: {driver: 'lab:Input', slot: 1}\n"
+        "readout_filter: {driver: 'lab:Readout'}\n"
+        "photodiodes: {driver: 'lab:Diodes'}\n"
+    )
+    table()
+    finding({"bench.rf.power_dbm": level_dbm, "bench.model.at_power_dbm": -5.0})
+    printed = command("tune", config(**SMALL, bench=bench.name), "--write", "new/tuned.yaml")
+    assert "SIMULATED" in printed and "not calibrated" in printed
+    new = Path("new/tuned.yaml")
+    tuned = load_config(new).bench
+    assert (tuned.rf.power_dbm, tuned.rf.max_power_dbm) == (level_dbm, 0)
+    assert (tuned.input_filter.options, tuned.driver_folder) == ({"slot": 1}, Path().resolve())
+    assert ("bench: ../bench.yaml" in new.read_text(encoding="utf-8")) == (level_dbm == -5)
+
+
+def test_tuning_again_on_other_rows_does_not_pass_for_unseen(config, command, table, finding):
+    table()
+    finding({})
+    command("tune", config(**SMALL), "--write", "once.yaml")
+    assert "tuned before" in command("tune", "once.yaml", "--write", "twice.yaml", "--set", "seed=1")
+    assert "may have seen" in command("plan", "twice.yaml")
+
+
+def test_the_searchs_hidden_layer_is_that_of_a_dry_run(config, command):
+    faults = {"offset_ghz": 1.5, "attenuation_error": 0.05, "ripple_db": 0.5}
+    model = {"input_filter": faults, "readout_filter": faults, "noise_relative": 0, "laser_drift": 0}
+    path = config(task={"dataset": "iris", "rows": 20}, readout={"modes": "digital"}, bench={"model": model})
+    with h5py.File(command("run", path, "--json")["session"]) as file:
+        measured = file["hidden/power"][()]
+    loaded = load_config(path)
+    task = load_task(loaded.task, loaded.seed)
+    scaling, encoding = make_encoding(loaded, task)
+    transmission = encoding.line_transmission(scaling.apply(task.features))
+    computed = TwinLayer(loaded.bench, loaded.seed).read(loaded.bench.modulation, transmission)
+    assert computed == pytest.approx(measured, abs=2e-4)
+    assert np.abs(loaded.bench.modulation.hidden_power(np.sqrt(transmission)) - measured).max() > 5e-3
+
+
+@pytest.mark.parametrize("rule", ["lda", "logistic"])
+def test_the_rules_that_it_can_choose_survive_in_light(config, command, rule):
+    path = config(training={"rule": rule}, readout={"modes": "optical"})
+    assert command("run", path, "--json")["results"]["optical"]["mean"] > 0.9  # chance is a third
