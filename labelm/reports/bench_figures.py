@@ -32,11 +32,11 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
             time, change, color=colour, marker=marker, markevery=every, ms=3, lw=1, label=f"port {port}"
         )
     comb.plot(time, drift.comb_db[shown], color="0.2", marker="o", markevery=every, ms=3, lw=1)
-    comb.axhline(bench.faults.drift_db, color=COLOURS[1], linestyle="--", linewidth=1, label="limit")
+    comb.axhline(bench.faults.drift_db, color=GREY, linestyle="--", linewidth=1, label="limit")
     if events := session.log.events:
         at = [events[number].time_s / unit_s for number in evenly(len(events), _MOST_POINTS)]
         comb.plot(
-            at, [0.03] * len(at), "|", c=COLOURS[3], transform=comb.get_xaxis_transform(), label="event"
+            at, [0.03] * len(at), "|", c=COLOURS[4], transform=comb.get_xaxis_transform(), label="event"
         )
     light.set(title="light, which is corrected for", ylabel="change of the open reading (%)")
     comb.set(title="comb, which is not", ylabel="change (as dB of RF level)", ylim=(0, None))

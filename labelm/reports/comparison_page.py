@@ -9,11 +9,11 @@ from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import literal, new_figure
 from labelm.running import Summary
 from labelm.session import Session, flatten
-from labelm.studies.scan_file import are_numbers, value_text
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, score_text
+from labelm.studies.scan_file import are_numbers
+from labelm.wording import METRIC_NAMES, duration_text, score_text
 
 _MOST_DRAWN = 40
-_LONGEST_VALUE = 60
+_LONGEST_VALUE = 24
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def comparison_page(entrants: list[Entrant]) -> Page:
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
     banners += [SIMULATED] * all(each.simulated for each in entrants)
     banners += ["PARTIAL: not every session is complete."] * (not all(each.complete for each in entrants))
-    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "On the same rows")
+    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM")
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
@@ -87,7 +87,7 @@ def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
         score_text(metric, result["mean"]),
         " to ".join(score_text(metric, bound) for bound in result["interval"]),
         f"{result['test_rows']:,}",
-        ", ".join(f"{BASELINE_NAMES[name]} {score_text(metric, value)}" for name, value in rivals.items()),
+        *(score_text(metric, rivals[name]) if name in rivals else "–" for name in ("linear", "svm")),
     )
 
 
@@ -136,7 +136,8 @@ def _differing_keys(entrants: list[Entrant]) -> list[str]:
 
 
 def _short(value: object) -> str:
-    text = "–" if value is None else repr(value) if isinstance(value, float) else value_text(value)
+    """The end of a long value, which for a path is the part that tells."""
+    text = ", ".join(map(str, value)) if isinstance(value, list) else "–" if value is None else str(value)
     return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
 
 

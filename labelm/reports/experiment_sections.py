@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelm.experiment import Design, encoded_names
-from labelm.optics import FAINT
+from labelm.optics import FAINT, NODES
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
 from labelm.reports.page import Block, Chart, Sections, Table
@@ -86,6 +86,8 @@ def _hidden_layer(session: Session) -> list[Block]:
         f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
         "Bands are one standard deviation."
     )
+    if len(session["hidden/line"]) < len(NODES):
+        caption += " Grey lines were not read."
     if computed:
         caption += f" {computed:,} training rows were computed from the probes, and are not shown."
     return [Chart("hidden", hidden_figure(session), caption)]
@@ -106,10 +108,9 @@ def _weights(session: Session) -> list[Block]:
 def _agreement(session: Session) -> list[Block]:
     if len(modes_with_results(session)) < 2 or not len(paired_outputs(session)[0]):
         return []
-    caption = (
-        "The same rows, read out both ways. The two readouts have their own weights, so that even "
-        "perfect filters would leave a difference."
-    )
+    caption = "The same rows, read out both ways."
+    if not computed_rows(session).any():
+        caption += " Each readout has its own weights, so even perfect filters would leave a difference."
     return [Chart("outputs", agreement_figure(session), caption)]
 
 

@@ -60,7 +60,7 @@ def hidden_figure(session: Session) -> Figure:
 def draw_hidden_profile(plot: Axes, session: Session) -> None:
     """The mean of the measured rows, for each class or symbol if they are few."""
     task, measured = read_task(session), measured_rows(session)
-    groups = [("mean and spread", measured)]
+    groups = [("mean", measured)]
     kinds = np.unique(task.target[measured])
     if task.kind != "regression" and len(kinds) <= len(COLOURS) and np.isfinite(kinds).all():
         names = [task.classes[int(kind)] if task.classes else f"symbol {kind:+g}" for kind in kinds]
@@ -75,7 +75,10 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
     plot.set(xlabel=line_label(session), ylabel="power (% of the open reading)", xlim=_EXTENT)
     plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
-    plot.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2, fontsize=8, borderpad=0)
+    columns = 2 if len(groups) == 4 else 3
+    plot.legend(
+        loc="upper center", ncols=columns, columnspacing=0.8, handlelength=1.2, fontsize=8, borderpad=0
+    )
 
 
 def weights_figure(session: Session) -> Figure:

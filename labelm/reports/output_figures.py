@@ -26,7 +26,9 @@ def agreement_figure(session: Session) -> Figure:
     differences.set(
         xlabel=f"optical − digital output ({_unit(read_task(session))})", ylabel="outputs (count)"
     )
+    differences.locator_params(axis="x", nbins=5)
     differences.set_title(f"r.m.s. difference {np.sqrt(np.mean(difference**2)):.3g}")
+    differences.locator_params(axis="y", integer=True)
     return figure
 
 
@@ -101,6 +103,7 @@ def decisions_figure(session: Session) -> Figure:
         for threshold in [0] if task.classes else np.array(SYMBOLS[1:]) - 1:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
         plot.set(title=mode, xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
+        plot.locator_params(axis="y", integer=True)
     figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center", title="truth")
     return figure
 

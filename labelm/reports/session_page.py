@@ -70,7 +70,7 @@ def _scores(summary: Summary) -> list[Headline]:
         scores = [
             f"{text} {score_text(metric, rivals[n])}" for n, text in BASELINE_NAMES.items() if n in rivals
         ]
-        details = [f"On the same rows: {', '.join(scores)}"] * bool(scores) + [evidence_text(result)]
+        details = ["Baselines on the same rows:", ", ".join(scores)] * bool(scores) + [evidence_text(result)]
         label = f"{mode.capitalize()} {METRIC_NAMES[metric]}"
         headlines.append(Headline(label, score_text(metric, result["mean"]), details))
     return headlines

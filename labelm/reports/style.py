@@ -31,6 +31,7 @@ _SETTINGS = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "lines.solid_capstyle": "butt",  # or an interval would look longer than it is
     "grid.color": PALE,
     "legend.frameon": False,
     "image.interpolation": "none",

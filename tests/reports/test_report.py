@@ -1,0 +1,245 @@
+import errno
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+
+import lab
+from labelm.cli import live
+from labelm.reports import save_calibration_figure, save_overview_figure
+from labelm.reports.bench_figures import time_by_phase
+from labelm.reports.line_figures import hidden_figure, weights_figure
+from labelm.reports.output_figures import confusion
+from labelm.session import Session, read_task, session_lock
+from labelm.studies.scan_file import Scan, write_scan
+
+IRIS = lab.ROOT / "configs" / "iris.yaml"
+TINY = ("--set", "task.rows=12", "--set", "training.repartitions=1", "--set", "readout.nodes=2")
+
+
+def test_a_page_stands_alone_and_opens_with_the_result(report, copy_of):
+    path = copy_of("iris")
+    before, summary = path.read_bytes(), Session.read(path).summary
+    page = report(path)
+    assert "SIMULATED" in page.opening
+    for mode, result in summary["results"].items():
+        assert f"{mode.capitalize()} accuracy {100 * result['mean']:.1f} %" in page.opening
+        assert f"linear readout {100 * result['same_rows']['linear']:.1f} %" in page.opening
+    assert list(page.figures) == ["scores", "comb", "hidden", "weights", "outputs", "errors", "drift", "time"]
+    assert all(any("SIMULATED" in text for text in texts) for texts in page.figures.values())
+    assert not page.soup.select("script, link, [href], [src]:not([src^='data:'])")
+    assert path.with_suffix(".html").exists()
+    assert path.read_bytes() == before
+
+
+def test_a_real_benchs_page_is_not_called_simulated(report, copy_of):
+    page = report(copy_of("empty", {"@simulated": False}))
+    assert "real bench" in page.opening
+    assert "SIMULATED" not in page.text + str(page.figures)
+
+
+def test_names_and_labels_stay_text_whatever_the_users_matplotlibrc(report, copy_of, sessions, caplog):
+    with matplotlib.rc_context({"text.usetex": True}):
+        page = report(copy_of("odd"))
+    assert page.soup.h1.text == "<b>$odd_$"
+    assert not page.soup.select("script, i, h1 b")
+    assert all(name in page.text for name in sessions.names)
+    assert {"$\\bad{$", "_类"} <= set(page.figures["errors"]) & set(page.figures["hidden"])
+    assert not caplog.records
+
+
+def test_a_pdf_is_saved_quietly_even_if_no_font_has_a_letter(report, copy_of, caplog):
+    report(
+        copy_of("empty", {"data/feature_names": ("温度", "ᚠ", "a\x1b", "$")}),
+        "--out",
+        "to",
+        "--figures",
+        "pdf",
+    )
+    assert Path("to/empty-figures/comb.pdf").read_bytes().startswith(b"%PDF")
+    assert not caplog.records
+
+
+def test_computed_rows_are_not_shown_as_measured(report, copy_of):
+    # Two features need 2 × 6 + 10 probes, of 42 training rows; the 18 test rows are all measured.
+    page = report(copy_of("probe"))
+    assert "Measured for 40 of 60 rows, on 16 nodes with 4 photodiodes" in page.text
+    assert "20 training rows were computed" in page.text
+    assert "port 4" in page.figures["drift"]
+    assert {"hi", "lo"} <= set(page.figures["decisions"])
+
+
+def test_the_hidden_layers_map_leaves_unread_lines_blank(sessions):
+    session = Session.read(sessions["iris"])
+    image = hidden_figure(session).axes[1].images[0].get_array()
+    first = session["hidden/power"][np.argmin(session["data/class_index"])]
+    assert np.flatnonzero(~image.mask[0]).tolist() == (session["hidden/line"] + 15).tolist()
+    assert image[0].compressed() == pytest.approx(np.maximum(10 * np.log10(np.abs(first)), -40))
+
+
+def test_a_filter_is_drawn_with_the_signs_of_its_weights(sessions):
+    session = Session.read(sessions["regression"])
+    heights = np.array(weights_figure(session).axes[-1].collections[0].get_segments())[:, 1, 1]
+    weights = session["decisions/optical_weights/weights"][0, :, 0]
+    assert (heights * weights >= 0).all()
+    assert heights.max() == pytest.approx(100, abs=1)
+
+
+def test_an_optical_only_regression_has_no_digital_result(report, copy_of):
+    page = report(copy_of("regression"))
+    assert "Optical NRMSE" in page.opening
+    assert "digital" not in page.opening.lower() + str(page.figures)
+    assert "true y (table's unit)" in page.figures["errors"]
+
+
+def test_symbol_errors_add_up_to_the_score(report, copy_of):
+    session = Session.read(path := copy_of("nlc"))
+    counts, result = confusion(read_task(session), session["results/digital/predicted"]), session.summary
+    assert counts.sum() == 3 * 18
+    assert counts.sum() - np.trace(counts) == result["results"]["digital"]["errors"] > 0
+    assert {"-3", "-1", "+1", "+3"} <= set(report(path).figures["errors"])
+
+
+def test_a_confusion_matrix_has_the_truth_down_its_side(sessions):
+    task = replace(read_task(Session.read(sessions["iris"])), target=np.array([0.0, 0, 2]))
+    assert confusion(task, np.array([[1, 1, np.nan], [0, np.nan, 2]])).tolist() == [
+        [1, 2, 0],
+        [0, 0, 0],
+        [0, 0, 1],
+    ]
+
+
+def test_the_phases_account_for_all_the_time(sessions):
+    session = Session.read(sessions["iris"])
+    phases = time_by_phase(session)
+    assert phases["hidden"][:2] == pytest.approx((30 * 4, 30 * 4 * 0.5))
+    assert sum(wait_s + other_s for _, wait_s, other_s in phases.values()) == pytest.approx(
+        session.log.time_s
+    )
+
+
+def test_a_partial_session_is_scored_on_its_rows_so_far(report, copy_of):
+    before = (path := copy_of("partial")).read_bytes()
+    page = report(path)
+    assert "PARTIAL: this session stopped early (interrupted), with 110 of" in page.opening
+    assert "Digital accuracy" in page.opening
+    assert "Optical accuracy" not in page.opening
+    assert "1 × stop" in page.text
+    assert path.read_bytes() == before
+
+
+def test_a_running_session_with_no_steps_has_a_page(report, copy_of):
+    with session_lock(path := copy_of("empty")):
+        page = report(path)
+    assert "is still running, with 0 of" in page.opening
+    assert list(page.figures) == ["comb"]
+
+
+def test_a_prediction_without_a_target_lists_its_rows_and_no_score(report, copy_of):
+    page = report(copy_of("prediction"))
+    assert "setosa False" in page.text
+    assert "accuracy" not in page.opening
+    assert "errors" not in page.figures
+
+
+def test_a_calibration_opens_with_its_fit(report, copy_of):
+    session = Session.read(path := copy_of("calibration"))
+    page = report(path)
+    assert f"m₁ (rad) {session.summary['model']['m1']:.4f}" in page.opening
+    assert all(" ".join(finding.split()) in page.text for finding in session.summary["findings"])
+    assert list(page.figures) == ["fit", "settling", "time"]
+    save_calibration_figure(session, picture := path.with_suffix(".png"))
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_overview_shows_both_scores(sessions, tmp_path):
+    session = Session.read(sessions["iris"])
+    save_overview_figure(session, tmp_path / "overview.svg")
+    drawing = (tmp_path / "overview.svg").read_text(encoding="utf-8")
+    assert all(f"{100 * result['mean']:.1f} %" in drawing for result in session.summary["results"].values())
+
+
+def test_a_partial_scan_opens_with_its_best_point(report, tmp_path):
+    mean = np.array([0.3, 0.1, np.nan])
+    scan = Scan("s", "", "nrmse", {"model.m2": [1, 2, 3]}, mean, mean / 10, {"linear": mean + 0.5})
+    page = report(write_scan(scan, tmp_path))
+    assert "2 of 3 points are scored. Best NRMSE 0.1 At model.m2=2" in page.opening
+    assert [row.td.text for row in page.soup.select("tr:has(td)")] == ["2", "1"]
+
+
+def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
+    page = report(copy_of("iris", {"@simulated": False}), copy_of("nlc"), copy_of("calibration"))
+    assert list(page.figures) == ["scores-accuracy", "scores-symbol_error_rate"]
+    assert "2. nlc (SIMULATED), digital" in page.figures["scores-symbol_error_rate"]
+    assert "SIMULATED" not in str(page.figures["scores-accuracy"])
+    assert "task.dataset iris nlc" in page.text
+    assert Path("iris-and-2-more.html").exists()
+
+
+def test_sessions_that_differ_in_one_number_are_drawn_against_it(report, copy_of, sessions):
+    noisier = Session.read(sessions["nlc"])["config"].replace("snr_db: 24.0", "snr_db: 12.0")
+    page = report(copy_of("nlc"), copy_of("nlc", {"config": noisier}, to="noisier"), "--figures", "svg")
+    assert "SIMULATED" in Path("nlc-and-1-more-figures/sweep-symbol_error_rate.svg").read_text("utf-8")
+    assert "task.snr_db" in page.figures["sweep-symbol_error_rate"]
+
+
+def test_the_page_of_100000_rows_stays_small(report, copy_of, sessions):
+    session, copies = Session.read(sessions["regression"]), 3334
+    down = ("data/features", "data/target", "hidden/power", "results/optical/outputs")
+    across = ("decisions/design/is_training", "results/optical/predicted")
+    changes = {key: np.concatenate([session[key]] * copies) for key in down}
+    path = copy_of("regression", changes | {key: np.tile(session[key], copies) for key in across})
+    assert "100,020 rows" in report(path).opening
+    assert path.with_suffix(".html").stat().st_size < 1_000_000
+
+
+def test_an_old_report_is_replaced_but_no_other_page(cli, copy_of):
+    path = copy_of("empty")
+    assert [cli("report", path).status for _ in range(2)] == [0, 0]
+    path.with_suffix(".html").write_text("my notes")
+    assert "no report of labelm's" in cli("report", path).err
+    assert path.with_suffix(".html").read_text() == "my notes"
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+@pytest.mark.parametrize(
+    "damage",
+    [{"hidden/power": np.zeros(3)}, {"results/summary": "[1"}, {"data/classes": 3}, {"data/features": None}],
+    ids=lambda damage: next(iter(damage)),
+)
+def test_a_damaged_session_gives_a_message(cli, copy_of, command, damage):
+    outcome = cli(command, copy_of("iris", damage))
+    assert outcome.status == 2
+    assert "iris.h5: damaged" in outcome.err
+
+
+def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, sessions, tmp_path, monkeypatch):
+    (tmp_path / "their_driver.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    config = Session.read(sessions["partial"])["config"].replace(
+        "driver: simulated", "driver: their_driver:X"
+    )
+    path = copy_of("partial", {"config": config.replace("max_power_dbm: null", "max_power_dbm: 0")})
+    assert "their_driver:X" in report(path).text
+    assert cli("export", path, "--step", 1).status == 0
+    assert cli("list", tmp_path, "--json").json[0]["state"] == "interrupted"
+
+
+def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monkeypatch):
+    monkeypatch.setattr(live, "LiveView", lambda: lab.Interrupter(20))
+    outcome = cli("run", IRIS, *TINY, "--json")
+    assert outcome.status == 130
+    assert "labelm report analyses what it has" in report.read(outcome.json[0]["report"]).opening
+
+
+def test_a_full_disk_costs_a_run_only_its_report(cli, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    outcome = cli("run", IRIS, *TINY, "--set", "readout.modes=digital", "--json")
+    assert (outcome.status, outcome.json[0]["report"]) == (0, None)
+    assert "No report was written" in outcome.err
+    assert [path.suffix for path in Path("runs").iterdir()] == [".h5"]
