@@ -19,7 +19,7 @@ def model_findings(facts: dict[str, Any]) -> Iterator[str]:
         slope = f"{model[role]['attenuation_error']:+.2%} ± {error[f'{role}.attenuation_error']:.2%}"
         yield f"{role}: width {width}, attenuation error {slope}"
     yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
-    yield f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the open reading"
+    yield f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
     yield f"the fit misses the readings by {facts['misfit']:.2%}"
 
 

@@ -1,8 +1,8 @@
 """The building blocks of the config's sections."""
 
-from typing import Annotated
+from typing import Annotated, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 # Strict, so that `true` or "5" is not quietly taken for a number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -14,6 +14,22 @@ Column = Count | Annotated[str, Field(strict=True)]
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: object, info: ValidationInfo) -> object:
+        choices = _choices(cls.model_fields[str(info.field_name)].annotation)
+
+        def matched(item: object) -> object:
+            return item.lower() if isinstance(item, str) and item.lower() in choices else item
+
+        return list(map(matched, value)) if choices and isinstance(value, list) else matched(value)
+
+
+def _choices(annotation: object) -> frozenset[object]:
+    if get_origin(annotation) is Literal:
+        return frozenset(get_args(annotation))
+    return frozenset().union(*(_choices(inner) for inner in get_args(annotation)))
 
 
 class BadValueError(ValueError):

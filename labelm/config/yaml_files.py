@@ -20,7 +20,6 @@ _SCALARS = {
     "merge": r"<<",
 }
 _HINTS = {
-    "'\\t'": "Indent with spaces, not tabs.",
     "escape": "Write a Windows path in single quotes, or with forward slashes.",
     "another document": "Keep one config to a file.",
 }
@@ -54,8 +53,6 @@ _Dumper.add_representer(list, _Dumper.represent_list)
 
 def parse_yaml(text: str, source: str) -> Any:
     """`source` names the text in messages."""
-    # Text pasted from a web page or a PDF brings no-break spaces, typographic minus signs and quotes.
-    text = text.translate({0xA0: " ", 0x2212: "-", 0x201C: '"', 0x201D: '"'})
     try:
         _check_size(text, source)
         return yaml.load(text, _Loader)
@@ -79,7 +76,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    document = parse_yaml(text or "", str(path))
+    document = parse_yaml(_as_meant(text or ""), str(path))
     if not isinstance(document, dict):
         raise InputError(f"{path}: holds no `key: value` lines. `labelm init` writes examples.")
     return document
@@ -95,6 +92,13 @@ def write_yaml(path: Path, document: object, comment: str = "") -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(heading + to_yaml(document))
+
+
+def _as_meant(text: str) -> str:
+    """Editors indent with tabs, and pasting brings no-break spaces, typographic minus signs and quotes."""
+    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text.expandtabs(4))
+    text = re.sub(r"(?<=[ \[e])[−–](?=[0-9.])", "-", text)
+    return re.sub(r"(?<=[:,] )“([^“”'\n]*)”", r"'\1'", text)
 
 
 def _check_size(text: str, source: str) -> None:

@@ -10,13 +10,14 @@ from labelm.experiment.design import PROBE_CHECKS
 from labelm.learning.selection import quadratic_terms
 from labelm.optics import Encoding
 
-TOLERANCE = 0.03
+TOLERANCE = 0.01
+"""Training on computed rows allows for errors of 0.3 %. Scores begin to fall at about this much."""
 
 
 @dataclass(frozen=True)
 class ProbeVerdict:
     error: float
-    """On the check rows, as a share of how much the hidden layer varies from row to row."""
+    """On the check rows, as a relative norm."""
     accepted: bool
 
 
@@ -29,8 +30,7 @@ def probe_terms(config: Config, encoding: Encoding, scaled: Floats) -> Floats:
 def judge_probes(terms: Floats, hidden: Floats, probes: Ints) -> ProbeVerdict:
     fitted, checks = probes[:-PROBE_CHECKS], probes[-PROBE_CHECKS:]
     miss = terms[checks] @ np.linalg.lstsq(terms[fitted], hidden[fitted])[0] - hidden[checks]
-    variation = hidden[checks] - hidden[probes].mean(axis=0)
-    error = float(np.linalg.norm(miss) / (np.linalg.norm(variation) + 1e-12))
+    error = float(np.linalg.norm(miss) / np.linalg.norm(hidden[checks]))
     return ProbeVerdict(error, error <= TOLERANCE)
 
 

@@ -97,12 +97,12 @@ class _Experiment:
                 self.computed_rows = len(computed)
                 self.notes.append(
                     f"{len(computed)} training rows were computed, not measured, from {len(probes)} probe "
-                    f"rows (error {verdict.error:.1%} on the check rows). Every test row was measured."
+                    f"rows (error {verdict.error:.2%} on the check rows). Every test row was measured."
                 )
                 self._measure(self.design.in_order(wanted & ~self.is_training[0]))
                 return with_computed_rows(terms, measured, probes, computed)
             self.notes.append(
-                f"The probes' fit missed the check rows by {verdict.error:.1%}, more than {TOLERANCE:.0%}, "
+                f"The probes' fit missed the check rows by {verdict.error:.2%}, more than {TOLERANCE:.0%}, "
                 "so every training row was measured."
             )
             self.meter.observer.warn(self.notes[-1])

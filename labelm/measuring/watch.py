@@ -8,11 +8,10 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.measuring.checks import Finding, LightChecks, dark_step
-from labelm.measuring.expectation import Expectation
+from labelm.measuring.plausibility import Plausibility
 from labelm.measuring.recording import OnReading, Recording
 from labelm.measuring.references import Measurement, Reference
 from labelm.measuring.runner import Runner
-from labelm.optics import Filter
 from labelm.session import Session, Status, Step
 
 # Between two references, a change of the open reading beyond this puts the rows between them in doubt.
@@ -40,8 +39,7 @@ class Watch(Recording):
         self._runner = runner
         self._config = session.config.bench
         self._accept_drift = accept_drift
-        self._expectation = Expectation(self._config)
-        self._truly_so: set[Filter] = set()
+        self._plausibility = Plausibility(self._config)
         self._next_reference = self.log.next_row("reference")
         self._trained = self.trained_comb
         self._told_of_drift = False
@@ -64,6 +62,7 @@ class Watch(Recording):
             self.log.doubt(start)
             raise
         self._first = self.latest
+        self._plausibility.learn_noise(self.latest)
         return findings
 
     def measure(
@@ -106,24 +105,15 @@ class Watch(Recording):
         raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
 
     def _take(self, step: Step) -> None:
-        """A reading far from the model's is a fault, unless it comes again right after a good reference."""
-        self._runner.take(step, self.latest.number, partial(self._is_plausible, step))
+        """A suspect reading is a fault, unless it comes again right after a good reference."""
+        reference, suspects = self.latest, partial(self._plausibility.suspects, step)
+        raw = self._runner.take(step, reference.number, lambda raw: not suspects(reference.normalised(raw)))
         if self.log.steps["status"][-1] == Status.GOOD:
             return
         self._renew_reference()
-        again = self._runner.take(step, self.latest.number)
-        if self._is_plausible(step, again):
+        again = self.latest.normalised(self._runner.take(step, self.latest.number))
+        if not self._plausibility.is_confirmed(step, reference.normalised(raw), again):
             raise _DoubtError("The light went away for a moment")
-        self._truly_so.add(step.readout_filter)
-
-    def _is_plausible(self, step: Step, raw: Floats) -> bool:
-        pairs = zip(
-            self.latest.normalised(raw).tolist(), self._expectation.reading(step).tolist(), strict=True
-        )
-        # The model may be well off on a bench that is not calibrated. Only darkness on a bright line counts,
-        # or nearly all the light on one line, as when the RF is off.
-        odd = any((due > 5e-3 and read < 2e-4 + due / 50) or read > due + 0.5 for read, due in pairs)
-        return not odd or step.readout_filter in self._truly_so
 
     def _take_reference(self) -> Reference:
         number, self._next_reference = self._next_reference, self._next_reference + 1
@@ -138,6 +128,7 @@ class Watch(Recording):
         if (jump := np.abs(fresh.open / self.latest.open - 1).max()) > _LASER_JUMP:
             raise _DoubtError(f"The light's power jumped by {jump:.0%}")
         self.latest = fresh
+        self._plausibility.learn_noise(fresh)
         if not self._told_of_drift and (drift_db := self._drift_db(fresh)) > self._config.faults.drift_db:
             self._told_of_drift = True
             self._runner.event(

@@ -94,7 +94,7 @@ def _differences(
 def _agree(key: str, stored: Any, again: Any) -> bool:
     if stored.shape != again.shape or (np.isnan(stored) != np.isnan(again)).any():
         return False
-    stored, again = np.nan_to_num(stored), np.nan_to_num(again)
+    stored, again = np.nan_to_num(stored * 1.0), np.nan_to_num(again * 1.0)
     if key.endswith("score"):
         return bool(abs(stored.mean() - again.mean()) <= _SCORE_TOLERANCE)
     differing = np.abs(stored - again) > _TOLERANCE * np.abs(stored).max(initial=0)

@@ -127,6 +127,7 @@ def _sit(session: Session, bench: Bench, observer: Observer, accept_drift: bool)
     runner = Runner(bench, session.config.bench, session.log, observer)
     with _recorded_ending(session, runner):
         session.set_state("running")
+        session.contents["log/steps@reading_unit"] = bench.photodiodes.unit
         session.put({f"sittings/{_sittings(session)}": _describe(session.config, bench)})
         observer.begin(session)
         try:

@@ -1,0 +1,37 @@
+"""What the benchmarks share. Every figure that they print is simulated or emulated."""
+
+import argparse
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from labelm.experiment import Plan
+from labelm.measuring import Observer
+from labelm.running import Job, Summary, plan_files, run_queue
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+TASKS = ("iris", "wine", "banknote", "nlc")
+
+
+def arguments(description: str | None, **counts: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--banknote", type=Path, help="the Banknote file; default: the cached download")
+    for name, default in counts.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    return parser.parse_args()
+
+
+def plan(task: str, settings: Mapping[str, object], banknote: Path | None = None) -> Plan:
+    file = {"task.file": str(banknote)} if task == "banknote" and banknote else {}
+    return plan_files([CONFIGS / f"{task}.yaml"], {**settings, **file})[0]
+
+
+def run(job: Job, folder: Path | None = None) -> Summary:
+    summaries: list[Summary] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        run_queue([job], folder or Path(scratch), Observer(), summaries.append)
+    return summaries[0]
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
+from labelm.calibration import CalibrationPlan, write_bench_file
+from labelm.config import load_bench
+from labelm.running import UnfinishedError, replay
+
+
+def calibrate(settings, folder, observer=None):
+    return run(CalibrationPlan(load_bench(None, settings), "b.yaml"), folder, observer)
+
+
+def written(summary, folder):
+    write_bench_file(opened(summary), summary, folder / "b.yaml")
+    return load_bench(folder / "b.yaml").bench
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    ranges = {"m1": (4, 10), "m2": (1, 3), "epsilon": (0, 0.1), "phi_rad": (-3, 3), "theta_rad": (-3, 3)}
+    ranges |= {"laser_offset_ghz": (-100, 100), "readout_filter.offset_ghz": (-2.5, 2.5)}
+    ranges |= {f"{role}_filter.attenuation_error": (-0.05, 0.05) for role in ("input", "readout")}
+    truth = {name: rng.uniform(*span) for name, span in ranges.items()}
+    settings = {f"model.{name}": value for name, value in truth.items()} | {"model.ripple_seed": 100 + seed}
+    settings["readout_filter.ports"] = [1, 2] if seed else [4, 3, 2, 1]
+
+    summary = calibrate(settings, tmp_path)
+    bench = written(summary, tmp_path)
+    laser_miss_ghz = 193_414.5 + truth["laser_offset_ghz"] - bench.laser_thz * 1000
+    assert abs(laser_miss_ghz) < 1
+    assert bench.readout_filter.offset_ghz == pytest.approx(truth["readout_filter.offset_ghz"], abs=0.2)
+    assert (bench.model.m1, bench.model.m2) == pytest.approx((truth["m1"], truth["m2"]), rel=0.02)
+    assert bench.model.epsilon == pytest.approx(truth["epsilon"], abs=0.01)
+    assert abs(bench.model.m1 - truth["m1"]) < 5 * summary["uncertainty"]["m1"] < 0.1
+    assert summary["settles"] - summary["settle_time_settles"] <= 300
+
+    quick = DIGITAL | {"task.rows": 40, "training.repartitions": 1}
+    aligned = {"laser_thz": bench.laser_thz, "model.laser_offset_ghz": laser_miss_ghz}
+    aligned["readout_filter.offset_ghz"] = bench.readout_filter.offset_ghz
+    true, twin = (
+        opened(run(plan("iris", quick | each), tmp_path))["hidden/power"]
+        for each in (settings | aligned, {"bench": str(tmp_path / "b.yaml")})
+    )
+    assert np.linalg.norm(twin - true) < 0.03 * np.linalg.norm(true)
+
+
+def test_a_shorter_settle_time_is_proposed_and_only_a_longer_one_is_applied(tmp_path):
+    summary = calibrate(
+        {"model.input_filter.settle_ms": 200, "model.readout_filter.settle_ms": 1700}, tmp_path
+    )
+    bench = written(summary, tmp_path)
+    assert 200 <= summary["settle"]["input_filter"]["proposed_ms"] <= 260
+    assert bench.input_filter.settle_ms == 500
+    assert 1700 <= bench.readout_filter.settle_ms <= 2200
+    assert "Proposed, not applied" in (tmp_path / "b.yaml").read_text("utf-8")
+    assert bench.model.m1 == pytest.approx(7.87, rel=0.02)
+
+
+def test_an_ideal_bench_calibrates_too(tmp_path):
+    model = calibrate({"model.ideal": True}, tmp_path)["model"]
+    assert (model["m1"], model["m2"], model["phi_rad"]) == pytest.approx((7.87, 2.18, 1.31), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "refusal"),
+    [({"model.rf_drift_db_per_hour": 60}, "The fit is poor"), ({"model.m1": 0}, "no comb")],
+)
+def test_a_bench_that_the_model_does_not_fit_is_refused(tmp_path, settings, refusal):
+    assert refusal in calibrate(settings, tmp_path)["refusal"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"model.laser_offset_ghz": 400}, "no single line"),
+        ({"model.gains": [0, 20]}, "port 1 is dark"),
+        ({"model.gains": [70, 70]}, "saturated"),
+    ],
+)
+def test_a_bench_that_cannot_be_measured_fails_clearly(tmp_path, settings, reason):
+    with pytest.raises(UnfinishedError, match=reason):
+        calibrate(settings, tmp_path)
+
+
+def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
+    with pytest.raises(UnfinishedError) as stop:
+        calibrate({"model.laser_offset_ghz": 37}, tmp_path, Interrupter(200))
+    assert replay(opened(stop.value.summary))["complete"] is False
+    summary = carry_on(stop.value.summary["session"])
+    assert summary["laser_thz"] == pytest.approx(193.4515, abs=1e-4)
+    assert summary["settles"] < 340
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files_model(tmp_path):
+    with emulator({"model.m1": 5.5, "model.theta_rad": 2}) as bench:
+        summary = calibrate({"bench": bench.bench | {"model": {}, "laser_thz": 193.35}}, tmp_path)
+        assert bench.counts()["rf_on"] is False
+    assert (summary["laser_thz"], summary["model"]["m1"]) == pytest.approx((193.4145, 5.5), abs=0.005)
+    assert written(summary, tmp_path).rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options

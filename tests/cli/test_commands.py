@@ -1,0 +1,143 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lab import emulator, write_config, write_table
+from labelm.cli.live import bars
+from labelm.config import load_bench
+from labelm.optics import NODES
+
+QUICK = ("--set", "task.rows=20", "--set", "training.repartitions=2")
+
+
+@pytest.fixture
+def cli(cli):
+    cli("init")
+    return cli
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, labelm.cli; print(*{'numpy', 'pydantic', 'h5py', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "\n"
+
+
+def test_init_keeps_a_config_that_is_already_there(cli):
+    Path("iris.yaml").write_text("mine")
+    assert cli("init").status == 0
+    assert Path("iris.yaml").read_text() == "mine"
+
+
+def test_plan_run_and_replay_agree_in_json(cli):
+    (planned,) = cli("plan", "iris.yaml", "--json", *QUICK).json
+    (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
+    (replayed,) = cli("replay", ran["session"], "--json").json
+    for key in ("rows", "features", "settles", "bench_seconds"):
+        assert planned[key] == ran[key] == replayed[key]
+    assert (ran["simulated"], ran["complete"], replayed["reproduced"]) == (True, True, True)
+    assert set(ran["baselines"]) == {"linear", "svm"}
+    assert Path(ran["report"]).exists()
+
+
+def test_a_run_says_that_it_is_simulated_and_bounds_a_count_of_no_errors(cli):
+    outcome = cli(
+        "run",
+        "nlc.yaml",
+        "--set",
+        "task.rows=400",
+        "--set",
+        "task.snr_db=null",
+        "--set",
+        "training.repartitions=1",
+    )
+    assert "SIMULATED" in outcome.out
+    assert "0 errors in 120 symbols; 120 test rows; upper bound 0.0303" in outcome.out  # 1 − 0.025^(1/120)
+    assert "on the same rows: digital" in outcome.out
+
+
+def test_a_queue_is_checked_whole_before_its_first_run(cli):
+    outcome = cli("run", "iris.yaml", "table.yaml")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert "table.yaml: task.file" in outcome.err
+    assert not Path("runs").exists()
+
+
+def test_a_sweep_makes_one_session_for_each_point(cli):
+    ran = cli(
+        "run", "nlc.yaml", "--json", "--over", "task.snr_db=8,32", *QUICK, "--set", "readout.modes=digital"
+    ).json
+    assert [each["name"] for each in ran] == ["nlc snr_db=8", "nlc snr_db=32"]
+    assert len(list(Path("runs").glob("*.h5"))) == 2
+
+
+def test_names_reach_the_terminal_as_text(cli):
+    names = ["[bold]a[/bold]", "b\x1b[2J"]
+    write_table(Path("table.csv"), np.random.default_rng(0).random((20, 2)), ["p", "q"] * 10, names)
+    out = cli("plan", "table.yaml").out
+    assert "[bold]a[/bold]" in out
+    assert "\x1b" not in out
+
+
+def test_calibrate_writes_a_new_bench_file_and_a_figure_but_not_from_a_poor_fit(cli):
+    (summary,) = cli("calibrate", "iris.yaml", "--write", "mine.yaml", "--set", "model.m1=6", "--json").json
+    assert (
+        load_bench(Path("mine.yaml")).bench.model.m1 == summary["model"]["m1"] == pytest.approx(6, rel=0.02)
+    )
+    assert Path(summary["figure"]).read_bytes().startswith(b"\x89PNG")
+    assert cli("calibrate", "iris.yaml", "--write", "mine.yaml").status == 2
+    assert cli("calibrate", "iris.yaml", "--write", "poor.yaml", "--set", "model.m1=0").status == 1
+    assert not Path("poor.yaml").exists()
+
+
+def test_predict_writes_a_table_of_predictions(cli):
+    (ran,) = cli("run", "iris.yaml", "--json", "--set", "training.repartitions=1").json
+    Path("new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
+    (summary,) = cli("predict", ran["session"], "new.csv", "--json").json
+    _, first, second = Path(summary["predictions"]).read_text("utf-8-sig").splitlines()
+    assert ("setosa" in first, "virginica" in second) == (True, True)
+
+
+MY_METER = """
+from labelm_drivers import DRIVERS
+
+class Meter(DRIVERS["keysight-daq"]):
+    def __init__(self, *, where: str):
+        super().__init__(resource=where, channels=[101, 102], nplc=0.02)
+"""
+
+
+def test_a_labs_own_driver_is_imported_only_to_run_on_its_bench(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("meter_of_this_lab.py").write_text(MY_METER)
+    with emulator() as bench:
+        mine = {"driver": "meter_of_this_lab:Meter", "where": bench.bench["photodiodes"]["resource"]}
+        write_config(Path("b.yaml"), bench.bench | {"photodiodes": mine})
+        (dry,) = cli("run", "iris.yaml", "--set", "bench=b.yaml", "--dry-run", "--json", *QUICK).json
+        assert cli("replay", dry["session"]).status == 0
+        assert "meter_of_this_lab" not in sys.modules
+        assert cli("check", "b.yaml").status == 0
+        assert cli("check", "b.yaml", "--set", "photodiodes.driver=meter_of_this_lab:Typo").status == 2
+
+
+def test_a_manual_generator_is_the_users_to_switch(cli, monkeypatch):
+    with emulator() as bench:
+
+        class User(io.StringIO):
+            def readline(self):
+                bench.twins.rf.switch_on(16.9686, -5)
+                return "\n"
+
+        monkeypatch.setattr(sys, "stdin", User())
+        by_hand = {"driver": "manual", "power_dbm": -5, "max_power_dbm": 0}
+        outcome = cli("check", write_config(Path("b.yaml"), bench.bench | {"rf": by_hand}))
+    assert outcome.status == 0
+    assert outcome.err.index("switch the output ON") < outcome.err.index("switch the output OFF")
+
+
+def test_the_hidden_layer_is_drawn_as_bars():
+    rows = bars(NODES, np.where(NODES == 0, 0.2, 0.1 * (NODES == 5))).plain.splitlines()
+    assert [sum(row[column] != " " for row in rows[:4]) for column in (1, 31, 41)] == [0, 4, 2]
+    assert rows[4][31] == "0"

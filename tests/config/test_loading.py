@@ -1,0 +1,157 @@
+import codecs
+
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lab import ROOT
+from labelm.config import load_bench, load_config, parse_yaml, to_yaml
+from labelm.config.schema import bench_schema, config_schema
+from labelm.config.sweeps import parse_axes
+from labelm.errors import InputError
+
+IRIS = "task: {dataset: iris}\n"
+REAL = """\
+rf: {driver: scpi, resource: "TCPIP::127.0.0.1::5025::SOCKET", power_dbm: -5, max_power_dbm: 0}
+input_filter: {driver: waveshaper-http, address: "127.0.0.1:8001"}
+readout_filter: {driver: waveshaper-http, address: "127.0.0.1:8002"}
+photodiodes: {driver: keysight-daq, resource: "TCPIP::127.0.0.1::5026::SOCKET", channels: [101, 102]}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *overrides, bench=None):
+        if bench is not None:
+            (tmp_path / "b.yaml").write_text(bench)
+            text += "bench: b.yaml\n"
+        (tmp_path / "c.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_config(tmp_path / "c.yaml", overrides)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("1e-6", 1e-6), ("16.9686e9", 16.9686e9), ("010", 10), ("5_000", 5000), ("no", "no"), ("1:30", "1:30")],
+)
+def test_scalars_are_read_as_people_mean_them(text, value):
+    assert parse_yaml(text, "") == value
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.one_of(
+        st.text(max_size=8), st.floats(allow_nan=False), st.sampled_from(["1e3", "null", "no", "a\xa0−“"])
+    )
+)
+def test_what_labelm_writes_it_reads_back(value):
+    assert parse_yaml(to_yaml({"key": value}), "") == {"key": value}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        codecs.BOM_UTF8 + "name: µ\r\ntask:\r\n  dataset: iris\r\n".encode(),
+        "name: µ\ntask: {dataset: iris}".encode("utf-16"),
+        "name: µ # 20 °C\ntask: {dataset: iris}".encode("cp1252"),
+        "---\nname: µ\ntask:\n\xa0\xa0dataset: iris\ntraining:\n  # ridge: 1\n".encode(),
+        "name:\tµ\t# note\ntask:\n\tdataset: Iris\t\n".encode(),
+    ],
+)
+def test_a_config_reads_alike_however_it_was_saved(load, content):
+    assert load(content) == load("name: µ\n" + IRIS)
+
+
+def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):
+    config = load("name: “a b”\ntask: {dataset: nlc, snr_db: −3}\nreadout: {modes: [Digital]}")
+    assert (config.name, config.task.snr_db, config.readout.modes) == ("a b", -3, ("digital",))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (IRIS + "encodng: {}", "c.yaml: encodng is not a known key. Did you mean encoding?"),
+        (IRIS + "repeat: 2", "repeat is not a known key. Did you mean encoding.repeat?"),
+        (IRIS + "seed: 1\nseed: 2", "c.yaml, line 3: the key seed is repeated from line 2"),
+        (IRIS + "seed: true", "seed is True; it must be a whole number"),
+        (IRIS + "encoding: {repeat: 0}", "encoding.repeat is 0; it must be greater than or equal to 1"),
+        (IRIS + "training: {ridge: '0,5'}", "training.ridge is '0,5'; it must be 'auto', or a number"),
+        (IRIS + "training: {ridge: .nan}", "a finite number"),
+        (IRIS + "readout: {modes: [optical], optical_repartitions: 2}", "has one repartition"),
+        (IRIS + "bench: none.yaml", "none.yaml, which is not there"),
+        (IRIS + "bench:", "bench is empty"),
+        ("task: {file: none.csv}", "task.file names"),
+        ("task: {dataset: iris, file: a.csv}", "task.file is not used with dataset: iris"),
+        ('task: {file: "C:\\Users\\a.csv"}', "single quotes"),
+        ("name: a", "task is missing"),
+        ("", "holds no `key: value` lines"),
+        ("a: " + "[" * 50_000, "nested deeper"),
+        ("a: &a [*a]", "more than the limit"),
+        (
+            "".join(f"k{n + 1}: &k{n + 1} [{f'*k{n},' * 9}]\n" for n in range(9)).replace("*k0", "1"),
+            "more than the limit",
+        ),
+        ("#" * 1_000_001, "larger than"),
+    ],
+    ids=range(19),
+)
+def test_a_bad_config_names_the_key_and_the_mend(load, text, message):
+    with pytest.raises(InputError) as error:
+        load(text)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("power_dbm: -5", "power_dbm: 12", "b.yaml: rf.power_dbm is 12, above rf.max_power_dbm (0)"),
+        (", max_power_dbm: 0", "", "rf.max_power_dbm is required"),
+        ("power_dbm: -5,", "", "rf.power_dbm is required"),
+        ("power_dbm: -5,", "power_dbm: -5, frequency_ghz: 16.9686e9,", "rf.frequency_ghz is 16968600000.0"),
+        ('{driver: waveshaper-http, address: "127.0.0.1:8001"}', "{}", "a bench cannot mix them"),
+        ("8002", "8001", "has the input filter's address"),
+        ("address", "adress", "input_filter.adress is not a known key. Did you mean address?"),
+        ("scpi", "skpi", "rf.driver is 'skpi'; it must be scpi, manual"),
+        ("[101, 102]", "[101, 102, 103]", "names 3 photodiodes"),
+        ("rf:", "laser_power_dbm: 17\nrf:", "above input_filter.max_input_dbm (13)"),
+    ],
+)
+def test_a_bad_bench_is_refused(load, old, new, message):
+    with pytest.raises(InputError) as error:
+        load(IRIS, bench=REAL.replace(old, new))
+    assert message in str(error.value)
+
+
+def test_set_reaches_into_the_bench_file_and_is_held_to_its_limit(load):
+    assert load(IRIS, "bench.rf.power_dbm=-7", "model.m1=6", bench=REAL).bench.rf.power_dbm == -7
+    with pytest.raises(InputError, match=r"--set: bench\.rf\.power_dbm is 1, above"):
+        load(IRIS, "rf.power_dbm=1", bench=REAL)
+
+
+def test_a_path_starts_from_the_file_that_names_it(load, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "a.csv").touch()
+    assert load(r"task: {file: data\a.csv}").task.file == (tmp_path / "data" / "a.csv").resolve()
+
+
+def test_the_example_bench_runs_nothing_until_it_is_filled_in():
+    with pytest.raises(InputError, match="power_dbm is empty"):
+        load_bench(ROOT / "configs" / "bench.yaml")
+
+
+def test_the_schemas_take_good_files_and_flag_bad_ones():
+    for path in set((ROOT / "configs").glob("*.yaml")) - {ROOT / "configs" / "bench.yaml"}:
+        jsonschema.validate(parse_yaml(path.read_text("utf-8"), "") | {"bench": "b.yaml"}, config_schema())
+    jsonschema.validate({"task": {"dataset": "iris"}, "bench": parse_yaml(REAL, "")}, config_schema())
+    for bad in (REAL.replace("address", "adress"), REAL + "laser_thz: 1550"):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(parse_yaml(bad, ""), bench_schema())
+
+
+def test_over_takes_lists_and_ranges():
+    axes = parse_axes(["a=1,2.5,null", "b=1:3:3", "c=0:1:3", "d=[1,2],[2,1]"], 100)
+    assert axes == {"a": [1, 2.5, None], "b": [1, 2, 3], "c": [0, 0.5, 1], "d": [[1, 2], [2, 1]]}
+    with pytest.raises(InputError, match="100 points"):
+        parse_axes(["a=1:2:999999999999"], 100)

@@ -1,0 +1,79 @@
+"""Short ways to set up and run an experiment, for the tests."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from labelm.config import load_bench, to_yaml
+from labelm.emulator import Emulator
+from labelm.measuring import Observer
+from labelm.running import plan_files, resume, run_queue
+from labelm.session import Session
+
+ROOT = Path(__file__).parents[1]
+LABELM = [sys.executable, "-m", "labelm"]
+BANKNOTE = ROOT.parent / "shared" / "data" / "data_banknote_authentication.txt"
+needs_banknote = pytest.mark.skipif(not BANKNOTE.exists(), reason="the Banknote file is not at hand")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or a pty")
+
+SMALL = {"task.rows": 30, "training.repartitions": 3}
+DIGITAL = {"readout.modes": "digital"}
+
+
+def plan(example, settings=()):
+    settings = dict(settings) | ({"task.file": str(BANKNOTE)} if example == "banknote" else {})
+    return plan_files([ROOT / "configs" / f"{example}.yaml"], settings)[0]
+
+
+def run(job, folder, observer=None, **options):
+    summaries = []
+    run_queue([job], folder, observer or Observer(), summaries.append, **options)
+    return summaries[0]
+
+
+def carry_on(path, settings=(), **options):
+    summaries = []
+    resume(Path(path), settings, Observer(), summaries.append, **options)
+    return summaries[0]
+
+
+def opened(summary):
+    return Session.read(Path(summary["session"]))
+
+
+def emulator(settings=(), settle_ms=0, timeout_s=20, **options):
+    settle = {"input_filter.settle_ms": settle_ms, "readout_filter.settle_ms": settle_ms}
+    return Emulator(load_bench(None, settle | dict(settings)).bench, timeout_s=timeout_s, **options)
+
+
+def write_config(path, document):
+    path.write_text(to_yaml(document), encoding="utf-8")
+    return path
+
+
+def write_table(path, features, target, names=None):
+    names = names or [f"x{n}" for n in range(features.shape[1])]
+    rows = [
+        ",".join([*map(repr, row.tolist()), str(label)]) for row, label in zip(features, target, strict=True)
+    ]
+    path.write_text("\n".join([",".join([*names, "y"]), *rows]), encoding="utf-8")
+    return str(path)
+
+
+def same_within_noise(hidden, clean):
+    """Two readings with 0.1 % noise each, and two references with as much, stay within 1 %."""
+    return bool((np.abs(hidden - clean) <= 0.012 * np.abs(clean) + 1.5e-4).all())
+
+
+class Interrupter(Observer):
+    """Presses Ctrl-C after this many steps."""
+
+    def __init__(self, steps):
+        self.left = steps
+
+    def step(self):
+        self.left -= 1
+        if self.left == 0:
+            raise KeyboardInterrupt

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn.linear_model import Ridge, RidgeCV
+
+from labelm.learning import Goal, Scaling, fit_ridge, linear_baseline, repartition, score
+from labelm.learning.ridge import RIDGE_GRID
+from labelm.tasks import channel_equalization
+
+RNG = np.random.default_rng(0)
+HIDDEN = RNG.random((60, 12)) * np.logspace(-4, -1, 12)
+WANTED = HIDDEN @ RNG.normal(0, 30, (12, 3)) + RNG.normal(0, 0.1, (60, 3)) + 5
+
+
+@pytest.mark.parametrize("ridge", [1e-8, 1e-3, 1.0])
+def test_ridge_equals_scikit_learns(ridge):
+    ours, theirs = fit_ridge(HIDDEN, WANTED, ridge), Ridge(ridge, solver="svd").fit(HIDDEN, WANTED)
+    assert ours.weights == pytest.approx(theirs.coef_.T)
+    assert ours.intercept == pytest.approx(theirs.intercept_)
+
+
+def test_lambda_is_the_one_with_the_least_leave_one_out_error():
+    assert fit_ridge(HIDDEN, WANTED, None).ridge == RidgeCV(RIDGE_GRID).fit(HIDDEN, WANTED).alpha_
+
+
+def test_a_penalty_for_each_weight_adds_to_lambda():
+    penalty = np.linspace(1e-4, 1e-2, 12)
+    centred = HIDDEN - HIDDEN.mean(axis=0)
+    expected = np.linalg.solve(centred.T @ centred + np.diag(penalty + 1e-5), centred.T @ WANTED)
+    assert fit_ridge(HIDDEN, WANTED, 1e-5, penalty).weights == pytest.approx(expected)
+
+
+def test_more_repartitions_leave_the_earlier_ones_as_they_are():
+    few, many = repartition(150, 0.7, 3, seed=5), repartition(150, 0.7, 9, seed=5)
+    assert (many[:3] == few).all()
+    assert many.sum(axis=1).tolist() == [105] * 9
+    assert len(np.unique(many, axis=0)) == 9
+
+
+@pytest.mark.parametrize("errors", [0, 3, 45])
+def test_the_interval_is_clopper_and_pearsons(errors):
+    predicted = np.array([1.0] * errors + [0.0] * (45 - errors))
+    found = score(Goal("classification", 2), np.zeros(45), [np.arange(45)], [predicted])
+    assert found.interval == pytest.approx(tuple(binomtest(45 - errors, 45).proportion_ci()))
+    assert (found.errors, found.test_rows) == (errors, 45)
+
+
+def test_testing_the_same_rows_again_does_not_narrow_the_interval():
+    goal, rows, predicted = Goal("symbols"), np.arange(100), np.array([3.0] * 5 + [1.0] * 95)
+    once, often = (score(goal, np.ones(100), [rows] * n, [predicted] * n) for n in (1, 20))
+    assert often.interval == pytest.approx(once.interval)
+    assert (often.errors, often.predictions) == (100, 2000)
+
+
+def test_an_output_is_rounded_to_the_nearest_symbol():
+    outputs = np.array([[-9], [-2.1], [-1.9], [-0.1], [0.1], [1.9], [2.1], [9]])
+    assert Goal("symbols").decide(outputs).tolist() == [-3, -3, -1, -1, 1, 1, 3, 3]
+
+
+@pytest.mark.parametrize(("snr_db", "rate"), [(12, 0.087), (16, 0.020), (20, 0.0053), (24, 0.0031)])
+def test_a_linear_equalizer_has_the_known_error_rate(snr_db, rate):
+    task = channel_equalization(100_000, snr_db, np.random.default_rng(0))
+    split = np.arange(20_000), np.arange(20_000, 100_000)
+    (predicted,) = linear_baseline(task.features, task.target, Goal.of(task), [split])
+    assert (predicted != task.target[split[1]]).mean() == pytest.approx(rate, rel=0.2)
+
+
+def test_new_rows_are_scaled_with_the_stored_ranges():
+    scaling = Scaling.fit(np.array([[0.0, 10], [4, 20]]))
+    assert scaling.unclipped(np.array([[1.0, 30]])).tolist() == [[0.25, 2]]
+    assert scaling.apply(np.array([[1.0, 30]])).tolist() == [[0.25, 1]]

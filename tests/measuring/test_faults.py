@@ -1,0 +1,181 @@
+"""Whole experiments through the real drivers, against an emulated bench that misbehaves."""
+
+import numpy as np
+import pytest
+
+import wsapi_standin
+from lab import DIGITAL, carry_on, emulator, opened, plan, posix_only, run, same_within_noise
+from labelm.emulator import Faults, LightFault
+from labelm.errors import LabelmError
+from labelm.measuring import Observer
+from labelm.running import UnfinishedError, replay, run_queue
+from labelm.session import Status
+
+TINY = DIGITAL | {"task.rows": 16, "training.repartitions": 2}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return opened(run(plan("iris", TINY), tmp_path_factory.mktemp("clean")))["hidden/power"]
+
+
+def on(bench, settings=()):
+    return plan("iris", TINY | {"bench": dict(bench.bench)} | dict(settings))
+
+
+def is_safe(bench):
+    twins = bench.twins
+    return not (
+        twins.light.rf_on or twins.input_filter.profile.port.any() or twins.readout_filter.profile.port.any()
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"settle_ms": 3},
+        {"photodiodes": "keysight-power-meter"},
+        {"photodiodes": "thorlabs-power-meter"},
+        pytest.param({"serial": True}, marks=posix_only),
+        pytest.param({"photodiodes": "dataq"}, marks=posix_only),
+    ],
+    ids=str,
+)
+def test_an_experiment_runs_through_the_drivers_and_leaves_the_bench_safe(tmp_path, clean, options):
+    with emulator(**options) as bench:
+        planned = on(bench, {"readout.modes": "digital,optical"})
+        summary = run(planned, tmp_path)
+        assert is_safe(bench)
+        assert bench.counts()["early_reads"] == 0
+    assert (summary["simulated"], summary["settles"]) == (True, planned.cost.settles)
+    assert np.abs(opened(summary)["hidden/power"] - clean).max() < 2e-3
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_an_experiment_runs_through_the_vendors_c_library(tmp_path, clean):
+    with emulator() as bench:
+        summary = run(plan("iris", TINY | {"bench": wsapi_standin.usb_bench(bench, tmp_path)}), tmp_path)
+        assert is_safe(bench)
+    assert same_within_noise(opened(summary)["hidden/power"], clean)
+
+
+def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs(tmp_path, clean):
+    with emulator(faults=Faults(0.05), timeout_s=0.1) as bench:
+        summary = run(on(bench), tmp_path)
+    assert summary["events"]["retry"] > 15
+    assert same_within_noise(opened(summary)["hidden/power"], clean)
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "reads"),
+    [
+        ("laser-off", 60, 1),
+        ("laser-off", 230, 14),
+        ("fibre-pulled", 100, 3),
+        ("fibre-pulled", 240, 3),
+        ("rf-tripped", 70, 2),
+    ],
+)
+def test_darkness_is_never_recorded_and_rows_in_doubt_are_measured_again(tmp_path, clean, kind, first, reads):
+    with emulator(faults=Faults(light=[LightFault(kind, first, reads=reads)])) as bench:
+        summary = run(on(bench), tmp_path)
+    session = opened(summary)
+    assert summary["events"]["light"] == 1
+    assert session.log.steps["status"][first - 1] == Status.DOUBTED
+    assert same_within_noise(session["hidden/power"], clean)
+    assert replay(session)["reproduced"] is True
+
+
+def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, clean):
+    with emulator(faults=Faults(light=[LightFault("rf-tripped", 250)])) as bench:
+        with pytest.raises(UnfinishedError, match="RF off") as stop:
+            run(on(bench, {"faults.light_wait_s": 0}), tmp_path)
+        assert bench.rf_commands.count("OUTP:STAT 1") == 1
+        assert np.isfinite(opened(stop.value.summary)["hidden/power"]).all(axis=1).sum() == 14
+        summary = carry_on(stop.value.summary["session"])
+    assert same_within_noise(opened(summary)["hidden/power"], clean)
+
+
+class Saboteur(Observer):
+    def __init__(self, steps, action):
+        self.left, self.action, self.warnings = steps, action, []
+
+    def step(self):
+        self.left -= 1
+        if self.left == 0:
+            self.action()
+
+    def warn(self, text):
+        self.warnings.append(text)
+
+
+def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly(tmp_path, clean):
+    with emulator() as bench:
+        broken = Faults(1.0, ["http-error"], roles=["input_filter"])
+        observer = Saboteur(100, lambda: setattr(bench, "faults", broken))
+        with pytest.raises(UnfinishedError, match="Gave up after 3 tries") as stop:
+            run(on(bench, {"faults.retries": 2}), tmp_path, observer)
+        assert not bench.twins.light.rf_on
+        assert not bench.twins.readout_filter.profile.port.any()
+        assert "MAY NOT BE SAFE" in observer.warnings[-1]
+        assert "input filter may still pass light" in observer.warnings[-1]
+        bench.faults = Faults()
+        summary = carry_on(stop.value.summary["session"])
+    assert same_within_noise(opened(summary)["hidden/power"], clean)
+
+
+def test_resume_refuses_a_comb_that_has_drifted_and_a_unit_that_was_exchanged(tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with emulator() as bench, pytest.raises(UnfinishedError) as stop:
+        run(on(bench), tmp_path, Saboteur(100, interrupt))
+    path = stop.value.summary["session"]
+    with (
+        emulator(photodiodes="keysight-power-meter") as other,
+        pytest.raises(LabelmError, match="not the session's bench"),
+    ):
+        carry_on(path, {"bench": other.bench})
+    with emulator({"model.m1": 7.96, "model.m2": 2.205}) as warmer:
+        with pytest.raises(UnfinishedError, match="drifted since training"):
+            carry_on(path, {"bench": warmer.bench})
+        assert carry_on(path, {"bench": warmer.bench}, accept_drift=True)["comb_drift_db"] == pytest.approx(
+            0.1, abs=0.02
+        )
+
+
+def test_slow_drift_is_noticed_before_the_optical_readout(tmp_path):
+    summary = run(plan("iris", {"model.rf_drift_db_per_hour": 0.3, "training.repartitions": 1}), tmp_path)
+    log = opened(summary).log
+    (event,) = log.events
+    assert event.kind == "drift"
+    assert event.step < np.flatnonzero(log.steps["phase"] == b"response")[0]
+    assert summary["comb_drift_db"] == pytest.approx(0.3 * summary["bench_seconds"] / 3600, rel=0.15)
+
+
+def test_a_model_far_from_the_bench_costs_few_settles_and_no_row(tmp_path):
+    with emulator({"model.theta_rad": 2.6, "model.m1": 6.9}) as bench:
+        planned = on(bench, {"model": {}})
+        summary = run(planned, tmp_path)
+    assert summary["events"] == {}
+    assert summary["settles"] <= planned.cost.settles + 16 * 5
+
+
+def test_a_queue_keeps_the_rf_on_between_its_runs(tmp_path):
+    with emulator() as bench:
+        summaries = []
+        run_queue(
+            [on(bench, {"task.rows": 10}), on(bench, {"task.rows": 11})],
+            tmp_path,
+            Observer(),
+            summaries.append,
+        )
+        assert bench.rf_commands.count("OUTP:STAT 1") == 1
+        assert is_safe(bench)
+    assert [summary["rows"] for summary in summaries] == [10, 11]
+
+
+def test_a_dry_run_opens_no_connection(tmp_path):
+    with emulator() as bench:
+        assert run(on(bench, {"emulated": False}), tmp_path, dry_run=True)["simulated"] is True
+        assert bench.counts()["exchanges"] == 0

@@ -1,0 +1,161 @@
+import errno
+import io
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from lab import DIGITAL, SMALL, Interrupter, carry_on, opened, plan, run
+from labelm.errors import InputError
+from labelm.measuring import Observer
+from labelm.running import UnfinishedError, replay
+from labelm.session import Session, file, hdf5, log
+
+VERSION_1 = Path(__file__).with_name("format-1.h5")
+
+
+def test_a_session_of_format_version_1_opens_whole_and_replays():
+    session = Session.read(VERSION_1)
+    summary = replay(session)
+    assert session["@format_version"] == 1
+    assert (summary["reproduced"], summary["rows"], set(summary["results"])) == (
+        True,
+        20,
+        {"digital", "optical"},
+    )
+
+
+def test_plain_h5py_finds_everything_with_its_units(tmp_path):
+    summary = run(plan("iris", SMALL), tmp_path)
+    with h5py.File(summary["session"]) as session:
+        assert (session.attrs["format_version"], session.attrs["simulated"]) == (1, True)
+        assert session["hidden/line"][:].tolist() == list(range(-15, 16))
+        assert session["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
+        assert session["software/numpy"].asstr()[()] == np.__version__
+        assert "simulated WaveShaper 4000" in session["sittings/0/instruments"].asstr()[()]
+        steps = session["log/steps"][: session["log/count"][0]]
+        assert len(steps) == summary["settles"]
+        assert session["log/steps"].attrs["reading_unit"] == "V"
+        notch = session["log/filters"][steps[steps["phase"] == b"hidden"][0]["readout_filter"]]
+        assert session["log/line"][notch["port"] > 0].tolist() == [-15, 1]
+
+
+def test_two_runs_in_one_second_get_two_files_inside_the_folder(tmp_path):
+    planned = plan("iris", SMALL | DIGITAL | {"name": "../a:b*\\CON"})
+    paths = {Path(run(planned, tmp_path)["session"]) for _ in range(2)}
+    assert set(tmp_path.iterdir()) == paths
+    assert len(paths) == 2
+
+
+class Reader(Observer):
+    """Opens the file as another program would, at every step."""
+
+    def begin(self, session):
+        self.session, self.rows = session, []
+
+    def step(self):
+        with h5py.File(self.session.path) as seen:
+            assert seen["log/count"][0] == len(self.session.log)
+            self.rows.append(int(np.isfinite(seen["hidden/power"][:]).all(axis=1).sum()))
+
+
+def test_the_file_is_whole_after_every_step_also_while_its_log_grows(tmp_path, monkeypatch):
+    monkeypatch.setattr("labelm.measuring.cost.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
+    reader = Reader()
+    summary = run(plan("iris", SMALL | DIGITAL | {"task.rows": 12}), tmp_path, reader)
+    assert sorted(set(reader.rows)) == list(range(13))
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypatch):
+    def render(contents):
+        if "results/summary" in contents:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return hdf5.render(contents)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(file, "render", render)
+        with pytest.raises(UnfinishedError, match="No space left") as stop:
+            run(plan("iris", SMALL), tmp_path)
+    session = opened(stop.value.summary)
+    assert (session.state, np.isfinite(session["hidden/power"]).all()) == ("failed", True)
+    assert carry_on(session.path)["settles"] == stop.value.summary["settles"]
+
+
+@pytest.mark.parametrize("lets_go", [True, False])
+def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, monkeypatch, lets_go):
+    held, replace = [], Path.replace
+
+    class Viewer(Observer):
+        def hidden(self, lines, power):
+            held.append(None)
+
+    def refuse(path):
+        if Path(path).suffix == ".h5" and 3 < len(held) < (10 if lets_go else 1000):
+            raise PermissionError
+
+    class File(io.FileIO):
+        def write(self, data):
+            refuse(self.name)
+            return super().write(data)
+
+    monkeypatch.setattr(Path, "replace", lambda source, target: refuse(target) or replace(source, target))
+    monkeypatch.setattr(file.io, "FileIO", File)
+    summary = run(plan("iris", SMALL), tmp_path, Viewer())
+    assert replay(opened(summary))["reproduced"] is True
+    assert len(list(tmp_path.iterdir())) == (1 if lets_go else 2)
+
+
+def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_path):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+    path = Path(stop.value.summary["session"])
+    with Session.reopened(path) as session, session.writing():
+        session.set_state("running")
+        assert Session.read(path).state == "running"
+        with pytest.raises(Exception, match="in use by another labelm process"):
+            carry_on(path)
+    assert Session.read(path).state == "killed"
+
+
+def link_out(session):
+    session["data/more"] = h5py.ExternalLink("other.h5", "/")
+
+
+def store_outside(session):
+    session.create_dataset("more", (4,), "u1", external=[("other.bin", 0, 4)])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda session: session.attrs.modify("format_version", 2), "version 2, newer"),
+        (lambda session: session.attrs.pop("format_version"), "not one that labelm wrote"),
+        (lambda session: session.pop("config"), "/config is missing"),
+        (lambda session: session.pop("log"), "damaged"),
+        (lambda session: session.pop("decisions/design/nodes"), "damaged"),
+        (
+            lambda session: session.create_dataset("huge", (10**12,), chunks=(10,), dtype="f8"),
+            "holds more than",
+        ),
+        (link_out, "follows none"),
+        (store_outside, "follows none"),
+    ],
+)
+def test_a_foreign_or_damaged_file_gets_a_clear_message(tmp_path, spoil, message):
+    path = Path(shutil.copy(VERSION_1, tmp_path))
+    with h5py.File(path, "r+") as session:
+        spoil(session)
+    with pytest.raises(InputError, match=message):
+        replay(Session.read(path))
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(0, "not an HDF5 file"), (100, "truncated"), (50_000, "truncated")]
+)
+def test_a_truncated_file_gets_a_clear_message(tmp_path, size, message):
+    (tmp_path / "cut.h5").write_bytes(VERSION_1.read_bytes()[:size])
+    with pytest.raises(InputError, match=message):
+        Session.read(tmp_path / "cut.h5")
