@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 from labelm.arrays import Floats
 from labelm.calibration.survey import Survey
@@ -17,6 +18,7 @@ from labelm_drivers.profile import BLOCKED_FIELD
 _USUAL_LINE_LOSS_DB = 0.15
 # The model's own flaws, which count on top of the noise.
 _FLAW_RELATIVE, _FLAW_FLOOR = 2e-3, 5e-5
+_RULED_OUT_SIGMAS = 3
 _BOUNDS = np.array([[0, 0, -0.5, -np.inf, -np.inf], [40, 20, 0.5, np.inf, np.inf]])
 
 
@@ -98,15 +100,27 @@ def fit_survey(
         priors = [guess[5:7] - widths_ghz, guess[7:] / _USUAL_LINE_LOSS_DB]
         return np.concatenate([(predict(guess) - survey.share) / noise, *priors])
 
-    start = np.concatenate([rough, widths_ghz, no_loss.ravel()])
-    bounds = np.hstack([_BOUNDS, np.tile([[-40], [40]], len(start) - 5)])
-    found = least_squares(miss, start, bounds=(bounds[0], bounds[1]), x_scale="jac", max_nfev=30)
+    # The comb hardly shows cos Φ, and near θ = 0 the line losses can stand in for it. So start on both sides.
+    m1, m2, epsilon, phi_rad, theta_rad = rough
+    sides = [
+        [m1, m2, np.clip(epsilon * math.sin(phi_rad) / math.sin(phi), -0.5, 0.5), phi, theta_rad]
+        for phi in (1.1, math.pi - 1.1)
+    ]
+    starts = [np.concatenate([start, widths_ghz, no_loss.ravel()]) for start in (rough, *sides)]
+    bounds = np.hstack([_BOUNDS, np.tile([[-40], [40]], 2 + no_loss.size)])
+    fits = [
+        least_squares(miss, start, bounds=(bounds[0], bounds[1]), x_scale="jac", max_nfev=30)
+        for start in starts
+    ]
+    found = min(fits, key=lambda fit: fit.cost)
+    errors = standard_errors(found)[:7]
+    errors[:5] = np.hypot(errors[:5], _spread_of_rivals(found, fits))
     fitted = predict(found.x)
     return Fit(
         modulation=_canonical(*found.x[:5].tolist()),
         widths_ghz=np.abs(found.x[5:7]),
         line_loss_db=found.x[7:].reshape(no_loss.shape),
-        errors=np.minimum(standard_errors(found)[:7], [40, 20, 0.5, math.pi, math.pi, 40, 40]),
+        errors=np.minimum(errors, [40, 20, 0.5, math.pi, math.pi, 40, 40]),
         fitted=fitted,
         misfit=float(np.linalg.norm(fitted - survey.share) / np.linalg.norm(survey.share)),
     )
@@ -135,6 +149,16 @@ def _rough_modulation(optics: _Optics, survey: Survey, widths_ghz: Floats, no_lo
     best = sorted(starts, key=lambda start: float(np.linalg.norm(miss(start))))[:4]
     fits = [least_squares(miss, start, bounds=(_BOUNDS[0], _BOUNDS[1]), max_nfev=40) for start in best]
     return np.asarray(min(fits, key=lambda fit: fit.cost).x)
+
+
+def _spread_of_rivals(found: OptimizeResult, fits: Sequence[OptimizeResult]) -> Floats:
+    """How far off the five parameters are in other minima that the readings do not rule out."""
+    variance = 2 * found.cost / (len(found.fun) - len(found.x))
+    rivals = [fit for fit in fits if 2 * (fit.cost - found.cost) <= _RULED_OUT_SIGMAS**2 * variance]
+    values = np.array([astuple(_canonical(*fit.x[:5].tolist())) for fit in (found, *rivals)])
+    apart = values - values[0]
+    apart[:, 3:] = (apart[:, 3:] + math.pi) % math.tau - math.pi
+    return np.asarray(np.abs(apart).max(axis=0))
 
 
 def _canonical(m1: float, m2: float, epsilon: float, phi_rad: float, theta_rad: float) -> Modulation:

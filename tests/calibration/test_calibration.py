@@ -58,6 +58,13 @@ def test_a_shorter_settle_time_is_proposed_and_only_a_longer_one_is_applied(tmp_
     assert bench.model.m1 == pytest.approx(7.87, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", [0, 5])
+def test_the_uncertainties_cover_the_truth_where_the_fit_has_two_minima(tmp_path, seed):
+    summary = calibrate({"seed": seed}, tmp_path)
+    for name, truth in {"m1": 7.87, "m2": 2.18, "epsilon": 0.0471, "phi_rad": 1.31, "theta_rad": 0}.items():
+        assert abs(summary["model"][name] - truth) < 4 * summary["uncertainty"][name]
+
+
 def test_an_ideal_bench_calibrates_too(tmp_path):
     model = calibrate({"model.ideal": True}, tmp_path)["model"]
     assert (model["m1"], model["m2"], model["phi_rad"]) == pytest.approx((7.87, 2.18, 1.31), rel=0.02)
