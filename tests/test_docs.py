@@ -1,0 +1,55 @@
+"""Run each page's examples in order, in a folder where `labelm init` has run."""
+
+import glob
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from lab import ROOT
+
+from labelm.config import Config
+from labelm.config.complaints import dotted_keys
+
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+BLOCK = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_the_examples_work(page, cli):
+    assert cli("init").status == 0
+    names = {}
+    for remark, language, text in BLOCK.findall(page.read_text("utf-8")):
+        if remark.startswith("file: "):
+            Path(remark.removeprefix("file: ")).write_text(text, encoding="utf-8")
+        elif language == "python" and not remark:
+            exec(text, names)
+        elif language == "console" and not remark:
+            for line in re.findall(r"(?m)^(?:\$ )?labelm (.*)", text.replace("\\\n", " ")):
+                words = [
+                    path
+                    for word in shlex.split(line, comments=True)
+                    for path in sorted(glob.glob(word)) or [word]
+                ]  # noqa: PTH207
+                outcome = cli(*words)
+                assert outcome.status == 0, f"labelm {line}\n{outcome.err}"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
+
+
+def test_every_key_of_the_config_is_documented():
+    text = (ROOT / "docs" / "config.md").read_text("utf-8")
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+    assert {key.rpartition(".")[2] for key in dotted_keys(Config)} <= documented
