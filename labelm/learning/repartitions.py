@@ -10,8 +10,8 @@ from labelm.learning.ridge import RIDGE_GRID, best_ridge
 from labelm.learning.rules import Rule, train
 from labelm.learning.scoring import Goal
 
-# Batches of about this many numbers stay in the processor's cache, whatever the size of the table.
-_BATCH = 100_000
+# Batches of about this many numbers keep the memory small, whatever the size of the table.
+_BATCH = 1_000_000
 
 Tested = Iterator[tuple[Ints, Floats]]
 """For one batch of repartitions after another: their test rows, and those rows' outputs."""
@@ -92,7 +92,8 @@ def _with_fixed_ridge(nodes: Floats, wanted: Floats, splits: Splits, ridge: floa
 
 
 def _with_best_ridge(nodes: Floats, wanted: Floats, splits: Splits) -> Tested:
-    for rows, tests in splits.batches(splits.training.shape[1] * len(RIDGE_GRID)):
+    # The choice of λ works on about eight arrays of rows × values of λ.
+    for rows, tests in splits.batches(8 * splits.training.shape[1] * len(RIDGE_GRID)):
         centred, residual = nodes.take(rows, axis=0), wanted.take(rows, axis=0)
         averaging = np.full((1, rows.shape[1]), 1 / rows.shape[1])
         mean, wanted_mean = averaging @ centred, averaging @ residual

@@ -12,7 +12,7 @@ from labelm.arrays import Floats
 from labelm.learning import Goal, Rule
 from labelm.learning.repartitions import Splits, repartition_scores
 from labelm.learning.selection import informative_nodes
-from labelm.optics import NODES, Encoding, Grid, Modulation
+from labelm.optics import LINES, NODES, SPAN, Encoding, Grid, Modulation
 
 Scored = tuple[int, float, float]
 """A point's number, and its score's mean and spread."""
@@ -43,17 +43,25 @@ class Trial:
     robust: bool
 
     def score(self, rows: Rows) -> Scored:
-        amplitude = np.sqrt(self.encoding.line_transmission(rows.scaled))
-        if self.input_width_ghz:
-            amplitude = amplitude @ self.grid.crosstalk(self.input_width_ghz)
-        # A copy, or every point of the grid would hold on to its matrices.
-        hidden = replace(self.modulation).hidden_power(amplitude)
+        hidden = self._hidden_power(rows.scaled)
         if self.nodes < len(NODES):
             hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], self.nodes)]
         each = repartition_scores(
             hidden, rows.target, rows.goal, self.rule, self.ridge, rows.splits, robust=self.robust
         )
         return self.number, float(each.mean()), float(each.std(ddof=1)) if len(each) > 1 else 0.0
+
+    def _hidden_power(self, scaled: Floats) -> Floats:
+        """`Modulation.hidden_power`, from one field for each feature instead of one for each line."""
+        carries = (self.encoding.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
+        parts = np.vstack([carries, ~carries.any(axis=0)]).astype(np.float64)
+        if self.input_width_ghz:
+            parts = parts @ self.grid.crosstalk(self.input_width_ghz)
+        optics = replace(self.modulation)  # a copy, or every point of the grid would keep its matrices
+        passed = parts[:, np.clip(optics.lines, -SPAN, SPAN) + SPAN] * optics.comb
+        fields = passed @ optics.mixer[:, NODES - optics.lines[0]]
+        amplitude = np.column_stack([np.sqrt(self.encoding.transmission(scaled)), np.ones(len(scaled))])
+        return np.asarray((amplitude @ fields.real) ** 2 + (amplitude @ fields.imag) ** 2)
 
 
 def score_all(

@@ -9,6 +9,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
@@ -102,7 +104,7 @@ def _notes(config: Config, changes: Changes) -> list[str]:
 
 def _dry_run(config: Config, task: Task) -> Summary:
     summaries: list[Summary] = []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         run_queue([make_plan(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
     return summaries[0]
 

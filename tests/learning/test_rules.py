@@ -111,7 +111,7 @@ def test_folds_hold_each_row_out_once_and_share_out_the_classes():
 
 
 @pytest.mark.parametrize("ridge", [1e-3, 1e-9, 0.0, None])
-@pytest.mark.parametrize("rows", [12, 6000])
+@pytest.mark.parametrize("rows", [12, 3000])
 def test_repartitions_solved_together_score_as_scikit_learns_ridge_does(ridge, rows):
     hidden, target, _ = clouds(4, rows)
     hidden = np.column_stack([hidden, 2 * hidden[:, 0], np.zeros(rows)])

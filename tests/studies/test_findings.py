@@ -77,11 +77,6 @@ def test_the_input_filters_crosstalk_changes_little(scan, dataset):
     assert blurred == pytest.approx(sharp, abs=0.002 if dataset == "nlc" else 0.005)
 
 
-def test_crosstalk_is_really_there_when_its_width_is_scanned(scan):
-    sharp, blurred = scan("nlc", {"model.input_filter.width_ghz": [0, 40]}).mean
-    assert blurred > 5 * sharp
-
-
 def test_the_study_goes_on_without_banknote_and_says_so(command):
     printed = command(
         "study", "--task=banknote", "--task=iris", "--points=4", "--repartitions=2", "--format=svg"

@@ -5,14 +5,18 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 from labelm.config import load_config
 from labelm.errors import InputError
+from labelm.experiment import make_splits
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
+from labelm.studies.estimator import CombTransformer
 from labelm.studies.scan_file import Scan, read_scan, write_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.studies.trials import Trial
+from labelm.tables import load_task
 
 
 def scanned(path, axes, **options):
@@ -57,6 +61,19 @@ def test_the_rf_level_moves_both_depths(config):
     quieter = scanned(path, {"rf.power_dbm": [-17, -5]}).mean
     assert quieter[0] == scanned(path, {"model.m1": [7.87 * factor], "model.m2": [2.18 * factor]}).mean.item()
     assert quieter[0] != quieter[1]
+
+
+def test_crosstalk_is_that_of_the_model_line_by_line(config):
+    task = {"dataset": "iris", "target": 4}
+    path = config(task=task, encoding={"repeat": 2}, training={"repartitions": 1, "ridge": 1e-4})
+    loaded = load_config(path)
+    table = load_task(loaded.task, loaded.seed)
+    (rows,) = make_splits(loaded, len(table.target))
+    hidden = CombTransformer(repeat=2, input_width_ghz=20).fit_transform(table.features)
+    missed = Ridge(1e-4).fit(hidden[rows], table.target[rows]).predict(hidden[~rows]) - table.target[~rows]
+    sharp, blurred = scanned(path, {"model.input_filter.width_ghz": [0, 20]}).mean
+    assert blurred == pytest.approx(np.sqrt(np.mean(missed**2)) / table.target.std())
+    assert blurred != pytest.approx(sharp)
 
 
 def test_worker_processes_give_the_same_scores(config, monkeypatch):
