@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from lab import ROOT
 
+from lab import ROOT
 from labelm.config import Config
 from labelm.config.complaints import dotted_keys
 
@@ -32,7 +32,7 @@ def test_the_examples_work(page, cli):
                     path
                     for word in shlex.split(line, comments=True)
                     for path in sorted(glob.glob(word)) or [word]
-                ]  # noqa: PTH207
+                ]
                 outcome = cli(*words)
                 assert outcome.status == 0, f"labelm {line}\n{outcome.err}"
 

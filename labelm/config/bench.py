@@ -112,6 +112,12 @@ class BenchConfig(Section):
         stated = Modulation(model.m1, model.m2, model.epsilon, model.phi_rad, model.theta_rad)
         return stated if model.at_power_dbm is None else stated.louder(self.rf.power_dbm - model.at_power_dbm)
 
+    @property
+    def model_level(self) -> dict[str, object]:
+        """An override that ties the model to its level, so that another rf.power_dbm then moves m1 and m2."""
+        level_dbm = self.model.at_power_dbm
+        return {"bench.model.at_power_dbm": self.rf.power_dbm if level_dbm is None else level_dbm}
+
     def grid(self, of: FilterConfig) -> Grid:
         return Grid(self.laser_thz * 1000 + of.offset_ghz, self.rf.frequency_ghz)
 

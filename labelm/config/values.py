@@ -1,5 +1,6 @@
 """The building blocks of the config's sections."""
 
+from functools import cache
 from typing import Annotated, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
@@ -18,12 +19,17 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _choices_in_any_case(cls, value: object, info: ValidationInfo) -> object:
-        choices = _choices(cls.model_fields[str(info.field_name)].annotation)
+        choices = _field_choices(cls, str(info.field_name))
 
         def matched(item: object) -> object:
             return item.lower() if isinstance(item, str) and item.lower() in choices else item
 
         return list(map(matched, value)) if choices and isinstance(value, list) else matched(value)
+
+
+@cache
+def _field_choices(section: type[BaseModel], name: str) -> frozenset[object]:
+    return _choices(section.model_fields[name].annotation)
 
 
 def _choices(annotation: object) -> frozenset[object]:

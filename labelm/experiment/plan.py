@@ -14,6 +14,7 @@ from labelm.experiment.hidden_layer import Notches, hidden_steps
 from labelm.experiment.optical import ANCHORS, optical_steps
 from labelm.experiment.response import response_steps
 from labelm.learning import Goal
+from labelm.learning.rules import check_rule
 from labelm.measuring import Cost, Measurement, Sentinel, cost_of
 from labelm.optics import Encoding, Filter
 from labelm.session import Session, flatten, task_contents
@@ -35,6 +36,7 @@ class Plan:
 
 
 def make_plan(config: Config, task: Task) -> Plan:
+    check_rule(config.training.rule, Goal.of(task))
     _refuse_too_long(config, task)
     design = make_design(config, task)
     return Plan(config, task, design, _cost(config, task, design))

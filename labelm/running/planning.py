@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from labelm import limits
-from labelm.config import Overrides, load_config, parse_overrides
+from labelm.config import Overrides, full_key, load_config, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes
 from labelm.errors import InputError
 from labelm.experiment import Plan, PredictionPlan, make_plan, plan_prediction
@@ -21,8 +21,10 @@ def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[
     axes, changes = parse_axes(over, limits.SWEEP_POINTS), parse_overrides(overrides)
     plans = []
     for path in paths:
+        sweeps_rf = "bench.rf.power_dbm" in map(full_key, axes)
+        level = load_config(path, changes).bench.model_level if sweeps_rf else {}
         for point in grid_points(axes):
-            config = load_config(path, changes | parse_overrides(point))
+            config = load_config(path, changes | level | parse_overrides(point))
             label = "".join(f" {key.rpartition('.')[2]}={value}" for key, value in point.items())
             config = config.model_copy(update={"name": (config.name + label)[-200:]})
             try:
@@ -42,6 +44,8 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         "readout.modes": ["optical" if "optical" in before.readout.modes else "digital"],
         "readout.optical_repartitions": 1,
     } | parse_overrides(overrides)
+    if "bench.rf.power_dbm" in changes and "bench" not in changes:
+        changes = before.bench.model_level | changes
     why = "the weights were trained with it. `predict` can change name, readout.modes and the bench"
     free = ("name", "readout.modes", "readout.optical_repartitions", "bench.")
     config = changed_config(

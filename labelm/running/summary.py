@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from labelm.calibration import run_calibration
 from labelm.experiment import Outcome, run_experiment, run_prediction
 from labelm.measuring import Recording
@@ -23,7 +25,8 @@ PROCEDURES: dict[str, Callable[[Recording], Outcome]] = {
 def conclude(meter: Recording, *, complete: bool) -> Summary:
     """Go through the procedure, and put its results in the session."""
     session = meter.session
-    outcome = PROCEDURES[session.kind](meter)
+    with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
+        outcome = PROCEDURES[session.kind](meter)
     drift_db = float(meter.drift_db().max(initial=0.0))
     notes = list(outcome.notes)
     if drift_db > session.config.bench.faults.drift_db:

@@ -65,9 +65,8 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     if not axes:
         raise InputError("A scan needs a setting to vary, such as --over model.m1=1:12:23.")
     keys = set(map(full_key, axes))
-    if "bench.rf.power_dbm" in keys and config.bench.model.at_power_dbm is None:
-        # Otherwise m1 and m2 would hold at whatever level is set.
-        config = override(config, {"model.at_power_dbm": config.bench.rf.power_dbm})
+    if "bench.rf.power_dbm" in keys:
+        config = override(config, config.bench.model_level)
     load = lru_cache(maxsize=16)(load_task)
     groups: dict[object, Group] = {}
     metrics, has_harmonic, has_noise = set(), False, False

@@ -9,14 +9,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment import fingerprint, make_plan
-from labelm.learning import Goal
-from labelm.learning.rules import check_rule
 from labelm.measuring import Observer
 from labelm.running import Summary, run_queue
 from labelm.studies.scan_file import settings_text
@@ -45,7 +41,6 @@ def tune(
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
     task = load_task(config.task, config.seed)
-    check_rule(config.training.rule, Goal.of(task))
     training = make_plan(config, task).design.is_training[0]
     seen = replace(task, features=task.features[training], target=task.target[training])
 
@@ -104,7 +99,7 @@ def _notes(config: Config, changes: Changes) -> list[str]:
 
 def _dry_run(config: Config, task: Task) -> Summary:
     summaries: list[Summary] = []
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+    with tempfile.TemporaryDirectory() as folder:
         run_queue([make_plan(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
     return summaries[0]
 

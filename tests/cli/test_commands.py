@@ -73,6 +73,11 @@ def test_a_sweep_makes_one_session_for_each_point(cli):
     assert len(list(Path("runs").glob("*.h5"))) == 2
 
 
+def test_a_sweep_of_the_rf_level_moves_the_twins_comb(cli):
+    low, high = cli("plan", "iris.yaml", "--json", "--over", "rf.power_dbm=-8,-5").json
+    assert high["encoding"] == cli("plan", "iris.yaml", "--json").json[0]["encoding"] != low["encoding"]
+
+
 def test_names_reach_the_terminal_as_text(cli):
     names = ["[bold]a[/bold]", "b\x1b[2J"]
     write_table(Path("table.csv"), np.random.default_rng(0).random((20, 2)), ["p", "q"] * 10, names)

@@ -43,7 +43,7 @@ def test_the_constants_are_fitted_on_the_day(trained, table, tmp_path):
 
 
 def test_another_comb_is_refused_unless_the_user_accepts_it(trained, table, tmp_path):
-    planned = plan_new_rows(trained, table, {"model.m1": 7.97, "model.m2": 2.21}, dry_run=False)
+    planned = plan_new_rows(trained, table, {"rf.power_dbm": -4.88}, dry_run=False)
     with pytest.raises(UnfinishedError, match=r"drifted since training, by as much as 0\.1\d dB"):
         run(planned, tmp_path)
     assert "The comb drifted" in " ".join(run(planned, tmp_path, accept_drift=True)["notes"])

@@ -152,6 +152,7 @@ def test_a_large_repeat_only_names_its_faint_features():
         ("nlc", {"task.rows": 200_000}, "over the limit of 2,000,000"),
         ("iris", {"training.train_fraction": 0.999}, "leaves 150 of 150"),
         ("iris", {"encoding.order": [1, 2, 2, 3]}, "each feature once"),
+        ("nlc", {"training.rule": "lda"}, "tells classes apart"),
         ("iris", {"task.components": 5}, "allows 4"),
     ],
 )
