@@ -1,6 +1,5 @@
 """Run each page's examples in order, in a folder where `labelm init` has run."""
 
-import glob
 import re
 import shlex
 from pathlib import Path
@@ -13,6 +12,10 @@ from labelm.config.complaints import dotted_keys
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 BLOCK = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+def expanded(word):
+    return sorted(Path().glob(word)) if "*" in word else [word]
 
 
 @pytest.mark.parametrize(
@@ -28,11 +31,7 @@ def test_the_examples_work(page, cli):
             exec(text, names)
         elif language == "console" and not remark:
             for line in re.findall(r"(?m)^(?:\$ )?labelm (.*)", text.replace("\\\n", " ")):
-                words = [
-                    path
-                    for word in shlex.split(line, comments=True)
-                    for path in sorted(glob.glob(word)) or [word]
-                ]
+                words = [match for word in shlex.split(line, comments=True) for match in expanded(word)]
                 outcome = cli(*words)
                 assert outcome.status == 0, f"labelm {line}\n{outcome.err}"
 

@@ -120,8 +120,7 @@ def _encodings() -> list[Changes]:
 
 
 def _levels(bench: BenchConfig) -> list[Changes]:
-    holds_at_dbm = bench.rf.power_dbm if bench.model.at_power_dbm is None else bench.model.at_power_dbm
-    return [{LEVEL: level, "bench.model.at_power_dbm": holds_at_dbm} for level in rf_levels_dbm(bench)]
+    return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench)]
 
 
 def _orders(config: Config, seen: Task) -> list[Changes]:
