@@ -1,7 +1,7 @@
 """A WaveShaper profile on the vendor's 1 GHz grid, its WSP text, and the rules that a unit enforces."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -36,6 +36,14 @@ class Profile:
     start_ghz: int
     attenuation_db: NDArray[np.float64]
     port: NDArray[np.int64]
+    _fits: set[FilterLimits] = field(default_factory=set, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # A profile is checked and turned into text only once, so its arrays must not change afterwards.
+        for name in ("attenuation_db", "port"):
+            frozen = np.array(getattr(self, name))
+            frozen.flags.writeable = False
+            object.__setattr__(self, name, frozen)
 
     @classmethod
     def uniform(cls, limits: FilterLimits, port: int, attenuation_db: float = 0.0) -> "Profile":
@@ -93,6 +101,8 @@ class Profile:
 
     def check(self, limits: FilterLimits) -> None:
         """Raise `ProfileRefusedError`, with the vendor's code, unless a unit with these limits takes it."""
+        if limits in self._fits:
+            return
         if not len(self.port) or self.port.shape != self.attenuation_db.shape:
             raise ProfileRefusedError(-32, "each row needs one attenuation and one port")
         if self.start_ghz < limits.start_ghz or self.stop_ghz > limits.stop_ghz + 1:
@@ -105,6 +115,7 @@ class Profile:
         bounds = np.concatenate([[0], np.flatnonzero(np.diff(self.port)) + 1, [len(self.port)]])
         if ((np.diff(bounds) < NARROWEST_BAND_GHZ) & (self.port[bounds[:-1]] > 0)).any():
             raise ProfileRefusedError(-34, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide")
+        self._fits.add(limits)
 
 
 @lru_cache(maxsize=4)

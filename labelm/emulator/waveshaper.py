@@ -2,6 +2,7 @@
 
 import json
 import socket
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -19,6 +20,7 @@ class WaveShaperDevice:
         self.stage, self.role = stage, role
         self._twin: TwinWaveShaper = getattr(stage.twins, role)
         self._upload_s = upload_s
+        self._parsed = lru_cache(maxsize=32)(lambda body: self._profile(json.loads(body)))  # notches recur
         self._serial = f"90000{self._twin.limits.port_count}"
 
     def serve(self, connection: socket.socket) -> None:
@@ -53,7 +55,7 @@ class WaveShaperDevice:
 
     def _load(self, body: bytes) -> tuple[int, str]:
         try:
-            profile = self._profile(json.loads(body))
+            profile = self._parsed(body)
             self.stage.wait(self._upload_s)
             with self.stage.lock:
                 self._twin.load(profile)

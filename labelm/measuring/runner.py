@@ -111,7 +111,7 @@ class Runner:
         """Upload what has changed, both at once. Returns the time at which all has settled."""
         wanted = {"input_filter": step.input_filter, "readout_filter": step.readout_filter}
         changes = [(role, new) for role, new in wanted.items() if self._loaded.get(role) != new]
-        if len(changes) < 2:
+        if len(changes) < 2 or self.bench.input_filter.simulated:  # a twin's upload takes no time
             ready_s = [self._upload(role, new, step.wait_s) for role, new in changes]
         else:
             uploads = [
