@@ -32,6 +32,7 @@ def phase_name(phase: str) -> str:
     return {
         "dark": "checks",
         "check": "checks",
+        "recheck": "checks",
         "reference": "references",
         "anchor": "optical constants",
     }.get(name, name)

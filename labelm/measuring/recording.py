@@ -6,7 +6,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.measuring.observer import Observer
-from labelm.measuring.references import Measurement, Reference, References, Sentinel
+from labelm.measuring.references import LASER_JUMP, Measurement, Reference, References, Sentinel
 from labelm.session import Session, Status
 
 OnReading = Callable[[int, Floats | None], None]
@@ -72,6 +72,22 @@ class Recording:
                 if trained is not None
             ]
         )
+
+    def _unconfirmed(self) -> range:
+        """The steps that a sitting took last, if it ended before a reference vouched for them."""
+        steps = self.log.steps
+        used = np.flatnonzero((steps["reference"] >= 0) & (steps["status"] == Status.GOOD))
+        if not len(used):
+            return range(0)
+        number, stop = int(steps["reference"][used[-1]]), int(used[-1]) + 1
+        closing = self._find(self.references.steps(number + 1))
+        if (
+            closing
+            and b"dark" not in steps["phase"][stop : closing[0]]
+            and self._references[number + 1].jump_from(self._references[number]) <= LASER_JUMP
+        ):
+            return range(0)
+        return range(int(used[steps["reference"][used] == number][0]), stop)
 
     def _find(self, measurement: Measurement) -> list[int] | None:
         return self.log.find(measurement[0].phase, measurement[0].row, len(measurement))

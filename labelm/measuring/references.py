@@ -17,6 +17,9 @@ from labelm.session import Step
 Measurement = Sequence[Step]
 """Steps that count only together, such as the notches of one row. They share a phase and a row."""
 
+LASER_JUMP = 0.1
+"""Between two references, a change of the open reading beyond this puts the rows between them in doubt."""
+
 _STEPS_PER_REFERENCE_STEP = 56  # keeps references under 2 % of a run
 _LEAST_SENSITIVITY = 0.3
 
@@ -63,6 +66,9 @@ class Reference:
 
     def normalised(self, reading: Floats) -> Floats:
         return (reading - self.dark) / self.open
+
+    def jump_from(self, earlier: "Reference") -> float:
+        return float(np.abs(self.open / earlier.open - 1).max())
 
 
 class References:

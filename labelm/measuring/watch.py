@@ -10,17 +10,18 @@ from labelm.errors import LabelmError
 from labelm.measuring.checks import Finding, LightChecks, dark_step
 from labelm.measuring.plausibility import Plausibility
 from labelm.measuring.recording import OnReading, Recording
-from labelm.measuring.references import Measurement, Reference
+from labelm.measuring.references import LASER_JUMP, Measurement, Reference
 from labelm.measuring.runner import Runner
 from labelm.session import Session, Status, Step
 
-# Between two references, a change of the open reading beyond this puts the rows between them in doubt.
-_LASER_JUMP = 0.1
 # Below this share of the sitting's first open reading, the light has gone.
 _DIM = 0.25
+# Above this share of the open reading, a jump of the light stands out from the noise.
+_BRIGHT = 0.01
 _COMB_JUMP_IN_DRIFTS = 3
 _LOOK_AGAIN_S = 1.0
 _TRIES_FOR_A_STRETCH = 6
+_AGAIN = "The rows since the last reference will be measured again."
 
 
 class FailedCheckError(LabelmError):
@@ -68,12 +69,16 @@ class Watch(Recording):
     def measure(
         self, measurements: Sequence[Measurement], told: OnReading | None = None
     ) -> list[Floats | None]:
-        missing = [measurement for measurement in measurements if self._find(measurement) is None]
-        if missing and self._first is None:
+        tell = told or (lambda row, reading: None)
+        if self._first is None and (self._unconfirmed() or not all(map(self._find, measurements))):
             self.begin()
+            self._recheck(self._unconfirmed())
+        missing = [measurement for measurement in measurements if self._find(measurement) is None]
+        for measurement in missing:
+            tell(measurement[0].row, None)
         for stretch in self.references.between(missing):
             self.observer.phase(stretch[-1][0].phase)
-            self._measure_until_trusted(stretch, told or (lambda row, reading: None))
+            self._measure_until_trusted(stretch, tell)
         return super().measure(measurements, told)
 
     def measure_raw(self, measurement: Measurement) -> Floats:
@@ -82,6 +87,23 @@ class Watch(Recording):
             for step in measurement:
                 self._runner.take(step)
         return super().measure_raw(measurement)
+
+    def _recheck(self, unconfirmed: range) -> None:
+        """The light may have changed before a run was stopped, and been put right since. A reference cannot
+        show that. So the last bright step is taken again, and has to read the same.
+        """
+        for index in reversed(unconfirmed):
+            logged = self.log.steps[index]
+            before = self._references[logged["reference"]].normalised(logged["reading"])
+            if before.max() > _BRIGHT:
+                break
+        else:
+            return
+        filters = self.log.filter(logged["input_filter"]), self.log.filter(logged["readout_filter"])
+        again = self.latest.normalised(self._runner.take(Step("recheck", self.latest.number, 0, *filters)))
+        if (np.abs(again - before) > LASER_JUMP * np.maximum(before, _BRIGHT)).any():
+            self.log.doubt(unconfirmed.start, unconfirmed.stop)
+            self._runner.event("light", f"The light had changed before the run stopped. {_AGAIN}")
 
     def _measure_until_trusted(self, stretch: list[Measurement], told: OnReading) -> None:
         for _ in range(_TRIES_FOR_A_STRETCH):
@@ -96,9 +118,7 @@ class Watch(Recording):
                 self.log.doubt(start)
                 for measurement in stretch:
                     told(measurement[0].row, None)
-                self._runner.event(
-                    "light", f"{doubt}. The rows since the last reference will be measured again."
-                )
+                self._runner.event("light", f"{doubt}. {_AGAIN}")
                 self._wait_for_the_light()
             else:
                 return
@@ -125,7 +145,7 @@ class Watch(Recording):
         fresh = self._take_reference()
         if trouble := self._trouble(fresh):
             raise _DoubtError(trouble)
-        if (jump := np.abs(fresh.open / self.latest.open - 1).max()) > _LASER_JUMP:
+        if (jump := fresh.jump_from(self.latest)) > LASER_JUMP:
             raise _DoubtError(f"The light's power jumped by {jump:.0%}")
         self.latest = fresh
         self._plausibility.learn_noise(fresh)

@@ -148,18 +148,19 @@ class Log:
             self._append(2, (time_s, time.time(), len(self), kind, text.encode(errors="backslashreplace")))
             self._keep_room()
 
-    def doubt(self, first: int) -> None:
-        """Mark every step from this one on."""
+    def doubt(self, first: int, stop: int | None = None) -> None:
+        """Mark the steps from `first` up to `stop`, or to the end."""
         with shielded():
-            steps = self.steps[first:]
+            doubted = range(first, len(self) if stop is None else stop)
+            steps = self.steps[first : doubted.stop]
             for phase, row in set(steps[["phase", "row"]].tolist()):
                 good = self._good[phase.decode(), row]
                 self._good[phase.decode(), row] = {
-                    part: index for part, index in good.items() if index < first
+                    part: index for part, index in good.items() if index not in doubted
                 }
             steps["status"][steps["status"] == Status.GOOD] = Status.DOUBTED
             if self.file:
-                self.file.write("log/steps", first, len(self))
+                self.file.write("log/steps", first, doubted.stop)
 
     def _number(self, wanted: Filter) -> int:
         if (number := self._filter_numbers.get(wanted)) is None:

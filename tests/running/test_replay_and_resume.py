@@ -9,6 +9,7 @@ from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noi
 from labelm.errors import InputError
 from labelm.running import UnfinishedError, replay
 from labelm.session import Session
+from labelm.twins.light import Light
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +73,25 @@ def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_
     session = opened(summary)
     assert (session["hidden/power"][finished] == before[finished]).all()
     assert same_within_noise(session["hidden/power"], opened(recorded)["hidden/power"])
-    assert summary["settles"] <= recorded["settles"] + 15 + 15 + 4  # the checks, a row, a reference
+    assert summary["settles"] <= recorded["settles"] + 16 + 15 + 4  # the checks, a row, a reference
     assert summary["results"]["optical"]["repartitions"] == 2
     assert replay(session)["reproduced"] is True
+
+
+@pytest.mark.parametrize(("dimmed", "stopped"), [(100, 150), (480, 503), (490, 507)])
+def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measured_again(
+    recorded, tmp_path, monkeypatch, dimmed, stopped
+):
+    interrupter, power = Interrupter(stopped), Light.power
+    with monkeypatch.context() as patch, pytest.raises(UnfinishedError) as stop:
+        patch.setattr(
+            Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.7)
+        )
+        run(plan("iris", SMALL), tmp_path, interrupter)
+    summary = carry_on(stop.value.summary["session"])
+    assert summary["events"]["light"] == 1
+    assert same_within_noise(opened(summary)["hidden/power"], opened(recorded)["hidden/power"])
+    assert replay(opened(summary))["reproduced"] is True
 
 
 def test_resuming_a_complete_session_changes_nothing(recorded):
