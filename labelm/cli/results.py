@@ -11,6 +11,7 @@ from labelm.cli.products import write_products
 from labelm.cli.terminal import say, say_json, warn
 from labelm.errors import LabelmError
 from labelm.running import Summary, UnfinishedError
+from labelm.session import newest
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
 
 
@@ -47,6 +48,7 @@ def show_summary(summary: Summary, as_json: bool) -> None:
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
     """Write the files that a finished session leads to, and show its results."""
+    _point_to_a_spare(summary)
     products = {"report": _leave_report(summary)} | write_products(summary, bench_file)
     show_summary(summary | products, as_json)
     if summary.get("refusal"):
@@ -58,6 +60,7 @@ def offering_resume(as_json: bool) -> Iterator[None]:
     try:
         yield
     except UnfinishedError as error:
+        _point_to_a_spare(error.summary)
         quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         command = quote(["labelm", "resume", error.summary["session"]])
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
@@ -65,6 +68,15 @@ def offering_resume(as_json: bool) -> Iterator[None]:
             say_json(summary)
         error.args = (f"{error}\nAll that was measured is saved. To carry on:\n  {command}",)
         raise
+
+
+def _point_to_a_spare(summary: Summary) -> None:
+    path = Path(summary["session"])
+    if (spare := newest(path)) != path:
+        warn(
+            f"Another program holds {path}, so the session's latest state is in {spare.name}. "
+            f"Close that program, and rename the file to {path.name}."
+        )
 
 
 def _leave_report(summary: Summary) -> str | None:

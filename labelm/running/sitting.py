@@ -67,16 +67,22 @@ def run_queue(
         if job.config.bench.is_real and not dry_run:
             make_drivers(job.config.bench)  # a lab's own driver is checked before the first run starts
     refuse_unwritable("--out", out)
-    for _, (first, *others) in groupby(jobs, lambda job: _connection(job.config, dry_run)):
-        config = first.config
-        bench = Bench.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
-        with bench.connected(config.bench, observer):
-            for job in (first, *others):
-                bench.check_suits(job.config.bench)
-                session = job.new_session(dry_run=dry_run)
-                with session.created_in(out, session.config.name + "-simulated" * session.simulated):
-                    summary = _sit(session, bench, observer, accept_drift)
-                done(summary)
+    waiting = [job.config.name for job in jobs]
+    try:
+        for _, (first, *others) in groupby(jobs, lambda job: _connection(job.config, dry_run)):
+            config = first.config
+            bench = Bench.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
+            with bench.connected(config.bench, observer):
+                for job in (first, *others):
+                    bench.check_suits(job.config.bench)
+                    session = job.new_session(dry_run=dry_run)
+                    with session.created_in(out, session.config.name + "-simulated" * session.simulated):
+                        del waiting[0]
+                        summary = _sit(session, bench, observer, accept_drift)
+                    done(summary)
+    finally:
+        if 0 < len(waiting) < len(jobs):
+            observer.warn(f"Not started: {', '.join(waiting)}.")
 
 
 def resume(

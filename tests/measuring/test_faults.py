@@ -175,6 +175,16 @@ def test_a_queue_keeps_the_rf_on_between_its_runs(tmp_path):
     assert [summary["rows"] for summary in summaries] == [10, 11]
 
 
+def test_a_queue_that_stops_names_the_runs_that_it_did_not_start(tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    observer = Saboteur(30, interrupt)
+    with pytest.raises(UnfinishedError):
+        run_queue([plan("iris", TINY | {"name": name}) for name in "abc"], tmp_path, observer, print)
+    assert observer.warnings == ["Not started: b, c."]
+
+
 def test_a_dry_run_opens_no_connection(tmp_path):
     with emulator() as bench:
         assert run(on(bench, {"emulated": False}), tmp_path, dry_run=True)["simulated"] is True

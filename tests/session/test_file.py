@@ -85,7 +85,7 @@ def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("lets_go", [True, False])
-def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, monkeypatch, lets_go):
+def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, cli, monkeypatch, lets_go):
     held, replace = [], Path.replace
 
     class Viewer(Observer):
@@ -106,6 +106,7 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, m
     summary = run(plan("iris", SMALL), tmp_path, Viewer())
     assert replay(opened(summary))["reproduced"] is True
     assert len(list(tmp_path.iterdir())) == (1 if lets_go else 2)
+    assert (".h5.new" in cli("resume", summary["session"]).err) is not lets_go
 
 
 def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_path):
