@@ -76,7 +76,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    document = parse_yaml(_as_meant(text or ""), str(path))
+    try:
+        document = parse_yaml(_as_meant(text or ""), str(path))
+    except InputError as error:
+        if "indentation" in str(error) and re.search(r"(?m)^ *\t", text or ""):
+            error.args = (f"{error} Some lines are indented with tabs: use spaces throughout.",)
+        raise
     if not isinstance(document, dict):
         raise InputError(f"{path}: holds no `key: value` lines. `labelm init` writes examples.")
     return document

@@ -86,6 +86,7 @@ def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):
         ("task: {dataset: iris, file: a.csv}", "task.file is not used with dataset: iris"),
         ('task: {file: "C:\\Users\\a.csv"}', "single quotes"),
         ("name: a", "task is missing"),
+        ("task:\n\tdataset: iris\n  rows: 60", "indented with tabs"),
         ("", "holds no `key: value` lines"),
         ("a: " + "[" * 50_000, "nested deeper"),
         ("a: &a [*a]", "more than the limit"),
@@ -95,7 +96,7 @@ def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):
         ),
         ("#" * 1_000_001, "larger than"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_bad_config_names_the_key_and_the_mend(load, text, message):
     with pytest.raises(InputError) as error:
