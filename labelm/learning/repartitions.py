@@ -28,10 +28,9 @@ class Splits:
     def of(cls, is_training: Bools) -> "Splits":
         return cls(*(np.array(list(map(np.flatnonzero, rows))) for rows in (is_training, ~is_training)))
 
-    def batches(self, numbers_each: int) -> Iterator[tuple[Ints, Ints]]:
+    def batches(self, numbers_each: int) -> list[slice]:
         step = max(_BATCH // numbers_each, 1)
-        for first in range(0, len(self.tests), step):
-            yield self.training[first : first + step], self.tests[first : first + step]
+        return [slice(first, first + step) for first in range(0, len(self.tests), step)]
 
 
 def repartition_scores(
@@ -54,10 +53,9 @@ def repartition_scores(
             )
             for rows, tests in zip(splits.training, splits.tests, strict=True)
         )
-    elif ridge is None:
-        tested = _with_best_ridge(_principal_nodes(hidden), goal.encode(target), splits)
     else:
-        tested = _with_fixed_ridge(_principal_nodes(hidden), goal.encode(target), splits, ridge)
+        problem = principal_nodes(hidden - hidden.mean(axis=0)), goal.encode(target), splits
+        tested = _with_best_ridge(*problem) if ridge is None else _with_fixed_ridge(*problem, ridge)
     losses = [goal.loss(goal.decide(outputs), target[tests]).mean(axis=-1) for tests, outputs in tested]
     return goal.score(np.hstack(losses))
 
@@ -67,12 +65,11 @@ def solves_together(goal: Goal, rule: Rule, ridge: float | None, robust: bool) -
     return (rule == "ridge" or not goal.classes) and not robust and (ridge is None or ridge >= RIDGE_GRID[0])
 
 
-def _principal_nodes(hidden: Floats) -> Floats:
+def principal_nodes(centred: Floats) -> Floats:
     """The centred nodes, rotated, without the directions that vary too little for any λ to use them.
 
     A rotation leaves ridge's outputs as they are, and four features span only 14 of the 31 directions.
     """
-    centred = hidden - hidden.mean(axis=0)
     _, singular, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
     used = max(np.count_nonzero(singular**2 > 1e-10 * RIDGE_GRID[0]), 1)
     return np.asarray(centred @ axes[:used].T)
@@ -84,7 +81,8 @@ def _with_fixed_ridge(nodes: Floats, wanted: Floats, splits: Splits, ridge: floa
     table = np.column_stack([nodes, np.ones(len(nodes)), wanted])
     whole = table[:, :terms].T @ table
     whole[np.diag_indices(terms - 1)] += ridge
-    for _, tests in splits.batches(splits.tests.shape[1] * table.shape[1]):
+    for batch in splits.batches(splits.tests.shape[1] * table.shape[1]):
+        tests = splits.tests[batch]
         tested = table.take(tests, axis=0)
         sums = tested[..., :terms].mT @ tested
         np.subtract(whole, sums, out=sums)
@@ -93,7 +91,8 @@ def _with_fixed_ridge(nodes: Floats, wanted: Floats, splits: Splits, ridge: floa
 
 def _with_best_ridge(nodes: Floats, wanted: Floats, splits: Splits) -> Tested:
     # The choice of λ works on about eight arrays of rows × values of λ.
-    for rows, tests in splits.batches(8 * splits.training.shape[1] * len(RIDGE_GRID)):
+    for batch in splits.batches(8 * splits.training.shape[1] * len(RIDGE_GRID)):
+        rows, tests = splits.training[batch], splits.tests[batch]
         centred, residual = nodes.take(rows, axis=0), wanted.take(rows, axis=0)
         averaging = np.full((1, rows.shape[1]), 1 / rows.shape[1])
         mean, wanted_mean = averaging @ centred, averaging @ residual

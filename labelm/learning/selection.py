@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Complexes, Floats, Ints
 
 
 def quadratic_terms(amplitude: Floats) -> Floats:
@@ -11,6 +11,12 @@ def quadratic_terms(amplitude: Floats) -> Floats:
     extended = np.column_stack([np.ones(len(amplitude)), amplitude])
     first, second = np.triu_indices(extended.shape[1])
     return np.asarray(extended[:, first] * extended[:, second])
+
+
+def quadratic_coefficients(fields: Complexes) -> Floats:
+    """Terms × nodes, for the powers |(1, a₁ … a_N) · fields|²."""
+    first, second = np.triu_indices(len(fields))
+    return np.asarray((fields[first] * fields[second].conj()).real * np.where(first == second, 1, 2)[:, None])
 
 
 def spanning_rows(terms: Floats, count: int) -> Ints:

@@ -1,17 +1,19 @@
 """Scoring the points of a scan. Worker processes import this, so it needs nothing but the pure packages."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from labelm.arrays import Floats
+from labelm.arrays import Complexes, Floats
 from labelm.learning import Goal, Rule
-from labelm.learning.repartitions import Splits, repartition_scores
-from labelm.learning.selection import informative_nodes
+from labelm.learning.repartitions import Splits, repartition_scores, solves_together
+from labelm.learning.selection import informative_nodes, quadratic_coefficients, quadratic_terms
+from labelm.learning.shared_terms import SharedTerms
 from labelm.optics import LINES, NODES, SPAN, Encoding, Grid, Modulation
 
 Scored = tuple[int, float, float]
@@ -26,6 +28,14 @@ class Rows:
     target: Floats
     goal: Goal
     splits: Splits
+    _shared: dict[str, SharedTerms] = field(default_factory=dict)
+
+    def shared_terms(self, encoding: Encoding) -> SharedTerms:
+        """Every node is a quadratic form in the features' amplitudes, whatever the optics and the lines."""
+        if encoding.scale not in self._shared:
+            terms = quadratic_terms(np.sqrt(encoding.transmission(self.scaled)))
+            self._shared[encoding.scale] = SharedTerms(terms, self.target, self.goal, self.splits)
+        return self._shared[encoding.scale]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,25 +53,35 @@ class Trial:
     robust: bool
 
     def score(self, rows: Rows) -> Scored:
-        hidden = self._hidden_power(rows.scaled)
-        if self.nodes < len(NODES):
-            hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], self.nodes)]
-        each = repartition_scores(
-            hidden, rows.target, rows.goal, self.rule, self.ridge, rows.splits, robust=self.robust
-        )
+        each = self._scores(rows, self._fields())
         return self.number, float(each.mean()), float(each.std(ddof=1)) if len(each) > 1 else 0.0
 
-    def _hidden_power(self, scaled: Floats) -> Floats:
-        """`Modulation.hidden_power`, from one field for each feature instead of one for each line."""
+    def _scores(self, rows: Rows, fields: Complexes) -> Floats:
+        if (
+            self.ridge is not None
+            and self.nodes == len(NODES)
+            and solves_together(rows.goal, self.rule, self.ridge, self.robust)
+            and SharedTerms.pay_off(math.comb(len(fields) + 1, 2), self.nodes, rows.splits)
+        ):
+            return rows.shared_terms(self.encoding).scores(quadratic_coefficients(fields), self.ridge)
+        amplitude = np.sqrt(self.encoding.transmission(rows.scaled))
+        real, imaginary = (part[0] + amplitude @ part[1:] for part in (fields.real, fields.imag))
+        hidden = real**2 + imaginary**2
+        if self.nodes < len(NODES):
+            hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], self.nodes)]
+        return repartition_scores(
+            hidden, rows.target, rows.goal, self.rule, self.ridge, rows.splits, robust=self.robust
+        )
+
+    def _fields(self) -> Complexes:
+        """The field at each node from the lines that carry no feature, then from each feature's lines."""
         carries = (self.encoding.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
-        parts = np.vstack([carries, ~carries.any(axis=0)]).astype(np.float64)
+        parts = np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
         if self.input_width_ghz:
             parts = parts @ self.grid.crosstalk(self.input_width_ghz)
         optics = replace(self.modulation)  # a copy, or every point of the grid would keep its matrices
         passed = parts[:, np.clip(optics.lines, -SPAN, SPAN) + SPAN] * optics.comb
-        fields = passed @ optics.mixer[:, NODES - optics.lines[0]]
-        amplitude = np.column_stack([np.sqrt(self.encoding.transmission(scaled)), np.ones(len(scaled))])
-        return np.asarray((amplitude @ fields.real) ** 2 + (amplitude @ fields.imag) ** 2)
+        return np.asarray(passed @ optics.mixer[:, NODES - optics.lines[0]])
 
 
 def score_all(

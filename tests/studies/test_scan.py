@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from labelm.config import load_config
 from labelm.errors import InputError
 from labelm.experiment import make_splits
+from labelm.learning.shared_terms import SharedTerms
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer
@@ -74,6 +75,17 @@ def test_crosstalk_is_that_of_the_model_line_by_line(config):
     sharp, blurred = scanned(path, {"model.input_filter.width_ghz": [0, 20]}).mean
     assert blurred == pytest.approx(np.sqrt(np.mean(missed**2)) / table.target.std())
     assert blurred != pytest.approx(sharp)
+
+
+@pytest.mark.parametrize("ridge", [1e-11, 1e-3])
+@pytest.mark.parametrize("task", [{"dataset": "iris"}, {"dataset": "iris", "target": 4}, {"dataset": "nlc"}])
+def test_sums_shared_between_points_give_the_scores_of_sums_taken_for_each(config, monkeypatch, task, ridge):
+    path = config(task={"rows": 600 if task["dataset"] == "nlc" else 150} | task, training={"ridge": ridge})
+    axes = {"model.m2": [0, 2], "encoding.scale": ["power", "db"], "encoding.repeat": [1, 2]}
+    monkeypatch.setattr(SharedTerms, "pay_off", lambda *_: True)
+    shared = scanned(path, axes)
+    monkeypatch.setattr(SharedTerms, "pay_off", lambda *_: False)
+    assert shared.mean == pytest.approx(scanned(path, axes).mean, rel=1e-8)
 
 
 def test_worker_processes_give_the_same_scores(config, monkeypatch):
