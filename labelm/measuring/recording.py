@@ -107,8 +107,10 @@ class Recording:
     def _add_logged_references(self) -> None:
         steps = self.log.steps
         darks = np.flatnonzero((steps["phase"] == b"dark") & (steps["status"] != Status.FAILED))
+        firsts: dict[int, Reference] = {}
         for number in range(self.log.next_row("reference")):
             if found := self._find(self.references.steps(number)):
-                dark = steps["reading"][darks[darks < found[0]][-1]]
-                time_s = float(steps["time_s"][found[-1]])
-                self._references[number] = Reference(number, time_s, dark, steps["reading"][found] - dark)
+                sitting, raw = darks[darks < found[0]][-1], steps["reading"][found]
+                dark, time_s = steps["reading"][sitting], float(steps["time_s"][found[-1]])
+                first = firsts.setdefault(sitting, Reference(number, time_s, dark, raw - dark))
+                self._references[number] = first.followed_by(number, time_s, raw)

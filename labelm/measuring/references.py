@@ -22,6 +22,7 @@ LASER_JUMP = 0.1
 
 _STEPS_PER_REFERENCE_STEP = 56  # keeps references under 2 % of a run
 _LEAST_SENSITIVITY = 0.3
+_DARK_NOISE = 5e-5  # of the open reading: to follow a smaller change would add more noise than it removes
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,11 @@ class Reference:
     light: Floats
     """Raw readings less the dark level: steps × photodiodes."""
 
+    @property
+    def unlit(self) -> Floats:
+        """What each photodiode reads while all the light goes to the one before it."""
+        return np.diagonal(np.roll(self.light[: len(self.dark)], 1, axis=0)).copy()
+
     @cached_property
     def open(self) -> Floats:
         return np.diagonal(self.light).copy()
@@ -66,6 +72,14 @@ class Reference:
 
     def normalised(self, reading: Floats) -> Floats:
         return (reading - self.dark) / self.open
+
+    def followed_by(self, number: int, time_s: float, raw: Floats) -> "Reference":
+        """A later reference of the sitting that this one opened. The unlit photodiodes show how far their
+        dark levels have moved, at no cost in settles.
+        """
+        moved = Reference(number, time_s, self.dark, raw - self.dark).unlit - self.unlit
+        dark = self.dark + np.where(np.abs(moved) > _DARK_NOISE * np.abs(self.open), moved, 0.0)
+        return Reference(number, time_s, dark, raw - dark)
 
     def jump_from(self, earlier: "Reference") -> float:
         return float(np.abs(self.open / earlier.open - 1).max())

@@ -110,9 +110,7 @@ class Watch(Recording):
             start = len(self.log)
             try:
                 for measurement in stretch:
-                    for step in measurement:
-                        self._take(step)
-                    told(measurement[0].row, self._normalised(measurement))
+                    told(measurement[0].row, self._take_all(measurement))
                 self._renew_reference()
             except _DoubtError as doubt:
                 self.log.doubt(start)
@@ -124,21 +122,36 @@ class Watch(Recording):
                 return
         raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
 
-    def _take(self, step: Step) -> None:
+    def _take_all(self, measurement: Measurement) -> Floats:
+        """As `_take`, for the light in all of a measurement's steps together."""
+        readings = np.array([self._take(step) for step in measurement])
+        if self._plausibility.accepts_total(measurement, readings.sum()):
+            return readings
+        self._renew_reference()
+        again = np.array([self._take(step) for step in measurement])
+        if not self._plausibility.agree(readings.sum(), again.sum()):
+            raise _DoubtError("The light dimmed for a moment")
+        self._plausibility.accepts_total(measurement, again.sum(), confirmed=True)
+        return again
+
+    def _take(self, step: Step) -> Floats:
         """A suspect reading is a fault, unless it comes again right after a good reference."""
-        reference, suspects = self.latest, partial(self._plausibility.suspects, step)
-        raw = self._runner.take(step, reference.number, lambda raw: not suspects(reference.normalised(raw)))
+        reference, accepts = self.latest, partial(self._plausibility.accepts, step)
+        raw = self._runner.take(step, reference.number, lambda raw: accepts(reference.normalised(raw)))
         if self.log.steps["status"][-1] == Status.GOOD:
-            return
+            return reference.normalised(raw)
         self._renew_reference()
         again = self.latest.normalised(self._runner.take(step, self.latest.number))
-        if not self._plausibility.is_confirmed(step, reference.normalised(raw), again):
-            raise _DoubtError("The light went away for a moment")
+        if not self._plausibility.agree(reference.normalised(raw), again):
+            raise _DoubtError("A reading did not come again: the light or the meter failed for a moment")
+        accepts(again, confirmed=True)
+        return again
 
     def _take_reference(self) -> Reference:
         number, self._next_reference = self._next_reference, self._next_reference + 1
         raw = np.array([self._runner.take(step) for step in self.references.steps(number)])
-        self._references[number] = Reference(number, self._runner.time_s, self._dark, raw - self._dark)
+        first = self._first or Reference(number, self._runner.time_s, self._dark, raw - self._dark)
+        self._references[number] = first.followed_by(number, self._runner.time_s, raw)
         return self._references[number]
 
     def _renew_reference(self) -> None:
@@ -159,7 +172,7 @@ class Watch(Recording):
         assert self._first is not None
         levels = zip(self._config.readout_filter.ports, fresh.open / self._first.open, strict=True)
         if dark := [str(port) for port, level in levels if level < _DIM]:
-            return f"The light has gone from port {' and '.join(dark)} (laser off, or a fibre out?)"
+            return f"The light has gone from port {' and '.join(dark)} (laser off, a fibre out, or the meter stuck?)"
         jump_db = self.references.drift_db(fresh.comb, self.latest.comb)
         if jump_db > _COMB_JUMP_IN_DRIFTS * self._config.faults.drift_db:
             return "The comb has changed at a stroke (RF off, or at another level?)"

@@ -85,7 +85,7 @@ def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measu
     interrupter, power = Interrupter(stopped), Light.power
     with monkeypatch.context() as patch, pytest.raises(UnfinishedError) as stop:
         patch.setattr(
-            Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.7)
+            Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.85)
         )
         run(plan("iris", SMALL), tmp_path, interrupter)
     summary = carry_on(stop.value.summary["session"])
