@@ -67,7 +67,9 @@ class _Experiment:
         )
 
         self.meter.observer.phase("baselines")
-        scores, arrays = tabulate(self.task, self.goal, training, digital, in_light)
+        scores, arrays = tabulate(
+            self.task, self.goal, self.config.training.rule, training, digital, in_light
+        )
         arrays["trained"] = {
             "weights": np.array([readout.weights for readout in readouts]),
             "intercept": np.array([readout.intercept for readout in readouts]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal, linear_baseline, score, svm_baseline
+from labelm.learning import Goal, Rule, linear_baseline, score, svm_baseline
 from labelm.tasks import Task
 
 
@@ -29,7 +29,7 @@ class Tests:
 
 
 def tabulate(
-    task: Task, goal: Goal, training: list[Ints], digital: Tests | None, optical: Tests | None
+    task: Task, goal: Goal, rule: Rule, training: list[Ints], digital: Tests | None, optical: Tests | None
 ) -> tuple[dict[str, Any], dict[str, object]]:
     """The summary's `results` and `baselines`, and the arrays behind them."""
     results: dict[str, Any] = {}
@@ -40,7 +40,7 @@ def tabulate(
         predicted = [goal.decide(outputs) for outputs in tests.outputs]
         splits = list(zip(training, tests.rows, strict=False))
         rivals = {
-            "linear": linear_baseline(task.features, task.target, goal, splits),
+            "linear": linear_baseline(task.features, task.target, goal, splits, rule),
             "svm": svm_baseline(task.features, task.target, goal, splits),
         }
         if mode == "optical" and digital:

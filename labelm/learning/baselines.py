@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning.ridge import fit_ridge
+from labelm.learning.rules import Rule, train
 from labelm.learning.scoring import Goal
 
 SVM_ROWS = 2000
@@ -15,13 +15,16 @@ SVM_ROWS = 2000
 
 
 def linear_baseline(
-    features: Floats, target: Floats, goal: Goal, splits: list[tuple[Ints, Ints]]
+    features: Floats, target: Floats, goal: Goal, splits: list[tuple[Ints, Ints]], rule: Rule
 ) -> list[Floats]:
-    """The predictions for the test rows of each (training rows, test rows)."""
+    """The predictions for the test rows of each (training rows, test rows).
+
+    `rule` is the machine's own, or the light would get the credit for what a better rule gains.
+    """
     standard = _standardised(features)
     return [
-        goal.decide(fit_ridge(standard[train], goal.encode(target[train]), None).outputs(standard[test]))
-        for train, test in splits
+        goal.decide(train(standard[rows], target[rows], goal, rule, None).outputs(standard[tests]))
+        for rows, tests in splits
     ]
 
 
@@ -41,13 +44,13 @@ def _standardised(features: Floats) -> Floats:
 def _svm(features: Floats, target: Floats, goal: Goal, split: tuple[Ints, Ints]) -> Floats:
     from sklearn.svm import SVC, SVR
 
-    train, test = split
-    if len(train) > SVM_ROWS:
-        train = train[np.linspace(0, len(train) - 1, SVM_ROWS).astype(np.int64)]
-    wanted = target[train]
+    rows, test = split
+    if len(rows) > SVM_ROWS:
+        rows = rows[np.linspace(0, len(rows) - 1, SVM_ROWS).astype(np.int64)]
+    wanted = target[rows]
     if np.ptp(wanted) == 0:
         return np.full(len(test), wanted[0])
     if goal.kind == "regression":
-        model = SVR().fit(features[train], (wanted - wanted.mean()) / wanted.std())
+        model = SVR().fit(features[rows], (wanted - wanted.mean()) / wanted.std())
         return np.asarray(model.predict(features[test]) * wanted.std() + wanted.mean())
-    return np.asarray(SVC().fit(features[train], wanted).predict(features[test]))
+    return np.asarray(SVC().fit(features[rows], wanted).predict(features[test]))

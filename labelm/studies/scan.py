@@ -1,6 +1,7 @@
 """Running a scan: every point's score, the baselines, and a file that keeps up with them."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from labelm.config import to_yaml
 from labelm.interrupts import shielded
-from labelm.learning import Goal, Scaling, linear_baseline, score, svm_baseline
+from labelm.learning import Goal, Rule, Scaling, linear_baseline, score, svm_baseline
 from labelm.learning.baselines import SVM_ROWS
 from labelm.learning.repartitions import solves_together
 from labelm.studies.scan_file import Scan, rewrite_scan
@@ -87,14 +88,18 @@ def _work(plan: ScanPlan) -> Iterator[tuple[Rows, Trial]]:
 
 
 def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
-    for name, scores in scan.baselines.items():
-        baseline = linear_baseline if name == "linear" else svm_baseline
-        for group in plan.groups:
-            task, splits = plan.rows_of(group)
-            goal, pairs = Goal.of(task), list(zip(splits.training, splits.tests, strict=True))
-            predicted = baseline(task.features, task.target, goal, pairs)
-            result = score(goal, task.target, list(splits.tests), predicted)
-            scores.flat[[trial.number for trial in group.trials]] = result.mean
+    for group in plan.groups:
+        task, splits = plan.rows_of(group)
+        goal, pairs = Goal.of(task), list(zip(splits.training, splits.tests, strict=True))
+        problem = task.features, task.target, goal, pairs
+        numbers: dict[Rule, list[int]] = defaultdict(list)
+        for trial in group.trials:
+            numbers[trial.rule].append(trial.number)
+        found = [("linear", numbers[rule], linear_baseline(*problem, rule)) for rule in numbers]
+        if "svm" in scan.baselines:
+            found.append(("svm", [trial.number for trial in group.trials], svm_baseline(*problem)))
+        for name, points, predicted in found:
+            scan.baselines[name].flat[points] = score(goal, task.target, list(splits.tests), predicted).mean
 
 
 def _single_fits(plan: ScanPlan) -> int:

@@ -19,6 +19,8 @@ from labelm.tables import load_task
 from labelm.tasks import Task
 
 CROSSTALK = "bench.model.input_filter.width_ghz"
+# The model gives every row for nothing, so that a probe or optical-only point has all the repartitions too.
+_EVERY_ROW = {"training.acquire": "all", "readout.modes": "digital"}
 _MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
 _SCANNABLE = (
     "seed",
@@ -76,10 +78,10 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
             if not number:  # after `override`, which has the better advice for a misspelt key
                 _refuse_inert(axes)
             task = load(at.task, at.seed)
-            shared = (at.task, at.seed, at.training.train_fraction, at.repartitions)
+            shared = (at.task, at.seed, at.training.train_fraction, at.training.repartitions)
             if shared not in groups:
-                make_splits(at, len(task.target))
-                groups[shared] = Group(at, [])
+                groups[shared] = Group(override(at, _EVERY_ROW), [])
+                make_splits(groups[shared].config, len(task.target))
             groups[shared].trials.append(_trial(number, at, task, CROSSTALK in keys))
         except InputError as error:
             raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
@@ -98,7 +100,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         raise InputError(
             f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
         )
-    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, _notes(config, task, keys))
+    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, _notes(task, keys))
 
 
 def _refuse_inert(axes: Axes) -> None:
@@ -128,11 +130,8 @@ def _trial(number: int, config: Config, task: Task, with_crosstalk: bool) -> Tri
     )
 
 
-def _notes(config: Config, task: Task, keys: set[str]) -> tuple[str, ...]:
+def _notes(task: Task, keys: set[str]) -> tuple[str, ...]:
     imperfections = (
         "no imperfection but the input filter's crosstalk" if CROSSTALK in keys else "no imperfection"
     )
-    notes = [f"These are digital scores on the ideal model, with {imperfections}.", *task.notes]
-    if not config.measures_every_row:
-        notes.append("An optical-only or probe config has one repartition, in a scan as in a run.")
-    return tuple(notes)
+    return f"These are digital scores on the ideal model, with {imperfections}.", *task.notes

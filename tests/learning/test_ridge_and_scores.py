@@ -61,7 +61,7 @@ def test_an_output_is_rounded_to_the_nearest_symbol():
 def test_a_linear_equalizer_has_the_known_error_rate(snr_db, rate):
     task = channel_equalization(100_000, snr_db, np.random.default_rng(0))
     split = np.arange(20_000), np.arange(20_000, 100_000)
-    (predicted,) = linear_baseline(task.features, task.target, Goal.of(task), [split])
+    (predicted,) = linear_baseline(task.features, task.target, Goal.of(task), [split], "ridge")
     assert (predicted != task.target[split[1]]).mean() == pytest.approx(rate, rel=0.2)
 
 

@@ -30,7 +30,7 @@ def scanned(path, axes, **options):
         {"model.m1": 5.5, "encoding.repeat": 2, "seed": 3},
         {"training.rule": "lda", "readout.nodes": 6, "encoding.placement": "strongest"},
         {"task.dataset": "nlc", "task.snr_db": 12, "training.ridge": 1e-6},
-        {"training.acquire": "probe", "task.components": 2},
+        {"training.acquire": "probe", "task.components": 2, "training.repartitions": 1},
     ],
 )
 def test_a_point_scores_what_a_run_on_ideal_twins_scores(config, command, settings):
@@ -181,3 +181,13 @@ def test_figures_name_their_axes_and_leave_text_as_it_is(axes, metric, labels):
     scan_figure(made_up(axes, metric, name=r"$\c$")).savefig(drawn, format="svg")
     for label in [*labels, r"$\c$ (SIMULATED), partial"]:
         assert label in drawn.getvalue().replace(r"\$", "$")
+
+
+def test_probe_points_have_the_same_repartitions_as_the_others(config):
+    assert scanned(config(), {"training.acquire": ["all", "probe"]}).std.all()
+
+
+def test_the_linear_baseline_has_the_machines_rule_so_that_the_light_gets_no_credit_for_that(config):
+    scan = scanned(config(), {"model.m2": [0], "training.rule": ["ridge", "lda"]})
+    assert scan.mean == pytest.approx(scan.baselines["linear"], abs=0.01)
+    assert np.diff(scan.mean) > 0.1
