@@ -19,6 +19,7 @@ from labelm.optics import NODES, Grid
 from labelm.session import Session, empty_log, flatten
 
 _USUAL_STEPS = 320
+_LEAST_DEPTH = 0.3
 _WORST_MISFIT = 0.03
 _WORST_LINE_LOSS_DB = 0.7
 
@@ -79,7 +80,7 @@ def _calibrate(reader: Reader) -> Outcome:
         "model": model,
         "uncertainty": uncertainty,
         "misfit": fit.misfit,
-        "refusal": _refusal(fit),
+        "refusal": _refusal(fit, session.config.bench.modulation.m2),
         "settle": {
             role: {"needed_ms": 1000 * each.needed_s, "proposed_ms": round(1000 * each.proposed_s)}
             for role, each in settling.items()
@@ -130,10 +131,15 @@ def _model(
     }
 
 
-def _refusal(fit: Fit) -> str | None:
+def _refusal(fit: Fit, stated_m2: float) -> str | None:
     loss_db = float(np.sqrt(np.mean(fit.line_loss_db**2)))
-    if fit.modulation.m1 < 0.3:
+    if fit.modulation.m1 < _LEAST_DEPTH:
         return "There is no comb. Check that the RF is on and reaches the first modulator."
+    if fit.modulation.m2 < _LEAST_DEPTH <= stated_m2:
+        return (
+            f"The second modulator hardly mixes (m2 is {fit.modulation.m2:.2f}). "
+            "Check that the RF reaches it. For a control experiment without it, add --set model.m2=0."
+        )
     if fit.misfit > _WORST_MISFIT or loss_db > _WORST_LINE_LOSS_DB:
         return (
             f"The fit is poor: it misses the readings by {fit.misfit:.1%} (at most {_WORST_MISFIT:.0%}), "

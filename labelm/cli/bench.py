@@ -25,10 +25,11 @@ def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_
     simulated = dry_run or loaded.bench.emulated or not loaded.bench.is_real
     found: dict[str, Any] = {"simulated": simulated, "passed": False, "instruments": {}, "checks": []}
     console = stderr if as_json else stdout
-    if simulated:
-        say("SIMULATED: no real light is measured.", "bold yellow", to=console)
     try:
         with inspecting(loaded, Warnings(), dry_run=dry_run) as inspection:
+            found["simulated"] = inspection.session.simulated
+            if found["simulated"]:
+                say("SIMULATED: no real light is measured.", "bold yellow", to=console)
             for role, identity in inspection.bench.identities.items():
                 found["instruments"][role] = str(identity)
                 say(f"{role:15} {identity}", to=console)
@@ -50,7 +51,9 @@ def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_
         if as_json:
             say_json(found)
     say(bars(NODES, spectrum), to=console)
-    say("The bench works. The RF is off again, and the filters are blocked.", "bold", to=console)
+    by_hand = loaded.bench.rf.driver == "manual" and not dry_run
+    rf = ". THE RF IS YOURS TO SWITCH OFF" if by_hand else ", and the RF is off"
+    say(f"The bench works. The filters are blocked again{rf}.", "bold", to=console)
 
 
 def monitor(

@@ -33,11 +33,11 @@ def predict(
     Runs on the bench that the session names, unless --dry-run or --set bench=FILE says otherwise.
     """
     from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_resume
+    from labelm.cli.results import finish, offering_new_addresses, offering_resume
     from labelm.running import plan_new_rows, run_queue
 
     modes = [f"readout.modes={','.join(mode)}"] if mode else []
     plan = plan_new_rows(session, table, [*(overrides or ()), *modes], dry_run=dry_run)
-    with offering_resume(as_json):
+    with offering_resume(as_json), offering_new_addresses():
         done = partial(finish, as_json=as_json)
         run_queue([plan], out, LiveView(), done, dry_run=dry_run, accept_drift=accept_drift)

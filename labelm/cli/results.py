@@ -4,15 +4,18 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labelm.cli.products import write_products
 from labelm.cli.terminal import say, say_json, warn
 from labelm.errors import LabelmError
+from labelm.measuring import ConnectError
 from labelm.running import Summary, UnfinishedError
-from labelm.session import newest
+from labelm.session import Session, newest
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
+
+_PREDICTIONS_SHOWN = 10
 
 
 def show_summary(summary: Summary, as_json: bool) -> None:
@@ -51,8 +54,20 @@ def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> N
     _point_to_a_spare(summary)
     products = {"report": _leave_report(summary)} | write_products(summary, bench_file)
     show_summary(summary | products, as_json)
+    if "predictions" in products and not as_json:
+        _show_predictions(Path(summary["session"]))
     if summary.get("refusal"):
         raise LabelmError("The calibration is not good enough, and no bench file was written.")
+
+
+@contextmanager
+def offering_new_addresses() -> Iterator[None]:
+    """For commands that take their bench from a session."""
+    try:
+        yield
+    except ConnectError as error:
+        error.args = (f"{error}\nThese are the session's addresses. For others, add --set bench=FILE.",)
+        raise
 
 
 @contextmanager
@@ -64,10 +79,29 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         command = quote(["labelm", "resume", error.summary["session"]])
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
+        advice = "All that was measured is saved. To carry on:"
+        if not error.has_readings:
+            advice = "Nothing was measured yet. If you change the config, start a new run. Otherwise:"
+        error.args = (f"{error}\n{advice}\n  {command}",)
         if as_json:
-            say_json(summary)
-        error.args = (f"{error}\nAll that was measured is saved. To carry on:\n  {command}",)
+            with suppress(LabelmError):
+                say_json(summary)
         raise
+
+
+def _show_predictions(path: Path) -> None:
+    from labelm.reports.tables import rows_table
+
+    rows = rows_table(Session.read(path))
+    modes = [mode for mode in ("digital", "optical") if f"{mode}_prediction" in rows]
+    for row in rows.head(_PREDICTIONS_SHOWN).to_dict("records"):
+        values = {mode: row[f"{mode}_prediction"] for mode in modes}
+        texts = (
+            f"{v:.6g} ({mode})" if isinstance(v, float) else f"{v} ({mode})" for mode, v in values.items()
+        )
+        say(f"  row {row['row_number']}: {', '.join(texts)}")
+    if len(rows) > _PREDICTIONS_SHOWN:
+        say(f"  and {len(rows) - _PREDICTIONS_SHOWN} more")
 
 
 def _point_to_a_spare(summary: Summary) -> None:

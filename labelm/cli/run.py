@@ -33,7 +33,7 @@ def run(
     for plan in plans:
         if plan.config.bench.is_real and not dry_run:  # now, while stopping costs nothing
             time = duration_text(plan.cost.bench_seconds)
-            say(f"{plan.config.name}: {plan.cost.settles} settles, about {time}", to=stderr)
+            say(f"{plan.config.name}: {plan.cost.settles} settles, about {time} plus upload time", to=stderr)
             for note in design_notes(plan.config, plan.task, plan.design):
                 say(f"Note: {note}", to=stderr)
     with offering_resume(as_json):
@@ -49,9 +49,9 @@ def resume(
     """
     from labelm import running
     from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_resume
+    from labelm.cli.results import finish, offering_new_addresses, offering_resume
 
-    with offering_resume(as_json):
+    with offering_resume(as_json), offering_new_addresses():
         done = partial(finish, as_json=as_json)
         running.resume(session, overrides or (), LiveView(), done, accept_drift=accept_drift)
 

@@ -3,7 +3,9 @@
 import importlib
 import inspect
 import re
+import socket
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -130,6 +132,18 @@ def addresses(bench: BenchConfig, role: str) -> set[str]:
         values = [f"{instrument.driver} {role} {values or sorted(options.items())}"]
     flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return {re.sub(r"^http://|(:80)?/?$|(?<=^tcpip)0", "", str(item).strip().lower()) for item in flat}
+
+
+def resolved_addresses(bench: BenchConfig, role: str) -> set[str]:
+    """As `addresses`, with each host's number in place of its name. This may ask the name server."""
+
+    def number(host: re.Match[str]) -> str:
+        with suppress(OSError, ValueError):
+            return socket.gethostbyname(host[0])
+        return host[0]
+
+    host = r"^[^:]+" if bench.instruments[role].driver == "waveshaper-http" else r"(?<=^tcpip::)[^:,]+"
+    return {re.sub(host, number, address) for address in addresses(bench, role)}
 
 
 def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:

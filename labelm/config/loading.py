@@ -25,6 +25,10 @@ Overrides = Iterable[str] | Mapping[str, object]
 
 def load_config(path: Path, overrides: Overrides = ()) -> Config:
     document = read_yaml(path)
+    if _is_bench(document):
+        raise InputError(
+            f"{path}: is a bench file. Give a config with a task, and `bench: {path.name}` in it."
+        )
     document.setdefault("name", path.stem)
     return _load(document, path, overrides)
 
@@ -61,12 +65,19 @@ def full_key(key: str) -> str:
     return f"bench.{key}" if key.partition(".")[0] in BenchConfig.model_fields else key
 
 
+def _is_bench(document: Document) -> bool:
+    return (
+        bool(document.keys() & BenchConfig.model_fields.keys())
+        and not document.keys() & Config.model_fields.keys()
+    )
+
+
 def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool = True) -> Config:
     sources = {"": str(path)}
     changes = parse_overrides(overrides)
     _anchor(document.get("task"), ["file"], path.parent)
     if "bench" in changes:
-        document["bench"] = changes.pop("bench")
+        document["bench"], sources["bench"] = changes.pop("bench"), "--set"
         _include_bench(document, Path(), sources)
     else:
         _include_bench(document, path.parent, sources)
@@ -85,6 +96,8 @@ def _include_bench(document: Document, folder: Path, sources: dict[str, str]) ->
             complaint = f"names {path}, which is not there. Paths start from the config's folder."
             raise _refusal({"bench": complaint}, sources)
         block = read_yaml(path)
+        if "task" in block:
+            raise _refusal({"bench": f"names {path}, which is a config. Name a bench file."}, sources)
         document["bench"] = block["bench"] if list(block) == ["bench"] else block
         folder, sources["bench."] = path.parent, str(path)
     _anchor_bench(document.get("bench"), folder)

@@ -73,6 +73,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read ({reason}). Check the path.") from error
+    if content.startswith(b"\x89HDF"):
+        raise InputError(
+            f"{path}: is a session, not a config. Did you mean `labelm resume` or `labelm replay`?"
+        )
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup

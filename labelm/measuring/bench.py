@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import cast
 
 from labelm.clock import Clock, VirtualClock, WallClock
-from labelm.config import BenchConfig, addresses, make_drivers
+from labelm.config import BenchConfig, make_drivers, resolved_addresses
 from labelm.errors import LabelmError
 from labelm.interrupts import shielded, stop_on_signals
 from labelm.measuring.observer import Observer
@@ -63,7 +63,9 @@ class Bench:
             if not self.rf.simulated:
                 from wakepy import keep
 
-                for address in sorted({a for role in self.instruments for a in addresses(config, role)}):
+                for address in sorted(
+                    {a for role in self.instruments for a in resolved_addresses(config, role)}
+                ):
                     stack.enter_context(instrument_lock(address))
                 stack.enter_context(keep.running(on_fail="pass"))
             try:
@@ -78,6 +80,13 @@ class Bench:
                         )
             if unconfirmed:
                 raise UnsafeBenchError("The safe state could not be confirmed. See to the bench by hand.")
+
+    @property
+    def is_emulated(self) -> bool:
+        """Whatever the bench file says: its addresses may have been copied from the emulator's."""
+        return any(
+            "emulated" in f"{each.serial} {each.firmware}".lower() for each in self.identities.values()
+        )
 
     def check_suits(self, config: BenchConfig) -> None:
         """Refuse filters that cannot do what the config asks, before any light is sent."""
@@ -150,6 +159,8 @@ class Bench:
 
         def attempt(role: str) -> str | None:
             action, danger = actions[role]
+            if role not in self.identities:
+                return f"  {danger}: it could not be reached"
             for tries in range(_TRIES):
                 try:
                     if tries:
@@ -161,7 +172,7 @@ class Bench:
             return f"  {danger}: {failure}"
 
         with ThreadPoolExecutor(len(actions)) as threads:
-            outcomes = list(threads.map(attempt, [role for role in actions if role in self.identities]))
+            outcomes = list(threads.map(attempt, actions))
         self.rf_setting = None
         for instrument in self.instruments.values():
             instrument.close()

@@ -100,10 +100,11 @@ class LightChecks:
             "Correct laser_thz, or run `labelm calibrate`.",
         )
         moved = read["mixed"][1] / max(read["mixed"][:2].sum(), 1e-9)
+        due = expected["mixed"][1] / expected["mixed"].sum()
         yield _finding(
             "mixing",
-            moved > expected["mixed"][1] / expected["mixed"].sum() / 4 - 0.02,
-            f"the second modulator moves {moved:.0%} of a line's light to other lines",
+            moved > due / 4 - 0.02,
+            f"the second modulator moves {moved:.0%} of a line's light to other lines, the model {due:.0%}",
             "Check that the RF reaches it.",
         )
 
@@ -130,7 +131,9 @@ def wiring_findings(config: BenchConfig, light: Floats) -> Iterator[Finding]:
         "ports",
         seen == list(ports),
         f"the readout filter steers the light, and the photodiodes are on ports {seen}",
-        f"readout_filter.ports says {list(ports)}: the photodiodes are swapped. Reorder it, or the channels.",
+        f"readout_filter.ports says {list(ports)}: the photodiodes are swapped. Reorder it, or the channels."
+        if sorted(seen) == sorted(ports)
+        else "Each needs a port of its own. Check the channels, and that the settle times are long enough.",
     )
 
 

@@ -172,7 +172,8 @@ class Watch(Recording):
         assert self._first is not None
         levels = zip(self._config.readout_filter.ports, fresh.open / self._first.open, strict=True)
         if dark := [str(port) for port, level in levels if level < _DIM]:
-            return f"The light has gone from port {' and '.join(dark)} (laser off, a fibre out, or the meter stuck?)"
+            causes = "laser off, a fibre out, or the meter stuck?"
+            return f"The light has gone from port {' and '.join(dark)} ({causes})"
         jump_db = self.references.drift_db(fresh.comb, self.latest.comb)
         if jump_db > _COMB_JUMP_IN_DRIFTS * self._config.faults.drift_db:
             return "The comb has changed at a stroke (RF off, or at another level?)"

@@ -35,6 +35,8 @@ class Inspection:
         contents = empty_log(len(settings.readout_filter.ports), steps=100, filters=100)
         contents |= flatten("decisions/sentinel", Sentinel.of(settings.modulation))
         self.session = Session.new("calibration", config, contents, dry_run=bench.rf.simulated)
+        if bench.is_emulated:
+            self.session.mark_emulated()
         self.bench = bench
         self.notches = Notches(NODES, settings.readout_filter.ports)
         self._observer = observer

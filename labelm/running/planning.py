@@ -38,7 +38,7 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
     trained = Session.read(session)
     if trained.kind != "experiment" or "results/for_light" not in trained:
         raise InputError(f"{session}: holds no trained weights. Give the session of a finished `labelm run`.")
-    before = trained.config
+    before = trained.latest_config
     changes = {
         "name": f"{before.name}-predict"[-200:],
         "readout.modes": ["optical" if "optical" in before.readout.modes else "digital"],
@@ -49,7 +49,7 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
     why = "the weights were trained with it. `predict` can change name, readout.modes and the bench"
     free = ("name", "readout.modes", "readout.optical_repartitions", "bench.")
     config = changed_config(
-        trained, changes, lambda key: key.startswith(free) and not key.endswith(".ports"), why
+        before, changes, lambda key: key.startswith(free) and not key.endswith(".ports"), why
     )
     if trained.simulated and config.bench.is_real and not config.bench.emulated and not dry_run:
         raise InputError(

@@ -55,7 +55,7 @@ def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
         changes = {"readout.optical_repartitions": fewer} | changes
     keys = ", ".join(sorted(allowed)) or "nothing"
     why = f"the readings were taken with it. A replay of this session can change {keys}"
-    return changed_config(session, changes, allowed.__contains__, why)
+    return changed_config(session.config, changes, allowed.__contains__, why)
 
 
 def _adopt(session: Session, config: Config) -> None:

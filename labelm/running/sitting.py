@@ -15,12 +15,11 @@ from labelm.interrupts import shielded
 from labelm.measuring import Bench, Observer, Runner, Watch
 from labelm.running.changes import changed_config
 from labelm.running.summary import Summary, conclude, outline
-from labelm.session import Session
+from labelm.session import Session, Status
 
 # How an instrument is reached, and how patiently, may change between sittings. What it does may not.
 _FIXED_ON_RESUME = (
     "bench.laser_thz",
-    "bench.emulated",
     "bench.rf.frequency_ghz",
     "bench.rf.power_dbm",
     "bench.input_filter.offset_ghz",
@@ -45,10 +44,11 @@ class UnfinishedError(LabelmError):
         interrupted = isinstance(cause, KeyboardInterrupt)
         reason = "Interrupted." if interrupted else str(cause)
         if isinstance(cause, OSError):
-            reason = f"{session.path} cannot be written ({cause.strerror}). Make room on its disk."
+            reason = session.unwritable(cause)
         elif not interrupted and not isinstance(cause, LabelmError):
             reason = f"Unexpected {type(cause).__name__}: {cause}"
         super().__init__(reason)
+        self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
         self.exit_status = 130 if interrupted else 1
         self.summary = outline(session, complete=False) | {"error": reason}
 
@@ -76,6 +76,8 @@ def run_queue(
                 for job in (first, *others):
                     bench.check_suits(job.config.bench)
                     session = job.new_session(dry_run=dry_run)
+                    if bench.is_emulated:
+                        session.mark_emulated()
                     with session.created_in(out, session.config.name + "-simulated" * session.simulated):
                         del waiting[0]
                         summary = _sit(session, bench, observer, accept_drift)
@@ -102,8 +104,12 @@ def resume(
                 f"{path}: is a replay. Resume the session that it came from, {session['@replay_of']}."
             )
         why = "a resumed session keeps its settings; only the instruments' addresses and timing can change"
+        fixed = (*_FIXED_ON_RESUME, "bench.model.") if session.on_twins else _FIXED_ON_RESUME
         config = changed_config(
-            session, overrides, lambda key: key.startswith("bench.") and key not in _FIXED_ON_RESUME, why
+            session.latest_config,
+            overrides,
+            lambda key: key.startswith("bench.") and not key.startswith(fixed),
+            why,
         )
         if config.bench.is_real != session.config.bench.is_real:
             raise InputError(f"{path}: cannot move between a real bench and a simulated one.")
@@ -134,7 +140,7 @@ def _sit(session: Session, bench: Bench, observer: Observer, accept_drift: bool)
     with _recorded_ending(session, runner):
         session.set_state("running")
         session.contents["log/steps@reading_unit"] = bench.photodiodes.unit
-        session.put({f"sittings/{_sittings(session)}": _describe(session.config, bench)})
+        session.put({f"sittings/{session.sittings}": _describe(session.config, bench)})
         observer.begin(session)
         try:
             summary = conclude(Watch(session, runner, accept_drift=accept_drift), complete=True)
@@ -161,10 +167,6 @@ def _describe(config: Config, bench: Bench) -> dict[str, str]:
         "bench": to_yaml(config.bench.model_dump(mode="json")),
         "instruments": json.dumps(bench.snapshot(), default=str),
     }
-
-
-def _sittings(session: Session) -> int:
-    return sum(key.startswith("sittings/") and key.endswith("/instruments") for key in session.contents)
 
 
 def _connection(config: Config, dry_run: bool) -> object:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from labelm.arrays import Floats
-from labelm.config import Config, parse_yaml, to_yaml
+from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
 from labelm.errors import InputError, LabelmError
 from labelm.interrupts import shielded
 from labelm.session.file import SessionFile, free_path, newest
@@ -78,7 +78,12 @@ class Session:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self._file = self.log.file = SessionFile(self.path.resolve(), self.contents, sync=not self.on_twins)
+        try:
+            self._file = self.log.file = SessionFile(
+                self.path.resolve(), self.contents, sync=not self.on_twins
+            )
+        except OSError as error:
+            raise LabelmError(self.unwritable(error)) from error
         try:
             yield
         finally:
@@ -103,6 +108,31 @@ class Session:
     def summary(self) -> dict[str, Any] | None:
         """The stored results, as `--json` gave them."""
         return json.loads(self["results/summary"]) if "results/summary" in self.contents else None
+
+    @property
+    def sittings(self) -> int:
+        return sum(key.startswith("sittings/") and key.endswith("/bench") for key in self.contents)
+
+    @property
+    def latest_config(self) -> Config:
+        """With the bench of the last sitting, for which an address or a settle time may have been changed."""
+        if not self.sittings:
+            return self.config
+        key = f"sittings/{self.sittings - 1}/bench"
+        try:
+            bench = BenchConfig.model_validate(parse_yaml(self[key], f"{self.path}, /{key}"))
+        except ValidationError as error:
+            raise self._damaged(f"/{key} cannot be read") from error
+        return self.config.model_copy(update={"bench": bench})
+
+    def unwritable(self, error: OSError) -> str:
+        return f"{self.path} cannot be written ({error.strerror}). Make room on its disk."
+
+    def mark_emulated(self) -> None:
+        """Before it is first written."""
+        self.config = override(self.config, {"bench.emulated": True})
+        self.simulated = self.contents["@simulated"] = True
+        self.contents["config"] = to_yaml(self.config.model_dump(mode="json"))
 
     def set_state(self, state: State) -> None:
         self["state"][0] = state

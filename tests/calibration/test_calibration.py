@@ -107,3 +107,10 @@ def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files
         assert bench.counts()["rf_on"] is False
     assert (summary["laser_thz"], summary["model"]["m1"]) == pytest.approx((193.4145, 5.5), abs=0.005)
     assert written(summary, tmp_path).rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options
+
+
+@pytest.mark.parametrize("stated_m2", [2.18, 0])
+def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path, stated_m2):
+    with emulator({"model.m2": 0}) as bench:
+        summary = calibrate({"bench": bench.bench | {"model": {"m2": stated_m2}}}, tmp_path)
+    assert ("hardly mixes" in summary["refusal"]) if stated_m2 else summary["refusal"] is None

@@ -1,3 +1,4 @@
+import errno
 import io
 import subprocess
 import sys
@@ -6,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lab import emulator, write_config, write_table
+from lab import ROOT, emulator, write_config, write_table
 from labelm.cli.live import bars
 from labelm.config import load_bench
 from labelm.optics import NODES
+from labelm.session import SessionFile
 
 QUICK = ("--set", "task.rows=20", "--set", "training.repartitions=2")
 
@@ -146,3 +148,48 @@ def test_the_hidden_layer_is_drawn_as_bars():
     rows = bars(NODES, np.where(NODES == 0, 0.2, 0.1 * (NODES == 5))).plain.splitlines()
     assert [sum(row[column] != " " for row in rows[:4]) for column in (1, 31, 41)] == [0, 4, 2]
     assert rows[4][31] == "0"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["run", "bench.yaml"], "bench.yaml: is a bench file"),
+        (["run", "iris.yaml", "--set", "bench=wine.yaml"], "--set: bench names wine.yaml, which is a config"),
+        (["run", ROOT / "tests/session/format-1.h5"], "is a session, not a config"),
+    ],
+)
+def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, words, message):
+    outcome = cli(*words)
+    assert (outcome.status, message in outcome.err, outcome.err.count("\n")) == (2, True, 1)
+
+
+def test_predictions_are_shown_in_the_terminal(cli):
+    Path("new.csv").write_text("5.1,3.5,1.4,0.2\n")
+    (ran,) = cli("run", "iris.yaml", "--json", "--set", "training.repartitions=1").json
+    assert "row 1: setosa (optical)" in cli("predict", ran["session"], "new.csv").out
+
+
+def test_a_run_that_fails_its_checks_says_that_a_changed_config_needs_a_new_run(cli):
+    outcome = cli("run", "iris.yaml", "--set", "model.laser_offset_ghz=8", *QUICK)
+    assert "If you change the config, start a new run" in outcome.err
+
+
+@pytest.mark.parametrize("options", [["--json"], []])
+def test_output_that_a_full_disk_refuses_is_a_failure(cli, monkeypatch, options):
+    class Full(io.StringIO):
+        def write(self, text):
+            if text:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sys, "stdout", Full())
+    outcome = cli("plan", "iris.yaml", *options)
+    assert (outcome.status, "output cannot be written" in outcome.err) == (1, True)
+
+
+def test_a_disk_that_is_full_from_the_start_is_named(cli, monkeypatch):
+    def refuse(file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(SessionFile, "rewrite", refuse)
+    outcome = cli("run", "iris.yaml", *QUICK)
+    assert (outcome.status, "iris-simulated.h5 cannot be written (No space" in outcome.err) == (1, True)

@@ -1,6 +1,9 @@
 import pytest
 
-from lab import emulator, write_config
+from lab import emulator, opened, write_config
+from labelm.config import load_bench
+from labelm.measuring import Observer
+from labelm.running.inspection import inspecting
 
 
 @pytest.mark.parametrize(
@@ -57,14 +60,16 @@ def test_swapped_photodiodes_and_swapped_filters_are_named(cli, tmp_path):
         assert "filters seem to be swapped" in cli("check", write_config(path, bench.bench | swapped)).err
 
 
-def test_every_instrument_that_fails_is_listed_at_once(cli, tmp_path):
+def test_every_instrument_that_fails_is_listed_at_once_and_not_taken_for_safe(cli, tmp_path):
     with emulator() as gone:
         pass
     with emulator() as bench:
         half = bench.bench | {role: gone.bench[role] for role in ("rf", "readout_filter")}
         outcome = cli("check", write_config(tmp_path / "b.yaml", half))
     assert outcome.status == 1
-    assert {line.split(":")[0].strip(): "FAILED" in line for line in outcome.err.splitlines()[1:]} == {
+    warning, listed = outcome.err.split("Not every instrument answers.\n")
+    assert "MAY NOT BE SAFE. See to it by hand:\n  the RF may still be ON" in warning
+    assert {line.split(":")[0].strip(): "FAILED" in line for line in listed.splitlines()} == {
         "rf": True, "input_filter": False, "readout_filter": True, "photodiodes": False
     }  # fmt: skip
 
@@ -76,3 +81,29 @@ def test_monitor_shows_a_line_its_headroom_and_a_sweep(cli, tmp_path):
     assert held["headroom_db"][1] == pytest.approx(4.7, abs=0.4)
     spectrum = cli("monitor", bench, "--json", "--count", 16, "--sweep").json[-1]["spectrum"]
     assert spectrum.index(max(spectrum)) == 15
+
+
+def test_check_never_says_that_a_generator_set_by_hand_is_off(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with emulator() as bench:
+        bench.twins.rf.switch_on(16.9686, -5)
+        manual = {"rf": {"driver": "manual", "power_dbm": -5, "max_power_dbm": 0}}
+        outcome = cli("check", write_config(tmp_path / "b.yaml", bench.bench | manual))
+    assert outcome.out.endswith("THE RF IS YOURS TO SWITCH OFF.\n")
+
+
+def test_a_bench_is_locked_however_its_host_is_spelled(cli, tmp_path):
+    with emulator() as bench:
+        path = write_config(tmp_path / "b.yaml", bench.bench)
+        with inspecting(load_bench(path), Observer(), dry_run=False):
+            path.write_text(path.read_text().replace("127.0.0.1", "localhost"))
+            assert "in use by another labelm process" in cli("check", path).err
+
+
+def test_the_emulator_is_known_as_simulated_whatever_the_bench_file_says(cli, tmp_path):
+    with emulator() as bench:
+        config = {"task": {"dataset": "iris", "rows": 10}, "bench": bench.bench | {"emulated": False}}
+        path = write_config(tmp_path / "c.yaml", config)
+        (checked,), (ran,) = cli("check", path, "--json").json, cli("run", path, "--json").json
+    assert (checked["simulated"], ran["simulated"], opened(ran).simulated) == (True, True, True)
+    assert ran["session"].endswith("-simulated.h5")

@@ -7,7 +7,7 @@ import pytest
 
 from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noise
 from labelm.errors import InputError
-from labelm.running import UnfinishedError, replay
+from labelm.running import UnfinishedError, replay, resume
 from labelm.session import Session
 from labelm.twins.light import Light
 
@@ -100,9 +100,20 @@ def test_resuming_a_complete_session_changes_nothing(recorded):
     assert Path(recorded["session"]).read_bytes() == before
 
 
-@pytest.mark.parametrize("change", ["training.ridge=1", "rf.power_dbm=-6", "readout_filter.ports=[2,1]"])
+@pytest.mark.parametrize(
+    "change", ["training.ridge=1", "rf.power_dbm=-6", "readout_filter.ports=[2,1]", "model.noise_relative=0"]
+)
 def test_a_resumed_session_keeps_its_settings(tmp_path, change):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(50))
     with pytest.raises(InputError, match="cannot change"):
         carry_on(stop.value.summary["session"], [change])
+
+
+def test_a_change_made_on_resume_holds_for_the_next_resume(tmp_path):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+    path = Path(stop.value.summary["session"])
+    with pytest.raises(UnfinishedError):
+        resume(path, ["readout_filter.settle_ms=800"], Interrupter(50), print)
+    assert opened(carry_on(path)).log.steps["wait_s"][-1] == pytest.approx(0.8)
