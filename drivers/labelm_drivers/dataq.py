@@ -82,6 +82,7 @@ class Dataq(Photodiodes):
 
     def _acquire(self) -> NDArray[np.float64]:
         with self._dialogue.exchange():
+            self._send_and_skip_to("info 0", "info 0 DATAQ")  # past any rows that trailed the last `stop`
             self._dialogue.send("start 0")
             lines = self._dialogue.lines(self.integration_s)
             rows = [self._volts(next(lines)) for _ in range(self._rows)]

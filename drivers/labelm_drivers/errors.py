@@ -18,4 +18,4 @@ class OverrangeError(InstrumentError):
 
 
 class UnsafeSettingError(InstrumentError):
-    """A setting could harm the bench, and was not sent. Trying again will not help."""
+    """A setting could harm the bench, and was not sent or was taken back. Trying again will not help."""

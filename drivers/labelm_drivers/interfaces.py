@@ -6,6 +6,7 @@ The public methods hold the rules that every instrument obeys; a driver fills in
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -64,7 +65,7 @@ class RFGenerator(Instrument):
         self.max_power_dbm = max_power_dbm
 
     def switch_on(self, frequency_ghz: float, power_dbm: float) -> None:
-        """Set frequency and level with the output off, verify them, and only then switch on."""
+        """Set and verify frequency and level with the output off, then switch on. A failure leaves it off."""
         if not -math.inf < power_dbm <= self.max_power_dbm:
             raise UnsafeSettingError(
                 f"{power_dbm:g} dBm is not within max_power_dbm ({self.max_power_dbm:g}). Nothing was sent."
@@ -73,9 +74,16 @@ class RFGenerator(Instrument):
             raise UnsafeSettingError(f"{frequency_ghz:g} GHz is no frequency. Nothing was sent.")
         self._ensure_off()
         self._configure(frequency_ghz, power_dbm)
-        self._set_output(True)
-        if self.is_on() is False:
-            raise InstrumentError("the RF output did not come on")
+        try:
+            self._set_output(True)
+            if self.is_on() is False:
+                raise UnsafeSettingError(
+                    "the RF output did not stay on. See what trips it before trying again."
+                )
+        except BaseException:
+            with suppress(InstrumentError):
+                self.switch_off()
+            raise
 
     def switch_off(self) -> None:
         """Switch the output off, and raise if the generator says that it is still on."""

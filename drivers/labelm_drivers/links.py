@@ -1,5 +1,6 @@
 """Byte links to an instrument. Whatever their libraries throw leaves here as an `InstrumentError`."""
 
+import re
 import socket
 import threading
 import time
@@ -12,6 +13,7 @@ from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError
 
 LONGEST_LINE = 1024
+_LINE = re.compile(rb"\n?+[^\r\n]*[\r\n]")  # a leading line feed is the rest of a CR LF
 _VISA_LOCK = threading.Lock()
 
 
@@ -85,7 +87,7 @@ class VisaLink:
 
 
 class SerialLink:
-    """A serial port, or a pyserial URL, whose replies end in a carriage return."""
+    """A serial port, or a pyserial URL, whose replies end in CR, LF or both."""
 
     _HINT = "Check the port's name and the cable, and that no other program holds it."
 
@@ -117,12 +119,12 @@ class SerialLink:
     def read_line(self, timeout_s: float) -> bytes:
         deadline_s = time.monotonic() + timeout_s
         with _reported(self.name, f"gave no whole reply in {timeout_s:g} s", self._hint):
-            while b"\r" not in self._pending:
+            while not (line := _LINE.match(self._pending)):
                 if time.monotonic() > deadline_s:
                     raise TimeoutError(f"received {self._pending[:40]!r}")
                 self._pending = self._pending[-LONGEST_LINE:] + self._port.read(self._port.in_waiting or 1)
-        line, end, self._pending = self._pending.partition(b"\r")
-        return line + end
+        self._pending = self._pending[line.end() :]
+        return line[0]
 
 
 @contextmanager

@@ -51,6 +51,5 @@ def _tell(instruction: str) -> None:
 
 def _wait_for_enter(instruction: str) -> None:
     _tell(instruction)
-    if sys.stdin is not None:
-        with suppress(OSError, ValueError):
-            sys.stdin.readline()
+    with suppress(EOFError, OSError, RuntimeError, ValueError):  # nobody is there to press it
+        input()  # not sys.stdin, which a notebook leaves empty

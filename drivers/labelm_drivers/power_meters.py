@@ -9,7 +9,7 @@ from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
 
 # What is left of a cut reading either fails this form or, without its exponent, is beyond full scale.
-_READING = r"[+-]?(?:\d+\.\d+(?:E[+-]\d\d+)?|0)"
+_READING = r"[+-]?(?:\d+\.\d+(?:E[+-](?:\d\d+|[2-9]))?|0)"
 
 
 class _PowerMeter(Photodiodes):

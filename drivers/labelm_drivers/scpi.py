@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from labelm_drivers.dialogue import Dialogue
+from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import Identity
 from labelm_drivers.links import Link
 
@@ -11,6 +12,7 @@ NUMBER = r"[+-]?\d+\.?\d*(?:E[+-]?\d+)?"
 _OUT_OF_RANGE = r"[+-]?(?:INF|INFINITY|NAN|9\.9\d*E\+?0?37)"
 _IDENTITY = re.compile(r"([A-Za-z][^,]*),([^,]+),([^,]*),(.*)")
 _LONGEST_ERROR_QUEUE = 40
+_OPTIONAL_REPLY_S = 1.0
 
 
 class Scpi(Dialogue):
@@ -42,22 +44,38 @@ class Scpi(Dialogue):
     def number(self, question: str) -> float:
         return float(self.query(question, NUMBER))
 
+    def optional_number(self, question: str) -> float | None:
+        """For a question that some models lack. Those stay silent, and say why only in their error queue."""
+        with self.exchange():
+            self.send(question)
+            try:
+                reply = self.link.read_line(min(self.timeout_s, _OPTIONAL_REPLY_S))
+            except InstrumentError:
+                self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply to the question does not match
+                return None
+            if not re.fullmatch(NUMBER, text := reply.decode("ascii", "replace").strip(), re.IGNORECASE):
+                raise self.error(f"answered {question} with {text[:80]!r}: a cut or stray reply.")
+            return float(text)
+
     def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
         """`count` values, each of this form or one of the ways to say overrange."""
         value = f"(?:{form}|{_OUT_OF_RANGE})"
         reply = self.query(question, ", ?".join([value] * count), duration_s)
         return [float(field) for field in reply.split(",")]
 
-    def check_errors(self) -> None:
-        """Empty the error queue, and raise if it held anything."""
+    def errors(self) -> str:
+        """Empty the error queue."""
         errors: list[str] = []
         while len(errors) < _LONGEST_ERROR_QUEUE:
             reply = self.query("SYST:ERR?", r"[+-]?\d+ *(?:, *[\"A-Z].*)?")
             if int(reply.partition(",")[0]) == 0:
                 break
             errors.append(reply)
-        if errors:
-            raise self.error(f"reports {'; '.join(dict.fromkeys(errors))}. Check the settings asked of it.")
+        return "; ".join(dict.fromkeys(errors))
+
+    def check_errors(self) -> None:
+        if errors := self.errors():
+            raise self.error(f"reports {errors}. Check the settings asked of it.")
 
     def require_model(self, identity: Identity, pattern: str, wanted: str) -> None:
         if not re.search(pattern, identity.model):

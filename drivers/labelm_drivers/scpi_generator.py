@@ -10,6 +10,7 @@ from labelm_drivers.scpi import Scpi
 
 _LEVEL_TOLERANCE_DB = 0.025  # some generators round the level to 0.02 dB
 _FREQUENCY_TOLERANCE_HZ = 1.0
+_MODULATION_OFF = [(("rohde",), "MOD:STAT 0"), (("agilent", "keysight", "hewlett"), "OUTP:MOD 0")]
 
 
 class ScpiGenerator(RFGenerator):
@@ -45,34 +46,36 @@ class ScpiGenerator(RFGenerator):
         self._state["output_on"] = on
         return on
 
+    def switch_off(self) -> None:
+        try:
+            super().switch_off()
+        except InstrumentError:
+            # A link may die unnoticed while it lies idle, and a generator that does not answer may listen.
+            with suppress(InstrumentError):
+                self._scpi.send_unheard("OUTP:STAT 0")
+            super().switch_off()
+
     def _set_up(self, identity: Identity) -> None:
         self._maker = identity.maker.lower()
         self._scpi.write("*CLS")
 
     def _set_output(self, on: bool) -> None:
         self._state.pop("output_on", None)
+        self._scpi.write(f"OUTP:STAT {on:d}")
         if on:
-            self._scpi.write("OUTP:STAT 1")
             self._scpi.number("*OPC?")
-            self._scpi.check_errors()
-            return
-        try:
-            self._scpi.write("OUTP:STAT 0")
-        except InstrumentError:
-            with suppress(InstrumentError):
-                self._scpi.send_unheard("OUTP:STAT 0")
-            raise
+            if errors := self._scpi.errors():
+                raise UnsafeSettingError(
+                    f"{self._scpi.link.name} reports {errors} with its output on. Check its load."
+                )
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         scpi, frequency_hz = self._scpi, round(frequency_ghz * 1e9)
         self._state = {"output_on": False}
-        if self._maker.startswith("rohde"):
-            self._check_hidden_level_changes(power_dbm)
-            scpi.write_optional("FREQ:MODE CW", "MOD:STAT 0")
-        elif self._maker.startswith(("agilent", "keysight", "hewlett")):
-            scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", "OUTP:MOD 0")
-        else:
-            scpi.write_optional("FREQ:MODE CW")
+        self._check_hidden_level_changes(power_dbm)
+        modulation_off = [command for makers, command in _MODULATION_OFF if self._maker.startswith(makers)]
+        # A level sweep that was left running would take the output past the limit.
+        scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", *modulation_off)
         scpi.write(f"SOUR:FREQ:CW {frequency_hz}", f"SOUR:POW {power_dbm:.2f} dBm")
         scpi.number("*OPC?")
         set_hz, set_dbm = scpi.number("SOUR:FREQ:CW?"), scpi.number("SOUR:POW?")
@@ -88,14 +91,14 @@ class ScpiGenerator(RFGenerator):
         self._state |= {"frequency_ghz": set_hz / 1e9, "power_dbm": set_dbm}
 
     def _check_hidden_level_changes(self, power_dbm: float) -> None:
-        """On R&S generators neither an offset nor a limit shows in the level that is read back."""
-        name = self._scpi.link.name
-        if offset_db := self._scpi.number("POW:OFFS?"):
+        """Neither an offset nor R&S's limit shows in the level that is read back."""
+        name, is_rohde = self._scpi.link.name, self._maker.startswith("rohde")
+        if offset_db := (self._scpi.number if is_rohde else self._scpi.optional_number)("POW:OFFS?"):
             raise UnsafeSettingError(
                 f"{name} has a level offset of {offset_db:g} dB, so its output would not be "
                 f"{power_dbm:g} dBm. Set the offset to 0. The output is off."
             )
-        if (limit_dbm := self._scpi.number("POW:LIM?")) < power_dbm:
+        if is_rohde and (limit_dbm := self._scpi.number("POW:LIM?")) < power_dbm:
             raise UnsafeSettingError(
                 f"{name} has its own level limit at {limit_dbm:g} dBm, below the {power_dbm:g} dBm "
                 "asked for. Lower the level or raise that limit. The output is off."

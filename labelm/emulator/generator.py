@@ -27,6 +27,7 @@ class Generator(ScpiDevice):
                 rf"{_LEVEL} (.+)": self._set_level,
                 rf"{_LEVEL}\?": lambda: f"{light.rf_power_dbm:+.8E}",
                 rf"{_LEVEL}\? (MIN|MAX)": lambda end: f"{_RANGE_DBM[end]:+.8E}",
+                r"(?:SOUR:)?POW:OFFS\?": lambda: f"{0:+.8E}",
                 r"OUTP(?::STAT)? (.+)": lambda state: stage.switch_rf(switch(state)),
                 r"OUTP(?::STAT)?\?": lambda: str(int(light.rf_on)),
                 r"(?:SOUR:)?(?:FREQ:MODE (?:CW|FIX)|POW:MODE FIX)|OUTP:MOD(?::STAT)? (?:0|OFF)": lambda: None,

@@ -1,9 +1,10 @@
 """The four instruments, connected together and left safe on every way out."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import cast
 
 from labelm.clock import Clock, VirtualClock, WallClock
@@ -11,12 +12,22 @@ from labelm.config import BenchConfig, make_drivers, resolved_addresses
 from labelm.errors import LabelmError
 from labelm.interrupts import shielded, stop_on_signals
 from labelm.measuring.observer import Observer
+from labelm.measuring.worker import Worker, finish_within, retry_pause_s
 from labelm.optics import NODES
 from labelm.session import instrument_lock
 from labelm.twins import SimulatedBench
-from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers import Identity, Instrument, InstrumentError, Photodiodes, RFGenerator, WaveShaper
+
+HUNG_S = 600.0
+"""A driver's own timeout should end a call long before this. The vendor's USB library has none."""
 
 _TRIES = 6
+_SAFE_AT_ONCE_S, _SAFE_WITHIN_S = 3.0, 30.0
+_DANGERS = {
+    "rf": "the RF may still be ON",
+    "input_filter": "the input filter may still pass light",
+    "readout_filter": "the readout filter may still pass light",
+}
 
 
 class ConnectError(LabelmError):
@@ -46,7 +57,8 @@ class Bench:
         self.identities: dict[str, Identity] = {}
         self.rf_setting: tuple[float, float] | tuple[()] | None = None
         """Frequency and level while on, () while off, None if unknown. It outlasts a session, for a queue."""
-        self.threads = ThreadPoolExecutor(len(instruments))
+        self.workers: dict[str, Worker] = {}
+        self._is_leaving = False
 
     @classmethod
     def of(cls, config: BenchConfig, *, on_twins: bool, seed: int = 0, start_s: float = 0.0) -> "Bench":
@@ -68,12 +80,15 @@ class Bench:
                 ):
                     stack.enter_context(instrument_lock(address))
                 stack.enter_context(keep.running(on_fail="pass"))
+            for role in self.instruments:
+                self.workers[role] = Worker()
+                stack.callback(self.workers[role].stop)
             try:
                 self._connect(config.faults.retries)
                 yield
             finally:
                 with shielded():
-                    unconfirmed = self._make_safe()
+                    unconfirmed = self._make_safe(config.faults.retries, observer)
                     if unconfirmed:
                         observer.warn(
                             "\n".join(["THE BENCH MAY NOT BE SAFE. See to it by hand:", *unconfirmed])
@@ -142,38 +157,50 @@ class Bench:
                 except Exception as error:  # a lab's own driver may raise anything
                     failure = error
                     self.instruments[role].close()
+                    if self._is_leaving:
+                        break
             return failure
 
-        answers = dict(zip(self.instruments, self.threads.map(attempt, self.instruments), strict=True))
+        calls = {role: worker.submit(partial(attempt, role)) for role, worker in self.workers.items()}
+        finish_within(calls.values(), HUNG_S)
+        answers = {
+            role: call.result() if call.done() else TimeoutError("its driver hangs")
+            for role, call in calls.items()
+        }
         if any(isinstance(answer, Exception) for answer in answers.values()):
             raise ConnectError(answers)
 
-    def _make_safe(self) -> list[str]:
-        """RF off and both filters blocked, all at once so that none waits for another that hangs."""
-        self.threads.shutdown()  # an upload that is under way must not come after the block
-        actions: dict[str, tuple[Callable[[], None], str]] = {
-            "rf": (self.rf.switch_off, "the RF may still be ON"),
-            "input_filter": (self.input_filter.block, "the input filter may still pass light"),
-            "readout_filter": (self.readout_filter.block, "the readout filter may still pass light"),
+    def _make_safe(self, retries: int, observer: Observer) -> list[str]:
+        """RF off and both filters blocked, all at once. A filter waits only for its own upload."""
+        self._is_leaving = True
+        give_up_s = time.monotonic() + _SAFE_WITHIN_S
+        actions = {
+            "rf": self.rf.switch_off,
+            "input_filter": self.input_filter.block,
+            "readout_filter": self.readout_filter.block,
         }
+        doubts = dict.fromkeys(actions, "it does not answer")
 
-        def attempt(role: str) -> str | None:
-            action, danger = actions[role]
-            if role not in self.identities:
-                return f"  {danger}: it could not be reached"
-            for tries in range(_TRIES):
+        def attempt(role: str) -> None:
+            for failures in range(max(retries + 1, _TRIES) if role in self.identities else 0):
+                time.sleep(retry_pause_s(failures))
+                if time.monotonic() > give_up_s:
+                    return
                 try:
-                    if tries:
-                        self.reconnect(role)
-                    action()
-                    return None
+                    if failures:
+                        with suppress(InstrumentError, OSError):  # one that does not answer may still listen
+                            self.reconnect(role)
+                    actions[role]()
+                    del doubts[role]
+                    return
                 except Exception as error:
-                    failure = error
-            return f"  {danger}: {failure}"
+                    doubts[role] = str(error)
 
-        with ThreadPoolExecutor(len(actions)) as threads:
-            outcomes = list(threads.map(attempt, actions))
+        calls = [self.workers[role].submit(partial(attempt, role)) for role in actions]
+        calls += [self.workers[role].submit(each.close) for role, each in self.instruments.items()]
+        if not finish_within(calls, _SAFE_AT_ONCE_S):
+            if waiting := ", ".join(list(doubts)):
+                observer.warn(f"Not yet confirmed safe: {waiting}. Trying for up to {_SAFE_WITHIN_S:g} s.")
+            finish_within(calls, give_up_s - time.monotonic())
         self.rf_setting = None
-        for instrument in self.instruments.values():
-            instrument.close()
-        return [outcome for outcome in outcomes if outcome]
+        return [f"  {_DANGERS[role]}: {doubt}" for role, doubt in doubts.copy().items()]

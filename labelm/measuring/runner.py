@@ -1,23 +1,22 @@
 """The one place where steps are executed: send what changed, wait once, read, retry, log."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
 from labelm.errors import LabelmError
-from labelm.measuring.bench import Bench
+from labelm.measuring.bench import HUNG_S, Bench
 from labelm.measuring.observer import Observer
+from labelm.measuring.worker import finish_within, retry_pause_s
 from labelm.optics import Filter
 from labelm.session import Log, Status, Step
 from labelm_drivers import InstrumentError, Profile, UnsafeSettingError, WaveShaper
 
 NO_REFERENCE = -1
-_LONGEST_PAUSE_S = 10.0
 
 
 class _FaultError(Exception):
@@ -63,8 +62,7 @@ class Runner:
                 if failures > self._config.faults.retries:
                     raise LabelmError(f"Gave up after {failures} tries. {fault}.") from fault.__cause__
                 self.event("retry", f"{fault}. Trying the step again.")
-                # Most faults pass at once. One that does not, such as a restart, needs seconds.
-                self.pause(min(0.1 * max(failures - 4, 0), _LONGEST_PAUSE_S))
+                self.pause(retry_pause_s(failures))
 
     def pause(self, seconds: float) -> None:
         self.bench.clock.sleep_until(self.bench.clock.now_s() + seconds)
@@ -111,13 +109,17 @@ class Runner:
         """Upload what has changed, both at once. Returns the time at which all has settled."""
         wanted = {"input_filter": step.input_filter, "readout_filter": step.readout_filter}
         changes = [(role, new) for role, new in wanted.items() if self._loaded.get(role) != new]
-        if len(changes) < 2 or self.bench.input_filter.simulated:  # a twin's upload takes no time
+        if self.bench.input_filter.simulated:  # a twin's upload takes no time
             ready_s = [self._upload(role, new, step.wait_s) for role, new in changes]
         else:
             uploads = [
-                self.bench.threads.submit(self._upload, role, new, step.wait_s) for role, new in changes
+                self.bench.workers[role].submit(partial(self._upload, role, new, step.wait_s))
+                for role, new in changes
             ]
-            wait(uploads)
+            if not finish_within(uploads, HUNG_S):
+                raise LabelmError(
+                    f"A filter's driver has hung for {HUNG_S:g} s. Check the units and their cables."
+                )
             faults = [upload.exception() for upload in uploads]
             self._out_of_step |= {fault.role for fault in faults if isinstance(fault, _FaultError)}
             ready_s = [upload.result() for upload in uploads]

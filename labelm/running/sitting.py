@@ -1,7 +1,7 @@
 """Sittings at the bench: new sessions, one after the other, or an old one resumed."""
 
 import json
-import tempfile
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -128,7 +128,9 @@ def resume(
 def refuse_unwritable(option: str, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # Not tempfile, which on Windows retries a refusal for hours.
+        (probe := folder / f".labelm-{os.getpid()}").touch()
+        probe.unlink()
     except OSError as error:
         raise InputError(
             f"{option}: cannot write in {folder} ({error.strerror}). Name another folder."

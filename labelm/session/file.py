@@ -88,8 +88,10 @@ class SessionFile:
                 self._take_the_path()
 
     def close(self) -> None:
-        if self._writes_to_spare:
-            self._take_the_path()
+        for pause_s in (0, 0.2, 0.8):  # a virus scanner lets go, a viewer may not
+            if self._writes_to_spare:
+                time.sleep(pause_s)
+                self._take_the_path()
         self._release()
 
     def _take_the_path(self) -> None:

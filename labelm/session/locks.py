@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -24,8 +25,8 @@ def session_lock(path: Path) -> Iterator[None]:
 
 @contextmanager
 def instrument_lock(address: str) -> Iterator[None]:
-    # Not the temporary folder, which differs between two users of one PC.
-    folder = Path(os.environ.get("PROGRAMDATA", "/tmp"))
+    # Not Windows' temporary folder, which differs between two users of one PC.
+    folder = Path(os.environ.get("PUBLIC", tempfile.gettempdir()) if os.name == "nt" else "/tmp")
     path = folder / f"labelm-{hashlib.sha256(address.encode()).hexdigest()[:20]}.lock"
     with _held(path, f"The bench is in use by another labelm process ({address}). Nothing was sent."):
         yield

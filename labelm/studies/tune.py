@@ -14,7 +14,7 @@ from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment import fingerprint, make_plan
 from labelm.measuring import Observer
-from labelm.running import Summary, run_queue
+from labelm.running import Summary, refuse_unwritable, run_queue
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -68,11 +68,7 @@ def tune(
 def _refuse_unwritable(path: Path) -> None:
     if os.path.lexists(path):
         raise InputError(f"--write: {path} is already there, and is never replaced. Name a new file.")
-    try:
-        folder = next(folder for folder in path.absolute().parents if folder.exists())
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"--write: cannot write {path} ({error.strerror}). Name another place.") from error
+    refuse_unwritable("--write", path.parent)
 
 
 def _real_changes(config: Config, changes: Changes) -> Changes:

@@ -3,6 +3,7 @@ import pytest
 from labelm_drivers import Dataq, Identity, InstrumentError, OverrangeError
 
 RATE = {"2108": ("filter 2 1", "filter 0 1", "srate 6000", "dec 10", "deca 1"), "1100": ("srate 60000",)}
+START = ("info 0\r", b"info 0 DATAQ\r", "start 0\r")
 
 
 def identification(model, *stale):
@@ -28,14 +29,14 @@ def test_a_running_stream_is_stopped_and_each_command_waits_for_its_echo(scripte
 
 
 def test_each_read_averages_a_fresh_stream_and_drops_what_was_still_on_its_way(scripted):
-    first = ("start 0\r", b"1.0,-2.0\r", b"\n2.0, -3.0\r", "stop\r", b"7.0,7.0\r", b"7.stop\r")
-    second = ("start 0\r", b"0.5,0.5\r", b"0.5,0.5\r", "stop\r", b"stop\r")
+    first = (*START, b"1.0,-2.0\r", b"\n2.0, -3.0\r", "stop\r", b"7.0,7.0\r", b"7.stop\r")
+    second = (START[0], b"7.0,7.0\r", *START[1:], b"0.5,0.5\r", b"0.5,0.5\r", "stop\r", b"stop\r")
     with dataq(scripted(*greeting(), *first, *second)) as unit:
         assert [unit.read().tolist(), unit.read().tolist()] == [[1.5, -2.5], [0.5, 0.5]]
 
 
 def test_one_clipped_sample_is_not_hidden_in_the_mean(scripted):
-    link = scripted(*greeting(), "start 0\r", b"1.0,-9.9951\r", b"1.0,0.0\r", "stop\r", b"stop\r")
+    link = scripted(*greeting(), *START, b"1.0,-9.9951\r", b"1.0,0.0\r", "stop\r", b"stop\r")
     with dataq(link) as unit, pytest.raises(OverrangeError):
         unit.read()
 
@@ -45,8 +46,8 @@ def test_one_clipped_sample_is_not_hidden_in_the_mean(scripted):
     [(b"0.12stop 01\r", "overflowed"), (b"0.1234\r", "whole row"), (b"0.1,0.20.1,0.2\r", "whole row")],
 )
 def test_a_broken_stream_is_an_error_and_is_stopped_before_the_next_read(scripted, line, complaint):
-    again = ("start 0\r", b"0.5,0.5\r", b"0.5,0.5\r", "stop\r", b"stop\r")
-    with dataq(scripted(*greeting(), "start 0\r", line, *greeting("2108", b"7.0,7.0\r"), *again)) as unit:
+    again = (*START, b"0.5,0.5\r", b"0.5,0.5\r", "stop\r", b"stop\r")
+    with dataq(scripted(*greeting(), *START, line, *greeting("2108", b"7.0,7.0\r"), *again)) as unit:
         with pytest.raises(InstrumentError, match=complaint):
             unit.read()
         assert unit.read().tolist() == [0.5, 0.5]

@@ -143,3 +143,12 @@ def test_a_serial_timeout_names_the_baud_rate_and_the_line_end():
         link.open(0.02)
         with pytest.raises(InstrumentError, match="57600 baud, 8N1, lines ending in LF"):
             link.read_line(0.02)
+
+
+@pytest.mark.parametrize("end", [b"\r", b"\n", b"\r\n"])
+def test_a_serial_line_may_end_in_cr_lf_or_both(end):
+    link = SerialLink("loop://")
+    link.open(1)
+    link.write(b"1.5" + end + b"2.5" + end)
+    assert [float(link.read_line(1)), float(link.read_line(1))] == [1.5, 2.5]
+    link.close()

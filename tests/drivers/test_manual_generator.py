@@ -41,3 +41,10 @@ def test_switching_off_tells_and_never_waits_even_without_a_terminal(monkeypatch
 def test_the_user_is_never_asked_for_a_level_above_the_limit():
     with pytest.raises(UnsafeSettingError):
         ManualGenerator(max_power_dbm=0, ask=pytest.fail).switch_on(17, 1)
+
+
+def test_in_a_notebook_it_waits_on_the_notebooks_own_input(monkeypatch):
+    asked = []
+    monkeypatch.setattr("builtins.input", lambda: asked.append("Enter"))
+    ManualGenerator(max_power_dbm=0).hold_off()
+    assert asked == ["Enter"]

@@ -10,7 +10,9 @@ ANAPICO = b"AnaPico AG,APSIN20G,321-03A100000-0263,0.4.134\n"
 NO_ERROR = ("SYST:ERR?\n", b'+0,"No error"\n')
 OFF = ("OUTP:STAT 0\n", "OUTP:STAT?\n", b"0\n")
 ON = ("OUTP:STAT 1\n", "*OPC?\n", b"+1\n", *NO_ERROR, "OUTP:STAT?\n", b"1\n")
-PLAIN_CW = ("FREQ:MODE CW\n", "*CLS\n")
+FIXED = ("FREQ:MODE CW\n", "POW:MODE FIX\n")
+NO_OFFSET = ("POW:OFFS?\n", b"0\n")
+PLAIN_CW = ("POW:OFFS?\n", TimeoutError, "SYST:ERR?\n", b'-113,"Undefined header"\n', *FIXED, "*CLS\n")
 
 
 def setting(hz=b"+1.6968600000000E+10\n", dbm=b"-5.00000000E+000\n"):
@@ -38,8 +40,8 @@ def test_connecting_strips_the_identity_clears_old_errors_and_sets_nothing(scrip
 @pytest.mark.parametrize(
     ("identity", "preparation"),
     [
-        (KEYSIGHT, ("FREQ:MODE CW\n", "POW:MODE FIX\n", "OUTP:MOD 0\n", "*CLS\n")),
-        (ROHDE, ("POW:OFFS?\n", b"0\n", "POW:LIM?\n", b"30\n", "FREQ:MODE CW\n", "MOD:STAT 0\n", "*CLS\n")),
+        (KEYSIGHT, (*NO_OFFSET, *FIXED, "OUTP:MOD 0\n", "*CLS\n")),
+        (ROHDE, (*NO_OFFSET, "POW:LIM?\n", b"30\n", *FIXED, "MOD:STAT 0\n", "*CLS\n")),
         (ANAPICO, PLAIN_CW),
     ],
 )
@@ -91,6 +93,27 @@ def test_an_offset_or_limit_that_read_back_would_hide_is_refused(connected, scri
         connected(ROHDE, *OFF, *script).switch_on(16.9686, -5)
 
 
+def test_an_offset_is_refused_on_other_makes_too_and_a_late_answer_is_not_taken_for_none(connected):
+    with pytest.raises(UnsafeSettingError, match="offset of -10 dB"):
+        connected(KEYSIGHT, *OFF, "POW:OFFS?\n", b"-1.0E+01\n").switch_on(16.9686, -5)
+    with pytest.raises(InstrumentError, match="stray reply"):
+        connected(KEYSIGHT, *OFF, "POW:OFFS?\n", TimeoutError, "SYST:ERR?\n", b"-10\n").switch_on(17, -5)
+
+
+@pytest.mark.parametrize(
+    "trouble", [("SYST:ERR?\n", b'501,"Unleveled"\n', *NO_ERROR), (*NO_ERROR, "OUTP:STAT?\n", b"0\n")]
+)
+def test_trouble_with_the_output_on_switches_it_off_and_is_not_to_be_retried(connected, trouble):
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *setting(), *NO_ERROR, *ON[:3], *trouble, *OFF)
+    with pytest.raises(UnsafeSettingError):
+        generator.switch_on(16.9686, -5)
+
+
+def test_a_link_that_died_while_idle_does_not_leave_the_output_on(connected):
+    anew = ("OUTP:STAT 0\n", "*IDN?\n", KEYSIGHT, "*CLS\n", *OFF)
+    connected(KEYSIGHT, *OFF[:2], TimeoutError, *anew).switch_off()
+
+
 def test_every_queued_error_is_reported_and_the_output_stays_off(connected):
     errors = ("SYST:ERR?\n", b'-222,"Data out of range"\n', "SYST:ERR?\n", b'508,"Unlocked"\n', *NO_ERROR)
     with pytest.raises(InstrumentError, match=r"the-address.*-222.*508"):
@@ -104,12 +127,14 @@ def test_an_error_queue_that_never_empties_is_given_up(connected):
 
 
 def test_an_output_that_stays_on_is_reported(connected):
+    stays_on = (*OFF[:2], b"1\n")
     with pytest.raises(InstrumentError, match="still on"):
-        connected(KEYSIGHT, "OUTP:STAT 0\n", "OUTP:STAT?\n", b"1\n").switch_off()
+        connected(KEYSIGHT, *stays_on, "OUTP:STAT 0\n", "*IDN?\n", KEYSIGHT, "*CLS\n", *stays_on).switch_off()
 
 
 def test_a_generator_that_no_longer_answers_is_still_told_to_switch_off(connected):
-    generator = connected(KEYSIGHT, "OUTP:STAT?\n", TimeoutError, "*IDN?\n", TimeoutError, "OUTP:STAT 0\n")
+    mute = ("*IDN?\n", TimeoutError)
+    generator = connected(KEYSIGHT, "OUTP:STAT?\n", TimeoutError, *mute, "OUTP:STAT 0\n", *mute)
     with pytest.raises(InstrumentError):
         generator.is_on()
     with pytest.raises(InstrumentError):

@@ -162,3 +162,8 @@ def test_a_pm5020_takes_whole_nanometres_and_a_fixed_range(scripted):
     options = {"channels": [2], "wavelength_nm": 1550.12, "range_w": 1e-3}
     with ThorlabsPowerMeter(resource=ADDRESS, link=[link], **options) as meter:
         assert meter.read().tolist() == [3e-4]
+
+
+def test_a_power_with_a_short_exponent_is_read(scripted):
+    with ThorlabsPowerMeter(resources=[ADDRESS], link=[pm100d(scripted, b"P1", b"1.234E-6\n")]) as meter:
+        assert meter.read().tolist() == [1.234e-6]

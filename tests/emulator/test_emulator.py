@@ -100,7 +100,7 @@ def test_rf_tripped_for_a_while_cannot_be_switched_on_until_that_is_over(lit, co
     emulator, meter = lit(Faults(light=[LightFault("rf-tripped", reads=2)]))
     rf = connect(emulator, "rf")
     meter.read()
-    with pytest.raises(InstrumentError, match="did not come on"):
+    with pytest.raises(InstrumentError, match="did not stay on"):
         rf.switch_on(16.9686, -5)
     outcomes(meter, 2)
     assert rf.is_on()

@@ -1,0 +1,58 @@
+"""The way out of a run, when an instrument hangs or is away."""
+
+import threading
+
+import pytest
+
+from lab import emulator
+from labelm.config import load_bench
+from labelm.emulator import Faults
+from labelm.errors import LabelmError
+from labelm.measuring import Bench, Observer, Runner, dark_step, runner
+from labelm.measuring import bench as benches
+from labelm.session import Log, empty_log
+
+
+class Listener(Observer):
+    def __init__(self):
+        self.warnings = []
+
+    def warn(self, text):
+        self.warnings.append(text)
+
+
+def test_a_filter_that_hangs_ends_the_run_and_does_not_keep_the_rf_on(monkeypatch):
+    monkeypatch.setattr(runner, "HUNG_S", 0.1)
+    monkeypatch.setattr(benches, "_SAFE_WITHIN_S", 2)
+    monkeypatch.setattr(benches, "_SAFE_AT_ONCE_S", 0.1)
+    released, listener = threading.Event(), Listener()
+    with emulator() as served:
+        config = load_bench(None, {"bench": served.bench}).bench
+        bench = Bench.of(config, on_twins=False)
+        monkeypatch.setattr(bench.input_filter, "load", lambda profile: released.wait())
+        with pytest.raises(LabelmError, match="has hung"), bench.connected(config, listener):
+            Runner(bench, config, Log(empty_log(2, 1, 1)), listener).take(dark_step(0))
+        assert (served.rf_commands.count("OUTP:STAT 1"), served.twins.light.rf_on) == (1, False)
+        released.set()
+        bench.input_filter.close()
+    assert listener.warnings[-1].endswith(
+        "by hand:\n  the input filter may still pass light: it does not answer"
+    )
+
+
+def test_a_generator_that_is_away_for_a_while_is_switched_off_when_it_is_back(monkeypatch):
+    with emulator(timeout_s=0.05) as served:
+        config = load_bench(None, {"bench": served.bench}).bench
+        bench, listener = Bench.of(config, on_twins=False), Listener()
+
+        def pause_s(failures):
+            if failures == 8:
+                served.faults = Faults()
+            return 0
+
+        monkeypatch.setattr(benches, "retry_pause_s", pause_s)
+        with bench.connected(config, listener):
+            bench.rf.switch_on(17, -5)
+            served.faults = Faults(1.0, ["timeout"], roles=["rf"])
+        assert not served.twins.light.rf_on
+    assert not any("MAY NOT BE SAFE" in warning for warning in listener.warnings)
