@@ -14,10 +14,10 @@ from labelm.arrays import Floats, Ints
 from labelm.config import Overrides
 from labelm.measuring import Observer
 from labelm.reports import leave_report
-from labelm.reports.opening import open_session, refusing_damage, summarise
+from labelm.reports.opening import open_session, summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.running import Summary, UnfinishedError, plan_files, run_queue
-from labelm.session import read_task
+from labelm.session import read_task, refusing_damage
 
 _logger = logging.getLogger("labelm")
 

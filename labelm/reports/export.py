@@ -12,10 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from labelm.errors import InputError
-from labelm.reports.opening import refusing_damage, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.tables import rows_table, session_tables
 from labelm.running import refuse_unwritable
-from labelm.session import Session
+from labelm.session import Session, refusing_damage
 from labelm_drivers.profile import FilterLimits
 
 # Where a cell may begin: an Excel that is set to semicolons splits the lines there, whatever the quotes.

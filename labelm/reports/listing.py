@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from labelm.errors import InputError
-from labelm.reports.opening import open_file, refusing_damage, summarise
-from labelm.session import Session
+from labelm.reports.opening import open_file, summarise
+from labelm.session import Session, refusing_damage
 from labelm.studies.scan_file import Scan
 from labelm.wording import METRIC_NAMES, score_text
 

@@ -1,27 +1,11 @@
 """Opening any file of labelm's, which may be unfinished, damaged, or someone else's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
 
 from labelm.errors import InputError
 from labelm.running import Summary, outline, replay
-from labelm.session import Session, newest, read_contents
+from labelm.session import Session, newest, read_contents, refusing_damage
 from labelm.studies.scan_file import Scan, read_scan
-
-
-@contextmanager
-def refusing_damage(path: Path) -> Iterator[None]:
-    """Around all work on a file's contents: any dataset in it may be missing, or of any shape and type."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        raise InputError(
-            f"{path}: damaged: its parts do not fit together ({error}). Copy it again from its source."
-        ) from error
 
 
 def open_file(path: Path) -> Session | Scan:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from labelm.reports.bench_figures import fit_figure
 from labelm.reports.line_figures import draw_hidden_profile
-from labelm.reports.opening import refusing_damage, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.output_figures import draw_agreement
 from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import house_style, literal, new_figure, rendered
-from labelm.session import Session
+from labelm.session import Session, refusing_damage
 
 
 def save_calibration_figure(session: Session, path: Path) -> None:

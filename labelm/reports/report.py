@@ -7,13 +7,13 @@ from pathlib import Path
 
 from labelm.errors import InputError
 from labelm.reports.comparison_page import Entrant, comparison_page
-from labelm.reports.opening import open_file, refusing_damage, summarise
+from labelm.reports.opening import open_file, summarise
 from labelm.reports.page import Page, to_html
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
 from labelm.running import Summary, refuse_unwritable
-from labelm.session import Session
+from labelm.session import Session, refusing_damage
 from labelm.studies.scan_file import Scan
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'

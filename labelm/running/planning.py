@@ -12,8 +12,8 @@ from labelm.config.sweeps import grid_points, parse_axes
 from labelm.errors import InputError
 from labelm.experiment import Plan, PredictionPlan, make_plan, plan_prediction
 from labelm.running.changes import changed_config
-from labelm.session import Session, read_task
-from labelm.tables import load_task, read_rows
+from labelm.session import Session, read_task, refusing_damage
+from labelm.tables import HINT_KEYS, load_task, read_rows
 
 
 def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[str] = ()) -> list[Plan]:
@@ -46,8 +46,17 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
     } | parse_overrides(overrides)
     if "bench.rf.power_dbm" in changes and "bench" not in changes:
         changes = before.bench.model_level | changes
-    why = "the weights were trained with it. `predict` can change name, readout.modes and the bench"
-    free = ("name", "readout.modes", "readout.optical_repartitions", "bench.")
+    why = (
+        "the weights were trained with it. "
+        "`predict` can change name, readout.modes, the bench and the table's form"
+    )
+    free = (
+        "name",
+        "readout.modes",
+        "readout.optical_repartitions",
+        "bench.",
+        *(f"task.{key}" for key in HINT_KEYS),
+    )
     config = changed_config(
         before, changes, lambda key: key.startswith(free) and not key.endswith(".ports"), why
     )
@@ -56,7 +65,9 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
             f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
         )
     task = read_task(trained)
-    new = read_rows(table, task.feature_names, task.target_name, task.classes, before.task)
+    given = [key for key in HINT_KEYS if f"task.{key}" in changes]
+    new = read_rows(table, task.feature_names, task.target_name, task.classes, config.task, given)
     target = np.full(len(new.features), np.nan) if new.target is None else new.target
     task = replace(task, source=str(table.resolve()), features=new.features, target=target, notes=new.notes)
-    return plan_prediction(trained, config, task, np.asarray(new.row_numbers))
+    with refusing_damage(session):
+        return plan_prediction(trained, config, task, np.asarray(new.row_numbers))

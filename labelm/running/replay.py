@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from labelm.config import Config, Overrides, parse_overrides, to_yaml
-from labelm.errors import InputError
 from labelm.experiment import Design, make_splits
 from labelm.measuring import Recording
 from labelm.running.changes import changed_config
 from labelm.running.summary import Summary, conclude
-from labelm.session import Contents, Session
+from labelm.session import Contents, Session, refusing_damage
 
 _ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions"}
 _ANALYSIS |= {"readout.modes", "readout.optical_repartitions"}
@@ -29,13 +28,12 @@ def replay(session: Session, overrides: Overrides = (), out: Path | None = None)
     is_anew = config != session.config
     if is_anew:
         _adopt(session, config)
-    try:
-        summary = conclude(Recording(session), complete=session.state == "complete")
-    except (KeyError, IndexError, ValueError, TypeError) as error:
-        raise InputError(f"{session.path}: damaged: its parts do not fit together ({error}).") from error
     differences = None
-    if stored_summary and not is_anew:
-        differences = _differences(stored, _comparable(session.contents), stored_summary, summary)
+    with refusing_damage(session.path):
+        summary = conclude(Recording(session), complete=session.state == "complete")
+        if stored_summary and not is_anew:
+            differences = _differences(stored, _comparable(session.contents), stored_summary, summary)
+            differences += _changed_optical_weights(session, summary)
     if out is not None:
         session.contents["@replay_of"] = session.path.name
         with session.created_in(out, f"{config.name}-replay" + "-simulated" * session.simulated):
@@ -89,6 +87,14 @@ def _differences(
         ):
             found.append(f"the {mode} score")
     return found
+
+
+def _changed_optical_weights(session: Session, summary: Summary) -> list[str]:
+    """A replay reuses these, but it also trains the first repartition's anew."""
+    key = "decisions/optical_weights/weights"
+    if session.kind != "experiment" or "optical" not in summary["results"]:
+        return []
+    return [] if _agree(key, session[key][:1], session["results/for_light/weights"]) else [f"/{key}"]
 
 
 def _agree(key: str, stored: Any, again: Any) -> bool:

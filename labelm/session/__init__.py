@@ -2,7 +2,7 @@
 
 from labelm.session.data import read_task, task_contents
 from labelm.session.file import SessionFile, free_path, newest
-from labelm.session.hdf5 import FORMAT_VERSION, Contents, header, read_contents
+from labelm.session.hdf5 import FORMAT_VERSION, Contents, header, read_contents, refusing_damage
 from labelm.session.locks import instrument_lock, is_being_written, session_lock
 from labelm.session.log import Event, Log, Status, Step, empty_log
 from labelm.session.records import flatten
@@ -26,6 +26,7 @@ __all__ = [
     "newest",
     "read_contents",
     "read_task",
+    "refusing_damage",
     "session_lock",
     "task_contents",
 ]

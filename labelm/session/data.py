@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from labelm.arrays import Ints
-from labelm.session.hdf5 import Contents
+from labelm.session.hdf5 import Contents, refusing_damage
 from labelm.session.records import flatten
 from labelm.session.session import Session
 from labelm.tasks import Task
@@ -28,4 +28,9 @@ def task_contents(task: Task, nodes: Ints) -> Contents:
 
 def read_task(session: Session) -> Task:
     task = session.get("data", Task)
+    with refusing_damage(session.path):
+        if not all(isinstance(name, str) for name in (*task.feature_names, *task.classes, task.target_name)):
+            raise TypeError("names that are not text")
+        if task.features.shape != (len(task.target), len(task.feature_names)):
+            raise ValueError("features, names and targets that differ in number")
     return Task(**vars(task) | {"target": session["data/class_index"]}) if task.classes else task

@@ -6,6 +6,8 @@ Files are laid out in memory, so that HDF5 itself never writes to the disk and c
 
 import io
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -70,6 +72,18 @@ def read_contents(path: Path) -> Contents:
         if "signature not found" in str(error) or not image.getbuffer():
             raise InputError(f"{path}: not an HDF5 file. Give a .h5 file that labelm wrote.") from error
         raise InputError(f"{path}: truncated or damaged ({error}). Copy it again from its source.") from error
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Around all work on a file's contents: any dataset in it may be missing, or of any shape and type."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InputError(
+            f"{path}: damaged: its parts do not fit together ({error}). Copy it again from its source."
+        ) from error
 
 
 def _check_version(file: h5py.File, path: Path) -> None:

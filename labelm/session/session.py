@@ -14,7 +14,7 @@ from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
 from labelm.errors import InputError, LabelmError
 from labelm.interrupts import shielded
 from labelm.session.file import SessionFile, free_path, newest
-from labelm.session.hdf5 import Contents, header, read_contents
+from labelm.session.hdf5 import Contents, header, read_contents, refusing_damage
 from labelm.session.locks import is_being_written, session_lock
 from labelm.session.log import Log
 from labelm.session.records import Record, flatten, rebuild
@@ -107,7 +107,8 @@ class Session:
     @property
     def summary(self) -> dict[str, Any] | None:
         """The stored results, as `--json` gave them."""
-        return json.loads(self["results/summary"]) if "results/summary" in self.contents else None
+        with refusing_damage(self.path):
+            return dict(json.loads(self["results/summary"])) if "results/summary" in self.contents else None
 
     @property
     def sittings(self) -> int:

@@ -4,7 +4,8 @@ A file goes from bytes to rows of text (`grid`, `delimited`, `workbook`), then t
 (`layout`, `table`), then to a `Task` (`load`, `features`, `target`) or to `NewRows` (`new_rows`).
 """
 
+from labelm.tables.files import HINT_KEYS
 from labelm.tables.load import load_task
 from labelm.tables.new_rows import NewRows, read_rows
 
-__all__ = ["NewRows", "load_task", "read_rows"]
+__all__ = ["HINT_KEYS", "NewRows", "load_task", "read_rows"]

@@ -28,6 +28,7 @@ _OTHER_FORMATS = {
     b"<html": "a web page",
     b"<?xml": "XML",
 }
+HINT_KEYS = ("header", "decimal", "text_encoding", "sheet")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from labelm.tables.grid import SAMPLE_ROWS, Grid, Row
 from labelm.tables.wording import quoted
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[kcmµμunGMT]?(m|g|s|l|L|V|A|W|Hz|Pa)|dBm?|°.?|%|a\.u\.|units?|\w{1,3}/\w{1,3}"
+    r"[(\[].*[)\]]|[kcmµμunpfGMT]?(m|g|s|l|L|V|A|W|J|K|Hz|Pa|rad)|dBm?|°.?|%|a\.u\.|units?|counts|deg"
+    r"|\w{1,3}/\w{1,3}"
 )
 
 
@@ -85,7 +86,9 @@ def find_header(
 ) -> tuple[int | None, int]:
     """The indices in `grid.rows` of the header, if any, and of the first data row."""
     rows = grid.rows[:SAMPLE_ROWS]
-    first = next((i for i, row in enumerate(rows) if shape.is_data(row)), len(rows) - 1)
+    first = next(
+        (i for i in range(_preamble(rows, shape), len(rows)) if shape.is_data(rows[i])), len(rows) - 1
+    )
     found = _best_header(rows[: first + 1], shape, names)
     if header is False:
         if found is not None and found < first:
@@ -103,7 +106,23 @@ def find_header(
     start = found + 1
     while start < first and not shape.numbers(rows[start]) and not _is_gappy_data(rows[start], shape):
         start += 1
+    if start > found + 1 and shape.is_far_out(rows[start]):
+        raise InputError(
+            f"{grid.source}, line {rows[start].line}: its numbers are far from those below, so it may be one "
+            "more line of the header. Keep only the names above the data."
+        )
     return found, start
+
+
+def _preamble(rows: list[Row], shape: Shape) -> int:
+    """How many rows of an instrument's `key, value` settings, which may pass for data, precede a header."""
+    count = 0
+    for index, row in enumerate(rows):
+        if shape.is_data(row) and not (0 in shape.numeric and is_word(row.cells[0])):
+            break
+        if len(row.filled) >= shape.width > 1 and all(map(is_word, row.filled)):
+            count = index
+    return count
 
 
 def _is_gappy_data(row: Row, shape: Shape) -> bool:
@@ -117,18 +136,27 @@ def _best_header(rows: list[Row], shape: Shape, names: Sequence[str]) -> int | N
         if wanted and shape.is_wide(row) and wanted <= set(map(fold, row.cells)):
             return index
 
-    def merit(index: int) -> tuple[bool, int, bool, int]:
+    def is_units(index: int) -> bool:
+        return all(map(_UNIT.fullmatch, shape.words(rows[index])))
+
+    def merit(index: int) -> tuple[bool, int, bool, bool, int]:
         row = rows[index]
         fits = len(row.cells) >= shape.width - 1 and row.reach <= shape.width + is_comment(row)
         distinct = len({cell for cell in row.cells if not is_gap(cell)})
-        is_units = all(map(_UNIT.fullmatch, shape.words(row)))
-        return fits or index == len(rows) - 2, min(distinct, shape.width), not is_units, index
+        over_units = index + 1 in candidates and is_units(index + 1)
+        return (
+            fits or index == len(rows) - 2,
+            min(distinct, shape.width),
+            not is_units(index),
+            over_units,
+            index,
+        )
 
     candidates = [
         index
         for index, row in enumerate(rows[:-1])
         if shape.is_wide(row) and len(shape.words(row)) > shape.numbers(row)
-        if not is_comment(row) or row.reach - (row.cells[0] == "#") in (shape.width, shape.width - 1)
+        if not is_comment(row) or row.reach - (row.cells[0] in ("#", "%")) in (shape.width, shape.width - 1)
     ]
     # Too few names right above the data are a header that does not fit, as with unquoted decimal commas.
     if not candidates and len(rows) > 1 and not is_comment(above := rows[-2]) and shape.separator != " ":

@@ -17,6 +17,10 @@ _ID_NAME = re.compile(
 )
 # These may also name a measurement, such as NO or a count, whose values then repeat.
 _VAGUE_NAME = re.compile(f"{_THING}|{_NUMBER}|name")
+# These tell the order of measuring, if their values never fall.
+_ORDER_NAME = re.compile(
+    r"(elapsed |unix )?(time|zeit)( \w{1,3})?|t m?s|x value|(shot|frame|scan|step)( \w{1,6})?"
+)
 _DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
 
 
@@ -32,10 +36,14 @@ def is_named_as_date(column: Column) -> bool:
 
 
 def numbers_the_rows(table: Table, column: Column) -> bool:
+    name = words_of(column.heading)
+    if any(pattern.fullmatch(name) for pattern in (_ID_NAME, _VAGUE_NAME, _ORDER_NAME)):
+        numbers = [to_number(cell, table.decimal) for cell in column.filled]
+        if only_rises(np.array([number for number in numbers if number is not None])):
+            return True
     values = _whole_numbers(table, column)
     if values is None:
         return False
-    name = words_of(column.heading)
     if _ID_NAME.fullmatch(name):
         return True
     distinct = len(np.unique(values)) / len(values)
@@ -49,6 +57,13 @@ def numbers_the_rows(table: Table, column: Column) -> bool:
     if table.has_header or not is_first:
         return False
     return bool(np.all(np.diff(values) > 0)) or (distinct > 0.85 and _is_a_long_code(table, column, values))
+
+
+def only_rises(values: Floats) -> bool:
+    """Whether the values never fall, and rise in at least a fifth of the rows."""
+    return bool(
+        np.all(values[1:] >= values[:-1]) and np.sum(values[1:] > values[:-1]) >= max(5, len(values) / 5)
+    )
 
 
 def _whole_numbers(table: Table, column: Column) -> Floats | None:

@@ -14,7 +14,8 @@ from labelm.tables.wording import counted, on_lines, quoted
 
 _SUMMARY = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|mean|average|avg|mittelwert|moyenne"
-    r"|median|std|stdev|sd|min|max|count|итого|合计|合計)( ?[:(].*)?",
+    r"|median|st(d|andard)?\.? ?(dev|deviation|err|error)\.?|std|sd|sem|standardabweichung|variance"
+    r"|min|max|minimum|maximum|[257][05]%|count|итого|合计|合計)( ?[:(].*)?",
     re.IGNORECASE,
 )
 _FOOTER_ROWS = 20
@@ -62,9 +63,16 @@ def lay_out(grid: Grid, header: bool | None, decimal: Mark | None, names: Sequen
 
 
 def _find_end(rows: list[Row], start: int, shape: Shape) -> int:
-    end = len(rows)
-    while end > max(start + 1, len(rows) - _FOOTER_ROWS) and _is_footer(rows, end - 1, shape):
+    end, earliest = len(rows), max(start + 1, len(rows) - _FOOTER_ROWS)
+    while end > earliest and _is_footer(rows, end - 1, shape):
         end -= 1
+    # Below a blank line and a known summary come more summaries, whatever their captions.
+    for index in range(earliest, end):
+        is_apart = (
+            rows[index].line > rows[index - 1].line + 1 and rows[index - 1].line == rows[index - 2].line + 1
+        )
+        if is_apart and _SUMMARY.fullmatch(rows[index].filled[0]) and _is_footer(rows, index, shape):
+            return index
     return end
 
 
@@ -93,18 +101,23 @@ def _decimal_mark(grid: Grid, body: list[Row]) -> Mark:
     """The mark that most numbers demand. 1,234 demands neither."""
     votes: Counter[Mark] = Counter()
     doubtful: dict[str, str] = {}
+    pointed, whole = set(), set()
     for row in body:
         for number, cell in enumerate(row.cells, 1):
             if is_two_faced(cell):
                 doubtful.setdefault(cell[-4], f"line {row.line}, column {number}: {quoted(cell)}")
+                pointed.add(number)
+            elif cell.isdigit() and 1 < len(cell) < 4:
+                whole.add(number)
             elif ("." in cell or "," in cell) and is_number(cell):
                 votes["," if to_number(cell, ".") is None else "."] += 1
         if votes.total() > 10_000:
             break
     if votes:
         return votes.most_common(1)[0][0]
-    # Semicolons are the sign of a locale that groups thousands with points.
-    if place := doubtful.get(",") or (grid.separator == ";" and doubtful.get(".")):
+    # Semicolons are the sign of a locale that groups thousands with points, and so is 974 above 1.026.
+    may_group = grid.separator == ";" or (grid.separator != "," and bool(pointed & whole))
+    if place := doubtful.get(",") or (may_group and doubtful.get(".")):
         raise InputError(
             f"{grid.source}, {place} may hold a decimal mark or a thousands separator. "
             "Set task.decimal to '.' or ',', or save the numbers with another count of decimals."
@@ -114,7 +127,7 @@ def _decimal_mark(grid: Grid, body: list[Row]) -> Mark:
 
 def _headings(grid: Grid, head: Row, body: list[Row], shape: Shape) -> list[str]:
     cells = head.cells[: head.reach]
-    if cells[0] == "#" and len(cells) > shape.width:  # numpy.savetxt writes its header as a comment
+    if cells[0] in ("#", "%") and len(cells) > shape.width:  # NumPy and MATLAB write the header as a comment
         del cells[0]
     cells[0] = cells[0].removeprefix("# ")
     if grid.separator is not None and len(head.cells) < shape.width:
@@ -125,6 +138,8 @@ def _headings(grid: Grid, head: Row, body: list[Row], shape: Shape) -> list[str]
             raise _misfit(grid, head, shape.width)
         cells.insert(0, "")
     longest = max(len(row.cells) for row in body)
+    if cells[longest:] == ["Comment"]:  # LabVIEW's, which its rows leave out while it is empty
+        del cells[-1]
     if grid.separator is not None and len(cells) > longest:
         raise _misfit(grid, head, longest)
     reach = max(row.reach for row in body)

@@ -10,6 +10,7 @@ from labelm.errors import InputError
 from labelm.tables import datasets
 from labelm.tables.features import CONSTANT, left_out, read_features
 from labelm.tables.files import Hints, read_table
+from labelm.tables.identifiers import only_rises
 from labelm.tables.table import Column, Table
 from labelm.tables.target import Target, find_target, read_target
 from labelm.tables.wording import counted, listed, quoted
@@ -66,6 +67,13 @@ def _task_from(table: Table, config: TaskConfig, kind: Kind | None, seed: int) -
         problem = f"{table.source}: no column is left to serve as a feature."
         raise InputError(" ".join([problem, *column_notes[:8], "Check task.target and task.features."]))
     target = _in_rows(table, column, target, rows)
+    if config.features is None and np.count_nonzero(np.diff(target.values)) < len(target.classes):
+        column_notes += [
+            f"The rows are sorted by class, and {c} only rises, so it gives the class away. If it tells the "
+            "order of measuring, list the other columns in task.features."
+            for c, values in varying.items()
+            if only_rises(values)
+        ]
     if config.target is None and not table.has_header and target.kind == "regression":
         column_notes.append(f"The target is the last one, {column}. Set task.target to predict another.")
     return Task(

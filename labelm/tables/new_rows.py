@@ -1,8 +1,7 @@
 """New rows for a task that is already trained."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,8 @@ import numpy as np
 from labelm.arrays import Floats, Ints
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables.files import Hints, read_table
+from labelm.tables.cells import is_number
+from labelm.tables.files import HINT_KEYS, Hints, read_table
 from labelm.tables.identifiers import numbers_the_rows
 from labelm.tables.table import Column, Table
 from labelm.tables.target import class_key, labels_of
@@ -45,19 +45,38 @@ class _Layout(NamedTuple):
 
 
 def read_rows(
-    path: Path, feature_names: Sequence[str], target_name: str, classes: Sequence[str], config: TaskConfig
+    path: Path,
+    feature_names: Sequence[str],
+    target_name: str,
+    classes: Sequence[str],
+    config: TaskConfig,
+    given: Collection[str] = (),
 ) -> NewRows:
-    """The rows of `path` for a task trained with these names, classes and config."""
+    """The rows of `path` for a task trained with these names, classes and config.
+
+    The config's hints describe the training's file, which this one may or may not be like. So it is read with
+    and without them. Those named in `given` are the user's word on this file.
+    """
     trained = _Trained(feature_names, target_name, classes, config)
-    plain, hinted = Hints(names=feature_names), Hints.of(config, feature_names)
-    try:
-        return _new_rows(read_table(path, plain), trained)
-    except InputError:
-        # The training's hints describe another file, so they only count where this one is unclear.
-        if hinted != plain:
-            with suppress(InputError):
-                return _new_rows(read_table(path, hinted), trained)
-        raise
+    if config.header and any(map(is_number, feature_names)):  # or that header would pass for a sample
+        given = [*given, "header"]
+    hinted = Hints.of(config, feature_names)
+    plain = Hints(names=feature_names, **{key: getattr(hinted, key) for key in given})
+    readings, errors = [], []
+    for hints in [plain] + [hinted] * (hinted != plain):
+        try:
+            readings.append(_new_rows(read_table(path, hints), trained))
+        except InputError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    if not np.array_equal(readings[0].features, readings[-1].features):
+        keys = [f"--set task.{key}" for key in HINT_KEYS if getattr(plain, key) != getattr(hinted, key)]
+        raise InputError(
+            f"{path}: holds other numbers if it was saved as the training's table was. "
+            f"Say how it was, with {' or '.join(keys)}."
+        )
+    return readings[0]
 
 
 def _new_rows(table: Table, trained: _Trained) -> NewRows:
@@ -100,11 +119,10 @@ def _by_position(table: Table, trained: _Trained) -> _Layout:
         return own
     count = len(trained.features)
     columns = [column for column in table.columns if any(column.cells)]
-    if len(columns) > count and (not columns[0].is_numeric or numbers_the_rows(table, columns[0])):
-        del columns[0]
     layouts = [own] if own else []
-    if len(columns) in (count, count + 1):
-        layouts.append(_Layout(tuple(columns[:count]), columns[count] if len(columns) > count else None))
+    for rest in [columns] + [columns[1:]] * _may_be_an_id(table, columns[0], trained):
+        if len(rest) in (count, count + 1) and all(column.is_numeric for column in rest[:count]):
+            layouts.append(_Layout(tuple(rest[:count]), rest[count] if len(rest) > count else None))
     layouts = [layout for layout in layouts if _may_be_the_target(table, layout.target, trained.classes)]
     if len({layout.features for layout in layouts}) != 1:
         raise InputError(
@@ -113,6 +131,14 @@ def _by_position(table: Table, trained: _Trained) -> _Layout:
             f"{listed(trained.features, 30)}."
         )
     return layouts[0]
+
+
+def _may_be_an_id(table: Table, column: Column, trained: _Trained) -> bool:
+    """With no classes to know the target by, even a few rising whole numbers leave the layout in doubt."""
+    if not column.is_numeric or numbers_the_rows(table, column):
+        return True
+    ids = [int(cell) for cell in column.filled if cell.isdecimal() and len(cell) < 30]
+    return not trained.classes and len(ids) == len(column.filled) and ids == sorted(set(ids))
 
 
 def _position(name: str) -> int | None:

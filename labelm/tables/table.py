@@ -12,6 +12,8 @@ from labelm.errors import InputError
 from labelm.tables.cells import Mark, fold, is_gap, is_number, is_two_faced, to_number
 from labelm.tables.wording import counted, listed, on_lines, quoted
 
+_SCPI_OVERRANGE = (9.9e37, 9.91e37)
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -104,6 +106,8 @@ class Table:
                 raise self.bad_cell(
                     column, row, f"is infinite or too large. Correct it or empty it{other_mend}."
                 )
+            if abs(value) in _SCPI_OVERRANGE:
+                raise self.bad_cell(column, row, f"is how a meter says overrange. Empty it{other_mend}.")
             values[row] = value
         return values
 

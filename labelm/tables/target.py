@@ -58,9 +58,10 @@ def read_target(table: Table, column: Column, kind: Kind | None) -> Target:
 
 def labels_of(column: Column, decimal: Mark) -> list[str | None]:
     """Each row's class, None for a gap. 1 and 1.0 are one class."""
+    are_codes = not any(map(is_word, set(column.filled))) and column.is_numeric
 
     def label(cell: str) -> str | None:
-        if cell in LABEL_GAPS or (column.is_numeric and is_gap(cell)):
+        if cell in LABEL_GAPS or (are_codes and is_gap(cell)):
             return None
         number = to_number(cell, decimal)
         return cell if number is None else repr(number + 0.0).removesuffix(".0")
@@ -96,10 +97,16 @@ def _kind_of(table: Table, column: Column, values: Floats) -> Kind:
 
 
 def _classes(table: Table, column: Column, labels: list[str | None]) -> Target:
+    _refuse_codes_that_would_merge(table, column, labels)
     spellings = Counter(label for label in labels if label is not None)
     usual: dict[str, str] = {}
     for label, _ in spellings.most_common():
         usual.setdefault(class_key(label), label)
+    if 2 * len(usual) > spellings.total() and 2 * spellings.total() < len(labels):
+        raise InputError(
+            f"{table.source}: the target, {column}, is empty in most rows. Give each row its class, in a "
+            f"cell that is not merged with others, or {_OTHER_COLUMN}."
+        )
     if not column.is_numeric and 2 * len(usual) > spellings.total():
         raise InputError(
             f"{table.source}: the target, {column}, holds text that differs in most rows, such as "
@@ -128,6 +135,18 @@ def _classes(table: Table, column: Column, labels: list[str | None]) -> Target:
         if label != usual[class_key(label)]
     )
     return Target("classification", values, tuple(classes), notes)
+
+
+def _refuse_codes_that_would_merge(table: Table, column: Column, labels: list[str | None]) -> None:
+    """1 and 1.0 are one class, but 01 and 1, or 1.1 and 1.10, may be two."""
+    first: dict[str, str] = {}
+    for cell, label in dict(zip(column.cells, labels, strict=True)).items():
+        spelling = re.sub(r"^\+|[.,]0*$", "", cell)
+        if label is not None and first.setdefault(label, spelling) != spelling:
+            raise InputError(
+                f"{table.source}: the target, {column}, holds {quoted(first[label])} and {quoted(cell)}, "
+                "which are one number but may be two classes. Spell them alike, or put a letter before each."
+            )
 
 
 def _numbers_then_words(label: str) -> tuple[float, str, str]:

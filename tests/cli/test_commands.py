@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lab import ROOT, emulator, write_config, write_table
+from lab import ROOT, emulator, opened, write_config, write_table
 from labelm.cli.live import bars
 from labelm.config import load_bench
 from labelm.optics import NODES
@@ -193,3 +193,11 @@ def test_a_disk_that_is_full_from_the_start_is_named(cli, monkeypatch):
     monkeypatch.setattr(SessionFile, "rewrite", refuse)
     outcome = cli("run", "iris.yaml", *QUICK)
     assert (outcome.status, "iris-simulated.h5 cannot be written (No space" in outcome.err) == (1, True)
+
+
+def test_predict_takes_the_users_word_on_an_ambiguous_table(cli):
+    Path("new.csv").write_text("5,125;3,525;1,425;1,225\n")
+    (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
+    assert "Set task.decimal" in cli("predict", ran["session"], "new.csv").err
+    (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
+    assert opened(predicted)["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]

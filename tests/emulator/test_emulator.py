@@ -103,6 +103,8 @@ def test_rf_tripped_for_a_while_cannot_be_switched_on_until_that_is_over(lit, co
     with pytest.raises(InstrumentError, match="did not stay on"):
         rf.switch_on(16.9686, -5)
     outcomes(meter, 2)
+    assert not rf.is_on()
+    rf.switch_on(16.9686, -5)
     assert rf.is_on()
 
 

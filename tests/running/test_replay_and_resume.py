@@ -34,6 +34,13 @@ def test_a_replay_forgives_rounding_but_not_a_changed_reading(recorded, tmp_path
     assert replay(Session.read(path))["reproduced"] is reproduced
 
 
+def test_a_replay_notices_changed_optical_weights(recorded, tmp_path):
+    path = Path(shutil.copy(recorded["session"], tmp_path))
+    with h5py.File(path, "r+") as file:
+        file["decisions/optical_weights/weights"][:] *= 2
+    assert replay(Session.read(path))["differences"] == ["/decisions/optical_weights/weights"]
+
+
 def test_new_weights_leave_the_optical_result_out_and_say_why(recorded, tmp_path):
     summary = replay(opened(recorded), ["training.ridge=10"], tmp_path)
     assert list(summary["results"]) == ["digital"]

@@ -121,6 +121,14 @@ def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_pa
     assert Session.read(path).state == "killed"
 
 
+def replaced(key, value):
+    def spoil(session):
+        del session[key]
+        session[key] = value
+
+    return spoil
+
+
 def link_out(session):
     session["data/more"] = h5py.ExternalLink("other.h5", "/")
 
@@ -141,6 +149,9 @@ def store_outside(session):
             lambda session: session.create_dataset("huge", (10**12,), chunks=(10,), dtype="f8"),
             "holds more than",
         ),
+        (replaced("results/summary", "not JSON"), "damaged"),
+        (replaced("data/classes", np.array([b"A", b"B", b"C"])), "damaged"),
+        (replaced("data/features", np.zeros((3, 2))), "damaged"),
         (link_out, "follows none"),
         (store_outside, "follows none"),
     ],

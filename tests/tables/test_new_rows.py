@@ -9,10 +9,12 @@ from labelm.tables import load_task, read_rows
 
 @pytest.fixture
 def read(save, rows):
-    def read(content, training=rows, **keys):
+    def read(content, training=rows, given=(), **keys):
         config = TaskConfig(file=save(training), **keys)
         task = load_task(config, 0)
-        return read_rows(save(content, "new.csv"), task.feature_names, task.target_name, task.classes, config)
+        return read_rows(
+            save(content, "new.csv"), task.feature_names, task.target_name, task.classes, config, given
+        )
 
     return read
 
@@ -78,3 +80,23 @@ def test_the_trainings_hints_count_only_where_the_new_file_is_unclear(read):
 def test_rows_that_do_not_fit_are_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_file_that_reads_otherwise_with_the_trainings_hints_needs_the_users_word(read, rows):
+    german = "\n".join(";".join(map(str, row)) for row in rows).replace(".", ",")
+    with pytest.raises(InputError, match=r"--set task\.decimal"):
+        read("1.026\t2\t7\n", german, decimal=",")
+    assert read("1.026\t2\t7\n", german, ["decimal"], decimal=",").features[0, 0] == 1026
+
+
+def test_a_header_of_numbers_is_never_taken_for_a_sample(read, rows):
+    training = [[1530.5, 1550.5, 1570.5, "tree"], *rows[1:]]
+    assert read("1570.5,1550.5,1530.5\n3,2,1\n", training, header=True).features.tolist() == [[1, 2, 3]]
+    with pytest.raises(InputError, match="the training used"):
+        read("1571.5,1550.5,1530.5\n3,2,1\n", training, header=True)
+
+
+@pytest.mark.parametrize("count", [3, 8])
+def test_a_first_column_that_may_be_an_id_or_a_feature_of_a_regression_is_refused(read, count):
+    with pytest.raises(InputError, match="Add a header"):
+        read([[n + 1, 5.1, 4.2] for n in range(count)], target="tilt")
