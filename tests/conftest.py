@@ -21,10 +21,20 @@ class Outcome:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
+@pytest.fixture(autouse=True)
+def syncs(monkeypatch):
+    """Counted instead of made: they are slow, and only a power cut would show the difference."""
+    made = []
+    monkeypatch.setattr(os, "fsync", made.append)
+    return made
+
+
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
+def cli(capsys, tmp_path, monkeypatch, request):
     """Runs `labelm` with these arguments in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("with_report"):
+        monkeypatch.setattr("labelm.cli.results._leave_report", lambda summary: None)
 
     def call(*arguments):
         capsys.readouterr()

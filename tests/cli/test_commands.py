@@ -33,6 +33,7 @@ def test_init_keeps_a_config_that_is_already_there(cli):
     assert Path("iris.yaml").read_text() == "mine"
 
 
+@pytest.mark.with_report
 def test_plan_run_and_replay_agree_in_json(cli):
     (planned,) = cli("plan", "iris.yaml", "--json", *QUICK).json
     (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wsapi_standin
-from lab import DIGITAL, carry_on, emulator, opened, plan, posix_only, run, same_within_noise
+from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, posix_only, run, same_within_noise
 from labelm.emulator import Faults, LightFault
 from labelm.errors import LabelmError
 from labelm.measuring import Observer
@@ -183,6 +183,12 @@ def test_a_queue_that_stops_names_the_runs_that_it_did_not_start(tmp_path):
     with pytest.raises(UnfinishedError):
         run_queue([plan("iris", TINY | {"name": name}) for name in "abc"], tmp_path, observer, print)
     assert observer.warnings == ["Not started: b, c."]
+
+
+def test_on_a_bench_each_reading_and_then_its_count_is_synced_to_the_disk(tmp_path, syncs):
+    with emulator() as bench, pytest.raises(UnfinishedError):
+        run(on(bench), tmp_path, Interrupter(60))
+    assert len(syncs) >= 2 * 60
 
 
 def test_a_dry_run_opens_no_connection(tmp_path):

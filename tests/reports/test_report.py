@@ -227,6 +227,7 @@ def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, ses
     assert cli("list", tmp_path, "--json").json[0]["state"] == "interrupted"
 
 
+@pytest.mark.with_report
 def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monkeypatch):
     monkeypatch.setattr(live, "LiveView", lambda: lab.Interrupter(20))
     outcome = cli("run", IRIS, *TINY, "--json")
@@ -234,6 +235,7 @@ def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monke
     assert "labelm report analyses what it has" in report.read(outcome.json[0]["report"]).opening
 
 
+@pytest.mark.with_report
 def test_a_full_disk_costs_a_run_only_its_report(cli, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
