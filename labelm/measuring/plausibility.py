@@ -50,7 +50,7 @@ class Plausibility:
         self._usual: dict[Filter, list[float]] = {}
         self._seen_dark: set[tuple[Filter, int]] = set()
         self._last: tuple[list[float], list[float]] = [], []
-        self._totals: dict[int, float] = {}
+        self._due_in_part: dict[int, float] = {}
 
     def learn_noise(self, reference: Reference) -> None:
         """While one photodiode has all the light, the others show the noise."""
@@ -79,17 +79,15 @@ class Plausibility:
             if confirmed and r < self._faintest / 10:
                 self._seen_dark.add((step.readout_filter, photodiode))
         self._last = read, due
-        self._totals[step.part] = sum(due)
+        self._due_in_part[step.part] = sum(due)
         return True
 
     def accepts_total(self, measurement: Measurement, total: float, *, confirmed: bool = False) -> bool:
         """For the steps just accepted. The second modulator conserves power, so however wrong the model is
         about that one, it knows the sum over a row's nodes.
         """
-        due, miss = (
-            sum(self._totals[step.part] for step in measurement),
-            self._miss(f"{measurement[0].phase} total"),
-        )
+        due = sum(self._due_in_part[step.part] for step in measurement)
+        miss = self._miss(f"{measurement[0].phase} total")
         if not confirmed and miss.is_dim(total, due, self._faintest):
             return False
         miss.learn(total, due)

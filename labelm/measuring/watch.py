@@ -124,9 +124,11 @@ class Watch(Recording):
 
     def _take_all(self, measurement: Measurement) -> Floats:
         """As `_take`, for the light in all of a measurement's steps together."""
+        start = len(self.log)
         readings = np.array([self._take(step) for step in measurement])
         if self._plausibility.accepts_total(measurement, readings.sum()):
             return readings
+        self.log.doubt(start)
         self._renew_reference()
         again = np.array([self._take(step) for step in measurement])
         if not self._plausibility.agree(readings.sum(), again.sum()):

@@ -6,7 +6,7 @@ import pytest
 from lab import DIGITAL, opened, plan, run, same_within_noise
 from labelm.config import override
 from labelm.measuring import bench
-from labelm.running import replay
+from labelm.running import UnfinishedError, replay
 from labelm.twins import SimulatedBench
 
 FEW = {"task.rows": 20, "training.repartitions": 2}
@@ -78,3 +78,17 @@ def test_a_drifting_dark_level_is_followed(spoilt):
     # Left alone, the dark level would end 8e-4 of the open reading off.
     assert np.abs(hidden(summary)[:, [0, -1]] - hidden(spoilt({}, settings=more))[:, [0, -1]]).max() < 2e-4
     assert replay(opened(summary))["reproduced"] is True
+
+
+def test_a_dim_row_is_not_kept_if_the_run_stops_while_it_is_read_again(spoilt):
+    steps = opened(spoilt(UNCALIBRATED)).log.steps
+    first = np.flatnonzero((steps["phase"] == b"hidden") & (steps["part"] == 0))[9]
+
+    def spoil(number, light):
+        if number == first + 16 + 4 + 3:  # the row, a reference, and the start of its repeat
+            raise KeyboardInterrupt
+        return light[-1] * (0.4 if first < number <= first + 16 else 1)
+
+    with pytest.raises(UnfinishedError) as stop:
+        spoilt(UNCALIBRATED, spoil)
+    assert opened(stop.value.summary).log.find("hidden", steps["row"][first], 16) is None
