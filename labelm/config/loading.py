@@ -108,8 +108,9 @@ def _anchor_bench(bench: object, folder: Path) -> None:
     if not isinstance(bench, dict):
         return
     for block in (bench[role] for role in INTERFACES if isinstance(bench.get(role), dict)):
-        paths = [key for key in path_options(block.get("driver")) if isinstance(block.get(key), str)]
-        block |= {key: os.path.expandvars(block[key]) for key in paths}  # the vendor's files are in %APPDATA%
+        paths = path_options(block.get("driver"))
+        # The vendor's files are in %APPDATA%.
+        block |= {key: os.path.expandvars(block[key]) for key in paths if isinstance(block.get(key), str)}
         _anchor(block, paths, folder)
         if block.get("driver", SIMULATED) not in (*DRIVERS, SIMULATED):
             bench.setdefault("driver_folder", ".")

@@ -1,4 +1,5 @@
 import codecs
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -156,3 +157,13 @@ def test_over_takes_lists_and_ranges():
     assert axes == {"a": [1, 2.5, None], "b": [1, 2, 3], "c": [0, 0.5, 1], "d": [[1, 2], [2, 1]]}
     with pytest.raises(InputError, match="100 points"):
         parse_axes(["a=1:2:999999999999"], 100)
+
+
+@pytest.mark.parametrize("given", [Path("vendor/SN1.wsconfig"), "$VENDOR/SN1.wsconfig"], ids=str)
+def test_a_drivers_path_is_made_absolute_and_may_name_a_variable(tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VENDOR", "vendor")
+    (tmp_path / "b.yaml").write_text(REAL)
+    usb = {"input_filter": {"driver": "waveshaper-usb", "wsconfig": given}}
+    options = load_bench(tmp_path / "b.yaml", usb).bench.input_filter.options
+    assert options["wsconfig"] == str(tmp_path.resolve() / "vendor" / "SN1.wsconfig")
