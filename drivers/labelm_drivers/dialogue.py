@@ -69,12 +69,15 @@ class Dialogue:
             finally:
                 self.link.close()
 
+    def line(self, timeout_s: float) -> str:
+        return self.link.read_line(timeout_s).decode("ascii", "replace").strip(_PADDING)
+
     def lines(self, duration_s: float = 0.0) -> Iterator[str]:
         """The lines that arrive within the expected duration plus the timeout. Raises when that is over."""
         allowed_s = duration_s + self.timeout_s
         deadline_s = time.monotonic() + allowed_s
         while True:
-            line = self.link.read_line(allowed_s).decode("ascii", "replace").strip(_PADDING)
+            line = self.line(allowed_s)
             yield line
             if time.monotonic() > deadline_s:
                 raise self.error(f"keeps sending lines such as {line[:60]!r}. Is it the right instrument?")

@@ -36,10 +36,7 @@ class Scpi(Dialogue):
         """The reply, which must match the regular expression `form`."""
         with self.exchange():
             self.send(question)
-            reply = next(self.lines(duration_s))
-            if not re.fullmatch(form, reply, re.IGNORECASE):
-                raise self.error(f"answered {question} with {reply[:80]!r}: a cut or stray reply.")
-            return reply
+            return self._checked(question, next(self.lines(duration_s)), form)
 
     def number(self, question: str) -> float:
         return float(self.query(question, NUMBER))
@@ -49,13 +46,11 @@ class Scpi(Dialogue):
         with self.exchange():
             self.send(question)
             try:
-                reply = self.link.read_line(min(self.timeout_s, _OPTIONAL_REPLY_S))
+                reply = self.line(min(self.timeout_s, _OPTIONAL_REPLY_S))
             except InstrumentError:
                 self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply to the question does not match
                 return None
-            if not re.fullmatch(NUMBER, text := reply.decode("ascii", "replace").strip(), re.IGNORECASE):
-                raise self.error(f"answered {question} with {text[:80]!r}: a cut or stray reply.")
-            return float(text)
+            return float(self._checked(question, reply, NUMBER))
 
     def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
         """`count` values, each of this form or one of the ways to say overrange."""
@@ -80,6 +75,11 @@ class Scpi(Dialogue):
     def require_model(self, identity: Identity, pattern: str, wanted: str) -> None:
         if not re.search(pattern, identity.model):
             raise self.error(f"is {identity}, not {wanted}. Check the address and the driver's name.")
+
+    def _checked(self, question: str, reply: str, form: str) -> str:
+        if not re.fullmatch(form, reply, re.IGNORECASE):
+            raise self.error(f"answered {question} with {reply[:80]!r}: a cut or stray reply.")
+        return reply
 
     def _identify_and_set_up(self) -> Identity:
         identity = self._identify()

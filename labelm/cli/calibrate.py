@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from labelm.cli.options import RUNS, BenchFile, DryRun, Json, Out, Set
-from labelm.errors import InputError
 
 
 def calibrate(
@@ -26,12 +25,10 @@ def calibrate(
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_resume
     from labelm.config import load_bench
-    from labelm.running import refuse_unwritable, run_queue
+    from labelm.running import refuse_unless_new, run_queue
 
     loaded = load_bench(config, overrides or ()).model_copy(update={"name": "calibration"})
-    if write.exists():
-        raise InputError(f"--write: {write} is already there, and is never overwritten. Name a new file.")
-    refuse_unwritable("--write", write.parent)
+    refuse_unless_new("--write", write)
     plan = CalibrationPlan(loaded, str(write.resolve()))
     with offering_resume(as_json):
         run_queue(

@@ -3,10 +3,8 @@
 import filecmp
 import json
 import re
-import shutil
-import uuid
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -35,7 +33,7 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
         tables = session_tables(session)
         profiles = dict(profile for step in steps for profile in _profiles(session, step))
     refuse_unwritable("--out", folder)
-    with _drafts_in(folder) as drafts:
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
         for name, table in tables.items():
             _write_csv(table, Path(drafts, f"{name}.csv"))
         for name, text in profiles.items():
@@ -47,19 +45,9 @@ def write_predictions(session: Session, path: Path) -> None:
     """Each row of a prediction session, with what was predicted for it."""
     with refusing_damage(session.path):
         table = rows_table(session)
-    with _drafts_in(path.parent) as drafts:
+    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
         _write_csv(table, draft := Path(drafts, path.name))
         _move_in([draft], path.parent)
-
-
-@contextmanager
-def _drafts_in(folder: Path) -> Iterator[Path]:
-    """Not tempfile, which on Windows retries a refusal for hours."""
-    (drafts := folder / f".labelm-{uuid.uuid4().hex}").mkdir()
-    try:
-        yield drafts
-    finally:
-        shutil.rmtree(drafts, ignore_errors=True)
 
 
 def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,14 @@
 
 from labelm.running.planning import plan_files, plan_new_rows
 from labelm.running.replay import replay
-from labelm.running.sitting import Job, UnfinishedError, refuse_unwritable, resume, run_queue
+from labelm.running.sitting import (
+    Job,
+    UnfinishedError,
+    refuse_unless_new,
+    refuse_unwritable,
+    resume,
+    run_queue,
+)
 from labelm.running.summary import Summary, outline
 
 __all__ = [
@@ -12,6 +19,7 @@ __all__ = [
     "outline",
     "plan_files",
     "plan_new_rows",
+    "refuse_unless_new",
     "refuse_unwritable",
     "replay",
     "resume",

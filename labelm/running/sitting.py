@@ -125,6 +125,12 @@ def resume(
             done(summary)
 
 
+def refuse_unless_new(option: str, path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{option}: {path} is already there, and is never replaced. Name a new file.")
+    refuse_unwritable(option, path.parent)
+
+
 def refuse_unwritable(option: str, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -11,10 +11,9 @@ from typing import Any
 
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.yaml_files import read_yaml
-from labelm.errors import InputError
 from labelm.experiment import fingerprint, make_plan
 from labelm.measuring import Observer
-from labelm.running import Summary, refuse_unwritable, run_queue
+from labelm.running import Summary, refuse_unless_new, run_queue
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -37,7 +36,7 @@ class Tuning:
 def tune(
     path: Path, new_path: Path, overrides: Overrides = (), progress: Callable[[int, int], None] | None = None
 ) -> Tuning:
-    _refuse_unwritable(new_path)
+    refuse_unless_new("--write", new_path)
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
     task = load_task(config.task, config.seed)
@@ -63,12 +62,6 @@ def tune(
     ]
     write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
     return tuning
-
-
-def _refuse_unwritable(path: Path) -> None:
-    if os.path.lexists(path):
-        raise InputError(f"--write: {path} is already there, and is never replaced. Name a new file.")
-    refuse_unwritable("--write", path.parent)
 
 
 def _real_changes(config: Config, changes: Changes) -> Changes:

@@ -156,7 +156,7 @@ def _best_header(rows: list[Row], shape: Shape, names: Sequence[str]) -> int | N
         index
         for index, row in enumerate(rows[:-1])
         if shape.is_wide(row) and len(shape.words(row)) > shape.numbers(row)
-        if not is_comment(row) or row.reach - (row.cells[0] in ("#", "%")) in (shape.width, shape.width - 1)
+        if not is_comment(row) or row.reach - (row.cells[0] == "#") in (shape.width, shape.width - 1)
     ]
     # Too few names right above the data are a header that does not fit, as with unquoted decimal commas.
     if not candidates and len(rows) > 1 and not is_comment(above := rows[-2]) and shape.separator != " ":
