@@ -17,6 +17,8 @@ _FAULT_HELP = (
     "Repeatable."
 )
 _PHOTODIODES_HELP = "keysight-daq, keysight-power-meter, thorlabs-power-meter or dataq."
+_SERIAL_HELP = "Serve the generator and the photodiodes on pseudo-terminals."
+_ONE_CLIENT_HELP = "The generator's and the meter's sockets take one client at a time."
 
 
 def emulate(
@@ -27,7 +29,8 @@ def emulate(
     overrides: Set = None,
     settle_ms: Annotated[float | None, Option(metavar="N", help="Both filters' settle time.")] = None,
     photodiodes: Annotated[str, Option(metavar="DRIVER", help=_PHOTODIODES_HELP)] = "keysight-daq",
-    serial: Annotated[bool, Option("--serial", help="Serve the photodiodes on a pseudo-terminal.")] = False,
+    serial: Annotated[bool, Option("--serial", help=_SERIAL_HELP)] = False,
+    one_client: Annotated[bool, Option("--one-client", help=_ONE_CLIENT_HELP)] = False,
     fail_rate: Annotated[float, Option(metavar="SHARE", help="The share of exchanges that fail.")] = 0.0,
     fault: Annotated[list[str] | None, Option(metavar="KIND", help=_FAULT_HELP)] = None,
     as_json: Json = False,
@@ -45,7 +48,14 @@ def emulate(
         changes += [f"{role}.settle_ms={settle_ms}" for role in ("input_filter", "readout_filter")]
     loaded = load_bench(config, changes)
     faults = Faults.parse(fault or (), fail_rate, loaded.seed)
-    emulator = Emulator(loaded.bench, photodiodes=photodiodes, serial=serial, faults=faults, seed=loaded.seed)
+    emulator = Emulator(
+        loaded.bench,
+        photodiodes=photodiodes,
+        serial=serial,
+        one_client=one_client,
+        faults=faults,
+        seed=loaded.seed,
+    )
     with emulator, suppress(KeyboardInterrupt):
         emulator.write_bench(write)
         say(
@@ -65,5 +75,6 @@ def _summary(counts: dict[str, Any]) -> str:
         f"Faults: {faults or 0}\n"
         f"Reads: {counts['reads']}\n"
         f"Early reads: {counts['early_reads']}\n"
-        f"RF: {'ON' if counts['rf_on'] else 'off'}"
+        f"RF: {'ON' if counts['rf_on'] else 'off'}\n"
+        f"Filters: {'blocked' if counts['filters_blocked'] else 'OPEN'}"
     )

@@ -14,6 +14,7 @@ from labelm.emulator.servers import HOST, on_socket
 from labelm.emulator.stage import Stage
 from labelm.emulator.waveshaper import WaveShaperDevice
 from labelm.errors import InputError
+from labelm_drivers.profile import BLOCKS_ABOVE_DB
 
 
 class Emulator:
@@ -21,7 +22,8 @@ class Emulator:
 
     `timeout_s` goes into the bench file, and a late reply takes `late_s`, by default 1.5 timeouts.
     `upload_s` is how long a WaveShaper takes over a profile. `photodiode_options` are added to that
-    driver's block.
+    driver's block. `serial` puts the generator and the meter on pseudo-terminals. With `one_client`, each
+    of their sockets hangs up on a second client.
     """
 
     bench: dict[str, Any]
@@ -33,6 +35,7 @@ class Emulator:
         *,
         photodiodes: str = "keysight-daq",
         serial: bool = False,
+        one_client: bool = False,
         faults: Faults | None = None,
         timeout_s: float = 1.0,
         late_s: float | None = None,
@@ -45,7 +48,7 @@ class Emulator:
         self._config, self._photodiodes, self._serial = bench, photodiodes, serial
         self._timeout_s, self._upload_s = timeout_s, upload_s
         self._photodiode_options = dict(photodiode_options or {})
-        self._stage = Stage(bench, faults or Faults(), late_s or 1.5 * timeout_s, seed)
+        self._stage = Stage(bench, faults or Faults(), late_s or 1.5 * timeout_s, seed, one_client)
         self._generator = Generator(self._stage)
         self._servers = ExitStack()
         self.twins = self._stage.twins
@@ -86,6 +89,10 @@ class Emulator:
                 "early_reads": light.early_reads,
                 "faults": dict(stage.struck),
                 "rf_on": light.rf_on,
+                "filters_blocked": all(
+                    ((profile.port == 0) | (profile.attenuation_db > BLOCKS_ABOVE_DB)).all()
+                    for profile in (light.input_filter.profile, light.readout_filter.profile)
+                ),
             }
 
     def write_bench(self, path: Path | str) -> None:
@@ -95,7 +102,7 @@ class Emulator:
     def _listen(self, servers: ExitStack) -> dict[str, dict[str, object]]:
         stage = self._stage
         drivers: dict[str, dict[str, object]] = {
-            "rf": {"driver": "scpi", "resource": serve_visa(self._generator, servers)}
+            "rf": {"driver": "scpi", "resource": serve_visa(self._generator, servers, self._serial)}
         }
         for role in ("input_filter", "readout_filter"):
             port = servers.enter_context(on_socket(WaveShaperDevice(stage, role, self._upload_s).serve))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from labelm.emulator.dataq_device import DataqDevice
 from labelm.emulator.line_device import LineDevice
 from labelm.emulator.scpi_meters import Daq, KeysightMeter, ThorlabsMeter
-from labelm.emulator.servers import HAS_PTY, HOST, SocketWire, on_pty, on_socket
+from labelm.emulator.servers import HAS_PTY, HOST, OneClient, SocketWire, on_pty, on_socket
 from labelm.emulator.stage import Stage
 from labelm.errors import InputError
 
@@ -21,7 +21,8 @@ def serve_visa(device: LineDevice, servers: ExitStack, serial: bool = False) -> 
 
 
 def _serve_socket(device: LineDevice, servers: ExitStack) -> int:
-    return servers.enter_context(on_socket(lambda connection: device.serve(SocketWire(connection))))
+    serve = OneClient(device.serve) if device.stage.one_client else device.serve
+    return servers.enter_context(on_socket(lambda connection: serve(SocketWire(connection))))
 
 
 def _serve_pty(device: LineDevice, servers: ExitStack) -> str:

@@ -14,6 +14,7 @@ from labelm.errors import InputError
 
 HOST = "127.0.0.1"
 HAS_PTY = sys.platform != "win32"
+_MOST_UNREAD = 65536
 
 
 class Wire(Protocol):
@@ -29,19 +30,57 @@ class Wire(Protocol):
 class SocketWire:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
+        self._lock = threading.Lock()
+        self._arrived = b""
+        self._has_ended = False
 
     def receive(self, timeout_s: float) -> bytes:
-        if not select.select([self._connection], [], [], timeout_s)[0]:
-            return b""
-        if data := self._connection.recv(4096):
+        if not self._arrived:
+            select.select([self._connection], [], [], timeout_s)
+        with self._lock:
+            self._collect()
+            data, self._arrived = self._arrived, b""
+            if self._has_ended and not data:
+                raise ConnectionResetError
             return data
-        raise ConnectionResetError
+
+    def is_open(self) -> bool:
+        """Whether the client is still there. The end of a connection shows only behind all that it sent."""
+        with self._lock:
+            self._collect()
+            return not self._has_ended
+
+    def _collect(self) -> None:
+        try:
+            while len(self._arrived) < _MOST_UNREAD and select.select([self._connection], [], [], 0)[0]:
+                if not (data := self._connection.recv(4096)):
+                    raise ConnectionResetError
+                self._arrived += data
+        except (OSError, ValueError):  # the second, if this end is closed
+            self._has_ended = True
 
     def send(self, data: bytes) -> None:
         self._connection.sendall(data)
 
     def drop(self) -> None:
         raise ConnectionAbortedError
+
+
+class OneClient:
+    """Hangs up on a client while another is connected. All that one sent is done before the next."""
+
+    def __init__(self, serve: Callable[[Wire], None]) -> None:
+        self._serve = serve
+        self._door, self._turn = threading.Lock(), threading.Lock()
+        self._client: SocketWire | None = None
+
+    def __call__(self, wire: SocketWire) -> None:
+        with self._door:
+            if self._client and self._client.is_open():
+                return
+            self._client = wire
+        with self._turn:
+            self._serve(wire)
 
 
 class _PtyWire:

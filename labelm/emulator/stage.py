@@ -13,12 +13,15 @@ from labelm.twins import SimulatedBench
 
 
 class Stage:
-    def __init__(self, bench: BenchConfig, faults: Faults, late_s: float, seed: int) -> None:
+    def __init__(
+        self, bench: BenchConfig, faults: Faults, late_s: float, seed: int, one_client: bool
+    ) -> None:
         self._clock = WallClock()
         self.twins = SimulatedBench(bench, self._clock, seed)
         self.twins.photodiodes.integration_s = 0.0  # each meter takes the time that it was set to
         self.faults = faults
         self.late_s = late_s
+        self.one_client = one_client
         self.lock = threading.RLock()
         """Held by whoever touches the twins."""
         self.stopping = threading.Event()

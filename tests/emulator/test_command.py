@@ -12,7 +12,7 @@ from labelm_drivers import OverrangeError
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGTERM")
 def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_counts(tmp_path):
     command = [sys.executable, "-c", "from labelm.cli import main; main()", "emulate", "--settle-ms", "3"]
-    command += ["--set", "bench.model.m1=7", "--fault", "overrange"]
+    command += ["--set", "bench.model.m1=7", "--fault", "overrange", "--one-client"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert "bench=emulated-bench.yaml" in process.stdout.readline()
@@ -23,7 +23,14 @@ def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_cou
             process.send_signal(signal.SIGTERM)
         counts = process.stdout.read().splitlines()
     assert (process.returncode, bench.model.m1, bench.readout_filter.settle_ms) == (0, 7, 3)
-    assert counts == ["Exchanges: 3", "Faults: 1 overrange", "Reads: 1", "Early reads: 0", "RF: off"]
+    assert counts == [
+        "Exchanges: 3",
+        "Faults: 1 overrange",
+        "Reads: 1",
+        "Early reads: 0",
+        "RF: off",
+        "Filters: blocked",
+    ]
 
 
 @pytest.mark.parametrize(

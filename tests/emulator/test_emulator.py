@@ -1,4 +1,5 @@
 import socket
+import sys
 
 import numpy as np
 import pytest
@@ -160,3 +161,32 @@ def test_stopping_hangs_up_on_open_connections():
             client.sendall(b"*OPC?\n")
             assert client.recv(10) == b"1\n"
         assert client.recv(10) == b""
+
+
+@pytest.mark.parametrize("role", ["input_filter", "readout_filter"])
+def test_the_counts_say_whether_both_filters_are_blocked(emulate, connect, role):
+    emulator = emulate()
+    shaper = connect(emulator, role)
+    shaper.load(Profile(193_000, np.full(10, 30.0), np.full(10, 1)))
+    assert emulator.counts()["filters_blocked"] is False
+    shaper.block()
+    assert emulator.counts()["filters_blocked"] is True
+
+
+def test_with_one_client_a_second_is_turned_away_until_the_first_has_left(emulate, stack):
+    address = ("127.0.0.1", int(emulate(one_client=True).bench["rf"]["resource"].split("::")[2]))
+    with socket.create_connection(address, 5) as first:
+        first.sendall(b"*OPC?\n")
+        assert first.recv(10) == b"1\n"
+        assert stack.enter_context(socket.create_connection(address, 5)).recv(10) == b""
+        first.sendall(b"OUTP 0\n" * 200 + b"OUTP 1\n")
+    third = stack.enter_context(socket.create_connection(address, 5))
+    third.sendall(b"OUTP?\n")
+    assert third.recv(10) == b"1\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_the_generator_is_served_on_a_serial_line_too(emulate, connect):
+    emulator = emulate(serial=True)
+    connect(emulator, "rf").switch_on(16.9686, -5)
+    assert (emulator.bench["rf"]["resource"][:9], emulator.counts()["rf_on"]) == ("ASRL/dev/", True)
