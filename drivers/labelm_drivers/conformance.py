@@ -1,7 +1,7 @@
 """One suite for every driver, twin or real. Give it an instrument that is not connected.
 
-It is safe on a real bench: the RF comes on only at the level that the caller gives and ends off,
-and a filter passes light only at 30 dB of attenuation and ends blocked.
+It is safe on a real bench: the RF comes on only at the level that the caller gives, or 1 dB lower, and
+ends off. A filter passes light only at 30 dB of attenuation and ends blocked.
 """
 
 import json
@@ -28,22 +28,39 @@ def check_generator(generator: RFGenerator, *, frequency_ghz: float, power_dbm: 
             generator.switch_off()
             _reconnect(generator)
             _require(not generator.is_on(), "connect() must leave the output off")
-            # The limit is lowered rather than the level raised, so a driver that ignores it does no harm.
-            generator.max_power_dbm = power_dbm - 1
-            try:
-                _require(
-                    _raises(UnsafeSettingError, lambda: generator.switch_on(frequency_ghz, power_dbm)),
-                    "a level above max_power_dbm must raise UnsafeSettingError",
-                )
-            finally:
-                generator.max_power_dbm = limit_dbm
+            _check_limit(generator, power_dbm, lambda: generator.switch_on(frequency_ghz, power_dbm))
             generator.switch_on(frequency_ghz, power_dbm)
             _require(generator.is_on() in (True, None), "is_on() must be True or None after switch_on()")
             _reconnect(generator)
             _require(generator.is_on() in (True, None), "close() and connect() must leave the output on")
+            _check_set_level(generator, power_dbm)
         finally:
             generator.switch_off()
-        _require(generator.is_on() in (False, None), "is_on() must be False or None after switch_off()")
+
+
+def _check_limit(generator: RFGenerator, power_dbm: float, ask_for_it: Callable[[], None]) -> None:
+    """The limit is lowered rather than the level raised, so a driver that ignores it does no harm."""
+    limit_dbm, generator.max_power_dbm = generator.max_power_dbm, power_dbm - 1
+    try:
+        _require(
+            _raises(UnsafeSettingError, ask_for_it),
+            "a level above max_power_dbm must raise UnsafeSettingError",
+        )
+    finally:
+        generator.max_power_dbm = limit_dbm
+
+
+def _check_set_level(generator: RFGenerator, power_dbm: float) -> None:
+    _require(isinstance(generator.adjustable, bool), "adjustable must be True or False")
+    generator.set_level(power_dbm - 1)
+    _require(generator.is_on() in (True, None), "set_level() must leave the output on")
+    _check_limit(generator, power_dbm, lambda: generator.set_level(power_dbm))
+    generator.switch_off()
+    _require(generator.is_on() in (False, None), "is_on() must be False or None after switch_off()")
+    _require(
+        _raises(UnsafeSettingError, lambda: generator.set_level(power_dbm)) and not generator.is_on(),
+        "with the output off, set_level() must raise UnsafeSettingError and leave it off",
+    )
 
 
 def check_waveshaper(waveshaper: WaveShaper) -> None:

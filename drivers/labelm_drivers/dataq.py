@@ -12,6 +12,7 @@ from labelm_drivers.interfaces import Identity, Photodiodes
 from labelm_drivers.links import Link, SerialLink
 
 _ROWS_PER_S = 1000
+_VOLTS = r"[+-]?\d+\.\d+(?:[eE][+-]\d{2,3})?"
 _INPUTS = {"2108": 8, "1100": 4}
 
 
@@ -38,7 +39,7 @@ class Dataq(Photodiodes):
         self._channels = options.channel_numbers(channels, range(1, 9), "the inputs' labels, 1 to 8")
         self._rows = round(options.within("integration_s", integration_s, 0.001, 10) * _ROWS_PER_S)
         self.integration_s = self._rows / _ROWS_PER_S
-        self._row = re.compile(", *".join([r"[+-]?\d+\.\d+"] * len(self._channels)))
+        self._row = re.compile(", *".join([_VOLTS] * len(self._channels)))
         link = link or SerialLink(port, "The unit must be in its USB CDC mode.")
         self._dialogue = Dialogue(link, "\r", timeout_s, self._greet)
 

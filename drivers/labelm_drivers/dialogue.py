@@ -8,6 +8,7 @@ from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import Identity
 from labelm_drivers.links import Link
+from labelm_drivers.turns import check_turn
 
 _PADDING = " \t\r\n\x00\x11\x13"  # the last two are XON and XOFF
 
@@ -27,6 +28,7 @@ class Dialogue:
         self._in_step = False
 
     def open(self) -> Identity:
+        check_turn()
         self.close()
         self._wanted = True
         try:
@@ -56,10 +58,12 @@ class Dialogue:
             raise
 
     def send(self, command: str) -> None:
+        check_turn()
         self.link.write((command + self._terminator).encode("ascii"))
 
     def send_unheard(self, command: str) -> None:
         """Send on a fresh link, with no greeting: an instrument that does not answer may still listen."""
+        check_turn()
         if self._wanted:
             self._in_step = False
             self.link.close()
@@ -70,11 +74,14 @@ class Dialogue:
                 self.link.close()
 
     def line(self, timeout_s: float) -> str:
+        check_turn()
         return self.link.read_line(timeout_s).decode("ascii", "replace").strip(_PADDING)
 
     def lines(self, duration_s: float = 0.0) -> Iterator[str]:
         """The lines that arrive within the expected duration plus the timeout. Raises when that is over."""
-        allowed_s = duration_s + self.timeout_s
+        return self.lines_within(duration_s + self.timeout_s)
+
+    def lines_within(self, allowed_s: float) -> Iterator[str]:
         deadline_s = time.monotonic() + allowed_s
         while True:
             line = self.line(allowed_s)

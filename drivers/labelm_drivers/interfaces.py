@@ -5,16 +5,17 @@ The public methods hold the rules that every instrument obeys; a driver fills in
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelm_drivers.errors import InstrumentError, OverrangeError, UnsafeSettingError
 from labelm_drivers.profile import FilterLimits, Profile
+from labelm_drivers.turns import check_turn, take_turns
 
 # SCPI instruments answer an overload with ±9.9e37, and queue no error.
 OVERRANGE = 1e20
@@ -32,9 +33,16 @@ class Identity:
 
 
 class Instrument(ABC):
-    """A constructor takes the config's options as keywords, checks them (`ValueError`), and does no I/O."""
+    """A constructor takes the config's options as keywords, checks them (`ValueError`), and does no I/O.
+
+    Threads take turns at the public methods and properties of every subclass.
+    """
 
     simulated: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        take_turns(cls)
 
     @abstractmethod
     def connect(self) -> Identity:
@@ -48,6 +56,12 @@ class Instrument(ABC):
         """What is known of the instrument's state, as JSON values, for the session file. Does no I/O."""
         return {}
 
+    def _take_over(self) -> None:
+        """Get the link back from another thread's call, which hangs."""
+        self.close()
+        with suppress(InstrumentError, OSError):  # one that does not answer may still listen
+            self.connect()
+
     def __enter__(self) -> Self:
         self.connect()
         return self
@@ -59,6 +73,10 @@ class Instrument(ABC):
 class RFGenerator(Instrument):
     """Drives both modulators through power amplifiers, and so never goes above `max_power_dbm`."""
 
+    adjustable: bool = True
+    """Whether the level can be changed with nobody at the bench."""
+    __on_at_ghz: float | None = None  # two underscores, so that no name in a lab's own driver clashes
+
     def __init__(self, *, max_power_dbm: float) -> None:
         if not math.isfinite(max_power_dbm):
             raise ValueError(f"max_power_dbm is {max_power_dbm}; give the highest level the amplifiers take")
@@ -66,24 +84,24 @@ class RFGenerator(Instrument):
 
     def switch_on(self, frequency_ghz: float, power_dbm: float) -> None:
         """Set and verify frequency and level with the output off, then switch on. A failure leaves it off."""
-        if not -math.inf < power_dbm <= self.max_power_dbm:
-            raise UnsafeSettingError(
-                f"{power_dbm:g} dBm is not within max_power_dbm ({self.max_power_dbm:g}). Nothing was sent."
-            )
+        self.__check_level(power_dbm)
         if not 0 < frequency_ghz < math.inf:
             raise UnsafeSettingError(f"{frequency_ghz:g} GHz is no frequency. Nothing was sent.")
         self._ensure_off()
         self._configure(frequency_ghz, power_dbm)
-        try:
-            self._set_output(True)
-            if self.is_on() is False:
-                raise UnsafeSettingError(
-                    "the RF output did not stay on. See what trips it before trying again."
-                )
-        except BaseException:
-            with suppress(InstrumentError):
-                self.switch_off()
-            raise
+        check_turn()
+        self.__on_or_else_off(lambda: self._set_output(True))
+        self.__on_at_ghz = frequency_ghz
+
+    def set_level(self, power_dbm: float) -> None:
+        """Change the level of an output that `switch_on` has put on. A failed change switches it off."""
+        self.__check_level(power_dbm)
+        frequency_ghz = self.__on_at_ghz
+        if frequency_ghz is None or self.is_on() is False:
+            raise UnsafeSettingError(
+                "the RF output is off, or was not switched on by this driver. The level was not changed."
+            )
+        self.__on_or_else_off(lambda: self._change_level(frequency_ghz, power_dbm))
 
     def switch_off(self) -> None:
         """Switch the output off, and raise if the generator says that it is still on."""
@@ -93,7 +111,44 @@ class RFGenerator(Instrument):
         """Switch off in order to measure. Unlike `switch_off`, this may wait for the user."""
         self.switch_off()
 
+    def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
+        """Send the level, read it back, and raise unless it is as asked. This default goes off meanwhile."""
+        self.switch_on(frequency_ghz, power_dbm)
+
+    def _highest_level_dbm(self, power_dbm: float) -> float:
+        """The most that rounding can make of this level."""
+        return power_dbm
+
+    def _take_over(self) -> None:
+        with suppress(Exception):  # at once, as connecting anew may take a whole timeout
+            self._set_output(False)
+        super()._take_over()
+
+    def __check_level(self, power_dbm: float) -> None:
+        if not -math.inf < power_dbm <= self.max_power_dbm:
+            raise UnsafeSettingError(
+                f"{power_dbm:g} dBm is not within max_power_dbm ({self.max_power_dbm:g}). Nothing was sent."
+            )
+        if (rounded_dbm := self._highest_level_dbm(power_dbm)) > self.max_power_dbm:
+            raise UnsafeSettingError(
+                f"the generator may round {power_dbm:g} dBm to {rounded_dbm:g}, above max_power_dbm "
+                f"({self.max_power_dbm:g}). Lower the level. Nothing was sent."
+            )
+
+    def __on_or_else_off(self, change: Callable[[], None]) -> None:
+        try:
+            change()
+            if self.is_on() is False:
+                raise UnsafeSettingError(
+                    "the RF output did not stay on. See what trips it before trying again."
+                )
+        except BaseException:
+            with suppress(InstrumentError):
+                self.switch_off()
+            raise
+
     def _ensure_off(self) -> None:
+        self.__on_at_ghz = None
         self._set_output(False)
         if self.is_on():
             raise InstrumentError("the RF output is still on")

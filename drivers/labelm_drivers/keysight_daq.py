@@ -6,8 +6,10 @@ from labelm_drivers import options
 from labelm_drivers.interfaces import Identity, Photodiodes
 from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
+from labelm_drivers.serial_settings import FlowControl, Parity
 
 _CHANNELS = {100 * slot + number for slot in (1, 2, 3) for number in range(1, 41)}
+_INPUT_BUFFER = 80  # a 34970A holds about 100 characters
 # These meters always write a reading in full, so one that lacks its head or tail was cut.
 _READING = r"[+-]?\d\.\d+E[+-]\d\d"
 
@@ -25,6 +27,8 @@ class KeysightDaq(Photodiodes):
         mains_hz: int = 50,
         timeout_s: float = 5.0,
         baud_rate: int = 9600,
+        parity: Parity = "none",
+        flow_control: FlowControl = "xon-xoff",
         link: Link | None = None,
     ) -> None:
         meaning = "slot × 100 + channel for each photodiode, such as [101, 102]"
@@ -35,8 +39,14 @@ class KeysightDaq(Photodiodes):
         self._range_v, self._nplc = float(range_v), float(nplc)
         self.full_scale = 1.2 * self._range_v
         self.integration_s = len(self._channels) * self._nplc / mains_hz
-        link = link or VisaLink(options.visa_resource("resource", resource), baud_rate)
-        self._scpi = Scpi(link, timeout_s, self._set_up)
+        link = link or VisaLink(
+            options.visa_resource("resource", resource),
+            baud_rate,
+            parity=parity,
+            flow_control=flow_control,
+            data_bits=8 if parity == "none" else 7,  # the only pairs that a 34970A offers
+        )
+        self._scpi = Scpi(link, timeout_s, self._set_up, _INPUT_BUFFER)
 
     def connect(self) -> Identity:
         return self._scpi.open()

@@ -4,16 +4,16 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from typing import Any, Protocol
 
-from labelm_drivers import options
-from labelm_drivers.errors import InstrumentError
+from labelm_drivers.causes import reported
+from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
 
 LONGEST_LINE = 1024
 _LINE = re.compile(rb"\n?+[^\r\n]*[\r\n]")  # a leading line feed is the rest of a CR LF
+_KEYWORDS = re.compile(r"^(TCPIP|ASRL|USB|GPIB|VICP|PXI|VXI)(?=.*::)|::(INSTR|SOCKET|RAW)$", re.IGNORECASE)
 _VISA_LOCK = threading.Lock()
 
 
@@ -33,29 +33,45 @@ class Link(Protocol):
 
 
 class VisaLink:
-    """Any VISA resource whose replies end in a line feed. `hint` says what to check when it fails."""
+    """Any VISA resource whose replies end in a line feed. `hint` is added to errors until it has answered."""
 
-    def __init__(self, resource: str, baud_rate: int = 9600, hint: str = "") -> None:
+    def __init__(
+        self,
+        resource: str,
+        baud_rate: int = 9600,
+        hint: str = "",
+        *,
+        parity: Parity = "none",
+        flow_control: FlowControl = "none",
+        data_bits: int = 8,
+    ) -> None:
         self.name = resource
-        self._baud_rate = int(options.within("baud_rate", baud_rate, 50, 4_000_000))
-        if resource.upper().startswith(("ASRL", "COM")):
-            self._hint = f"Check the cable, and that it is set to {baud_rate} baud, 8N1, lines ending in LF."
-        else:
-            self._hint = f"Check the address and the cable, and that no other program holds it. {hint}"
+        self._serial = SerialSettings(baud_rate, parity, flow_control, data_bits)
+        self._hint = hint
         self._resource: Any = None
         self._timeout_s = 0.0
+        self._is_serial = self._has_answered = False
 
     def open(self, timeout_s: float) -> None:
-        with _reported(self.name, "cannot be opened", self._hint):
-            from pyvisa.constants import InterfaceType
+        self._has_answered = False
+        with reported(self.name, "cannot be opened", hint=self._hint):
+            import pyvisa
+            from pyvisa import constants
 
             with _VISA_LOCK:
-                manager = _resource_manager()
-            self._resource = manager.open_resource(self.name, open_timeout=_milliseconds(timeout_s))
+                manager = pyvisa.ResourceManager(_visa_library())
+            # VISA takes these words in either case, but PyVISA-py does not.
+            name = _KEYWORDS.sub(lambda word: word[0].upper(), self.name)
+            self._resource = manager.open_resource(name, open_timeout=_milliseconds(timeout_s))
             self._resource.read_termination = "\n"
             self._resource.timeout, self._timeout_s = _milliseconds(timeout_s), timeout_s
-            if self._resource.interface_type == InterfaceType.asrl:
-                self._resource.baud_rate = self._baud_rate
+            self._is_serial = self._resource.interface_type == constants.InterfaceType.asrl
+            if self._is_serial:
+                serial = self._serial
+                self._resource.baud_rate = int(serial.baud_rate)
+                self._resource.data_bits = serial.data_bits
+                self._resource.parity = constants.Parity[serial.parity]
+                self._resource.flow_control = constants.ControlFlow[serial.flow_control.replace("-", "_")]
             self._match_vendor_defaults()
 
     def close(self) -> None:
@@ -64,17 +80,40 @@ class VisaLink:
             resource.close()
 
     def write(self, message: bytes) -> None:
-        with _reported(self.name, "cannot be written to", self._hint):
+        held_up = f"Check that it is on and set to {self._serial}." if self._is_serial else ""
+        with reported(self.name, "cannot be written to", lambda: held_up, self._first_hint()):
             self._resource.write_raw(message)
 
     def read_line(self, timeout_s: float) -> bytes:
-        with _reported(self.name, f"gave no whole reply in {timeout_s:g} s", self._hint):
+        resource, line, deadline_s = self._resource, b"", time.monotonic() + timeout_s
+        failure = f"gave no whole reply in {timeout_s:g} s"
+        with reported(self.name, failure, lambda: self._why_no_line(line), self._first_hint()):
             if timeout_s != self._timeout_s:
-                self._resource.timeout, self._timeout_s = _milliseconds(timeout_s), timeout_s
-            line: bytes = self._resource.read_bytes(LONGEST_LINE, break_on_termchar=True)
+                resource.timeout, self._timeout_s = _milliseconds(timeout_s), timeout_s
+            # A read that times out loses what it had received, and that is what shows a wrong setting.
+            if not self._has_answered and (self._is_serial or self.name.upper().endswith("::SOCKET")):
+                while not line.endswith(b"\n") and len(line) < LONGEST_LINE and time.monotonic() < deadline_s:
+                    line += resource.read_bytes(1)
+            else:
+                line = resource.read_bytes(LONGEST_LINE, break_on_termchar=True)
             if not line.endswith(b"\n"):
-                raise TimeoutError(f"no line end after {line[:40]!r}")
-            return line
+                raise TimeoutError("no line end")
+        self._has_answered = True
+        return line
+
+    def _first_hint(self) -> str:
+        return "" if self._has_answered else self._hint
+
+    def _why_no_line(self, received: bytes) -> str:
+        if received.endswith(b"\r") and received.isascii():
+            return f"It ends its reply, {received[:40]!r}, in CR alone. Set its line ending to LF."
+        if self._is_serial and not self._has_answered:
+            return _why_no_serial_line(received, f"{self._serial}, lines ending in LF")
+        if received:
+            return f"It sent {received[:40]!r} and no line feed."
+        if self._has_answered:
+            return "It answered before: it may be busy, not know the question, or have lost the link."
+        return "It sent nothing. Check the address, and that no other program is connected to it."
 
     def _match_vendor_defaults(self) -> None:
         """Vendor libraries send at once and hold a port alone. PyVISA-py has no setting for either."""
@@ -89,22 +128,39 @@ class VisaLink:
 class SerialLink:
     """A serial port, or a pyserial URL, whose replies end in CR, LF or both."""
 
-    _HINT = "Check the port's name and the cable, and that no other program holds it."
-
-    def __init__(self, port: str, hint: str = "") -> None:
+    def __init__(
+        self,
+        port: str,
+        hint: str = "",
+        *,
+        baud_rate: int = 9600,
+        parity: Parity = "none",
+        flow_control: FlowControl = "none",
+        data_bits: int = 8,
+    ) -> None:
         self.name = port
-        self._hint = f"{self._HINT} {hint}"
+        self._serial = SerialSettings(baud_rate, parity, flow_control, data_bits)
+        self._hint = hint
         self._port: Any = None
         self._pending = b""
 
     def open(self, timeout_s: float) -> None:
-        with _reported(self.name, "cannot be opened", self._hint):
+        with reported(self.name, "cannot be opened", hint=self._hint):
             import serial
 
             self._pending = b""
-            # The port's own timeout starts anew with each byte, so it only paces the loop in read_line.
             self._port = serial.serial_for_url(
-                self.name, timeout=min(timeout_s, 0.05), write_timeout=timeout_s, exclusive=True
+                self.name,
+                baudrate=self._serial.baud_rate,
+                bytesize=self._serial.data_bits,
+                parity=self._serial.parity[0].upper(),
+                xonxoff=self._serial.flow_control == "xon-xoff",
+                rtscts=self._serial.flow_control == "rts-cts",
+                dsrdtr=self._serial.flow_control == "dtr-dsr",
+                # This timeout starts anew with each byte, so it only paces the loop in read_line.
+                timeout=min(timeout_s, 0.05),
+                write_timeout=timeout_s,
+                exclusive=True,
             )
 
     def close(self) -> None:
@@ -113,34 +169,37 @@ class SerialLink:
             port.close()
 
     def write(self, message: bytes) -> None:
-        with _reported(self.name, "cannot be written to", self._hint):
+        with reported(self.name, "cannot be written to", hint=self._hint):
             self._port.write(message)
 
     def read_line(self, timeout_s: float) -> bytes:
-        deadline_s = time.monotonic() + timeout_s
-        with _reported(self.name, f"gave no whole reply in {timeout_s:g} s", self._hint):
+        port, deadline_s = self._port, time.monotonic() + timeout_s
+        with reported(self.name, f"gave no whole reply in {timeout_s:g} s", self._why_no_line, self._hint):
             while not (line := _LINE.match(self._pending)):
                 if time.monotonic() > deadline_s:
-                    raise TimeoutError(f"received {self._pending[:40]!r}")
-                self._pending = self._pending[-LONGEST_LINE:] + self._port.read(self._port.in_waiting or 1)
+                    raise TimeoutError("no line end")
+                self._pending = self._pending[-LONGEST_LINE:] + port.read(port.in_waiting or 1)
         self._pending = self._pending[line.end() :]
         return line[0]
 
+    def _why_no_line(self) -> str:
+        return _why_no_serial_line(self._pending.lstrip(b"\n"), str(self._serial))
 
-@contextmanager
-def _reported(name: str, failure: str, hint: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # besides OSError and its own, PyVISA-py raises ValueError and bare Exception
-        raise InstrumentError(f"{name} {failure} ({error}). {hint}".strip()) from error
+
+def _why_no_serial_line(received: bytes, settings: str) -> str:
+    if not received:
+        return f"It sent nothing. Check that it is on, on this port, and set to {settings}."
+    if received.isascii() and received.decode().isprintable():
+        return f"It sent {received[:40]!r} and no line end."
+    return f"It sent {received[:40]!r}, as with another baud rate or parity. This end is set to {settings}."
 
 
 @cache
-def _resource_manager() -> Any:
-    """Kept, because looking for a vendor's VISA library takes far longer than opening a link."""
+def _visa_library() -> Any:
+    """Kept, as looking for a vendor's takes far longer than opening a link. Anyone may close its manager."""
     import pyvisa
 
-    return pyvisa.ResourceManager()
+    return pyvisa.ResourceManager().visalib
 
 
 def _milliseconds(time_s: float) -> int:

@@ -10,6 +10,8 @@ from labelm_drivers.interfaces import Identity, RFGenerator
 class ManualGenerator(RFGenerator):
     """Tells the user what to set. `ask` shows an instruction and returns when it has been followed."""
 
+    adjustable = False
+
     def __init__(self, *, max_power_dbm: float, ask: Callable[[str], object] | None = None) -> None:
         super().__init__(max_power_dbm=max_power_dbm)
         self._ask = ask or _wait_for_enter
@@ -28,10 +30,16 @@ class ManualGenerator(RFGenerator):
         return None
 
     def switch_off(self) -> None:
+        self._ensure_off()
         _tell("RF generator: switch the output OFF now.")
 
     def hold_off(self) -> None:
+        self._ensure_off()
         self._ask("RF generator: switch the output OFF and press Enter.")
+
+    def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
+        self._ask(f"RF generator: set the level to {power_dbm:g} dBm, change nothing else, and press Enter.")
+        self._configure(frequency_ghz, power_dbm)
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         self._stated = {"frequency_ghz": frequency_ghz, "power_dbm": power_dbm}

@@ -1,5 +1,6 @@
 """Optical power meters from Keysight and Thorlabs, read in watts."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,14 +8,21 @@ from labelm_drivers import options
 from labelm_drivers.interfaces import Identity, Photodiodes
 from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
+from labelm_drivers.serial_settings import FlowControl, Parity
 
 # What is left of a cut reading either fails this form or, without its exponent, is beyond full scale.
 _READING = r"[+-]?(?:\d+\.\d+(?:E[+-](?:\d\d+|[2-9]))?|0)"
+_THORLABS_HINTS = {
+    "USB": "On Windows, Thorlabs' own USB driver hides a meter from VISA: run their Driver Switcher.",
+    "TCP": "A PM5020's raw LAN socket does not carry plain SCPI: use USB or RS-232.",
+}
+_SAMPLES_EACH_MS = "PM5020|PM400|PM10[13]|PM100D2"  # the others take 3 ms
 
 
 class _PowerMeter(Photodiodes):
     unit = "W"
     full_scale = 1.0
+    _reading = _READING
 
     def __init__(self, channels: list[int], wavelength_nm: float, averaging_s: float) -> None:
         self._channels = channels
@@ -48,7 +56,7 @@ class _PowerMeter(Photodiodes):
         return len(self._channels)
 
     def _watts(self, meter: Scpi, question: str) -> float:
-        return meter.readings(question, 1, _READING, self._averaging_s)[0]
+        return meter.readings(question, 1, self._reading, self._averaging_s)[0]
 
 
 class KeysightPowerMeter(_PowerMeter):
@@ -90,6 +98,9 @@ class KeysightPowerMeter(_PowerMeter):
             masters = [f"SENS{self._slot}:CHAN1"]
         # With a relative reference on, the meter answers in dB whatever its unit.
         meter.write_optional(*(f"{head}:POW:REF:STAT 0" for head in heads))
+        # While it triggers itself, the meter answers READ with its last result, from before the question.
+        single_shots = [f"{master.replace('SENS', 'INIT')}:CONT 0" for master in masters]
+        (meter.write if "816" in identity.model else meter.write_optional)(*single_shots)
         for head in heads:
             meter.write(f"{head}:POW:UNIT 1", f"{head}:POW:WAV {self._wavelength_nm:.3f}nm")
         for master in masters:
@@ -111,6 +122,8 @@ class KeysightPowerMeter(_PowerMeter):
 class ThorlabsPowerMeter(_PowerMeter):
     """One PM5020 at `resource`, or one PM100D at each of `resources`. No `range_w` means autorange."""
 
+    _reading = rf"{_READING}|[+-]?\dE-\d\d"  # these meters drop trailing zeros, as in 5e-07
+
     def __init__(
         self,
         *,
@@ -122,6 +135,8 @@ class ThorlabsPowerMeter(_PowerMeter):
         range_w: float | None = None,
         timeout_s: float = 5.0,
         baud_rate: int = 115_200,
+        parity: Parity = "none",
+        flow_control: FlowControl = "none",
         link: Sequence[Link] | None = None,
     ) -> None:
         if resource is not None and resources is None:
@@ -138,16 +153,14 @@ class ThorlabsPowerMeter(_PowerMeter):
         super().__init__(numbers, wavelength_nm, averaging_s)
         self._dual = resource is not None
         self._range_w = None if range_w is None else options.within("range_w", range_w, 1e-12, 1)
-        sample_s = 0.001 if self._dual else 0.003
-        self._samples = max(1, round(self._averaging_s / sample_s))
-        self._averaging_s = self._samples * sample_s
+        self._samples: list[int | None] = [None] * len(names)
         self.integration_s = self._averaging_s * len(numbers)
-        hint = "A PM5020's raw LAN socket does not carry plain SCPI: use USB or RS-232." * self._dual
-        links = link or [VisaLink(name, baud_rate, hint) for name in names]
+        visa = partial(VisaLink, baud_rate=baud_rate, parity=parity, flow_control=flow_control)
+        links = link or [visa(name, hint=_THORLABS_HINTS.get(name[:3].upper(), "")) for name in names]
         self._meters = [Scpi(each, timeout_s, partial(self._set_up, i)) for i, each in enumerate(links)]
 
     def settings(self) -> dict[str, object]:
-        return super().settings() | {"range_w": self._range_w}
+        return super().settings() | {"range_w": self._range_w, "samples": list(self._samples)}
 
     def _set_up(self, index: int, identity: Identity) -> None:
         meter = self._meters[index]
@@ -155,12 +168,16 @@ class ThorlabsPowerMeter(_PowerMeter):
             meter.require_model(identity, "PM5020", "a PM5020 (list PM100D meters under `resources`)")
         else:
             meter.require_model(identity, "PM10|PM400", "a PM100D (give a PM5020 as `resource`)")
-        meter.write("*CLS")
-        for head in [f"SENS{channel}" for channel in self._channels] if self._dual else ["SENS"]:
+        sample_s = 0.001 if re.search(_SAMPLES_EACH_MS, identity.model) else 0.003
+        self._samples[index] = samples = max(1, round(self._averaging_s / sample_s))
+        heads = [f"SENS{channel}" for channel in self._channels] if self._dual else ["SENS"]
+        # In delta mode the meter subtracts a reference from each reading.
+        meter.write_optional(*(f"{head}:POW:REF:STAT 0" for head in heads))
+        for head in heads:
             meter.write(
                 f"{head}:POW:UNIT W",
                 f"{head}:CORR:WAV {round(self._wavelength_nm)}",
-                f"{head}:{'AVER' if self._dual else 'AVER:COUN'} {self._samples}",
+                f"{head}:{'AVER' if self._dual else 'AVER:COUN'} {samples}",
                 f"{head}:POW:RANG:AUTO {int(self._range_w is None)}",
             )
             if self._range_w is not None:

@@ -112,10 +112,20 @@ class Profile:
             raise ProfileRefusedError(-29, f"no such port: the unit has {limits.port_count}")
         if not 0 <= self.attenuation_db.min() <= self.attenuation_db.max() < np.inf:
             raise ProfileRefusedError(-31, "attenuation must be finite and not negative")
-        bounds = np.concatenate([[0], np.flatnonzero(np.diff(self.port)) + 1, [len(self.port)]])
-        if ((np.diff(bounds) < NARROWEST_BAND_GHZ) & (self.port[bounds[:-1]] > 0)).any():
+        if self._in_narrow_band().any():
             raise ProfileRefusedError(-34, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide")
         self._fits.add(limits)
+
+    def without_narrow_bands(self) -> "Profile":
+        """With each band blocked that is too narrow to be sent."""
+        narrow = self._in_narrow_band()
+        return Profile(
+            self.start_ghz, np.where(narrow, BLOCKED_DB, self.attenuation_db), np.where(narrow, 0, self.port)
+        )
+
+    def _in_narrow_band(self) -> NDArray[np.bool_]:
+        widths = np.diff(np.concatenate([[0], np.flatnonzero(np.diff(self.port)) + 1, [len(self.port)]]))
+        return np.repeat(widths < NARROWEST_BAND_GHZ, widths) & (self.port > 0)
 
 
 @lru_cache(maxsize=4)

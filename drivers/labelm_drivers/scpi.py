@@ -1,7 +1,8 @@
 """What all SCPI instruments share: the identity, numbers in replies, and the error queue."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from labelm_drivers.dialogue import Dialogue
 from labelm_drivers.errors import InstrumentError
@@ -10,18 +11,36 @@ from labelm_drivers.links import Link
 
 NUMBER = r"[+-]?\d+\.?\d*(?:E[+-]?\d+)?"
 _OUT_OF_RANGE = r"[+-]?(?:INF|INFINITY|NAN|9\.9\d*E\+?0?37)"
-_IDENTITY = re.compile(r"([A-Za-z][^,]*),([^,]+),([^,]*),(.*)")
+_IDENTITY = re.compile(r"([A-Za-z][^,]*),([^,]+),([^,]*)(?:,(.*))?")  # some leave the last field out
+_SWITCH = {"OFF": "0", "ON": "1"}
+_WAIT = "*OPC?"
 _LONGEST_ERROR_QUEUE = 40
 _OPTIONAL_REPLY_S = 1.0
 
 
 class Scpi(Dialogue):
-    """`set_up` runs each time the link is opened, once the instrument has said what it is."""
+    """`set_up` runs each time the link is opened, once the instrument has said what it is.
 
-    def __init__(self, link: Link, timeout_s: float, set_up: Callable[[Identity], None]) -> None:
+    `input_buffer` is how many characters the instrument can hold. No more are sent ahead of a reply.
+    """
+
+    def __init__(
+        self, link: Link, timeout_s: float, set_up: Callable[[Identity], None], input_buffer: float = math.inf
+    ) -> None:
         super().__init__(link, "\n", timeout_s, self._identify_and_set_up)
         self._set_up = set_up
         self._marks_needed = 0
+        self._input_buffer = input_buffer
+        self._unanswered = 0
+        self._unknown: set[str] = set()
+
+    def send(self, command: str) -> None:
+        # Room is left for the question that waits.
+        if self._unanswered and self._unanswered + len(f"{command}\n{_WAIT}\n") > self._input_buffer:
+            self._unanswered = 0
+            self.number(_WAIT)
+        super().send(command)
+        self._unanswered = 0 if "?" in command else self._unanswered + len(command) + 1
 
     def write(self, *commands: str) -> None:
         with self.exchange():
@@ -30,13 +49,14 @@ class Scpi(Dialogue):
 
     def write_optional(self, *commands: str) -> None:
         """Send commands that some models lack, then empty the error queue."""
-        self.write(*commands, "*CLS")
+        if commands:
+            self.write(*commands, "*CLS")
 
     def query(self, question: str, form: str = ".*", duration_s: float = 0.0) -> str:
         """The reply, which must match the regular expression `form`."""
         with self.exchange():
             self.send(question)
-            return self._checked(question, next(self.lines(duration_s)), form)
+            return self._checked(question, _reply(self.lines(duration_s), form), form)
 
     def number(self, question: str) -> float:
         return float(self.query(question, NUMBER))
@@ -44,13 +64,19 @@ class Scpi(Dialogue):
     def optional_number(self, question: str) -> float | None:
         """For a question that some models lack. Those stay silent, and say why only in their error queue."""
         with self.exchange():
+            if question in self._unknown:
+                return None
             self.send(question)
             try:
-                reply = self.line(min(self.timeout_s, _OPTIONAL_REPLY_S))
+                reply = _reply(self.lines_within(min(self.timeout_s, _OPTIONAL_REPLY_S)), NUMBER)
             except InstrumentError:
-                self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply to the question does not match
+                error = self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply does not match
+                if not -300 < int(error.partition(",")[0]) <= -100:
+                    raise  # it has no complaint about the question, so the reply was lost
+                self.send("*CLS")
+                self._unknown.add(question)
                 return None
-            return float(self._checked(question, reply, NUMBER))
+            return float(self._checked(question, _SWITCH.get(reply.upper(), reply), NUMBER))
 
     def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
         """`count` values, each of this form or one of the ways to say overrange."""
@@ -82,6 +108,8 @@ class Scpi(Dialogue):
         return reply
 
     def _identify_and_set_up(self) -> Identity:
+        self._unanswered = 0
+        self._unknown.clear()
         identity = self._identify()
         self._set_up(identity)
         return identity
@@ -98,15 +126,20 @@ class Scpi(Dialogue):
         self.send("*IDN?")
         lines = self.lines()
         while True:
-            line = next(lines)
+            line = _reply(lines, _IDENTITY.pattern)
             if match and re.fullmatch(r"\+?1(\.0*)?", line):
                 seen += 1
             else:
                 match, seen = _IDENTITY.fullmatch(line), 0
             if match and seen == needed:
                 self._marks_needed = 0
-                return Identity(*(field.strip() for field in match.groups()))
+                return Identity(*(field.strip() for field in match.groups("")))
             if match and seen == asked:
                 asked += 1
                 self._marks_needed = max(needed, asked + 1)
                 self.send("*OPC?")
+
+
+def _reply(lines: Iterator[str], form: str) -> str:
+    """Some instruments follow each reply with an empty line."""
+    return next(line for line in lines if line or re.fullmatch(form, line))

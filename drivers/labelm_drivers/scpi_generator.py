@@ -4,17 +4,20 @@ from contextlib import suppress
 
 from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError
+from labelm_drivers.generator_makes import OTHER, make_of
 from labelm_drivers.interfaces import Identity, RFGenerator
 from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
+from labelm_drivers.serial_settings import FlowControl, Parity
 
 _LEVEL_TOLERANCE_DB = 0.025  # some generators round the level to 0.02 dB
 _FREQUENCY_TOLERANCE_HZ = 1.0
-_MODULATION_OFF = [(("rohde",), "MOD:STAT 0"), (("agilent", "keysight", "hewlett"), "OUTP:MOD 0")]
+_HELD_SPAN_DB = 3.0  # either way, on a generator that does not say what its held attenuator allows
+_PORTS = "The raw socket is port 5025 on Keysight and R&S generators, 18 on AnaPico."
 
 
 class ScpiGenerator(RFGenerator):
-    """Knows no model's range: the generator is asked what it made of each setting, with its output off."""
+    """Knows no model's range: the generator is asked what it made of each setting."""
 
     def __init__(
         self,
@@ -23,14 +26,19 @@ class ScpiGenerator(RFGenerator):
         max_power_dbm: float,
         timeout_s: float = 5.0,
         baud_rate: int = 9600,
+        parity: Parity = "none",
+        flow_control: FlowControl = "none",
         link: Link | None = None,
     ) -> None:
         super().__init__(max_power_dbm=max_power_dbm)
-        hint = "The raw socket is port 5025 on Keysight and R&S generators, 18 on AnaPico."
-        link = link or VisaLink(options.visa_resource("resource", resource), baud_rate, hint)
+        hint = _PORTS if options.visa_resource("resource", resource).upper().endswith("::SOCKET") else ""
+        link = link or VisaLink(resource, baud_rate, hint, parity=parity, flow_control=flow_control)
         self._scpi = Scpi(link, timeout_s, self._set_up)
-        self._maker = ""
+        self._make = OTHER
         self._state: dict[str, object] = {}
+        self._level_dbm = 0.0
+        self._held_dbm: tuple[float, float] | None = None
+        """The levels within reach, while the step attenuator is held."""
 
     def connect(self) -> Identity:
         return self._scpi.open()
@@ -54,9 +62,12 @@ class ScpiGenerator(RFGenerator):
             with suppress(InstrumentError):
                 self._scpi.send_unheard("OUTP:STAT 0")
             super().switch_off()
+        if self._held_dbm:
+            with suppress(InstrumentError):  # the output is off, which is what was asked
+                self._free_attenuator()
 
     def _set_up(self, identity: Identity) -> None:
-        self._maker = identity.maker.lower()
+        self._make = make_of(identity)
         self._scpi.write("*CLS")
 
     def _set_output(self, on: bool) -> None:
@@ -64,25 +75,23 @@ class ScpiGenerator(RFGenerator):
         self._scpi.write(f"OUTP:STAT {on:d}")
         if on:
             self._scpi.number("*OPC?")
-            if errors := self._scpi.errors():
-                raise UnsafeSettingError(
-                    f"{self._scpi.link.name} reports {errors} with its output on. Check its load."
-                )
+            self._check_load()
+
+    def _highest_level_dbm(self, power_dbm: float) -> float:
+        hundredths = round(round(power_dbm, 2) * 100)
+        return (hundredths + -hundredths % round(self._make.level_step_db * 100)) / 100
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         scpi, frequency_hz = self._scpi, round(frequency_ghz * 1e9)
         self._state = {"output_on": False}
-        self._check_hidden_level_changes(power_dbm)
-        modulation_off = [command for makers, command in _MODULATION_OFF if self._maker.startswith(makers)]
+        self._free_attenuator()
         # A level sweep that was left running would take the output past the limit.
-        scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", *modulation_off)
-        scpi.write(f"SOUR:FREQ:CW {frequency_hz}", f"SOUR:POW {power_dbm:.2f} dBm")
-        scpi.number("*OPC?")
-        set_hz, set_dbm = scpi.number("SOUR:FREQ:CW?"), scpi.number("SOUR:POW?")
-        if (
-            abs(set_hz - frequency_hz) > _FREQUENCY_TOLERANCE_HZ
-            or abs(set_dbm - power_dbm) > _LEVEL_TOLERANCE_DB
-        ):
+        scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", *self._make.plain_output)
+        self._check_hidden_settings()
+        self._check_own_limit(power_dbm)
+        scpi.write(f"SOUR:FREQ:CW {frequency_hz}")
+        set_dbm, set_hz = self._send_level(power_dbm), scpi.number("SOUR:FREQ:CW?")
+        if abs(set_hz - frequency_hz) > _FREQUENCY_TOLERANCE_HZ or not self._is_as_asked(set_dbm, power_dbm):
             raise scpi.error(
                 f"was asked for {frequency_ghz:.12g} GHz at {power_dbm:g} dBm, but is set to "
                 f"{set_hz / 1e9:.12g} GHz at {set_dbm:g} dBm. Check its range. The output is off."
@@ -90,16 +99,64 @@ class ScpiGenerator(RFGenerator):
         scpi.check_errors()
         self._state |= {"frequency_ghz": set_hz / 1e9, "power_dbm": set_dbm}
 
-    def _check_hidden_level_changes(self, power_dbm: float) -> None:
-        """Neither an offset nor R&S's limit shows in the level that is read back."""
-        name, is_rohde = self._scpi.link.name, self._maker.startswith("rohde")
-        if offset_db := (self._scpi.number if is_rohde else self._scpi.optional_number)("POW:OFFS?"):
-            raise UnsafeSettingError(
-                f"{name} has a level offset of {offset_db:g} dB, so its output would not be "
-                f"{power_dbm:g} dBm. Set the offset to 0. The output is off."
+    def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
+        self._check_load()  # before anything clears the error queue
+        self._check_own_limit(power_dbm)
+        low_dbm, high_dbm = self._held_dbm or self._hold_attenuator()
+        if not low_dbm <= power_dbm <= high_dbm:
+            self._free_attenuator()
+        self._state["power_dbm"] = set_dbm = self._send_level(power_dbm)
+        if not self._is_as_asked(set_dbm, power_dbm):
+            raise self._unsafe(
+                f"was asked for {power_dbm:g} dBm, but went to {set_dbm:g} dBm. Check its range."
             )
-        if is_rohde and (limit_dbm := self._scpi.number("POW:LIM?")) < power_dbm:
-            raise UnsafeSettingError(
-                f"{name} has its own level limit at {limit_dbm:g} dBm, below the {power_dbm:g} dBm "
-                "asked for. Lower the level or raise that limit. The output is off."
+        self._check_load()
+
+    def _send_level(self, power_dbm: float) -> float:
+        """The level that the generator made of it."""
+        self._scpi.write(f"SOUR:POW {power_dbm:.2f} dBm")
+        self._scpi.number("*OPC?")
+        self._level_dbm = self._scpi.number("SOUR:POW?")
+        return self._level_dbm
+
+    def _is_as_asked(self, set_dbm: float, power_dbm: float) -> bool:
+        return abs(set_dbm - power_dbm) <= _LEVEL_TOLERANCE_DB and round(set_dbm, 4) <= self.max_power_dbm
+
+    def _hold_attenuator(self) -> tuple[float, float]:
+        """A step attenuator interrupts the output when it switches, and wears."""
+        self._held_dbm = self._level_dbm - _HELD_SPAN_DB, self._level_dbm + _HELD_SPAN_DB
+        self._scpi.write_optional(*self._make.hold_attenuator)
+        if self._make.held_range:
+            low_dbm, high_dbm = map(self._scpi.optional_number, self._make.held_range)
+            if low_dbm is not None and high_dbm is not None:
+                self._held_dbm = low_dbm, high_dbm
+        return self._held_dbm
+
+    def _free_attenuator(self) -> None:
+        self._held_dbm = None
+        self._scpi.write_optional(*self._make.free_attenuator)
+
+    def _check_hidden_settings(self) -> None:
+        """These are refused, not reset: a lab may rely on one to keep the level down."""
+        for setting in self._make.hidden:
+            value = self._scpi.optional_number(setting.question)
+            if value not in (None, setting.neutral):
+                raise self._unsafe(
+                    f"has {setting.name.format(value)}, so its output would not be what it reads back. "
+                    f"{setting.remedy} on the generator."
+                )
+
+    def _check_own_limit(self, power_dbm: float) -> None:
+        limit_dbm = self._scpi.optional_number(self._make.own_limit) if self._make.own_limit else None
+        if limit_dbm is not None and limit_dbm < power_dbm:
+            raise self._unsafe(
+                f"has its own level limit at {limit_dbm:g} dBm, below the {power_dbm:g} dBm asked for. "
+                "Lower the level or raise that limit."
             )
+
+    def _check_load(self) -> None:
+        if errors := self._scpi.errors():
+            raise self._unsafe(f"reports {errors} with its output on. Check its load.")
+
+    def _unsafe(self, complaint: str) -> UnsafeSettingError:
+        return UnsafeSettingError(f"{self._scpi.link.name} {complaint}")

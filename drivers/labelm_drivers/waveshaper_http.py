@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from labelm_drivers import options
+from labelm_drivers.causes import reported
 from labelm_drivers.errors import InstrumentError, ProfileRefusedError
 from labelm_drivers.interfaces import Identity, WaveShaper
 from labelm_drivers.profile import FilterLimits, Profile
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _ADDRESS = re.compile(r"(?:http://)?((?:[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?)/?", re.ASCII | re.IGNORECASE)
 _LONGEST_REPLY = 2_000_000
+_SILENT = "It may be busy or have lost the link, or something else has this address."
 
 
 class HttpWaveShaper(WaveShaper):
@@ -104,7 +106,8 @@ class HttpWaveShaper(WaveShaper):
         limits = self.limits
         if profile.start_ghz == limits.start_ghz and profile.stop_ghz >= limits.stop_ghz:
             return profile
-        whole = profile.over(self.loaded_profile().over(Profile.blocked(limits)))
+        # A unit can hold a band that is too narrow to be sent back to it, and the merge can leave one.
+        whole = profile.over(self.loaded_profile().over(Profile.blocked(limits))).without_narrow_bands()
         whole.check(limits)
         return whole
 
@@ -118,22 +121,17 @@ class HttpWaveShaper(WaveShaper):
     def _request(self, endpoint: str, body: str | None = None) -> str:
         if self._client is None:
             raise self._error("is not connected. Call connect() first.")
-        import httpx
-
         url = f"http://{self._address}/waveshaper/{endpoint}"
         deadline_s, content = time.monotonic() + self._timeout_s, b""
-        try:
-            # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
-            with self._client.stream("GET" if body is None else "POST", url, content=body) as response:
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if len(content) > _LONGEST_REPLY or time.monotonic() > deadline_s:
-                        raise httpx.ReadTimeout("the reply does not end")
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-            raise self._error(
-                f"did not answer {endpoint} ({str(error) or type(error).__name__}). "
-                "Check the address, the cable, and that this PC has an address in the unit's subnet."
-            ) from error
+        # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
+        with (
+            reported(self._address, f"did not answer {endpoint}", lambda: _SILENT),
+            self._client.stream("GET" if body is None else "POST", url, content=body) as response,
+        ):
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > _LONGEST_REPLY or time.monotonic() > deadline_s:
+                    raise TimeoutError("the reply does not end")
         text = content.decode("utf-8", "replace")
         if response.status_code != 200:
             raise self._error(f"answered {endpoint} with HTTP {response.status_code}: {text[:120]!r}.")

@@ -9,13 +9,14 @@ from ctypes import byref, c_float, c_int, create_string_buffer
 from pathlib import Path
 from typing import Any
 
+from labelm_drivers import turns
 from labelm_drivers.errors import InstrumentError, ProfileRefusedError
 from labelm_drivers.interfaces import Identity, WaveShaper
 from labelm_drivers.profile import FilterLimits, Profile
 from labelm_drivers.wsapi import load
 
 # The vendor does not say that the library is thread-safe, even between two units.
-_LOCK = threading.Lock()
+_LOCK = threading.RLock()
 _NAMES = (f"labelm_{number}".encode() for number in itertools.count(1))
 _PROFILE_CODES = range(-34, -28)
 _UNPLUGGED = "Check the unit's power and USB cable, and close WaveManager."
@@ -54,8 +55,13 @@ class UsbWaveShaper(WaveShaper):
             raise
 
     def close(self) -> None:
-        with suppress(Exception):
-            self._call("ws_delete_waveshaper")  # this closes the unit too
+        # Behind a call that hangs in the library, the handle is abandoned.
+        if self._name and _LOCK.acquire(timeout=turns.PATIENCE_S):
+            try:
+                with suppress(Exception):
+                    self._call("ws_delete_waveshaper")  # this closes the unit too
+            finally:
+                _LOCK.release()
         self._name = None
 
     def settings(self) -> dict[str, object]:

@@ -12,6 +12,9 @@ from typing import Any
 from labelm_drivers.errors import InstrumentError
 
 _BITS = 8 * struct.calcsize("P")
+_HOMES = ("*/WaveManager/waveshaper", "*/WaveManager")
+_FOLDER = "bin\\amd64" if _BITS == 64 else "bin"
+_COMPANIONS = "ftd2xx64.dll and ws_cheetah64.dll" if _BITS == 64 else "FTD2XX.dll and ws_cheetah.dll"
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "ws_create_waveshaper": (c_int, [c_char_p, c_char_p]),
     "ws_open_waveshaper": (c_int, [c_char_p]),
@@ -38,22 +41,23 @@ def load(path: Path | None) -> ctypes.CDLL:
     except (OSError, AttributeError) as error:
         raise InstrumentError(
             f"{name} cannot be loaded ({error}). Install WaveManager, or give the library's path as `wsapi`. "
-            f"This Python is {_BITS}-bit; on Windows it needs the wsapi.dll in WaveManager\\{_folder()}\\, "
-            "with FTD2XX.dll and ws_cheetah.dll beside it."
+            f"This Python is {_BITS}-bit; on Windows it needs the wsapi.dll in "
+            f"WaveManager\\waveshaper\\{_FOLDER} or WaveManager\\{_FOLDER}, with {_COMPANIONS} beside it."
         ) from error
     return library
 
 
-def _folder() -> str:
-    return "bin\\amd64" if _BITS == 64 else "bin"
+def in_program_files() -> list[Path]:
+    """WaveManager's copies for this Python, under any maker's folder."""
+    roots = filter(None, map(os.environ.get, ("PROGRAMFILES(X86)", "PROGRAMFILES")))
+    library = Path(*_FOLDER.split("\\"), "wsapi.dll")
+    return [path for root in roots for home in _HOMES for path in Path(root).glob(f"{home}/{library}")]
 
 
 def _installed() -> str:
     if sys.platform == "win32":
         from ctypes.util import find_library
 
-        roots = [os.environ.get(name) for name in ("PROGRAMFILES(X86)", "PROGRAMFILES")]
-        pattern = f"*/WaveManager/{_folder()}/wsapi.dll"
-        found = [str(path) for root in roots if root for path in Path(root).glob(pattern)]
-        return found[0] if found else find_library("wsapi") or "wsapi.dll"
+        found = in_program_files()
+        return str(found[0]) if found else find_library("wsapi") or "wsapi.dll"
     return "libwsapi.so"

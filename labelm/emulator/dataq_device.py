@@ -66,7 +66,7 @@ class DataqDevice(LineDevice):
         if self.fault is Fault.OVERRANGE:
             volts[self._scan[0]] = 10.0
         counts = [min(max(round(volts.get(i, 0) / _VOLTS_PER_COUNT), -32768), 32767) for i in self._scan]
-        row = ",".join(f"{count * _VOLTS_PER_COUNT:.4f}" for count in counts)
+        row = ",".join(f"{count * _VOLTS_PER_COUNT:+.5e}" for count in counts)
         if self.fault in (Fault.TIMEOUT, Fault.DROPPED_LINK):
             return row  # which is lost, and no stream follows
         self._sent_until_s, self.poll_s = time.perf_counter(), 0.001

@@ -1,13 +1,21 @@
-"""A Keysight E8257D: it clips a setting to its range, and says so only in its error queue."""
+"""A Keysight E8257D: it clips a setting to its range, and says so only in its error queue.
+
+Its output is not always what it reads back. It starts with the level control (ALC) off, and too strong.
+"""
 
 from labelm.emulator.scpi_device import ScpiDevice, ScpiError, number, switch
 from labelm.emulator.stage import Stage
 
 _FREQUENCY = r"(?:SOUR:)?FREQ(?::CW|:FIX)?"
 _LEVEL = r"(?:SOUR:)?POW(?::LEV)?(?::IMM)?(?::AMPL)?"
+_SWITCH = r"(?:SOUR:)?(CORR|POW:REF|FREQ:REF|POW:ALC|POW:ATT:AUTO)(?::STAT)?"
+_NUMBER = r"(?:SOUR:)?(POW:OFFS|FREQ:OFFS|FREQ:MULT)"
 _RANGE_HZ = {"MIN": 250e3, "MAX": 67e9}
 _RANGE_DBM = {"MIN": -135.0, "MAX": 20.0}
+_HERTZ = {"HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9}
 _LEVEL_STEP_DB = 0.02
+# Made up: what the correction and the references hold, and what no ALC and a held attenuator do.
+_CORRECTION_DB, _REFERENCE_DBM, _REFERENCE_HZ, _UNLEVELLED_DB, _HELD_SPAN_DB = 6.0, 10.0, 1e9, 3.0, 5.0
 
 
 class Generator(ScpiDevice):
@@ -16,18 +24,31 @@ class Generator(ScpiDevice):
     def __init__(self, stage: Stage) -> None:
         self.received: list[str] = []
         self._light = light = stage.twins.light
-        light.rf_frequency_ghz, light.rf_power_dbm = 10.0, _RANGE_DBM["MIN"]
+        self._frequency_hz, self._level_dbm = 10e9, _RANGE_DBM["MIN"]
+        self._reach_dbm = _RANGE_DBM
+        self._on = {
+            "CORR": False,
+            "POW:REF": False,
+            "FREQ:REF": False,
+            "POW:ALC": False,
+            "POW:ATT:AUTO": True,
+        }
+        self._numbers = {"POW:OFFS": 0.0, "FREQ:OFFS": 0.0, "FREQ:MULT": 1.0}
+        self._drive()
         super().__init__(
             stage,
             "Agilent Technologies, E8257D, EMULATED, C.06.10",
             {
                 rf"{_FREQUENCY} (.+)": self._set_frequency,
-                rf"{_FREQUENCY}\?": lambda: f"{light.rf_frequency_ghz * 1e9:+.13E}",
+                rf"{_FREQUENCY}\?": lambda: f"{self._frequency_hz:+.13E}",
                 rf"{_FREQUENCY}\? (MIN|MAX)": lambda end: f"{_RANGE_HZ[end]:+.13E}",
                 rf"{_LEVEL} (.+)": self._set_level,
-                rf"{_LEVEL}\?": lambda: f"{light.rf_power_dbm:+.8E}",
+                rf"{_LEVEL}\?": lambda: f"{self._level_dbm:+.8E}",
                 rf"{_LEVEL}\? (MIN|MAX)": lambda end: f"{_RANGE_DBM[end]:+.8E}",
-                r"(?:SOUR:)?POW:OFFS\?": lambda: f"{0:+.8E}",
+                rf"{_SWITCH} (.+)": self._set_switch,
+                rf"{_SWITCH}\?": lambda name: str(int(self._on[name])),
+                rf"{_NUMBER} (.+)": self._set_number,
+                rf"{_NUMBER}\?": lambda name: f"{self._numbers[name]:+.8E}",
                 r"OUTP(?::STAT)? (.+)": lambda state: stage.switch_rf(switch(state)),
                 r"OUTP(?::STAT)?\?": lambda: str(int(light.rf_on)),
                 r"(?:SOUR:)?(?:FREQ:MODE (?:CW|FIX)|POW:MODE FIX)|OUTP:MOD(?::STAT)? (?:0|OFF)": lambda: None,
@@ -40,12 +61,40 @@ class Generator(ScpiDevice):
             return super().answer(command)
 
     def _set_frequency(self, text: str) -> None:
-        frequency_hz = number(text, {"HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9})
-        self._light.rf_frequency_ghz = self._clipped(frequency_hz, _RANGE_HZ) / 1e9
+        self._frequency_hz = self._clipped(number(text, _HERTZ), _RANGE_HZ)
+        self._drive()
 
     def _set_level(self, text: str) -> None:
-        level_dbm = self._clipped(number(text, {"DBM": 1}), _RANGE_DBM)
-        self._light.rf_power_dbm = round(round(level_dbm / _LEVEL_STEP_DB) * _LEVEL_STEP_DB, 2)
+        level_dbm = self._clipped(self._clipped(number(text, {"DBM": 1}), self._reach_dbm), _RANGE_DBM)
+        self._level_dbm = round(round(level_dbm / _LEVEL_STEP_DB) * _LEVEL_STEP_DB, 2)
+        self._drive()
+
+    def _set_switch(self, name: str, state: str) -> None:
+        self._on[name] = on = switch(state)
+        if name == "POW:ATT:AUTO":
+            held = {"MIN": self._level_dbm - _HELD_SPAN_DB, "MAX": self._level_dbm + _HELD_SPAN_DB}
+            self._reach_dbm = _RANGE_DBM if on else held
+        self._drive()
+
+    def _set_number(self, name: str, text: str) -> None:
+        value = number(text, {"DB": 1, **_HERTZ})
+        if name == "FREQ:MULT" and not value:
+            raise ScpiError(-222, "Data out of range")
+        self._numbers[name] = value
+        self._drive()
+
+    def _drive(self) -> None:
+        """What leaves the output."""
+        on, numbers = self._on, self._numbers
+        added_db = [
+            -numbers["POW:OFFS"],
+            _CORRECTION_DB if on["CORR"] else 0,
+            _REFERENCE_DBM if on["POW:REF"] else 0,
+            0 if on["POW:ALC"] else _UNLEVELLED_DB,
+        ]
+        shown_hz = self._frequency_hz + (_REFERENCE_HZ if on["FREQ:REF"] else 0)
+        self._light.rf_power_dbm = self._level_dbm + sum(added_db)
+        self._light.rf_frequency_ghz = (shown_hz - numbers["FREQ:OFFS"]) / numbers["FREQ:MULT"] / 1e9
 
     def _clipped(self, value: float, limits: dict[str, float]) -> float:
         clipped = min(max(value, limits["MIN"]), limits["MAX"])

@@ -8,7 +8,7 @@ from labelm.emulator.faults import Fault
 from labelm.emulator.servers import Wire
 from labelm.emulator.stage import Stage
 
-_INPUT_BUFFER = 4096
+_LONGEST_COMMAND = 4096
 
 
 class LineDevice(ABC):
@@ -17,6 +17,8 @@ class LineDevice(ABC):
     reply_end = "\n"
     loses_commands_ahead_of_its_reply = False
     poll_s = 0.02
+    input_buffer: int | None = None
+    """Without flow control, it loses what comes beyond this many characters with no pause and no reply."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -35,15 +37,23 @@ class LineDevice(ABC):
         """What the instrument has to send of its own accord."""
         return ""
 
+    def overflow(self) -> None:  # noqa: B027 (only some instruments report it)
+        """Characters were lost."""
+
     def serve(self, wire: Wire) -> None:
-        pending = b""
+        pending, burst = b"", 0
         while not self.stage.stopping.is_set():
-            *commands, pending = (pending[-_INPUT_BUFFER:] + wire.receive(self.poll_s)).split(
-                self.command_end
-            )
+            data = wire.receive(self.poll_s)
+            burst = burst + len(data) if data else 0
+            if self.input_buffer and burst > self.input_buffer and not wire.has_flow_control():
+                data = data[: self.input_buffer - burst]
+                self.overflow()
+            *commands, pending = (pending[-_LONGEST_COMMAND:] + data).split(self.command_end)
             for command in filter(None, (line.decode("ascii", "replace").strip() for line in commands)):
-                if self._carry_out(command, wire) and self.loses_commands_ahead_of_its_reply:
-                    break
+                if self._carry_out(command, wire):
+                    burst = 0
+                    if self.loses_commands_ahead_of_its_reply:
+                        break
             if stream := self.unprompted():
                 wire.send(stream.encode("latin-1"))
 

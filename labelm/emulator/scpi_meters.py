@@ -11,6 +11,7 @@ from labelm.emulator.stage import Stage
 WATTS_PER_VOLT = 1e-4
 _LIST = r"\(@([\d,: ]+)\)"
 _MAINS_HZ = 50
+_REFERENCE_W = 2e-5
 
 
 class Daq(ScpiDevice):
@@ -18,6 +19,7 @@ class Daq(ScpiDevice):
 
     def __init__(self, stage: Stage, serial: bool) -> None:
         self.reply_end = "\r\n" if serial else "\n"
+        self.input_buffer = 100 if serial else None
         self._scan: list[int] = []
         self._range_v, self._nplc = 10.0, 1.0
         self._fields = {"UNIT"}
@@ -34,7 +36,11 @@ class Daq(ScpiDevice):
             },
         )
 
+    def overflow(self) -> None:
+        self.queue(ScpiError(521, "Input buffer overflow"))
+
     def _configure(self, range_v: str, channels: str) -> None:
+        self._fields.clear()
         self._set_scan(channels)
         self._range_v, self._nplc = in_range(number(range_v), 0, 300), 1.0
 
@@ -74,6 +80,8 @@ class Daq(ScpiDevice):
 class _Head:
     photodiode: int
     in_watts: bool = False
+    is_relative: bool = True
+    is_continuous: bool = True
     averaging_s: float = 0.1
     range_w: float = 0.01
     last: str | None = None
@@ -92,6 +100,9 @@ class _PowerMeter(ScpiDevice):
     def _set_unit(self, suffix: str, unit: str) -> None:
         self._head(suffix).in_watts = unit in ("W", "1")
 
+    def _set_relative(self, suffix: str, state: str) -> None:
+        self._head(suffix).is_relative = switch(state)
+
     def _set_wavelength(self, suffix: str, wavelength_nm: float) -> None:
         self._head(suffix)
         in_range(wavelength_nm, 800, 1700)
@@ -106,15 +117,15 @@ class _PowerMeter(ScpiDevice):
         head = self._head(suffix)
         watts = self.stage.measure(new_read=head.photodiode == 0)[head.photodiode] * WATTS_PER_VOLT
         self.stage.wait(head.averaging_s)
-        if head.in_watts or watts > head.range_w:
-            head.last = self.reading(watts, head.range_w)
-        else:
-            head.last = self.reading(10 * math.log10(max(watts, 1e-14) * 1000), math.inf)
+        head.last = self.reading(watts, head.range_w) if watts > head.range_w else self._shown(head, watts)
         return head.last
+
+    def _shown(self, head: _Head, watts: float) -> str:
+        return self.reading(watts if head.in_watts else _decibels(watts / 1e-3), math.inf)
 
 
 class KeysightMeter(_PowerMeter):
-    """An N7744A with a photodiode's fibre on each port."""
+    """An N7744A with a photodiode's fibre on each port. It triggers itself, as an 816x does."""
 
     def __init__(self, stage: Stage, count: int) -> None:
         sense = r"SENS(\d?)(?::CHAN1)?:POW"
@@ -123,21 +134,36 @@ class KeysightMeter(_PowerMeter):
             rf"{sense}:WAV (.+)": lambda n, text: self._set_wavelength(n, number(text, {"NM": 1e-9}) * 1e9),
             rf"{sense}:ATIM (.+)": lambda n, text: self._set_averaging(n, number(text, {"S": 1, "MS": 1e-3})),
             rf"{sense}:RANG:AUTO (?:1|ON)": self._set_range,
-            rf"{sense}:REF:STAT (?:0|OFF)": lambda n: None,
-            r"READ(\d?)(?::CHAN1)?:POW\?": self._measure,
+            rf"{sense}:REF:STAT (.+)": self._set_relative,
+            r"INIT(\d?)(?::CHAN1)?:CONT (.+)": self._set_continuous,
+            r"READ(\d?)(?::CHAN1)?:POW\?": self._read,
             r"FETC(\d?)(?::CHAN1)?:POW\?": lambda n: self._head(n).last or self._measure(n),
         }
         super().__init__(stage, "Keysight Technologies,N7744A,EMULATED,V1.19", range(count), commands)
 
+    def _set_continuous(self, suffix: str, state: str) -> None:
+        self._head(suffix).is_continuous = switch(state)
+
+    def _read(self, suffix: str) -> str:
+        head = self._head(suffix)
+        earlier, fresh = head.last, self._measure(suffix)
+        return (earlier or self._shown(head, 0.0)) if head.is_continuous else fresh
+
+    def _shown(self, head: _Head, watts: float) -> str:
+        if head.is_relative:
+            return self.reading(_decibels(watts / _REFERENCE_W), math.inf)
+        return super()._shown(head, watts)
+
 
 class ThorlabsMeter(_PowerMeter):
-    """A PM100D for one photodiode, or a PM5020 for two."""
+    """A PM100D for one photodiode, or a PM5020 for two. It starts in delta mode."""
 
     def __init__(self, stage: Stage, photodiodes: Sequence[int]) -> None:
         model, sample_s = ("PM100D", 0.003) if len(photodiodes) == 1 else ("PM5020", 0.001)
         sense = r"SENS(\d?)"
         commands: Commands = {
             rf"{sense}:POW:UNIT (W|DBM)": self._set_unit,
+            rf"{sense}:POW:REF:STAT (.+)": self._set_relative,
             rf"{sense}:CORR:WAV (.+)": lambda n, text: self._set_wavelength(n, number(text)),
             rf"{sense}:AVER(?::COUN)? (.+)": lambda n, text: self._set_averaging(n, number(text) * sample_s),
             rf"{sense}:POW:RANG:AUTO (?:[01]|ON|OFF)": self._set_range,
@@ -145,3 +171,16 @@ class ThorlabsMeter(_PowerMeter):
             r"MEAS(\d?):POW\?": self._measure,
         }
         super().__init__(stage, f"Thorlabs,{model},EMULATED{photodiodes[0] + 1},2.8.0", photodiodes, commands)
+
+    def reading(self, value: float, full_scale: float) -> str:
+        value = float(super().reading(value, full_scale))
+        if abs(value) == 9.9e37:
+            return "-INFINITY" if value < 0 else "INFINITY"
+        return f"{value:.7g}"
+
+    def _shown(self, head: _Head, watts: float) -> str:
+        return super()._shown(head, watts - _REFERENCE_W if head.is_relative else watts)
+
+
+def _decibels(ratio: float) -> float:
+    return 10 * math.log10(max(ratio, 1e-11))

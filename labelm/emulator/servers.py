@@ -26,6 +26,9 @@ class Wire(Protocol):
     def drop(self) -> None:
         """Break the link, as far as that can be done from this end."""
 
+    def has_flow_control(self) -> bool:
+        """Whether the other end would pause if it were told to."""
+
 
 class SocketWire:
     def __init__(self, connection: socket.socket) -> None:
@@ -65,6 +68,9 @@ class SocketWire:
     def drop(self) -> None:
         raise ConnectionAbortedError
 
+    def has_flow_control(self) -> bool:
+        return True
+
 
 class OneClient:
     """Hangs up on a client while another is connected. All that one sent is done before the next."""
@@ -84,8 +90,8 @@ class OneClient:
 
 
 class _PtyWire:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, descriptor: int, far_end: int) -> None:
+        self._descriptor, self._far_end = descriptor, far_end
 
     def receive(self, timeout_s: float) -> bytes:
         ready = select.select([self._descriptor], [], [], timeout_s)[0]
@@ -97,6 +103,13 @@ class _PtyWire:
 
     def drop(self) -> None:
         pass  # a pulled serial cable is only silence
+
+    def has_flow_control(self) -> bool:
+        if sys.platform == "win32":
+            return False
+        import termios
+
+        return bool(termios.tcgetattr(self._far_end)[0] & termios.IXON)
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -143,7 +156,7 @@ def on_pty(serve: Callable[[Wire], None], stopping: threading.Event) -> Iterator
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     os.set_blocking(ours, False)
-    thread = threading.Thread(target=serve, args=(_PtyWire(ours),), daemon=True)
+    thread = threading.Thread(target=serve, args=(_PtyWire(ours, theirs),), daemon=True)
     thread.start()
     try:
         yield os.ttyname(theirs)

@@ -33,7 +33,7 @@ def test_the_scpi_generator_and_the_http_waveshaper_conform_and_leave_the_bench_
     bench = BenchConfig(**emulator.bench)
     conformance.check_generator(make_drivers(bench)["rf"], **LEVEL)
     conformance.check_waveshaper(make_drivers(bench)["readout_filter"])
-    assert [command for command in emulator.rf_commands if "POW " in command] == ["SOUR:POW -5.00 dBm"]
+    assert [command.split()[1] for command in emulator.rf_commands if "POW " in command] == ["-5.00", "-6.00"]
     assert not emulator.twins.rf.is_on()
     assert not emulator.twins.readout_filter.profile.port.any()
 
@@ -60,6 +60,17 @@ def test_a_generator_that_ignores_its_limit_is_caught_at_a_harmless_level(twins)
     with pytest.raises(ConformanceError, match="UnsafeSettingError"):
         conformance.check_generator(twins.rf, **LEVEL)
     assert (levels, twins.rf.max_power_dbm) == ([-5], -5)
+
+
+def test_a_set_level_that_ignores_the_limit_or_switches_on_is_caught_at_a_harmless_level(twins):
+    levels = []
+    twins.rf.set_level = levels.append
+    with pytest.raises(ConformanceError, match="above max_power_dbm"):
+        conformance.check_generator(twins.rf, **LEVEL)
+    twins.rf.set_level = lambda dbm: twins.rf.switch_on(17, dbm)
+    with pytest.raises(ConformanceError, match="with the output off"):
+        conformance.check_generator(twins.rf, **LEVEL)
+    assert (max(levels), twins.rf.is_on()) == (-5, False)
 
 
 def test_a_generator_that_resets_on_connecting_is_caught(twins):

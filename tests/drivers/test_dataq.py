@@ -43,7 +43,12 @@ def test_one_clipped_sample_is_not_hidden_in_the_mean(scripted):
 
 @pytest.mark.parametrize(
     ("line", "complaint"),
-    [(b"0.12stop 01\r", "overflowed"), (b"0.1234\r", "whole row"), (b"0.1,0.20.1,0.2\r", "whole row")],
+    [
+        (b"0.12stop 01\r", "overflowed"),
+        (b"0.1234\r", "whole row"),
+        (b"+1.250e-01,+1.250e-0\r", "whole row"),
+        (b"0.1,0.20.1,0.2\r", "whole row"),
+    ],
 )
 def test_a_broken_stream_is_an_error_and_is_stopped_before_the_next_read(scripted, line, complaint):
     again = (*START, b"0.5,0.5\r", b"0.5,0.5\r", "stop\r", b"stop\r")
@@ -61,3 +66,9 @@ def test_a_wrong_echo_stops_the_set_up(scripted):
 def test_an_input_that_the_model_lacks_is_refused(scripted):
     with pytest.raises(InstrumentError, match=r"is a DI-1100\. Input 5"):
         dataq(scripted(*identification("1100")), channels=[1, 5]).connect()
+
+
+def test_volts_with_an_exponent_are_read(scripted):
+    rows = (b"+1.250e-01,-2.000e+00\r", b"+3.75000e-01,-3.00000e+00\r")
+    with dataq(scripted(*greeting(), *START, *rows, "stop\r", b"stop\r")) as unit:
+        assert unit.read().tolist() == [0.25, -2.5]

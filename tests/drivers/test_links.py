@@ -5,14 +5,24 @@ import sys
 from contextlib import closing, suppress
 
 import pytest
+import serial
 
 from labelm.config import BenchConfig, make_drivers
 from labelm.emulator import Once
 from labelm.emulator.servers import on_socket
-from labelm_drivers import Dataq, HttpWaveShaper, InstrumentError, OverrangeError, Profile, ScpiGenerator
+from labelm_drivers import (
+    HttpWaveShaper,
+    InstrumentError,
+    KeysightDaq,
+    OverrangeError,
+    Profile,
+    ScpiGenerator,
+    ThorlabsPowerMeter,
+)
 from labelm_drivers.links import SerialLink, VisaLink
 
 needs_pty = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+LOOP = "ASRLloop://::INSTR"
 LINK_FAULTS = ["timeout", "late-reply", "cut-reply", "dropped-link"]
 
 
@@ -92,13 +102,8 @@ def test_a_port_where_nothing_listens_fails_at_connect(make):
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         port = held.getsockname()[1]
-        with pytest.raises(InstrumentError, match=rf"{port}.*Check the address"):
+        with pytest.raises(InstrumentError, match=rf"{port}.*(was refused|Nothing took the connection)"):
             make(port).connect()
-
-
-def test_a_serial_port_that_is_not_there_is_named(tmp_path):
-    with pytest.raises(InstrumentError, match="ttyGone cannot be opened"):
-        Dataq(port=str(tmp_path / "ttyGone"), channels=[1]).connect()
 
 
 @pytest.mark.parametrize("babble", [b"1234567890", b"0.1,0.2\n"])
@@ -125,7 +130,7 @@ def test_a_serial_port_is_not_shared(emulate, driver, key, kind):
     name = emulate(photodiodes=driver, serial=True).bench["photodiodes"][key]
     with closing(kind(name)) as first, closing(kind(name)) as second:
         first.open(1)
-        with pytest.raises(InstrumentError, match="lock"):
+        with pytest.raises(InstrumentError, match="port is in use"):
             second.open(1)
 
 
@@ -138,11 +143,38 @@ def test_part_of_a_line_is_never_returned_from_a_serial_port():
             link.read_line(0.02)
 
 
-def test_a_serial_timeout_names_the_baud_rate_and_the_line_end():
-    with closing(VisaLink("ASRLloop://::INSTR", baud_rate=57600)) as link:
-        link.open(0.02)
-        with pytest.raises(InstrumentError, match="57600 baud, 8N1, lines ending in LF"):
-            link.read_line(0.02)
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda: KeysightDaq(resource=LOOP, channels=[101]), (9600, 8, "N", True, False)),
+        (lambda: KeysightDaq(resource=LOOP, channels=[101], parity="even"), (9600, 7, "E", True, False)),
+        (lambda: ThorlabsPowerMeter(resource=LOOP), (115_200, 8, "N", False, False)),
+        (
+            lambda: ScpiGenerator(resource=LOOP, max_power_dbm=0, parity="odd", flow_control="rts-cts"),
+            (9600, 8, "O", False, True),
+        ),
+    ],
+)
+def test_the_serial_settings_reach_the_port(monkeypatch, make, expected):
+    port = serial.serial_for_url("loop://")
+    port.write(b"Maker,Other,1,1\n")
+    monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: port)
+    with closing(make()) as driver, suppress(InstrumentError):
+        driver.connect()
+    assert (port.baudrate, port.bytesize, port.parity, port.xonxoff, port.rtscts) == expected
+
+
+def test_a_plain_serial_link_takes_the_same_settings():
+    with closing(SerialLink("loop://", baud_rate=19200, parity="even", flow_control="xon-xoff")) as link:
+        link.open(1)
+        assert (link._port.baudrate, link._port.parity, link._port.xonxoff) == (19200, "E", True)
+
+
+@needs_pty
+def test_a_34970a_is_set_up_without_flow_control_too(emulate):
+    resource = emulate(serial=True).bench["photodiodes"]["resource"]
+    with KeysightDaq(resource=resource, channels=[101, 102], nplc=0.02, flow_control="none") as daq:
+        assert daq.read() == pytest.approx([0, 0])
 
 
 @pytest.mark.parametrize("end", [b"\r", b"\n", b"\r\n"])

@@ -48,3 +48,15 @@ def test_in_a_notebook_it_waits_on_the_notebooks_own_input(monkeypatch):
     monkeypatch.setattr("builtins.input", lambda: asked.append("Enter"))
     ManualGenerator(max_power_dbm=0).hold_off()
     assert asked == ["Enter"]
+
+
+def test_the_user_is_asked_for_a_new_level_only_while_the_output_is_on():
+    asked = []
+    generator = ManualGenerator(max_power_dbm=0, ask=asked.append)
+    generator.switch_on(17, -5)
+    generator.set_level(-6.5)
+    assert "level to -6.5 dBm" in asked[1]
+    assert (generator.adjustable, generator.settings()["power_dbm"]) == (False, -6.5)
+    generator.hold_off()
+    with pytest.raises(UnsafeSettingError, match="is off"):
+        generator.set_level(-6)

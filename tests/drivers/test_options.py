@@ -38,6 +38,8 @@ def test_making_every_driver_imports_no_vendor_library_and_nothing_of_labelm():
         ("scpi", "max_power_dbm", math.nan),
         ("scpi", "timeout_s", 0),
         ("scpi", "baud_rate", 0),
+        ("scpi", "parity", "E"),
+        ("keysight-daq", "flow_control", True),
         ("waveshaper-http", "address", ""),
         ("waveshaper-http", "address", "127.0.0.1/waveshaper"),
         ("waveshaper-http", "address", "127.0.0.1:99999"),

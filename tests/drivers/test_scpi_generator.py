@@ -11,13 +11,23 @@ NO_ERROR = ("SYST:ERR?\n", b'+0,"No error"\n')
 OFF = ("OUTP:STAT 0\n", "OUTP:STAT?\n", b"0\n")
 ON = ("OUTP:STAT 1\n", "*OPC?\n", b"+1\n", *NO_ERROR, "OUTP:STAT?\n", b"1\n")
 FIXED = ("FREQ:MODE CW\n", "POW:MODE FIX\n")
-NO_OFFSET = ("POW:OFFS?\n", b"0\n")
-PLAIN_CW = ("POW:OFFS?\n", TimeoutError, "SYST:ERR?\n", b'-113,"Undefined header"\n', *FIXED, "*CLS\n")
+NEUTRAL = ("POW:OFFS?\n", b"0\n", "CORR:STAT?\n", b"OFF\n", "FREQ:OFFS?\n", b"0\n", "FREQ:MULT?\n", b"1\n")
+LACKS = (TimeoutError, "SYST:ERR?\n", b'-113,"Undefined header"\n', "*CLS\n")
+PLAIN_CW = (*FIXED, "*CLS\n", "POW:OFFS?\n", *LACKS, *NEUTRAL[2:])
+ROHDE_CW = ("OUTP:AMOD AUTO\n", "*CLS\n", *FIXED, "MOD:STAT 0\n", "*CLS\n")
+KEYSIGHT_CW = (
+    *("POW:ATT:AUTO ON\n", "*CLS\n", *FIXED, "OUTP:MOD 0\n", "POW:ALC 1\n", "*CLS\n", *NEUTRAL),
+    *("POW:REF:STAT?\n", b"0\n", "FREQ:REF:STAT?\n", b"0\n", "POW:ALC?\n"),
+)
+NO_LIMIT = ("POW:LIM?\n", b"30\n")
+
+
+def level(sent, read):
+    return f"SOUR:POW {sent} dBm\n", "*OPC?\n", b"1\n", "SOUR:POW?\n", read
 
 
 def setting(hz=b"+1.6968600000000E+10\n", dbm=b"-5.00000000E+000\n"):
-    sent = ("SOUR:FREQ:CW 16968600000\n", "SOUR:POW -5.00 dBm\n", "*OPC?\n", b"1\n")
-    return (*sent, "SOUR:FREQ:CW?\n", hz, "SOUR:POW?\n", dbm)
+    return ("SOUR:FREQ:CW 16968600000\n", *level("-5.00", dbm), "SOUR:FREQ:CW?\n", hz)
 
 
 @pytest.fixture
@@ -40,8 +50,8 @@ def test_connecting_strips_the_identity_clears_old_errors_and_sets_nothing(scrip
 @pytest.mark.parametrize(
     ("identity", "preparation"),
     [
-        (KEYSIGHT, (*NO_OFFSET, *FIXED, "OUTP:MOD 0\n", "*CLS\n")),
-        (ROHDE, (*NO_OFFSET, "POW:LIM?\n", b"30\n", *FIXED, "MOD:STAT 0\n", "*CLS\n")),
+        (KEYSIGHT, (*KEYSIGHT_CW, b"1\n")),
+        (ROHDE, (*ROHDE_CW, *NEUTRAL, *NO_LIMIT)),
         (ANAPICO, PLAIN_CW),
     ],
 )
@@ -84,20 +94,59 @@ def test_a_level_rounded_to_the_generators_step_is_recorded_as_it_is(connected):
 @pytest.mark.parametrize(
     ("script", "complaint"),
     [
-        (("POW:OFFS?\n", b"-10\n"), "offset of -10 dB"),
-        (("POW:OFFS?\n", b"0\n", "POW:LIM?\n", b"-8\n"), "-8 dBm"),
+        ((NEUTRAL[0], b"-10\n"), "offset of -10 dB"),
+        ((*NEUTRAL[:3], b"1\n"), "correction on"),
+        ((*NEUTRAL[:5], b"1000000\n"), "frequency offset"),
+        ((*NEUTRAL[:7], b"2\n"), "multiplier of 2"),
+        ((*NEUTRAL, "POW:LIM?\n", b"-8\n"), "-8 dBm"),
     ],
 )
-def test_an_offset_or_limit_that_read_back_would_hide_is_refused(connected, script, complaint):
+def test_what_read_back_would_hide_is_refused(connected, script, complaint):
     with pytest.raises(UnsafeSettingError, match=complaint):
-        connected(ROHDE, *OFF, *script).switch_on(16.9686, -5)
+        connected(ROHDE, *OFF, *ROHDE_CW, *script).switch_on(16.9686, -5)
 
 
-def test_an_offset_is_refused_on_other_makes_too_and_a_late_answer_is_not_taken_for_none(connected):
-    with pytest.raises(UnsafeSettingError, match="offset of -10 dB"):
-        connected(KEYSIGHT, *OFF, "POW:OFFS?\n", b"-1.0E+01\n").switch_on(16.9686, -5)
-    with pytest.raises(InstrumentError, match="stray reply"):
-        connected(KEYSIGHT, *OFF, "POW:OFFS?\n", TimeoutError, "SYST:ERR?\n", b"-10\n").switch_on(17, -5)
+def test_a_level_control_that_stays_off_is_refused(connected):
+    with pytest.raises(UnsafeSettingError, match="ALC"):
+        connected(KEYSIGHT, *OFF, *KEYSIGHT_CW, b"0\n").switch_on(16.9686, -5)
+
+
+@pytest.mark.parametrize("then", [b"-10\n", b'+0,"No error"\n', b'-410,"Query INTERRUPTED"\n'])
+def test_a_late_or_lost_answer_is_not_taken_for_a_setting_that_the_model_lacks(connected, then):
+    with pytest.raises(InstrumentError, match=r"stray reply|no whole reply"):
+        connected(ANAPICO, *OFF, *PLAIN_CW[:6], then).switch_on(17, -5)
+
+
+def test_a_question_that_the_model_lacks_is_waited_for_only_once(connected):
+    rest = (*setting(), *NO_ERROR, *ON)
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *rest, *OFF, *FIXED, "*CLS\n", *NEUTRAL[2:], *rest)
+    generator.switch_on(16.9686, -5)
+    generator.switch_on(16.9686, -5)
+    assert generator.settings()["output_on"]
+
+
+def test_a_level_that_reads_back_just_above_the_limit_leaves_the_output_off(connected):
+    generator = connected(ANAPICO, *OFF, *PLAIN_CW, *setting(dbm=b"-4.98\n"))
+    generator.max_power_dbm = -5
+    with pytest.raises(InstrumentError, match=r"-4\.98 dBm"):
+        generator.switch_on(16.9686, -5)
+
+
+def test_a_rohde_attenuator_is_held_within_its_own_range_and_freed_beyond_it_and_at_the_end(connected):
+    def change(text, *attenuator):
+        return (*ON[-2:], *NO_ERROR, *NO_LIMIT, *attenuator, *level(text, text.encode()), *ON[-4:])
+
+    hold = ("OUTP:AMOD FIX\n", "*CLS\n", "OUTP:AFIX:RANG:LOW?\n", b"-20\n", "OUTP:AFIX:RANG:UPP?\n", b"-4\n")
+    free = ROHDE_CW[:2]
+    generator = connected(
+        *(ROHDE, *OFF, *ROHDE_CW, *NEUTRAL, *NO_LIMIT, *setting(), *NO_ERROR, *ON),
+        *(*change("-15.01", *hold), *change("-3.00", *free), *change("-6.00", *hold), *OFF, *free),
+    )
+    generator.switch_on(16.9686, -5)
+    for dbm in (-15.01, -3, -6):
+        generator.set_level(dbm)
+        assert generator.settings()["power_dbm"] == dbm
+    generator.switch_off()
 
 
 @pytest.mark.parametrize(

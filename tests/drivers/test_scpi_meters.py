@@ -19,10 +19,9 @@ def sent(*commands):
 def daq_greeting(*stale, nplc=1):
     return (
         *("*IDN?\n", *stale, b"HEWLETT-PACKARD,34970A,0,13-2-2\r\n"),
-        *sent(
-            "*CLS", "CONF:VOLT:DC 10,(@101,203)", f"VOLT:DC:NPLC {nplc},(@101,203)", "ROUT:SCAN (@101,203)"
-        ),
-        *sent("FORM:READ:UNIT OFF", "FORM:READ:TIME OFF", "FORM:READ:CHAN OFF", "FORM:READ:ALAR OFF"),
+        *sent("*CLS", "CONF:VOLT:DC 10,(@101,203)", f"VOLT:DC:NPLC {nplc},(@101,203)"),
+        *("*OPC?\n", b"+1\r\n", *sent("ROUT:SCAN (@101,203)", "FORM:READ:UNIT OFF", "FORM:READ:TIME OFF")),
+        *("*OPC?\n", b"+1\r\n", *sent("FORM:READ:CHAN OFF", "FORM:READ:ALAR OFF")),
         *NO_ERROR,
     )
 
@@ -53,7 +52,6 @@ def test_no_spelling_of_overrange_is_taken_for_a_reading(scripted, value):
         b"+1.2E-01 VDC,+1.2E-01 VDC\n",
         b"+1.2E-01,+1.2E-01,+1.2E-01\n",
         b"+1.2E-01,+1.\xff2E-01\n",
-        b"\n",
     ],
 )
 def test_a_cut_or_garbled_scan_is_refused_even_if_it_parses(scripted, reply):
@@ -97,7 +95,7 @@ def test_another_instrument_at_the_address_is_named_and_sent_nothing(scripted, m
 def test_an_n774x_measures_each_port_in_watts(scripted):
     link = scripted(
         *("*IDN?\n", b"Keysight Technologies,N7744A,MY1,V1\n"),
-        *sent("SENS3:POW:REF:STAT 0", "SENS1:POW:REF:STAT 0", "*CLS"),
+        *sent("SENS3:POW:REF:STAT 0", "SENS1:POW:REF:STAT 0", "*CLS", "INIT3:CONT 0", "INIT1:CONT 0", "*CLS"),
         *sent("SENS3:POW:UNIT 1", "SENS3:POW:WAV 1550.000nm", "SENS1:POW:UNIT 1", "SENS1:POW:WAV 1550.000nm"),
         *sent("SENS3:POW:ATIM 2", "SENS3:POW:RANG:AUTO 1", "SENS1:POW:ATIM 2", "SENS1:POW:RANG:AUTO 1"),
         *NO_ERROR,
@@ -111,7 +109,7 @@ def test_an_n774x_measures_each_port_in_watts(scripted):
 def test_a_dual_sensor_is_triggered_on_its_first_head_and_fetched_on_its_second(scripted):
     link = scripted(
         *("*IDN?\n", b"Agilent Technologies,8163B,DE1,V5\n"),
-        *sent("SENS4:CHAN2:POW:REF:STAT 0", "SENS4:CHAN1:POW:REF:STAT 0", "*CLS"),
+        *sent("SENS4:CHAN2:POW:REF:STAT 0", "SENS4:CHAN1:POW:REF:STAT 0", "*CLS", "INIT4:CHAN1:CONT 0"),
         *sent("SENS4:CHAN2:POW:UNIT 1", "SENS4:CHAN2:POW:WAV 1550.000nm"),
         *sent("SENS4:CHAN1:POW:UNIT 1", "SENS4:CHAN1:POW:WAV 1550.000nm"),
         *sent("SENS4:CHAN1:POW:ATIM 0.02", "SENS4:CHAN1:POW:RANG:AUTO 1"),
@@ -122,10 +120,11 @@ def test_a_dual_sensor_is_triggered_on_its_first_head_and_fetched_on_its_second(
         assert meter.read().tolist() == [2e-6, 1e-6]
 
 
-def pm100d(scripted, serial, *replies):
+def pm100d(scripted, serial, *replies, model=b"PM100D", samples=7):
     return scripted(
-        *("*IDN?\n", b"Thorlabs,PM100D,%s,2.8.0\n" % serial),
-        *sent("*CLS", "SENS:POW:UNIT W", "SENS:CORR:WAV 1550", "SENS:AVER:COUN 7", "SENS:POW:RANG:AUTO 1"),
+        *("*IDN?\n", b"Thorlabs,%s,%s,2.8.0\n" % (model, serial)),
+        *sent("SENS:POW:REF:STAT 0", "*CLS", "SENS:POW:UNIT W", "SENS:CORR:WAV 1550"),
+        *sent(f"SENS:AVER:COUN {samples}", "SENS:POW:RANG:AUTO 1"),
         *NO_ERROR,
         *(step for reply in replies for step in ("MEAS:POW?\n", reply)),
     )
@@ -145,7 +144,7 @@ def test_a_pair_is_released_whole_when_its_second_meter_is_missing(scripted):
     assert not links[0].is_open
 
 
-@pytest.mark.parametrize("reply", [b"4E-06\n", b"1.234\n", b"1.234E-1\n", b"1.234E-00\n", b"-31.2\n"])
+@pytest.mark.parametrize("reply", [b"5e-0\n", b"1.234\n", b"1.234E-1\n", b"1.234E-00\n", b"-31.2\n"])
 def test_a_cut_power_or_one_in_dbm_is_refused(scripted, reply):
     meter = ThorlabsPowerMeter(resources=[ADDRESS], link=[pm100d(scripted, b"P1", reply)])
     with meter, pytest.raises(InstrumentError):
@@ -155,7 +154,7 @@ def test_a_cut_power_or_one_in_dbm_is_refused(scripted, reply):
 def test_a_pm5020_takes_whole_nanometres_and_a_fixed_range(scripted):
     link = scripted(
         *("*IDN?\n", b"Thorlabs,PM5020,T00000002,0.0.7.1\n"),
-        *sent("*CLS", "SENS2:POW:UNIT W", "SENS2:CORR:WAV 1550", "SENS2:AVER 20"),
+        *sent("SENS2:POW:REF:STAT 0", "*CLS", "SENS2:POW:UNIT W", "SENS2:CORR:WAV 1550", "SENS2:AVER 20"),
         *sent("SENS2:POW:RANG:AUTO 0", "SENS2:POW:RANG 0.001"),
         *(*NO_ERROR, "MEAS2:POW?\n", b"3.0E-04\n"),
     )
@@ -164,6 +163,14 @@ def test_a_pm5020_takes_whole_nanometres_and_a_fixed_range(scripted):
         assert meter.read().tolist() == [3e-4]
 
 
-def test_a_power_with_a_short_exponent_is_read(scripted):
-    with ThorlabsPowerMeter(resources=[ADDRESS], link=[pm100d(scripted, b"P1", b"1.234E-6\n")]) as meter:
-        assert meter.read().tolist() == [1.234e-6]
+@pytest.mark.parametrize("reply", [b"1.234E-6\n", b"5e-07\n", b"0.0001\n"])
+def test_a_power_in_a_short_form_is_read(scripted, reply):
+    with ThorlabsPowerMeter(resources=[ADDRESS], link=[pm100d(scripted, b"P1", reply)]) as meter:
+        assert meter.read().tolist() == [float(reply)]
+
+
+@pytest.mark.parametrize("model", [b"PM400", b"PM101A", b"PM103", b"PM100D2"])
+def test_each_meter_averages_for_the_same_time_at_its_own_sample_rate(scripted, model):
+    links = [pm100d(scripted, b"P1"), pm100d(scripted, b"P2", model=model, samples=20)]
+    with ThorlabsPowerMeter(resources=[ADDRESS, "ASRL2::INSTR"], link=links) as meter:
+        assert meter.settings()["samples"] == [7, 20]

@@ -96,3 +96,14 @@ def test_proxy_settings_are_ignored(emulate, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://{bench['input_filter']['address']}")
     with HttpWaveShaper(address=bench["readout_filter"]["address"]) as unit:
         assert unit.limits.port_count == 4
+
+
+def test_a_band_that_is_held_or_left_too_narrow_to_send_is_blocked():
+    held = np.zeros(5425, int)
+    held[:5] = held[100:113] = 1
+    loaded = httpx.Response(200, text=Profile(191_050, np.zeros(5425), held).wsp)
+    unit, requests = unit_that_answers(DEVINFO, loaded, {"rc": 0})
+    with unit:
+        unit.load(Profile(191_154, np.zeros(30), np.repeat([0, 1], [20, 10])))
+    sent = Profile.from_wsp(json.loads(requests[2].content)["wsp"])
+    assert np.flatnonzero(sent.port).tolist() == list(range(124, 134))

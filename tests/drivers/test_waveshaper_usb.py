@@ -1,6 +1,8 @@
 import struct
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,6 +15,8 @@ from labelm_drivers import (
     ProfileRefusedError,
     UsbWaveShaper,
     conformance,
+    turns,
+    wsapi,
 )
 
 
@@ -80,3 +84,30 @@ def test_a_missing_calibration_file_is_named(library, tmp_path):
 def test_a_library_that_does_not_load_brings_up_the_bitness(tmp_path):
     with pytest.raises(InstrumentError, match=rf"Python is {8 * struct.calcsize('P')}-bit.*WaveManager\\bin"):
         UsbWaveShaper(wsconfig=tmp_path / "SN1.wsconfig", wsapi=tmp_path / "wsapi.dll").connect()
+
+
+@pytest.mark.parametrize("home", ["Finisar/WaveManager/waveshaper", "II-VI/WaveManager"])
+def test_the_installed_library_for_this_python_is_found(tmp_path, monkeypatch, home):
+    copies = {4: tmp_path / home / "bin/wsapi.dll", 8: tmp_path / home / "bin/amd64/wsapi.dll"}
+    for path in copies.values():
+        path.parent.mkdir(parents=True)
+        path.touch()
+    monkeypatch.setenv("PROGRAMFILES(X86)", str(tmp_path))
+    monkeypatch.delenv("PROGRAMFILES", raising=False)
+    assert wsapi.in_program_files() == [copies[struct.calcsize("P")]]
+
+
+def test_closing_does_not_wait_for_a_call_that_hangs_in_the_library(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE_S", 0.0)
+    hanging, released, library = threading.Event(), threading.Event(), Mock()
+    library.ws_create_waveshaper.side_effect = lambda *_: hanging.set() or (released.wait(30) and 0)
+    (tmp_path / "SN1.wsconfig").touch()
+    unit = UsbWaveShaper(wsconfig=tmp_path / "SN1.wsconfig", library=library)
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(unit.connect)
+        assert hanging.wait(30)
+        unit.close()
+        assert not call.done()
+        released.set()
+        assert isinstance(call.exception(), InstrumentError)
+    library.ws_delete_waveshaper.assert_not_called()

@@ -24,7 +24,7 @@ def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_cou
         counts = process.stdout.read().splitlines()
     assert (process.returncode, bench.model.m1, bench.readout_filter.settle_ms) == (0, 7, 3)
     assert counts == [
-        "Exchanges: 3",
+        "Exchanges: 5",
         "Faults: 1 overrange",
         "Reads: 1",
         "Early reads: 0",

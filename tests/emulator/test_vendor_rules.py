@@ -3,6 +3,7 @@
 import json
 import socket
 import struct
+import sys
 from http.client import HTTPConnection
 
 import pytest
@@ -73,8 +74,8 @@ def test_the_daq_scans_in_ascending_order_and_overloads_without_an_error(emulate
     emulator = emulate()
     open_filters(emulator)
     ask = scpi(emulator.bench["photodiodes"]["resource"])
-    assert ask("MEAS:VOLT:DC? (@103,101)") == "+1.00000000E+00 VDC,+0.00000000E+00 VDC"
-    assert ask("CONF:VOLT:DC 0.1,(@101)", "FORM:READ:UNIT OFF", "READ?") == "+9.90000000E+37"
+    assert ask("ROUT:SCAN (@103,101)", "READ?") == "+1.00000000E+00 VDC,+0.00000000E+00 VDC"
+    assert ask("CONF:VOLT:DC 0.1,(@101)", "READ?") == "+9.90000000E+37"
     assert ask("SYST:ERR?") == '+0,"No error"'
 
 
@@ -82,10 +83,37 @@ def test_a_power_meter_answers_in_dbm_until_told_otherwise_and_fetches_the_old_v
     emulator = emulate(photodiodes="keysight-power-meter")
     open_filters(emulator)
     ask = scpi(emulator.bench["photodiodes"]["resource"])
-    assert float(ask("SENS1:POW:ATIM 1ms", "READ1:POW?")) == pytest.approx(-10)
+    assert float(ask("SENS1:POW:ATIM 1ms", "INIT1:CONT 0", "READ1:POW?")) > 0  # dB above its reference
+    assert float(ask("SENS1:POW:REF:STAT 0", "READ1:POW?")) == pytest.approx(-10)
     assert float(ask("SENS1:POW:UNIT 1", "READ1:POW?")) == pytest.approx(1e-4)
     emulator.twins.light.laser_on = False
     assert float(ask("FETC1:POW?")) == pytest.approx(1e-4)
+
+
+def test_a_power_meter_that_triggers_itself_gives_its_last_result(emulate, scpi):
+    emulator = emulate(photodiodes="keysight-power-meter")
+    ask = scpi(emulator.bench["photodiodes"]["resource"])
+    ask("SENS1:POW:ATIM 1ms", "SENS1:POW:REF:STAT 0", "SENS1:POW:UNIT 1", "READ1:POW?")
+    open_filters(emulator)
+    assert [float(ask("READ1:POW?")) for _ in range(2)] == pytest.approx([0, 1e-4], abs=1e-8)
+
+
+def test_a_thorlabs_meter_starts_in_delta_mode_and_writes_short_numbers(emulate, scpi):
+    emulator = emulate(photodiodes="thorlabs-power-meter")
+    open_filters(emulator)
+    ask = scpi(emulator.bench["photodiodes"]["resources"][0])
+    assert ask("SENS:POW:UNIT W", "SENS:AVER:COUN 1", "MEAS:POW?") == "8e-05"
+    assert ask("SENS:POW:REF:STAT 0", "MEAS:POW?") == "0.0001"
+    assert ask("SENS:POW:RANG 1E-6", "MEAS:POW?") == "INFINITY"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(("xonxoff", "code"), [(False, b"+521"), (True, b"+0")])
+def test_a_34970a_overflows_without_flow_control(emulate, stack, xonxoff, code):
+    path = emulate(serial=True).bench["photodiodes"]["resource"][4:-7]
+    port = stack.enter_context(serial.Serial(path, timeout=5, xonxoff=xonxoff))
+    port.write(b"SYST:ERR?\n" + b"FORM:READ:UNIT OFF\n" * 6)
+    assert port.readline().split(b",")[0] == code
 
 
 @pytest.mark.parametrize(
@@ -124,6 +152,10 @@ def test_the_dataq_echoes_only_while_idle_and_streams_binary_unless_told(emulate
     assert struct.unpack("<2h", port.read(4)) == (3277, 3277)
     port.write(b"info 0\rstop\r")
     assert b"info" not in port.read_until(b"stop\r")
+    port.write(b"encode 1\r")
+    port.read_until(b"encode 1\r")
+    port.write(b"start 0\r")
+    assert port.read_until(b"\r") == b"+1.00006e+00\r"
 
 
 def test_without_pseudo_terminals_the_dataq_is_on_a_socket(emulate, connect, monkeypatch):

@@ -1,0 +1,67 @@
+"""Where the makers of SCPI generators differ."""
+
+from dataclasses import dataclass
+
+from labelm_drivers.interfaces import Identity
+
+
+@dataclass(frozen=True)
+class HiddenSetting:
+    """Unless it is `neutral`, the output differs from the level or frequency that is read back."""
+
+    question: str
+    neutral: float
+    name: str
+    remedy: str
+
+
+_HIDDEN = (
+    HiddenSetting("POW:OFFS?", 0, "a level offset of {:g} dB", "Set the offset to 0"),
+    HiddenSetting("CORR:STAT?", 0, "a user or flatness correction on", "Switch the correction off"),
+    HiddenSetting("FREQ:OFFS?", 0, "a frequency offset of {:g} Hz", "Set the offset to 0"),
+    HiddenSetting("FREQ:MULT?", 1, "a frequency multiplier of {:g}", "Set the multiplier to 1"),
+)
+
+
+@dataclass(frozen=True)
+class Make:
+    """A model may lack any of the commands and questions."""
+
+    level_step_db: float = 0.02
+    plain_output: tuple[str, ...] = ()
+    hidden: tuple[HiddenSetting, ...] = _HIDDEN
+    own_limit: str = ""
+    """Asks for a cap on the output that does not show in the level that is read back."""
+    hold_attenuator: tuple[str, ...] = ()
+    free_attenuator: tuple[str, ...] = ()
+    held_range: tuple[str, ...] = ()
+    """Asks for the lowest and the highest level with the attenuator held."""
+
+
+OTHER = Make()
+_ROHDE = Make(
+    level_step_db=0.01,
+    plain_output=("MOD:STAT 0",),
+    own_limit="POW:LIM?",
+    hold_attenuator=("OUTP:AMOD FIX",),
+    free_attenuator=("OUTP:AMOD AUTO",),
+    held_range=("OUTP:AFIX:RANG:LOW?", "OUTP:AFIX:RANG:UPP?"),
+)
+_KEYSIGHT = Make(
+    plain_output=("OUTP:MOD 0", "POW:ALC 1"),
+    hidden=(
+        *_HIDDEN,
+        HiddenSetting("POW:REF:STAT?", 0, "an amplitude reference on", "Switch the reference off"),
+        HiddenSetting("FREQ:REF:STAT?", 0, "a frequency reference on", "Switch the reference off"),
+        HiddenSetting("POW:ALC?", 1, "its level control (ALC) off", "Switch the ALC on"),
+    ),
+    hold_attenuator=("POW:ATT:AUTO OFF",),
+    free_attenuator=("POW:ATT:AUTO ON",),
+)
+
+
+def make_of(identity: Identity) -> Make:
+    maker = identity.maker.lower()
+    if maker.startswith("rohde"):
+        return _ROHDE
+    return _KEYSIGHT if maker.startswith(("agilent", "keysight", "hewlett")) else OTHER
