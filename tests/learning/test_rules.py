@@ -36,8 +36,10 @@ def test_lda_with_no_penalty_is_scikit_learns(classes):
 def test_logistic_with_a_fixed_penalty_is_scikit_learns(classes):
     hidden, target, goal = clouds(classes)
     # Of two classes scikit-learn penalises the difference of the weights, where labelm penalises each half.
-    strength = (2 if classes == 2 else 1) / 1e-4
-    model = LogisticRegression(C=strength, solver="newton-cg", tol=1e-10).fit(hidden, target)
+    alpha = 1e-4 / (2 if classes == 2 else 1)
+    # From 1.10, scikit-learn takes the penalty itself in place of its inverse.
+    penalty = {"alpha": alpha} if "alpha" in LogisticRegression().get_params() else {"C": 1 / alpha}
+    model = LogisticRegression(**penalty, solver="newton-cg", tol=1e-10).fit(hidden, target)
     outputs = train(hidden, target, goal, "logistic", 1e-4).outputs(hidden)
     assert outputs == pytest.approx(log_odds(model, hidden), abs=0.02)
 
