@@ -17,6 +17,7 @@ from labelm.reports import leave_report
 from labelm.reports.opening import open_session, summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.running import Summary, UnfinishedError, plan_files, run_queue
+from labelm.safety.interrupts import stop_on_signals
 from labelm.session import read_task, refusing_damage
 
 _logger = logging.getLogger("labelm")
@@ -45,6 +46,7 @@ class Results:
     """The line k of each node."""
 
 
+@stop_on_signals()
 def run(
     config: str | PathLike[str],
     overrides: Overrides = (),
@@ -58,14 +60,15 @@ def run(
     Raises InputError before any instrument is touched, and LabelmError if the bench or the disk fails.
     """
     summaries: list[Summary] = []
-    plans = plan_files([Path(config)], _plain(overrides))
+    folder, plans = Path(out).absolute(), plan_files([Path(config)], _plain(overrides))
     try:
-        run_queue(plans, Path(out), _Logging(), summaries.append, dry_run=dry_run)
+        run_queue(plans, folder, _Logging(), summaries.append, dry_run=dry_run)
     except UnfinishedError as error:
         _leave_report(path := Path(error.summary["session"]))
         note = f"All that was measured is saved. `labelm resume` finishes {path}"
         if isinstance(error.__cause__, KeyboardInterrupt):  # it must stop a loop that catches LabelmError
-            raise KeyboardInterrupt(note) from None
+            error.__cause__.args = (note,)
+            raise error.__cause__ from None
         error.add_note(note)
         raise
     _leave_report(path := Path(summaries[0]["session"]))

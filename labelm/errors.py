@@ -1,5 +1,8 @@
 """Failures that are the user's to act on. Each ends a command with one message and an exit status."""
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 
 class LabelmError(Exception):
     """An instrument, disk or replay failure."""

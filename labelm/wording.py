@@ -17,6 +17,11 @@ def duration_text(seconds: float) -> str:
     return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60:02d} min"
 
 
+def bench_time_text(seconds: float, includes_uploads: bool) -> str:
+    uploads = "uploads included" if includes_uploads else "plus upload time, which `labelm check` measures"
+    return f"{duration_text(seconds)} at the bench, {uploads}"
+
+
 def evidence_text(result: dict[str, Any]) -> str:
     """What a score from a summary's `results` rests on."""
     metric, repartitions = result["metric"], result["repartitions"]

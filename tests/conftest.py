@@ -1,5 +1,6 @@
 import json
 import os
+import uuid
 from dataclasses import dataclass
 
 # Tests run side by side, and the matrices are too small to gain from threads.
@@ -27,6 +28,14 @@ def syncs(monkeypatch):
     made = []
     monkeypatch.setattr(os, "fsync", made.append)
     return made
+
+
+@pytest.fixture(autouse=True)
+def rescue_folder(monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp() / f"rescued-{uuid.uuid4().hex}"
+    monkeypatch.setenv("LABELM_RESCUE", str(folder))
+    monkeypatch.setenv("LABELM_CACHE", f"{folder}-cache")
+    return folder
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Short ways to set up and run an experiment, for the tests."""
 
 import sys
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from labelm.config import load_bench, to_yaml
 from labelm.emulator import Emulator
 from labelm.measuring import Observer
 from labelm.running import plan_files, resume, run_queue
-from labelm.session import Session
+from labelm.session import Log, Session
 
 ROOT = Path(__file__).parents[1]
 LABELM = [sys.executable, "-m", "labelm"]
@@ -27,15 +29,31 @@ def plan(example, settings=()):
     return plan_files([ROOT / "configs" / f"{example}.yaml"], settings)[0]
 
 
+@contextmanager
+def stepping(hand):
+    """Calls `hand.step()` in the run's own thread, as soon as each step is in the log."""
+    add_step = Log.add_step
+
+    def and_then(log, *arguments):
+        add_step(log, *arguments)
+        hand.log = log
+        hand.step()
+
+    with mock.patch.object(Log, "add_step", and_then) if hasattr(hand, "step") else nullcontext():
+        yield
+
+
 def run(job, folder, observer=None, **options):
     summaries = []
-    run_queue([job], folder, observer or Observer(), summaries.append, **options)
+    with stepping(observer):
+        run_queue([job], folder, observer or Observer(), summaries.append, **options)
     return summaries[0]
 
 
-def carry_on(path, settings=(), **options):
+def carry_on(path, settings=(), observer=None, **options):
     summaries = []
-    resume(Path(path), settings, Observer(), summaries.append, **options)
+    with stepping(observer):
+        resume(Path(path), settings, observer or Observer(), summaries.append, **options)
     return summaries[0]
 
 
@@ -46,6 +64,11 @@ def opened(summary):
 def emulator(settings=(), settle_ms=0, timeout_s=20, **options):
     settle = {"input_filter.settle_ms": settle_ms, "readout_filter.settle_ms": settle_ms}
     return Emulator(load_bench(None, settle | dict(settings)).bench, timeout_s=timeout_s, **options)
+
+
+def is_safe(bench):
+    counts = bench.counts()
+    return counts["filters_blocked"] and not counts["rf_on"]
 
 
 def write_config(path, document):
@@ -77,3 +100,18 @@ class Interrupter(Observer):
         self.left -= 1
         if self.left == 0:
             raise KeyboardInterrupt
+
+
+class Saboteur(Observer):
+    """Does this after so many steps."""
+
+    def __init__(self, steps, action):
+        self.left, self.action, self.warnings = steps, action, []
+
+    def step(self):
+        self.left -= 1
+        if self.left == 0:
+            self.action()
+
+    def warn(self, text):
+        self.warnings.append(text)

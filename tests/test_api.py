@@ -7,7 +7,6 @@ from sklearn.datasets import load_iris
 
 import lab
 import labelm
-from labelm.measuring import Observer
 from labelm.studies.estimator import CombTransformer
 
 IRIS = lab.ROOT / "configs" / "iris.yaml"
@@ -40,10 +39,8 @@ def test_a_run_gives_its_rows_and_leaves_a_session_and_a_report(tmp_path, capsys
     assert capsys.readouterr() == ("", "")
 
 
-def test_ctrl_c_stays_a_keyboard_interrupt_and_the_partial_session_loads(tmp_path, monkeypatch):
-    interrupter = lab.Interrupter(60)
-    monkeypatch.setattr(Observer, "step", lambda _: interrupter.step())
-    with pytest.raises(KeyboardInterrupt, match="labelm resume"):
+def test_ctrl_c_stays_a_keyboard_interrupt_and_the_partial_session_loads(tmp_path):
+    with pytest.raises(KeyboardInterrupt, match="labelm resume"), lab.stepping(lab.Interrupter(60)):
         labelm.run(IRIS, QUICK, out=tmp_path)
     results = labelm.load(next(tmp_path.glob("*.h5")))
     assert (results.state, results.summary["complete"]) == ("interrupted", False)

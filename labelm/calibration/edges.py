@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from labelm.arrays import Floats
 from labelm.calibration.levels import Levels
-from labelm.calibration.reader import Reader
+from labelm.calibration.reader import Reader, SpoiltError
 from labelm.calibration.uncertainty import standard_errors
 from labelm.optics import LINES, OPEN, WIDTH_PER_SIGMA, Filter
 from labelm_drivers.profile import BLOCKED_FIELD
@@ -51,7 +51,7 @@ def measure_edge(reader: Reader, role: str, levels: Levels) -> Edge:
 
     fit = least_squares(miss, [0.0, 10.0], bounds=([-3, 0.1], [3, 40]))
     if np.abs(fit.fun).max() > 0.05:
-        reader.fail(
+        raise SpoiltError(
             f"{role} finds no single line within {SEARCH_GHZ} GHz of laser_thz. Check laser_thz, that the "
             "light is steady, and that the RF is really off."
         )

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.optimize import OptimizeResult, least_squares
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.calibration.survey import Survey
 from labelm.calibration.uncertainty import standard_errors
 from labelm.optics import LINES, NODES, OPEN, SPAN, Grid, Modulation
@@ -19,6 +19,7 @@ _USUAL_LINE_LOSS_DB = 0.15
 # The model's own flaws, which count on top of the noise.
 _FLAW_RELATIVE, _FLAW_FLOOR = 2e-3, 5e-5
 _RULED_OUT_SIGMAS = 3
+_OUTLIER_SIGMAS = 6
 _BOUNDS = np.array([[0, 0, -0.5, -np.inf, -np.inf], [40, 20, 0.5, np.inf, np.inf]])
 
 
@@ -41,6 +42,8 @@ class Fit:
     """Standard errors of the five parameters of `modulation`, then of the two widths."""
     fitted: Floats
     """The model's values for the survey's entries."""
+    outliers: Ints
+    """The entries that the model misses by far more than it does the others."""
     misfit: float
     """Relative norm."""
 
@@ -98,7 +101,9 @@ def fit_survey(
     def miss(guess: Floats) -> Floats:
         # A width far below the line spacing leaves no trace here, and stays at what the edge gave.
         priors = [guess[5:7] - widths_ghz, guess[7:] / _USUAL_LINE_LOSS_DB]
-        return np.concatenate([(predict(guess) - survey.share) / noise, *priors])
+        off = (predict(guess) - survey.share) / noise
+        # Far off, a miss counts by its root, so that a spoilt reading stands out and does not bend the fit.
+        return np.concatenate([off / (1 + (off / _OUTLIER_SIGMAS) ** 2) ** 0.375, *priors])
 
     # The comb hardly shows cos Φ, and near θ = 0 the line losses can stand in for it. So start on both sides.
     m1, m2, epsilon, phi_rad, theta_rad = rough
@@ -116,12 +121,14 @@ def fit_survey(
     errors = standard_errors(found)[:7]
     errors[:5] = np.hypot(errors[:5], _spread_of_rivals(found, fits))
     fitted = predict(found.x)
+    off = np.abs(fitted - survey.share) / np.hypot(noise, _FLAW_RELATIVE * fitted)
     return Fit(
         modulation=_canonical(*found.x[:5].tolist()),
         widths_ghz=np.abs(found.x[5:7]),
         line_loss_db=found.x[7:].reshape(no_loss.shape),
         errors=np.minimum(errors, [40, 20, 0.5, math.pi, math.pi, 40, 40]),
         fitted=fitted,
+        outliers=np.flatnonzero(off > _OUTLIER_SIGMAS * max(np.median(off) / 0.67, 1.0)),
         misfit=float(np.linalg.norm(fitted - survey.share) / np.linalg.norm(survey.share)),
     )
 

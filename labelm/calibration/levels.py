@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.calibration.reader import Reader
+from labelm.calibration.reader import Reader, SpoiltError
 from labelm.measuring.checks import wiring_findings
 from labelm.optics import BLOCKED, Filter
 
 _REPEATS = 5
+_UNSTEADY = 0.06
 _LEVELS_DB = np.array([0.0, 10.0, 20.0, 0.0])
 
 
@@ -30,7 +31,9 @@ def measure_levels(reader: Reader) -> Levels:
     light = raw[1:].mean(axis=1) - dark
     for finding in wiring_findings(reader.bench, light):
         if not finding.passed:
-            reader.fail(finding.text)
+            raise SpoiltError(finding.text)
+    if (np.ptp(raw, axis=1) > _UNSTEADY * np.abs(np.diagonal(light))).any():
+        raise SpoiltError("the light is unsteady. Check the laser, the fibres and the photodiodes.")
     variance = raw.var(axis=1, ddof=1) / np.diagonal(light) ** 2
     is_lit = np.eye(len(raw), len(reader.ports), k=-1, dtype=bool)
     noise_relative, noise_floor = np.sqrt([variance[is_lit].mean(), variance[~is_lit].mean()]).tolist()
@@ -41,9 +44,13 @@ def measure_attenuation_error(reader: Reader, role: str, levels: Levels) -> tupl
     """The share by which the filter attenuates too much, and its standard error."""
     settings = [reader.only(role, Filter.passing(1, 10 ** (-db / 10))) for db in _LEVELS_DB]
     share = (reader.read("attenuation", settings)[:, 0] - levels.dark[0]) / levels.open[0]
-    (slope, _), covariance = np.polyfit(_LEVELS_DB, -10 * np.log10(np.maximum(share, 1e-9)), 1, cov=True)
-    if abs(slope - 1) > 0.3:
-        reader.fail(
+    got_db = -10 * np.log10(np.maximum(share, 1e-9))
+    (slope, offset), covariance = np.polyfit(_LEVELS_DB, got_db, 1, cov=True)
+    if (
+        abs(slope - 1) > 0.3
+        or (np.abs(slope * _LEVELS_DB + offset - got_db) > 0.15 + 0.05 * _LEVELS_DB).any()
+    ):
+        raise SpoiltError(
             f"asked for 10 dB, {role} gives {10 * slope:.1f} dB. The photodiode is saturated, the light is "
             "unsteady, or the filter is faulty."
         )

@@ -1,27 +1,36 @@
 """The calibration from start to end, through the same steps and runner as an experiment."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from labelm.arrays import Ints
 from labelm.calibration.edges import measure_edge
 from labelm.calibration.findings import model_findings, settle_finding
 from labelm.calibration.fit import FilterFacts, Fit, fit_survey
 from labelm.calibration.levels import Levels, measure_attenuation_error, measure_levels
-from labelm.calibration.reader import FILTERS, Reader
+from labelm.calibration.reader import FILTERS, Reader, Result
 from labelm.calibration.settling import Settling, find_patience, measure_settling
-from labelm.calibration.survey import take_survey
+from labelm.calibration.survey import read_again, take_survey
 from labelm.config import Config, ModelConfig
 from labelm.experiment import Outcome
 from labelm.measuring import NotRecordedError, Recording, Sentinel
 from labelm.optics import NODES, Grid
 from labelm.session import Session, empty_log, flatten
 
-_USUAL_STEPS = 320
+_USUAL_STEPS = 330
+_REREADINGS = 3
 _LEAST_DEPTH = 0.3
 _WORST_MISFIT = 0.03
 _WORST_LINE_LOSS_DB = 0.7
+
+
+@dataclass(frozen=True)
+class _Outliers:
+    entries: Ints
 
 
 @dataclass(frozen=True)
@@ -49,20 +58,34 @@ def run_calibration(meter: Recording) -> Outcome:
 def _calibrate(reader: Reader) -> Outcome:
     bench, session = reader.bench, reader.meter.session
     patient_s = reader.wait_s = find_patience(reader)
-    levels = measure_levels(reader)
-    settling = {role: measure_settling(reader, role, levels, patient_s) for role in FILTERS}
+    levels = reader.steadily(partial(measure_levels, reader))
+    settling = _for_each_filter(reader, partial(measure_settling, levels=levels, patient_s=patient_s))
     too_soon = [role for role in FILTERS if settling[role].needed_s > getattr(bench, role).settle_ms / 1000]
     reader.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
-    slopes = {role: measure_attenuation_error(reader, role, levels) for role in FILTERS}
-    edges = {role: measure_edge(reader, role, levels) for role in FILTERS}
+    slopes = _for_each_filter(reader, partial(measure_attenuation_error, levels=levels))
+    edges = _for_each_filter(reader, partial(measure_edge, levels=levels))
     survey = take_survey(reader, levels, edges)
 
-    reader.meter.observer.phase("fitting")
+    reader.meter.progress.phase = "fitting"
     filters = [
         FilterFacts(Grid(edge.laser_ghz, bench.rf.frequency_ghz), edge.width_ghz, slopes[role][0])
         for role, edge in edges.items()
     ]
     fit = fit_survey(survey, reader.ports, filters, levels.noise_relative, levels.noise_floor)
+    for number in range(_REREADINGS):
+        if not len(
+            entries := session.decide(
+                f"outliers/{number}", _Outliers, partial(_Outliers, fit.outliers)
+            ).entries
+        ):
+            break
+        before, survey = survey, read_again(reader, levels, edges, survey, entries)
+        if np.allclose(
+            survey.share, before.share, rtol=0.01, atol=1e-4
+        ):  # the model is at fault, not the light
+            survey = before
+            break
+        fit = fit_survey(survey, reader.ports, filters, levels.noise_relative, levels.noise_floor)
     first, second = edges.values()
     offset_ghz = round(second.laser_ghz - first.laser_ghz, 2)
     model = _model(bench.rf.power_dbm, levels, fit, offset_ghz, slopes, settling)
@@ -94,6 +117,10 @@ def _calibrate(reader: Reader) -> Outcome:
     curves = {"line": NODES, "comb_measured": survey.share[comb], "comb_fitted": fit.fitted[comb]}
     curves |= {"hidden_measured": survey.share[hidden], "hidden_fitted": fit.fitted[hidden]}
     return Outcome(facts, {"fit": curves, "settle": settling}, [facts["refusal"]] if facts["refusal"] else [])
+
+
+def _for_each_filter(reader: Reader, measure: Callable[[Reader, str], Result]) -> dict[str, Result]:
+    return {role: reader.steadily(partial(measure, reader, role)) for role in FILTERS}
 
 
 def _model(

@@ -1,14 +1,19 @@
 """The commands, and how each way of failing becomes one message and an exit status."""
 
+import glob
 import io
+import math
+import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from labelm.cli import bench, calibrate, emulate, examples, look, plan, predict, run, scan, study, tune
-from labelm.errors import LabelmError
-from labelm.interrupts import stop_on_signals
+from labelm.errors import INTERRUPTED, LabelmError
+from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
+
+_LAST_WORDS_S = 3
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -52,13 +57,49 @@ def _labelm(
 
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # redirected output on Windows has no Greek letters
-    try:
-        with stop_on_signals():
-            app(arguments, prog_name="labelm")
-    except (LabelmError, OSError) as error:
-        from labelm.cli.terminal import complain
+        if isinstance(stream, io.TextIOWrapper):  # redirected, on Windows, it would have no Greek letters
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    words = _expanded(sys.argv[1:]) if arguments is None else arguments
+    with until_stopped(), stop_on_signals():
+        try:
+            app(words, prog_name="labelm")
+        except (LabelmError, OSError) as error:
+            _complain(error)
+        finally:
+            _finish_printing()
+    _finish_printing(is_stopped=True)
+    sys.exit(INTERRUPTED)
 
-        complain(str(error))
-        sys.exit(error.exit_status if isinstance(error, LabelmError) else 1)
+
+def _complain(error: Exception) -> NoReturn:
+    from labelm.cli.terminal import complain
+
+    complain(str(error))
+    sys.exit(error.exit_status if isinstance(error, LabelmError) else 1)
+
+
+def _finish_printing(*, is_stopped: bool = False) -> None:
+    """Wait for the terminal, now that the bench is safe, but not for long after a request to stop."""
+    if "labelm.cli.terminal" not in sys.modules:
+        return
+    from labelm.cli.terminal import flush
+
+    try:
+        if not flush(_LAST_WORDS_S if is_stopped or is_stopping() else math.inf):
+            os._exit(INTERRUPTED)  # Python would wait for the terminal too
+    except LabelmError as error:
+        try:
+            _complain(error)
+        finally:
+            _finish_printing()
+
+
+def _expanded(words: list[str]) -> list[str]:
+    """Windows' shells leave * and ? to the program. Unlike typer, this takes brackets as part of a name."""
+    if sys.platform != "win32":
+        return words
+    return [
+        match
+        for word in map(os.path.expanduser, words)
+        for match in (sorted(glob.glob(word.replace("[", "[[]"))) if {"*", "?"} & set(word) else []) or [word]  # noqa: PTH207
+    ]

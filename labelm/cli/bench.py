@@ -47,7 +47,8 @@ def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_
     finally:
         for finding in found["checks"]:
             if finding["passed"]:
-                say(f"ok  {finding['name']}: {finding['text']}", to=console)
+                mark = "??" if finding["text"].startswith("UNCHECKED") else "ok"
+                say(f"{mark}  {finding['name']}: {finding['text']}", to=console)
         if as_json:
             say_json(found)
     say(bars(NODES, spectrum), to=console)

@@ -1,13 +1,13 @@
 """`emulate`: a simulated bench behind the instruments' own protocols."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from labelm.cli.options import Json, Set
+from labelm.safety.interrupts import until_stopped
 
 _BENCH = Path("emulated-bench.yaml")
 _FAULT_HELP = (
@@ -56,7 +56,7 @@ def emulate(
         faults=faults,
         seed=loaded.seed,
     )
-    with emulator, suppress(KeyboardInterrupt):
+    with emulator, until_stopped():
         emulator.write_bench(write)
         say(
             f"Serving a SIMULATED bench; Ctrl-C stops it. Use it with: labelm run CONFIG --set bench={write}",

@@ -1,14 +1,14 @@
 """What `monitor` shows."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 from rich.console import Group
 from rich.live import Live
 
 from labelm.cli.live import bars
-from labelm.cli.terminal import plain, say, say_json, stdout
+from labelm.cli.terminal import later, plain, redraw, say, say_json, stdout
 from labelm.optics import NODES
 from labelm.running.inspection import Glance, Inspection
 
@@ -25,17 +25,15 @@ def showing_glances(inspection: Inspection, as_json: bool) -> Iterator[Callable[
             arrays = {name: None if value is None else value.tolist() for name, value in vars(glance).items()}
             say_json({"simulated": simulated, "unit": unit, "overrange": glance.reading is None} | arrays)
         elif stdout.is_terminal:
-            live.start()
             spectrum = [] if glance.spectrum is None else [bars(NODES, np.abs(glance.spectrum))]
-            live.update(Group(plain(text, "bold"), *spectrum, "Ctrl-C to stop"), refresh=True)
+            redraw(live, Group(plain(text, "bold"), *spectrum, "Ctrl-C to stop"))
         else:
             say(text)
 
     try:
         yield show
     finally:
-        with suppress(OSError):
-            live.stop()
+        later(live.stop)
 
 
 def _readings_text(glance: Glance, ports: tuple[int, ...], unit: str) -> str:

@@ -1,7 +1,6 @@
 """The live view of a run: phase, progress, time left, and the last hidden layer."""
 
 import time
-from contextlib import suppress
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -10,9 +9,9 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from labelm.arrays import Floats, Ints
-from labelm.cli.terminal import plain, say, stderr, warn
-from labelm.measuring import Observer, phase_name
-from labelm.session import Session, Status
+from labelm.cli.terminal import later, nearby, plain, redraw, say, stderr, warn
+from labelm.measuring import Observer, Progress, phase_name
+from labelm.session import Status
 from labelm.wording import duration_text
 
 _BAR_ROWS = 4
@@ -40,50 +39,42 @@ class Warnings(Observer):
 class LiveView(Warnings):
     """On a terminal it redraws itself. Elsewhere it writes a line now and then."""
 
-    def begin(self, session: Session) -> None:
-        self._session = session
-        self._title = session.config.name + " (SIMULATED)" * session.simulated
-        self._phase = ""
-        self._hidden: tuple[Ints, Floats] | None = None
-        self._live: Live | None = None
+    _watched: Progress | None = None
+
+    def begin(self, progress: Progress) -> None:
+        self._watched, session = progress, progress.session
+        self._title = session.config.name + (" (SIMULATED)" if session.simulated else "")
+        self._live = Live(console=stderr, auto_refresh=False, transient=True, redirect_stdout=False)
         self._start = len(session.log), session.log.time_s
         self._next_line_s = time.monotonic() + _LINE_EVERY_S
-        say(f"{self._title}: writing {session.path}", to=stderr)
+        say(f"{self._title}: writing {nearby(session.path)}", to=stderr)
 
-    def phase(self, name: str) -> None:
-        self._phase = phase_name(name)
-
-    def step(self) -> None:
+    def tick(self) -> None:
         # Not before the first step, which may have to ask the user to switch the RF on.
-        if self._live is None and stderr.is_terminal:
-            self._live = Live(
-                console=stderr, get_renderable=self._draw, transient=True, redirect_stdout=False
-            )
-            self._live.start()
-        elif self._live is None and time.monotonic() > self._next_line_s:
+        if not (progress := self._watched) or len(progress.session.log) == self._start[0]:
+            return
+        if stderr.is_terminal:
+            redraw(self._live, self._draw(progress))
+        elif time.monotonic() > self._next_line_s:
             self._next_line_s += _LINE_EVERY_S
-            say(self._progress()[0], to=stderr)
-
-    def hidden(self, lines: Ints, power: Floats) -> None:
-        self._hidden = lines, power
+            say(self._progress(progress)[0], to=stderr)
 
     def end(self) -> None:
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
+        if self._watched:
+            self._watched = None
+            later(self._live.stop)
 
-    def _progress(self) -> tuple[str, float]:
-        log = self._session.log
-        planned = self._session["log/planned_steps"]
+    def _progress(self, progress: Progress) -> tuple[str, float]:
+        log = progress.session.log
+        planned = progress.session["log/planned_steps"]
         done = int((log.steps["status"] == Status.GOOD).sum())
         pace_s = (log.time_s - self._start[1]) / max(len(log) - self._start[0], 1)
         left = duration_text(max(planned - done, 0) * pace_s)
-        text = (
-            f"{self._title}: {self._phase}, {done} of {max(planned, done)} settles, {left} of bench time left"
-        )
+        count = f"{done} of {max(planned, done)} settles"
+        text = f"{self._title}: {phase_name(progress.phase)}, {count}, {left} of bench time left"
         return text, min(done / planned, 1)
 
-    def _draw(self) -> RenderableType:
-        text, share = self._progress()
+    def _draw(self, progress: Progress) -> RenderableType:
+        text, share = self._progress(progress)
         parts: list[RenderableType] = [plain(text, "bold"), ProgressBar(1, share, width=63)]
-        return Group(*parts, Text(), *([bars(*self._hidden)] if self._hidden else []))
+        return Group(*parts, Text(), *([bars(*progress.hidden)] if progress.hidden else []))

@@ -95,4 +95,6 @@ def list_files(
             detail = scores_text(entry)
             if not detail and not entry["complete"] and "settles" in entry:
                 detail = f"{entry['settles']} of {entry['planned_settles']} settles"
+            if (latest := Path(entry.get("latest_file", name))).suffix == ".new":
+                detail += f" (in {latest.name} until the program that holds the file is closed)"
             say(f"{name:{width}}  {entry['kind']:11}  {entry['state']:11}  {light:9}  {detail}".rstrip())

@@ -27,7 +27,7 @@ def _show(plan: dict[str, Any]) -> None:
     from rich.table import Table
 
     from labelm.cli.terminal import plain, say
-    from labelm.wording import duration_text
+    from labelm.wording import bench_time_text, duration_text
 
     say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
@@ -43,10 +43,8 @@ def _show(plan: dict[str, Any]) -> None:
     for phase, settles in plan["phases"].items():
         table.add_row(phase, f"{settles:7}")
     say(table)
-    say(
-        f"\n{plan['settles']} settles, {duration_text(plan['bench_seconds'])} at the bench, plus upload time",
-        "bold",
-    )
+    time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
+    say(f"\n{plan['settles']} settles, {time}", "bold")
     for way in plan["faster"]:
         say(f"With {way['set']}: {way['settles']} settles, {duration_text(way['bench_seconds'])}")
     for note in plan["notes"]:

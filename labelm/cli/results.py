@@ -1,14 +1,11 @@
 """How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
 
-import shlex
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from labelm.cli.products import write_products
-from labelm.cli.terminal import say, say_json, warn
+from labelm.cli.terminal import command_line, nearby, say, say_json, warn
 from labelm.errors import LabelmError
 from labelm.measuring import ConnectError
 from labelm.running import Summary, UnfinishedError
@@ -46,7 +43,7 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     say(f"{summary['settles']} settles, {duration_text(summary['bench_seconds'])} of {bench_time}{events}")
     for key in ("session", "report", "figure", "predictions", "bench_file"):
         if summary.get(key):
-            say(f"{key.replace('_', ' ').capitalize()}: {summary[key]}")
+            say(f"{key.replace('_', ' ').capitalize()}: {nearby(summary[key])}")
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
@@ -76,16 +73,17 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         yield
     except UnfinishedError as error:
         _point_to_a_spare(error.summary)
-        quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-        command = quote(["labelm", "resume", error.summary["session"]])
+        command = command_line("labelm", "resume", nearby(error.summary["session"]))
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
         advice = "All that was measured is saved. To carry on:"
+        if not newest(error.session.path).exists():
+            error.args = (f"{error}\nTHE SESSION IS LOST: no folder could be written.",)
+            raise
         if not error.has_readings:
             advice = "Nothing was measured yet. If you change the config, start a new run. Otherwise:"
         error.args = (f"{error}\n{advice}\n  {command}",)
         if as_json:
-            with suppress(LabelmError):
-                say_json(summary)
+            say_json(summary)
         raise
 
 
@@ -107,9 +105,10 @@ def _show_predictions(path: Path) -> None:
 def _point_to_a_spare(summary: Summary) -> None:
     path = Path(summary["session"])
     if (spare := newest(path)) != path:
+        command = command_line("labelm", "list", nearby(path.parent))
         warn(
             f"Another program holds {path}, so the session's latest state is in {spare.name}. "
-            f"Close that program, and rename the file to {path.name}."
+            f"Close that program, and this puts it in place:\n  {command}"
         )
 
 

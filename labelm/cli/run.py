@@ -27,13 +27,13 @@ def run(
     from labelm.cli.terminal import say, stderr
     from labelm.experiment import design_notes
     from labelm.running import plan_files, run_queue
-    from labelm.wording import duration_text
+    from labelm.wording import bench_time_text
 
     plans = plan_files(configs, overrides or (), over or ())
     for plan in plans:
         if plan.config.bench.is_real and not dry_run:  # now, while stopping costs nothing
-            time = duration_text(plan.cost.bench_seconds)
-            say(f"{plan.config.name}: {plan.cost.settles} settles, about {time} plus upload time", to=stderr)
+            time = bench_time_text(plan.cost.bench_seconds, plan.cost.includes_uploads)
+            say(f"{plan.config.name}: {plan.cost.settles} settles, about {time}", to=stderr)
             for note in design_notes(plan.config, plan.task, plan.design):
                 say(f"Note: {note}", to=stderr)
     with offering_resume(as_json):

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from labelm.cli.options import RUNS, ConfigFile, Json, Out, Over, Set
-from labelm.errors import InputError
+from labelm.errors import INTERRUPTED, InputError
+from labelm.safety.interrupts import until_stopped
 
 if TYPE_CHECKING:
     from labelm.studies.scan_file import Scan
 
 Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. Default: all.")]
 
-INTERRUPTED = 130
 _LINE_EVERY_S = 5
 _MOST_LISTED = 24
 
@@ -45,20 +45,18 @@ def scan(
 
     axes = parse_axes(over or (), limits.SCAN_POINTS)
     plan = plan_scan(load_config(config, overrides or ()), axes)
-    scores, interrupted = empty_scan(plan), False
+    scores = empty_scan(plan)
     with writing_in(out):
         path = write_scan(scores, out)
-    try:
+    with until_stopped() as stopped:
         say(f"{scores.name} (SIMULATED): {plan.points} points, writing {path}", to=stderr)
         with showing_progress(scores.name, "points") as progress:
             fill_scan(plan, scores, path, progress, jobs=jobs or -1)
-    except KeyboardInterrupt:
-        interrupted = True
     summary = _summary(scores, path)
     with house_style():
         Path(summary["figure"]).write_bytes(rendered(scan_figure(scores), "png"))
     say_json(summary) if as_json else _show(scores, summary)
-    if interrupted:
+    if stopped.is_set():
         complain(f"Interrupted. The {scores.finished} finished points of {plan.points} are kept in {path}.")
         raise typer.Exit(INTERRUPTED)
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from labelm.cli.options import RUNS, Json, Out
-from labelm.cli.scan import INTERRUPTED, Jobs, showing_progress, writing_in
-from labelm.errors import InputError
+from labelm.cli.scan import Jobs, showing_progress, writing_in
+from labelm.errors import INTERRUPTED, InputError
+from labelm.safety.interrupts import until_stopped
 
 if TYPE_CHECKING:
     from labelm.studies.scan_plan import ScanPlan
@@ -49,14 +50,11 @@ def study(
         folder = free_path(out, "study-simulated", suffix="")
         folder.mkdir()
     by_topic: dict[str, list[Scan]] = defaultdict(list)
-    interrupted = False
-    try:
+    with until_stopped() as stopped:
         for (task, topic), plan in plans.items():
             by_topic[topic].append(scan := empty_scan(plan))
             with showing_progress(f"{scan.name}, {topic}", "points") as progress:
                 fill_scan(plan, scan, folder / f"{topic}-{task}.h5", progress, jobs=jobs or -1)
-    except KeyboardInterrupt:
-        interrupted = True
 
     with house_style():
         figures = {"comb": comb_figure(BenchConfig().modulation)}
@@ -65,12 +63,12 @@ def study(
         for path, figure in zip(paths, figures.values(), strict=True):
             Path(path).write_bytes(rendered(figure, image_format))
     if as_json:
-        state = {"study": str(folder), "simulated": True, "complete": not interrupted}
+        state = {"study": str(folder), "simulated": True, "complete": not stopped.is_set()}
         say_json(state | {"figures": paths, "left_out": left_out})
     else:
         say("SIMULATED: no real light was measured.", "bold yellow")
         say("\n".join([*(f"Figure: {path}" for path in paths), *(f"Left out: {task}" for task in left_out)]))
-    if interrupted:
+    if stopped.is_set():
         complain(f"Interrupted. The finished points are kept in {folder}.")
         raise typer.Exit(INTERRUPTED)
 

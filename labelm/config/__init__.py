@@ -1,7 +1,7 @@
 """The config: its sections, and how it is read and checked."""
 
 from labelm.config.bench import BenchConfig, FilterConfig
-from labelm.config.drivers import integration_s, make_drivers, resolved_addresses
+from labelm.config.drivers import addresses, driver_maker, integration_s, make_drivers, resolved_addresses
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
 from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
 from labelm.config.model import FilterModel, ModelConfig
@@ -20,6 +20,8 @@ __all__ = [
     "ReadoutConfig",
     "TaskConfig",
     "TrainingConfig",
+    "addresses",
+    "driver_maker",
     "full_key",
     "integration_s",
     "load_bench",

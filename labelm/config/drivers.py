@@ -5,8 +5,9 @@ import inspect
 import re
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -85,23 +86,31 @@ def make_drivers(bench: BenchConfig) -> dict[str, Instrument]:
         raise InputError(f"bench: {error.key} {error}") from error
 
 
-def _make_driver(bench: BenchConfig, role: str) -> Instrument:
+def driver_maker(bench: BenchConfig, role: str) -> Callable[[], Instrument]:
+    """The driver's class with its checked options, in a form that can be sent to another process."""
     instrument = bench.instruments[role]
     driver = built_in(role).get(instrument.driver) or _import_driver(bench, role)
     options = instrument.options | ({"max_power_dbm": bench.rf.max_power_dbm} if role == "rf" else {})
     model = options_model(driver)
     try:
-        checked = model.model_validate(options)
-        made = driver(**{name: value for name, value in checked if name in options})
+        return partial(
+            driver, **{name: value for name, value in model.model_validate(options) if name in options}
+        )
     except ValidationError as error:
         key, complaint = next(iter(complaints(error, model).items()))
         if unknown := sorted(options.keys() - model.model_fields.keys()):
             key = unknown[0]
             complaint = unknown_key(key, [*type(instrument).model_fields, *model.model_fields])
         raise BadValueError(f"{role}.{key}", complaint) from error
+
+
+def _make_driver(bench: BenchConfig, role: str) -> Instrument:
+    make = driver_maker(bench, role)
+    try:
+        made = make()
     except (ValueError, TypeError) as error:
         key, _, complaint = str(error).partition(" ")
-        if key.rstrip(":") in model.model_fields:
+        if key.rstrip(":") in inspect.signature(make).parameters:
             raise BadValueError(f"{role}.{key.rstrip(':')}", complaint) from error
         raise BadValueError(role, f"is refused by its driver: {error}") from error
     ports = bench.readout_filter.ports

@@ -43,6 +43,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "phases": plan.cost.phases,
         "settles": plan.cost.settles,
         "bench_seconds": plan.cost.bench_seconds,
+        "includes_uploads": plan.cost.includes_uploads,
         "faster": list(_faster_ways(plan, probes_save)),
         "notes": notes,
     }

@@ -55,6 +55,6 @@ def measure_hidden(
         if power.tobytes() != stored[row].tobytes():
             session.set_hidden(row, power)
             if reading is not None:
-                meter.observer.hidden(notches.nodes, power)
+                meter.progress.hidden = notches.nodes, power
 
     meter.measure(hidden_steps(encoding, notches, scaled, rows), store)

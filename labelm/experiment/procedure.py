@@ -51,7 +51,7 @@ class _Experiment:
             return Outcome(facts | {"results": {}, "baselines": {}}, {}, self.notes)
 
         optical = self._read_in_light(hidden, training) if self.config.optical_repartitions else []
-        self.meter.observer.phase("training")
+        self.meter.progress.phase = "training"
         readouts = [self._train(hidden, rows) for rows in training]
         digital = None
         if "digital" in self.config.readout.modes:
@@ -66,7 +66,7 @@ class _Experiment:
             Tests([each.rows for each in optical], [each.outputs for each in optical]) if optical else None
         )
 
-        self.meter.observer.phase("baselines")
+        self.meter.progress.phase = "baselines"
         scores, arrays = tabulate(
             self.task, self.goal, self.config.training.rule, training, digital, in_light
         )

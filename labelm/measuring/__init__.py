@@ -4,7 +4,7 @@ from labelm.measuring.bench import Bench, ConnectError
 from labelm.measuring.checks import Finding, LightChecks, dark_step
 from labelm.measuring.cost import Cost, cost_of, phase_name
 from labelm.measuring.expectation import Expectation
-from labelm.measuring.observer import Observer
+from labelm.measuring.observer import Observer, Progress, Relay, relayed
 from labelm.measuring.recording import NotRecordedError, Recording
 from labelm.measuring.references import Measurement, References, Sentinel
 from labelm.measuring.runner import Runner
@@ -21,12 +21,15 @@ __all__ = [
     "Measurement",
     "NotRecordedError",
     "Observer",
+    "Progress",
     "Recording",
     "References",
+    "Relay",
     "Runner",
     "Sentinel",
     "Watch",
     "cost_of",
     "dark_step",
     "phase_name",
+    "relayed",
 ]

@@ -1,33 +1,31 @@
 """The four instruments, connected together and left safe on every way out."""
 
-import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
+from statistics import median
 from typing import cast
 
 from labelm.clock import Clock, VirtualClock, WallClock
-from labelm.config import BenchConfig, make_drivers, resolved_addresses
+from labelm.config import BenchConfig, driver_maker, make_drivers, resolved_addresses
 from labelm.errors import LabelmError
-from labelm.interrupts import shielded, stop_on_signals
 from labelm.measuring.observer import Observer
-from labelm.measuring.worker import Worker, finish_within, retry_pause_s
+from labelm.measuring.upload_times import remember_upload_s
 from labelm.optics import NODES
-from labelm.session import instrument_lock
+from labelm.safety.guardian import Guardian
+from labelm.safety.interrupts import shielded, stop_on_signals
+from labelm.safety.locks import instrument_lock
+from labelm.safety.safe_state import DANGERS, make_safe
+from labelm.safety.worker import Worker, finish_within
 from labelm.twins import SimulatedBench
-from labelm_drivers import Identity, Instrument, InstrumentError, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
 
 HUNG_S = 600.0
 """A driver's own timeout should end a call long before this. The vendor's USB library has none."""
 
 _TRIES = 6
-_SAFE_AT_ONCE_S, _SAFE_WITHIN_S = 3.0, 30.0
-_DANGERS = {
-    "rf": "the RF may still be ON",
-    "input_filter": "the input filter may still pass light",
-    "readout_filter": "the readout filter may still pass light",
-}
 
 
 class ConnectError(LabelmError):
@@ -58,6 +56,8 @@ class Bench:
         self.rf_setting: tuple[float, float] | tuple[()] | None = None
         """Frequency and level while on, () while off, None if unknown. It outlasts a session, for a queue."""
         self.workers: dict[str, Worker] = {}
+        self.uploads_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=100))
+        self.guardian: Guardian | None = None
         self._is_leaving = False
 
     @classmethod
@@ -75,10 +75,12 @@ class Bench:
             if not self.rf.simulated:
                 from wakepy import keep
 
-                for address in sorted(
-                    {a for role in self.instruments for a in resolved_addresses(config, role)}
-                ):
+                addresses = sorted({a for role in self.instruments for a in resolved_addresses(config, role)})
+                for address in addresses:
                     stack.enter_context(instrument_lock(address))
+                self.guardian = Guardian({role: driver_maker(config, role) for role in DANGERS}, addresses)
+                stack.callback(self.guardian.leave)
+                self.guardian.keep()
                 stack.enter_context(keep.running(on_fail="pass"))
             for role in self.instruments:
                 self.workers[role] = Worker()
@@ -88,12 +90,15 @@ class Bench:
                 yield
             finally:
                 with shielded():
-                    unconfirmed = self._make_safe(config.faults.retries, observer)
-                    if unconfirmed:
-                        observer.warn(
-                            "\n".join(["THE BENCH MAY NOT BE SAFE. See to it by hand:", *unconfirmed])
-                        )
-            if unconfirmed:
+                    self._is_leaving, self.rf_setting = True, None
+                    reached = {role: self.instruments[role] for role in list(self.identities)}
+                    tries = max(config.faults.retries + 1, _TRIES)
+                    is_safe = make_safe(self.workers, reached, self.reconnect, tries, observer.warn)
+                    if self.guardian:
+                        self.guardian.dismiss()
+                        for role, times_s in list(self.uploads_s.items()):
+                            remember_upload_s(config, role, median(times_s))
+            if not is_safe:
                 raise UnsafeBenchError("The safe state could not be confirmed. See to the bench by hand.")
 
     @property
@@ -169,38 +174,3 @@ class Bench:
         }
         if any(isinstance(answer, Exception) for answer in answers.values()):
             raise ConnectError(answers)
-
-    def _make_safe(self, retries: int, observer: Observer) -> list[str]:
-        """RF off and both filters blocked, all at once. A filter waits only for its own upload."""
-        self._is_leaving = True
-        give_up_s = time.monotonic() + _SAFE_WITHIN_S
-        actions = {
-            "rf": self.rf.switch_off,
-            "input_filter": self.input_filter.block,
-            "readout_filter": self.readout_filter.block,
-        }
-        doubts = dict.fromkeys(actions, "it does not answer")
-
-        def attempt(role: str) -> None:
-            for failures in range(max(retries + 1, _TRIES) if role in self.identities else 0):
-                time.sleep(retry_pause_s(failures))
-                if time.monotonic() > give_up_s:
-                    return
-                try:
-                    if failures:
-                        with suppress(InstrumentError, OSError):  # one that does not answer may still listen
-                            self.reconnect(role)
-                    actions[role]()
-                    del doubts[role]
-                    return
-                except Exception as error:
-                    doubts[role] = str(error)
-
-        calls = [self.workers[role].submit(partial(attempt, role)) for role in actions]
-        calls += [self.workers[role].submit(each.close) for role, each in self.instruments.items()]
-        if not finish_within(calls, _SAFE_AT_ONCE_S):
-            if waiting := ", ".join(list(doubts)):
-                observer.warn(f"Not yet confirmed safe: {waiting}. Trying for up to {_SAFE_WITHIN_S:g} s.")
-            finish_within(calls, give_up_s - time.monotonic())
-        self.rf_setting = None
-        return [f"  {_DANGERS[role]}: {doubt}" for role, doubt in doubts.copy().items()]

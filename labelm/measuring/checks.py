@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -55,14 +56,30 @@ class LightChecks:
             Step("check", sitting, part, *filters) for part, filters in enumerate(self._settings.values())
         ]
 
-    def findings(self, reference: Reference, raw: Floats) -> list[Finding]:
+    def settle_steps(self, sitting: int) -> Measurement:
+        """Right after the dark step, both filters open, and are read twice."""
+        config, opened = self._config, (OPEN, Filter.passing(self._ports[0]))
+        wait_s = max(config.input_filter.settle_ms, config.readout_filter.settle_ms) / 1000
+        return [Step("settling", sitting, 0, *opened), Step("settling", sitting, 1, *opened, wait_s=wait_s)]
+
+    def findings(self, settling: Floats, reference: Reference, raw: Floats) -> list[Finding]:
         """Up to the first that fails, since later ones would only mislead."""
         found = []
-        for finding in self._judge(reference, raw):
+        for finding in chain([self._settled(settling - reference.dark)], self._judge(reference, raw)):
             found.append(finding)
             if not finding.passed:
                 break
         return found
+
+    def _settled(self, light: Floats) -> Finding:
+        (soon, late), noise = np.abs(light[:, 0]), np.abs(light[:, 1:]).max()
+        share = soon / late if late > 30 * noise else 1.0
+        return _finding(
+            "settling",
+            share > 0.96,
+            f"after settle_ms, the light is at {share:.0%} of what it is after twice as long",
+            "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it.",
+        )
 
     def _judge(self, reference: Reference, raw: Floats) -> Iterator[Finding]:
         yield from wiring_findings(self._config, reference.light[: len(self._ports)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.measuring.observer import Observer
+from labelm.measuring.observer import Observer, Progress
 from labelm.measuring.references import LASER_JUMP, Measurement, Reference, References, Sentinel
 from labelm.session import Session, Status
 
@@ -23,6 +23,7 @@ class Recording:
     def __init__(self, session: Session, observer: Observer | None = None) -> None:
         self.session = session
         self.observer = observer or Observer()
+        self.progress = Progress(session)
         self.log = session.log
         self.references = References(session.config.bench, session.get("decisions/sentinel", Sentinel))
         self._references: dict[int, Reference] = {}
@@ -44,6 +45,9 @@ class Recording:
         if found is None:
             raise NotRecordedError
         return np.array(self.log.steps["reading"][found])
+
+    def pause_after(self, trouble: str, seconds: float) -> None:
+        """Log trouble with the light, and give it time to pass."""
 
     @property
     def good_references(self) -> list[Reference]:

@@ -11,8 +11,8 @@ from labelm.config import BenchConfig
 from labelm.errors import LabelmError
 from labelm.measuring.bench import HUNG_S, Bench
 from labelm.measuring.observer import Observer
-from labelm.measuring.worker import finish_within, retry_pause_s
 from labelm.optics import Filter
+from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Log, Status, Step
 from labelm_drivers import InstrumentError, Profile, UnsafeSettingError, WaveShaper
 
@@ -72,6 +72,8 @@ class Runner:
         self.observer.warn(text)
 
     def _attempt(self, step: Step, reference: int, is_plausible: Callable[[Floats], bool] | None) -> Floats:
+        if self.bench.guardian:
+            self.bench.guardian.keep()
         for role in sorted(self._out_of_step):
             with _blaming(role):
                 self.bench.reconnect(role)
@@ -88,7 +90,6 @@ class Runner:
             raise
         status = Status.GOOD if is_plausible is None or is_plausible(reading) else Status.DOUBTED
         self.log.add_step(step, reading, status, reference, wait_s, self.time_s)
-        self.observer.step()
         return reading
 
     def _set_rf(self, on: bool) -> None:
@@ -128,8 +129,10 @@ class Runner:
 
     def _upload(self, role: str, wanted: Filter, wait_s: float | None) -> float:
         shaper, spec = self._filters[role]
+        start_s = self.bench.clock.now_s()
         with _blaming(role):
             shaper.load(self._profile(role, wanted))
+        self.bench.uploads_s[role].append(self.bench.clock.now_s() - start_s)
         return self.bench.clock.now_s() + (spec.settle_ms / 1000 if wait_s is None else wait_s)
 
     def _profile_uncached(self, role: str, wanted: Filter) -> Profile:

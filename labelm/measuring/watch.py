@@ -48,14 +48,15 @@ class Watch(Recording):
 
     def begin(self) -> list[Finding]:
         """Open a sitting: the dark level, a first reference, and the checks with light."""
-        self.observer.phase("checks")
+        self.progress.phase = "checks"
         start, sitting = len(self.log), self.log.next_row("dark")
         checks = LightChecks(self._config)
         try:
             self._dark = self._runner.take(dark_step(sitting))
+            settling = np.array([self._runner.take(step) for step in checks.settle_steps(sitting)])
             self.latest = self._take_reference()
             raw = np.array([self._runner.take(step) for step in checks.steps(sitting)])
-            findings = checks.findings(self.latest, raw)
+            findings = checks.findings(settling, self.latest, raw)
             if not findings[-1].passed:
                 raise FailedCheckError(findings)
             self._refuse_another_comb()
@@ -77,16 +78,20 @@ class Watch(Recording):
         for measurement in missing:
             tell(measurement[0].row, None)
         for stretch in self.references.between(missing):
-            self.observer.phase(stretch[-1][0].phase)
+            self.progress.phase = stretch[-1][0].phase
             self._measure_until_trusted(stretch, tell)
         return super().measure(measurements, told)
 
     def measure_raw(self, measurement: Measurement) -> Floats:
         if self._find(measurement) is None:
-            self.observer.phase(measurement[0].phase)
+            self.progress.phase = measurement[0].phase
             for step in measurement:
                 self._runner.take(step)
         return super().measure_raw(measurement)
+
+    def pause_after(self, trouble: str, seconds: float) -> None:
+        self._runner.event("light", trouble)
+        self._runner.pause(seconds)
 
     def _recheck(self, unconfirmed: range) -> None:
         """The light may have changed before a run was stopped, and been put right since. A reference cannot

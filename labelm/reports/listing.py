@@ -8,7 +8,7 @@ import numpy as np
 
 from labelm.errors import InputError
 from labelm.reports.opening import open_file, summarise
-from labelm.session import Session, refusing_damage
+from labelm.session import Session, newest, refusing_damage
 from labelm.studies.scan_file import Scan
 from labelm.wording import METRIC_NAMES, score_text
 
@@ -41,6 +41,7 @@ def _of_session(session: Session) -> Entry:
     summary = summarise(session, analyse=False)
     return {key: summary[key] for key in ("name", "kind", "state", "complete", "settles")} | {
         "simulated": bool(session.simulated),
+        "latest_file": str(newest(session.path)),
         "planned_settles": int(session["log/planned_steps"]),
         "results": {
             mode: _result(result["metric"], result["mean"])

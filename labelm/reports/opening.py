@@ -4,13 +4,14 @@ from pathlib import Path
 
 from labelm.errors import InputError
 from labelm.running import Summary, outline, replay
-from labelm.session import Session, newest, read_contents, refusing_damage
+from labelm.session import Session, newest, read_contents, refusing_damage, take_over_spare
 from labelm.studies.scan_file import Scan, read_scan
 
 
 def open_file(path: Path) -> Session | Scan:
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
+    take_over_spare(path)
     contents = read_contents(newest(path))
     with refusing_damage(path):
         return read_scan(path) if contents["@kind"] == "scan" else Session(contents, path)

@@ -12,7 +12,17 @@ from labelm.arrays import Floats
 from labelm.config import Config, override
 from labelm.errors import LabelmError
 from labelm.experiment.hidden_layer import Notches
-from labelm.measuring import Bench, Expectation, Finding, Observer, Runner, Sentinel, Watch, dark_step
+from labelm.measuring import (
+    Bench,
+    Expectation,
+    Finding,
+    Observer,
+    Runner,
+    Sentinel,
+    Watch,
+    dark_step,
+    relayed,
+)
 from labelm.optics import LINES, NODES, OPEN, Filter
 from labelm.session import Session, Step, empty_log, flatten
 from labelm_drivers import OverrangeError
@@ -54,6 +64,9 @@ class Inspection:
             findings.append(
                 Finding("headroom", True, f"with the filters open, {headroom_db.min():.1f} dB are left")
             )
+        if config.laser_power_dbm is None:
+            unchecked = "UNCHECKED. Give laser_power_dbm, and it is held against the filters' max_input_dbm"
+            findings.append(Finding("input limit", True, unchecked))
         spectrum = reference.normalised(raw)[notches.step, notches.photodiode]
         expected = Expectation(config).hidden_power(np.ones(len(LINES)), NODES)
         miss = np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum)
@@ -105,5 +118,5 @@ class Inspection:
 @contextmanager
 def inspecting(config: Config, observer: Observer, *, dry_run: bool) -> Iterator[Inspection]:
     bench = Bench.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
-    with bench.connected(config.bench, observer):
-        yield Inspection(config, bench, observer)
+    with relayed(observer) as relay, bench.connected(config.bench, relay):
+        yield Inspection(config, bench, relay)

@@ -2,19 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
 from labelm.config import Config, Overrides, make_drivers, to_yaml
-from labelm.errors import InputError, LabelmError
-from labelm.interrupts import shielded
-from labelm.measuring import Bench, Observer, Runner, Watch
+from labelm.errors import INTERRUPTED, InputError, LabelmError
+from labelm.measuring import Bench, Observer, Relay, Runner, Watch, relayed
 from labelm.running.changes import changed_config
 from labelm.running.summary import Summary, conclude, outline
+from labelm.safety.interrupts import shielded
 from labelm.session import Session, Status
 
 # How an instrument is reached, and how patiently, may change between sittings. What it does may not.
@@ -48,8 +48,9 @@ class UnfinishedError(LabelmError):
         elif not interrupted and not isinstance(cause, LabelmError):
             reason = f"Unexpected {type(cause).__name__}: {cause}"
         super().__init__(reason)
+        self.session = session
         self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
-        self.exit_status = 130 if interrupted else 1
+        self.exit_status = INTERRUPTED if interrupted else 1
         self.summary = outline(session, complete=False) | {"error": reason}
 
 
@@ -67,7 +68,8 @@ def run_queue(
         if job.config.bench.is_real and not dry_run:
             make_drivers(job.config.bench)  # a lab's own driver is checked before the first run starts
     refuse_unwritable("--out", out)
-    waiting = [job.config.name for job in jobs]
+    waiting, out = [job.config.name for job in jobs], out.absolute()
+    observer = Relay(observer)
     try:
         for _, (first, *others) in groupby(jobs, lambda job: _connection(job.config, dry_run)):
             config = first.config
@@ -78,13 +80,16 @@ def run_queue(
                     session = job.new_session(dry_run=dry_run)
                     if bench.is_emulated:
                         session.mark_emulated()
-                    with session.created_in(out, session.config.name + "-simulated" * session.simulated):
+                    name = session.config.name + ("-simulated" if session.simulated else "")
+                    with ExitStack() as file:
+                        file.enter_context(session.created_in(out, name))
                         del waiting[0]
-                        summary = _sit(session, bench, observer, accept_drift)
+                        summary = _sit(session, file, bench, observer, accept_drift)
                     done(summary)
     finally:
         if 0 < len(waiting) < len(jobs):
             observer.warn(f"Not started: {', '.join(waiting)}.")
+        observer.close()
 
 
 def resume(
@@ -97,7 +102,7 @@ def resume(
 ) -> None:
     with Session.reopened(path) as session:
         if session.state == "complete" and session.summary:
-            done(session.summary | {"session": str(path)})
+            done(session.summary | {"session": str(session.path)})
             return
         if "@replay_of" in session.contents:
             raise InputError(
@@ -117,11 +122,12 @@ def resume(
         bench = Bench.of(
             config.bench, on_twins=session.on_twins, seed=config.seed, start_s=session.log.time_s
         )
-        with bench.connected(config.bench, observer):
+        with relayed(observer) as relay, bench.connected(config.bench, relay):
             _refuse_other_instruments(session, bench)
             bench.check_suits(config.bench)
-            with session.writing():
-                summary = _sit(session, bench, observer, accept_drift)
+            with ExitStack() as file:
+                file.enter_context(session.writing())
+                summary = _sit(session, file, bench, relay, accept_drift)
             done(summary)
 
 
@@ -143,31 +149,31 @@ def refuse_unwritable(option: str, folder: Path) -> None:
         ) from error
 
 
-def _sit(session: Session, bench: Bench, observer: Observer, accept_drift: bool) -> Summary:
+def _sit(session: Session, file: ExitStack, bench: Bench, observer: Relay, accept_drift: bool) -> Summary:
+    """Closes `file` before anything is said of the session, since closing may move it."""
     runner = Runner(bench, session.config.bench, session.log, observer)
-    with _recorded_ending(session, runner):
+    session.warn = observer.warn
+    try:
         session.set_state("running")
         session.contents["log/steps@reading_unit"] = bench.photodiodes.unit
         session.put({f"sittings/{session.sittings}": _describe(session.config, bench)})
-        observer.begin(session)
-        try:
-            summary = conclude(Watch(session, runner, accept_drift=accept_drift), complete=True)
-        finally:
-            observer.end()
+        watch = Watch(session, runner, accept_drift=accept_drift)
+        observer.begin(watch.progress)
+        summary = conclude(watch, complete=True)
         session.set_state("complete")
-    return summary
-
-
-@contextmanager
-def _recorded_ending(session: Session, runner: Runner) -> Iterator[None]:
-    try:
-        yield
+        file.close()
     except (Exception, KeyboardInterrupt) as cause:
-        error = UnfinishedError(session, cause)
-        with shielded(), suppress(OSError):
-            session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
-            session.log.add_event("stop", str(error), runner.time_s)
+        with shielded():
+            error = UnfinishedError(session, cause)
+            with suppress(OSError), file:
+                session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+                session.log.add_event("stop", str(error), runner.time_s)
+            error.summary["session"] = str(session.path)
         raise error from cause
+    finally:
+        observer.end()
+    observer.catch_up()
+    return summary | {"session": str(session.path)}
 
 
 def _describe(config: Config, bench: Bench) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """Session files: one HDF5 file that holds everything, and is whole whenever the process dies."""
 
 from labelm.session.data import read_task, task_contents
-from labelm.session.file import SessionFile, free_path, newest
+from labelm.session.file import SessionFile, free_path, newest, take_over_spare
 from labelm.session.hdf5 import FORMAT_VERSION, Contents, header, read_contents, refusing_damage
-from labelm.session.locks import instrument_lock, is_being_written, session_lock
 from labelm.session.log import Event, Log, Status, Step, empty_log
 from labelm.session.records import flatten
 from labelm.session.session import Session
@@ -21,12 +20,10 @@ __all__ = [
     "flatten",
     "free_path",
     "header",
-    "instrument_lock",
-    "is_being_written",
     "newest",
     "read_contents",
     "read_task",
     "refusing_damage",
-    "session_lock",
+    "take_over_spare",
     "task_contents",
 ]

@@ -1,4 +1,4 @@
-"""A session on disk, whole at every moment.
+"""A session on disk, whole at every moment, and kept whatever becomes of its folder.
 
 Readings go straight into space that the file already has, which changes none of HDF5's own structures.
 Anything else, such as more space or the results, is a new file that takes the old one's place in one step.
@@ -9,14 +9,18 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from labelm.errors import LabelmError
+from labelm.folders import rescue_folder
+from labelm.safety.locks import lock_path, session_lock
 from labelm.session.hdf5 import Contents, render
 
-_TRY_THE_PATH_EVERY = 50
+_LOOK_EVERY_S = 0.2
 _LONGEST_NAME = 40
 
 
@@ -25,14 +29,8 @@ def free_path(folder: Path, name: str, suffix: str = ".h5") -> Path:
     words = re.sub(r"[^\w.=+-]+", "-", name).strip("-.")
     if len(words) > _LONGEST_NAME:
         words = f"{words[: _LONGEST_NAME // 2]}~{words[-_LONGEST_NAME // 2 :]}"
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{words or 'run'}"
     folder.mkdir(parents=True, exist_ok=True)
-    paths = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
-    return next(path for path in paths if not path.exists() and not lock_path(path).exists())
-
-
-def lock_path(path: Path) -> Path:
-    return path.with_name(path.name + ".lock")
+    return _unused(folder / f"{datetime.now():%Y%m%d-%H%M%S}-{words or 'run'}{suffix}", suffix)
 
 
 def newest(path: Path) -> Path:
@@ -40,21 +38,106 @@ def newest(path: Path) -> Path:
     return spare if (spare := _spare(path)).exists() else path
 
 
-class SessionFile:
-    """The caller holds the session's lock. With `sync`, what is written survives a power cut too."""
+def take_over_spare(path: Path) -> None:
+    """Finish the move that a viewer held up until after the run, if the viewer has let go since."""
+    if _spare(path).exists():
+        with suppress(LabelmError, OSError), session_lock(path):
+            _spare(path).replace(path)
 
-    def __init__(self, path: Path, contents: Contents, *, sync: bool) -> None:
-        self.path = path
-        self._contents = contents
-        self._sync = sync
+
+class SessionFile:
+    """The caller holds the session's lock. With `sync`, what is written survives a power cut too.
+
+    `moved` is told the path, and why, whenever the file had to be written anew or elsewhere.
+    """
+
+    def __init__(
+        self, path: Path, contents: Contents, *, sync: bool, moved: Callable[[Path, str], None] | None = None
+    ) -> None:
+        self.path = self._home = path.absolute()
+        self._contents, self._sync, self._moved = contents, sync, moved or (lambda path, why: None)
         self._file: io.FileIO | None = None
-        self._writes_to_spare = 0
-        self.rewrite()
+        self._is_spare = False
+        self._next_look_s = 0.0
+        self._write_whole(self.path)
+        self._disk = self.path.parent.stat().st_dev
 
     def rewrite(self) -> None:
-        """Bring the whole file up to date. If this fails, the file is as it was."""
+        """Bring the whole file up to date, if need be in another place. If this fails, it is as it was."""
+        try:
+            self._write_in_place_of(self.path)
+        except OSError as error:
+            if self.path != self._home:
+                raise
+            try:
+                rescue_folder().mkdir(parents=True, exist_ok=True)
+                self._write_whole(_unused(rescue_folder().absolute() / self.path.name, self.path.suffix))
+            except OSError:
+                raise error from None
+            why = f"{self._home} cannot be written ({error.strerror})"
+            self._moved(self.path, f"{why}. The whole session goes on in {self.path}.")
+
+    def write(self, key: str, first: int = 0, stop: int | None = None) -> None:
+        """Bring these rows of one array up to date."""
+        array = self._contents[key]
+        try:
+            if self._sync or time.monotonic() > self._next_look_s:
+                self._look()
+            file = self._file = self._file or io.FileIO(newest(self.path), "r+")
+            file.seek(self._offsets[key] + first * array.strides[0])
+            data = array[first:stop].tobytes()
+            while data:
+                data = data[file.write(data) :]
+            if self._sync:
+                os.fsync(file.fileno())
+        except OSError:
+            self.rewrite()  # on Windows a viewer can lock the file, and the run goes on in the spare
+
+    def close(self) -> None:
+        try:
+            if self._is_lost():
+                self.rewrite()
+            if (rescued := self.path) != self._home:
+                with suppress(OSError):
+                    self._write_in_place_of(self._home)
+                    self._moved(self.path, f"{self.path} can be written again, and holds the whole session.")
+                    rescued.unlink()
+            for pause_s in (0, 0.2, 0.8):  # a virus scanner lets go, a viewer may not
+                if self._is_spare:
+                    time.sleep(pause_s)
+                    self._take_the_path()
+        finally:
+            self._release()
+
+    def _look(self) -> None:
+        """Writes to a file that was deleted, or whose folder was renamed, go on without an error."""
+        if self._is_lost():
+            raise FileNotFoundError
+        if time.monotonic() > self._next_look_s:
+            self._next_look_s = time.monotonic() + _LOOK_EVERY_S
+            if self._is_spare:
+                self._take_the_path()
+
+    def _is_lost(self) -> bool:
+        try:
+            return not os.path.samestat(newest(self.path).stat(), self._identity)
+        except OSError:
+            return True
+
+    def _write_in_place_of(self, path: Path) -> None:
+        was_lost = path == self.path and self._is_lost()
+        # Where a share was mounted, there is now an empty folder, which would hide what is put in it.
+        if path == self._home and next(filter(Path.exists, path.parents), path).stat().st_dev != self._disk:
+            raise OSError(0, "its disk or share is gone")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._write_whole(path)
+        if was_lost:
+            why = "The session's file or folder was deleted, renamed or replaced"
+            self._moved(path, f"{why}. It is whole again in {path}.")
+
+    def _write_whole(self, path: Path) -> None:
         image, offsets = render(self._contents)
-        draft = self.path.with_name(self.path.name + ".tmp")
+        draft = path.with_name(path.name + ".tmp")
         try:
             with draft.open("wb") as file:
                 file.write(image)
@@ -62,46 +145,19 @@ class SessionFile:
                 if self._sync:
                     os.fsync(file.fileno())
             self._release()
-            _rename_patiently(draft, _spare(self.path))
-            self._offsets = offsets
+            _rename_patiently(draft, _spare(path))
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
+        self.path, self._offsets = path, offsets
         self._take_the_path()
-
-    def write(self, key: str, first: int = 0, stop: int | None = None) -> None:
-        """Bring these rows of one array up to date."""
-        array = self._contents[key]
-        try:
-            if self._file is None:
-                self._file = io.FileIO(newest(self.path), "r+")
-            self._file.seek(self._offsets[key] + first * array.strides[0])
-            data = array[first:stop].tobytes()
-            while data:
-                data = data[self._file.write(data) :]
-            if self._sync:
-                os.fsync(self._file.fileno())
-        except PermissionError:
-            self.rewrite()  # on Windows a viewer can lock the file; the run goes on in the spare
-        if self._writes_to_spare:
-            self._writes_to_spare += 1
-            if self._writes_to_spare > _TRY_THE_PATH_EVERY:
-                self._take_the_path()
-
-    def close(self) -> None:
-        for pause_s in (0, 0.2, 0.8):  # a virus scanner lets go, a viewer may not
-            if self._writes_to_spare:
-                time.sleep(pause_s)
-                self._take_the_path()
-        self._release()
 
     def _take_the_path(self) -> None:
         self._release()
-        try:
+        with suppress(PermissionError):  # Windows replaces no file that is open in another program
             _spare(self.path).replace(self.path)
-        except PermissionError:
-            self._writes_to_spare = 1  # Windows replaces no file that is open in another program
-            return
-        self._writes_to_spare = 0
+        written = newest(self.path)
+        self._is_spare, self._identity = written != self.path, written.stat()
         if self._sync and sys.platform != "win32":
             folder = os.open(self.path.parent, os.O_RDONLY)
             with suppress(OSError):  # some network file systems cannot sync a folder
@@ -109,9 +165,16 @@ class SessionFile:
             os.close(folder)
 
     def _release(self) -> None:
-        if self._file is not None:
-            self._file.close()
-            self._file = None
+        file, self._file = self._file, None
+        if file is not None:
+            with suppress(OSError):
+                file.close()
+
+
+def _unused(path: Path, suffix: str) -> Path:
+    stem = path.name.removesuffix(suffix)
+    paths = (path.with_name(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for n in count(1))
+    return next(path for path in paths if not path.exists() and not lock_path(path).exists())
 
 
 def _spare(path: Path) -> Path:

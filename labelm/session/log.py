@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm.arrays import Floats
-from labelm.interrupts import shielded
 from labelm.optics import LINES, Filter
+from labelm.safety.interrupts import shielded
 from labelm.session.file import SessionFile
 from labelm.session.hdf5 import Contents
 

@@ -1,6 +1,8 @@
 """A session: everything about one experiment, calibration or prediction, kept in one HDF5 file."""
 
+import errno
 import json
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +14,10 @@ from pydantic import ValidationError
 from labelm.arrays import Floats
 from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
 from labelm.errors import InputError, LabelmError
-from labelm.interrupts import shielded
-from labelm.session.file import SessionFile, free_path, newest
+from labelm.safety.interrupts import shielded
+from labelm.safety.locks import is_being_written, session_lock
+from labelm.session.file import SessionFile, free_path, newest, take_over_spare
 from labelm.session.hdf5 import Contents, header, read_contents, refusing_damage
-from labelm.session.locks import is_being_written, session_lock
 from labelm.session.log import Log
 from labelm.session.records import Record, flatten, rebuild
 
@@ -28,7 +30,8 @@ class Session:
 
     def __init__(self, contents: Contents, path: Path) -> None:
         self.contents = contents
-        self.path = path
+        self.path = path.absolute()
+        self.warn: Callable[[str], None] = logging.getLogger("labelm").warning
         self._file: SessionFile | None = None
         self.kind: Kind = self["@kind"]
         if self.kind not in ("experiment", "calibration", "prediction"):
@@ -56,6 +59,7 @@ class Session:
     @classmethod
     def read(cls, path: Path) -> "Session":
         """The file is left untouched, and nothing that it names is imported, opened or contacted."""
+        take_over_spare(path)
         return cls(read_contents(newest(path)), path)
 
     @classmethod
@@ -64,12 +68,12 @@ class Session:
         """Locked and read, but not changed until `writing` is entered."""
         cls.read(path)  # so that no lock file is left beside something that is no session
         with session_lock(path.resolve()):
-            yield cls.read(path)
+            yield cls(read_contents(newest(path)), path)
 
     @contextmanager
     def created_in(self, folder: Path, name: str) -> Iterator[None]:
         """Write this session to a new file, and go on writing to it."""
-        self.path = free_path(folder, name)
+        self.path = free_path(folder, name).absolute()
         with session_lock(self.path):
             if self.path.exists():
                 raise LabelmError(f"{self.path} has just been made by another process. Start again.")
@@ -80,15 +84,16 @@ class Session:
     def writing(self) -> Iterator[None]:
         try:
             self._file = self.log.file = SessionFile(
-                self.path.resolve(), self.contents, sync=not self.on_twins
+                self.path.resolve(), self.contents, sync=not self.on_twins, moved=self._moved
             )
         except OSError as error:
             raise LabelmError(self.unwritable(error)) from error
         try:
             yield
         finally:
-            self._file.close()
-            self._file = self.log.file = None
+            file, self._file, self.log.file = self._file, None, None
+            with shielded():
+                file.close()
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.contents:
@@ -127,7 +132,9 @@ class Session:
         return self.config.model_copy(update={"bench": bench})
 
     def unwritable(self, error: OSError) -> str:
-        return f"{self.path} cannot be written ({error.strerror}). Make room on its disk."
+        is_full = error.errno in (errno.ENOSPC, errno.EFBIG)
+        mend = "Make room on its disk." if is_full else "See to its folder."
+        return f"{self.path} cannot be written ({error.strerror}). {mend}"
 
     def mark_emulated(self) -> None:
         """Before it is first written."""
@@ -168,6 +175,10 @@ class Session:
         if f"decisions/{name}" not in self:
             self.put({f"decisions/{name}": make()})
         return self.get(f"decisions/{name}", kind)
+
+    def _moved(self, path: Path, why: str) -> None:
+        self.path = path
+        self.warn(why)
 
     def _write(self, key: str, row: int) -> None:
         if self._file:

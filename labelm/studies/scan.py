@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from labelm.config import to_yaml
-from labelm.interrupts import shielded
 from labelm.learning import Goal, Rule, Scaling, linear_baseline, score, svm_baseline
 from labelm.learning.baselines import SVM_ROWS
 from labelm.learning.repartitions import solves_together
+from labelm.safety.interrupts import shielded
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Rows, Scored, Trial, score_all

@@ -9,7 +9,8 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.config.sweeps import Axes
 from labelm.errors import InputError
-from labelm.session import Contents, SessionFile, free_path, header, read_contents, session_lock
+from labelm.safety.locks import session_lock
+from labelm.session import Contents, SessionFile, free_path, header, read_contents
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES
 
 

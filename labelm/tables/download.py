@@ -1,15 +1,12 @@
 """A small public file, fetched once, checked against its hash and kept in the user's cache."""
 
 import hashlib
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from labelm.errors import InputError
+from labelm.folders import cache_folder
 
 
 @dataclass(frozen=True)
@@ -24,9 +21,7 @@ class Download:
         return self.url.rpartition("/")[2]
 
     def fetch(self) -> bytes:
-        cached = (
-            Path(os.environ.get("LABELM_CACHE") or user_cache_path("labelm", appauthor=False)) / self.name
-        )
+        cached = cache_folder() / self.name
         with suppress(OSError):
             if self._is_genuine(data := cached.read_bytes()):
                 return data

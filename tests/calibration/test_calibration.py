@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
 from labelm.calibration import CalibrationPlan, write_bench_file
 from labelm.config import load_bench
 from labelm.running import UnfinishedError, replay
+from labelm.twins import Light
 
 
 def calibrate(settings, folder, observer=None):
@@ -65,6 +68,36 @@ def test_the_uncertainties_cover_the_truth_where_the_fit_has_two_minima(tmp_path
         assert abs(summary["model"][name] - truth) < 4 * summary["uncertainty"][name]
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return calibrate({}, tmp_path_factory.mktemp("clean"))
+
+
+@pytest.mark.parametrize(
+    ("phase", "step", "share"),
+    [
+        ("levels", 2, 0),
+        ("attenuation", 1, 0.7),
+        ("laser", 1, 0),
+        ("comb", 8, 0.7),
+        ("comb", 30, 0),
+        ("comb", 50, 0.8),
+    ],
+)
+def test_a_reading_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean, phase, step, share):
+    steps = opened(clean).log.steps
+    spoilt = np.flatnonzero((steps["phase"] == phase.encode()) & (steps["reading"][:, 0] > 0.05))[step]
+    power, reads = Light.power, itertools.count()
+    monkeypatch.setattr(Light, "power", lambda light: power(light) * (share if next(reads) == spoilt else 1))
+    summary = calibrate({}, tmp_path)
+    assert summary["settles"] > clean["settles"]
+    assert summary["model"]["gains"] == pytest.approx(clean["model"]["gains"], rel=0.01)
+    for role in ("input_filter", "readout_filter"):
+        losses_db = [np.array(each["model"][role]["line_loss_db"]) for each in (summary, clean)]
+        assert np.abs(losses_db[0] - losses_db[1]).max() < 0.15
+    assert replay(opened(summary))["reproduced"] is True
+
+
 def test_an_ideal_bench_calibrates_too(tmp_path):
     model = calibrate({"model.ideal": True}, tmp_path)["model"]
     assert (model["m1"], model["m2"], model["phi_rad"]) == pytest.approx((7.87, 2.18, 1.31), rel=0.02)
@@ -97,7 +130,7 @@ def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
     assert replay(opened(stop.value.summary))["complete"] is False
     summary = carry_on(stop.value.summary["session"])
     assert summary["laser_thz"] == pytest.approx(193.4515, abs=1e-4)
-    assert summary["settles"] < 340
+    assert summary["settles"] < 360
     assert replay(opened(summary))["reproduced"] is True
 
 

@@ -11,7 +11,9 @@ from labelm.running.inspection import inspecting
     [
         (["model.gains=[0,0]"], "light"),
         (["model.gains=[20,0]"], "light"),
-        (["model.readout_filter.settle_ms=2000"], "light"),
+        (["model.readout_filter.settle_ms=2000"], "settling"),
+        (["model.readout_filter.settle_ms=600"], "settling"),
+        (["model.input_filter.settle_ms=540"], "settling"),
         (["model.gains=[60,20]"], "linearity"),
         (["model.m1=0"], "comb"),
         (["model.laser_offset_ghz=8"], "input_filter grid"),
@@ -38,6 +40,22 @@ def test_a_working_bench_passes(cli, tmp_path, setting):
     outcome = cli("check", write_config(tmp_path / "b.yaml", {"model": {}}), "--json", "--set", setting)
     assert (outcome.status, outcome.json[0]["passed"]) == (0, True)
     assert sum(outcome.json[0]["spectrum"]) == pytest.approx(0.97, abs=0.06)  # a notch loses a little
+
+
+def test_check_says_when_the_filters_input_limit_goes_unchecked(cli, tmp_path):
+    bench = write_config(tmp_path / "b.yaml", {"model": {}})
+    assert "input limit: UNCHECKED" in cli("check", bench).out
+    assert "UNCHECKED" not in cli("check", bench, "--set", "laser_power_dbm=10").out
+
+
+def test_once_the_bench_is_checked_the_plan_includes_the_upload_time(cli, tmp_path):
+    with emulator(upload_s=0.02) as bench:
+        path = write_config(tmp_path / "c.yaml", {"task": {"dataset": "iris"}, "bench": bench.bench})
+        (before,) = cli("plan", path, "--json").json
+        assert cli("check", path).status == 0
+    (after,) = cli("plan", path, "--json").json
+    assert (before["includes_uploads"], after["includes_uploads"]) == (False, True)
+    assert after["bench_seconds"] - before["bench_seconds"] > 0.02 * (after["settles"] - 5)
 
 
 def test_a_second_modulator_without_rf_is_found(cli, tmp_path):

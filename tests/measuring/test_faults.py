@@ -1,15 +1,34 @@
 """Whole experiments through the real drivers, against an emulated bench that misbehaves."""
 
+import io
+import os
+from dataclasses import replace
+
+import h5py
 import numpy as np
 import pytest
 
 import wsapi_standin
-from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, posix_only, run, same_within_noise
-from labelm.emulator import Faults, LightFault
+from lab import (
+    DIGITAL,
+    Interrupter,
+    Saboteur,
+    carry_on,
+    emulator,
+    is_safe,
+    opened,
+    plan,
+    posix_only,
+    run,
+    same_within_noise,
+    stepping,
+)
+from labelm.emulator import Faults, LightFault, Once
 from labelm.errors import LabelmError
 from labelm.measuring import Observer
 from labelm.running import UnfinishedError, replay, run_queue
 from labelm.session import Status
+from labelm_drivers import KeysightDaq
 
 TINY = DIGITAL | {"task.rows": 16, "training.repartitions": 2}
 
@@ -21,13 +40,6 @@ def clean(tmp_path_factory):
 
 def on(bench, settings=()):
     return plan("iris", TINY | {"bench": dict(bench.bench)} | dict(settings))
-
-
-def is_safe(bench):
-    twins = bench.twins
-    return not (
-        twins.light.rf_on or twins.input_filter.profile.port.any() or twins.readout_filter.profile.port.any()
-    )
 
 
 @pytest.mark.parametrize(
@@ -72,7 +84,7 @@ def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs
         ("laser-off", 60, 1),
         ("laser-off", 230, 14),
         ("fibre-pulled", 100, 3),
-        ("fibre-pulled", 240, 3),
+        ("fibre-pulled", 242, 3),
         ("rf-tripped", 70, 2),
     ],
 )
@@ -94,19 +106,6 @@ def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, cl
         assert np.isfinite(opened(stop.value.summary)["hidden/power"]).all(axis=1).sum() == 14
         summary = carry_on(stop.value.summary["session"])
     assert same_within_noise(opened(summary)["hidden/power"], clean)
-
-
-class Saboteur(Observer):
-    def __init__(self, steps, action):
-        self.left, self.action, self.warnings = steps, action, []
-
-    def step(self):
-        self.left -= 1
-        if self.left == 0:
-            self.action()
-
-    def warn(self, text):
-        self.warnings.append(text)
 
 
 def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly(tmp_path, clean):
@@ -180,15 +179,51 @@ def test_a_queue_that_stops_names_the_runs_that_it_did_not_start(tmp_path):
         raise KeyboardInterrupt
 
     observer = Saboteur(30, interrupt)
-    with pytest.raises(UnfinishedError):
+    with pytest.raises(UnfinishedError), stepping(observer):
         run_queue([plan("iris", TINY | {"name": name}) for name in "abc"], tmp_path, observer, print)
     assert observer.warnings == ["Not started: b, c."]
 
 
-def test_on_a_bench_each_reading_and_then_its_count_is_synced_to_the_disk(tmp_path, syncs):
+def test_on_a_bench_a_reading_is_on_the_disk_before_the_count_that_admits_it(tmp_path, monkeypatch):
+    """At each sync, the file is read as a power cut would leave it."""
+    seen = []
+
+    def sync(descriptor):
+        for path in tmp_path.glob("*.h5"):
+            with h5py.File(io.BytesIO(path.read_bytes())) as file:
+                written = np.isfinite(file["log/steps"]["reading"]).all(axis=1).sum()
+                seen.append((int(written), int(file["log/count"][0])))
+
+    monkeypatch.setattr(os, "fsync", sync)
     with emulator() as bench, pytest.raises(UnfinishedError):
-        run(on(bench), tmp_path, Interrupter(60))
-    assert len(syncs) >= 2 * 60
+        run(on(bench), tmp_path, Interrupter(4))
+    assert list(dict.fromkeys(seen)) == [(0, 0), *((n, count) for n in range(1, 5) for count in (n - 1, n))]
+
+
+def test_after_a_fault_both_filters_are_sent_again(tmp_path, clean):
+    """A unit that has restarted has lost its profile, and so may the other, on the same power strip."""
+    with emulator() as bench:
+
+        def restart():
+            bench.twins.input_filter.block()
+            bench.faults = Faults(once=[Once("dropped-link", role="readout_filter")])
+
+        summary = run(on(bench), tmp_path, Saboteur(50, restart))
+    assert summary["events"] == {"retry": 1}
+    assert same_within_noise(opened(summary)["hidden/power"], clean)
+
+
+def test_another_unit_at_the_same_address_is_refused_on_reconnecting(tmp_path, monkeypatch):
+    with emulator() as bench:
+
+        def exchange():
+            connect = KeysightDaq.connect
+            monkeypatch.setattr(KeysightDaq, "connect", lambda daq: replace(connect(daq), serial="other"))
+            bench.faults = Faults(once=[Once("dropped-link", role="photodiodes")])
+
+        with pytest.raises(UnfinishedError, match=r"photodiodes now answers as .*other"):
+            run(on(bench, {"photodiodes.timeout_s": 0.5}), tmp_path, Saboteur(50, exchange))
+        assert is_safe(bench)
 
 
 def test_a_dry_run_opens_no_connection(tmp_path):

@@ -1,7 +1,8 @@
 import h5py
 import numpy as np
 
-from labelm.session import Session, session_lock
+from labelm.safety.locks import session_lock
+from labelm.session import Session
 from labelm.studies.scan_file import Scan, write_scan
 
 

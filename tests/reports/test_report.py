@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import lab
-from labelm.cli import live
 from labelm.reports import save_calibration_figure, save_overview_figure
 from labelm.reports.bench_figures import time_by_phase
 from labelm.reports.line_figures import hidden_figure, weights_figure
 from labelm.reports.output_figures import confusion
-from labelm.session import Session, read_task, session_lock
+from labelm.safety.locks import session_lock
+from labelm.session import Session, read_task
 from labelm.studies.scan_file import Scan, write_scan
 
 IRIS = lab.ROOT / "configs" / "iris.yaml"
@@ -229,8 +229,8 @@ def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, ses
 
 @pytest.mark.with_report
 def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monkeypatch):
-    monkeypatch.setattr(live, "LiveView", lambda: lab.Interrupter(20))
-    outcome = cli("run", IRIS, *TINY, "--json")
+    with lab.stepping(lab.Interrupter(20)):
+        outcome = cli("run", IRIS, *TINY, "--json")
     assert outcome.status == 130
     assert "labelm report analyses what it has" in report.read(outcome.json[0]["report"]).opening
 

@@ -7,7 +7,7 @@ import pytest
 
 from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noise
 from labelm.errors import InputError
-from labelm.running import UnfinishedError, replay, resume
+from labelm.running import UnfinishedError, replay
 from labelm.session import Session
 from labelm.twins.light import Light
 
@@ -122,5 +122,5 @@ def test_a_change_made_on_resume_holds_for_the_next_resume(tmp_path):
         run(plan("iris", SMALL), tmp_path, Interrupter(50))
     path = Path(stop.value.summary["session"])
     with pytest.raises(UnfinishedError):
-        resume(path, ["readout_filter.settle_ms=800"], Interrupter(50), print)
+        carry_on(path, ["readout_filter.settle_ms=800"], Interrupter(50))
     assert opened(carry_on(path)).log.steps["wait_s"][-1] == pytest.approx(0.8)

@@ -52,12 +52,12 @@ def test_two_runs_in_one_second_get_two_files_inside_the_folder(tmp_path):
 class Reader(Observer):
     """Opens the file as another program would, at every step."""
 
-    def begin(self, session):
-        self.session, self.rows = session, []
+    def __init__(self):
+        self.rows = []
 
     def step(self):
-        with h5py.File(self.session.path) as seen:
-            assert seen["log/count"][0] == len(self.session.log)
+        with h5py.File(self.log.file.path) as seen:
+            assert seen["log/count"][0] == len(self.log)
             self.rows.append(int(np.isfinite(seen["hidden/power"][:]).all(axis=1).sum()))
 
 
@@ -89,11 +89,11 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, c
     held, replace = [], Path.replace
 
     class Viewer(Observer):
-        def hidden(self, lines, power):
+        def step(self):
             held.append(None)
 
     def refuse(path):
-        if Path(path).suffix == ".h5" and 3 < len(held) < (10 if lets_go else 1000):
+        if Path(path).suffix == ".h5" and 50 < len(held) < (160 if lets_go else 10_000):
             raise PermissionError
 
     class File(io.FileIO):
@@ -107,6 +107,13 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, c
     assert replay(opened(summary))["reproduced"] is True
     assert len(list(tmp_path.iterdir())) == (1 if lets_go else 2)
     assert (".h5.new" in cli("resume", summary["session"]).err) is not lets_go
+    assert (".h5.new" in cli("list", tmp_path).out) is not lets_go
+
+    held.clear()  # the viewer is closed, long after the run
+    assert cli("list", tmp_path, "--json").json[0]["state"] == "complete"
+    with h5py.File(summary["session"]) as session:
+        assert session["state"][0] == b"complete"
+    assert not list(tmp_path.glob("*.new"))
 
 
 def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_path):

@@ -9,7 +9,7 @@ from labelm.config import load_bench
 from labelm.emulator import Faults
 from labelm.errors import LabelmError
 from labelm.measuring import Bench, Observer, Runner, dark_step, runner
-from labelm.measuring import bench as benches
+from labelm.safety import safe_state
 from labelm.session import Log, empty_log
 
 
@@ -23,8 +23,8 @@ class Listener(Observer):
 
 def test_a_filter_that_hangs_ends_the_run_and_does_not_keep_the_rf_on(monkeypatch):
     monkeypatch.setattr(runner, "HUNG_S", 0.1)
-    monkeypatch.setattr(benches, "_SAFE_WITHIN_S", 2)
-    monkeypatch.setattr(benches, "_SAFE_AT_ONCE_S", 0.1)
+    monkeypatch.setattr(safe_state, "WITHIN_S", 2)
+    monkeypatch.setattr(safe_state, "AT_ONCE_S", 0.1)
     released, listener = threading.Event(), Listener()
     with emulator() as served:
         config = load_bench(None, {"bench": served.bench}).bench
@@ -50,7 +50,7 @@ def test_a_generator_that_is_away_for_a_while_is_switched_off_when_it_is_back(mo
                 served.faults = Faults()
             return 0
 
-        monkeypatch.setattr(benches, "retry_pause_s", pause_s)
+        monkeypatch.setattr(safe_state, "retry_pause_s", pause_s)
         with bench.connected(config, listener):
             bench.rf.switch_on(17, -5)
             served.faults = Faults(1.0, ["timeout"], roles=["rf"])

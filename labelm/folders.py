@@ -1,0 +1,15 @@
+"""labelm's own folders on this PC."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path, user_data_path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LABELM_CACHE") or user_cache_path("labelm", appauthor=False))
+
+
+def rescue_folder() -> Path:
+    """For a session whose own folder can no longer be written."""
+    return Path(os.environ.get("LABELM_RESCUE") or user_data_path("labelm", appauthor=False) / "rescued")

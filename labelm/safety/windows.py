@@ -1,0 +1,91 @@
+"""Habits of Windows that would spoil a run, or leave the bench on."""
+
+import _thread
+import ctypes
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ctypes import wintypes
+
+assert sys.platform == "win32"
+
+_STANDARD_INPUT = -10
+_QUICK_EDIT, _EXTENDED_FLAGS = 0x40, 0x80
+_CLOSE_LOGOFF_SHUTDOWN = (2, 5, 6)
+_WM_ENDSESSION = 0x16
+_SHUT_DOWN_LAST = 0x100
+_WINDOW_PROCEDURE = -4
+
+
+@contextmanager
+def guarded_console() -> Iterator[None]:
+    """Keep a click from freezing the output, and get the five seconds that a closing window can give."""
+    kernel32 = ctypes.WinDLL("kernel32")
+    kernel32.GetStdHandle.restype = wintypes.HANDLE
+    console, mode = wintypes.HANDLE(kernel32.GetStdHandle(_STANDARD_INPUT)), wintypes.DWORD()
+    cleaned_up = threading.Event()
+
+    def on_event(event: int) -> bool:
+        if event not in _CLOSE_LOGOFF_SHUTDOWN:
+            return False
+        _thread.interrupt_main()
+        cleaned_up.wait()  # Windows ends the process as soon as this returns
+        return True
+
+    handler = ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.DWORD)(on_event)
+    kernel32.SetConsoleCtrlHandler(handler, True)
+    has_console = kernel32.GetConsoleMode(console, ctypes.byref(mode))
+    if has_console:
+        kernel32.SetConsoleMode(console, mode.value & ~_QUICK_EDIT | _EXTENDED_FLAGS)
+    try:
+        yield
+    finally:
+        cleaned_up.set()
+        if has_console:
+            kernel32.SetConsoleMode(console, mode.value | _EXTENDED_FLAGS)
+        kernel32.SetConsoleCtrlHandler(handler, False)
+
+
+@contextmanager
+def outlasting_logoff(run: int) -> Iterator[None]:
+    """Hold a logoff or restart until the block ends. Windows tells only a program that has a window.
+
+    This process asks to be ended last. If process `run` is still there by then, it is ended here.
+    """
+    user32 = ctypes.WinDLL("user32")
+    message_type = (wintypes.HWND, wintypes.UINT, wintypes.WPARAM, wintypes.LPARAM)
+    user32.CreateWindowExW.restype = wintypes.HWND
+    user32.DefWindowProcW.argtypes, user32.DefWindowProcW.restype = message_type, wintypes.LPARAM
+    ctypes.WinDLL("kernel32").SetProcessShutdownParameters(_SHUT_DOWN_LAST, 0)
+    listening, done = threading.Event(), threading.Event()
+
+    def on_message(window: int, message: int, is_ending: int, reason: int) -> int:
+        if message == _WM_ENDSESSION and is_ending:
+            user32.ShutdownBlockReasonCreate(wintypes.HWND(window), "Switching the RF off")
+            if not done.wait(0.5):
+                with suppress(OSError):
+                    os.kill(run, signal.SIGTERM)
+            done.wait()  # Windows ends the process as soon as this returns
+        return int(user32.DefWindowProcW(window, message, is_ending, reason))
+
+    def listen() -> None:
+        handler = ctypes.WINFUNCTYPE(wintypes.LPARAM, *message_type)(on_message)
+        title = f"labelm guardian of {run}"
+        window = user32.CreateWindowExW(0, "STATIC", title, 0, 0, 0, 0, 0, None, None, None, None)
+        # 32-bit Windows has only the older function.
+        set_field = getattr(user32, "SetWindowLongPtrW", user32.SetWindowLongW)
+        set_field(wintypes.HWND(window), _WINDOW_PROCEDURE, handler)
+        listening.set()
+        message = wintypes.MSG()
+        while user32.GetMessageW(ctypes.byref(message), None, 0, 0) > 0:
+            user32.DispatchMessageW(ctypes.byref(message))
+
+    threading.Thread(target=listen, daemon=True).start()
+    listening.wait(10)
+    try:
+        yield
+    finally:
+        done.set()

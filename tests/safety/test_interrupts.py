@@ -1,0 +1,98 @@
+import signal
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+
+from lab import DIGITAL, SMALL, opened, plan, run
+from labelm.measuring import Observer
+from labelm.running import UnfinishedError, replay
+from labelm.safety.interrupts import shielded, stop_on_signals
+from labelm.session import SessionFile
+
+
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+def test_ctrl_c_waits_for_a_save_and_a_second_one_does_not_break_the_clean_up():
+    done = []
+    with pytest.raises(KeyboardInterrupt), stop_on_signals():
+        try:
+            with shielded():
+                ctrl_c()
+                done.append("saved")
+        finally:
+            ctrl_c()
+            time.sleep(0.15)
+            done.append("cleaned up")
+    assert done == ["saved", "cleaned up"]
+
+
+class Finaliser:
+    def __del__(self):
+        ctrl_c()
+
+
+def in_a_bare_except():
+    with suppress(BaseException):
+        ctrl_c()
+
+
+def while_another_thread_is_shielded():
+    inside, leave = threading.Event(), threading.Event()
+
+    def load():
+        with shielded():
+            inside.set()
+            leave.wait()
+
+    threading.Thread(target=load).start()
+    inside.wait()
+    try:
+        ctrl_c()
+    finally:
+        leave.set()
+
+
+@pytest.mark.parametrize("swallow", [Finaliser, in_a_bare_except, while_another_thread_is_shielded])
+def test_one_ctrl_c_stops_the_work_wherever_it_lands(swallow):
+    went_on = False
+    with pytest.raises(KeyboardInterrupt), stop_on_signals():
+        swallow()
+        for _ in range(2000):
+            time.sleep(0.01)
+        went_on = True
+    assert not went_on
+
+
+def test_ctrl_c_between_a_reading_and_its_count_loses_neither(tmp_path, monkeypatch):
+    write = SessionFile.write
+
+    def interrupted(file, key, first=0, stop=None):
+        write(file, key, first, stop)
+        if (key, first) == ("log/steps", 39):
+            ctrl_c()
+
+    monkeypatch.setattr(SessionFile, "write", interrupted)
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path)
+    assert len(opened(stop.value.summary).log) == 40
+
+
+@pytest.mark.parametrize("stalls", [True, False], ids=["stalls", "fails"])
+def test_no_observer_holds_up_or_ends_a_run(tmp_path, stalls):
+    over = threading.Event()
+
+    class Bad(Observer):
+        def begin(self, *_):
+            over.wait() if stalls else 1 / 0
+
+        warn = tick = end = begin
+
+    try:
+        summary = run(plan("iris", SMALL | DIGITAL), tmp_path, Bad())
+    finally:
+        over.set()
+    assert replay(opened(summary))["reproduced"] is True

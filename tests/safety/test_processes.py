@@ -1,0 +1,170 @@
+"""A real process on an emulated bench, stopped in each way there is."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import h5py
+import numpy as np
+import pytest
+
+from lab import LABELM, carry_on, emulator, is_safe, opened, posix_only, write_config
+
+WINDOWS = sys.platform == "win32"
+windows_only = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
+
+
+def started(bench, folder, reads, command=LABELM, **streams):
+    config = {"task": {"dataset": "iris", "rows": 14}, "training": {"repartitions": 2}, "bench": bench.bench}
+    own_group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if WINDOWS else {"process_group": 0}
+    process = subprocess.Popen(
+        [*command, "run", write_config(folder / "c.yaml", config)],
+        cwd=folder,
+        **{"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | streams | own_group,
+    )
+    until(lambda: bench.reads >= reads or process.poll() is not None)
+    assert process.poll() is None
+    return process
+
+
+def until(condition):
+    give_up_s = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < give_up_s
+        time.sleep(0.002)
+
+
+def after(code):
+    """The command line, in a process that first runs this."""
+    return [sys.executable, "-c", f"{code}\nfrom labelm.cli import main\nmain()"]
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"] if WINDOWS else ["SIGINT", "SIGTERM", "SIGUSR1"])
+def test_a_signal_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path, name):
+    command = after(
+        "import pathlib, signal, threading, time\n"
+        "def send():\n"
+        "    while not pathlib.Path('now').exists(): time.sleep(0.01)\n"
+        f"    signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})\n"
+        "threading.Thread(target=send, daemon=True).start()"
+    )
+    with emulator(settle_ms=2) as bench:
+        process = started(bench, tmp_path, 40, command, stderr=subprocess.PIPE, text=True)
+        (tmp_path / "now").touch()
+        _, errors = process.communicate()
+        assert is_safe(bench)
+    (session,) = (tmp_path / "runs").glob("*.h5")
+    assert process.returncode == 130
+    assert f"labelm resume runs{os.sep}{session.name}" in errors
+    assert "Traceback" not in errors
+    assert "has died" not in errors
+
+
+@posix_only
+def test_a_closed_terminal_leaves_the_bench_safe(tmp_path):
+    ours, theirs = os.openpty()
+    with emulator(settle_ms=2) as bench:
+        process = started(bench, tmp_path, 40, stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        os.close(ours)
+        os.killpg(process.pid, signal.SIGHUP)
+        process.wait()
+        assert is_safe(bench)
+
+
+@posix_only
+def test_ctrl_s_holds_up_neither_the_run_nor_the_safe_state_nor_the_exit(tmp_path):
+    import termios
+
+    ours, theirs = os.openpty()
+    termios.tcflow(theirs, termios.TCOOFF)
+    with emulator(settle_ms=2) as bench:
+        process = started(bench, tmp_path, 100, stdout=theirs, stderr=theirs)
+        process.terminate()
+        assert process.wait(60) == 130
+        assert is_safe(bench)
+    os.close(theirs)
+    os.close(ours)
+
+
+@pytest.mark.parametrize(
+    ("reads", "links"),
+    [
+        (3, {"one_client": True}),
+        (300, {"one_client": True}),
+        pytest.param(130, {"serial": True}, marks=posix_only),
+    ],
+)
+def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_path, cli, reads, links):
+    with emulator(settle_ms=2, **links) as bench:
+        process = started(bench, tmp_path, reads, stderr=subprocess.PIPE, text=True)
+        process.kill() if WINDOWS else os.killpg(process.pid, signal.SIGKILL)
+        _, errors = process.communicate()  # which ends when the guardian does
+        until(lambda: is_safe(bench))
+        assert "The filters are blocked, and the RF is off" in errors
+        assert bench.rf_commands.count("OUTP:STAT 1") == 1
+        (path,) = (tmp_path / "runs").glob("*.h5")
+        with h5py.File(path) as file:
+            before = file["hidden/power"][:]
+        finished = np.isfinite(before).all(axis=1)
+        assert finished.sum() >= min((bench.reads - 20) // 16, 14)
+        assert cli("list", "--json").json[0]["state"] == "killed"
+        summary = carry_on(path)
+        assert is_safe(bench)
+    assert summary["complete"] is True
+    assert (opened(summary)["hidden/power"][finished] == before[finished]).all()
+
+
+def test_a_resume_that_starts_at_once_is_not_switched_off_by_the_dead_runs_guardian(tmp_path, cli):
+    (tmp_path / "slow.py").write_text(
+        "import time, labelm_drivers\n"
+        "class Generator(labelm_drivers.ScpiGenerator):\n"
+        "    def switch_off(self):\n"
+        "        time.sleep(1.5)\n"
+        "        super().switch_off()\n"
+    )
+    with emulator(settle_ms=2) as bench:
+        bench.bench["rf"]["driver"] = "slow:Generator"
+        process = started(bench, tmp_path, 20)
+        (path,) = (tmp_path / "runs").glob("*.h5")
+        assert "in use by another labelm process" in cli("resume", path).err
+        process.kill()
+        process.wait()
+        summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 5})
+    assert (summary["complete"], summary["events"]) == (True, {})
+
+
+def test_a_guardian_that_is_killed_is_replaced(tmp_path):
+    command = after(
+        "from labelm.safety.guardian import Guardian\n"
+        "keep, calls = Guardian.keep, []\n"
+        "def spoilt(self):\n"
+        "    calls.append(keep(self))\n"
+        "    if len(calls) == 10: self._process.kill()\n"
+        "Guardian.keep = spoilt"
+    )
+    with emulator(settle_ms=2) as bench:
+        process = started(bench, tmp_path, 60, command)
+        process.kill()
+        process.wait()
+        until(lambda: is_safe(bench))
+
+
+@windows_only
+def test_logging_off_waits_for_the_safe_state(tmp_path):
+    user32, end_session = ctypes.WinDLL("user32"), 0x16
+    user32.FindWindowW.restype = ctypes.c_void_p
+    command = after("import os, pathlib; pathlib.Path('pid').write_text(str(os.getpid()))")
+    with emulator(settle_ms=50) as bench:
+        process = started(bench, tmp_path, 5, command)
+        window = user32.FindWindowW(None, f"labelm guardian of {(tmp_path / 'pid').read_text()}")
+        assert window
+        user32.SendMessageW(ctypes.c_void_p(window), end_session, 1, 0)
+        assert is_safe(bench)
+        with suppress(OSError):
+            process.kill()
+        process.wait()

@@ -1,0 +1,106 @@
+"""Whatever becomes of the output folder in mid-run, the whole session is kept, and labelm says where."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import labelm
+from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, posix_only, run, stepping
+from labelm.running import UnfinishedError, replay
+from labelm.safety import locks
+from labelm.session import Session, file
+
+
+def is_whole(summary):
+    session = opened(summary)
+    return len(session.log) == summary["settles"] and replay(session)["reproduced"]
+
+
+@posix_only
+@pytest.mark.parametrize("mishap", [shutil.rmtree, lambda runs: runs.rename(runs.with_name("away"))])
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, stopped):
+    def action():
+        mishap(tmp_path / "runs")
+        if stopped:
+            raise KeyboardInterrupt
+
+    hand = Saboteur(100, action)
+    try:
+        summary = run(plan("iris", SMALL | DIGITAL), tmp_path / "runs", hand)
+    except UnfinishedError as error:
+        summary = error.summary
+    assert len(opened(summary).log) == summary["settles"] >= 100
+    assert opened(summary).state == ("interrupted" if stopped else "complete")
+    assert hand.warnings[0].endswith(f"It is whole again in {summary['session']}.")
+
+
+@pytest.fixture
+def share(tmp_path, monkeypatch):
+    """A folder in which nothing can be written while `share.is_away`."""
+
+    class Share:
+        folder, is_away = tmp_path / "share", False
+
+    def reach(path):
+        if Share.is_away and Share.folder in Path(path).parents:
+            raise OSError(errno.EIO, "Input/output error")
+
+    class File(file.io.FileIO):
+        def write(self, data):
+            reach(self.name)
+            return super().write(data)
+
+    open_path = Path.open
+    monkeypatch.setattr(Path, "open", lambda path, *how, **more: reach(path) or open_path(path, *how, **more))
+    monkeypatch.setattr(file.io, "FileIO", File)
+    return Share
+
+
+def test_a_share_that_drops_out_leaves_the_session_in_the_rescue_folder(share, rescue_folder):
+    hand = Saboteur(100, lambda: setattr(share, "is_away", True))
+    summary = run(plan("iris", SMALL | DIGITAL), share.folder, hand)
+    assert Path(summary["session"]).parent == rescue_folder
+    assert hand.warnings[0].endswith(
+        f"(Input/output error). The whole session goes on in {summary['session']}."
+    )
+    assert is_whole(summary)
+
+
+def test_a_share_that_is_back_by_the_end_gets_the_session(share, rescue_folder):
+    class Hand(Saboteur):
+        def step(self):
+            share.is_away = 100 < len(self.log) < 300
+
+    summary = run(plan("iris", SMALL | DIGITAL), share.folder, Hand(0, None))
+    assert (Path(summary["session"]).parent, list(rescue_folder.iterdir())) == (share.folder, [])
+    assert is_whole(summary)
+
+
+def test_a_folder_without_locks_is_used_and_a_second_writer_is_still_refused(tmp_path, monkeypatch):
+    class Lock(locks.FileLock):
+        def acquire(self, *arguments, **options):
+            if Path(self.lock_file).parent == tmp_path:
+                raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+            return super().acquire(*arguments, **options)
+
+    def second_writer():
+        (path,) = tmp_path.glob("*.h5")
+        assert Session.read(path).state == "running"
+        with pytest.raises(labelm.LabelmError, match="in use"), Session.reopened(path):
+            pass
+
+    monkeypatch.setattr(locks, "FileLock", Lock)
+    assert is_whole(run(plan("iris", SMALL | DIGITAL), tmp_path, Saboteur(50, second_writer)))
+
+
+def test_a_change_of_working_directory_changes_nothing(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with stepping(Saboteur(50, lambda: os.chdir("elsewhere"))):
+        results = labelm.run(ROOT / "configs" / "iris.yaml", SMALL | DIGITAL)
+    assert (results.state, results.path.parent) == ("complete", tmp_path / "runs")
+    assert results.path.with_suffix(".html").exists()
