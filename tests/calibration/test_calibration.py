@@ -78,7 +78,7 @@ def clean(tmp_path_factory):
     [
         ("levels", 2, 0),
         ("attenuation", 1, 0.7),
-        ("laser", 1, 0),
+        ("laser", -1, 0),
         ("comb", 8, 0.7),
         ("comb", 30, 0),
         ("comb", 50, 0.8),

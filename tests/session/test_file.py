@@ -13,7 +13,7 @@ from labelm.measuring import Observer
 from labelm.running import UnfinishedError, replay
 from labelm.session import Session, file, hdf5, log
 
-VERSION_1 = Path(__file__).with_name("format-1.h5")
+VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 
 
 def test_a_session_of_format_version_1_opens_whole_and_replays():
