@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from common import arguments, plan, run
 
-from labelm.calibration import CalibrationPlan, write_bench_file
 from labelm.config import load_bench
+from labelm.lifecycle import plan_calibration
+from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session
 
 RANGES = {
@@ -27,7 +28,7 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     truth = {name: rng.uniform(*span) for name, span in RANGES.items()}
     hidden = {f"model.{name}": value for name, value in truth.items()} | {"model.ripple_seed": 1000 + seed}
-    summary = run(CalibrationPlan(load_bench(None, hidden), ""), folder)
+    summary = run(plan_calibration(load_bench(None, hidden), Path()), folder)
     write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
     model = summary["model"]
     laser_miss_ghz = 193_414.5 + truth["laser_offset_ghz"] - 1000 * summary["laser_thz"]
@@ -35,7 +36,7 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
     aligned["readout_filter.offset_ghz"] = model["readout_filter"]["offset_ghz"]
     quick = {"readout.modes": "digital", "training.repartitions": 1}
     true, twin = (
-        Session.read(Path(run(plan("iris", quick | bench), folder)["session"]))["hidden/power"]
+        Session.read(Path(run(plan("iris", quick | bench), folder)["session"])).contents["hidden/power"]
         for bench in (aligned, {"bench": str(folder / "bench.yaml")})
     )
     return {

@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from labelm.experiment import Plan
-from labelm.measuring import Observer
-from labelm.running import Job, Summary, plan_files, run_queue
+from labelm.acquisition import Observer
+from labelm.lifecycle import Job, Summary, plan_files, run_queue
+from labelm.procedures.experiment import Plan
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 TASKS = ("iris", "wine", "banknote", "nlc")

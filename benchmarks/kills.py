@@ -17,10 +17,10 @@ import numpy as np
 from common import arguments
 
 import labelm
+from labelm.acquisition import Observer
 from labelm.config import load_bench, write_yaml
 from labelm.emulator import Emulator
-from labelm.measuring import Observer
-from labelm.running import replay, resume
+from labelm.lifecycle import replay, resume
 from labelm.session import Session
 
 ROWS, SETTLE_MS, GIVE_UP_S = 10, 1, 60

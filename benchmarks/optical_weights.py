@@ -9,7 +9,7 @@ from common import TASKS, arguments, plan, row, run
 from joblib import Parallel, delayed
 
 from labelm.config import override
-from labelm.experiment import plan_prediction
+from labelm.procedures.experiment import plan_prediction
 from labelm.session import Session
 
 FIVE = {"training.repartitions": 5, "readout.optical_repartitions": 5}

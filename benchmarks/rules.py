@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from labelm.acquisition import Observer
 from labelm.config import Config, override
-from labelm.experiment import make_plan
-from labelm.measuring import Observer
-from labelm.running import Summary, run_queue
+from labelm.lifecycle import Summary, run_queue
+from labelm.procedures.experiment import make_plan
 from labelm.tables import load_task
 
 TARGETS = {"iris": 0.97, "wine": 0.975, "banknote": 0.996, "nlc": 0.0007}

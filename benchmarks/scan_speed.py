@@ -20,8 +20,8 @@ from sklearn.svm import SVC  # noqa: F401 (imported before the clock starts)
 from labelm import limits
 from labelm.config import Config, override
 from labelm.config.sweeps import grid_points, parse_axes
-from labelm.experiment import make_encoding, make_splits
 from labelm.learning import Goal
+from labelm.procedures.experiment import make_encoding, make_splits
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task

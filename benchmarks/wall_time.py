@@ -3,10 +3,10 @@
 import time
 
 from common import arguments, plan, run
+from labelm.procedures.experiment.hidden_layer import Notches, hidden_steps
 
 from labelm.config import integration_s, load_bench, make_drivers
 from labelm.emulator import Emulator
-from labelm.experiment.hidden_layer import Notches, hidden_steps
 
 SETTLE_S = 0.5
 options = arguments(__doc__, rows=14, upload_ms=50)

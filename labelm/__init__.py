@@ -5,14 +5,27 @@ from typing import TYPE_CHECKING
 
 from labelm.errors import InputError, LabelmError
 
-__all__ = ["CombTransformer", "InputError", "LabelmError", "Results", "load", "run"]
+__all__ = [
+    "Bench",
+    "CombTransformer",
+    "InputError",
+    "LabelmError",
+    "Results",
+    "bench",
+    "load",
+    "plan",
+    "replay",
+    "resume",
+    "run",
+]
 
 if TYPE_CHECKING:
-    from labelm.api import Results, load, run
+    from labelm.acquisition import Bench
+    from labelm.api import Results, bench, load, plan, replay, resume, run
     from labelm.studies.estimator import CombTransformer
 else:
     # Imported on first use, since `labelm --help` comes through here too.
-    _HOMES = {"CombTransformer": "studies.estimator", "Results": "api", "load": "api", "run": "api"}
+    _HOMES = dict.fromkeys(__all__, "api") | {"Bench": "acquisition", "CombTransformer": "studies.estimator"}
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

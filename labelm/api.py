@@ -1,41 +1,49 @@
 """labelm from Python: run a config, and load a session as arrays and DataFrames."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from labelm import lifecycle
 from labelm.arrays import Floats, Ints
-from labelm.config import Overrides
-from labelm.measuring import Observer
+from labelm.config import Overrides, load_bench, load_config, parse_overrides
+from labelm.errors import InputError
+from labelm.lifecycle import Plan, Summary, UnfinishedError
+from labelm.lifecycle.by_hand import OpenBench
+from labelm.notebook_view import NotebookView, logger
+from labelm.procedures.own import Function, Own, refuse_while_importing
 from labelm.reports import leave_report
 from labelm.reports.opening import open_session, summarise
 from labelm.reports.tables import labelled, session_tables
-from labelm.running import Summary, UnfinishedError, plan_files, run_queue
 from labelm.safety.interrupts import stop_on_signals
-from labelm.session import read_task, refusing_damage
+from labelm.session import Session, layout
 
-_logger = logging.getLogger("labelm")
+File = str | PathLike[str]
+Source = File | Mapping[str, Any]
+"""A YAML file, or what it would hold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A session, in memory. A calibration has no rows, so its `features`, `target` and `hidden` are empty."""
+    """A session, in memory. Without a task, its `features`, `target` and `hidden` are empty."""
 
     path: Path
     simulated: bool
     state: str
-    """complete, running, interrupted, failed or killed."""
+    """complete, running, interrupted, failed, killed or damaged."""
     summary: Summary = field(repr=False)
     """What `--json` prints. For a partial session, the results of the rows so far."""
     config: dict[str, Any] = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(repr=False)
     """What `labelm export` writes, by the files' names."""
+    arrays: dict[str, Any] = field(repr=False)
+    """What `bench.store` kept, by name."""
     features: pd.DataFrame = field(repr=False, default_factory=pd.DataFrame)
     """Rows × features, unscaled, in the table's order."""
     target: "pd.Series[Any]" = field(repr=False, default_factory=pd.Series)
@@ -48,21 +56,108 @@ class Results:
 
 @stop_on_signals()
 def run(
-    config: str | PathLike[str],
+    config: Source,
     overrides: Overrides = (),
     *,
+    procedure: Function | None = None,
     dry_run: bool = False,
-    out: str | PathLike[str] = "runs",
+    out: File = "runs",
 ) -> Results:
-    """Do what `labelm run` does: run a config file into a new session in `out`, and leave its report.
+    """Do what `labelm run` does: run a config into a new session in `out`, and leave its report.
 
     `overrides` is a dict such as `{"encoding.repeat": 2}`, or texts as typed after `--set`.
+    With a `procedure` of your own, `config` may be just a bench.
     Raises InputError before any instrument is touched, and LabelmError if the bench or the disk fails.
     """
+    folder, planned = Path(out).absolute(), _plan(config, overrides, procedure)
+    with _to_the_end() as summaries:
+        lifecycle.run_queue([planned], folder, NotebookView(), summaries.append, dry_run=dry_run)
+    return load(summaries[0]["session"])
+
+
+def plan(config: Source, overrides: Overrides = (), *, procedure: Function | None = None) -> dict[str, Any]:
+    """What `labelm plan --json` prints."""
+    return lifecycle.describe(_plan(config, overrides, procedure))
+
+
+@stop_on_signals()
+def resume(
+    path: File, overrides: Overrides = (), *, procedure: Function | None = None, accept_drift: bool = False
+) -> Results:
+    """Do what `labelm resume` does."""
+    refuse_while_importing()
+    with _to_the_end() as summaries:
+        lifecycle.resume(
+            Path(path),
+            _changes(overrides),
+            NotebookView(),
+            summaries.append,
+            accept_drift=accept_drift,
+            function=procedure,
+        )
+    return load(summaries[0]["session"])
+
+
+def replay(path: File, overrides: Overrides = (), *, procedure: Function | None = None) -> Results:
+    """Do what `labelm replay` does. The summary has `reproduced` and `differences`."""
+    summary = lifecycle.replay(session := open_session(Path(path)), _changes(overrides), function=procedure)
+    return _results(session, summary | {"state": session.state})
+
+
+def bench(
+    config: Source | None = None, overrides: Overrides = (), *, dry_run: bool = False, out: File = "runs"
+) -> OpenBench:
+    """Connect, check and switch on the bench, to use it by hand. Its session goes into `out`."""
+    refuse_while_importing()
+    loaded = load_bench(None if config is None else _source(config), _changes(overrides))
+    view = NotebookView(shows_progress=False)
+    return OpenBench(
+        loaded.model_copy(update={"procedure": None}), Path(out).absolute(), view, dry_run=dry_run
+    )
+
+
+def load(path: File) -> Results:
+    """Read a session, which may be partial or still running. The file is left as it is."""
+    session = open_session(Path(path))
+    return _results(session, summarise(session))
+
+
+def _results(session: Session, summary: Summary) -> Results:
+    with session.suspected():
+        rows: dict[str, Any] = {}
+        if layout.TASK in session:
+            task = session.task
+            rows = {
+                "features": pd.DataFrame(task.features, columns=list(task.feature_names)),
+                "target": labelled(task, task.target).rename(task.target_name),
+                "hidden": session.get(layout.HIDDEN),
+                "lines": session.get(layout.HIDDEN_LINES),
+            }
+        config, tables, arrays = (
+            session.config.model_dump(mode="json"),
+            session_tables(session),
+            session.get(layout.ARRAYS),
+        )
+        return Results(
+            session.path, session.simulated, summary["state"], summary, config, tables, arrays, **rows
+        )
+
+
+def _plan(config: Source, overrides: Overrides, function: Function | None) -> Plan:
+    refuse_while_importing()
+    if function is None:
+        return lifecycle.plan_config(load_config(_source(config), _changes(overrides)))
+    if not callable(function):
+        raise InputError(f"procedure is {function!r}. Pass a function, which is called with the bench.")
+    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": Own(function).name})
+    return lifecycle.plan_config(loaded, function)
+
+
+@contextmanager
+def _to_the_end() -> Iterator[list[Summary]]:
     summaries: list[Summary] = []
-    folder, plans = Path(out).absolute(), plan_files([Path(config)], _plain(overrides))
     try:
-        run_queue(plans, folder, _Logging(), summaries.append, dry_run=dry_run)
+        yield summaries
     except UnfinishedError as error:
         _leave_report(path := Path(error.summary["session"]))
         note = f"All that was measured is saved. `labelm resume` finishes {path}"
@@ -71,41 +166,30 @@ def run(
             raise error.__cause__ from None
         error.add_note(note)
         raise
-    _leave_report(path := Path(summaries[0]["session"]))
-    return load(path)
-
-
-def load(path: str | PathLike[str]) -> Results:
-    """Read a session, which may be partial or still running. The file is left as it is."""
-    session = open_session(Path(path))
-    with refusing_damage(session.path):
-        summary, rows = summarise(session), dict[str, Any]()
-        if session.kind != "calibration":
-            task = read_task(session)
-            rows = {
-                "features": pd.DataFrame(task.features, columns=list(task.feature_names)),
-                "target": labelled(task, task.target).rename(task.target_name),
-                "hidden": session["hidden/power"],
-                "lines": session["hidden/line"],
-            }
-        config, tables = session.config.model_dump(mode="json"), session_tables(session)
-        return Results(session.path, session.simulated, summary["state"], summary, config, tables, **rows)
-
-
-class _Logging(Observer):
-    def warn(self, text: str) -> None:
-        _logger.warning(text)
+    _leave_report(Path(summaries[0]["session"]))
 
 
 def _leave_report(path: Path) -> None:
     try:
         leave_report(path)
     except Exception as error:  # the caller must still get the results
-        _logger.warning("No report was written (%s).", error)
+        logger.warning("No report was written (%s).", error)
 
 
-def _plain(overrides: Overrides) -> Overrides:
+def _source(config: Source) -> Path | dict[str, Any]:
+    if not isinstance(config, Mapping | str | PathLike):
+        raise InputError(f"The config is a {type(config).__name__}. Give a YAML file's path, or a dict.")
+    return dict(_plain(config)) if isinstance(config, Mapping) else Path(config)
+
+
+def _changes(overrides: Overrides) -> dict[str, object]:
+    return parse_overrides([overrides] if isinstance(overrides, str) else _plain(overrides))
+
+
+def _plain(value: Any) -> Any:
     """A loop over `np.linspace` gives NumPy's numbers, which the config does not take."""
-    if isinstance(overrides, Mapping):
-        return {k: v.tolist() if isinstance(v, np.generic | np.ndarray) else v for k, v in overrides.items()}
-    return [overrides] if isinstance(overrides, str) else overrides
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

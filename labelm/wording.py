@@ -38,3 +38,15 @@ def evidence_text(result: dict[str, Any]) -> str:
         else f"upper bound {high} (95 % interval)"
     )
     return f"{errors}; {rows}; {bound}"
+
+
+OWN_PHASES = {"reference": "references"} | dict.fromkeys(
+    ("dark", "settling", "check", "survey", "recheck"), "checks"
+)
+"""The steps that the bench takes of its own accord, and what users see them as."""
+
+
+def phase_name(phase: str) -> str:
+    """A phase as users see it, without the number of its repartition."""
+    name = phase.rstrip("0123456789. ") or phase
+    return (OWN_PHASES | {"anchor": "optical constants"}).get(name, name)

@@ -8,10 +8,10 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from labelm.acquisition import Observer
 from labelm.config import load_bench, to_yaml
 from labelm.emulator import Emulator
-from labelm.measuring import Observer
-from labelm.running import plan_files, resume, run_queue
+from labelm.lifecycle import plan_files, resume, run_queue
 from labelm.session import Log, Session
 
 ROOT = Path(__file__).parents[1]

@@ -1,6 +1,7 @@
 """A WaveShaper profile on the vendor's 1 GHz grid, its WSP text, and the rules that a unit enforces."""
 
 import io
+import math
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -28,7 +29,7 @@ class FilterLimits:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Attenuation and output port for each GHz from `start_ghz` upward. Port 0 blocks; phase is zero.
+    """Attenuation, output port and phase for each GHz from `start_ghz` upward. Port 0 blocks.
 
     Whole GHz, because a grid built from floats in THz gains or loses a row.
     """
@@ -36,11 +37,15 @@ class Profile:
     start_ghz: int
     attenuation_db: NDArray[np.float64]
     port: NDArray[np.int64]
+    phase_rad: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    """Left out, it is zero."""
     _fits: set[FilterLimits] = field(default_factory=set, init=False, repr=False)
 
     def __post_init__(self) -> None:
         # A profile is checked and turned into text only once, so its arrays must not change afterwards.
-        for name in ("attenuation_db", "port"):
+        if not len(self.phase_rad):
+            object.__setattr__(self, "phase_rad", np.zeros(len(self.port)))
+        for name in ("attenuation_db", "port", "phase_rad"):
             frozen = np.array(getattr(self, name))
             frozen.flags.writeable = False
             object.__setattr__(self, name, frozen)
@@ -70,7 +75,7 @@ class Profile:
         start_ghz = round(frequency_ghz[0])
         if np.abs(frequency_ghz - start_ghz - np.arange(len(table))).max() > 1e-3:
             raise ProfileRefusedError(-33, "frequencies must ascend in steps of 0.001 THz")
-        return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64))
+        return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64), table[:, 2])
 
     @property
     def stop_ghz(self) -> int:
@@ -85,17 +90,19 @@ class Profile:
             earlier.start_ghz,
             np.where(covered, self.attenuation_db[row], earlier.attenuation_db),
             np.where(covered, self.port[row], earlier.port),
+            np.where(covered, self.phase_rad[row], earlier.phase_rad),
         )
 
     @cached_property
     def wsp(self) -> str:
         """The text that the vendor's API and software read."""
         frequencies = _frequency_column(self.start_ghz, len(self.port))
-        changes = np.flatnonzero((np.diff(self.port) != 0) | (np.diff(self.attenuation_db) != 0)) + 1
+        changes = np.flatnonzero(np.diff([self.port, self.attenuation_db, self.phase_rad]).any(axis=0)) + 1
         runs = []
         for first, end in pairwise([0, *changes.tolist(), len(self.port)]):
             # Adding 0.0 turns -0.0, which would be written with its sign, into 0.0.
-            rest = f"\t{self.attenuation_db[first] + 0.0:.4f}\t0.0000\t{int(self.port[first])}\n"
+            attenuation_db, phase_rad = self.attenuation_db[first] + 0.0, self.phase_rad[first] % math.tau
+            rest = f"\t{attenuation_db:.4f}\t{phase_rad:.4f}\t{int(self.port[first])}\n"
             runs.append(rest.join(frequencies[first:end]) + rest)
         return "".join(runs)
 
@@ -103,8 +110,10 @@ class Profile:
         """Raise `ProfileRefusedError`, with the vendor's code, unless a unit with these limits takes it."""
         if limits in self._fits:
             return
-        if not len(self.port) or self.port.shape != self.attenuation_db.shape:
-            raise ProfileRefusedError(-32, "each row needs one attenuation and one port")
+        if not len(self.port) or not self.port.shape == self.attenuation_db.shape == self.phase_rad.shape:
+            raise ProfileRefusedError(-32, "each row needs one attenuation, one phase and one port")
+        if not np.isfinite(self.phase_rad).all():
+            raise ProfileRefusedError(-32, "phase must be finite")
         if self.start_ghz < limits.start_ghz or self.stop_ghz > limits.stop_ghz + 1:
             span = f"{limits.start_ghz / 1000:.3f} to {limits.stop_ghz / 1000:.3f} THz"
             raise ProfileRefusedError(-30, f"frequencies outside the unit's range, {span}")
@@ -120,7 +129,10 @@ class Profile:
         """With each band blocked that is too narrow to be sent."""
         narrow = self._in_narrow_band()
         return Profile(
-            self.start_ghz, np.where(narrow, BLOCKED_DB, self.attenuation_db), np.where(narrow, 0, self.port)
+            self.start_ghz,
+            np.where(narrow, BLOCKED_DB, self.attenuation_db),
+            np.where(narrow, 0, self.port),
+            self.phase_rad,
         )
 
     def _in_narrow_band(self) -> NDArray[np.bool_]:

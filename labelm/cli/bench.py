@@ -7,19 +7,19 @@ import typer
 from labelm.cli.options import BenchFile, DryRun, Json, Set
 from labelm.errors import InputError, LabelmError
 
-_GLANCE_EVERY_S = 0.1
+_SHOW_EVERY_S = 0.1
 
 
 def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_json: Json = False) -> None:
     """Connect, identify, and prove with light that the bench works."""
     from dataclasses import asdict
 
+    from labelm.acquisition import ConnectError, FailedCheckError
     from labelm.cli.live import Warnings, bars
     from labelm.cli.terminal import say, say_json, stderr, stdout
     from labelm.config import load_bench
-    from labelm.measuring import ConnectError, FailedCheckError
+    from labelm.lifecycle.inspection import inspecting
     from labelm.optics import NODES
-    from labelm.running.inspection import inspecting
 
     loaded = load_bench(config, overrides or ())
     simulated = dry_run or loaded.bench.emulated or not loaded.bench.is_real
@@ -30,12 +30,12 @@ def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_
             found["simulated"] = inspection.session.simulated
             if found["simulated"]:
                 say("SIMULATED: no real light is measured.", "bold yellow", to=console)
-            for role, identity in inspection.bench.identities.items():
+            for role, identity in inspection.instruments.identities.items():
                 found["instruments"][role] = str(identity)
                 say(f"{role:15} {identity}", to=console)
-            inspection.bench.check_suits(loaded.bench)
-            findings, spectrum = inspection.check()
-            found |= {"checks": list(map(asdict, findings)), "spectrum": spectrum.tolist()}
+            inspection.instruments.check_suits(loaded.bench)
+            findings, spectrum, drift = inspection.check()
+            found |= {"checks": list(map(asdict, findings)), "spectrum": spectrum.tolist(), "drift": drift}
         found["passed"] = True
     except LabelmError as error:
         found["error"] = str(error)
@@ -74,10 +74,10 @@ def monitor(
     import time
     from itertools import islice
 
-    from labelm.cli.glances import showing_glances
     from labelm.cli.live import Warnings
+    from labelm.cli.monitor_view import showing_readings
     from labelm.config import load_bench
-    from labelm.running.inspection import inspecting
+    from labelm.lifecycle.inspection import inspecting
 
     loaded = load_bench(config, overrides or ())
     ports = loaded.bench.readout_filter.ports
@@ -87,11 +87,11 @@ def monitor(
         raise InputError("--sweep reads every line on every port. Leave out --line and --port.")
     with (
         inspecting(loaded, Warnings(), dry_run=dry_run) as inspection,
-        showing_glances(inspection, as_json) as show,
+        showing_readings(inspection, as_json) as show,
     ):
-        inspection.bench.check_suits(loaded.bench)
+        inspection.instruments.check_suits(loaded.bench)
         due_s = 0.0
-        for glance in islice(inspection.monitor(port or ports[0], line, sweep=sweep), count):
+        for seen in islice(inspection.monitor(port or ports[0], line, sweep=sweep), count):
             time.sleep(max(due_s - time.monotonic(), 0))
-            due_s = time.monotonic() + _GLANCE_EVERY_S
-            show(glance)
+            due_s = time.monotonic() + _SHOW_EVERY_S
+            show(seen)

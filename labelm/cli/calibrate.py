@@ -19,17 +19,16 @@ def calibrate(
 ) -> None:
     """Measure the bench, and write a new bench file.
 
-    With that file, a dry run is a twin of this bench. It takes about four minutes.
+    With that file, a dry run is a twin of this bench. It takes about five minutes.
     """
-    from labelm.calibration import CalibrationPlan
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_resume
     from labelm.config import load_bench
-    from labelm.running import refuse_unless_new, run_queue
+    from labelm.lifecycle import plan_calibration, refuse_unless_new, run_queue
 
     loaded = load_bench(config, overrides or ()).model_copy(update={"name": "calibration"})
     refuse_unless_new("--write", write)
-    plan = CalibrationPlan(loaded, str(write.resolve()))
+    plan = plan_calibration(loaded, write)
     with offering_resume(as_json):
         run_queue(
             [plan], out, LiveView(), partial(finish, as_json=as_json, bench_file=write), dry_run=dry_run

@@ -1,6 +1,7 @@
 """The live view of a run: phase, progress, time left, and the last hidden layer."""
 
 import time
+from datetime import datetime
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -8,11 +9,9 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from labelm.acquisition import Observer, Progress
 from labelm.arrays import Floats, Ints
 from labelm.cli.terminal import later, nearby, plain, redraw, say, stderr, warn
-from labelm.measuring import Observer, Progress, phase_name
-from labelm.session import Status
-from labelm.wording import duration_text
 
 _BAR_ROWS = 4
 _LINE_EVERY_S = 30
@@ -43,38 +42,26 @@ class LiveView(Warnings):
 
     def begin(self, progress: Progress) -> None:
         self._watched, session = progress, progress.session
-        self._title = session.config.name + (" (SIMULATED)" if session.simulated else "")
+        title = session.config.name + (" (SIMULATED)" if session.simulated else "")
         self._live = Live(console=stderr, auto_refresh=False, transient=True, redirect_stdout=False)
-        self._start = len(session.log), session.log.time_s
         self._next_line_s = time.monotonic() + _LINE_EVERY_S
-        say(f"{self._title}: writing {nearby(session.path)}", to=stderr)
+        say(f"{title}: writing {nearby(session.path)}", to=stderr)
 
     def tick(self) -> None:
         # Not before the first step, which may have to ask the user to switch the RF on.
-        if not (progress := self._watched) or len(progress.session.log) == self._start[0]:
+        if not (progress := self._watched) or len(progress.session.log) == progress.first_step:
             return
         if stderr.is_terminal:
             redraw(self._live, self._draw(progress))
         elif time.monotonic() > self._next_line_s:
             self._next_line_s += _LINE_EVERY_S
-            say(self._progress(progress)[0], to=stderr)
+            say(f"{datetime.now():%H:%M:%S} {progress.text}", to=stderr)
 
     def end(self) -> None:
         if self._watched:
             self._watched = None
             later(self._live.stop)
 
-    def _progress(self, progress: Progress) -> tuple[str, float]:
-        log = progress.session.log
-        planned = progress.session["log/planned_steps"]
-        done = int((log.steps["status"] == Status.GOOD).sum())
-        pace_s = (log.time_s - self._start[1]) / max(len(log) - self._start[0], 1)
-        left = duration_text(max(planned - done, 0) * pace_s)
-        count = f"{done} of {max(planned, done)} settles"
-        text = f"{self._title}: {phase_name(progress.phase)}, {count}, {left} of bench time left"
-        return text, min(done / planned, 1)
-
     def _draw(self, progress: Progress) -> RenderableType:
-        text, share = self._progress(progress)
-        parts: list[RenderableType] = [plain(text, "bold"), ProgressBar(1, share, width=63)]
+        parts: list[RenderableType] = [plain(progress.text, "bold"), ProgressBar(1, progress.share, width=63)]
         return Group(*parts, Text(), *([bars(*progress.hidden)] if progress.hidden else []))

@@ -11,8 +11,7 @@ def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: 
     Touches no instrument.
     """
     from labelm.cli.terminal import say, say_json
-    from labelm.experiment import describe
-    from labelm.running import plan_files
+    from labelm.lifecycle import describe, plan_files
     from labelm.wording import duration_text
 
     described = [describe(each) for each in plan_files([config], overrides or (), over or ())]
@@ -30,6 +29,26 @@ def _show(plan: dict[str, Any]) -> None:
     from labelm.wording import bench_time_text, duration_text
 
     say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
+    if "encoding" in plan:
+        _show_rows(plan)
+    table = Table("phase", "settles", box=None)
+    for phase, settles in plan["phases"].items():
+        table.add_row(plain(phase), f"{settles:7}")
+    say(table)
+    time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
+    say(f"\n{plan['settles']} settles, {time}", "bold")
+    for way in plan["faster"]:
+        say(f"With {way['set']}: {way['settles']} settles, {duration_text(way['bench_seconds'])}")
+    for note in plan["notes"]:
+        say(f"Note: {note}")
+    say()
+
+
+def _show_rows(plan: dict[str, Any]) -> None:
+    from rich.table import Table
+
+    from labelm.cli.terminal import plain, say
+
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     say(f"{plan['training_rows']} training rows, {plan['repartitions']} repartition(s)\n")
@@ -38,15 +57,4 @@ def _show(plan: dict[str, Any]) -> None:
         lines = " ".join(map(str, feature["lines"]))
         table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", "faint" * feature["faint"])
     say(table)
-    say()
-    table = Table("phase", "settles", box=None)
-    for phase, settles in plan["phases"].items():
-        table.add_row(phase, f"{settles:7}")
-    say(table)
-    time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
-    say(f"\n{plan['settles']} settles, {time}", "bold")
-    for way in plan["faster"]:
-        say(f"With {way['set']}: {way['settles']} settles, {duration_text(way['bench_seconds'])}")
-    for note in plan["notes"]:
-        say(f"Note: {note}")
     say()

@@ -34,7 +34,7 @@ def predict(
     """
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_new_addresses, offering_resume
-    from labelm.running import plan_new_rows, run_queue
+    from labelm.lifecycle import plan_new_rows, run_queue
 
     modes = [f"readout.modes={','.join(mode)}"] if mode else []
     plan = plan_new_rows(session, table, [*(overrides or ()), *modes], dry_run=dry_run)

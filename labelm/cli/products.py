@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from labelm.calibration import write_bench_file
-from labelm.running import Summary
-from labelm.session import Session
+from labelm.lifecycle import Summary
+from labelm.procedures.calibration import write_bench_file
+from labelm.session import Session, layout
 
 
 def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
-    if summary["kind"] == "experiment" or not summary["complete"]:
+    if summary["kind"] not in ("prediction", "calibration") or not summary["complete"]:
         return {}
     from labelm.reports import save_calibration_figure, write_predictions
 
@@ -31,14 +31,14 @@ def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
 
 def _place_for_bench_file(session: Session) -> Path:
     """Where `--write` said, for a resumed session. But it may be someone else's, and name any place."""
-    asked = Path(session["@bench_file"])
+    asked = Path(session.get(layout.BENCH_FILE))
     is_here = asked.suffix in (".yaml", ".yml") and asked.parent in (
         Path.cwd(),
         session.path.resolve().parent.parent,
     )
     return (
         asked
-        if is_here and not asked.exists() and "@replay_of" not in session.contents
+        if is_here and not asked.exists() and layout.REPLAY_OF not in session
         else _beside(session, "bench.yaml")
     )
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from labelm.acquisition import ConnectError
 from labelm.cli.products import write_products
 from labelm.cli.terminal import command_line, nearby, say, say_json, warn
 from labelm.errors import LabelmError
-from labelm.measuring import ConnectError
-from labelm.running import Summary, UnfinishedError
+from labelm.lifecycle import Summary, UnfinishedError
+from labelm.procedures.own import is_near
 from labelm.session import Session, newest
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
 
@@ -34,6 +35,8 @@ def show_summary(summary: Summary, as_json: bool) -> None:
                 if key in rivals
             )
             say(f"      on the same rows: {', '.join(scores)}")
+    if summary.get("returned") is not None:
+        say(f"  returned: {summary['returned']}")
     for line in summary.get("findings", ()):
         say(f"  {line}")
     for note in summary["notes"]:
@@ -73,7 +76,9 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         yield
     except UnfinishedError as error:
         _point_to_a_spare(error.summary)
-        command = command_line("labelm", "resume", nearby(error.summary["session"]))
+        name = error.session.config.procedure
+        trusting = ["--set", f"procedure={name}"] if name and not is_near(name) else []
+        command = command_line("labelm", "resume", nearby(error.summary["session"]), *trusting)
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
         advice = "All that was measured is saved. To carry on:"
         if not newest(error.session.path).exists():

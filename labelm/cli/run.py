@@ -25,8 +25,7 @@ def run(
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_resume
     from labelm.cli.terminal import say, stderr
-    from labelm.experiment import design_notes
-    from labelm.running import plan_files, run_queue
+    from labelm.lifecycle import plan_files, run_queue
     from labelm.wording import bench_time_text
 
     plans = plan_files(configs, overrides or (), over or ())
@@ -34,7 +33,7 @@ def run(
         if plan.config.bench.is_real and not dry_run:  # now, while stopping costs nothing
             time = bench_time_text(plan.cost.bench_seconds, plan.cost.includes_uploads)
             say(f"{plan.config.name}: {plan.cost.settles} settles, about {time}", to=stderr)
-            for note in design_notes(plan.config, plan.task, plan.design):
+            for note in plan.notes:
                 say(f"Note: {note}", to=stderr)
     with offering_resume(as_json):
         run_queue(plans, out, LiveView(), partial(finish, as_json=as_json), dry_run=dry_run)
@@ -47,13 +46,13 @@ def resume(
 
     If an instrument has a new address, give it with --set, or name a bench file with --set bench=FILE.
     """
-    from labelm import running
+    from labelm import lifecycle
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_new_addresses, offering_resume
 
     with offering_resume(as_json), offering_new_addresses():
         done = partial(finish, as_json=as_json)
-        running.resume(session, overrides or (), LiveView(), done, accept_drift=accept_drift)
+        lifecycle.resume(session, overrides or (), LiveView(), done, accept_drift=accept_drift)
 
 
 def replay(
@@ -66,12 +65,12 @@ def replay(
 
     Says whether the stored results came out again. With --set, analyses the readings anew.
     """
-    from labelm import running
+    from labelm import lifecycle
     from labelm.cli.results import finish, show_summary
     from labelm.cli.terminal import say
     from labelm.session import Session
 
-    summary = running.replay(Session.read(session), overrides or (), out)
+    summary = lifecycle.replay(Session.read(session), overrides or (), out)
     (finish if out else show_summary)(summary, as_json)
     if summary["differences"]:
         raise LabelmError(

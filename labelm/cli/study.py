@@ -57,7 +57,7 @@ def study(
                 fill_scan(plan, scan, folder / f"{topic}-{task}.h5", progress, jobs=jobs or -1)
 
     with house_style():
-        figures = {"comb": comb_figure(BenchConfig().modulation)}
+        figures = {"comb": comb_figure(BenchConfig().expected)}
         figures |= {topic: scans_figure(scans) for topic, scans in by_topic.items()}
         paths = [str(folder / f"{topic}.{image_format}") for topic in figures]
         for path, figure in zip(paths, figures.values(), strict=True):

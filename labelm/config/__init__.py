@@ -1,14 +1,15 @@
 """The config: its sections, and how it is read and checked."""
 
-from labelm.config.bench import BenchConfig, FilterConfig
+from labelm.config.bench import FILTERS, BenchConfig, FilterConfig
 from labelm.config.drivers import addresses, driver_maker, integration_s, make_drivers, resolved_addresses
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
 from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
 from labelm.config.model import FilterModel, ModelConfig
-from labelm.config.values import BadValueError
 from labelm.config.yaml_files import parse_yaml, to_yaml, write_yaml
+from labelm.values import BadValueError
 
 __all__ = [
+    "FILTERS",
     "BadValueError",
     "BenchConfig",
     "Config",

@@ -1,15 +1,19 @@
 """The `bench` block: the instruments, their settings, and the limits that protect them."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from labelm.config.model import ModelConfig
-from labelm.config.values import BadValueError, NotNegative, Number, Section, Whole
-from labelm.optics import Grid, Modulation
+from labelm.optics import FilterParameters, Grid, Model, Parameters
+from labelm.optics.fitting import MODULATORS
+from labelm.values import BadValueError, NotNegative, Number, Section, Whole
 
 SIMULATED = "simulated"
+FILTERS = ("input_filter", "readout_filter")
+_STATED = ("width_ghz", "step_db", "block_db")
+_KNOWN = {False: _STATED, True: (*_STATED, "attenuation_error", "line_loss_db")}
 Port = Annotated[Whole, Field(ge=1, le=4)]
 
 
@@ -32,6 +36,8 @@ class RFConfig(InstrumentConfig):
     power_dbm: Annotated[Number, Field(ge=-150, le=40)] = -5.0
     max_power_dbm: Number | None = None
     """The highest level that the amplifiers and modulators take. Required on a real bench."""
+    trim_db: Annotated[Number, Field(ge=0, le=3)] = 0.5
+    """How far labelm may move the level to hold the comb. It never goes past max_power_dbm."""
     warm_up_s: Annotated[Number, Field(ge=0, le=86_400)] = 0.0
     """How long the RF is on before the first reading."""
 
@@ -105,12 +111,42 @@ class BenchConfig(Section):
         """Whether it is run through drivers, as an emulated bench is too."""
         return self.rf.driver != SIMULATED
 
+    def optics(self, parameters: Parameters) -> Model:
+        """These parameters on this bench's lines and ports."""
+        grids = self.grid(self.input_filter), self.grid(self.readout_filter)
+        return Model(parameters, self.laser_thz * 1000, *grids, self.readout_filter.ports)
+
+    def at_level(self, parameters: Parameters) -> Model:
+        """As `optics`, moved from the level at which `model` holds to the one that is set."""
+        level_dbm = self.model.at_power_dbm
+        return self.optics(parameters).louder(0 if level_dbm is None else self.rf.power_dbm - level_dbm)
+
     @property
-    def modulation(self) -> Modulation:
-        """The modulators as the model has them, at the RF level that is set."""
-        model = self.model
-        stated = Modulation(model.m1, model.m2, model.epsilon, model.phi_rad, model.theta_rad)
-        return stated if model.at_power_dbm is None else stated.louder(self.rf.power_dbm - model.at_power_dbm)
+    def expected(self) -> Model:
+        """What a run may know of the bench beforehand. The twins' own secrets are no part of it."""
+        stated = self.model.effective() if self.model.ideal else self.model
+        filters = {
+            role: FilterParameters.model_construct(
+                **{name: getattr(getattr(stated, role), name) for name in _KNOWN[self.model.calibrated]},
+                offset_ghz=getattr(self, role).offset_ghz,
+            )
+            for role in FILTERS
+        }
+        known: dict[str, Any] = {name: getattr(stated, name) for name in Parameters.model_fields}
+        known |= filters | {"laser_offset_ghz": 0.0}
+        return self.at_level(Parameters.model_construct(**known))
+
+    def ideal(self, *, with_crosstalk: bool = False) -> Model:
+        """The modulators alone, or with the input filter's width."""
+        known = self.expected.parameters
+        perfect = FilterParameters(width_ghz=0.0, step_db=0.0, block_db=1000.0)
+        first = perfect.model_copy(
+            update={"width_ghz": self.model.input_filter.width_ghz if with_crosstalk else 0.0}
+        )
+        modulators = {name: getattr(known, name) for name in MODULATORS}
+        return self.optics(
+            Parameters.model_construct(**modulators, input_filter=first, readout_filter=perfect)
+        )
 
     @property
     def model_level(self) -> dict[str, object]:
@@ -145,7 +181,8 @@ class BenchConfig(Section):
 
     @model_validator(mode="after")
     def _model_fits_the_bench(self) -> Self:
-        if self.modulation.m1 > 60 or self.modulation.m2 > 60:
+        driven = self.at_level(self.model).parameters
+        if driven.m1 > 60 or driven.m2 > 60:
             raise BadValueError("model.at_power_dbm", "is far below rf.power_dbm. Check both levels.")
         photodiodes = len(self.readout_filter.ports)
         for key, values, needed in (

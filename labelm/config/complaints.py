@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from labelm.config.values import BadValueError
+from labelm.values import BadValueError
 
 _EXPECTED = {
     "model_type": "a block of `key: value` lines",

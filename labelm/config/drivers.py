@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from labelm.config.bench import SIMULATED, BenchConfig
 from labelm.config.complaints import complaints, unknown_key
-from labelm.config.values import BadValueError
 from labelm.errors import InputError
+from labelm.values import BadValueError
 from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, WaveShaper
 
 INTERFACES: dict[str, type] = {

@@ -7,9 +7,9 @@ from pydantic import Field, field_validator, model_validator
 
 from labelm import limits
 from labelm.config.bench import BenchConfig
-from labelm.config.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 from labelm.learning import Rule
 from labelm.optics import Placement, Scale
+from labelm.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
@@ -92,12 +92,28 @@ class Config(Section):
     name: Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)] = "run"
     """Default: the config file's name."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
-    task: TaskConfig
+    procedure: str | None = None
+    """Your own, as file.py:function, in place of the experiment. It needs no task."""
+    task: TaskConfig = TaskConfig.model_construct()
     encoding: EncodingConfig = EncodingConfig()
     training: TrainingConfig = TrainingConfig()
     readout: ReadoutConfig = ReadoutConfig()
     bench: BenchConfig = BenchConfig()
     """The bench block, or a file that holds it. Default: the paper's bench, simulated."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_procedure_needs_no_task(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        if not data.get("procedure"):
+            return {"task": {}} | data
+        is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
+        return {key: value for key, value in data.items() if key != "task" or not is_empty}
+
+    @property
+    def has_task(self) -> bool:
+        return bool(self.task.dataset or self.task.file)
 
     @property
     def measures_every_row(self) -> bool:

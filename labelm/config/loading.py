@@ -13,9 +13,9 @@ from labelm.config.bench import SIMULATED, BenchConfig
 from labelm.config.complaints import complaints
 from labelm.config.drivers import INTERFACES, check_drivers, path_options
 from labelm.config.experiment import Config
-from labelm.config.values import BadValueError
 from labelm.config.yaml_files import parse_yaml, read_yaml
 from labelm.errors import InputError
+from labelm.values import BadValueError
 from labelm_drivers import DRIVERS
 
 Document = dict[str, Any]
@@ -23,8 +23,8 @@ Overrides = Iterable[str] | Mapping[str, object]
 """Either `dotted.key=value` texts, as typed after `--set`, or dotted keys with their values."""
 
 
-def load_config(path: Path, overrides: Overrides = ()) -> Config:
-    document = read_yaml(path)
+def load_config(source: Path | Document, overrides: Overrides = ()) -> Config:
+    path, document = _read(source)
     if _is_bench(document):
         raise InputError(
             f"{path}: is a bench file. Give a config with a task, and `bench: {path.name}` in it."
@@ -33,14 +33,15 @@ def load_config(path: Path, overrides: Overrides = ()) -> Config:
     return _load(document, path, overrides)
 
 
-def load_bench(path: Path | None, overrides: Overrides = ()) -> Config:
-    """For commands that need no task: `path` is a config, a bench file, or None for the default bench."""
-    document = read_yaml(path) if path else {}
+def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Config:
+    """For work that needs no task: `source` is a config, a bench, or None for the default bench."""
+    path, document = (Path("the default bench"), {}) if source is None else _read(source)
     if not document.keys() & Config.model_fields.keys():
-        document = {"bench": str(path.name) if path else {}}
-    document.setdefault("name", path.stem if path else "bench")
-    document.setdefault("task", {"dataset": "iris"})
-    return _load(document, path or Path("the default bench"), overrides, needs_task=False)
+        document = {"bench": path.name if isinstance(source, Path) else document}
+    document.setdefault("name", path.stem if isinstance(source, Path) else "bench")
+    if not document.get("procedure") and "procedure" not in (overrides := parse_overrides(overrides)):
+        document.setdefault("task", {"dataset": "iris"})
+    return _load(document, path, overrides, needs_task=False)
 
 
 def override(config: Config, overrides: Overrides) -> Config:
@@ -66,6 +67,12 @@ def full_key(key: str) -> str:
     return f"bench.{key}" if key.partition(".")[0] in BenchConfig.model_fields else key
 
 
+def _read(source: Path | Document) -> tuple[Path, Document]:
+    return (
+        (source, read_yaml(source)) if isinstance(source, Path) else (Path("config"), copy.deepcopy(source))
+    )
+
+
 def _is_bench(document: Document) -> bool:
     return (
         bool(document.keys() & BenchConfig.model_fields.keys())
@@ -77,6 +84,7 @@ def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool
     sources = {"": str(path)}
     changes = parse_overrides(overrides)
     _anchor(document.get("task"), ["file"], path.parent)
+    _anchor_procedure(document, path.parent)
     if "bench" in changes:
         document["bench"], sources["bench"] = changes.pop("bench"), "--set"
         _include_bench(document, Path(), sources)
@@ -102,6 +110,13 @@ def _include_bench(document: Document, folder: Path, sources: dict[str, str]) ->
         document["bench"] = block["bench"] if list(block) == ["bench"] else block
         folder, sources["bench."] = path.parent, str(path)
     _anchor_bench(document.get("bench"), folder)
+
+
+def _anchor_procedure(document: Document, folder: Path) -> None:
+    file, _, function = str(document.get("procedure")).rpartition(":")
+    if file:
+        _anchor(place := {"file": file}, ["file"], folder)
+        document["procedure"] = f"{place['file']}:{function}"
 
 
 def _anchor_bench(bench: object, folder: Path) -> None:
@@ -138,6 +153,7 @@ def _apply(document: Document, changes: dict[str, object], sources: dict[str, st
         block[last] = value
         sources[key] = "--set"
     _anchor(document.get("task"), ["file"], Path())
+    _anchor_procedure(document, Path())
     _anchor_bench(document.get("bench"), Path())
 
 

@@ -1,4 +1,4 @@
-"""Linear discriminant analysis and logistic regression, with a penalty of its own on each node's weight.
+"""Linear discriminant analysis and logistic regression, with a penalty, nodes × nodes, on the weights.
 
 Both take centred nodes and one-hot targets in which every class occurs. Both give weights (nodes × classes)
 and intercepts for the classes' log odds, which sum to zero over the classes: what the classes have in common
@@ -19,26 +19,26 @@ def fit_lda(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, 
     counts = one_hot.sum(axis=0)
     means = centred.T @ one_hot / counts
     within = centred - one_hot @ means.T
-    weights = len(centred) * np.linalg.solve(within.T @ within + np.diag(penalty), means)
+    weights = len(centred) * np.linalg.solve(within.T @ within + penalty, means)
     return _contrasts(weights), _contrasts(np.log(counts) - (means * weights).sum(axis=0) / 2)
 
 
 def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, Floats]:
-    """Minimise the multinomial log loss + Σ penalty_k·W_k² / 2 by Newton's method. The intercept is free."""
+    """Minimise the multinomial log loss + W·penalty·W / 2 by Newton's method. The intercept is free."""
     # Terms × rows and classes × rows, since sums over a short last axis are slow.
     terms, wanted = np.vstack([centred.T, np.ones(len(centred))]), np.ascontiguousarray(one_hot.T)
-    penalty = np.append(penalty, 0.0)
+    penalty = np.pad(penalty, (0, 1))
 
     def assess(weights: Floats) -> tuple[float, Floats]:
         odds = weights @ terms
         odds -= odds.max(axis=0)
         odds -= np.log(np.exp(odds).sum(axis=0))
-        return float((penalty * weights**2).sum() / 2 - (odds * wanted).sum()), np.exp(odds)
+        return float((weights @ penalty * weights).sum() / 2 - (odds * wanted).sum()), np.exp(odds)
 
     weights = np.zeros((len(wanted), len(terms)))
     loss, chance = assess(weights)
     for _ in range(_NEWTON_STEPS):
-        downhill = (wanted - chance) @ terms.T - penalty * weights
+        downhill = (wanted - chance) @ terms.T - weights @ penalty
         step = _newton_step(terms, chance, penalty, downhill)
         if (step * downhill).sum() < _CONVERGED * (1 + loss):
             break
@@ -52,14 +52,14 @@ def _newton_step(terms: Floats, chance: Floats, penalty: Floats, downhill: Float
     """By conjugate gradients, since the whole Hessian would grow with the square of the classes."""
     curvature = chance * (1 - chance) + 1e-12
     if len(chance) == 2:  # one class's weights are the other's, negated
-        step = np.linalg.solve(2 * (terms * curvature[0]) @ terms.T + np.diag(penalty), downhill[0])
+        step = np.linalg.solve(2 * (terms * curvature[0]) @ terms.T + penalty, downhill[0])
         return np.array([step, -step])
-    blocks = np.linalg.inv([(terms * each) @ terms.T + np.diag(penalty) for each in curvature])
+    blocks = np.linalg.inv([(terms * each) @ terms.T + penalty for each in curvature])
 
     def hessian(flat: Floats) -> Floats:
         weights = flat.reshape(downhill.shape)
         change = chance * (weights @ terms)
-        return np.ravel((change - chance * change.sum(axis=0)) @ terms.T + penalty * weights)
+        return np.ravel((change - chance * change.sum(axis=0)) @ terms.T + weights @ penalty)
 
     def guess(flat: Floats) -> Floats:
         weights = blocks @ flat.reshape(*downhill.shape, 1)

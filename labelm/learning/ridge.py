@@ -24,21 +24,22 @@ class Readout:
 
 
 def robustness_penalty(hidden: Floats) -> Floats:
-    """A penalty on each squared weight: the error it would cause if its node were 0.3 % or 1e-4 off.
+    """Nodes × nodes, with on its diagonal each squared weight's cost:
+    the error it would cause if its node were 0.3 % or 1e-4 off.
 
     Large weights that cancel each other do not survive a real filter, nor a hidden layer that was computed.
     """
-    return np.asarray((1e-5 * hidden**2 + 1e-8).sum(axis=0))
+    return np.diag((1e-5 * hidden**2 + 1e-8).sum(axis=0))
 
 
 def fit_ridge(hidden: Floats, wanted: Floats, ridge: float | None, penalty: Floats | None = None) -> Readout:
-    """Minimise |hidden·W + b − wanted|² + Σ (λ + penalty_k)·W_k². With no λ, cross-validation chooses it.
+    """Minimise |hidden·W + b − wanted|² + W·(λ + penalty)·W. With no λ, cross-validation chooses it.
 
     Nodes are centred but never standardised, which would blow up the noise of the silent ones.
     """
     mean, wanted_mean = hidden.mean(axis=0), wanted.mean(axis=0)
     centred, residual = hidden - mean, wanted - wanted_mean
-    stacked = centred if penalty is None else np.vstack([centred, np.diag(np.sqrt(penalty))])
+    stacked = centred if penalty is None else np.vstack([centred, np.linalg.cholesky(penalty).T])
     left, singular, right = np.linalg.svd(stacked, full_matrices=False)
     left = left[: len(hidden)]
     singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)

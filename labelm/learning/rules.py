@@ -20,20 +20,27 @@ _LOG_LOSS_CURVATURE = 0.25
 
 
 def train(
-    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float | None, *, robust: bool = False
+    hidden: Floats,
+    target: Floats,
+    goal: Goal,
+    rule: Rule,
+    ridge: float | None,
+    *,
+    robust: bool = False,
+    drift: Floats | None = None,
 ) -> Readout:
     """Train on these rows alone. `robust` is for weights that meet a real filter, or for computed rows.
 
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
+    `drift`, nodes × nodes, is added to that penalty.
     """
     check_rule(rule, goal)
+    if rule == "auto" and goal.classes:
+        rule = _best_rule(hidden, target, goal, ridge, robust)
+    penalty = robustness_penalty(hidden) + (0 if drift is None else drift)
     if rule == "ridge" or not goal.classes:
-        return fit_ridge(hidden, goal.encode(target), ridge, robustness_penalty(hidden) if robust else None)
-    if rule == "auto":
-        return train(
-            hidden, target, goal, _best_rule(hidden, target, goal, ridge, robust), ridge, robust=robust
-        )
-    return _classifier(hidden, target, goal, rule, ridge or 0.0, robust or ridge is None)
+        return fit_ridge(hidden, goal.encode(target), ridge, penalty if robust else None)
+    return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty * (robust or ridge is None))
 
 
 def rules_for(goal: Goal) -> tuple[Rule, ...]:
@@ -78,10 +85,10 @@ def _best_rule(hidden: Floats, target: Floats, goal: Goal, ridge: float | None, 
 
 
 def _classifier(
-    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float, robust: bool
+    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float, penalty: Floats
 ) -> Readout:
     fit, share = (fit_lda, 1.0) if rule == "lda" else (fit_logistic, _LOG_LOSS_CURVATURE)
-    penalty = max(ridge, _LEAST_PENALTY) + robust * share * robustness_penalty(hidden)
+    penalty = max(ridge, _LEAST_PENALTY) * np.eye(len(penalty)) + share * penalty
     present, codes = np.unique(target.astype(np.int64), return_inverse=True)
     mean = hidden.mean(axis=0)
     # The outputs of the classes that occur sum to zero, so that one which stays at −1 never wins.

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.optics.lines import LINES, SPAN
-from labelm.optics.modulation import Modulation
+from labelm.optics.model import Model
 
 Scale = Literal["power", "db", "amplitude"]
 Placement = Literal["central", "interleaved", "strongest"]
@@ -34,33 +34,33 @@ class Encoding:
             return np.asarray(DIMMEST ** (1 - scaled))
         return np.asarray((np.sqrt(DIMMEST) + (1 - np.sqrt(DIMMEST)) * scaled) ** 2)
 
-    def line_transmission(self, scaled: Floats) -> Floats:
-        """The input filter's power transmission, … × `LINES`, for scaled features, … × features."""
+    def fields(self, scaled: Floats) -> Floats:
+        """The input filter's field transmission, … × `LINES`, for scaled features, … × features."""
         # The outermost lines stand for the rest of the spectrum, and so stay open.
         feature, copy = np.nonzero(np.abs(self.lines) < SPAN)
         result = np.ones((*scaled.shape[:-1], len(LINES)))
-        result[..., self.lines[feature, copy] + SPAN] = self.transmission(scaled)[..., feature]
+        result[..., self.lines[feature, copy] + SPAN] = np.sqrt(self.transmission(scaled))[..., feature]
         return result
 
-    def feature_power(self, modulation: Modulation) -> Floats:
+    def feature_power(self, model: Model) -> Floats:
         """The share of the comb's power that each feature acts on."""
         on_comb = np.abs(self.lines) < SPAN
-        return np.asarray((modulation.comb_power(self.lines * on_comb) * on_comb).sum(axis=1))
+        return np.asarray((model.comb_power(self.lines * on_comb) * on_comb).sum(axis=1))
 
 
-def place(order: Ints, repeat: int, placement: Placement, modulation: Modulation) -> Ints:
+def place(order: Ints, repeat: int, placement: Placement, model: Model) -> Ints:
     """Give each feature `repeat` lines, features × repeat. `order` lists them from the lowest line."""
     count = len(order) * repeat
     lines = np.arange(count) - count // 2
     if placement == "strongest" and count < len(LINES) - 1:
         # Rounded, so that lines of equal power are ranked alike on every machine.
-        power = np.round(modulation.comb_power(LINES[1:-1]), 12)
+        power = np.round(model.comb_power(LINES[1:-1]), 12)
         lines = np.sort(LINES[1:-1][np.lexsort((np.abs(LINES[1:-1]), -power))[:count]])
     groups = lines.reshape(repeat, -1).T if placement == "interleaved" else lines.reshape(-1, repeat)
     return groups[np.argsort(order)]
 
 
-def features_that_fit(modulation: Modulation, placement: Placement) -> int:
+def features_that_fit(model: Model, placement: Placement) -> int:
     """How many features, at one line each, lie within the lit part of the comb."""
-    lit = LINES[modulation.comb_power(LINES) >= LIT]
+    lit = LINES[model.comb_power(LINES) >= LIT]
     return len(lit) if placement == "strongest" else int(min(1 - 2 * lit.min(), 2 * lit.max() + 2))

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.optics.filters import Filter
 from labelm.optics.lines import LINES, SPAN
+from labelm.optics.setting import Filter
 from labelm_drivers.profile import BLOCKED_DB, FilterLimits, Profile
 
 WIDTH_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
@@ -17,7 +17,7 @@ WIDTH_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
 
 @dataclass(frozen=True)
 class Grid:
-    """Where the lines lie on one filter's own frequency scale."""
+    """Where labelm takes the lines to lie, on one filter's own frequency scale."""
 
     laser_ghz: float
     spacing_ghz: float
@@ -25,38 +25,48 @@ class Grid:
     def frequency_ghz(self, lines: Ints) -> Floats:
         return self.laser_ghz + lines * self.spacing_ghz
 
-    def profile(self, wanted: Filter, limits: FilterLimits) -> Profile:
+    def profile(self, wanted: Filter, limits: FilterLimits, follow_ghz: float = 0.0) -> Profile:
         """The unit's whole range, since frequencies that an upload leaves out keep their old setting."""
-        slot, outside_window = _slots(self, limits, wanted.shift_ghz, wanted.window_ghz)
+        slot, is_outside = _range_slots(self, limits, wanted.shift_ghz + follow_ghz, wanted.window_ghz)
         attenuation_db = wanted.attenuation_db[slot]
         # Gaps keep their port: a unit may refuse a band under 10 GHz wide, but takes any attenuation.
-        attenuation_db[outside_window] = BLOCKED_DB
-        return Profile(limits.start_ghz, attenuation_db, wanted.port[slot])
+        attenuation_db[is_outside] = BLOCKED_DB
+        return Profile(limits.start_ghz, attenuation_db, wanted.port[slot], wanted.phase_rad[slot])
 
-    def crosstalk(self, width_ghz: float) -> Floats:
-        """A matrix over `LINES`: the lines' field transmission is the slots' `amplitude @ crosstalk`."""
-        rows_ghz, weights = blur(self.frequency_ghz(LINES), width_ghz)
-        slot = np.clip(np.rint((rows_ghz - self.laser_ghz) / self.spacing_ghz), -SPAN, SPAN).astype(np.int64)
-        matrix = np.zeros((len(LINES), len(LINES)))
-        np.add.at(matrix, (slot + SPAN, LINES[:, None] + SPAN), weights)
-        return matrix
+    def slots(self, rows_ghz: Ints, shift_ghz: float, window_ghz: float) -> tuple[Ints, Bools]:
+        """Each row's place in `LINES`, and whether it lies outside the window."""
+        # Each row goes to its nearest line. A fixed slot of 17 rows would drift by 31 MHz a line.
+        position = (rows_ghz - self.laser_ghz - shift_ghz) / self.spacing_ghz
+        line = np.floor(position + 0.5).astype(np.int64)
+        return np.clip(line, -SPAN, SPAN) + SPAN, np.abs(position - line) * self.spacing_ghz > window_ghz / 2
 
+    def crosstalk(
+        self,
+        width_ghz: float,
+        span: int = SPAN,
+        laser_off_ghz: float = 0.0,
+        shift_ghz: float = 0.0,
+        window_ghz: float = math.inf,
+    ) -> Floats:
+        """Slots × lines −span…span: the lines' field transmission is the slots' `field @ crosstalk`."""
+        rows_ghz, weights = self.blur(width_ghz, span, laser_off_ghz)
+        slot, is_outside = self.slots(rows_ghz, shift_ghz, window_ghz)
+        place = slot * len(slot) + np.arange(len(slot))[:, None]
+        sums = np.bincount(place.ravel(), (weights * ~is_outside).ravel(), len(LINES) * len(slot))
+        return np.asarray(sums, np.float64).reshape(len(LINES), -1)
 
-def blur(frequency_ghz: Floats, width_ghz: float) -> tuple[Ints, Floats]:
-    """The profile rows whose fields add up at each frequency, and their weights: frequencies × rows.
+    def blur(self, width_ghz: float, span: int, laser_off_ghz: float) -> tuple[Ints, Floats]:
+        """The profile rows whose fields add up on each line, and their weights: lines × rows.
 
-    A WaveShaper convolves the wanted field transmission with a Gaussian of this full width at half height.
-    """
-    sigma_ghz = max(width_ghz / WIDTH_PER_SIGMA, 1e-9)
-    reach = math.ceil(6 * sigma_ghz)
-    rows_ghz = np.rint(frequency_ghz).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
-    distance_ghz = rows_ghz - frequency_ghz[:, None]
-    return rows_ghz, ndtr((distance_ghz + 0.5) / sigma_ghz) - ndtr((distance_ghz - 0.5) / sigma_ghz)
+        A WaveShaper convolves the wanted field with a Gaussian of this full width at half height.
+        """
+        sigma_ghz = max(width_ghz / WIDTH_PER_SIGMA, 1e-9)
+        reach = math.ceil(6 * sigma_ghz)
+        lines_ghz = self.frequency_ghz(np.arange(-span, span + 1))[:, None] + laser_off_ghz
+        rows_ghz = np.rint(lines_ghz).astype(np.int64) + np.arange(-reach, reach + 2)
+        return rows_ghz[:, :-1], np.diff(ndtr((rows_ghz - 0.5 - lines_ghz) / sigma_ghz))
 
 
 @lru_cache(maxsize=16)
-def _slots(grid: Grid, limits: FilterLimits, shift_ghz: float, window_ghz: float) -> tuple[Ints, Bools]:
-    # Each row goes to its nearest line. A fixed slot of 17 rows would drift by 31 MHz a line.
-    position = (np.arange(limits.start_ghz, limits.stop_ghz) - grid.laser_ghz - shift_ghz) / grid.spacing_ghz
-    line = np.floor(position + 0.5).astype(np.int64)
-    return np.clip(line, -SPAN, SPAN) + SPAN, np.abs(position - line) * grid.spacing_ghz > window_ghz / 2
+def _range_slots(grid: Grid, limits: FilterLimits, shift_ghz: float, window_ghz: float) -> tuple[Ints, Bools]:
+    return grid.slots(np.arange(limits.start_ghz, limits.stop_ghz), shift_ghz, window_ghz)

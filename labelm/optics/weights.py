@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.optics.filters import Filter
 from labelm.optics.lines import LINES, SPAN
+from labelm.optics.setting import Filter
 from labelm_drivers.profile import BLOCKED_DB, CALIBRATED_RANGE_DB
 
 _FAINTEST_FIELD = 10 ** (-CALIBRATED_RANGE_DB / 20)
@@ -27,11 +27,28 @@ class Response:
     got_db: Floats
 
 
-def weights_filter(weights: Floats, nodes: Ints, ports: tuple[int, int], response: Response) -> Filter:
-    """Positive weights go to the first port and negative ones to the second, each half scaled to its largest.
+def weights_filters(weights: Floats, nodes: Ints, ports: tuple[int, ...], response: Response) -> list[Filter]:
+    """A filter for each row of `weights`, masks × nodes. Their readings add up, so they share one scale.
 
+    Positive weights go to the first port and negative ones to the second, each half scaled to its largest.
     A weight below the filter's range is blocked, or raised to the end of the range if that is nearer.
     """
+    field = np.array([_fields(each, nodes, response) for each in weights])
+    amplitude = (field / np.maximum(field.max(axis=(0, 2), keepdims=True), np.finfo(float).tiny)).sum(axis=1)
+    passes = amplitude > _FAINTEST_FIELD / np.sqrt(2)
+    got_db = -20 * np.log10(np.maximum(amplitude, _FAINTEST_FIELD))
+    set_db = np.minimum(np.interp(got_db, response.got_db, response.set_db), CALIBRATED_RANGE_DB)
+    attenuation_db, port = (
+        np.full((len(weights), len(LINES)), BLOCKED_DB),
+        np.zeros((len(weights), len(LINES)), np.int64),
+    )
+    attenuation_db[:, nodes + SPAN] = np.where(passes, set_db + 0.0, BLOCKED_DB)
+    port[:, nodes + SPAN] = np.where(weights > 0, *ports) * passes
+    return list(map(Filter, attenuation_db, port))
+
+
+def _fields(weights: Floats, nodes: Ints, response: Response) -> Floats:
+    """The slots' field for the positive weights, and for the negative ones."""
     crosstalk = response.crosstalk[np.ix_(nodes + SPAN, nodes + SPAN)]
     # The hidden layer was read through notches, which pass less of a line than a wide band does.
     wanted = weights * np.diagonal(crosstalk) ** 2
@@ -43,16 +60,7 @@ def weights_filter(weights: Floats, nodes: Ints, ports: tuple[int, int], respons
         field = np.array([_slots_for(np.sqrt(half), crosstalk) for half in power])
         # A line also leaks to the port that its neighbours go to.
         stray = (signed_gain * (field @ crosstalk) ** 2 * ~halves).sum(axis=0)
-    field /= np.maximum(field.max(axis=1, keepdims=True), np.finfo(float).tiny)
-    amplitude = field.sum(axis=0)
-    passes = amplitude > _FAINTEST_FIELD / np.sqrt(2)
-    got_db = -20 * np.log10(np.maximum(amplitude, _FAINTEST_FIELD))
-    set_db = np.minimum(np.interp(got_db, response.got_db, response.set_db), CALIBRATED_RANGE_DB)
-
-    attenuation_db, port = np.full(len(LINES), BLOCKED_DB), np.zeros(len(LINES), np.int64)
-    attenuation_db[nodes[passes] + SPAN] = set_db[passes] + 0.0
-    port[nodes[passes] + SPAN] = np.where(weights > 0, *ports)[passes]
-    return Filter(attenuation_db, port)
+    return field
 
 
 def _slots_for(field: Floats, crosstalk: Floats) -> Floats:

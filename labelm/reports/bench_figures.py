@@ -5,12 +5,11 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.figure import Figure
 
-from labelm.measuring import phase_name
 from labelm.reports.line_figures import line_label
 from labelm.reports.readings import Drift
 from labelm.reports.style import COLOURS, GREY, MARKERS, evenly, literal, new_figure
-from labelm.session import Session, Status
-from labelm.wording import duration_text
+from labelm.session import Session, Status, layout
+from labelm.wording import duration_text, phase_name
 
 _MOST_POINTS = 1000
 _MOST_MARKERS = 60
@@ -18,31 +17,45 @@ _MOST_PHASES = 16
 
 
 def drift_figure(session: Session, drift: Drift) -> Figure:
-    bench = session.config.bench
-    figure = new_figure("Drift", 2.7, simulated=session.simulated)
-    light, comb = figure.subplots(1, 2, sharex=True)
+    figure = new_figure("Drift", 4.4, simulated=session.simulated)
+    (light, depth), (theta, laser) = plots = figure.subplots(2, 2, sharex=True)
     unit, unit_s = _time_unit(session.log.time_s)
-    shown = np.union1d(evenly(len(drift.time_s), _MOST_POINTS), [drift.comb_db.argmax()])
-    time, every = drift.time_s[shown] / unit_s, 1 + len(shown) // _MOST_MARKERS
-    percent = 100 * (drift.open[shown] / drift.open[0] - 1)
-    for port, change, colour, marker in zip(
-        bench.readout_filter.ports, percent.T, COLOURS, MARKERS, strict=False
-    ):
-        light.plot(
-            time, change, color=colour, marker=marker, markevery=every, ms=3, lw=1, label=f"port {port}"
-        )
-    comb.plot(time, drift.comb_db[shown], color="0.2", marker="o", markevery=every, ms=3, lw=1)
-    comb.axhline(bench.faults.drift_db, color=GREY, linestyle="--", linewidth=1, label="limit")
+    time, pm1_db, pm2_db, theta_rad, laser_ghz = drift.time_s / unit_s, *drift.causes.T
+    percent = 100 * (drift.open / drift.open[0] - 1)
+    ports = session.config.bench.readout_filter.ports
+    curves = {
+        light: {f"port {port}": change for port, change in zip(ports, percent.T, strict=True)},
+        depth: {"PM1": pm1_db, "PM2": pm2_db, "trim": drift.trim_db},
+        theta: {"θ": theta_rad},
+        laser: {"left": laser_ghz, "followed": drift.follow_ghz},
+    }
+    for plot, its in curves.items():
+        for (label, values), colour, marker in zip(its.items(), COLOURS, MARKERS, strict=False):
+            if len(known := np.flatnonzero(np.isfinite(values))):
+                shown = np.union1d(known[evenly(len(known), _MOST_POINTS)], [np.nanargmax(np.abs(values))])
+                every = 1 + len(shown) // _MOST_MARKERS
+                plot.plot(
+                    time[shown],
+                    values[shown],
+                    color=colour,
+                    marker=marker,
+                    markevery=every,
+                    ms=2.5,
+                    lw=1,
+                    label=label,
+                )
     if events := session.log.events:
         at = [events[number].time_s / unit_s for number in evenly(len(events), _MOST_POINTS)]
-        comb.plot(
-            at, [0.03] * len(at), "|", c=COLOURS[4], transform=comb.get_xaxis_transform(), label="event"
+        light.plot(
+            at, [0.03] * len(at), "|", c=COLOURS[4], transform=light.get_xaxis_transform(), label="event"
         )
-    light.set(title="light, which is corrected for", ylabel="change of the open reading (%)")
-    comb.set(title="comb, which is not", ylabel="change (as dB of RF level)", ylim=(0, None))
-    for plot in (light, comb):
-        plot.set_xlabel(f"bench time ({unit})")
-    figure.legend(loc="outside right center")
+    light.set(title="the light", ylabel="open reading (%)")
+    depth.set(title="the modulators' depths", ylabel="change (dB)")
+    theta.set(title="the phase between them", ylabel="change of θ (rad)", xlabel=f"bench time ({unit})")
+    laser.set(title="the laser against the filters", ylabel="change (GHz)", xlabel=f"bench time ({unit})")
+    for plot in plots.flat:
+        if len(curves[plot]) > 1:
+            plot.legend(fontsize=7, ncols=3, columnspacing=0.8, handlelength=1.4)
     return figure
 
 
@@ -84,10 +97,10 @@ def time_figure(session: Session) -> Figure:
 def fit_figure(session: Session) -> Figure:
     """A calibration's measured comb and hidden layer, against the fitted model."""
     figure = new_figure("The measured comb against the fit", 4.6, simulated=session.simulated)
-    plots, lines = figure.subplots(2, sharex=True), session["results/fit/line"]
+    plots, lines = figure.subplots(2, sharex=True), (fit := session.get(layout.FIT)).line
     titles = {"comb": "after the first modulator", "hidden": "after both modulators"}
     for plot, (name, title) in zip(plots, titles.items(), strict=True):
-        measured, fitted = (100 * session[f"results/fit/{name}_{what}"] for what in ("measured", "fitted"))
+        measured, fitted = (100 * getattr(fit, f"{name}_{what}") for what in ("measured", "fitted"))
         plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10, label="measured")
         plot.plot(lines, fitted, "o", color="black", markersize=3.5, label="fitted", clip_on=False)
         plot.set(title=title, ylabel="power (% of the\nopen reading)", ylim=(0, None))
@@ -100,8 +113,10 @@ def settling_figure(session: Session) -> Figure:
     figure = new_figure("The filters' settle times", 2.7, simulated=session.simulated)
     plots = figure.subplots(1, 2, sharey=True)
     for plot, role in zip(plots, ("input_filter", "readout_filter"), strict=True):
-        wait_s, error = (session[f"results/settle/{role}/{name}"] for name in ("wait_s", "error"))
-        plot.plot(1000 * wait_s, 100 * error, "o", color=COLOURS[0], alpha=0.7, mew=0, label="trial")
+        trials = session.get(layout.SETTLING.of(role))
+        plot.plot(
+            1000 * trials.wait_s, 100 * trials.error, "o", color=COLOURS[0], alpha=0.7, mew=0, label="trial"
+        )
         plot.axvline(getattr(session.config.bench, role).settle_ms, color=GREY, ls="--", label="settle_ms")
         plot.set(title=role.replace("_", " "), xlabel="wait (ms)")
     plots[0].set_ylabel("error (% of the open reading)")

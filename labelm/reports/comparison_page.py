@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from labelm.lifecycle import Summary
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.score_figures import Result, draw_scores, draw_sweep
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import literal, new_figure
-from labelm.running import Summary
 from labelm.session import Session, flatten
 from labelm.studies.scan_file import are_numbers
 from labelm.wording import METRIC_NAMES, duration_text, score_text
@@ -38,7 +38,7 @@ class Entrant:
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
-            simulated=bool(session.simulated),
+            simulated=session.simulated,
             complete=summary["complete"],
             metric=next((result["metric"] for result in results.values()), None),
             results=results,

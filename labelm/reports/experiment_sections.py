@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from labelm.experiment import Design, encoded_names
+from labelm.lifecycle import Summary
 from labelm.optics import FAINT, NODES
+from labelm.procedures.experiment import encoded_names, feature_power
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
 from labelm.reports.page import Block, Chart, Sections, Table
@@ -11,8 +12,7 @@ from labelm.reports.readings import computed_rows, measured_rows, modes_with_res
 from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import new_figure
 from labelm.reports.tables import rows_table
-from labelm.running import Summary
-from labelm.session import Session, read_task
+from labelm.session import Session, layout
 
 _MOST_LISTED_ROWS = 50
 
@@ -44,7 +44,7 @@ def _predictions(session: Session) -> list[Block]:
     if session.kind != "prediction" or not modes_with_results(session):
         return []
     table = rows_table(session)
-    wanted = ("row_number", read_task(session).target_name, "digital_prediction", "optical_prediction")
+    wanted = ("row_number", session.task.target_name, "digital_prediction", "optical_prediction")
     names = [name for name in (*wanted, "outside_range") if name in table]
     rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
     cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows]
@@ -55,9 +55,9 @@ def _predictions(session: Session) -> list[Block]:
 
 
 def _encoding(session: Session) -> list[Block]:
-    config, design = session.config, session.get("decisions/design", Design)
-    shares = design.encoding(config).feature_power(config.bench.modulation)
-    names, scaling = encoded_names(config, read_task(session)), design.scaling
+    config, design = session.config, session.get(layout.DESIGN)
+    shares = feature_power(config, design)
+    names, scaling = encoded_names(config, session.task), design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
     rows = [
         (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
@@ -82,11 +82,12 @@ def _hidden_layer(session: Session) -> list[Block]:
     if not measured.any():
         return ["The hidden layer was measured for no row."]
     caption = (
-        f"Measured for {measured.sum():,} of {len(measured):,} rows, on {len(session['hidden/line'])} nodes "
+        f"Measured for {measured.sum():,} of {len(measured):,} rows, "
+        f"on {len(session.get(layout.HIDDEN_LINES))} nodes "
         f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
         "Bands are one standard deviation."
     )
-    if len(session["hidden/line"]) < len(NODES):
+    if len(session.get(layout.HIDDEN_LINES)) < len(NODES):
         caption += " Grey lines were not read."
     if computed:
         caption += f" {computed:,} training rows were computed from the probes, and are not shown."
@@ -115,7 +116,7 @@ def _agreement(session: Session) -> list[Block]:
 
 
 def _errors(session: Session) -> list[Block]:
-    task = read_task(session)
+    task = session.task
     if not modes_with_results(session) or not np.isfinite(task.target).all():
         return []
     first = "The first repartition's test rows." if session.kind == "experiment" else "The new rows."

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from labelm.errors import InputError
+from labelm.lifecycle import refuse_unwritable
 from labelm.reports.opening import summarise
 from labelm.reports.tables import rows_table, session_tables
-from labelm.running import refuse_unwritable
-from labelm.session import Session, refusing_damage
+from labelm.session import Session
 from labelm_drivers.profile import FilterLimits
 
 # Where a cell may begin: an Excel that is set to semicolons splits the lines there, whatever the quotes.
@@ -28,7 +28,7 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
         if not 0 <= step < len(session.log):
             has = f"steps 0 to {len(session.log) - 1}" if len(session.log) else "no steps"
             raise InputError(f"--step {step}: {session.path} has {has}. Export it, and see steps.csv.")
-    with refusing_damage(session.path):
+    with session.suspected():
         summarise(session)
         tables = session_tables(session)
         profiles = dict(profile for step in steps for profile in _profiles(session, step))
@@ -43,7 +43,7 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
 
 def write_predictions(session: Session, path: Path) -> None:
     """Each row of a prediction session, with what was predicted for it."""
-    with refusing_damage(session.path):
+    with session.suspected():
         table = rows_table(session)
     with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
         _write_csv(table, draft := Path(drafts, path.name))
@@ -51,14 +51,18 @@ def write_predictions(session: Session, path: Path) -> None:
 
 
 def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
-    # A resume changes neither the units nor their frequency scales, so the first sitting speaks for all.
-    instruments, bench = json.loads(session["sittings/0/instruments"]), session.config.bench
+    sitting = [each for each in session.sittings if each.first_step <= step][-1]
+    instruments, bench, logged = (
+        json.loads(sitting.instruments),
+        session.bench_of(sitting),
+        session.log.steps[step],
+    )
     for role, spec in (("input_filter", bench.input_filter), ("readout_filter", bench.readout_filter)):
         limits = FilterLimits(**instruments[role]["limits"])
         if not 0 < limits.stop_ghz - limits.start_ghz < _WIDEST_FILTER_GHZ:
             raise ValueError(f"no filter has the range of its {role}")
-        profile = bench.grid(spec).profile(session.log.filter(session.log.steps[role][step]), limits)
-        yield f"step-{step}-{role}{'-simulated' * bool(session.simulated)}.wsp", profile.wsp
+        profile = bench.grid(spec).profile(session.log.filter(logged[role]), limits, logged["follow_ghz"])
+        yield f"step-{step}-{role}{'-simulated' * session.simulated}.wsp", profile.wsp
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelm.arrays import Floats, Ints
-from labelm.experiment import encoded_names
 from labelm.optics import LINES, NODES, SPAN, Filter
+from labelm.procedures.experiment import encoded_names
 from labelm.reports.readings import measured_rows, output_names, readout_weights
 from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
-from labelm.session import Session, read_task
+from labelm.session import Session, layout
 
 MOST_ROWS = 300
 
@@ -21,11 +21,11 @@ _EXTENT = (NODES[0] - 0.5, NODES[-1] + 0.5)
 
 
 def comb_figure(session: Session) -> Figure:
-    config, carriers = session.config, session["decisions/design/lines"]
-    names = encoded_names(config, read_task(session))
+    config, carriers = session.config, session.get(layout.DESIGN).lines
+    names = encoded_names(config, session.task)
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
-    percent = 100 * config.bench.modulation.comb_power(lines)
+    percent = 100 * config.bench.expected.comb_power(lines)
     figure = new_figure("The comb as modelled, and the encoding", 2.7, simulated=session.simulated)
     plot, width = figure.add_subplot(), 300 / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
@@ -42,14 +42,16 @@ def comb_figure(session: Session) -> Figure:
 
 
 def hidden_figure(session: Session) -> Figure:
-    task, rows = read_task(session), np.flatnonzero(measured_rows(session))
+    task, rows = session.task, np.flatnonzero(measured_rows(session))
     rows = rows[np.argsort(task.target[rows], kind="stable")]
     shown = rows[evenly(len(rows), MOST_ROWS)]
-    power_db = 10 * np.log10(np.maximum(session["hidden/power"][shown], 10 ** (_FLOOR_DB / 10)))
+    power_db = 10 * np.log10(np.maximum(session.get(layout.HIDDEN)[shown], 10 ** (_FLOOR_DB / 10)))
     figure = new_figure("The hidden layer", 3.4, simulated=session.simulated)
     profile, plot = figure.subplots(1, 2)
     draw_hidden_profile(profile, session)
-    _draw_map(plot, session["hidden/line"], power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
+    _draw_map(
+        plot, session.get(layout.HIDDEN_LINES), power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20))
+    )
     figure.colorbar(plot.images[0], label="power (dB of the open reading)")
     order = f", by {literal(task.target_name)}" * bool(np.isfinite(task.target).all())
     plot.set(xlabel=line_label(session), ylabel=f"row{order}")
@@ -59,15 +61,15 @@ def hidden_figure(session: Session) -> Figure:
 
 def draw_hidden_profile(plot: Axes, session: Session) -> None:
     """The mean of the measured rows, for each class or symbol if they are few."""
-    task, measured = read_task(session), measured_rows(session)
+    task, measured = session.task, measured_rows(session)
     groups = [("mean", measured)]
     kinds = np.unique(task.target[measured])
     if task.kind != "regression" and len(kinds) <= len(COLOURS) and np.isfinite(kinds).all():
         names = [task.classes[int(kind)] if task.classes else f"symbol {kind:+g}" for kind in kinds]
         groups = [(name, measured & (task.target == kind)) for name, kind in zip(names, kinds, strict=True)]
-    lines = session["hidden/line"]
+    lines = session.get(layout.HIDDEN_LINES)
     for (name, rows), colour, marker in zip(groups, COLOURS, MARKERS, strict=False):
-        percent = 100 * session["hidden/power"][rows]
+        percent = 100 * session.get(layout.HIDDEN)[rows]
         mean, spread = percent.mean(axis=0), percent.std(axis=0)
         plot.plot(
             lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
@@ -83,14 +85,14 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
 
 def weights_figure(session: Session) -> Figure:
     """For the first repartition."""
-    lines, names = session["hidden/line"], output_names(read_task(session))
+    lines, names = session.get(layout.HIDDEN_LINES), output_names(session.task)
     panels = [
         (f"{mode} readout", "weight (output per\nopen reading)", weights[0].T)
         for mode, (weights, _) in readout_weights(session).items()
     ]
-    if "decisions/weight_filters" in session:
+    if filters := session.find(layout.WEIGHT_FILTERS):
         plus, minus, *_ = session.config.bench.readout_filter.ports
-        settings = (session[f"decisions/weight_filters/{name}"][0] for name in ("attenuation_db", "port"))
+        settings = filters.attenuation_db[0], filters.port[0]
         signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])
         title = f"readout filter: + goes to port {plus}, − to port {minus}"
         panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))

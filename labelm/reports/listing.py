@@ -8,7 +8,7 @@ import numpy as np
 
 from labelm.errors import InputError
 from labelm.reports.opening import open_file, summarise
-from labelm.session import Session, newest, refusing_damage
+from labelm.session import Session, newest
 from labelm.studies.scan_file import Scan
 from labelm.wording import METRIC_NAMES, score_text
 
@@ -22,9 +22,11 @@ def list_folder(folder: Path) -> Iterator[Entry]:
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() in (".h5", ".hdf5") and path.is_file():
             try:
-                with refusing_damage(path):
-                    opened = open_file(path)
-                    entry = _of_scan(opened) if isinstance(opened, Scan) else _of_session(opened)
+                if isinstance(opened := open_file(path), Scan):
+                    entry = _of_scan(opened)
+                else:
+                    with opened.suspected():
+                        entry = _of_session(opened)
             except InputError as error:
                 entry = {"state": "unreadable", "error": str(error).removeprefix(f"{path}: ")}
             yield {"session": str(path), "kind": None, "simulated": None, "results": {}} | entry
@@ -40,9 +42,9 @@ def scores_text(entry: Entry) -> str:
 def _of_session(session: Session) -> Entry:
     summary = summarise(session, analyse=False)
     return {key: summary[key] for key in ("name", "kind", "state", "complete", "settles")} | {
-        "simulated": bool(session.simulated),
+        "simulated": session.simulated,
         "latest_file": str(newest(session.path)),
-        "planned_settles": int(session["log/planned_steps"]),
+        "planned_settles": session.expected_steps,
         "results": {
             mode: _result(result["metric"], result["mean"])
             for mode, result in summary.get("results", {}).items()

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from labelm.errors import InputError
-from labelm.running import Summary, outline, replay
-from labelm.session import Session, newest, read_contents, refusing_damage, take_over_spare
+from labelm.lifecycle import Summary, outline, replay
+from labelm.procedures import BUILT_IN
+from labelm.session import Session, layout, newest, read_contents, take_over_spare
 from labelm.studies.scan_file import Scan, read_scan
 
 
@@ -13,8 +14,7 @@ def open_file(path: Path) -> Session | Scan:
         raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
     take_over_spare(path)
     contents = read_contents(newest(path))
-    with refusing_damage(path):
-        return read_scan(path) if contents["@kind"] == "scan" else Session(contents, path)
+    return read_scan(path) if contents[layout.KIND.path] == "scan" else Session(contents, path)
 
 
 def open_session(path: Path) -> Session:
@@ -25,8 +25,10 @@ def open_session(path: Path) -> Session:
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:
     """The stored results. Where there are none yet, `analyse` finds those of the rows so far, in memory."""
-    if analyse and session.summary is None and len(session.log):
+    if analyse and session.summary is None and len(session.log) and session.kind in BUILT_IN:
         replay(session)
     state = session.state
     stored: Summary = {"notes": []} | (session.summary or {})
+    if session.damage:
+        stored["notes"] = [f"Damaged, and left out: {', '.join(session.damage)}.", *stored["notes"]]
     return stored | outline(session, complete=state == "complete") | {"state": state}

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from labelm.arrays import Floats, Ints
 from labelm.reports.readings import modes_with_results, output_names, predictions
 from labelm.reports.style import COLOURS, GREY, MARKERS, MODE_COLOURS, evenly, literal, new_figure
-from labelm.session import Session, read_task
+from labelm.session import Session, layout
 from labelm.tasks import SYMBOLS, Task
 
 MOST_POINTS = 1200
@@ -23,9 +23,7 @@ def agreement_figure(session: Session) -> Figure:
     digital, optical = paired_outputs(session)
     difference = (optical - digital).ravel()
     differences.stairs(*np.histogram(difference, 30), fill=True, color=GREY)
-    differences.set(
-        xlabel=f"optical − digital output ({_unit(read_task(session))})", ylabel="outputs (count)"
-    )
+    differences.set(xlabel=f"optical − digital output ({_unit(session.task)})", ylabel="outputs (count)")
     differences.locator_params(axis="x", nbins=5)
     differences.set_title(f"r.m.s. difference {np.sqrt(np.mean(difference**2)):.3g}")
     differences.locator_params(axis="y", integer=True)
@@ -34,13 +32,13 @@ def agreement_figure(session: Session) -> Figure:
 
 def paired_outputs(session: Session) -> tuple[Floats, Floats]:
     """The digital and the optical outputs, rows × outputs, of the rows that have both."""
-    digital, optical = (session[f"results/{mode}/outputs"] for mode in ("digital", "optical"))
+    digital, optical = (session.get(layout.TESTED.of(mode)).outputs for mode in ("digital", "optical"))
     both = np.isfinite(digital + optical).all(axis=1)
     return digital[both], optical[both]
 
 
 def draw_agreement(plot: Axes, session: Session) -> None:
-    task, (digital, optical) = read_task(session), paired_outputs(session)
+    task, (digital, optical) = session.task, paired_outputs(session)
     names = output_names(task)
     shown = evenly(len(digital), MOST_POINTS // len(names))
     digital, optical = digital[shown], optical[shown]
@@ -56,7 +54,7 @@ def draw_agreement(plot: Axes, session: Session) -> None:
 
 def errors_figure(session: Session) -> Figure:
     """A confusion matrix for each mode, or for a regression the predictions against the target."""
-    task, modes = read_task(session), modes_with_results(session)
+    task, modes = session.task, modes_with_results(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
     figure = new_figure(title, 3.4 if len(task.classes) < 7 else 4.4, simulated=session.simulated)
     for plot, mode in zip(figure.subplots(1, len(modes), squeeze=False)[0], modes, strict=True):
@@ -90,12 +88,12 @@ def confusion(task: Task, predicted: Floats) -> Ints:
 
 def decisions_figure(session: Session) -> Figure:
     """Where one output is cut into classes or symbols: how near it comes to the thresholds."""
-    task, modes = read_task(session), modes_with_results(session)
+    task, modes = session.task, modes_with_results(session)
     figure = new_figure("Outputs and the decision thresholds", 2.7, simulated=session.simulated)
     values = range(2) if task.classes else SYMBOLS
     plots = figure.subplots(1, len(modes), squeeze=False)[0]
     for plot, mode in zip(plots, modes, strict=True):
-        output = session[f"results/{mode}/outputs"][:, 0]
+        output = session.get(layout.TESTED.of(mode)).outputs[:, 0]
         edges = np.histogram_bin_edges(output[np.isfinite(output)], 60)
         for value, name, colour in zip(values, _decision_names(task), COLOURS, strict=False):
             counts = np.histogram(output[np.isfinite(output) & (task.target == value)], edges)[0]

@@ -8,18 +8,18 @@ from labelm.reports.opening import summarise
 from labelm.reports.output_figures import draw_agreement
 from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import house_style, literal, new_figure, rendered
-from labelm.session import Session, refusing_damage
+from labelm.session import Session
 
 
 def save_calibration_figure(session: Session, path: Path) -> None:
     """The measured comb against the fit. The path's suffix gives the format."""
-    with house_style(), refusing_damage(session.path):
+    with house_style(), session.suspected():
         path.write_bytes(rendered(fit_figure(session), path.suffix[1:]))
 
 
 def save_overview_figure(session: Session, path: Path) -> None:
-    """A finished experiment with both readouts at a glance: hidden layer, outputs and scores."""
-    with house_style(), refusing_damage(session.path):
+    """A finished experiment with both readouts at a seen: hidden layer, outputs and scores."""
+    with house_style(), session.suspected():
         figure = new_figure(literal(session.config.name, 60), 3.1, simulated=session.simulated)
         figure.set_figwidth(10.5)
         hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))

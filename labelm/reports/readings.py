@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelm.acquisition import Recording
 from labelm.arrays import Bools, Floats
-from labelm.measuring import Recording
-from labelm.session import Session
+from labelm.optics import CAUSES
+from labelm.session import Session, layout
 from labelm.tasks import Task
 
 
@@ -17,29 +18,40 @@ class Drift:
     time_s: Floats
     open: Floats
     """× photodiodes: the open-filter reading less the dark level."""
+    causes: Floats
+    """× `CAUSES`: from the baseline, after any trim. NaN where only the light was read."""
     comb_db: Floats
-    """How far the comb is from the one trained on, as the change of RF level that would move it as far."""
+    """All that as the change of RF level that would move the nodes as far."""
+    trim_db: Floats
+    follow_ghz: Floats
 
 
 def read_drift(session: Session) -> Drift | None:
     recording = Recording(session)
-    if not len(comb_db := recording.drift_db()):
+    if layout.BASELINE not in session or not (references := list(recording.references.values())):
         return None
-    references = recording.good_references
-    return Drift(np.array([r.time_s for r in references]), np.array([r.open for r in references]), comb_db)
+    causes = np.array(
+        [recording.state(r).drift if r.sentinel.size else np.full(len(CAUSES), np.nan) for r in references]
+    )
+    steps = session.log.steps[[r.step for r in references]]
+    time_s, opened = np.array([r.time_s for r in references]), np.array([r.open for r in references])
+    return Drift(
+        time_s, opened, causes, recording.gauge.size_db(causes), steps["trim_db"], steps["follow_ghz"]
+    )
 
 
 def modes_with_results(session: Session) -> list[str]:
     return [
         mode
         for mode in ("digital", "optical")
-        if f"results/{mode}" in session and np.isfinite(session[f"results/{mode}/predicted"]).any()
+        if layout.TESTED.of(mode) in session
+        and np.isfinite(session.get(layout.TESTED.of(mode)).predicted).any()
     ]
 
 
 def predictions(session: Session, mode: str) -> Floats:
     """Repartitions × rows, NaN where a row was not tested."""
-    return np.atleast_2d(session[f"results/{mode}/predicted"])
+    return np.atleast_2d(session.get(layout.TESTED.of(mode)).predicted)
 
 
 def output_names(task: Task) -> tuple[str, ...]:
@@ -48,23 +60,24 @@ def output_names(task: Task) -> tuple[str, ...]:
 
 
 def measured_rows(session: Session) -> Bools:
-    return np.asarray(np.isfinite(session["hidden/power"]).all(axis=1))
+    return np.asarray(np.isfinite(session.get(layout.HIDDEN)).all(axis=1))
 
 
 def computed_rows(session: Session) -> Bools:
     """Training rows whose hidden layer came from the probes' fit. The session holds no values for them."""
-    accepted = bool(session.contents.get("decisions/probes/accepted", False))
-    return np.asarray(session["decisions/design/is_training"][0] & ~measured_rows(session) & accepted)
+    verdicts = (session.find(layout.PROBES.of(suffix)) for suffix in ("", "_1", "_2"))
+    accepted = any(verdict and verdict.accepted for verdict in verdicts)
+    return np.asarray(session.get(layout.DESIGN).is_training[0] & ~measured_rows(session) & accepted)
 
 
 def readout_weights(session: Session) -> dict[str, tuple[Floats, Floats]]:
     """By mode: the weights, repartitions × nodes × outputs, and the intercepts, repartitions × outputs."""
-    groups = {
-        "digital": "decisions/readout" if session.kind == "prediction" else "results/trained",
-        "optical": "decisions/optical_weights",
+    found = {
+        "digital": session.find(layout.READOUT) or session.find(layout.TRAINED),
+        "optical": session.find(layout.OPTICAL_WEIGHTS),
     }
     return {
-        mode: (np.array(session[f"{group}/weights"], ndmin=3), np.atleast_2d(session[f"{group}/intercept"]))
-        for mode, group in groups.items()
-        if mode in session.config.readout.modes and group in session
+        mode: (np.array(its.weights, ndmin=3), np.atleast_2d(its.intercept))
+        for mode, its in found.items()
+        if mode in session.config.readout.modes and its
     }

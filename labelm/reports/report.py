@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labelm.errors import InputError
+from labelm.lifecycle import Summary, refuse_unwritable
 from labelm.reports.comparison_page import Entrant, comparison_page
 from labelm.reports.opening import open_file, summarise
 from labelm.reports.page import Page, to_html
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
-from labelm.running import Summary, refuse_unwritable
-from labelm.session import Session, refusing_damage
-from labelm.studies.scan_file import Scan
+from labelm.session import Session
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
 
@@ -35,12 +34,12 @@ def write_reports(
     entrants: dict[Path, Entrant] = {}
     for path in {path.resolve(): path for path in paths}.values():
         opened = open_file(path)
-        with refusing_damage(path):
-            if isinstance(opened, Session):
+        if isinstance(opened, Session):
+            with opened.suspected():
                 session, summary = opened, summarise(opened)
                 entrants[path] = Entrant.of(session, summary)
-        if isinstance(opened, Scan):
-            with house_style(), refusing_damage(path):
+        else:
+            with house_style():
                 report = _write(scan_page(opened, path), [path], out, figures, simulated=True)
             yield report
     if len(entrants) == 1:
@@ -60,9 +59,9 @@ def leave_report(path: Path) -> Path:
 
 
 def _report_session(session: Session, summary: Summary, out: Path | None, figures: str | None) -> Report:
-    with house_style(), refusing_damage(session.path):
+    with house_style(), session.suspected():
         page = session_page(session, summary)
-        return _write(page, [session.path], out, figures, simulated=bool(session.simulated))
+        return _write(page, [session.path], out, figures, simulated=session.simulated)
 
 
 def _write(

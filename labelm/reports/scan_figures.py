@@ -13,7 +13,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from labelm.arrays import Floats
-from labelm.optics import NODES, Modulation
+from labelm.optics import NODES, Model
 from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
 from labelm.studies.scan_file import Scan, are_numbers, value_text
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES
@@ -52,13 +52,16 @@ def scans_figure(scans: list[Scan]) -> Figure:
     return figure
 
 
-def comb_figure(modulation: Modulation) -> Figure:
+def comb_figure(model: Model) -> Figure:
     """The comb after the first modulator, without and with its second harmonic."""
-    figure = new_figure(f"The comb at m₁ = {modulation.m1:g} rad", 3.4, simulated=True)
+    figure = new_figure(f"The comb at m₁ = {model.parameters.m1:g} rad", 3.4, simulated=True)
     plots = figure.subplots(1, 2, sharey=True)
-    for plot, each in zip(plots, (replace(modulation, epsilon=0), modulation), strict=True):
+    for plot, each in zip(plots, (model.changed(epsilon=0), model), strict=True):
         plot.bar(NODES, 100 * each.comb_power(NODES), color=COLOURS[0])
-        harmonic = f"ε = {each.epsilon:g}, Φ = {each.phi_rad:g} rad" if each.epsilon else "no second harmonic"
+        known = each.parameters
+        harmonic = (
+            f"ε = {known.epsilon:g}, Φ = {known.phi_rad:g} rad" if known.epsilon else "no second harmonic"
+        )
         plot.set_title(harmonic)
         plot.set_xlabel("line k")
     plots[0].set_ylabel("share of the laser's power (%)")

@@ -3,12 +3,16 @@
 import json
 from collections import Counter
 
+import numpy as np
+
+from labelm.lifecycle import Summary
+from labelm.procedures import BUILT_IN
 from labelm.reports.bench_figures import drift_figure, fit_figure, settling_figure, time_figure
 from labelm.reports.experiment_sections import experiment_sections
+from labelm.reports.own_sections import own_sections
 from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page, Sections, Table
 from labelm.reports.readings import read_drift
-from labelm.running import Summary
-from labelm.session import Session, Status
+from labelm.session import Session, Status, layout
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
 
 MODEL_NAMES = {
@@ -23,7 +27,7 @@ _MOST_EVENTS = 100
 
 
 def session_page(session: Session, summary: Summary) -> Page:
-    describe = _calibration_sections if session.kind == "calibration" else experiment_sections
+    describe = experiment_sections if layout.DESIGN in session else own_sections
     bench: Sections = {
         "Drift": _drift(session),
         "Faults": _faults(session),
@@ -33,10 +37,10 @@ def session_page(session: Session, summary: Summary) -> Page:
     return Page(
         title=session.config.name,
         subtitle=_subtitle(session, summary),
-        banners=[SIMULATED] * bool(session.simulated) + _warnings(session, summary),
+        banners=[SIMULATED] * session.simulated + _warnings(session, summary),
         headlines=_scores(summary) + _fitted_model(summary),
         notes=[note for note in summary["notes"] if note != summary.get("refusal")],
-        sections=describe(session, summary) | bench,
+        sections=describe(session, summary) | _calibration_sections(session, summary) | bench,
     )
 
 
@@ -53,14 +57,13 @@ def _warnings(session: Session, summary: Summary) -> list[str]:
         return [f"No bench file was written. {summary['refusal']}"] if summary.get("refusal") else []
     good = int((session.log.steps["status"] == Status.GOOD).sum())
     state = "is still running" if summary["state"] == "running" else f"stopped early ({summary['state']})"
-    text = (
-        f"PARTIAL: this session {state}, with {good:,} of {session['log/planned_steps']:,} planned settles."
-    )
+    text = f"PARTIAL: this session {state}, with {good:,} of {session.expected_steps:,} planned settles."
     if summary.get("results"):
         text += " Its scores rest on the rows measured so far."
-    elif session.summary is None and good:
+    elif session.summary is None and good and session.kind in BUILT_IN:
         text += " The command labelm report analyses what it has."
-    return [text + " The command labelm resume finishes it." * (summary["state"] != "running")]
+    can_resume = summary["state"] != "running" and session.kind != "notebook"
+    return [text + (" The command labelm resume finishes it." if can_resume else "")]
 
 
 def _scores(summary: Summary) -> list[Headline]:
@@ -85,7 +88,7 @@ def _fitted_model(summary: Summary) -> list[Headline]:
 
 
 def _calibration_sections(session: Session, summary: Summary) -> Sections:
-    if "results/fit" not in session:
+    if layout.FIT not in session:
         return {}
     fit = "Each line's power, read through a notch, and what the fitted model gives for that reading."
     settling = "Each trial reads this long after a change of the filter, and again once it has settled."
@@ -101,7 +104,8 @@ def _drift(session: Session) -> list[Block]:
         return []
     caption = (
         f"From {len(drift.time_s):,} references. Every reading is divided by the latest open reading. "
-        f"The comb was at most {drift.comb_db.max():.3f} dB from the one trained on."
+        f"After the trim, the bench was at most {np.nanmax(drift.comb_db, initial=0):.3f} dB "
+        "of RF level from its baseline."
     )
     return [Chart("drift", drift_figure(session, drift), caption)]
 
@@ -129,15 +133,16 @@ def _time(session: Session) -> list[Block]:
 
 
 def _provenance(session: Session) -> list[Block]:
-    contents = session.contents
+    task = session.find(layout.TASK)
     origins = {
-        "Started": "@created",
-        "Data": "data/source",
-        "Weights from": "@trained_in",
-        "Replay of": "@replay_of",
+        "Started": session.get(layout.CREATED),
+        "Data": task and task.source,
+        "Weights from": session.find(layout.TRAINED_IN),
+        "Replay of": session.find(layout.REPLAY_OF),
     }
-    rows = [(label, contents[key]) for label, key in origins.items() if key in contents]
-    for role, instrument in json.loads(contents.get("sittings/0/instruments", "{}")).items():
-        rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
-    versions = [f"{key.partition('/')[2]} {contents[key]}" for key in contents if key.startswith("software/")]
-    return [Table((), rows), Listing("Config", session["config"]), Listing("Software", "\n".join(versions))]
+    rows = [(label, text) for label, text in origins.items() if text]
+    for sitting in session.sittings[:1]:
+        for role, instrument in json.loads(sitting.instruments).items():
+            rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
+    versions = "\n".join(f"{name} {version}" for name, version in session.get(layout.SOFTWARE).items())
+    return [Table((), rows), Listing("Config", session.get(layout.CONFIG)), Listing("Software", versions)]

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelm.arrays import Floats
-from labelm.optics import LINES
+from labelm.arrays import Floats, Ints
+from labelm.config import FILTERS
+from labelm.optics import CAUSES, LINES, NODES
+from labelm.reports.own_readings import own_measurements
 from labelm.reports.readings import (
     computed_rows,
     measured_rows,
@@ -17,7 +19,7 @@ from labelm.reports.readings import (
     read_drift,
     readout_weights,
 )
-from labelm.session import Session, Status, read_task
+from labelm.session import Session, Status, layout
 from labelm.tasks import Task
 from labelm.wording import BASELINE_NAMES
 
@@ -27,8 +29,9 @@ Columns = dict[str, Any]
 def session_tables(session: Session) -> dict[str, pd.DataFrame]:
     """The tables that this session has. Each ends with the column `simulated`."""
     makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
-    if session.kind != "calibration":
-        makers = {
+    makers |= {"spectra": _spectra, "readings": _readings, "arrays": _arrays}
+    if layout.DESIGN in session:
+        makers |= {
             "rows": _rows,
             "hidden": _hidden,
             "scores": _scores,
@@ -53,24 +56,24 @@ def labelled(task: Task, values: Floats) -> "pd.Series[Any]":
 
 def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-    return table.assign(simulated=bool(session.simulated))
+    return table.assign(simulated=session.simulated)
 
 
 def _rows(session: Session) -> list[Columns]:
-    task = read_task(session)
+    task = session.task
     place: Columns = {"row": np.arange(len(task.target))}
     found: Columns = {}
     if session.kind == "prediction":
-        place = {"row_number": session["data/row_number"]}
+        place = {"row_number": session.get(layout.ROW_NUMBERS)}
     else:
-        found["split"] = np.where(session["decisions/design/is_training"][0], "training", "test")
+        found["split"] = np.where(session.get(layout.DESIGN).is_training[0], "training", "test")
     for mode in modes_with_results(session):
         found[f"{mode}_prediction"] = labelled(task, predictions(session, mode)[0])
-        outputs = session[f"results/{mode}/outputs"].T
+        outputs = session.get(layout.TESTED.of(mode)).outputs.T
         names = [f"_{name}" for name in task.classes] if len(outputs) > 1 else [""]
         found |= {f"{mode}_output{name}": output for name, output in zip(names, outputs, strict=True)}
-    if "results/outside_range" in session:
-        found["outside_range"] = session["results/outside_range"]
+    if layout.OUTSIDE_RANGE in session:
+        found["outside_range"] = session.get(layout.OUTSIDE_RANGE)
     given: list[tuple[str, Any]] = list(zip(task.feature_names, task.features.T, strict=True))
     if np.isfinite(task.target).any():
         given.append((task.target_name, labelled(task, task.target)))
@@ -82,7 +85,7 @@ def _rows(session: Session) -> list[Columns]:
 
 
 def _hidden(session: Session) -> list[Columns]:
-    power = session["hidden/power"]
+    power = session.get(layout.HIDDEN)
     source = np.select(
         [measured_rows(session), computed_rows(session)], ["measured", "computed"], "not measured"
     )
@@ -92,15 +95,17 @@ def _hidden(session: Session) -> list[Columns]:
 def _scores(session: Session) -> list[Columns]:
     parts = []
     for mode in modes_with_results(session):
-        if (scores := session.contents.get(f"results/{mode}/score")) is not None:
-            keys = {f"{name}_score": f"results/{mode}/{name}_score" for name in BASELINE_NAMES}
-            about = {"mode": mode, "repartition": range(len(scores)), "metric": read_task(session).metric}
-            parts.append(about | {"score": scores} | {n: session[k] for n, k in keys.items() if k in session})
+        if (scores := session.get(layout.TESTED.of(mode)).score) is not None:
+            keys = {f"{name}_score": layout.RIVAL_SCORE.of(mode, name) for name in BASELINE_NAMES}
+            about = {"mode": mode, "repartition": range(len(scores)), "metric": session.task.metric}
+            parts.append(
+                about | {"score": scores} | {n: session.get(k) for n, k in keys.items() if k in session}
+            )
     return parts
 
 
 def _weights(session: Session) -> list[Columns]:
-    names = output_names(read_task(session))
+    names = output_names(session.task)
     return [
         {
             "mode": mode,
@@ -114,17 +119,16 @@ def _weights(session: Session) -> list[Columns]:
 
 
 def _weight_filters(session: Session) -> list[Columns]:
-    if "decisions/weight_filters" not in session:
+    if not (filters := session.find(layout.WEIGHT_FILTERS)):
         return []
-    port = session["decisions/weight_filters/port"]
-    repartition, output, line = passed = np.nonzero(port)
+    repartition, output, line = passed = np.nonzero(filters.port)
     return [
         {
             "repartition": repartition,
-            "output": np.take(output_names(read_task(session)), output),
+            "output": np.take(output_names(session.task), output),
             "line": LINES[line],
-            "port": port[passed],
-            "attenuation_db": session["decisions/weight_filters/attenuation_db"][passed],
+            "port": filters.port[passed],
+            "attenuation_db": filters.attenuation_db[passed],
         }
     ]
 
@@ -132,7 +136,9 @@ def _weight_filters(session: Session) -> list[Columns]:
 def _drift(session: Session) -> list[Columns]:
     if (drift := read_drift(session)) is None:
         return []
-    return [{"time_s": drift.time_s, "comb_drift_db": drift.comb_db} | _by_port(session, "open", drift.open)]
+    columns = {"time_s": drift.time_s, "comb_drift_db": drift.comb_db} | _by_port(session, "open", drift.open)
+    held = {"trim_db": drift.trim_db, "follow_ghz": drift.follow_ghz}
+    return [columns | dict(zip(CAUSES, drift.causes.T, strict=True)) | held]
 
 
 def _steps(session: Session) -> list[Columns]:
@@ -147,7 +153,9 @@ def _steps(session: Session) -> list[Columns]:
         "rf_on": steps["rf_on"].astype(bool),
     }
     columns |= {name: steps[name] for name in ("input_filter", "readout_filter", "reference")}
-    columns |= {name: steps[name] for name in ("wait_s", "time_s", "unix_time_s")}
+    columns |= {
+        name: steps[name] for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz")
+    }
     return [columns | _by_port(session, "reading", steps["reading"])]
 
 
@@ -158,20 +166,62 @@ def _events(session: Session) -> list[Columns]:
 
 
 def _fit(session: Session) -> list[Columns]:
-    names = ("line", "comb_measured", "comb_fitted", "hidden_measured", "hidden_fitted")
-    return [{name: session[f"results/fit/{name}"] for name in names}] if "results/fit" in session else []
+    return [vars(fit)] if (fit := session.find(layout.FIT)) else []
 
 
 def _settling(session: Session) -> list[Columns]:
+    found = {role: session.find(layout.SETTLING.of(role)) for role in FILTERS}
+    return [{"filter": role, "wait_s": its.wait_s, "error": its.error} for role, its in found.items() if its]
+
+
+def _spectra(session: Session) -> list[Columns]:
+    if not (found := [each for each in own_measurements(session) if each.spectrum is not None]):
+        return []
+    power, first = np.array([each.spectrum for each in found]), [each.steps[0] for each in found]
     return [
-        {"filter": role} | {name: session[f"results/settle/{role}/{name}"] for name in ("wait_s", "error")}
-        for role in ("input_filter", "readout_filter")
-        if f"results/settle/{role}" in session
+        _about(session, np.array(first))
+        | {f"line{line:+d}": its for line, its in zip(NODES, power.T, strict=True)}
     ]
 
 
+def _readings(session: Session) -> list[Columns]:
+    if not (found := [each for each in own_measurements(session) if each.spectrum is None]):
+        return []
+    steps, shares = np.concatenate([each.steps for each in found]), np.vstack([each.shares for each in found])
+    return [
+        _about(session, steps)
+        | {"part": session.log.steps["part"][steps]}
+        | _by_port(session, "share", shares)
+    ]
+
+
+def _about(session: Session, steps: Ints) -> Columns:
+    logged = session.log.steps[steps]
+    names = [phase.decode() for phase in logged["phase"].tolist()]
+    return {
+        "name": names,
+        "row": logged["row"],
+        "step": steps,
+        "time_s": logged["time_s"],
+        "rf_dbm": logged["rf_dbm"],
+    }
+
+
+def _arrays(session: Session) -> list[Columns]:
+    """One line for each value. Axes after the first are flattened into `column`."""
+    parts = []
+    for name, values in session.get(layout.ARRAYS).items():
+        row, column = np.divmod(np.arange(values.size), max(values[:1].size, 1))
+        parts.append({"name": name, "row": row, "column": column, "value": values.real.ravel() * 1.0})
+        parts[-1] |= {"imaginary": values.imag.ravel()} if np.iscomplexobj(values) else {}
+    return parts
+
+
 def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
-    return {f"line{line:+d}": values for line, values in zip(session["hidden/line"], columns, strict=True)}
+    return {
+        f"line{line:+d}": values
+        for line, values in zip(session.get(layout.HIDDEN_LINES), columns, strict=True)
+    }
 
 
 def _by_port(session: Session, name: str, readings: Floats) -> Columns:

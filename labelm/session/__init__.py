@@ -1,29 +1,32 @@
-"""Session files: one HDF5 file that holds everything, and is whole whenever the process dies."""
+"""What is stored: one HDF5 file that holds everything, and is whole whenever the process dies."""
 
-from labelm.session.data import read_task, task_contents
+from labelm.session import layout
 from labelm.session.file import SessionFile, free_path, newest, take_over_spare
-from labelm.session.hdf5 import FORMAT_VERSION, Contents, header, read_contents, refusing_damage
-from labelm.session.log import Event, Log, Status, Step, empty_log
-from labelm.session.records import flatten
-from labelm.session.session import Session
+from labelm.session.hdf5 import altered_keys, header, read_contents
+from labelm.session.layout import Slot
+from labelm.session.log import Event, Log, Status, Step, Taken, empty_log
+from labelm.session.records import Contents, flatten
+from labelm.session.session import Session, Values, task_values
 
 __all__ = [
-    "FORMAT_VERSION",
     "Contents",
     "Event",
     "Log",
     "Session",
     "SessionFile",
+    "Slot",
     "Status",
     "Step",
+    "Taken",
+    "Values",
+    "altered_keys",
     "empty_log",
     "flatten",
     "free_path",
     "header",
+    "layout",
     "newest",
     "read_contents",
-    "read_task",
-    "refusing_damage",
     "take_over_spare",
-    "task_contents",
+    "task_values",
 ]

@@ -18,7 +18,8 @@ from pathlib import Path
 from labelm.errors import LabelmError
 from labelm.folders import rescue_folder
 from labelm.safety.locks import lock_path, session_lock
-from labelm.session.hdf5 import Contents, render
+from labelm.session.hdf5 import render
+from labelm.session.records import Contents
 
 _LOOK_EVERY_S = 0.2
 _LONGEST_NAME = 40

@@ -1,57 +1,61 @@
 """Between a file's contents, a flat dict, and the bytes of an HDF5 file.
 
-A key is a dataset's path, or `path@name` for an attribute; `@name` is an attribute of the root.
 Files are laid out in memory, so that HDF5 itself never writes to the disk and cannot leave half a change.
 """
 
 import io
+import json
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from labelm import limits
 from labelm.errors import InputError
-
-FORMAT_VERSION = 1
-Contents = dict[str, Any]
+from labelm.session import layout
+from labelm.session.layout import FORMAT_VERSION
+from labelm.session.records import Contents, flatten
 
 _UNITS = {"_db": "dB", "_dbm": "dBm", "_ghz": "GHz", "_thz": "THz", "_rad": "rad", "_s": "s", "_ms": "ms"}
 _PACKAGES = ("labelm", "numpy", "scipy", "h5py", "scikit-learn", "pandas", "pyvisa", "pyvisa-py", "httpx")
+_version = cache(version)
 
 
 def header(kind: str, *, simulated: bool) -> Contents:
     """What every file of labelm's starts with."""
+    software = {"python": platform.python_version(), "platform": platform.platform()}
     return {
-        "@format_version": FORMAT_VERSION,
-        "@kind": kind,
-        "@simulated": simulated,
-        "@created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "software/python": platform.python_version(),
-        "software/platform": platform.platform(),
-        **{f"software/{package}": version(package) for package in _PACKAGES},
+        layout.VERSION.path: FORMAT_VERSION,
+        layout.KIND.path: kind,
+        layout.SIMULATED.path: simulated,
+        layout.CREATED.path: datetime.now(UTC).isoformat(timespec="seconds"),
+        **flatten(layout.SOFTWARE.path, software | {package: _version(package) for package in _PACKAGES}),
     }
 
 
 def render(contents: Contents) -> tuple[memoryview, dict[str, int]]:
     """The file's bytes, and where each dataset's values begin in them. Datasets lie in the dict's order."""
     image, offsets = io.BytesIO(), {}
+    # The hidden layer stands still once there are results.
+    changing = layout.IN_PLACE - ({layout.HIDDEN.path} if layout.SUMMARY.path in contents else set())
+    stored = {key: _storable(value) for key, value in contents.items() if key != layout.CHECKSUMS.path}
+    sums = {key: _checksum(value) for key, value in stored.items() if key not in changing}
+    stored[layout.CHECKSUMS.path] = json.dumps(sums)
     with h5py.File(image, "w", libver="earliest") as file:
-        for key in sorted(contents, key=lambda key: "@" in key):
+        for key in sorted(stored, key=lambda key: "@" in key):
             path, _, attribute = key.partition("@")
             if attribute:
                 owner = file[path or "/"] if (path or "/") in file else file.create_group(path)
-                owner.attrs[attribute] = _storable(contents[key])
+                owner.attrs[attribute] = stored[key]
                 continue
-            dataset = file.create_dataset(path, data=_storable(contents[key]))
+            dataset = file.create_dataset(path, data=stored[key])
             offsets[key] = dataset.id.get_offset()
-            if unit := _UNITS.get("_" + path.rpartition("_")[2]):
+            if unit := layout.UNITS.get(path) or _UNITS.get("_" + path.rpartition("_")[2]):
                 dataset.attrs["unit"] = unit
     return image.getbuffer(), offsets
 
@@ -74,16 +78,23 @@ def read_contents(path: Path) -> Contents:
         raise InputError(f"{path}: truncated or damaged ({error}). Copy it again from its source.") from error
 
 
-@contextmanager
-def refusing_damage(path: Path) -> Iterator[None]:
-    """Around all work on a file's contents: any dataset in it may be missing, or of any shape and type."""
+def altered_keys(contents: Contents) -> list[str] | None:
+    """Those that are not as they were written. None if the file has no checksums."""
+    if layout.CHECKSUMS.path not in contents:
+        return None
     try:
-        with np.errstate(all="ignore"):
-            yield
-    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        raise InputError(
-            f"{path}: damaged: its parts do not fit together ({error}). Copy it again from its source."
-        ) from error
+        sums = dict(json.loads(contents[layout.CHECKSUMS.path]))
+    except (ValueError, TypeError, RecursionError):
+        return [layout.CHECKSUMS.path]
+    return [key for key in sums if key not in contents or _checksum(_storable(contents[key])) != sums[key]]
+
+
+def _checksum(stored: object) -> int:
+    values = np.asarray(_plain(stored))
+    data = (
+        ascii(values.tolist()).encode() if values.dtype.kind in "OU" or not values.size else values.tobytes()
+    )
+    return zlib.crc32(data)
 
 
 def _check_version(file: h5py.File, path: Path) -> None:

@@ -1,7 +1,10 @@
 """The log of steps, their filters, and events. It only grows: a doubted reading is marked, not erased."""
 
+import math
 import time
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -9,39 +12,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm.arrays import Floats
-from labelm.optics import LINES, Filter
+from labelm.optics import LINES, Filter, Setting
 from labelm.safety.interrupts import shielded
+from labelm.session import layout
 from labelm.session.file import SessionFile
-from labelm.session.hdf5 import Contents
+from labelm.session.records import Contents
 
 Table = NDArray[Any]
-_TABLES = ("log/steps", "log/filters", "log/events")
+_KEYS = [slot.path for slot in layout.LOG_TABLES]
+_STEPS, _FILTERS, _EVENTS = range(3)
 # Space is added before it is needed, so that a full disk costs no reading and can itself be logged.
 _SPARE_ROWS = 8
-_FILTER = np.dtype(
-    [
-        ("attenuation_db", "<f8", len(LINES)),
-        ("port", "i1", len(LINES)),
-        ("shift_ghz", "<f8"),
-        ("window_ghz", "<f8"),
+
+
+def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
+    """Of the steps, the filters and the events. Each row ends with the CRC-32 of its other bytes."""
+    step = [("phase", f"S{phase_bytes}"), ("row", "<i4"), ("part", "<i4")]
+    step += [("input_filter", "<i4"), ("readout_filter", "<i4"), ("rf_db", "<f8"), ("rf_on", "i1")]
+    step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("reference", "<i4")]
+    step += [("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
+    by_line = [("attenuation_db", "<f8"), ("port", "i1"), ("phase_rad", "<f8")]
+    tables: list[list[Any]] = [
+        [*step, ("reading", "<f8", photodiodes), ("status", "i1")],
+        [*((*each, len(LINES)) for each in by_line), ("shift_ghz", "<f8"), ("window_ghz", "<f8")],
+        [("time_s", "<f8"), ("unix_time_s", "<f8"), ("step", "<i4"), ("kind", "S16"), ("text", "S600")],
     ]
-)
-_EVENT = np.dtype(
-    [("time_s", "<f8"), ("unix_time_s", "<f8"), ("step", "<i4"), ("kind", "S16"), ("text", "S600")]
-)
+    return [np.dtype([*fields, ("checksum", "<u4")]) for fields in tables]
 
 
 class Step(NamedTuple):
-    """The settings wanted, one wait, one reading. A step is known by its first three fields."""
+    """One setting, one wait, one reading. A step is known by its first three fields."""
 
     phase: str
     row: int
     part: int
-    input_filter: Filter
-    readout_filter: Filter
-    rf_on: bool = True
-    wait_s: float | None = None
-    """Replaces the filters' settle time. Only the measurement of that time uses it."""
+    setting: Setting
+
+
+class Taken(NamedTuple):
+    """How a step was taken, in the order of the log's fields."""
+
+    rf_dbm: float
+    trim_db: float
+    follow_ghz: float
+    reference: int
+    wait_s: float
+    time_s: float
 
 
 class Status(IntEnum):
@@ -49,6 +65,8 @@ class Status(IntEnum):
     FAILED = 1
     """The wait was spent, but no reading came."""
     DOUBTED = 2
+    DAMAGED = 3
+    """The row in the file did not match its checksum."""
 
 
 class Event(NamedTuple):
@@ -59,25 +77,36 @@ class Event(NamedTuple):
     text: str
 
 
-def empty_log(photodiodes: int, steps: int, filters: int) -> Contents:
+def empty_log(photodiodes: int, steps: int = 0, filters: int = 0) -> Contents:
     """Room for a run of this size, and for some faults."""
-    step = [
-        ("phase", "S16"),
-        ("row", "<i4"),
-        ("part", "<i4"),
-        ("input_filter", "<i4"),
-        ("readout_filter", "<i4"),
-    ]
-    step += [("rf_on", "i1"), ("status", "i1"), ("reference", "<i4")]
-    step += [("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
+    sizes = steps + steps // 20 + 64, filters + 2 * _SPARE_ROWS, 32
     return {
-        "log/count": np.zeros(len(_TABLES), "<i8"),
-        "log/steps": _blank(np.dtype([*step, ("reading", "<f8", photodiodes)]), steps + steps // 20 + 64),
-        "log/filters": _blank(_FILTER, filters + 2 * _SPARE_ROWS),
-        "log/events": _blank(_EVENT, 32),
-        "log/line": LINES,
-        "log/planned_steps": steps,
+        layout.LOG_COUNT.path: np.zeros(len(_KEYS), "<i8"),
+        **dict(zip(_KEYS, map(blank, table_types(photodiodes), sizes), strict=True)),
+        layout.LOG_LINES.path: LINES,
+        layout.EXPECTED_STEPS.path: np.array([steps], "<i8"),
     }
+
+
+def blank(dtype: np.dtype[Any], rows: int) -> Table:
+    table = np.zeros(rows, dtype)
+    for name in dtype.names or ():
+        if dtype[name].base.kind == "f":
+            table[name] = np.nan
+    return table
+
+
+def converted(table: Table, dtype: np.dtype[Any], rows: int) -> Table:
+    """The same rows in a table of another type or length, to be sealed again."""
+    new = blank(dtype, rows)
+    for name in table.dtype.names or ():
+        new[name][: len(table)] = table[name]
+    return new
+
+
+def checksums(table: Table) -> list[int]:
+    data, size = table.tobytes(), table.itemsize
+    return [zlib.crc32(data[start : start + size - 4]) for start in range(0, len(data), size)]
 
 
 class Log:
@@ -87,31 +116,39 @@ class Log:
         self.file: SessionFile | None = None
         self._contents = contents
         # First in the file, so that a reader never sees a count that is newer than the rows.
-        rest = {key: contents.pop(key) for key in list(contents) if key != "log/count"}
+        rest = {key: contents.pop(key) for key in list(contents) if key != layout.LOG_COUNT.path}
         contents.update(rest)
-        self._count = contents["log/count"]
-        self._filter_numbers = {self.filter(number): number for number in range(self._count[1])}
+        self._count = contents[layout.LOG_COUNT.path]
+        if self.steps.dtype != table_types(self.steps["reading"].shape[1], self.steps["phase"].itemsize)[0]:
+            raise ValueError("the steps' fields are not a log's")
+        self.damaged_steps = self._set_damage_aside()
+        self._filters = [
+            Filter(np.array(db), port.astype(np.int64), np.array(rad), shift_ghz, window_ghz)
+            for db, port, rad, shift_ghz, window_ghz, _ in self._table(_FILTERS).tolist()
+        ]
+        self._filter_numbers = {each: number for number, each in enumerate(self._filters)}
         self._good: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
-        keys = self.steps[["phase", "row", "part", "status"]].tolist()
-        for index, (phase, row, part, status) in enumerate(keys):
+        self.done: Counter[str] = Counter()
+        """How many different steps of each phase have a good reading."""
+        for index, (phase, row, part, status) in enumerate(
+            self.steps[["phase", "row", "part", "status"]].tolist()
+        ):
             if status == Status.GOOD:
-                self._good[phase.decode(), row][part] = index
+                self._admit(phase.decode(), row, part, index)
 
     def __len__(self) -> int:
-        return int(self._count[0])
+        return int(self._count[_STEPS])
 
     @property
     def steps(self) -> Table:
         """A structured array; docs/session-format.md describes its fields."""
-        steps: Table = self._contents["log/steps"][: len(self)]
-        return steps
+        return self._table(_STEPS)
 
     @property
     def events(self) -> list[Event]:
-        rows = self._contents["log/events"][: self._count[2]].tolist()
         return [
             Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])
-            for *numbers, kind, text in rows
+            for *numbers, kind, text, _ in self._table(_EVENTS).tolist()
         ]
 
     @property
@@ -120,8 +157,11 @@ class Log:
         return float(self.steps["time_s"][-1]) if len(self) else 0.0
 
     def filter(self, number: int) -> Filter:
-        attenuation_db, port, shift_ghz, window_ghz = self._contents["log/filters"][number].item()
-        return Filter(np.array(attenuation_db), port.astype(np.int64), shift_ghz, window_ghz)
+        return self._filters[number]
+
+    def setting(self, index: int) -> Setting:
+        first, second, rf_db = self.steps[["input_filter", "readout_filter", "rf_db"]][index].tolist()
+        return Setting(self._filters[first], self._filters[second], rf_db)
 
     def find(self, phase: str, row: int, parts: int) -> list[int] | None:
         """The latest good step for each part, or None unless there is one for every part."""
@@ -132,72 +172,96 @@ class Log:
         """For phases that are numbered as they come, such as references."""
         return int(self.steps["row"][self.steps["phase"] == phase.encode()].max(initial=-1)) + 1
 
-    def add_step(
-        self, step: Step, reading: Floats, status: Status, reference: int, wait_s: float, time_s: float
-    ) -> None:
+    def add_step(self, step: Step, taken: Taken, reading: Floats | float, status: Status) -> None:
+        phase, row, part, (first, second, rf_db, _) = step
         with shielded():
-            filters = self._number(step.input_filter), self._number(step.readout_filter)
-            row = (*step[:3], *filters, step.rf_on, status, reference, wait_s, time_s, time.time(), reading)
+            if len(name := phase.encode()) > self._contents[_KEYS[_STEPS]].dtype["phase"].itemsize:
+                self._grow(_STEPS, table_types(self.steps["reading"].shape[1], len(name))[_STEPS])
+            wanted = self._number(first), self._number(second), rf_db, rf_db > -math.inf
             if status == Status.GOOD:
-                self._good[step.phase, step.row][step.part] = len(self)
-            self._append(0, row)
-            self._keep_room()
+                self._admit(phase, row, part, len(self))
+            self._append(_STEPS, (name, row, part, *wanted, *taken, time.time(), reading, status, 0))
 
     def add_event(self, kind: str, text: str, time_s: float) -> None:
         with shielded():
-            self._append(2, (time_s, time.time(), len(self), kind, text.encode(errors="backslashreplace")))
-            self._keep_room()
+            self._append(
+                _EVENTS, (time_s, time.time(), len(self), kind, text.encode(errors="backslashreplace"), 0)
+            )
 
-    def doubt(self, first: int, stop: int | None = None) -> None:
-        """Mark the steps from `first` up to `stop`, or to the end."""
+    def doubt(self, indices: Iterable[int]) -> None:
+        steps, doubted = self.steps, set(indices)
+        if not doubted:
+            return
         with shielded():
-            doubted = range(first, len(self) if stop is None else stop)
-            steps = self.steps[first : doubted.stop]
-            for phase, row in set(steps[["phase", "row"]].tolist()):
-                good = self._good[phase.decode(), row]
-                self._good[phase.decode(), row] = {
-                    part: index for part, index in good.items() if index not in doubted
-                }
-            steps["status"][steps["status"] == Status.GOOD] = Status.DOUBTED
+            for index in doubted:
+                phase, row, part, status = steps[["phase", "row", "part", "status"]][index].tolist()
+                if status == Status.GOOD:
+                    steps["status"][index] = Status.DOUBTED
+                    if self._good[phase.decode(), row].get(part) == index:
+                        del self._good[phase.decode(), row][part]
+                        self.done[phase.decode()] -= 1
+            first, stop = min(doubted), max(doubted) + 1
+            steps["checksum"][first:stop] = checksums(steps[first:stop])
             if self.file:
-                self.file.write("log/steps", first, doubted.stop)
+                self.file.write(_KEYS[_STEPS], first, stop)
+
+    def _table(self, table: int) -> Table:
+        rows: Table = self._contents[_KEYS[table]][: self._count[table]]
+        return rows
+
+    def _admit(self, phase: str, row: int, part: int, index: int) -> None:
+        good = self._good[phase, row]
+        self.done[phase] += part not in good
+        good[part] = index
+
+    def _set_damage_aside(self) -> list[int]:
+        """A damaged row is blanked, and so is a step that used a damaged filter."""
+        tables = [self._table(table) for table in range(len(_KEYS))]
+        steps, filters, events = bad = [each["checksum"] != checksums(each) for each in tables]
+        for role in ("input_filter", "readout_filter"):
+            steps |= ~np.isin(self.steps[role], np.flatnonzero(~filters))
+        for table, is_bad in zip(tables, bad, strict=True):
+            table[is_bad] = blank(table.dtype, 1)
+        tables[_EVENTS][["time_s", "kind"]][events] = 0.0, "damaged"
+        self.steps[["phase", "reference", "wait_s", "status"]][steps] = "damaged", -1, 0.0, Status.DAMAGED
+        self.steps["time_s"][steps] = np.fmax.accumulate(np.nan_to_num(self.steps["time_s"]))[steps]
+        for table, is_bad in zip(tables, bad, strict=True):
+            table["checksum"][is_bad] = checksums(table[is_bad])
+        return list(np.flatnonzero(steps).tolist())
 
     def _number(self, wanted: Filter) -> int:
         if (number := self._filter_numbers.get(wanted)) is None:
-            number = self._filter_numbers[wanted] = int(self._count[1])
-            self._append(1, (wanted.attenuation_db, wanted.port, wanted.shift_ghz, wanted.window_ghz))
+            number = self._filter_numbers[wanted] = len(self._filters)
+            self._filters.append(wanted)
+            arrays = wanted.attenuation_db, wanted.port, wanted.phase_rad
+            self._append(_FILTERS, (*arrays, wanted.shift_ghz, wanted.window_ghz, 0))
         return number
 
     def _append(self, table: int, row: tuple[object, ...]) -> None:
         """The row first, then the count that makes it part of the log."""
-        index = int(self._count[table])
-        self._contents[_TABLES[table]][index] = row
+        rows, index = self._contents[_KEYS[table]], int(self._count[table])
+        rows[index] = row
+        rows["checksum"][index] = zlib.crc32(rows[index].tobytes()[:-4])
         if self.file:
-            self.file.write(_TABLES[table], index, index + 1)
-        self._count[table] += 1
+            self.file.write(_KEYS[table], index, index + 1)
+        self._count[table] = index + 1
         if self.file:
-            self.file.write("log/count")
+            self.file.write(layout.LOG_COUNT.path)
+        if len(rows) - index <= _SPARE_ROWS and table != _FILTERS:  # a filter's step must get in first
+            self._grow(table, rows.dtype)
+        elif (
+            table == _STEPS
+            and len(filters := self._contents[_KEYS[_FILTERS]]) - len(self._filters) < _SPARE_ROWS
+        ):
+            self._grow(_FILTERS, filters.dtype)
 
-    def _keep_room(self) -> None:
-        counts = zip(_TABLES, self._count.tolist(), strict=True)
-        tight = {
-            key: self._contents[key] for key, used in counts if len(self._contents[key]) - used < _SPARE_ROWS
-        }
-        if not tight:
-            return
-        for key, table in tight.items():
-            self._contents[key] = np.concatenate([table, _blank(table.dtype, len(table) // 2 + 32)])
+    def _grow(self, table: int, dtype: np.dtype[Any]) -> None:
+        old = self._contents[_KEYS[table]]
+        self._contents[_KEYS[table]] = converted(old, dtype, len(old) * 3 // 2 + 32)
+        self._table(table)["checksum"] = checksums(self._table(table))
         try:
             if self.file:
                 self.file.rewrite()
         except OSError:
-            self._contents.update(tight)
+            self._contents[_KEYS[table]] = old
             raise
-
-
-def _blank(dtype: np.dtype[Any], rows: int) -> Table:
-    table = np.zeros(rows, dtype)
-    for name in dtype.names or ():
-        if dtype[name].base.kind == "f":
-            table[name] = np.nan
-    return table

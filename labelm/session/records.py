@@ -1,11 +1,17 @@
-"""A dataclass of arrays, numbers and text is stored as a group with one dataset for each field."""
+"""Between a typed value and the flat keys under its slot."""
 
-from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, get_args, get_type_hints
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints
 
-from labelm.session.hdf5 import Contents
+import numpy as np
 
-Record = TypeVar("Record")
+Contents = dict[str, Any]
+"""A key is a dataset's path, or `path@name` for an attribute; `@name` is an attribute of the root."""
+
+
+class MissingError(Exception):
+    """The dataset at this path is not there, or is not of its type."""
 
 
 def flatten(path: str, value: Any) -> Contents:
@@ -19,13 +25,31 @@ def flatten(path: str, value: Any) -> Contents:
     }
 
 
-def rebuild(kind: type[Record], contents: Contents, path: str) -> Record:
-    """Raises KeyError if a field that cannot be None is missing."""
-    values: dict[str, Any] = {}
-    for name, hint in get_type_hints(kind).items():
-        key = f"{path}/{name}"
-        if isinstance(hint, type) and is_dataclass(hint):
-            values[name] = rebuild(hint, contents, key)
-        else:
-            values[name] = contents.get(key) if type(None) in get_args(hint) else contents[key]
-    return kind(**values)
+def keys_under(contents: Contents, path: str) -> list[str]:
+    return [key for key in contents if key == path or key.startswith((f"{path}/", f"{path}@"))]
+
+
+def rebuild(kind: Any, contents: Contents, path: str) -> Any:
+    if type(None) in (choices := get_args(kind)):
+        return rebuild(choices[0], contents, path) if keys_under(contents, path) else None
+    if isinstance(kind, type) and is_dataclass(kind):
+        stored = [
+            field.name
+            for field in fields(kind)
+            if field.default is field.default_factory is MISSING
+            or keys_under(contents, f"{path}/{field.name}")
+        ]
+        return kind(**{name: rebuild(_hints(kind)[name], contents, f"{path}/{name}") for name in stored})
+    if kind in (dict, object) and path not in contents:
+        inside = (key[len(path) + 1 :] for key in keys_under(contents, path) if "@" not in key)
+        names = dict.fromkeys(key.partition("/")[0] for key in inside)
+        return {name: rebuild(object, contents, f"{path}/{name}") for name in names}
+    wanted = get_origin(kind) or kind
+    if path not in contents or (
+        wanted in (np.ndarray, str, tuple) and not isinstance(contents[path], wanted)
+    ):
+        raise MissingError(path)
+    return contents[path]
+
+
+_hints = cache(get_type_hints)

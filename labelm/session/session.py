@@ -1,60 +1,74 @@
-"""A session: everything about one experiment, calibration or prediction, kept in one HDF5 file."""
+"""A session: everything about one run of a procedure, kept in one HDF5 file."""
 
 import errno
 import json
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
-from pydantic import ValidationError
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
 from labelm.errors import InputError, LabelmError
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import is_being_written, session_lock
+from labelm.session import layout
 from labelm.session.file import SessionFile, free_path, newest, take_over_spare
-from labelm.session.hdf5 import Contents, header, read_contents, refusing_damage
+from labelm.session.hdf5 import altered_keys, header, read_contents
+from labelm.session.layout import Slot, Stored
 from labelm.session.log import Log
-from labelm.session.records import Record, flatten, rebuild
+from labelm.session.records import Contents, MissingError, flatten, keys_under, rebuild
+from labelm.session.upgrade import upgrade
+from labelm.tasks import Task
 
-Kind = Literal["experiment", "calibration", "prediction"]
 State = Literal["running", "complete", "interrupted", "failed"]
+Values = Mapping[Slot[Any], object]
+_MISFITS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Session:
-    """Held whole in memory. Changes reach the disk only inside `writing`, `created_in` or `reopened`."""
+    """Held whole in memory. Changes reach the disk only inside `writing` or `created_in`."""
 
-    def __init__(self, contents: Contents, path: Path) -> None:
-        self.contents = contents
-        self.path = path.absolute()
+    def __init__(self, contents: Contents, path: Path, config: Config | None = None) -> None:
+        """Without a `config`, the contents come from a file, and are checked."""
+        self.contents, self.path = contents, path.absolute()
         self.warn: Callable[[str], None] = logging.getLogger("labelm").warning
         self._file: SessionFile | None = None
-        self.kind: Kind = self["@kind"]
-        if self.kind not in ("experiment", "calibration", "prediction"):
-            raise InputError(f"{path}: holds a {self.kind}, not a session. `labelm report` shows it.")
-        self.simulated: bool = self["@simulated"]
-        """No real light was measured: a dry run, a simulated bench, or an emulated one."""
-        self.on_twins: bool = self["@on_twins"]
+        self.kind = self.get(layout.KIND)
+        if self.kind == "scan":
+            raise InputError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
+        altered = altered_keys(contents)
+        self._is_vouched_for = config is not None or altered == []
+        self.damage = self._set_aside(altered or [])
+        """What did not match its checksum, and is left out."""
         try:
-            self.config = Config.model_validate(parse_yaml(self["config"], f"{path}, /config"))
+            upgrade(contents)
+            self.config = config or Config.model_validate(
+                parse_yaml(self.get(layout.CONFIG), f"{path}, /config")
+            )
             self.log = Log(contents)
-        except (ValidationError, KeyError, IndexError, ValueError, TypeError, AttributeError) as error:
+            self.get(layout.STATE)[0].decode()
+        except _MISFITS as error:
             raise self._damaged("its config or log cannot be read") from error
+        if steps := self.log.damaged_steps:
+            self.damage.append(f"{len(steps)} of the log's steps, from step {steps[0]}")
+        self.simulated = bool(self.get(layout.SIMULATED))
+        """No real light was measured: a dry run, a simulated bench, or an emulated one."""
+        self.on_twins = bool(self.get(layout.ON_TWINS))
 
     @classmethod
-    def new(cls, kind: Kind, config: Config, contents: Contents, *, dry_run: bool) -> "Session":
-        """`contents` must hold an `empty_log`."""
+    def new(cls, kind: str, config: Config, log: Contents, values: Values, *, dry_run: bool) -> "Session":
         on_twins = dry_run or not config.bench.is_real
-        start = header(kind, simulated=on_twins or config.bench.emulated) | {
-            "@on_twins": on_twins,
-            "state": np.array(["running"], "S16"),
-            "config": to_yaml(config.model_dump(mode="json")),
-        }
-        return cls(start | contents, Path())
+        start = header(kind, simulated=on_twins or config.bench.emulated) | log
+        start |= {layout.ON_TWINS.path: on_twins, layout.STATE.path: np.array(["running"], "S16")}
+        session = cls(start, Path(), config)
+        session.reconfigure(config)
+        session.put(values)
+        return session
 
     @classmethod
     def read(cls, path: Path) -> "Session":
@@ -73,7 +87,7 @@ class Session:
     @contextmanager
     def created_in(self, folder: Path, name: str) -> Iterator[None]:
         """Write this session to a new file, and go on writing to it."""
-        self.path = free_path(folder, name).absolute()
+        self.path = free_path(folder, name + ("-simulated" if self.simulated else "")).absolute()
         with session_lock(self.path):
             if self.path.exists():
                 raise LabelmError(f"{self.path} has just been made by another process. Start again.")
@@ -83,107 +97,158 @@ class Session:
     @contextmanager
     def writing(self) -> Iterator[None]:
         try:
-            self._file = self.log.file = SessionFile(
-                self.path.resolve(), self.contents, sync=not self.on_twins, moved=self._moved
-            )
+            file = SessionFile(self.path.resolve(), self.contents, sync=not self.on_twins, moved=self._moved)
         except OSError as error:
             raise LabelmError(self.unwritable(error)) from error
+        self._file = self.log.file = file
         try:
             yield
         finally:
-            file, self._file, self.log.file = self._file, None, None
+            self._file = self.log.file = None
             with shielded():
                 file.close()
 
-    def __getitem__(self, key: str) -> Any:
-        if key not in self.contents:
-            raise self._damaged(f"/{key} is missing")
-        return self.contents[key]
+    @contextmanager
+    def suspected(self) -> Iterator[None]:
+        """Around work on the contents. An error there is labelm's own, unless no checksums vouch for them."""
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except _MISFITS as error:
+            if self._is_vouched_for:
+                raise
+            raise InputError(
+                f"{self.path}: {type(error).__name__}: {error}. The file has no checksums, so either it is "
+                "damaged, or this is a fault in labelm."
+            ) from error
 
-    def __contains__(self, path: str) -> bool:
-        return path in self.contents or any(key.startswith(f"{path}/") for key in self.contents)
+    def __contains__(self, slot: Slot[Any]) -> bool:
+        return slot.path in self.contents or bool(keys_under(self.contents, slot.path))
+
+    def get(self, slot: Slot[Stored]) -> Stored:
+        try:
+            return cast(Stored, rebuild(slot.kind, self.contents, slot.path))
+        except MissingError as error:
+            raise self._damaged(f"/{error} is missing, or not of its type") from error
+
+    def find(self, slot: Slot[Stored]) -> Stored | None:
+        return self.get(slot) if slot in self else None
+
+    def put(self, values: Values) -> None:
+        """All or none, in place of what was in those slots. None empties a slot."""
+        with shielded():
+            for slot, value in values.items():
+                for key in keys_under(self.contents, slot.path):
+                    del self.contents[key]
+                self.contents.update(
+                    flatten(
+                        slot.path,
+                        value.copy()
+                        if slot.path in layout.IN_PLACE and isinstance(value, np.ndarray)
+                        else value,
+                    )
+                )
+            if self._file:
+                self._file.rewrite()
 
     @property
     def state(self) -> str:
-        """As last set, or "killed" if it says "running" and no process is writing it."""
-        state = bytes(self["state"][0]).decode()
-        return "killed" if state == "running" and not is_being_written(self.path) else state
+        """As last set, or "killed" if it says "running" and no process is writing it, or "damaged"."""
+        state = bytes(self.get(layout.STATE)[0]).decode()
+        if state == "running":
+            return state if is_being_written(self.path) else "killed"
+        return "damaged" if self.damage else state
 
     @property
     def summary(self) -> dict[str, Any] | None:
         """The stored results, as `--json` gave them."""
-        with refusing_damage(self.path):
-            return dict(json.loads(self["results/summary"])) if "results/summary" in self.contents else None
+        with self.suspected():
+            return dict(json.loads(self.get(layout.SUMMARY))) if layout.SUMMARY in self else None
 
     @property
-    def sittings(self) -> int:
-        return sum(key.startswith("sittings/") and key.endswith("/bench") for key in self.contents)
+    def expected_steps(self) -> int:
+        """How long the log will be in the end, as far as can be told."""
+        return max(int(self.get(layout.EXPECTED_STEPS)[0]), len(self.log))
+
+    @property
+    def task(self) -> Task:
+        task = self.get(layout.TASK)
+        if task.features.shape != (len(task.target), len(task.feature_names)):
+            raise self._damaged("its features, names and targets differ in number")
+        return replace(task, target=self.get(layout.CLASS_INDEX)) if task.classes else task
+
+    @property
+    def sittings(self) -> list[layout.Sitting]:
+        return [self.get(layout.SITTING.of(number)) for number in range(len(self.get(layout.SITTINGS)))]
 
     @property
     def latest_config(self) -> Config:
         """With the bench of the last sitting, for which an address or a settle time may have been changed."""
-        if not self.sittings:
+        if not (sittings := self.sittings):
             return self.config
-        key = f"sittings/{self.sittings - 1}/bench"
-        try:
-            bench = BenchConfig.model_validate(parse_yaml(self[key], f"{self.path}, /{key}"))
-        except ValidationError as error:
-            raise self._damaged(f"/{key} cannot be read") from error
-        return self.config.model_copy(update={"bench": bench})
+        return self.config.model_copy(update={"bench": self.bench_of(sittings[-1])})
+
+    def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
+        with self.suspected():
+            return BenchConfig.model_validate(parse_yaml(sitting.bench, f"{self.path}, /sittings"))
 
     def unwritable(self, error: OSError) -> str:
-        is_full = error.errno in (errno.ENOSPC, errno.EFBIG)
-        mend = "Make room on its disk." if is_full else "See to its folder."
+        mend = (
+            "Make room on its disk." if error.errno in (errno.ENOSPC, errno.EFBIG) else "See to its folder."
+        )
         return f"{self.path} cannot be written ({error.strerror}). {mend}"
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = config
+        self.put({layout.CONFIG: to_yaml(config.model_dump(mode="json"))})
 
     def mark_emulated(self) -> None:
         """Before it is first written."""
-        self.config = override(self.config, {"bench.emulated": True})
-        self.simulated = self.contents["@simulated"] = True
-        self.contents["config"] = to_yaml(self.config.model_dump(mode="json"))
+        self.reconfigure(override(self.config, {"bench.emulated": True}))
+        self.simulated = self.contents[layout.SIMULATED.path] = True
 
     def set_state(self, state: State) -> None:
-        self["state"][0] = state
-        self._write("state", 0)
+        self.set_row(layout.STATE, 0, state)
 
-    def set_hidden(self, row: int, power: Floats | float) -> None:
-        self["hidden/power"][row] = power
-        self._write("hidden/power", row)
+    def set_row(self, slot: Slot[Any], row: int, value: object) -> None:
+        """For the arrays that change in place."""
+        self.contents[slot.path][row] = value
+        if self._file:
+            with shielded():
+                self._file.write(slot.path, row, row + 1)
 
-    def get(self, path: str, kind: type[Record]) -> Record:
-        try:
-            return rebuild(kind, self.contents, path)
-        except KeyError as error:
-            raise self._damaged(f"/{error.args[0]} is missing") from error
-
-    def put(self, values: dict[str, object]) -> None:
-        """Store arrays, text, dicts or dataclasses, all or none, in place of what was at those paths."""
-        with shielded():
-            self.drop(*values)
-            for path, value in values.items():
-                self.contents.update(flatten(path, value))
-            if self._file:
-                self._file.rewrite()
-
-    def drop(self, *paths: str) -> None:
-        groups = tuple(f"{path}/" for path in paths)
-        for key in [key for key in self.contents if key in paths or key.startswith(groups)]:
-            del self.contents[key]
-
-    def decide(self, name: str, kind: type[Record], make: Callable[[], Record]) -> Record:
-        """A choice that steers later steps is made once, so that rounding elsewhere cannot change it."""
-        if f"decisions/{name}" not in self:
-            self.put({f"decisions/{name}": make()})
-        return self.get(f"decisions/{name}", kind)
+    def _set_aside(self, altered: list[str]) -> list[str]:
+        if vital := [key for key in altered if not key.startswith(layout.DERIVED)]:
+            raise self._damaged(f"/{vital[0]} does not match its checksum")
+        if altered:
+            self.put({layout.RESULTS: None})
+            self._is_vouched_for = True
+            if layout.HIDDEN in self:
+                self.get(layout.HIDDEN)[:] = np.nan
+        return [f"/{key}" for key in altered]
 
     def _moved(self, path: Path, why: str) -> None:
         self.path = path
         self.warn(why)
 
-    def _write(self, key: str, row: int) -> None:
-        if self._file:
-            with shielded():
-                self._file.write(key, row, row + 1)
-
     def _damaged(self, what: str) -> InputError:
-        return InputError(f"{self.path}: damaged, or not written by labelm: {what}.")
+        return InputError(
+            f"{self.path}: damaged, or not written by labelm: {what}. Copy it again from its source."
+        )
+
+
+def task_values(task: Task, lines: Ints, masks: int = 1) -> Values:
+    """A task's rows, and the room for their hidden layer."""
+    values: dict[Slot[Any], object] = {
+        layout.TASK: task,
+        layout.HIDDEN_LINES: np.tile(lines, masks),
+        layout.HIDDEN_MASKS: np.repeat(np.arange(masks), len(lines)),
+        layout.HIDDEN: np.full((len(task.features), masks * len(lines)), np.nan),
+    }
+    if task.classes:
+        values[layout.CLASS_INDEX] = task.target
+        with suppress(ValueError, IndexError):  # labels that are numbers are stored as the table has them
+            if np.isfinite(task.target).all():
+                labels: Floats = np.array(task.classes, dtype=float)
+                values[layout.TARGET] = labels[task.target.astype(np.int64)]
+    return values

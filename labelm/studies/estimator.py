@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from labelm.arrays import Floats
 from labelm.config import BenchConfig, EncodingConfig, ModelConfig
 from labelm.learning import Scaling
-from labelm.measuring import Expectation
 from labelm.optics import NODES, Encoding, Placement, Scale, features_that_fit, place
 
 _PAPER = ModelConfig()
@@ -64,7 +63,7 @@ class CombTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         order = np.array(columns if self.order is None else self.order)
         if order.ndim != 1 or sorted(order.tolist()) != columns:
             raise ValueError(f"order is {self.order}; it must list each column from 0 to {columns[-1]} once.")
-        if len(columns) > (fit := features_that_fit(bench.modulation, settings.placement)):
+        if len(columns) > (fit := features_that_fit(bench.expected, settings.placement)):
             raise ValueError(
                 f"{len(columns)} features are too many for this comb, whose lit lines hold {fit}. "
                 "Raise m1, or put a PCA before this step."
@@ -73,14 +72,14 @@ class CombTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.bench_ = bench
         self.scaling_ = Scaling.fit(features)
         self.encoding_ = Encoding(
-            place(order, settings.repeat, settings.placement, bench.modulation), self.scale
+            place(order, settings.repeat, settings.placement, bench.expected), self.scale
         )
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         scaled = self.scaling_.apply(validate_data(self, X, dtype=np.float64, reset=False))
-        return Expectation(self.bench_).hidden_power(self.encoding_.line_transmission(scaled), NODES)
+        return self.bench_.ideal(with_crosstalk=True).hidden_power(self.encoding_.fields(scaled))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         super().get_feature_names_out(input_features)  # for its checks

@@ -10,7 +10,7 @@ from labelm.arrays import Floats
 from labelm.config.sweeps import Axes
 from labelm.errors import InputError
 from labelm.safety.locks import session_lock
-from labelm.session import Contents, SessionFile, free_path, header, read_contents
+from labelm.session import Contents, SessionFile, altered_keys, free_path, header, layout, read_contents
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES
 
 
@@ -97,9 +97,11 @@ def rewrite_scan(scan: Scan, path: Path) -> None:
 
 def read_scan(path: Path) -> Scan:
     contents = read_contents(path)
-    if contents["@kind"] != "scan":
-        raise InputError(f"{path}: its kind is {contents['@kind']}. Give a file that `labelm scan` wrote.")
+    if (kind := contents[layout.KIND.path]) != "scan":
+        raise InputError(f"{path}: its kind is {kind}. Give a file that `labelm scan` wrote.")
     try:
+        if altered := altered_keys(contents):
+            raise ValueError(f"/{altered[0]} does not match its checksum")
         return _rebuild(contents)
     except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: a damaged scan ({error}). Copy it again from its source.") from error

@@ -8,11 +8,11 @@ from functools import lru_cache
 from labelm.config import Config, TaskConfig, full_key, override
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
-from labelm.experiment import make_encoding, make_splits
-from labelm.experiment.design import probe_count
 from labelm.learning import Goal
 from labelm.learning.repartitions import Splits
 from labelm.learning.rules import check_rule
+from labelm.procedures.experiment import make_encoding, make_splits
+from labelm.procedures.experiment.design import probe_count
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
 from labelm.tables import load_task
@@ -119,10 +119,8 @@ def _trial(number: int, config: Config, task: Task, with_crosstalk: bool) -> Tri
     training_rows = round(len(task.target) * training.train_fraction)
     return Trial(
         number=number,
-        modulation=bench.modulation,
+        model=bench.ideal(with_crosstalk=with_crosstalk),
         encoding=encoding,
-        grid=bench.grid(bench.input_filter),
-        input_width_ghz=bench.model.input_filter.width_ghz if with_crosstalk else 0.0,
         nodes=config.readout.nodes,
         rule=training.rule,
         ridge=training.fixed_ridge,

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 from labelm.arrays import Floats
 from labelm.config import BenchConfig, Config, override
 from labelm.errors import InputError
-from labelm.experiment import encoded_names, make_encoding
 from labelm.learning import Goal
 from labelm.learning.rules import folds, held_out_loss, rules_for
 from labelm.learning.selection import informative_nodes
 from labelm.optics import NODES, Placement, Scale, features_that_fit
-from labelm.studies.twin_layer import TwinLayer
+from labelm.procedures.experiment import encoded_names, make_encoding
+from labelm.studies.twin_layer import twin_layer
 from labelm.tasks import Task
 
 Changes = dict[str, object]
@@ -70,7 +70,6 @@ class _Judge:
         self.goal = Goal.of(seen)
         self._config = config
         self._seen = seen
-        self._twins = TwinLayer(config.bench, config.seed)
         rng = np.random.default_rng([config.seed, 10])
         self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), 5)
         self._splits = np.vstack([folds(seen.target, rng) for _ in range(self._deals)])
@@ -87,10 +86,10 @@ class _Judge:
 
     def _cross_validate(self, config: Config) -> Floats:
         scaling, encoding = make_encoding(config, self._seen)
-        modulation, training = config.bench.modulation, config.training
-        if len(encoding.lines) > features_that_fit(modulation, config.encoding.placement):
+        training = config.training
+        if len(encoding.lines) > features_that_fit(config.bench.expected, config.encoding.placement):
             raise InputError("The features do not fit on this comb.")
-        hidden = self._twins.read(modulation, encoding.line_transmission(scaling.apply(self._seen.features)))
+        hidden = twin_layer(config.bench, config.seed, encoding.fields(scaling.apply(self._seen.features)))
         if config.readout.nodes < len(NODES):
             hidden = hidden[:, informative_nodes(hidden, config.readout.nodes)]
         robust = "optical" in config.readout.modes or training.acquire == "probe"

@@ -14,7 +14,7 @@ from labelm.learning import Goal, Rule
 from labelm.learning.repartitions import Splits, repartition_scores, solves_together
 from labelm.learning.selection import informative_nodes, quadratic_coefficients, quadratic_terms
 from labelm.learning.shared_terms import SharedTerms
-from labelm.optics import LINES, NODES, SPAN, Encoding, Grid, Modulation
+from labelm.optics import LINES, NODES, SPAN, Encoding, Model
 
 Scored = tuple[int, float, float]
 """A point's number, and its score's mean and spread."""
@@ -43,10 +43,8 @@ class Trial:
     """One point's settings. `number` is its place in the flattened grid."""
 
     number: int
-    modulation: Modulation
+    model: Model
     encoding: Encoding
-    grid: Grid
-    input_width_ghz: float
     nodes: int
     rule: Rule
     ridge: float | None
@@ -77,11 +75,8 @@ class Trial:
         """The field at each node from the lines that carry no feature, then from each feature's lines."""
         carries = (self.encoding.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
         parts = np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
-        if self.input_width_ghz:
-            parts = parts @ self.grid.crosstalk(self.input_width_ghz)
-        optics = replace(self.modulation)  # a copy, or every point of the grid would keep its matrices
-        passed = parts[:, np.clip(optics.lines, -SPAN, SPAN) + SPAN] * optics.comb
-        return np.asarray(passed @ optics.mixer[:, NODES - optics.lines[0]])
+        model = replace(self.model)  # a copy, or every point of the grid would keep its matrices
+        return model.hidden_fields(parts)
 
 
 def score_all(

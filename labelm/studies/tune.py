@@ -9,11 +9,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.yaml_files import read_yaml
-from labelm.experiment import fingerprint, make_plan
-from labelm.measuring import Observer
-from labelm.running import Summary, refuse_unless_new, run_queue
+from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
+from labelm.procedures.experiment import fingerprint, make_design
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -40,7 +40,7 @@ def tune(
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
     task = load_task(config.task, config.seed)
-    training = make_plan(config, task).design.is_training[0]
+    training = make_design(config, task).is_training[0]
     seen = replace(task, features=task.features[training], target=task.target[training])
 
     changes = _real_changes(config, search(config, seen, progress))
@@ -89,7 +89,7 @@ def _notes(config: Config, changes: Changes) -> list[str]:
 def _dry_run(config: Config, task: Task) -> Summary:
     summaries: list[Summary] = []
     with tempfile.TemporaryDirectory() as folder:
-        run_queue([make_plan(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
+        run_queue([plan_experiment(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
     return summaries[0]
 
 

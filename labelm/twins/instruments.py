@@ -7,9 +7,10 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.clock import Clock
 from labelm.config import BenchConfig, integration_s
-from labelm.twins.filter_optics import FilterOptics
-from labelm.twins.light import Light
+from labelm.twins.light import Glass, Light
 from labelm_drivers import FilterLimits, Identity, Instrument, Photodiodes, Profile, RFGenerator, WaveShaper
+
+_NO_LIMIT_DBM = 100.0
 
 
 class _Twin(Instrument):
@@ -39,27 +40,30 @@ class TwinGenerator(_Twin, RFGenerator):
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         self._light.rf_frequency_ghz, self._light.rf_power_dbm = frequency_ghz, power_dbm
 
+    def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
+        self._light.rf_power_dbm = power_dbm
+
     def _set_output(self, on: bool) -> None:
         self._light.rf_on = on
 
 
 class TwinWaveShaper(_Twin, WaveShaper):
-    def __init__(self, optics: FilterOptics, clock: Clock) -> None:
-        self._model = f"WaveShaper {optics.limits.port_count}000"
-        self._optics = optics
+    def __init__(self, glass: Glass, clock: Clock) -> None:
+        self._model = f"WaveShaper {glass.limits.port_count}000"
+        self._glass = glass
         self._clock = clock
 
     @property
     def limits(self) -> FilterLimits:
-        return self._optics.limits
+        return self._glass.limits
 
     @property
     def profile(self) -> Profile:
         """What is loaded now, over the whole range."""
-        return self._optics.profile
+        return self._glass.profile
 
     def _upload(self, profile: Profile) -> None:
-        self._optics.load(profile, self._clock.now_s())
+        self._glass.load(profile, self._clock.now_s())
 
 
 class TwinPhotodiodes(_Twin, Photodiodes):
@@ -72,8 +76,7 @@ class TwinPhotodiodes(_Twin, Photodiodes):
         model = light.model
         self._gains = np.array(model.gains[: self.channel_count])
         self._dark = np.array(model.dark[: self.channel_count])
-        loss_db = model.input_filter.insertion_loss_db + model.readout_filter.insertion_loss_db
-        self._floor = model.noise_floor * 10 ** (-loss_db / 10)
+        self._floor = model.noise_floor * light.loss
 
     @property
     def channel_count(self) -> int:
@@ -93,7 +96,7 @@ class SimulatedBench:
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int = 0) -> None:
         self.light = Light(bench, clock, seed)
         limit_dbm = bench.rf.max_power_dbm
-        self.rf = TwinGenerator(self.light, bench.rf.power_dbm if limit_dbm is None else limit_dbm)
+        self.rf = TwinGenerator(self.light, _NO_LIMIT_DBM if limit_dbm is None else limit_dbm)
         self.input_filter = TwinWaveShaper(self.light.input_filter, clock)
         self.readout_filter = TwinWaveShaper(self.light.readout_filter, clock)
         rng = np.random.default_rng([seed, 8, int(clock.now_s())])

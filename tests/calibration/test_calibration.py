@@ -1,17 +1,18 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
-from labelm.calibration import CalibrationPlan, write_bench_file
 from labelm.config import load_bench
-from labelm.running import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError, plan_calibration, replay
+from labelm.procedures.calibration import write_bench_file
 from labelm.twins import Light
 
 
 def calibrate(settings, folder, observer=None):
-    return run(CalibrationPlan(load_bench(None, settings), "b.yaml"), folder, observer)
+    return run(plan_calibration(load_bench(None, settings), Path("b.yaml")), folder, observer)
 
 
 def written(summary, folder):
@@ -43,7 +44,7 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
     aligned = {"laser_thz": bench.laser_thz, "model.laser_offset_ghz": laser_miss_ghz}
     aligned["readout_filter.offset_ghz"] = bench.readout_filter.offset_ghz
     true, twin = (
-        opened(run(plan("iris", quick | each), tmp_path))["hidden/power"]
+        opened(run(plan("iris", quick | each), tmp_path)).contents["hidden/power"]
         for each in (settings | aligned, {"bench": str(tmp_path / "b.yaml")})
     )
     assert np.linalg.norm(twin - true) < 0.03 * np.linalg.norm(true)

@@ -201,4 +201,4 @@ def test_predict_takes_the_users_word_on_an_ambiguous_table(cli):
     (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
     assert "Set task.decimal" in cli("predict", ran["session"], "new.csv").err
     (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
-    assert opened(predicted)["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]
+    assert opened(predicted).contents["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from lab import DIGITAL, needs_banknote, opened, plan, run, write_table
-from labelm.running import replay
+from labelm.lifecycle import replay
 
 PROBE = {"training.acquire": "probe", "readout.modes": "optical"}
 
@@ -52,7 +52,7 @@ def test_sixteen_nodes_take_eight_settles_a_row_and_lose_under_a_point(tmp_path)
     full, few = (run(plan("wine", DIGITAL | {"readout.nodes": nodes}), tmp_path) for nodes in (31, 16))
     assert means(few)["digital"] >= means(full)["digital"] - 0.01
     assert few["settles"] <= 178 * 8 * 1.02 + 20
-    assert opened(few)["hidden/power"].shape == (178, 16)
+    assert opened(few).contents["hidden/power"].shape == (178, 16)
 
 
 def test_with_shuffled_labels_both_readouts_fall_to_chance(tmp_path):

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris
 
 from lab import DIGITAL, SMALL, opened, plan, run, write_table
 from labelm.errors import InputError
-from labelm.running import UnfinishedError, plan_new_rows, replay
+from labelm.lifecycle import UnfinishedError, plan_new_rows, replay
 
 IRIS = load_iris()
 
@@ -28,8 +28,8 @@ def test_new_rows_are_classified_in_both_readouts_with_the_stored_scaling(traine
     summary = run(planned, tmp_path)
     session = opened(summary)
     for mode in ("digital", "optical"):
-        assert session[f"results/{mode}/predicted"].tolist() == [0, 1, 2, 0]
-    assert session["results/outside_range"].tolist() == [False, False, False, True]
+        assert session.contents[f"results/{mode}/predicted"].tolist() == [0, 1, 2, 0]
+    assert session.contents["results/outside_range"].tolist() == [False, False, False, True]
     assert "petal length (cm) is outside the range trained on" in " ".join(summary["notes"])
     assert summary["settles"] == planned.cost.settles
     assert replay(session)["reproduced"] is True
@@ -38,7 +38,7 @@ def test_new_rows_are_classified_in_both_readouts_with_the_stored_scaling(traine
 def test_the_constants_are_fitted_on_the_day(trained, table, tmp_path):
     another_day = {"readout.modes": "optical", "model.gains": [9, 30], "model.dark": [0.1, -0.2]}
     session = opened(run(plan_new_rows(trained, table, another_day, dry_run=False), tmp_path))
-    assert session["results/optical/predicted"].tolist() == [0, 1, 2, 0]
+    assert session.contents["results/optical/predicted"].tolist() == [0, 1, 2, 0]
     assert (session.log.steps["phase"] == b"anchor 0").sum() == 30
 
 

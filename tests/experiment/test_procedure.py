@@ -3,9 +3,10 @@ import pytest
 from sklearn.datasets import load_iris
 
 from lab import DIGITAL, SMALL, opened, plan, run, write_table
+from labelm.config import BenchConfig
 from labelm.errors import InputError
-from labelm.experiment import describe
-from labelm.optics import Encoding, Modulation
+from labelm.optics import Encoding
+from labelm.procedures.experiment import describe
 
 FOUR = {"readout_filter.ports": [1, 2, 3, 4]}
 
@@ -14,19 +15,19 @@ def test_ideal_twins_give_the_models_hidden_layer_in_the_tables_order(tmp_path):
     session = opened(run(plan("iris", DIGITAL | {"model.ideal": True, "training.repartitions": 1}), tmp_path))
     features = load_iris().data
     scaled = (features - features.min(axis=0)) / np.ptp(features, axis=0)
-    amplitude = np.sqrt(Encoding(np.arange(-4, 4).reshape(4, 2)).line_transmission(scaled))
-    assert (session["data/features"] == features).all()
-    assert session["hidden/power"] == pytest.approx(
-        Modulation(7.87, 2.18, 0.0471, 1.31).hidden_power(amplitude), abs=1e-12
+    amplitude = Encoding(np.arange(-4, 4).reshape(4, 2)).fields(scaled)
+    assert (session.contents["data/features"] == features).all()
+    assert session.contents["hidden/power"] == pytest.approx(
+        BenchConfig().ideal().hidden_power(amplitude), abs=1e-12
     )
 
 
 def test_on_ideal_twins_the_optical_outputs_are_the_weighted_nodes(tmp_path):
     session = opened(run(plan("iris", {"model.ideal": True, "training.repartitions": 1}), tmp_path))
-    test = ~session["decisions/design/is_training"][0]
-    digital = session["hidden/power"] @ session["decisions/optical_weights/weights"][0]
-    digital += session["decisions/optical_weights/intercept"][0]
-    assert session["results/optical/outputs"][test] == pytest.approx(digital[test], abs=0.01)
+    test = ~session.contents["decisions/design/is_training"][0]
+    digital = session.contents["hidden/power"] @ session.contents["decisions/optical_weights/weights"][0]
+    digital += session.contents["decisions/optical_weights/intercept"][0]
+    assert session.contents["results/optical/outputs"][test] == pytest.approx(digital[test], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_the_test_rows_labels_have_no_part_in_any_weight_or_step(tmp_path, setti
     write_table(
         tmp_path / "t.csv",
         features,
-        np.where(honest["decisions/design/is_training"][0], target, (target + 1) % 3),
+        np.where(honest.contents["decisions/design/is_training"][0], target, (target + 1) % 3),
     )
     spoiled = opened(run(plan("table", settings), tmp_path))
     for key in (
@@ -97,7 +98,8 @@ def test_an_optical_only_run_records_no_hidden_layer_for_test_rows(tmp_path):
     summary = run(plan("iris", {"readout.modes": "optical"}), tmp_path)
     session = opened(summary)
     assert (
-        np.isfinite(session["hidden/power"]).all(axis=1) == session["decisions/design/is_training"][0]
+        np.isfinite(session.contents["hidden/power"]).all(axis=1)
+        == session.contents["decisions/design/is_training"][0]
     ).all()
     assert list(summary["results"]) == ["optical"]
     assert summary["results"]["optical"]["repartitions"] == 1
@@ -107,8 +109,8 @@ def test_computed_rows_are_never_stored_as_measured(tmp_path):
     summary = run(plan("iris", {"training.acquire": "probe"}), tmp_path)
     session = opened(summary)
     measured, training = (
-        np.isfinite(session["hidden/power"]).all(axis=1),
-        session["decisions/design/is_training"][0],
+        np.isfinite(session.contents["hidden/power"]).all(axis=1),
+        session.contents["decisions/design/is_training"][0],
     )
     assert (measured[training].sum(), summary["computed_rows"]) == (40, 65)
     assert measured[~training].all()
@@ -119,7 +121,7 @@ def test_a_poor_probe_fit_has_every_row_measured_and_says_why(tmp_path):
         plan("iris", DIGITAL | {"training.acquire": "probe", "model.noise_floor": 1.5e-3}), tmp_path
     )
     assert summary["computed_rows"] == 0
-    assert np.isfinite(opened(summary)["hidden/power"]).all()
+    assert np.isfinite(opened(summary).contents["hidden/power"]).all()
     assert "missed the check rows" in " ".join(summary["notes"])
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from labelm.optics import LINES, NODES, SPAN, Filter, Grid
-from labelm.optics.weights import Response, weights_filter
+from labelm.optics.weights import Response, weights_filters
 from labelm_drivers import FilterLimits
 
 GRID = Grid(193_414.5, 16.9686)
@@ -31,7 +31,7 @@ def test_the_weights_filter_undoes_crosstalk_line_losses_and_attenuation_error()
     weights = rng.uniform(0.05, 1, 31) * rng.choice([-1, 1], 31)
     gain, crosstalk = rng.uniform(0.9, 1.1, (2, 31)), GRID.crosstalk(10)
     response = Response(gain, crosstalk, set_db=np.array([0, 40.0]), got_db=np.array([0, 42.0]))
-    made = weights_filter(weights, NODES, (3, 1), response)
+    [made] = weights_filters(weights[None], NODES, (3, 1), response)
     for port, its_gain, sign in ((3, gain[0], 1), (1, gain[1], -1)):
         passed = (made.transmission(port) ** (1.05 / 2) @ crosstalk) ** 2 / np.diagonal(crosstalk) ** 2
         mine = weights * sign > 0
@@ -43,6 +43,6 @@ def test_the_weights_filter_undoes_crosstalk_line_losses_and_attenuation_error()
 def test_a_weight_below_the_filters_range_is_blocked():
     weights = np.array([1.0, 1e-5, -2.0, 0.1])
     ideal = Response(np.ones((2, 4)), np.eye(len(LINES)), np.array([0, 40.0]), np.array([0, 40.0]))
-    made = weights_filter(weights, np.arange(4), (1, 2), ideal)
+    [made] = weights_filters(weights[None], np.arange(4), (1, 2), ideal)
     assert made.port[SPAN : SPAN + 4].tolist() == [1, 0, 2, 1]
     assert made.attenuation_db[SPAN + np.array([0, 2, 3])] == pytest.approx([0, 0, 10])

@@ -8,9 +8,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import lab
-from labelm.calibration import CalibrationPlan
 from labelm.config import load_bench
-from labelm.running import UnfinishedError, plan_files, plan_new_rows
+from labelm.lifecycle import UnfinishedError, plan_calibration, plan_files, plan_new_rows
 from labelm.session import Session, SessionFile
 
 QUICK = {"task.rows": 30, "training.repartitions": 3, "readout.nodes": 8}
@@ -62,12 +61,12 @@ class Sessions:
 
     def prediction(self):
         table = self.folder / "new.csv"
-        names = ",".join(Session.read(self["iris"])["data/feature_names"])
+        names = ",".join(Session.read(self["iris"]).contents["data/feature_names"])
         table.write_text(f"{names}\n5.0,3.4,1.5,0.2\n6.7,3.1,5.6,99\n")
         return lab.run(plan_new_rows(self["iris"], table, dry_run=True), self.folder)
 
     def calibration(self):
-        return lab.run(CalibrationPlan(load_bench(None), "new.yaml"), self.folder)
+        return lab.run(plan_calibration(load_bench(None), Path("new.yaml")), self.folder)
 
     def _table(self, name, features, target, names, settings):
         table = lab.write_table(self.folder / f"{len(self.made)}.csv", features, target, names)

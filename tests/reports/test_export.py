@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import lab
-from labelm.measuring import Observer
+from labelm.acquisition import Observer
 from labelm.reports import write_predictions
 from labelm.session import Session
 from labelm.twins.instruments import TwinWaveShaper
@@ -27,7 +27,7 @@ def test_the_tables_hold_the_sessions_values_and_say_simulated(cli, copy_of):
     }
     assert all(file.read_bytes().startswith(codecs.BOM_UTF8) for file in files)
     assert all(table.simulated.all() for table in tables.values())
-    assert tables["hidden"].filter(like="line").to_numpy() == pytest.approx(session["hidden/power"])
+    assert tables["hidden"].filter(like="line").to_numpy() == pytest.approx(session.contents["hidden/power"])
     assert tables["steps"].filter(like="reading").to_numpy() == pytest.approx(session.log.steps["reading"])
     tested = tables["rows"].query("split == 'test'")
     assert (tested.optical_prediction == tested.species).mean() == session.summary["results"]["optical"][
@@ -120,7 +120,7 @@ def test_predictions_name_the_class_and_the_rows_outside_the_range(sessions, tmp
     session = Session.read(sessions["prediction"])
     write_predictions(session, tmp_path / "predictions.csv")
     table = pd.read_csv(tmp_path / "predictions.csv")
-    assert table.row_number.tolist() == session["data/row_number"].tolist()
+    assert table.row_number.tolist() == session.contents["data/row_number"].tolist()
     assert table["petal width (cm)"].tolist() == [0.2, 99]
     largest = table.filter(like="optical_output").idxmax(axis=1).str.removeprefix("optical_output_")
     assert table.optical_prediction.tolist() == largest.tolist()

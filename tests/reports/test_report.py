@@ -12,7 +12,7 @@ from labelm.reports.bench_figures import time_by_phase
 from labelm.reports.line_figures import hidden_figure, weights_figure
 from labelm.reports.output_figures import confusion
 from labelm.safety.locks import session_lock
-from labelm.session import Session, read_task
+from labelm.session import Session
 from labelm.studies.scan_file import Scan, write_scan
 
 IRIS = lab.ROOT / "configs" / "iris.yaml"
@@ -74,15 +74,15 @@ def test_computed_rows_are_not_shown_as_measured(report, copy_of):
 def test_the_hidden_layers_map_leaves_unread_lines_blank(sessions):
     session = Session.read(sessions["iris"])
     image = hidden_figure(session).axes[1].images[0].get_array()
-    first = session["hidden/power"][np.argmin(session["data/class_index"])]
-    assert np.flatnonzero(~image.mask[0]).tolist() == (session["hidden/line"] + 15).tolist()
+    first = session.contents["hidden/power"][np.argmin(session.contents["data/class_index"])]
+    assert np.flatnonzero(~image.mask[0]).tolist() == (session.contents["hidden/line"] + 15).tolist()
     assert image[0].compressed() == pytest.approx(np.maximum(10 * np.log10(np.abs(first)), -40))
 
 
 def test_a_filter_is_drawn_with_the_signs_of_its_weights(sessions):
     session = Session.read(sessions["regression"])
     heights = np.array(weights_figure(session).axes[-1].collections[0].get_segments())[:, 1, 1]
-    weights = session["decisions/optical_weights/weights"][0, :, 0]
+    weights = session.contents["decisions/optical_weights/weights"][0, :, 0]
     assert (heights * weights >= 0).all()
     assert heights.max() == pytest.approx(100, abs=1)
 
@@ -96,14 +96,17 @@ def test_an_optical_only_regression_has_no_digital_result(report, copy_of):
 
 def test_symbol_errors_add_up_to_the_score(report, copy_of):
     session = Session.read(path := copy_of("nlc"))
-    counts, result = confusion(read_task(session), session["results/digital/predicted"]), session.summary
+    counts, result = (
+        confusion(session.task, session.contents["results/digital/predicted"]),
+        session.summary,
+    )
     assert counts.sum() == 3 * 18
     assert counts.sum() - np.trace(counts) == result["results"]["digital"]["errors"] > 0
     assert {"-3", "-1", "+1", "+3"} <= set(report(path).figures["errors"])
 
 
 def test_a_confusion_matrix_has_the_truth_down_its_side(sessions):
-    task = replace(read_task(Session.read(sessions["iris"])), target=np.array([0.0, 0, 2]))
+    task = replace(Session.read(sessions["iris"]).task, target=np.array([0.0, 0, 2]))
     assert confusion(task, np.array([[1, 1, np.nan], [0, np.nan, 2]])).tolist() == [
         [1, 2, 0],
         [0, 0, 0],

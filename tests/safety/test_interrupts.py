@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 from lab import DIGITAL, SMALL, opened, plan, run
-from labelm.measuring import Observer
-from labelm.running import UnfinishedError, replay
+from labelm.acquisition import Observer
+from labelm.lifecycle import UnfinishedError, replay
 from labelm.safety.interrupts import shielded, stop_on_signals
 from labelm.session import SessionFile
 

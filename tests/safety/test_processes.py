@@ -116,7 +116,7 @@ def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_p
         summary = carry_on(path)
         assert is_safe(bench)
     assert summary["complete"] is True
-    assert (opened(summary)["hidden/power"][finished] == before[finished]).all()
+    assert (opened(summary).contents["hidden/power"][finished] == before[finished]).all()
 
 
 def test_a_resume_that_starts_at_once_is_not_switched_off_by_the_dead_runs_guardian(tmp_path, cli):

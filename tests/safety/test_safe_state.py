@@ -5,12 +5,13 @@ import threading
 import pytest
 
 from lab import emulator
+from labelm.acquisition import Instruments, Observer, Runner, runner
 from labelm.config import load_bench
 from labelm.emulator import Faults
 from labelm.errors import LabelmError
-from labelm.measuring import Bench, Observer, Runner, dark_step, runner
+from labelm.optics import BLOCKED, Setting
 from labelm.safety import safe_state
-from labelm.session import Log, empty_log
+from labelm.session import Log, Step, empty_log
 
 
 class Listener(Observer):
@@ -28,10 +29,12 @@ def test_a_filter_that_hangs_ends_the_run_and_does_not_keep_the_rf_on(monkeypatc
     released, listener = threading.Event(), Listener()
     with emulator() as served:
         config = load_bench(None, {"bench": served.bench}).bench
-        bench = Bench.of(config, on_twins=False)
+        bench = Instruments.of(config, on_twins=False)
         monkeypatch.setattr(bench.input_filter, "load", lambda profile: released.wait())
         with pytest.raises(LabelmError, match="has hung"), bench.connected(config, listener):
-            Runner(bench, config, Log(empty_log(2, 1, 1)), listener).take(dark_step(0))
+            Runner(bench, config, Log(empty_log(2, 1, 1)), listener).take(
+                Step("dark", 0, 0, Setting(BLOCKED, BLOCKED))
+            )
         assert (served.rf_commands.count("OUTP:STAT 1"), served.twins.light.rf_on) == (1, False)
         released.set()
         bench.input_filter.close()
@@ -43,7 +46,7 @@ def test_a_filter_that_hangs_ends_the_run_and_does_not_keep_the_rf_on(monkeypatc
 def test_a_generator_that_is_away_for_a_while_is_switched_off_when_it_is_back(monkeypatch):
     with emulator(timeout_s=0.05) as served:
         config = load_bench(None, {"bench": served.bench}).bench
-        bench, listener = Bench.of(config, on_twins=False), Listener()
+        bench, listener = Instruments.of(config, on_twins=False), Listener()
 
         def pause_s(failures):
             if failures == 8:

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from lab import DIGITAL, SMALL, Interrupter, carry_on, opened, plan, run
+from labelm.acquisition import Observer
 from labelm.errors import InputError
-from labelm.measuring import Observer
-from labelm.running import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError, replay
 from labelm.session import Session, file, hdf5, log
 
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
@@ -19,7 +19,7 @@ VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 def test_a_session_of_format_version_1_opens_whole_and_replays():
     session = Session.read(VERSION_1)
     summary = replay(session)
-    assert session["@format_version"] == 1
+    assert session.contents["@format_version"] == 1
     assert (summary["reproduced"], summary["rows"], set(summary["results"])) == (
         True,
         20,
@@ -31,15 +31,15 @@ def test_plain_h5py_finds_everything_with_its_units(tmp_path):
     summary = run(plan("iris", SMALL), tmp_path)
     with h5py.File(summary["session"]) as session:
         assert (session.attrs["format_version"], session.attrs["simulated"]) == (1, True)
-        assert session["hidden/line"][:].tolist() == list(range(-15, 16))
-        assert session["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
-        assert session["software/numpy"].asstr()[()] == np.__version__
-        assert "simulated WaveShaper 4000" in session["sittings/0/instruments"].asstr()[()]
-        steps = session["log/steps"][: session["log/count"][0]]
+        assert session.contents["hidden/line"][:].tolist() == list(range(-15, 16))
+        assert session.contents["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
+        assert session.contents["software/numpy"].asstr()[()] == np.__version__
+        assert "simulated WaveShaper 4000" in session.contents["sittings/0/instruments"].asstr()[()]
+        steps = session.contents["log/steps"][: session.contents["log/count"][0]]
         assert len(steps) == summary["settles"]
-        assert session["log/steps"].attrs["reading_unit"] == "V"
-        notch = session["log/filters"][steps[steps["phase"] == b"hidden"][0]["readout_filter"]]
-        assert session["log/line"][notch["port"] > 0].tolist() == [-15, 1]
+        assert session.contents["log/steps"].attrs["reading_unit"] == "V"
+        notch = session.contents["log/filters"][steps[steps["phase"] == b"hidden"][0]["readout_filter"]]
+        assert session.contents["log/line"][notch["port"] > 0].tolist() == [-15, 1]
 
 
 def test_two_runs_in_one_second_get_two_files_inside_the_folder(tmp_path):
@@ -57,12 +57,12 @@ class Reader(Observer):
 
     def step(self):
         with h5py.File(self.log.file.path) as seen:
-            assert seen["log/count"][0] == len(self.log)
-            self.rows.append(int(np.isfinite(seen["hidden/power"][:]).all(axis=1).sum()))
+            assert seen.contents["log/count"][0] == len(self.log)
+            self.rows.append(int(np.isfinite(seen.contents["hidden/power"][:]).all(axis=1).sum()))
 
 
 def test_the_file_is_whole_after_every_step_also_while_its_log_grows(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelm.measuring.cost.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
+    monkeypatch.setattr("labelm.acquisition.cost.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
     reader = Reader()
     summary = run(plan("iris", SMALL | DIGITAL | {"task.rows": 12}), tmp_path, reader)
     assert sorted(set(reader.rows)) == list(range(13))
@@ -80,7 +80,7 @@ def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypat
         with pytest.raises(UnfinishedError, match="No space left") as stop:
             run(plan("iris", SMALL), tmp_path)
     session = opened(stop.value.summary)
-    assert (session.state, np.isfinite(session["hidden/power"]).all()) == ("failed", True)
+    assert (session.state, np.isfinite(session.contents["hidden/power"]).all()) == ("failed", True)
     assert carry_on(session.path)["settles"] == stop.value.summary["settles"]
 
 
@@ -137,7 +137,7 @@ def replaced(key, value):
 
 
 def link_out(session):
-    session["data/more"] = h5py.ExternalLink("other.h5", "/")
+    session.contents["data/more"] = h5py.ExternalLink("other.h5", "/")
 
 
 def store_outside(session):

@@ -9,7 +9,7 @@ import pytest
 
 import labelm
 from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, posix_only, run, stepping
-from labelm.running import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError, replay
 from labelm.safety import locks
 from labelm.session import Session, file
 

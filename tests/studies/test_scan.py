@@ -9,8 +9,8 @@ from sklearn.linear_model import Ridge
 
 from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.experiment import make_splits
 from labelm.learning.shared_terms import SharedTerms
+from labelm.procedures.experiment import make_splits
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer

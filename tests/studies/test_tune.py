@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from labelm.config import BenchConfig, load_config
-from labelm.experiment import make_encoding, make_splits
+from labelm.procedures.experiment import make_encoding, make_splits
 from labelm.studies import tune as tuning
 from labelm.studies.search import rf_levels_dbm
-from labelm.studies.twin_layer import TwinLayer
+from labelm.studies.twin_layer import twin_layer
 from labelm.tables import load_task
 
 ROWS = 60
@@ -44,7 +44,9 @@ def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_repor
     tuned = load_config(Path(found["config"])).bench
     assert -5 < tuned.rf.power_dbm <= -1.2
     factor = 10 ** ((tuned.rf.power_dbm + 5) / 20)
-    assert (tuned.modulation.m1, tuned.modulation.m2) == pytest.approx((0.05 * factor, 0.02 * factor))
+    assert (tuned.expected.parameters.m1, tuned.expected.parameters.m2) == pytest.approx(
+        (0.05 * factor, 0.02 * factor)
+    )
 
     run = command("run", found["config"], "--json")
     assert run["results"] == found["results"]
@@ -117,10 +119,10 @@ def test_the_searchs_hidden_layer_is_that_of_a_dry_run(config, command):
     loaded = load_config(path)
     task = load_task(loaded.task, loaded.seed)
     scaling, encoding = make_encoding(loaded, task)
-    transmission = encoding.line_transmission(scaling.apply(task.features))
-    computed = TwinLayer(loaded.bench, loaded.seed).read(loaded.bench.modulation, transmission)
+    fields = encoding.fields(scaling.apply(task.features))
+    computed = twin_layer(loaded.bench, loaded.seed, fields)
     assert computed == pytest.approx(measured, abs=2e-4)
-    assert np.abs(loaded.bench.modulation.hidden_power(np.sqrt(transmission)) - measured).max() > 5e-3
+    assert np.abs(loaded.bench.ideal().hidden_power(fields) - measured).max() > 5e-3
 
 
 @pytest.mark.parametrize("rule", ["lda", "logistic"])

@@ -1,0 +1,331 @@
+"""The bench as a procedure sees it. docs/own-experiments.md describes it for users.
+
+It is the same for a run, a resume, a replay and a plan. Only the source of its readings differs.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from labelm.acquisition.recording import Recording
+from labelm.acquisition.request import Measurement, NotRecordedError, OnRow, Readings, Request
+from labelm.arrays import Floats, Ints
+from labelm.errors import InputError, LabelmError
+from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
+from labelm.optics.setting import numbered
+from labelm.session import Slot, layout
+from labelm.tasks import Task
+from labelm.wording import OWN_PHASES
+
+Result = TypeVar("Result")
+ByLine = Mapping[int, float] | float
+"""A value for each line that is named, or one for all."""
+
+_LONGEST_NAME = 200
+_TRIES = 3
+
+
+class SpoiltError(LabelmError):
+    """Raised inside `Bench.repeating`: these readings make no sense."""
+
+
+class Bench:
+    lines = NODES
+    """The line of each value of a spectrum."""
+
+    def __init__(self, source: Recording) -> None:
+        self._source, self._session = source, source.session
+        self.config = source.session.config
+        self.ports = source.ports
+        self.simulated = source.session.simulated
+        self.planning = source.planning
+        """True while `plan` counts the steps. The readings are then the model's, and nothing is kept."""
+        self.can_measure = source.can_measure
+        """False in a replay."""
+        self.results: dict[Slot[Any], object] = {}
+        self.notes: list[str] = []
+        self._rf_db = 0.0
+        self._rows: Counter[str] = Counter()
+        self._used: list[Ints] = []
+
+    @property
+    def path(self) -> Path:
+        return self._session.path
+
+    @property
+    def task(self) -> Task:
+        if layout.TASK not in self._session:
+            raise InputError("This procedure asks for bench.task. Give its config a task.")
+        return self._session.task
+
+    def set_rf(self, power_dbm: float | None) -> None:
+        """The generator's level for `spectrum`, `read` and `setting`. None switches it off."""
+        rf_db = (
+            RF_OFF if power_dbm is None else _number("power_dbm", power_dbm) - self.config.bench.rf.power_dbm
+        )
+        self._check_rf(rf_db)
+        self._rf_db = round(rf_db, 9)
+        self._source.set_rf(self._rf_db)
+
+    def spectrum(
+        self, attenuation_db: ByLine = 0.0, phase_rad: ByLine = 0.0, *, name: str = "spectrum"
+    ) -> Floats:
+        """The 31 nodes, with the input filter written so. Lines that are not named pass unchanged."""
+        notches, first = Notches(NODES, self.ports), _filter(1, attenuation_db, phase_rad)
+        return cast(Floats, self.spectra(name, [[first]], notches)[0][0])
+
+    def read(
+        self, attenuation_db: ByLine = 0.0, phase_rad: ByLine = 0.0, *, name: str = "read", **readout: Any
+    ) -> Floats:
+        """Each photodiode's share of its open reading, for one `setting`."""
+        return cast(
+            Floats, self.measure(name, [[self.setting(attenuation_db, phase_rad, **readout)]]).shares[0, 0]
+        )
+
+    def setting(
+        self,
+        attenuation_db: ByLine = 0.0,
+        phase_rad: ByLine = 0.0,
+        *,
+        port: Mapping[int, int] | int | None = None,
+        readout_attenuation_db: ByLine = 0.0,
+        readout_phase_rad: ByLine = 0.0,
+    ) -> Setting:
+        """Both filters. Where `port` names lines, the readout filter blocks the others."""
+        second = _filter(self.ports[0] if port is None else port, readout_attenuation_db, readout_phase_rad)
+        return Setting(_filter(1, attenuation_db, phase_rad), second, self._rf_db)
+
+    def measure(
+        self,
+        name: str,
+        measurements: Sequence[Measurement],
+        rows: Iterable[int] | None = None,
+        *,
+        partial: bool = False,
+        told: OnRow | None = None,
+    ) -> Readings:
+        """Returns once a reference has vouched for them all. `rows` numbers them, by default as they come.
+
+        A replay of an unfinished session ends here if any is missing, unless `partial` takes NaN for those.
+        """
+        return self._answered(self._source.measure(self._request(name, measurements, rows), told), partial)
+
+    def measure_raw(self, name: str, settings: Measurement, *, partial: bool = False) -> Floats:
+        """Settings × photodiodes, in their own unit, with no checks and no references."""
+        return cast(
+            Floats,
+            self._answered(self._source.measure_raw(self._request(name, [settings])), partial).shares[0],
+        )
+
+    def recorded(self, name: str, measurements: Sequence[Measurement], rows: Iterable[int]) -> Readings:
+        """What the log has of these. Nothing is measured."""
+        return self._source.recorded(Request(name, list(map(int, rows)), measurements))
+
+    def spectra(
+        self,
+        name: str,
+        inputs: Sequence[Sequence[Filter]],
+        notches: Notches,
+        rows: Iterable[int] | None = None,
+        *,
+        partial: bool = False,
+        column: int | None = None,
+    ) -> tuple[Floats, Readings]:
+        """For each row, the nodes under each of its input filters, side by side.
+
+        With a `column`, they are also kept in the session's hidden layer from there on, as the run goes.
+        """
+        measurements = [
+            [Setting(each, notch, self._rf_db) for each in row for notch in notches.filters] for row in inputs
+        ]
+        masks = np.arange(len(inputs[0]) if inputs else 0)[:, None]
+        part, photodiode = (
+            (masks * len(notches.filters) + notches.step).ravel(),
+            np.tile(notches.photodiode, len(masks)),
+        )
+
+        def keep(row: int, shares: Floats | None) -> None:
+            power = np.full(len(part), np.nan) if shares is None else shares[part, photodiode]
+            if shares is not None:
+                self._source.progress.hidden = notches.nodes, power[: len(notches.nodes)]
+            if column is not None and not self.planning:
+                stored = self._session.contents[layout.HIDDEN.path][row].copy()
+                if stored[column : column + len(power)].tobytes() != power.tobytes():
+                    stored[column : column + len(power)] = power
+                    self._session.set_row(layout.HIDDEN, row, stored)
+
+        numbers = None if rows is None else list(map(int, rows))
+        readings = self.measure(name, measurements, numbers, partial=partial, told=keep)
+        for row, shares, is_taken in zip(numbers or (), readings.shares, readings.taken, strict=False):
+            keep(row, shares if is_taken else None)
+        return readings.shares[:, part, photodiode], readings
+
+    def repeating(self, stage: Callable[[], Result]) -> Result:
+        """If `stage` raises `SpoiltError`, all that it read is doubted and read again, up to three times."""
+        rows, start = self._rows.copy(), len(self._used)
+        for failures in range(1, _TRIES + 1):
+            try:
+                return stage()
+            except SpoiltError as error:
+                if not self.can_measure:
+                    raise NotRecordedError from error
+                # In the end the bench needs mending, and no reading holds for a resumed session.
+                used = self._used[start if failures < _TRIES else 0 :]
+                self._source.doubt(step for steps in used for step in steps.tolist() if step >= 0)
+                if failures == _TRIES:
+                    raise
+                self._rows, self._used = rows.copy(), self._used[:start]
+                self._source.report("light", f"{error} Measuring that again.", 2.0 * failures)
+        raise AssertionError
+
+    def decide(self, name: "str | Slot[Result]", make: Callable[[], Result]) -> Result:
+        """A choice that steers later steps is made once, so that a resume or replay makes the same steps."""
+        slot = layout.DECISION.of(_name(name)) if isinstance(name, str) else name
+        if slot not in self._session:
+            made = make()
+            self._session.put({slot: _array(name, made) if isinstance(name, str) else made})
+        return self._session.get(slot)
+
+    def find(self, slot: Slot[Result]) -> Result | None:
+        return self._session.find(slot)
+
+    def get(self, slot: Slot[Result]) -> Result:
+        return self._session.get(slot)
+
+    def store(self, name: "str | Slot[Any]", values: Any) -> None:
+        """Keep an array of numbers among the session's results, in place of an earlier one of that name."""
+        if isinstance(name, str):
+            name, values = layout.ARRAY.of(_name(name)), np.atleast_1d(_array(name, values))
+        self.results[name] = values
+
+    def note(self, text: str) -> None:
+        """Shown beside the results."""
+        self.notes.append(str(text))
+
+    def warn(self, text: str, kind: str = "procedure") -> None:
+        """Shown at once, and logged as an event."""
+        self._source.report(kind, text)
+
+    def announce(self, work: str) -> None:
+        """Name what the procedure is busy with, while it measures nothing."""
+        self._source.progress.phase = work
+
+    @property
+    def model(self) -> Model:
+        """The optics at the baseline. `model.moved(drift)` gives them at another state."""
+        return self._source.model
+
+    def state(self) -> tuple[Floats, int]:
+        """The drift at the latest reference, and that one's sitting. Opens the sitting, if it is one."""
+        self._source.get_ready()
+        history = self._source.history()
+        return (
+            (history.drift[-1], history.references[-1].sitting)
+            if history.references
+            else (np.zeros(len(CAUSES)), 0)
+        )
+
+    def size_db(self, drift: Floats) -> float:
+        """The change of RF level that would move a row's nodes as far as this drift does."""
+        return float(self._source.gauge.size_db(drift)) if drift.any() else 0.0
+
+    @property
+    def corrects(self) -> bool:
+        """Whether `model` is good enough to carry readings from one state to another."""
+        return self._source.corrects
+
+    @property
+    def steps_to_a_reference(self) -> int:
+        return self._source.pace.room
+
+    def _request(
+        self, name: str, measurements: Sequence[Measurement], rows: Iterable[int] | None = None
+    ) -> Request:
+        if _name(name) in (*OWN_PHASES, "damaged"):
+            raise InputError(f"The name {name!r} is taken by labelm's own steps. Choose another.")
+        if not all(map(len, measurements)):
+            raise InputError(f"{name}: a measurement needs at least one setting.")
+        if rows is None:
+            rows = range(self._rows[name], self._rows[name] + len(measurements))
+            self._rows[name] += len(measurements)
+        request = Request(name, list(map(int, rows)), measurements)
+        if not len(request.rows) == len(set(request.rows)) == len(measurements):
+            raise InputError(f"{name}: each measurement needs a row number of its own.")
+        if measurements:
+            first, second, levels_db, _ = zip(*request.settings, strict=True)
+            self._check_rf(max(levels_db))
+            for role, filters, ports in (("input", first, (1,)), ("readout", second, self.ports)):
+                used = np.unique([each.port for each in numbered(filters)[0]])
+                if not set(used.tolist()) <= {0, *ports}:
+                    raise InputError(f"{name}: the {role} filter's ports are {list(ports)}, or 0 to block.")
+        return request
+
+    def _answered(self, readings: Readings, partial: bool) -> Readings:
+        if not partial and not readings.taken.all():
+            raise NotRecordedError
+        self._used.append(readings.steps.ravel())
+        return readings
+
+    def _check_rf(self, rf_db: float) -> None:
+        rf = self.config.bench.rf
+        if rf.max_power_dbm is not None and not rf.power_dbm + rf_db <= rf.max_power_dbm + 1e-9:
+            raise InputError(
+                f"{rf.power_dbm + rf_db:g} dBm is above rf.max_power_dbm ({rf.max_power_dbm:g}). "
+                "Nothing was sent."
+            )
+
+
+def _filter(port: Mapping[int, int] | int, attenuation_db: ByLine, phase_rad: ByLine) -> Filter:
+    attenuations_db, ports = _over_lines("attenuation_db", attenuation_db), _over_lines("port", port)
+    if attenuations_db.min() < 0:
+        raise InputError(
+            f"attenuation_db is {attenuations_db.min():g}. It is a loss, and cannot be negative."
+        )
+    if (ports % 1).any():
+        raise InputError("port must be a whole number.")
+    return Filter.passing(ports, 10 ** (-attenuations_db / 10), _over_lines("phase_rad", phase_rad))
+
+
+def _over_lines(name: str, values: ByLine) -> Floats:
+    if not isinstance(values, Mapping):
+        return np.full(len(LINES), _number(name, values))
+    result = np.zeros(len(LINES))
+    for line, value in values.items():
+        if not isinstance(line, Integral) or abs(line) >= SPAN:
+            raise InputError(
+                f"{name} names line {line!r}. Lines are whole numbers from {1 - SPAN} to {SPAN - 1}."
+            )
+        result[line + SPAN] = _number(name, value)
+    return result
+
+
+def _number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(
+            f"{name} is {value!r}. Give a finite number; for lines, also a dict such as {{0: 3.0}}."
+        )
+    return float(value)
+
+
+def _name(name: str) -> str:
+    is_plain = (
+        isinstance(name, str) and name.isprintable() and name.strip(". ") and not {"/", "@"} & set(name)
+    )
+    if not is_plain or len(name.encode()) > _LONGEST_NAME:
+        raise InputError(f"{name!r} is no name. Give up to {_LONGEST_NAME} bytes of text, without / or @.")
+    return name
+
+
+def _array(name: object, values: object) -> Any:
+    try:
+        array = np.array(values)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "biufc":
+        raise InputError(f"{name}: only a number, or an array of numbers, can be kept. `note` keeps text.")
+    return array if array.ndim else array.item()

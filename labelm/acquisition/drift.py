@@ -1,0 +1,140 @@
+"""Telling where the bench is, signed and by cause, from three steps that feel it.
+
+Modulators conserve power, so the open reading is blind to the RF. The sentinel's steps are chosen not to be.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from labelm.arrays import Floats
+from labelm.config import BenchConfig
+from labelm.optics import CAUSES, LINES, OPEN, Filter, FilterParameters, Filters, Model, Setting, Settings
+from labelm.optics.fitting import uneven_input
+from labelm.session import layout
+
+_REACH = np.array([1.5, 1.5, 1.0, 4.2])  # how far each cause can be told
+_PRIOR = 1e-3 / _REACH  # so that a cause which the readings do not feel, as θ without PM2, stays at 0
+_STARTS_DB = (0.0, -0.4, 0.4, -0.9, 0.9)
+_LINEAR_SHARE = 0.02
+_UNEXPLAINED_SHARE, _UNEXPLAINED_OF_CHANGE = 0.01, 0.12
+_QUIET_SIGMAS = 4.5
+
+
+def choose_sentinel(model: Model) -> layout.Sentinel:
+    """The lines that gain light with m1, then the others, each split to feel θ or m2. Then an edge."""
+    gaining = model.slopes(lambda moved: moved.comb_power(LINES))[0] > 1e-6
+    inputs, readouts = [gaining, ~gaining], []
+    for passed, cause in zip(inputs, ("theta_rad", "pm2_db"), strict=True):
+        slopes = model.slopes(lambda moved, passed=passed: moved.hidden_power(passed * 1.0, LINES))
+        readouts.append(Filter.passing(np.where(slopes[CAUSES.index(cause)] > 1e-6, *model.ports[:2])))
+    spacing_ghz = model.readout_grid.spacing_ghz
+    halves = Filter.passing(np.where(LINES < 0, *model.ports[:2]))
+    edge = replace(halves, shift_ghz=spacing_ghz / 4, window_ghz=spacing_ghz / 2)
+    return layout.Sentinel(Filters.of([*map(Filter.passing, inputs), OPEN]), Filters.of([*readouts, edge]))
+
+
+def sentinel_settings(sentinel: layout.Sentinel) -> list[Setting]:
+    return list(map(Setting, sentinel.input_filter.each(), sentinel.readout_filter.each()))
+
+
+def model_text(model: Model) -> str:
+    return json.dumps(vars(model.parameters), default=vars)
+
+
+def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
+    if baseline is None or baseline.parameters is None:
+        return config.expected
+    values = json.loads(baseline.parameters)
+    for role in ("input_filter", "readout_filter"):
+        values[role] = FilterParameters.model_construct(
+            **values[role] | {"offset_ghz": getattr(config, role).offset_ghz}
+        )
+    return config.expected.changed(**values)
+
+
+def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tuple[Floats, float]:
+    """The drift after which the model reads these shares on two photodiodes, and the most that it misses."""
+    together, best = Settings.of(settings), None
+
+    def miss(drift: Floats) -> Floats:
+        return np.concatenate([(model.moved(drift).read(together)[:, :2] - shares).ravel(), _PRIOR * drift])
+
+    for start_db in _STARTS_DB:
+        fit = least_squares(
+            miss, [start_db, start_db, 0, 0], bounds=(-_REACH, _REACH), ftol=1e-4, max_nfev=20
+        )
+        best = fit if best is None or fit.cost < best.cost else best
+        if np.abs(best.fun).max() < _UNEXPLAINED_SHARE:
+            break
+    assert best is not None
+    return best.x, float(np.abs(best.fun).max())
+
+
+def drift_text(drift: Floats) -> str:
+    return "PM1 {:+.2f} dB, PM2 {:+.2f} dB, θ {:+.2f} rad, laser {:+.2f} GHz".format(
+        *np.round(drift, 2) + 0.0
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    drift: Floats
+    is_explained: bool
+    """Whether drift alone can have changed the sentinel so."""
+    is_quiet: bool
+    """Whether it is within the noise of the baseline."""
+
+
+class Gauge:
+    """Only the change from the baseline goes through the model, so that its own errors mostly cancel."""
+
+    def __init__(self, model: Model, settings: list[Setting], baseline: Floats, noise: float) -> None:
+        self.model, self._settings, self._baseline = model, settings, baseline
+        self._together = Settings.of(settings)
+        self._noise = 2 * noise * np.abs(baseline) + 1e-4
+
+    def state(self, shares: Floats) -> State:
+        change = shares - self._baseline
+        largest = float(np.abs(change).max())
+        if largest < _LINEAR_SHARE:
+            drift = self._inverse @ change.ravel()
+            missed = float(np.abs(self._slopes @ drift - change.ravel()).max())
+        elif np.isfinite(largest):
+            drift, missed = fit_drift(self.model, self._settings, self._read(self.model) + change)
+        else:
+            drift, missed = np.zeros(len(CAUSES)), np.inf
+        allowed = _UNEXPLAINED_SHARE + _UNEXPLAINED_OF_CHANGE * min(largest, 0.3) + 3 * self._noise.max()
+        is_explained = missed < allowed and (np.abs(drift) < 0.98 * _REACH).all()
+        return State(drift, bool(is_explained), bool((np.abs(change) < _QUIET_SIGMAS * self._noise).all()))
+
+    def size_db(self, drift: Floats) -> Floats:
+        """The change of RF level that would move a row's nodes as far, for … × `CAUSES`."""
+        return np.asarray(np.einsum("...i,ij,...j", drift, self._metric, drift) ** 0.5)
+
+    def excess_db(self, drift: Floats) -> float:
+        """The part of a drift that the generator can take back, in its own dB."""
+        slopes = self.model.rf_slopes[:2]
+        weighted = slopes @ self._metric[:2, :2]
+        return float(weighted @ drift[:2] / max(float(weighted @ slopes), 1e-9))
+
+    def _read(self, model: Model) -> Floats:
+        return model.read(self._together)[:, :2]
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return self.model.slopes(self._read).reshape(len(CAUSES), -1).T
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.solve(self._slopes.T @ self._slopes + np.diag(_PRIOR**2), self._slopes.T)
+
+    @cached_property
+    def _metric(self) -> Floats:
+        rows = np.sqrt([uneven_input(number).transmission(1) for number in range(4)])
+        slopes = self.model.slopes(lambda moved: moved.hidden_power(rows)).reshape(len(CAUSES), -1)
+        return np.asarray(slopes @ slopes.T / max(np.sum((slopes[0] + slopes[1]) ** 2), 1e-9))

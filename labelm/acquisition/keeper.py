@@ -1,0 +1,171 @@
+"""Keeping a sitting's bench at its baseline: references, the trim of the RF, and following the laser."""
+
+import numpy as np
+
+from labelm.acquisition.drift import drift_text
+from labelm.acquisition.recording import Recording
+from labelm.acquisition.references import LIGHT_JUMP, Reference, open_settings
+from labelm.acquisition.request import Request
+from labelm.acquisition.runner import Runner
+from labelm.acquisition.screen import Screen
+from labelm.arrays import Floats
+from labelm.errors import LabelmError
+from labelm.optics import CAUSES, RF_OFF, Model
+from labelm.session import Step
+
+_DIM = 0.25  # below this share of the sitting's first open reading, the light has gone
+_JUMP_IN_DRIFTS = 0.6
+_LASER = CAUSES.index("laser_ghz")
+_LASER_HOP_GHZ, _MOST_FOLLOWED_GHZ = 0.6, 50
+_TRIM_STEP_DB, _TRIM_FROM_DB = 0.02, 0.016  # many generators round the level to that step
+_MOVES = 6
+_SAME_COMB = 0.03
+_LOOK_AGAIN_S = 1.0
+
+
+class DoubtError(Exception):
+    """The rows since the last reference cannot be trusted."""
+
+
+class Keeper:
+    def __init__(
+        self, recording: Recording, runner: Runner, screen: Screen, dark: Floats, sitting: int
+    ) -> None:
+        self.accepts_any_comb = False
+        self._recording, self._runner, self._screen = recording, runner, screen
+        self._dark, self._sitting = dark, sitting
+        self._config, self._pace = runner.config, recording.pace
+        self._next_number = recording.log.next_row("reference")
+        self._trend = np.zeros(len(CAUSES))  # of the drift, for each step
+        self._has_told_of_limit = False
+
+    def begin(self) -> Reference:
+        """The sitting's first reference."""
+        self._first = self._read(0.0, with_sentinel=True)
+        self._adopt(self._first)
+        return self._first
+
+    def take(self, steps: list[Step]) -> Floats:
+        self._pace.taken += len(steps)
+        return self.latest.shares(self._runner.take_all(steps, self.latest.number))
+
+    def model_now(self) -> Model:
+        return self._recording.model.moved(self._drift)
+
+    def vouch(self, rf_db: float, *, is_suspicious: bool = False) -> None:
+        """A reference, which raises `DoubtError` unless all has gone smoothly since the last one."""
+        with_sentinel = rf_db == 0 and (is_suspicious or self._pace.wants_sentinel)
+        fresh = self._read(rf_db, with_sentinel=with_sentinel).after(self._first)
+        if trouble := self._trouble(fresh):
+            raise DoubtError(trouble)
+        if (light_change := fresh.jump_from(self.latest)) > LIGHT_JUMP:
+            raise DoubtError(f"The light's power jumped by {light_change:.0%}")
+        if is_suspicious and rf_db not in (0, RF_OFF) and self._runner.has_tripped():
+            raise LabelmError("The RF output has gone off. See what tripped it.")
+        if with_sentinel:
+            change, size_db = self._recording.state(fresh).drift - self._drift, self._recording.gauge.size_db
+            moved_db = float(size_db(change))
+            unforeseen_db = min(moved_db, float(size_db(change - self._trend * self._pace.taken)))
+            is_jump = (
+                unforeseen_db > _JUMP_IN_DRIFTS * self._config.faults.drift_db and self._recording.corrects
+            )
+            self._trend = change / max(self._pace.taken, 1) * (not is_suspicious)
+            self._pace.restart(moved_db, light_change)
+            if (
+                is_jump or abs(change[_LASER]) > _LASER_HOP_GHZ or moved_db > 3 * self._config.faults.drift_db
+            ) and not self.accepts_any_comb:
+                raise DoubtError(f"The bench has jumped: {drift_text(change)}")
+        self._adopt(fresh)
+
+    def recover(self) -> None:
+        """Take the bench as it is now, once it has light and a comb, and bring it to its baseline."""
+        self._adopt(self._wait_for_the_light())
+        self.hold()
+
+    def hold(self) -> None:
+        """Only after a good reference, so that no light is chased that has gone."""
+        runner = self._runner
+        for _ in range(_MOVES if self.latest.sentinel.size and not self.accepts_any_comb else 0):
+            trim_db, follow_ghz = self._next_trim_db(), runner.follow_ghz
+            if abs(off_ghz := self._drift[_LASER]) > _LASER_HOP_GHZ:  # by whole GHz, as a profile's rows are
+                follow_ghz = float(
+                    np.clip(follow_ghz + round(off_ghz), -_MOST_FOLLOWED_GHZ, _MOST_FOLLOWED_GHZ)
+                )
+            if (trim_db, follow_ghz) == (runner.trim_db, runner.follow_ghz):
+                return
+            runner.adjust(trim_db, follow_ghz)
+            self._adopt(self._wait_for_the_light())
+
+    @property
+    def _drift(self) -> Floats:
+        state = self._recording.state(self._sentinel)
+        return state.drift if state.is_explained else np.zeros(len(CAUSES))
+
+    def _next_trim_db(self) -> float:
+        rf, trim_db = self._config.rf, self._runner.trim_db
+        excess_db = self._recording.gauge.excess_db(self._drift)
+        if abs(excess_db) < _TRIM_FROM_DB or not self._runner.instruments.rf.adjustable:
+            return trim_db
+        # Half a step stays free below the limit, for the generator's rounding.
+        headroom_db = (
+            np.inf if rf.max_power_dbm is None else rf.max_power_dbm - rf.power_dbm - _TRIM_STEP_DB / 2
+        )
+        lowest, highest = (
+            int(max(reach_db, 0) / _TRIM_STEP_DB + 1e-6)
+            for reach_db in (rf.trim_db, min(rf.trim_db, headroom_db))
+        )
+        wanted = round((trim_db - excess_db) / _TRIM_STEP_DB)
+        if (
+            rf.trim_db
+            and not -lowest <= wanted <= highest
+            and abs(excess_db) > self._config.faults.drift_db
+            and not self._has_told_of_limit
+        ):
+            self._has_told_of_limit = True
+            self._runner.event(
+                "drift", f"The trim of the RF is at its limit, and the bench is at {drift_text(self._drift)}."
+            )
+        return round(min(max(wanted, -lowest), highest) * _TRIM_STEP_DB, 2)
+
+    def _read(self, rf_db: float, *, with_sentinel: bool) -> Reference:
+        number, self._next_number = self._next_number, self._next_number + 1
+        settings = open_settings(self._recording.ports, rf_db) + (
+            self._recording.sentinel if with_sentinel else []
+        )
+        raw = self._runner.take_all(Request("reference", [number], [settings]).steps(0))
+        log = self._recording.log
+        step = (log.find("reference", number, 1) or [0])[0]
+        return Reference(number, step, log.time_s, self._sitting, self._dark, raw - self._dark)
+
+    def _adopt(self, reference: Reference) -> None:
+        self.latest = self._recording.references[reference.number] = reference
+        self._screen.learn_noise(reference)
+        if reference.sentinel.size:
+            self._sentinel, self._pace.taken = reference, 0
+
+    def _trouble(self, fresh: Reference) -> str | None:
+        levels = zip(self._recording.ports, fresh.open / self._first.open, strict=True)
+        if dark := [str(port) for port, level in levels if level < _DIM]:
+            ports = " and ".join(dark)
+            return f"The light has gone from port {ports} (laser off, a fibre out, or the meter stuck?)"
+        if fresh.sentinel.size and not self._is_the_same_comb(fresh):
+            return "The comb has changed at a stroke (RF off, or at another level?)"
+        return None
+
+    def _is_the_same_comb(self, fresh: Reference) -> bool:
+        is_near_the_last = np.abs(fresh.sentinel - self._sentinel.sentinel).max() < _SAME_COMB
+        return self._recording.state(fresh).is_explained or bool(is_near_the_last)
+
+    def _wait_for_the_light(self) -> Reference:
+        """A generator that has tripped is left off: whatever tripped it may still be there."""
+        wait_s, log = self._config.faults.light_wait_s, self._recording.log
+        give_up_s = self._runner.time_s + wait_s
+        while True:
+            start = len(log)
+            fresh = self._read(0.0, with_sentinel=True).after(self._first)
+            if not (trouble := self._trouble(fresh)):
+                return fresh
+            self._recording.doubt(range(start, len(log)))
+            if self._runner.time_s >= give_up_s:
+                raise LabelmError(f"{trouble}. Waited {wait_s:g} s for it.")
+            self._runner.pause(_LOOK_AGAIN_S)

@@ -1,0 +1,71 @@
+"""What a procedure asks of the bench, and what it gets back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from labelm.arrays import Bools, Floats, Ints
+from labelm.optics import CAUSES, Setting
+from labelm.session import Step
+
+Measurement = Sequence[Setting]
+"""Steps that count only together, such as the notches of one row."""
+
+OnRow = Callable[[int, Floats | None], None]
+"""Told a row as soon as it is read, with its shares, or with None when it has come into doubt."""
+
+
+class NotRecordedError(Exception):
+    """The log ends before this measurement."""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """In the log, a step's phase is `name`, its row is one of `rows`, and its part is its place in that."""
+
+    name: str
+    rows: list[int]
+    measurements: Sequence[Measurement]
+
+    @property
+    def settings(self) -> list[Setting]:
+        return list(chain.from_iterable(self.measurements))
+
+    @property
+    def is_asked(self) -> Bools:
+        """Measurements × the most parts that any has."""
+        parts = np.array(list(map(len, self.measurements)), np.int64)
+        return np.arange(parts.max(initial=1)) < parts[:, None]
+
+    def steps(self, number: int) -> list[Step]:
+        row = self.rows[number]
+        return [Step(self.name, row, part, setting) for part, setting in enumerate(self.measurements[number])]
+
+    def only(self, numbers: Sequence[int]) -> "Request":
+        return Request(self.name, [self.rows[n] for n in numbers], [self.measurements[n] for n in numbers])
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """The first axis is the measurement."""
+
+    shares: Floats
+    """× parts × photodiodes: less the dark level, over the latest open reading. NaN where not taken."""
+    steps: Ints
+    """× parts: the place in the log, or −1."""
+    drift: Floats
+    """× `CAUSES`: where the references before and after put the bench, from its baseline."""
+    light: Floats
+    """By those references, the light over that of the latest open reading."""
+    sitting: Ints
+
+    @classmethod
+    def still(cls, shares: Floats, steps: Ints) -> "Readings":
+        count = len(shares)
+        return cls(shares, steps, np.zeros((count, len(CAUSES))), np.ones(count), np.zeros(count, np.int64))
+
+    @property
+    def taken(self) -> Bools:
+        return np.asarray(np.isfinite(self.shares[:, 0, 0]))

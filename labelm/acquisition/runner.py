@@ -1,0 +1,172 @@
+"""The one place where steps reach the instruments: send what changed, wait once, read, retry, log."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import TypeVar
+
+import numpy as np
+
+from labelm.acquisition.instruments import HUNG_S, Instruments
+from labelm.acquisition.observer import Observer
+from labelm.arrays import Floats
+from labelm.config import FILTERS, BenchConfig
+from labelm.errors import LabelmError
+from labelm.optics import RF_OFF, Filter, Setting
+from labelm.safety.worker import finish_within, retry_pause_s
+from labelm.session import Log, Status, Step, Taken
+from labelm_drivers import InstrumentError, Profile, UnsafeSettingError
+
+Result = TypeVar("Result")
+NO_REFERENCE = -1
+
+
+class _FaultError(Exception):
+    """An exchange with this instrument failed, and may work after a reconnect."""
+
+    def __init__(self, role: str, cause: Exception) -> None:
+        super().__init__(f"{role}: {str(cause).rstrip('.')}")
+        self.role = role
+
+
+class Runner:
+    def __init__(self, instruments: Instruments, config: BenchConfig, log: Log, observer: Observer) -> None:
+        self.instruments, self.config = instruments, config
+        self.trim_db = 0.0
+        """Added to every RF level."""
+        self.follow_ghz = 0.0
+        """Added to every frequency of both filters."""
+        self._log, self._observer, self._clock = log, observer, instruments.clock
+        self._loaded: dict[str, Filter] = {}
+        self._out_of_step: set[str] = set()
+        self._origin_s = self._clock.now_s() - log.time_s
+        self._profile = lru_cache(maxsize=64)(self._profile_uncached)
+
+    @property
+    def time_s(self) -> float:
+        """Bench time, which goes on from where the log ended."""
+        return self._clock.now_s() - self._origin_s
+
+    def take(self, step: Step, reference: int = NO_REFERENCE) -> Floats:
+        """The raw reading. It is logged with the number of the reference that normalises it."""
+        return self._retrying(partial(self._attempt, step, reference))
+
+    def take_all(self, steps: Sequence[Step], reference: int = NO_REFERENCE) -> Floats:
+        return np.array([self.take(step, reference) for step in steps])
+
+    def set_rf(self, rf_db: float) -> None:
+        self._retrying(partial(self._set_rf, rf_db))
+
+    def has_tripped(self) -> bool:
+        return self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
+
+    def adjust(self, trim_db: float, follow_ghz: float) -> None:
+        """Takes effect with the next step."""
+        self.trim_db, self.follow_ghz = trim_db, follow_ghz
+        self._loaded.clear()
+
+    def pause(self, seconds: float) -> None:
+        self._clock.sleep_until(self._clock.now_s() + seconds)
+
+    def event(self, kind: str, text: str) -> None:
+        self._log.add_event(kind, text, self.time_s)
+        self._observer.warn(text)
+
+    def _retrying(self, attempt: Callable[[], Result]) -> Result:
+        failures = 0
+        while True:
+            try:
+                if self.instruments.guardian:
+                    self.instruments.guardian.keep()
+                for role in sorted(self._out_of_step):
+                    _asking(role, self.instruments.reconnect, role)
+                    self._out_of_step.remove(role)
+                return attempt()
+            except _FaultError as fault:
+                failures += 1
+                self._out_of_step.add(fault.role)
+                self._loaded.clear()  # a unit that has restarted has lost its profile
+                if failures > self.config.faults.retries:
+                    raise LabelmError(f"Gave up after {failures} tries. {fault}.") from fault.__cause__
+                self.event("retry", f"{fault}. Trying the step again.")
+                self.pause(retry_pause_s(failures))
+
+    def _attempt(self, step: Step, reference: int) -> Floats:
+        rf_dbm = self._set_rf(step.setting.rf_db)
+        ready_s = self._set_filters(step.setting)
+        taken = rf_dbm, self.trim_db, self.follow_ghz, reference, max(ready_s - self._clock.now_s(), 0.0)
+        self._clock.sleep_until(ready_s)
+        try:
+            reading = _asking("photodiodes", self.instruments.photodiodes.read)
+        except _FaultError:
+            self._log.add_step(step, Taken(*taken, self.time_s), math.nan, Status.FAILED)
+            raise
+        self._log.add_step(step, Taken(*taken, self.time_s), reading, Status.GOOD)
+        return reading
+
+    def _set_rf(self, rf_db: float) -> float:
+        """Returns the level. A trim gives way to the limit; a level that is itself above it is refused."""
+        rf, generator, before = self.config.rf, self.instruments.rf, self.instruments.rf_setting
+        asked_dbm = rf.power_dbm + rf_db
+        level_dbm = round(min(asked_dbm + self.trim_db, max(asked_dbm, generator.max_power_dbm)), 6)
+        if before == (rf.frequency_ghz, level_dbm):
+            return level_dbm
+        self.instruments.rf_setting = None
+        is_on = before is not None and before[0] == rf.frequency_ghz and before[1] != RF_OFF
+        if level_dbm == RF_OFF:
+            _asking("rf", generator.hold_off)
+        elif is_on:
+            _asking("rf", generator.set_level, level_dbm)
+        else:
+            _asking("rf", generator.switch_on, rf.frequency_ghz, level_dbm)
+        self.instruments.rf_setting = rf.frequency_ghz, level_dbm
+        self._loaded.clear()  # so that the RF too gets a whole settle
+        if level_dbm != RF_OFF and not is_on and rf.warm_up_s:
+            self._observer.warn(f"The RF is on. Warming up for {rf.warm_up_s:g} s.")
+            self.pause(rf.warm_up_s)
+        return level_dbm
+
+    def _set_filters(self, setting: Setting) -> float:
+        """Upload what has changed, both at once. Returns the time at which all has settled."""
+        wanted = dict(zip(FILTERS, setting[:2], strict=True))
+        changes = [
+            (role, new, setting.wait_s)
+            for role, new in wanted.items()
+            if (old := self._loaded.get(role)) is not new and old != new
+        ]
+        if self.instruments.input_filter.simulated:  # a twin's upload takes no time
+            ready_s = [self._upload(*change) for change in changes]
+        else:
+            uploads = [
+                self.instruments.workers[change[0]].submit(partial(self._upload, *change))
+                for change in changes
+            ]
+            if not finish_within(uploads, HUNG_S):
+                raise LabelmError(
+                    f"A filter's driver has hung for {HUNG_S:g} s. Check the units and their cables."
+                )
+            faults = [upload.exception() for upload in uploads]
+            self._out_of_step |= {fault.role for fault in faults if isinstance(fault, _FaultError)}
+            ready_s = [upload.result() for upload in uploads]
+        self._loaded = wanted
+        return max(ready_s) if ready_s else self._clock.now_s() + (setting.wait_s or 0.0)
+
+    def _upload(self, role: str, wanted: Filter, wait_s: float | None) -> float:
+        start_s = self._clock.now_s()
+        _asking(role, getattr(self.instruments, role).load, self._profile(role, wanted, self.follow_ghz))
+        self.instruments.uploads_s[role].append((now_s := self._clock.now_s()) - start_s)
+        settle_s: float = getattr(self.config, role).settle_ms / 1000
+        return now_s + (settle_s if wait_s is None else wait_s)
+
+    def _profile_uncached(self, role: str, wanted: Filter, follow_ghz: float) -> Profile:
+        grid = self.config.grid(getattr(self.config, role))
+        return grid.profile(wanted, getattr(self.instruments, role).limits, follow_ghz)
+
+
+def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Result:
+    try:
+        return call(*arguments)
+    except UnsafeSettingError as error:
+        raise LabelmError(f"{role}: {error}") from error
+    except (InstrumentError, OSError) as error:  # a lab's own driver may let its transport's errors through
+        raise _FaultError(role, error) from error

@@ -1,0 +1,45 @@
+"""What `monitor` shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from rich.console import Group
+from rich.live import Live
+
+from labelm.cli.live import bars
+from labelm.cli.terminal import later, plain, redraw, say, say_json, stdout
+from labelm.lifecycle.inspection import Inspection, LiveReading
+from labelm.optics import NODES
+
+
+@contextmanager
+def showing_readings(inspection: Inspection, as_json: bool) -> Iterator[Callable[[LiveReading], None]]:
+    """Redrawn in place on a terminal, and otherwise a line for each."""
+    simulated, unit = inspection.session.simulated, inspection.instruments.photodiodes.unit
+    live = Live(console=stdout, auto_refresh=False)
+
+    def show(seen: LiveReading) -> None:
+        text = "SIMULATED  " * simulated + _readings_text(seen, inspection.notches.ports, unit)
+        if as_json:
+            arrays = {name: None if value is None else value.tolist() for name, value in vars(seen).items()}
+            say_json({"simulated": simulated, "unit": unit, "overrange": seen.reading is None} | arrays)
+        elif stdout.is_terminal:
+            spectrum = [] if seen.spectrum is None else [bars(NODES, np.abs(seen.spectrum))]
+            redraw(live, Group(plain(text, "bold"), *spectrum, "Ctrl-C to stop"))
+        else:
+            say(text)
+
+    try:
+        yield show
+    finally:
+        later(live.stop)
+
+
+def _readings_text(seen: LiveReading, ports: tuple[int, ...], unit: str) -> str:
+    if seen.reading is None:
+        return "OVERRANGE: lower the light, or widen the range"
+    text = "   ".join(
+        f"port {port}: {value:10.4g} {unit}" for port, value in zip(ports, seen.reading, strict=True)
+    )
+    return text if seen.headroom_db is None else f"{text}   headroom {seen.headroom_db.min():.1f} dB"

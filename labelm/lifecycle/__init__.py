@@ -1,0 +1,35 @@
+"""A session's life: plan, run, resume, replay."""
+
+from labelm.lifecycle.description import describe
+from labelm.lifecycle.files import refuse_unless_new, refuse_unwritable
+from labelm.lifecycle.planning import (
+    Plan,
+    plan_calibration,
+    plan_config,
+    plan_experiment,
+    plan_files,
+    plan_new_rows,
+)
+from labelm.lifecycle.queue import run_queue
+from labelm.lifecycle.replay import replay
+from labelm.lifecycle.resume import resume
+from labelm.lifecycle.sitting import UnfinishedError
+from labelm.lifecycle.summary import Summary, outline
+
+__all__ = [
+    "Plan",
+    "Summary",
+    "UnfinishedError",
+    "describe",
+    "outline",
+    "plan_calibration",
+    "plan_config",
+    "plan_experiment",
+    "plan_files",
+    "plan_new_rows",
+    "refuse_unless_new",
+    "refuse_unwritable",
+    "replay",
+    "resume",
+    "run_queue",
+]

@@ -1,0 +1,122 @@
+"""A bench that stays open between a notebook's cells. The user calls it step by step."""
+
+import atexit
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any, ClassVar, Self
+
+from labelm.acquisition import Bench, Instruments, Observer, Readings, relayed
+from labelm.arrays import Floats
+from labelm.config import Config
+from labelm.errors import InputError, LabelmError
+from labelm.lifecycle.files import refuse_unwritable
+from labelm.lifecycle.sitting import UnfinishedError, sitting
+from labelm.lifecycle.summary import conclude
+from labelm.safety.interrupts import stop_on_signals
+from labelm.session import Session, Slot, empty_log
+
+
+class OpenBench(Bench):
+    """Safe again after `close`, the end of `with`, an interrupted or failed reading, or Python's end."""
+
+    _real: ClassVar["OpenBench | None"] = None
+
+    def __init__(self, config: Config, out: Path, observer: Observer, *, dry_run: bool) -> None:
+        refuse_unwritable("out", out)
+        on_twins = dry_run or not config.bench.is_real
+        if not on_twins and OpenBench._real:  # a cell that is run again would find its own lock
+            OpenBench._real.close()
+        self._signals = ExitStack()
+        with stop_on_signals(), _unwrapped(), ExitStack() as stack:
+            relay = stack.enter_context(relayed(observer))
+            instruments = Instruments.of(config.bench, on_twins=on_twins, seed=config.seed)
+            stack.enter_context(instruments.connected(config.bench, relay))
+            instruments.check_suits(config.bench)
+            log = empty_log(len(config.bench.readout_filter.ports), steps=1000, filters=100)
+            session = Session.new("notebook", config, log, {}, dry_run=dry_run)
+            if instruments.is_emulated:
+                session.mark_emulated()
+            file = stack.enter_context(ExitStack())
+            file.enter_context(session.created_in(out, config.name))
+            super().__init__(
+                stack.enter_context(sitting(session, file, instruments, session.config.bench, relay))
+            )
+            self._source.get_ready()
+            self._open: ExitStack | None = stack.pop_all()
+        atexit.register(self.close)
+        if not on_twins:
+            OpenBench._real = self
+
+    def __enter__(self) -> Self:
+        self._signals.enter_context(stop_on_signals())
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        with self._signals:
+            self._close(error)
+
+    def close(self) -> None:
+        """RF off, filters blocked, and the session complete."""
+        with stop_on_signals():
+            self._close(None)
+
+    def measure(self, *arguments: Any, **options: Any) -> Readings:
+        with self._at_the_bench():
+            return super().measure(*arguments, **options)
+
+    def measure_raw(self, *arguments: Any, **options: Any) -> Floats:
+        with self._at_the_bench():
+            return super().measure_raw(*arguments, **options)
+
+    def set_rf(self, power_dbm: float | None) -> None:
+        with self._at_the_bench():
+            super().set_rf(power_dbm)
+
+    def store(self, name: "str | Slot[Any]", values: Any) -> None:
+        with self._at_the_bench():
+            super().store(name, values)
+            self._save(complete=False)
+
+    def note(self, text: str) -> None:
+        with self._at_the_bench():
+            super().note(text)
+            self._save(complete=False)
+
+    def _save(self, *, complete: bool) -> None:
+        """At once, since no replay could make these again."""
+        copy = Bench(self._source)
+        copy.results, copy.notes = self.results, list(self.notes)
+        conclude(lambda _: {}, copy, self._source, complete=complete)
+
+    @contextmanager
+    def _at_the_bench(self) -> Iterator[None]:
+        if not self._open:
+            raise InputError("This bench is closed, and its RF is off. Open it again with labelm.bench(...).")
+        with stop_on_signals():
+            try:
+                yield
+            except (LabelmError, OSError, KeyboardInterrupt) as error:
+                if not isinstance(error, InputError):
+                    self._close(error)
+                raise
+
+    def _close(self, error: BaseException | None) -> None:
+        stack, self._open = self._open, None
+        atexit.unregister(self.close)
+        if stack and isinstance(error, Exception | KeyboardInterrupt):
+            with suppress(UnfinishedError):  # the caller gets the error itself
+                stack.__exit__(type(error), error, error.__traceback__)
+        elif stack:
+            with _unwrapped(), stack:
+                self._save(complete=True)
+
+
+@contextmanager
+def _unwrapped() -> Iterator[None]:
+    """There is nothing to resume, so the cause is all there is to say."""
+    try:
+        yield
+    except UnfinishedError as error:
+        raise error.__cause__ or error from None

@@ -1,0 +1,128 @@
+"""Looking at the bench without running an experiment: `check` and `monitor`. Nothing is saved."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from labelm.acquisition import Bench, Finding, Instruments, Live, Observer, Runner, relayed
+from labelm.acquisition.checks import LightChecks
+from labelm.acquisition.drift import drift_text, fit_drift
+from labelm.arrays import Floats
+from labelm.config import Config, override
+from labelm.errors import LabelmError
+from labelm.optics import CAUSES, LINES, NODES, OPEN, Filter, Notches, Setting
+from labelm.safety.interrupts import stop_on_signals
+from labelm.session import Session, Step, empty_log
+from labelm_drivers import OverrangeError
+
+_EXPLAINED_SHARE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class LiveReading:
+    """One reading of all photodiodes, as they give it; None if it was beyond their range."""
+
+    reading: Floats | None
+    headroom_db: Floats | None
+    """Up to the top of the range, where that is known."""
+    spectrum: Floats | None = None
+    """While sweeping: the latest reading of each of `NODES`, less the dark level."""
+
+
+class Inspection:
+    def __init__(self, config: Config, instruments: Instruments, observer: Observer) -> None:
+        log = empty_log(len(config.bench.readout_filter.ports), steps=100, filters=100)
+        self.session = Session.new("inspection", config, log, {}, dry_run=instruments.rf.simulated)
+        if instruments.is_emulated:
+            self.session.mark_emulated()
+        self.instruments = instruments
+        self.notches = Notches(NODES, config.bench.readout_filter.ports)
+        self._observer = observer
+
+    def check(self) -> tuple[list[Finding], Floats, dict[str, float] | None]:
+        """The findings, the hidden layer with the input filter open, and the drift from the model.
+
+        Raises `FailedCheckError`.
+        """
+        config, notches = self.session.config.bench, self.notches
+        live = Live(self.session, Runner(self.instruments, config, self.session.log, self._observer))
+        live.get_ready()
+        findings, reference = live.findings, live.keeper.latest
+        settings = [Setting(OPEN, notch) for notch in notches.filters]
+        shares = reference.shares(Bench(live).measure_raw("hidden", settings))
+        if (headroom_db := self._headroom_db(reference.open + reference.dark)) is not None:
+            findings.append(
+                Finding("headroom", True, f"with the filters open, {headroom_db.min():.1f} dB are left")
+            )
+        if config.laser_power_dbm is None:
+            unchecked = "UNCHECKED. Give laser_power_dbm, and it is held against the filters' max_input_dbm"
+            findings.append(Finding("input limit", True, unchecked))
+        spectrum = shares[notches.step, notches.photodiode]
+        expected = config.expected.nodes(np.ones(len(LINES)), notches)
+        miss = np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum)
+        advice = ". A run will work, but dry runs are no twin of it until `labelm calibrate`" * bool(
+            miss > 0.15
+        )
+        text = f"the 31 nodes hold {spectrum.sum():.0%} of the light, and are {miss:.0%} off the model"
+        findings.append(Finding("spectrum", True, text + advice))
+        drift, missed = fit_drift(
+            config.expected, settings + live.sentinel, np.vstack([shares[:, :2], reference.sentinel])
+        )
+        since = "its calibration" if config.model.calibrated else "its model, which is not calibrated"
+        if missed > _EXPLAINED_SHARE:
+            return (
+                [*findings, Finding("drift", True, f"the bench is further from {since} than drift explains")],
+                spectrum,
+                None,
+            )
+        findings.append(Finding("drift", True, f"the bench is at {drift_text(drift)} from {since}"))
+        return findings, spectrum, dict(zip(CAUSES, drift.tolist(), strict=True))
+
+    def monitor(self, port: int, line: int | None, *, sweep: bool) -> Iterator[LiveReading]:
+        """Never ends. An overrange is shown, not retried: bringing it down is what the user is doing."""
+        config = override(self.session.config, {"faults.retries": 0}).bench
+        runner = Runner(self.instruments, config, self.session.log, self._observer)
+        held = Filter.passing(port) if line is None else Filter.notches({line: port})
+        dark = self._read(runner, Step("dark", 0, 0, LightChecks.dark)) if sweep else None
+        spectrum = np.zeros(len(NODES))
+        for part, readout in cycle(enumerate(self.notches.filters if sweep else [held])):
+            reading = self._read(runner, Step("monitor", 0, part, Setting(OPEN, readout)))
+            if reading is None:
+                yield LiveReading(None, None)
+                continue
+            if dark is not None:
+                now = self.notches.step == part
+                spectrum[now] = (reading - dark)[self.notches.photodiode[now]]
+            yield LiveReading(reading, self._headroom_db(reading), spectrum if sweep else None)
+
+    def _read(self, runner: Runner, step: Step) -> Floats | None:
+        failures = 0
+        while True:
+            try:
+                return runner.take(step)
+            except LabelmError as error:
+                if isinstance(error.__cause__, OverrangeError):
+                    return None
+                if (failures := failures + 1) > self.session.config.bench.faults.retries:
+                    raise
+
+    def _headroom_db(self, reading: Floats) -> Floats | None:
+        top = self.instruments.photodiodes.full_scale
+        if self.session.on_twins:
+            top = self.session.config.bench.model.effective().saturation or math.inf
+        return (
+            None
+            if top == math.inf
+            else np.asarray(10 * np.log10(top / np.maximum(np.abs(reading), 1e-9 * top)))
+        )
+
+
+@contextmanager
+def inspecting(config: Config, observer: Observer, *, dry_run: bool) -> Iterator[Inspection]:
+    instruments = Instruments.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
+    with stop_on_signals(), relayed(observer) as relay, instruments.connected(config.bench, relay):
+        yield Inspection(config, instruments, relay)

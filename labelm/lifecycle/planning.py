@@ -1,0 +1,131 @@
+"""From config files to plans. Everything that can be refused is refused here, before any instrument."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from labelm import limits
+from labelm.acquisition import Bench, Cost, Rehearsal
+from labelm.config import Config, Overrides, full_key, load_config, parse_overrides
+from labelm.config.sweeps import grid_points, parse_axes
+from labelm.errors import InputError
+from labelm.lifecycle.changes import changed_config, with_level_kept
+from labelm.optics import NODES
+from labelm.procedures import BUILT_IN, Procedure
+from labelm.procedures.experiment import experiment_inputs, prediction_inputs
+from labelm.procedures.own import Function, Own
+from labelm.session import Session, Values, empty_log, layout, task_values
+from labelm.tables import HINT_KEYS, load_task, read_rows
+from labelm.tasks import Task
+from labelm.wording import OWN_PHASES
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A procedure that has been rehearsed on the model."""
+
+    config: Config
+    procedure: Procedure
+    rehearsed: Session
+    """What the rehearsal left, for describing the plan. It is never written."""
+    inputs: Values
+    cost: Cost
+    notes: list[str]
+
+    @classmethod
+    def of(cls, kind: str, config: Config, inputs: Values, procedure: Procedure | None = None) -> "Plan":
+        session = Session.new(
+            kind, config, empty_log(len(config.bench.readout_filter.ports)), inputs, dry_run=True
+        )
+        bench, procedure = Bench(rehearsal := Rehearsal(session)), procedure or BUILT_IN[kind]
+        with threadpool_limits(1):
+            procedure(bench)
+        return cls(config, procedure, session, inputs, rehearsal.cost, bench.notes)
+
+    def new_session(self, *, dry_run: bool) -> Session:
+        cost = self.cost
+        log = empty_log(len(self.config.bench.readout_filter.ports), cost.settles, cost.filters)
+        counts = {name: count for name, count in cost.steps.items() if name not in OWN_PHASES}
+        steps = layout.Steps(tuple(counts), np.array(list(counts.values()), np.int64))
+        values = {**self.inputs, layout.PLANNED_STEPS: steps}
+        return Session.new(self.rehearsed.kind, self.config, log, values, dry_run=dry_run)
+
+
+def plan_config(config: Config, function: Function | None = None) -> Plan:
+    """The experiment, unless the config names a procedure or `function` is one."""
+    task = load_task(config.task, config.seed) if config.has_task else None
+    if not (own := Own(function) if function else config.procedure and Own.named(config.procedure)):
+        assert task
+        return plan_experiment(config, task)
+    inputs = {**(task_values(task, NODES) if task else {}), layout.PROCEDURE_SOURCE: own.source}
+    return Plan.of(
+        "procedure", config.model_copy(update={"procedure": config.procedure or own.name}), inputs, own
+    )
+
+
+def plan_experiment(config: Config, task: Task) -> Plan:
+    return Plan.of("experiment", config, experiment_inputs(config, task))
+
+
+def plan_calibration(config: Config, bench_file: Path) -> Plan:
+    return Plan.of("calibration", config, {layout.BENCH_FILE: str(bench_file.resolve())})
+
+
+def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[str] = ()) -> list[Plan]:
+    """One plan for each config, or for each of its points in a sweep."""
+    axes, changes = parse_axes(over, limits.SWEEP_POINTS), parse_overrides(overrides)
+    plans = []
+    for path in paths:
+        sweeps_rf = "bench.rf.power_dbm" in map(full_key, axes)
+        level = load_config(path, changes).bench.model_level if sweeps_rf else {}
+        for point in grid_points(axes):
+            config = load_config(path, changes | level | parse_overrides(point))
+            label = "".join(f" {key.rpartition('.')[2]}={value}" for key, value in point.items())
+            config = config.model_copy(update={"name": (config.name + label)[-200:]})
+            try:
+                plans.append(plan_config(config))
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+    return plans
+
+
+def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_run: bool) -> Plan:
+    trained = Session.read(session)
+    if layout.FOR_LIGHT not in trained:
+        raise InputError(f"{session}: holds no trained weights. Give the session of a finished `labelm run`.")
+    before = trained.latest_config
+    changes = {
+        "name": f"{before.name}-predict"[-200:],
+        "readout.modes": ["optical" if "optical" in before.readout.modes else "digital"],
+        "readout.optical_repartitions": 1,
+    } | with_level_kept(before, parse_overrides(overrides))
+    why = (
+        "the weights were trained with it. "
+        "`predict` can change name, readout.modes, the bench and the table's form"
+    )
+    free = (
+        "name",
+        "readout.modes",
+        "readout.optical_repartitions",
+        "bench.",
+        *(f"task.{key}" for key in HINT_KEYS),
+    )
+    config = changed_config(
+        before, changes, lambda key: key.startswith(free) and not key.endswith(".ports"), why
+    )
+    if trained.simulated and config.bench.is_real and not config.bench.emulated and not dry_run:
+        raise InputError(
+            f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
+        )
+    task = trained.task
+    given = [key for key in HINT_KEYS if f"task.{key}" in changes]
+    new = read_rows(table, task.feature_names, task.target_name, task.classes, config.task, given)
+    target = np.full(len(new.features), np.nan) if new.target is None else new.target
+    task = replace(task, source=str(table.resolve()), features=new.features, target=target, notes=new.notes)
+    with trained.suspected():
+        return Plan.of(
+            "prediction", config, prediction_inputs(trained, config, task, np.asarray(new.row_numbers))
+        )

@@ -1,0 +1,83 @@
+"""Finishing a session that was stopped."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from labelm.acquisition import Instruments, Observer, relayed
+from labelm.config import BenchConfig, Overrides, parse_overrides
+from labelm.errors import InputError, LabelmError
+from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
+from labelm.lifecycle.sitting import sit
+from labelm.lifecycle.summary import Summary
+from labelm.procedures.own import Function
+from labelm.safety.interrupts import stop_on_signals
+from labelm.session import Session, layout
+
+_FIXED = ("bench.rf.frequency_ghz", "bench.readout_filter.ports")
+# A trained machine is held by its references, so a new calibration may bring new values of these.
+_FIXED_WITHOUT_A_MACHINE = (
+    "bench.laser_thz",
+    "bench.rf.power_dbm",
+    "bench.input_filter.offset_ghz",
+    "bench.readout_filter.offset_ghz",
+)
+
+
+@stop_on_signals()
+def resume(
+    path: Path,
+    overrides: Overrides,
+    observer: Observer,
+    done: Callable[[Summary], None],
+    *,
+    accept_drift: bool = False,
+    function: Function | None = None,
+) -> None:
+    with Session.reopened(path) as session:
+        if session.state == "complete" and session.summary:
+            done(session.summary | {"session": str(session.path)})
+            return
+        if source := session.find(layout.REPLAY_OF):
+            raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
+        procedure = procedure_of(session, changes := parse_overrides(overrides), function)
+        config = _bench_now(session, changes)
+        instruments = Instruments.of(
+            config, on_twins=session.on_twins, seed=session.config.seed, start_s=session.log.time_s
+        )
+        with relayed(observer) as relay, instruments.connected(config, relay):
+            _refuse_other_instruments(session, instruments)
+            instruments.check_suits(config)
+            if session.damage:
+                relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
+            with ExitStack() as file:
+                file.enter_context(session.writing())
+                summary = sit(procedure, session, file, instruments, config, relay, accept_drift)
+            done(summary)
+
+
+def _bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
+    fixed = _FIXED if layout.DESIGN in session else _FIXED + _FIXED_WITHOUT_A_MACHINE
+    why = "a resumed session keeps its settings; only how the bench is reached and held can change"
+    before = session.latest_config
+    bench = changed_config(
+        before,
+        with_level_kept(before, changes),
+        lambda key: key.startswith("bench.") and key not in fixed,
+        why,
+    ).bench
+    if bench.is_real != session.config.bench.is_real:
+        raise InputError(f"{session.path}: cannot move between a real bench and a simulated one.")
+    return bench
+
+
+def _refuse_other_instruments(session: Session, instruments: Instruments) -> None:
+    for role, before in json.loads(session.sittings[0].instruments if session.sittings else "{}").items():
+        then, now = before["identity"], asdict(instruments.identities[role])
+        if (then["model"], then["serial"]) != (now["model"], now["serial"]):
+            raise LabelmError(
+                f"This is not the session's bench: {role} was {then['model']} {then['serial']}, "
+                f"and is now {now['model']} {now['serial']}. Connect that unit, or start a new run."
+            )

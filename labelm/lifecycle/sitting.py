@@ -1,0 +1,92 @@
+"""One sitting at the bench, and what becomes of its session however it ends."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from labelm.acquisition import Bench, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
+from labelm.config import BenchConfig, to_yaml
+from labelm.errors import INTERRUPTED, LabelmError
+from labelm.lifecycle.summary import Summary, conclude, outline
+from labelm.procedures import Procedure
+from labelm.safety.interrupts import shielded
+from labelm.session import Session, Status, layout
+
+
+class UnfinishedError(LabelmError):
+    """A sitting ended early. Its session is valid, and can be resumed."""
+
+    def __init__(self, session: Session, cause: BaseException) -> None:
+        interrupted = isinstance(cause, KeyboardInterrupt)
+        reason = "Interrupted." if interrupted else str(cause)
+        if isinstance(cause, OSError):
+            reason = session.unwritable(cause)
+        elif not interrupted and not isinstance(cause, LabelmError):
+            reason = f"Unexpected {type(cause).__name__}: {cause}"
+        super().__init__(reason)
+        self.session = session
+        self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
+        self.exit_status = INTERRUPTED if interrupted else 1
+        self.summary = outline(session, complete=False) | {"error": reason}
+
+
+@contextmanager
+def sitting(
+    session: Session,
+    file: ExitStack,
+    instruments: Instruments,
+    config: BenchConfig,
+    observer: Relay,
+    accept_drift: bool = False,
+) -> Iterator[Live]:
+    """`config` says how the instruments are driven. The procedure sees the session's own, in every sitting.
+
+    Closes `file` before anything is said of the session, since closing may move it.
+    """
+    runner = Runner(instruments, config, session.log, observer)
+    session.warn, state = observer.warn, session.get(layout.STATE).copy()
+    slot, is_new = layout.SITTING.of(len(session.sittings)), not session.sittings
+    is_trained = layout.BASELINE in session
+    try:
+        session.set_state("running")
+        snapshot = json.dumps(instruments.snapshot(), default=str)
+        record = layout.Sitting(to_yaml(config.model_dump(mode="json")), snapshot, len(session.log))
+        session.put({slot: record, layout.READING_UNIT: instruments.photodiodes.unit})
+        live = Live(session, runner, accept_drift=accept_drift)
+        observer.begin(live.progress)
+        yield live
+        session.set_state("complete")
+        file.close()
+    except (Exception, KeyboardInterrupt) as cause:
+        with shielded():
+            if isinstance(cause, RefusalError | OtherSettingError) and (is_trained or not is_new):
+                with suppress(OSError), file:  # a bench that is refused leaves all as it was
+                    session.put(
+                        {layout.STATE: state} | ({slot: None} if isinstance(cause, RefusalError) else {})
+                    )
+                if is_new:
+                    session.path.unlink(missing_ok=True)
+                raise
+            error = UnfinishedError(session, cause)
+            with suppress(OSError), file:
+                session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+                session.log.add_event("stop", str(error), runner.time_s)
+            error.summary["session"] = str(session.path)
+        raise error from cause
+    finally:
+        observer.end()
+    observer.catch_up()
+
+
+def sit(
+    procedure: Procedure,
+    session: Session,
+    file: ExitStack,
+    instruments: Instruments,
+    config: BenchConfig,
+    observer: Relay,
+    accept_drift: bool,
+) -> Summary:
+    with sitting(session, file, instruments, config, observer, accept_drift) as live:
+        summary = conclude(procedure, Bench(live), live, complete=True)
+    return summary | {"session": str(session.path)}

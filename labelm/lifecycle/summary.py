@@ -1,0 +1,67 @@
+"""Run a session's procedure, and sum up what it found."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from labelm.acquisition import Bench, NotRecordedError, Recording
+from labelm.optics import CAUSES
+from labelm.procedures import Procedure
+from labelm.session import Session, layout
+
+Summary = dict[str, Any]
+"""What `--json` prints for a session."""
+
+
+def conclude(procedure: Procedure, bench: Bench, source: Recording, *, complete: bool) -> Summary:
+    """Go through the procedure, and put its results in the session."""
+    try:
+        with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
+            facts = procedure(bench)
+    except NotRecordedError:
+        facts = {}
+        bench.note(f"The {source.session.kind} is not finished, so there are no results yet.")
+    summary = outline(source.session, complete=complete) | facts | _drift(bench, source)
+    text = json.dumps(summary | {"notes": bench.notes}, allow_nan=False)
+    source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
+    return dict(json.loads(text))
+
+
+def _drift(bench: Bench, source: Recording) -> Summary:
+    """What was left of it after the trim, at its largest."""
+    drift, trim_db = source.history().drift, source.log.steps["trim_db"]
+    drift_db = float(source.gauge.size_db(drift).max()) if drift.any() else 0.0
+    if drift_db > bench.config.bench.faults.drift_db and not source.corrects:
+        bench.note(
+            f"The comb drifted from the one trained on, by as much as {drift_db:.2f} dB of RF level would. "
+            "Scores, above all optical ones, may have suffered."
+        )
+    largest = {
+        name: max(values.tolist(), key=abs, default=0.0) for name, values in zip(CAUSES, drift.T, strict=True)
+    }
+    return {
+        "comb_drift_db": drift_db,
+        "drift": largest,
+        "trim_db": max(np.nan_to_num(trim_db).tolist(), key=abs, default=0.0),
+    }
+
+
+def outline(session: Session, *, complete: bool) -> Summary:
+    """The part of a summary that needs no analysis."""
+    summary: Summary = {
+        "session": str(session.path),
+        "name": session.config.name,
+        "kind": session.kind,
+        "simulated": session.simulated,
+        "complete": complete,
+    }
+    if task := session.find(layout.TASK):
+        summary |= {"rows": len(task.features), "features": list(task.feature_names)}
+    return summary | {
+        "settles": len(session.log),
+        "bench_seconds": round(session.log.time_s, 3),
+        "events": dict(Counter(event.kind for event in session.log.events)),
+    }

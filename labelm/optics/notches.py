@@ -1,0 +1,25 @@
+"""Reading the hidden layer through notches, one line to each photodiode at a time."""
+
+import numpy as np
+
+from labelm.arrays import Ints
+from labelm.optics.setting import Filter
+
+
+class Notches:
+    """Each photodiode reads its own band of nodes, so that lines read together lie far apart."""
+
+    def __init__(self, nodes: Ints, ports: tuple[int, ...]) -> None:
+        self.nodes = nodes
+        self.ports = ports
+        bands = np.array_split(nodes, len(ports))
+        self.step = np.concatenate([np.arange(len(band)) for band in bands])
+        """For each node, the step that reads it."""
+        self.photodiode = np.repeat(np.arange(len(ports)), [len(band) for band in bands])
+        self.filters = [self.filter(step) for step in range(len(bands[0]))]
+
+    def filter(self, step: int, turn: int = 0) -> Filter:
+        """With `turn`, each line goes that many photodiodes further on than usual."""
+        now = self.step == step
+        ports = np.take(self.ports, self.photodiode[now] + turn, mode="wrap")
+        return Filter.notches(dict(zip(self.nodes[now].tolist(), ports.tolist(), strict=True)))

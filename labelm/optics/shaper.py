@@ -1,0 +1,117 @@
+"""The part of the optical model that is a WaveShaper: its blur, its leak and its losses."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, cast
+
+import numpy as np
+from pydantic import Field
+
+from labelm.arrays import Bools, Complexes, Floats
+from labelm.optics.grid import Grid
+from labelm.optics.setting import Filters
+from labelm.values import Number, Section
+from labelm_drivers.profile import BLOCKS_ABOVE_DB, Profile
+
+PerNode = Annotated[tuple[Number, ...], Field(min_length=31, max_length=31)]
+Fields = Floats | Complexes
+
+_crosstalk, _blur = lru_cache(maxsize=64)(Grid.crosstalk), lru_cache(maxsize=8)(Grid.blur)
+
+
+class FilterParameters(Section):
+    width_ghz: Annotated[Number, Field(ge=0, le=40)] = 12.0
+    """Full width of the Gaussian that blurs the profile."""
+    offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 0.0
+    """How far above the truth the filter's own frequency scale reads."""
+    attenuation_error: Annotated[Number, Field(ge=-0.5, le=0.5)] = 0.0
+    """0.05 makes 10 dB into 10.5 dB."""
+    reversed_phase: bool = False
+    """The filter takes phase with the other sign."""
+    line_loss_db: tuple[PerNode, ...] | None = None
+    """Measured losses of lines −15…15, one list for each port in use. Replaces the ripple."""
+    step_db: Annotated[Number, Field(ge=0)] = 0.01
+    block_db: Annotated[Number, Field(ge=10)] = 50.0
+
+
+@dataclass(frozen=True, eq=False)
+class Shaper:
+    """A filter's optics: from what it is told, to its field transmission on lines −span…span."""
+
+    parameters: FilterParameters
+    grid: Grid
+    ports: tuple[int, ...]
+    laser_off_ghz: float
+    span: int
+
+    def passing(self, filters: Filters) -> Fields:
+        """Filters × ports × lines."""
+        stated = tuple(item for item in vars(self.parameters).items() if item[0] != "line_loss_db")
+        passed: Any = _passing(filters, stated, self.grid, self.ports, self.laser_off_ghz, self.span)
+        return cast(Fields, passed * self.loss)
+
+    def without_loss(self, filters: Filters) -> Fields:
+        is_sent = filters.port[:, None] == np.array(self.ports)[:, None]
+        slots = self._made(filters.attenuation_db[:, None], filters.phase_rad[:, None], is_sent) - self._leak
+        passed = np.empty((*slots.shape[:2], 2 * self.span + 1), slots.dtype)
+        for shift_ghz, window_ghz in set(zip(filters.shift_ghz, filters.window_ghz, strict=True)):
+            alike = (filters.shift_ghz == shift_ghz) & (filters.window_ghz == window_ghz)
+            passed[alike] = np.tensordot(slots[alike], self.crosstalk(shift_ghz, window_ghz), 1)
+        return cast(Fields, passed + self._leak)
+
+    def passing_profile(self, profile: Profile) -> Fields:
+        """Ports × lines, for any profile of the unit's whole range."""
+        rows_ghz, weights = _blur(self.grid, self.parameters.width_ghz, self.span, self.laser_off_ghz)
+        rows = rows_ghz - profile.start_ghz
+        if rows[0, 0] < 0 or rows[-1, -1] >= len(profile.port):
+            weights = weights * (rows == (rows := np.clip(rows, 0, len(profile.port) - 1)))
+        first, stop = rows[0, 0], rows[-1, -1] + 1
+        is_sent = profile.port[first:stop] == np.array(self.ports)[:, None]
+        made = self._made(profile.attenuation_db[first:stop], profile.phase_rad[first:stop], is_sent)
+        return np.asarray((made.take(rows - first, axis=1) * weights).sum(axis=2) * self.loss)
+
+    def crosstalk(self, shift_ghz: float = 0.0, window_ghz: float = math.inf) -> Floats:
+        return _crosstalk(
+            self.grid, self.parameters.width_ghz, self.span, self.laser_off_ghz, shift_ghz, window_ghz
+        )
+
+    def slots(self, wanted: Fields) -> Fields:
+        """What the slots make of these field transmissions, which are within the calibrated range."""
+        error = self.parameters.attenuation_error
+        made = wanted * np.abs(wanted) ** error if error else wanted
+        return np.conj(made) if self.parameters.reversed_phase else made
+
+    @cached_property
+    def loss(self) -> Floats:
+        loss_db = self.parameters.line_loss_db
+        return 10 ** (-on_lines(None if loss_db is None else loss_db[: len(self.ports)], self.span) / 20)
+
+    @property
+    def _leak(self) -> float:
+        return float(10 ** (-self.parameters.block_db / 20))
+
+    def _made(self, attenuation_db: Floats, phase_rad: Floats, is_sent: Bools) -> Fields:
+        if step_db := self.parameters.step_db:
+            attenuation_db = np.rint(attenuation_db / step_db) * step_db
+        wanted: Fields = np.exp(attenuation_db * (-math.log(10) / 20))
+        if phase_rad.any():
+            wanted = wanted * np.exp(1j * phase_rad)
+        return np.where(is_sent & (attenuation_db <= BLOCKS_ABOVE_DB), self.slots(wanted), self._leak)
+
+
+@lru_cache(maxsize=8)
+def _passing(filters: Filters, stated: tuple[tuple[str, Any], ...], *rest: Any) -> Fields:
+    """Fits ask for the same filters again and again, while other parts of the model change."""
+    return Shaper(FilterParameters.model_construct(**dict(stated)), *rest).without_loss(filters)
+
+
+def on_lines(values: Any, span: int) -> Floats:
+    """From … × the central lines to … × lines −span…span, with zeros beyond."""
+    given = np.asarray(0.0 if values is None else values, np.float64)
+    result = np.zeros((*given.shape[:-1], 2 * span + 1))
+    if given.ndim:
+        middle = given.shape[-1] // 2
+        reach = min(middle, span)
+        result[..., span - reach : span + reach + 1] = given[..., middle - reach : middle + reach + 1]
+    return result

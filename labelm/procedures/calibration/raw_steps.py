@@ -1,0 +1,49 @@
+"""A calibration's steps. It cannot trust the grid or the settle times yet, so it takes its own references."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from labelm.acquisition import Bench, SpoiltError
+from labelm.arrays import Floats
+from labelm.optics import OPEN, RF_OFF, Filter, Setting
+
+Pair = tuple[Filter, Filter]
+"""The input filter and the readout filter."""
+
+
+def spoilt(why: str) -> SpoiltError:
+    return SpoiltError(f"Calibration failed: {why}")
+
+
+class RawSteps:
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.config, self.ports = bench, bench.config.bench, bench.ports
+        self.opens: list[Pair] = [(OPEN, Filter.passing(port)) for port in self.ports]
+        self.taken: Counter[str] = Counter()
+        self.wait_s: float | None = None
+        """Used in place of the bench file's settle times, while those are not known to be enough."""
+
+    def read(
+        self,
+        name: str,
+        pairs: Sequence[Pair],
+        *,
+        rf_db: float = RF_OFF,
+        waits_s: Sequence[float] = (),
+        is_optional: bool = False,
+    ) -> Floats:
+        """Pairs × photodiodes. A replay goes on with NaN for optional readings that its log lacks."""
+        waits: Sequence[float | None] = waits_s or [self.wait_s] * len(pairs)
+        settings = [Setting(*pair, rf_db, wait) for pair, wait in zip(pairs, waits, strict=True)]
+        raw = self.bench.measure_raw(name, settings, partial=is_optional)
+        self.taken[name] += int(np.isfinite(raw[:, 0]).sum())
+        return raw
+
+    def only(self, role: str, wanted: Filter) -> Pair:
+        """`wanted`, which names port 1, on one filter, with the other open. The first photodiode reads it."""
+        if role == "input_filter":
+            return wanted, self.opens[0][1]
+        return OPEN, replace(wanted, port=wanted.port * self.ports[0])

@@ -1,0 +1,46 @@
+"""What the user should know about a design, before the run and beside its results."""
+
+from labelm.arrays import Floats
+from labelm.config import Config
+from labelm.optics import FAINT, NODES, Encoding
+from labelm.procedures.experiment.design import encoded_names, fingerprint, probe_count
+from labelm.session.layout import Design
+from labelm.tasks import Task
+
+
+def design_notes(config: Config, task: Task, design: Design) -> list[str]:
+    notes = list(task.notes)
+    if config.task.components:
+        notes.append(
+            f"The {len(task.feature_names)} features are reduced to {config.task.components} principal "
+            "components. The baselines see all of them."
+        )
+    shares = zip(encoded_names(config, task), feature_power(config, design).tolist(), strict=True)
+    if faint := {name: share for name, share in shares if share < FAINT}:
+        listed = ", ".join(f"{name} ({share:.2%})" for name, share in faint.items())
+        notes.append(
+            f"On faint lines, with this share of the comb's power: {listed}. "
+            "Another encoding.repeat, placement or order may serve them better."
+        )
+    if config.training.acquire == "probe" and not len(design.probes):
+        notes.append(
+            f"Probe training would save nothing: it takes {probe_count(len(design.lines))} rows, and "
+            f"there are {design.is_training[0].sum()} training rows. Every row is measured."
+        )
+    if len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
+        notes.append(
+            "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
+        )
+    if tuned_on := config.training.tuned_on:
+        unseen = config.repartitions == 1 and tuned_on == fingerprint(task.features[design.is_training[0]])
+        notes.append(
+            "These settings were tuned on the training rows; the search saw no test row."
+            if unseen
+            else "These settings were tuned, and the search may have seen some of these test rows: "
+            "the score can be too good."
+        )
+    return notes
+
+
+def feature_power(config: Config, design: Design) -> Floats:
+    return Encoding(design.lines).feature_power(config.bench.expected)

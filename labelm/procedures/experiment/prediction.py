@@ -1,0 +1,133 @@
+"""Apply the weights of a session's first repartition to new rows."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from labelm.acquisition import Bench, Recording
+from labelm.arrays import Bools, Floats, Ints
+from labelm.config import Config
+from labelm.learning import Readout, score
+from labelm.learning.selection import spread_rows
+from labelm.procedures.experiment.design import encoded_names
+from labelm.procedures.experiment.machine import Machine
+from labelm.procedures.experiment.optical import read_in_light
+from labelm.procedures.experiment.procedure import Experiment
+from labelm.procedures.experiment.results import by_row
+from labelm.procedures.experiment.training import (
+    measured_again,
+    moved,
+    rows_to_measure_again,
+    spread_of,
+    train_on,
+)
+from labelm.session import Session, Values, layout, task_values
+from labelm.tasks import Task
+
+_MOST_KEPT_ROWS = 5000
+_PROOF_ROWS = 3
+_FAILING_MISS = 0.015
+"""Of the nodes, as a relative norm."""
+_MOVED_DB = 0.005
+
+
+def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers: Ints) -> Values:
+    """`task` holds the new rows, with NaN for a target that is not known. The new session stands alone."""
+    source, rows = Experiment(Bench(Recording(trained))), len(task.features)
+    order = np.random.default_rng([config.seed, 4]).permutation(rows)
+    design = replace(
+        source.machine.design, is_training=np.zeros((1, rows), bool), order=order, probes=order[:0]
+    )
+    each, whole = trained.get(layout.TRAINED), source.training_rows(0)
+    some = slice(None, None, -(-len(whole.target) // _MOST_KEPT_ROWS))
+    return {
+        **task_values(task, design.nodes),
+        layout.ROW_NUMBERS: row_numbers,
+        layout.TRAINED_IN: trained.path.name,
+        layout.DESIGN: design,
+        layout.GOAL: source.machine.goal,
+        layout.READOUT: Readout(each.weights[0], each.intercept[0], each.rule[0], each.ridge[0]),
+        layout.OPTICAL_WEIGHTS: trained.get(layout.FOR_LIGHT),
+        layout.TRAINING_ROWS: replace(
+            whole, scaled=whole.scaled[some], target=whole.target[some], hidden=whole.hidden[some]
+        ),
+        layout.USUAL_MISS: trained.find(layout.USUAL_MISS) or 0.0,
+        layout.SENTINEL: trained.get(layout.SENTINEL),
+        layout.BASELINE: trained.get(layout.BASELINE),
+    }
+
+
+def prediction(bench: Bench) -> dict[str, Any]:
+    task, machine = bench.task, Machine.on(bench, bench.get(layout.GOAL))
+    design, training = machine.design, bench.find(layout.TRAINING_ROWS)
+    scaled, facts = design.scaling.apply(task.features), dict[str, Any]()
+    outputs: dict[str, Floats] = {}
+    if "digital" in bench.config.readout.modes:
+        outputs["digital"] = _digital_outputs(machine, training, scaled)
+    if "optical" in bench.config.readout.modes:
+        weights = bench.get(layout.OPTICAL_WEIGHTS)
+        for found in read_in_light(machine, weights, lambda _: training, scaled, [design.order]):
+            outputs["optical"] = by_row(task, found.rows, found.outputs)
+            facts |= {"retrainings": found.retrainings, "anchor_miss": found.misses[-1]}
+
+    outside = np.abs(design.scaling.unclipped(task.features) - scaled) > 1e-9
+    bench.store(layout.OUTSIDE_RANGE, outside.any(axis=1))
+    results = {}
+    for mode, values in outputs.items():
+        rows = np.flatnonzero(np.isfinite(values).all(axis=1))
+        predicted = machine.goal.decide(values[rows])
+        bench.store(layout.TESTED.of(mode), layout.Tested(by_row(task, rows, predicted), values))
+        if len(rows) and np.isfinite(task.target).all():
+            results[mode] = asdict(score(machine.goal, task.target, [rows], [predicted]))
+    names = encoded_names(bench.config, task)
+    for note in (*task.notes, *_range_notes(names, outside, bench.get(layout.ROW_NUMBERS))):
+        bench.note(note)
+    if results:
+        bench.note("The score counts every row of this table, also any that the weights were trained on.")
+    outside_range = int(outside.any(axis=1).sum())
+    return facts | {
+        "trained_in": bench.get(layout.TRAINED_IN),
+        "results": results,
+        "outside_range": outside_range,
+    }
+
+
+def _digital_outputs(machine: Machine, rows: layout.TrainingRows | None, scaled: Floats) -> Floats:
+    """A few training rows prove that the machine is as it was. If it is not, it is trained again."""
+    bench, readout, corrected = machine.bench, machine.bench.get(layout.READOUT), None
+    if rows:
+        which = bench.decide(
+            "proof rows", lambda: spread_rows(readout.outputs(rows.hidden)[:, 0], _PROOF_ROWS)
+        )
+        proof, light = machine.measure("proof", rows.scaled, which)
+        then = machine.carried(
+            replace(proof, power=proof.power / light[:, None]), rows.scaled[which], rows.drift
+        ).power
+        miss = np.linalg.norm(then - rows.hidden[which]) / np.linalg.norm(rows.hidden[which])
+        if (
+            np.isfinite(miss)
+            and not bench.planning
+            and bench.decide("proof miss", lambda: miss) > _FAILING_MISS
+        ):
+            which = bench.decide("rows measured again", lambda: rows_to_measure_again(machine, rows))
+            corrected = measured_again(machine, rows, "retraining", which)
+            bench.note(f"Training rows read {miss:.1%} off, so the weights were retrained on {len(which)}.")
+    order = machine.design.order
+    layer = machine.measure("hidden", scaled, order, is_kept=True)[0][np.argsort(order)]
+    drifts = layer.drift[layer.step >= 0]
+    if rows and len(drifts) and (corrected or bench.size_db(drifts.mean(axis=0)) > _MOVED_DB):
+        there = moved(machine, corrected or rows, drifts.mean(axis=0))
+        readout = train_on(machine, replace(there, spread=spread_of(drifts)), robust=True)
+    return readout.outputs(layer.power)
+
+
+def _range_notes(names: tuple[str, ...], outside: Bools, row_numbers: Ints) -> list[str]:
+    notes = []
+    for name, column in zip(names, outside.T, strict=True):
+        if rows := row_numbers[column].tolist():
+            listed = ", ".join(map(str, rows[:10])) + (
+                f" and {len(rows) - 10} more" if len(rows) > 10 else ""
+            )
+            notes.append(f"{name} is outside the range trained on, and was clipped to it, in row {listed}.")
+    return notes

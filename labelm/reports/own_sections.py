@@ -1,0 +1,59 @@
+"""The parts of a report that show a notebook's or a user's own procedure's readings."""
+
+import json
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from labelm.arrays import Floats
+from labelm.lifecycle import Summary
+from labelm.optics import NODES
+from labelm.reports.line_figures import MOST_ROWS, line_label
+from labelm.reports.own_readings import own_measurements
+from labelm.reports.page import Block, Chart, Listing, Sections, Table
+from labelm.reports.style import COLOURS, evenly, new_figure
+from labelm.session import Session, layout
+
+_MOST_FIGURES = 8
+
+
+def own_sections(session: Session, summary: Summary) -> Sections:
+    spectra: dict[str, list[Floats]] = {}
+    for measured in own_measurements(session):
+        if measured.spectrum is not None:
+            spectra.setdefault(measured.name, []).append(measured.spectrum)
+    charts: list[Block] = [
+        Chart(
+            f"spectra-{number}", _spectra_figure(session, np.array(rows)), f"{name}: {len(rows):,} measured."
+        )
+        for number, (name, rows) in enumerate(list(spectra.items())[:_MOST_FIGURES], 1)
+    ]
+    arrays = [
+        (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
+        for name, values in session.get(layout.ARRAYS).items()
+    ]
+    returned, source = summary.get("returned"), session.find(layout.PROCEDURE_SOURCE)
+    return {
+        "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:2000]],
+        "Spectra": charts,
+        "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
+        "Procedure": [Listing("Its source", source)] if source else [],
+    }
+
+
+def _spectra_figure(session: Session, spectra: Floats) -> Figure:
+    figure = new_figure("Spectra", 3.0, simulated=session.simulated)
+    plot, unit = figure.add_subplot(xlabel=line_label(session)), "power (% of the open reading)"
+    if len(spectra) <= len(COLOURS):
+        for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False)):
+            plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"row {row}")
+        plot.set(ylabel=unit, ylim=(0, None))
+        figure.legend(loc="outside right center")
+    else:
+        extent = (NODES[0] - 0.5, NODES[-1] + 0.5, len(spectra) - 0.5, -0.5)
+        figure.colorbar(
+            plot.imshow(100 * spectra[evenly(len(spectra), MOST_ROWS)], aspect="auto", extent=extent),
+            label=unit,
+        )
+        plot.set_ylabel("row")
+    return figure

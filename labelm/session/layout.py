@@ -1,0 +1,267 @@
+"""Where everything lies in a session file, and its type. No other module spells a path.
+
+A record is stored as a group with a dataset for each field. A new field needs a default, for older files.
+docs/session-format.md describes the file for those who read it with h5py.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from labelm.arrays import Bools, Floats, Ints
+from labelm.learning import Goal, Readout, Scaling
+from labelm.optics import CAUSES, Filters
+from labelm.tasks import Task
+
+FORMAT_VERSION = 2
+Stored = TypeVar("Stored")
+
+
+@dataclass(frozen=True)
+class Slot(Generic[Stored]):
+    """`path` names a dataset or a group, or after an @ an attribute."""
+
+    path: str
+    kind: type[Any]
+
+    def of(self, *names: object) -> "Slot[Stored]":
+        return replace(self, path=self.path.format(*names))
+
+
+def _no_drift() -> Floats:
+    return np.zeros(len(CAUSES))
+
+
+def _no_rows() -> Ints:
+    return np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Sitting:
+    bench: str
+    """YAML."""
+    instruments: str
+    """JSON: identities and settings."""
+    first_step: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """How many steps the procedure will make of each name, as far as the plan can tell."""
+
+    names: tuple[str, ...]
+    counts: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Sentinel:
+    """The steps of a reference that feel drift."""
+
+    input_filter: Filters
+    readout_filter: Filters
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The state of the bench that drift is counted from, and that a run holds."""
+
+    shares: Floats
+    """What the sentinel read: its steps × two photodiodes."""
+    parameters: str | None = None
+    """JSON: the optical model, as fitted to the bench then. None for the config's."""
+    corrects: bool = True
+    """Whether readings may be corrected for drift by that model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What is settled before the bench is touched."""
+
+    scaling: Scaling
+    lines: Ints
+    """Features × repeat."""
+    nodes: Ints
+    is_training: Bools
+    """Repartitions × rows."""
+    order: Ints
+    """The rows in the order of measuring. Tables come sorted by class, and drift would give that away."""
+    probes: Ints
+    """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
+
+    def in_order(self, rows: Bools) -> Ints:
+        return self.order[rows[self.order]]
+
+
+@dataclass(frozen=True)
+class ProbeVerdict:
+    error: float
+    """On the check rows, as a relative norm."""
+    accepted: bool
+    is_final: bool = True
+    """If not, more rows are measured, and the fit is judged again."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """All that is needed to train again. Rows are held as their scaled features."""
+
+    scaled: Floats
+    target: Floats
+    hidden: Floats
+    """As the bench gives it at `drift`."""
+    drift: Floats
+    spread: Floats
+    """How far the bench strays from there, by cause."""
+
+
+@dataclass(frozen=True, eq=False)
+class OpticalWeights:
+    """Weights that are fit for a real filter, and the training rows needed to put them on one.
+
+    The first axis is the repartition, except in `bright` and `drift`.
+    """
+
+    weights: Floats
+    """× nodes × outputs."""
+    intercept: Floats
+    anchors: Floats
+    """× outputs × anchors × scaled features: the rows on which the three constants are fitted."""
+    anchor_outputs: Floats
+    """× outputs × anchors: what the weights give for those rows."""
+    bright: Floats
+    """Notch filters × scaled features: the rows on which the filter's line losses are measured."""
+    trained_with: str
+    drift: Floats = field(default_factory=_no_drift)
+    """The state of the bench that they were trained for."""
+
+
+@dataclass(frozen=True, eq=False)
+class WeightFilters:
+    """Repartitions × filters × lines. Each output has a filter for each mask."""
+
+    attenuation_db: Floats
+    port: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Retraining:
+    """Weights for one repartition, made when the bench had moved away from the ones before."""
+
+    weights: OpticalWeights
+    filters: WeightFilters
+    drift: Floats
+    measured: Ints = field(default_factory=_no_rows)
+    """The training rows that were measured again for it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """The fields of `Readout`, for each repartition."""
+
+    weights: Floats
+    intercept: Floats
+    ridge: Floats
+    rule: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    predicted: Floats
+    """Repartitions × rows, NaN where a row was not tested. For a prediction, only rows."""
+    outputs: Floats
+    """Rows × outputs, of the first repartition."""
+    score: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Edge:
+    laser_ghz: float
+    """On this filter's own frequency scale."""
+    width_ghz: float
+    laser_error_ghz: float
+
+
+@dataclass(frozen=True, eq=False)
+class FitCurves:
+    line: Ints
+    comb_measured: Floats
+    comb_fitted: Floats
+    hidden_measured: Floats
+    hidden_fitted: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Settling:
+    needed_s: float
+    """The shortest wait that was tried and gave the settled reading."""
+    proposed_s: float
+    """That with a margin, confirmed several times. The evidence is `error` against `wait_s`."""
+    tolerance: float
+    wait_s: Floats
+    error: Floats
+
+
+VERSION = Slot[int]("@format_version", int)
+KIND = Slot[str]("@kind", str)
+SIMULATED = Slot[bool]("@simulated", bool)
+ON_TWINS = Slot[bool]("@on_twins", bool)
+CREATED = Slot[str]("@created", str)
+REPLAY_OF = Slot[str]("@replay_of", str)
+TRAINED_IN = Slot[str]("@trained_in", str)
+BENCH_FILE = Slot[str]("@bench_file", str)
+CHECKSUMS = Slot[str]("checksums", str)
+STATE = Slot[Any]("state", np.ndarray)
+CONFIG = Slot[str]("config", str)
+PROCEDURE_SOURCE = Slot[str]("procedure", str)
+SOFTWARE = Slot[dict[str, str]]("software", dict)
+SITTINGS = Slot[dict[str, Any]]("sittings", dict)
+SITTING = Slot[Sitting]("sittings/{}", Sitting)
+
+LOG_COUNT = Slot[Ints]("log/count", np.ndarray)
+LOG_TABLES = tuple(Slot[Any](f"log/{name}", np.ndarray) for name in ("steps", "filters", "events"))
+LOG_LINES = Slot[Ints]("log/line", np.ndarray)
+READING_UNIT = Slot[str]("log/steps@reading_unit", str)
+EXPECTED_STEPS = Slot[Ints]("log/planned_steps", np.ndarray)
+PLANNED_STEPS = Slot[Steps]("log/plan", Steps)
+
+TASK = Slot[Task]("data", Task)
+TARGET = Slot[Floats]("data/target", np.ndarray)
+CLASS_INDEX = Slot[Floats]("data/class_index", np.ndarray)
+ROW_NUMBERS = Slot[Ints]("data/row_number", np.ndarray)
+HIDDEN = Slot[Floats]("hidden/power", np.ndarray)
+HIDDEN_LINES = Slot[Ints]("hidden/line", np.ndarray)
+HIDDEN_MASKS = Slot[Ints]("hidden/mask", np.ndarray)
+
+DECISION = Slot[Any]("decisions/own/{}", object)
+SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
+BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
+DESIGN = Slot[Design]("decisions/design", Design)
+PROBES = Slot[ProbeVerdict]("decisions/probes{}", ProbeVerdict)
+OPTICAL_WEIGHTS = Slot[OpticalWeights]("decisions/optical_weights", OpticalWeights)
+WEIGHT_FILTERS = Slot[WeightFilters]("decisions/weight_filters", WeightFilters)
+RETRAINING = Slot[Retraining]("decisions/retraining/{}", Retraining)
+GOAL = Slot[Goal]("decisions/goal", Goal)
+READOUT = Slot[Readout]("decisions/readout", Readout)
+TRAINING_ROWS = Slot[TrainingRows]("decisions/training_rows", TrainingRows)
+USUAL_MISS = Slot[float]("decisions/usual_miss", float)
+EDGE = Slot[Edge]("decisions/edges/{}", Edge)
+
+RESULTS = Slot[dict[str, Any]]("results", dict)
+SUMMARY = Slot[str]("results/summary", str)
+ARRAYS = Slot[dict[str, Any]]("results/arrays", dict)
+ARRAY = Slot[Any]("results/arrays/{}", np.ndarray)
+TRAINED = Slot[Trained]("results/trained", Trained)
+TESTED = Slot[Tested]("results/{}", Tested)
+RIVAL_SCORE = Slot[Floats]("results/{}/{}_score", np.ndarray)
+CONSTANTS = Slot[Floats]("results/constants", np.ndarray)
+FOR_LIGHT = Slot[OpticalWeights]("results/for_light", OpticalWeights)
+OUTSIDE_RANGE = Slot[Bools]("results/outside_range", np.ndarray)
+FIT = Slot[FitCurves]("results/fit", FitCurves)
+SETTLING = Slot[Settling]("results/settle/{}", Settling)
+
+UNITS = {"data/features": "as in the table", HIDDEN.path: "fraction of the open-filter reading"}
+IN_PLACE = {slot.path for slot in (STATE, LOG_COUNT, *LOG_TABLES, EXPECTED_STEPS, HIDDEN)}
+"""These change without the file being written anew. The log's rows have checksums of their own."""
+DERIVED = (f"{RESULTS.path}/", HIDDEN.path)
+"""What follows from the log, so that damage to it loses nothing."""

@@ -1,0 +1,60 @@
+"""Format 1 becomes format 2 as it is read. No other code knows that it existed."""
+
+import numpy as np
+
+from labelm.config import parse_yaml, to_yaml
+from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
+from labelm.session import layout
+from labelm.session.log import Status, checksums, converted, table_types
+from labelm.session.records import Contents, flatten
+
+
+def upgrade(contents: Contents) -> None:
+    """Nothing is dropped. What format 2 has in addition gets the value under which the session was made."""
+    if contents[layout.VERSION.path] != 1:
+        return
+    contents[layout.VERSION.path] = 2
+    if contents[layout.KIND.path] == "scan":
+        return
+    config = parse_yaml(contents["config"], "/config")
+    bench = config["bench"]
+    if sittings := sum(key.startswith("sittings/") and key.endswith("/bench") for key in contents):
+        # The results were computed with the last sitting's model, where format 2 keeps to the first.
+        bench["model"] = parse_yaml(contents[f"sittings/{sittings - 1}/bench"], "/sittings")["model"]
+        contents["config"] = to_yaml(config)
+    _upgrade_log(contents, bench["rf"]["power_dbm"])
+    _upgrade_sentinel(contents, bench["readout_filter"]["ports"])
+    if "hidden/line" in contents:
+        contents["hidden/mask"] = np.zeros_like(contents["hidden/line"])
+
+
+def _upgrade_log(contents: Contents, power_dbm: float) -> None:
+    olds = [contents[slot.path] for slot in layout.LOG_TABLES]
+    types = table_types(olds[0]["reading"].shape[1])
+    steps, filters, _ = tables = [converted(old, new, len(old)) for old, new in zip(olds, types, strict=True)]
+    steps["rf_db"] = np.where(steps["rf_on"], 0.0, RF_OFF)
+    steps["rf_dbm"] = steps["rf_db"] + power_dbm
+    steps["trim_db"] = steps["follow_ghz"] = filters["phase_rad"] = 0.0
+    for slot, table in zip(layout.LOG_TABLES, tables, strict=True):
+        table["checksum"] = checksums(table)
+        contents[slot.path] = table
+    contents["log/planned_steps"] = np.array([contents["log/planned_steps"]], "<i8")
+
+
+def _upgrade_sentinel(contents: Contents, ports: list[int]) -> None:
+    """It had two steps, kept as the lines that gain light with the RF level. No reading was corrected."""
+    in_comb, in_hidden = (contents[f"decisions/sentinel/gaining_in_{where}"] for where in ("comb", "hidden"))
+    readouts = [Filter.passing(np.where(is_first, *ports[:2])) for is_first in (LINES < 0, in_hidden)]
+    sentinel = layout.Sentinel(Filters.of([Filter.passing(in_comb), OPEN]), Filters.of(readouts))
+    contents |= flatten(layout.SENTINEL.path, sentinel)
+
+    shares = contents.get("decisions/trained_comb")
+    steps = contents["log/steps"][: contents["log/count"][0]]
+    good = steps[steps["status"] == Status.GOOD]
+    if shares is None and (used := good["reference"][good["reference"] >= 0]).size:
+        reference = good[(good["phase"] == b"reference") & (good["row"] == used[0])]
+        dark = good["reading"][(good["phase"] == b"dark") & (good["time_s"] < reference["time_s"][0])][-1]
+        light = (reference["reading"] - dark)[:, :2]
+        shares = light[-2:] / np.diagonal(light)
+    if shares is not None:
+        contents |= flatten(layout.BASELINE.path, layout.Baseline(shares.reshape(2, 2), corrects=False))

@@ -1,0 +1,128 @@
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noise
+from labelm.errors import InputError
+from labelm.lifecycle import UnfinishedError, replay
+from labelm.session import Session
+from labelm.twins.light import Light
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    return run(plan("iris", SMALL | {"readout.optical_repartitions": 2}), tmp_path_factory.mktemp("recorded"))
+
+
+def test_a_replay_gives_the_stored_results_and_leaves_the_file_untouched(recorded):
+    path = Path(recorded["session"])
+    before = path.read_bytes(), list(path.parent.iterdir())
+    assert replay(opened(recorded)) == recorded | {"reproduced": True, "differences": []}
+    assert (path.read_bytes(), list(path.parent.iterdir())) == before
+
+
+@pytest.mark.parametrize(("factor", "reproduced"), [(1 + 1e-13, True), (1.01, False)])
+def test_a_replay_forgives_rounding_but_not_a_changed_reading(recorded, tmp_path, factor, reproduced):
+    path = Path(shutil.copy(recorded["session"], tmp_path))
+    with h5py.File(path, "r+") as file:
+        steps = file["log/steps"][:]
+        steps["reading"][100:110] *= factor
+        file["log/steps"][:] = steps
+    assert replay(Session.read(path))["reproduced"] is reproduced
+
+
+def test_a_replay_notices_changed_optical_weights(recorded, tmp_path):
+    path = Path(shutil.copy(recorded["session"], tmp_path))
+    with h5py.File(path, "r+") as file:
+        file["decisions/optical_weights/weights"][:] *= 2
+    assert replay(Session.read(path))["differences"] == ["/decisions/optical_weights/weights"]
+
+
+def test_new_weights_leave_the_optical_result_out_and_say_why(recorded, tmp_path):
+    summary = replay(opened(recorded), ["training.ridge=10"], tmp_path)
+    assert list(summary["results"]) == ["digital"]
+    assert summary["results"]["digital"]["mean"] < recorded["results"]["digital"]["mean"]
+    assert "optical readings that were never taken" in " ".join(summary["notes"])
+    again = replay(opened(summary))
+    assert (again["reproduced"], again["results"]) == (True, summary["results"])
+
+
+def test_more_repartitions_keep_the_optical_result(recorded):
+    summary = replay(opened(recorded), ["training.repartitions=9", "readout.optical_repartitions=5"])
+    assert summary["results"]["digital"]["repartitions"] == 9
+    assert summary["results"]["optical"] == recorded["results"]["optical"]
+    assert "Only 2 of 5" in " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize("change", ["encoding.repeat=3", "model.m1=5", "task.rows=20"])
+def test_a_replay_refuses_what_the_readings_were_taken_with(recorded, change):
+    with pytest.raises(InputError, match="cannot change"):
+        replay(opened(recorded), [change])
+
+
+@pytest.mark.parametrize("steps", [1, 9, 16, 300, 495, 510, 560, 640, 660])
+def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_finished_row(
+    recorded, tmp_path, steps
+):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL | {"readout.optical_repartitions": 2}), tmp_path, Interrupter(steps))
+    assert stop.value.exit_status == 130
+    partial = opened(stop.value.summary)
+    before = partial.contents["hidden/power"].copy()
+    finished = np.isfinite(before).all(axis=1)
+    part = replay(partial)
+    assert (part["complete"], "digital" in part["results"]) == (False, steps >= 300)
+
+    summary = carry_on(partial.path)
+    session = opened(summary)
+    assert (session.contents["hidden/power"][finished] == before[finished]).all()
+    assert same_within_noise(session.contents["hidden/power"], opened(recorded).contents["hidden/power"])
+    assert summary["settles"] <= recorded["settles"] + 16 + 15 + 4  # the checks, a row, a reference
+    assert summary["results"]["optical"]["repartitions"] == 2
+    assert replay(session)["reproduced"] is True
+
+
+@pytest.mark.parametrize(("dimmed", "stopped"), [(100, 150), (480, 503), (490, 507)])
+def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measured_again(
+    recorded, tmp_path, monkeypatch, dimmed, stopped
+):
+    interrupter, power = Interrupter(stopped), Light.power
+    with monkeypatch.context() as patch, pytest.raises(UnfinishedError) as stop:
+        patch.setattr(
+            Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.85)
+        )
+        run(plan("iris", SMALL), tmp_path, interrupter)
+    summary = carry_on(stop.value.summary["session"])
+    assert summary["events"]["light"] == 1
+    assert same_within_noise(
+        opened(summary).contents["hidden/power"], opened(recorded).contents["hidden/power"]
+    )
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_resuming_a_complete_session_changes_nothing(recorded):
+    before = Path(recorded["session"]).read_bytes()
+    assert carry_on(recorded["session"]) == recorded
+    assert Path(recorded["session"]).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "change", ["training.ridge=1", "rf.power_dbm=-6", "readout_filter.ports=[2,1]", "model.noise_relative=0"]
+)
+def test_a_resumed_session_keeps_its_settings(tmp_path, change):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+    with pytest.raises(InputError, match="cannot change"):
+        carry_on(stop.value.summary["session"], [change])
+
+
+def test_a_change_made_on_resume_holds_for_the_next_resume(tmp_path):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+    path = Path(stop.value.summary["session"])
+    with pytest.raises(UnfinishedError):
+        carry_on(path, ["readout_filter.settle_ms=800"], Interrupter(50))
+    assert opened(carry_on(path)).log.steps["wait_s"][-1] == pytest.approx(0.8)
