@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats, Ints
 
 Kind = Literal["classification", "regression", "symbols"]
 
@@ -30,6 +30,14 @@ class Task:
     target_name: str
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    groups: Ints | None = None
+    """A number for each row. Rows that share it belong on one side of a split."""
+    is_test: Bools | None = None
+    """The split, where the data fixes it."""
+    last_value: Floats | None = None
+    """For windows: the target's last known value in each row, encoded as `target` is."""
+    overlap: int = 0
+    """For windows: the rows that must lie between training and test rows. Above 0, rows are in time order."""
 
     @property
     def metric(self) -> str:
