@@ -1,0 +1,187 @@
+"""A queue on the disk, beside its sessions, so that what waits outlives the process.
+
+The file is JSON lines: the runs in brief, their recipes, and then a mark as each starts and ends. It only
+grows, so a kill leaves it whole, and a reader that holds it open on Windows is in nobody's way.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from labelm import limits
+from labelm.errors import InputError
+from labelm.session import newest
+
+SUFFIX = ".queue"
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A run that has not started."""
+
+    name: str
+    settles: int
+    bench_seconds: float
+    behind: Path | None
+    """The queue's latest session, which may be running, stopped or complete."""
+    queue: Path
+    simulated: bool = False
+
+
+class Run(BaseModel):
+    name: str
+    settles: Annotated[int, Field(ge=0, lt=2**63)]
+    bench_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    simulated: bool
+
+
+class Heading(BaseModel):
+    labelm_queue: Literal[1]
+    dry_run: bool
+    runs: list[Run]
+
+
+class Recipe(BaseModel):
+    config: dict[str, Any]
+    """Whole, with its bench, so that later edits of the user's files change no point of a sweep."""
+    rows: str | None
+    """A fingerprint of the task."""
+
+
+class Mark(BaseModel):
+    run: int
+    session: Annotated[str, Field(pattern=r"^[^/\\:\x00-\x1f]+\.h5$")]
+    """A bare name, written before the file is made."""
+    is_over: bool = False
+
+
+_RECIPES = TypeAdapter(list[Recipe])
+
+
+@dataclass
+class StoredQueue:
+    path: Path
+    heading: Heading
+    recipes_json: bytes
+    marks: dict[int, Mark] = field(default_factory=dict)
+    """The latest of each run."""
+
+    @classmethod
+    def new(cls, path: Path, runs: list[Run], recipes: list[Recipe], *, dry_run: bool) -> "StoredQueue":
+        return cls(path, Heading(labelm_queue=1, dry_run=dry_run, runs=runs), _RECIPES.dump_json(recipes))
+
+    @classmethod
+    def read(cls, path: Path) -> "StoredQueue":
+        """Nothing that the file names is imported, opened or contacted."""
+        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+            raise InputError(f"{path}: no such file. A queue's file is removed when all its runs are done.")
+        try:
+            if path.stat().st_size > limits.QUEUE_BYTES:
+                raise InputError(f"{path}: is over the limit of {limits.QUEUE_BYTES:,} bytes for a queue.")
+            heading, recipes, *marks = path.read_bytes().splitlines()
+            queue = cls(path, Heading.model_validate_json(heading), recipes)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+        except ValueError as error:
+            raise _damaged(path) from error
+        for line in marks:
+            with suppress(ValidationError):  # cut short by a power cut
+                mark = Mark.model_validate_json(line)
+                if 0 <= mark.run < len(queue.heading.runs):
+                    queue.marks[mark.run] = mark
+        return queue
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        with suppress(ValidationError):
+            if len(recipes := _RECIPES.validate_json(self.recipes_json)) == len(self.heading.runs):
+                return recipes
+        raise _damaged(self.path)
+
+    @property
+    def waiting(self) -> list[int]:
+        """A run whose unfinished session is gone waits again."""
+        return [
+            number
+            for number in range(len(self.heading.runs))
+            if not (mark := self.marks.get(number)) or not (mark.is_over or self._is_there(mark))
+        ]
+
+    @property
+    def latest(self) -> Mark | None:
+        """Of the last run whose session is still in the folder."""
+        return next(
+            filter(self._is_there, map(self.marks.__getitem__, sorted(self.marks, reverse=True))), None
+        )
+
+    def session_of(self, mark: Mark) -> Path:
+        return self.path.with_name(mark.session)
+
+    def write(self) -> None:
+        """In one step."""
+        marks = (mark.model_dump_json().encode() for mark in self.marks.values())
+        draft = self.path.with_name(f"{self.path.name}.tmp")
+        try:
+            draft.unlink(missing_ok=True)
+            _append(draft, b"\n".join([self.heading.model_dump_json().encode(), self.recipes_json, *marks]))
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def mark(self, run: int, session: Path, *, is_over: bool = False) -> None:
+        mark = self.marks[run] = Mark.model_construct(run=run, session=session.name, is_over=is_over)
+        if is_over and not self.waiting and all(each.is_over for each in self.marks.values()):
+            with suppress(OSError):
+                self.path.unlink(missing_ok=True)
+                return
+        if self.path.is_file() and not self.path.is_symlink():
+            _append(self.path, b"\n" + mark.model_dump_json().encode())
+        else:
+            self.write()
+
+    def _is_there(self, mark: Mark) -> bool:
+        with suppress(OSError):
+            return newest(self.session_of(mark)).exists()
+        return False
+
+
+def waiting_in(folder: Path) -> list[Waiting]:
+    """In the order in which they will run. It only reads, and opens no session."""
+    found = []
+    for queue in _queues_in(folder):
+        behind = queue.session_of(latest) if (latest := queue.latest) else None
+        for run in map(queue.heading.runs.__getitem__, queue.waiting):
+            found.append(Waiting(run.name, run.settles, run.bench_seconds, behind, queue.path, run.simulated))
+    return found
+
+
+def queue_of(path: Path) -> StoredQueue | None:
+    """The queue that a session belongs to, or the one that is in this file."""
+    if path.suffix == SUFFIX:
+        return StoredQueue.read(path)
+    for queue in _queues_in(path.parent):
+        if any(mark.session == path.name for mark in queue.marks.values()):
+            return queue
+    return None
+
+
+def _queues_in(folder: Path) -> Iterator[StoredQueue]:
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        with suppress(InputError):
+            yield StoredQueue.read(path)
+
+
+def _append(path: Path, data: bytes) -> None:
+    with path.open("ab") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path}: damaged, or no queue of this labelm's. Start its runs with `labelm run`.")
