@@ -12,6 +12,7 @@ from labelm_drivers.causes import reported
 from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
 
 LONGEST_LINE = 1024
+_MOST_AT_ONCE, _POLL_S = 4096, 0.001
 _LINE = re.compile(rb"\n?+[^\r\n]*[\r\n]")  # a leading line feed is the rest of a CR LF
 _KEYWORDS = re.compile(r"^(TCPIP|ASRL|USB|GPIB|VICP|PXI|VXI)(?=.*::)|::(INSTR|SOCKET|RAW)$", re.IGNORECASE)
 _VISA_LOCK = threading.Lock()
@@ -157,8 +158,9 @@ class SerialLink:
                 xonxoff=self._serial.flow_control == "xon-xoff",
                 rtscts=self._serial.flow_control == "rts-cts",
                 dsrdtr=self._serial.flow_control == "dtr-dsr",
-                # This timeout starts anew with each byte, so it only paces the loop in read_line.
-                timeout=min(timeout_s, 0.05),
+                # Not every port says how much has come, and a byte at a time falls behind a stream.
+                # So a read takes all there is, and read_line does the waiting.
+                timeout=0,
                 write_timeout=timeout_s,
                 exclusive=True,
             )
@@ -178,7 +180,9 @@ class SerialLink:
             while not (line := _LINE.match(self._pending)):
                 if time.monotonic() > deadline_s:
                     raise TimeoutError("no line end")
-                self._pending = self._pending[-LONGEST_LINE:] + port.read(port.in_waiting or 1)
+                if not (arrived := port.read(_MOST_AT_ONCE)):
+                    time.sleep(_POLL_S)
+                self._pending = self._pending[-LONGEST_LINE:] + arrived
         self._pending = self._pending[line.end() :]
         return line[0]
 

@@ -3,6 +3,7 @@
 import socket
 import sys
 from contextlib import closing, suppress
+from unittest import mock
 
 import pytest
 import serial
@@ -49,13 +50,16 @@ def persist(action):
     ],
 )
 def test_the_read_after_a_fault_shows_the_present_light(emulate, driver, serial, reconnect, fault):
-    emulator = emulate(photodiodes=driver, serial=serial, timeout_s=0.05, late_s=0.2)
+    emulator = emulate(photodiodes=driver, serial=serial, late_s=0.2)
     for twin in (emulator.twins.input_filter, emulator.twins.readout_filter):
         twin.load(Profile.uniform(twin.limits, 1))
     with closing(driver_of(emulator, "photodiodes")) as meter:
-        persist(meter.connect)
+        meter.connect()
         emulator.faults.once.append(Once(fault))
-        with pytest.raises(InstrumentError, match=r"127\.0\.0\.1|/dev/"):
+        with (
+            mock.patch.object(meter._dialogue if driver == "dataq" else meter._scpi, "timeout_s", 0.05),
+            pytest.raises(InstrumentError, match=r"127\.0\.0\.1|/dev/"),
+        ):
             meter.read()
         emulator.twins.input_filter.load(Profile.uniform(twin.limits, 1, 10.0))
         if reconnect:
@@ -132,6 +136,21 @@ def test_a_serial_port_is_not_shared(emulate, driver, key, kind):
         first.open(1)
         with pytest.raises(InstrumentError, match="port is in use"):
             second.open(1)
+
+
+def test_a_stream_is_not_read_a_byte_at_a_time(monkeypatch):
+    def stream(connection):
+        connection.recv(1)
+        connection.sendall(b"1.5\r" * 100)
+        connection.recv(1)
+
+    with on_socket(stream) as port, closing(SerialLink(f"socket://127.0.0.1:{port}")) as link:
+        link.open(5)
+        read, pieces = link._port.read, []
+        monkeypatch.setattr(link._port, "read", lambda size: pieces.append(read(size)) or pieces[-1])
+        link.write(b"?")
+        assert [link.read_line(5) for _ in range(100)] == [b"1.5\r"] * 100
+        assert len(list(filter(None, pieces))) < 10
 
 
 def test_part_of_a_line_is_never_returned_from_a_serial_port():
