@@ -1,15 +1,21 @@
 """Kill runs on the emulator at random moments. Is the bench made safe, is every row kept, does each resume?
 
-The emulator's links take one client. On POSIX, every other run has its generator and meter on serial ports.
-A time to safety counts from the kill until the RF is off and both filters are blocked.
+A moment lies between the RF going on and the safe state. The emulator's links take one client. On POSIX,
+every other run has its generator and meter on serial ports. A time to safety counts from the kill until the
+RF is off and both filters are blocked. The files of a kill that fails are kept, and --first
+with its number repeats it.
 """
 
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -23,51 +29,7 @@ from labelm.emulator import Emulator
 from labelm.lifecycle import replay, resume
 from labelm.session import Session
 
-ROWS, SETTLE_MS, GIVE_UP_S = 10, 1, 60
-
-
-def is_safe(emulator: Emulator) -> bool:
-    counts = emulator.counts()
-    return counts["filters_blocked"] and not counts["rf_on"]
-
-
-def start(emulator: Emulator, folder: Path) -> subprocess.Popen[bytes]:
-    config = {"task": {"dataset": "iris", "rows": ROWS}, "training": {"repartitions": 2}}
-    write_yaml(folder / "c.yaml", config | {"bench": emulator.bench})
-    command = [sys.executable, "-m", "labelm", "run", "c.yaml"]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not emulator.counts()["rf_on"] and process.poll() is None:
-        time.sleep(0.001)
-    return process
-
-
-def kill(emulator: Emulator, folder: Path, after_s: float) -> tuple[float, dict[str, bool]] | None:
-    process = start(emulator, folder)
-    time.sleep(after_s)
-    if is_safe(emulator):  # the run was over
-        process.wait()
-        return None
-    process.kill()
-    killed_s = time.perf_counter()
-    while not is_safe(emulator) and time.perf_counter() < killed_s + GIVE_UP_S:
-        time.sleep(0.001)
-    safe_s = time.perf_counter() - killed_s
-    process.wait()
-    (path,) = (folder / "runs").glob("*.h5")
-    with h5py.File(path) as file:
-        before, logged = file["hidden/power"][:], int(file["log/count"][0])
-        steps = file["log/steps"][: max(logged - 1, 0)]  # the last may not yet have reached its row
-    kept, taken = np.isfinite(before).all(axis=1), emulator.reads
-    finished = steps["row"][(steps["phase"] == b"hidden") & (steps["part"] == 15)]
-    resume(path, (), Observer(), lambda summary: None)
-    after = labelm.load(path)
-    return safe_s, {
-        "safe within 10 s": safe_s < 10,
-        "kept every reading but the one in flight": logged >= taken - 1,
-        "kept every finished row": bool(kept[finished].all()),
-        "resumed, with those rows unchanged": bool((after.hidden[kept] == before[kept]).all()),
-        "complete, and reproduced": after.state == "complete" and replay(Session.read(path))["reproduced"],
-    }
+ROWS, SETTLE_MS, GIVE_UP_S = 10, 1, 120
 
 
 def emulated(serial: bool) -> Emulator:
@@ -75,25 +37,101 @@ def emulated(serial: bool) -> Emulator:
     return Emulator(load_bench(None, settle).bench, one_client=True, serial=serial, timeout_s=5)
 
 
-options = arguments(__doc__, kills=300)
-with emulated(False) as bench, tempfile.TemporaryDirectory() as scratch, start(bench, Path(scratch)):
-    start_s = time.perf_counter()
-    while not is_safe(bench):
-        time.sleep(0.001)
-    whole_s = time.perf_counter() - start_s
+def is_safe(emulator: Emulator) -> bool:
+    return not emulator.twins.light.rf_on and emulator.counts()["filters_blocked"]
 
-random.seed(0)
-tally: Counter[str] = Counter()
-times_s: list[float] = []
-while len(times_s) < options.kills:
-    with (
-        emulated(len(times_s) % 2 and sys.platform != "win32") as bench,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        if found := kill(bench, Path(scratch), random.uniform(0, whole_s)):
-            times_s.append(found[0])
-            tally.update({what: int(holds) for what, holds in found[1].items()})
-print(f"{len(times_s):4} kills of emulated runs")
-for what, count in tally.items():
-    print(f"{count:4} {what}")
-print(f"Time to safety: median {np.median(times_s):.2f} s, longest {max(times_s):.2f} s")
+
+def seconds_until(condition: Callable[[], bool]) -> float:
+    start_s = time.perf_counter()
+    while not condition() and time.perf_counter() < start_s + GIVE_UP_S:
+        time.sleep(0.005)
+    return time.perf_counter() - start_s
+
+
+def start(emulator: Emulator, folder: Path) -> subprocess.Popen[bytes]:
+    """Returns once the RF is on."""
+    config = {"task": {"dataset": "iris", "rows": ROWS}, "training": {"repartitions": 2}}
+    write_yaml(folder / "c.yaml", config | {"bench": emulator.bench})
+    command = [sys.executable, "-m", "labelm", "run", "c.yaml"]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    seconds_until(lambda: emulator.twins.light.rf_on or process.poll() is not None)
+    if process.poll():
+        sys.exit(process.communicate()[1].decode())
+    return process
+
+
+def whole_run() -> tuple[int, float]:
+    """The readings that it takes, and the time for one."""
+    with emulated(serial=False) as emulator, tempfile.TemporaryDirectory() as scratch:
+        process = start(emulator, Path(scratch))
+        whole_s = seconds_until(partial(is_safe, emulator))
+        process.communicate()
+        return emulator.reads, whole_s / emulator.reads
+
+
+def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
+    (path,) = (folder / "runs").glob("*.h5")
+    with h5py.File(path) as file:
+        before, logged = file["hidden/power"][:], int(file["log/count"][0])
+        steps = file["log/steps"][: max(logged - 1, 0)]  # the last may not yet have reached its row
+    kept = np.isfinite(before).all(axis=1)
+    finished = steps["row"][(steps["phase"] == b"hidden") & (steps["part"] == 15)]
+    found = {
+        "still safe once the guardian has ended": is_safe(emulator),
+        "kept every reading but the one in flight": logged >= emulator.reads - 1,
+        "kept every finished row": bool(kept[finished].all()),
+    }
+    try:
+        resume(path, (), Observer(), lambda summary: None)
+    except labelm.LabelmError as error:
+        print(error, file=sys.stderr)
+    after = labelm.load(path)
+    is_complete = after.state == "complete"
+    return found | {
+        "resumed to the end, and safe again": is_complete and is_safe(emulator),
+        "with those rows unchanged": bool((after.hidden[kept] == before[kept]).all()),
+        "reproduced by a replay": is_complete and replay(Session.read(path))["reproduced"],
+    }
+
+
+def kill(reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]]:
+    """A moment is a count of readings and then a time, so that load on the PC does not shift it."""
+    dice = random.Random(number)
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix="labelm-kill-"))
+        with emulated(serial=number % 2 == 1 and sys.platform != "win32") as emulator:
+            process, due = start(emulator, folder), dice.randint(0, reads)
+            seconds_until(lambda: emulator.reads >= due)  # noqa: B023
+            time.sleep(dice.uniform(0, 2 * read_s))
+            was_over = is_safe(emulator)
+            process.kill()
+            safe_s = seconds_until(partial(is_safe, emulator))
+            process.communicate()  # which ends when the guardian does
+            found = {} if was_over else {"safe within 10 s": safe_s < 10} | after_effects(emulator, folder)
+        if failed := [what for what, holds in found.items() if not holds]:
+            print(f"Kill {number}, in {folder}, was not: {'; '.join(failed)}", file=sys.stderr)
+        else:
+            shutil.rmtree(folder)
+        if found:
+            return safe_s, found
+
+
+def main() -> None:
+    options = arguments(__doc__, kills=300, first=0, jobs=1)
+    tally: Counter[str] = Counter()
+    times_s: list[float] = []
+    with ProcessPoolExecutor(options.jobs) as pool:
+        seeds = range(options.first, options.first + options.kills)
+        for safe_s, found in pool.map(partial(kill, *whole_run()), seeds):
+            times_s.append(safe_s)
+            tally.update({what: int(holds) for what, holds in found.items()})
+            print(f"{len(times_s)} of {options.kills}: {safe_s:.2f} s", file=sys.stderr)
+    print(f"{len(times_s):4} kills of emulated runs")
+    for what, count in tally.items():
+        print(f"{count:4} {what}")
+    print(f"Time to safety: median {np.median(times_s):.2f} s, longest {max(times_s):.2f} s")
+    sys.exit(min(tally.values()) < options.kills)
+
+
+if __name__ == "__main__":
+    main()
