@@ -24,6 +24,22 @@ SMALL = {"task.rows": 30, "training.repartitions": 3}
 DIGITAL = {"readout.modes": "digital"}
 
 
+def after(code):
+    """The command line, in a process that first runs this."""
+    return [sys.executable, "-c", f"{code}\nfrom labelm.cli import main\nmain()"]
+
+
+def on_cue(line):
+    """A thread runs this once there is a file `now`. On Windows, no signal can come from outside."""
+    return after(
+        "import os, signal, threading, time\n"
+        "def act():\n"
+        "    while not os.path.exists('now'): time.sleep(0.01)\n"
+        f"    {line}\n"
+        "threading.Thread(target=act, daemon=True).start()"
+    )
+
+
 def plan(example, settings=()):
     settings = dict(settings) | ({"task.file": str(BANKNOTE)} if example == "banknote" else {})
     return plan_files([ROOT / "configs" / f"{example}.yaml"], settings)[0]

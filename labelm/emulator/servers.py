@@ -113,6 +113,8 @@ class _PtyWire:
 
 
 class _Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True  # and so not waited for: on Windows, a shutdown does not wake one that is receiving
+
     def __init__(self, serve: Callable[[socket.socket], object]) -> None:
         super().__init__((HOST, 0), socketserver.BaseRequestHandler)
         self._serve = serve

@@ -50,7 +50,9 @@ def test_a_short_identity_empty_lines_and_a_lower_case_name_are_taken(oddity, na
         (b"", "sent nothing.*57600 baud, 7E1, flow control xon-xoff, lines ending in LF"),
     ],
 )
-def test_a_first_reply_that_does_not_come_shows_the_wrong_setting(received, cause):
+def test_a_first_reply_that_does_not_come_shows_the_wrong_setting(monkeypatch, received, cause):
+    port = serial.serial_for_url("loop://")  # by name, PyVISA-py would take it for COMloop:// on Windows
+    monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: port)
     link = VisaLink("ASRLloop://::INSTR", 57600, parity="even", flow_control="xon-xoff", data_bits=7)
     with closing(link):
         link.open(5)

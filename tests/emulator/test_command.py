@@ -1,17 +1,16 @@
-import signal
 import subprocess
 import sys
 
 import pytest
 
+from lab import on_cue
 from labelm.cli import main
 from labelm.config import load_bench, make_drivers
 from labelm_drivers import OverrangeError
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGTERM")
 def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_counts(tmp_path):
-    command = [sys.executable, "-c", "from labelm.cli import main; main()", "emulate", "--settle-ms", "3"]
+    command = [*on_cue("signal.raise_signal(signal.SIGTERM)"), "emulate", "--settle-ms", "3"]
     command += ["--set", "bench.model.m1=7", "--fault", "overrange", "--one-client"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -20,7 +19,7 @@ def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_cou
             with make_drivers(bench)["photodiodes"] as meter, pytest.raises(OverrangeError):
                 meter.read()
         finally:
-            process.send_signal(signal.SIGTERM)
+            (tmp_path / "now").touch()
         counts = process.stdout.read().splitlines()
     assert (process.returncode, bench.model.m1, bench.readout_filter.settle_ms) == (0, 7, 3)
     assert counts == [
@@ -37,7 +36,10 @@ def test_it_serves_the_file_it_writes_until_it_is_stopped_and_then_gives_its_cou
     ("arguments", "complaint"),
     [
         (["--photodiodes", "nidaqmx"], "give one of keysight-daq"),
-        (["--photodiodes", "keysight-power-meter", "--serial"], "no serial port"),
+        (
+            ["--photodiodes", "keysight-power-meter", "--serial"],
+            "Windows lacks" if sys.platform == "win32" else "no serial port",
+        ),
         (["--settle-ms", "-1"], "settle_ms"),
         (["--write", "."], "no emulator wrote it"),
     ],

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from labelm.config import BenchConfig, load_bench
+from labelm.config import BenchConfig, load_bench, make_drivers
 from labelm.emulator import PHOTODIODE_DRIVERS, Emulator, Faults, LightFault, Once
 from labelm.errors import InputError
 from labelm_drivers import InstrumentError, Profile
@@ -190,3 +190,13 @@ def test_the_generator_is_served_on_a_serial_line_too(emulate, connect):
     emulator = emulate(serial=True)
     connect(emulator, "rf").switch_on(16.9686, -5)
     assert (emulator.bench["rf"]["resource"][:9], emulator.counts()["rf_on"]) == ("ASRL/dev/", True)
+
+
+def test_it_stops_while_clients_are_still_connected(stack):
+    with Emulator(BenchConfig()) as emulator:
+        drivers = make_drivers(BenchConfig(**emulator.bench))
+        for driver in drivers.values():
+            stack.callback(driver.close)
+            driver.connect()
+    with pytest.raises(InstrumentError):
+        drivers["input_filter"].block()

@@ -12,7 +12,8 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import LABELM, carry_on, emulator, is_safe, opened, posix_only, write_config
+from lab import LABELM, after, carry_on, emulator, is_safe, on_cue, opened, posix_only, write_config
+from labelm.session import Session
 
 WINDOWS = sys.platform == "win32"
 windows_only = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
@@ -38,20 +39,9 @@ def until(condition):
         time.sleep(0.002)
 
 
-def after(code):
-    """The command line, in a process that first runs this."""
-    return [sys.executable, "-c", f"{code}\nfrom labelm.cli import main\nmain()"]
-
-
 @pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"] if WINDOWS else ["SIGINT", "SIGTERM", "SIGUSR1"])
 def test_a_signal_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path, name):
-    command = after(
-        "import pathlib, signal, threading, time\n"
-        "def send():\n"
-        "    while not pathlib.Path('now').exists(): time.sleep(0.01)\n"
-        f"    signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})\n"
-        "threading.Thread(target=send, daemon=True).start()"
-    )
+    command = on_cue(f"signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})")
     with emulator(settle_ms=2) as bench:
         process = started(bench, tmp_path, 40, command, stderr=subprocess.PIPE, text=True)
         (tmp_path / "now").touch()
@@ -152,6 +142,38 @@ def test_a_guardian_that_is_killed_is_replaced(tmp_path):
         process.kill()
         process.wait()
         until(lambda: is_safe(bench))
+
+
+@windows_only
+def test_closing_the_console_waits_for_the_safe_state(tmp_path):
+    """Windows calls CtrlRoutine in a new thread, and ends the process when that returns."""
+    command = on_cue(
+        "import ctypes; windows = ctypes.WinDLL('kernelbase'); "
+        "windows.SetConsoleCtrlHandler(None, False); "  # under Wine, a new process group ignores all events
+        "windows.CtrlRoutine(2); os._exit(1)"
+    )
+    with emulator(settle_ms=2) as bench:
+        process = started(bench, tmp_path, 20, command, stderr=subprocess.PIPE, text=True)
+        (tmp_path / "now").touch()
+        _, errors = process.communicate()
+        assert is_safe(bench)
+    assert "has died" not in errors
+    assert Session.read(next((tmp_path / "runs").glob("*.h5"))).state == "interrupted"
+
+
+@windows_only
+def test_output_that_nobody_reads_holds_up_neither_the_safe_state_nor_the_exit(tmp_path):
+    command = on_cue(
+        "threading.Thread(target=os.write, args=(2, bytes(10**6)), daemon=True).start(); "
+        "time.sleep(0.1); signal.raise_signal(signal.SIGINT)"
+    )
+    with (
+        emulator(settle_ms=2) as bench,
+        started(bench, tmp_path, 20, command, stderr=subprocess.PIPE) as process,
+    ):
+        (tmp_path / "now").touch()
+        assert process.wait(60) == 130
+        assert is_safe(bench)
 
 
 @windows_only

@@ -44,18 +44,18 @@ def test_a_filter_that_hangs_ends_the_run_and_does_not_keep_the_rf_on(monkeypatc
 
 
 def test_a_generator_that_is_away_for_a_while_is_switched_off_when_it_is_back(monkeypatch):
-    with emulator(timeout_s=0.05) as served:
+    with emulator() as served:
         config = load_bench(None, {"bench": served.bench}).bench
         bench, listener = Instruments.of(config, on_twins=False), Listener()
 
         def pause_s(failures):
             if failures == 8:
-                served.faults = Faults()
+                served.faults, bench.rf._scpi.timeout_s = Faults(), 20
             return 0
 
         monkeypatch.setattr(safe_state, "retry_pause_s", pause_s)
         with bench.connected(config, listener):
             bench.rf.switch_on(17, -5)
-            served.faults = Faults(1.0, ["timeout"], roles=["rf"])
+            served.faults, bench.rf._scpi.timeout_s = Faults(1.0, ["timeout"], roles=["rf"]), 0.05
         assert not served.twins.light.rf_on
     assert not any("MAY NOT BE SAFE" in warning for warning in listener.warnings)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import labelm
-from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, posix_only, run, stepping
+from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, run, stepping
 from labelm.lifecycle import UnfinishedError, replay
 from labelm.safety import locks
 from labelm.session import Session, file
@@ -19,7 +19,7 @@ def is_whole(summary):
     return len(session.log) == summary["settles"] and replay(session)["reproduced"]
 
 
-@posix_only
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets no folder go while a file in it is open")
 @pytest.mark.parametrize("mishap", [shutil.rmtree, lambda runs: runs.rename(runs.with_name("away"))])
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, stopped):
