@@ -55,11 +55,11 @@ def test_the_photodiode_drivers_conform(emulate, driver, serial):
 
 
 def test_a_generator_that_ignores_its_limit_is_caught_at_a_harmless_level(twins):
-    levels = []
+    levels, limit_dbm = [], twins.rf.max_power_dbm
     twins.rf.switch_on = lambda ghz, dbm: levels.append(dbm)
     with pytest.raises(ConformanceError, match="UnsafeSettingError"):
         conformance.check_generator(twins.rf, **LEVEL)
-    assert (levels, twins.rf.max_power_dbm) == ([-5], -5)
+    assert (levels, twins.rf.max_power_dbm) == ([-5], limit_dbm)
 
 
 def test_a_set_level_that_ignores_the_limit_or_switches_on_is_caught_at_a_harmless_level(twins):
