@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 
 from labelm.config import override
 from labelm.procedures.experiment import plan_prediction
-from labelm.session import Session
+from labelm.session import Session, layout
 
 FIVE = {"training.repartitions": 5, "readout.optical_repartitions": 5}
 DRIFTS_DB = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -30,7 +30,7 @@ def after_drift(task: str, seed: int) -> list[float]:
             task, {"seed": seed, "training.repartitions": 1, "readout.modes": "digital"}, options.banknote
         )
         trained = Session.read(Path(run(planned, Path(scratch))["session"]))
-        test = np.flatnonzero(~planned.design.is_training[0])
+        test = np.flatnonzero(~planned.rehearsed.get(layout.DESIGN).is_training[0])
         rows = replace(planned.task, features=planned.task.features[test], target=planned.task.target[test])
         found = []
         for drift_db in DRIFTS_DB:

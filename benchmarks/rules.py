@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 from labelm.acquisition import Observer
 from labelm.config import Config, override
-from labelm.lifecycle import Summary, run_queue
-from labelm.procedures.experiment import make_plan
+from labelm.lifecycle import Summary, plan_experiment, run_queue
 from labelm.tables import load_task
 
 TARGETS = {"iris": 0.97, "wine": 0.975, "banknote": 0.996, "nlc": 0.0007}
@@ -22,7 +21,7 @@ def dry_run(settings: dict[str, object]) -> Summary:
     config = override(Config.model_validate({"task": {"dataset": "iris"}}), settings)
     summaries: list[Summary] = []
     with TemporaryDirectory() as folder:
-        plan = make_plan(config, load_task(config.task, config.seed))
+        plan = plan_experiment(config, load_task(config.task, config.seed))
         run_queue([plan], Path(folder), Observer(), summaries.append, dry_run=True)
     return summaries[0]
 

@@ -29,13 +29,13 @@ from labelm.tasks import Task
 
 RIDGE = 1e-6
 AXES = parse_axes(["model.m1=1:12:40", "model.m2=0:4:40"], limits.SCAN_POINTS)
-LEAST_RATIO, MOST_MB = 30, 500
+LEAST_RATIO, MOST_MB = 60, 500
 
 
 def plain_score(config: Config, task: Task, splits: np.ndarray) -> float:
     scaling, encoding = make_encoding(config, task)
-    transmission = encoding.line_transmission(scaling.apply(task.features))
-    hidden, goal = config.bench.modulation.hidden_power(np.sqrt(transmission)), Goal.of(task)
+    fields = encoding.fields(scaling.apply(task.features))
+    hidden, goal = config.bench.ideal().hidden_power(fields), Goal.of(task)
     wanted, scores = goal.encode(task.target), []
     for rows in splits:
         outputs = Ridge(alpha=RIDGE).fit(hidden[rows], wanted[rows]).predict(hidden[~rows])

@@ -3,10 +3,11 @@
 import time
 
 from common import arguments, plan, run
-from labelm.procedures.experiment.hidden_layer import Notches, hidden_steps
 
 from labelm.config import integration_s, load_bench, make_drivers
 from labelm.emulator import Emulator
+from labelm.optics import Encoding, Filter, Notches
+from labelm.session import layout
 
 SETTLE_S = 0.5
 options = arguments(__doc__, rows=14, upload_ms=50)
@@ -14,7 +15,7 @@ upload_s = options.upload_ms / 1000
 
 with Emulator(load_bench(None).bench, upload_s=upload_s, photodiode_options={"nplc": 1}) as emulator:
     planned = plan("iris", {"bench": emulator.bench, "task.rows": options.rows, "readout.modes": "digital"})
-    bench, design = planned.config.bench, planned.design
+    bench, design = planned.config.bench, planned.rehearsed.get(layout.DESIGN)
     start = time.perf_counter()
     summary = run(planned)
     whole_s = time.perf_counter() - start
@@ -22,18 +23,18 @@ with Emulator(load_bench(None).bench, upload_s=upload_s, photodiode_options={"np
 
     rf, first, second, photodiodes = drivers = list(make_drivers(bench).values())
     scaled, notches = (
-        design.scaling.apply(planned.task.features),
+        design.scaling.apply(planned.rehearsed.task.features),
         Notches(design.nodes, bench.readout_filter.ports),
     )
     for driver in drivers:
         driver.connect()
     rf.switch_on(bench.rf.frequency_ghz, bench.rf.power_dbm)
     start = time.perf_counter()
-    for steps in hidden_steps(design.encoding(planned.config), notches, scaled, design.order):
-        first.load(bench.grid(bench.input_filter).profile(steps[0].input_filter, first.limits))
+    for written in Filter.writing(Encoding(design.lines).fields(scaled)):
+        first.load(bench.grid(bench.input_filter).profile(written, first.limits))
         time.sleep(SETTLE_S)
-        for step in steps:
-            second.load(bench.grid(bench.readout_filter).profile(step.readout_filter, second.limits))
+        for notch in notches.filters:
+            second.load(bench.grid(bench.readout_filter).profile(notch, second.limits))
             time.sleep(SETTLE_S)
             photodiodes.read()
     loop_row_s = (time.perf_counter() - start) / options.rows

@@ -230,6 +230,12 @@ class Bench:
             else (np.zeros(len(CAUSES)), 0)
         )
 
+    def hold_at(self, drift: Floats | None) -> None:
+        """In place of the baseline. With None, the modulators' depths may drift, as in warming up."""
+        self._source.lets_depths_drift = drift is None
+        if drift is not None:
+            self._source.target = drift.copy()
+
     def size_db(self, drift: Floats) -> float:
         """The change of RF level that would move a row's nodes as far as this drift does."""
         return float(self._source.gauge.size_db(drift)) if drift.any() else 0.0

@@ -4,6 +4,7 @@ Modulators conserve power, so the open reading is blind to the RF. The sentinel'
 """
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,29 +14,39 @@ from scipy.optimize import least_squares
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
-from labelm.optics import CAUSES, LINES, OPEN, Filter, FilterParameters, Filters, Model, Setting, Settings
+from labelm.optics import CAUSES, LINES, Filter, FilterParameters, Filters, Model, Setting, Settings
 from labelm.optics.fitting import uneven_input
 from labelm.session import layout
 
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # how far each cause can be told
-_PRIOR = 1e-3 / _REACH  # so that a cause which the readings do not feel, as θ without PM2, stays at 0
+_PRIOR = 4e-3 / _REACH  # so that a cause which the readings do not feel, as θ without PM2, stays at 0
 _STARTS_DB = (0.0, -0.4, 0.4, -0.9, 0.9)
 _LINEAR_SHARE = 0.02
 _UNEXPLAINED_SHARE, _UNEXPLAINED_OF_CHANGE = 0.01, 0.12
 _QUIET_SIGMAS = 4.5
+_RAMPS_RAD = (1.2, -1.2, 0.8, -0.8, 2.0, -2.0)  # steep enough to show the sign of the filter's phase
 
 
-def choose_sentinel(model: Model) -> layout.Sentinel:
-    """The lines that gain light with m1, then the others, each split to feel θ or m2. Then an edge."""
+def choose_sentinel(model: Model, *, with_phase: bool = True) -> layout.Sentinel:
+    """The lines that gain light with m1. Then a ramp of phase, which feels θ. Then a filter's edge.
+
+    Each step's light is split between two photodiodes, by whether a line gains light with m2, or with θ.
+    """
     gaining = model.slopes(lambda moved: moved.comb_power(LINES))[0] > 1e-6
-    inputs, readouts = [gaining, ~gaining], []
-    for passed, cause in zip(inputs, ("theta_rad", "pm2_db"), strict=True):
-        slopes = model.slopes(lambda moved, passed=passed: moved.hidden_power(passed * 1.0, LINES))
+    sign = -1 if model.parameters.input_filter.reversed_phase else 1
+    ramp_rad = max(_RAMPS_RAD, key=lambda ramp: abs(math.sin(model.parameters.theta_rad + sign * ramp)))
+    fields = [
+        gaining * 1.0,
+        np.exp(1j * ramp_rad * LINES) if with_phase else ~gaining * 1.0,
+        np.ones(len(LINES)),
+    ]
+    readouts = []
+    for field, cause in zip(fields, ("pm2_db", "theta_rad", "pm2_db"), strict=True):
+        slopes = model.slopes(lambda moved, field=field: moved.hidden_power(field, LINES))
         readouts.append(Filter.passing(np.where(slopes[CAUSES.index(cause)] > 1e-6, *model.ports[:2])))
     spacing_ghz = model.readout_grid.spacing_ghz
-    halves = Filter.passing(np.where(LINES < 0, *model.ports[:2]))
-    edge = replace(halves, shift_ghz=spacing_ghz / 4, window_ghz=spacing_ghz / 2)
-    return layout.Sentinel(Filters.of([*map(Filter.passing, inputs), OPEN]), Filters.of([*readouts, edge]))
+    readouts[-1] = replace(readouts[-1], shift_ghz=spacing_ghz / 4, window_ghz=spacing_ghz / 2)
+    return layout.Sentinel(Filters.of(Filter.writing(np.array(fields))), Filters.of(readouts))
 
 
 def sentinel_settings(sentinel: layout.Sentinel) -> list[Setting]:
@@ -43,7 +54,10 @@ def sentinel_settings(sentinel: layout.Sentinel) -> list[Setting]:
 
 
 def model_text(model: Model) -> str:
-    return json.dumps(vars(model.parameters), default=vars)
+    return json.dumps(
+        vars(model.parameters),
+        default=lambda value: value.tolist() if isinstance(value, np.ndarray) else vars(value),
+    )
 
 
 def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
@@ -115,6 +129,11 @@ class Gauge:
     def size_db(self, drift: Floats) -> Floats:
         """The change of RF level that would move a row's nodes as far, for … × `CAUSES`."""
         return np.asarray(np.einsum("...i,ij,...j", drift, self._metric, drift) ** 0.5)
+
+    @cached_property
+    def noise_db(self) -> float:
+        """The size of the drift that noise alone makes a reference show. A faint comb has much."""
+        return float(np.linalg.norm(self.size_db((self._inverse * self._noise.ravel() / 2).T)))
 
     def excess_db(self, drift: Floats) -> float:
         """The part of a drift that the generator can take back, in its own dB."""

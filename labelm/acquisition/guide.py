@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from labelm.acquisition.drift import fit_drift
 from labelm.arrays import Floats
-from labelm.optics import NODES, OPEN, Model, Notches, Setting
+from labelm.optics import NODES, OPEN, Model, Notches, Setting, Settings
 from labelm.optics.fitting import Survey, comb_settings, rough_modulators, uneven_input, with_modulators
 
-_NEAR_SHARE = 0.015
+_NEAR_SHARE = 0.025
 _USABLE_MISFIT = 0.12
+_PHASE_SHARE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +28,40 @@ def find_guide(
     stated: Model, settings: list[Setting], shares: Floats, read: Callable[[Sequence[Setting]], Floats]
 ) -> Guide:
     """From the opening's readings, if drift explains how they miss the bench file's model. Else from more."""
-    drift, missed = fit_drift(stated, settings, shares[:, :2])
+    model, missed = _nearest(stated, settings, shares)
     if missed < _NEAR_SHARE:
-        return Guide(stated.moved(drift), is_surveyed=False)
+        return Guide(model, is_surveyed=False)
     notches = Notches(NODES, stated.ports).filters
-    more = comb_settings(stated.ports[0]) + [
-        Setting(first, each) for first in (OPEN, uneven_input(0)) for each in notches
-    ]
+    more = comb_settings(stated.ports[0])
+    more += [Setting(first, each) for first in (OPEN, uneven_input(0)) for each in notches]
     survey = Survey(more, read(more), stated.ports)
     model = with_modulators(stated, rough_modulators(stated, survey))
+    model = min(_either_sign(model), key=lambda each: _miss(each, settings, shares))
     return Guide(
         model, is_surveyed=True, is_usable=survey.misfit(model.read(survey.together)) < _USABLE_MISFIT
     )
+
+
+def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats) -> bool:
+    return _miss(model, sentinel, shares) < _PHASE_SHARE
+
+
+def _nearest(stated: Model, settings: list[Setting], shares: Floats) -> tuple[Model, float]:
+    """No manual gives the sign of a filter's phase, so the other one is tried too."""
+    for model in _either_sign(stated):
+        drift, missed = fit_drift(model, settings, shares)
+        if missed < _NEAR_SHARE:
+            break
+    return model.moved(drift), missed
+
+
+def _either_sign(model: Model) -> list[Model]:
+    first = model.parameters.input_filter
+    return [
+        model,
+        model.changed(input_filter=first.model_copy(update={"reversed_phase": not first.reversed_phase})),
+    ]
+
+
+def _miss(model: Model, settings: list[Setting], shares: Floats) -> float:
+    return float(np.abs(model.read(Settings.of(settings))[:, :2] - shares).max())

@@ -1,4 +1,4 @@
-"""Keeping a sitting's bench at its baseline: references, the trim of the RF, and following the laser."""
+"""Keeping a sitting's bench at its baseline: references, the trim of the RF, θ, and the laser."""
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from labelm.optics import CAUSES, RF_OFF, Model
 from labelm.session import Step
 
 _DIM = 0.25  # below this share of the sitting's first open reading, the light has gone
-_JUMP_IN_DRIFTS = 0.6
+_JUMP_IN_DRIFTS, _JUMP_IN_NOISES = 0.6, 6
 _LASER = CAUSES.index("laser_ghz")
 _LASER_HOP_GHZ, _MOST_FOLLOWED_GHZ = 0.6, 50
-_TRIM_STEP_DB, _TRIM_FROM_DB = 0.02, 0.016  # many generators round the level to that step
+_TRIM_STEP_DB, _TRIM_FROM_DB = 0.02, 0.013  # many generators round the level to that step
+_TRIM_FROM_NOISES = 2.5
+_TURN_FROM_RAD = 0.02
+_STEPS_FOR_A_TREND = 64
 _MOVES = 6
 _SAME_COMB = 0.03
 _LOOK_AGAIN_S = 1.0
@@ -63,18 +66,7 @@ class Keeper:
         if is_suspicious and rf_db not in (0, RF_OFF) and self._runner.has_tripped():
             raise LabelmError("The RF output has gone off. See what tripped it.")
         if with_sentinel:
-            change, size_db = self._recording.state(fresh).drift - self._drift, self._recording.gauge.size_db
-            moved_db = float(size_db(change))
-            unforeseen_db = min(moved_db, float(size_db(change - self._trend * self._pace.taken)))
-            is_jump = (
-                unforeseen_db > _JUMP_IN_DRIFTS * self._config.faults.drift_db and self._recording.corrects
-            )
-            self._trend = change / max(self._pace.taken, 1) * (not is_suspicious)
-            self._pace.restart(moved_db, light_change)
-            if (
-                is_jump or abs(change[_LASER]) > _LASER_HOP_GHZ or moved_db > 3 * self._config.faults.drift_db
-            ) and not self.accepts_any_comb:
-                raise DoubtError(f"The bench has jumped: {drift_text(change)}")
+            self._follow(fresh, light_change, is_suspicious)
         self._adopt(fresh)
 
     def recover(self) -> None:
@@ -84,17 +76,48 @@ class Keeper:
 
     def hold(self) -> None:
         """Only after a good reference, so that no light is chased that has gone."""
-        runner = self._runner
         for _ in range(_MOVES if self.latest.sentinel.size and not self.accepts_any_comb else 0):
-            trim_db, follow_ghz = self._next_trim_db(), runner.follow_ghz
-            if abs(off_ghz := self._drift[_LASER]) > _LASER_HOP_GHZ:  # by whole GHz, as a profile's rows are
-                follow_ghz = float(
-                    np.clip(follow_ghz + round(off_ghz), -_MOST_FOLLOWED_GHZ, _MOST_FOLLOWED_GHZ)
+            held, (*_, theta_rad, laser_ghz) = self._runner.held, self._off_target.tolist()
+            wanted = held._replace(trim_db=self._next_trim_db())
+            if abs(laser_ghz) > _LASER_HOP_GHZ:  # by whole GHz, as a profile's rows are
+                follow_ghz = np.clip(
+                    held.follow_ghz + round(laser_ghz), -_MOST_FOLLOWED_GHZ, _MOST_FOLLOWED_GHZ
                 )
-            if (trim_db, follow_ghz) == (runner.trim_db, runner.follow_ghz):
+                wanted = wanted._replace(follow_ghz=float(follow_ghz))
+            if self._can_turn and abs(theta_rad) > (_TURN_FROM_RAD if wanted == held else _TURN_FROM_RAD / 4):
+                sign = -1 if self._recording.model.parameters.input_filter.reversed_phase else 1
+                wanted = wanted._replace(turn_rad=round(held.turn_rad - sign * theta_rad, 3))
+            if wanted == held:
                 return
-            runner.adjust(trim_db, follow_ghz)
+            self._runner.adjust(wanted)
             self._adopt(self._wait_for_the_light())
+
+    @property
+    def _can_turn(self) -> bool:
+        """A ramp of phase over the lines is a change of θ, if the filter has been seen to obey one."""
+        recording = self._recording
+        return recording.corrects and any(each.input_filter.phase_rad.any() for each in recording.sentinel)
+
+    def _follow(self, fresh: Reference, light_change: float, is_suspicious: bool) -> None:
+        """Set the pace by how far the bench has moved, and doubt a move that its trend does not foresee."""
+        gauge, change = self._recording.gauge, self._recording.state(fresh).drift - self._drift
+        moved_db = float(gauge.size_db(change))
+        unforeseen_db = min(moved_db, float(gauge.size_db(change - self._trend * self._pace.taken)))
+        limit_db = max(_JUMP_IN_DRIFTS * self._config.faults.drift_db, _JUMP_IN_NOISES * gauge.noise_db)
+        is_jump = (unforeseen_db > limit_db and self._recording.corrects) or moved_db > 5 * limit_db
+        self._trend = change / max(self._pace.taken, _STEPS_FOR_A_TREND) * (not is_suspicious and not is_jump)
+        self._pace.restart(moved_db - 2 * gauge.noise_db, light_change)
+        if (is_jump or abs(change[_LASER]) > _LASER_HOP_GHZ) and not self.accepts_any_comb:
+            raise DoubtError(f"The bench has jumped: {drift_text(change)}")
+        if self._recording.lets_depths_drift and self._recording.corrects:
+            self._recording.target[:2] += change[:2]
+
+    @property
+    def _off_target(self) -> Floats:
+        """As it will be halfway to the next reference, if the depths keep their trend."""
+        ahead = self._trend * (self._pace.length / 2 if not self._recording.lets_depths_drift else 0)
+        is_quiet = self._recording.state(self._sentinel).is_quiet and not self._recording.target.any()
+        return (self._drift - self._recording.target + ahead * [1, 1, 1, 0]) * (not is_quiet)
 
     @property
     def _drift(self) -> Floats:
@@ -102,9 +125,10 @@ class Keeper:
         return state.drift if state.is_explained else np.zeros(len(CAUSES))
 
     def _next_trim_db(self) -> float:
-        rf, trim_db = self._config.rf, self._runner.trim_db
-        excess_db = self._recording.gauge.excess_db(self._drift)
-        if abs(excess_db) < _TRIM_FROM_DB or not self._runner.instruments.rf.adjustable:
+        rf, trim_db = self._config.rf, self._runner.held.trim_db
+        excess_db = self._recording.gauge.excess_db(self._off_target)
+        least_db = max(_TRIM_FROM_DB, _TRIM_FROM_NOISES * self._recording.gauge.noise_db)
+        if abs(excess_db) < least_db or not self._runner.instruments.rf.adjustable:
             return trim_db
         # Half a step stays free below the limit, for the generator's rounding.
         headroom_db = (
@@ -139,7 +163,8 @@ class Keeper:
 
     def _adopt(self, reference: Reference) -> None:
         self.latest = self._recording.references[reference.number] = reference
-        self._screen.learn_noise(reference)
+        if reference.open.all():  # or else the checks are about to fail
+            self._screen.learn_noise(reference)
         if reference.sentinel.size:
             self._sentinel, self._pace.taken = reference, 0
 

@@ -1,12 +1,13 @@
 """Measuring on the bench while watching it, so that darkness and a changed comb never pass as data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from labelm.acquisition.checks import Finding, LightChecks
 from labelm.acquisition.drift import choose_sentinel, drift_text, model_text, sentinel_settings
-from labelm.acquisition.guide import find_guide
+from labelm.acquisition.guide import find_guide, obeys_phase
 from labelm.acquisition.keeper import DoubtError, Keeper
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import LIGHT_JUMP
@@ -122,29 +123,40 @@ class Live(Recording):
             if not self.findings[-1].passed:
                 raise FailedCheckError(self.findings)
             if is_first:
-                settings, shares = checks.of_whole_slots(reference.shares(raw))
-                shares = np.vstack([shares[:, :2], reference.sentinel])
-                guide = find_guide(
-                    self.model,
-                    settings + self.sentinel,
-                    shares,
-                    lambda more: reference.shares(take("survey", more)),
+                self._set_baseline(
+                    keeper, *checks.of_whole_slots(reference.shares(raw)), partial(take, "survey")
                 )
-                if guide.is_surveyed:
-                    self.doubt(self.log.find("reference", reference.number, len(reference.light)) or ())
-                    self._choose_sentinel(choose_sentinel(guide.model))
-                    reference = keeper.begin()
-                    self.report(
-                        "model", "The bench is far from its model, and was surveyed. Run `labelm calibrate`."
-                    )
-                baseline = layout.Baseline(reference.sentinel, model_text(guide.model), guide.is_usable)
-                self.session.put({layout.BASELINE: baseline})
             else:
                 self._bring_back(keeper)
         except BaseException:
             self.doubt(range(start, len(self.log)))
             raise
         self._keeper = keeper
+
+    def _set_baseline(
+        self,
+        keeper: Keeper,
+        settings: list[Setting],
+        shares: Floats,
+        take: Callable[[Sequence[Setting]], Floats],
+    ) -> None:
+        def begin_again(*, with_phase: bool) -> None:
+            self.doubt(self.log.find("reference", keeper.latest.number, len(keeper.latest.light)) or ())
+            self._choose_sentinel(choose_sentinel(guide.model, with_phase=with_phase))
+            keeper.begin()
+
+        shares = np.vstack([shares[:, :2], keeper.latest.sentinel])
+        guide = find_guide(
+            self.model, settings + self.sentinel, shares, lambda more: keeper.latest.shares(take(more))
+        )
+        if guide.is_surveyed:
+            self.report("model", "The bench is far from its model, and was surveyed. Run `labelm calibrate`.")
+        if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
+            begin_again(with_phase=True)
+            if not obeys_phase(guide.model, self.sentinel, keeper.latest.sentinel):
+                begin_again(with_phase=False)
+        baseline = layout.Baseline(keeper.latest.sentinel, model_text(guide.model), guide.is_usable)
+        self.session.put({layout.BASELINE: baseline})
 
     def _choose_sentinel(self, sentinel: layout.Sentinel) -> None:
         self.session.put({layout.SENTINEL: sentinel})
@@ -154,9 +166,9 @@ class Live(Recording):
         found = self.state(keeper.latest)
         if found.is_explained:
             keeper.hold()
-            if self.gauge.size_db(found.drift) > self._runner.config.faults.drift_db:
+            if self.gauge.size_db(found.drift - self.target) > self._runner.config.faults.drift_db:
                 now = drift_text(self.state(keeper.latest).drift)
-                now += f", with a trim of {self._runner.trim_db:+.2f} dB"
+                now += f", with a trim of {self._runner.held.trim_db:+.2f} dB"
                 self.report("drift", f"The bench had moved: {drift_text(found.drift)}. It is now at {now}.")
         elif self._accept_drift:
             keeper.accepts_any_comb = True

@@ -43,6 +43,9 @@ class Recording:
         self.pace = Pace(len(self.ports) + 3)
         self.references: dict[int, Reference] = {}
         """The good ones, by number."""
+        self.target = np.zeros(len(CAUSES))
+        """The drift at which the bench is held."""
+        self.lets_depths_drift = False
         self._states: dict[Reference, State] = {}
         self._add_logged_references()
 

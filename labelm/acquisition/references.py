@@ -12,11 +12,12 @@ LIGHT_JUMP = 0.1
 """Between two references, a change of the open reading beyond this puts the rows between them in doubt."""
 
 _DARK_NOISE = 5e-5  # of the open reading: to follow a smaller change would add more noise than it removes
-_SHORTEST, _FIRST = 48, 64
+_SHORTEST = _FIRST = 64
 _STEPS_PER_REFERENCE_STEP = 56  # keeps references under 2 % of a run on a still bench
 _WORTH_A_SENTINEL = 32
+_MEMORY = 0.85  # a bench that swings stands still for a moment at each turn
 # What a stretch may hold, above the noise: of drift, in dB of RF level, and of change in the light.
-_DRIFT_DB, _DRIFT_NOISE_DB = 0.012, 0.004
+_DRIFT_DB = 0.012
 _LIGHT_CHANGE, _LIGHT_NOISE = 0.015, 0.01
 
 
@@ -71,6 +72,7 @@ class Pace:
         self.reference_steps = reference_steps
         self.length = _FIRST
         self.taken = 0
+        self._pressure = 0.0
 
     def fitting(self, sizes: list[int]) -> int:
         """How many measurements of these sizes make the next stretch."""
@@ -86,8 +88,9 @@ class Pace:
 
     def restart(self, drift_db: float = 0.0, light_change: float = 0.0) -> None:
         """At a sentinel, given what has changed since the one before."""
-        excess = max((drift_db - _DRIFT_NOISE_DB) / _DRIFT_DB, (light_change - _LIGHT_NOISE) / _LIGHT_CHANGE)
+        excess = max(drift_db / _DRIFT_DB, (light_change - _LIGHT_NOISE) / _LIGHT_CHANGE)
+        self._pressure = max(excess / max(self.taken, _FIRST), _MEMORY * self._pressure)
         longest = min(2 * self.length, _STEPS_PER_REFERENCE_STEP * self.reference_steps)
         if self.taken:
-            self.length = max(int(min(self.taken / max(excess, 1e-6), longest)), _SHORTEST)
+            self.length = max(int(min(1 / max(self._pressure, 1e-6), longest)), _SHORTEST)
         self.taken = 0

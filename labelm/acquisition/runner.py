@@ -12,7 +12,7 @@ from labelm.acquisition.observer import Observer
 from labelm.arrays import Floats
 from labelm.config import FILTERS, BenchConfig
 from labelm.errors import LabelmError
-from labelm.optics import RF_OFF, Filter, Setting
+from labelm.optics import RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Log, Status, Step, Taken
 from labelm_drivers import InstrumentError, Profile, UnsafeSettingError
@@ -32,10 +32,7 @@ class _FaultError(Exception):
 class Runner:
     def __init__(self, instruments: Instruments, config: BenchConfig, log: Log, observer: Observer) -> None:
         self.instruments, self.config = instruments, config
-        self.trim_db = 0.0
-        """Added to every RF level."""
-        self.follow_ghz = 0.0
-        """Added to every frequency of both filters."""
+        self.held = Held()
         self._log, self._observer, self._clock = log, observer, instruments.clock
         self._loaded: dict[str, Filter] = {}
         self._out_of_step: set[str] = set()
@@ -60,9 +57,9 @@ class Runner:
     def has_tripped(self) -> bool:
         return self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
 
-    def adjust(self, trim_db: float, follow_ghz: float) -> None:
+    def adjust(self, held: Held) -> None:
         """Takes effect with the next step."""
-        self.trim_db, self.follow_ghz = trim_db, follow_ghz
+        self.held = held
         self._loaded.clear()
 
     def pause(self, seconds: float) -> None:
@@ -94,7 +91,7 @@ class Runner:
     def _attempt(self, step: Step, reference: int) -> Floats:
         rf_dbm = self._set_rf(step.setting.rf_db)
         ready_s = self._set_filters(step.setting)
-        taken = rf_dbm, self.trim_db, self.follow_ghz, reference, max(ready_s - self._clock.now_s(), 0.0)
+        taken = rf_dbm, *self.held, reference, max(ready_s - self._clock.now_s(), 0.0)
         self._clock.sleep_until(ready_s)
         try:
             reading = _asking("photodiodes", self.instruments.photodiodes.read)
@@ -108,7 +105,7 @@ class Runner:
         """Returns the level. A trim gives way to the limit; a level that is itself above it is refused."""
         rf, generator, before = self.config.rf, self.instruments.rf, self.instruments.rf_setting
         asked_dbm = rf.power_dbm + rf_db
-        level_dbm = round(min(asked_dbm + self.trim_db, max(asked_dbm, generator.max_power_dbm)), 6)
+        level_dbm = round(min(asked_dbm + self.held.trim_db, max(asked_dbm, generator.max_power_dbm)), 6)
         if before == (rf.frequency_ghz, level_dbm):
             return level_dbm
         self.instruments.rf_setting = None
@@ -153,14 +150,14 @@ class Runner:
 
     def _upload(self, role: str, wanted: Filter, wait_s: float | None) -> float:
         start_s = self._clock.now_s()
-        _asking(role, getattr(self.instruments, role).load, self._profile(role, wanted, self.follow_ghz))
+        _asking(role, getattr(self.instruments, role).load, self._profile(role, wanted, self.held))
         self.instruments.uploads_s[role].append((now_s := self._clock.now_s()) - start_s)
         settle_s: float = getattr(self.config, role).settle_ms / 1000
         return now_s + (settle_s if wait_s is None else wait_s)
 
-    def _profile_uncached(self, role: str, wanted: Filter, follow_ghz: float) -> Profile:
+    def _profile_uncached(self, role: str, wanted: Filter, held: Held) -> Profile:
         grid = self.config.grid(getattr(self.config, role))
-        return grid.profile(wanted, getattr(self.instruments, role).limits, follow_ghz)
+        return grid.profile(held.applied(wanted, role), getattr(self.instruments, role).limits)
 
 
 def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Result:

@@ -14,10 +14,11 @@ _FAULT_HELP = (
     "timeout, late-reply, cut-reply, dropped-link, http-error, refused-profile, overrange or non-finite: "
     "once, or from read 200 as timeout@200; with --fail-rate, a kind that fails at that rate. "
     "laser-off, rf-tripped or fibre-pulled: as laser-off@200+50 for 50 reads, or laser-off@200+5s. "
-    "Repeatable."
+    "Likewise dimmed=0.76, rf-step=-0.3 (dB) and laser-hop=2 (GHz). Repeatable."
 )
 _PHOTODIODES_HELP = "keysight-daq, keysight-power-meter, thorlabs-power-meter or dataq."
 _SERIAL_HELP = "Serve the generator and the photodiodes on pseudo-terminals."
+_CLOCK_HELP = "Run the room's clock by the reads, so that with --settle-ms 0 hours take a minute."
 _ONE_CLIENT_HELP = "The generator's and the meter's sockets take one client at a time."
 
 
@@ -31,6 +32,7 @@ def emulate(
     photodiodes: Annotated[str, Option(metavar="DRIVER", help=_PHOTODIODES_HELP)] = "keysight-daq",
     serial: Annotated[bool, Option("--serial", help=_SERIAL_HELP)] = False,
     one_client: Annotated[bool, Option("--one-client", help=_ONE_CLIENT_HELP)] = False,
+    seconds_per_read: Annotated[float | None, Option(metavar="S", min=0, max=3600, help=_CLOCK_HELP)] = None,
     fail_rate: Annotated[float, Option(metavar="SHARE", help="The share of exchanges that fail.")] = 0.0,
     fault: Annotated[list[str] | None, Option(metavar="KIND", help=_FAULT_HELP)] = None,
     as_json: Json = False,
@@ -55,6 +57,7 @@ def emulate(
         one_client=one_client,
         faults=faults,
         seed=loaded.seed,
+        seconds_per_read=seconds_per_read,
     )
     with emulator, until_stopped():
         emulator.write_bench(write)

@@ -98,6 +98,8 @@ class Config(Section):
     encoding: EncodingConfig = EncodingConfig()
     training: TrainingConfig = TrainingConfig()
     readout: ReadoutConfig = ReadoutConfig()
+    rf_level_dbm: Number | None = None
+    """Written by `labelm tune`. Takes the place of rf.power_dbm, whichever bench file is named."""
     bench: BenchConfig = BenchConfig()
     """The bench block, or a file that holds it. Default: the paper's bench, simulated."""
 
@@ -107,7 +109,9 @@ class Config(Section):
         if not isinstance(data, dict):
             return data
         if not data.get("procedure"):
-            return {"task": {}} | data
+            if "task" not in data:
+                raise BadValueError("task", "is missing. Give it a dataset or a file.")
+            return data
         is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
         return {key: value for key, value in data.items() if key != "task" or not is_empty}
 

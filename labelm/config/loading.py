@@ -90,12 +90,22 @@ def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool
         _include_bench(document, Path(), sources)
     else:
         _include_bench(document, path.parent, sources)
-    _apply(document, changes, sources)
+    _apply(document, _with_own_level(document, changes), sources)
     config = _validate(document, sources)
     if needs_task and config.task.file and not os.path.isfile(config.task.file):  # noqa: PTH113 (never raises)
         complaint = f"names {config.task.file}, which is not there. Paths start from the config's folder."
         raise _refusal({"task.file": complaint}, sources)
     return config
+
+
+def _with_own_level(document: Document, changes: dict[str, object]) -> dict[str, object]:
+    level_dbm, kept = changes.get("rf_level_dbm", document.get("rf_level_dbm")), {}
+    if level_dbm is None:
+        return changes
+    with suppress(ValidationError):  # it is reported with the rest
+        kept = BenchConfig.model_validate(document.get("bench") or {}).model_level
+    level_dbm = changes.get("bench.rf.power_dbm", level_dbm)
+    return kept | changes | {"bench.rf.power_dbm": level_dbm, "rf_level_dbm": level_dbm}
 
 
 def _include_bench(document: Document, folder: Path, sources: dict[str, str]) -> None:

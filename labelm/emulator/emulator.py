@@ -23,7 +23,7 @@ class Emulator:
     `timeout_s` goes into the bench file, and a late reply takes `late_s`, by default 1.5 timeouts.
     `upload_s` is how long a WaveShaper takes over a profile. `photodiode_options` are added to that
     driver's block. `serial` puts the generator and the meter on pseudo-terminals. With `one_client`, each
-    of their sockets hangs up on a second client.
+    of their sockets hangs up on a second client. With `seconds_per_read`, the room's clock goes by the reads.
     """
 
     bench: dict[str, Any]
@@ -42,13 +42,16 @@ class Emulator:
         upload_s: float = 0.0,
         photodiode_options: Mapping[str, object] | None = None,
         seed: int = 0,
+        seconds_per_read: float | None = None,
     ) -> None:
         if photodiodes not in PHOTODIODE_DRIVERS:
             raise InputError(f"--photodiodes {photodiodes}: give one of {', '.join(PHOTODIODE_DRIVERS)}.")
         self._config, self._photodiodes, self._serial = bench, photodiodes, serial
         self._timeout_s, self._upload_s = timeout_s, upload_s
         self._photodiode_options = dict(photodiode_options or {})
-        self._stage = Stage(bench, faults or Faults(), late_s or 1.5 * timeout_s, seed, one_client)
+        self._stage = Stage(
+            bench, faults or Faults(), late_s or 1.5 * timeout_s, seed, one_client, seconds_per_read
+        )
         self._generator = Generator(self._stage)
         self._servers = ExitStack()
         self.twins = self._stage.twins

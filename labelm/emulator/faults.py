@@ -21,9 +21,11 @@ class Fault(StrEnum):
 
 
 LINK_FAULTS = (Fault.TIMEOUT, Fault.LATE_REPLY, Fault.CUT_REPLY, Fault.DROPPED_LINK)
-LIGHT_FAULTS = ("laser-off", "rf-tripped", "fibre-pulled")
+_USUAL_SIZES = {"dimmed": 0.76, "rf-step": -0.3, "laser-hop": 2.0}
+LIGHT_FAULTS = ("laser-off", "rf-tripped", "fibre-pulled", *_USUAL_SIZES)
 _SPELLING = re.compile(
-    r"(?P<kind>[a-z-]+)(?:@(?P<read>\d{1,12}))?(?:\+(?:(?P<reads>\d{1,12})|(?P<seconds>\d+\.?\d*)s))?"
+    r"(?P<kind>[a-z-]+)(?:=(?P<size>[+-]?\d\.?\d*))?"
+    r"(?:@(?P<read>\d{1,12}))?(?:\+(?:(?P<reads>\d{1,12})|(?P<seconds>\d+\.?\d*)s))?"
 )
 
 
@@ -53,6 +55,12 @@ class LightFault:
     seconds: float | None = None
     port: int | None = None
     """The port whose fibre is pulled. Default: the last in use."""
+    size: float | None = None
+    """The share of the light that is left when dimmed, an RF step's dB, or a hop's GHz."""
+
+    @property
+    def strength(self) -> float:
+        return _USUAL_SIZES[self.kind] if self.size is None else self.size
 
     def __post_init__(self) -> None:
         if self.kind not in LIGHT_FAULTS:
@@ -75,7 +83,7 @@ class Faults:
 
     @classmethod
     def parse(cls, texts: Iterable[str], rate: float = 0.0, seed: int = 0) -> Self:
-        """From `KIND[@READ][+READS|+SECONDSs]`. With a rate, bare kinds choose what fails at that rate."""
+        """From `KIND[=SIZE][@READ][+READS|+SECONDSs]`. With a rate, bare kinds choose what fails."""
         if not 0 <= rate <= 1:
             raise InputError(f"--fail-rate is {rate:g}. Give a share from 0 to 1, such as 0.05.")
         faults, kinds = cls(rate, seed=seed), []
@@ -86,10 +94,14 @@ class Faults:
                     f"--fault {text}: give one of {', '.join((*Fault, *LIGHT_FAULTS))}. "
                     "Add when and for how long as in timeout@200, laser-off@200+50 or laser-off@200+5s."
                 )
-            kind, read, reads, seconds = match.groups()
+            kind, size, read, reads, seconds = match.groups()
+            if size and kind not in _USUAL_SIZES:
+                raise InputError(f"--fault {text}: only {', '.join(_USUAL_SIZES)} have a size.")
             if kind in LIGHT_FAULTS:
                 lasts = (int(reads) if reads else None, float(seconds) if seconds else None)
-                faults.light.append(LightFault(kind, int(read or 1), *lasts))
+                faults.light.append(
+                    LightFault(kind, int(read or 1), *lasts, size=float(size) if size else None)
+                )
             elif reads or seconds:
                 raise InputError(f"--fault {text}: only a fault of the light lasts. Leave out the + part.")
             elif rate and not read:

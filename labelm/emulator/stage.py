@@ -6,19 +6,31 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from labelm.clock import WallClock
 from labelm.config import BenchConfig
 from labelm.emulator.faults import Fault, Faults, LightFault
 from labelm.twins import SimulatedBench
 
+_MOVES = {"rf-step": (1, 1, 0, 0), "laser-hop": (0, 0, 0, 1)}
+
 
 class Stage:
     def __init__(
-        self, bench: BenchConfig, faults: Faults, late_s: float, seed: int, one_client: bool
+        self,
+        bench: BenchConfig,
+        faults: Faults,
+        late_s: float,
+        seed: int,
+        one_client: bool,
+        seconds_per_read: float | None,
     ) -> None:
         self._clock = WallClock()
         self.twins = SimulatedBench(bench, self._clock, seed)
         self.twins.photodiodes.integration_s = 0.0  # each meter takes the time that it was set to
+        if seconds_per_read is not None:
+            self.twins.light.room_time_s = lambda: self.reads * seconds_per_read
         self.faults = faults
         self.late_s = late_s
         self.one_client = one_client
@@ -106,6 +118,10 @@ class Stage:
         elif fault.kind == "fibre-pulled":
             change = light.pulled_ports.add if dark else light.pulled_ports.discard
             change(fault.port or light.ports[-1])
+        elif fault.kind == "dimmed":
+            light.room.brightness = fault.strength if dark else 1.0
+        elif fault.kind in _MOVES:
+            light.room.nudge += np.multiply(_MOVES[fault.kind], fault.strength if dark else -fault.strength)
         elif dark:
             self._rf_wanted, light.rf_on = self._rf_wanted or light.rf_on, False
         else:

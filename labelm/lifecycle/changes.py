@@ -17,7 +17,7 @@ def changed_config(
     changed = override(config, overrides)
     before, after = (flatten("", each.model_dump(mode="json")) for each in (config, changed))
     for path in sorted(before.keys() | after.keys()):
-        key = path[1:].replace("/", ".")
+        key = path[1:].replace("/", ".").replace("rf_level_dbm", "bench.rf.power_dbm")
         if before.get(path) != after.get(path) and not may_change(key):
             raise InputError(f"--set: {key} cannot change from {before.get(path)}: {why}.")
     return changed

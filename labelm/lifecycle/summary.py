@@ -39,6 +39,10 @@ def _drift(bench: Bench, source: Recording) -> Summary:
             f"The comb drifted from the one trained on, by as much as {drift_db:.2f} dB of RF level would. "
             "Scores, above all optical ones, may have suffered."
         )
+    if any(event.kind == "accepted" for event in source.log.events):
+        bench.note(
+            "This was not the comb that was trained on, and --accept-drift went on. Scores may have suffered."
+        )
     largest = {
         name: max(values.tolist(), key=abs, default=0.0) for name, values in zip(CAUSES, drift.T, strict=True)
     }

@@ -5,7 +5,7 @@ from labelm.optics.grid import WIDTH_PER_SIGMA, Grid
 from labelm.optics.lines import LINES, NODES, SPAN
 from labelm.optics.model import CAUSES, Model, Parameters
 from labelm.optics.notches import Notches
-from labelm.optics.setting import BLOCKED, OPEN, RF_OFF, Filter, Filters, Setting, Settings
+from labelm.optics.setting import BLOCKED, OPEN, RF_OFF, Filter, Filters, Held, Setting, Settings
 from labelm.optics.shaper import Fields, FilterParameters
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "FilterParameters",
     "Filters",
     "Grid",
+    "Held",
     "Model",
     "Notches",
     "Parameters",

@@ -25,9 +25,9 @@ class Grid:
     def frequency_ghz(self, lines: Ints) -> Floats:
         return self.laser_ghz + lines * self.spacing_ghz
 
-    def profile(self, wanted: Filter, limits: FilterLimits, follow_ghz: float = 0.0) -> Profile:
+    def profile(self, wanted: Filter, limits: FilterLimits) -> Profile:
         """The unit's whole range, since frequencies that an upload leaves out keep their old setting."""
-        slot, is_outside = _range_slots(self, limits, wanted.shift_ghz + follow_ghz, wanted.window_ghz)
+        slot, is_outside = _range_slots(self, limits, wanted.shift_ghz, wanted.window_ghz)
         attenuation_db = wanted.attenuation_db[slot]
         # Gaps keep their port: a unit may refuse a band under 10 GHz wide, but takes any attenuation.
         attenuation_db[is_outside] = BLOCKED_DB

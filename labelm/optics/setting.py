@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -81,6 +81,21 @@ class Setting(NamedTuple):
     """Above the bench's `rf.power_dbm`, or `RF_OFF`."""
     wait_s: float | None = None
     """In place of the filters' settle time."""
+
+
+class Held(NamedTuple):
+    """What is added to every setting, to hold a drifting bench where it was."""
+
+    trim_db: float = 0.0
+    """To the RF level."""
+    follow_ghz: float = 0.0
+    """To every frequency of both filters."""
+    turn_rad: float = 0.0
+    """To the input filter's phase, for each line further up. It acts as a change of θ."""
+
+    def applied(self, wanted: Filter, role: str) -> Filter:
+        phase_rad = wanted.phase_rad + (self.turn_rad if role == "input_filter" else 0.0) * LINES
+        return replace(wanted, phase_rad=phase_rad, shift_ghz=wanted.shift_ghz + self.follow_ghz)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
     curves = {
         light: {f"port {port}": change for port, change in zip(ports, percent.T, strict=True)},
         depth: {"PM1": pm1_db, "PM2": pm2_db, "trim": drift.trim_db},
-        theta: {"θ": theta_rad},
+        theta: {"left": theta_rad, "turned back": drift.turn_rad},
         laser: {"left": laser_ghz, "followed": drift.follow_ghz},
     }
     for plot, its in curves.items():

@@ -61,7 +61,9 @@ def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
         limits = FilterLimits(**instruments[role]["limits"])
         if not 0 < limits.stop_ghz - limits.start_ghz < _WIDEST_FILTER_GHZ:
             raise ValueError(f"no filter has the range of its {role}")
-        profile = bench.grid(spec).profile(session.log.filter(logged[role]), limits, logged["follow_ghz"])
+        profile = bench.grid(spec).profile(
+            session.log.held(step).applied(session.log.filter(logged[role]), role), limits
+        )
         yield f"step-{step}-{role}{'-simulated' * session.simulated}.wsp", profile.wsp
 
 

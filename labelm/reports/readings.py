@@ -6,7 +6,7 @@ import numpy as np
 
 from labelm.acquisition import Recording
 from labelm.arrays import Bools, Floats
-from labelm.optics import CAUSES
+from labelm.optics import CAUSES, Held
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -24,6 +24,7 @@ class Drift:
     """All that as the change of RF level that would move the nodes as far."""
     trim_db: Floats
     follow_ghz: Floats
+    turn_rad: Floats
 
 
 def read_drift(session: Session) -> Drift | None:
@@ -36,7 +37,7 @@ def read_drift(session: Session) -> Drift | None:
     steps = session.log.steps[[r.step for r in references]]
     time_s, opened = np.array([r.time_s for r in references]), np.array([r.open for r in references])
     return Drift(
-        time_s, opened, causes, recording.gauge.size_db(causes), steps["trim_db"], steps["follow_ghz"]
+        time_s, opened, causes, recording.gauge.size_db(causes), *(steps[name] for name in Held._fields)
     )
 
 

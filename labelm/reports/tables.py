@@ -137,7 +137,7 @@ def _drift(session: Session) -> list[Columns]:
     if (drift := read_drift(session)) is None:
         return []
     columns = {"time_s": drift.time_s, "comb_drift_db": drift.comb_db} | _by_port(session, "open", drift.open)
-    held = {"trim_db": drift.trim_db, "follow_ghz": drift.follow_ghz}
+    held = {"trim_db": drift.trim_db, "follow_ghz": drift.follow_ghz, "turn_rad": drift.turn_rad}
     return [columns | dict(zip(CAUSES, drift.causes.T, strict=True)) | held]
 
 
@@ -154,7 +154,8 @@ def _steps(session: Session) -> list[Columns]:
     }
     columns |= {name: steps[name] for name in ("input_filter", "readout_filter", "reference")}
     columns |= {
-        name: steps[name] for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz")
+        name: steps[name]
+        for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz", "turn_rad")
     }
     return [columns | _by_port(session, "reading", steps["reading"])]
 

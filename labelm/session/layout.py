@@ -244,7 +244,7 @@ RETRAINING = Slot[Retraining]("decisions/retraining/{}", Retraining)
 GOAL = Slot[Goal]("decisions/goal", Goal)
 READOUT = Slot[Readout]("decisions/readout", Readout)
 TRAINING_ROWS = Slot[TrainingRows]("decisions/training_rows", TrainingRows)
-USUAL_MISS = Slot[float]("decisions/usual_miss", float)
+USUAL_MISS = Slot[float]("decisions/usual_miss/{}", float)
 EDGE = Slot[Edge]("decisions/edges/{}", Edge)
 
 RESULTS = Slot[dict[str, Any]]("results", dict)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm.arrays import Floats
-from labelm.optics import LINES, Filter, Setting
+from labelm.optics import LINES, Filter, Held, Setting
 from labelm.safety.interrupts import shielded
 from labelm.session import layout
 from labelm.session.file import SessionFile
@@ -29,8 +29,8 @@ def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
     """Of the steps, the filters and the events. Each row ends with the CRC-32 of its other bytes."""
     step = [("phase", f"S{phase_bytes}"), ("row", "<i4"), ("part", "<i4")]
     step += [("input_filter", "<i4"), ("readout_filter", "<i4"), ("rf_db", "<f8"), ("rf_on", "i1")]
-    step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("reference", "<i4")]
-    step += [("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
+    step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("turn_rad", "<f8")]
+    step += [("reference", "<i4"), ("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
     by_line = [("attenuation_db", "<f8"), ("port", "i1"), ("phase_rad", "<f8")]
     tables: list[list[Any]] = [
         [*step, ("reading", "<f8", photodiodes), ("status", "i1")],
@@ -55,6 +55,7 @@ class Taken(NamedTuple):
     rf_dbm: float
     trim_db: float
     follow_ghz: float
+    turn_rad: float
     reference: int
     wait_s: float
     time_s: float
@@ -162,6 +163,9 @@ class Log:
     def setting(self, index: int) -> Setting:
         first, second, rf_db = self.steps[["input_filter", "readout_filter", "rf_db"]][index].tolist()
         return Setting(self._filters[first], self._filters[second], rf_db)
+
+    def held(self, index: int) -> Held:
+        return Held(*self.steps[list(Held._fields)][index].tolist())
 
     def find(self, phase: str, row: int, parts: int) -> list[int] | None:
         """The latest good step for each part, or None unless there is one for every part."""

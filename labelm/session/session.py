@@ -42,7 +42,7 @@ class Session:
         if self.kind == "scan":
             raise InputError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
         altered = altered_keys(contents)
-        self._is_vouched_for = config is not None or altered == []
+        self._is_vouched_for = config is not None or altered is not None
         self.damage = self._set_aside(altered or [])
         """What did not match its checksum, and is left out."""
         try:
@@ -118,8 +118,8 @@ class Session:
             if self._is_vouched_for:
                 raise
             raise InputError(
-                f"{self.path}: {type(error).__name__}: {error}. The file has no checksums, so either it is "
-                "damaged, or this is a fault in labelm."
+                f"{self.path}: damaged, or this is a fault in labelm ({type(error).__name__}: {error}). "
+                "The file has no checksums that could tell which."
             ) from error
 
     def __contains__(self, slot: Slot[Any]) -> bool:
@@ -222,7 +222,6 @@ class Session:
             raise self._damaged(f"/{vital[0]} does not match its checksum")
         if altered:
             self.put({layout.RESULTS: None})
-            self._is_vouched_for = True
             if layout.HIDDEN in self:
                 self.get(layout.HIDDEN)[:] = np.nan
         return [f"/{key}" for key in altered]

@@ -34,7 +34,7 @@ def _upgrade_log(contents: Contents, power_dbm: float) -> None:
     steps, filters, _ = tables = [converted(old, new, len(old)) for old, new in zip(olds, types, strict=True)]
     steps["rf_db"] = np.where(steps["rf_on"], 0.0, RF_OFF)
     steps["rf_dbm"] = steps["rf_db"] + power_dbm
-    steps["trim_db"] = steps["follow_ghz"] = filters["phase_rad"] = 0.0
+    steps["trim_db"] = steps["follow_ghz"] = steps["turn_rad"] = filters["phase_rad"] = 0.0
     for slot, table in zip(layout.LOG_TABLES, tables, strict=True):
         table["checksum"] = checksums(table)
         contents[slot.path] = table

@@ -52,7 +52,8 @@ def tune(
         notes.append(
             "This config was tuned before, on other rows. That search may have seen these test rows."
         )
-    settings |= changes | record
+    own = {"rf_level_dbm" if key == LEVEL else key: value for key, value in changes.items()}
+    settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
     tuning = Tuning(changes, len(seen.target), _dry_run(tuned, task), _dry_run(config, task), notes)
     comment = [

@@ -57,11 +57,12 @@ class Glass:
 
 
 class Light:
-    """`laser_on`, `pulled_ports` and `room` are there to be changed, as a hand at the bench would."""
+    """`laser_on`, `pulled_ports`, `room` and its time are there to be changed, as a hand would."""
 
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int) -> None:
         self.model = model = bench.model.effective()
         self.clock = clock
+        self.room_time_s = clock.now_s
         self.ports = bench.readout_filter.ports
         self.laser_on = True
         self.pulled_ports: set[int] = set()
@@ -89,7 +90,7 @@ class Light:
     def power(self) -> Floats:
         """The light at each port in use, for a laser of mean power 1."""
         now_s = self.clock.now_s()
-        drift, brightness = self.room.at(now_s, self.rf_on)
+        drift, brightness = self.room.at(self.room_time_s(), self.rf_on)
         drive_db = min(self.rf_power_dbm - self._nominal_dbm, _MOST_DRIVE_DB) if self.rf_on else -math.inf
         optics = self._optics(drive_db, drift, self.rf_frequency_ghz)
         first, second = self.input_filter.at(now_s), self.readout_filter.at(now_s)

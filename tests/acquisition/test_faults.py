@@ -103,7 +103,7 @@ def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, cl
         with pytest.raises(UnfinishedError, match="RF off") as stop:
             run(on(bench, {"faults.light_wait_s": 0}), tmp_path)
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
-        assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 14
+        assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 12
         summary = carry_on(stop.value.summary["session"])
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
@@ -123,33 +123,25 @@ def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
 
-def test_resume_refuses_a_comb_that_has_drifted_and_a_unit_that_was_exchanged(tmp_path):
-    def interrupt():
-        raise KeyboardInterrupt
-
+def test_resume_brings_a_drifted_bench_back_and_refuses_only_another(tmp_path, clean):
     with emulator() as bench, pytest.raises(UnfinishedError) as stop:
-        run(on(bench), tmp_path, Saboteur(100, interrupt))
+        run(on(bench), tmp_path, Interrupter(100))
     path = stop.value.summary["session"]
     with (
         emulator(photodiodes="keysight-power-meter") as other,
         pytest.raises(LabelmError, match="not the session's bench"),
     ):
         carry_on(path, {"bench": other.bench})
-    with emulator({"model.m1": 7.96, "model.m2": 2.205}) as warmer:
-        with pytest.raises(UnfinishedError, match="drifted since training"):
-            carry_on(path, {"bench": warmer.bench})
-        assert carry_on(path, {"bench": warmer.bench}, accept_drift=True)["comb_drift_db"] == pytest.approx(
-            0.1, abs=0.02
-        )
-
-
-def test_slow_drift_is_noticed_before_the_optical_readout(tmp_path):
-    summary = run(plan("iris", {"model.rf_drift_db_per_hour": 0.3, "training.repartitions": 1}), tmp_path)
-    log = opened(summary).log
-    (event,) = log.events
-    assert event.kind == "drift"
-    assert event.step < np.flatnonzero(log.steps["phase"] == b"response")[0]
-    assert summary["comb_drift_db"] == pytest.approx(0.3 * summary["bench_seconds"] / 3600, rel=0.15)
+    with (
+        emulator({"model.m1": 5.0}) as other,
+        pytest.raises(LabelmError, match="not the comb that was trained on"),
+    ):
+        carry_on(path, {"bench": other.bench})
+    assert opened(stop.value.summary).state == "interrupted"
+    with emulator({"model.m1": 7.87 * 1.0233, "model.m2": 2.18 * 1.0233}) as warmer:
+        summary = carry_on(path, {"bench": warmer.bench})
+    assert summary["trim_db"] == pytest.approx(-0.2, abs=0.021)
+    assert np.abs(opened(summary).contents["hidden/power"] - clean).max() < 2e-3
 
 
 def test_a_model_far_from_the_bench_costs_few_settles_and_no_row(tmp_path):

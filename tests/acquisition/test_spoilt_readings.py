@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lab import DIGITAL, opened, plan, run, same_within_noise
-from labelm.acquisition import bench
+from labelm.acquisition import instruments
 from labelm.config import override
 from labelm.lifecycle import UnfinishedError, replay
 from labelm.twins import SimulatedBench
@@ -26,7 +26,7 @@ def spoilt(tmp_path, monkeypatch):
             made.photodiodes.read = lambda: light.append(read() - dark) or spoil(len(light), light) + dark
             return made
 
-        monkeypatch.setattr(bench, "SimulatedBench", twins)
+        monkeypatch.setattr(instruments, "SimulatedBench", twins)
         return run(planned, tmp_path)
 
     return spoilt
@@ -38,10 +38,10 @@ def hidden(summary):
 
 def test_one_dark_read_is_caught_on_every_pair_of_nodes(spoilt):
     clean = spoilt(UNCALIBRATED)
-    assert clean["events"] == {}
-    for dark in range(280, 296):
+    assert clean["events"] == {"model": 1}
+    for dark in range(300, 316):
         summary = spoilt(UNCALIBRATED, lambda n, light, dark=dark: light[-1] * (n != dark))
-        assert summary["events"] == {"light": 1}
+        assert summary["events"]["light"] == 1
         assert same_within_noise(hidden(summary), hidden(clean))
 
 
@@ -49,7 +49,7 @@ def test_one_dark_read_is_caught_on_every_pair_of_nodes(spoilt):
     ("truth", "share", "reads"), [({}, 0.5, 3), ({}, 0.03, 1), (UNCALIBRATED, 0.4, 40)], ids=str
 )
 def test_light_that_dims_and_comes_back_before_the_next_reference_is_caught(spoilt, truth, share, reads):
-    summary = spoilt(truth, lambda n, light: light[-1] * (share if 120 <= n < 120 + reads else 1))
+    summary = spoilt(truth, lambda n, light: light[-1] * (share if 200 <= n < 200 + reads else 1))
     assert summary["events"]["light"] >= 1
     assert same_within_noise(hidden(summary), hidden(spoilt(truth)))
 
@@ -66,8 +66,8 @@ def test_light_that_dims_during_the_optical_readout_is_caught(spoilt, truth):
 
 @pytest.mark.parametrize("reads", [1, 40])
 def test_a_meter_that_repeats_its_last_reading_is_caught(spoilt, reads):
-    summary = spoilt(UNCALIBRATED, lambda n, light: light[118] if 120 <= n < 120 + reads else light[-1])
-    assert summary["events"] == {"light": 1}
+    summary = spoilt(UNCALIBRATED, lambda n, light: light[198] if 200 <= n < 200 + reads else light[-1])
+    assert summary["events"]["light"] == 1
     assert same_within_noise(hidden(summary), hidden(spoilt(UNCALIBRATED)))
 
 
@@ -85,7 +85,7 @@ def test_a_dim_row_is_not_kept_if_the_run_stops_while_it_is_read_again(spoilt):
     first = np.flatnonzero((steps["phase"] == b"hidden") & (steps["part"] == 0))[9]
 
     def spoil(number, light):
-        if number == first + 16 + 4 + 3:  # the row, a reference, and the start of its repeat
+        if number == first + 16 + 5 + 3:  # the row, a reference, and the start of its repeat
             raise KeyboardInterrupt
         return light[-1] * (0.4 if first < number <= first + 16 else 1)
 

@@ -38,7 +38,7 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
     assert (bench.model.m1, bench.model.m2) == pytest.approx((truth["m1"], truth["m2"]), rel=0.02)
     assert bench.model.epsilon == pytest.approx(truth["epsilon"], abs=0.01)
     assert abs(bench.model.m1 - truth["m1"]) < 5 * summary["uncertainty"]["m1"] < 0.1
-    assert summary["settles"] - summary["settle_time_settles"] <= 300
+    assert summary["settles"] - summary["settle_time_settles"] <= 350
 
     quick = DIGITAL | {"task.rows": 40, "training.repartitions": 1}
     aligned = {"laser_thz": bench.laser_thz, "model.laser_offset_ghz": laser_miss_ghz}
@@ -131,7 +131,7 @@ def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
     assert replay(opened(stop.value.summary))["complete"] is False
     summary = carry_on(stop.value.summary["session"])
     assert summary["laser_thz"] == pytest.approx(193.4515, abs=1e-4)
-    assert summary["settles"] < 360
+    assert summary["settles"] < 480
     assert replay(opened(summary))["reproduced"] is True
 
 

@@ -156,7 +156,7 @@ def test_the_hidden_layer_is_drawn_as_bars():
     [
         (["run", "bench.yaml"], "bench.yaml: is a bench file"),
         (["run", "iris.yaml", "--set", "bench=wine.yaml"], "--set: bench names wine.yaml, which is a config"),
-        (["run", ROOT / "tests/session/format-1.h5"], "is a session, not a config"),
+        (["run", ROOT / "tests/session/format-1/first.h5"], "is a session, not a config"),
     ],
 )
 def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, words, message):

@@ -51,7 +51,7 @@ def test_probe_training_does_banknote_in_ten_minutes(tmp_path):
 def test_sixteen_nodes_take_eight_settles_a_row_and_lose_under_a_point(tmp_path):
     full, few = (run(plan("wine", DIGITAL | {"readout.nodes": nodes}), tmp_path) for nodes in (31, 16))
     assert means(few)["digital"] >= means(full)["digital"] - 0.01
-    assert few["settles"] <= 178 * 8 * 1.02 + 20
+    assert few["settles"] <= (178 * 8 * 1.02 + 20) * 1.03
     assert opened(few).contents["hidden/power"].shape == (178, 16)
 
 

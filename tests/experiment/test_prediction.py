@@ -5,8 +5,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 from lab import DIGITAL, SMALL, opened, plan, run, write_table
-from labelm.errors import InputError
-from labelm.lifecycle import UnfinishedError, plan_new_rows, replay
+from labelm.errors import InputError, LabelmError
+from labelm.lifecycle import plan_new_rows, replay
 
 IRIS = load_iris()
 
@@ -42,11 +42,12 @@ def test_the_constants_are_fitted_on_the_day(trained, table, tmp_path):
     assert (session.log.steps["phase"] == b"anchor 0").sum() == 30
 
 
-def test_another_comb_is_refused_unless_the_user_accepts_it(trained, table, tmp_path):
-    planned = plan_new_rows(trained, table, {"rf.power_dbm": -4.88}, dry_run=False)
-    with pytest.raises(UnfinishedError, match=r"drifted since training, by as much as 0\.1\d dB"):
-        run(planned, tmp_path)
-    assert "The comb drifted" in " ".join(run(planned, tmp_path, accept_drift=True)["notes"])
+def test_another_comb_is_refused_and_leaves_no_session_unless_the_user_accepts_it(trained, table, tmp_path):
+    planned = plan_new_rows(trained, table, {"model.m1": 5.0}, dry_run=False)
+    with pytest.raises(LabelmError, match="not the comb that was trained on"):
+        run(planned, tmp_path / "out")
+    assert not list((tmp_path / "out").iterdir())
+    assert "not the comb that was trained on" in " ".join(run(planned, tmp_path, accept_drift=True)["notes"])
 
 
 def test_the_encoding_cannot_change(trained, table):

@@ -5,8 +5,8 @@ from sklearn.datasets import load_iris
 from lab import DIGITAL, SMALL, opened, plan, run, write_table
 from labelm.config import BenchConfig
 from labelm.errors import InputError
+from labelm.lifecycle import describe
 from labelm.optics import Encoding
-from labelm.procedures.experiment import describe
 
 FOUR = {"readout_filter.ports": [1, 2, 3, 4]}
 

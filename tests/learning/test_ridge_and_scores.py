@@ -27,7 +27,7 @@ def test_a_penalty_for_each_weight_adds_to_lambda():
     penalty = np.linspace(1e-4, 1e-2, 12)
     centred = HIDDEN - HIDDEN.mean(axis=0)
     expected = np.linalg.solve(centred.T @ centred + np.diag(penalty + 1e-5), centred.T @ WANTED)
-    assert fit_ridge(HIDDEN, WANTED, 1e-5, penalty).weights == pytest.approx(expected)
+    assert fit_ridge(HIDDEN, WANTED, 1e-5, np.diag(penalty)).weights == pytest.approx(expected)
 
 
 def test_more_repartitions_leave_the_earlier_ones_as_they_are():

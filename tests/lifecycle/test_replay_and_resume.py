@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noise
-from labelm.errors import InputError
+from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import UnfinishedError, replay
 from labelm.session import Session
 from labelm.twins.light import Light
@@ -25,20 +25,61 @@ def test_a_replay_gives_the_stored_results_and_leaves_the_file_untouched(recorde
 
 
 @pytest.mark.parametrize(("factor", "reproduced"), [(1 + 1e-13, True), (1.01, False)])
-def test_a_replay_forgives_rounding_but_not_a_changed_reading(recorded, tmp_path, factor, reproduced):
-    path = Path(shutil.copy(recorded["session"], tmp_path))
-    with h5py.File(path, "r+") as file:
-        steps = file["log/steps"][:]
-        steps["reading"][100:110] *= factor
-        file["log/steps"][:] = steps
-    assert replay(Session.read(path))["reproduced"] is reproduced
+def test_a_replay_forgives_rounding_but_not_other_results(recorded, factor, reproduced):
+    session = opened(recorded)
+    session.log.steps["reading"][100:110] *= factor
+    assert replay(session)["reproduced"] is reproduced
 
 
-def test_a_replay_notices_changed_optical_weights(recorded, tmp_path):
-    path = Path(shutil.copy(recorded["session"], tmp_path))
+def test_a_replay_notices_changed_optical_weights(recorded):
+    session = opened(recorded)
+    session.contents["decisions/optical_weights/weights"] *= 2
+    assert replay(session)["differences"] == ["/decisions/optical_weights/weights"]
+
+
+def flipped(recorded, folder, key, index):
+    """A copy with one bit of an exponent changed."""
+    path = Path(shutil.copy(recorded["session"], folder))
     with h5py.File(path, "r+") as file:
-        file["decisions/optical_weights/weights"][:] *= 2
-    assert replay(Session.read(path))["differences"] == ["/decisions/optical_weights/weights"]
+        values = file[key][:]
+        numbers = values["reading"] if values.dtype.names else values
+        numbers[index] = (np.array(numbers[index]).view(np.uint64) ^ np.uint64(1 << 54)).view(np.float64)
+        file[key][:] = values
+    return path
+
+
+@pytest.mark.parametrize(("key", "index"), [("log/steps", (200, 0)), ("hidden/power", (3, 15))])
+def test_one_flipped_bit_fails_the_replay_and_is_mended_by_resume(recorded, tmp_path, key, index):
+    path = flipped(recorded, tmp_path, key, index)
+    assert Session.read(path).state == "damaged"
+    assert "damaged" in replay(Session.read(path))["differences"][0]
+    mended = opened(carry_on(path))
+    assert same_within_noise(mended.contents["hidden/power"], opened(recorded).contents["hidden/power"])
+    assert (mended.state, replay(mended)["reproduced"]) == ("complete", True)
+
+
+def test_one_flipped_bit_in_the_table_is_refused(recorded, tmp_path):
+    with pytest.raises(InputError, match="/data/features does not match its checksum"):
+        Session.read(flipped(recorded, tmp_path, "data/features", (0, 0)))
+
+
+def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_path, monkeypatch):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(200))
+    monkeypatch.setattr("labelm.optics.encoding.DIMMEST", 2e-3)
+    with pytest.raises(LabelmError, match="recorded with another input filter"):
+        carry_on(stop.value.summary["session"])
+    session = opened(stop.value.summary)
+    assert (session.state, len(session.log)) == ("interrupted", 200)
+    with pytest.raises(LabelmError, match="recorded with another input filter"):
+        replay(session)
+
+
+def test_a_run_resumed_with_another_model_replays(tmp_path):
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL), tmp_path, Interrupter(200))
+    summary = carry_on(stop.value.summary["session"], {"model.m1": 7.95, "model.readout_filter.width_ghz": 9})
+    assert replay(opened(summary))["reproduced"] is True
 
 
 def test_new_weights_leave_the_optical_result_out_and_say_why(recorded, tmp_path):
@@ -80,7 +121,9 @@ def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_
     session = opened(summary)
     assert (session.contents["hidden/power"][finished] == before[finished]).all()
     assert same_within_noise(session.contents["hidden/power"], opened(recorded).contents["hidden/power"])
-    assert summary["settles"] <= recorded["settles"] + 16 + 15 + 4  # the checks, a row, a reference
+    assert (
+        summary["settles"] <= recorded["settles"] + 19 + 15 + 5 + 32
+    )  # the checks, a row, a reference, anchors
     assert summary["results"]["optical"]["repartitions"] == 2
     assert replay(session)["reproduced"] is True
 
@@ -109,9 +152,7 @@ def test_resuming_a_complete_session_changes_nothing(recorded):
     assert Path(recorded["session"]).read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    "change", ["training.ridge=1", "rf.power_dbm=-6", "readout_filter.ports=[2,1]", "model.noise_relative=0"]
-)
+@pytest.mark.parametrize("change", ["training.ridge=1", "rf.frequency_ghz=17", "readout_filter.ports=[2,1]"])
 def test_a_resumed_session_keeps_its_settings(tmp_path, change):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(50))

@@ -3,6 +3,7 @@ from base64 import b64decode
 from pathlib import Path
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
@@ -89,6 +90,8 @@ def copy_of(sessions, tmp_path):
         if changes:
             contents = Session.read(path).contents | changes
             SessionFile(path, {k: v for k, v in contents.items() if v is not None}, sync=False).close()
+            with h5py.File(path, "r+") as file:  # they would vouch for the changes
+                del file["checksums"]
         return path
 
     return copy

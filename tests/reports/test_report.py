@@ -182,7 +182,7 @@ def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
 
 
 def test_sessions_that_differ_in_one_number_are_drawn_against_it(report, copy_of, sessions):
-    noisier = Session.read(sessions["nlc"])["config"].replace("snr_db: 24.0", "snr_db: 12.0")
+    noisier = Session.read(sessions["nlc"]).contents["config"].replace("snr_db: 24.0", "snr_db: 12.0")
     page = report(copy_of("nlc"), copy_of("nlc", {"config": noisier}, to="noisier"), "--figures", "svg")
     assert "SIMULATED" in Path("nlc-and-1-more-figures/sweep-symbol_error_rate.svg").read_text("utf-8")
     assert "task.snr_db" in page.figures["sweep-symbol_error_rate"]
@@ -192,8 +192,8 @@ def test_the_page_of_100000_rows_stays_small(report, copy_of, sessions):
     session, copies = Session.read(sessions["regression"]), 3334
     down = ("data/features", "data/target", "hidden/power", "results/optical/outputs")
     across = ("decisions/design/is_training", "results/optical/predicted")
-    changes = {key: np.concatenate([session[key]] * copies) for key in down}
-    path = copy_of("regression", changes | {key: np.tile(session[key], copies) for key in across})
+    changes = {key: np.concatenate([session.contents[key]] * copies) for key in down}
+    path = copy_of("regression", changes | {key: np.tile(session.contents[key], copies) for key in across})
     assert "100,020 rows" in report(path).opening
     assert path.with_suffix(".html").stat().st_size < 1_000_000
 
@@ -221,8 +221,10 @@ def test_a_damaged_session_gives_a_message(cli, copy_of, command, damage):
 def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, sessions, tmp_path, monkeypatch):
     (tmp_path / "their_driver.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(tmp_path)
-    config = Session.read(sessions["partial"])["config"].replace(
-        "driver: simulated", "driver: their_driver:X"
+    config = (
+        Session.read(sessions["partial"])
+        .contents["config"]
+        .replace("driver: simulated", "driver: their_driver:X")
     )
     path = copy_of("partial", {"config": config.replace("max_power_dbm: null", "max_power_dbm: 0")})
     assert "their_driver:X" in report(path).text

@@ -1,5 +1,6 @@
 import errno
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import DIGITAL, SMALL, Interrupter, carry_on, opened, plan, run
+from lab import DIGITAL, ROOT, SMALL, Interrupter, carry_on, opened, plan, run
 from labelm.acquisition import Observer
 from labelm.errors import InputError
 from labelm.lifecycle import UnfinishedError, replay
@@ -16,30 +17,19 @@ from labelm.session import Session, file, hdf5, log
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 
 
-def test_a_session_of_format_version_1_opens_whole_and_replays():
-    session = Session.read(VERSION_1)
-    summary = replay(session)
-    assert session.contents["@format_version"] == 1
-    assert (summary["reproduced"], summary["rows"], set(summary["results"])) == (
-        True,
-        20,
-        {"digital", "optical"},
-    )
-
-
 def test_plain_h5py_finds_everything_with_its_units(tmp_path):
     summary = run(plan("iris", SMALL), tmp_path)
     with h5py.File(summary["session"]) as session:
-        assert (session.attrs["format_version"], session.attrs["simulated"]) == (1, True)
-        assert session.contents["hidden/line"][:].tolist() == list(range(-15, 16))
-        assert session.contents["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
-        assert session.contents["software/numpy"].asstr()[()] == np.__version__
-        assert "simulated WaveShaper 4000" in session.contents["sittings/0/instruments"].asstr()[()]
-        steps = session.contents["log/steps"][: session.contents["log/count"][0]]
+        assert (session.attrs["format_version"], session.attrs["simulated"]) == (2, True)
+        assert session["hidden/line"][:].tolist() == list(range(-15, 16))
+        assert session["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
+        assert session["software/numpy"].asstr()[()] == np.__version__
+        assert "simulated WaveShaper 4000" in session["sittings/0/instruments"].asstr()[()]
+        steps = session["log/steps"][: session["log/count"][0]]
         assert len(steps) == summary["settles"]
-        assert session.contents["log/steps"].attrs["reading_unit"] == "V"
-        notch = session.contents["log/filters"][steps[steps["phase"] == b"hidden"][0]["readout_filter"]]
-        assert session.contents["log/line"][notch["port"] > 0].tolist() == [-15, 1]
+        assert session["log/steps"].attrs["reading_unit"] == "V"
+        notch = session["log/filters"][steps[steps["phase"] == b"hidden"][0]["readout_filter"]]
+        assert session["log/line"][notch["port"] > 0].tolist() == [-15, 1]
 
 
 def test_two_runs_in_one_second_get_two_files_inside_the_folder(tmp_path):
@@ -57,12 +47,12 @@ class Reader(Observer):
 
     def step(self):
         with h5py.File(self.log.file.path) as seen:
-            assert seen.contents["log/count"][0] == len(self.log)
-            self.rows.append(int(np.isfinite(seen.contents["hidden/power"][:]).all(axis=1).sum()))
+            assert seen["log/count"][0] == len(self.log)
+            self.rows.append(int(np.isfinite(seen["hidden/power"][:]).all(axis=1).sum()))
 
 
 def test_the_file_is_whole_after_every_step_also_while_its_log_grows(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelm.acquisition.cost.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
+    monkeypatch.setattr("labelm.lifecycle.planning.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
     reader = Reader()
     summary = run(plan("iris", SMALL | DIGITAL | {"task.rows": 12}), tmp_path, reader)
     assert sorted(set(reader.rows)) == list(range(13))
@@ -137,7 +127,7 @@ def replaced(key, value):
 
 
 def link_out(session):
-    session.contents["data/more"] = h5py.ExternalLink("other.h5", "/")
+    session["data/more"] = h5py.ExternalLink("other.h5", "/")
 
 
 def store_outside(session):
@@ -147,9 +137,9 @@ def store_outside(session):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda session: session.attrs.modify("format_version", 2), "version 2, newer"),
+        (lambda session: session.attrs.modify("format_version", 3), "version 3, newer"),
         (lambda session: session.attrs.pop("format_version"), "not one that labelm wrote"),
-        (lambda session: session.pop("config"), "/config is missing"),
+        (lambda session: session.pop("config"), "its config or log cannot be read"),
         (lambda session: session.pop("log"), "damaged"),
         (lambda session: session.pop("decisions/design/nodes"), "damaged"),
         (
@@ -178,3 +168,9 @@ def test_a_truncated_file_gets_a_clear_message(tmp_path, size, message):
     (tmp_path / "cut.h5").write_bytes(VERSION_1.read_bytes()[:size])
     with pytest.raises(InputError, match=message):
         Session.read(tmp_path / "cut.h5")
+
+
+def test_only_the_session_package_spells_a_sessions_paths():
+    spelled = re.compile(r"""["'](@|data/|hidden/|decisions/|results/|log/|sittings/)\w""")
+    sources = [path for path in (ROOT / "labelm").rglob("*.py") if path.parent.name != "session"]
+    assert [path.name for path in sources if spelled.search(path.read_text("utf-8"))] == []

@@ -48,6 +48,10 @@ def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_repor
         (0.05 * factor, 0.02 * factor)
     )
 
+    Path("cal.yaml").write_text("rf: {power_dbm: -6}\nmodel: {m1: 0.04}")
+    pointed = load_config(Path(found["config"]), ["bench=cal.yaml"]).bench
+    assert (pointed.rf.power_dbm, pointed.model.at_power_dbm) == (tuned.rf.power_dbm, -6)
+
     run = command("run", found["config"], "--json")
     assert run["results"] == found["results"]
     assert any("saw no test row" in note for note in run["notes"])

@@ -40,9 +40,12 @@ class HiddenLayer:
         training = design.is_training[0]
         wanted = training | ("digital" in self._bench.config.readout.modes)
         if len(design.probes):
+            # Probes are carried to a common state anyway, and the state to hold is the warm one.
+            self._bench.hold_at(None)
             self._probe(design.probes, design.in_order(training))
             if not self.is_known[design.probes].all():
                 return
+            self._bench.hold_at(self.as_read[self.is_known.nonzero()[0]].last_drift)
         self.measure(design.in_order(wanted & ~self.is_known))
 
     def measure(self, rows: Ints) -> None:

@@ -27,8 +27,10 @@ from labelm.session import layout
 from labelm.session.layout import OpticalWeights, Retraining, TrainingRows, WeightFilters
 
 _MOVED_DB = 0.03
-_FAILING_MISS = 0.05
-"""Of the anchors, over their outputs' spread. It must also be twice what it was at first."""
+_STEPS_PER_ANCHOR = 6
+"""With this many steps between two retrainings, their anchors cost little, and a smaller move is followed."""
+_FAILING_MISS = 0.03
+"""Of the anchors, over their outputs' spread. This much more than twice the usual miss is a failure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +184,7 @@ class _Readout:
         self._number, self._scaled, self._rows = number, scaled, rows
         self._weights: list[_Weights] = []
         self._anchored_at = np.zeros(len(CAUSES))
+        self._since_anchors = 0
         self._measured_again: list[tuple[str, Ints]] = []
 
     def add_weights(self, trained: OpticalWeights, filters: WeightFilters, place: int, drift: Floats) -> None:
@@ -197,12 +200,22 @@ class _Readout:
             rows = rows and measured_again(self._machine, rows, name, which)
         has_measured_again = False
         while len(left) and bench.can_measure:
-            weights, (drift, sitting) = self._weights[-1], bench.state()
-            if rows and bench.corrects and bench.size_db(drift - weights.drift) > _MOVED_DB:
+            bench.hold_at((weights := self._weights[-1]).drift)
+            drift, sitting = bench.state()
+            is_cheap = (
+                self._since_anchors > _STEPS_PER_ANCHOR * weights.sets[-1].steps.size
+                if weights.sets
+                else True
+            )
+            if (
+                rows
+                and bench.corrects
+                and bench.size_db(drift - weights.drift) > _MOVED_DB / (3 if is_cheap else 1)
+            ):
                 self._retrain(moved(self._machine, rows, drift), drift)
             elif not weights.sets or weights.sets[-1].sitting[0] != sitting or self._is_stale(drift):
                 weights.read_anchors()
-                self._anchored_at = drift
+                self._anchored_at, self._since_anchors = drift, 0
                 if rows and not has_measured_again and self._fails(weights):
                     has_measured_again, which = True, rows_to_measure_again(self._machine, rows)
                     bench.warn(
@@ -217,6 +230,7 @@ class _Readout:
                 parts = len(weights.measurements(self._scaled[left[:1]])[0])
                 now, left = np.split(left, [max(bench.steps_to_a_reference // parts, 1)])
                 bench.measure(f"optical {weights.label}", weights.measurements(self._scaled[now]), now)
+                self._since_anchors += parts * len(now)
 
     def outputs(self) -> OpticalOutputs | None:
         outputs, constants = np.full((len(self._rows), self._machine.goal.outputs), np.nan), []
@@ -247,10 +261,11 @@ class _Readout:
         return not self._bench.corrects and self._bench.size_db(drift - self._anchored_at) > _MOVED_DB / 2
 
     def _fails(self, weights: _Weights) -> bool:
-        usual = self._bench.find(layout.USUAL_MISS)
-        if usual is None:  # the very first anchors follow the training at once, and set the standard
-            usual = self._bench.decide(layout.USUAL_MISS, lambda: weights.miss(weights.sets[-1]))
-        return not self._bench.planning and weights.miss(weights.sets[-1]) > max(_FAILING_MISS, 2 * usual)
+        """The first anchors set the standard, if they follow the training at once."""
+        bench, slot, miss = self._bench, layout.USUAL_MISS.of(self._number), weights.miss(weights.sets[-1])
+        if bench.find(slot) is None and not weights.sets[-1].sitting[0]:
+            bench.decide(slot, lambda: miss)
+        return not bench.planning and miss > _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS)
 
     def _retrain(self, rows: TrainingRows, drift: Floats, measured: Ints | None = None) -> None:
         def make() -> Retraining:

@@ -52,7 +52,7 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
         layout.TRAINING_ROWS: replace(
             whole, scaled=whole.scaled[some], target=whole.target[some], hidden=whole.hidden[some]
         ),
-        layout.USUAL_MISS: trained.find(layout.USUAL_MISS) or 0.0,
+        layout.USUAL_MISS.of(0): trained.find(layout.USUAL_MISS.of(0)) or 0.0,
         layout.SENTINEL: trained.get(layout.SENTINEL),
         layout.BASELINE: trained.get(layout.BASELINE),
     }
@@ -63,6 +63,7 @@ def prediction(bench: Bench) -> dict[str, Any]:
     design, training = machine.design, bench.find(layout.TRAINING_ROWS)
     scaled, facts = design.scaling.apply(task.features), dict[str, Any]()
     outputs: dict[str, Floats] = {}
+    bench.hold_at(bench.get(layout.OPTICAL_WEIGHTS).drift)
     if "digital" in bench.config.readout.modes:
         outputs["digital"] = _digital_outputs(machine, training, scaled)
     if "optical" in bench.config.readout.modes:

@@ -13,6 +13,7 @@ from labelm.procedures.experiment.response import brightest_rows
 from labelm.session.layout import OpticalWeights, TrainingRows
 
 ANCHORS = 10
+_ROWS_PER_ANCHOR, _MOST_ANCHORS = 100, 24  # a large task on a bench that moves can afford more
 _LEAST_SPREAD = np.array([0.005, 0.005, 0.005, 0.02])  # by cause, once the bench is known to move at all
 _LIGHT_SPREAD = 0.003
 _ROWS_FOR_SLOPES = 500
@@ -57,7 +58,10 @@ def train_for_light(machine: Machine, repartitions: list[TrainingRows]) -> Optic
     anchors, anchor_outputs, first = [], [], repartitions[0]
     for rows, readout in zip(repartitions, readouts, strict=True):
         outputs = readout.outputs(rows.hidden).T
-        chosen = np.array([spread_rows(output, ANCHORS) for output in outputs])
+        count = min(
+            max(len(rows.target) // _ROWS_PER_ANCHOR * bool(rows.spread.any()), ANCHORS), _MOST_ANCHORS
+        )
+        chosen = np.array([spread_rows(output, count) for output in outputs])
         anchors.append(rows.scaled[chosen])
         anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
     return OpticalWeights(

@@ -4,11 +4,12 @@ import shutil
 from pathlib import Path
 
 from labelm.calibration import CalibrationPlan
+from labelm.measuring import Observer
+from labelm.running import UnfinishedError, plan_files, plan_new_rows, replay, resume, run_queue
+
 from labelm.cli import main
 from labelm.config import load_bench
 from labelm.emulator import Emulator, Faults, LightFault, Once
-from labelm.measuring import Observer
-from labelm.running import UnfinishedError, plan_files, plan_new_rows, replay, resume, run_queue
 from labelm.session import Session
 
 KEPT, RUNS = Path("kept"), Path("runs")

@@ -1,0 +1,102 @@
+"""Scores and settles in an ordinary room: from cold, uncalibrated, with default settings. All is SIMULATED.
+
+Each room has a seed of its own, which draws its period, its phases, the ripple and the repartition.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from common import arguments, plan, row, run
+
+from labelm.errors import LabelmError
+from labelm.lifecycle import Summary, plan_new_rows
+from labelm.session import Session, layout
+from labelm.twins import Light
+from labelm.wording import score_text
+
+ORDINARY = {"model.room": "ordinary"}
+TWICE = {
+    "temperature_swing_k": 1.0,
+    "temperature_trend_k_per_hour": 0.6,
+    "warm_up_db": 0.2,
+    "light_walk": 0.006,
+}
+TWICE |= {"dispersion_rad": -0.003, "phase_ripple_rad": 0.08, "residual_am": 0.02, "epsilon2": 0.03}
+TWICE |= {"photodiode_droop": 0.01, "laser_hops_per_hour": 0.2}
+ROOMS = {
+    "still": {},
+    "ordinary": ORDINARY,
+    "twice as bad": ORDINARY | {f"model.{key}": value for key, value in TWICE.items()},
+    "four times": ORDINARY | {f"model.{key}": 2 * value for key, value in TWICE.items()},
+}
+IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
+NLC = IN_LIGHT | {"task.rows": 5000, "encoding.repeat": 2}
+BOTH = {"training.repartitions": 20, "readout.optical_repartitions": 5}
+# Each case: the task, its settings, and a fault as (first read, reads, change of drift, light).
+CASES = {
+    "banknote": ("banknote", IN_LIGHT, None),
+    "nlc": ("nlc", NLC, None),
+    "nlc, no trim": ("nlc", NLC | {"rf.trim_db": 0}, None),
+    "iris": ("iris", BOTH, None),
+    "wine": ("wine", BOTH, None),
+    "predict, 3 K colder": ("banknote", IN_LIGHT, None),
+    "banknote, RF 0.3 dB low for 100 s": ("banknote", IN_LIGHT, (900, 192, [-0.3, -0.3, 0, 0], 1)),
+    "banknote, RF 0.3 dB low for 20 s": ("banknote", IN_LIGHT, (900, 38, [-0.3, -0.3, 0, 0], 1)),
+    "banknote, light at 76 % for 160 reads": ("banknote", IN_LIGHT, (300, 160, [0, 0, 0, 0], 0.76)),
+    "nlc, laser hops 2 GHz": ("nlc", NLC, (3500, 10**6, [0, 0, 0, 2], 1)),
+    "nlc, RF 0.04 dB up": ("nlc", NLC, (3500, 10**6, [0.04, 0.04, 0, 0], 1)),
+}
+
+
+@contextmanager
+def disturbed(first: int, reads: int, drift: list[float], brightness: float) -> Iterator[None]:
+    power, count = Light.power, iter(range(10**9))
+
+    def during(light: Light) -> np.ndarray:
+        is_on = first <= next(count) < first + reads
+        light.room.nudge, light.room.brightness = np.array(drift) * is_on, brightness if is_on else 1
+        return power(light)
+
+    with mock.patch.object(Light, "power", during):
+        yield
+
+
+def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Summary:
+    """400 of the rows that it was not trained on."""
+    session = Session.read(Path(trained["session"]))
+    rows, task = np.flatnonzero(~session.get(layout.DESIGN).is_training[0])[:400], session.task
+    np.savetxt(folder / "new.csv", np.column_stack([task.features, task.target])[rows], "%.9g", ",")
+    colder = {"model.temperature_offset_k": -3 * (2 * room.get("model.temperature_swing_k", 0.5))}
+    return run(plan_new_rows(session.path, folder / "new.csv", colder, dry_run=True), folder)
+
+
+def summary_of(case: str, room: Mapping[str, object], seed: int) -> Summary:
+    task, settings, fault = CASES[case]
+    planned = plan(task, {**settings, **room, "seed": seed}, options.banknote)
+    with tempfile.TemporaryDirectory() as folder, disturbed(*fault or (0, 0, [0] * 4, 1)):
+        summary = run(planned, Path(folder))
+        return predicted(summary, Path(folder), room) if case.startswith("predict") else summary
+
+
+options = arguments(__doc__, rooms=10, cases=".", where="still,ordinary,twice as bad")
+row("Case (simulated)", "Room", "Score", "Worst", "Settles", "Most", "Stopped")
+for case in (case for case in CASES if re.search(options.cases, case)):
+    for name in options.where.split(","):
+        found, stopped = [], 0
+        for seed in range(options.rooms):
+            try:
+                found.append(summary_of(case, ROOMS[name], seed))
+            except LabelmError as error:
+                stopped += 1
+                print(error)
+        settles = [each["settles"] for each in found]
+        for mode, result in found[0]["results"].items() if found else ():
+            metric, scores = result["metric"], [each["results"][mode]["mean"] for each in found]
+            worst = min(scores) if metric == "accuracy" else max(scores)
+            texts = score_text(metric, np.mean(scores)), score_text(metric, worst)
+            row(f"{case}, {mode}", name, *texts, f"{np.mean(settles):,.0f}", f"{max(settles):,}", stopped)

@@ -1,0 +1,146 @@
+"""The bench from a notebook, and the manual's own procedure: run, interrupted, resumed and replayed."""
+
+import re
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.special import jv
+
+import labelm
+from lab import ROOT, Interrupter, emulator, is_safe, stepping
+from labelm.session import Session
+
+MANUAL = (ROOT / "docs" / "own-experiments.md").read_text("utf-8")
+IDEAL = {"model": {"ideal": True, "epsilon": 0}}
+
+
+@pytest.fixture
+def example(cli):
+    for name, text in re.findall(r"<!-- file: (\S+) -->\n```\w+\n(.*?)```", MANUAL, re.DOTALL):
+        Path(name).write_text(text, "utf-8")
+
+
+def test_the_manuals_example_is_planned_interrupted_resumed_and_replayed(cli, example):
+    (planned,) = cli("plan", "comb.yaml", "--json").json
+    (whole,) = cli("run", "comb.yaml", "--json").json
+    assert planned["phases"]["spectrum"] == 7 * 16
+    assert whole["settles"] == pytest.approx(planned["settles"], abs=10)
+    assert whole["returned"]["db_per_db"] == pytest.approx(0.75, abs=0.04)  # 0.7 for PM1, and 0.95 for PM2
+
+    with stepping(Interrupter(80)):
+        (stopped,) = cli("run", "comb.yaml", "--json").json
+    assert len(labelm.load(stopped["session"]).tables["spectra"]) == 3
+    (resumed,) = cli("resume", stopped["session"], "--json").json
+    assert (Session.read(Path(resumed["session"])).log.steps["phase"] == b"spectrum").sum() < 8 * 16
+    assert resumed["returned"] == pytest.approx(whole["returned"], abs=0.01)
+    assert cli("replay", resumed["session"], "--json").json[0]["reproduced"] is True
+
+    Path("comb.py").write_text(Path("comb.py").read_text().replace("-17", "-16"))
+    assert "recorded with another RF level" in cli("replay", resumed["session"]).err
+
+
+def test_looking_at_a_session_never_runs_its_procedure(cli, example, monkeypatch):
+    (ran,) = cli("run", "comb.yaml", "--json").json
+    Path("comb.py").write_text("raise SystemExit('ran')")
+    assert [
+        cli(*words).status for words in (["list"], ["report", ran["session"]], ["export", ran["session"]])
+    ] == [0] * 3
+    assert labelm.load(ran["session"]).arrays["depth_rad"].shape == (7,)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert "outside this folder" in cli("replay", ran["session"]).err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("def f(bench):\n    1 / 0", "p.py, line 2: ZeroDivisionError"),
+        ("def g(bench): ...", "has no function 'f'"),
+        ("def f(bench): bench.set_rf(3)", "above rf.max_power_dbm"),
+        ("def f(bench): bench.spectrum({0: -3})", "cannot be negative"),
+        ("def f(bench): bench.read(port=3)", "ports are [1, 2]"),
+        ("def f(bench): bench.store('a/b', 1)", "is no name"),
+        ("def f(bench): return bench", "can return numbers"),
+        ("import labelm\nlabelm.bench()", "uses the bench as it is imported"),
+    ],
+)
+def test_a_bad_procedure_is_refused_before_a_session_begins(cli, text, message):
+    Path("p.py").write_text(text)
+    Path("p.yaml").write_text("procedure: p.py:f\nbench: {rf: {max_power_dbm: 0}}")
+    outcome = cli("run", "p.yaml")
+    assert (outcome.status, message in " ".join(outcome.err.split()), list(Path().glob("runs/*"))) == (
+        2,
+        True,
+        [],
+    )
+
+
+def test_a_long_name_and_a_random_choice_survive_a_resume(tmp_path):
+    def procedure(bench):
+        for db in bench.decide("levels", lambda: np.random.default_rng().uniform(0, 9, 4)):
+            bench.spectrum({0: db}, name="a rather long name, with a λ in it")
+
+    with stepping(Interrupter(60)), pytest.raises(KeyboardInterrupt):
+        labelm.run({}, procedure=procedure, out=tmp_path)
+    (path,) = tmp_path.glob("*.h5")
+    steps = labelm.resume(path, procedure=procedure).tables["steps"]
+    assert 4 * 16 <= (steps.phase == "a rather long name, with a λ in it").sum() < 5 * 16
+    assert labelm.replay(path, procedure=procedure).summary["reproduced"] is True
+
+
+def test_phase_goes_through_the_drivers_and_turns_the_second_modulator_against_the_first(tmp_path):
+    with emulator(IDEAL) as served, labelm.bench(served.bench, out=tmp_path) as bench:
+        power = bench.spectrum(phase_rad={line: np.pi * line for line in range(-39, 40)})
+        halves = bench.read(port={line: 1 if line < 0 else 2 for line in range(-39, 40) if line})
+        bench.store("halves", halves)
+    assert is_safe(served)
+    assert power == pytest.approx(jv(bench.lines, 7.87 - 2.18) ** 2, abs=2e-4)
+    assert halves == pytest.approx([(1 - jv(0, 7.87 + 2.18) ** 2) / 2] * 2, abs=2e-4)
+    results = labelm.load(bench.path)
+    assert (results.state, results.arrays["halves"].tolist()) == ("complete", halves.tolist())
+    assert results.tables["spectra"].filter(like="line").to_numpy()[0] == pytest.approx(power)
+
+
+def test_across_cells_the_bench_stays_open_until_a_reading_is_interrupted(tmp_path):
+    with emulator() as served:
+        first = labelm.bench(served.bench, out=tmp_path)
+        bench = labelm.bench(served.bench, out=tmp_path)
+        assert labelm.load(first.path).state == "complete"
+        with pytest.raises(labelm.InputError, match="above rf"):
+            bench.set_rf(20)
+        bench.spectrum()
+        bench.note("kept")
+        assert served.counts()["rf_on"]
+        with stepping(Interrupter(3)), pytest.raises(KeyboardInterrupt):
+            bench.spectrum()
+        assert is_safe(served)
+    with pytest.raises(labelm.InputError, match="closed"):
+        bench.spectrum()
+    results = labelm.load(bench.path)
+    assert (results.state, results.summary["notes"], len(results.tables["spectra"])) == (
+        "interrupted",
+        ["kept"],
+        1,
+    )
+
+
+def test_an_error_in_the_users_code_is_theirs_and_leaves_the_bench_safe(tmp_path):
+    with emulator() as served, pytest.raises(KeyError), labelm.bench(served.bench, out=tmp_path) as bench:
+        raise KeyError
+    assert (is_safe(served), labelm.load(bench.path).state) == (True, "failed")
+
+
+def test_a_config_may_be_a_dict_and_a_notebook_sees_the_progress(tmp_path, monkeypatch):
+    shown = []
+    line = SimpleNamespace(update=lambda bundle, raw: shown.append(bundle["text/plain"]))
+    notebook = SimpleNamespace(
+        display=SimpleNamespace(display=lambda *_, **__: line), get_ipython=lambda: SimpleNamespace(kernel=1)
+    )
+    monkeypatch.setitem(sys.modules, "IPython", notebook)
+    monkeypatch.setattr("labelm.api.leave_report", lambda path: None)
+    config = {"task": {"dataset": "iris", "rows": np.int64(20)}, "training": {"repartitions": 1}}
+    settles = labelm.run(config, out=tmp_path).summary["settles"]
+    assert f"{settles} of {settles} settles" in shown[-1]
