@@ -13,20 +13,29 @@ from labelm.values import BadValueError, Column, Count, NotNegative, Number, Sec
 
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
+_SERIES_WINDOW = 10
 
 
 class TaskConfig(Section):
-    dataset: Literal["iris", "wine", "banknote", "nlc"] | None = None
+    dataset: Literal["iris", "wine", "banknote", "digits", "nlc", "mackey-glass", "narma10"] | None = None
     """Leave out for a table of your own."""
     file: Path | None = None
     """Your table, or a local copy of the banknote file."""
-    target: Column | None = None
-    """A column's name or number. Default: the last column."""
+    test_file: Path | None = None
+    """The test rows of a fixed split."""
+    target: Column | Columns | None = None
+    """A column's name or number; several, if each class has a column of 0 and 1. Default: the last column."""
     features: Columns | None = None
     """Names or numbers. Default: the numeric columns that are not ids."""
+    group: Column | None = None
+    """Rows that share this column's value stay on one side of the split, and form one series."""
+    window: Annotated[Count, Field(le=limits.TABLE_COLUMNS)] | None = None
+    """The features are the last so many values of each column, which may be the target's own."""
+    horizon: Annotated[Whole, Field(ge=0, le=limits.TABLE_ROWS)] | None = None
+    """With a window: the target lies this many rows after its last. Default: 1."""
     kind: Literal["classification", "regression"] | None = None
     rows: Annotated[Whole, Field(ge=10, le=limits.TABLE_ROWS)] | None = None
-    """A seeded sample of the rows; for nlc, the number of symbols."""
+    """A seeded sample of the rows; with a window, the first ones; for a generated task, how many to make."""
     snr_db: Annotated[Number, Field(ge=-100, le=300)] | None = 24.0
     """For nlc; null for no noise."""
     components: Count | None = None
@@ -39,13 +48,55 @@ class TaskConfig(Section):
     """The table's encoding, if labelm cannot tell."""
     sheet: Column | None = None
     """The sheet of a workbook that has several."""
+    missing: tuple[Number, ...] | None = None
+    """Numbers that mark a gap, such as -999."""
+    match_case: bool | None = None
+    """Whether labels that differ only in letter case are different, if labelm cannot tell."""
+
+    @property
+    def steps_back(self) -> int:
+        """The window's length, or 0 without one."""
+        return self.window or (_SERIES_WINDOW if self.dataset in ("mackey-glass", "narma10") else 0)
+
+    @property
+    def steps_ahead(self) -> int:
+        return min(self.steps_back, 1) if self.horizon is None else self.horizon
+
+    @property
+    def overlap(self) -> int:
+        return max(self.steps_back + self.steps_ahead - 1, 0)
+
+    @property
+    def target_columns(self) -> tuple[Column, ...]:
+        return self.target if isinstance(self.target, tuple) else (self.target,) if self.target else ()
+
+    @property
+    def feature_columns(self) -> tuple[Column, ...]:
+        """NARMA10 is to be told from its input alone."""
+        return self.features or (("u",) if self.dataset == "narma10" else ())
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _one_code_needs_no_list(cls, codes: object) -> object:
+        return [codes] if isinstance(codes, int | float) else codes
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _keys_fit_the_source(self) -> Self:
         if self.dataset is None and self.file is None:
-            raise BadValueError("dataset", "is missing. Give iris, wine, banknote or nlc, or a task.file.")
-        if self.file is not None and self.dataset not in (None, "banknote"):
-            raise BadValueError("file", f"is not used with dataset: {self.dataset}. Remove one of the two.")
+            raise BadValueError("dataset", "is missing. Give one, such as iris or nlc, or a task.file.")
+        unused = {
+            "file": self.dataset not in (None, "banknote"),
+            "test_file": self.dataset is not None,
+            "window": self.dataset == "nlc",
+            "group": self.dataset in ("nlc", "mackey-glass", "narma10"),
+        }
+        for key in unused:
+            if unused[key] and getattr(self, key) is not None:
+                raise BadValueError(key, f"is not used with dataset: {self.dataset}. Remove one of the two.")
+        if self.horizon is not None and not self.steps_back:
+            raise BadValueError("horizon", "needs a task.window: how many past values to use. Add it.")
+        if self.test_file is not None and self.test_file == self.file:
+            raise BadValueError("test_file", "is task.file itself. Name other rows, or remove it.")
         return self
 
 

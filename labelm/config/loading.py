@@ -18,6 +18,7 @@ from labelm.errors import InputError
 from labelm.values import BadValueError
 from labelm_drivers import DRIVERS
 
+TASK_FILES = ("file", "test_file")
 Document = dict[str, Any]
 Overrides = Iterable[str] | Mapping[str, object]
 """Either `dotted.key=value` texts, as typed after `--set`, or dotted keys with their values."""
@@ -83,7 +84,7 @@ def _is_bench(document: Document) -> bool:
 def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool = True) -> Config:
     sources = {"": str(path)}
     changes = parse_overrides(overrides)
-    _anchor(document.get("task"), ["file"], path.parent)
+    _anchor(document.get("task"), TASK_FILES, path.parent)
     _anchor_procedure(document, path.parent)
     if "bench" in changes:
         document["bench"], sources["bench"] = changes.pop("bench"), "--set"
@@ -92,9 +93,10 @@ def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool
         _include_bench(document, path.parent, sources)
     _apply(document, _with_own_level(document, changes), sources)
     config = _validate(document, sources)
-    if needs_task and config.task.file and not os.path.isfile(config.task.file):  # noqa: PTH113 (never raises)
-        complaint = f"names {config.task.file}, which is not there. Paths start from the config's folder."
-        raise _refusal({"task.file": complaint}, sources)
+    for key in TASK_FILES if needs_task else ():
+        if (file := getattr(config.task, key)) and not os.path.isfile(file):  # noqa: PTH113 (never raises)
+            complaint = f"names {file}, which is not there. Paths start from the config's folder."
+            raise _refusal({f"task.{key}": complaint}, sources)
     return config
 
 
@@ -142,7 +144,7 @@ def _anchor_bench(bench: object, folder: Path) -> None:
     _anchor(bench, ["driver_folder"], folder)
 
 
-def _anchor(block: object, keys: list[str], folder: Path) -> None:
+def _anchor(block: object, keys: Iterable[str], folder: Path) -> None:
     """Make the paths under these keys absolute, starting from the folder of the file that names them."""
     for key in keys:
         if isinstance(block, dict) and isinstance(block.get(key), str | Path):
@@ -162,7 +164,7 @@ def _apply(document: Document, changes: dict[str, object], sources: dict[str, st
                 raise InputError(f"--set {key}: {name} is a value, and has no keys inside it.")
         block[last] = value
         sources[key] = "--set"
-    _anchor(document.get("task"), ["file"], Path())
+    _anchor(document.get("task"), TASK_FILES, Path())
     _anchor_procedure(document, Path())
     _anchor_bench(document.get("bench"), Path())
 

@@ -12,13 +12,18 @@ from labelm import limits
 from labelm.errors import InputError
 
 # YAML 1.2's scalars. PyYAML's own, from 1.1, take 1e-6 for text, 010 for 8, 1:30 for 90 and `no` for false.
+# ruamel.yaml would make a number of the name 2024_01_02, and yamlcore knows neither 5_000 nor merges.
+# Pasting from a document brings typographic minus signs and quotes, which count only around a whole value.
+_SIGN = "[-+−–]?"
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?[0-9]{1,30}(?:_[0-9]{3}){0,9}",
-    "float": r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?\.inf|\.nan",
+    "int": rf"{_SIGN}[0-9]{{1,30}}(?:_[0-9]{{3}}){{0,9}}",
+    "float": rf"{_SIGN}(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]{_SIGN}[0-9]+)?|\.inf)|\.nan",
     "merge": r"<<",
+    "pasted": r"“[^“”]*”",
 }
+_MINUS = str.maketrans("−–", "--")
 _HINTS = {
     "escape": "Write a Windows path in single quotes, or with forward slashes.",
     "another document": "Keep one config to a file.",
@@ -27,6 +32,11 @@ _HINTS = {
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def peek(self, index: int = 0) -> str:
+        """Tabs and no-break spaces indent and separate as spaces do. Inside a value they stay as they are."""
+        character: str = super().peek(index)
+        return " " if character in "\t\xa0" else character
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         lines: dict[str, int] = {}
@@ -39,6 +49,9 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"' if "\xa0" in data else None)
+
     def represent_list(self, data: Any) -> yaml.SequenceNode:
         flat = not any(isinstance(item, list | dict) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
@@ -47,7 +60,13 @@ class _Dumper(yaml.SafeDumper):
 for _tag, _pattern in _SCALARS.items():
     for _side in (_Loader, _Dumper):
         _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.translate(_MINUS)))
+_Loader.add_constructor(
+    "tag:yaml.org,2002:float",
+    lambda _, node: float(re.sub(r"\.(?=inf|nan)", "", node.value.translate(_MINUS))),
+)
+_Loader.add_constructor("tag:yaml.org,2002:pasted", lambda _, node: node.value[1:-1])
+_Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
@@ -81,7 +100,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: larger than the {limits.CONFIG_BYTES:,} bytes that a config may have.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     try:
-        document = parse_yaml(_as_meant(text or ""), str(path))
+        document = parse_yaml(text or "", str(path))
     except InputError as error:
         if "indentation" in str(error) and re.search(r"(?m)^ *\t", text or ""):
             error.args = (f"{error} Some lines are indented with tabs: use spaces throughout.",)
@@ -101,13 +120,6 @@ def write_yaml(path: Path, document: object, comment: str = "") -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(heading + to_yaml(document))
-
-
-def _as_meant(text: str) -> str:
-    """Editors indent with tabs, and pasting brings no-break spaces, typographic minus signs and quotes."""
-    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text.expandtabs(4))
-    text = re.sub(r"(?<=[ \[e])[−–](?=[0-9.])", "-", text)
-    return re.sub(r"(?<=[:,] )“([^“”'\n]*)”", r"'\1'", text)
 
 
 def _check_size(text: str, source: str) -> None:

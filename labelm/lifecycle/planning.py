@@ -1,7 +1,7 @@
 """From config files to plans. Everything that can be refused is refused here, before any instrument."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -120,12 +120,7 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         raise InputError(
             f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
         )
-    task = trained.task
     given = [key for key in HINT_KEYS if f"task.{key}" in changes]
-    new = read_rows(table, task.feature_names, task.target_name, task.classes, config.task, given)
-    target = np.full(len(new.features), np.nan) if new.target is None else new.target
-    task = replace(task, source=str(table.resolve()), features=new.features, target=target, notes=new.notes)
+    task, row_numbers = read_rows(table, trained.task, config.task, given)
     with trained.suspected():
-        return Plan.of(
-            "prediction", config, prediction_inputs(trained, config, task, np.asarray(new.row_numbers))
-        )
+        return Plan.of("prediction", config, prediction_inputs(trained, config, task, row_numbers))

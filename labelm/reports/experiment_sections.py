@@ -117,7 +117,7 @@ def _agreement(session: Session) -> list[Block]:
 
 def _errors(session: Session) -> list[Block]:
     task = session.task
-    if not modes_with_results(session) or not np.isfinite(task.target).all():
+    if not modes_with_results(session) or not np.isfinite(task.target).any():
         return []
     first = "The first repartition's test rows." if session.kind == "experiment" else "The new rows."
     if task.kind == "regression":

@@ -60,7 +60,7 @@ def errors_figure(session: Session) -> Figure:
     for plot, mode in zip(figure.subplots(1, len(modes), squeeze=False)[0], modes, strict=True):
         predicted = predictions(session, mode)
         if task.kind == "regression":
-            rows = np.flatnonzero(np.isfinite(predicted[0]))
+            rows = np.flatnonzero(np.isfinite(predicted[0] + task.target))
             rows = rows[evenly(len(rows), MOST_POINTS)]
             _draw_diagonal(plot, task.target[rows])
             plot.plot(
@@ -81,7 +81,7 @@ def confusion(task: Task, predicted: Floats) -> Ints:
     values = np.arange(len(task.classes)) if task.classes else np.array(SYMBOLS)
     true, counts = np.searchsorted(values, task.target), np.zeros((len(values), len(values)), np.int64)
     for each in predicted:
-        tested = np.isfinite(each)
+        tested = np.isfinite(each + task.target)
         np.add.at(counts, (true[tested], np.searchsorted(values, each[tested])), 1)
     return counts
 

@@ -247,7 +247,6 @@ def task_values(task: Task, lines: Ints, masks: int = 1) -> Values:
     if task.classes:
         values[layout.CLASS_INDEX] = task.target
         with suppress(ValueError, IndexError):  # labels that are numbers are stored as the table has them
-            if np.isfinite(task.target).all():
-                labels: Floats = np.array(task.classes, dtype=float)
-                values[layout.TARGET] = labels[task.target.astype(np.int64)]
+            labels: Floats = np.array([*task.classes, np.nan], dtype=float)
+            values[layout.TARGET] = labels[np.nan_to_num(task.target, nan=-1).astype(np.int64)]
     return values

@@ -11,6 +11,7 @@ from typing import Any
 
 from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
+from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
 from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
 from labelm.procedures.experiment import fingerprint, make_design
@@ -97,8 +98,9 @@ def _dry_run(config: Config, task: Task) -> Summary:
 def _document(tuned: Config, source: Path, folder: Path, settings: Changes) -> dict[str, Any]:
     """Only what was set. A bench file that needs no change stays a file, for a later calibration to reach."""
     document = tuned.model_dump(mode="json", exclude_unset=True)
-    if tuned.task.file:
-        document["task"]["file"] = _seen_from(folder, tuned.task.file)
+    for key in TASK_FILES:
+        if file := getattr(tuned.task, key):
+            document["task"][key] = _seen_from(folder, file)
     bench = read_yaml(source).get("bench")
     if isinstance(bench, str) and not any(key.partition(".")[0] == "bench" for key in settings):
         document["bench"] = _seen_from(folder, source.parent / bench)

@@ -1,11 +1,10 @@
 """Tables in, arrays out: the built-in data sets, users' own files, and new rows for a trained task.
 
-A file goes from bytes to rows of text (`grid`, `delimited`, `workbook`), then to named columns
-(`layout`, `table`), then to a `Task` (`load`, `features`, `target`) or to `NewRows` (`new_rows`).
+A file becomes a `Table` as text (`delimited`, `workbook`, then `layout`) or as arrays (`array_files`).
+`features` and `target` choose its columns, `rows` reads them, and `load` or `new_rows` makes a `Task`.
 """
 
-from labelm.tables.files import HINT_KEYS
 from labelm.tables.load import load_task
-from labelm.tables.new_rows import NewRows, read_rows
+from labelm.tables.new_rows import HINT_KEYS, read_rows
 
-__all__ = ["HINT_KEYS", "NewRows", "load_task", "read_rows"]
+__all__ = ["HINT_KEYS", "load_task", "read_rows"]

@@ -1,4 +1,4 @@
-"""What the text of one cell means: a number, a gap, a date or a name."""
+"""What the text of one cell means: a number, a gap or a name."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ Mark = Literal[".", ","]
 # Narrower than the gaps among numbers, since "none", "-" and "Na" are fair names for a class.
 LABEL_GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 _GAPS = {gap.lower() for gap in LABEL_GAPS} | {"none", "missing", "n.a.", "#nv", ".", "-", "--", "–", "—"}
+TRUTHS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\ufeff"))
 _SIGNS = str.maketrans("−–－＋．，’", "---+.,'")
-_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}([ T].*)?|\d\d?:\d\d.*")
 
 
 def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
@@ -76,7 +76,3 @@ def is_gap(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return not is_gap(cell) and not is_number(cell)
-
-
-def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell))

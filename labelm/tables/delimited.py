@@ -1,56 +1,57 @@
-"""Text files: from bytes to rows of cells."""
+"""Text files: from bytes to a table."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from bs4 import UnicodeDammit
 
+from labelm import limits
+from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables.cells import is_number
-from labelm.tables.grid import SAMPLE_ROWS, SPARE_ROWS, Grid, Row, check_size, gather
+from labelm.tables.cells import clean, is_number
+from labelm.tables.grid import SAMPLE_ROWS, Grid, Row, check_size, gather
+from labelm.tables.layout import lay_out
+from labelm.tables.table import Table
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
-# Binary data, or UTF-16 without a byte-order mark.
-_CONTROL_CODES = re.compile(r"[\x01-\x08]|(?:[^\0]\0){4}")
-_SAMPLE_CHARACTERS = 500_000
+_ONE_NUMBER = re.compile(r"^[-+−]?(?:\d+(,)\d+|[\d.]+)(?:[eE][-+]?\d+)? *$", re.MULTILINE)
 
 
-def read_text(source: str, data: bytes, encoding: str | None) -> Grid:
-    text, notes = _decode(source, data, encoding)
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    if _CONTROL_CODES.search(text[:_SAMPLE_CHARACTERS]):
-        raise InputError(
-            f"{source}: not text in a known encoding. Save it as UTF-8 CSV, or set task.text_encoding."
-        )
-    check_size(source, text.count("\n") - SPARE_ROWS, 1)
+def decode(source: str, data: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    # A fixed order, since a table holds too few letters for statistical detectors, which garble even UTF-8.
+    decoded = UnicodeDammit(data or b" ", user_encodings=[encoding] if encoding else ["utf-8", "cp1252"])
+    used = decoded.original_encoding or "utf-8"
+    if decoded.contains_replacement_characters or (encoding and len(decoded.tried_encodings) > 1):
+        mend = "Save the table as UTF-8 CSV, or correct task.text_encoding."
+        raise InputError(f"{source}: cannot be read as {encoding or 'text'}. {mend}")
+    note = f"The text was read as {used}. If names look wrong, set task.text_encoding."
+    return re.sub(r"\r\n?", "\n", decoded.unicode_markup or ""), () if encoding or "utf" in used else (note,)
+
+
+def read_text(source: str, text: str, config: TaskConfig, names: Sequence[str]) -> Table:
+    top = "".join(islice(io.StringIO(text[:500_000]), SAMPLE_ROWS))
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
+    elif config.window and 3 * len(commas := _ONE_NUMBER.findall(top)) > top.count("\n"):  # a single series
+        mark = config.decimal or ("." if re.search(r"[^\W\d],", top) else None)  # as in a header: u,y
+        if any(commas) and not mark:
+            raise InputError(f"{source}: its commas may be decimal marks. Set task.decimal to ',' or '.'.")
+        separator = "," if any(commas) and mark == "." else "\t"
     else:
-        separator = _find_separator(source, text[:_SAMPLE_CHARACTERS])
+        separator = _find_separator(source, top)
+    if (lines := text.rstrip().count("\n") + 1) > limits.TABLE_ROWS:
+        rows = gather(source, islice(_split(source, text, separator), SAMPLE_ROWS))
+        first_line, *_ = lay_out(Grid(source, rows, separator), config, names).lines
+        check_size(source, lines - first_line + 1, 1)
     rows = gather(source, _split(source, text, separator))
     if separator == "\t" and _is_aligned_with_tabs(rows):
         separator, rows = " ", [Row(row.line, row.filled) for row in rows]
-    return Grid(source, rows, separator, notes)
-
-
-def _decode(source: str, data: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
-    if encoding:
-        try:
-            return data.decode(encoding), ()
-        except (LookupError, ValueError) as error:
-            raise InputError(
-                f"{source}: cannot be read as {encoding!r} ({error}). Correct or remove task.text_encoding."
-            ) from None
-    # A fixed order, since a table holds too few letters for statistical detectors, which garble even UTF-8.
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-    used = decoded.original_encoding or "utf-8"
-    note = f"The text was read as {used}. If names look wrong, set task.text_encoding."
-    return decoded.unicode_markup or "", () if used.startswith("utf") else (note,)
+    return lay_out(Grid(source, rows, separator), config, names)
 
 
 def _split(source: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -79,11 +80,13 @@ def _find_separator(source: str, text: str) -> str:
     """The separator that sets most numbers free. `csv.Sniffer` trips on titles and decimal commas."""
     cells = {separator: _sample(source, text, separator) for separator in "\t;|, "}
     numbers = {separator: sum(map(is_number, cells[separator])) for separator in cells}
+    if 2 * max(numbers.values()) < text.count("\n"):  # a table of categories
+        numbers = {separator: len(cells[separator]) for separator in cells}
     best = max("\t;|,", key=numbers.__getitem__)
     # Blanks also occur inside cells, so they win only where the best of the others explains little.
     commas = [is_number(cell) for cell in cells[" "] if "," in cell]
     decimal_commas = best == "," and 2 * sum(commas) > len(commas)
-    loose = 4 * numbers[best] < numbers[" "] and 8 * cells[" "].count(best) < numbers[" "]
+    loose = 4 * numbers[best] < numbers[" "] and 8 * sum(best in cell for cell in cells[" "]) < numbers[" "]
     return " " if decimal_commas or loose else best
 
 
@@ -93,7 +96,7 @@ def _sample(source: str, text: str, separator: str) -> list[str]:
     with suppress(InputError):
         for _, cells in islice(_split(source, text, separator), SAMPLE_ROWS):
             if len(cells) > 1:
-                found += map(str.strip, cells)
+                found += map(clean, cells)
     return found
 
 

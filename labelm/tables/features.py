@@ -1,65 +1,86 @@
 """Which columns are the features."""
 
-from collections.abc import Sequence
+import re
 
-from labelm.arrays import Floats
-from labelm.errors import InputError
-from labelm.tables.cells import is_date
-from labelm.tables.identifiers import is_named_as_date, numbers_the_rows
+import numpy as np
+
+from labelm import limits
+from labelm.config import TaskConfig
+from labelm.tables.grid import check_size
+from labelm.tables.identifiers import numbers_the_rows, only_rises, words_of
+from labelm.tables.labels import spellings
 from labelm.tables.table import Column, Table
-from labelm.tables.wording import quoted
+from labelm.tables.target import output_columns
+from labelm.tables.wording import listed, quoted
+from labelm.tasks import Feature
 
-CONSTANT = "it has the same value in every row"
-
-
-def read_features(
-    table: Table, target: Column, wanted: Sequence[str | int] | None
-) -> tuple[dict[Column, Floats], list[str]]:
-    """The features' values, with NaN for gaps, and a note for each column left out."""
-    if wanted is not None:
-        columns = _listed(table, target, wanted)
-        return {c: table.numbers(c, ", or take the column out of task.features") for c in columns}, []
-    features, notes = {}, []
-    for column in table.columns:
-        if column is target or not (column.heading or any(column.cells)):
-            continue
-        if reason := _reason_to_leave_out(table, column):
-            notes.append(left_out(column, reason))
-        else:
-            features[column] = table.numbers(column, ", or list the other columns in task.features")
-    return features, notes
+_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
 
 
-def left_out(column: Column, reason: str) -> str:
-    return f"Left out {column}: {reason}."
+def choose_features(table: Table, config: TaskConfig) -> tuple[list[Feature], list[str]]:
+    """The features, and a note for each column left out. A target that lies ahead may serve with its past."""
+    outputs = output_columns(table, config)
+    barred, notes = [] if config.steps_ahead else outputs, list[str]()
+    columns = [table.find(item, "task.features") for item in config.feature_columns]
+    if wrong := next((c for c in columns if c in barred or columns.count(c) > 1), None):
+        problem = "is the target, so it cannot be a feature" if wrong in barred else "is listed twice"
+        raise table.refusal(f"{wrong} {problem}. Correct task.features or task.target.")
+    if not columns:
+        group = config.group and table.find(config.group, "task.group")
+        others = [c for c in table.columns if c not in barred and c is not group and (c.heading or c.filled)]
+        why = {c: _reason_to_leave_out(table, c, bool(config.window) and c not in outputs) for c in others}
+        columns = [c for c in others if not why[c]] or list(filter(_holds_categories, others))
+        notes = [f"Left out {c}: {why[c]}." for c in others if c not in columns]
+        if len(barred) == 1:
+            _refuse_further_outputs(table, outputs[0], columns)
+    if not columns:
+        mend = "Check task.target and task.features. To foretell a series from its past, set task.window."
+        raise table.refusal("no column is left to serve as a feature.", *notes[:8], mend)
+    parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
+    check_size(table.source, 0, len(parts) * config.steps_back)
+    return [Feature(*part, lag) for part in parts for lag in range(config.steps_back)[::-1] or [None]], notes
 
 
-def _listed(table: Table, target: Column, wanted: Sequence[str | int]) -> list[Column]:
-    columns: list[Column] = []
-    for item in wanted:
-        column = table.find(item, "task.features")
-        if column is target:
-            raise InputError(
-                f"{table.source}: {column} is the target, so it cannot be a feature. "
-                "Take it out of task.features, or set task.target to another column."
-            )
-        if column in columns:
-            raise InputError(f"{table.source}: task.features lists {column} twice. Remove one.")
-        columns.append(column)
-    return columns
+def _holds_categories(column: Column) -> bool:
+    return not column.is_numeric and 0 < len(set(column.text)) <= min(limits.CLASSES, column.filled / 2)
 
 
-def _reason_to_leave_out(table: Table, column: Column) -> str | None:
+def _categories(table: Table, column: Column, config: TaskConfig) -> list[str]:
+    if not _holds_categories(column):
+        return [""]
+    return sorted(set(spellings(table, column, config.match_case).values()))
+
+
+def _reason_to_leave_out(table: Table, column: Column, may_be_a_clock: bool) -> str | None:
     overrule = " (list it in task.features to use it)"
-    if not column.filled:
-        return "it is empty"
+    if column.number <= table.pixels:
+        return None
     if not column.is_numeric:
-        example = column.filled[0]
-        return f"it holds {'dates or times' if is_date(example) else 'text'}, such as {quoted(example)}"
-    if is_named_as_date(column):
+        reason = f"it holds text or dates, such as {quoted(column.text[0])}" if column.text else "it is empty"
+        return reason + overrule if _holds_categories(column) else reason
+    if _DATE_NAME.fullmatch(words_of(column.heading)):
         return "it holds dates" + overrule
-    if numbers_the_rows(table, column):
+    if numbers_the_rows(table, column) or (may_be_a_clock and only_rises(column.numbers)):
         return "it only numbers the rows" + overrule
-    if 2 * len(column.filled) < len(column.cells):
+    if 2 * column.filled < len(table):
         return "it is empty in most rows" + overrule
-    return CONSTANT if len(set(column.filled)) == 1 else None
+    return None if column.text or len(np.unique(column.numbers)) > 1 else "it has the same value in every row"
+
+
+def _refuse_further_outputs(table: Table, target: Column, columns: list[Column]) -> None:
+    """Columns that make a set with the target give it away: Y2 with Y1 beside X1, or the rest of a 0 0 1."""
+    is_one = target.values == 1
+    stem = re.fullmatch(r"(.*\D)\d+", target.heading)
+    alike = [c for c in columns if stem and re.fullmatch(re.escape(stem[1]) + r"\d+", c.heading)]
+    code = [c for c in columns if c.numbers.max(initial=0) == 1 and not np.any(c.values[is_one] > 0)]
+    code.sort(key=lambda c: abs(c.number - target.number))  # a pixel too may never be 1 with the target
+    sums = np.cumsum([c.values for c in (target, *code)], axis=0, dtype=float)
+    if target.is_numeric and (code := code[: np.all((sums == 1) | np.isnan(sums), axis=1).argmax()]):
+        numbers = sorted(c.number for c in (*code, target))
+        mend = f"Set task.target to {numbers} if each marks a class, or list the inputs in task.features."
+        raise table.refusal(f"the target is 1 just where {listed([c.name for c in code])} are not.", mend)
+    if 0 < len(alike) < len(columns):
+        raise table.refusal(
+            f"{listed([c.name for c in alike])} may be output, like {target}.",
+            "List the inputs in task.features.",
+        )

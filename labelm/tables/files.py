@@ -1,74 +1,72 @@
-"""From a path to a table, through the reader that suits the file's content."""
+"""From a path to its table, through the reader that suits the file's content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from labelm import limits
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables.cells import Mark
-from labelm.tables.delimited import read_text
-from labelm.tables.grid import too_large
+from labelm.tables import array_files
+from labelm.tables.delimited import decode, read_text
+from labelm.tables.grid import check_size, refusing_damage, too_large, unpacked_names
 from labelm.tables.layout import lay_out
-from labelm.tables.table import Table
+from labelm.tables.table import Column, Table
 from labelm.tables.workbook import read_workbook
 
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"\x1f\x8b": "a gzip archive",
-    b"\x89HDF": "an HDF5 file",
-    b"\x93NUMPY": "a NumPy file",
-    b"%PDF": "a PDF",
-    b"PAR1": "a Parquet file",
-    b"MATLAB 5": "a MATLAB file",
-    b"{": "JSON or RTF",
-    b"[{": "JSON",
-    b"<!": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
+    (b"\xd0\xcf\x11\xe0",): "an old or password-protected Excel file",
+    (b"\x1f\x8b", b"BZh9"): "a compressed archive",
+    (b"\x89HDF", b"MATLAB 7.3"): "an HDF5 file, as MATLAB's are with -v7.3 but not with -v7",
+    (b"%PDF", b"PAR1", b"\x80\x04", b"\x80\x05"): "a PDF, a Parquet file or a pickle",
+    (b"{", b"[{", b"<!", b"<html", b"<?xml"): "JSON, RTF, XML or a web page",
 }
-HINT_KEYS = ("header", "decimal", "text_encoding", "sheet")
 
 
-@dataclass(frozen=True)
-class Hints:
-    """The user's answers about an ambiguous file, and the `names` that its header should hold."""
-
-    header: bool | None = None
-    decimal: Mark | None = None
-    text_encoding: str | None = None
-    sheet: str | int | None = None
-    names: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, config: TaskConfig, names: Sequence[str] = ()) -> "Hints":
-        return cls(config.header, config.decimal, config.text_encoding, config.sheet, names)
-
-
-def read_table(path: Path, hints: Hints) -> Table:
+def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> list[Table]:
+    """One table, or the two sides of a fixed split. `names` are those that its header should hold."""
     try:
         if not path.is_file():
-            problem = "not a file" if path.exists() else "no such file"
-            raise InputError(f"{path}: {problem}. Give the path of a CSV, text or xlsx table.")
+            raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file. Give a table's path.")
         if path.stat().st_size > limits.TABLE_BYTES:
             raise too_large(str(path), limits.TABLE_BYTES, "bytes")
         data = path.read_bytes()
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Check its permissions, or close it elsewhere."
-        ) from None
-    return parse_table(str(path), data, hints)
+        mend = "Check its permissions, or close it elsewhere."
+        raise InputError(f"{path}: cannot be read ({error.strerror}). {mend}") from None
+    tables = _parse(str(path), data, config, names)
+    return [replace(t, columns=tuple(_with_gaps(c, config.missing) for c in t.columns)) for t in tables]
 
 
-def parse_table(source: str, data: bytes, hints: Hints) -> Table:
-    if not data:
-        raise InputError(f"{source}: the file is empty. Save the table again.")
-    for signature, description in _OTHER_FORMATS.items():
-        if data.startswith(signature):
+def _parse(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
+    for signatures, description in _OTHER_FORMATS.items():
+        if data.startswith(signatures):
             raise InputError(f"{source}: this is {description}. Save the table as CSV or xlsx.")
+    if data.startswith((b"\x93NUMPY", b"MATLAB 5")):
+        return array_files.read_arrays(source, data, names)
     if data.startswith(b"PK\x03\x04"):
-        grid = read_workbook(source, data, hints.sheet)
+        with refusing_damage(source, "xlsx workbook or npz file"):
+            if all(name.endswith(".npy") for name in unpacked_names(source, data)):
+                return array_files.read_arrays(source, data, names)
+            grid = read_workbook(source, data, config.sheet)
+        return [lay_out(grid, config, names)]
+    text, notes = decode(source, data, config.text_encoding)
+    if found := array_files.ARFF_DATA.search(text):
+        check_size(source, text.rstrip("%\n").count("\n", found.end()), 1)
+        table = array_files.read_arff(source, text)
+    elif array_files.LIBSVM.match(text):
+        check_size(source, text.rstrip().count("\n") + 1, 1)
+        table = array_files.read_libsvm(source, text, names)
     else:
-        grid = read_text(source, data, hints.text_encoding)
-    return lay_out(grid, hints.header, hints.decimal, hints.names)
+        table = read_text(source, text, config, names)
+    return [replace(table, notes=notes + table.notes)]
+
+
+def _with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
+    if not missing or not (is_gap := np.isin(column.values, missing)).any():
+        return column
+    if not isinstance(column.content, list):
+        return replace(column, content=np.where(is_gap, np.nan, column.values))
+    return replace(column, content=np.where(is_gap, "", np.array(column.cells, object)).tolist())

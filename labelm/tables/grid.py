@@ -1,12 +1,16 @@
-"""A file as rows of text, before anything is known about its header or its columns."""
+"""A file as rows of text, before anything is known about its header, and the limits that all readers keep."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from labelm import limits
 from labelm.errors import InputError
 from labelm.tables.cells import clean
+from labelm.tables.wording import quoted
 
 # Separator and header are judged on this many rows from the top.
 SAMPLE_ROWS = 300
@@ -31,14 +35,12 @@ class Row(NamedTuple):
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """`separator` is None for a workbook, and a space for any run of blanks."""
 
     source: str
     rows: list[Row]
     separator: str | None
-    notes: tuple[str, ...] = ()
 
 
 def gather(source: str, records: Iterable[tuple[int, list[str]]]) -> list[Row]:
@@ -54,11 +56,11 @@ def gather(source: str, records: Iterable[tuple[int, list[str]]]) -> list[Row]:
     return rows
 
 
-def check_size(source: str, rows: int, columns: int) -> None:
+def check_size(source: str, rows: int, columns: int, cells: int = 0) -> None:
     for count, limit, unit in (
         (rows, limits.TABLE_ROWS, "rows"),
         (columns, limits.TABLE_COLUMNS, "columns"),
-        (rows * columns, limits.TABLE_BYTES, "cells"),
+        (cells or rows * columns, limits.TABLE_BYTES, "cells"),
     ):
         if count > limit:
             raise too_large(source, limit, unit)
@@ -66,3 +68,23 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 def too_large(source: str, limit: int, unit: str) -> InputError:
     return InputError(f"{source}: over the limit of {limit:,} {unit}. Save a part of the table and use that.")
+
+
+def unpacked_names(source: str, data: bytes) -> list[str]:
+    with ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
+            raise too_large(source, limits.TABLE_BYTES, "bytes once unpacked")
+        return archive.namelist()
+
+
+@contextmanager
+def refusing_damage(source: str, kind: str) -> Iterator[None]:
+    """Libraries raise nearly anything for a damaged file, and warn of styles, which do not matter."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = quoted(str(error) or type(error).__name__, 100)
+        raise InputError(f"{source}: not a readable {kind} ({cause}). Save it again, or as CSV.") from None

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.tables.cells import to_number
 from labelm.tables.table import Column, Table
 
 _THING = (
@@ -21,60 +20,39 @@ _VAGUE_NAME = re.compile(f"{_THING}|{_NUMBER}|name")
 _ORDER_NAME = re.compile(
     r"(elapsed |unix )?(time|zeit)( \w{1,3})?|t m?s|x value|(shot|frame|scan|step)( \w{1,6})?"
 )
-_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
 
 
 def words_of(heading: str) -> str:
     """'sampleID' and 'Sample_id.' both give 'sample id'."""
-    return " ".join(
-        re.findall(r"[#№]|(?:[^\W_]|°)+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading).lower())
-    )
-
-
-def is_named_as_date(column: Column) -> bool:
-    return bool(_DATE_NAME.fullmatch(words_of(column.heading)))
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading).lower()
+    return " ".join(re.findall(r"[#№]|(?:[^\W_]|°)+", spaced))
 
 
 def numbers_the_rows(table: Table, column: Column) -> bool:
-    name = words_of(column.heading)
-    if any(pattern.fullmatch(name) for pattern in (_ID_NAME, _VAGUE_NAME, _ORDER_NAME)):
-        numbers = [to_number(cell, table.decimal) for cell in column.filled]
-        if only_rises(np.array([number for number in numbers if number is not None])):
-            return True
-    values = _whole_numbers(table, column)
-    if values is None:
-        return False
-    if _ID_NAME.fullmatch(name):
+    name, values = words_of(column.heading), column.numbers
+    if any(known.fullmatch(name) for known in (_ID_NAME, _VAGUE_NAME, _ORDER_NAME)) and only_rises(values):
         return True
-    distinct = len(np.unique(values)) / len(values)
-    is_first = not any(other.filled for other in table.columns[: column.number - 1])
-    if distinct > 0.85 and (_VAGUE_NAME.fullmatch(name) or (table.has_header and is_first and not name)):
+    if not len(values) or not np.all((values >= 0) & (values < 1e30) & (values == np.round(values))):
+        return False
+    differs = len(np.unique(values)) > 0.85 * len(values)
+    is_index = differs and not name and not any(other.filled for other in table.columns[: column.number - 1])
+    is_named = _ID_NAME.fullmatch(name) or (differs and _VAGUE_NAME.fullmatch(name))
+    if is_named or (is_index and table.lines and table.has_header):  # as pandas and R leave theirs unnamed
         return True
     if len(values) < 6:
         return False
-    if _counts_up(values) or _is_too_crowded_to_differ(values):
-        return True
-    if table.has_header or not is_first:
-        return False
-    return bool(np.all(np.diff(values) > 0)) or (distinct > 0.85 and _is_a_long_code(table, column, values))
+    if is_index and len(table.columns) > 1:
+        # A code has five digits or more and lies far above the other columns, which raw counts would not.
+        others = max(np.abs(c.numbers[:20]).max(initial=0) for c in table.columns if c is not column)
+        if np.all(np.diff(values) > 0) or np.median(values) > max(10_000, 100 * others):
+            return True
+    return _counts_up(values) or _is_too_crowded_to_differ(values)
 
 
 def only_rises(values: Floats) -> bool:
     """Whether the values never fall, and rise in at least a fifth of the rows."""
-    return bool(
-        np.all(values[1:] >= values[:-1]) and np.sum(values[1:] > values[:-1]) >= max(5, len(values) / 5)
-    )
-
-
-def _whole_numbers(table: Table, column: Column) -> Floats | None:
-    """The column's numbers, if there are some and all are whole and not negative."""
-    values = []
-    for cell in column.filled:
-        if (value := to_number(cell, table.decimal)) is not None:
-            if not 0 <= value < 1e30 or not value.is_integer():
-                return None
-            values.append(value)
-    return np.array(values) if values else None
+    rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+    return bool(not falls.any() and rises.sum() >= max(5, len(values) / 5))
 
 
 def _counts_up(values: Floats) -> bool:
@@ -93,12 +71,3 @@ def _is_too_crowded_to_differ(values: Floats) -> bool:
     if steps.min() == 0 or steps.min() == steps.max() > 1:
         return False
     return bool(steps.max() == 1 or len(values) ** 2 / (2 * np.ptp(values)) > 7)
-
-
-def _is_a_long_code(table: Table, column: Column, values: Floats) -> bool:
-    """Five digits or more, and far above the other columns, which raw counts would not be."""
-    others = (
-        to_number(cell, table.decimal) for c in table.columns if c is not column for cell in c.filled[:20]
-    )
-    largest = max((abs(value) for value in others if value), default=0)
-    return bool(values.min() >= 10_000 and np.median(values) > 100 * largest)

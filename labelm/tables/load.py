@@ -1,20 +1,22 @@
 """From the config's `task` block to a `Task`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from labelm.arrays import Floats
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables import datasets
-from labelm.tables.features import CONSTANT, left_out, read_features
-from labelm.tables.files import Hints, read_table
+from labelm.tables.array_files import table_of
+from labelm.tables.datasets import built_in
+from labelm.tables.features import choose_features
+from labelm.tables.files import read_tables
 from labelm.tables.identifiers import only_rises
-from labelm.tables.table import Column, Table
-from labelm.tables.target import Target, find_target, read_target
-from labelm.tables.wording import counted, listed, quoted
-from labelm.tasks import Kind, Task, channel_equalization
+from labelm.tables.rows import Trained, read_samples
+from labelm.tables.table import Table
+from labelm.tables.target import find_classes, find_target
+from labelm.tables.wording import counted, listed
+from labelm.tasks import Samples, Task, channel_equalization
 
 DEFAULT_SYMBOLS = 5000
 FEWEST_ROWS = 10
@@ -24,100 +26,114 @@ SMALL_CLASS = 5
 
 def load_task(config: TaskConfig, seed: int) -> Task:
     """The rows that the config asks for. Every failure is an `InputError`."""
+    rng = np.random.default_rng([seed, 1])
     if config.dataset == "nlc":
-        return _channel_task(config, seed)
-    return _task_from(_table(config), config, config.kind, seed)
+        task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
+        if not (config.target or config.features or config.kind):
+            return task
+        columns = zip((*task.feature_names, task.target_name), (*task.features.T, task.target), strict=True)
+        table = table_of(task.source, dict(columns))
+        if config.kind or find_target(table, config) is not table.columns[-1]:
+            return _task_from([table], config, seed)
+        as_numbers = config.model_copy(update={"kind": "regression"})
+        return replace(_task_from([table], as_numbers, seed), kind="symbols")
+    if config.dataset or not config.file:
+        return _task_from([built_in(config, rng)], config, seed)
+    names = [x for x in (*config.target_columns, *config.feature_columns, config.group) if isinstance(x, str)]
+    tables = read_tables(config.file, config, names)
+    if config.test_file:
+        tables += read_tables(config.test_file, config, [c.heading for c in tables[0].columns if c.heading])
+    if len(tables) > 2:
+        raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
+    if not tables[0].has_header and (width := len(tables[0].columns)) != len(tables[-1].columns):
+        raise tables[-1].refusal(f"does not have the {width} columns of task.file. Save the two alike.")
+    return _task_from(tables, config, seed)
 
 
-def _table(config: TaskConfig) -> Table:
-    if config.dataset == "iris" or config.dataset == "wine":
-        return datasets.bundled(config.dataset)
-    names = [name for name in (config.target, *(config.features or ())) if isinstance(name, str)]
-    hints = Hints.of(config, names)
-    if config.dataset == "banknote":
-        return datasets.banknote(config.file, hints)
-    if config.file is None:
-        raise InputError("The task names no data. Set task.dataset or task.file.")
-    return read_table(config.file, hints)
-
-
-def _channel_task(config: TaskConfig, seed: int) -> Task:
-    symbols = config.rows or DEFAULT_SYMBOLS
-    task = channel_equalization(symbols, config.snr_db, np.random.default_rng([seed, 1]))
-    if config.target is None and config.features is None and config.kind is None:
-        return task
-    table = datasets.as_table(task)
-    keeps_symbols = find_target(table, config.target) is table.columns[-1]
-    return _task_from(table, config, config.kind or ("symbols" if keeps_symbols else None), seed)
-
-
-def _task_from(table: Table, config: TaskConfig, kind: Kind | None, seed: int) -> Task:
-    _check_row_count(table.source, len(table.lines), config, list(table.notes))
-    column = find_target(table, config.target)
-    features, column_notes = read_features(table, column, config.features)
-    target = read_target(table, column, kind)
-    rows, gap_notes = table.complete_rows({**features, column: target.values})
-    _check_row_count(table.source, len(rows), config, gap_notes)
-    if config.rows is not None:
-        rows = sorted(np.random.default_rng([seed, 2]).choice(rows, config.rows, replace=False).tolist())
-
-    varying = {c: values[rows] for c, values in features.items() if np.ptp(values[rows]) > 0}
-    column_notes += [left_out(c, CONSTANT + " in use") for c in features if c not in varying]
-    if not varying:
-        problem = f"{table.source}: no column is left to serve as a feature."
-        raise InputError(" ".join([problem, *column_notes[:8], "Check task.target and task.features."]))
-    target = _in_rows(table, column, target, rows)
-    if config.features is None and np.count_nonzero(np.diff(target.values)) < len(target.classes):
-        column_notes += [
-            f"The rows are sorted by class, and {c} only rises, so it gives the class away. If it tells the "
-            "order of measuring, list the other columns in task.features."
-            for c, values in varying.items()
-            if only_rises(values)
-        ]
-    if config.target is None and not table.has_header and target.kind == "regression":
-        column_notes.append(f"The target is the last one, {column}. Set task.target to predict another.")
-    return Task(
-        source=table.source,
-        kind=target.kind,
-        features=np.column_stack(list(varying.values())),
-        feature_names=tuple(c.name for c in varying),
-        target=target.values,
-        target_name=column.name,
-        classes=target.classes,
-        notes=(*table.notes, *column_notes, *gap_notes, *target.notes),
+def _task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
+    """The first table settles the columns, categories and classes. A second holds the test rows."""
+    table = tables[0]
+    _check_row_count(table, len(table), FEWEST_ROWS, table.notes)
+    target = find_target(table, config)
+    features, notes = choose_features(table, config)
+    classes, class_notes = find_classes(table, target, config)
+    if not (config.target or table.has_header or classes or len(table.columns) == 1):
+        notes.append(f"The target is the last one, {target}. Set task.target to predict another.")
+    sides: list[Samples] = []
+    for each in tables:
+        samples, found = read_samples(each, Trained(features, target.name, classes, config), is_new=False)
+        samples = samples.take(~np.isnan(samples.target + samples.last_value))
+        _check_row_count(each, len(samples.row), 1 if sides else FEWEST_ROWS, found)
+        notes = [*notes, *(f"Test rows: {note}" for note in found)] if sides else found + notes + class_notes
+        sides.append(samples)
+    both = np.intersect1d(sides[0].group, sides[-1].group).tolist() if config.group and tables[1:] else []
+    if both and not config.window:
+        raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
+    sides = _sampled(table, sides, config, seed)
+    is_kept = (sides[0].features != sides[0].features[0]).any(axis=0)
+    if not is_kept.any():
+        raise table.refusal("each feature has the same value in every row in use. Use more rows.")
+    is_kept[: table.pixels] = True
+    all_names, rows = np.array([feature.name for feature in features], object), Samples.joined(sides)
+    if not is_kept.all():
+        notes.append(f"Left out {listed([*all_names[~is_kept]])}: the same value in every row in use.")
+        rows = rows._replace(features=rows.features.compress(is_kept, axis=1))
+    task = Task(
+        source=" and ".join(each.source for each in tables),
+        kind="classification" if classes else "regression",
+        features=rows.features.astype(float, copy=False),
+        feature_names=tuple(all_names[is_kept]),
+        target=rows.target,
+        target_name=target.name,
+        classes=classes,
+        notes=tuple(notes),
+        groups=np.unique(rows.group, return_inverse=True)[1] if config.group else None,
+        is_test=np.arange(len(rows.row)) >= len(sides[0].row) if len(sides) > 1 else None,
+        last_value=rows.last_value if config.steps_ahead else None,
+        overlap=config.overlap,
     )
+    return _with_classes_in_use(task, config)
 
 
-def _check_row_count(source: str, count: int, config: TaskConfig, notes: list[str]) -> None:
-    usable = counted(count, "usable row")
-    if count < FEWEST_ROWS:
-        problem = f"{usable}, but training and testing need at least {FEWEST_ROWS}."
-        mend = "Add rows, or keep columns with gaps out of task.features."
-    elif config.rows is not None and config.rows > count:
-        problem, mend = f"task.rows is {config.rows}, but there are only {usable}.", "Lower it or remove it."
-    else:
-        return
-    raise InputError(" ".join([f"{source}: {problem}", *notes, mend]))
+def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]) -> None:
+    if count < fewest:
+        mend = "Add rows, shorten any window, or keep columns with gaps out of task.features."
+        raise table.refusal(f"{counted(count, 'usable row')}, but it takes at least {fewest}.", *notes, mend)
 
 
-def _in_rows(table: Table, column: Column, target: Target, rows: list[int]) -> Target:
-    """The target in the rows used, with only the classes that occur there."""
-    values: Floats = target.values[rows]
-    present, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+def _sampled(table: Table, sides: list[Samples], config: TaskConfig, seed: int) -> list[Samples]:
+    """`task.rows` of them, shared between the sides in proportion: a seeded sample, or the first windows."""
+    sizes, rng = [len(side.row) for side in sides], np.random.default_rng([seed, 2])
+    if config.rows is None:
+        return sides
+    if config.rows > sum(sizes):
+        raise table.refusal(f"task.rows is {config.rows}, but there are only {sum(sizes)} usable. Lower it.")
+    first = max(1, config.rows * sizes[0] // sum(sizes))
+    return [
+        side.take(np.arange(count) if config.steps_back else np.sort(rng.choice(size, count, replace=False)))
+        for side, size, count in zip(sides, sizes, [first, config.rows - first], strict=False)
+    ]
+
+
+def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
+    present, codes, counts = np.unique(task.target, return_inverse=True, return_counts=True)
     if len(present) == 1:
-        raise InputError(
-            f"{table.source}: the target, {column}, is {quoted(column.cells[rows[0]])} in every row in use. "
-            "A single class or value leaves nothing to learn. Use more rows, or change task.target."
-        )
-    if target.kind != "classification":
-        return replace(target, values=values)
-    classes = tuple(target.classes[int(i)] for i in present)
-    notes = list(target.notes)
-    if lost := [label for label in target.classes if label not in classes]:
+        problem = "the target is a single class or value in the rows in use, which leaves nothing to learn."
+        raise InputError(f"{task.source}: {problem} Use more rows, or change task.target.")
+    if not task.classes:
+        return task
+    classes, notes = tuple(task.classes[int(i)] for i in present), list(task.notes)
+    if lost := [label for label in task.classes if label not in classes]:
         notes.append(f"Classes with no row in use: {listed(lost)}.")
     if small := [label for label, count in zip(classes, counts, strict=True) if count < SMALL_CLASS]:
-        notes.append(
-            f"Classes with fewer than {SMALL_CLASS} rows, which some repartitions will not train or "
-            f"not test: {listed(small)}."
-        )
-    return Target(target.kind, codes.astype(float), classes, tuple(notes))
+        notes.append(f"Classes with fewer than {SMALL_CLASS} rows, which a split may miss: {listed(small)}.")
+    if config.features is None and np.count_nonzero(np.diff(codes)) < len(classes):
+        notes += [
+            f"The rows are sorted by class, and {name!r} only rises, so it gives the class away. If it tells "
+            "the order of measuring, list the other columns in task.features."
+            for name, values in zip(task.feature_names, task.features.T, strict=True)
+            if only_rises(values)
+        ]
+    last = task.last_value
+    last = None if last is None else np.where(np.isin(last, present), np.searchsorted(present, last), -1.0)
+    return replace(task, target=codes.astype(float), classes=classes, notes=tuple(notes), last_value=last)

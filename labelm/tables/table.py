@@ -1,59 +1,99 @@
-"""A table of named columns, whose cells are still text."""
+"""A table of named columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 from labelm.errors import InputError
-from labelm.tables.cells import Mark, fold, is_gap, is_number, is_two_faced, to_number
-from labelm.tables.wording import counted, listed, on_lines, quoted
+from labelm.tables.cells import TRUTHS, Mark, fold, from_number, is_gap, is_number, is_two_faced, to_number
+from labelm.tables.wording import listed, numbered, quoted
 
-_SCPI_OVERRANGE = (9.9e37, 9.91e37)
+Content = list[str] | NDArray[Any]
+"""Text, or numbers in the file's own type, since as floats images would take eight times the room."""
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     number: int
     heading: str
-    heading_is_shared: bool
-    cells: list[str]
-
-    @property
-    def name(self) -> str:
-        """The heading, made unique within the table."""
-        if not self.heading:
-            return f"column {self.number}"
-        return f"{self.heading} (column {self.number})" if self.heading_is_shared else self.heading
+    name: str
+    """The heading, made unique within the table."""
+    content: Content
+    decimal: Mark = "."
 
     @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if not is_gap(cell)]
+    def cells(self) -> list[str]:
+        return self.content if isinstance(self.content, list) else list(map(from_number, self.content))
+
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        """NaN for whatever is not a number."""
+        if not isinstance(self.content, list):
+            return self.content
+        found = {cell: TRUTHS.get(cell.lower(), to_number(cell, self.decimal)) for cell in set(self.content)}
+        return np.array([found[cell] for cell in self.content], dtype=float)
+
+    @property
+    def numbers(self) -> Floats:
+        return np.asarray(self.values[~np.isnan(self.values)], float)
+
+    @cached_property
+    def text(self) -> list[str]:
+        """The cells that are neither numbers nor gaps."""
+        others = np.flatnonzero(np.isnan(self.values)).tolist()
+        return [self.cells[row] for row in others if not is_gap(self.cells[row])]
+
+    @cached_property
+    def filled(self) -> int:
+        return len(self.numbers) + len(self.text)
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whether it is meant to hold numbers, whatever is mistyped in it."""
-        sample = self.filled[:: len(self.filled) // 1000 + 1]
-        return 2 * sum(map(is_number, sample)) >= max(1, len(sample))
+        """Whatever is mistyped in it. Among a few codes, a word that recurs is no slip, but one more code."""
+        words = Counter(cell for cell in self.text if not is_number(cell))
+        recur = min(words.values(), default=0) > 2
+        are_codes = recur and len(set(self.cells)) <= min(20, len(self.cells) / 3)
+        return 2 * words.total() <= self.filled > 0 and not are_codes
 
     def __str__(self) -> str:
         return f"column {self.number}" + (f" ({quoted(self.heading)})" if self.heading else "")
 
 
+def columns_of(headings: Sequence[str], contents: Sequence[Content], mark: Mark = ".") -> tuple[Column, ...]:
+    uses, columns = Counter(headings), []
+    for number, (heading, content) in enumerate(zip(headings, contents, strict=True), 1):
+        name = heading if uses[heading] == 1 else f"{heading} (column {number})"
+        columns.append(Column(number, heading, name if heading else f"column {number}", content, mark))
+    return tuple(columns)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`lines` gives each row's line in the file, and `notes` what was set aside on the way here."""
+    """`lines` gives each row's line in a text, and `notes` what was set aside on the way here."""
 
     source: str
     columns: tuple[Column, ...]
-    lines: Sequence[int]
-    has_header: bool = True
-    decimal: Mark = "."
-    decimal_is_given: bool = True
+    lines: Sequence[int] = ()
     notes: tuple[str, ...] = ()
+    decimal_is_given: bool = True
+    pixels: int = 0
+    """So many columns, from the first, are an image, of which none is left out."""
+    target: int | None = None
+    """The target's number, where the format marks it."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0].content)
+
+    @property
+    def has_header(self) -> bool:
+        return any(column.heading for column in self.columns)
 
     @cached_property
     def _index(self) -> dict[str, list[Column]]:
@@ -68,10 +108,8 @@ class Table:
         similar = self._index.get(fold(name), [])
         found = [column for column in similar if column.name == name] or similar
         if len(found) > 1:
-            raise InputError(
-                f"{self.source}: columns {listed([column.number for column in found])} are all named "
-                f"{quoted(name)}. Rename one, or choose it by its number."
-            )
+            numbers = listed([column.number for column in found])
+            raise self.refusal(f"columns {numbers} are all named {quoted(name)}. Choose one by its number.")
         return found[0] if found else None
 
     def find(self, wanted: str | int, key: str) -> Column:
@@ -80,52 +118,39 @@ class Table:
             return self.columns[wanted - 1]
         if column := self.named(str(wanted)):
             return column
-        mend = f"a number from 1 to {len(self.columns)}"
-        if self.has_header:
-            names = [column.name for column in self.columns]
-            mend += f", or a name: {listed(get_close_matches(str(wanted), names) or names, 20)}"
-        else:
-            mend += ", since the file has no header"
-        raise InputError(f"{self.source}: {key} asks for column {wanted!r}, which is not there. Give {mend}.")
+        names = [column.name for column in self.columns]
+        near = listed(get_close_matches(str(wanted), names) or names, 20)
+        mend = f"or a name: {near}." if self.has_header else "since the file has no header."
+        problem = f"{key} asks for column {wanted!r}, which is not there."
+        raise self.refusal(problem, f"Give a number from 1 to {len(names)}, {mend}")
 
-    def numbers(self, column: Column, other_mend: str = "") -> Floats:
+    def checked(self, column: Column, other_mend: str) -> NDArray[Any]:
         """The column's values, with NaN for gaps. Anything else is refused by its place."""
-        grouping_is_sure = self._grouping_is_sure(column)
-        values = np.full(len(column.cells), np.nan)
-        for row, cell in enumerate(column.cells):
-            value = to_number(cell, self.decimal)
-            if value is None and is_gap(cell):
-                continue
-            if value is None or (not grouping_is_sure and self.decimal not in cell and is_two_faced(cell)):
-                problem = "is not a number"
-                if is_number(cell):
-                    problem = f"does not fit the table's decimal mark, {self.decimal!r} (task.decimal)"
-                raise self.bad_cell(column, row, f"{problem}. Correct it or empty it{other_mend}.")
-            # Near 1e154 squares overflow, and with them every mean and deviation downstream.
-            if abs(value) > 1e150:
-                raise self.bad_cell(
-                    column, row, f"is infinite or too large. Correct it or empty it{other_mend}."
-                )
-            if abs(value) in _SCPI_OVERRANGE:
-                raise self.bad_cell(column, row, f"is how a meter says overrange. Empty it{other_mend}.")
-            values[row] = value
-        return values
+        mend, size = f"Correct it or empty it, or {other_mend}.", np.abs(column.values.astype(float))
+        if odd := column.text or self._slipped_marks(column):
+            misfit = f"does not fit the table's decimal mark, {column.decimal!r} (task.decimal)"
+            problem = misfit if is_number(odd[0]) else "is not a number"
+            raise self.bad_cell(column, column.cells.index(odd[0]), f"{problem}. {mend}")
+        if (size > 1e150).any():  # near 1e154 squares overflow, and with them every mean and deviation
+            raise self.bad_cell(column, int(np.nanargmax(size)), f"is infinite or too large. {mend}")
+        if len(rows := np.flatnonzero((size > 9.899e37) & (size < 9.911e37))):
+            raise self.bad_cell(column, int(rows[0]), f"is how a meter says overrange. {mend}")
+        return column.values
 
-    def _grouping_is_sure(self, column: Column) -> bool:
+    def _slipped_marks(self, column: Column) -> list[str]:
         """A lone 3,512 among 3.498 and 3.527 is a slip of the finger, not three thousand."""
-        fractions = [cell for cell in column.filled if self.decimal in cell]
-        group = "," if self.decimal == "." else "."
-        return self.decimal_is_given or not fractions or any(group in cell for cell in fractions)
+        group, cells = "," if column.decimal == "." else ".", [] if self.decimal_is_given else column.cells
+        fractions = [cell for cell in cells if column.decimal in cell and not is_gap(cell)]
+        is_sure = not fractions or any(group in cell for cell in fractions)
+        return [] if is_sure else [cell for cell in cells if group in cell and is_two_faced(cell)]
+
+    def places(self, is_meant: Bools) -> str:
+        numbers = np.array(self.lines or range(1, len(self) + 1))[is_meant].tolist()
+        return numbered("line" if self.lines else "row", numbers)
 
     def bad_cell(self, column: Column, row: int, problem: str) -> InputError:
-        return InputError(
-            f"{self.source}, line {self.lines[row]}, {column}: {quoted(column.cells[row])} {problem}"
-        )
+        place = self.places(np.arange(len(self)) == row)
+        return InputError(f"{self.source}, {place}, {column}: {quoted(column.cells[row])} {problem}")
 
-    def complete_rows(self, values: dict[Column, Floats]) -> tuple[list[int], list[str]]:
-        """The rows with no gap in these columns, and a note on the others."""
-        gaps = np.isnan(np.column_stack(list(values.values())))
-        dropped = [self.lines[row] for row in np.flatnonzero(gaps.any(axis=1)).tolist()]
-        names = [column.name for column in values if np.isnan(values[column]).any()]
-        note = f"Left out {counted(len(dropped), 'row')} with gaps in {listed(names)}: {on_lines(dropped)}."
-        return np.flatnonzero(~gaps.any(axis=1)).tolist(), [note] if dropped else []
+    def refusal(self, *sentences: str) -> InputError:
+        return InputError(" ".join([f"{self.source}:", *sentences]))

@@ -2,151 +2,106 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
 from labelm import limits
 from labelm.arrays import Floats
-from labelm.errors import InputError
-from labelm.tables.cells import LABEL_GAPS, Mark, is_gap, is_word, to_number
+from labelm.config import TaskConfig
+from labelm.tables.cells import to_number
 from labelm.tables.identifiers import numbers_the_rows, words_of
+from labelm.tables.labels import caseless, codes_of, labels_of, spellings
 from labelm.tables.table import Column, Table
 from labelm.tables.wording import listed, quoted
-from labelm.tasks import Kind
 
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|species|type|group|digit)( id| code)?")
 _OTHER_COLUMN = "set task.target to another column"
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """`values` has one entry a row, NaN for a gap: the number, or the index into `classes`."""
-
-    kind: Kind
-    values: Floats
-    classes: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+def output_columns(table: Table, config: TaskConfig) -> list[Column]:
+    """The target's column or, if each class has one of its own, all of those."""
+    wanted = config.target_columns or [table.target or len(table.columns)]
+    return [table.find(item, "task.target") for item in wanted]
 
 
-def find_target(table: Table, wanted: str | int | None) -> Column:
-    column = table.columns[-1] if wanted is None else table.find(wanted, "task.target")
-    problem = None
-    if not column.filled:
-        problem = "is empty"
-    elif wanted is None and numbers_the_rows(table, column) and not _is_named_as_class(column):
-        problem = "only numbers the rows"
-    if problem:
-        raise InputError(f"{table.source}: the target, {column}, {problem}. Name the target in task.target.")
+def find_target(table: Table, config: TaskConfig) -> Column:
+    column, *_ = outputs = output_columns(table, config)
+    if len(outputs) > 1:
+        marks = np.column_stack([output.values for output in outputs])
+        if (is_odd := np.any(np.sort(marks) != [0] * (len(outputs) - 1) + [1], axis=1)).any():
+            problem = f"the columns in task.target do not hold one 1 among zeros in {table.places(is_odd)}."
+            raise table.refusal(problem, "A run predicts one class or one quantity.")
+        column = Column(column.number, "class", "class", [outputs[i].name for i in marks.argmax(axis=1)])
+    if config.group and table.find(config.group, "task.group") is column:
+        raise table.refusal(f"{column} is both the group and the target. Correct task.group or task.target.")
+    is_sure = config.target or table.target or _is_named_as_class(column)
+    if not column.filled or (not is_sure and numbers_the_rows(table, column)):
+        problem = "only numbers the rows" if column.filled else "is empty"
+        raise table.refusal(f"the target, {column}, {problem}. Name the target in task.target.")
     return column
 
 
-def read_target(table: Table, column: Column, kind: Kind | None) -> Target:
-    words = Counter(filter(is_word, column.filled))
-    # Among codes, a word that recurs is one more class, and a word on its own is a typing error.
-    is_text = not column.is_numeric or (
-        bool(words) and min(words.values()) > 2 and len(set(column.filled)) <= 20
-    )
-    if kind != "regression" and is_text:
-        return _classes(table, column, labels_of(column, table.decimal))
-    values = table.numbers(column, ", or check task.target and task.kind")
-    kind = kind or _kind_of(table, column, values[~np.isnan(values)])
-    if kind == "classification":
-        return _classes(table, column, labels_of(column, table.decimal))
-    return Target(kind, values)
+def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Floats:
+    """One entry a row, NaN for a gap: the number, or the index into `classes`."""
+    if not classes:
+        return table.checked(column, "check task.target and task.kind").astype(float)
+    codes = codes_of(column, classes)
+    if unknown := sorted({column.cells[row] for row in np.flatnonzero(codes < 0)}):
+        raise table.refusal(f"{column} holds classes that the training did not have: {listed(unknown)}.")
+    return codes
 
 
-def labels_of(column: Column, decimal: Mark) -> list[str | None]:
-    """Each row's class, None for a gap. 1 and 1.0 are one class."""
-    are_codes = not any(map(is_word, set(column.filled))) and column.is_numeric
-
-    def label(cell: str) -> str | None:
-        if cell in LABEL_GAPS or (are_codes and is_gap(cell)):
-            return None
-        number = to_number(cell, decimal)
-        return cell if number is None else repr(number + 0.0).removesuffix(".0")
-
-    labels = {cell: label(cell) for cell in set(column.cells)}
-    return [labels[cell] for cell in column.cells]
-
-
-def class_key(label: str) -> str:
-    """Letter case is forgiven in words, but tells short symbols apart: Aa and aa, or B and b."""
-    key = label.casefold()
-    return key if len(label) > 2 or key in ("no", "ok") else label
+def find_classes(table: Table, column: Column, config: TaskConfig) -> tuple[tuple[str, ...], list[str]]:
+    """The target's classes, none if it is a quantity, and notes on their spelling."""
+    if config.kind == "regression" or column.is_numeric:
+        target_values(table, column, ())
+        if config.kind == "regression" or (not config.kind and _is_a_quantity(table, column)):
+            return (), []
+    meant, labels = spellings(table, column, config.match_case), labels_of(column)
+    classes = sorted(set(meant.values()), key=_numbers_then_words)
+    if problem := _problem_with(column, labels, classes):
+        raise table.refusal(f"the target, {column}, {problem}, or {_OTHER_COLUMN}.")
+    if lone := [label for label, n in Counter(meant[x] for x in labels if x is not None).items() if n == 1]:
+        problem = (
+            f"is the only row of its class, so it cannot be learnt and tested (classes: {listed(classes)})."
+        )
+        mend = f"Correct it, remove the row, set task.header if it is one, or {_OTHER_COLUMN}."
+        raise table.bad_cell(column, labels.index(lone[0]), f"{problem} {mend}")
+    notes = [f"The class {quoted(x)} was read as {quoted(meant[x])}." for x in meant if x != meant[x]]
+    if len(set(map(caseless, classes))) < len(classes):
+        notes.append("Some classes differ only in letter case. `task.match_case: false` would join them.")
+    return tuple(classes), notes
 
 
 def _is_named_as_class(column: Column) -> bool:
     return bool(_CLASS_NAME.fullmatch(words_of(column.heading)))
 
 
-def _kind_of(table: Table, column: Column, values: Floats) -> Kind:
-    levels = np.unique(values)
+def _is_a_quantity(table: Table, column: Column) -> bool:
+    levels = np.unique(column.numbers)
     is_whole = bool(np.all(levels == np.round(levels)))
-    if len(levels) <= 2 or (is_whole and (len(levels) == 3 or _is_named_as_class(column))):
-        return "classification"
-    may_be_codes = (
-        is_whole and len(levels) <= limits.CLASSES and levels[0] in (0, 1) and np.ptp(levels) < len(levels)
-    )
-    if 2 * len(levels) > len(values) or (len(levels) > (20 if is_whole else 10) and not may_be_codes):
-        return "regression"
-    raise InputError(
-        f"{table.source}: the target, {column}, has {len(levels)} values from {levels[0]:g} to "
-        f"{levels[-1]:g}, which may be classes or a quantity. Set task.kind to classification or regression."
-    )
+    if len(levels) <= 2 or (is_whole and (len(levels) == 3 or _is_named_as_class(column) or table.pixels)):
+        return False
+    may_be_codes = is_whole and levels[0] in (0, 1) and np.ptp(levels) < len(levels) <= limits.CLASSES
+    if 2 * len(levels) > column.filled or (len(levels) > (20 if is_whole else 10) and not may_be_codes):
+        return True
+    found = f"the target, {column}, has {len(levels)} values from {levels[0]:g} to {levels[-1]:g},"
+    raise table.refusal(found, "classes or a quantity. Set task.kind to classification or regression.")
 
 
-def _classes(table: Table, column: Column, labels: list[str | None]) -> Target:
-    _refuse_codes_that_would_merge(table, column, labels)
-    spellings = Counter(label for label in labels if label is not None)
-    usual: dict[str, str] = {}
-    for label, _ in spellings.most_common():
-        usual.setdefault(class_key(label), label)
-    if 2 * len(usual) > spellings.total() and 2 * spellings.total() < len(labels):
-        raise InputError(
-            f"{table.source}: the target, {column}, is empty in most rows. Give each row its class, in a "
-            f"cell that is not merged with others, or {_OTHER_COLUMN}."
-        )
-    if not column.is_numeric and 2 * len(usual) > spellings.total():
-        raise InputError(
-            f"{table.source}: the target, {column}, holds text that differs in most rows, such as "
-            f"{quoted(column.filled[0])}. Write a quantity as plain numbers, or {_OTHER_COLUMN}."
-        )
-    if len(usual) > limits.CLASSES:
-        raise InputError(
-            f"{table.source}: the target, {column}, has {len(usual):,} classes, over the limit of "
-            f"{limits.CLASSES}. Set task.kind to regression if it is a quantity, or {_OTHER_COLUMN}."
-        )
-    classes = sorted(usual.values(), key=_numbers_then_words)
-    index = {class_key(label): i for i, label in enumerate(classes)}
-    values = np.array([np.nan if label is None else index[class_key(label)] for label in labels], dtype=float)
-    for i, label in enumerate(classes):
-        if len(rows := np.flatnonzero(values == i)) == 1:
-            others = listed([other for other in classes if other != label])
-            raise table.bad_cell(
-                column,
-                int(rows[0]),
-                f"is the only row of its class, so it cannot be both learnt and tested (other classes: "
-                f"{others or 'none'}). Correct it, remove the row, or {_OTHER_COLUMN}.",
-            )
-    notes = tuple(
-        f"The class {quoted(label)} was read as {quoted(usual[class_key(label)])}."
-        for label in spellings
-        if label != usual[class_key(label)]
-    )
-    return Target("classification", values, tuple(classes), notes)
-
-
-def _refuse_codes_that_would_merge(table: Table, column: Column, labels: list[str | None]) -> None:
-    """1 and 1.0 are one class, but 01 and 1, or 1.1 and 1.10, may be two."""
+def _problem_with(column: Column, labels: list[str | None], classes: list[str]) -> str | None:
     first: dict[str, str] = {}
     for cell, label in dict(zip(column.cells, labels, strict=True)).items():
-        spelling = re.sub(r"^\+|[.,]0*$", "", cell)
+        spelling = re.sub(r"^\+|[.,]0*$", "", cell)  # 1 and 1.0 are one class, but 01 and 1 may be two
         if label is not None and first.setdefault(label, spelling) != spelling:
-            raise InputError(
-                f"{table.source}: the target, {column}, holds {quoted(first[label])} and {quoted(cell)}, "
-                "which are one number but may be two classes. Spell them alike, or put a letter before each."
-            )
+            return f"holds {listed([first[label], cell])}: one number, but may be two classes. Respell them"
+    if 2 * len(classes) > (count := len(labels) - labels.count(None)) and 2 * count < len(labels):
+        return "is empty in most rows. Give each row its class, in a cell that is not merged with others"
+    if 2 * len(classes) > count and not column.is_numeric:
+        return f"holds text that differs in most rows, such as {listed(classes, 1)}. Write plain numbers"
+    if len(classes) > limits.CLASSES:
+        return f"has {len(classes):,} classes, over the limit of {limits.CLASSES}. Set task.kind: regression"
+    return None
 
 
 def _numbers_then_words(label: str) -> tuple[float, str, str]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:59] + "…")
+def quoted(text: str, most: int = 60) -> str:
+    return repr(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
@@ -16,5 +16,5 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def on_lines(lines: Sequence[int]) -> str:
-    return f"line{'' if len(lines) == 1 else 's'} {listed(lines)}"
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    return f"{noun}{'' if len(numbers) == 1 else 's'} {listed(numbers)}"

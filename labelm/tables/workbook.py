@@ -1,16 +1,14 @@
 """Excel workbooks: from bytes to rows of cells."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any
-from zipfile import ZipFile
 
 from labelm import limits
 from labelm.errors import InputError
-from labelm.tables.cells import clean, fold, from_number, is_number
+from labelm.tables.cells import fold, from_number, is_number
 from labelm.tables.grid import SAMPLE_ROWS, Grid, gather, too_large
 from labelm.tables.wording import listed, quoted
 
@@ -20,27 +18,11 @@ _EXCEL_ROWS = 2**20
 def read_workbook(source: str, data: bytes, sheet: str | int | None) -> Grid:
     from openpyxl import load_workbook
 
-    try:
-        with ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
-                raise too_large(source, limits.TABLE_BYTES, "bytes once unpacked")
-        # openpyxl warns about styles and extensions, which have no bearing on the values.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            closing(
-                load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            ) as book,
-        ):
-            chosen = _choose(source, book.worksheets, sheet)
-            if len(book.worksheets) > 1:
-                source = f"{source}, sheet {quoted(chosen.title)}"
-            return Grid(source, gather(source, _records(source, chosen)), separator=None)
-    except InputError:
-        raise
-    except Exception as error:  # a damaged workbook can raise nearly anything from zip, XML or openpyxl
-        raise InputError(
-            f"{source}: not a readable xlsx workbook ({quoted(str(error))}). Save it again as xlsx or CSV."
-        ) from None
+    with closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)) as book:
+        chosen = _choose(source, book.worksheets, sheet)
+        if len(book.worksheets) > 1:
+            source = f"{source}, sheet {quoted(chosen.title)}"
+        return Grid(source, gather(source, _records(source, chosen)), separator=None)
 
 
 def _choose(source: str, sheets: list[Any], wanted: str | int | None) -> Any:
@@ -58,9 +40,8 @@ def _choose(source: str, sheets: list[Any], wanted: str | int | None) -> Any:
 
 
 def _holds_a_table(source: str, sheet: Any) -> bool:
-    rows = [cells for _, cells in islice(_records(source, sheet), SAMPLE_ROWS)]
-    numbers = [sum(is_number(clean(cell)) for cell in cells) for cells in rows]
-    return sum(numbers) > 2
+    rows = gather(source, islice(_records(source, sheet), SAMPLE_ROWS))
+    return sum(is_number(cell) for row in rows for cell in row.cells) > 2
 
 
 def _records(source: str, sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -71,10 +52,4 @@ def _records(source: str, sheet: Any) -> Iterator[tuple[int, list[str]]]:
         cells += len(values)
         if line > _EXCEL_ROWS or cells > limits.TABLE_BYTES:
             raise too_large(source, limits.TABLE_BYTES, f"cells or {_EXCEL_ROWS:,} rows, empty ones included")
-        yield line, [_text(value) for value in values]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return from_number(value)
-    return "" if value is None else str(value)
+        yield line, ["" if v is None else from_number(v) if isinstance(v, float) else str(v) for v in values]

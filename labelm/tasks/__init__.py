@@ -1,6 +1,21 @@
 """Tasks as arrays. Reading them from files is `labelm.tables`' job."""
 
 from labelm.tasks.nlc import SYMBOLS, channel_equalization
+from labelm.tasks.samples import Feature, Samples, categories_by_column
+from labelm.tasks.series import mackey_glass, narma10
 from labelm.tasks.task import METRICS, Kind, Task
+from labelm.tasks.windows import Windows
 
-__all__ = ["METRICS", "SYMBOLS", "Kind", "Task", "channel_equalization"]
+__all__ = [
+    "METRICS",
+    "SYMBOLS",
+    "Feature",
+    "Kind",
+    "Samples",
+    "Task",
+    "Windows",
+    "categories_by_column",
+    "channel_equalization",
+    "mackey_glass",
+    "narma10",
+]

@@ -35,7 +35,17 @@ def load(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("1e-6", 1e-6), ("16.9686e9", 16.9686e9), ("010", 10), ("5_000", 5000), ("no", "no"), ("1:30", "1:30")],
+    [
+        ("1e-6", 1e-6),
+        ("16.9686e9", 16.9686e9),
+        ("010", 10),
+        ("5_000", 5000),
+        ("no", "no"),
+        ("1:30", "1:30"),
+        ("−1e−3", -0.001),
+        ("-.inf", -float("inf")),
+        ("2024_01_02", "2024_01_02"),
+    ],
 )
 def test_scalars_are_read_as_people_mean_them(text, value):
     assert parse_yaml(text, "") == value
@@ -44,7 +54,9 @@ def test_scalars_are_read_as_people_mean_them(text, value):
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.one_of(
-        st.text(max_size=8), st.floats(allow_nan=False), st.sampled_from(["1e3", "null", "no", "a\xa0−“"])
+        st.text(max_size=8),
+        st.floats(allow_nan=False),
+        st.sampled_from(["1e3", "null", "no", "a\xa0−“", "−3", "“a”", "\xa0a\t"]),
     )
 )
 def test_what_labelm_writes_it_reads_back(value):
@@ -63,6 +75,13 @@ def test_what_labelm_writes_it_reads_back(value):
 )
 def test_a_config_reads_alike_however_it_was_saved(load, content):
     assert load(content) == load("name: µ\n" + IRIS)
+
+
+@pytest.mark.parametrize("name", ["run –1.csv", "a, “b”.csv", "a,\xa0b.csv"])
+@pytest.mark.parametrize("quote", ["", "'", '"'])
+def test_a_files_name_is_taken_as_it_is_written(load, tmp_path, name, quote):
+    (tmp_path / name).touch()
+    assert load(f"task:\n  file: {quote}{name}{quote}\n").task.file.name == name
 
 
 def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):

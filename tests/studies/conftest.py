@@ -4,19 +4,19 @@ import pytest
 
 from labelm.config import to_yaml
 from labelm.errors import InputError
-from labelm.tables.download import Download
+from labelm.tables import datasets
 
 
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
     """In an empty folder, with an empty cache and no download."""
 
-    def fail(download):
-        raise InputError(f"{download.name} could not be downloaded. Name your copy in task.file.")
+    def fail():
+        raise InputError("Banknote could not be downloaded. Name your copy in task.file.")
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LABELM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(Download, "_download", fail)
+    monkeypatch.setattr(datasets, "download_banknote", fail)
 
 
 @pytest.fixture

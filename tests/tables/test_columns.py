@@ -72,8 +72,8 @@ def test_row_names_without_a_heading_do_not_shift_the_names(load, rows):
 @pytest.mark.parametrize(
     ("name", "values", "reason"),
     [
-        ("site", ["north", "south", ""] * 20, "it holds text, such as 'north'"),
-        ("when", ["31.12.2024", "1.1.2025"] * 30, "it holds dates"),
+        ("site", ["north", "south", ""] * 20, "it holds text or dates, such as 'north'"),
+        ("when", ["31.12.2024", "1.1.2025"] * 30, "it holds text or dates"),
         ("date", [20241231, 20250101] * 30, "it holds dates"),
         ("gain", [2.5, 2.5, "NA"] * 20, "it has the same value"),
         ("extra", [1.5, 2.5, "", "", ""] * 12, "it is empty in most rows"),
@@ -113,10 +113,8 @@ def test_columns_of_one_name_are_told_apart_by_number(load, rows):
         ({"features": (9,)}, r"task\.features asks for column 9.*from 1 to 4"),
         ({"features": (1, "tree")}, "is the target"),
         ({"features": (1, "length")}, "twice"),
-        ({"features": ("tree",), "target": 1}, "line 2.*'oak' is not a number"),
         ({"kind": "regression"}, r"'oak' is not a number.*task\.kind"),
         ({"rows": 13}, r"task\.rows is 13, but there are only 12"),
-        ({"header": False}, r"line 1.*task\.header"),
     ],
 )
 def test_a_key_that_does_not_fit_the_table_is_named(load, rows, keys, message):
@@ -182,3 +180,104 @@ def test_too_few_rows_or_no_feature_is_refused(load, rows):
         load(rows[:10])
     with pytest.raises(InputError, match=r"no column is left.*same value"):
         load([["gain", "tree"], *([2, row[3]] for row in rows[1:])])
+
+
+def test_a_code_is_an_id_even_if_one_is_short(load):
+    codes = shuffled(range(1_000_000, 9_000_000, 1000))[:60]
+    codes[7] = 8123
+    assert load(table_with(None, codes)).features.shape == (60, 2)
+
+
+@pytest.mark.parametrize("words", [("TRUE", "FALSE"), ("True", "false"), ("WAHR", "FALSCH")])
+def test_true_and_false_are_one_and_zero_but_classes_keep_their_names(load, words):
+    assert load(table_with("coated", words * 30)).features[:2, 0].tolist() == [1, 0]
+    assert load(table_with("t", target=words)).classes == words[::-1]
+
+
+def test_categories_are_one_hot_when_listed(load):
+    table = table_with("site", ["north", "south", "east"] * 19 + ["North", "NA", "east"])
+    task = load(table, features=("site", "x"))
+    assert task.feature_names == ("site == east", "site == north", "site == south", "x")
+    assert task.features[[0, 1, 2, 57], :3].tolist() == [[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]]
+    assert len(task.target) == 59
+    with pytest.raises(InputError, match="'0 cm' is not a number"):
+        load(table_with("size", [f"{n} cm" for n in range(60)]), features=("size",))
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("header", [[], [["cap", "doors", "verdict"]]])
+def test_categories_are_one_hot_when_there_is_nothing_else(load, separator, header):
+    body = [["bsx"[n % 3], ("few", "many")[n % 2], "ep"[n // 12]] for n in range(24)]
+    task = load("".join(separator.join(row) + "\n" for row in header + body))
+    assert (task.features.shape, task.classes) == ((24, 5), ("e", "p"))
+    assert task.features[0].tolist() == [1, 0, 0, 1, 0]
+
+
+def test_a_recurring_word_among_a_few_numbers_makes_them_categories(load):
+    body = [["abc"[n % 3], ("2", "4", "5more")[n // 8], "ep"[n % 2]] for n in range(24)]
+    task = load(body)
+    assert (len(task.target), task.feature_names[3:5]) == (24, ("column 2 == 2", "column 2 == 4"))
+
+
+def test_letter_case_parts_classes_if_both_spellings_are_common(load):
+    assert load(table_with("t", target=["hid", "hId", "had", "hAd"])).classes == ("hAd", "had", "hId", "hid")
+    assert load(table_with("t", target=["oak"] * 28 + ["Oak"] * 2 + ["ash"] * 30)).classes == ("ash", "oak")
+    unclear = table_with("t", target=["oak"] * 24 + ["Oak"] * 6 + ["ash"] * 30)
+    with pytest.raises(InputError, match=r"'oak' 24 times and 'Oak' 6 times.*task\.match_case"):
+        load(unclear)
+    assert load(unclear, match_case=True).classes == ("ash", "Oak", "oak")
+    assert load(unclear, match_case=False).classes == ("ash", "oak")
+
+
+def test_a_second_output_is_no_feature_unless_listed(load):
+    values = np.random.default_rng(0).normal(size=(20, 4)).round(2).tolist()
+    with pytest.raises(InputError, match=r"'Y2' may be output.*task\.features"):
+        load([["X1", "X2", "Y1", "Y2"], *values], target="Y1")
+    assert load([["X1", "X2", "Y1", "Y2"], *values], target="Y1", features=(1, 4)).feature_names == (
+        "X1",
+        "Y2",
+    )
+    assert load([["CH1", "CH2", "CH3", "CH4"], *values]).features.shape == (20, 3)
+
+
+def test_classes_with_a_column_each_are_asked_about_and_then_one_target(load, rows):
+    table = [
+        ["x", "ash", "oak", "yew"],
+        *([row[0], *np.eye(3, dtype=int)[n % 3]] for n, row in enumerate(rows[1:])),
+    ]
+    with pytest.raises(InputError, match=r"task\.target to \[2, 3, 4\]"):
+        load(table)
+    task = load(table, target=(2, 3, 4))
+    assert (task.feature_names, task.classes, task.target.tolist()) == (
+        ("x",),
+        ("ash", "oak", "yew"),
+        [0, 1, 2] * 4,
+    )
+    with pytest.raises(InputError, match="one 1 among zeros in lines 4, 7"):
+        load(table, target=(2, 3))
+
+
+@pytest.mark.parametrize(("code", "count"), [(-200, 4), (9999, 1), (-999.9, 1), (99, 2)])
+def test_a_far_code_is_a_gap_or_a_value_as_the_user_says(load, code, count):
+    table = table_with("level", [code] * count + [5 + n * 7 % 11 / 10 for n in range(60 - count)])
+    with pytest.raises(InputError, match=rf"holds {code}, far from the rest: lines? 2.*task\.missing"):
+        load(table)
+    assert len(load(table, missing=code).target) == 60 - count
+    assert load(table, missing=()).features[0, 0] == code
+
+
+@pytest.mark.parametrize("far", [[-200.5, -200.5], [0, 0], [-200], [1000, 1000]], ids=str)
+def test_another_far_value_is_a_value(load, far):
+    assert (
+        len(load(table_with("level", far + [50 + n * 7 % 11 / 10 for n in range(60 - len(far))])).target)
+        == 60
+    )
+
+
+def test_a_one_hot_code_is_found_among_binary_pixels_and_gaps(load):
+    pixels, code = np.random.default_rng(0).integers(0, 2, (30, 4)), np.eye(3, dtype=int)[np.arange(30) % 3]
+    pixels[code[:, 2] == 1, 0] = 0
+    table = np.hstack([pixels, code]).tolist()
+    table[4][5] = "NA"
+    with pytest.raises(InputError, match=r"task\.target to \[5, 6, 7\]"):
+        load(table)

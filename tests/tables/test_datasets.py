@@ -2,17 +2,16 @@
 
 import hashlib
 import threading
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables import datasets, load_task
-from labelm.tables.download import Download
 from labelm.tasks import channel_equalization
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
@@ -32,6 +31,12 @@ def test_iris_and_wine_are_the_published_tables():
     assert iris.features[0].tolist() == [5.1, 3.5, 1.4, 0.2]
     assert (iris.classes, class_sizes(iris)) == (("setosa", "versicolor", "virginica"), [50, 50, 50])
     assert (wine.features.shape, class_sizes(wine), wine.notes) == ((178, 13), [59, 71, 48], ())
+
+
+def test_the_digits_are_whole_images():
+    task = built_in("digits")
+    assert np.array_equal(task.features, load_digits().data)
+    assert (task.classes, class_sizes(task)[0]) == (tuple("0123456789"), 178)
 
 
 def test_columns_can_be_chosen_in_a_built_in_set():
@@ -100,7 +105,8 @@ def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body = 0, 200, NOTES
         url = f"http://127.0.0.1:{server.server_port}/banknote.txt"
-        monkeypatch.setattr(datasets, "BANKNOTE", Download(url, hashlib.sha256(NOTES).hexdigest(), 1000))
+        monkeypatch.setattr(datasets, "BANKNOTE_URL", url)
+        monkeypatch.setattr(datasets, "BANKNOTE_SHA256", hashlib.sha256(NOTES).hexdigest())
         monkeypatch.setenv("LABELM_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "*")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -118,22 +124,18 @@ def test_banknote_is_downloaded_once_and_again_if_the_cache_is_damaged(server, t
 
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
-    [
-        (404, b"", "answered 404"),
-        (200, NOTES[:-20], "wrong SHA-256"),
-        (200, NOTES * 9, "more than 1,000 bytes"),
-    ],
-    ids=["missing", "changed", "too large"],
+    [(404, b"", "404"), (200, NOTES[:-20], "does not match the known hash")],
+    ids=["missing", "changed"],
 )
 def test_a_bad_download_is_refused_and_not_kept(server, tmp_path, status, body, cause):
     server.status, server.body = status, body
     with pytest.raises(InputError, match=cause):
         built_in("banknote")
-    assert not (tmp_path / "cache").exists()
+    assert not list(tmp_path.glob("cache/*"))
 
 
 def test_without_an_answer_the_message_says_which_file_to_fetch(server, monkeypatch):
     server.shutdown()
-    monkeypatch.setattr(datasets, "BANKNOTE", replace(datasets.BANKNOTE, timeout_s=0.05))
+    monkeypatch.setattr(datasets, "TIMEOUT_S", 0.05)
     with pytest.raises(InputError, match=r"Fetch it from http://127.*/banknote\.txt .*task\.file"):
         built_in("banknote")

@@ -40,13 +40,29 @@ def test_summaries_below_a_regression_table_are_no_samples(load, numbers, captio
             "Channels\t3\nSamples\t12\t12\t12\n***End_of_Header***\n"
             + text([[*rows[0], "Comment"], *rows[1:]], "\t")
         ),
+        lambda rows: (
+            "Channels\t4\nSamples\t12\t12\t12\t12\t\nX0\t0.0\t0.0\t0.0\t0.0\t\n***End_of_Header***\n"
+            + text([["X_Value", *rows[0], "Comment"], *(["", *row] for row in rows[1:])], "\t")
+        ),
+        lambda rows: text(
+            [[*rows[0], "Start", "Increment", ""], ["Sequence", *["Volt"] * 3, -1e-3, 1e-5]]
+            + [[*row, ""] for row in rows[1:]]
+        ),
         lambda rows: "% " + text(rows, " "),
         lambda rows: text([rows[0], ["nm", "ps", "counts", "K"], *rows[1:]], "\t"),
         lambda rows: text(
             [rows[0], ["nm", "ps", "counts", "K"], ["new", "old", "raw", "fit"], *rows[1:]], "\t"
         ),
     ],
-    ids=["oscilloscope", "LabVIEW", "MATLAB", "Origin", "Origin with comments"],
+    ids=[
+        "oscilloscope",
+        "LabVIEW",
+        "LabVIEW without X",
+        "settings beside the names",
+        "MATLAB",
+        "Origin",
+        "Origin with comments",
+    ],
 )
 def test_a_programs_own_header_gives_the_clean_table(load, numbers, save_as):
     task, clean = load(save_as(numbers)), load(numbers)
@@ -65,7 +81,7 @@ def test_a_column_that_tells_the_order_of_measuring_is_left_out(load, rows, name
 
 def test_another_column_that_rises_with_the_classes_is_pointed_out(load, rows):
     task = load([["dose", *rows[0]], *([n * 0.25, *row] for n, row in enumerate(rows[1:]))])
-    assert ("dose" in task.feature_names, "('dose') only rises" in task.notes[0]) == (True, True)
+    assert ("dose" in task.feature_names, "'dose' only rises" in task.notes[0]) == (True, True)
 
 
 def test_a_minus_sign_is_a_class_among_other_signs(load, numbers):

@@ -1,8 +1,12 @@
 """New rows for a trained task."""
 
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
-from labelm.config import TaskConfig
+import labelm
+from labelm.config import TaskConfig, to_yaml
 from labelm.errors import InputError
 from labelm.tables import load_task, read_rows
 
@@ -12,9 +16,9 @@ def read(save, rows):
     def read(content, training=rows, given=(), **keys):
         config = TaskConfig(file=save(training), **keys)
         task = load_task(config, 0)
-        return read_rows(
-            save(content, "new.csv"), task.feature_names, task.target_name, task.classes, config, given
-        )
+        new, numbers = read_rows(save(content, "new.csv"), task, config, given)
+        target = None if np.isnan(new.target).all() else new.target
+        return SimpleNamespace(features=new.features, row_numbers=numbers, target=target, notes=new.notes)
 
     return read
 
@@ -42,11 +46,15 @@ def test_rows_with_gaps_are_skipped_and_the_rest_keep_their_numbers(read):
     assert new.notes == ("Left out 1 row with gaps in 'tilt': line 3.",)
 
 
-@pytest.mark.parametrize(("label", "reason"), [("yew", "did not have: 'yew'"), ("", "has gaps")])
-def test_an_unusable_target_only_costs_the_score(read, label, reason):
-    new = read(f"length,tilt,count,tree\n1.5,2,3,oak\n2.5,2,3,{label}\n")
+def test_an_unknown_class_only_costs_the_score(read):
+    new = read("length,tilt,count,tree\n1.5,2,3,oak\n2.5,2,3,yew\n")
     assert (len(new.features), new.target) == (2, None)
-    assert reason in new.notes[0]
+    assert "did not have: 'yew'" in new.notes[0]
+
+
+def test_a_row_without_a_target_is_still_predicted(read):
+    new = read("length,tilt,count,tree\n1.5,2,3,pine\n2.5,2,3,\n")
+    assert np.array_equal(new.target, [1, np.nan], equal_nan=True)
 
 
 def test_a_regression_target_is_the_number_itself(read):
@@ -100,3 +108,77 @@ def test_a_header_of_numbers_is_never_taken_for_a_sample(read, rows):
 def test_a_first_column_that_may_be_an_id_or_a_feature_of_a_regression_is_refused(read, count):
     with pytest.raises(InputError, match="Add a header"):
         read([[n + 1, 5.1, 4.2] for n in range(count)], target="tilt")
+
+
+@pytest.mark.parametrize(
+    "content", ["count,tree\n7,Pine\n7,oak\n", "pine,7\noak,7\n", "tree;tilt;count\npine;1;7\noak;1;7\n"]
+)
+def test_new_rows_get_the_trainings_categories(read, content):
+    assert read(content, target="tilt", features=("tree", "count")).features.tolist() == [
+        [0, 1, 7],
+        [1, 0, 7],
+    ]
+
+
+def test_an_unknown_category_is_none_of_them(read):
+    new = read("tree,count\nyew,7\n", target="tilt", features=("tree", "count"))
+    assert new.features.tolist() == [[0, 0, 7]]
+    assert "did not have 'yew'" in new.notes[0]
+
+
+@pytest.mark.parametrize(("content", "target"), [("s,few\n", None), ("p,s,few\n", [1])])
+def test_one_row_of_categories_is_found_by_position(read, content, target):
+    new = read(content, [["ep"[n // 12], "bsx"[n % 3], ("few", "many")[n % 2]] for n in range(24)], target=1)
+    assert new.features.tolist() == [[0, 1, 0, 1, 0]]
+    assert (None if new.target is None else new.target.tolist()) == target
+
+
+@pytest.mark.parametrize("header", ["", "tilt\n"])
+def test_a_new_series_is_foretold_past_its_end(read, rows, header):
+    keys = {"training": rows + rows[1:], "target": "tilt", "features": ("tilt",), "window": 3}
+    new = read(header + "1.5\n2.5\n0.5\n3.5\n", **keys)
+    assert (new.features.tolist(), new.row_numbers.tolist()) == ([[1.5, 2.5, 0.5], [2.5, 0.5, 3.5]], [3, 4])
+    assert np.array_equal(new.target, [3.5, np.nan], equal_nan=True)
+    with pytest.raises(InputError, match="no run of 3 rows"):
+        read(header + "1.5\n2.5\n", **keys)
+
+
+def test_new_series_are_kept_apart_by_their_group(read, rows):
+    keys = {
+        "training": rows + rows[1:],
+        "target": "tilt",
+        "features": ("tilt",),
+        "window": 2,
+        "group": "tree",
+    }
+    assert read("tree,tilt\nyew,1.5\nash,2.5\nyew,0.5\nash,3.5\n", **keys).features.tolist() == [
+        [1.5, 0.5],
+        [2.5, 3.5],
+    ]
+    assert read("time,tilt\n1,1.5\n2,2.5\n", **keys).features.tolist() == [[1.5, 2.5]]
+    with pytest.raises(InputError, match=r"task\.group asks for column 'tree'"):
+        read("kind,tilt\nyew,1.5\nash,2.5\nyew,0.5\nash,3.5\n", **keys)
+
+
+def test_predict_foretells_a_new_series_with_categories_and_scores_what_is_known(cli, save):
+    rng = np.random.default_rng(0)
+
+    def series(length):
+        """y follows from the last drive and the switch."""
+        u, is_on = rng.uniform(0, 1, length).round(3), rng.integers(0, 2, length)
+        y = np.roll(u + is_on, 1).round(3)
+        return [["u", "switch", "y"], *zip(u, np.array(["off", "on"])[is_on], y, strict=True)]
+
+    task = {"file": str(save(series(90))), "window": 2, "features": ["u", "switch"]}
+    config = {"task": task, "training": {"repartitions": 1}, "readout": {"modes": ["digital"]}}
+    (ran,) = cli("run", str(save(to_yaml(config), "c.yaml")), "--json").json
+    (new,) = cli("predict", ran["session"], str(save(series(21), "new.csv")), "--json").json
+    digital = new["results"]["digital"]
+    assert (digital["test_rows"], labelm.load(new["session"]).tables["rows"]["row_number"].max()) == (19, 21)
+    assert digital["mean"] < 0.2
+
+
+def test_classes_with_a_column_each_are_scored_in_new_rows(read, rows):
+    training = [[*row[:2], *np.eye(3, dtype=int)[n % 3]] for n, row in enumerate(rows[1:])]
+    new = read("6.5,-1.5,0,0,1\n", training, target=(3, 4, 5))
+    assert (new.features.tolist(), new.target.tolist()) == ([[6.5, -1.5]], [2])

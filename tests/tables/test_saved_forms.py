@@ -107,6 +107,14 @@ def test_accented_names_survive(load, rows, encoding):
     assert load(text_of(rows).encode(encoding)).feature_names[0] == "Länge (µm)"
 
 
+@pytest.mark.parametrize(("encoding", "named"), [("utf-16-le", "utf-16-le"), ("utf-16-be", "utf-16")])
+def test_a_named_encoding_is_used_or_refused(load, rows, encoding, named):
+    data = ("\ufeff" * (named == "utf-16") + text_of(rows)).encode(encoding)
+    assert_is_the_table(load(data, text_encoding=named), rows)
+    with pytest.raises(InputError, match="cannot be read as utf-8"):
+        load(text_of(rows).replace("oak", "chêne").encode("cp1252"), text_encoding="utf-8")
+
+
 def test_another_code_page_is_noted_and_can_be_named(load, rows):
     rows[0][0] = "длина"
     data = text_of(rows).encode("cp1251")
@@ -155,6 +163,14 @@ def test_a_last_row_named_max_is_no_totals_row(load, rows):
     assert_is_the_table(load([[name, *row] for name, row in zip(names, rows, strict=True)]), rows)
 
 
+def test_in_a_regression_the_numbers_tell_a_sample_named_max_from_the_maxima(load, rows):
+    named = [[name, *row[:3]] for name, row in zip(["name", *"ABCDEFGHIJK", "Max"], rows, strict=True)]
+    assert load(named, target="tilt").features[-1].tolist() == [5.7, 77]
+    assert load([*named, ["Mean", 5.7, 0.8, 46]], target="tilt").features[-1].tolist() == [5.7, 77]
+    named[-1][0] = "L"
+    assert len(load([*named, ["Min", 4.6, -2.75, 12], ["Max", 7.25, 4.5, 90]], target="tilt").target) == 12
+
+
 def test_pandas_default_column_names_are_a_header(load, rows):
     assert_is_the_table(load([[0, 1, 2, 3], *rows[1:]]), rows)
 
@@ -184,12 +200,13 @@ def test_a_slip_is_refused_by_its_place(load, rows, old, new, message):
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"a,b,c\n", "no rows of numbers"),
-        (bytes(range(256)), "not text"),
-        ("a,b\n1,2\n".encode("utf-16-le"), r"task\.text_encoding"),
+        (b"a,b,c\n", "1 usable row"),
+        (np.random.default_rng(0).bytes(5000), "cannot be read as text"),
+        (b"\x80\x04\x95", "a pickle"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected Excel"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
     ],
+    ids=range(6),
 )
 def test_a_file_that_is_no_table_is_named_as_such(load, content, message):
     with pytest.raises(InputError, match=message):
@@ -206,7 +223,7 @@ def test_a_workbook_reads_like_the_clean_file(load, rows):
     placed = [[None, "day", *rows[0]], *([None, date(2024, 5, n), *row] for n, row in enumerate(rows[1:], 1))]
     task = load(workbook_of(Notes=[["Ask Ann"]], Data=[["Trees"], [], *placed]))
     assert_is_the_table(task, rows)
-    assert "column 2 ('day'): it holds dates" in task.notes[1]
+    assert "column 2 ('day'): it holds text or dates" in task.notes[1]
 
 
 def test_of_several_tables_in_a_workbook_the_user_picks_one(load, rows):
@@ -224,6 +241,14 @@ def test_a_table_over_a_limit_is_refused(load, rows, monkeypatch, limit, unit):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(InputError, match=f"limit of 3 {unit}"):
         load(rows)
+
+
+def test_too_many_rows_are_refused_from_the_top_of_the_file_and_titles_do_not_count(load, rows, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_ROWS", 600)
+    table = "Trees\n" + text_of([rows[0], *rows[1:] * 50])
+    assert len(load(table).target) == 600
+    with pytest.raises(InputError, match="limit of 600 rows"):
+        load(table + '5,5,5,"' + "never read" * 20_000)
 
 
 def test_a_workbook_is_limited_by_its_unpacked_size(load, monkeypatch):

@@ -79,13 +79,17 @@ def prediction(bench: Bench) -> dict[str, Any]:
         rows = np.flatnonzero(np.isfinite(values).all(axis=1))
         predicted = machine.goal.decide(values[rows])
         bench.store(layout.TESTED.of(mode), layout.Tested(by_row(task, rows, predicted), values))
-        if len(rows) and np.isfinite(task.target).all():
-            results[mode] = asdict(score(machine.goal, task.target, [rows], [predicted]))
+        if (known := np.isfinite(task.target[rows])).any():
+            results[mode] = asdict(score(machine.goal, task.target, [rows[known]], [predicted[known]]))
     names = encoded_names(bench.config, task)
     for note in (*task.notes, *_range_notes(names, outside, bench.get(layout.ROW_NUMBERS))):
         bench.note(note)
     if results:
-        bench.note("The score counts every row of this table, also any that the weights were trained on.")
+        bench.note("The score counts every row that has a target, also any that the weights were trained on.")
+    if ahead := bench.config.task.steps_ahead:
+        bench.note(
+            f"A row stands for the window that ends in it, and is predicted {ahead} ahead (task.horizon)."
+        )
     outside_range = int(outside.any(axis=1).sum())
     return facts | {
         "trained_in": bench.get(layout.TRAINED_IN),

@@ -1,0 +1,133 @@
+"""A table's rows, once the features and classes are settled: alike for training, testing and predicting."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from labelm.config import TaskConfig
+from labelm.errors import InputError
+from labelm.tables.grid import check_size
+from labelm.tables.identifiers import numbers_the_rows
+from labelm.tables.labels import caseless, codes_of, labels_of
+from labelm.tables.table import Column, Table
+from labelm.tables.target import find_target, target_values
+from labelm.tables.wording import counted, listed
+from labelm.tasks import Feature, Samples, Windows, categories_by_column
+
+_UNNAMED = re.compile(r"column ([1-9]\d{0,8})")
+
+
+class Trained(NamedTuple):
+    features: Sequence[Feature]
+    target: str
+    classes: tuple[str, ...]
+    config: TaskConfig
+
+
+def read_samples(table: Table, trained: Trained, *, is_new: bool) -> tuple[Samples, list[str]]:
+    """Those that have all their features, and notes. Only new rows may do without a target or a group."""
+    config, values, notes = trained.config, {}, list(table.notes)
+    columns = _by_name(table, trained, is_new) or _by_position(table, trained, notes)
+    for name, known in categories_by_column(trained.features).items():
+        column = columns[name]
+        values[name] = codes_of(column, known) if known else table.checked(column, "change task.features")
+        if known and (new := sorted({column.cells[row] for row in np.flatnonzero(values[name] < 0)})):
+            notes.append(f"The training did not have {listed(new)} in {column}. Each category is 0 there.")
+    for column in columns.values() if table.lines and not is_new and config.missing is None else ():
+        _refuse_gap_codes(table, column)
+    try:
+        found = find_target(table, config) if config.target_columns[1:] else columns.get(trained.target)
+        if found is None:
+            raise table.refusal(f"there is no column {listed([trained.target])}.")
+        target = target_values(table, found, trained.classes)
+    except InputError as error:
+        if not is_new:
+            raise
+        target, notes = np.full(len(table), np.nan), [*notes, f"The predictions are not scored: {error}"]
+    needed, is_gap = values if is_new else values | {trained.target: target}, np.zeros(len(table), bool)
+    if gaps := [name for name in needed if np.isnan(needed[name]).any()]:
+        is_gap = np.any([np.isnan(needed[name]) for name in gaps], axis=0)
+        rows = counted(is_gap.sum(), "row")
+        notes.append(f"Left out {rows} with gaps in {listed(gaps)}: {table.places(is_gap)}.")
+    groups = np.array(_groups(table, config, columns, is_new))
+    windows = Windows.over(~is_gap, config.steps_back or 1, groups, table.lines)
+    if not len(windows):
+        what = f"run of {config.steps_back} rows (task.window)" if config.steps_back else "row"
+        raise table.refusal(f"no {what} has all the features.", *notes)
+    if config.steps_back and not config.group and (breaks := windows.series.max()):
+        notes.append(f"Blank lines or comments make {counted(breaks, 'break')} that no window spans.")
+    check_size(table.source, len(windows), len(trained.features))
+    return Samples.of(windows, config.steps_ahead, trained.features, values, target, groups), notes
+
+
+def _groups(table: Table, config: TaskConfig, used: dict[str, Column], is_new: bool) -> list[str]:
+    """New rows need groups only to keep series apart, and only if a further column may hold them."""
+    recurs = (2 * len(set(c.cells)) <= len(table) for c in table.columns if c not in used.values())
+    if not config.group or (is_new and not (config.window and any(recurs))):
+        return [""] * len(table)
+    column = table.find(config.group, "task.group")
+    if "" in column.cells:
+        raise table.bad_cell(column, column.cells.index(""), "names no group. Fill it, or remove the row.")
+    return [caseless(label or cell) for label, cell in zip(labels_of(column), column.cells, strict=True)]
+
+
+def _refuse_gap_codes(table: Table, column: Column) -> None:
+    """Text files often mark a gap with a code such as −200 or 9999, far from the measurements."""
+    levels, counts = np.unique(column.numbers, return_counts=True)
+    for end, rest in ((0, levels[1:]), (-1, levels[:-1])) if len(levels) > 6 else ():
+        code, pattern = f"{levels[end]:.12g}", r"-?999[9.]*|-\d+|99" if counts[end] > 1 else r"-?999[9.]*"
+        if re.fullmatch(pattern, code) and np.abs(rest - levels[end]).min() > np.ptp(rest):
+            found = f"{column} holds {code}, far from the rest: {table.places(column.values == levels[end])}."
+            raise table.refusal(found, f"Set task.missing to {code} if that marks a gap, or to [] if not.")
+
+
+def _by_name(table: Table, trained: Trained, is_new: bool) -> dict[str, Column] | None:
+    """The features' columns and perhaps the target's. None where a header is lacking, here or in training."""
+    names = [*categories_by_column(trained.features)]
+    found = {name: column for name in (*names, trained.target) if (column := table.named(name))}
+    missing = [name for name in names if name not in found]
+    is_own = not is_new or Path(table.source).resolve() == trained.config.file
+    if not missing and (is_own or any(found[name].heading for name in names)):
+        return found
+    if table.has_header and not all(map(_UNNAMED.fullmatch, names)):
+        here = listed([column.name for column in table.columns], 20)
+        raise table.refusal(f"the training used {listed(missing)}, but here are {here}. Add or rename.")
+    return None
+
+
+def _by_position(table: Table, trained: Trained, notes: list[str]) -> dict[str, Column]:
+    config, names = trained.config, categories_by_column(trained.features)
+    wanted, width, layouts = [*dict.fromkeys([*names, trained.target])], len(table.columns), []
+    places = [int(match[1]) for name in names if (match := _UNNAMED.fullmatch(name))]
+    places = places or [item for item in config.feature_columns if isinstance(item, int)]
+    if len(places) == len(names) and max(places) <= width:  # as in the training's file
+        target = config.target if isinstance(config.target, int) else width
+        places += [] if target in places or config.target_columns[1:] else [target]
+        layouts.append({x: table.columns[n - 1] for x, n in zip(wanted, places, strict=False) if n <= width})
+    columns = [c for c in table.columns if c.filled or any(c.cells)] or [*table.columns]
+    for rest in [columns, columns[1:]] if _may_be_an_id(table, columns[0], trained) else [columns]:
+        if len(names) <= len(rest) <= len(wanted) and all(map(_fits, rest, names.values())):
+            layouts.append(dict(zip(wanted, rest, strict=False)))
+    # Numbers that are no class codes show that the columns lie otherwise.
+    fit = [x for x in layouts if not (c := x.get(trained.target)) or c.text or _fits(c, trained.classes)]
+    if len({tuple(layout[name] for name in names) for layout in fit}) != 1:
+        problem = f"it is unclear which of the {counted(width, 'column')} are the features."
+        raise table.refusal(problem, f"Add a header that names them: {listed([*names], 30)}.")
+    taken = listed([fit[0][name].number for name in names], 30)
+    notes.append(f"Columns were taken by position: {taken} as {listed([*names], 30)}.")
+    return fit[0]
+
+
+def _fits(column: Column, labels: Sequence[str]) -> bool:
+    if labels:
+        return bool(np.mean(codes_of(column, labels) < 0) <= 0.5)
+    return column.is_numeric or not column.text
+
+
+def _may_be_an_id(table: Table, column: Column, trained: Trained) -> bool:
+    """With no classes to know the target by, even a few rising whole numbers leave the layout in doubt."""
+    rises = all(map(str.isdecimal, column.cells)) and np.all(np.diff(column.numbers) > 0)
+    return not column.is_numeric or numbers_the_rows(table, column) or bool(rises and not trained.classes)

@@ -1,0 +1,49 @@
+"""Two standard series, generated from their equations."""
+
+import numpy as np
+
+from labelm.arrays import Floats
+
+_DELAY, _GAIN, _DECAY = 17, 0.2, 0.1
+_STEPS_PER_UNIT = 10
+_SAMPLE_UNITS = 3
+_TRANSIENT_UNITS = 1200
+
+_ORDER = 10
+_WARM_UP = 200
+# With the input at its mean, the equation has an unstable fixed point near 1.05, and runs away above it.
+_RUNAWAY, _STEPS_BACK = 1.5, 50
+
+
+def mackey_glass(length: int, rng: np.random.Generator) -> Floats:
+    """dx/dt = 0.2 x(t−17) / (1 + x(t−17)¹⁰) − 0.1 x, every 3 units of time, from a random past."""
+    from scipy.signal import lfilter
+
+    delay = _DELAY * _STEPS_PER_UNIT
+    x = np.empty((_TRANSIENT_UNITS + length * _SAMPLE_UNITS) * _STEPS_PER_UNIT + 2 * delay)
+    x[: delay + 1] = rng.uniform(0.5, 1.3)
+    kept = np.exp(-_DECAY / _STEPS_PER_UNIT)
+    # The drive is known a whole delay ahead, and the rest is linear, so that many steps are one filter.
+    for now in range(delay, len(x) - delay, delay):
+        past = x[now - delay : now + 1]
+        drive = _GAIN * past / (1 + past**10)
+        pushes = (kept * drive[:-1] + drive[1:]) / (2 * _STEPS_PER_UNIT)
+        x[now + 1 : now + delay + 1] = lfilter([1], [1, -kept], pushes, zi=[kept * x[now]])[0]
+    return x[_TRANSIENT_UNITS * _STEPS_PER_UNIT :: _SAMPLE_UNITS * _STEPS_PER_UNIT][:length]
+
+
+def narma10(length: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """u, uniform in [0, 0.5], and y(t+1) = 0.3 y(t) + 0.05 y(t) Σ y(t−9…t) + 1.5 u(t−9) u(t) + 0.1.
+
+    Now and then the equation runs away. The inputs that led there are then drawn again.
+    """
+    u, y = rng.uniform(0, 0.5, _ORDER - 1).tolist(), [0.0] * _ORDER
+    back = 0
+    while len(u) < _WARM_UP + length:
+        u.append(rng.uniform(0, 0.5))
+        y.append(0.3 * y[-1] + 0.05 * y[-1] * sum(y[-_ORDER:]) + 1.5 * u[-_ORDER] * u[-1] + 0.1)
+        if y[-1] > _RUNAWAY:
+            back += _STEPS_BACK  # further each time, in case the cause lay earlier
+            keep = max(_ORDER, len(y) - back)
+            del y[keep:], u[keep - 1 :]
+    return np.array(u[_WARM_UP:]), np.array(y[_WARM_UP:-1])
