@@ -21,7 +21,7 @@ from labelm import limits
 from labelm.config import Config, override
 from labelm.config.sweeps import grid_points, parse_axes
 from labelm.learning import Goal
-from labelm.procedures.experiment import make_encoding, make_splits
+from labelm.procedures.experiment import make_design, make_encoding
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task
@@ -79,7 +79,7 @@ def main() -> None:
 
     points = list(grid_points(AXES))
     sample = np.random.default_rng(0).choice(len(points), arguments.sample, replace=False)
-    configs, splits = [override(config, points[n]) for n in sample], make_splits(config, len(task.target))
+    configs, splits = [override(config, points[n]) for n in sample], make_design(config, task).is_training
     start_s = time.perf_counter()
     plain = [plain_score(each, task, splits) for each in configs]
     plain_s = (time.perf_counter() - start_s) * len(points) / len(sample)

@@ -3,7 +3,14 @@
 from typing import Any
 
 METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate", "nrmse": "NRMSE"}
-BASELINE_NAMES = {"digital": "digital", "linear": "linear readout", "svm": "SVM"}
+BASELINE_NAMES = {
+    "digital": "digital",
+    "linear": "linear readout",
+    "svm": "SVM",
+    "majority": "commonest class",
+    "last_value": "last value",
+}
+_UNEVEN = 0.02
 
 
 def score_text(metric: str, value: float) -> str:
@@ -22,11 +29,47 @@ def bench_time_text(seconds: float, includes_uploads: bool) -> str:
     return f"{duration_text(seconds)} at the bench, {uploads}"
 
 
+def caveat_text(result: dict[str, Any]) -> str:
+    """What belongs in the headline of a score from a summary's `results`, lest it mislead. Often nothing."""
+    if result["metric"] == "nrmse":
+        return "no better than the target's mean" if result["mean"] >= 1 else ""
+    if (balanced := result.get("balanced_accuracy")) is None:
+        return ""
+    text = f"balanced accuracy {score_text('accuracy', balanced)}"
+    if result["chance"] == 1:
+        return "only one class was tested"
+    if result["balanced_interval"][0] <= result["chance"]:
+        return f"{text}, not shown to beat chance"
+    return text if abs(balanced - result["mean"]) > _UNEVEN else ""
+
+
+def headline_text(result: dict[str, Any]) -> str:
+    """The score with its caveat."""
+    text, caveat = score_text(result["metric"], result["mean"]), caveat_text(result)
+    return f"{text} ({caveat})" if caveat else text
+
+
+def rival_text(result: dict[str, Any], name: str) -> str:
+    """One of the scores on the same test rows."""
+    rows = result.get("baseline_rows", {}).get(name)
+    fewer = f" (trained on only {rows:,} rows)" if rows else ""
+    return score_text(result["metric"], result["same_rows"][name]) + fewer
+
+
+def rivals_text(result: dict[str, Any]) -> str:
+    rivals = result.get("same_rows", {})
+    return ", ".join(
+        f"{text} {rival_text(result, name)}" for name, text in BASELINE_NAMES.items() if name in rivals
+    )
+
+
 def evidence_text(result: dict[str, Any]) -> str:
     """What a score from a summary's `results` rests on."""
     metric, repartitions = result["metric"], result["repartitions"]
     low, high = (score_text(metric, bound) for bound in result["interval"])
     rows = f"{result['test_rows']} test rows"
+    if (independent := result.get("independent_rows", result["test_rows"])) < result["test_rows"]:
+        rows += f" (worth {independent} independent)"
     if repartitions > 1:
         rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
     if metric != "symbol_error_rate":

@@ -51,7 +51,8 @@ def _show_rows(plan: dict[str, Any]) -> None:
 
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
-    say(f"{plan['training_rows']} training rows, {plan['repartitions']} repartition(s)\n")
+    sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
+    say(f"{plan['split']} split: {sides}, {plan['repartitions']} repartition(s)\n")
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:
         lines = " ".join(map(str, feature["lines"]))

@@ -11,7 +11,7 @@ from labelm.errors import LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
 from labelm.procedures.own import is_near
 from labelm.session import Session, newest
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
+from labelm.wording import METRIC_NAMES, duration_text, evidence_text, headline_text, rivals_text
 
 _PREDICTIONS_SHOWN = 10
 
@@ -25,18 +25,10 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     if summary["simulated"]:
         say("SIMULATED: no real light was measured.", "bold yellow")
     for mode, result in summary.get("results", {}).items():
-        metric = result["metric"]
-        say(f"  {mode} {METRIC_NAMES[metric]}: {score_text(metric, result['mean'])}", "bold")
+        say(f"  {mode} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
         say(f"      {evidence_text(result)}")
-        if rivals := result.get("same_rows"):
-            scores = (
-                f"{text} {score_text(metric, rivals[key])}"
-                for key, text in BASELINE_NAMES.items()
-                if key in rivals
-            )
-            say(f"      on the same rows: {', '.join(scores)}")
-    if summary.get("returned") is not None:
-        say(f"  returned: {summary['returned']}")
+        if rivals := rivals_text(result):
+            say(f"      on the same rows: {rivals}")
     for line in summary.get("findings", ()):
         say(f"  {line}")
     for note in summary["notes"]:

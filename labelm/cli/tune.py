@@ -47,7 +47,7 @@ def tune(
 def _show(summary: dict[str, Any]) -> None:
     from labelm.cli.terminal import say
     from labelm.studies.scan_file import settings_text
-    from labelm.wording import BASELINE_NAMES, METRIC_NAMES, evidence_text, score_text
+    from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text
 
     say("SIMULATED: no real light was measured.", "bold yellow")
     found = "these changes" if summary["changes"] else "nothing clearly better than the config's own settings"
@@ -56,13 +56,10 @@ def _show(summary: dict[str, Any]) -> None:
         say(f"  {settings_text({key: value})}")
     say("On the test rows, which it did not see:")
     for mode, result in summary["results"].items():
-        metric = result["metric"]
-        rivals = {"untuned": summary["untuned"][mode]["mean"]}
-        rivals |= {BASELINE_NAMES[name]: result["same_rows"][name] for name in ("linear", "svm")}
-        texts = (f"{name} {score_text(metric, score)}" for name, score in rivals.items())
-        say(f"  {mode} {METRIC_NAMES[metric]}: {score_text(metric, result['mean'])}", "bold")
+        untuned = headline_text(summary["untuned"][mode])
+        say(f"  {mode} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
         say(f"      {evidence_text(result)}")
-        say(f"      on the same rows: {', '.join(texts)}")
+        say(f"      on the same rows: untuned {untuned}, {rivals_text(result)}")
     for note in summary["notes"]:
         say(f"Note: {note}")
     say(f"Config: {summary['config']}")

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from labelm import limits
 from labelm.config.bench import BenchConfig
-from labelm.learning import Rule
+from labelm.learning import Rule, SplitChoice
 from labelm.optics import Placement, Scale
 from labelm.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 
@@ -114,6 +114,10 @@ class TrainingConfig(Section):
     rule: Rule = "ridge"
     ridge: Literal["auto"] | NotNegative = "auto"
     """λ, or auto to choose it on the training rows."""
+    split: SplitChoice = "auto"
+    """auto is random for independent rows, and keeps copies, groups and neighbours in time on one side."""
+    class_weights: Literal["none", "balanced"] = "none"
+    """balanced makes each class weigh the same in training, however few its rows."""
     train_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.7
     repartitions: Repartitions = 100
     acquire: Literal["all", "probe"] = "all"

@@ -1,10 +1,11 @@
 """Training and scoring, as pure functions of arrays."""
 
-from labelm.learning.baselines import linear_baseline, svm_baseline
-from labelm.learning.preparation import Scaling, repartition
+from labelm.learning.baselines import baseline, baseline_names
+from labelm.learning.preparation import Scaling
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.rules import Rule, train
 from labelm.learning.scoring import Goal, Score, score
+from labelm.learning.splits import Split, SplitChoice, choose_split, repartition
 
 __all__ = [
     "Goal",
@@ -12,11 +13,14 @@ __all__ = [
     "Rule",
     "Scaling",
     "Score",
+    "Split",
+    "SplitChoice",
+    "baseline",
+    "baseline_names",
+    "choose_split",
     "fit_ridge",
-    "linear_baseline",
     "repartition",
     "robustness_penalty",
     "score",
-    "svm_baseline",
     "train",
 ]

@@ -1,8 +1,8 @@
 """Linear discriminant analysis and logistic regression, with a penalty, nodes × nodes, on the weights.
 
-Both take centred nodes and one-hot targets in which every class occurs. Both give weights (nodes × classes)
-and intercepts for the classes' log odds, which sum to zero over the classes: what the classes have in common
-decides nothing, but would use up a filter's range.
+Both take centred nodes and one-hot targets in which every class occurs, with a row's weight in place of
+its 1. Both give weights (nodes × classes) and intercepts for the classes' log odds, which sum to zero over
+the classes: what the classes have in common decides nothing, but would use up a filter's range.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ def fit_lda(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, 
     """Gaussian classes that share one covariance. The penalty is added to the scatter within them."""
     counts = one_hot.sum(axis=0)
     means = centred.T @ one_hot / counts
-    within = centred - one_hot @ means.T
+    within = (centred - means.T[one_hot.argmax(axis=1)]) * np.sqrt(one_hot.sum(axis=1))[:, None]
     weights = len(centred) * np.linalg.solve(within.T @ within + penalty, means)
     return _contrasts(weights), _contrasts(np.log(counts) - (means * weights).sum(axis=0) / 2)
 
@@ -27,7 +27,8 @@ def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Flo
     """Minimise the multinomial log loss + W·penalty·W / 2 by Newton's method. The intercept is free."""
     # Terms × rows and classes × rows, since sums over a short last axis are slow.
     terms, wanted = np.vstack([centred.T, np.ones(len(centred))]), np.ascontiguousarray(one_hot.T)
-    penalty = np.pad(penalty, (0, 1))
+    penalty, counts = np.pad(penalty, (0, 1)), wanted.sum(axis=0)
+    weighted = terms * np.sqrt(counts)
 
     def assess(weights: Floats) -> tuple[float, Floats]:
         odds = weights @ terms
@@ -38,8 +39,8 @@ def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Flo
     weights = np.zeros((len(wanted), len(terms)))
     loss, chance = assess(weights)
     for _ in range(_NEWTON_STEPS):
-        downhill = (wanted - chance) @ terms.T - weights @ penalty
-        step = _newton_step(terms, chance, penalty, downhill)
+        downhill = (wanted - counts * chance) @ terms.T - weights @ penalty
+        step = _newton_step(weighted, chance, penalty, downhill)
         if (step * downhill).sum() < _CONVERGED * (1 + loss):
             break
         while (trial := assess(weights + step))[0] > loss:

@@ -1,15 +1,15 @@
-"""Scaling the features, and splitting the rows."""
+"""Scaling the features."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats
+from labelm.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Maps rows to [0, 1] over the data set, so that one recording serves every repartition.
+    """Maps rows to [0, 1] over the rows that it was fitted on.
 
     With `projection` (features × components), the rows are first reduced to principal components.
     `low` and `high` are the ranges after that. The target has no part in any of it.
@@ -39,11 +39,3 @@ class Scaling:
 
     def apply(self, features: Floats) -> Floats:
         return np.clip(self.unclipped(features), 0.0, 1.0)
-
-
-def repartition(rows: int, train_fraction: float, count: int, seed: int) -> Bools:
-    """Repartitions × rows, True for a training row. Asking for more leaves the earlier ones as they are."""
-    train_rows = round(rows * train_fraction)
-    return np.array(
-        [np.random.default_rng([seed, 3, n]).permutation(rows) < train_rows for n in range(count)]
-    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 
 RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
@@ -32,28 +32,62 @@ def robustness_penalty(hidden: Floats) -> Floats:
     return np.diag((1e-5 * hidden**2 + 1e-8).sum(axis=0))
 
 
-def fit_ridge(hidden: Floats, wanted: Floats, ridge: float | None, penalty: Floats | None = None) -> Readout:
-    """Minimise |hidden·W + b − wanted|² + W·(λ + penalty)·W. With no λ, cross-validation chooses it.
+def fit_ridge(
+    hidden: Floats,
+    wanted: Floats,
+    ridge: float | None,
+    penalty: Floats | None = None,
+    *,
+    row_weights: Floats | None = None,
+    folds: Bools | None = None,
+) -> Readout:
+    """Minimise |hidden·W + b − wanted|² + W·(λ + penalty)·W. With no λ, cross-validation chooses it:
+    on `folds` (folds × rows, True for a training row), or else by leaving out one row at a time.
 
     Nodes are centred but never standardised, which would blow up the noise of the silent ones.
     """
-    mean, wanted_mean = hidden.mean(axis=0), wanted.mean(axis=0)
-    centred, residual = hidden - mean, wanted - wanted_mean
-    stacked = centred if penalty is None else np.vstack([centred, np.linalg.cholesky(penalty).T])
-    left, singular, right = np.linalg.svd(stacked, full_matrices=False)
-    left = left[: len(hidden)]
-    singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)
+    counts = np.ones(len(hidden)) if row_weights is None else row_weights
+    fit = _Decomposition(hidden, wanted, counts, penalty)
+    if ridge is None and folds is None:
+        ridge = float(best_ridge(fit.left, fit.singular, fit.residual, counts[:, None] / counts.sum()))
     if ridge is None:
-        ridge = float(best_ridge(left, singular, residual))
-    gain = np.divide(singular, singular**2 + ridge, out=np.zeros_like(singular), where=singular > 0)
-    weights = right.T @ (gain[:, None] * (left.T @ residual))
-    return Readout(weights, wanted_mean - mean @ weights, "ridge", ridge)
+        assert folds is not None
+        errors = np.zeros(len(RIDGE_GRID))
+        for rows in folds:
+            part = _Decomposition(hidden[rows], wanted[rows], counts[rows], penalty)
+            missed = part.outputs(hidden[~rows], RIDGE_GRID) - wanted[~rows]
+            errors += (missed**2).sum(axis=-1) @ counts[~rows]
+        ridge = float(RIDGE_GRID[errors.argmin()])
+    weights = fit.weights(np.array([ridge]))[0]
+    return Readout(weights, fit.wanted_mean - fit.mean @ weights, "ridge", ridge)
 
 
-def best_ridge(left: Floats, singular: Floats, residual: Floats) -> Floats:
+class _Decomposition:
+    """The SVD of the centred nodes, from which the fit follows for any λ."""
+
+    def __init__(self, hidden: Floats, wanted: Floats, counts: Floats, penalty: Floats | None) -> None:
+        self.mean, self.wanted_mean = counts @ hidden / counts.sum(), counts @ wanted / counts.sum()
+        root = np.sqrt(counts)[:, None]
+        centred, self.residual = root * (hidden - self.mean), root * (wanted - self.wanted_mean)
+        stacked = centred if penalty is None else np.vstack([centred, np.linalg.cholesky(penalty).T])
+        left, singular, self._right = np.linalg.svd(stacked, full_matrices=False)
+        self.left = left[: len(hidden)]
+        self.singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)
+
+    def weights(self, ridges: Floats) -> Floats:
+        """Values of λ × nodes × outputs."""
+        below = self.singular**2 + ridges[:, None]
+        gain = np.divide(self.singular, below, out=np.zeros_like(below), where=self.singular > 0)
+        return np.asarray(self._right.T @ (gain[..., None] * (self.left.T @ self.residual)))
+
+    def outputs(self, hidden: Floats, ridges: Floats) -> Floats:
+        return np.asarray((hidden - self.mean) @ self.weights(ridges) + self.wanted_mean)
+
+
+def best_ridge(left: Floats, singular: Floats, residual: Floats, share_of_mean: Floats | float) -> Floats:
     """The λ with the least leave-one-out error, from the centred nodes' SVD. Leading axes are a batch."""
     kept = singular[..., None] ** 2 / (singular[..., None] ** 2 + RIDGE_GRID)
-    freedom = np.maximum(1 - 1 / left.shape[-2] - left**2 @ kept, 1e-12)
+    freedom = np.maximum(1 - share_of_mean - left**2 @ kept, 1e-12)
     error = np.zeros_like(kept[..., 0, :])
     for wanted in np.split(residual, residual.shape[-1], axis=-1):
         missed = left @ (kept * (left.mT @ wanted))

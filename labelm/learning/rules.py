@@ -1,18 +1,20 @@
 """The training rules. Each gives a linear readout, and so each can be applied in light."""
 
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats
+from labelm.arrays import Bools, Floats, Ints
 from labelm.errors import InputError
 from labelm.learning.classifiers import fit_lda, fit_logistic
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.scoring import Goal
+from labelm.learning.splits import folds
 
 Rule = Literal["ridge", "lda", "logistic", "auto"]
+Choice = TypeVar("Choice")
 
-FOLDS = 5
 # Ideal nodes depend on each other, and classes that can be separated have no finite log odds.
 _LEAST_PENALTY = 1e-12
 # An error in a node costs the log loss this share, at most, of what it costs a squared error.
@@ -28,18 +30,27 @@ def train(
     *,
     robust: bool = False,
     drift: Floats | None = None,
+    together: Ints | None = None,
 ) -> Readout:
     """Train on these rows alone. `robust` is for weights that meet a real filter, or for computed rows.
 
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
-    `drift`, nodes × nodes, is added to that penalty.
+    `drift`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in one
+    fold of any cross-validation.
     """
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:
-        rule = _best_rule(hidden, target, goal, ridge, robust)
+        rule = _best_rule(hidden, target, goal, ridge, robust, together)
     penalty = robustness_penalty(hidden) + (0 if drift is None else drift)
     if rule == "ridge" or not goal.classes:
-        return fit_ridge(hidden, goal.encode(target), ridge, penalty if robust else None)
+        return fit_ridge(
+            hidden,
+            goal.encode(target),
+            ridge,
+            penalty if robust else None,
+            row_weights=goal.row_weights(target),
+            folds=None if together is None else folds(target, together),
+        )
     return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty * (robust or ridge is None))
 
 
@@ -57,31 +68,45 @@ def check_rule(rule: Rule, goal: Goal) -> None:
         )
 
 
-def folds(target: Floats, shuffle: np.random.Generator | None = None) -> Bools:
-    """Folds × rows, True for a training row. Rows are dealt out by target, so that the folds are alike."""
-    ties = np.arange(len(target)) if shuffle is None else shuffle.permutation(len(target))
-    fold = np.argsort(np.lexsort((ties, target))) % FOLDS
-    return np.asarray(fold != np.unique(fold)[:, None])
-
-
 def held_out_loss(
-    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float | None, robust: bool, splits: Bools
+    hidden: Floats,
+    target: Floats,
+    goal: Goal,
+    rule: Rule,
+    ridge: float | None,
+    robust: bool,
+    splits: Bools,
+    together: Ints | None = None,
 ) -> Floats:
-    """Each row's `Goal.loss`, summed over the splits that do not train on it."""
+    """Each row's `Goal.loss` times its weight, summed over the splits that do not train on it."""
     loss = np.zeros(len(target))
     for rows in splits:
-        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust)
+        within = None if together is None else together[rows]
+        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust, together=within)
         loss[~rows] += goal.loss(goal.decide(readout.outputs(hidden[~rows])), target[~rows])
-    return loss
+    return loss * goal.row_weights(target)
 
 
-def _best_rule(hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool) -> Rule:
-    splits, errors = folds(target), {}
-    for rule in rules_for(goal):
-        errors[rule] = held_out_loss(hidden, target, goal, rule, ridge, robust, splits).sum()
-        if not errors[rule]:
-            break
-    return min(errors, key=errors.__getitem__)
+def least_loss(candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float]) -> Choice:
+    """The first of those whose `loss`, summed over the splits, is least."""
+    best, least = candidates[0], np.inf
+    for candidate in candidates:
+        summed = 0.0
+        for rows in splits:
+            if summed < least:  # or else it has lost already
+                summed += loss(candidate, rows)
+        if summed < least:
+            best, least = candidate, summed
+    return best
+
+
+def _best_rule(
+    hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool, together: Ints | None
+) -> Rule:
+    def loss(rule: Rule, rows: Bools) -> float:
+        return float(held_out_loss(hidden, target, goal, rule, ridge, robust, rows[None], together).sum())
+
+    return least_loss(rules_for(goal), folds(target, together), loss)
 
 
 def _classifier(
@@ -95,7 +120,8 @@ def _classifier(
     weights, intercept = np.zeros((len(mean), goal.classes)), np.full(goal.classes, -1.0)
     intercept[present] = 0.0
     if len(present) > 1:
-        weights[:, present], intercept[present] = fit(hidden - mean, np.eye(len(present))[codes], penalty)
+        one_hot = np.eye(len(present))[codes] * goal.row_weights(target)[:, None]
+        weights[:, present], intercept[present] = fit(hidden - mean, one_hot, penalty)
     if goal.outputs == 1:
         weights, intercept = np.diff(weights), np.diff(intercept)
     return Readout(weights, intercept - mean @ weights, rule, ridge)

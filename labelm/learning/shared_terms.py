@@ -25,8 +25,10 @@ class SharedTerms:
 
     @staticmethod
     def pay_off(terms: int, nodes: int, splits: Splits) -> bool:
-        repartitions, test_rows = splits.tests.shape
-        return bool(terms**2 < nodes * test_rows and repartitions * terms**2 < _MOST_SUMS)
+        repartitions, test_rows = len(splits.tests), len(splits.tests[0])
+        return splits.are_plain and bool(
+            terms**2 < nodes * test_rows and repartitions * terms**2 < _MOST_SUMS
+        )
 
     def scores(self, coefficients: Floats, ridge: float) -> Floats:
         """What `repartition_scores` gives for the hidden layer `terms @ coefficients`."""
@@ -36,8 +38,7 @@ class SharedTerms:
         normal = sums[..., :size] @ to_nodes + np.diag([ridge] * (to_nodes.shape[1] - 1) + [0])
         weights = to_nodes @ np.linalg.solve(normal, sums[..., size:])
         losses = []
-        for batch in self._splits.batches(len(self._basis) * goal.outputs):
-            tests = self._splits.tests[batch]
+        for batch, tests in self._splits.batches(len(self._basis) * goal.outputs):
             outputs = np.tensordot(weights[batch], self._basis, axes=(1, 1))
             tested = np.take_along_axis(outputs, tests[:, None], axis=2).mT
             losses.append(goal.loss(goal.decide(tested), self._target[tests]).mean(axis=-1))

@@ -46,7 +46,9 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
         "kind": task.kind,
         "classes": list(task.classes),
         "training_rows": training_rows,
-        "repartitions": config.repartitions,
+        "test_rows": int(design.is_test[0].sum()),
+        "split": design.split.kind,
+        "repartitions": len(design.is_training),
         "encoding": [
             {"name": name, "lines": lines, "power": share, "faint": share < FAINT}
             for name, lines, share in zip(

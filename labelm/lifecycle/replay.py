@@ -10,12 +10,12 @@ from labelm.acquisition import Bench, Recording
 from labelm.config import Config, Overrides, parse_overrides
 from labelm.lifecycle.changes import changed_config, procedure_of
 from labelm.lifecycle.summary import Summary, conclude
-from labelm.procedures.experiment import make_splits
+from labelm.procedures.experiment import make_repartitions
 from labelm.procedures.own import Function
 from labelm.session import Contents, Session, layout
 from labelm.wording import BASELINE_NAMES
 
-_ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions"}
+_ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
 _ANALYSIS |= {"readout.modes", "readout.optical_repartitions"}
 _SPLITS = {"seed", "training.train_fraction"}
 # Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
@@ -58,7 +58,11 @@ def replay(
 def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
     allowed = set()
     if session.kind == "experiment":
-        allowed = _ANALYSIS | (_SPLITS if session.config.measures_every_row else set())
+        # With a time or fixed split, the rows went onto the comb as the training rows scaled them.
+        can_split_again = (
+            session.config.measures_every_row and session.get(layout.DESIGN).split.is_test is None
+        )
+        allowed = _ANALYSIS | (_SPLITS if can_split_again else set())
     fewer = changes.get("training.repartitions")
     if isinstance(fewer, int) and 0 < fewer < session.config.readout.optical_repartitions:
         changes = {"readout.optical_repartitions": fewer} | changes
@@ -69,7 +73,7 @@ def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
 
 def _adopt(session: Session, config: Config) -> None:
     before, design = session.config, session.get(layout.DESIGN)
-    is_training = make_splits(config, len(design.order))
+    is_training = make_repartitions(config, session.task, design.split)
     if (config.seed, config.training.train_fraction) == (before.seed, before.training.train_fraction):
         is_training = np.concatenate([design.is_training, is_training[len(design.is_training) :]])
     session.reconfigure(config)

@@ -10,7 +10,7 @@ from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import literal, new_figure
 from labelm.session import Session, flatten
 from labelm.studies.scan_file import are_numbers
-from labelm.wording import METRIC_NAMES, duration_text, score_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text, rival_text, score_text
 
 _MOST_DRAWN = 40
 _LONGEST_VALUE = 24
@@ -59,7 +59,7 @@ def comparison_page(entrants: list[Entrant]) -> Page:
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
     banners += [SIMULATED] * all(each.simulated for each in entrants)
     banners += ["PARTIAL: not every session is complete."] * (not all(each.complete for each in entrants))
-    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM")
+    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "No model")
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
@@ -84,10 +84,16 @@ def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
     metric, rivals = result["metric"], result.get("same_rows", {})
     return (
         f"{mode} {METRIC_NAMES[metric]}",
-        score_text(metric, result["mean"]),
+        headline_text(result),
         " to ".join(score_text(metric, bound) for bound in result["interval"]),
         f"{result['test_rows']:,}",
-        *(score_text(metric, rivals[name]) if name in rivals else "–" for name in ("linear", "svm")),
+        *(rival_text(result, name) if name in rivals else "–" for name in ("linear", "svm")),
+        ", ".join(
+            f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
+            for name in ("majority", "last_value")
+            if name in rivals
+        )
+        or "–",
     )
 
 

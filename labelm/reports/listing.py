@@ -10,7 +10,7 @@ from labelm.errors import InputError
 from labelm.reports.opening import open_file, summarise
 from labelm.session import Session, newest
 from labelm.studies.scan_file import Scan
-from labelm.wording import METRIC_NAMES, score_text
+from labelm.wording import METRIC_NAMES, caveat_text, score_text
 
 Entry = dict[str, Any]
 
@@ -35,6 +35,7 @@ def list_folder(folder: Path) -> Iterator[Entry]:
 def scores_text(entry: Entry) -> str:
     return ", ".join(
         f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
+        + (f" ({result['caveat']})" if "caveat" in result else "")
         for mode, result in entry["results"].items()
     )
 
@@ -46,7 +47,7 @@ def _of_session(session: Session) -> Entry:
         "latest_file": str(newest(session.path)),
         "planned_settles": session.expected_steps,
         "results": {
-            mode: _result(result["metric"], result["mean"])
+            mode: _result(result["metric"], result["mean"], caveat_text(result))
             for mode, result in summary.get("results", {}).items()
         },
     }
@@ -63,7 +64,7 @@ def _of_scan(scan: Scan) -> Entry:
     }
 
 
-def _result(metric: str, mean: float) -> dict[str, object]:
+def _result(metric: str, mean: float, caveat: str = "") -> dict[str, object]:
     if metric not in METRIC_NAMES or not np.isfinite(mean):
         raise ValueError("a score is not one")
-    return {"metric": metric, "mean": float(mean)}
+    return {"metric": metric, "mean": float(mean)} | ({"caveat": caveat} if caveat else {})

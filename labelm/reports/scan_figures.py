@@ -145,12 +145,21 @@ def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> Non
             plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
         else:
             plot.vlines(at, low, high, color=colour)
-    for (name, _), dashes in zip(scan.baselines.items(), ("--", ":", "-."), strict=False):
+    for name, dashes in zip(scan.baselines, ("--", ":", "-.", (0, (1, 4))), strict=False):
+        if name == "majority" and not (scan.baselines[name] > scan.mean - 0.1).any():
+            continue  # so far below, it would only squeeze the curves
         distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}
         for number, scores in enumerate(distinct.values()):
             colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]
             label = "_" if number else BASELINE_NAMES[name]
-            plot.plot(x[order], _shown(scan, scores)[order], dashes, color=colour, linewidth=1, label=label)
+            plot.plot(
+                x[order],
+                _shown(scan, scores)[order],
+                linestyle=dashes,
+                color=colour,
+                linewidth=1,
+                label=label,
+            )
     if logarithmic_floor:
         plot.set_yscale("symlog", linthresh=logarithmic_floor, linscale=0.4)  # which can show zero errors
         plot.set_ylim(0, 1)

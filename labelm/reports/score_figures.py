@@ -14,7 +14,7 @@ Result = dict[str, Any]
 """One mode's entry in a summary's `results`."""
 
 _MODE_MARKERS = {"digital": "o", "optical": "s"}
-_BASELINE_MARKERS = {"linear": "x", "svm": "^", "digital": "o"}
+_BASELINE_MARKERS = {"linear": "x", "svm": "^", "majority": "|", "last_value": "d", "digital": "o"}
 
 
 def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
@@ -29,7 +29,7 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
         plot.annotate(text, (mean, place), (0, 7), textcoords="offset points", ha="center", weight="bold")
     for name, marker in _BASELINE_MARKERS.items():
         values = scale * np.array([_baseline(result, name) for *_, result in scores])
-        if np.isfinite(values).any():
+        if np.isfinite(values).any() and (name != "majority" or _is_near_majority(scores)):
             places, label = np.arange(len(scores)) + 0.24, BASELINE_NAMES[name]
             plot.plot(values, places, marker, color="0.25", fillstyle="none", markersize=5.5, label=label)
     plot.set_yticks(range(len(scores)), [label for label, *_ in scores])
@@ -65,6 +65,11 @@ def draw_sweep(plot: Axes, setting: str, points: Sequence[tuple[float, dict[str,
     plot.set(xlabel=setting, ylabel=_label(metric))
     plot.grid()
     plot.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _is_near_majority(scores: Sequence[tuple[str, str, Result]]) -> bool:
+    """Far below every score, the commonest class would only squeeze the rest of the figure."""
+    return any(_baseline(result, "majority") > result["interval"][0] - 0.1 for *_, result in scores)
 
 
 def _baseline(result: Result, name: str) -> float:

@@ -13,7 +13,7 @@ from labelm.reports.own_sections import own_sections
 from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page, Sections, Table
 from labelm.reports.readings import read_drift
 from labelm.session import Session, Status, layout
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, evidence_text, score_text
+from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
 
 MODEL_NAMES = {
     "m1": "m₁ (rad)",
@@ -69,11 +69,9 @@ def _warnings(session: Session, summary: Summary) -> list[str]:
 def _scores(summary: Summary) -> list[Headline]:
     headlines = []
     for mode, result in summary.get("results", {}).items():
-        metric, rivals = result["metric"], result.get("same_rows", {})
-        scores = [
-            f"{text} {score_text(metric, rivals[n])}" for n, text in BASELINE_NAMES.items() if n in rivals
-        ]
-        details = ["Baselines on the same rows:", ", ".join(scores)] * bool(scores) + [evidence_text(result)]
+        metric, rivals, caveat = result["metric"], rivals_text(result), caveat_text(result)
+        details = [caveat[:1].upper() + caveat[1:]] if caveat else []
+        details += ["Baselines on the same rows:", rivals] * bool(rivals) + [evidence_text(result)]
         label = f"{mode.capitalize()} {METRIC_NAMES[metric]}"
         headlines.append(Headline(label, score_text(metric, result["mean"]), details))
     return headlines

@@ -66,7 +66,8 @@ def _rows(session: Session) -> list[Columns]:
     if session.kind == "prediction":
         place = {"row_number": session.get(layout.ROW_NUMBERS)}
     else:
-        found["split"] = np.where(session.get(layout.DESIGN).is_training[0], "training", "test")
+        design = session.get(layout.DESIGN)
+        found["split"] = np.select([design.is_training[0], design.is_test[0]], ["training", "test"], "unused")
     for mode in modes_with_results(session):
         found[f"{mode}_prediction"] = labelled(task, predictions(session, mode)[0])
         outputs = session.get(layout.TESTED.of(mode)).outputs.T

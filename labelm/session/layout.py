@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.learning import Goal, Readout, Scaling
+from labelm.learning import Goal, Readout, Scaling, Split
 from labelm.optics import CAUSES, Filters
 from labelm.tasks import Task
 
@@ -88,6 +88,11 @@ class Design:
     """The rows in the order of measuring. Tables come sorted by class, and drift would give that away."""
     probes: Ints
     """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
+    split: Split = field(default_factory=Split)
+
+    @property
+    def is_test(self) -> Bools:
+        return self.split.others(self.is_training)
 
     def in_order(self, rows: Bools) -> Ints:
         return self.order[rows[self.order]]
@@ -113,6 +118,8 @@ class TrainingRows:
     drift: Floats
     spread: Floats
     """How far the bench strays from there, by cause."""
+    together: Ints | None = None
+    """As `Split.together`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Running a scan: every point's score, the baselines, and a file that keeps up with them."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from labelm.config import to_yaml
-from labelm.learning import Goal, Rule, Scaling, linear_baseline, score, svm_baseline
-from labelm.learning.baselines import SVM_ROWS
+from labelm.learning import Scaling, baseline
 from labelm.learning.repartitions import solves_together
+from labelm.learning.scoring import each_score
 from labelm.safety.interrupts import shielded
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Rows, Scored, Trial, score_all
+from labelm.wording import BASELINE_NAMES
 
 Progress = Callable[[int, int], None]
 """Told how many points are done, and of how many."""
@@ -29,10 +29,7 @@ _SAVE_EVERY_S = 30
 def empty_scan(plan: ScanPlan) -> Scan:
     """NaN everywhere, for `fill_scan`."""
     shape = tuple(map(len, plan.axes.values()))
-    baselines, notes = ["linear", "svm"], plan.notes
-    if _svm_rows(plan) > MOST_SVM_ROWS:
-        baselines.remove("svm")
-        notes += ("The SVM baseline is left out, as too slow for this many rows and repartitions.",)
+    baselines, notes = _baselines(plan)
     return Scan(
         name=plan.config.name,
         config=to_yaml(plan.config.model_dump(mode="json")),
@@ -41,7 +38,7 @@ def empty_scan(plan: ScanPlan) -> Scan:
         mean=np.full(shape, np.nan),
         std=np.full(shape, np.nan),
         baselines={name: np.full(shape, np.nan) for name in baselines},
-        notes=notes,
+        notes=(*plan.notes, *notes),
     )
 
 
@@ -82,39 +79,47 @@ def fill_scan(
 def _work(plan: ScanPlan) -> Iterator[tuple[Rows, Trial]]:
     for group in plan.groups:
         task, splits = plan.rows_of(group)
-        scaled = Scaling.fit(task.features, group.config.task.components).apply(task.features)
-        rows = Rows(scaled, task.target, Goal.of(task), splits)
+        scaling = Scaling.fit(task.features[splits.split.scaled_on], group.config.task.components)
+        rows = Rows(scaling.apply(task.features), task.target, group.goal, splits)
         yield from ((rows, trial) for trial in group.trials)
 
 
 def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
     for group in plan.groups:
         task, splits = plan.rows_of(group)
-        goal, pairs = Goal.of(task), list(zip(splits.training, splits.tests, strict=True))
-        problem = task.features, task.target, goal, pairs
-        numbers: dict[Rule, list[int]] = defaultdict(list)
-        for trial in group.trials:
-            numbers[trial.rule].append(trial.number)
-        found = [("linear", numbers[rule], linear_baseline(*problem, rule)) for rule in numbers]
-        if "svm" in scan.baselines:
-            found.append(("svm", [trial.number for trial in group.trials], svm_baseline(*problem)))
-        for name, points, predicted in found:
-            scan.baselines[name].flat[points] = score(goal, task.target, list(splits.tests), predicted).mean
+        pairs = list(zip(splits.training, splits.tests, strict=True))
+        for name in scan.baselines.keys() & group.baseline_rows.keys():
+            predicted = baseline(name, task, group.goal, splits.split, pairs)
+            mean = each_score(group.goal, task.target, splits.tests, predicted).mean()
+            scan.baselines[name].flat[[trial.number for trial in group.trials]] = mean
 
 
 def _single_fits(plan: ScanPlan) -> int:
     """Fits that are made one by one run mostly in Python, where threads would wait for each other."""
-    fits = 0
-    for group in plan.groups:
-        goal = Goal.of(plan.load(group.config.task, group.config.seed))
-        singly = sum(not solves_together(goal, each.rule, each.ridge, each.robust) for each in group.trials)
-        fits += singly * group.config.repartitions
-    return fits
-
-
-def _svm_rows(plan: ScanPlan) -> float:
     return sum(
-        config.repartitions
-        * min(len(plan.load(config.task, config.seed).target) * config.training.train_fraction, SVM_ROWS)
-        for config in (group.config for group in plan.groups)
+        group.repartitions
+        for group in plan.groups
+        for each in group.trials
+        if not (group.are_plain and solves_together(group.goal, each.rule, each.ridge, each.robust))
     )
+
+
+def _baselines(plan: ScanPlan) -> tuple[list[str], list[str]]:
+    """Their names, and notes on them."""
+    names = list(dict.fromkeys(name for group in plan.groups for name in group.baseline_rows))
+    notes = []
+    if (
+        sum(each.repartitions * min(each.training_rows, each.baseline_rows["svm"]) for each in plan.groups)
+        > MOST_SVM_ROWS
+    ):
+        names.remove("svm")
+        notes.append("The SVM baseline is left out, as too slow for this many rows and repartitions.")
+    for name in names:
+        cut = [
+            rows
+            for each in plan.groups
+            if (rows := each.baseline_rows.get(name, np.inf)) < each.training_rows
+        ]
+        if cut:
+            notes.append(f"The {BASELINE_NAMES[name]} is trained on only {min(cut):,} rows.")
+    return names, notes

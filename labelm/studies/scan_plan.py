@@ -8,10 +8,11 @@ from functools import lru_cache
 from labelm.config import Config, TaskConfig, full_key, override
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
-from labelm.learning import Goal
+from labelm.learning import Goal, baseline_names
+from labelm.learning.baselines import most_rows
 from labelm.learning.repartitions import Splits
 from labelm.learning.rules import check_rule
-from labelm.procedures.experiment import make_encoding, make_splits
+from labelm.procedures.experiment import make_encoding, make_goal, make_repartitions, make_split
 from labelm.procedures.experiment.design import probe_count
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
@@ -21,12 +22,16 @@ from labelm.tasks import Task
 CROSSTALK = "bench.model.input_filter.width_ghz"
 # The model gives every row for nothing, so that a probe or optical-only point has all the repartitions too.
 _EVERY_ROW = {"training.acquire": "all", "readout.modes": "digital"}
+_MOST_SPLIT_NOTES = 5
 _MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
 _SCANNABLE = (
     "seed",
     *(f"task.{key}" for key in TaskConfig.model_fields),
     *(f"encoding.{key}" for key in ("repeat", "scale", "placement", "order")),
-    *(f"training.{key}" for key in ("rule", "ridge", "train_fraction", "repartitions", "acquire")),
+    *(
+        f"training.{key}"
+        for key in ("rule", "ridge", "split", "class_weights", "train_fraction", "repartitions", "acquire")
+    ),
     "readout.nodes",
     "bench.rf.power_dbm",
     "bench.rf.frequency_ghz",
@@ -41,6 +46,24 @@ class Group:
 
     config: Config
     trials: list[Trial]
+    goal: Goal
+    are_plain: bool
+    repartitions: int
+    training_rows: int
+    """In the first repartition."""
+    baseline_rows: dict[str, float]
+    """The most training rows that each of the task's baselines gets."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, config: Config, task: Task) -> "Group":
+        splits = _splits(config, task)
+        count, width = len(splits.tests), task.features.shape[1]
+        rows = {name: most_rows(name, width, count) for name in baseline_names(task)}
+        goal = make_goal(config, task)
+        return cls(
+            config, [], goal, splits.are_plain, count, len(splits.training[0]), rows, splits.split.notes
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +83,12 @@ class ScanPlan:
     def rows_of(self, group: Group) -> tuple[Task, Splits]:
         """Made when needed: a scan over seeds could not hold the rows of all its points."""
         task = self.load(group.config.task, group.config.seed)
-        return task, Splits.of(make_splits(group.config, len(task.target)))
+        return task, _splits(group.config, task)
+
+
+def _splits(config: Config, task: Task) -> Splits:
+    split = make_split(config, task)
+    return Splits.of(make_repartitions(config, task, split), split)
 
 
 def plan_scan(config: Config, axes: Axes) -> ScanPlan:
@@ -78,11 +106,18 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
             if not number:  # after `override`, which has the better advice for a misspelt key
                 _refuse_inert(axes)
             task = load(at.task, at.seed)
-            shared = (at.task, at.seed, at.training.train_fraction, at.training.repartitions)
+            training = at.training
+            shared = (
+                at.task,
+                at.seed,
+                training.split,
+                training.class_weights,
+                training.train_fraction,
+                training.repartitions,
+            )
             if shared not in groups:
-                groups[shared] = Group(override(at, _EVERY_ROW), [])
-                make_splits(groups[shared].config, len(task.target))
-            groups[shared].trials.append(_trial(number, at, task, CROSSTALK in keys))
+                groups[shared] = Group.of(override(at, _EVERY_ROW), task)
+            groups[shared].trials.append(_trial(number, at, task, groups[shared], CROSSTALK in keys))
         except InputError as error:
             raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
         metrics.add(task.metric)
@@ -100,7 +135,9 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         raise InputError(
             f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
         )
-    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, _notes(task, keys))
+    on_splits = dict.fromkeys(note for group in groups.values() for note in group.notes)
+    notes = *_notes(task, keys), *list(on_splits)[:_MOST_SPLIT_NOTES]
+    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, notes)
 
 
 def _refuse_inert(axes: Axes) -> None:
@@ -112,11 +149,10 @@ def _refuse_inert(axes: Axes) -> None:
             )
 
 
-def _trial(number: int, config: Config, task: Task, with_crosstalk: bool) -> Trial:
+def _trial(number: int, config: Config, task: Task, group: Group, with_crosstalk: bool) -> Trial:
     bench, training = config.bench, config.training
-    check_rule(training.rule, Goal.of(task))
+    check_rule(training.rule, group.goal)
     _, encoding = make_encoding(config, task)
-    training_rows = round(len(task.target) * training.train_fraction)
     return Trial(
         number=number,
         model=bench.ideal(with_crosstalk=with_crosstalk),
@@ -124,7 +160,7 @@ def _trial(number: int, config: Config, task: Task, with_crosstalk: bool) -> Tri
         nodes=config.readout.nodes,
         rule=training.rule,
         ridge=training.fixed_ridge,
-        robust=training.acquire == "probe" and probe_count(len(encoding.lines)) < training_rows,
+        robust=training.acquire == "probe" and probe_count(len(encoding.lines)) < group.training_rows,
     )
 
 

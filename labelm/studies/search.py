@@ -9,14 +9,15 @@ from typing import get_args
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override
 from labelm.errors import InputError
 from labelm.learning import Goal
-from labelm.learning.rules import folds, held_out_loss, rules_for
+from labelm.learning.rules import held_out_loss, rules_for
 from labelm.learning.selection import informative_nodes
+from labelm.learning.splits import folds
 from labelm.optics import NODES, Placement, Scale, features_that_fit
-from labelm.procedures.experiment import encoded_names, make_encoding
+from labelm.procedures.experiment import encoded_names, make_encoding, make_goal
 from labelm.studies.twin_layer import twin_layer
 from labelm.tasks import Task
 
@@ -35,9 +36,17 @@ _MARGIN = 0.5
 _HELD_OUT_ROWS = 500
 
 
-def search(config: Config, seen: Task, progress: Callable[[int, int], None] | None = None) -> Changes:
-    """The changes that score best on the rows of `seen`. No other row is known here."""
-    judge = _Judge(config, seen)
+def search(
+    config: Config,
+    seen: Task,
+    progress: Callable[[int, int], None] | None = None,
+    together: Ints | None = None,
+) -> Changes:
+    """The changes that score best on the rows of `seen`. No other row is known here.
+
+    Rows that share a number in `together` are held out together, and count as one piece of evidence.
+    """
+    judge = _Judge(config, seen, together)
     stages = [_rules(judge.goal), _encodings(), _levels(config.bench), _orders(config, seen)]
     total = _ROUNDS * sum(map(len, stages))
     tried = itertools.count(1)
@@ -51,7 +60,7 @@ def search(config: Config, seen: Task, progress: Callable[[int, int], None] | No
                 if progress:
                     progress(next(tried), total)
             winner = min(candidates, key=lambda changes: judge.loss(changes).mean())
-            if _is_clearly_less(judge.loss(winner), judge.loss(best)):
+            if _is_clearly_less(judge.loss(winner), judge.loss(best), together):
                 best = winner
     return best
 
@@ -66,13 +75,14 @@ def rf_levels_dbm(bench: BenchConfig) -> list[float]:
 
 
 class _Judge:
-    def __init__(self, config: Config, seen: Task) -> None:
-        self.goal = Goal.of(seen)
+    def __init__(self, config: Config, seen: Task, together: Ints | None) -> None:
+        self.goal = make_goal(config, seen)
+        self._together = together
         self._config = config
         self._seen = seen
         rng = np.random.default_rng([config.seed, 10])
         self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), 5)
-        self._splits = np.vstack([folds(seen.target, rng) for _ in range(self._deals)])
+        self._splits = np.vstack([folds(seen.target, together, rng) for _ in range(self._deals)])
         self._known: dict[str, Floats] = {}
 
     def loss(self, changes: Changes) -> Floats:
@@ -94,15 +104,24 @@ class _Judge:
             hidden = hidden[:, informative_nodes(hidden, config.readout.nodes)]
         robust = "optical" in config.readout.modes or training.acquire == "probe"
         summed = held_out_loss(
-            hidden, self._seen.target, self.goal, training.rule, training.fixed_ridge, robust, self._splits
+            hidden,
+            self._seen.target,
+            self.goal,
+            training.rule,
+            training.fixed_ridge,
+            robust,
+            self._splits,
+            self._together,
         )
         return summed / self._deals
 
 
-def _is_clearly_less(loss: Floats, other: Floats) -> bool:
+def _is_clearly_less(loss: Floats, other: Floats, together: Ints | None) -> bool:
     if not np.isfinite(loss + other).all():
         return bool(loss.mean() < other.mean())
     gain = other - loss
+    if together is not None:
+        gain = np.asarray(np.bincount(np.unique(together, return_inverse=True)[1], gain), np.float64)
     return bool(gain.mean() > _MARGIN * gain.std() / math.sqrt(len(gain)))
 
 

@@ -4,10 +4,12 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
@@ -41,12 +43,13 @@ def tune(
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
     task = load_task(config.task, config.seed)
-    training = make_design(config, task).is_training[0]
-    seen = replace(task, features=task.features[training], target=task.target[training])
+    design = make_design(config, task)
+    training = np.flatnonzero(design.is_training[0])
+    seen = task.take(training)
 
-    changes = _real_changes(config, search(config, seen, progress))
+    changes = _real_changes(config, search(config, seen, progress, design.split.together(training)))
     record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
-    notes = _notes(config, changes)
+    notes = [*design.split.notes, *_notes(config, changes)]
     if config.training.tuned_on not in (None, record["training.tuned_on"]):
         # The earlier fingerprint stays, so that a run goes on saying that its test rows may have been seen.
         del record["training.tuned_on"]

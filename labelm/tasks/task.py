@@ -1,7 +1,9 @@
 """A task: the rows to learn from, and what is to be predicted."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
 
@@ -42,3 +44,8 @@ class Task:
     @property
     def metric(self) -> str:
         return METRICS[self.kind]
+
+    def take(self, rows: Ints) -> "Task":
+        """The task with only these rows."""
+        by_row = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **dict[str, Any]({name: value[rows] for name, value in by_row.items()}))

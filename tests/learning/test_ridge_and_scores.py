@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.linear_model import Ridge, RidgeCV
 
-from labelm.learning import Goal, Scaling, fit_ridge, linear_baseline, repartition, score
+from labelm.learning import Goal, Scaling, Split, baseline, fit_ridge, repartition, score
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.tasks import channel_equalization
 
@@ -61,7 +61,7 @@ def test_an_output_is_rounded_to_the_nearest_symbol():
 def test_a_linear_equalizer_has_the_known_error_rate(snr_db, rate):
     task = channel_equalization(100_000, snr_db, np.random.default_rng(0))
     split = np.arange(20_000), np.arange(20_000, 100_000)
-    (predicted,) = linear_baseline(task.features, task.target, Goal.of(task), [split], "ridge")
+    (predicted,) = baseline("linear", task, Goal.of(task), Split(), [split])
     assert (predicted != task.target[split[1]]).mean() == pytest.approx(rate, rel=0.2)
 
 

@@ -7,7 +7,7 @@ from labelm.errors import InputError
 from labelm.learning import Goal, repartition, train
 from labelm.learning.repartitions import Splits, repartition_scores
 from labelm.learning.ridge import RIDGE_GRID
-from labelm.learning.rules import folds
+from labelm.learning.splits import folds
 
 CLASSIFIERS = ["lda", "logistic", "auto"]
 
@@ -107,7 +107,7 @@ def test_a_number_is_learnt_by_ridge_alone(kind):
 
 def test_folds_hold_each_row_out_once_and_share_out_the_classes():
     target = np.repeat([0.0, 1.0, 2.0], [10, 25, 5])
-    held_out = ~folds(target, np.random.default_rng(0))
+    held_out = ~folds(target, shuffle=np.random.default_rng(0))
     assert (held_out.sum(axis=0) == 1).all()
     assert all(np.bincount(target[rows].astype(int)).tolist() == [2, 5, 1] for rows in held_out)
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from labelm.config import load_config
 from labelm.errors import InputError
 from labelm.learning.shared_terms import SharedTerms
-from labelm.procedures.experiment import make_splits
+from labelm.procedures.experiment import make_design
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer
@@ -69,7 +69,7 @@ def test_crosstalk_is_that_of_the_model_line_by_line(config):
     path = config(task=task, encoding={"repeat": 2}, training={"repartitions": 1, "ridge": 1e-4})
     loaded = load_config(path)
     table = load_task(loaded.task, loaded.seed)
-    (rows,) = make_splits(loaded, len(table.target))
+    (rows,) = make_design(loaded, table).is_training
     hidden = CombTransformer(repeat=2, input_width_ghz=20).fit_transform(table.features)
     missed = Ridge(1e-4).fit(hidden[rows], table.target[rows]).predict(hidden[~rows]) - table.target[~rows]
     sharp, blurred = scanned(path, {"model.input_filter.width_ghz": [0, 20]}).mean
@@ -187,7 +187,7 @@ def test_probe_points_have_the_same_repartitions_as_the_others(config):
     assert scanned(config(), {"training.acquire": ["all", "probe"]}).std.all()
 
 
-def test_the_linear_baseline_has_the_machines_rule_so_that_the_light_gets_no_credit_for_that(config):
+def test_the_linear_baseline_has_the_best_rule_so_that_the_light_gets_no_credit_for_that(config):
     scan = scanned(config(), {"model.m2": [0], "training.rule": ["ridge", "lda"]})
-    assert scan.mean == pytest.approx(scan.baselines["linear"], abs=0.01)
+    assert scan.baselines["linear"] == pytest.approx(scan.mean.max(), abs=0.015)
     assert np.diff(scan.mean) > 0.1

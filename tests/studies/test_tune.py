@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from labelm.config import BenchConfig, load_config
-from labelm.procedures.experiment import make_encoding, make_splits
+from labelm.learning import repartition
+from labelm.procedures.experiment import make_encoding
 from labelm.studies import tune as tuning
 from labelm.studies.search import rf_levels_dbm
 from labelm.studies.twin_layer import twin_layer
@@ -62,7 +63,7 @@ def test_the_test_rows_have_no_say_in_the_search(config, command, table):
     path = config(**SMALL)
     table()
     first = command("tune", path, "--write", "first.yaml", "--json")
-    table(spoilt=~make_splits(load_config(path), ROWS)[0])
+    table(spoilt=~repartition(ROWS, 0.7, 1, seed=0)[0])
     second = command("tune", path, "--write", "second.yaml", "--json")
     assert first["changes"] and Path("first.yaml").read_bytes() == Path("second.yaml").read_bytes()
     assert second["results"]["digital"]["mean"] > 5 * first["results"]["digital"]["mean"]

@@ -5,7 +5,9 @@ from labelm.procedures.experiment.design import (
     fingerprint,
     make_design,
     make_encoding,
-    make_splits,
+    make_goal,
+    make_repartitions,
+    make_split,
 )
 from labelm.procedures.experiment.notes import design_notes, feature_power
 from labelm.procedures.experiment.prediction import prediction, prediction_inputs
@@ -20,7 +22,9 @@ __all__ = [
     "fingerprint",
     "make_design",
     "make_encoding",
-    "make_splits",
+    "make_goal",
+    "make_repartitions",
+    "make_split",
     "prediction",
     "prediction_inputs",
 ]

@@ -9,7 +9,7 @@ from labelm import limits
 from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Goal, Scaling, repartition
+from labelm.learning import Goal, Scaling, Split, choose_split
 from labelm.learning.selection import informative_nodes, quadratic_terms, spanning_rows
 from labelm.optics import NODES, Encoding, features_that_fit, place
 from labelm.session.layout import Design
@@ -17,12 +17,14 @@ from labelm.tasks import Task
 
 PROBE_CHECKS = 10
 _FEWEST_TRAINING_ROWS = 5
+_PAPERS_TASKS = ("iris", "wine", "banknote", "nlc")
 
 
 def make_design(config: Config, task: Task) -> Design:
     _refuse_too_long(config, task)
-    is_training = make_splits(config, len(task.target))
-    scaling, encoding = make_encoding(config, task)
+    split = make_split(config, task)
+    is_training = make_repartitions(config, task, split)
+    scaling, encoding = make_encoding(config, task, split.scaled_on)
     _refuse_too_wide(config, len(encoding.lines))
     # The choices below see the features of the first repartition's training rows, and no target.
     training = np.flatnonzero(is_training[0])
@@ -38,34 +40,54 @@ def make_design(config: Config, task: Task) -> Design:
         fitted = spanning_rows(quadratic_terms(np.sqrt(encoding.transmission(scaled))), count - PROBE_CHECKS)
         checks = rng.choice(np.delete(training, fitted), PROBE_CHECKS, replace=False)
         probes = np.concatenate([rng.permutation(training[fitted]), checks])
-    return Design(scaling, encoding.lines, nodes, is_training, order, probes)
+    return Design(scaling, encoding.lines, nodes, is_training, order, probes, split)
 
 
-def make_splits(config: Config, rows: int) -> Bools:
-    fraction = config.training.train_fraction
-    if not _FEWEST_TRAINING_ROWS <= (training := round(rows * fraction)) < rows:
-        raise InputError(
-            f"training.train_fraction is {fraction:g}, which leaves {training} of {rows} rows to train on. "
-            f"It takes {_FEWEST_TRAINING_ROWS} to train and 1 to test: change it, or add rows."
-        )
-    if rows * config.repartitions > limits.REPARTITIONED_ROWS:
+def make_goal(config: Config, task: Task) -> Goal:
+    balanced = config.training.class_weights == "balanced"
+    if balanced and not task.classes:
+        raise InputError("training.class_weights is balanced, but this task has no classes. Remove it.")
+    return Goal.of(task, balanced)
+
+
+def make_split(config: Config, task: Task) -> Split:
+    is_the_papers = config.task.dataset in _PAPERS_TASKS
+    return choose_split(task, config.training.split, config.training.train_fraction, detect=not is_the_papers)
+
+
+def make_repartitions(config: Config, task: Task, split: Split) -> Bools:
+    """Repartitions × rows, True for a training row."""
+    rows, fraction = len(task.target), config.training.train_fraction
+    if split.is_test is None and rows * config.repartitions > limits.REPARTITIONED_ROWS:
         raise InputError(
             f"training.repartitions is {config.repartitions}, and with {rows:,} rows that is over the "
             f"limit of {limits.REPARTITIONED_ROWS:,} rows in all. Lower it, or task.rows."
         )
-    return repartition(rows, fraction, config.repartitions, config.seed)
+    is_training = split.draw(task, fraction, config.repartitions, config.seed)
+    training = is_training.sum(axis=1).min()
+    if training < _FEWEST_TRAINING_ROWS or not split.others(is_training).any(axis=1).all():
+        cause = "The split" if split.kind == "fixed" else f"training.train_fraction is {fraction:g}, which"
+        problem = (
+            f"{cause} leaves {training} of {rows} rows to train on. "
+            f"It takes {_FEWEST_TRAINING_ROWS} to train and 1 to test: change it, or add rows."
+        )
+        raise InputError(" ".join([problem, *split.notes]))
+    return is_training
 
 
-def make_encoding(config: Config, task: Task) -> tuple[Scaling, Encoding]:
+def make_encoding(
+    config: Config, task: Task, scaled_on: Bools | slice = slice(None)
+) -> tuple[Scaling, Encoding]:
+    features = task.features[scaled_on]
     components = config.task.components
-    if components and components > min(task.features.shape):
+    if components and components > min(features.shape):
         raise InputError(
-            f"task.components is {components}, but the table allows {min(task.features.shape)}. Lower it."
+            f"task.components is {components}, but the table allows {min(features.shape)}. Lower it."
         )
     settings = config.encoding
     order = _feature_order(settings.order, encoded_names(config, task))
     lines = place(order, settings.repeat, settings.placement, config.bench.expected)
-    return Scaling.fit(task.features, components), Encoding(lines, settings.scale)
+    return Scaling.fit(features, components), Encoding(lines, settings.scale)
 
 
 def encoded_names(config: Config, task: Task) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ class HiddenLayer:
     def acquire(self) -> None:
         design = self._machine.design
         training = design.is_training[0]
-        wanted = training | ("digital" in self._bench.config.readout.modes)
+        wanted = training | (design.is_test[0] & ("digital" in self._bench.config.readout.modes))
         if len(design.probes):
             # Probes are carried to a common state anyway, and the state to hold is the warm one.
             self._bench.hold_at(None)

@@ -1,5 +1,7 @@
 """What the user should know about a design, before the run and beside its results."""
 
+import numpy as np
+
 from labelm.arrays import Floats
 from labelm.config import Config
 from labelm.optics import FAINT, NODES, Encoding
@@ -9,7 +11,15 @@ from labelm.tasks import Task
 
 
 def design_notes(config: Config, task: Task, design: Design) -> list[str]:
-    notes = list(task.notes)
+    notes = [*task.notes, *design.split.notes]
+    if (is_test := design.split.is_test) is not None:
+        beyond = np.abs(design.scaling.unclipped(task.features[is_test]) - 0.5) > 0.5 + 1e-9
+        if clipped := beyond.any(axis=1).sum():
+            notes.append(
+                f"{clipped} test rows have a feature beyond the training rows' range, and are clipped to it."
+            )
+        if config.optical_repartitions > 1:
+            notes.append(f"A {design.split.kind} split has one repartition, so one is read out in light.")
     if config.task.components:
         notes.append(
             f"The {len(task.feature_names)} features are reduced to {config.task.components} principal "
@@ -32,7 +42,9 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
         )
     if tuned_on := config.training.tuned_on:
-        unseen = config.repartitions == 1 and tuned_on == fingerprint(task.features[design.is_training[0]])
+        unseen = len(design.is_training[: config.repartitions]) == 1 and tuned_on == fingerprint(
+            task.features[design.is_training[0]]
+        )
         notes.append(
             "These settings were tuned on the training rows; the search saw no test row."
             if unseen

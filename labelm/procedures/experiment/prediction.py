@@ -8,8 +8,9 @@ import numpy as np
 from labelm.acquisition import Bench, Recording
 from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
-from labelm.learning import Readout, score
+from labelm.learning import Readout, Split, score
 from labelm.learning.selection import spread_rows
+from labelm.learning.splits import find_dependence
 from labelm.procedures.experiment.design import encoded_names
 from labelm.procedures.experiment.machine import Machine
 from labelm.procedures.experiment.optical import read_in_light
@@ -37,7 +38,11 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
     source, rows = Experiment(Bench(Recording(trained))), len(task.features)
     order = np.random.default_rng([config.seed, 4]).permutation(rows)
     design = replace(
-        source.machine.design, is_training=np.zeros((1, rows), bool), order=order, probes=order[:0]
+        source.machine.design,
+        is_training=np.zeros((1, rows), bool),
+        order=order,
+        probes=order[:0],
+        split=Split(),
     )
     each, whole = trained.get(layout.TRAINED), source.training_rows(0)
     some = slice(None, None, -(-len(whole.target) // _MOST_KEPT_ROWS))
@@ -50,7 +55,11 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
         layout.READOUT: Readout(each.weights[0], each.intercept[0], each.rule[0], each.ridge[0]),
         layout.OPTICAL_WEIGHTS: trained.get(layout.FOR_LIGHT),
         layout.TRAINING_ROWS: replace(
-            whole, scaled=whole.scaled[some], target=whole.target[some], hidden=whole.hidden[some]
+            whole,
+            scaled=whole.scaled[some],
+            target=whole.target[some],
+            hidden=whole.hidden[some],
+            together=None if whole.together is None else whole.together[some],
         ),
         layout.USUAL_MISS.of(0): trained.find(layout.USUAL_MISS.of(0)) or 0.0,
         layout.SENTINEL: trained.get(layout.SENTINEL),
@@ -80,7 +89,11 @@ def prediction(bench: Bench) -> dict[str, Any]:
         predicted = machine.goal.decide(values[rows])
         bench.store(layout.TESTED.of(mode), layout.Tested(by_row(task, rows, predicted), values))
         if (known := np.isfinite(task.target[rows])).any():
-            results[mode] = asdict(score(machine.goal, task.target, [rows[known]], [predicted[known]]))
+            scored, every = task.take(rows[known]), np.arange(known.sum())
+            its_score = score(
+                machine.goal, scored.target, [every], [predicted[known]], find_dependence(scored)[0]
+            )
+            results[mode] = asdict(its_score)
     names = encoded_names(bench.config, task)
     for note in (*task.notes, *_range_notes(names, outside, bench.get(layout.ROW_NUMBERS))):
         bench.note(note)

@@ -8,9 +8,9 @@ import numpy as np
 from labelm.acquisition import Bench
 from labelm.arrays import Floats, Ints
 from labelm.config import Config
-from labelm.learning import Goal, Readout, train
+from labelm.learning import Readout, train
 from labelm.learning.rules import check_rule
-from labelm.procedures.experiment.design import make_design
+from labelm.procedures.experiment.design import make_design, make_goal
 from labelm.procedures.experiment.layer import HiddenLayer
 from labelm.procedures.experiment.machine import Machine
 from labelm.procedures.experiment.notes import design_notes
@@ -25,7 +25,7 @@ _FEWEST_ROWS = 5
 
 def experiment_inputs(config: Config, task: Task) -> Values:
     """What the session starts with."""
-    check_rule(config.training.rule, Goal.of(task))
+    check_rule(config.training.rule, make_goal(config, task))
     design = make_design(config, task)
     return {**task_values(task, design.nodes), layout.DESIGN: design}
 
@@ -37,10 +37,11 @@ def experiment(bench: Bench) -> dict[str, Any]:
 class Experiment:
     def __init__(self, bench: Bench) -> None:
         self.bench, self.config, self.task = bench, bench.config, bench.task
-        self.machine = Machine.on(bench, Goal.of(self.task))
+        self.machine = Machine.on(bench, make_goal(self.config, self.task))
         design = self.machine.design
         self.scaled = design.scaling.apply(self.task.features)
         self.is_training = design.is_training[: self.config.repartitions]
+        self.is_test = design.split.others(self.is_training)
         for note in design_notes(self.config, self.task, design):
             bench.note(note)
         self.layer = HiddenLayer(self.machine, self.scaled)
@@ -48,7 +49,10 @@ class Experiment:
         self.training = [np.flatnonzero(self.layer.is_known & rows) for rows in self.is_training]
 
     def run(self) -> dict[str, Any]:
-        bench, facts = self.bench, dict[str, Any](computed_rows=len(self.layer.computed))
+        bench, facts = (
+            self.bench,
+            dict[str, Any](computed_rows=len(self.layer.computed), split=self.machine.design.split.kind),
+        )
         if min(map(len, self.training)) < _FEWEST_ROWS:
             bench.note("Too few rows were measured to train on.")
             return facts | {"results": {}, "baselines": {}}
@@ -57,7 +61,7 @@ class Experiment:
             return facts
 
         bench.announce("training")
-        tested = [np.flatnonzero(self.layer.is_known & ~rows) for rows in self.is_training]
+        tested = [np.flatnonzero(self.layer.is_known & rows) for rows in self.is_test]
         readouts = list(map(self._train, self.training, tested))
         digital = in_light = None
         if "digital" in self.config.readout.modes and all(map(len, tested)):
@@ -78,12 +82,19 @@ class Experiment:
         bench.store(layout.FOR_LIGHT, train_for_light(self.machine, [self.training_rows(0)]))
 
         bench.announce("baselines")
-        return facts | tabulate(bench, self.task, self.training, digital, in_light)
+        return facts | tabulate(self.machine, self.training, digital, in_light)
 
     def training_rows(self, repartition: int) -> layout.TrainingRows:
         """At the state that the bench was in when the hidden layer was done."""
         rows, (drift, spread, hidden) = self.training[repartition], self._at_the_end
-        return layout.TrainingRows(self.scaled[rows], self.task.target[rows], hidden[rows], drift, spread)
+        return layout.TrainingRows(
+            self.scaled[rows],
+            self.task.target[rows],
+            hidden[rows],
+            drift,
+            spread,
+            self.machine.design.split.together(rows),
+        )
 
     @cached_property
     def _at_the_end(self) -> tuple[Floats, Floats, Floats]:
@@ -95,17 +106,25 @@ class Experiment:
     def _train(self, rows: Ints, tested: Ints) -> Readout:
         """Rows that were all measured, in shuffled order, have the test rows' drift in them already."""
         as_read, target, settings = self.layer.as_read, self.task.target[rows], self.config.training
+        together = self.machine.design.split.together(rows)
         if not len(self.layer.computed):
-            return train(as_read.power[rows], target, self.machine.goal, settings.rule, settings.fixed_ridge)
+            return train(
+                as_read.power[rows],
+                target,
+                self.machine.goal,
+                settings.rule,
+                settings.fixed_ridge,
+                together=together,
+            )
         drifts = as_read.drift[tested if len(tested) else rows]
         drift = drifts.mean(axis=0)
         there = layout.TrainingRows(
-            self.scaled[rows], target, self.layer.at(drift, rows), drift, spread_of(drifts)
+            self.scaled[rows], target, self.layer.at(drift, rows), drift, spread_of(drifts), together
         )
         return train_on(self.machine, there, robust=True)
 
     def _read_in_light(self) -> list[OpticalOutputs]:
-        bench, count = self.bench, self.config.optical_repartitions
+        bench, count = self.bench, min(self.config.optical_repartitions, len(self.is_training))
         trained = bench.decide(
             layout.OPTICAL_WEIGHTS,
             lambda: train_for_light(self.machine, list(map(self.training_rows, range(count)))),
@@ -116,7 +135,7 @@ class Experiment:
                 f"taken. The recorded ones are for {trained.trained_with}."
             )
             return []
-        rows = [self.machine.design.in_order(~is_training) for is_training in self.is_training[:count]]
+        rows = [self.machine.design.in_order(is_test) for is_test in self.is_test[:count]]
         outputs = read_in_light(self.machine, trained, self.training_rows, self.scaled, rows)
         if not outputs and not bench.planning:
             bench.note("The optical result is left out: its readings were never taken.")

@@ -1,14 +1,15 @@
 """Scores, each beside its baselines on the same rows, and the arrays that a session keeps of them."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from labelm.acquisition import Bench
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal, linear_baseline, score, svm_baseline
+from labelm.learning import baseline, baseline_names, score
+from labelm.learning.baselines import most_rows
+from labelm.learning.scoring import each_score
+from labelm.procedures.experiment.machine import Machine
 from labelm.session import layout
 from labelm.tasks import Task
 
@@ -22,38 +23,40 @@ class Tests:
 
 
 def tabulate(
-    bench: Bench, task: Task, training: list[Ints], digital: Tests | None, optical: Tests | None
+    machine: Machine, training: list[Ints], digital: Tests | None, optical: Tests | None
 ) -> dict[str, Any]:
     """The summary's `results` and `baselines`. The arrays behind them are stored."""
-    goal, rule, results = Goal.of(task), bench.config.training.rule, dict[str, Any]()
-    for mode, tests in (("digital", digital), ("optical", optical)):
-        if tests is None:
-            continue
-        predicted = [goal.decide(outputs) for outputs in tests.outputs]
-        splits = list(zip(training, tests.rows, strict=False))
-        rivals = {
-            "linear": linear_baseline(task.features, task.target, goal, splits, rule),
-            "svm": svm_baseline(task.features, task.target, goal, splits),
-        }
+    bench, task, goal, split = machine.bench, machine.bench.task, machine.goal, machine.design.split
+    modes = {mode: tests for mode, tests in (("digital", digital), ("optical", optical)) if tests}
+    if not modes:
+        return {"results": {}, "baselines": {}}
+    # Each baseline is trained once for a repartition, and serves both readouts.
+    count = max(len(tests.rows) for tests in modes.values())
+    tested = list(map(np.flatnonzero, machine.design.is_test[:count]))
+    pairs = list(zip(training, tested, strict=False))
+    guesses = {name: baseline(name, task, goal, split, pairs) for name in baseline_names(task)}
+    most = {name: most_rows(name, task.features.shape[1], count) for name in guesses}
+
+    results: dict[str, Any] = {}
+    for mode, tests in modes.items():
+        rivals = {name: _on_rows(task, tested, guess, tests.rows) for name, guess in guesses.items()}
         if mode == "optical" and digital:
-            tables = map(partial(by_row, task), digital.rows, digital.outputs)
-            rivals["digital"] = [
-                goal.decide(table[rows]) for table, rows in zip(tables, tests.rows, strict=False)
-            ]
-        results[mode] = asdict(score(goal, task.target, tests.rows, predicted))
-        results[mode]["same_rows"] = {
-            name: score(goal, task.target, tests.rows, guess).mean for name, guess in rivals.items()
+            rivals["digital"] = _on_rows(
+                task, digital.rows, list(map(goal.decide, digital.outputs)), tests.rows
+            )
+        predicted = [goal.decide(outputs) for outputs in tests.outputs]
+        scores = {name: each_score(goal, task.target, tests.rows, guess) for name, guess in rivals.items()}
+        results[mode] = asdict(score(goal, task.target, tests.rows, predicted, split.dependence)) | {
+            "same_rows": {name: float(each.mean()) for name, each in scores.items()},
+            "baseline_rows": {name: rows for name, rows in most.items() if rows < max(map(len, training))},
         }
         table = np.array([by_row(task, *pair) for pair in zip(tests.rows, predicted, strict=True)])
-        outputs, each_score = (
-            by_row(task, tests.rows[0], tests.outputs[0]),
-            partial(_each_score, task, goal, tests.rows),
-        )
-        bench.store(layout.TESTED.of(mode), layout.Tested(table, outputs, each_score(predicted)))
-        for name, guess in rivals.items():
-            bench.store(layout.RIVAL_SCORE.of(mode, name), each_score(guess))
-    baselines = next(iter(results.values()))["same_rows"] if results else {}
-    return {"results": results, "baselines": baselines}
+        outputs = by_row(task, tests.rows[0], tests.outputs[0])
+        own = each_score(goal, task.target, tests.rows, predicted)
+        bench.store(layout.TESTED.of(mode), layout.Tested(table, outputs, own))
+        for name, each in scores.items():
+            bench.store(layout.RIVAL_SCORE.of(mode, name), each)
+    return {"results": results, "baselines": next(iter(results.values()))["same_rows"]}
 
 
 def by_row(task: Task, rows: Ints, values: Floats) -> Floats:
@@ -63,6 +66,6 @@ def by_row(task: Task, rows: Ints, values: Floats) -> Floats:
     return table
 
 
-def _each_score(task: Task, goal: Goal, rows: list[Ints], predicted: list[Floats]) -> Floats:
-    losses = [goal.loss(guess, task.target[its]).mean() for its, guess in zip(rows, predicted, strict=True)]
-    return goal.score(np.array(losses))
+def _on_rows(task: Task, rows: list[Ints], values: list[Floats], wanted: list[Ints]) -> list[Floats]:
+    """For each repartition of `wanted`, the values of those rows."""
+    return [by_row(task, its, each)[some] for its, each, some in zip(rows, values, wanted, strict=False)]

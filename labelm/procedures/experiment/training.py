@@ -43,6 +43,7 @@ def train_on(machine: Machine, rows: TrainingRows, *, robust: bool) -> Readout:
         settings.fixed_ridge,
         robust=robust,
         drift=penalty,
+        together=rows.together,
     )
 
 
@@ -50,7 +51,8 @@ def training_settings(config: Config) -> str:
     """The settings that the weights depend on, among those that a replay can change."""
     training = config.training
     splits = f"train_fraction {training.train_fraction}, seed {config.seed}"
-    return f"rule {training.rule}, ridge {training.ridge}, {splits}"
+    weights = ", balanced class weights" if training.class_weights == "balanced" else ""
+    return f"rule {training.rule}, ridge {training.ridge}{weights}, {splits}"
 
 
 def train_for_light(machine: Machine, repartitions: list[TrainingRows]) -> OpticalWeights:

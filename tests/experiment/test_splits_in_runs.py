@@ -1,0 +1,152 @@
+"""Results that a random split, a lone accuracy or a weak baseline would flatter."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lab import opened, run, write_config, write_table
+from labelm.config import load_config
+from labelm.learning import baselines
+from labelm.lifecycle import plan_experiment
+from labelm.session import Session, layout
+from made_up import coin_tosses, smooth, task_of
+
+QUICK = {"training": {"repartitions": 10}, "readout": {"modes": "digital", "nodes": 12}}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def config(cli):
+    def write(features, target, **blocks):
+        table = write_table(Path("table.csv"), features, target)
+        return write_config(Path("config.yaml"), {"task": {"file": table}} | QUICK | blocks)
+
+    return write
+
+
+@pytest.fixture
+def series(config, rng):
+    return config(smooth(rng, 4, rows=120), smooth(rng, 1, rows=120)[:, 0])
+
+
+def only(outcome):
+    assert outcome.status == 0, outcome.err
+    return outcome.json[0]
+
+
+def test_copies_of_coin_tosses_score_chance_unless_the_split_is_overruled(cli, config, rng):
+    task, _ = coin_tosses(rng)
+    path = config(task.features, np.where(task.target, "heads", "tails"))
+    safe = only(cli("run", path, "--json"))
+    overruled = only(cli("run", path, "--json", "--set", "training.split=random"))
+    assert (safe["split"], overruled["split"]) == ("grouped", "random")
+    assert safe["results"]["digital"]["mean"] < 0.6 < 0.7 < overruled["results"]["digital"]["mean"]
+    assert safe["results"]["digital"]["independent_rows"] <= 20
+
+    again = only(cli("replay", safe["session"], "--set", "seed=1", "--out", "again", "--json"))
+    is_training = opened(again).get(layout.DESIGN).is_training
+    assert (is_training != opened(safe).get(layout.DESIGN).is_training).any()
+    assert (is_training.reshape(10, 5, 20) == is_training[:, None, :20]).all()
+
+
+def test_unrelated_smooth_signals_score_no_better_than_the_mean_in_either_readout(cli, series):
+    both = "--set", "readout.modes=digital,optical", "--set", "readout.optical_repartitions=3"
+    summary = only(cli("run", series, "--json", *both))
+    assert summary["split"] == "time"
+    assert min(each["mean"] for each in summary["results"].values()) > 0.9
+    assert [each["repartitions"] for each in summary["results"].values()] == [1, 1]
+    assert only(cli("replay", summary["session"], "--json"))["reproduced"]
+    assert "train_fraction" in cli("replay", summary["session"], "--set", "training.train_fraction=0.5").err
+    overruled = only(cli("run", series, "--json", "--set", "training.split=random"))
+    assert overruled["results"]["digital"]["mean"] < 0.5
+
+    session = Session.read(Path(summary["session"]))
+    design = session.get(layout.DESIGN)
+    assert design.scaling.high.tolist() == session.task.features[design.is_training[0]].max(axis=0).tolist()
+    cli("export", summary["session"], "--out", "tables")
+    is_gap = pd.read_csv("tables/rows.csv")["split"] == "unused"
+    assert is_gap.sum() > 5
+    assert (np.isnan(session.get(layout.HIDDEN)).all(axis=1) == is_gap).all()
+
+
+@pytest.mark.parametrize("kind", ["time", "grouped", "stratified"])
+def test_a_scan_scores_what_a_run_scores_under_every_split(cli, config, rng, kind):
+    task = (
+        task_of(smooth(rng, 3, rows=100), smooth(rng, 1, rows=100)[:, 0])
+        if kind == "time"
+        else coin_tosses(rng)[0]
+    )
+    rows = np.arange(20) if kind == "stratified" else np.arange(93)
+    training = {"repartitions": 3, "split": "stratified" if kind == "stratified" else "auto"}
+    path = config(task.features[rows], task.target[rows], training=training, bench={"model": {"ideal": True}})
+    summary = only(cli("run", path, "--json"))
+    scan = only(cli("scan", path, "--over", "seed=0", "--json"))
+    assert summary["split"] == kind
+    assert scan["mean"][0] == pytest.approx(summary["results"]["digital"]["mean"], rel=1e-3)
+    assert {name: each[0] for name, each in scan["baselines"].items()} == pytest.approx(summary["baselines"])
+
+
+@pytest.mark.parametrize("acquire", ["all", "probe"])
+def test_a_fixed_split_trains_and_scales_without_its_test_rows(config, rng, tmp_path, acquire):
+    features, is_test = rng.random((60, 3)), np.arange(60) >= 50
+    task = task_of(features, features.sum(axis=1), is_test=is_test)
+    path = config(features, task.target, training={"acquire": acquire})
+    settings = load_config(path, {"task.components": 2, "readout.modes": "digital,optical"})
+    other = replace(task, features=features + 9 * is_test[:, None], target=task.target * ~is_test)
+    first, second = (opened(run(plan_experiment(settings, each), tmp_path)) for each in (task, other))
+    assert (first.get(layout.DESIGN).scaling.projection == second.get(layout.DESIGN).scaling.projection).all()
+    assert first.get(layout.TRAINED).weights == pytest.approx(
+        second.get(layout.TRAINED).weights, rel=0.05, abs=0.5
+    )
+    assert (second.task.is_test == is_test).all()
+    assert [each["test_rows"] for each in first.summary["results"].values()] == [10, 10]
+    assert any(note.startswith("10 test rows have a feature beyond") for note in second.summary["notes"])
+
+
+def test_the_headline_shows_that_a_rare_class_was_not_learnt(cli, config, rng):
+    path = config(rng.random((200, 3)), np.where(np.arange(200) % 20, "usual", "rare"))
+    (headline,) = (
+        line for line in cli("run", path, "--out", "out").out.splitlines() if "digital accuracy" in line
+    )
+    assert "balanced accuracy 50.0 %, not shown to beat chance" in headline
+    assert "not shown to beat chance" in cli("list", "out").out
+
+
+def test_class_weights_find_a_rare_class(cli, config, rng):
+    is_rare = np.arange(300) % 15 == 0
+    path = config(rng.normal(size=(300, 2)) + is_rare[:, None], np.where(is_rare, "rare", "usual"))
+    plain = only(cli("run", path, "--json"))
+    weighted = only(cli("replay", plain["session"], "--set", "training.class_weights=balanced", "--json"))
+    assert plain["baselines"]["majority"] == pytest.approx(14 / 15, abs=0.02)
+    gain = (
+        weighted["results"]["digital"]["balanced_accuracy"] - plain["results"]["digital"]["balanced_accuracy"]
+    )
+    assert gain > 0.1
+
+
+def test_class_weights_are_refused_without_classes(cli, series):
+    assert "has no classes" in cli("plan", series, "--set", "training.class_weights=balanced").err
+
+
+def test_a_baseline_that_saw_fewer_rows_says_how_many(cli, config, rng, monkeypatch):
+    monkeypatch.setattr(baselines, "_SVM_PAIRS", 1)
+    monkeypatch.setattr(baselines, "_FEWEST_ROWS", 12)
+    path = config(rng.random((30, 2)), rng.random(30))
+    (line,) = (line for line in cli("run", path).out.splitlines() if "same rows" in line)
+    assert line.count("trained on") == 1
+    assert line.endswith("(trained on only 12 rows)")
+    assert "SVM is trained on only 12 rows" in cli("scan", path, "--over", "seed=0").out
+
+
+def test_tune_searches_the_past_and_scores_the_future(cli, config, rng):
+    path = config(smooth(rng, 2, rows=100), smooth(rng, 1, rows=100)[:, 0])
+    found = only(cli("tune", path, "--write", "tuned.yaml", "--json"))
+    assert (found["searched_rows"], found["results"]["digital"]["test_rows"]) == (60, 30)
+    assert "saw no test row" in cli("plan", "tuned.yaml").out
