@@ -1,13 +1,21 @@
-"""The four tasks' scores on the default twins: 100 digital and 20 optical repartitions, at seed 0."""
+"""The example tasks' scores on the default twins, beside their baselines, at seed 0.
+
+The paper's four have 100 digital and 20 optical repartitions. The series are split once, in time.
+"""
 
 from common import TASKS, arguments, plan, row, run
 
-from labelm.wording import score_text
+from labelm.wording import BASELINE_NAMES, rival_text, score_text
 
-options = arguments(__doc__)
-row("Task (simulated)", "Digital", "Optical", "Digital, same rows", "Linear readout", "SVM")
-for task in TASKS:
-    summary = run(plan(task, {"readout.optical_repartitions": 20}, options.banknote))
-    digital, optical = summary["results"]["digital"], summary["results"]["optical"]
-    scores = digital["mean"], optical["mean"], optical["same_rows"]["digital"], *summary["baselines"].values()
-    row(task, *(score_text(digital["metric"], score) for score in scores))
+SERIES = ("mackey-glass", "narma10")
+
+options = arguments(__doc__, seed=0)
+row("Task (simulated)", "Readout", "Score", "95 % interval", *BASELINE_NAMES.values())
+for task in (*TASKS, *SERIES):
+    settings = {"seed": options.seed, "readout.optical_repartitions": 1 if task in SERIES else 20}
+    for mode, result in run(plan(task, settings, options.banknote))["results"].items():
+        mean, low, high = (
+            score_text(result["metric"], each) for each in (result["mean"], *result["interval"])
+        )
+        rivals = (rival_text(result, name) if name in result["same_rows"] else "" for name in BASELINE_NAMES)
+        row(task, mode, mean, f"{low} to {high}", *rivals)
