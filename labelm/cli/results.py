@@ -1,14 +1,16 @@
 """How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labelm.acquisition import ConnectError
 from labelm.cli.products import write_products
 from labelm.cli.terminal import command_line, nearby, say, say_json, warn
-from labelm.errors import LabelmError
+from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
+from labelm.lifecycle.resume_queue import far_procedures
+from labelm.lifecycle.stored_queue import queue_of
 from labelm.procedures.own import is_near
 from labelm.session import Session, newest
 from labelm.wording import METRIC_NAMES, duration_text, evidence_text, headline_text, rivals_text
@@ -68,9 +70,7 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         yield
     except UnfinishedError as error:
         _point_to_a_spare(error.summary)
-        name = error.session.config.procedure
-        trusting = ["--set", f"procedure={name}"] if name and not is_near(name) else []
-        command = command_line("labelm", "resume", nearby(error.summary["session"]), *trusting)
+        command = resume_command(Path(error.summary["session"]), error.session.config.procedure)
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
         advice = "All that was measured is saved. To carry on:"
         if not newest(error.session.path).exists():
@@ -82,6 +82,19 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         if as_json:
             say_json(summary)
         raise
+
+
+def resume_command(path: Path, procedure: str | None = None) -> str:
+    """For a session or a queue's file. It includes the runs that wait."""
+    words = ["labelm", "resume", nearby(path)]
+    far = [procedure] if procedure and not is_near(procedure) else []
+    with suppress(InputError):
+        if (queue := queue_of(path)) and queue.waiting:
+            words.append("--queue")
+            far += far_procedures(queue)
+    for name in dict.fromkeys(far):
+        words += ["--set", f"procedure={name}"]
+    return command_line(*words)
 
 
 def _show_predictions(path: Path) -> None:

@@ -1,6 +1,5 @@
 """`run`, `resume` and `replay`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,13 @@ import typer
 from labelm.cli.options import RUNS, AcceptDrift, DryRun, Json, Out, Over, SessionFile, Set
 from labelm.errors import LabelmError
 
+Notify = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--notify", metavar="URL", help="Send a message to this Apprise address at the end, or at a stop."
+    ),
+]
+
 
 def run(
     configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="Config files, run in turn.")],
@@ -16,6 +22,7 @@ def run(
     overrides: Set = None,
     over: Over = None,
     out: Out = RUNS,
+    notify: Notify = None,
     as_json: Json = False,
 ) -> None:
     """Run experiments, each into a new session file.
@@ -23,24 +30,27 @@ def run(
     All configs are checked before the first starts, and the RF stays on between them.
     """
     from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_resume
-    from labelm.cli.terminal import say, stderr
+    from labelm.cli.notify import Notifier
+    from labelm.cli.queues import following, show_costs
     from labelm.lifecycle import plan_files, run_queue
-    from labelm.wording import bench_time_text
 
+    notifier = Notifier(notify or ())
     plans = plan_files(configs, overrides or (), over or ())
-    for plan in plans:
-        if plan.config.bench.is_real and not dry_run:  # now, while stopping costs nothing
-            time = bench_time_text(plan.cost.bench_seconds, plan.cost.includes_uploads)
-            say(f"{plan.config.name}: {plan.cost.settles} settles, about {time}", to=stderr)
-            for note in plan.notes:
-                say(f"Note: {note}", to=stderr)
-    with offering_resume(as_json):
-        run_queue(plans, out, LiveView(), partial(finish, as_json=as_json), dry_run=dry_run)
+    show_costs(plans, dry_run)
+    with following(", ".join(path.stem for path in configs), notifier, as_json) as done:
+        run_queue(plans, out, LiveView(), done, dry_run=dry_run)
 
 
 def resume(
-    session: SessionFile, overrides: Set = None, accept_drift: AcceptDrift = False, as_json: Json = False
+    session: SessionFile,
+    queue: Annotated[bool, typer.Option("--queue", help="Also start the runs that wait behind it.")] = False,
+    skip: Annotated[
+        bool, typer.Option("--skip", help="Leave the stopped session as it is, and start those that wait.")
+    ] = False,
+    overrides: Set = None,
+    accept_drift: AcceptDrift = False,
+    notify: Notify = None,
+    as_json: Json = False,
 ) -> None:
     """Finish an interrupted session, in the same file.
 
@@ -48,11 +58,19 @@ def resume(
     """
     from labelm import lifecycle
     from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_new_addresses, offering_resume
+    from labelm.cli.notify import Notifier
+    from labelm.cli.queues import following, show_costs
+    from labelm.cli.results import offering_new_addresses
+    from labelm.lifecycle.stored_queue import SUFFIX
 
-    with offering_resume(as_json), offering_new_addresses():
-        done = partial(finish, as_json=as_json)
-        lifecycle.resume(session, overrides or (), LiveView(), done, accept_drift=accept_drift)
+    notifier, changes = Notifier(notify or ()), overrides or ()
+    with following(session.stem, notifier, as_json) as done, offering_new_addresses():
+        if queue or skip or session.suffix == SUFFIX:
+            lifecycle.resume_queue(
+                session, changes, LiveView(), done, accept_drift=accept_drift, skip=skip, planned=show_costs
+            )
+        else:
+            lifecycle.resume(session, changes, LiveView(), done, accept_drift=accept_drift)
 
 
 def replay(

@@ -13,6 +13,7 @@ from labelm.lifecycle.planning import (
 from labelm.lifecycle.queue import run_queue
 from labelm.lifecycle.replay import replay
 from labelm.lifecycle.resume import resume
+from labelm.lifecycle.resume_queue import resume_queue
 from labelm.lifecycle.sitting import UnfinishedError
 from labelm.lifecycle.summary import Summary, outline
 
@@ -31,5 +32,6 @@ __all__ = [
     "refuse_unwritable",
     "replay",
     "resume",
+    "resume_queue",
     "run_queue",
 ]

@@ -54,9 +54,9 @@ class Plan:
         return Session.new(self.rehearsed.kind, self.config, log, values, dry_run=dry_run)
 
 
-def plan_config(config: Config, function: Function | None = None) -> Plan:
-    """The experiment, unless the config names a procedure or `function` is one."""
-    task = load_task(config.task, config.seed) if config.has_task else None
+def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
+    """The experiment, unless the config names a procedure or `function` is one. `task` saves loading it."""
+    task = task or (load_task(config.task, config.seed) if config.has_task else None)
     if not (own := Own(function) if function else config.procedure and Own.named(config.procedure)):
         assert task
         return plan_experiment(config, task)

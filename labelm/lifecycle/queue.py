@@ -1,17 +1,27 @@
 """New sessions, one after the other."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from labelm.acquisition import Instruments, Observer, relayed
-from labelm.config import Config, make_drivers
+import numpy as np
+
+from labelm.acquisition import Observer
+from labelm.config import make_drivers
+from labelm.errors import LabelmError
+from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
 from labelm.lifecycle.sitting import sit
+from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue
 from labelm.lifecycle.summary import Summary
+from labelm.procedures.experiment.design import fingerprint
 from labelm.safety.interrupts import stop_on_signals
+from labelm.safety.locks import session_lock
+from labelm.session import Session, free_path, layout
+
+_MOST_NAMED = 10
 
 
 @stop_on_signals()
@@ -24,45 +34,93 @@ def run_queue(
     dry_run: bool = False,
     accept_drift: bool = False,
 ) -> None:
-    """Plans that follow each other on the same instruments share one connection, and the RF stays on."""
+    """Several plans are stored as a queue in `out`, until the last is done."""
+    check_own_drivers(plans, dry_run=dry_run)
+    refuse_unwritable("--out", out)
+    out = out.absolute()
+    with _stored(plans, out, dry_run) as queue, connecting(observer) as connection:
+        numbered = dict(enumerate(plans))
+        run_in_turn(numbered, out, queue, connection, done, dry_run=dry_run, accept_drift=accept_drift)
+
+
+def check_own_drivers(plans: Iterable[Plan], *, dry_run: bool) -> None:
+    """Before the first run starts."""
     for plan in plans:
         if plan.config.bench.is_real and not dry_run:
-            make_drivers(plan.config.bench)  # a lab's own driver is checked before the first run starts
-    refuse_unwritable("--out", out)
-    waiting, out = [plan.config.name for plan in plans], out.absolute()
-    with relayed(observer) as relay:
-        try:
-            for _, (first, *others) in groupby(plans, lambda plan: _connection(plan.config, dry_run)):
-                config = first.config
-                instruments = Instruments.of(
-                    config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed
+            make_drivers(plan.config.bench)
+
+
+def run_in_turn(
+    plans: Mapping[int, Plan],
+    out: Path,
+    queue: StoredQueue | None,
+    connection: Connection,
+    done: Callable[[Summary], None],
+    *,
+    dry_run: bool,
+    accept_drift: bool = False,
+) -> None:
+    """`plans` are numbered by their place in the queue."""
+    waiting, relay = [plan.config.name for plan in plans.values()], connection.relay
+
+    def mark(number: int, session: Path, *, is_over: bool = False) -> None:
+        if queue:
+            queue.mark(number, session, relay.warn, is_over=is_over)
+
+    try:
+        for number, plan in plans.items():
+            bench = plan.config.bench
+            instruments = connection.to(bench, on_twins=dry_run or not bench.is_real, seed=plan.config.seed)
+            instruments.check_suits(bench)
+            session = plan.new_session(dry_run=dry_run)
+            if instruments.is_emulated:
+                session.mark_emulated()
+            with ExitStack() as file:
+                file.enter_context(session.created_in(out, session.config.name, partial(mark, number)))
+                del waiting[0]
+                summary = sit(
+                    plan.procedure, session, file, instruments, session.config.bench, relay, accept_drift
                 )
-                with instruments.connected(config.bench, relay):
-                    for plan in (first, *others):
-                        instruments.check_suits(plan.config.bench)
-                        session = plan.new_session(dry_run=dry_run)
-                        if instruments.is_emulated:
-                            session.mark_emulated()
-                        with ExitStack() as file:
-                            file.enter_context(session.created_in(out, session.config.name))
-                            del waiting[0]
-                            summary = sit(
-                                plan.procedure,
-                                session,
-                                file,
-                                instruments,
-                                session.config.bench,
-                                relay,
-                                accept_drift,
-                            )
-                        done(summary)
+            done(summary)
+            mark(number, session.path, is_over=True)
+    finally:
+        if 0 < len(waiting) < len(plans):
+            more = f" and {len(waiting) - _MOST_NAMED} more" if len(waiting) > _MOST_NAMED else ""
+            relay.warn(f"Not started: {', '.join(waiting[:_MOST_NAMED])}{more}.")
+
+
+def rows_fingerprint(session: Session) -> str | None:
+    if layout.TASK not in session:
+        return None
+    return fingerprint(np.column_stack([session.task.features, session.task.target]))
+
+
+@contextmanager
+def _stored(plans: Sequence[Plan], out: Path, dry_run: bool) -> Iterator[StoredQueue | None]:
+    if len(plans) < 2:
+        yield None
+        return
+    runs = [
+        Run(
+            name=plan.config.name,
+            settles=plan.cost.settles,
+            bench_seconds=plan.cost.bench_seconds,
+            simulated=dry_run or plan.config.bench.emulated or not plan.config.bench.is_real,
+        )
+        for plan in plans
+    ]
+    recipes = [
+        Recipe(config=plan.config.model_dump(mode="json"), rows=rows_fingerprint(plan.rehearsed))
+        for plan in plans
+    ]
+    queue = StoredQueue.new(free_path(out, runs[0].name, SUFFIX), runs, recipes, dry_run=dry_run)
+    with session_lock(queue.path):
+        if queue.path.exists():
+            raise LabelmError(f"{queue.path} has just been made by another process. Start again.")
+        queue.write()
+        try:
+            yield queue
         finally:
-            if 0 < len(waiting) < len(plans):
-                relay.warn(f"Not started: {', '.join(waiting)}.")
-
-
-def _connection(config: Config, dry_run: bool) -> object:
-    bench = config.bench
-    if dry_run or not bench.is_real:
-        return object()
-    return bench.rf.max_power_dbm, [(each.driver, each.options) for each in bench.instruments.values()]
+            if len(queue.waiting) == len(runs):  # nothing began, so the same command starts it all again
+                with suppress(OSError):
+                    queue.path.unlink()

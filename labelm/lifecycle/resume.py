@@ -6,11 +6,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from labelm.acquisition import Instruments, Observer, relayed
+from labelm.acquisition import Instruments, Observer
 from labelm.config import BenchConfig, Overrides, parse_overrides
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
+from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.sitting import sit
+from labelm.lifecycle.stored_queue import queue_of
 from labelm.lifecycle.summary import Summary
 from labelm.procedures.own import Function
 from labelm.safety.interrupts import stop_on_signals
@@ -36,6 +38,23 @@ def resume(
     accept_drift: bool = False,
     function: Function | None = None,
 ) -> None:
+    with connecting(observer) as connection:
+        finish_session(path, overrides, connection, done, accept_drift=accept_drift, function=function)
+    if queue := queue_of(path):
+        for mark in list(queue.marks.values()):
+            if mark.session == path.name and not mark.is_over:
+                queue.mark(mark.run, path, observer.warn, is_over=True)
+
+
+def finish_session(
+    path: Path,
+    overrides: Overrides,
+    connection: Connection,
+    done: Callable[[Summary], None],
+    *,
+    accept_drift: bool = False,
+    function: Function | None = None,
+) -> None:
     with Session.reopened(path) as session:
         if session.state == "complete" and session.summary:
             done(session.summary | {"session": str(session.path)})
@@ -43,22 +62,21 @@ def resume(
         if source := session.find(layout.REPLAY_OF):
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
         procedure = procedure_of(session, changes := parse_overrides(overrides), function)
-        config = _bench_now(session, changes)
-        instruments = Instruments.of(
+        config = bench_now(session, changes)
+        instruments = connection.to(
             config, on_twins=session.on_twins, seed=session.config.seed, start_s=session.log.time_s
         )
-        with relayed(observer) as relay, instruments.connected(config, relay):
-            _refuse_other_instruments(session, instruments)
-            instruments.check_suits(config)
-            if session.damage:
-                relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
-            with ExitStack() as file:
-                file.enter_context(session.writing())
-                summary = sit(procedure, session, file, instruments, config, relay, accept_drift)
-            done(summary)
+        _refuse_other_instruments(session, instruments)
+        instruments.check_suits(config)
+        if session.damage:
+            connection.relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
+        with ExitStack() as file:
+            file.enter_context(session.writing())
+            summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift)
+        done(summary)
 
 
-def _bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
+def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
     fixed = _FIXED if layout.DESIGN in session else _FIXED + _FIXED_WITHOUT_A_MACHINE
     why = "a resumed session keeps its settings; only how the bench is reached and held can change"
     before = session.latest_config

@@ -5,7 +5,7 @@ grows, so a kill leaves it whole, and a reader that holds it open on Windows is 
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,6 +70,7 @@ class StoredQueue:
     recipes_json: bytes
     marks: dict[int, Mark] = field(default_factory=dict)
     """The latest of each run."""
+    _is_in_step: bool = True
 
     @classmethod
     def new(cls, path: Path, runs: list[Run], recipes: list[Recipe], *, dry_run: bool) -> "StoredQueue":
@@ -109,14 +110,14 @@ class StoredQueue:
         return [
             number
             for number in range(len(self.heading.runs))
-            if not (mark := self.marks.get(number)) or not (mark.is_over or self._is_there(mark))
+            if not (mark := self.marks.get(number)) or not (mark.is_over or self.is_there(mark))
         ]
 
     @property
     def latest(self) -> Mark | None:
         """Of the last run whose session is still in the folder."""
         return next(
-            filter(self._is_there, map(self.marks.__getitem__, sorted(self.marks, reverse=True))), None
+            filter(self.is_there, map(self.marks.__getitem__, sorted(self.marks, reverse=True))), None
         )
 
     def session_of(self, mark: Mark) -> Path:
@@ -133,18 +134,25 @@ class StoredQueue:
         finally:
             draft.unlink(missing_ok=True)
 
-    def mark(self, run: int, session: Path, *, is_over: bool = False) -> None:
+    def mark(self, run: int, session: Path, warn: Callable[[str], None], *, is_over: bool = False) -> None:
+        """The file goes when the last run is over. A failure to write it stops no run."""
         mark = self.marks[run] = Mark.model_construct(run=run, session=session.name, is_over=is_over)
-        if is_over and not self.waiting and all(each.is_over for each in self.marks.values()):
+        if len(self.marks) == len(self.heading.runs) and all(each.is_over for each in self.marks.values()):
             with suppress(OSError):
                 self.path.unlink(missing_ok=True)
                 return
-        if self.path.is_file() and not self.path.is_symlink():
-            _append(self.path, b"\n" + mark.model_dump_json().encode())
-        else:
-            self.write()
+        try:
+            if self._is_in_step and self.path.is_file() and not self.path.is_symlink():
+                _append(self.path, b"\n" + mark.model_dump_json().encode())
+            else:
+                self.write()
+            self._is_in_step = True
+        except OSError as error:
+            if self._is_in_step:
+                warn(f"{self.path} cannot be written ({error.strerror}). The queue goes on without it.")
+            self._is_in_step = False
 
-    def _is_there(self, mark: Mark) -> bool:
+    def is_there(self, mark: Mark) -> bool:
         with suppress(OSError):
             return newest(self.session_of(mark)).exists()
         return False

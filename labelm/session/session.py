@@ -85,12 +85,13 @@ class Session:
             yield cls(read_contents(newest(path)), path)
 
     @contextmanager
-    def created_in(self, folder: Path, name: str) -> Iterator[None]:
-        """Write this session to a new file, and go on writing to it."""
+    def created_in(self, folder: Path, name: str, chosen: Callable[[Path], object] = str) -> Iterator[None]:
+        """Write this session to a new file, and go on writing to it. `chosen` is told its path beforehand."""
         self.path = free_path(folder, name + ("-simulated" if self.simulated else "")).absolute()
         with session_lock(self.path):
             if self.path.exists():
                 raise LabelmError(f"{self.path} has just been made by another process. Start again.")
+            chosen(self.path)
             with self.writing():
                 yield
 

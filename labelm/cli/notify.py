@@ -1,0 +1,80 @@
+"""`--notify`: a message when the runs end or stop. An address may hold a secret, so none is shown or kept."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from labelm.cli.terminal import warn
+from labelm.errors import InputError
+from labelm.lifecycle import Summary
+from labelm.safety.worker import Worker, finish_within
+from labelm.wording import METRIC_NAMES, score_text
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+PATIENCE_S = 15.0
+_MOST_LISTED = 10
+
+
+class Notifier:
+    def __init__(self, addresses: Sequence[str]) -> None:
+        """Refuses what could never be sent, before a night is spent waiting for it."""
+        self._services = [_service(address, number) for number, address in enumerate(addresses, 1)]
+
+    @contextmanager
+    def telling(self, name: str) -> Iterator[Callable[[Summary], None]]:
+        """Gives a function to call with each finished run. The message goes when the bench is safe again."""
+        lines: list[str] = []
+        try:
+            yield lambda summary: lines.append(_line(summary))
+        except (Exception, KeyboardInterrupt) as error:
+            self._send(f"labelm STOPPED: {name}", [str(error) or "Interrupted.", *_listed(lines)])
+            raise
+        self._send(f"labelm finished: {name}", _listed(lines))
+
+    def _send(self, title: str, lines: list[str]) -> None:
+        calls = []
+        for service in self._services:
+            calls.append((worker := Worker()).submit(_sender(service, title, "\n".join(lines))))
+            worker.stop()
+        finish_within(calls, PATIENCE_S)
+        for number, call in enumerate(calls, 1):
+            if not call.done() or call.exception() or not call.result():
+                warn(f"The message to --notify address {number} was not delivered. The runs are unaffected.")
+
+
+def _service(address: str, number: int) -> "Apprise":
+    try:
+        from apprise import Apprise
+    except ImportError as error:
+        raise InputError("--notify needs Apprise: pip install 'labelm[notify]'.") from error
+    logging.getLogger("apprise").propagate = False  # it would quote the address
+    service = Apprise()
+    if not service.add(address):
+        raise InputError(
+            f"--notify: address {number} is not one that Apprise knows. Write it as SERVICE://…, such as "
+            "ntfys://TOPIC, mailtos://USER:PASSWORD@DOMAIN or json://HOST:PORT."
+        )
+    return service
+
+
+def _sender(service: "Apprise", title: str, body: str) -> Callable[[], object]:
+    return lambda: service.notify(body=body, title=title, body_format="text")
+
+
+def _line(summary: Summary) -> str:
+    scores = ", ".join(
+        f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
+        for mode, result in summary.get("results", {}).items()
+    )
+    mark = " (SIMULATED)" if summary["simulated"] else ""
+    return f"{summary['name']}{mark}: {scores or 'complete'}"
+
+
+def _listed(lines: list[str]) -> list[str]:
+    count = "1 run finished" if len(lines) == 1 else f"{len(lines)} runs finished"
+    if len(lines) > _MOST_LISTED:
+        return [f"{count}. The last {_MOST_LISTED}:", *lines[-_MOST_LISTED:]]
+    return [f"{count}.", *lines]
