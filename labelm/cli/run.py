@@ -1,12 +1,17 @@
 """`run`, `resume` and `replay`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from labelm.cli.options import RUNS, AcceptDrift, DryRun, Json, Out, Over, SessionFile, Set
 from labelm.errors import LabelmError
+
+if TYPE_CHECKING:
+    from labelm.lifecycle import Summary
+    from labelm.session import Session
 
 Notify = Annotated[
     list[str] | None,
@@ -76,18 +81,23 @@ def resume(
 def replay(
     session: SessionFile,
     overrides: Set = None,
+    over: Over = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the replay as a new session.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run a session again from its recorded readings.
 
-    Says whether the stored results came out again. With --set, analyses the readings anew.
+    Says whether the stored results came out again. With --set, analyses the readings anew. With --over,
+    does so at each point, and draws the curve.
     """
     from labelm import lifecycle
     from labelm.cli.results import finish, show_summary
     from labelm.cli.terminal import say
     from labelm.session import Session
 
+    if over:
+        _replay_over(session, overrides or [], over, out, as_json)
+        return
     summary = lifecycle.replay(Session.read(session), overrides or (), out)
     (finish if out else show_summary)(summary, as_json)
     if summary["differences"]:
@@ -101,3 +111,18 @@ def replay(
             if summary["reproduced"]
             else f"{nothing}: nothing to compare with."
         )
+
+
+def _replay_over(path: Path, overrides: list[str], over: list[str], out: Path | None, as_json: bool) -> None:
+    from labelm import lifecycle
+    from labelm.cli.results import show_summary
+    from labelm.cli.terminal import nearby, say, stderr, stdout
+    from labelm.reports.report import report_replays
+
+    def shown() -> "Iterator[tuple[Session, Summary]]":
+        for session, summary in lifecycle.replay_over(path, overrides, over, out):
+            show_summary(summary, as_json)
+            yield session, summary
+
+    report = report_replays(path, shown(), out)
+    say(f"\nReport: {nearby(report.path)}", to=stderr if as_json else stdout)

@@ -37,6 +37,11 @@ def grid_points(axes: Axes) -> Iterator[dict[str, object]]:
     return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
+def point_name(name: str, point: dict[str, object]) -> str:
+    """The name of a point's session. Where it is too long, its end tells the most."""
+    return (name + "".join(f" {key.rpartition('.')[2]}={value}" for key, value in point.items()))[-200:]
+
+
 def _range(text: str, values: str, room: int) -> list[object]:
     try:
         first, last, count = values.split(":")

@@ -11,7 +11,7 @@ from labelm.lifecycle.planning import (
     plan_new_rows,
 )
 from labelm.lifecycle.queue import run_queue
-from labelm.lifecycle.replay import replay
+from labelm.lifecycle.replay import replay, replay_over
 from labelm.lifecycle.resume import resume
 from labelm.lifecycle.resume_queue import resume_queue
 from labelm.lifecycle.sitting import UnfinishedError
@@ -31,6 +31,7 @@ __all__ = [
     "refuse_unless_new",
     "refuse_unwritable",
     "replay",
+    "replay_over",
     "resume",
     "resume_queue",
     "run_queue",

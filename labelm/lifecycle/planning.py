@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from labelm import limits
 from labelm.acquisition import Bench, Cost, Rehearsal
 from labelm.config import Config, Overrides, full_key, load_config, parse_overrides
-from labelm.config.sweeps import grid_points, parse_axes
+from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, with_level_kept
 from labelm.optics import NODES
@@ -83,8 +83,7 @@ def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[
         level = load_config(path, changes).bench.model_level if sweeps_rf else {}
         for point in grid_points(axes):
             config = load_config(path, changes | level | parse_overrides(point))
-            label = "".join(f" {key.rpartition('.')[2]}={value}" for key, value in point.items())
-            config = config.model_copy(update={"name": (config.name + label)[-200:]})
+            config = config.model_copy(update={"name": point_name(config.name, point)})
             try:
                 plans.append(plan_config(config))
             except InputError as error:

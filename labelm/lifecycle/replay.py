@@ -1,22 +1,28 @@
 """Run a session's procedure again on its recorded readings."""
 
+import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from labelm import limits
 from labelm.acquisition import Bench, Recording
-from labelm.config import Config, Overrides, parse_overrides
+from labelm.config import Config, Overrides, override, parse_overrides
+from labelm.config.sweeps import grid_points, parse_axes, point_name
+from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
 from labelm.lifecycle.summary import Summary, conclude
 from labelm.procedures.experiment import make_repartitions
+from labelm.procedures.experiment.subsets import check_subset, subset_values
 from labelm.procedures.own import Function
 from labelm.session import Contents, Session, layout
 from labelm.wording import BASELINE_NAMES
 
 _ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
-_ANALYSIS |= {"readout.modes", "readout.optical_repartitions"}
+_ANALYSIS |= {"readout.nodes", "readout.modes", "readout.optical_repartitions"}
 _SPLITS = {"seed", "training.train_fraction"}
 # Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
 _TOLERANCE = 1e-5
@@ -55,6 +61,25 @@ def replay(
     }
 
 
+def replay_over(
+    path: Path, overrides: Overrides, over: Iterable[str], out: Path | None = None
+) -> Iterator[tuple[Session, Summary]]:
+    """A replay for each point of a sweep, with its `settings`. All are checked before the first."""
+    stored, changes = Session.read(path), parse_overrides(overrides)
+    if stored.kind != "experiment":
+        raise InputError(f"{path}: is no experiment, so a replay has no setting to sweep.")
+    name = str(changes.get("name", stored.config.name))
+    points = [
+        (point, changes | parse_overrides(point) | {"name": point_name(name, point)})
+        for point in grid_points(parse_axes(over, limits.SWEEP_POINTS))
+    ]
+    for _, its in points:
+        _reconfigured(stored, its)
+    for point, its in points:
+        session = Session(copy.deepcopy(stored.contents), path)  # a running session would differ by now
+        yield session, replay(session, its, out) | {"settings": point}
+
+
 def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
     allowed = set()
     if session.kind == "experiment":
@@ -68,7 +93,20 @@ def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
         changes = {"readout.optical_repartitions": fewer} | changes
     keys = ", ".join(sorted(allowed)) or "nothing"
     why = f"the readings were taken with it. A replay of this session can change {keys}"
-    return changed_config(session.config, changes, allowed.__contains__, why)
+    config = changed_config(session.config, changes, allowed.__contains__, why)
+    if allowed and (_is_narrowed(session, config) or len(session.get(layout.DESIGN).nodes_read)):
+        check_subset(config, session.get(layout.DESIGN))
+        if "digital" not in session.config.readout.modes:
+            raise InputError(
+                "readout.nodes cannot change: this session read its test rows only in light, so it holds no "
+                "nodes for them."
+            )
+        return override(config, {"readout.modes": "digital"})
+    return config
+
+
+def _is_narrowed(session: Session, config: Config) -> bool:
+    return config.readout.nodes != session.config.readout.nodes
 
 
 def _adopt(session: Session, config: Config) -> None:
@@ -76,8 +114,10 @@ def _adopt(session: Session, config: Config) -> None:
     is_training = make_repartitions(config, session.task, design.split)
     if (config.seed, config.training.train_fraction) == (before.seed, before.training.train_fraction):
         is_training = np.concatenate([design.is_training, is_training[len(design.is_training) :]])
-    session.reconfigure(config)
     session.put({layout.DESIGN: replace(design, is_training=is_training)})
+    if _is_narrowed(session, config):
+        session.put(subset_values(session, config))
+    session.reconfigure(config)
 
 
 def _comparable(contents: Contents) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Reading the hidden layer through notches, one line to each photodiode at a time."""
 
+import copy
+
 import numpy as np
 
 from labelm.arrays import Ints
@@ -17,6 +19,12 @@ class Notches:
         """For each node, the step that reads it."""
         self.photodiode = np.repeat(np.arange(len(ports)), [len(band) for band in bands])
         self.filters = [self.filter(step) for step in range(len(bands[0]))]
+
+    def keeping(self, nodes: Ints) -> "Notches":
+        """The same steps, from which only these of the nodes are taken."""
+        kept, fewer = np.isin(self.nodes, nodes), copy.copy(self)
+        fewer.nodes, fewer.step, fewer.photodiode = self.nodes[kept], self.step[kept], self.photodiode[kept]
+        return fewer
 
     def filter(self, step: int, turn: int = 0) -> Filter:
         """With `turn`, each line goes that many photodiodes further on than usual."""

@@ -1,7 +1,7 @@
 """From files to reports on the disk."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +50,18 @@ def write_reports(
             page = comparison_page(list(entrants.values()))
             report = _write(page, list(entrants), out, figures, simulated=simulated)
         yield report
+
+
+def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
+    """One page for the points of `replay --over`, named for the keys that they sweep."""
+    refuse_unwritable("--out", out or path.parent)
+    entrants = []
+    for session, summary in replays:
+        entrants.append(Entrant.of(session, summarise(session, analyse=False)))
+        keys = "-".join(key.rpartition(".")[2] for key in summary["settings"])
+    with house_style():
+        named = [path.with_stem(f"{path.stem}-over-{keys}")]
+        return _write(comparison_page(entrants), named, out, None, simulated=entrants[0].simulated)
 
 
 def leave_report(path: Path) -> Path:

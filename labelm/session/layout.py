@@ -89,6 +89,12 @@ class Design:
     probes: Ints
     """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
     split: Split = field(default_factory=Split)
+    nodes_read: Ints = field(default_factory=_no_rows)
+    """In a replay on fewer `nodes`, all those that the log holds."""
+
+    @property
+    def nodes_on_the_bench(self) -> Ints:
+        return self.nodes_read if len(self.nodes_read) else self.nodes
 
     @property
     def is_test(self) -> Bools:
@@ -247,6 +253,7 @@ DESIGN = Slot[Design]("decisions/design", Design)
 PROBES = Slot[ProbeVerdict]("decisions/probes{}", ProbeVerdict)
 OPTICAL_WEIGHTS = Slot[OpticalWeights]("decisions/optical_weights", OpticalWeights)
 WEIGHT_FILTERS = Slot[WeightFilters]("decisions/weight_filters", WeightFilters)
+RETRAININGS = Slot[dict[str, Any]]("decisions/retraining", dict)
 RETRAINING = Slot[Retraining]("decisions/retraining/{}", Retraining)
 GOAL = Slot[Goal]("decisions/goal", Goal)
 READOUT = Slot[Readout]("decisions/readout", Readout)

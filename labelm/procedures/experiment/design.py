@@ -29,10 +29,7 @@ def make_design(config: Config, task: Task) -> Design:
     # The choices below see the features of the first repartition's training rows, and no target.
     training = np.flatnonzero(is_training[0])
     scaled = scaling.apply(task.features[training])
-    nodes = NODES
-    if config.readout.nodes < len(NODES):
-        expected = config.bench.expected.hidden_power(encoding.fields(scaled))
-        nodes = NODES[informative_nodes(expected, config.readout.nodes)]
+    nodes = choose_nodes(config, encoding.lines, scaled)
     rng = np.random.default_rng([config.seed, 4])
     order = rng.permutation(len(task.target))
     probes = np.empty(0, np.int64)
@@ -73,6 +70,14 @@ def make_repartitions(config: Config, task: Task, split: Split) -> Bools:
         )
         raise InputError(" ".join([problem, *split.notes]))
     return is_training
+
+
+def choose_nodes(config: Config, lines: Ints, scaled: Floats, among: Ints = NODES) -> Ints:
+    """By the model alone, for these training rows."""
+    if config.readout.nodes >= len(among):
+        return among
+    expected = config.bench.expected.hidden_power(Encoding(lines, config.encoding.scale).fields(scaled))
+    return among[informative_nodes(expected[:, np.isin(NODES, among)], config.readout.nodes)]
 
 
 def make_encoding(

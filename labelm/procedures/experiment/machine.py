@@ -43,7 +43,8 @@ class Machine:
     def on(cls, bench: Bench, goal: Goal) -> "Machine":
         design = bench.get(layout.DESIGN)
         encoding = Encoding(design.lines, bench.config.encoding.scale)
-        return cls(bench, design, goal, encoding, Notches(design.nodes, bench.ports))
+        notches = Notches(design.nodes_on_the_bench, bench.ports).keeping(design.nodes)
+        return cls(bench, design, goal, encoding, notches)
 
     def fields(self, scaled: Floats) -> Fields:
         """Rows × masks × `LINES`."""

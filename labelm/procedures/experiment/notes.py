@@ -41,6 +41,11 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
         notes.append(
             "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
         )
+    if len(design.nodes_read):
+        notes.append(
+            f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read. "
+            "It is digital only: optical weights for those nodes would need new readings."
+        )
     if tuned_on := config.training.tuned_on:
         unseen = len(design.is_training[: config.repartitions]) == 1 and tuned_on == fingerprint(
             task.features[design.is_training[0]]

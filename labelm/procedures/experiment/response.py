@@ -17,7 +17,7 @@ _FAINT_NODE = 1e-3
 def brightest_rows(notches: Notches, hidden: Floats) -> list[int]:
     """For each notch filter, the row that best lights all the lines it passes."""
     share = hidden / np.maximum(hidden.max(axis=0), 1e-12)
-    return [int(share[:, notches.step == step].min(axis=1).argmax()) for step in range(len(notches.filters))]
+    return [int(share[:, notches.step == step].min(axis=1).argmax()) for step in np.unique(notches.step)]
 
 
 def measure_response(machine: Machine, bright: Floats) -> Response | None:
