@@ -1,5 +1,8 @@
 """Figures in words, alike in the terminal and in reports."""
 
+import re
+import shlex
+import sys
 from typing import Any
 
 METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate", "nrmse": "NRMSE"}
@@ -93,3 +96,10 @@ def phase_name(phase: str) -> str:
     """A phase as users see it, without the number of its repartition."""
     name = phase.rstrip("0123456789. ") or phase
     return (OWN_PHASES | {"anchor": "optical constants"}).get(name, name)
+
+
+def command_line(*words: str) -> str:
+    """To be pasted into this system's shell: on Windows, cmd.exe or PowerShell."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)

@@ -1,12 +1,25 @@
 """`report`, `export` and `list`."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from labelm.cli.options import RUNS, Json, SessionFile
+from labelm.cli.options import RUNS, Json
+from labelm.errors import InputError
+
+if TYPE_CHECKING:
+    from labelm.catalog import Entry
+
+_WHERE_HELP = "Only those where this holds, such as snr_db=24 or 'digital>0.95'. Repeatable."
+Where = Annotated[list[str] | None, Option(metavar="CONDITION", help=_WHERE_HELP)]
+Tag = Annotated[list[str] | None, Option(metavar="WORD", help="Only those with this tag. Repeatable.")]
+Search = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="Only those with this in a name, tag or note. Repeatable.")
+]
+Sort = Annotated[str | None, Option(metavar="KEY", help="Sort by a setting or score; -KEY descends.")]
 
 
 class FigureFormat(StrEnum):
@@ -40,7 +53,7 @@ def report(
 
 
 def export(
-    session: SessionFile,
+    paths: Annotated[list[Path], Argument(metavar="SESSION...", help="Sessions, or folders of them.")],
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where the files go. Default: a folder beside the session.")
     ] = None,
@@ -50,19 +63,95 @@ def export(
             metavar="N", help="Also write this step's two filters; steps.csv lists the steps. Repeatable."
         ),
     ] = None,
+    where: Where = None,
+    tag: Tag = None,
+    search: Search = None,
+    sort: Sort = None,
     as_json: Json = False,
 ) -> None:
     """Write a session's tables as CSV, and filters as .wsp files.
 
-    No file is ever overwritten.
+    Several sessions, or a folder, give one table of their settings and scores. No file is ever overwritten.
     """
+    from labelm.catalog import entries_of
+
+    if len(paths) == 1 and not (paths[0].is_dir() or where or tag or search or sort):
+        _export_one(paths[0], out, step or [], as_json)
+    elif step:
+        raise InputError("--step: name one session, with no filter.")
+    else:
+        _export_many(_selected(entries_of(paths), where, tag, search, sort), out, as_json)
+
+
+def list_files(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="A folder of .h5 files.")] = RUNS,
+    where: Where = None,
+    tag: Tag = None,
+    search: Search = None,
+    sort: Sort = None,
+    subfolders: Annotated[bool, Option(help="Whether to look in subfolders too.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Show a folder's sessions and scans, with their state and scores, and the runs that wait."""
+    from labelm.catalog import Index
+    from labelm.cli.terminal import say, say_json, stderr
+
+    index = Index(folder, subfolders=subfolders)
+    found = index.entries()
+    if spares := [entry for entry in found if _is_in_a_spare(entry)]:
+        from labelm.session import take_over_spare
+
+        for entry in spares:
+            take_over_spare(Path(entry["session"]))
+        found = index.entries()
+    if not (entries := _selected(found, where, tag, search, sort)):
+        say(f"Nothing in {folder} matches." if found else f"{folder} holds no .h5 file.", to=stderr)
+    elif as_json:
+        for entry in entries:
+            say_json(entry)
+    else:
+        say("\n".join(_lines(entries, found, sort)))
+
+
+def _selected(entries: "list[Entry]", where: Where, tags: Tag, search: Search, sort: Sort) -> "list[Entry]":
+    from labelm.catalog import select
+
+    return select(entries, [*(where or ()), *(f"tags={tag}" for tag in tags or ())], search or (), sort)
+
+
+def _lines(entries: "list[Entry]", found: "list[Entry]", sort: Sort) -> Iterator[str]:
+    from labelm.catalog import cell_text, cells, detail_text, scores_text, sorted_by
+
+    key = sorted_by(found, sort)
+    names = [entry["file"] or entry["name"] for entry in entries]
+    width = max(map(len, names))
+    for name, entry in zip(names, entries, strict=True):
+        light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
+        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", scores_text(entry["results"])]
+        parts += [detail_text(entry), " ".join(f"#{tag}" for tag in entry["tags"])]
+        detail = "; ".join(filter(None, parts))
+        if _is_in_a_spare(entry):
+            detail += (
+                f" (in {Path(entry['latest_file']).name} until the program that holds the file is closed)"
+            )
+        line = f"{name:{width}}  {entry['kind'] or '':11}  {entry['state']:11}  {light:9}  {detail}"
+        if "error" in entry:
+            line = f"{name:{width}}  unreadable: {entry['error']}"
+        yield line.rstrip().replace("\n", r"\n")
+
+
+def _is_in_a_spare(entry: "Entry") -> bool:
+    return str(entry.get("latest_file")).endswith(".new")
+
+
+def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool) -> None:
     from labelm.cli.terminal import say, say_json
     from labelm.reports import export_session
     from labelm.reports.opening import open_session
 
     opened = open_session(session)
     folder = out or session.with_name(f"{session.stem}-export")
-    files = list(map(str, export_session(opened, folder, step or ())))
+    files = list(map(str, export_session(opened, folder, steps)))
     simulated, complete = bool(opened.simulated), opened.state == "complete"
     if as_json:
         about = {"session": str(session), "simulated": simulated, "complete": complete}
@@ -72,29 +161,23 @@ def export(
         say("\n".join(files))
 
 
-def list_files(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="A folder of .h5 files.")] = RUNS,
-    as_json: Json = False,
-) -> None:
-    """Show a folder's sessions and scans, with their state and scores."""
-    from labelm.cli.terminal import say, say_json, stderr
-    from labelm.reports import list_folder, scores_text
+def _export_many(entries: "list[Entry]", out: Path | None, as_json: bool) -> None:
+    from labelm.catalog.table import write_table
+    from labelm.cli.terminal import say, say_json, warn
 
-    entries = list(list_folder(folder))
-    if not entries:
-        say(f"{folder} holds no .h5 file.", to=stderr)
-    names = [Path(entry["session"]).name.replace("\n", r"\n") for entry in entries]
-    width = max(map(len, names), default=0)
-    for name, entry in zip(names, entries, strict=True):
-        if as_json:
-            say_json(entry)
-        elif "error" in entry:
-            say(f"{name:{width}}  unreadable: {entry['error']}", "yellow")
-        else:
-            light = "SIMULATED" if entry["simulated"] else "real"
-            detail = scores_text(entry)
-            if not detail and not entry["complete"] and "settles" in entry:
-                detail = f"{entry['settles']} of {entry['planned_settles']} settles"
-            if (latest := Path(entry.get("latest_file", name))).suffix == ".new":
-                detail += f" (in {latest.name} until the program that holds the file is closed)"
-            say(f"{name:{width}}  {entry['kind']:11}  {entry['state']:11}  {light:9}  {detail}".rstrip())
+    for entry in entries:
+        if "error" in entry:
+            warn(f"Left out: {entry['session']}: {entry['error']}")
+    if not (entries := [entry for entry in entries if entry["session"] and "error" not in entry]):
+        raise InputError("There is no session to export. `labelm list` takes the same filters.")
+    first, *others = (Path(entry["session"]) for entry in entries)
+    folder = out or first.with_name(f"{first.stem}-and-{len(others)}-more-export")
+    file = write_table(entries, folder)
+    simulated = sum(entry["simulated"] for entry in entries)
+    partial = sum(not entry["complete"] for entry in entries)
+    if as_json:
+        about = {"simulated": simulated > 0, "complete": not partial, "folder": str(folder)}
+        say_json({"sessions": [entry["session"] for entry in entries]} | about | {"files": [str(file)]})
+    else:
+        say(f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial", "bold")
+        say(str(file))

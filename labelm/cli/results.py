@@ -6,14 +6,21 @@ from pathlib import Path
 
 from labelm.acquisition import ConnectError
 from labelm.cli.products import write_products
-from labelm.cli.terminal import command_line, nearby, say, say_json, warn
+from labelm.cli.terminal import nearby, say, say_json, warn
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
 from labelm.lifecycle.resume_queue import far_procedures
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.procedures.own import is_near
 from labelm.session import Session, newest
-from labelm.wording import METRIC_NAMES, duration_text, evidence_text, headline_text, rivals_text
+from labelm.wording import (
+    METRIC_NAMES,
+    command_line,
+    duration_text,
+    evidence_text,
+    headline_text,
+    rivals_text,
+)
 
 _PREDICTIONS_SHOWN = 10
 

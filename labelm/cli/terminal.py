@@ -7,8 +7,6 @@ import errno
 import json
 import math
 import re
-import shlex
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -96,10 +94,3 @@ def nearby(path: Path | str) -> str:
         return str(Path(path).relative_to(Path.cwd()))
     except (ValueError, OSError):
         return str(path)
-
-
-def command_line(*words: str) -> str:
-    """To be pasted into this system's shell: on Windows, cmd.exe or PowerShell."""
-    if sys.platform != "win32":
-        return shlex.join(words)
-    return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)

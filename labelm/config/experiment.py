@@ -12,6 +12,7 @@ from labelm.optics import Placement, Scale
 from labelm.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
+Tag = Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
 _SERIES_WINDOW = 10
 
@@ -146,6 +147,10 @@ class ReadoutConfig(Section):
 class Config(Section):
     name: Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)] = "run"
     """Default: the config file's name."""
+    notes: Annotated[str, Field(max_length=10_000, coerce_numbers_to_str=True)] = ""
+    """Free text, which `labelm list` searches."""
+    tags: Annotated[tuple[Tag, ...], Field(max_length=100)] = ()
+    """Words to find the session by."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     procedure: str | None = None
     """Your own, as file.py:function, in place of the experiment. It needs no task."""
@@ -157,6 +162,18 @@ class Config(Section):
     """Written by `labelm tune`. Takes the place of rf.power_dbm, whichever bench file is named."""
     bench: BenchConfig = BenchConfig()
     """The bench block, or a file that holds it. Default: the paper's bench, simulated."""
+
+    @field_validator("notes", mode="before")
+    @classmethod
+    def _notes_may_be_empty(cls, notes: object) -> object:
+        return "" if notes is None else notes
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _tags_need_no_list(cls, tags: object) -> object:
+        if isinstance(tags, str | int | float):
+            return [tag.strip() for tag in str(tags).split(",") if tag.strip()]
+        return () if tags is None else tags
 
     @model_validator(mode="before")
     @classmethod

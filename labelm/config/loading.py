@@ -59,8 +59,9 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
         key, equals, value = text.partition("=")
         if not equals or not all(key.strip().split(".")):
             raise InputError(f"--set {text}: write it as dotted.key=value, such as training.ridge=1e-6.")
-        # The shell takes the quotes off task.decimal=",", and a bare comma is not YAML.
-        parsed[full_key(key.strip())] = value if value == "," else parse_yaml(value, f"--set {key}")
+        # The shell takes the quotes off task.decimal=",", and a bare comma is not YAML. Nor are notes.
+        is_text = value == "," or key.strip() == "notes"
+        parsed[full_key(key.strip())] = value if is_text else parse_yaml(value, f"--set {key}")
     return parsed
 
 

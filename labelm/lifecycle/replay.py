@@ -22,7 +22,7 @@ from labelm.session import Contents, Session, layout
 from labelm.wording import BASELINE_NAMES
 
 _ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
-_ANALYSIS |= {"readout.nodes", "readout.modes", "readout.optical_repartitions"}
+_ANALYSIS |= {"notes", "tags", "readout.nodes", "readout.modes", "readout.optical_repartitions"}
 _SPLITS = {"seed", "training.train_fraction"}
 # Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
 _TOLERANCE = 1e-5

@@ -34,7 +34,7 @@ class Entrant:
     @classmethod
     def of(cls, session: Session, summary: Summary) -> "Entrant":
         results = summary.get("results", {})
-        config = flatten("", session.config.model_dump(mode="json", exclude={"name"}))
+        config = flatten("", session.config.model_dump(mode="json", exclude={"name", "notes", "tags"}))
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,

@@ -41,13 +41,18 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
         return _move_in(sorted(Path(drafts).iterdir()), folder)
 
 
+def export_table(table: pd.DataFrame, path: Path) -> Path:
+    refuse_unwritable("--out", path.parent)
+    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+        _write_csv(table, draft := Path(drafts, path.name))
+        return _move_in([draft], path.parent)[0]
+
+
 def write_predictions(session: Session, path: Path) -> None:
     """Each row of a prediction session, with what was predicted for it."""
     with session.suspected():
         table = rows_table(session)
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-        _write_csv(table, draft := Path(drafts, path.name))
-        _move_in([draft], path.parent)
+    export_table(table, path)
 
 
 def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
@@ -71,7 +76,14 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     """Excel needs the byte order mark to read UTF-8."""
     inert = table.apply(lambda column: column.map(_inert) if column.dtype.kind == "O" else column)
     header = [str(_inert(name)) for name in table]
-    inert.to_csv(path, header=header, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+    inert.to_csv(
+        path,
+        header=header,
+        index=False,
+        encoding="utf-8-sig",
+        errors="backslashreplace",
+        lineterminator="\r\n",
+    )
 
 
 def _inert(cell: object) -> object:

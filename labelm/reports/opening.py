@@ -5,14 +5,14 @@ from pathlib import Path
 from labelm.errors import InputError
 from labelm.lifecycle import Summary, outline, replay
 from labelm.procedures import BUILT_IN
-from labelm.session import Session, layout, newest, read_contents, take_over_spare
+from labelm.session import Session, layout, newest, read_contents
 from labelm.studies.scan_file import Scan, read_scan
 
 
 def open_file(path: Path) -> Session | Scan:
+    """Changes nothing in its folder, unlike `Session.read`."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
-    take_over_spare(path)
     contents = read_contents(newest(path))
     return read_scan(path) if contents[layout.KIND.path] == "scan" else Session(contents, path)
 

@@ -134,6 +134,8 @@ def _provenance(session: Session) -> list[Block]:
     task = session.find(layout.TASK)
     origins = {
         "Started": session.get(layout.CREATED),
+        "Notes": session.config.notes,
+        "Tags": ", ".join(session.config.tags),
         "Data": task and task.source,
         "Weights from": session.find(layout.TRAINED_IN),
         "Replay of": session.find(layout.REPLAY_OF),

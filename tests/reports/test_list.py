@@ -1,6 +1,16 @@
+import os
+import time
+from pathlib import Path
+from unittest import mock
+
 import h5py
 import numpy as np
+import pandas as pd
+import pytest
 
+from labelm.catalog import Index
+from labelm.catalog.reading import read_entry
+from labelm.config import load_bench, override, to_yaml
 from labelm.safety.locks import session_lock
 from labelm.session import Session
 from labelm.studies.scan_file import Scan, write_scan
@@ -42,3 +52,127 @@ def test_a_missing_folder_is_named(cli):
     outcome = cli("list", "nowhere")
     assert outcome.status == 2
     assert "nowhere: no such folder" in outcome.err
+
+
+def changed(copy_of, to, settings, source="iris"):
+    config = override(Session.read(copy_of(source, to=to)).config, settings)
+    return aged(copy_of(source, {"config": to_yaml(config.model_dump(mode="json"))}, to=to))
+
+
+def aged(path, seconds=100):
+    os.utime(path, (time.time() - seconds,) * 2)
+    return path
+
+
+@pytest.fixture
+def campaign(copy_of, tmp_path):
+    (tmp_path / "week 2").mkdir()
+    changed(copy_of, "a", {"tags": "thesis, ch-3", "notes": "New fibre, Größe 2", "training.ridge": 10})
+    changed(copy_of, "b", {"tags": ["thesis-old"], "training.ridge": 9, "name": "=1+1"})
+    changed(copy_of, "week 2/c", {"tags": [2026]}, "partial")
+    return tmp_path
+
+
+def test_the_list_is_filtered_searched_and_sorted(cli, campaign):
+    def files(*options):
+        outcome = cli("list", campaign, "--json", *options)
+        assert outcome.status == 0, outcome.err
+        return "".join(Path(entry["file"]).stem for entry in outcome.json)
+
+    assert files() == "abc"
+    assert files("--no-subfolders") == "ab"
+    assert files("--tag", "Thesis") == "a"
+    assert files("--tag", "2026") == "c"
+    assert files("--where", "tag!=thesis") == "bc"
+    assert files("--where", "tags~thesis", "--where", "ridge = 9.0") == "b"
+    assert files("--search", "GRÖSSE") == "a"
+    assert files("--where", "training.ridge>9") == "a"  # as a number, and not `auto`
+    assert files("--where", "ridge=auto") == "c"
+    assert files("--where", "digital>1%") == "ab"
+    assert files("--where", "digital>1") == ""
+    assert files("--where", "digital=null") == "c"
+    assert files("--where", "simulated=true", "--where", "task.sheet=") == "abc"
+    assert files("--where", f"created<={cli('list', campaign, '--json').json[2]['created'][:4]}") == "abc"
+    assert files("--sort", "ridge") == "bac"
+    assert files("--sort", "-digital") == files("--sort", "digital") == "abc"  # no score comes last
+    assert "training.ridge=9.0; digital" in cli("list", campaign, "--sort", "ridge").out
+
+
+@pytest.mark.parametrize(
+    ("condition", "complaint"),
+    [
+        ("rigde=1", "Did you mean ridge?"),
+        ("settle_ms=500", "bench.input_filter.settle_ms or bench.readout_filter.settle_ms"),
+        ("thesis", "write a condition as KEY=VALUE"),
+        ("digital>0,9", "digital is a number"),
+    ],
+)
+def test_a_mistyped_condition_is_refused_rather_than_matching_nothing(cli, copy_of, condition, complaint):
+    outcome = cli("list", copy_of("iris").parent, "--where", condition)
+    assert outcome.status == 2
+    assert complaint in outcome.err
+
+
+def test_a_stopped_run_shows_its_reason_the_time_left_and_accepted_drift(cli, copy_of, tmp_path):
+    with Session.reopened(copy_of("partial")) as session, session.writing():
+        session.log.add_event("accepted", "This is not the comb that was trained on.", 0)
+    (entry,) = cli("list", tmp_path, "--json").json
+    assert (entry["stop_reason"], entry["drift_accepted"]) == ("Interrupted.", True)
+    assert entry["seconds_left"] == pytest.approx(0.52 * (entry["planned_settles"] - 110), rel=0.1)
+    assert entry["settings"]["readout.nodes"] == 8
+    assert entry["resume"].startswith("labelm resume ")
+    assert " left; DRIFT ACCEPTED; Interrupted." in cli("list", tmp_path).out
+
+
+def test_a_run_that_takes_no_reading_is_silent(copy_of, tmp_path, monkeypatch):
+    with Session.reopened(copy_of("partial")) as session, session.writing():
+        session.set_state("running")
+        last_s = session.log.steps["unix_time_s"][-1]
+        for idle_s, is_silent in ((5, False), (120, True)):
+            monkeypatch.setattr(time, "time", lambda now_s=last_s + idle_s: now_s)
+            (entry,) = Index(tmp_path).entries()
+            assert (entry["state"], entry["silent"]) == ("running", is_silent)
+
+
+def test_only_what_has_changed_is_read_again(campaign, copy_of):
+    before = Index(campaign).entries()
+    with mock.patch("labelm.catalog.reading.read_entry", wraps=read_entry) as read:
+        assert Index(campaign).entries() == before
+        assert not read.called
+        aged(changed(copy_of, "a", {"tags": "thesis, ch-4"}), 50)
+        (campaign / "b.h5").unlink()
+        assert [entry["tags"] for entry in Index(campaign).entries()] == [["thesis", "ch-4"], ["2026"]]
+        assert read.call_count == 1
+
+
+def test_a_run_that_ends_while_it_is_read_is_not_taken_for_killed(copy_of, tmp_path):
+    path = aged(copy_of("empty"))
+
+    def ending(path):
+        found = read_entry(path)
+        copy_of("iris", to="empty")
+        return found
+
+    with mock.patch("labelm.catalog.reading.read_entry", ending):
+        assert [entry["state"] for entry in Index(path.parent).entries()] == ["complete"]
+
+
+def test_many_sessions_are_exported_as_one_tidy_table(cli, campaign):
+    (campaign / "cut.h5").write_bytes(b"cut")
+    outcome = cli("export", campaign, campaign / "a.h5", "--out", "out", "--json")
+    assert "Left out" in outcome.err
+    table = pd.read_csv(outcome.json[0]["files"][0], dtype={"readout.nodes": str})
+    optical = Session.read(campaign / "a.h5").summary["results"]["optical"]
+    assert table["file"].tolist() == ["a.h5", "a.h5", "b.h5", "b.h5", "week 2/c.h5"]
+    assert table["mode"].fillna("").tolist() == ["digital", "optical", "digital", "optical", ""]
+    assert table.loc[1, ["score", "interval_low", "linear_score"]].tolist() == pytest.approx(
+        [optical["mean"], optical["interval"][0], optical["same_rows"]["linear"]]
+    )
+    assert table.loc[0, ["tags", "readout.nodes", "simulated"]].tolist() == ["thesis, ch-3", "8", True]
+    assert table.loc[2, "name"] == "'=1+1"
+    assert len(pd.read_csv(cli("export", campaign, "--tag", "ch-3", "--json").json[0]["files"][0])) == 2
+    assert cli("export", campaign / "a.h5", campaign / "cut.h5").status == 2
+
+
+def test_notes_given_with_set_stay_text():
+    assert load_bench(None, ["notes=fibre #2: [new]"]).notes == "fibre #2: [new]"

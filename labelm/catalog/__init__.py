@@ -1,0 +1,23 @@
+"""What a folder holds, for `labelm list`, `export` and `serve`.
+
+Once a folder is indexed, none of this imports NumPy or HDF5, which take longer to load than the list does.
+"""
+
+from labelm.catalog.entry import STOPPED, Entry, cell_text, cells, detail_text, scores_text
+from labelm.catalog.index import Index, entries_of
+from labelm.catalog.query import is_condition, keys_of, select, sorted_by
+
+__all__ = [
+    "STOPPED",
+    "Entry",
+    "Index",
+    "cell_text",
+    "cells",
+    "detail_text",
+    "entries_of",
+    "is_condition",
+    "keys_of",
+    "scores_text",
+    "select",
+    "sorted_by",
+]

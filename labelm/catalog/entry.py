@@ -1,0 +1,62 @@
+"""One line of the list: as JSON, as named cells, and in words. docs/results.md describes its fields."""
+
+from pathlib import Path
+from typing import Any
+
+from labelm.wording import METRIC_NAMES, duration_text, score_text
+
+Entry = dict[str, Any]
+
+STOPPED = ("interrupted", "failed", "killed", "damaged")
+FACTS = (
+    *("file", "name", "kind", "state", "simulated", "created", "tags", "notes", "settles"),
+    *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
+)
+SCORES = ("metric", "digital", "optical", "best", "linear", "svm")
+
+
+def new_entry(path: Path | None, **facts: Any) -> Entry:
+    """Every entry has every field, so that a script need not ask."""
+    empty = dict.fromkeys(FACTS) | {"complete": False, "silent": False, "drift_accepted": False}
+    collections: Entry = {"tags": [], "notes": "", "results": {}, "baselines": {}, "settings": {}}
+    return {"session": path and str(path)} | empty | collections | {"resume": None} | facts
+
+
+def cells(entry: Entry) -> dict[str, Any]:
+    """All that can be filtered and sorted by."""
+    results = entry["results"]
+    scores = {mode: result["mean"] for mode, result in results.items()}
+    metric = next((result["metric"] for result in results.values()), None)
+    facts = {key: entry[key] for key in FACTS}
+    return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(cell_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
+
+
+def scores_text(results: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
+        for mode, result in results.items()
+    )
+
+
+def detail_text(entry: Entry) -> str:
+    """How far it has come, and what went wrong. Not the scores."""
+    parts, left_s = [], entry["seconds_left"]
+    if entry["state"] == "waiting":
+        parts.append(f"{entry['planned_settles']} settles, about {duration_text(left_s)}")
+    elif not entry["complete"] and entry["settles"] is not None:
+        planned = f" of {entry['planned_settles']}" if entry["kind"] != "notebook" else ""
+        left = f", {duration_text(left_s)} left" if left_s is not None else ""
+        parts.append(f"{entry['settles']}{planned} settles{left}")
+    if entry["silent"]:
+        parts.append(f"SILENT for {duration_text(entry['idle_seconds'])}")
+    if entry["drift_accepted"]:
+        parts.append("DRIFT ACCEPTED")
+    return "; ".join(filter(None, [*parts, entry["stop_reason"], entry.get("error")]))
