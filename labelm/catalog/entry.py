@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from labelm.wording import METRIC_NAMES, duration_text, score_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text
 
 Entry = dict[str, Any]
 
@@ -12,7 +12,7 @@ FACTS = (
     *("file", "name", "kind", "state", "simulated", "created", "tags", "notes", "settles"),
     *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
 )
-SCORES = ("metric", "digital", "optical", "best", "linear", "svm")
+SCORES = ("metric", "digital", "optical", "best", "digital_balanced", "optical_balanced", *BASELINE_NAMES)
 
 
 def new_entry(path: Path | None, **facts: Any) -> Entry:
@@ -26,6 +26,7 @@ def cells(entry: Entry) -> dict[str, Any]:
     """All that can be filtered and sorted by."""
     results = entry["results"]
     scores = {mode: result["mean"] for mode, result in results.items()}
+    scores |= {f"{mode}_balanced": result.get("balanced_accuracy") for mode, result in results.items()}
     metric = next((result["metric"] for result in results.values()), None)
     facts = {key: entry[key] for key in FACTS}
     return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
@@ -41,8 +42,7 @@ def cell_text(value: object) -> str:
 
 def scores_text(results: dict[str, Any]) -> str:
     return ", ".join(
-        f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
-        for mode, result in results.items()
+        f"{mode} {METRIC_NAMES[result['metric']]} {headline_text(result)}" for mode, result in results.items()
     )
 
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
 
-_FORMAT = 1
+_FORMAT = 2
+_QUEUE = ".queue"
 _COARSEST_CLOCK_S = 2.5  # on FAT, two writes this close may leave the same time on a file
 
 
@@ -46,6 +48,8 @@ class Index:
         """In the order of the paths, whose names begin with the date. The latest are read first."""
         self._refuse_no_folder()
         stamps = dict(self._files())
+        queues = sorted({(self.folder / file).parent for file in stamps if file.endswith(_QUEUE)})
+        stamps = {file: stamp for file, stamp in stamps.items() if not file.endswith(_QUEUE)}
         known = self._known = {file: its for file, its in self._known.items() if file in stamps}
         stale = [file for file in stamps if file not in known or known[file][0] != stamps[file]]
         stale.sort(key=lambda file: (file in self.running, max(stamps[file][1::2])))
@@ -57,7 +61,12 @@ class Index:
         self.unread = len(stale)
         if not stale:
             self._save()
-        return [known[file][1] for file in sorted(known)]
+        entries = [known[file][1] for file in sorted(known)]
+        if not queues:
+            return entries
+        from labelm.catalog.waiting import with_waiting
+
+        return with_waiting(entries, queues, partial(self._may_follow, root=self.folder.resolve()))
 
     def _refuse_no_folder(self) -> None:
         if not self.folder.is_dir():
@@ -69,7 +78,7 @@ class Index:
             inner = folders if self._subfolders else []
             folders[:] = [name for name in inner if name[0] != "." and _is_itself(Path(place, name))]
             prefix, present = "".join(f"{part}/" for part in Path(place).relative_to(root).parts), set(names)
-            for name in (name for name in names if name.lower().endswith((".h5", ".hdf5"))):
+            for name in (name for name in names if name.lower().endswith((".h5", ".hdf5", _QUEUE))):
                 paths = [Path(place, each) for each in (name, f"{name}.new") if each in present]
                 with suppress(OSError):
                     if all(path.is_file() and self._may_follow(path, root) for path in paths):

@@ -13,7 +13,7 @@ from labelm.errors import InputError
 from labelm.reports.opening import open_file
 from labelm.session import Session, flatten, layout, newest
 from labelm.studies.scan_file import Scan
-from labelm.wording import METRIC_NAMES, command_line
+from labelm.wording import METRIC_NAMES, caveat_text, command_line
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
 _SILENT_AFTER_S = 30
@@ -34,10 +34,11 @@ def _of_session(session: Session, path: Path) -> Entry:
     state, summary, events = session.state, session.summary or {}, session.log.events
     stop = next((event.text for event in reversed(events) if event.kind == "stop"), None)
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
+    unused = set() if layout.TASK in session else {"task", "encoding", "training", "readout"}
     can_resume = state in STOPPED and session.kind != "notebook" and layout.REPLAY_OF not in session
     return new_entry(
         path,
-        **_of_config(session.config.model_dump(mode="json")),
+        **_of_config(session.config.model_dump(mode="json", exclude=unused)),
         **_pace(session, state),
         kind=session.kind,
         state=state,
@@ -113,4 +114,5 @@ def _local(moment: datetime) -> str:
 def _checked(result: dict[str, Any]) -> dict[str, Any]:
     if result["metric"] not in METRIC_NAMES:
         raise ValueError("a score is not one")
-    return result | {"mean": float(result["mean"])}
+    caveat = caveat_text(result)
+    return result | {"mean": float(result["mean"])} | ({"caveat": caveat} if caveat else {})

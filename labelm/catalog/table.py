@@ -9,6 +9,8 @@ import pandas as pd
 from labelm.catalog.entry import FACTS, Entry, cell_text
 from labelm.reports import export_table
 
+_FOR_A_BASELINE = {"same_rows": "score", "baseline_rows": "training_rows"}
+
 
 def write_table(entries: Sequence[Entry], folder: Path) -> Path:
     rows, settings = zip(*((row, e["settings"]) for e in entries for row in _rows(e)), strict=True)
@@ -19,12 +21,16 @@ def write_table(entries: Sequence[Entry], folder: Path) -> Path:
 def _rows(entry: Entry) -> Iterator[dict[str, Any]]:
     """One for each readout. A session with no score still has one."""
     for mode, result in (entry["results"] or {None: {}}).items():
-        low, high = result.get("interval", (None, None))
-        score = {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
-        spread = {"interval_low": low, "interval_high": high}
-        others = {k: v for k, v in result.items() if k not in ("metric", "mean", "interval", "same_rows")}
-        rivals = {f"{name}_score": value for name, value in result.get("same_rows", {}).items()}
-        yield {key: entry[key] for key in FACTS} | score | spread | others | rivals
+        row = {key: entry[key] for key in FACTS}
+        row |= {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
+        for key, value in result.items():
+            if key.endswith("interval"):
+                row |= dict(zip((f"{key}_low", f"{key}_high"), value or (None, None), strict=False))
+            elif isinstance(value, dict):
+                row |= {f"{name}_{_FOR_A_BASELINE.get(key, key)}": its for name, its in value.items()}
+            elif key != "mean":
+                row[key] = value
+        yield row
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

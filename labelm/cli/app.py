@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from labelm.cli import bench, calibrate, emulate, examples, look, plan, predict, run, scan, study, tune
+from labelm.cli import bench, calibrate, emulate, examples, look, plan, predict, run, scan, serve, study, tune
 from labelm.errors import INTERRUPTED, LabelmError
 from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 
@@ -29,6 +29,7 @@ app.command()(predict.predict)
 app.command()(look.report)
 app.command()(look.export)
 app.command("list")(look.list_files)
+app.command()(serve.serve)
 app.command()(bench.check)
 app.command()(bench.monitor)
 app.command()(calibrate.calibrate)

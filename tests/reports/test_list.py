@@ -29,7 +29,7 @@ def test_each_file_gets_a_line_even_a_damaged_one(cli, copy_of, tmp_path):
     assert "not one that labelm wrote" in foreign
     assert "unreadable: damaged" in odd
     assert iris.startswith(
-        f"iris.h5 experiment complete SIMULATED digital accuracy {100 * mean:.1f} %, optical"
+        f"iris.h5 experiment complete SIMULATED digital accuracy {100 * mean:.1f} % (balanced accuracy"
     )
     assert partial.startswith("partial.h5 experiment interrupted real 110 of")
 

@@ -1,0 +1,116 @@
+"""The addresses. A request names a session by its entry in the index, and never by a path to open."""
+
+import mimetypes
+from importlib.util import find_spec
+from pathlib import Path
+
+from flask import Flask, Response, abort, jsonify, request, send_file
+from werkzeug.exceptions import HTTPException
+
+from labelm.catalog import Entry
+from labelm.errors import InputError, LabelmError
+from labelm.serve import jobs
+from labelm.serve.access import Access
+from labelm.serve.board import Board
+from labelm.serve.views import live_view, matching, table_view
+from labelm.serve.workers import Workers
+
+_ROWS = 100
+_MOST_EXPORTED = 50
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def make_app(board: Board, workers: Workers, access: Access) -> Flask:
+    app = Flask(__name__)
+    # Windows takes these from its registry, where they may be wrong, and a browser would then refuse them.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
+
+    def chosen() -> list[Entry]:
+        readable = {e["file"]: e for e in board.look().entries if e["file"] and "error" not in e}
+        files = dict.fromkeys(request.args.getlist("file"))
+        if not files or not files.keys() <= readable.keys():
+            abort(404, "There is no such session in this folder.")
+        return [readable[file] for file in files]
+
+    def paths() -> list[Path]:
+        return [Path(entry["session"]) for entry in chosen()]
+
+    @app.before_request
+    def admit() -> None:
+        access.check(request)
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        access.remember(request, response)
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        return Response(error.description, error.code, mimetype="text/plain")
+
+    @app.errorhandler(LabelmError)
+    def complain(error: LabelmError) -> Response:
+        status = 400 if isinstance(error, InputError) else 500
+        return Response(str(error).encode(errors="replace"), status, mimetype="text/plain")
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/plotly.js")
+    def plotly() -> Response:
+        spec = find_spec("plotly")
+        assert spec and spec.origin
+        return send_file(Path(spec.origin).with_name("package_data") / "plotly.min.js")
+
+    @app.get("/api/live")
+    def live() -> Response:
+        return jsonify(live_view(board, request.args.get("file")))
+
+    @app.get("/api/sessions")
+    def sessions() -> Response:
+        asked = request.args
+        return jsonify(
+            table_view(board.look(), asked.get("q", ""), asked.get("sort"), asked.get("rows", _ROWS, int))
+        )
+
+    @app.get("/report")
+    def report() -> Response:
+        return Response(workers.result(jobs.report, paths()), mimetype="text/html")
+
+    @app.get("/figures-<any(pdf, svg):file_format>.zip")
+    def figures(file_format: str) -> Response:
+        return _download(workers.result(jobs.figures, paths(), file_format), "application/zip")
+
+    @app.get("/tables.zip")
+    def tables() -> Response:
+        if len(entries := chosen()) > _MOST_EXPORTED:
+            raise InputError(f"All tables come for at most {_MOST_EXPORTED} sessions at a time. Tick fewer.")
+        return _download(workers.result(jobs.tables, entries), "application/zip")
+
+    @app.get("/sessions.csv")
+    def table() -> Response:
+        if "file" in request.args:
+            entries = chosen()
+        elif (look := board.look()).unread:
+            raise InputError("The folder is still being indexed, so the table would lack sessions.")
+        else:
+            found = matching(look, request.args.get("q", ""), request.args.get("sort"))
+            entries = [entry for entry in found if entry["file"] and "error" not in entry]
+        if not entries:
+            abort(404, "No session matches.")
+        return _download(workers.result(jobs.table, entries), "text/csv")
+
+    return app
+
+
+def _download(content: bytes, mimetype: str) -> Response:
+    return Response(content, mimetype=mimetype, headers={"Content-Disposition": "attachment"})

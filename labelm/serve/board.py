@@ -1,0 +1,79 @@
+"""The folder as it is now. However many browsers ask, it is read no more often than for one."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from labelm.catalog import Entry, Index
+from labelm.errors import InputError
+from labelm.reports.opening import open_session
+from labelm.serve import jobs
+from labelm.serve.glance import glance
+from labelm.serve.workers import Workers
+from labelm.session import Session
+
+_FRESH_S = 0.4
+_INDEXING_S = 0.3
+_GLANCES_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Look:
+    entries: list[Entry] = field(default_factory=list)
+    running: dict[str, Session] = field(default_factory=dict)
+    unread: int = 0
+    problem: str | None = None
+
+
+class Board:
+    def __init__(self, folder: Path, workers: Workers) -> None:
+        self.folder, self._workers = folder.absolute(), workers
+        self._index = Index(self.folder, confined=True)
+        self._lock = threading.Lock()
+        self._look, self._fresh_until_s = Look(), 0.0
+        self._glances: dict[str, tuple[object, dict[str, Any]]] = {}
+
+    def look(self, *, is_urgent: bool = False) -> Look:
+        with self._lock:
+            if is_urgent or time.monotonic() > self._fresh_until_s:
+                start_s = time.thread_time()
+                try:
+                    self._look = Look(
+                        self._index.entries(_INDEXING_S), self._index.running, self._index.unread
+                    )
+                except (InputError, OSError) as error:
+                    self._look = Look(problem=str(error))
+                self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
+            return self._look
+
+    def close_up(self, look: Look, entry: Entry) -> dict[str, Any]:
+        """Of one session. The drift and the score so far are None until a worker has them."""
+        path, version = Path(entry["session"]), (entry["created"], entry["settles"], entry["state"])
+        with self._lock:
+            was, seen = self._glances.pop(entry["file"], (None, {}))
+            if was != version or "problem" in seen:
+                seen = _guarded_glance(path, look.running.get(entry["file"]))
+            self._glances = dict([*self._glances.items()][-_GLANCES_KEPT:]) | {entry["file"]: (version, seen)}
+        score: dict[str, Any] | None = {"results": entry["results"]}
+        if not (entry["complete"] or entry["results"]) and entry["kind"] in ("experiment", "prediction"):
+            score = self._workers.latest(jobs.score, path, version)
+        return seen | {"drift": self._workers.latest(jobs.drift, path, version), "score": score}
+
+
+def _rest_s(work_s: float) -> float:
+    """So that even the longest run takes no more than half a core to follow."""
+    return max(work_s, _FRESH_S)
+
+
+def _guarded_glance(path: Path, session: Session | None) -> dict[str, Any]:
+    """That a run has stopped must show, whatever else in its file cannot."""
+    try:
+        session = session or open_session(path)
+        with session.suspected():
+            return glance(session)
+    except Exception as error:
+        logging.getLogger("labelm").debug("No glance at %s.", path, exc_info=True)
+        return {"problem": f"Its readings cannot be shown: {error}"}

@@ -1,0 +1,80 @@
+"""What the end of a session's log shows. It is quick enough to be asked twice a second."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from labelm.acquisition import Recording
+from labelm.optics import NODES, Notches, Settings
+from labelm.serve.jobs import numbers
+from labelm.session import Session, Status, layout
+from labelm.wording import OWN_PHASES, phase_name
+
+_EVENTS_SHOWN = 20
+_LOOK_BACK = 20
+
+
+def glance(session: Session) -> dict[str, Any]:
+    events = session.log.events
+    counts = Counter(event.kind for event in events)
+    return {
+        "phase": _phase(session),
+        "hidden": _latest_hidden_layer(session),
+        "event_counts": ", ".join(f"{count} × {kind}" for kind, count in counts.items()),
+        "events": [
+            {"when": _clock(event.unix_time_s), "kind": event.kind, "text": event.text}
+            for event in reversed(events[-_EVENTS_SHOWN:])
+        ],
+    }
+
+
+def _phase(session: Session) -> str:
+    """A reference comes every few rows, and is no phase of its own."""
+    if len(session.log) >= session.expected_steps and session.kind != "notebook":
+        return "analysis"
+    phases = session.log.steps["phase"]
+    phases = phases[phases != b"reference"]
+    return phase_name(phases[-1].decode(errors="replace")) if len(phases) else "starting"
+
+
+def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
+    """The last measurement that read every node, and what the model gives for the very same settings."""
+    if layout.SENTINEL not in session:
+        return None
+    log, recording, design = session.log, Recording(session), session.find(layout.DESIGN)
+    notches = Notches(design.nodes if design else NODES, recording.ports)
+    masks = int(session.get(layout.HIDDEN_MASKS).max()) + 1 if design else 1
+    readouts, steps = notches.filters * masks, log.steps
+    is_last = (steps["part"] == len(readouts) - 1) & (steps["status"] == Status.GOOD)
+    notch = [n for n in np.unique(steps["readout_filter"][is_last]) if log.filter(n) == readouts[-1]]
+    for end in steps[is_last & np.isin(steps["readout_filter"], notch)][::-1][:_LOOK_BACK]:
+        name, row = end["phase"].decode(), int(end["row"])
+        found, reference = log.find(name, row, len(readouts)), recording.references.get(end["reference"])
+        if name in OWN_PHASES or not found or not reference:
+            continue
+        settings = list(map(log.setting, found))
+        if [setting.readout_filter for setting in settings] != readouts:
+            continue
+        measured, modelled = (
+            shares.reshape(masks, len(notches.filters), -1)[:, notches.step, notches.photodiode].ravel()
+            for shares in (
+                reference.shares(steps["reading"][found]),
+                recording.model.read(Settings.of(settings)),
+            )
+        )
+        miss = np.linalg.norm(measured - modelled) / max(float(np.linalg.norm(modelled)), 1e-12)
+        return {
+            "lines": notches.nodes.tolist(),
+            "masks": masks,
+            "measured": numbers(measured),
+            "model": numbers(modelled),
+            "text": f"Row {row} of “{phase_name(name)}”, read at {_clock(end['unix_time_s'])}. "
+            f"It is {100 * miss:.1f} % from the model of the bench at its baseline.",
+        }
+    return None
+
+
+def _clock(unix_time_s: float) -> str:
+    return f"{datetime.fromtimestamp(unix_time_s):%a %H:%M:%S}" if 0 < unix_time_s < 2**34 else ""

@@ -1,0 +1,85 @@
+"""What the workers do. Files are made in a temporary folder, never in the one that is served."""
+
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.catalog import Entry
+from labelm.catalog.table import write_table
+from labelm.errors import InputError
+from labelm.reports import export_session, write_reports
+from labelm.reports.opening import open_session, summarise
+from labelm.reports.readings import read_drift
+from labelm.reports.style import evenly
+
+_MOST_POINTS = 1000
+
+
+def drift(path: Path) -> dict[str, Any]:
+    session = open_session(path)
+    with session.suspected():
+        if (found := read_drift(session)) is None or not (felt := np.isfinite(found.comb_db)).any():
+            return {}
+    shown = np.flatnonzero(felt)[evenly(int(felt.sum()), _MOST_POINTS)]
+    off_db, light = found.comb_db[felt], np.abs(found.open).sum(axis=1)
+    return {
+        "minutes": numbers(found.time_s[shown] / 60),
+        "drift_db": numbers(found.comb_db[shown]),
+        "trim_db": numbers(found.trim_db[shown]),
+        "text": f"Now {off_db[-1]:.3f} dB from the baseline, and at most {off_db.max():.3f} dB. "
+        f"Held by {found.trim_db[-1]:+.2f} dB of RF, {found.turn_rad[-1]:+.2f} rad of θ and "
+        f"{found.follow_ghz[-1]:+.0f} GHz of the filters. "
+        f"The light is at {100 * light[-1] / light[0]:.0f} % of the start.",
+    }
+
+
+def score(path: Path) -> dict[str, Any]:
+    session = open_session(path)
+    with session.suspected():
+        summary = summarise(session)
+    return {"results": summary.get("results", {}), "settles": summary["settles"]}
+
+
+def report(paths: list[Path]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        first, *others = write_reports(paths, Path(folder))
+        if others:
+            raise InputError("These do not go on one page. Open each scan by itself.")
+        return first.path.read_bytes()
+
+
+def figures(paths: list[Path], file_format: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        list(write_reports(paths, Path(folder), file_format))
+        return _zipped(Path(folder))
+
+
+def table(entries: list[Entry]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        return write_table(entries, Path(folder)).read_bytes()
+
+
+def tables(entries: list[Entry]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(entries, Path(folder))
+        for entry in entries:
+            if entry["kind"] != "scan":
+                export_session(open_session(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
+        return _zipped(Path(folder))
+
+
+def numbers(values: Floats) -> list[float | None]:
+    """For JSON, which has no NaN."""
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
+
+
+def _zipped(folder: Path) -> bytes:
+    with zipfile.ZipFile(image := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+            archive.write(path, path.relative_to(folder).as_posix().encode(errors="replace").decode())
+    return image.getvalue()

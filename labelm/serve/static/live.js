@@ -1,0 +1,108 @@
+// The run that is watched, and those that wait.
+
+import { address, ask, badge, byId, fill, kept, light, link, make, quiet, watch } from "./common.js";
+import { drawDrift, drawHidden } from "./plots.js";
+
+const PAUSE_MS = 450;
+const HIDDEN_PAUSE_MS = 5000;
+const LOST_AFTER_MS = 8000;
+let heard = Date.now();
+let trouble = "";
+let asked = 0;
+let timer;
+
+const command = (text) => text && [make("p", {}, "To go on, at the bench PC:"), make("code", {}, text)];
+
+function showRun(run) {
+  const { name, state, mood, simulated, about, notes, file } = run;
+  byId("status").className = `card ${mood}`;
+  byId("status").dataset.settles = run.settles;
+  fill("title", [name, state, about, notes, run.drift_accepted, run.problem], () => [
+    make("h1", {}, make("span", {}, name), badge(run), light(run), link("Report", address("report", [["file", file]]))),
+    quiet(about),
+    notes && make("p", { className: "notes" }, notes),
+    run.drift_accepted && make("p", { className: "warning" }, "Drift was accepted: this is not the comb that was trained on."),
+    run.problem && make("p", { className: "warning" }, run.problem),
+  ]);
+  fill("alarm", run.alarm, (alarm) => alarm && [
+    make("strong", {}, alarm.title),
+    make("p", {}, alarm.text),
+    command(alarm.command),
+  ]);
+  Object.assign(byId("progress"), { hidden: run.share === null, value: run.share ?? 0 });
+  fill("facts", run.facts, (facts) =>
+    facts.map(([label, value]) => make("div", {}, make("dt", {}, label), make("dd", {}, value))));
+  for (const mark of document.querySelectorAll(".light")) mark.textContent = simulated ? " (simulated)" : "";
+  drawHidden(run.hidden);
+  drawDrift(run.drift);
+  fill("hidden-text", run.hidden?.text ?? "No row has been read through notches.", String);
+  fill("drift-text", run.drift ? run.drift.text ?? run.drift.error ?? "There is no reference to tell it from." : "Reading the references…", String);
+  fill("score", run.score, ({ scores, text }) => [
+    scores.map(({ label, value, details }) =>
+      make("div", { className: "score" }, make("b", {}, value), ` ${label}`, details.map(quiet))),
+    quiet(text),
+  ]);
+  fill("events", [run.event_counts, run.events ?? []], ([counts, events]) => [
+    quiet(counts || "None."),
+    make("ul", {}, events.map(({ when, kind, text }) =>
+      make("li", {}, make("span", { className: "quiet" }, `${when} `), make("b", {}, kind), ` ${text}`))),
+  ]);
+}
+
+function showQueue(queue) {
+  return make("div", { className: queue.command ? "card stopped" : "card" },
+    make("h2", {}, `Queue: ${queue.title}`),
+    queue.command && make("div", { className: "alarm" }, make("strong", {}, "The queue has STOPPED"), command(queue.command)),
+    make("ol", {}, queue.runs.map((run) =>
+      make("li", {}, run.name, " ", light(run), make("span", { className: "quiet" }, ` ${run.text}`)))),
+    quiet(queue.more && `and ${queue.more} more`));
+}
+
+function show({ folder, problem, unread, tabs, queues, run }) {
+  fill("folder", unread ? `${folder} (indexing, ${unread} to go)` : folder, String);
+  const others = tabs.some((tab) => tab.file !== run?.file) ? tabs : [];
+  fill("tabs", [others, run?.file, kept("watch")], () => [
+    kept("watch") && make("button", { onclick: () => watch("") }, "← Follow the latest run"),
+    others.map((tab) =>
+      make("button", { onclick: () => watch(tab.file), ariaPressed: tab.file === run.file }, tab.name, " ", badge(tab))),
+  ]);
+  byId("run").hidden = !run;
+  byId("empty").hidden = Boolean(run);
+  fill("empty", problem ?? "No session yet. A run that starts in this folder appears here.", String);
+  if (run) showRun(run);
+  // Where a stopped queue is the only sign of trouble, it goes first.
+  const isStalled = queues.some((queue) => queue.command) && run?.mood !== "stopped";
+  byId("queues").className = isStalled ? "first" : "";
+  fill("queues", queues, () => queues.map(showQueue));
+  const news = run?.alarm?.title ?? (isStalled ? "Queue STOPPED" : run?.share ? `${Math.floor(100 * run.share)} %` : run?.state);
+  document.title = [news, run?.name, "labelm"].filter(Boolean).join(" · ");
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const mine = ++asked;
+  try {
+    const view = await ask("api/live", [["file", kept("watch")]]);
+    if (mine === asked) show(view);
+    [heard, trouble] = [Date.now(), ""];
+  } catch (error) {
+    trouble = error.status ? error.message : "The server, its PC or the network is down.";
+  }
+  showContact();
+  if (mine === asked) timer = setTimeout(refresh, document.hidden ? HIDDEN_PAUSE_MS : PAUSE_MS);
+}
+
+// A page that has lost its server must not go on looking like a healthy run.
+function showContact() {
+  const isLost = Boolean(trouble) || (!document.hidden && Date.now() - heard > LOST_AFTER_MS);
+  const since = new Date(heard).toLocaleTimeString();
+  byId("contact").hidden = !isLost;
+  document.body.classList.toggle("stale", isLost);
+  fill("contact", `NO CONTACT since ${since}: what you see is old. ${trouble}`, String);
+  if (isLost) document.title = "NO CONTACT · labelm";
+}
+
+addEventListener("watch", refresh);
+document.addEventListener("visibilitychange", refresh);
+setInterval(showContact, 1000);
+refresh();
