@@ -1,4 +1,4 @@
-"""Telling where the bench is, signed and by cause, from three steps that feel it.
+"""Telling where the bench is, signed and by cause, from four steps that feel it.
 
 Modulators conserve power, so the open reading is blind to the RF. The sentinel's steps are chosen not to be.
 """
@@ -20,7 +20,8 @@ from labelm.session import layout
 
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # how far each cause can be told
 _PRIOR = 4e-3 / _REACH  # so that a cause which the readings do not feel, as θ without PM2, stays at 0
-_STARTS_DB = (0.0, -0.4, 0.4, -0.9, 0.9)
+_WIDE_MOVE = np.array([0.5, 1.0, 0.6, 1.0])
+_STARTS = [(db, db, rad, 0.0) for db in (0.0, -0.7, 0.7) for rad in (0.0, -0.5, 0.5)]
 _LINEAR_SHARE = 0.02
 _UNEXPLAINED_SHARE, _UNEXPLAINED_OF_CHANGE = 0.01, 0.12
 _QUIET_SIGMAS = 4.5
@@ -28,22 +29,21 @@ _RAMPS_RAD = (1.2, -1.2, 0.8, -0.8, 2.0, -2.0)  # steep enough to show the sign 
 
 
 def choose_sentinel(model: Model, *, with_phase: bool = True) -> layout.Sentinel:
-    """The lines that gain light with m1. Then a ramp of phase, which feels θ. Then a filter's edge.
-
-    Each step's light is split between two photodiodes, by whether a line gains light with m2, or with θ.
+    """The lines that gain light with m1; lines too far apart to interfere, which feel m2 alone; a ramp of
+    phase, which feels θ; and a filter's edge. Each step's light is split by whether a line gains with m2 or θ.
     """
+    known = model.parameters
     gaining = model.slopes(lambda moved: moved.comb_power(LINES))[0] > 1e-6
-    sign = -1 if model.parameters.input_filter.reversed_phase else 1
-    ramp_rad = max(_RAMPS_RAD, key=lambda ramp: abs(math.sin(model.parameters.theta_rad + sign * ramp)))
-    fields = [
-        gaining * 1.0,
-        np.exp(1j * ramp_rad * LINES) if with_phase else ~gaining * 1.0,
-        np.ones(len(LINES)),
-    ]
-    readouts = []
-    for field, cause in zip(fields, ("pm2_db", "theta_rad", "pm2_db"), strict=True):
-        slopes = model.slopes(lambda moved, field=field: moved.hidden_power(field, LINES))
-        readouts.append(Filter.passing(np.where(slopes[CAUSES.index(cause)] > 1e-6, *model.ports[:2])))
+    apart = (LINES - LINES[model.comb_power(LINES).argmax()]) % math.ceil(2 * known.m2 + 8) == 0
+    sign = -1 if known.input_filter.reversed_phase else 1
+    ramp_rad = max(_RAMPS_RAD, key=lambda ramp: abs(math.sin(known.theta_rad + sign * ramp)))
+    turned = np.exp(1j * ramp_rad * LINES) if with_phase else ~gaining * 1.0
+    fields, readouts = [gaining * 1.0, apart * 1.0, turned, np.ones(len(LINES))], []
+    for field, cause in zip(fields, ("pm2_db", "pm2_db", "theta_rad", "pm2_db"), strict=True):
+        # Over a wide move, or else the reading would turn back soon, as Bessel functions do.
+        move = _WIDE_MOVE * (np.array(CAUSES) == cause)
+        more, less = (model.moved(sign * move).hidden_power(field, LINES) for sign in (1, -1))
+        readouts.append(Filter.passing(np.where(more > less + 1e-6, *model.ports[:2])))
     spacing_ghz = model.readout_grid.spacing_ghz
     readouts[-1] = replace(readouts[-1], shift_ghz=spacing_ghz / 4, window_ghz=spacing_ghz / 2)
     return layout.Sentinel(Filters.of(Filter.writing(np.array(fields))), Filters.of(readouts))
@@ -73,20 +73,26 @@ def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
 
 def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tuple[Floats, float]:
     """The drift after which the model reads these shares on two photodiodes, and the most that it misses."""
-    together, best = Settings.of(settings), None
+    together, weights, best = Settings.of(settings), _weights(shares), None
 
     def miss(drift: Floats) -> Floats:
-        return np.concatenate([(model.moved(drift).read(together)[:, :2] - shares).ravel(), _PRIOR * drift])
-
-    for start_db in _STARTS_DB:
-        fit = least_squares(
-            miss, [start_db, start_db, 0, 0], bounds=(-_REACH, _REACH), ftol=1e-4, max_nfev=20
+        return np.concatenate(
+            [(weights * (model.moved(drift).read(together)[:, :2] - shares)).ravel(), _PRIOR * drift]
         )
+
+    for start in _STARTS:
+        fit = least_squares(miss, start, bounds=(-_REACH, _REACH), ftol=1e-4, max_nfev=20)
         best = fit if best is None or fit.cost < best.cost else best
-        if np.abs(best.fun).max() < _UNEXPLAINED_SHARE:
+        missed = float(np.abs(best.fun[: shares.size] / weights.ravel()).max())
+        if missed < _UNEXPLAINED_SHARE:
             break
     assert best is not None
-    return best.x, float(np.abs(best.fun).max())
+    return best.x, missed
+
+
+def _weights(shares: Floats) -> Floats:
+    """Noise and the model's errors both grow with a reading. A quarter of the light has weight 1."""
+    return 0.3 / (0.05 + np.abs(shares))
 
 
 def drift_text(drift: Floats) -> str:
@@ -111,6 +117,7 @@ class Gauge:
         self.model, self._settings, self._baseline = model, settings, baseline
         self._together = Settings.of(settings)
         self._noise = 2 * noise * np.abs(baseline) + 1e-4
+        self._weights = _weights(baseline)
 
     def state(self, shares: Floats) -> State:
         change = shares - self._baseline
@@ -150,7 +157,8 @@ class Gauge:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.solve(self._slopes.T @ self._slopes + np.diag(_PRIOR**2), self._slopes.T)
+        weighted = self._slopes.T * self._weights.ravel() ** 2
+        return np.linalg.solve(weighted @ self._slopes + np.diag(_PRIOR**2), weighted)
 
     @cached_property
     def _metric(self) -> Floats:

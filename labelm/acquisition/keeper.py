@@ -40,7 +40,7 @@ class Keeper:
         self._config, self._pace = runner.config, recording.pace
         self._next_number = recording.log.next_row("reference")
         self._trend = np.zeros(len(CAUSES))  # of the drift, for each step
-        self._has_told_of_limit = False
+        self._is_smooth = self._has_told_of_limit = False
 
     def begin(self) -> Reference:
         """The sitting's first reference."""
@@ -105,7 +105,8 @@ class Keeper:
         unforeseen_db = min(moved_db, float(gauge.size_db(change - self._trend * self._pace.taken)))
         limit_db = max(_JUMP_IN_DRIFTS * self._config.faults.drift_db, _JUMP_IN_NOISES * gauge.noise_db)
         is_jump = (unforeseen_db > limit_db and self._recording.corrects) or moved_db > 5 * limit_db
-        self._trend = change / max(self._pace.taken, _STEPS_FOR_A_TREND) * (not is_suspicious and not is_jump)
+        self._trend = change / max(self._pace.taken, _STEPS_FOR_A_TREND) * (not is_suspicious)
+        self._is_smooth = not is_jump and not is_suspicious
         self._pace.restart(moved_db - 2 * gauge.noise_db, light_change)
         if (is_jump or abs(change[_LASER]) > _LASER_HOP_GHZ) and not self.accepts_any_comb:
             raise DoubtError(f"The bench has jumped: {drift_text(change)}")
@@ -115,7 +116,9 @@ class Keeper:
     @property
     def _off_target(self) -> Floats:
         """As it will be halfway to the next reference, if the depths keep their trend."""
-        ahead = self._trend * (self._pace.length / 2 if not self._recording.lets_depths_drift else 0)
+        ahead = self._trend * (
+            self._pace.length / 2 * self._is_smooth * (not self._recording.lets_depths_drift)
+        )
         is_quiet = self._recording.state(self._sentinel).is_quiet and not self._recording.target.any()
         return (self._drift - self._recording.target + ahead * [1, 1, 1, 0]) * (not is_quiet)
 

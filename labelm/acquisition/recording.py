@@ -40,7 +40,7 @@ class Recording:
         self.session, self.log = session, session.log
         self.ports = session.config.bench.readout_filter.ports
         self.progress = Progress(session)
-        self.pace = Pace(len(self.ports) + 3)
+        self.pace = Pace(len(self.ports) + 4)
         self.references: dict[int, Reference] = {}
         """The good ones, by number."""
         self.target = np.zeros(len(CAUSES))

@@ -13,7 +13,7 @@ LIGHT_JUMP = 0.1
 
 _DARK_NOISE = 5e-5  # of the open reading: to follow a smaller change would add more noise than it removes
 _SHORTEST = _FIRST = 64
-_STEPS_PER_REFERENCE_STEP = 56  # keeps references under 2 % of a run on a still bench
+_STEPS_PER_REFERENCE_STEP = 50  # keeps references at 2 % of a run on a still bench
 _WORTH_A_SENTINEL = 32
 _MEMORY = 0.85  # a bench that swings stands still for a moment at each turn
 # What a stretch may hold, above the noise: of drift, in dB of RF level, and of change in the light.

@@ -79,7 +79,7 @@ class Shaper:
     def slots(self, wanted: Fields) -> Fields:
         """What the slots make of these field transmissions, which are within the calibrated range."""
         error = self.parameters.attenuation_error
-        made = wanted * np.abs(wanted) ** error if error else wanted
+        made = wanted * np.maximum(np.abs(wanted), self._leak) ** error if error else wanted
         return np.conj(made) if self.parameters.reversed_phase else made
 
     @cached_property

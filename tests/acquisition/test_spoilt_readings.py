@@ -85,7 +85,7 @@ def test_a_dim_row_is_not_kept_if_the_run_stops_while_it_is_read_again(spoilt):
     first = np.flatnonzero((steps["phase"] == b"hidden") & (steps["part"] == 0))[9]
 
     def spoil(number, light):
-        if number == first + 16 + 5 + 3:  # the row, a reference, and the start of its repeat
+        if number == first + 16 + 6 + 3:  # the row, a reference, and the start of its repeat
             raise KeyboardInterrupt
         return light[-1] * (0.4 if first < number <= first + 16 else 1)
 
