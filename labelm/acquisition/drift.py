@@ -30,7 +30,7 @@ _RAMPS_RAD = (1.2, -1.2, 0.8, -0.8, 2.0, -2.0)  # steep enough to show the sign 
 
 def choose_sentinel(model: Model, *, with_phase: bool = True) -> layout.Sentinel:
     """The lines that gain light with m1; lines too far apart to interfere, which feel m2 alone; a ramp of
-    phase, which feels θ; and a filter's edge. Each step's light is split by whether a line gains with m2 or θ.
+    phase, which feels θ; and a filter's edge. Each splits its light by whether a line gains with m2 or θ.
     """
     known = model.parameters
     gaining = model.slopes(lambda moved: moved.comb_power(LINES))[0] > 1e-6
@@ -71,13 +71,23 @@ def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
     return config.expected.changed(**values)
 
 
+def comparable(settings: Settings, shares: Floats) -> Floats:
+    """Under a ramp of phase, only the photodiodes' ratio: the filter's loss depends on its steepness."""
+    has_phase, two = settings.inputs.phase_rad.any(axis=1)[settings.input_number, None], shares[:, :2]
+    return np.asarray(two / np.where(has_phase, np.maximum(two.sum(axis=1, keepdims=True), 0.01), 1))
+
+
 def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tuple[Floats, float]:
     """The drift after which the model reads these shares on two photodiodes, and the most that it misses."""
     together, weights, best = Settings.of(settings), _weights(shares), None
+    shares = comparable(together, shares)
 
     def miss(drift: Floats) -> Floats:
         return np.concatenate(
-            [(weights * (model.moved(drift).read(together)[:, :2] - shares)).ravel(), _PRIOR * drift]
+            [
+                (weights * (comparable(together, model.moved(drift).read(together)) - shares)).ravel(),
+                _PRIOR * drift,
+            ]
         )
 
     for start in _STARTS:
@@ -114,13 +124,13 @@ class Gauge:
     """Only the change from the baseline goes through the model, so that its own errors mostly cancel."""
 
     def __init__(self, model: Model, settings: list[Setting], baseline: Floats, noise: float) -> None:
-        self.model, self._settings, self._baseline = model, settings, baseline
-        self._together = Settings.of(settings)
+        self.model, self._settings, self._together = model, settings, Settings.of(settings)
+        self._baseline = baseline = comparable(self._together, baseline)
         self._noise = 2 * noise * np.abs(baseline) + 1e-4
         self._weights = _weights(baseline)
 
     def state(self, shares: Floats) -> State:
-        change = shares - self._baseline
+        change = comparable(self._together, shares) - self._baseline
         largest = float(np.abs(change).max())
         if largest < _LINEAR_SHARE:
             drift = self._inverse @ change.ravel()
@@ -149,7 +159,7 @@ class Gauge:
         return float(weighted @ drift[:2] / max(float(weighted @ slopes), 1e-9))
 
     def _read(self, model: Model) -> Floats:
-        return model.read(self._together)[:, :2]
+        return comparable(self._together, model.read(self._together))
 
     @cached_property
     def _slopes(self) -> Floats:

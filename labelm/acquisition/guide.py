@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.acquisition.drift import fit_drift
+from labelm.acquisition.drift import comparable, fit_drift
 from labelm.arrays import Floats
 from labelm.optics import NODES, OPEN, Model, Notches, Setting, Settings
 from labelm.optics.fitting import Survey, comb_settings, rough_modulators, uneven_input, with_modulators
@@ -64,4 +64,5 @@ def _either_sign(model: Model) -> list[Model]:
 
 
 def _miss(model: Model, settings: list[Setting], shares: Floats) -> float:
-    return float(np.abs(model.read(Settings.of(settings))[:, :2] - shares).max())
+    together = Settings.of(settings)
+    return float(np.abs(comparable(together, model.read(together)) - comparable(together, shares)).max())

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -125,34 +126,26 @@ class Recording:
         return (baseline := self.session.find(layout.BASELINE)) is not None and baseline.corrects
 
     def _place(self, readings: Readings, numbers: Ints) -> None:
-        """Fill in the state of the bench, on a straight line between the references of the same sitting."""
+        """Fill in the state of the bench, on a straight line between the references before and after.
+
+        No later reference counts, so that a replay finds what the run found.
+        """
         taken = np.flatnonzero(readings.taken)
         opening = [self.references[number] for number in numbers[taken].tolist()]
         readings.sitting[taken] = [each.sitting for each in opening]
         if not self.corrects or not (history := self.history()).drift.any():
             return
-        stirred_at = history.references[history.drift.any(axis=1).argmax() - 1].step * (
-            not history.drift[0].any()
-        )
-        middle = (readings.steps[:, 0] + readings.steps.max(axis=1)) / 2
-        for sitting in np.unique(readings.sitting[taken]):
-            now = (readings.sitting[taken] == sitting) & (middle[taken] > stirred_at)
-            its = [n for n, each in enumerate(history.references) if each.sitting == sitting]
-            if not its or not now.any():
-                continue
-            at = [history.references[n].step for n in its]
-            readings.drift[taken[now]] = np.transpose(
-                [np.interp(middle[taken[now]], at, cause) for cause in history.drift[its].T]
-            )
-            lit = np.array(
-                [
-                    (each.step, np.abs(each.open).sum())
-                    for each in self.references.values()
-                    if each.sitting == sitting
-                ]
-            )
-            latest = np.array([np.abs(each.open).sum() for each in opening])[now]
-            readings.light[taken[now]] = np.interp(middle[taken[now]], *lit.T) / latest
+        everything = list(self.references.values())
+        following = {a: b for a, b in pairwise(everything) if a.sitting == b.sitting}
+        drifts, latest = dict(zip(history.references, history.drift, strict=True)), history.drift[0]
+        for each in everything:  # one that read only the light keeps the drift of the one before
+            latest = drifts.setdefault(each, latest)
+        for row, before in zip(taken.tolist(), opening, strict=True):
+            if drifts[after := following.get(before, before)].any():
+                middle = (readings.steps[row, 0] + readings.steps[row].max()) / 2
+                way = (middle - before.step) / (after.step - before.step) if after is not before else 0.0
+                readings.drift[row] = drifts[before] + way * (drifts[after] - drifts[before])
+                readings.light[row] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
 
     def _find(self, request: Request) -> Ints:
         """Measurements × parts. A logged reading answers only a step with the same setting."""

@@ -18,7 +18,7 @@ from labelm.lifecycle.summary import Summary, conclude
 from labelm.procedures.experiment import make_repartitions
 from labelm.procedures.experiment.subsets import check_subset, subset_values
 from labelm.procedures.own import Function
-from labelm.session import Contents, Session, layout
+from labelm.session import Contents, Session, Status, layout
 from labelm.wording import BASELINE_NAMES
 
 _ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
@@ -146,7 +146,8 @@ def _differences(
 
 def _changed_optical_weights(session: Session, summary: Summary) -> list[str]:
     """A replay reuses these, but it also trains the first repartition's anew."""
-    if layout.FOR_LIGHT not in session or "optical" not in summary["results"]:
+    was_mended = (session.log.steps["status"] == Status.DAMAGED).any()  # and so has a row that they never saw
+    if was_mended or layout.FOR_LIGHT not in session or "optical" not in summary["results"]:
         return []
     used, anew = (session.get(slot).weights[:1] for slot in (layout.OPTICAL_WEIGHTS, layout.FOR_LIGHT))
     return [] if _agree("weights", used, anew) else [f"/{layout.OPTICAL_WEIGHTS.path}/weights"]

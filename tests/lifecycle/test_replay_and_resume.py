@@ -139,7 +139,7 @@ def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measu
         )
         run(plan("iris", SMALL), tmp_path, interrupter)
     summary = carry_on(stop.value.summary["session"])
-    assert summary["events"]["light"] == 1
+    assert (opened(summary).log.steps["status"][dimmed:stopped] == 2).any()
     assert same_within_noise(
         opened(summary).contents["hidden/power"], opened(recorded).contents["hidden/power"]
     )
