@@ -48,7 +48,8 @@ def main() -> None:
             start_s = time.perf_counter()
             summary = dry_run(settings | {"training.rule": rule})
             scores = {mode: result["mean"] for mode, result in summary["results"].items()}
-            figures = " ".join(f"{v:8.5f}" for v in (*scores.values(), *summary["baselines"].values()))
+            rivals = summary["baselines"]["linear"], summary["baselines"]["svm"]
+            figures = " ".join(f"{v:8.5f}" for v in (*scores.values(), *rivals))
             line = f"{task:9} {rule:9} {figures} {time.perf_counter() - start_s:8.1f}"
             if rule == "auto":
                 sign = -1 if task == "nlc" else 1

@@ -35,7 +35,8 @@ def bench_time_text(seconds: float, includes_uploads: bool) -> str:
 def caveat_text(result: dict[str, Any]) -> str:
     """What belongs in the headline of a score from a summary's `results`, lest it mislead. Often nothing."""
     if result["metric"] == "nrmse":
-        return "no better than the target's mean" if result["mean"] >= 1 else ""
+        verdict = "no better than" if result["mean"] >= 1 else "not shown to beat"
+        return f"{verdict} the target's mean" if result["interval"][1] >= 1 else ""
     if (balanced := result.get("balanced_accuracy")) is None:
         return ""
     text = f"balanced accuracy {score_text('accuracy', balanced)}"

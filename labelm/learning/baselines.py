@@ -74,11 +74,13 @@ def baseline(
         rows, tests = pair[0][_some(len(pair[0]), most)], pair[1]
         if np.ptp(task.target[rows]) == 0:
             return np.full(len(tests), task.target[rows[0]])
-        features = task.features[rows]
+        features = task.features[rows].astype(np.float64, copy=False)
         mean, width = features.mean(axis=0), np.ptp(features, axis=0)
         # A feature that is nearly always the same, such as a pixel at an image's edge, is not blown up.
         spread = np.where(width > 0, np.maximum(features.std(axis=0), width / 10), np.inf)
-        training = _Rows((features - mean) / spread, task.target[rows], split.together(rows))
+        features -= mean
+        features /= spread
+        training = _Rows(features, task.target[rows], split.together(rows))
         return (_svm if name == "svm" else _linear)(training, goal, (task.features[tests] - mean) / spread)
 
     if name == "linear":  # mostly in Python, where threads would wait for each other

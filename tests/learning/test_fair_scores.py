@@ -1,5 +1,7 @@
 """Intervals, balanced accuracy, class weights and baselines."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -14,6 +16,7 @@ from labelm.learning.baselines import most_rows
 from labelm.learning.dependence import Dependence
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.learning.splits import folds
+from labelm.wording import caveat_text
 from made_up import smooth, task_of
 
 TWO = Goal("classification", 2)
@@ -154,3 +157,13 @@ def test_a_baseline_learns_nothing_from_test_rows(rng):
 def test_only_long_jobs_cut_a_baselines_rows():
     assert most_rows("svm", 10, 20) > 7000 > most_rows("svm", 10, 100) >= 3500
     assert most_rows("linear", 784, 1) > 60_000 > most_rows("svm", 784, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "caveat"), [(0.1, ""), (0.8, "not shown to beat"), (1.1, "no better than")]
+)
+def test_a_regressions_headline_says_whether_it_beats_the_mean(rng, error, caveat):
+    target = rng.normal(size=40)
+    predicted = target + error * target.std() * rng.choice([-1, 1], 40)
+    found = score(Goal("regression", spread=target.std()), target, [np.arange(40)], [predicted])
+    assert caveat_text(asdict(found)).removesuffix(" the target's mean") == caveat
