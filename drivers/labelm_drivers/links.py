@@ -13,6 +13,7 @@ from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
 
 LONGEST_LINE = 1024
 _MOST_AT_ONCE, _POLL_S = 4096, 0.001
+_BYTEWISE_S = 1.0  # a busy PC may need this long to take, byte by byte, a reply that came in time
 _LINE = re.compile(rb"\n?+[^\r\n]*[\r\n]")  # a leading line feed is the rest of a CR LF
 _KEYWORDS = re.compile(r"^(TCPIP|ASRL|USB|GPIB|VICP|PXI|VXI)(?=.*::)|::(INSTR|SOCKET|RAW)$", re.IGNORECASE)
 _VISA_LOCK = threading.Lock()
@@ -86,7 +87,7 @@ class VisaLink:
             self._resource.write_raw(message)
 
     def read_line(self, timeout_s: float) -> bytes:
-        resource, line, deadline_s = self._resource, b"", time.monotonic() + timeout_s
+        resource, line, deadline_s = self._resource, b"", time.monotonic() + timeout_s + _BYTEWISE_S
         failure = f"gave no whole reply in {timeout_s:g} s"
         with reported(self.name, failure, lambda: self._why_no_line(line), self._first_hint()):
             if timeout_s != self._timeout_s:
