@@ -129,7 +129,8 @@ def _attempt(path: Path) -> "tuple[Entry, Session | None, bool]":
     try:
         return *read_entry(path), True
     except (InputError, OSError) as error:
-        entry = new_entry(path, state="unreadable", error=str(error).removeprefix(f"{path}: "))
+        why = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.absolute()}: ")
+        entry = new_entry(path, state="unreadable", error=why)
         return entry, None, not getattr(error.__cause__ or error, "errno", None)
 
 

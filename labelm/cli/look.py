@@ -128,8 +128,8 @@ def _lines(entries: "list[Entry]", found: "list[Entry]", sort: Sort) -> Iterator
     for name, entry in zip(names, entries, strict=True):
         light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
         parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", scores_text(entry["results"])]
-        parts += [detail_text(entry), " ".join(f"#{tag}" for tag in entry["tags"])]
-        detail = "; ".join(filter(None, parts))
+        detail = "; ".join(filter(None, [*parts, detail_text(entry)]))
+        detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()
         if _is_in_a_spare(entry):
             detail += (
                 f" (in {Path(entry['latest_file']).name} until the program that holds the file is closed)"

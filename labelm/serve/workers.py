@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,24 +20,24 @@ Job = Callable[[Path], dict[str, Any]]
 
 _REST_PER_WORK = 4
 _SHORTEST_REST_S = 3
-_KEPT = 16
+_RETRY_S = 20
+_KEPT = 32
 _BELOW_NORMAL = 0x4000
 
 
-@dataclass
-class _Repeated:
-    """One job, for the sessions that were watched last."""
-
-    found: dict[Path, tuple[Hashable, dict[str, Any]]] = field(default_factory=dict)
-    rest_until_s: dict[Path, float] = field(default_factory=dict)
-    is_busy: bool = False
+@dataclass(frozen=True)
+class _Answer:
+    version: Hashable
+    found: dict[str, Any]
+    rest_until_s: float
 
 
 class Workers:
     def __init__(self, make_pool: Callable[[], Executor] | None = None) -> None:
         self._make_pool = make_pool or _processes
         self._pool = self._make_pool()
-        self._repeated: dict[Job, _Repeated] = {}
+        self._answers: dict[tuple[Job, Path], _Answer] = {}
+        self._busy: set[Job] = set()
         self._lock = threading.RLock()
 
     def result(self, work: Callable[..., Result], *arguments: object) -> Result:
@@ -48,31 +49,32 @@ class Workers:
     def latest(self, job: Job, path: Path, version: Hashable) -> dict[str, Any] | None:
         """What the job last gave, at once. If that is out of date, it runs again after a rest."""
         with self._lock:
-            its = self._repeated.setdefault(job, _Repeated())
-            start_s, was = time.monotonic(), its.found.get(path, (None, None))[0]
-
-            def keep(future: Future[dict[str, Any]]) -> None:
-                with self._lock:
-                    error = "Stopped." if future.cancelled() else future.exception()
-                    is_lasting = not isinstance(error, BrokenExecutor)
-                    its.found[path] = (
-                        is_lasting and version,
-                        {"error": str(error)} if error else future.result(),
-                    )
-                    now_s, its.is_busy = time.monotonic(), False
-                    its.rest_until_s[path] = now_s + max(_REST_PER_WORK * (now_s - start_s), _SHORTEST_REST_S)
-                    for old in [each for each in its.found if each != path][:-_KEPT]:
-                        del its.found[old], its.rest_until_s[old]
-
-            if was != version and not its.is_busy and start_s >= its.rest_until_s.get(path, 0):
-                future, its.is_busy = self._submit(job, path), True
-                future.add_done_callback(keep)
-            return its.found[path][1] if path in its.found else None
+            last = self._answers.get((job, path))
+            is_due = not last or (last.version != version and time.monotonic() >= last.rest_until_s)
+            if is_due and job not in self._busy:
+                future = self._submit(_timed, job, path)
+                self._busy.add(job)
+                future.add_done_callback(partial(self._keep, job, path, version))
+            return answer.found if (answer := self._answers.get((job, path))) else None
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         for child in multiprocessing.active_children():
             child.kill()
+
+    def _keep(
+        self, job: Job, path: Path, version: Hashable, future: Future[tuple[dict[str, Any], float]]
+    ) -> None:
+        try:
+            found, work_s = future.result()
+        except Exception as error:  # it may have been passing, so it is tried again
+            found, work_s, version = {"error": str(error)}, _RETRY_S / _REST_PER_WORK, None
+        rest_s = max(_REST_PER_WORK * work_s, _SHORTEST_REST_S)
+        with self._lock:
+            self._busy.discard(job)
+            self._answers.pop((job, path), None)
+            self._answers = dict([*self._answers.items()][-_KEPT:])
+            self._answers[job, path] = _Answer(version, found, time.monotonic() + rest_s)
 
     def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
         with self._lock:
@@ -91,6 +93,11 @@ def give_way() -> None:
         ctypes.windll.kernel32.SetPriorityClass(ctypes.c_void_p(-1), _BELOW_NORMAL)  # −1 is this process
     else:
         os.nice(5)
+
+
+def _timed(job: Job, path: Path) -> tuple[dict[str, Any], float]:
+    start_s = time.process_time()
+    return job(path), time.process_time() - start_s
 
 
 def _processes() -> Executor:
