@@ -18,6 +18,7 @@ from labelm.wording import METRIC_NAMES, caveat_text, command_line
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
 _SILENT_AFTER_S = 30
 _SILENT_AFTER_STEPS = 10
+_ANALYSIS_S = 600
 
 
 def read_entry(path: Path) -> tuple[Entry, Session | None]:
@@ -72,6 +73,8 @@ def _pace(session: Session, state: str) -> Entry:
         patience_s = _SILENT_AFTER_S + _SILENT_AFTER_STEPS * (
             (step_s or 0) if session.kind != "notebook" else 0
         )
+        if len(session.log) >= session.expected_steps and session.kind != "notebook":
+            patience_s += _ANALYSIS_S
         if len(lately):
             active_s = pace["last_reading_unix_s"]
         else:

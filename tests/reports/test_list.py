@@ -12,7 +12,7 @@ from labelm.catalog import Index
 from labelm.catalog.reading import read_entry
 from labelm.config import load_bench, override, to_yaml
 from labelm.safety.locks import session_lock
-from labelm.session import Session
+from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan, write_scan
 
 
@@ -132,6 +132,8 @@ def test_a_run_that_takes_no_reading_is_silent(copy_of, tmp_path, monkeypatch):
             monkeypatch.setattr(time, "time", lambda now_s=last_s + idle_s: now_s)
             (entry,) = Index(tmp_path).entries()
             assert (entry["state"], entry["silent"]) == ("running", is_silent)
+        session.set_row(layout.EXPECTED_STEPS, 0, len(session.log))  # all is read, and is being analysed
+        assert not Index(tmp_path).entries()[0]["silent"]
 
 
 def test_only_what_has_changed_is_read_again(campaign, copy_of):
