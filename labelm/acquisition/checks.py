@@ -37,6 +37,10 @@ class LightChecks:
         window_ghz, between_ghz = config.rf.frequency_ghz / 2, config.rf.frequency_ghz / 2
         self._settings = {
             **{f"band {n}": (OPEN, Filter.passing(np.roll(ports, n)[band])) for n in range(len(ports))},
+            "turned": (  # for the sign of the filter's phase
+                Filter.passing(1, 1.0, 1.2 * LINES),
+                Filter.passing(np.where(np.abs(LINES) > 0.75 * model.parameters.m1, *ports[:2])),
+            ),
             "line 0": (Filter.passing(LINES == 0), first),
             "mixed": (Filter.passing(strongest), Filter.passing(np.where(strongest, *ports[:2]))),
             "ramp up": (OPEN, Filter.passing(ports[0], ramp)),

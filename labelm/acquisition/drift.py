@@ -73,7 +73,10 @@ def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
 
 def comparable(settings: Settings, shares: Floats) -> Floats:
     """Under a ramp of phase, only the photodiodes' ratio: the filter's loss depends on its steepness."""
-    has_phase, two = settings.inputs.phase_rad.any(axis=1)[settings.input_number, None], shares[:, :2]
+    has_phase, two = (
+        np.asarray(settings.inputs.phase_rad.any(axis=1))[settings.input_number, None],
+        shares[:, :2],
+    )
     return np.asarray(two / np.where(has_phase, np.maximum(two.sum(axis=1, keepdims=True), 0.01), 1))
 
 
@@ -146,6 +149,11 @@ class Gauge:
     def size_db(self, drift: Floats) -> Floats:
         """The change of RF level that would move a row's nodes as far, for … × `CAUSES`."""
         return np.asarray(np.einsum("...i,ij,...j", drift, self._metric, drift) ** 0.5)
+
+    @cached_property
+    def noise(self) -> Floats:
+        """Of one reference's drift, by cause."""
+        return np.asarray(np.linalg.norm(self._inverse * self._noise.ravel() / 2, axis=1))
 
     @cached_property
     def noise_db(self) -> float:

@@ -15,12 +15,12 @@ from labelm.session import Step
 
 _DIM = 0.25  # below this share of the sitting's first open reading, the light has gone
 _JUMP_IN_DRIFTS, _JUMP_IN_NOISES = 0.6, 6
-_LASER = CAUSES.index("laser_ghz")
 _LASER_HOP_GHZ, _MOST_FOLLOWED_GHZ = 0.6, 50
 _TRIM_STEP_DB, _TRIM_FROM_DB = 0.02, 0.013  # many generators round the level to that step
 _TRIM_FROM_NOISES = 2.5
 _TURN_FROM_RAD = 0.02
 _STEPS_FOR_A_TREND = 64
+_JUMPS = np.array([np.inf, np.inf, 0.08, _LASER_HOP_GHZ])  # by cause: these two act by their square
 _MOVES = 6
 _SAME_COMB = 0.03
 _LOOK_AGAIN_S = 1.0
@@ -84,7 +84,9 @@ class Keeper:
                     held.follow_ghz + round(laser_ghz), -_MOST_FOLLOWED_GHZ, _MOST_FOLLOWED_GHZ
                 )
                 wanted = wanted._replace(follow_ghz=float(follow_ghz))
-            if self._can_turn and abs(theta_rad) > (_TURN_FROM_RAD if wanted == held else _TURN_FROM_RAD / 4):
+            if self._can_turn and abs(theta_rad) - 2 * self._recording.gauge.noise[2] > (
+                _TURN_FROM_RAD if wanted == held else _TURN_FROM_RAD / 4
+            ):
                 sign = -1 if self._recording.model.parameters.input_filter.reversed_phase else 1
                 wanted = wanted._replace(turn_rad=round(held.turn_rad - sign * theta_rad, 3))
             if wanted == held:
@@ -105,10 +107,11 @@ class Keeper:
         unforeseen_db = min(moved_db, float(gauge.size_db(change - self._trend * self._pace.taken)))
         limit_db = max(_JUMP_IN_DRIFTS * self._config.faults.drift_db, _JUMP_IN_NOISES * gauge.noise_db)
         is_jump = (unforeseen_db > limit_db and self._recording.corrects) or moved_db > 5 * limit_db
+        is_jump |= bool((np.abs(change) > np.maximum(_JUMPS, _JUMP_IN_NOISES * gauge.noise)).any())
         self._trend = change / max(self._pace.taken, _STEPS_FOR_A_TREND) * (not is_suspicious)
         self._is_smooth = not is_jump and not is_suspicious
         self._pace.restart(moved_db - 2 * gauge.noise_db, light_change)
-        if (is_jump or abs(change[_LASER]) > _LASER_HOP_GHZ) and not self.accepts_any_comb:
+        if is_jump and not self.accepts_any_comb:
             raise DoubtError(f"The bench has jumped: {drift_text(change)}")
         if self._recording.lets_depths_drift and self._recording.corrects:
             self._recording.target[:2] += change[:2]

@@ -48,7 +48,8 @@ class Reference:
     @cached_property
     def sentinel(self) -> Floats:
         """Its steps × the first two photodiodes, as shares. Empty if only the light was read."""
-        return self.light[len(self.dark) :, :2] / self.open[:2]
+        with np.errstate(all="ignore"):  # a dark bench is for the checks to name
+            return self.light[len(self.dark) :, :2] / self.open[:2]
 
     def shares(self, reading: Floats) -> Floats:
         return (reading - self.dark) / self.open

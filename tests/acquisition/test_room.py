@@ -140,7 +140,7 @@ def test_on_a_colder_day_predict_brings_the_bench_back(tmp_path):
     )
     assert colder["trim_db"] == pytest.approx(-0.24, abs=0.1)
     for mode in ("digital", "optical"):
-        assert colder["results"][mode]["mean"] < same["results"][mode]["mean"] + 0.02
+        assert colder["results"][mode]["mean"] < 1.3 * same["results"][mode]["mean"]
     assert replay(opened(colder))["reproduced"] is True
 
 

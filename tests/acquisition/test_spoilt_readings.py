@@ -49,7 +49,7 @@ def test_one_dark_read_is_caught_on_every_pair_of_nodes(spoilt):
     ("truth", "share", "reads"), [({}, 0.5, 3), ({}, 0.03, 1), (UNCALIBRATED, 0.4, 40)], ids=str
 )
 def test_light_that_dims_and_comes_back_before_the_next_reference_is_caught(spoilt, truth, share, reads):
-    summary = spoilt(truth, lambda n, light: light[-1] * (share if 200 <= n < 200 + reads else 1))
+    summary = spoilt(truth, lambda n, light: light[-1] * (share if 193 <= n < 193 + reads else 1))
     assert summary["events"]["light"] >= 1
     assert same_within_noise(hidden(summary), hidden(spoilt(truth)))
 

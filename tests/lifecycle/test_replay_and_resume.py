@@ -122,7 +122,7 @@ def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_
     assert (session.contents["hidden/power"][finished] == before[finished]).all()
     assert same_within_noise(session.contents["hidden/power"], opened(recorded).contents["hidden/power"])
     assert (
-        summary["settles"] <= recorded["settles"] + 20 + 15 + 6 + 32
+        summary["settles"] <= recorded["settles"] + 21 + 15 + 6 + 32
     )  # the checks, a row, a reference, anchors
     assert summary["results"]["optical"]["repartitions"] == 2
     assert replay(session)["reproduced"] is True
