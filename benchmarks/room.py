@@ -1,6 +1,6 @@
 """Scores and settles in an ordinary room: from cold, uncalibrated, with default settings. All is SIMULATED.
 
-Each room has a seed of its own, which draws its period, its phases, the ripple and the repartition.
+Each room has its own period, phases and ripple. With `--vary seed`, it also has its own rows and repartition.
 """
 
 import re
@@ -77,13 +77,15 @@ def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Sum
 
 def summary_of(case: str, room: Mapping[str, object], seed: int) -> Summary:
     task, settings, fault = CASES[case]
-    planned = plan(task, {**settings, **room, "seed": seed}, options.banknote)
+    planned = plan(task, {**settings, **room, options.vary: seed}, options.banknote)
     with tempfile.TemporaryDirectory() as folder, disturbed(*fault or (0, 0, [0] * 4, 1)):
         summary = run(planned, Path(folder))
         return predicted(summary, Path(folder), room) if case.startswith("predict") else summary
 
 
-options = arguments(__doc__, rooms=10, cases=".", where="still,ordinary,twice as bad")
+options = arguments(
+    __doc__, rooms=10, cases=".", vary="model.ripple_seed", where="still,ordinary,twice as bad"
+)
 row("Case (simulated)", "Room", "Score", "Worst", "Settles", "Most", "Stopped")
 for case in (case for case in CASES if re.search(options.cases, case)):
     for name in options.where.split(","):
