@@ -25,6 +25,7 @@ Sort = Annotated[str | None, Option(metavar="KEY", help="Sort by a setting or sc
 class FigureFormat(StrEnum):
     pdf = "pdf"
     svg = "svg"
+    png = "png"
 
 
 def report(
@@ -33,16 +34,28 @@ def report(
         Path | None, Option(metavar="DIR", help="Where it goes. Default: beside the file.")
     ] = None,
     figures: Annotated[FigureFormat | None, Option(help="Also save each figure, for a paper.")] = None,
+    width: Annotated[
+        str | None, Option("--width", help="The figures' printed width: single, double, or such as 85mm.")
+    ] = None,
+    twin: Annotated[bool, Option(help="Simulate the twin's curve for measured sweeps.")] = True,
     as_json: Json = False,
 ) -> None:
     """Make a self-contained HTML page of results.
 
     A session may be partial, or still running. Several sessions are compared.
     """
-    from labelm.cli.terminal import say, say_json
+    from labelm.cli.terminal import say, say_json, stderr
     from labelm.reports import write_reports
+    from labelm.reports.style import parse_width
 
-    for made in write_reports(files, out, figures and figures.value):
+    def simulating(name: str) -> None:
+        if not as_json:
+            say(f"Simulating the twin of {name}", to=stderr)
+
+    inches = None if width is None else parse_width(width)
+    for made in write_reports(
+        files, out, figures and figures.value, inches, with_twins=twin, simulating=simulating
+    ):
         if as_json:
             paths = {"files": list(map(str, made.sources)), "figures": list(map(str, made.figures))}
             say_json({"report": str(made.path), "simulated": made.simulated} | paths)

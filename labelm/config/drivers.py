@@ -28,6 +28,12 @@ INTERFACES: dict[str, type] = {
 TWIN_INTEGRATION_S = 0.02
 _INJECTED = {"link", "library", "transport", "ask"}
 _ADDRESSES = ("resource", "resources", "address", "port", "wsconfig", "device")
+_TO_FILL_IN = {
+    "resource": "Give its VISA resource, such as TCPIP::<host>::5025::SOCKET.",
+    "address": "Give its host name or IP address.",
+    "power_dbm": "Give the generator's level.",
+    "max_power_dbm": "It is required on a real bench. Give the highest level your amplifiers take.",
+}
 _CLASS_NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)[:.](\w+)")
 
 
@@ -54,6 +60,20 @@ def path_options(driver_name: object) -> list[str]:
     """The options of a built-in driver that name files."""
     fields = options_model(DRIVERS[str(driver_name)]).model_fields if str(driver_name) in DRIVERS else {}
     return [name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))]
+
+
+def unfilled_fields(bench: object) -> dict[str, str]:
+    """Of a bench block that is not yet validated: what its real instruments need and lack, with the mend."""
+    found = {}
+    for role in INTERFACES if isinstance(bench, dict) else ():
+        block = cast(dict[str, Any], bench).get(role)
+        if not isinstance(block, dict) or not (driver := built_in(role).get(str(block.get("driver")))):
+            continue
+        needed = [name for name, field in options_model(driver).model_fields.items() if field.is_required()]
+        for name in dict.fromkeys([*needed, *(("power_dbm", "max_power_dbm") if role == "rf" else ())]):
+            if name in block and block[name] is None:
+                found[f"{role}.{name}"] = f"is empty. {_TO_FILL_IN.get(name, 'Fill it in.')}"
+    return found
 
 
 def check_drivers(bench: BenchConfig) -> None:

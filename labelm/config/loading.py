@@ -11,33 +11,37 @@ from pydantic import ValidationError
 
 from labelm.config.bench import SIMULATED, BenchConfig
 from labelm.config.complaints import complaints
-from labelm.config.drivers import INTERFACES, check_drivers, path_options
+from labelm.config.drivers import INTERFACES, check_drivers, path_options, unfilled_fields
 from labelm.config.experiment import Config
 from labelm.config.yaml_files import parse_yaml, read_yaml
 from labelm.errors import InputError
 from labelm.values import BadValueError
 from labelm_drivers import DRIVERS
 
+CAMPAIGN = "campaign"
 TASK_FILES = ("file", "test_file")
 Document = dict[str, Any]
 Overrides = Iterable[str] | Mapping[str, object]
 """Either `dotted.key=value` texts, as typed after `--set`, or dotted keys with their values."""
 
 
-def load_config(source: Path | Document, overrides: Overrides = ()) -> Config:
+def load_config(source: Path | Document, overrides: Overrides = (), part: Document | None = None) -> Config:
+    """Of a file with a campaign, `part` gives the dotted keys of one run."""
     path, document = _read(source)
+    if CAMPAIGN in document and part is None:
+        raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
     if _is_bench(document):
         raise InputError(
             f"{path}: is a bench file. Give a config with a task, and `bench: {path.name}` in it."
         )
     document.setdefault("name", path.stem)
-    return _load(document, path, overrides)
+    return _load(document, path, overrides, part=part)
 
 
 def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Config:
     """For work that needs no task: `source` is a config, a bench, or None for the default bench."""
     path, document = (Path("the default bench"), {}) if source is None else _read(source)
-    if not document.keys() & Config.model_fields.keys():
+    if not document.keys() & {*Config.model_fields, CAMPAIGN}:
         document = {"bench": path.name if isinstance(source, Path) else document}
     document.setdefault("name", path.stem if isinstance(source, Path) else "bench")
     if not document.get("procedure") and "procedure" not in (overrides := parse_overrides(overrides)):
@@ -82,8 +86,19 @@ def _is_bench(document: Document) -> bool:
     )
 
 
-def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool = True) -> Config:
-    sources = {"": str(path)}
+def _load(
+    document: Document,
+    path: Path,
+    overrides: Overrides,
+    needs_task: bool = True,
+    part: Document | None = None,
+) -> Config:
+    sources, part = {"": str(path)}, dict(part or {})
+    document.pop(CAMPAIGN, None)
+    if "bench" in part:
+        document["bench"] = part.pop("bench")
+    if "bench.rf.power_dbm" in part and document.get("rf_level_dbm") is not None:
+        part["rf_level_dbm"] = part.pop("bench.rf.power_dbm")
     changes = parse_overrides(overrides)
     _anchor(document.get("task"), TASK_FILES, path.parent)
     _anchor_procedure(document, path.parent)
@@ -92,7 +107,8 @@ def _load(document: Document, path: Path, overrides: Overrides, needs_task: bool
         _include_bench(document, Path(), sources)
     else:
         _include_bench(document, path.parent, sources)
-    _apply(document, _with_own_level(document, changes), sources)
+    _apply(document, part, sources, f"{path}, {CAMPAIGN}", path.parent)
+    _apply(document, _with_own_level(document, changes), sources, "--set", Path())
     config = _validate(document, sources)
     for key in TASK_FILES if needs_task else ():
         if (file := getattr(config.task, key)) and not os.path.isfile(file):  # noqa: PTH113 (never raises)
@@ -153,7 +169,7 @@ def _anchor(block: object, keys: Iterable[str], folder: Path) -> None:
                 block[key] = str((folder / Path(str(block[key]).replace("\\", "/")).expanduser()).resolve())
 
 
-def _apply(document: Document, changes: dict[str, object], sources: dict[str, str]) -> None:
+def _apply(document: Document, changes: Document, sources: dict[str, str], source: str, folder: Path) -> None:
     for key, value in changes.items():
         *parents, last = key.split(".")
         block = document
@@ -162,12 +178,12 @@ def _apply(document: Document, changes: dict[str, object], sources: dict[str, st
             block[name] = copy.copy(block.get(name)) or {}
             block = block[name]
             if not isinstance(block, dict):
-                raise InputError(f"--set {key}: {name} is a value, and has no keys inside it.")
+                raise InputError(f"{source} {key}: {name} is a value, and has no keys inside it.")
         block[last] = value
-        sources[key] = "--set"
-    _anchor(document.get("task"), TASK_FILES, Path())
-    _anchor_procedure(document, Path())
-    _anchor_bench(document.get("bench"), Path())
+        sources[key] = source
+    _anchor(document.get("task"), TASK_FILES, folder)
+    _anchor_procedure(document, folder)
+    _anchor_bench(document.get("bench"), folder)
 
 
 def _validate(document: Document, sources: dict[str, str]) -> Config:
@@ -175,10 +191,16 @@ def _validate(document: Document, sources: dict[str, str]) -> Config:
         config = Config.model_validate(_without_empty_blocks(document))
         check_drivers(config.bench)
     except ValidationError as error:
-        raise _refusal(complaints(error, Config), sources) from error
+        raise _refusal(_with_unfilled(complaints(error, Config), document), sources) from error
     except BadValueError as error:
-        raise _refusal({f"bench.{error.key}": str(error)}, sources) from error
+        raise _refusal(_with_unfilled({f"bench.{error.key}": str(error)}, document), sources) from error
     return config
+
+
+def _with_unfilled(found: dict[str, str], document: Document) -> dict[str, str]:
+    """Validation goes in stages, and would name a blank bench file's fields one attempt at a time."""
+    unfilled = {f"bench.{key}": text for key, text in unfilled_fields(document.get("bench")).items()}
+    return unfilled | {key: text for key, text in found.items() if key not in unfilled}
 
 
 def _without_empty_blocks(document: Document) -> Document:

@@ -5,6 +5,7 @@ from typing import Any
 from labelm.config.bench import SIMULATED, BenchConfig
 from labelm.config.drivers import INTERFACES, built_in, options_model
 from labelm.config.experiment import Config
+from labelm.config.loading import CAMPAIGN
 
 Schema = dict[str, Any]
 
@@ -19,6 +20,13 @@ def config_schema() -> Schema:
     schema["properties"]["bench"] = {
         "description": bench["description"],
         "anyOf": [{"type": "string"}, {"$ref": bench["$ref"]}],
+    }
+    over = {"type": "object", "description": "Keys to sweep, each with a list of values or FROM:TO:POINTS."}
+    part = {"type": "object", "properties": schema["properties"] | {"over": over}}
+    schema["properties"][CAMPAIGN] = {
+        "description": "Parts, each laid over the rest of this file and run at every point of its `over`.",
+        "type": "array",
+        "items": part,
     }
     return _with_drivers(schema)
 

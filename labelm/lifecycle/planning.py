@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from labelm import limits
 from labelm.acquisition import Bench, Cost, Rehearsal
-from labelm.config import Config, Overrides, full_key, load_config, parse_overrides
-from labelm.config.sweeps import grid_points, parse_axes, point_name
+from labelm.config import Config, Overrides, parse_overrides
+from labelm.config.campaigns import configs_of
+from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, with_level_kept
 from labelm.optics import NODES
@@ -75,15 +76,11 @@ def plan_calibration(config: Config, bench_file: Path) -> Plan:
 
 
 def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[str] = ()) -> list[Plan]:
-    """One plan for each config, or for each of its points in a sweep."""
+    """One plan for each config, or for each of its points in a sweep or a campaign."""
     axes, changes = parse_axes(over, limits.SWEEP_POINTS), parse_overrides(overrides)
     plans = []
     for path in paths:
-        sweeps_rf = "bench.rf.power_dbm" in map(full_key, axes)
-        level = load_config(path, changes).bench.model_level if sweeps_rf else {}
-        for point in grid_points(axes):
-            config = load_config(path, changes | level | parse_overrides(point))
-            config = config.model_copy(update={"name": point_name(config.name, point)})
+        for config in configs_of(path, changes, axes):
             try:
                 plans.append(plan_config(config))
             except InputError as error:

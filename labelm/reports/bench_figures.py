@@ -7,7 +7,18 @@ from matplotlib.figure import Figure
 
 from labelm.reports.line_figures import line_label
 from labelm.reports.readings import Drift
-from labelm.reports.style import COLOURS, GREY, MARKERS, evenly, literal, new_figure
+from labelm.reports.style import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    evenly,
+    is_narrow,
+    legend_beside,
+    literal,
+    new_figure,
+    side_by_side,
+    width_share,
+)
 from labelm.session import Session, Status, layout
 from labelm.wording import duration_text, phase_name
 
@@ -18,7 +29,10 @@ _MOST_PHASES = 16
 
 def drift_figure(session: Session, drift: Drift) -> Figure:
     figure = new_figure("Drift", 4.4, simulated=session.simulated)
-    (light, depth), (theta, laser) = plots = figure.subplots(2, 2, sharex=True)
+    if is_narrow():
+        figure.set_figheight(6.4)
+    plots = figure.subplots(*((4, 1) if is_narrow() else (2, 2)), sharex=True, squeeze=False)
+    light, depth, theta, laser = plots.flat
     unit, unit_s = _time_unit(session.log.time_s)
     time, pm1_db, pm2_db, theta_rad, laser_ghz = drift.time_s / unit_s, *drift.causes.T
     percent = 100 * (drift.open / drift.open[0] - 1)
@@ -89,8 +103,12 @@ def time_figure(session: Session) -> Figure:
     plot.bar_label(rest, labels, padding=4)
     plot.set_yticks(places, map(literal, phases))
     longest = (wait_s + other_s).max() / unit_s or 1
-    plot.set(xlabel=f"bench time ({unit})", xlim=(0, 1.35 * longest), ylim=(len(phases) - 0.4, -0.6))
-    figure.legend(loc="outside right center")
+    plot.set(
+        xlabel=f"bench time ({unit})",
+        xlim=(0, (1.9 if is_narrow() else 1.35) * longest),
+        ylim=(len(phases) - 0.4, -0.6),
+    )
+    legend_beside(figure)
     return figure
 
 
@@ -101,17 +119,17 @@ def fit_figure(session: Session) -> Figure:
     titles = {"comb": "after the first modulator", "hidden": "after both modulators"}
     for plot, (name, title) in zip(plots, titles.items(), strict=True):
         measured, fitted = (100 * getattr(fit, f"{name}_{what}") for what in ("measured", "fitted"))
-        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10, label="measured")
+        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10 * width_share(), label="measured")
         plot.plot(lines, fitted, "o", color="black", markersize=3.5, label="fitted", clip_on=False)
         plot.set(title=title, ylabel="power (% of the\nopen reading)", ylim=(0, None))
     plots[-1].set_xlabel(line_label(session))
-    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")
+    legend_beside(figure, *plots[0].get_legend_handles_labels())
     return figure
 
 
 def settling_figure(session: Session) -> Figure:
     figure = new_figure("The filters' settle times", 2.7, simulated=session.simulated)
-    plots = figure.subplots(1, 2, sharey=True)
+    plots = side_by_side(figure, 2, sharey=True)
     for plot, role in zip(plots, ("input_filter", "readout_filter"), strict=True):
         trials = session.get(layout.SETTLING.of(role))
         plot.plot(
@@ -120,7 +138,7 @@ def settling_figure(session: Session) -> Figure:
         plot.axvline(getattr(session.config.bench, role).settle_ms, color=GREY, ls="--", label="settle_ms")
         plot.set(title=role.replace("_", " "), xlabel="wait (ms)")
     plots[0].set_ylabel("error (% of the open reading)")
-    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center")
+    legend_beside(figure, *plots[0].get_legend_handles_labels())
     return figure
 
 

@@ -1,15 +1,19 @@
 """The report that compares sessions: their scores, and the settings in which they differ."""
 
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from labelm.lifecycle import Summary
+from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
-from labelm.reports.score_figures import Result, draw_scores, draw_sweep
+from labelm.reports.panels import Point, Source, settings_of
+from labelm.reports.score_figures import Result, draw_scores
 from labelm.reports.session_page import MODEL_NAMES
-from labelm.reports.style import literal, new_figure
-from labelm.session import Session, flatten
-from labelm.studies.scan_file import are_numbers
+from labelm.reports.style import is_narrow, literal, new_figure
+from labelm.session import Session
+from labelm.studies.scan_file import Scan
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text, rival_text, score_text
 
 _MOST_DRAWN = 40
@@ -26,6 +30,8 @@ class Entrant:
     metric: str | None
     results: dict[str, Result]
     settings: dict[str, Any]
+    point: Point | None
+    """Only a finished experiment can lie on a curve."""
     scores: list[tuple[str, ...]]
     facts: tuple[str, ...]
     model: list[str]
@@ -34,7 +40,9 @@ class Entrant:
     @classmethod
     def of(cls, session: Session, summary: Summary) -> "Entrant":
         results = summary.get("results", {})
-        config = flatten("", session.config.model_dump(mode="json", exclude={"name", "notes", "tags"}))
+        settings = settings_of(session.config)
+        source = Source.EMULATOR if session.simulated else Source.BENCH
+        is_a_point = bool(results) and summary["complete"] and session.kind == "experiment"
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
@@ -42,7 +50,10 @@ class Entrant:
             complete=summary["complete"],
             metric=next((result["metric"] for result in results.values()), None),
             results=results,
-            settings={path[1:].replace("/", "."): value for path, value in config.items()},
+            settings=settings,
+            point=Point(Source.modelling(settings) if session.on_twins else source, settings, results)
+            if is_a_point
+            else None,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
             facts=(session.kind, summary["state"], f"{summary['settles']:,}", time, session.path.name),
             model=[f"{summary['model'][name]:.4f}" for name in MODEL_NAMES if "model" in summary],
@@ -50,7 +61,9 @@ class Entrant:
         )
 
 
-def comparison_page(entrants: list[Entrant]) -> Page:
+def comparison_page(
+    entrants: list[Entrant], scans: Sequence[Scan] = (), twin_of: TwinOf | None = None
+) -> Page:
     mixed = len({each.simulated for each in entrants}) > 1
     named = {}
     for number, each in enumerate(entrants, 1):
@@ -64,6 +77,8 @@ def comparison_page(entrants: list[Entrant]) -> Page:
     models = [(name, *each.model) for name, each in named.items() if each.model]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
     facts = [(name, *each.facts) for name, each in named.items()]
+    curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
+    others = {name: each for name, each in named.items() if each.point not in drawn}
     return Page(
         title=f"{len(entrants)} sessions compared",
         subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
@@ -71,7 +86,11 @@ def comparison_page(entrants: list[Entrant]) -> Page:
         headlines=(),
         notes=(),
         sections={
-            "Scores": [*_table(header, scores), *(c for m in METRIC_NAMES for c in _charts(m, named))],
+            "Scores": [
+                *curves,
+                *(c for m in METRIC_NAMES for c in _charts(m, others)),
+                *_table(header, scores),
+            ],
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
             "Settings that differ": _differences(named),
             "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
@@ -106,15 +125,8 @@ def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
     simulated = {each.simulated for each in entrants}
     title = "Scores" + " (some SIMULATED)" * (len(simulated) > 1)
     caption = "Bars are 95 % confidence intervals. Baselines are on the same rows."
-    keys = _differing_keys(entrants)
-    is_sweep = len(keys) == 1 and are_numbers([each.settings.get(keys[0]) for each in entrants])
-    if is_sweep and len(simulated) == 1 and all(each.complete for each in entrants):
-        figure = new_figure(title, 3.4, simulated=all(simulated))
-        points = [(each.settings[keys[0]], each.results) for each in entrants]
-        draw_sweep(figure.add_subplot(), literal(keys[0], 60), points)
-        return [Chart(f"sweep-{metric}", figure, caption)]
     scores = [
-        (f"{literal(name, 50)}, {mode}", mode, result)
+        (textwrap.fill(f"{literal(name, 50)}, {mode}", 20 if is_narrow() else 80), mode, result)
         for name, each in named.items()
         for mode, result in each.results.items()
     ]

@@ -6,6 +6,7 @@ from labelm.lifecycle import Summary
 from labelm.optics import FAINT, NODES
 from labelm.procedures.experiment import encoded_names, feature_power
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
+from labelm.reports.model_figures import model_figure
 from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
 from labelm.reports.page import Block, Chart, Sections, Table
 from labelm.reports.readings import computed_rows, measured_rows, modes_with_results, readout_weights
@@ -91,7 +92,11 @@ def _hidden_layer(session: Session) -> list[Block]:
         caption += " Grey lines were not read."
     if computed:
         caption += f" {computed:,} training rows were computed from the probes, and are not shown."
-    return [Chart("hidden", hidden_figure(session), caption)]
+    against = (
+        "The model is the one in the session's config, and is not fitted to these rows. The r.m.s. "
+        "difference is relative to the r.m.s. reading. Readings under −50 dB are drawn there."
+    )
+    return [Chart("hidden", hidden_figure(session), caption), Chart("model", model_figure(session), against)]
 
 
 def _weights(session: Session) -> list[Block]:

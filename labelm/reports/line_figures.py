@@ -9,7 +9,17 @@ from labelm.arrays import Floats, Ints
 from labelm.optics import LINES, NODES, SPAN, Filter
 from labelm.procedures.experiment import encoded_names
 from labelm.reports.readings import measured_rows, output_names, readout_weights
-from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
+from labelm.reports.style import (
+    COLOURS,
+    MARKERS,
+    PALE,
+    evenly,
+    legend_beside,
+    literal,
+    new_figure,
+    side_by_side,
+    width_share,
+)
 from labelm.session import Session, layout
 
 MOST_ROWS = 300
@@ -27,17 +37,17 @@ def comb_figure(session: Session) -> Figure:
     lines = np.arange(-reach, reach + 1)
     percent = 100 * config.bench.expected.comb_power(lines)
     figure = new_figure("The comb as modelled, and the encoding", 2.7, simulated=session.simulated)
-    plot, width = figure.add_subplot(), 300 / len(lines)
+    plot, width = figure.add_subplot(), 300 * width_share() / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
     for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):
         its, colour = np.isin(lines, its_lines), COLOURS[number % len(COLOURS)]
         label = f"{number + 1}  {literal(name)}"
         plot.vlines(lines[its], 0, percent[its], color=colour, linewidth=width, label=label)
         for top in zip(lines[its], percent[its], strict=True):
-            plot.annotate(str(number + 1), top, (0, 2), textcoords="offset points", ha="center", size=8)
+            plot.annotate(str(number + 1), top, (0, 2), textcoords="offset points", ha="center", size="small")
     plot.set(xlabel=line_label(session), ylabel="power (% of the comb)", ylim=(0, 1.12 * percent.max()))
     if len(names) <= len(COLOURS):
-        figure.legend(loc="outside right center", handlelength=0.8, labelspacing=0.8)
+        legend_beside(figure, handlelength=0.8, labelspacing=0.8)
     return figure
 
 
@@ -47,7 +57,7 @@ def hidden_figure(session: Session) -> Figure:
     shown = rows[evenly(len(rows), MOST_ROWS)]
     power_db = 10 * np.log10(np.maximum(session.get(layout.HIDDEN)[shown], 10 ** (_FLOOR_DB / 10)))
     figure = new_figure("The hidden layer", 3.4, simulated=session.simulated)
-    profile, plot = figure.subplots(1, 2)
+    profile, plot = side_by_side(figure, 2)
     draw_hidden_profile(profile, session)
     _draw_map(
         plot, session.get(layout.HIDDEN_LINES), power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20))
@@ -79,7 +89,7 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
     plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
     columns = 2 if len(groups) == 4 else 3
     plot.legend(
-        loc="upper center", ncols=columns, columnspacing=0.8, handlelength=1.2, fontsize=8, borderpad=0
+        loc="upper center", ncols=columns, columnspacing=0.8, handlelength=1.2, fontsize="small", borderpad=0
     )
 
 
@@ -113,7 +123,7 @@ def weights_figure(session: Session) -> Figure:
         plot.set_title(title)
     plots[-1].set(xlabel=line_label(session), xlim=_EXTENT)
     if 1 < len(names) <= _MOST_BARS_A_LINE:
-        figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center", title="output")
+        legend_beside(figure, *plots[0].get_legend_handles_labels(), title="output")
     return figure
 
 
@@ -125,7 +135,9 @@ def _draw_bars(plot: Axes, lines: Ints, values: Floats, names: tuple[str, ...]) 
     plot.axhline(0, color="0.4", linewidth=0.6)
     for number, (name, heights) in enumerate(zip(names, values, strict=True)):
         at = lines + 0.75 * (number - (len(names) - 1) / 2) / len(names)
-        plot.vlines(at, 0, heights, color=COLOURS[number], lw=10 / len(names), label=literal(name, 16))
+        plot.vlines(
+            at, 0, heights, color=COLOURS[number], lw=10 * width_share() / len(names), label=literal(name, 16)
+        )
 
 
 def _draw_map(plot: Axes, lines: Ints, values: Floats, colours: str, limits: tuple[float, float]) -> None:

@@ -6,7 +6,17 @@ from matplotlib.figure import Figure
 
 from labelm.arrays import Floats, Ints
 from labelm.reports.readings import modes_with_results, output_names, predictions
-from labelm.reports.style import COLOURS, GREY, MARKERS, MODE_COLOURS, evenly, literal, new_figure
+from labelm.reports.style import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    MODE_COLOURS,
+    evenly,
+    legend_beside,
+    literal,
+    new_figure,
+    side_by_side,
+)
 from labelm.session import Session, layout
 from labelm.tasks import SYMBOLS, Task
 
@@ -18,7 +28,7 @@ _MOST_TICKS = 20
 
 def agreement_figure(session: Session) -> Figure:
     figure = new_figure("Optical against digital outputs", 3.3, simulated=session.simulated)
-    plot, differences = figure.subplots(1, 2)
+    plot, differences = side_by_side(figure, 2)
     draw_agreement(plot, session)
     digital, optical = paired_outputs(session)
     difference = (optical - digital).ravel()
@@ -46,7 +56,7 @@ def draw_agreement(plot: Axes, session: Session) -> None:
     if 1 < len(names) <= len(COLOURS):
         for name, x, y, colour, marker in zip(names, digital.T, optical.T, COLOURS, MARKERS, strict=False):
             plot.plot(x, y, marker, color=colour, ms=4, alpha=0.7, mew=0, label=literal(name, 16))
-        plot.legend(loc="upper left", handletextpad=0, fontsize=8, borderpad=0)
+        plot.legend(loc="upper left", handletextpad=0, fontsize="small", borderpad=0)
     else:
         plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], ms=3.5, alpha=0.6, mew=0)
     plot.set(xlabel=f"digital output ({_unit(task)})", ylabel=f"optical output ({_unit(task)})")
@@ -57,7 +67,7 @@ def errors_figure(session: Session) -> Figure:
     task, modes = session.task, modes_with_results(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
     figure = new_figure(title, 3.4 if len(task.classes) < 7 else 4.4, simulated=session.simulated)
-    for plot, mode in zip(figure.subplots(1, len(modes), squeeze=False)[0], modes, strict=True):
+    for plot, mode in zip(side_by_side(figure, len(modes)), modes, strict=True):
         predicted = predictions(session, mode)
         if task.kind == "regression":
             rows = np.flatnonzero(np.isfinite(predicted[0] + task.target))
@@ -91,7 +101,7 @@ def decisions_figure(session: Session) -> Figure:
     task, modes = session.task, modes_with_results(session)
     figure = new_figure("Outputs and the decision thresholds", 2.7, simulated=session.simulated)
     values = range(2) if task.classes else SYMBOLS
-    plots = figure.subplots(1, len(modes), squeeze=False)[0]
+    plots = side_by_side(figure, len(modes))
     for plot, mode in zip(plots, modes, strict=True):
         output = session.get(layout.TESTED.of(mode)).outputs[:, 0]
         edges = np.histogram_bin_edges(output[np.isfinite(output)], 60)
@@ -102,7 +112,7 @@ def decisions_figure(session: Session) -> Figure:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
         plot.set(title=mode, xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
         plot.locator_params(axis="y", integer=True)
-    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside right center", title="truth")
+    legend_beside(figure, *plots[0].get_legend_handles_labels(), title="truth")
     return figure
 
 

@@ -11,7 +11,12 @@ from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.own_readings import own_measurements
 from labelm.reports.page import Block, Chart, Listing, Sections, Table
-from labelm.reports.style import COLOURS, evenly, new_figure
+from labelm.reports.style import (
+    COLOURS,
+    evenly,
+    legend_beside,
+    new_figure,
+)
 from labelm.session import Session, layout
 
 _MOST_FIGURES = 8
@@ -48,7 +53,7 @@ def _spectra_figure(session: Session, spectra: Floats) -> Figure:
         for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False)):
             plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"row {row}")
         plot.set(ylabel=unit, ylim=(0, None))
-        figure.legend(loc="outside right center")
+        legend_beside(figure)
     else:
         extent = (NODES[0] - 0.5, NODES[-1] + 0.5, len(spectra) - 0.5, -0.5)
         figure.colorbar(

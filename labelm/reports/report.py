@@ -1,19 +1,23 @@
 """From files to reports on the disk."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labelm.errors import InputError
 from labelm.lifecycle import Summary, refuse_unwritable
 from labelm.reports.comparison_page import Entrant, comparison_page
-from labelm.reports.opening import open_file, summarise
+from labelm.reports.curve_sections import curve_blocks
+from labelm.reports.opening import open_file, open_session, summarise
 from labelm.reports.page import Page, to_html
+from labelm.reports.panels import Point, Results
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
 from labelm.session import Session
+from labelm.studies.scan_file import Scan
+from labelm.studies.twin_scores import twin_scores
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
 
@@ -28,10 +32,20 @@ class Report:
 
 
 def write_reports(
-    paths: Sequence[Path], out: Path | None = None, figures: str | None = None
+    paths: Sequence[Path],
+    out: Path | None = None,
+    figures: str | None = None,
+    width_inches: float | None = None,
+    *,
+    with_twins: bool = True,
+    simulating: Callable[[str], None] = lambda name: None,
 ) -> Iterator[Report]:
-    """A page for each scan, and one for the sessions: several are compared. `figures` is pdf or svg."""
+    """A page for each scan, and one for the sessions, which are compared with each other and with the scans.
+
+    `figures` is pdf, svg or png. `simulating` is told each measured session as its twin is run.
+    """
     entrants: dict[Path, Entrant] = {}
+    scans = []
     for path in {path.resolve(): path for path in paths}.values():
         opened = open_file(path)
         if isinstance(opened, Session):
@@ -39,15 +53,22 @@ def write_reports(
                 session, summary = opened, summarise(opened)
                 entrants[path] = Entrant.of(session, summary)
         else:
-            with house_style():
+            scans.append(opened)
+            with house_style(width_inches):
                 report = _write(scan_page(opened, path), [path], out, figures, simulated=True)
             yield report
     if len(entrants) == 1:
-        yield _report_session(session, summary, out, figures)
+        yield _report_session(session, summary, out, figures, width_inches, scans)
     elif entrants:
+        path_of = {each.point: path for path, each in entrants.items()}
+
+        def twin_of(point: Point) -> Results:
+            with (measured := open_session(path_of[point])).suspected():
+                return twin_scores(measured, simulating)
+
         simulated = any(each.simulated for each in entrants.values())
-        with house_style():
-            page = comparison_page(list(entrants.values()))
+        with house_style(width_inches):
+            page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
             report = _write(page, list(entrants), out, figures, simulated=simulated)
         yield report
 
@@ -70,9 +91,20 @@ def leave_report(path: Path) -> Path:
     return _report_session(session, summarise(session, analyse=False), None, None).path
 
 
-def _report_session(session: Session, summary: Summary, out: Path | None, figures: str | None) -> Report:
-    with house_style(), session.suspected():
+def _report_session(
+    session: Session,
+    summary: Summary,
+    out: Path | None,
+    figures: str | None,
+    width_inches: float | None = None,
+    scans: Sequence[Scan] = (),
+) -> Report:
+    with house_style(width_inches), session.suspected():
         page = session_page(session, summary)
+        if scans and (point := Entrant.of(session, summary).point):
+            page = replace(
+                page, sections={"Beside the scans": curve_blocks([point], scans)[0]} | page.sections
+            )
         return _write(page, [session.path], out, figures, simulated=session.simulated)
 
 

@@ -1,7 +1,7 @@
 """A scan as a figure: curves along one axis, a map over two, and panels for the rest."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,30 +10,34 @@ from matplotlib.axis import Axis
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import MaxNLocator
 
 from labelm.arrays import Floats
 from labelm.optics import NODES, Model
-from labelm.reports.style import COLOURS, MARKERS, PALE, evenly, literal, new_figure
-from labelm.studies.scan_file import Scan, are_numbers, value_text
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES
+from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, lay_out, score_label
+from labelm.reports.setting_names import setting_text
+from labelm.reports.style import (
+    COLOURS,
+    MARKERS,
+    PALE,
+    chosen_width,
+    evenly,
+    is_narrow,
+    literal,
+    new_figure,
+    set_title,
+)
+from labelm.studies.scan_bounds import no_error_bounds
+from labelm.studies.scan_file import Scan, are_numbers
+from labelm.wording import BASELINE_NAMES
 
 MOST_CURVES = len(COLOURS)
 MOST_PANELS = 12
 
-_UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad"}
-_LABELS = {
-    "m1": "m₁ (rad)",
-    "m2": "m₂ (rad)",
-    "epsilon": "ε",
-    "phi_rad": "Φ (rad)",
-    "theta_rad": "θ (rad)",
-    "repeat": "d",
-    "ridge": "λ",
-    "snr_db": "SNR (dB)",
-    "power_dbm": "RF level (dBm)",
-    "width_ghz": "input filter's width (GHz)",
-}
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Bounded(Scan):
+    bounds: Floats
+    """What is drawn where there were no errors."""
 
 
 def scan_figure(scan: Scan) -> Figure:
@@ -43,11 +47,15 @@ def scan_figure(scan: Scan) -> Figure:
 
 def scans_figure(scans: list[Scan]) -> Figure:
     """Scans of one shape, such as the same scan of several tasks."""
-    rows, columns = _shape(len(_panels(scans[0])))
-    across = 2 if columns == 1 and len(scans) > 1 else 1
+    bounded = [_Bounded(**vars(scan), bounds=no_error_bounds(scan)) for scan in scans]
+    rows, columns = _shape(len(_panels(bounded[0])))
+    across = 2 if columns == 1 and len(scans) > 1 and not is_narrow() else 1
     down = math.ceil(len(scans) / across)
-    figure = Figure(figsize=(across * (2.8 + 3.4 * columns), down * (0.8 + 2.8 * rows)), layout="constrained")
-    for scan, part in zip(scans, figure.subfigures(down, across, squeeze=False).flat, strict=False):
+    width = chosen_width() or across * (2.8 + 3.4 * columns)
+    figure = Figure(
+        figsize=(width, down * (0.8 + (2.3 if chosen_width() else 2.8) * rows)), layout="constrained"
+    )
+    for scan, part in zip(bounded, figure.subfigures(down, across, squeeze=False).flat, strict=False):
         _draw_scan(part, scan)
     return figure
 
@@ -68,7 +76,7 @@ def comb_figure(model: Model) -> Figure:
     return figure
 
 
-def _draw_scan(figure: SubFigure, scan: Scan) -> None:
+def _draw_scan(figure: SubFigure, scan: _Bounded) -> None:
     panels = _panels(scan)
     rows, columns = _shape(len(panels))
     plots: list[Axes] = []
@@ -83,24 +91,29 @@ def _draw_scan(figure: SubFigure, scan: Scan) -> None:
     if is_map:
         # On a logarithmic scale, the points with no errors lie below the end.
         beyond = "min" if scan.higher_is_better or _logarithmic_floor(scan) else "max"
-        figure.colorbar(mesh, ax=plots, label=_score_label(scan), extend=beyond)
+        figure.colorbar(mesh, ax=plots, label=score_label(scan.metric), extend=beyond)
     else:
         handles, labels = plots[0].get_legend_handles_labels()
-        plots[columns - 1].legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
+        if _logarithmic_floor(scan) and np.isfinite(scan.bounds).any():
+            handles, labels = [*handles, bound_handle()], [*labels, NO_ERRORS.replace(": ", ":\n")]
+        if is_narrow():
+            plots[-1].legend(handles, labels, loc="upper center", bbox_to_anchor=(0.42, -0.28), ncols=2)
+        else:
+            plots[columns - 1].legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
     title = f"{literal(scan.name, 40)} (SIMULATED)"
     if not scan.complete:
         title += f", partial ({scan.finished} of {scan.mean.size} points)"
     if left_out := scan.mean.size // panels[0][1].mean.size - len(panels):
         title += f", {left_out} more panels not shown"
-    figure.suptitle(title, x=0.008, ha="left", weight="bold", size=10)
+    set_title(figure, title)
 
 
 def _shape(panels: int) -> tuple[int, int]:
-    columns = min(panels, 2 if panels == 4 else 3)
+    columns = 1 if is_narrow() else min(panels, 2 if panels == 4 else 3)
     return math.ceil(panels / columns), columns
 
 
-def _section(scan: Scan, positions: dict[str, int]) -> Scan:
+def _section(scan: _Bounded, positions: dict[str, int]) -> _Bounded:
     """The part of a scan at these positions along some of its axes."""
     index = tuple(positions.get(key, slice(None)) for key in scan.axes)
     return replace(
@@ -108,14 +121,15 @@ def _section(scan: Scan, positions: dict[str, int]) -> Scan:
         axes={key: values for key, values in scan.axes.items() if key not in positions},
         mean=scan.mean[index],
         std=scan.std[index],
+        bounds=scan.bounds[index],
         baselines={name: scores[index] for name, scores in scan.baselines.items()},
     )
 
 
-def _draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
+def _draw_map(plot: Axes, scan: _Bounded, scale: Normalize) -> QuadMesh:
     """A scan over two axes. Bright is good, and grey was not scored."""
     (x_key, x_values), (y_key, y_values) = scan.axes.items()
-    x, y = _lay_out(plot, "x", x_key, x_values), _lay_out(plot, "y", y_key, y_values)
+    x, y = lay_out(plot, "x", x_key, x_values)[0], lay_out(plot, "y", y_key, y_values)[0]
     scores = _shown(scan, scan.mean)[np.ix_(np.argsort(x), np.argsort(y))].T
     if isinstance(scale, LogNorm):
         scores = np.maximum(scores, scale.vmin or 0.0)
@@ -124,13 +138,13 @@ def _draw_map(plot: Axes, scan: Scan, scale: Normalize) -> QuadMesh:
     return plot.pcolormesh(x_edges, y_edges, scores, cmap=colours, norm=scale, rasterized=True)
 
 
-def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> None:
+def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) -> None:
     """A scan over one axis, or over two with a curve for each value of the shorter one."""
     *others, along = sorted(scan.axes, key=lambda key: (len(scan.axes[key]), are_numbers(scan.axes[key])))
     curves = [("mean ± spread", scan)]
     for key in others:
         curves = [(_setting(scan, key, n), _section(scan, {key: n})) for n in range(len(scan.axes[key]))]
-    x = _lay_out(plot, "x", along, scan.axes[along])
+    x = lay_out(plot, "x", along, scan.axes[along])[0]
     order, joined = np.argsort(x), are_numbers(scan.axes[along])
     for number, (label, curve) in enumerate(curves):
         mean, std = _shown(scan, curve.mean)[order], _shown(scan, curve.std)[order]
@@ -140,6 +154,10 @@ def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> Non
         )
         colour, marker = COLOURS[number], MARKERS[number]
         at = x[order] + (0 if joined else 0.08 * (number - (len(curves) - 1) / 2))
+        if logarithmic_floor:
+            bounds = curve.bounds[order]
+            draw_bounds(plot, at[mean == 0], bounds[mean == 0], colour)
+            mean, low, high = np.where(mean == 0, np.nan, [mean, np.maximum(low, logarithmic_floor), high])
         plot.plot(at, mean, "-" if joined else " ", color=colour, marker=marker, markersize=3.5, label=label)
         if joined:
             plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
@@ -152,22 +170,20 @@ def _draw_curves(plot: Axes, scan: Scan, logarithmic_floor: float | None) -> Non
         for number, scores in enumerate(distinct.values()):
             colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]
             label = "_" if number else BASELINE_NAMES[name]
-            plot.plot(
-                x[order],
-                _shown(scan, scores)[order],
-                linestyle=dashes,
-                color=colour,
-                linewidth=1,
-                label=label,
-            )
+            shown = _shown(scan, scores)[order]
+            if logarithmic_floor:
+                bounds = curves[number][1].bounds[order]
+                draw_bounds(plot, x[order][shown == 0], bounds[shown == 0], colour, is_faint=True)
+                shown = np.where(shown == 0, np.nan, shown)
+            plot.plot(x[order], shown, linestyle=dashes, color=colour, linewidth=1, label=label)
     if logarithmic_floor:
-        plot.set_yscale("symlog", linthresh=logarithmic_floor, linscale=0.4)  # which can show zero errors
-        plot.set_ylim(0, 1)
-    plot.set_ylabel(_score_label(scan))
+        plot.set_yscale("log")
+        plot.set_ylim(min(logarithmic_floor, 10 ** np.floor(np.log10(plot.dataLim.minposy))), 1)
+    plot.set_ylabel(score_label(scan.metric))
     plot.grid(alpha=0.25)
 
 
-def _colour_scale(scan: Scan) -> Normalize:
+def _colour_scale(scan: _Bounded) -> Normalize:
     """The worst twentieth of the points share one colour, or a corner at chance would hide all else."""
     scores = _shown(scan, scan.mean[np.isfinite(scan.mean)])
     if not scores.size:
@@ -178,17 +194,7 @@ def _colour_scale(scan: Scan) -> Normalize:
     return Normalize(low, high)
 
 
-def _score_label(scan: Scan) -> str:
-    return METRIC_NAMES[scan.metric] + " (%)" * scan.higher_is_better
-
-
-def _axis_label(key: str) -> str:
-    last = literal(key.rpartition(".")[2])
-    name, _, unit = last.rpartition("_")
-    return _LABELS.get(last) or (f"{name} ({_UNITS[unit]})" if unit in _UNITS else last).replace("_", " ")
-
-
-def _panels(scan: Scan) -> list[tuple[str, Scan]]:
+def _panels(scan: _Bounded) -> list[tuple[str, _Bounded]]:
     drawn = sorted(scan.axes, key=lambda key: -len(scan.axes[key]))[:2]
     keys = [key for key in scan.axes if key not in drawn]
     shape = [len(scan.axes[key]) for key in keys]
@@ -199,41 +205,22 @@ def _panels(scan: Scan) -> list[tuple[str, Scan]]:
     return panels
 
 
-def _setting(scan: Scan, key: str, position: int) -> str:
-    name, _, unit = _axis_label(key).partition(" (")
-    return f"{name} = {literal(value_text(scan.axes[key][position]))} {unit[:-1]}".strip()
+def _setting(scan: _Bounded, key: str, position: int) -> str:
+    return setting_text(key, scan.axes[key][position])
 
 
-def _shown(scan: Scan, scores: Floats) -> Floats:
+def _shown(scan: _Bounded, scores: Floats) -> Floats:
     return scores * (100 if scan.higher_is_better else 1)
 
 
-def _logarithmic_floor(scan: Scan) -> float | None:
-    """For error rates that span decades, the power of ten below the least that is not zero."""
-    errors = scan.mean[scan.mean > 0]
-    if scan.metric != "symbol_error_rate" or not errors.size or errors.max() < 10 * errors.min():
+def _logarithmic_floor(scan: _Bounded) -> float | None:
+    """For error rates that span decades or reach zero, the power of ten below the least that is drawn."""
+    errors = np.concatenate([scan.mean[scan.mean > 0], scan.bounds[scan.mean == 0]])
+    if scan.metric != "symbol_error_rate" or not errors.size or np.isnan(errors).any():
+        return None
+    if errors.max() < 10 * errors.min() and not (scan.mean == 0).any():
         return None
     return float(10 ** np.floor(np.log10(errors.min())))
-
-
-def _lay_out(plot: Axes, side: str, key: str, values: list[object]) -> Floats:
-    """Label and scale one side of the plot, and give the values' places along it."""
-    axis = plot.xaxis if side == "x" else plot.yaxis
-    axis.set_label_text(_axis_label(key))
-    if not are_numbers(values):
-        named = evenly(len(values), 12)
-        names = [literal(value_text(values[place])) for place in named]
-        axis.set_ticks(named, names)
-        if side == "x" and sum(map(len, names)) > 36:
-            axis.set_tick_params(rotation=30)
-        return np.arange(len(values), dtype=np.float64)
-    places = np.array(values, dtype=np.float64)
-    steps = np.diff(np.sort(places))
-    if places.min() > 0 and places.max() >= 100 * places.min() and steps.max() > 2 * steps.min():
-        plot.set(**{f"{side}scale": "log"})
-    elif all(isinstance(value, int) for value in values):
-        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    return places
 
 
 def _edges(centres: Floats, axis: Axis) -> Floats:

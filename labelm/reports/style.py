@@ -1,17 +1,23 @@
 """What all figures share: colours, fonts, the mark of simulated data, and users' text kept as text."""
 
 import io
+import math
+import re
+import textwrap
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import fontManager
 
 from labelm.arrays import Ints
+from labelm.errors import InputError
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which colour-blind readers can tell apart. Give each its marker too, for grey print."""
@@ -19,12 +25,19 @@ MARKERS = "os^Dv<"
 GREY = "#8a8f98"
 PALE = "#e3e5e8"
 MODE_COLOURS = {"digital": COLOURS[0], "optical": COLOURS[1]}
+MODE_MARKERS = {"digital": "o", "optical": "s"}
 WIDTH_INCHES = 8.6
+COLUMNS_MM = {"single": 86, "double": 178}
+
+_NARROW_INCHES = 5.0
+_PANEL_INCHES = 2.3
+_INCHES = {"mm": 1 / 25.4, "cm": 1 / 2.54, "in": 1.0, "pt": 1 / 72.27}
+_chosen_width: ContextVar[float | None] = ContextVar("width", default=None)
 
 _WIDER_FONTS = ("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 _SETTINGS = {
     "font.size": 9,
-    "axes.titlesize": 9,
+    "axes.titlesize": "medium",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,
@@ -41,22 +54,106 @@ _SETTINGS = {
 }
 
 
+def parse_width(text: str) -> float:
+    """In inches."""
+    typed = f"{COLUMNS_MM[name]}mm" if (name := text.strip().lower()) in COLUMNS_MM else name
+    found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(mm|cm|in|pt)", typed)
+    if found and 2.75 <= (inches := float(found[1].replace(",", ".")) * _INCHES[found[2]]) <= 16:
+        return inches
+    raise InputError(
+        f"--width is {text}. Give single, double, or a length from 70mm to 400mm, in mm, cm, in or pt."
+    )
+
+
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Draw and save inside this. It sets the user's matplotlibrc aside, which might send labels to LaTeX."""
+def house_style(width_inches: float | None = None) -> Iterator[None]:
+    """Draw and save inside this. It sets the user's matplotlibrc aside, which might send labels to LaTeX.
+
+    With a width, figures are laid out to be printed at that size, in a journal's smaller type.
+    """
     installed = set(fontManager.get_font_names())
     fonts = ["sans-serif", *(name for name in _WIDER_FONTS if name in installed)]
     settings: dict[Any, Any] = _SETTINGS | {"font.family": fonts}
-    with matplotlib.style.context(settings, after_reset=True), warnings.catch_warnings():
+    if width_inches:
+        settings["font.size"] = 7.5 if width_inches < _NARROW_INCHES else 8
+    with (
+        matplotlib.style.context(settings, after_reset=True),
+        warnings.catch_warnings(),
+        ExitStack() as stack,
+    ):
+        stack.callback(_chosen_width.reset, _chosen_width.set(width_inches))
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 
 
 def new_figure(title: str, height_inches: float, *, simulated: bool) -> Figure:
     """A figure may be copied out of its report, so it says itself that it is simulated."""
-    figure = Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
-    figure.suptitle(title + " (SIMULATED)" * simulated, x=0.008, ha="left", weight="bold", size=10)
+    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout="constrained")
+    set_title(figure, f"{title} (SIMULATED)" if simulated else title)
     return figure
+
+
+def set_title(figure: Figure | SubFigure, title: str) -> None:
+    letters = int(12.5 * (chosen_width() or 100))
+    figure.suptitle(textwrap.fill(title, letters), x=0.008, ha="left", weight="bold", size=_points(1.11))
+
+
+def chosen_width() -> float | None:
+    return _chosen_width.get()
+
+
+def width_share() -> float:
+    """For what is sized in points, and must shrink with the figure."""
+    return (chosen_width() or WIDTH_INCHES) / WIDTH_INCHES
+
+
+def is_narrow() -> bool:
+    return (chosen_width() or WIDTH_INCHES) < _NARROW_INCHES
+
+
+def side_by_side(
+    figure: Figure, count: int, width_ratios: Sequence[float] | None = None, **shared: Any
+) -> Any:
+    """An array of plots. In a single column they go one below the other."""
+    if not is_narrow():
+        return figure.subplots(1, count, squeeze=False, width_ratios=width_ratios, **shared)[0]
+    figure.set_figheight(0.3 + 0.68 * count * figure.get_figheight())
+    return figure.subplots(count, 1, squeeze=False, **shared)[:, 0]
+
+
+def panel_grid(figure: Figure, count: int) -> list[Axes]:
+    """As many across as the width allows. Sets the figure's height."""
+    width = figure.get_figwidth()
+    columns = max(min(count, 2 if count == 4 else 3, int(width / _PANEL_INCHES)), 1)
+    rows = math.ceil(count / columns)
+    figure.set_figheight(0.3 + rows * min(max(0.62 * width / columns, 2.15), 3.4))
+    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
+    """At the right, or below in a single column. `entries` are handles and labels; by default the plots'."""
+    if not is_narrow():
+        figure.legend(*entries, loc="outside right center", **options)
+    else:
+        handles, labels = entries or figure.axes[0].get_legend_handles_labels()
+        legend_below(figure, handles, labels, title=options.get("title"), handlelength=1)
+
+
+def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    """In as many columns as fit. The figure grows to hold it."""
+    options = {"handlelength": 2.4, "columnspacing": 1.2, "handletextpad": 0.6} | options
+    for columns in range(min(len(labels), 5), 0, -1):
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, **options)
+        box = legend.get_window_extent()
+        width, height = box.width / figure.dpi, box.height / figure.dpi
+        if width < 0.98 * figure.get_figwidth() or columns == 1:
+            figure.set_figheight(figure.get_figheight() + height)
+            return
+        legend.remove()
+
+
+def _points(share: float) -> float:
+    return share * float(matplotlib.rcParams["font.size"])
 
 
 def literal(text: str, longest: int = 24) -> str:
@@ -75,5 +172,5 @@ def evenly(count: int, most: int) -> Ints:
 def rendered(figure: Figure, file_format: str) -> bytes:
     """The figure as a pdf, svg or png file."""
     image = io.BytesIO()
-    figure.savefig(image, format=file_format, dpi=150)
+    figure.savefig(image, format=file_format, dpi=300 if chosen_width() else 150)
     return image.getvalue()

@@ -158,8 +158,13 @@ def test_a_path_starts_from_the_file_that_names_it(load, tmp_path):
 
 
 def test_the_example_bench_runs_nothing_until_it_is_filled_in():
-    with pytest.raises(InputError, match="power_dbm is empty"):
+    with pytest.raises(InputError) as refusal:
         load_bench(ROOT / "configs" / "bench.yaml")
+    blank = parse_yaml((ROOT / "configs" / "bench.yaml").read_text("utf-8"), "")
+    blocks = {role: block for role, block in blank.items() if isinstance(block, dict)}
+    empty = [f"{role}.{key}" for role, block in blocks.items() for key in block if block[key] is None]
+    assert len(empty) == len(str(refusal.value).splitlines()) == 6
+    assert all(f"{key} is empty" in str(refusal.value) for key in empty)
 
 
 def test_the_schemas_take_good_files_and_flag_bad_ones():

@@ -27,7 +27,7 @@ def test_a_page_stands_alone_and_opens_with_the_result(report, copy_of):
     for mode, result in summary["results"].items():
         assert f"{mode.capitalize()} accuracy {100 * result['mean']:.1f} %" in page.opening
         assert f"linear readout {100 * result['same_rows']['linear']:.1f} %" in page.opening
-    assert list(page.figures) == ["scores", "comb", "hidden", "weights", "outputs", "errors", "drift", "time"]
+    assert " ".join(page.figures) == "scores comb hidden model weights outputs errors drift time"
     assert all(any("SIMULATED" in text for text in texts) for texts in page.figures.values())
     assert not page.soup.select("script, link, [href], [src]:not([src^='data:'])")
     assert path.with_suffix(".html").exists()
@@ -184,8 +184,8 @@ def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
 def test_sessions_that_differ_in_one_number_are_drawn_against_it(report, copy_of, sessions):
     noisier = Session.read(sessions["nlc"]).contents["config"].replace("snr_db: 24.0", "snr_db: 12.0")
     page = report(copy_of("nlc"), copy_of("nlc", {"config": noisier}, to="noisier"), "--figures", "svg")
-    assert "SIMULATED" in Path("nlc-and-1-more-figures/sweep-symbol_error_rate.svg").read_text("utf-8")
-    assert "task.snr_db" in page.figures["sweep-symbol_error_rate"]
+    assert "SIMULATED" in Path("nlc-and-1-more-figures/panels.svg").read_text("utf-8")
+    assert "signal-to-noise ratio (dB)" in page.figures["panels"]
 
 
 def test_the_page_of_100000_rows_stays_small(report, copy_of, sessions):

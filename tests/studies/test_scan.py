@@ -166,11 +166,19 @@ def test_a_damaged_scan_is_refused():
 @pytest.mark.parametrize(
     ("axes", "metric", "labels"),
     [
-        ({"task.snr_db": [8, 16, 24, 32]}, "symbol_error_rate", ["SNR (dB)", "symbol error rate"]),
+        (
+            {"task.snr_db": [8, 16, 24, 32]},
+            "symbol_error_rate",
+            ["signal-to-noise ratio (dB)", "symbol error rate"],
+        ),
         ({"model.m1": [3]}, "nrmse", ["m₁ (rad)"]),
         ({"task.target": [r"$\a$", "b", "c"], "task.sheet": [r"$\b$", 2]}, "accuracy", [r"$\a$", r"= $\b$"]),
         (
-            {"encoding.repeat": [1, 2], "model.m1": [*range(8)], "ridge": [10.0**-n for n in range(7)]},
+            {
+                "encoding.repeat": [1, 2],
+                "model.m1": [*range(8)],
+                "training.ridge": [10.0**-n for n in range(7)],
+            },
             "accuracy",
             ["d = 2", "λ", "accuracy (%)"],
         ),

@@ -1,0 +1,89 @@
+"""From a config file to the configs of its runs: the parts of its `campaign`, and the points of `--over`."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelm import limits
+from labelm.config.experiment import Config
+from labelm.config.loading import CAMPAIGN, full_key, load_config, parse_overrides
+from labelm.config.sweeps import Axes, grid_points, parse_axes, point_name
+from labelm.config.yaml_files import read_yaml
+from labelm.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    settings: dict[str, object]
+    """Dotted keys, laid over the rest of the file."""
+    axes: Axes
+
+
+def configs_of(path: Path, changes: dict[str, object], axes: Axes) -> Iterator[Config]:
+    """`--set` and `--over` win over a part's own sweep. A point that two parts share is run once."""
+    typed = {*changes, *map(full_key, axes)}
+    parts = [
+        Part(part.settings, {key: values for key, values in part.axes.items() if full_key(key) not in typed})
+        for part in _parts(path)
+    ]
+    if sum(math.prod(map(len, (part.axes | axes).values())) for part in parts) > limits.SWEEP_POINTS:
+        raise InputError(f"{path}: its campaign has over {limits.SWEEP_POINTS:,} runs. Take fewer.")
+    earlier: set[str] = set()
+    for part in parts:
+        made = {}
+        for number, config in enumerate(_points(path, part, changes, axes)):
+            made[number] = config.model_dump_json(exclude={"name"})
+            if made[number] not in earlier:
+                yield config
+        earlier.update(made.values())
+
+
+def _points(path: Path, part: Part, changes: dict[str, object], axes: Axes) -> Iterator[Config]:
+    sweeps_rf = "bench.rf.power_dbm" in map(full_key, part.axes | axes)
+    level = load_config(path, changes, part.settings).bench.model_level if sweeps_rf else {}
+    for own in grid_points(part.axes):
+        for point in grid_points(axes):
+            settings = part.settings | parse_overrides(own)
+            config = load_config(path, changes | level | parse_overrides(point), settings)
+            yield config.model_copy(update={"name": point_name(config.name, own | point)})
+
+
+def _parts(path: Path) -> list[Part]:
+    entries = read_yaml(path).get(CAMPAIGN, [{}])
+    if not isinstance(entries, list) or not entries or not all(isinstance(each, dict) for each in entries):
+        raise InputError(f"{path}: {CAMPAIGN} must be a list of parts, such as `- task: {{dataset: iris}}`.")
+    parts = []
+    for number, entry in enumerate(entries, 1):
+        settings = {key: value for key, value in entry.items() if key != "over"}
+        try:
+            parts.append(Part(parse_overrides(_dotted(settings)), _axes(entry.get("over") or {})))
+        except InputError as error:
+            text = str(error).removeprefix("--")
+            raise InputError(f"{path}: {CAMPAIGN}, part {number}: {text}") from error
+    return parts
+
+
+def _axes(over: object) -> Axes:
+    if not isinstance(over, dict):
+        raise InputError("over must give keys their values, such as {encoding.repeat: [1, 2, 3]}.")
+    axes: Axes = {}
+    for key, values in _dotted(over).items():
+        if isinstance(values, list) and values:
+            axes[key] = values
+        elif isinstance(values, str | int | float):
+            axes |= parse_axes([f"{key}={values}"], limits.SWEEP_POINTS)
+        else:
+            raise InputError(f"over: {key} has no values. Give a list, or FROM:TO:POINTS.")
+    return axes
+
+
+def _dotted(block: dict[str, object]) -> dict[str, object]:
+    """A heading with nothing under it sets nothing."""
+    flat: dict[str, object] = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in _dotted(value).items()}
+        elif value is not None or key not in ("task", "encoding", "training", "readout"):
+            flat[str(key)] = value
+    return flat

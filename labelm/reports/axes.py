@@ -1,0 +1,84 @@
+"""The two axes of a sweep or a scan: a setting, and a score."""
+
+import re
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.transforms import Affine2D
+
+from labelm.arrays import Floats
+from labelm.reports.setting_names import axis_label, tick_text
+from labelm.reports.style import evenly
+from labelm.studies.scan_file import are_numbers
+from labelm.wording import METRIC_NAMES
+
+NO_ERRORS = "no errors: 95 % upper bound"
+BOUND_MARKER = Path(
+    [(-0.4, 0), (0.4, 0), (0, 0), (0, -1), (-0.3, -0.6), (0, -1), (0.3, -0.6)],
+    [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
+)
+"""A bar at the bound, and an arrow down from it."""
+_UNITS = {"accuracy": " (%)", "nrmse": " (target's spread = 1)"}
+
+
+def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floats, bool]:
+    """Label and scale one side of the plot. Gives the values' places, and whether a line may join them."""
+    axis = plot.xaxis if side == "x" else plot.yaxis
+    axis.set_label_text(axis_label(key))
+    if not are_numbers(values):
+        named = evenly(len(values), 12)
+        names = [tick_text(values[place]) for place in named]
+        axis.set_ticks(named, names)
+        if side == "x" and sum(map(len, names)) > 30:
+            axis.set_tick_params(rotation=30)
+        return np.arange(len(values), dtype=np.float64), False
+    places = np.array(values, dtype=np.float64)
+    steps = np.diff(np.sort(places))
+    if places.min() > 0 and places.max() >= 100 * places.min() and steps.max() > 2 * steps.min():
+        plot.set(**{f"{side}scale": "log"})
+    elif len(places) <= 8 and len(steps) and steps.min() >= np.ptp(places) / 10 > 0:
+        axis.set_ticks(places, [re.sub("^-", "−", tick_text(value)) for value in values])
+    elif all(isinstance(value, int) for value in values):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return places, True
+
+
+def score_scale(metric: str) -> int:
+    return 100 if metric == "accuracy" else 1
+
+
+def score_label(metric: str) -> str:
+    return METRIC_NAMES[metric] + _UNITS.get(metric, "")
+
+
+def draw_bounds(
+    plot: Axes, x: Floats, bounds: Floats, colour: str, *, is_faint: bool = False, **more: Any
+) -> None:
+    """Points with no errors, which a logarithmic axis has no place for."""
+    if len(x):
+        look: dict[str, Any] = {"markersize": 12 if is_faint else 17, "alpha": 0.5 if is_faint else 1}
+        plot.plot(x, bounds, ls="", marker=BOUND_MARKER, color=colour, fillstyle="none", **look, **more)
+        plot.update_datalim(np.column_stack([x, bounds / 1.6]))
+
+
+def bound_handle() -> Line2D:
+    """For a legend."""
+    centred = BOUND_MARKER.transformed(Affine2D().translate(0, 0.5))
+    return Line2D([], [], ls="", marker=centred, color="0.2", fillstyle="none", markersize=8, label=NO_ERRORS)
+
+
+def finish_score_axis(plot: Axes, metric: str) -> None:
+    """Once all is drawn."""
+    plot.set_ylabel(score_label(metric))
+    plot.grid(axis="y")
+    if metric == "symbol_error_rate" and plot.dataLim.y1 > 0:
+        plot.set_yscale("log")
+        low, high = np.log10([plot.dataLim.minposy, plot.dataLim.y1])
+        plot.set_ylim(10 ** np.floor(low), 10 ** min(np.floor(high) + 1, 0))
+        plot.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        plot.autoscale_view()

@@ -1,0 +1,94 @@
+"""The part of a report that draws scores against settings, measured beside simulated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from labelm.errors import LabelmError
+from labelm.reports.page import Block, Chart
+from labelm.reports.panel_figures import panels_figure
+from labelm.reports.panels import Panel, Point, Results, Scanned, Series, Source, arrange
+from labelm.studies.scan_file import Scan
+
+TwinOf = Callable[[Point], Results]
+
+_PANELS_A_FIGURE = 9
+_MOST_FIGURES = 4
+_MOST_TWINS = 100
+
+
+def curve_blocks(
+    points: Sequence[Point], scans: Sequence[Scan], twin_of: TwinOf | None = None
+) -> tuple[list[Block], set[Point]]:
+    """The figures with their remarks, and the points that are in them."""
+    scanned = list(map(Scanned, scans))
+    found = arrange(points, scanned)
+    panels, remarks = found[: _PANELS_A_FIGURE * _MOST_FIGURES], list(map(_of_a_scan, scanned))
+    if len(found) > len(panels):
+        remarks.append(f"{len(found) - len(panels)} more panels are not drawn. Give fewer sessions.")
+    drawn = {point for panel in panels for point in panel.points}
+    twins: dict[Point, Point] = {}
+    if twin_of:
+        twins, failures = _twins(panels, twin_of)
+        panels = [replace(p, series=[_with_twins(series, twins) for series in p.series]) for p in panels]
+        remarks += failures
+    charts = [
+        Chart(
+            f"panels-{number + 1}" if number else "panels", panels_figure(some), _caption(some, bool(twins))
+        )
+        for number, first in enumerate(range(0, len(panels), _PANELS_A_FIGURE))
+        for some in [panels[first : first + _PANELS_A_FIGURE]]
+    ]
+    return [*charts, *remarks], drawn
+
+
+def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], list[str]]:
+    """For measured points whose series has no dry run."""
+    wanted = dict.fromkeys(
+        point
+        for panel in panels
+        for series in panel.series
+        if all(each.source.is_measured for each in series.points)
+        for point in series.points
+    )
+    if len(wanted) > _MOST_TWINS:
+        return {}, [f"No twin is drawn for over {_MOST_TWINS} sessions. Add their dry runs to the files."]
+    twins, failures = {}, dict[str, None]()
+    for point in wanted:
+        try:
+            twins[point] = Point(Source.modelling(point.settings), point.settings, twin_of(point))
+        except LabelmError as error:
+            failures[f"A point of the twin's is left out, since its dry run stopped: {error}"] = None
+    return twins, list(failures)
+
+
+def _with_twins(series: Series, twins: dict[Point, Point]) -> Series:
+    return replace(series, points=[*series.points, *(twins[p] for p in series.points if p in twins)])
+
+
+def _caption(panels: list[Panel], has_twins: bool) -> str:
+    text = (
+        "Bars are 95 % confidence intervals. Points are moved a little sideways, so that none hides another."
+    )
+    if has_twins:
+        text += (
+            " The twin's curve joins dry runs with the same settings and rows, on each session's own model."
+        )
+    text += (
+        " Baselines are on the same rows as the digital readout, or as the optical one where that is alone."
+    )
+    if any(len(panel.modes) > 1 for panel in panels):
+        text += " The optical readout is usually tested on fewer rows, and so has the longer bars."
+    return text
+
+
+def _of_a_scan(scanned: Scanned) -> str:
+    name = scanned.scan.name
+    if not scanned.is_drawn:
+        return (
+            f"The scan {name} is only on its own page: it has no curve along a panel's setting that passes "
+            "through these sessions' task and other settings."
+        )
+    unlike = (
+        f", and differs from the sessions in {', '.join(sorted(scanned.unlike))}" if scanned.unlike else ""
+    )
+    return f"The ideal model's curve is from the scan {name}. It is simulated and digital{unlike}."

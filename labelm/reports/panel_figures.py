@@ -1,0 +1,202 @@
+"""The figure of a campaign: in each panel, the bench's points on the twin's curve, and the baselines."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
+
+from labelm.arrays import Floats
+from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, finish_score_axis, lay_out, score_scale
+from labelm.reports.panels import Panel, Point, Series, Source, ordering
+from labelm.reports.style import COLOURS, MODE_COLOURS, MODE_MARKERS, legend_below, new_figure, panel_grid
+from labelm.wording import BASELINE_NAMES, score_text
+
+_SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
+_SERIES_MARKERS = "^Dv<"
+_NEUTRAL = "0.2"
+_FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
+_LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
+_DASHES = ((0, (5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (2, 4)), (0, (9, 3)), (0, (2, 1)))
+_BASELINES = dict(zip((name for name in BASELINE_NAMES if name != "digital"), cycle(_DASHES), strict=False))
+_FAR_BELOW = 0.1
+_DODGE_POINTS = 4
+_LABELS_IN_A_CELL = 8
+
+Key = dict[str, Line2D]
+"""The legend that all panels share."""
+
+
+def panels_figure(panels: Sequence[Panel]) -> Figure:
+    is_real = any(point.source is Source.BENCH for panel in panels for point in panel.points)
+    figure = new_figure("Measured beside simulated" if is_real else "Scores", 1, simulated=not is_real)
+    key: Key = {}
+    for number, (plot, panel) in enumerate(zip(panel_grid(figure, len(panels)), panels, strict=True)):
+        _draw_panel(plot, panel, key, is_real)
+        letter = f"({chr(ord('a') + number)}) " if len(panels) > 1 else ""
+        is_simulated = is_real and all(point.source is not Source.BENCH for point in panel.points)
+        plot.set_title(letter + panel.title + (" (SIMULATED)" if is_simulated else ""), wrap=True)
+    labels = sorted(key, key=lambda label: (label == NO_ERRORS, label.startswith("baseline")))
+    handles, grid = [key[label] for label in labels], plot.get_gridspec()
+    if grid and grid.nrows * grid.ncols > len(panels) and len(labels) <= _LABELS_IN_A_CELL:
+        spare = figure.add_subplot(grid[len(panels)])
+        spare.set_axis_off()
+        labels = [textwrap.fill(label, 26) for label in labels]
+        spare.legend(handles, labels, loc="center left", bbox_to_anchor=(-0.2, 0.5)).set_in_layout(False)
+    else:
+        legend_below(figure, handles, labels)
+    return figure
+
+
+def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> None:
+    values = [point.settings.get(panel.key) for s in panel.series for curve in s.curves for point in curve]
+    distinct = {ordering(value): value for value in sorted(values, key=ordering)}
+    places, is_continuous = lay_out(plot, "x", panel.key, list(distinct.values()))
+    place = dict(zip(distinct, places, strict=True))
+    is_one = len(panel.series) == 1
+    tracks = [(series, mode) for series in panel.series for mode in panel.modes]
+    drawn_baselines: list[bytes] = []
+
+    def along(curve: list[Point], mode: str) -> tuple[Floats, list[dict[str, Any]]]:
+        at = {p: place[ordering(p.settings.get(panel.key))] for p in curve if mode in p.results}
+        points = sorted(at, key=at.__getitem__)
+        return np.array([at[point] for point in points]), [point.results[mode] for point in points]
+
+    for number, (series, mode) in enumerate(tracks):
+        colour = MODE_COLOURS[mode] if is_one else _SERIES_COLOURS[number]
+        marker = MODE_MARKERS[mode] if is_one else _SERIES_MARKERS[number]
+        for place_in_track, curve in enumerate(series.curves):
+            # On an axis of names every source has points, and each needs a place of its own.
+            each, nth = (1, 0) if is_continuous else (len(series.curves), place_in_track)
+            shift = _DODGE_POINTS * (number * each + nth - (len(tracks) * each - 1) / 2)
+            dodged = offset_copy(plot.transData, plot.get_figure(root=True), shift, units="points")
+            x, results = along(curve, mode)
+            if not results:
+                continue
+            source, is_scan = curve[0].source, curve in series.scanned
+            look = _look(source, marker, _has_points(series, source, is_scan, is_continuous), is_continuous)
+            _draw_scores(plot, x, results, look | {"color": colour}, dodged, with_bars=not is_scan)
+            name = source.value + (", simulated" if marks_simulated and source is not Source.BENCH else "")
+            shown: dict[str, Any] = {**look, "color": colour if is_one else _NEUTRAL}
+            key.setdefault(f"{mode}, {name}" if is_one else name, Line2D([], [], **shown))
+            if panel.metric == "symbol_error_rate" and any(result["mean"] == 0 for result in results):
+                key.setdefault(NO_ERRORS, bound_handle())
+        if not is_one:
+            plot.plot([], [], marker=marker, color=colour, markersize=4, linewidth=1, label=series.label)
+        if mode == panel.modes[0]:
+            # A scan's rows may be others, so its baselines serve only beside a lone session.
+            own = [curve for curve in series.curves if curve not in series.scanned and len(curve) > 1]
+            x, results = max((along(c, mode) for c in own or series.curves), key=lambda pair: len(pair[0]))
+            _draw_baselines(plot, x, results, key, drawn_baselines, "0.4" if is_one else colour)
+    plot.margins(0.07 if is_continuous else 0.2, 0.09)
+    finish_score_axis(plot, panel.metric)
+    if not is_one:
+        _legend_on_top(plot, len(panel.series), max(len(series.label) for series in panel.series))
+
+
+def _legend_on_top(plot: Axes, count: int, letters: int) -> None:
+    """In room that is made for it above the data."""
+    columns = min(max(32 // (letters + 4), 1), count)
+    plot.legend(
+        loc="upper center",
+        ncols=columns,
+        fontsize="small",
+        handlelength=1.2,
+        handletextpad=0.4,
+        columnspacing=0.8,
+        labelspacing=0.2,
+        borderaxespad=0,
+    )
+    scale = plot.yaxis.get_transform()
+    low, high = scale.transform(np.array(plot.get_ylim()))
+    top = high + 0.09 * math.ceil(count / columns) * (high - low)
+    ticks = [tick for tick in plot.get_yticks() if plot.get_ylim()[0] <= tick <= plot.get_ylim()[1]]
+    plot.set_yticks(ticks)
+    plot.set_ylim(top=float(scale.inverted().transform(np.array([top]))[0]))
+
+
+def _has_points(series: Series, source: Source, is_scan: bool, is_continuous: bool) -> bool:
+    """A model is a bare curve beside measured points, and has points of its own where there are none."""
+    is_alone = not any(point.source.is_measured for point in series.points)
+    return source.is_measured or not is_continuous or (is_alone and not is_scan)
+
+
+def _look(source: Source, marker: str, has_points: bool, is_continuous: bool) -> dict[str, Any]:
+    return {
+        "linestyle": _LINES.get(source, "") if is_continuous else "",
+        "linewidth": 1.1,
+        "marker": ("_" if source is Source.IDEAL and not is_continuous else marker) if has_points else "",
+        "fillstyle": _FILLS.get(source, "none"),
+        "markersize": 4.5,
+        "markeredgewidth": 0.9,
+        "zorder": 3 if source.is_measured else 2,
+    }
+
+
+def _draw_scores(
+    plot: Axes,
+    x: Floats,
+    results: list[dict[str, Any]],
+    look: dict[str, Any],
+    dodged: Any,
+    *,
+    with_bars: bool,
+) -> None:
+    metric = results[0]["metric"]
+    mean, low, high = score_scale(metric) * np.array([(r["mean"], *r["interval"]) for r in results]).T
+    is_bound = (mean == 0) & (metric == "symbol_error_rate")
+    shown = np.where(is_bound, np.nan, mean)
+    plot.update_datalim(np.column_stack([x, np.where(is_bound, high, mean)]))
+    if not look["marker"]:  # a lone value has no line to show it
+        lone = np.isnan(np.r_[np.nan, shown[:-1]]) & np.isnan(np.r_[shown[1:], np.nan])
+        plot.plot(x[lone], shown[lone], "_", color=look["color"], markersize=12, transform=dodged)
+    plot.plot(x, shown, **look, transform=dodged)
+    if look["marker"] and with_bars:
+        bars = x[~is_bound], low[~is_bound], high[~is_bound]
+        plot.vlines(*bars, color=look["color"], linewidth=0.9, alpha=0.7, transform=dodged)
+        plot.update_datalim(np.column_stack([np.tile(bars[0], 2), np.concatenate(bars[1:])]))
+    is_main = bool(look["marker"])
+    draw_bounds(plot, x[is_bound], high[is_bound], look["color"], transform=dodged, is_faint=not is_main)
+
+
+def _draw_baselines(
+    plot: Axes, x: Floats, results: list[dict[str, Any]], key: Key, drawn: list[bytes], colour: str
+) -> None:
+    """Series that share their rows share their baselines, which are drawn once."""
+    if not results:
+        return
+    metric = results[0]["metric"]
+    for name, dashes in _BASELINES.items():
+        scores = np.array([result.get("same_rows", {}).get(name, np.nan) for result in results])
+        if not np.isfinite(scores).any() or (mark := name.encode() + scores.tobytes()) in drawn:
+            continue
+        is_first = not any(each.startswith(name.encode()) for each in drawn)
+        drawn.append(mark)
+        if name == "majority" and np.nanmax(scores) < min(r["interval"][0] for r in results) - _FAR_BELOW:
+            if is_first:  # drawn to scale, it would only squeeze the curves
+                text = f"↓ {BASELINE_NAMES[name]}: {score_text(metric, np.nanmax(scores))}"
+                plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color="0.4")
+            continue
+        look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "color": "0.4", "zorder": 1}
+        key.setdefault(f"baseline: {BASELINE_NAMES[name]}", Line2D([], [], **look))
+        is_bound = (scores == 0) & (metric == "symbol_error_rate")
+        shown = score_scale(metric) * np.where(is_bound, math.nan, scores)
+        look["color"] = "0.4" if is_first else colour
+        plot.plot(x, shown, **look)
+        if is_bound.any():
+            key.setdefault(NO_ERRORS, bound_handle())
+        bounds = np.array([_no_error_bound(result) for result in results])
+        draw_bounds(plot, x[is_bound], bounds[is_bound], "0.4", is_faint=True)
+
+
+def _no_error_bound(result: dict[str, Any]) -> float:
+    """Clopper and Pearson's, for the same rows. A scan keeps no count of them, but has its own bound."""
+    if rows := result.get("independent_rows", result.get("test_rows")):
+        return float(1 - 0.025 ** (1 / rows))
+    return float(result["bound"])

@@ -1,0 +1,49 @@
+"""What a scan's point with no errors proves: an upper bound, set by the number of its test rows."""
+
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.config import Config, full_key, override, parse_yaml
+from labelm.errors import InputError
+from labelm.learning import Goal, score
+from labelm.procedures.experiment import make_repartitions, make_split
+from labelm.studies.scan_file import Scan
+from labelm.tables import load_task
+
+_COUNTING = ("task.rows", "training.train_fraction", "training.repartitions", "training.split")
+
+
+def scan_config(scan: Scan) -> Config:
+    try:
+        return Config.model_validate(parse_yaml(scan.config, f"{scan.name}, /config"))
+    except ValueError as error:
+        raise InputError(f"The scan {scan.name} holds a config that this labelm does not take.") from error
+
+
+def no_error_bounds(scan: Scan) -> Floats:
+    """The top of the 95 % interval where a point, or a baseline there, has no errors. Elsewhere NaN."""
+    bounds = np.full(scan.mean.shape, np.nan)
+    if scan.metric != "symbol_error_rate":
+        return bounds
+
+    @cache
+    def bound(counting: tuple[tuple[str, object], ...]) -> float:
+        # Only this task has symbols, and naming it keeps any file of the scan's from being opened.
+        generated = {"task.dataset": "nlc", "training.acquire": "all", "readout.modes": "digital"}
+        config = override(scan_config(scan), dict(counting) | generated)
+        task = load_task(config.task, config.seed)
+        split = make_split(config, task)
+        tests = list(map(np.flatnonzero, split.others(make_repartitions(config, task, split))))
+        faultless = [task.target[rows] for rows in tests]
+        return score(Goal.of(task), task.target, tests, faultless, split.dependence).interval[1]
+
+    for at in np.argwhere((np.array([scan.mean, *scan.baselines.values()]) == 0).any(axis=0)):
+        settings = scan.settings_at(tuple(at))
+        with suppress(InputError):  # the scores can still be shown, on a linear axis
+            bounds[tuple(at)] = bound(
+                tuple(each for each in settings.items() if full_key(each[0]) in _COUNTING)
+            )
+    return bounds

@@ -1,0 +1,38 @@
+"""What a dry run of a measured session scores: the same settings and rows, on the bench's own twin."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from typing import Any
+
+from labelm.acquisition import Observer
+from labelm.folders import cache_folder
+from labelm.lifecycle import plan_experiment
+from labelm.lifecycle.connection import connecting
+from labelm.lifecycle.queue import rows_fingerprint
+from labelm.lifecycle.sitting import sit
+from labelm.session import Session
+
+
+def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Any]:
+    """A summary's `results`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
+    facts = (
+        version("labelm"),
+        session.config.model_dump_json(exclude={"name", "notes", "tags"}),
+        rows_fingerprint(session),
+    )
+    kept = cache_folder() / "twin-scores" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.json"
+    with suppress(OSError, ValueError):
+        return dict(json.loads(kept.read_bytes()))
+    simulating(session.config.name)
+    plan, bench = plan_experiment(session.config, session.task), session.config.bench
+    with connecting(Observer()) as connection:
+        twins = connection.to(bench, on_twins=True, seed=session.config.seed)
+        in_memory = plan.new_session(dry_run=True)
+        summary = sit(plan.procedure, in_memory, ExitStack(), twins, bench, connection.relay, False)
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(summary["results"]), encoding="utf-8")
+    return dict(summary["results"])
