@@ -16,7 +16,7 @@ training:
   rule: ridge                # ridge | lda | logistic | auto
   ridge: auto                # λ is chosen on the training rows; or give a value, such as 1e-6
   train_fraction: 0.7
-  repartitions: 100          # these cost no bench time
+  # repartitions: 100        # these cost no bench time, unless masks are trained
 
 readout:
   modes: [digital, optical]

@@ -3,17 +3,26 @@
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate", "nrmse": "NRMSE"}
 BASELINE_NAMES = {
     "digital": "digital",
     "linear": "linear readout",
+    "network": "digital network",
     "svm": "SVM",
     "majority": "commonest class",
     "last_value": "last value",
 }
 _UNEVEN = 0.02
+
+
+def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
+    """For the columns of a hidden layer. One mask needs no mention."""
+    pairs = list(zip(masks, lines, strict=True))
+    are_several = any(mask for mask, _ in pairs)
+    return [f"mask{mask}_line{line:+d}" if are_several else f"line{line:+d}" for mask, line in pairs]
 
 
 def score_text(metric: str, value: float) -> str:

@@ -53,6 +53,10 @@ def _show_rows(plan: dict[str, Any]) -> None:
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
     say(f"{plan['split']} split: {sides}, {plan['repartitions']} repartition(s)\n")
+    if lines := plan.get("mask_lines"):
+        inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
+        say(f"{plan['masks']} {plan['method']} mask(s): {inputs}, {plan['hidden_units']} nodes\n")
+        return
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:
         lines = " ".join(map(str, feature["lines"]))

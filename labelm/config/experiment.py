@@ -7,8 +7,8 @@ from pydantic import Field, field_validator, model_validator
 
 from labelm import limits
 from labelm.config.bench import BenchConfig
-from labelm.learning import Rule, SplitChoice
-from labelm.optics import Placement, Scale
+from labelm.learning import Method, Rule, SplitChoice
+from labelm.optics import LINES, Placement, Scale
 from labelm.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
@@ -102,6 +102,10 @@ class TaskConfig(Section):
 
 
 class EncodingConfig(Section):
+    method: Method = "paper"
+    """paper gives each feature lines of its own. random and trained write all features through masks."""
+    masks: Annotated[Count, Field(le=limits.MASKS)] = 1
+    """Each mask gives a further set of nodes, and takes as many readings again."""
     repeat: Annotated[Count, Field(le=30)] = 1
     """The paper's d: how many lines carry each feature."""
     scale: Scale = "power"
@@ -109,6 +113,18 @@ class EncodingConfig(Section):
     placement: Placement = "central"
     order: Columns | None = None
     """The features from the lowest line to the highest: names, or positions among the features."""
+
+    @property
+    def has_masks(self) -> bool:
+        return self.method != "paper"
+
+    @model_validator(mode="after")
+    def _masks_need_a_method(self) -> Self:
+        if self.masks > 1 and not self.has_masks:
+            raise BadValueError(
+                "masks", f"is {self.masks}, but the paper's encoding has none. Set method: random or trained."
+            )
+        return self
 
 
 class TrainingConfig(Section):
@@ -121,6 +137,7 @@ class TrainingConfig(Section):
     """balanced makes each class weigh the same in training, however few its rows."""
     train_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.7
     repartitions: Repartitions = 100
+    """With trained masks the default is 1, since each needs its own masks and readings."""
     acquire: Literal["all", "probe"] = "all"
     """probe measures a few training rows and computes the others."""
     tuned_on: str | None = None
@@ -133,10 +150,14 @@ class TrainingConfig(Section):
 
 class ReadoutConfig(Section):
     modes: Annotated[tuple[Literal["digital", "optical"], ...], Field(min_length=1)] = ("digital", "optical")
-    nodes: Annotated[Whole, Field(ge=2, le=31)] = 31
-    """Read only this many lines, the most informative ones."""
+    nodes: Annotated[Whole, Field(ge=2, le=len(LINES) - 2)] | Literal["all"] = 31
+    """Read this many lines, the most informative ones, or all that are lit."""
     optical_repartitions: Repartitions = 1
     """How many of the repartitions are also read out in light."""
+
+    @property
+    def node_count(self) -> int | None:
+        return None if self.nodes == "all" else self.nodes
 
     @field_validator("modes", mode="before")
     @classmethod
@@ -187,6 +208,16 @@ class Config(Section):
         is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
         return {key: value for key, value in data.items() if key != "task" or not is_empty}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _trained_masks_have_one_repartition(cls, data: object) -> object:
+        if not isinstance(data, dict) or not isinstance(encoding := data.get("encoding"), dict):
+            return data
+        training = data.get("training") or {}
+        if str(encoding.get("method")).lower() != "trained" or not isinstance(training, dict):
+            return data
+        return data | {"training": {"repartitions": 1} | training}
+
     @property
     def has_task(self) -> bool:
         return bool(self.task.dataset or self.task.file)
@@ -194,22 +225,38 @@ class Config(Section):
     @property
     def measures_every_row(self) -> bool:
         """Only then can any row be a test row, and the recording serve more than one repartition."""
-        return "digital" in self.readout.modes and self.training.acquire == "all"
+        return "digital" in self.readout.modes and self.training.acquire == "all" and not self.leans_on_phase
+
+    @property
+    def leans_on_phase(self) -> bool:
+        """Whether the model gives the training rows' nodes under masks, in place of readings."""
+        return self.encoding.method == "trained" or (
+            self.encoding.has_masks and self.training.acquire == "probe"
+        )
 
     @property
     def repartitions(self) -> int:
-        return self.training.repartitions if self.measures_every_row else 1
+        return self.training.repartitions if self._has_repartitions else 1
+
+    @property
+    def _has_repartitions(self) -> bool:
+        return self.measures_every_row or self.encoding.method == "trained"
 
     @property
     def optical_repartitions(self) -> int:
         return self.readout.optical_repartitions if "optical" in self.readout.modes else 0
 
     @model_validator(mode="after")
-    def _optical_repartitions_exist(self) -> Self:
+    def _repartitions_exist(self) -> Self:
+        if self.encoding.method == "trained" and self.repartitions > limits.TRAINED_REPARTITIONS:
+            raise BadValueError(
+                "training.repartitions",
+                f"is {self.repartitions}, over the limit of {limits.TRAINED_REPARTITIONS} for trained masks.",
+            )
         if self.optical_repartitions > self.repartitions:
             why = (
                 f"training.repartitions is {self.repartitions}"
-                if self.measures_every_row
+                if self._has_repartitions
                 else "an optical-only or probe run has one repartition"
             )
             raise BadValueError(

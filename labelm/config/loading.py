@@ -51,7 +51,10 @@ def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Con
 
 def override(config: Config, overrides: Overrides) -> Config:
     """A changed copy of a config that is already valid."""
-    return _load(config.model_dump(mode="json"), Path("--set"), overrides, needs_task=False)
+    document = config.model_dump(mode="json")
+    if "repartitions" not in config.training.model_fields_set:  # its default follows encoding.method
+        del document["training"]["repartitions"]
+    return _load(document, Path("--set"), overrides, needs_task=False)
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, object]:

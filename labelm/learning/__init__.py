@@ -1,6 +1,7 @@
 """Training and scoring, as pure functions of arrays."""
 
 from labelm.learning.baselines import baseline, baseline_names
+from labelm.learning.masking import Masking, Method
 from labelm.learning.preparation import Scaling
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.rules import Rule, train
@@ -9,6 +10,8 @@ from labelm.learning.splits import Split, SplitChoice, choose_split, repartition
 
 __all__ = [
     "Goal",
+    "Masking",
+    "Method",
     "Readout",
     "Rule",
     "Scaling",

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
+
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,5 +39,8 @@ class Scaling:
         values = features if self.projection is None else features @ self.projection
         return np.asarray((values - self.low) / np.where(self.high > self.low, self.high - self.low, 1.0))
 
-    def apply(self, features: Floats) -> Floats:
-        return np.clip(self.unclipped(features), 0.0, 1.0)
+    def apply(self, features: Floats, rows: Ints | None = None) -> Floats:
+        """To these rows, or all. A few at a time, since a table of images is large."""
+        rows = np.arange(len(features)) if rows is None else rows
+        parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+        return np.concatenate([np.clip(self.unclipped(features[some]), 0.0, 1.0) for some in parts])

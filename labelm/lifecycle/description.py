@@ -6,8 +6,9 @@ from typing import Any
 from labelm.config import override
 from labelm.lifecycle.planning import Plan, plan_experiment
 from labelm.optics import FAINT
-from labelm.procedures.experiment import encoded_names, feature_power
+from labelm.procedures.experiment import encoded_names, feature_power, make_goal
 from labelm.procedures.experiment.design import probe_count
+from labelm.procedures.experiment.masks import mask_facts, phase_refusal
 from labelm.session import layout
 
 _FEWER_NODES = 16
@@ -34,11 +35,18 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
     notes = list(plan.notes)
     training_rows = int(design.is_training[0].sum())
     probes_save = (needed := probe_count(len(design.lines))) < training_rows
-    if config.training.acquire == "all" and not probes_save:
+    masks = {}
+    if masking := plan.rehearsed.find(layout.MASKING.of(0)):
+        probes_save = not config.leans_on_phase
+        masks = mask_facts(config, masking, design.nodes, make_goal(config, task))
+        masks["mask_lines"] = masking.masks.lines.tolist()
+        if refusal := phase_refusal(config):
+            notes.append(f"Only --dry-run will run this. {refusal}")
+    elif config.training.acquire == "all" and not probes_save:
         notes.append(
             f"Probe training would save nothing: it takes {needed} rows, of {training_rows} training rows."
         )
-    return {
+    return masks | {
         "source": task.source,
         "rows": len(task.target),
         "features": list(task.feature_names),

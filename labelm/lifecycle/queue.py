@@ -9,7 +9,7 @@ import numpy as np
 
 from labelm.acquisition import Observer
 from labelm.config import make_drivers
-from labelm.errors import LabelmError
+from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
@@ -17,6 +17,7 @@ from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue
 from labelm.lifecycle.summary import Summary
 from labelm.procedures.experiment.design import fingerprint
+from labelm.procedures.experiment.masks import phase_refusal
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, free_path, layout
@@ -35,7 +36,7 @@ def run_queue(
     accept_drift: bool = False,
 ) -> None:
     """Several plans are stored as a queue in `out`, until the last is done."""
-    check_own_drivers(plans, dry_run=dry_run)
+    check_before_running(plans, dry_run=dry_run)
     refuse_unwritable("--out", out)
     out = out.absolute()
     with _stored(plans, out, dry_run) as queue, connecting(observer) as connection:
@@ -43,10 +44,12 @@ def run_queue(
         run_in_turn(numbered, out, queue, connection, done, dry_run=dry_run, accept_drift=accept_drift)
 
 
-def check_own_drivers(plans: Iterable[Plan], *, dry_run: bool) -> None:
+def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
     """Before the first run starts."""
     for plan in plans:
         if plan.config.bench.is_real and not dry_run:
+            if plan.rehearsed.kind == "experiment" and (refusal := phase_refusal(plan.config)):
+                raise InputError(f"{plan.config.name}: {refusal} Nothing was sent.")
             make_drivers(plan.config.bench)
 
 

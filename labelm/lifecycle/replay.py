@@ -23,6 +23,7 @@ from labelm.wording import BASELINE_NAMES
 
 _ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
 _ANALYSIS |= {"notes", "tags", "readout.nodes", "readout.modes", "readout.optical_repartitions"}
+_IN_TRAINED_MASKS = {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
 _SPLITS = {"seed", "training.train_fraction"}
 # Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
 _TOLERANCE = 1e-5
@@ -88,25 +89,34 @@ def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
             session.config.measures_every_row and session.get(layout.DESIGN).split.is_test is None
         )
         allowed = _ANALYSIS | (_SPLITS if can_split_again else set())
+        if session.config.encoding.method == "random":
+            allowed.add("encoding.masks")
+        elif session.config.encoding.method == "trained":
+            allowed -= _IN_TRAINED_MASKS
     fewer = changes.get("training.repartitions")
     if isinstance(fewer, int) and 0 < fewer < session.config.readout.optical_repartitions:
         changes = {"readout.optical_repartitions": fewer} | changes
     keys = ", ".join(sorted(allowed)) or "nothing"
     why = f"the readings were taken with it. A replay of this session can change {keys}"
     config = changed_config(session.config, changes, allowed.__contains__, why)
+    if config.encoding.method == "trained" and config.repartitions > session.config.repartitions:
+        raise InputError(
+            f"training.repartitions cannot rise above {session.config.repartitions}: each repartition needs "
+            "masks and readings of its own."
+        )
     if allowed and (_is_narrowed(session, config) or len(session.get(layout.DESIGN).nodes_read)):
-        check_subset(config, session.get(layout.DESIGN))
+        check_subset(config, session)
         if "digital" not in session.config.readout.modes:
             raise InputError(
-                "readout.nodes cannot change: this session read its test rows only in light, so it holds no "
-                "nodes for them."
+                "readout.nodes and encoding.masks cannot change: this session read its test rows only in "
+                "light, so it holds no nodes for them."
             )
         return override(config, {"readout.modes": "digital"})
     return config
 
 
 def _is_narrowed(session: Session, config: Config) -> bool:
-    return config.readout.nodes != session.config.readout.nodes
+    return config.readout.nodes != session.config.readout.nodes or config.encoding != session.config.encoding
 
 
 def _adopt(session: Session, config: Config) -> None:

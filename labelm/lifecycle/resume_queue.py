@@ -12,7 +12,7 @@ from labelm.errors import InputError
 from labelm.lifecycle.connection import connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan, plan_config
-from labelm.lifecycle.queue import check_own_drivers, rows_fingerprint, run_in_turn
+from labelm.lifecycle.queue import check_before_running, rows_fingerprint, run_in_turn
 from labelm.lifecycle.resume import bench_now, finish_session, resume
 from labelm.lifecycle.stored_queue import SUFFIX, StoredQueue, queue_of
 from labelm.lifecycle.summary import Summary
@@ -52,7 +52,7 @@ def resume_queue(
         named = [str(name) for text in overrides if (name := parse_overrides([text]).get("procedure"))]
         session = Session.read(queue.session_of(latest)) if latest else None
         plans = _waiting_plans(queue, session, changes, named, observer.warn)
-        check_own_drivers(plans.values(), dry_run=dry_run)
+        check_before_running(plans.values(), dry_run=dry_run)
         refuse_unwritable("--queue", queue.path.parent)
         planned(list(plans.values()), dry_run)
         with connecting(observer) as connection:

@@ -3,6 +3,7 @@
 from labelm.optics.encoding import FAINT, LIT, Encoding, Placement, Scale, features_that_fit, place
 from labelm.optics.grid import WIDTH_PER_SIGMA, Grid
 from labelm.optics.lines import LINES, NODES, SPAN
+from labelm.optics.masks import Masks, Mixing
 from labelm.optics.model import CAUSES, Model, Parameters
 from labelm.optics.notches import Notches
 from labelm.optics.setting import BLOCKED, OPEN, RF_OFF, Filter, Filters, Held, Setting, Settings
@@ -26,6 +27,8 @@ __all__ = [
     "Filters",
     "Grid",
     "Held",
+    "Masks",
+    "Mixing",
     "Model",
     "Notches",
     "Parameters",

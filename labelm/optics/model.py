@@ -141,12 +141,12 @@ class Model:
         """The light on `nodes` after PM2, for the input filter's field transmission, … × `LINES`."""
         return _power(self.input_filter.slots(transmission), self.slot_transfer[:, nodes - self.lines[0]])
 
-    def hidden_fields(self, transmission: Fields) -> Complexes:
+    def hidden_fields(self, transmission: Fields, nodes: Ints = NODES) -> Complexes:
         """As `hidden_power`, but the nodes' fields. For a few rows, since it builds no large matrix."""
         passed = (
             self.input_filter.slots(transmission) @ self.input_filter.crosstalk() * self.input_filter.loss
         )
-        return np.asarray(passed @ self._transfer_to(NODES))
+        return np.asarray(passed @ self._transfer_to(nodes))
 
     def notch_gates(self, notches: Notches) -> Floats:
         """Lines × nodes: what each node's reading holds of each line's light."""

@@ -6,6 +6,7 @@ from labelm.lifecycle import Summary
 from labelm.optics import FAINT, NODES
 from labelm.procedures.experiment import encoded_names, feature_power
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
+from labelm.reports.mask_figures import MOST_MASKS, masks_figure
 from labelm.reports.model_figures import model_figure
 from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
 from labelm.reports.page import Block, Chart, Sections, Table
@@ -57,6 +58,8 @@ def _predictions(session: Session) -> list[Block]:
 
 def _encoding(session: Session) -> list[Block]:
     config, design = session.config, session.get(layout.DESIGN)
+    if config.encoding.has_masks:
+        return _masks(session)
     shares = feature_power(config, design)
     names, scaling = encoded_names(config, session.task), design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
@@ -74,6 +77,21 @@ def _encoding(session: Session) -> list[Block]:
     return [Chart("comb", comb_figure(session), caption), Table(header, rows)]
 
 
+def _masks(session: Session) -> list[Block]:
+    if not (masking := session.find(layout.MASKING.of(0))):
+        return ["The masks were not made yet."]
+    caption = (
+        "The computer applies these linear maps before the optics. Colours show how far one standard "
+        "deviation of each input moves each line. On the right is what the rows write: their median, and "
+        "the range that holds 90 % of them."
+    )
+    if len(masking.masks) > MOST_MASKS:
+        caption += f" The first {MOST_MASKS} of {len(masking.masks)} masks are shown."
+    if layout.MASKING.of(1) in session:
+        caption += " Each repartition has its own masks; these are the first one's."
+    return [Chart("masks", masks_figure(session, masking), caption)]
+
+
 def _share_text(share: float) -> str:
     return f"{100 * share:.2f} %" + " (faint)" * bool(share < FAINT)
 
@@ -88,10 +106,13 @@ def _hidden_layer(session: Session) -> list[Block]:
         f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
         "Bands are one standard deviation."
     )
-    if len(session.get(layout.HIDDEN_LINES)) < len(NODES):
+    if session.config.encoding.masks > 1:
+        caption += " The first mask's nodes are shown."
+    if len(session.get(layout.DESIGN).nodes) < len(NODES):
         caption += " Grey lines were not read."
     if computed:
-        caption += f" {computed:,} training rows were computed from the probes, and are not shown."
+        source = "the model" if session.config.encoding.has_masks else "the probes"
+        caption += f" {computed:,} training rows were computed from {source}, and are not shown."
     against = (
         "The model is the one in the session's config, and is not fitted to these rows. The r.m.s. "
         "difference is relative to the r.m.s. reading. Readings under −50 dB are drawn there."
@@ -103,10 +124,14 @@ def _weights(session: Session) -> list[Block]:
     if not (weights := readout_weights(session)):
         return []
     caption = "Those of the first repartition."
+    if session.config.encoding.masks > 1:
+        caption = "Those of the first repartition and the first mask."
+    if "optical" in weights and session.config.encoding.method != "trained":
+        caption += " The optical ones are trained with a penalty on large weights that cancel."
     if "optical" in weights:
         caption += (
-            " The optical ones are trained with a penalty on large weights that cancel. In the filter, each "
-            "sign goes to its own photodiode, scaled to its largest weight and corrected for losses."
+            " In the filter, each sign goes to its own photodiode, scaled to its largest weight and "
+            "corrected for losses."
         )
     return [Chart("weights", weights_figure(session), caption)]
 

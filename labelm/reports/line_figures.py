@@ -27,7 +27,6 @@ MOST_ROWS = 300
 _FLOOR_DB = -40
 _MOST_BARS_A_LINE = 3
 _MOST_TICKS = 12
-_EXTENT = (NODES[0] - 0.5, NODES[-1] + 0.5)
 
 
 def comb_figure(session: Session) -> Figure:
@@ -55,13 +54,14 @@ def hidden_figure(session: Session) -> Figure:
     task, rows = session.task, np.flatnonzero(measured_rows(session))
     rows = rows[np.argsort(task.target[rows], kind="stable")]
     shown = rows[evenly(len(rows), MOST_ROWS)]
-    power_db = 10 * np.log10(np.maximum(session.get(layout.HIDDEN)[shown], 10 ** (_FLOOR_DB / 10)))
+    lines = _first_lines(session)
+    power_db = 10 * np.log10(
+        np.maximum(session.get(layout.HIDDEN)[shown, : len(lines)], 10 ** (_FLOOR_DB / 10))
+    )
     figure = new_figure("The hidden layer", 3.4, simulated=session.simulated)
     profile, plot = side_by_side(figure, 2)
     draw_hidden_profile(profile, session)
-    _draw_map(
-        plot, session.get(layout.HIDDEN_LINES), power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20))
-    )
+    _draw_map(plot, lines, power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
     figure.colorbar(plot.images[0], label="power (dB of the open reading)")
     order = f", by {literal(task.target_name)}" * bool(np.isfinite(task.target).all())
     plot.set(xlabel=line_label(session), ylabel=f"row{order}")
@@ -77,15 +77,15 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
     if task.kind != "regression" and len(kinds) <= len(COLOURS) and np.isfinite(kinds).all():
         names = [task.classes[int(kind)] if task.classes else f"symbol {kind:+g}" for kind in kinds]
         groups = [(name, measured & (task.target == kind)) for name, kind in zip(names, kinds, strict=True)]
-    lines = session.get(layout.HIDDEN_LINES)
+    lines = _first_lines(session)
     for (name, rows), colour, marker in zip(groups, COLOURS, MARKERS, strict=False):
-        percent = 100 * session.get(layout.HIDDEN)[rows]
+        percent = 100 * session.get(layout.HIDDEN)[rows, : len(lines)]
         mean, spread = percent.mean(axis=0), percent.std(axis=0)
         plot.plot(
             lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
         )
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
-    plot.set(xlabel=line_label(session), ylabel="power (% of the open reading)", xlim=_EXTENT)
+    plot.set(xlabel=line_label(session), ylabel="power (% of the open reading)", xlim=_extent(lines))
     plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
     columns = 2 if len(groups) == 4 else 3
     plot.legend(
@@ -95,14 +95,15 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
 
 def weights_figure(session: Session) -> Figure:
     """For the first repartition."""
-    lines, names = session.get(layout.HIDDEN_LINES), output_names(session.task)
+    lines, names = _first_lines(session), output_names(session.task)
     panels = [
-        (f"{mode} readout", "weight (output per\nopen reading)", weights[0].T)
+        (f"{mode} readout", "weight (output per\nopen reading)", weights[0, : len(lines)].T)
         for mode, (weights, _) in readout_weights(session).items()
     ]
     if filters := session.find(layout.WEIGHT_FILTERS):
         plus, minus, *_ = session.config.bench.readout_filter.ports
-        settings = filters.attenuation_db[0], filters.port[0]
+        masks = filters.port.shape[1] // len(names)
+        settings = filters.attenuation_db[0, ::masks], filters.port[0, ::masks]
         signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])
         title = f"readout filter: + goes to port {plus}, − to port {minus}"
         panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))
@@ -121,7 +122,7 @@ def weights_figure(session: Session) -> Figure:
             ticks = evenly(len(names), _MOST_TICKS)
             plot.set_yticks(ticks, [literal(names[tick], 16) for tick in ticks])
         plot.set_title(title)
-    plots[-1].set(xlabel=line_label(session), xlim=_EXTENT)
+    plots[-1].set(xlabel=line_label(session), xlim=_extent(lines))
     if 1 < len(names) <= _MOST_BARS_A_LINE:
         legend_beside(figure, *plots[0].get_legend_handles_labels(), title="output")
     return figure
@@ -129,6 +130,15 @@ def weights_figure(session: Session) -> Figure:
 
 def line_label(session: Session) -> str:
     return f"line k ({session.config.bench.rf.frequency_ghz:.4g} GHz apart)"
+
+
+def _first_lines(session: Session) -> Ints:
+    """Those of the first mask, whose columns come first."""
+    return np.asarray(session.get(layout.HIDDEN_LINES)[session.get(layout.HIDDEN_MASKS) == 0])
+
+
+def _extent(lines: Ints) -> tuple[float, float]:
+    return min(lines[0], NODES[0]) - 0.5, max(lines[-1], NODES[-1]) + 0.5
 
 
 def _draw_bars(plot: Axes, lines: Ints, values: Floats, names: tuple[str, ...]) -> None:
@@ -142,8 +152,9 @@ def _draw_bars(plot: Axes, lines: Ints, values: Floats, names: tuple[str, ...]) 
 
 def _draw_map(plot: Axes, lines: Ints, values: Floats, colours: str, limits: tuple[float, float]) -> None:
     """Lines that were not read are grey."""
-    image = np.full((len(values), len(NODES)), np.nan)
-    image[:, lines - NODES[0]] = values
+    left, right = _extent(lines)
+    image = np.full((len(values), round(right - left)), np.nan)
+    image[:, lines - round(left + 0.5)] = values
     palette = colormaps[colours].with_extremes(bad=PALE)
-    extent = (*_EXTENT, len(values) - 0.5, -0.5)
+    extent = (left, right, len(values) - 0.5, -0.5)
     plot.imshow(image, palette, aspect="auto", vmin=limits[0], vmax=limits[1], extent=extent)

@@ -163,7 +163,9 @@ def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) ->
             plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
         else:
             plot.vlines(at, low, high, color=colour)
-    for name, dashes in zip(scan.baselines, ("--", ":", "-.", (0, (1, 4))), strict=False):
+    for name, dashes in zip(
+        scan.baselines, ("--", ":", "-.", (0, (1, 4)), (0, (6, 2, 1, 2, 1, 2))), strict=False
+    ):
         if name == "majority" and not (scan.baselines[name] > scan.mean - 0.1).any():
             continue  # so far below, it would only squeeze the curves
         distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}

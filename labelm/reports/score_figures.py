@@ -13,7 +13,14 @@ from labelm.wording import BASELINE_NAMES, score_text
 Result = dict[str, Any]
 """One mode's entry in a summary's `results`."""
 
-_BASELINE_MARKERS = {"linear": "x", "svm": "^", "majority": "|", "last_value": "d", "digital": "o"}
+_BASELINE_MARKERS = {
+    "linear": "x",
+    "network": "s",
+    "svm": "^",
+    "majority": "|",
+    "last_value": "d",
+    "digital": "o",
+}
 
 
 def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:

@@ -21,7 +21,7 @@ from labelm.reports.readings import (
 )
 from labelm.session import Session, Status, layout
 from labelm.tasks import Task
-from labelm.wording import BASELINE_NAMES
+from labelm.wording import BASELINE_NAMES, node_names
 
 Columns = dict[str, Any]
 
@@ -122,11 +122,13 @@ def _weights(session: Session) -> list[Columns]:
 def _weight_filters(session: Session) -> list[Columns]:
     if not (filters := session.find(layout.WEIGHT_FILTERS)):
         return []
-    repartition, output, line = passed = np.nonzero(filters.port)
+    repartition, number, line = passed = np.nonzero(filters.port)
+    output, mask = np.divmod(number, session.config.encoding.masks)
     return [
         {
             "repartition": repartition,
             "output": np.take(output_names(session.task), output),
+            **({"mask": mask} if session.config.encoding.has_masks else {}),
             "line": LINES[line],
             "port": filters.port[passed],
             "attenuation_db": filters.attenuation_db[passed],
@@ -220,10 +222,8 @@ def _arrays(session: Session) -> list[Columns]:
 
 
 def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
-    return {
-        f"line{line:+d}": values
-        for line, values in zip(session.get(layout.HIDDEN_LINES), columns, strict=True)
-    }
+    names = node_names(session.get(layout.HIDDEN_LINES), session.get(layout.HIDDEN_MASKS))
+    return dict(zip(names, columns, strict=True))
 
 
 def _by_port(session: Session, name: str, readings: Floats) -> Columns:

@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.learning import Goal, Readout, Scaling, Split
-from labelm.optics import CAUSES, Filters
+from labelm.learning import Goal, Masking, Readout, Scaling, Split
+from labelm.optics import CAUSES, Filters, Masks
 from labelm.tasks import Task
 
 FORMAT_VERSION = 2
@@ -80,7 +80,7 @@ class Design:
 
     scaling: Scaling
     lines: Ints
-    """Features × repeat."""
+    """Features × repeat. With masks, each has all the lines that they write."""
     nodes: Ints
     is_training: Bools
     """Repartitions × rows."""
@@ -90,7 +90,7 @@ class Design:
     """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
     split: Split = field(default_factory=Split)
     nodes_read: Ints = field(default_factory=_no_rows)
-    """In a replay on fewer `nodes`, all those that the log holds."""
+    """In a replay on fewer `nodes` or masks, all the nodes that the log holds."""
 
     @property
     def nodes_on_the_bench(self) -> Ints:
@@ -111,6 +111,20 @@ class ProbeVerdict:
     accepted: bool
     is_final: bool = True
     """If not, more rows are measured, and the fit is judged again."""
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    error: float
+    """On patterns with phase that it was not fitted to, as a relative norm."""
+    tolerance: float
+    parameters: str
+    """JSON: the optical model that was checked, at the baseline."""
+    is_fitted: bool
+
+    @property
+    def accepted(self) -> bool:
+        return bool(self.error <= self.tolerance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,6 +265,9 @@ SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
 BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
 DESIGN = Slot[Design]("decisions/design", Design)
 PROBES = Slot[ProbeVerdict]("decisions/probes{}", ProbeVerdict)
+PATTERNS = Slot[Masks]("decisions/patterns", Masks)
+MODEL_CHECK = Slot[ModelCheck]("decisions/model_check/{}", ModelCheck)
+MASKING = Slot[Masking]("decisions/masking/{}", Masking)
 OPTICAL_WEIGHTS = Slot[OpticalWeights]("decisions/optical_weights", OpticalWeights)
 WEIGHT_FILTERS = Slot[WeightFilters]("decisions/weight_filters", WeightFilters)
 RETRAININGS = Slot[dict[str, Any]]("decisions/retraining", dict)

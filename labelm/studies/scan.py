@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelm.learning import Scaling, baseline
 from labelm.learning.repartitions import solves_together
 from labelm.learning.scoring import each_score
 from labelm.safety.interrupts import shielded
+from labelm.studies.mask_trials import MaskTrial, Table
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Rows, Scored, Trial, score_all
@@ -23,6 +25,7 @@ Progress = Callable[[int, int], None]
 MOST_SVM_ROWS = 150_000
 """With more training rows than this in all repartitions, the SVM would take longer than most scans."""
 FITS_WORTH_PROCESSES = 2000
+_FITS_A_TRAINING = 300
 _SAVE_EVERY_S = 30
 
 
@@ -76,12 +79,16 @@ def fill_scan(
                 rewrite_scan(scan, path)
 
 
-def _work(plan: ScanPlan) -> Iterator[tuple[Rows, Trial]]:
+def _work(plan: ScanPlan) -> Iterator[Callable[[], Scored]]:
     for group in plan.groups:
         task, splits = plan.rows_of(group)
+        table = Table(task, group.goal, splits)
+        yield from (partial(trial.score, table) for trial in group.trials if isinstance(trial, MaskTrial))
+        if group.config.encoding.has_masks:
+            continue
         scaling = Scaling.fit(task.features[splits.split.scaled_on], group.config.task.components)
         rows = Rows(scaling.apply(task.features), task.target, group.goal, splits)
-        yield from ((rows, trial) for trial in group.trials)
+        yield from (partial(trial.score, rows) for trial in group.trials if isinstance(trial, Trial))
 
 
 def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
@@ -92,12 +99,18 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
             predicted = baseline(name, task, group.goal, splits.split, pairs)
             mean = each_score(group.goal, task.target, splits.tests, predicted).mean()
             scan.baselines[name].flat[[trial.number for trial in group.trials]] = mean
+        networks: dict[object, float] = {}
+        for trial in group.trials:
+            if isinstance(trial, MaskTrial):
+                if (key := (trial.units(), trial.rule)) not in networks:
+                    networks[key] = trial.network_score(Table(task, group.goal, splits))
+                scan.baselines["network"].flat[trial.number] = networks[key]
 
 
 def _single_fits(plan: ScanPlan) -> int:
     """Fits that are made one by one run mostly in Python, where threads would wait for each other."""
     return sum(
-        group.repartitions
+        group.repartitions * (_FITS_A_TRAINING if group.config.encoding.method == "trained" else 1)
         for group in plan.groups
         for each in group.trials
         if not (group.are_plain and solves_together(group.goal, each.rule, each.ridge, each.robust))
@@ -122,4 +135,6 @@ def _baselines(plan: ScanPlan) -> tuple[list[str], list[str]]:
         ]
         if cut:
             notes.append(f"The {BASELINE_NAMES[name]} is trained on only {min(cut):,} rows.")
+    if any(group.config.encoding.has_masks for group in plan.groups):
+        names.insert(1, "network")
     return names, notes

@@ -14,6 +14,9 @@ from labelm.learning.repartitions import Splits
 from labelm.learning.rules import check_rule
 from labelm.procedures.experiment import make_encoding, make_goal, make_repartitions, make_split
 from labelm.procedures.experiment.design import probe_count
+from labelm.procedures.experiment.masks import digital_parameters, refuse_components
+from labelm.procedures.experiment.notes import inert_keys
+from labelm.studies.mask_trials import MaskTrial
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
 from labelm.tables import load_task
@@ -27,7 +30,7 @@ _MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
 _SCANNABLE = (
     "seed",
     *(f"task.{key}" for key in TaskConfig.model_fields),
-    *(f"encoding.{key}" for key in ("repeat", "scale", "placement", "order")),
+    *(f"encoding.{key}" for key in ("method", "masks", "repeat", "scale", "placement", "order")),
     *(
         f"training.{key}"
         for key in ("rule", "ridge", "split", "class_weights", "train_fraction", "repartitions", "acquire")
@@ -45,7 +48,7 @@ class Group:
     """Points with the same rows and repartitions, which are `config`'s."""
 
     config: Config
-    trials: list[Trial]
+    trials: list[Trial | MaskTrial]
     goal: Goal
     are_plain: bool
     repartitions: int
@@ -100,6 +103,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     load = lru_cache(maxsize=16)(load_task)
     groups: dict[object, Group] = {}
     metrics, has_harmonic, has_noise = set(), False, False
+    inert = set(keys)
     for number, point in enumerate(grid_points(axes)):
         try:
             at = override(config, point)
@@ -110,6 +114,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
             shared = (
                 at.task,
                 at.seed,
+                at.encoding.method,
                 training.split,
                 training.class_weights,
                 training.train_fraction,
@@ -121,10 +126,12 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         except InputError as error:
             raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
         metrics.add(task.metric)
+        inert &= set(inert_keys(at))
         has_harmonic |= at.bench.model.epsilon > 0
         has_noise |= at.task.dataset == "nlc"
 
     for key, matters, mend in (
+        *((key, False, "these masks have no use for it") for key in sorted(inert)),
         ("task.snr_db", has_noise, "only the nlc task has noise to set. Scan it with task.dataset: nlc"),
         ("bench.model.phi_rad", has_harmonic, "model.epsilon is 0, so there is no second harmonic. Raise it"),
         ("bench.rf.frequency_ghz", CROSSTALK in keys, f"only crosstalk feels it. Add --over {CROSSTALK}=12"),
@@ -136,7 +143,11 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
             f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
         )
     on_splits = dict.fromkeys(note for group in groups.values() for note in group.notes)
-    notes = *_notes(task, keys), *list(on_splits)[:_MOST_SPLIT_NOTES]
+    notes = (
+        *_notes(task, keys),
+        *_mask_notes(list(groups.values()), load),
+        *list(on_splits)[:_MOST_SPLIT_NOTES],
+    )
     return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, notes)
 
 
@@ -149,19 +160,38 @@ def _refuse_inert(axes: Axes) -> None:
             )
 
 
-def _trial(number: int, config: Config, task: Task, group: Group, with_crosstalk: bool) -> Trial:
+def _trial(number: int, config: Config, task: Task, group: Group, with_crosstalk: bool) -> Trial | MaskTrial:
     bench, training = config.bench, config.training
     check_rule(training.rule, group.goal)
+    if config.encoding.has_masks:
+        refuse_components(config, task, group.training_rows)
+        return MaskTrial(number, bench.ideal(with_crosstalk=with_crosstalk), config)
     _, encoding = make_encoding(config, task)
     return Trial(
         number=number,
         model=bench.ideal(with_crosstalk=with_crosstalk),
         encoding=encoding,
-        nodes=config.readout.nodes,
+        nodes=config.readout.node_count,
         rule=training.rule,
         ridge=training.fixed_ridge,
         robust=training.acquire == "probe" and probe_count(len(encoding.lines)) < group.training_rows,
     )
+
+
+def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) -> list[str]:
+    counts = [
+        digital_parameters(trial.config, load(trial.config.task, trial.config.seed), trial.model.changed())
+        for group in groups
+        for trial in group.trials
+        if isinstance(trial, MaskTrial)
+    ]
+    if not counts:
+        return []
+    span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
+    return [
+        f"With masks, the computer applies a linear map before the optics: {span} digital parameters. "
+        "The digital network has as many hidden units as the point has nodes."
+    ]
 
 
 def _notes(task: Task, keys: set[str]) -> tuple[str, ...]:

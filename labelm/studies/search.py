@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -16,8 +17,10 @@ from labelm.learning import Goal
 from labelm.learning.rules import held_out_loss, rules_for
 from labelm.learning.selection import informative_nodes
 from labelm.learning.splits import folds
-from labelm.optics import NODES, Placement, Scale, features_that_fit
+from labelm.optics import Fields, Placement, Scale, features_that_fit
+from labelm.optics.masks import node_lines
 from labelm.procedures.experiment import encoded_names, make_encoding, make_goal
+from labelm.studies.mask_trials import masking_for
 from labelm.studies.twin_layer import twin_layer
 from labelm.tasks import Task
 
@@ -27,6 +30,7 @@ Changes = dict[str, object]
 LEVEL = "bench.rf.power_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
+_TRAINED_STEP_DB, _TRAINED_EFFORT = 3.0, 0.2
 _REPEATS = (1, 2, 3)
 _ORDERS = 24
 _ROUNDS = 2
@@ -48,11 +52,16 @@ def search(
     """
     judge = _Judge(config, seen, together)
     stages = [_rules(judge.goal), _encodings(), _levels(config.bench), _orders(config, seen)]
-    total = _ROUNDS * sum(map(len, stages))
+    rounds = _ROUNDS
+    if config.encoding.method == "random":
+        stages = [_rules(judge.goal), _levels(config.bench)]
+    elif config.encoding.method == "trained":  # every candidate is trained once for each fold
+        stages, rounds = [_levels(config.bench, _TRAINED_STEP_DB)], 1
+    total = rounds * sum(map(len, stages))
     tried = itertools.count(1)
     best: Changes = {}
     with threadpool_limits(1):
-        for stage in stages * _ROUNDS:
+        for stage in stages * rounds:
             candidates = []
             for change in stage:
                 candidates.append(best | change)
@@ -65,11 +74,11 @@ def search(
     return best
 
 
-def rf_levels_dbm(bench: BenchConfig) -> list[float]:
+def rf_levels_dbm(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[float]:
     """Nearest first. With no limit stated, the present level is the only one known to be safe."""
     present = bench.rf.power_dbm
     limit = present if bench.rf.max_power_dbm is None else bench.rf.max_power_dbm
-    changes_db = np.arange(-LEVEL_REACH_DB, LEVEL_REACH_DB + _LEVEL_STEP_DB / 2, _LEVEL_STEP_DB)
+    changes_db = np.arange(-LEVEL_REACH_DB, LEVEL_REACH_DB + step_db / 2, step_db)
     levels = {min(round(present + change, 6), limit) for change in changes_db.tolist()}
     return sorted(levels, key=lambda level: (abs(level - present), level))
 
@@ -81,7 +90,9 @@ class _Judge:
         self._config = config
         self._seen = seen
         rng = np.random.default_rng([config.seed, 10])
-        self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), 5)
+        self._deals = min(
+            math.ceil(_HELD_OUT_ROWS / len(seen.target)), 1 if config.encoding.method == "trained" else 5
+        )
         self._splits = np.vstack([folds(seen.target, together, rng) for _ in range(self._deals)])
         self._known: dict[str, Floats] = {}
 
@@ -95,13 +106,9 @@ class _Judge:
         return self._known[key]
 
     def _cross_validate(self, config: Config) -> Floats:
-        scaling, encoding = make_encoding(config, self._seen)
-        training = config.training
-        if len(encoding.lines) > features_that_fit(config.bench.expected, config.encoding.placement):
-            raise InputError("The features do not fit on this comb.")
-        hidden = twin_layer(config.bench, config.seed, encoding.fields(scaling.apply(self._seen.features)))
-        if config.readout.nodes < len(NODES):
-            hidden = hidden[:, informative_nodes(hidden, config.readout.nodes)]
+        if config.encoding.method == "trained":
+            return self._with_trained_masks(config)
+        training, hidden = config.training, self._hidden(config)
         robust = "optical" in config.readout.modes or training.acquire == "probe"
         summed = held_out_loss(
             hidden,
@@ -114,6 +121,34 @@ class _Judge:
             self._together,
         )
         return summed / self._deals
+
+    def _hidden(self, config: Config) -> Floats:
+        seen, model = self._seen, config.bench.expected
+        if config.encoding.has_masks:
+            masking, nodes = masking_for(config, seen, self.goal, np.arange(len(seen.target)), model)
+            return masking.masks.layer(masking.scaling.apply(seen.features), _on_twins(config, nodes))
+        scaling, encoding = make_encoding(config, seen)
+        if len(encoding.lines) > features_that_fit(model, config.encoding.placement):
+            raise InputError("The features do not fit on this comb.")
+        lines = node_lines(model, count := config.readout.node_count)
+        hidden = _on_twins(config, lines)(encoding.fields(scaling.apply(seen.features)))
+        return hidden[:, informative_nodes(hidden, count)] if count and count < len(lines) else hidden
+
+    def _with_trained_masks(self, config: Config) -> Floats:
+        seen, goal, loss = self._seen, self.goal, np.zeros(len(self._seen.target))
+        for is_training in self._splits:
+            rows, tests = np.flatnonzero(is_training), np.flatnonzero(~is_training)
+            masking, nodes = masking_for(config, seen, goal, rows, config.bench.expected, _TRAINED_EFFORT)
+            assert masking.readout
+            hidden = masking.masks.layer(
+                masking.scaling.apply(seen.features, tests), _on_twins(config, nodes)
+            )
+            loss[tests] = goal.loss(goal.decide(masking.readout.outputs(hidden)), seen.target[tests])
+        return loss
+
+
+def _on_twins(config: Config, nodes: Ints) -> Callable[[Fields], Floats]:
+    return partial(twin_layer, config.bench, config.seed, nodes=nodes)
 
 
 def _is_clearly_less(loss: Floats, other: Floats, together: Ints | None) -> bool:
@@ -137,8 +172,8 @@ def _encodings() -> list[Changes]:
     ]
 
 
-def _levels(bench: BenchConfig) -> list[Changes]:
-    return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench)]
+def _levels(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[Changes]:
+    return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench, step_db)]
 
 
 def _orders(config: Config, seen: Task) -> list[Changes]:

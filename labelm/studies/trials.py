@@ -14,7 +14,8 @@ from labelm.learning import Goal, Rule
 from labelm.learning.repartitions import Splits, repartition_scores, solves_together
 from labelm.learning.selection import informative_nodes, quadratic_coefficients, quadratic_terms
 from labelm.learning.shared_terms import SharedTerms
-from labelm.optics import LINES, NODES, SPAN, Encoding, Model
+from labelm.optics import LINES, SPAN, Encoding, Model
+from labelm.optics.masks import node_lines
 
 Scored = tuple[int, float, float]
 """A point's number, and its score's mean and spread."""
@@ -45,28 +46,29 @@ class Trial:
     number: int
     model: Model
     encoding: Encoding
-    nodes: int
+    nodes: int | None
+    """None for all that are lit."""
     rule: Rule
     ridge: float | None
     robust: bool
 
     def score(self, rows: Rows) -> Scored:
-        each = self._scores(rows, self._fields())
-        return self.number, float(each.mean()), float(each.std(ddof=1)) if len(each) > 1 else 0.0
+        return scored(self.number, self._scores(rows, self._fields()))
 
     def _scores(self, rows: Rows, fields: Complexes) -> Floats:
+        nodes = self.nodes or fields.shape[1]
         if (
             self.ridge is not None
-            and self.nodes == len(NODES)
+            and nodes == fields.shape[1]
             and solves_together(rows.goal, self.rule, self.ridge, self.robust)
-            and SharedTerms.pay_off(math.comb(len(fields) + 1, 2), self.nodes, rows.splits)
+            and SharedTerms.pay_off(math.comb(len(fields) + 1, 2), nodes, rows.splits)
         ):
             return rows.shared_terms(self.encoding).scores(quadratic_coefficients(fields), self.ridge)
         amplitude = np.sqrt(self.encoding.transmission(rows.scaled))
         real, imaginary = (part[0] + amplitude @ part[1:] for part in (fields.real, fields.imag))
         hidden = real**2 + imaginary**2
-        if self.nodes < len(NODES):
-            hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], self.nodes)]
+        if nodes < fields.shape[1]:
+            hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], nodes)]
         return repartition_scores(
             hidden, rows.target, rows.goal, self.rule, self.ridge, rows.splits, robust=self.robust
         )
@@ -76,11 +78,15 @@ class Trial:
         carries = (self.encoding.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
         parts = np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
         model = replace(self.model)  # a copy, or every point of the grid would keep its matrices
-        return model.hidden_fields(parts)
+        return model.hidden_fields(parts, node_lines(model, self.nodes))
+
+
+def scored(number: int, each: Floats) -> Scored:
+    return number, float(each.mean()), float(each.std(ddof=1)) if len(each) > 1 else 0.0
 
 
 def score_all(
-    work: Iterator[tuple[Rows, Trial]], jobs: int, keep: Callable[[Scored], None], *, in_processes: bool
+    work: Iterator[Callable[[], Scored]], jobs: int, keep: Callable[[Scored], None], *, in_processes: bool
 ) -> None:
     """Score the trials in any order. Each process costs a second and 100 MB, which threads do not."""
     backend = (
@@ -88,7 +94,7 @@ def score_all(
     )
     with threadpool_limits(1), backend:  # the matrices are too small to share among threads
         parallel = Parallel(jobs, return_as="generator_unordered", max_nbytes=None)
-        results = parallel(delayed(trial.score)(rows) for rows, trial in work)
+        results = parallel(delayed(score)() for score in work)
         try:
             for scored in results:
                 keep(scored)

@@ -9,6 +9,7 @@ from labelm.arrays import Floats, Ints
 from labelm.optics.fitting import Survey
 from labelm.optics.lines import NODES
 from labelm.optics.model import Model
+from labelm.optics.shaper import on_lines
 
 USUAL_ERRORS = {
     "m1": 0.5,
@@ -78,12 +79,14 @@ class Refining:
         values: dict[str, Any] = {
             name: (getattr(known, name) or 0) + change[name] for name in change if "." not in name
         }
-        harmonic = complex(*guess[_FEW - 2 : _FEW])
+        harmonic = (known.epsilon2 or 0) * np.exp(1j * known.phi2_rad) + complex(*guess[_FEW - 2 : _FEW])
         values |= {"epsilon2": float(abs(harmonic)), "phi2_rad": float(np.angle(harmonic))}
         by_line = guess[_FEW : self._optical].reshape(-1, len(NODES))
-        values["line_phase_rad"] = by_line[0]
+        values["line_phase_rad"] = on_lines(known.line_phase_rad, NODES[-1]) + by_line[0]
         for role, loss_db in (("input_filter", by_line[1:2]), ("readout_filter", by_line[2:])):
             its = getattr(known, role)
+            if its.line_loss_db is not None:
+                loss_db = loss_db + np.array(its.line_loss_db)[: len(loss_db)]
             width_ghz = abs(its.width_ghz + change[f"{role}.width_ghz"])
             values[role] = its.model_copy(update={"width_ghz": width_ghz, "line_loss_db": loss_db})
         return self._start.changed(**values)

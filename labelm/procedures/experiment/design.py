@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,34 +11,64 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.learning import Goal, Scaling, Split, choose_split
+from labelm.learning.masking import draw_masks
 from labelm.learning.selection import informative_nodes, quadratic_terms, spanning_rows
-from labelm.optics import NODES, Encoding, features_that_fit, place
+from labelm.optics import NODES, Encoding, Fields, Model, features_that_fit, place
+from labelm.optics.masks import lit_nodes, node_lines
+from labelm.procedures.experiment.masks import components, refuse_components, scaling_on
 from labelm.session.layout import Design
 from labelm.tasks import Task
 
 PROBE_CHECKS = 10
 _FEWEST_TRAINING_ROWS = 5
+_ROWS_FOR_NODES = 2000
 _PAPERS_TASKS = ("iris", "wine", "banknote", "nlc")
 
 
 def make_design(config: Config, task: Task) -> Design:
     _refuse_too_long(config, task)
+    _refuse_dark_nodes(config)
     split = make_split(config, task)
     is_training = make_repartitions(config, task, split)
-    scaling, encoding = make_encoding(config, task, split.scaled_on)
-    _refuse_too_wide(config, len(encoding.lines))
+    rng, model = np.random.default_rng([config.seed, 4]), config.bench.expected
+    order, probes = rng.permutation(len(task.target)), np.empty(0, np.int64)
     # The choices below see the features of the first repartition's training rows, and no target.
     training = np.flatnonzero(is_training[0])
-    scaled = scaling.apply(task.features[training])
-    nodes = choose_nodes(config, encoding.lines, scaled)
-    rng = np.random.default_rng([config.seed, 4])
-    order = rng.permutation(len(task.target))
-    probes = np.empty(0, np.int64)
+    if config.encoding.has_masks:
+        scaling = scaling_on(config, task, training)
+        lines, nodes = masked_lines(config, scaling, scaling.apply(task.features, training), model)
+        return Design(
+            scaling, np.tile(lines, (len(scaling.low), 1)), nodes, is_training, order, probes, split
+        )
+    scaling, encoding = make_encoding(config, task, split.scaled_on)
+    _refuse_too_wide(config, len(encoding.lines))
+    scaled = scaling.apply(task.features, training)
+    nodes = choose_nodes(config, model, lambda: encoding.fields(scaled))
     if config.training.acquire == "probe" and (count := probe_count(len(encoding.lines))) < len(training):
         fitted = spanning_rows(quadratic_terms(np.sqrt(encoding.transmission(scaled))), count - PROBE_CHECKS)
         checks = rng.choice(np.delete(training, fitted), PROBE_CHECKS, replace=False)
         probes = np.concatenate([rng.permutation(training[fitted]), checks])
     return Design(scaling, encoding.lines, nodes, is_training, order, probes, split)
+
+
+def masked_lines(
+    config: Config, scaling: Scaling, scaled: Floats, model: Model, among: Ints | None = None
+) -> tuple[Ints, Ints]:
+    """The lines that masks write, and the nodes. Those are chosen under random masks, for no target."""
+    masks = draw_masks(scaling, scaled, model, config.encoding.masks, config.seed).masks
+    some = scaled[:: -(-len(scaled) * len(masks) // _ROWS_FOR_NODES)]
+    return masks.lines, choose_nodes(config, model, lambda: masks.fields(some), among)
+
+
+def choose_nodes(
+    config: Config, model: Model, fields: Callable[[], Fields], among: Ints | None = None
+) -> Ints:
+    """The lines to read. `fields` gives what the training rows write onto the comb."""
+    count = config.readout.node_count
+    lines = node_lines(model, count) if among is None else among
+    if count is None or count == len(lines):
+        return lines
+    return lines[informative_nodes(model.hidden_power(fields(), lines).reshape(-1, len(lines)), count)]
 
 
 def make_goal(config: Config, task: Task) -> Goal:
@@ -72,33 +103,21 @@ def make_repartitions(config: Config, task: Task, split: Split) -> Bools:
     return is_training
 
 
-def choose_nodes(config: Config, lines: Ints, scaled: Floats, among: Ints = NODES) -> Ints:
-    """By the model alone, for these training rows."""
-    if config.readout.nodes >= len(among):
-        return among
-    expected = config.bench.expected.hidden_power(Encoding(lines, config.encoding.scale).fields(scaled))
-    return among[informative_nodes(expected[:, np.isin(NODES, among)], config.readout.nodes)]
-
-
 def make_encoding(
     config: Config, task: Task, scaled_on: Bools | slice = slice(None)
 ) -> tuple[Scaling, Encoding]:
     features = task.features[scaled_on]
-    components = config.task.components
-    if components and components > min(features.shape):
-        raise InputError(
-            f"task.components is {components}, but the table allows {min(features.shape)}. Lower it."
-        )
+    refuse_components(config, task, len(features))
     settings = config.encoding
     order = _feature_order(settings.order, encoded_names(config, task))
     lines = place(order, settings.repeat, settings.placement, config.bench.expected)
-    return Scaling.fit(features, components), Encoding(lines, settings.scale)
+    return Scaling.fit(features, config.task.components), Encoding(lines, settings.scale)
 
 
 def encoded_names(config: Config, task: Task) -> tuple[str, ...]:
     """The names of what goes onto the comb."""
-    components = config.task.components
-    return tuple(f"component {n + 1}" for n in range(components)) if components else task.feature_names
+    count = components(config, task)
+    return tuple(f"component {n + 1}" for n in range(count)) if count else task.feature_names
 
 
 def probe_count(features: int) -> int:
@@ -129,18 +148,17 @@ def _feature_order(order: tuple[int | str, ...] | None, names: tuple[str, ...]) 
 
 def _refuse_too_long(config: Config, task: Task) -> None:
     """At once, and roughly. The plan counts exactly."""
-    fraction, notches = (
-        config.training.train_fraction,
-        config.readout.nodes / len(config.bench.readout_filter.ports),
-    )
-    measured = fraction * (config.training.acquire == "all") + (1 - fraction) * (
-        "digital" in config.readout.modes
-    )
+    fraction = config.training.train_fraction if task.is_test is None else 1 - task.is_test.mean()
+    notches = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
+    measured = fraction * (config.training.acquire == "all" and not config.leans_on_phase)
+    measured += (1 - fraction) * ("digital" in config.readout.modes)
     in_light = config.optical_repartitions * Goal.of(task).outputs * (1 - fraction)
-    if (steps := len(task.target) * (measured * notches + in_light)) > limits.RUN_STEPS:
+    if (
+        steps := len(task.target) * config.encoding.masks * (measured * notches + in_light)
+    ) > limits.RUN_STEPS:
         raise InputError(
             f"This run would take {steps:,.0f} steps, over the limit of {limits.RUN_STEPS:,}. "
-            "Lower task.rows or readout.optical_repartitions."
+            "Lower task.rows, encoding.masks or readout.optical_repartitions."
         )
 
 
@@ -149,5 +167,15 @@ def _refuse_too_wide(config: Config, features: int) -> None:
     if features > fit:
         raise InputError(
             f"task.features: {features} features are too many for this comb, whose lit lines hold {fit}. "
-            f"Name fewer, or reduce them to principal components with task.components: {fit} or less."
+            "Set encoding.method to trained or random, which take any number. Or name fewer, or reduce them "
+            f"to principal components with task.components: {fit} or less."
+        )
+
+
+def _refuse_dark_nodes(config: Config) -> None:
+    count = config.readout.node_count or 0
+    if count > len(NODES) and np.isin(lit_nodes(config.bench.expected), NODES).all():
+        raise InputError(
+            f"readout.nodes is {count}, but the central {len(NODES)} hold all of this comb's lit lines. "
+            "Lower it, or widen the comb."
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from labelm.acquisition import Bench
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal
+from labelm.learning import Goal, Masking, Scaling
 from labelm.optics import Encoding, Fields, Filter, Model, Notches
 from labelm.session import layout
 
@@ -38,17 +39,41 @@ class Machine:
     goal: Goal
     encoding: Encoding
     notches: Notches
+    masking: Masking | None = None
+    """In place of `encoding`."""
+    repartition: int = 0
+    """The one that trained masks belong to."""
 
     @classmethod
     def on(cls, bench: Bench, goal: Goal) -> "Machine":
         design = bench.get(layout.DESIGN)
         encoding = Encoding(design.lines, bench.config.encoding.scale)
         notches = Notches(design.nodes_on_the_bench, bench.ports).keeping(design.nodes)
-        return cls(bench, design, goal, encoding, notches)
+        return cls(bench, design, goal, encoding, notches, bench.find(layout.MASKING.of(0)))
+
+    @property
+    def is_trained(self) -> bool:
+        return self.masking is not None and self.masking.readout is not None
+
+    def following(self, count: int) -> "Machine":
+        """The machine of the repartition that comes this many after its own."""
+        if not count or not self.is_trained:
+            return self
+        number = self.repartition + count
+        return replace(self, masking=self.bench.get(layout.MASKING.of(number)), repartition=number)
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.masking.scaling if self.masking else self.design.scaling
+
+    @cached_property
+    def scaled(self) -> Floats:
+        """All the rows of the task."""
+        return self.scaling.apply(self.bench.task.features)
 
     def fields(self, scaled: Floats) -> Fields:
         """Rows × masks × `LINES`."""
-        return self.encoding.fields(scaled)[:, None]
+        return self.masking.masks.fields(scaled) if self.masking else self.encoding.fields(scaled)[:, None]
 
     def inputs(self, scaled: Floats) -> list[list[Filter]]:
         """For each row, an input filter for each mask."""
@@ -65,7 +90,9 @@ class Machine:
         return Layer(power, readings.drift, readings.steps.max(axis=1)), readings.light
 
     def modelled(self, model: Model, scaled: Floats) -> Floats:
-        return model.nodes(self.fields(scaled), self.notches).reshape(len(scaled), -1)
+        if self.masking:
+            return self.masking.masks.layer(scaled, lambda fields: model.nodes(fields, self.notches))
+        return model.nodes(self.encoding.fields(scaled), self.notches)
 
     def carried(self, layer: Layer, scaled: Floats, drift: Floats) -> Layer:
         """Training rows as the bench would give them at another state. Only the change is the model's."""

@@ -1,11 +1,14 @@
 """What the user should know about a design, before the run and beside its results."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.config import Config
+from labelm.config import Config, EncodingConfig, TrainingConfig
 from labelm.optics import FAINT, NODES, Encoding
 from labelm.procedures.experiment.design import encoded_names, fingerprint, probe_count
+from labelm.procedures.experiment.masks import components
 from labelm.session.layout import Design
 from labelm.tasks import Task
 
@@ -20,9 +23,9 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             )
         if config.optical_repartitions > 1:
             notes.append(f"A {design.split.kind} split has one repartition, so one is read out in light.")
-    if config.task.components:
+    if count := components(config, task):
         notes.append(
-            f"The {len(task.feature_names)} features are reduced to {config.task.components} principal "
+            f"The {len(task.feature_names)} features are reduced to {count} principal "
             "components. The baselines see all of them."
         )
     shares = zip(encoded_names(config, task), feature_power(config, design).tolist(), strict=True)
@@ -32,7 +35,9 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             f"On faint lines, with this share of the comb's power: {listed}. "
             "Another encoding.repeat, placement or order may serve them better."
         )
-    if config.training.acquire == "probe" and not len(design.probes):
+    if unused := unused_keys(config):
+        notes.append(f"With {config.encoding.method} masks, these are not used: {', '.join(unused)}.")
+    if config.training.acquire == "probe" and not len(design.probes) and not config.encoding.has_masks:
         notes.append(
             f"Probe training would save nothing: it takes {probe_count(len(design.lines))} rows, and "
             f"there are {design.is_training[0].sum()} training rows. Every row is measured."
@@ -42,9 +47,10 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
         )
     if len(design.nodes_read):
+        masks = f", under the first {config.encoding.masks} of the masks" if config.encoding.has_masks else ""
         notes.append(
-            f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read. "
-            "It is digital only: optical weights for those nodes would need new readings."
+            f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read"
+            f"{masks}. It is digital only: optical weights for those nodes would need new readings."
         )
     if tuned_on := config.training.tuned_on:
         unseen = len(design.is_training[: config.repartitions]) == 1 and tuned_on == fingerprint(
@@ -57,6 +63,19 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             "the score can be too good."
         )
     return notes
+
+
+def inert_keys(config: Config) -> tuple[str, ...]:
+    """The settings that this encoding has no use for."""
+    papers = tuple(f"encoding.{key}" for key in ("repeat", "scale", "placement", "order"))
+    rules = ("training.rule", "training.ridge") if config.encoding.method == "trained" else ()
+    return papers + rules if config.encoding.has_masks else ()
+
+
+def unused_keys(config: Config) -> list[str]:
+    """Those of them that differ from their defaults."""
+    usual = config.model_copy(update={"encoding": EncodingConfig(), "training": TrainingConfig()})
+    return [key for key in inert_keys(config) if attrgetter(key)(config) != attrgetter(key)(usual)]
 
 
 def feature_power(config: Config, design: Design) -> Floats:

@@ -16,6 +16,7 @@ from labelm.arrays import Floats, Ints
 from labelm.optics import CAUSES, Filter, Model, Setting, Settings
 from labelm.optics.weights import Response, weights_filters
 from labelm.procedures.experiment.machine import Machine, modelled_at
+from labelm.procedures.experiment.model_check import last_check
 from labelm.procedures.experiment.response import measure_response
 from labelm.procedures.experiment.training import (
     measured_again,
@@ -49,7 +50,6 @@ def read_in_light(
     machine: Machine,
     trained: OpticalWeights,
     training: Callable[[int], TrainingRows | None],
-    scaled: Floats,
     rows: list[Ints],
 ) -> list[OpticalOutputs]:
     """The outputs for each repartition's `rows`, as far as they were measured."""
@@ -58,7 +58,8 @@ def read_in_light(
     filters = machine.bench.decide(layout.WEIGHT_FILTERS, lambda: _filters(machine, trained, response))
     found = []
     for number, its_rows in enumerate(rows[: len(trained.weights)]):
-        readout = _Readout(machine, response, number, scaled, its_rows)
+        its = machine.following(number)
+        readout = _Readout(its, response, number, its.scaled, its_rows)
         readout.add_weights(trained, filters, number, trained.drift)
         readout.complete(training)
         if not machine.bench.planning and (outputs := readout.outputs()) is not None:
@@ -261,9 +262,10 @@ class _Readout:
         return not self._bench.corrects and self._bench.size_db(drift - self._anchored_at) > _MOVED_DB / 2
 
     def _fails(self, weights: _Weights) -> bool:
-        """The first anchors set the standard, if they follow the training at once."""
+        """The first anchors set the standard, if they follow at once a training on readings."""
         bench, slot, miss = self._bench, layout.USUAL_MISS.of(self._number), weights.miss(weights.sets[-1])
-        if bench.find(slot) is None and not weights.sets[-1].sitting[0]:
+        is_modelled = (check := last_check(bench)) and check.accepted
+        if bench.find(slot) is None and not weights.sets[-1].sitting[0] and not is_modelled:
             bench.decide(slot, lambda: miss)
         return not bench.planning and miss > _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS)
 

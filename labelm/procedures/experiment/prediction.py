@@ -13,9 +13,10 @@ from labelm.learning.selection import spread_rows
 from labelm.learning.splits import find_dependence
 from labelm.procedures.experiment.design import encoded_names
 from labelm.procedures.experiment.machine import Machine
+from labelm.procedures.experiment.model_check import last_check
 from labelm.procedures.experiment.optical import read_in_light
 from labelm.procedures.experiment.procedure import Experiment
-from labelm.procedures.experiment.results import by_row
+from labelm.procedures.experiment.results import by_row, own_up
 from labelm.procedures.experiment.training import (
     measured_again,
     moved,
@@ -47,7 +48,9 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
     each, whole = trained.get(layout.TRAINED), source.training_rows(0)
     some = slice(None, None, -(-len(whole.target) // _MOST_KEPT_ROWS))
     return {
-        **task_values(task, design.nodes),
+        **task_values(task, design.nodes, config.encoding.masks),
+        layout.MASKING.of(0): source.machine.masking,
+        layout.MODEL_CHECK.of(0): last_check(source.bench),
         layout.ROW_NUMBERS: row_numbers,
         layout.TRAINED_IN: trained.path.name,
         layout.DESIGN: design,
@@ -70,14 +73,14 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
 def prediction(bench: Bench) -> dict[str, Any]:
     task, machine = bench.task, Machine.on(bench, bench.get(layout.GOAL))
     design, training = machine.design, bench.find(layout.TRAINING_ROWS)
-    scaled, facts = design.scaling.apply(task.features), dict[str, Any]()
+    scaled, facts = machine.scaled, own_up(machine)
     outputs: dict[str, Floats] = {}
     bench.hold_at(bench.get(layout.OPTICAL_WEIGHTS).drift)
     if "digital" in bench.config.readout.modes:
         outputs["digital"] = _digital_outputs(machine, training, scaled)
     if "optical" in bench.config.readout.modes:
         weights = bench.get(layout.OPTICAL_WEIGHTS)
-        for found in read_in_light(machine, weights, lambda _: training, scaled, [design.order]):
+        for found in read_in_light(machine, weights, lambda _: training, [design.order]):
             outputs["optical"] = by_row(task, found.rows, found.outputs)
             facts |= {"retrainings": found.retrainings, "anchor_miss": found.misses[-1]}
 
@@ -123,11 +126,9 @@ def _digital_outputs(machine: Machine, rows: layout.TrainingRows | None, scaled:
             replace(proof, power=proof.power / light[:, None]), rows.scaled[which], rows.drift
         ).power
         miss = np.linalg.norm(then - rows.hidden[which]) / np.linalg.norm(rows.hidden[which])
-        if (
-            np.isfinite(miss)
-            and not bench.planning
-            and bench.decide("proof miss", lambda: miss) > _FAILING_MISS
-        ):
+        # Rows that the model gave were never more exact than its check asked.
+        failing = check.tolerance if (check := last_check(bench)) and check.accepted else _FAILING_MISS
+        if np.isfinite(miss) and not bench.planning and bench.decide("proof miss", lambda: miss) > failing:
             which = bench.decide("rows measured again", lambda: rows_to_measure_again(machine, rows))
             corrected = measured_again(machine, rows, "retraining", which)
             bench.note(f"Training rows read {miss:.1%} off, so the weights were retrained on {len(which)}.")

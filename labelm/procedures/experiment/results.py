@@ -10,6 +10,7 @@ from labelm.learning import baseline, baseline_names, score
 from labelm.learning.baselines import most_rows
 from labelm.learning.scoring import each_score
 from labelm.procedures.experiment.machine import Machine
+from labelm.procedures.experiment.masks import mask_facts, mask_note, network_predictions
 from labelm.session import layout
 from labelm.tasks import Task
 
@@ -35,6 +36,8 @@ def tabulate(
     tested = list(map(np.flatnonzero, machine.design.is_test[:count]))
     pairs = list(zip(training, tested, strict=False))
     guesses = {name: baseline(name, task, goal, split, pairs) for name in baseline_names(task)}
+    if machine.masking:
+        guesses["network"] = [_network(machine.following(n), pair) for n, pair in enumerate(pairs)]
     most = {name: most_rows(name, task.features.shape[1], count) for name in guesses}
 
     results: dict[str, Any] = {}
@@ -57,6 +60,21 @@ def tabulate(
         for name, each in scores.items():
             bench.store(layout.RIVAL_SCORE.of(mode, name), each)
     return {"results": results, "baselines": next(iter(results.values()))["same_rows"]}
+
+
+def own_up(machine: Machine) -> dict[str, Any]:
+    """Say what the computer does before the optics. Returns the same for the summary."""
+    if not machine.masking:
+        return {}
+    facts = mask_facts(machine.bench.config, machine.masking, machine.design.nodes, machine.goal)
+    machine.bench.note(mask_note(facts))
+    return facts
+
+
+def _network(machine: Machine, pair: tuple[Ints, Ints]) -> Floats:
+    bench, together = machine.bench, machine.design.split.together(pair[0])
+    units = bench.config.encoding.masks * len(machine.design.nodes)
+    return network_predictions(bench.config, bench.task, machine.goal, machine.scaling, units, pair, together)
 
 
 def by_row(task: Task, rows: Ints, values: Floats) -> Floats:

@@ -27,6 +27,8 @@ def spread_of(drifts: Floats) -> Floats:
 
 def train_on(machine: Machine, rows: TrainingRows, *, robust: bool) -> Readout:
     """On a bench that moves, weights are also penalised for what its moves would do to their outputs."""
+    if machine.masking and machine.is_trained:
+        return machine.masking.refitted(rows.scaled, rows.hidden)
     penalty, settings = None, machine.bench.config.training
     if rows.spread.any() and machine.bench.corrects:
         some = slice(None, None, -(-len(rows.scaled) // _ROWS_FOR_SLOPES))
@@ -56,7 +58,7 @@ def training_settings(config: Config) -> str:
 
 
 def train_for_light(machine: Machine, repartitions: list[TrainingRows]) -> OpticalWeights:
-    readouts = [train_on(machine, rows, robust=True) for rows in repartitions]
+    readouts = [train_on(machine.following(n), rows, robust=True) for n, rows in enumerate(repartitions)]
     anchors, anchor_outputs, first = [], [], repartitions[0]
     for rows, readout in zip(repartitions, readouts, strict=True):
         outputs = readout.outputs(rows.hidden).T
@@ -109,6 +111,6 @@ def measured_again(machine: Machine, rows: TrainingRows, name: str, which: Ints)
 def _terms(machine: Machine, rows: TrainingRows) -> Floats:
     """What a change of the nodes is linear in: exactly, if there are few features, or else roughly."""
     features = rows.scaled.shape[1]
-    if (features + 1) * (features + 2) > _ROWS_MEASURED_AGAIN * 2 * 0.75:
+    if machine.masking or (features + 1) * (features + 2) > _ROWS_MEASURED_AGAIN * 2 * 0.75:
         return rows.hidden
     return quadratic_terms(np.sqrt(machine.encoding.transmission(rows.scaled)))

@@ -1,0 +1,142 @@
+"""Masks: ways of writing a row onto the comb, with each line's phase and attenuation set by all inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from labelm.arrays import Complexes, Floats, Ints
+from labelm.optics.encoding import DIMMEST, LIT
+from labelm.optics.lines import LINES, NODES, SPAN
+from labelm.optics.model import Model
+
+DIMMEST_FIELD = float(np.sqrt(DIMMEST))
+_FIELDS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """Each array is (inputs + 1) × masks × `lines`: a linear map, with its constant last.
+
+    Lines that are not among `lines` pass unchanged.
+    """
+
+    lines: Ints
+    phase_rad: Floats
+    opening: Floats | None = None
+    """Its sigmoid takes the field from −30 to 0 dB. None for no attenuation."""
+
+    def __len__(self) -> int:
+        return int(self.phase_rad.shape[1])
+
+    @property
+    def parameters(self) -> int:
+        return self.phase_rad.size + (0 if self.opening is None else self.opening.size)
+
+    def first(self, count: int) -> "Masks":
+        opening = None if self.opening is None else self.opening[:, :count]
+        return Masks(self.lines, self.phase_rad[:, :count], opening)
+
+    def after(self, linear_map: Floats) -> "Masks":
+        """The same masks for rows from which this map, with its constant last, makes their inputs."""
+
+        def composed(own: Floats) -> Floats:
+            result = np.tensordot(linear_map, own[:-1], 1)
+            result[-1] += own[-1]
+            return result
+
+        opening = None if self.opening is None else composed(self.opening)
+        return replace(self, phase_rad=composed(self.phase_rad), opening=opening)
+
+    def phases_rad(self, inputs: Floats) -> Floats:
+        """Rows × masks × `lines`."""
+        return _mapped(inputs, self.phase_rad)
+
+    def amplitudes(self, inputs: Floats) -> Floats:
+        """Rows × masks × `lines`."""
+        if self.opening is None:
+            return np.ones((len(inputs), *self.phase_rad.shape[1:]))
+        return np.asarray(DIMMEST_FIELD + (1 - DIMMEST_FIELD) * expit(_mapped(inputs, self.opening)))
+
+    def fields(self, inputs: Floats) -> Complexes:
+        """The input filter's field transmission, rows × masks × `LINES`."""
+        result = np.ones((len(inputs), len(self), len(LINES)), np.complex128)
+        result[..., self.lines + SPAN] = self.amplitudes(inputs) * np.exp(1j * self.phases_rad(inputs))
+        return result
+
+    def layer(self, inputs: Floats, nodes_of: Callable[[Complexes], Floats]) -> Floats:
+        """Rows × (masks · nodes), from the `fields` of a few rows at a time."""
+        rows = _FIELDS_AT_ONCE // len(self)
+        parts = np.split(inputs, range(rows, len(inputs), rows))
+        return np.concatenate([nodes_of(self.fields(some)) for some in parts]).reshape(len(inputs), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """What a model does to a mask, in the form that training needs: nodes = |fields @ transfer + rest|²."""
+
+    transfer: Complexes
+    """The mask's lines × nodes."""
+    rest: Complexes
+    """The nodes' field from all other lines."""
+    attenuation_error: float
+
+    @classmethod
+    def of(cls, model: Model, lines: Ints, nodes: Ints) -> "Mixing":
+        whole = model.slot_transfer[:, nodes - model.lines[0]]
+        if (known := model.parameters.input_filter).reversed_phase:
+            whole = whole.conj()
+        rest = np.delete(whole, lines + SPAN, axis=0).sum(axis=0)
+        return cls(whole[lines + SPAN], rest, known.attenuation_error)
+
+    def nodes(self, masks: Masks, inputs: Floats) -> Floats:
+        """Rows × (masks · nodes)."""
+
+        def power(fields: Complexes) -> Floats:
+            own = fields[..., masks.lines + SPAN]
+            return np.asarray(
+                np.abs(own * np.abs(own) ** self.attenuation_error @ self.transfer + self.rest) ** 2
+            )
+
+        return masks.layer(inputs, power)
+
+
+def written_lines(model: Model) -> Ints:
+    """The lit part of the comb. The outermost of `LINES` stand for the rest of the spectrum."""
+    return _lit_range(model.comb_power(LINES))
+
+
+def lit_nodes(model: Model) -> Ints:
+    """The lines that have light after PM2, on average over the input filter's phases."""
+    return _lit_range((np.abs(model.transfer[:, LINES - model.lines[0]]) ** 2).sum(axis=0))
+
+
+def node_lines(model: Model, count: int | None) -> Ints:
+    """The lines among which this many nodes are chosen. None asks for all that are lit."""
+    if count is None:
+        return lit_nodes(model)
+    return NODES if count <= len(NODES) else np.union1d(lit_nodes(model), np.arange(count) - count // 2)
+
+
+def random_masks(lines: Ints, inputs: int, streams: list[np.random.Generator], gain_rad: float) -> Masks:
+    """A mask from each stream: normal slopes, on a random walk over the lines.
+
+    Neighbouring lines keep close in phase, since the filter cuts a notch at every step between them.
+    """
+    each = [
+        np.vstack(
+            [gain_rad * rng.standard_normal((inputs, len(lines))), rng.uniform(-1, 1, len(lines)).cumsum()]
+        )
+        for rng in streams
+    ]
+    return Masks(lines, np.stack(each, axis=1))
+
+
+def _mapped(inputs: Floats, linear_map: Floats) -> Floats:
+    return np.asarray(np.tensordot(inputs, linear_map[:-1], 1) + linear_map[-1])
+
+
+def _lit_range(power: Floats) -> Ints:
+    lit = LINES[power >= min(LIT, power.max())]
+    return np.arange(max(lit.min(), 1 - SPAN), min(lit.max(), SPAN - 1) + 1)

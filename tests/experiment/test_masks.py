@@ -1,0 +1,237 @@
+"""Masks, from the config to the report. Training is cut short here; benchmarks/masks.py has the figures."""
+
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from lab import Interrupter, carry_on, emulator, opened, plan, run, write_config, write_table
+from labelm.config import load_config, override
+from labelm.errors import InputError
+from labelm.learning import descent
+from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows, replay
+from labelm.procedures.experiment import masks
+from labelm.reports import leave_report
+from labelm.reports.tables import session_tables
+from labelm.session import flatten, layout
+from labelm.studies import search
+from labelm.studies.estimator import CombTransformer
+from labelm.studies.scan import run_scan
+from labelm.studies.scan_plan import plan_scan
+from labelm.tables import load_task
+
+TRAINED = {"encoding.method": "trained"}
+IN_LIGHT = {"readout.modes": "optical"}
+RANDOM = {"encoding.method": "random", "encoding.masks": 2, "training.repartitions": 2}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_training():
+    with mock.patch.multiple(descent, _FEWEST_STEPS=200, _PASSES=1):
+        yield
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """No linear rule tells these classes apart."""
+    folder = tmp_path_factory.mktemp("masks")
+    features = np.random.default_rng(0).uniform(0.3, 1, (120, 2)) * np.random.default_rng(1).choice(
+        [-1, 1], (120, 2)
+    )
+    file = write_table(folder / "xor.csv", features, np.where(features.prod(axis=1) > 0, "like", "unlike"))
+    return write_config(folder / "xor.yaml", {"task": {"file": file}})
+
+
+@pytest.fixture(scope="module")
+def trained(table):
+    return run(plan_files([table], TRAINED)[0], table.parent)
+
+
+def means(summary):
+    return {mode: result["mean"] for mode, result in summary["results"].items()}
+
+
+def masks_of(summary, number=0):
+    return flatten("", opened(summary).get(layout.MASKING.of(number)))
+
+
+def assert_same(first, second):
+    assert first.keys() == second.keys()
+    for key in first:
+        np.testing.assert_array_equal(first[key], second[key], key)
+
+
+def test_a_trained_mask_learns_with_no_training_row_measured(trained):
+    session = opened(trained)
+    assert min(means(trained).values()) > 0.95 and trained["baselines"]["linear"] < 0.8
+    is_training = session.get(layout.DESIGN).is_training
+    assert len(is_training) == 1
+    np.testing.assert_array_equal(np.isnan(session.contents["hidden/power"][:, 0]), is_training[0])
+
+
+def test_every_result_owns_up_to_the_computers_part(trained):
+    lines = len(opened(trained).get(layout.MASKING.of(0)).masks.lines)
+    assert trained["digital_parameters"] == 2 * (2 + 1) * lines and trained["hidden_units"] == 31
+    assert all(result["same_rows"]["network"] > 0.95 for result in trained["results"].values())
+    page = leave_report(Path(trained["session"])).read_text(encoding="utf-8")
+    assert all(text in page for text in ("linear map before the optics", "digital network", "The masks"))
+
+
+def test_a_plan_a_resume_and_a_replay_train_no_mask(table, trained, tmp_path):
+    with mock.patch.object(descent, "gradient", side_effect=AssertionError):
+        job = plan_files([table], TRAINED)[0]
+        assert describe(job)["digital_parameters"] == trained["digital_parameters"]
+    assert job.cost.settles == pytest.approx(trained["settles"], rel=0.05)
+    with pytest.raises(UnfinishedError) as stopped:
+        run(job, tmp_path, Interrupter(200))
+    with mock.patch.object(masks, "learn_masks", side_effect=AssertionError):
+        resumed = carry_on(stopped.value.session.path)
+        assert replay(opened(resumed))["reproduced"]
+    assert min(means(resumed).values()) > 0.95
+    assert_same(masks_of(resumed), masks_of(trained))
+
+
+def test_each_repartition_has_masks_that_none_of_its_test_rows_can_change(table, tmp_path):
+    config = load_config(table, TRAINED | {"training.repartitions": 2, "readout.optical_repartitions": 2})
+    task = load_task(config.task, 0)
+    first = run(plan_experiment(config, task), tmp_path)
+    assert min(means(first).values()) > 0.95 and first["results"]["optical"]["repartitions"] == 2
+    is_training = opened(first).get(layout.DESIGN).is_training
+    row = np.flatnonzero(is_training[0] & ~is_training[1])[0]
+    features, target = task.features.copy(), task.target.copy()
+    features[row], target[row] = 50, 1 - target[row]
+    changed = replace(task, features=features, target=target)
+    second = run(plan_experiment(override(config, {"readout.modes": "digital"}), changed), tmp_path)
+    assert_same(masks_of(first, 1), masks_of(second, 1))
+    assert (masks_of(first)["/masks/phase_rad"] != masks_of(second)["/masks/phase_rad"]).any()
+
+
+def test_shuffled_labels_fall_to_chance(table, tmp_path):
+    config = load_config(table, TRAINED | IN_LIGHT | {"training.train_fraction": 0.3})
+    task = load_task(config.task, 0)
+    shuffled = replace(task, target=np.random.default_rng(0).permutation(task.target))
+    low, high = run(plan_experiment(config, shuffled), tmp_path)["results"]["optical"]["interval"]
+    assert low < 0.5 < high
+
+
+def test_a_model_that_misses_the_bench_is_fitted_to_it(table, tmp_path):
+    other = {
+        "model.input_filter.reversed_phase": True,
+        "model.theta_rad": 0.5,
+        "model.phase_ripple_rad": 0.15,
+    }
+    summary = run(plan_files([table], TRAINED | IN_LIGHT | other)[0], tmp_path)
+    before, after = (opened(summary).get(layout.MODEL_CHECK.of(number)) for number in (0, 1))
+    assert not before.accepted and after.error < 0.01
+    assert means(summary)["optical"] > 0.95
+
+
+def test_training_rows_are_measured_where_no_fit_explains_the_bench(table, tmp_path):
+    other = {"model.input_filter.attenuation_error": 0.5, "readout.modes": "digital"}
+    summary = run(plan_files([table], TRAINED | other)[0], tmp_path)
+    assert any("84 measured training rows" in note for note in summary["notes"])
+    assert summary["computed_rows"] == 0 and means(summary)["digital"] > 0.95
+
+
+def test_a_number_is_learnt_and_predicted_for_new_rows(tmp_path):
+    features = np.random.default_rng(0).uniform(-1, 1, (130, 2))
+    target = 100 + 20 * features.prod(axis=1)
+    config = write_config(
+        tmp_path / "c.yaml", {"task": {"file": write_table(tmp_path / "t.csv", features[:110], target[:110])}}
+    )
+    summary = run(plan_files([config], TRAINED | IN_LIGHT)[0], tmp_path)
+    assert means(summary)["optical"] < 0.3
+    new = Path(write_table(tmp_path / "new.csv", features[110:], target[110:]))
+    both = {"readout.modes": "digital,optical"}
+    predicted = run(plan_new_rows(Path(summary["session"]), new, both, dry_run=False), tmp_path)
+    assert len(means(predicted)) == 2 and max(means(predicted).values()) < 0.3
+    assert predicted["digital_parameters"] == summary["digital_parameters"]
+
+
+def test_random_masks_add_their_readings_in_light_and_can_be_dropped_in_a_replay(table, tmp_path):
+    summary = run(plan_files([table], RANDOM | {"task.rows": 60, "readout.nodes": 8})[0], tmp_path)
+    session = opened(summary)
+    assert min(means(summary).values()) > 0.9
+    np.testing.assert_array_equal(session.contents["hidden/mask"], [0] * 8 + [1] * 8)
+    tables = session_tables(session)
+    assert sum(name.startswith("mask1_line") for name in tables["hidden"]) == 8
+    assert set(tables["weight_filters"]["mask"]) == {0, 1}
+    hidden = session.contents["hidden/power"].copy()
+    fewer = replay(session, {"encoding.masks": 1})
+    np.testing.assert_array_equal(session.contents["hidden/power"], hidden[:, :8])
+    assert (
+        list(fewer["results"]) == ["digital"]
+        and fewer["digital_parameters"] * 2 == summary["digital_parameters"]
+    )
+    with pytest.raises(InputError, match=r"encoding\.masks"):
+        replay(opened(summary), {"encoding.masks": 3})
+
+
+@pytest.mark.parametrize("change", [{"training.rule": "lda"}, {"training.repartitions": 2}, {"seed": 1}])
+def test_a_replay_refuses_what_would_need_other_masks(trained, change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        replay(opened(trained), change)
+
+
+def test_a_real_bench_needs_a_calibration_with_phase(table, tmp_path):
+    with emulator() as emulated:
+        emulated.write_bench(tmp_path / "bench.yaml")
+    bench = {"bench": str(tmp_path / "bench.yaml")}
+    job = plan_files([table], TRAINED | bench)[0]
+    assert any("labelm calibrate" in note for note in describe(job)["notes"])
+    with (
+        mock.patch("labelm.acquisition.Instruments.of", side_effect=AssertionError),
+        pytest.raises(InputError, match=r"sign of the input filter's phase.*labelm calibrate"),
+    ):
+        run(job, tmp_path)
+
+
+def test_settings_that_cannot_work_point_to_those_that_can(tmp_path):
+    with pytest.raises(InputError, match="method: random or trained"):
+        plan("iris", {"encoding.masks": 2})
+    with pytest.raises(InputError, match="hold all of this comb's lit lines"):
+        plan("iris", {"readout.nodes": 40})
+    wide = write_table(tmp_path / "wide.csv", np.random.default_rng(0).normal(size=(20, 40)), "ab" * 10)
+    with pytest.raises(InputError, match=r"encoding\.method to trained or random"):
+        plan_files([write_config(tmp_path / "wide.yaml", {"task": {"file": wide}})])
+
+
+def test_a_wide_comb_gives_all_its_lit_lines(table, tmp_path):
+    wide = {"model.m1": 16, "readout.nodes": "all", "task.rows": 20, "encoding.masks": 1}
+    summary = run(plan_files([table], RANDOM | wide)[0], tmp_path)
+    hidden = opened(summary).contents["hidden/power"]
+    assert hidden.shape[1] > 38 and (hidden[:, [0, -1]].mean(axis=0) < 1e-3).all()
+    assert summary["results"].keys() == {"digital", "optical"}
+
+
+def test_a_scan_compares_methods_beside_the_digital_network(table):
+    config = load_config(table, {"training.repartitions": 1})
+    scan = run_scan(plan_scan(config, {"encoding.method": ["paper", "random", "trained"]}), jobs=1)
+    assert (scan.mean[1:] > 0.95).all() and (scan.baselines["network"][1:] > 0.95).all()
+    assert np.isnan(scan.baselines["network"][0]) and any("digital parameters" in note for note in scan.notes)
+    with pytest.raises(InputError, match="no use for it"):
+        plan_scan(override(config, TRAINED), {"encoding.repeat": [1, 2]})
+
+
+@pytest.mark.parametrize("method", ["random", "trained"])
+def test_tuning_judges_masks_by_what_the_twins_read(table, method):
+    config = load_config(table, {"encoding.method": method})
+    judge = search._Judge(config, load_task(config.task, 0), None)
+    assert judge.loss({}).mean() < 0.1
+    assert judge.loss({"model.noise_floor": 1}).mean() > 0.3
+
+
+@pytest.mark.parametrize("method", ["random", "trained"])
+def test_the_transformer_takes_wide_rows(method):
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1, 1], (200, 2))
+    features, target = signs @ rng.normal(size=(2, 80)) + rng.normal(size=(200, 80)), signs.prod(axis=1)
+    comb = CombTransformer(method=method, masks=2).fit(features[:150], target[:150])
+    hidden = comb.transform(features)
+    weights = np.linalg.solve(
+        hidden[:150].T @ hidden[:150] + 1e-3 * np.eye(62), hidden[:150].T @ target[:150]
+    )
+    assert (np.sign(hidden[150:] @ weights) == target[150:]).mean() > 0.9
+    assert comb.get_feature_names_out()[31] == "mask1_line-15"

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from labelm.config import BenchConfig
+from labelm.learning import Goal
+from labelm.learning.descent import gradient
+from labelm.learning.mask_training import OpticalUnits
+from labelm.learning.masking import centred, centring, draw_masks, learn_masks, mask_scaling
+from labelm.learning.networks import rectifiers
+from labelm.optics import NODES, Filter, FilterParameters, Mixing, Notches, Setting, Settings
+from labelm.optics.masks import lit_nodes, written_lines
+
+MODEL = BenchConfig().expected.changed(
+    theta_rad=0.4, input_filter=FilterParameters(attenuation_error=0.05, reversed_phase=True)
+)
+LINES = written_lines(MODEL)
+GOALS = [Goal("classification", 2), Goal("classification", 3), Goal("regression")]
+
+
+def prepared(features):
+    scaling = mask_scaling(features, np.arange(len(features)), None)
+    return scaling, scaling.apply(features)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("kind", ["optical", "digital"])
+def test_the_gradient_agrees_with_finite_differences(goal, kind):
+    rng = np.random.default_rng(0)
+    optical = OpticalUnits([Mixing.of(MODEL, LINES, NODES)]), 2 * 2 * len(LINES), 2 * len(NODES)
+    units, sums, count = optical if kind == "optical" else (rectifiers, 7, 7)
+    parameters = [rng.normal(size=(4, sums)), 0.1 * rng.normal(size=(count + 1, goal.outputs))]
+    batch = rng.normal(size=(9, 3)), goal.encode(np.arange(9.0) % (goal.classes or 4)), rng.uniform(1, 2, 9)
+
+    def assess(values):  # the same noise each time
+        return gradient(values, units, goal, batch, np.random.default_rng(1))
+
+    for which, slope in enumerate(assess(parameters)[1]):
+        for _ in range(5):
+            step = [1e-6 * rng.normal(size=each.shape) * (n == which) for n, each in enumerate(parameters)]
+            up, down = (
+                assess([p + sign * s for p, s in zip(parameters, step, strict=True)])[0] for sign in (1, -1)
+            )
+            assert (slope * step[which]).sum() == pytest.approx((up - down) / 2, rel=1e-5)
+
+
+def test_training_sees_the_light_that_the_filters_give():
+    features = np.random.default_rng(0).normal(size=(40, 3))
+    scaling, scaled = prepared(features)
+    masking = learn_masks(
+        scaling, scaled, features[:, 0], Goal("regression"), MODEL, NODES, 2, 0, effort=0.02
+    )
+    notches, inputs = Notches(NODES, MODEL.ports), Filter.writing(masking.masks.fields(scaled[:1]))
+    assert all(0 <= each.attenuation_db.min() <= each.attenuation_db.max() <= 30 for each in inputs)
+    read = MODEL.read(Settings.of([Setting(first, second) for first in inputs for second in notches.filters]))
+    nodes = read.reshape(2, -1, 2)[:, notches.step, notches.photodiode].ravel()
+    # A notch passes 97.5 % of its line.
+    np.testing.assert_allclose(nodes, 0.975 * masking.mixing.nodes(masking.masks, scaled[:1])[0], 0.01, 1e-4)
+
+
+def test_weights_are_corrected_for_nodes_that_read_otherwise():
+    rng = np.random.default_rng(0)
+    features = rng.uniform(-1, 1, (300, 4))
+    scaling, scaled = prepared(features)
+    target = features[:, 0] * features[:, 1]
+    masking = learn_masks(scaling, scaled, target, Goal("regression"), MODEL, NODES, 1, 0, effort=0.15)
+    assert (masking.outputs(scaled)[:, 0] - target).std() < 0.2 * target.std()
+    hidden = masking.mixing.nodes(masking.masks, scaled)
+    np.testing.assert_allclose(masking.refitted(scaled, hidden).weights, masking.readout.weights)
+    hidden *= rng.uniform(0.6, 1.4, len(NODES))
+    before, after = (
+        np.abs(readout.outputs(hidden) - masking.outputs(scaled)).mean()
+        for readout in (masking.readout, masking.refitted(scaled, hidden))
+    )
+    assert after < before / 10
+
+
+def test_inputs_do_not_depend_on_a_features_unit():
+    features = np.random.default_rng(0).normal(size=(200, 3)) * [1, 30, 1000]
+    scaling, scaled = prepared(features)
+    inputs = centred(centring(scaling, scaled), scaled)
+    np.testing.assert_allclose(inputs, (features - features.mean(axis=0)) / features.std(axis=0) / 3**0.5)
+
+
+def test_images_keep_their_principal_components_in_proportion():
+    images = np.random.default_rng(0).integers(0, 256, (300, 70)).astype(np.uint8)
+    scaling = mask_scaling(images, np.arange(300), 5)
+    scaled = scaling.apply(images)
+    singular = np.linalg.svd(images - images.mean(axis=0), compute_uv=False)[:5]
+    sizes = centred(centring(scaling, scaled), scaled).std(axis=0)
+    np.testing.assert_allclose(sizes, singular / np.linalg.norm(singular))
+
+
+def test_more_random_masks_leave_the_first_as_they_are():
+    scaling, scaled = prepared(np.random.default_rng(0).normal(size=(20, 3)))
+    few, many = (draw_masks(scaling, scaled, MODEL, count, 5).masks.fields(scaled) for count in (2, 5))
+    np.testing.assert_allclose(few, many[:, :2])
+    np.testing.assert_allclose(np.abs(many), 1)
+
+
+def test_the_lit_lines_follow_the_comb():
+    wide = MODEL.changed(m1=16.0)
+    assert wide.comb_power(written_lines(wide)).sum() > 0.999
+    assert (
+        wide.hidden_power(np.ones(81), lit_nodes(wide)).sum()
+        > 0.999
+        > 0.9
+        > wide.hidden_power(np.ones(81)).sum()
+    )
