@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from labelm.acquisition import Bench
-from labelm.procedures.calibration import calibration
-from labelm.procedures.experiment import experiment, prediction
+from labelm.procedures import calibration, experiment
 
 Procedure = Callable[[Bench], dict[str, Any]]
 
-BUILT_IN: dict[str, Procedure] = {each.__name__: each for each in (experiment, prediction, calibration)}
+BUILT_IN: dict[str, Procedure] = {
+ "experiment": experiment.experiment, "prediction": experiment.prediction, "calibration": calibration.calibration,
+}
 """By the kind of their sessions."""
