@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 # Strict, so that `true` or "5" is not quietly taken for a number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -24,20 +24,26 @@ class Ordinary:
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-    @field_validator("*", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _choices_in_any_case(cls, value: object, info: ValidationInfo) -> object:
-        choices = _field_choices(cls, str(info.field_name))
+    def _choices_in_any_case(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        return data | {
+            name: _matched(data[name], choices) for name, choices in _choices_of(cls) if name in data
+        }
 
-        def matched(item: object) -> object:
-            return item.lower() if isinstance(item, str) and item.lower() in choices else item
 
-        return list(map(matched, value)) if choices and isinstance(value, list) else matched(value)
+def _matched(value: object, choices: frozenset[object]) -> object:
+    if isinstance(value, list):
+        return [_matched(item, choices) if isinstance(item, str) else item for item in value]
+    return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
 
 @cache
-def _field_choices(section: type[BaseModel], name: str) -> frozenset[object]:
-    return _choices(section.model_fields[name].annotation)
+def _choices_of(section: type[BaseModel]) -> list[tuple[str, frozenset[object]]]:
+    every = ((name, _choices(field.annotation)) for name, field in section.model_fields.items())
+    return [(name, choices) for name, choices in every if choices]
 
 
 def _choices(annotation: object) -> frozenset[object]:

@@ -14,6 +14,8 @@ SIMULATED = "simulated"
 FILTERS = ("input_filter", "readout_filter")
 _STATED = ("width_ghz", "step_db", "block_db")
 _KNOWN = {False: _STATED, True: (*_STATED, "attenuation_error", "line_loss_db")}
+_PERFECT = FilterParameters(width_ghz=0.0, step_db=0.0, block_db=1000.0)
+_PLAIN = Parameters(readout_filter=_PERFECT)
 Port = Annotated[Whole, Field(ge=1, le=4)]
 
 
@@ -126,27 +128,24 @@ class BenchConfig(Section):
         """What a run may know of the bench beforehand. The twins' own secrets are no part of it."""
         stated = self.model.effective() if self.model.ideal else self.model
         filters = {
-            role: FilterParameters.model_construct(
-                **{name: getattr(getattr(stated, role), name) for name in _KNOWN[self.model.calibrated]},
-                offset_ghz=getattr(self, role).offset_ghz,
+            role: _PERFECT.model_copy(
+                update={name: getattr(getattr(stated, role), name) for name in _KNOWN[self.model.calibrated]}
+                | {"offset_ghz": getattr(self, role).offset_ghz}
             )
             for role in FILTERS
         }
         known: dict[str, Any] = {name: getattr(stated, name) for name in Parameters.model_fields}
         known |= filters | {"laser_offset_ghz": 0.0}
-        return self.at_level(Parameters.model_construct(**known))
+        return self.at_level(_PLAIN.model_copy(update=known))
 
     def ideal(self, *, with_crosstalk: bool = False) -> Model:
         """The modulators alone, or with the input filter's width."""
-        known = self.expected.parameters
-        perfect = FilterParameters(width_ghz=0.0, step_db=0.0, block_db=1000.0)
-        first = perfect.model_copy(
+        known = self.at_level(self.model).parameters
+        first = _PERFECT.model_copy(
             update={"width_ghz": self.model.input_filter.width_ghz if with_crosstalk else 0.0}
         )
         modulators = {name: getattr(known, name) for name in MODULATORS}
-        return self.optics(
-            Parameters.model_construct(**modulators, input_filter=first, readout_filter=perfect)
-        )
+        return self.optics(_PLAIN.model_copy(update=modulators | {"input_filter": first}))
 
     @property
     def model_level(self) -> dict[str, object]:

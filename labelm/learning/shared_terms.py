@@ -16,12 +16,22 @@ _MOST_SUMS = 5_000_000
 
 class SharedTerms:
     def __init__(self, terms: Floats, target: Floats, goal: Goal, splits: Splits) -> None:
-        self._target, self._goal, self._splits = target, goal, splits
+        self._goal = goal
         # In an orthonormal basis, the sums lose no digits to terms that are nearly alike.
         basis, self._to_basis = np.linalg.qr(terms - terms.mean(axis=0))
         self._basis = np.column_stack([basis, np.ones(len(basis))])
         table = np.column_stack([self._basis, goal.encode(target)])
         self._sums = np.array([self._basis[rows].T @ table[rows] for rows in splits.training])
+        # For each batch of repartitions: where its test rows lie among repartitions × outputs × rows.
+        self._batches = [
+            (
+                batch,
+                len(target) * np.arange(len(tests) * goal.outputs).reshape(len(tests), 1, -1)
+                + tests[..., None],
+                target[tests],
+            )
+            for batch, tests in splits.batches(4 * len(target) * goal.outputs)
+        ]
 
     @staticmethod
     def pay_off(terms: int, nodes: int, splits: Splits) -> bool:
@@ -36,10 +46,9 @@ class SharedTerms:
         size, goal = len(to_nodes), self._goal
         sums = to_nodes.T @ self._sums
         normal = sums[..., :size] @ to_nodes + np.diag([ridge] * (to_nodes.shape[1] - 1) + [0])
-        weights = to_nodes @ np.linalg.solve(normal, sums[..., size:])
+        weights, nodes = np.linalg.solve(normal, sums[..., size:]), self._basis @ to_nodes
         losses = []
-        for batch, tests in self._splits.batches(len(self._basis) * goal.outputs):
-            outputs = np.tensordot(weights[batch], self._basis, axes=(1, 1))
-            tested = np.take_along_axis(outputs, tests[:, None], axis=2).mT
-            losses.append(goal.loss(goal.decide(tested), self._target[tests]).mean(axis=-1))
+        for batch, places, target in self._batches:
+            outputs = np.tensordot(weights[batch], nodes, axes=(1, 1))
+            losses.append(goal.loss(goal.decide(outputs.take(places)), target).mean(axis=-1))
         return goal.score(np.hstack(losses))

@@ -9,6 +9,8 @@ from labelm.procedures import calibration, experiment
 Procedure = Callable[[Bench], dict[str, Any]]
 
 BUILT_IN: dict[str, Procedure] = {
- "experiment": experiment.experiment, "prediction": experiment.prediction, "calibration": calibration.calibration,
+    "experiment": experiment.experiment,
+    "prediction": experiment.prediction,
+    "calibration": calibration.calibration,
 }
 """By the kind of their sessions."""

@@ -1,6 +1,7 @@
 """What the room does to the twins as time passes."""
 
 import math
+from bisect import bisect
 
 import numpy as np
 
@@ -20,10 +21,10 @@ class Room:
         self._model, self._rng = model, rng
         self._laser_phase_rad, self._temperature_phase_rad = rng.uniform(0, math.tau, 2).tolist()
         self._period_s = model.temperature_period_s or rng.uniform(*_PERIODS_S)
-        self._per_k = np.array(
-            [model.pm1_db_per_k, model.pm2_db_per_k, model.theta_rad_per_k, model.laser_ghz_per_k]
-        )
-        self._hops_h = np.cumsum(rng.exponential(1 / max(model.laser_hops_per_hour or 0, 1e-12), _HOPS))
+        self._per_k = model.pm1_db_per_k, model.pm2_db_per_k, model.theta_rad_per_k, model.laser_ghz_per_k
+        self._hops_h = np.cumsum(
+            rng.exponential(1 / max(model.laser_hops_per_hour or 0, 1e-12), _HOPS)
+        ).tolist()
         self._then_s: float | None = None
         self._coldness, self._walk = 1.0, rng.standard_normal()
 
@@ -39,18 +40,19 @@ class Room:
         warmer_k += (model.temperature_swing_k or 0) * math.sin(
             math.tau * now_s / self._period_s + self._temperature_phase_rad
         )
+        warmer_k = round(warmer_k, 2)
         gain_db = model.rf_drift_db_per_hour * hours + (model.warm_up_db or 0) * self._coldness
-        hop_ghz = model.laser_hop_ghz * (self._hops_h.searchsorted(hours) % 2)  # there, and back
-        drift = self._per_k * round(warmer_k, 2) + self.nudge
-        drift += (
+        hop_ghz = model.laser_hop_ghz * (bisect(self._hops_h, hours) % 2)  # there, and back
+        pm1_db, pm2_db, theta_rad, laser_ghz = (
+            per_k * warmer_k + more for per_k, more in zip(self._per_k, self.nudge.tolist(), strict=True)
+        )
+        gain_db, theta_rad = (
             round(gain_db, _GRAIN),
-            round(gain_db, _GRAIN),
-            round(model.theta_drift_rad_per_hour * hours, _GRAIN),
-            hop_ghz,
+            theta_rad + round(model.theta_drift_rad_per_hour * hours, _GRAIN),
         )
         swing = model.laser_drift * math.sin(
             math.tau * now_s / model.laser_drift_period_s + self._laser_phase_rad
         )
-        return tuple(drift.tolist()), self.brightness * (1 + swing) * (
-            1 + (model.light_walk or 0) * self._walk
-        )
+        return (pm1_db + gain_db, pm2_db + gain_db, theta_rad, laser_ghz + hop_ghz), self.brightness * (
+            1 + swing
+        ) * (1 + (model.light_walk or 0) * self._walk)
