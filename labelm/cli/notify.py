@@ -47,11 +47,12 @@ class Notifier:
 
 def _service(address: str, number: int) -> "Apprise":
     try:
-        from apprise import Apprise
+        from apprise import Apprise, AppriseAsset
     except ImportError as error:
         raise InputError("--notify needs Apprise: pip install 'labelm[notify]'.") from error
     logging.getLogger("apprise").propagate = False  # it would quote the address
-    service = Apprise()
+    # With a time limit of its own it sends from a pool of threads, which would keep labelm from ending.
+    service = Apprise(asset=AppriseAsset(async_mode=False, service_timeout=0))
     if not service.add(address):
         raise InputError(
             f"--notify: address {number} is not one that Apprise knows. Write it as SERVICE://…, such as "
@@ -77,4 +78,4 @@ def _listed(lines: list[str]) -> list[str]:
     count = "1 run finished" if len(lines) == 1 else f"{len(lines)} runs finished"
     if len(lines) > _MOST_LISTED:
         return [f"{count}. The last {_MOST_LISTED}:", *lines[-_MOST_LISTED:]]
-    return [f"{count}.", *lines]
+    return [f"{count}.", *lines] if lines else []

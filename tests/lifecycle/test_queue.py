@@ -194,8 +194,10 @@ def test_a_message_that_fails_changes_nothing(cli, inbox, trouble, monkeypatch):
     inbox.status = 500
     if trouble == "hangs":
         inbox.answering.clear()
-        monkeypatch.setattr("labelm.cli.notify.PATIENCE_S", 0.1)
+        monkeypatch.setattr("labelm.cli.notify.PATIENCE_S", 0.3)
+    before = set(threading.enumerate())
     outcome = cli("run", config(), "--notify", inbox.url)
+    assert all(thread.daemon for thread in set(threading.enumerate()) - before)  # or labelm could not end
     assert (outcome.status, "not delivered" in outcome.err, "s3cret" in outcome.err) == (0, True, False)
 
 
