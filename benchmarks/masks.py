@@ -5,17 +5,22 @@ then run from cold: the run knows the calibration, while the twins stay the benc
 """
 
 import re
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
+import joblib
 import numpy as np
 from common import arguments, plan, row, run
 
 from labelm.acquisition import Instruments
+from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
 from labelm.lifecycle import Summary, plan_calibration
 from labelm.procedures.calibration import write_bench_file
@@ -62,19 +67,18 @@ def bench_in(room: str, seed: int, folder: Path) -> Iterator[dict[str, object]]:
         yield {"bench": str(folder / "bench.yaml")}
 
 
-def remembered(name, task, goal, split, pairs, baseline=results.baseline, known={}):  # noqa: B006
-    """The baselines do not depend on the room or the readout, and take longer than the runs."""
-    key = name, task.features[:50].tobytes(), *(rows.tobytes() for rows, _ in pairs)
-    if key not in known:
-        known[key] = baseline(name, task, goal, split, pairs)
-    return known[key]
+def remembered(function: Callable[..., Any], key: Callable[..., object]) -> Callable[..., Any]:
+    """Baselines and masks take longer than most runs, and are often the same for the next one."""
+    known: dict[str, Any] = {}
 
+    def once(*problem: Any) -> Any:
+        if (its := joblib.hash(key(*problem))) not in known:
+            start_s = time.process_time()
+            known[its] = function(*problem)
+            seconds[function.__name__] = max(seconds[function.__name__], time.process_time() - start_s)
+        return known[its]
 
-def timed(*problem, learn=masks.learn_masks):
-    start_s = time.process_time()
-    masking = learn(*problem)
-    training_s.append(time.process_time() - start_s)
-    return masking
+    return once
 
 
 def summaries(case: str, room: str, seed: int) -> dict[str, Summary]:
@@ -85,12 +89,26 @@ def summaries(case: str, room: str, seed: int) -> dict[str, Summary]:
     with tempfile.TemporaryDirectory() as folder, bench_in(room, seed, Path(folder)) as bench:
         for modes in runs:
             summary = run(plan(task, settings | bench | {"readout.modes": modes}, options.banknote))
+            scores = {mode: result["mean"] for mode, result in summary["results"].items()}
+            print(
+                case,
+                room,
+                seed,
+                scores,
+                summary["settles"],
+                summary["baselines"],
+                file=sys.stderr,
+                flush=True,
+            )
             found |= dict.fromkeys(modes.split(","), summary)
     return found
 
 
 options = arguments(__doc__, mnist="mnist.npz", seeds=5, cases=".", where="still,ordinary")
-results.baseline, masks.learn_masks = remembered, timed
+seconds: dict[str, float] = defaultdict(float)
+results.baseline = remembered(results.baseline, lambda name, task, _, __, pairs: (name, task.features, pairs))
+masks.trained_network = remembered(masks.trained_network, lambda *problem: problem)
+masks.learn_masks = remembered(masks.learn_masks, lambda *its: (its[:4], model_text(its[4]), its[5:]))
 row(
     "Case (simulated)",
     "Room",
@@ -105,7 +123,7 @@ row(
 )
 for case in (case for case in CASES if re.search(options.cases, case)):
     for room in options.where.split(","):
-        training_s = [0.0]
+        seconds.clear()
         found = [summaries(case, room, seed) for seed in range(options.seeds)]
         for mode in found[0]:
             scores = [each[mode]["results"][mode] for each in found]
@@ -122,5 +140,5 @@ for case in (case for case in CASES if re.search(options.cases, case)):
                 ", ".join(score_text(metric, each) for each in own),
                 *(score_text(metric, each) for each in rivals),
                 f"{np.mean(settles):,.0f} (at most {max(settles):,})",
-                f"{max(training_s):.0f}",
+                f"{seconds['learn_masks']:.0f}",
             )
