@@ -36,6 +36,7 @@ _ORDERS = 24
 _ROUNDS = 2
 # The best of many candidates always looks a little better. It must win by this many standard errors.
 _MARGIN = 0.5
+_TRAINED_MARGIN = 2.0  # no two trainings end alike, even for settings that are as good
 # Small tables are dealt into folds several times, until about this many rows have been held out.
 _HELD_OUT_ROWS = 500
 
@@ -52,11 +53,11 @@ def search(
     """
     judge = _Judge(config, seen, together)
     stages = [_rules(judge.goal), _encodings(), _levels(config.bench), _orders(config, seen)]
-    rounds = _ROUNDS
+    rounds, margin = _ROUNDS, _MARGIN
     if config.encoding.method == "random":
         stages = [_rules(judge.goal), _levels(config.bench)]
     elif config.encoding.method == "trained":  # every candidate is trained once for each fold
-        stages, rounds = [_levels(config.bench, _TRAINED_STEP_DB)], 1
+        stages, rounds, margin = [_levels(config.bench, _TRAINED_STEP_DB)], 1, _TRAINED_MARGIN
     total = rounds * sum(map(len, stages))
     tried = itertools.count(1)
     best: Changes = {}
@@ -69,7 +70,7 @@ def search(
                 if progress:
                     progress(next(tried), total)
             winner = min(candidates, key=lambda changes: judge.loss(changes).mean())
-            if _is_clearly_less(judge.loss(winner), judge.loss(best), together):
+            if _is_clearly_less(judge.loss(winner), judge.loss(best), together, margin):
                 best = winner
     return best
 
@@ -151,13 +152,13 @@ def _on_twins(config: Config, nodes: Ints) -> Callable[[Fields], Floats]:
     return partial(twin_layer, config.bench, config.seed, nodes=nodes)
 
 
-def _is_clearly_less(loss: Floats, other: Floats, together: Ints | None) -> bool:
+def _is_clearly_less(loss: Floats, other: Floats, together: Ints | None, margin: float) -> bool:
     if not np.isfinite(loss + other).all():
         return bool(loss.mean() < other.mean())
     gain = other - loss
     if together is not None:
         gain = np.asarray(np.bincount(np.unique(together, return_inverse=True)[1], gain), np.float64)
-    return bool(gain.mean() > _MARGIN * gain.std() / math.sqrt(len(gain)))
+    return bool(gain.mean() > margin * gain.std() / math.sqrt(len(gain)))
 
 
 def _rules(goal: Goal) -> list[Changes]:

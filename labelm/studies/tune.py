@@ -17,6 +17,7 @@ from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
 from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
 from labelm.procedures.experiment import fingerprint, make_design
+from labelm.procedures.experiment.masks import mask_note
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -59,7 +60,9 @@ def tune(
     own = {"rf_level_dbm" if key == LEVEL else key: value for key, value in changes.items()}
     settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
-    tuning = Tuning(changes, len(seen.target), _dry_run(tuned, task), _dry_run(config, task), notes)
+    after, before = _dry_run(tuned, task), _dry_run(config, task)
+    on_masks = [mask_note(after)] if config.encoding.has_masks else []
+    tuning = Tuning(changes, len(seen.target), after, before, notes + on_masks)
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
         "The search saw the training rows of the first repartition, so only its test rows give a fair score.",

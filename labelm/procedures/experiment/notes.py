@@ -47,7 +47,7 @@ def design_notes(config: Config, task: Task, design: Design) -> list[str]:
             "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
         )
     if len(design.nodes_read):
-        masks = f", under the first {config.encoding.masks} of the masks" if config.encoding.has_masks else ""
+        masks = f", under {config.encoding.masks} of the masks" if config.encoding.has_masks else ""
         notes.append(
             f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read"
             f"{masks}. It is digital only: optical weights for those nodes would need new readings."
