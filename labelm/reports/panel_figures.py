@@ -4,15 +4,15 @@ import math
 import textwrap
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation, offset_copy
 
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, finish_score_axis, lay_out, score_scale
 from labelm.reports.panels import Panel, Point, Series, Source, ordering
 from labelm.reports.style import COLOURS, MODE_COLOURS, MODE_MARKERS, legend_below, new_figure, panel_grid
@@ -20,7 +20,7 @@ from labelm.wording import BASELINE_NAMES, score_text
 
 _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
 _SERIES_MARKERS = "^Dv<"
-_NEUTRAL = "0.2"
+_NEUTRAL, _GREY = "0.2", "0.4"
 _FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
 _DASHES = ((0, (5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (2, 4)), (0, (9, 3)), (0, (2, 1)))
@@ -29,6 +29,8 @@ _FAR_BELOW = 0.1
 _DODGE_POINTS = 4
 _LABELS_IN_A_CELL = 8
 
+Track = tuple[Floats, list[dict[str, Any]], str]
+"""Places along the axis, the result at each, and a colour."""
 Key = dict[str, Line2D]
 """The legend that all panels share."""
 
@@ -61,7 +63,7 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
     place = dict(zip(distinct, places, strict=True))
     is_one = len(panel.series) == 1
     tracks = [(series, mode) for series in panel.series for mode in panel.modes]
-    drawn_baselines: list[bytes] = []
+    baselines: list[Track] = []
 
     def along(curve: list[Point], mode: str) -> tuple[Floats, list[dict[str, Any]]]:
         at = {p: place[ordering(p.settings.get(panel.key))] for p in curve if mode in p.results}
@@ -87,13 +89,15 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
             key.setdefault(f"{mode}, {name}" if is_one else name, Line2D([], [], **shown))
             if panel.metric == "symbol_error_rate" and any(result["mean"] == 0 for result in results):
                 key.setdefault(NO_ERRORS, bound_handle())
-        if not is_one:
+        if not is_one and any(mode in point.results for curve in series.curves for point in curve):
             plot.plot([], [], marker=marker, color=colour, markersize=4, linewidth=1, label=series.label)
         if mode == panel.modes[0]:
             # A scan's rows may be others, so its baselines serve only beside a lone session.
-            own = [curve for curve in series.curves if curve not in series.scanned and len(curve) > 1]
-            x, results = max((along(c, mode) for c in own or series.curves), key=lambda pair: len(pair[0]))
-            _draw_baselines(plot, x, results, key, drawn_baselines, "0.4" if is_one else colour)
+            own = [c for c in series.curves if c not in series.scanned and len(along(c, mode)[0]) > 1]
+            found = [(*along(curve, mode), colour) for curve in own or series.curves]
+            baselines.append(max(found, key=lambda track: len(track[0])))
+    _draw_baselines(plot, baselines, key)
+    plot.update_datalim([(at, 1) for at in places], updatey=False)
     plot.margins(0.07 if is_continuous else 0.2, 0.09)
     finish_score_axis(plot, panel.metric)
     if not is_one:
@@ -153,8 +157,8 @@ def _draw_scores(
     is_bound = (mean == 0) & (metric == "symbol_error_rate")
     shown = np.where(is_bound, np.nan, mean)
     plot.update_datalim(np.column_stack([x, np.where(is_bound, high, mean)]))
-    if not look["marker"]:  # a lone value has no line to show it
-        lone = np.isnan(np.r_[np.nan, shown[:-1]]) & np.isnan(np.r_[shown[1:], np.nan])
+    if not look["marker"]:
+        lone = _is_lone(shown)
         plot.plot(x[lone], shown[lone], "_", color=look["color"], markersize=12, transform=dodged)
     plot.plot(x, shown, **look, transform=dodged)
     if look["marker"] and with_bars:
@@ -165,34 +169,47 @@ def _draw_scores(
     draw_bounds(plot, x[is_bound], high[is_bound], look["color"], transform=dodged, is_faint=not is_main)
 
 
-def _draw_baselines(
-    plot: Axes, x: Floats, results: list[dict[str, Any]], key: Key, drawn: list[bytes], colour: str
-) -> None:
-    """Series that share their rows share their baselines, which are drawn once."""
-    if not results:
-        return
-    metric = results[0]["metric"]
+def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
+    """In grey where the series agree on one, and otherwise in each series' colour."""
+    every = [result for _, results, _ in tracks for result in results]
+    metric = every[0]["metric"]
     for name, dashes in _BASELINES.items():
-        scores = np.array([result.get("same_rows", {}).get(name, np.nan) for result in results])
-        if not np.isfinite(scores).any() or (mark := name.encode() + scores.tobytes()) in drawn:
+        having = [(x, _rival(results, name), results, colour) for x, results, colour in tracks]
+        pairs = {pair for x, scores, *_ in having for pair in zip(x, scores, strict=True) if pair[1] >= 0}
+        if not pairs:
             continue
-        is_first = not any(each.startswith(name.encode()) for each in drawn)
-        drawn.append(mark)
-        if name == "majority" and np.nanmax(scores) < min(r["interval"][0] for r in results) - _FAR_BELOW:
-            if is_first:  # drawn to scale, it would only squeeze the curves
-                text = f"↓ {BASELINE_NAMES[name]}: {score_text(metric, np.nanmax(scores))}"
-                plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color="0.4")
+        best = max(value for _, value in pairs)
+        if name == "majority" and best < min(result["interval"][0] for result in every) - _FAR_BELOW:
+            text = (
+                f"↓ {BASELINE_NAMES[name]}: {score_text(metric, best)}"  # to scale, it would squeeze the rest
+            )
+            plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color=_GREY)
             continue
-        look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "color": "0.4", "zorder": 1}
-        key.setdefault(f"baseline: {BASELINE_NAMES[name]}", Line2D([], [], **look))
-        is_bound = (scores == 0) & (metric == "symbol_error_rate")
-        shown = score_scale(metric) * np.where(is_bound, math.nan, scores)
-        look["color"] = "0.4" if is_first else colour
-        plot.plot(x, shown, **look)
-        if is_bound.any():
-            key.setdefault(NO_ERRORS, bound_handle())
-        bounds = np.array([_no_error_bound(result) for result in results])
-        draw_bounds(plot, x[is_bound], bounds[is_bound], "0.4", is_faint=True)
+        look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "zorder": 1}
+        key.setdefault(f"baseline: {BASELINE_NAMES[name]}", Line2D([], [], color=_GREY, **look))
+        is_shared = len(dict(pairs)) == len(pairs)
+        for x, scores, results, colour in having:
+            is_bound = (scores == 0) & (metric == "symbol_error_rate")
+            shown = score_scale(metric) * np.where(is_bound, math.nan, scores)
+            look["color"] = _GREY if is_shared else colour
+            plot.plot(x, shown, **look)
+            for at, value in zip(x[_is_lone(shown)], shown[_is_lone(shown)], strict=True):
+                around = plot.figure.dpi_scale_trans + ScaledTranslation(at, value, cast(Any, plot.transData))
+                plot.add_artist(Line2D([-0.15, 0.15], [0, 0], transform=around, **look))
+            if is_bound.any():
+                key.setdefault(NO_ERRORS, bound_handle())
+                bounds = np.array([_no_error_bound(result) for result in results])
+                draw_bounds(plot, x[is_bound], bounds[is_bound], look["color"], is_faint=True)
+
+
+def _rival(results: list[dict[str, Any]], name: str) -> Floats:
+    return np.array([result.get("same_rows", {}).get(name, np.nan) for result in results])
+
+
+def _is_lone(values: Floats) -> Bools:
+    """With no neighbour, and so no line to show it."""
+    padded = np.isnan(np.r_[np.nan, values, np.nan])
+    return np.asarray(padded[:-2] & ~padded[1:-1] & padded[2:])
 
 
 def _no_error_bound(result: dict[str, Any]) -> float:
