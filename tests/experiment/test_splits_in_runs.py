@@ -150,3 +150,17 @@ def test_tune_searches_the_past_and_scores_the_future(cli, config, rng):
     found = only(cli("tune", path, "--write", "tuned.yaml", "--json"))
     assert (found["searched_rows"], found["results"]["digital"]["test_rows"]) == (60, 30)
     assert "saw no test row" in cli("plan", "tuned.yaml").out
+
+
+def test_windows_share_no_value_across_the_split_and_stand_beside_the_last_value(cli, rng):
+    values = rng.normal(size=70).cumsum()
+    np.savetxt("walk.csv", values, header="x", comments="")
+    path = write_config(Path("walk.yaml"), {"task": {"file": "walk.csv", "window": 3, "horizon": 2}} | QUICK)
+    summary = only(cli("run", path, "--json"))
+    task, design = opened(summary).task, opened(summary).get(layout.DESIGN)
+    table = np.column_stack([task.features, task.target])
+    assert not np.intersect1d(table[design.is_training[0]], table[design.is_test[0]]).size
+    missed = (values[2:] - values[:-2])[-design.is_test[0].sum() :]
+    assert summary["baselines"]["last_value"] == pytest.approx(
+        np.sqrt(np.mean(missed**2)) / task.target.std()
+    )
