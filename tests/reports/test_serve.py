@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 import zipfile
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import lab
+from labelm.catalog import Index
 from labelm.config import override, to_yaml
 from labelm.lifecycle.stored_queue import Recipe, Run, StoredQueue
 from labelm.safety.locks import session_lock
@@ -83,6 +84,16 @@ def test_a_run_is_followed_as_it_goes_without_waiting_for_any_analysis(client, t
     stored = lab.opened({"session": path}).contents["hidden/power"][row]
     assert run["hidden"]["measured"] == pytest.approx(stored, rel=1e-3)
     assert 0 < np.linalg.norm(run["hidden"]["model"] - stored) < 0.1 * np.linalg.norm(stored)
+
+
+def test_a_run_that_is_read_all_the_time_stays_whole_and_never_looks_dead(tmp_path):
+    index, states = Index(tmp_path), set()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(lab.run, lab.plan("iris", lab.SMALL | {"readout.nodes": 8}), tmp_path)
+        while not run.done():
+            states |= {entry["state"] for entry in index.entries()}
+    assert {"running"} <= states <= {"running", "complete"}
+    assert (lab.opened(run.result()).state, lab.opened(run.result()).damage) == ("complete", [])
 
 
 def test_a_stopped_run_shows_its_reason_its_score_so_far_and_the_way_on(client, copy_of, cli, tmp_path):
