@@ -84,6 +84,8 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
 
     @app.get("/report")
     def report() -> Response:
+        if len(entries := chosen()) > 1 and all(entry["kind"] == "scan" for entry in entries):
+            raise InputError("Scans are compared with sessions. Tick one too, or open each scan by itself.")
         return Response(workers.result(jobs.report, paths()), mimetype="text/html")
 
     @app.get("/figures-<any(pdf, svg):file_format>.zip")

@@ -11,7 +11,6 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.catalog import Entry
 from labelm.catalog.table import write_table
-from labelm.errors import InputError
 from labelm.reports import export_session, write_reports
 from labelm.reports.opening import open_session, summarise
 from labelm.reports.readings import read_drift
@@ -47,10 +46,8 @@ def score(path: Path) -> dict[str, Any]:
 
 def report(paths: list[Path]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        first, *others = write_reports(paths, Path(folder))
-        if others:
-            raise InputError("These do not go on one page. Open each scan by itself.")
-        return first.path.read_bytes()
+        *_, last = write_reports(paths, Path(folder))  # each scan has a page too, before the sessions'
+        return last.path.read_bytes()
 
 
 def figures(paths: list[Path], file_format: str) -> bytes:

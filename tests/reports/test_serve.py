@@ -71,9 +71,8 @@ def write_queue(folder, behind):
 def test_a_run_is_followed_as_it_goes_without_waiting_for_any_analysis(client, tmp_path):
     page, seen = client(pool=Never), []
     looker = lab.Saboteur(100, lambda: seen.append(watched(page)))
-    path = lab.run(lab.plan("iris", lab.SMALL | lab.DIGITAL | {"readout.nodes": 8}), tmp_path, looker)[
-        "session"
-    ]
+    settings = {"readout.nodes": 8, "encoding.method": "random", "encoding.masks": 2}
+    path = lab.run(lab.plan("iris", lab.SMALL | lab.DIGITAL | settings), tmp_path, looker)["session"]
     (run,), done = seen, watched(page)
     assert (run["state"], run["settles"], run["phase"], run["alarm"]) == ("running", 100, "hidden", None)
     assert [label for label, _ in run["facts"]] == ["Phase", "Settles", "Time left", "Last reading"]
