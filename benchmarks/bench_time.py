@@ -1,9 +1,9 @@
-"""Settles, bench time and score for the paper's procedure and for each faster way, on the default twins."""
+"""Settles and score for the paper's procedure and for each faster way, on the default twins."""
 
 import numpy as np
 from common import TASKS, arguments, plan, row, run
 
-from labelm.wording import duration_text, score_text
+from labelm.wording import score_text
 
 OPTICAL = {"readout.modes": "optical"}
 DIGITAL = {"readout.modes": "digital"}
@@ -19,37 +19,29 @@ WAYS = {
     | FOUR_PORTS
     | {"training.acquire": "probe", "readout.nodes": 16},
 }
-SETTLE_S = 0.52
-options = arguments(__doc__, seeds=3)
+options = arguments(__doc__, seeds=1)
 
 
-def cells(task: str) -> dict[str, str]:
-    found = {}
-    for way, settings in WAYS.items():
-        plans = [
-            plan(task, settings | {"seed": seed, "training.repartitions": 30}, options.banknote)
-            for seed in range(options.seeds)
-        ]
-        summaries = [run(each) for each in plans]
-        results = [next(iter(summary["results"].values())) for summary in summaries]
-        score = score_text(results[0]["metric"], np.mean([result["mean"] for result in results]))
-        if way in ("digital", "optical"):
-            # The same readings, with the input filter set before the notches, and no references.
-            phases = plans[0].cost.phases
-            settles = (
-                phases["hidden"] // 16 * 17 + phases.get("optical", 0) + phases.get("optical constants", 0)
-            )
-            found[f"the paper's, {way} (counted)"] = (
-                f"{settles:,}; {duration_text(settles * SETTLE_S)}; {score}"
-            )
-        settles, seconds = (
-            np.mean([summary[key] for summary in summaries]) for key in ("settles", "bench_seconds")
-        )
-        found[way] = f"{settles:,.0f}; {duration_text(seconds)}; {score}"
-    return found
+def cells(task: str, way: str) -> tuple[str, str]:
+    settings = WAYS[way] | {"training.repartitions": 30}
+    summaries = [
+        run(plan(task, settings | {"seed": seed}, options.banknote)) for seed in range(options.seeds)
+    ]
+    results = [next(iter(summary["results"].values())) for summary in summaries]
+    score = score_text(results[0]["metric"], np.mean([result["mean"] for result in results]))
+    return f"{np.mean([summary['settles'] for summary in summaries]):,.0f}", score
 
 
-columns = [cells(task) for task in TASKS]
-row("Way (simulated): settles; time; score", *TASKS)
-for way in columns[0]:
-    row(way, *(column[way] for column in columns))
+def the_papers(task: str, way: str) -> str:
+    """The same readings, with the input filter set before the notches, and no references."""
+    phases = plan(task, WAYS[way], options.banknote).cost.phases
+    return f"{phases['hidden'] // 16 * 17 + phases.get('optical', 0) + phases.get('optical constants', 0):,}"
+
+
+found = {way: [cells(task, way) for task in TASKS] for way in WAYS}
+for place, title in enumerate(("Settles", "Score")):
+    row(f"{title} (simulated)", *TASKS)
+    for way in ("digital", "optical") if title == "Settles" else ():
+        row(f"the paper's, {way}", *(the_papers(task, way) for task in TASKS))
+    for way, its in found.items():
+        row(way, *(each[place] for each in its))

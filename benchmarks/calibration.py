@@ -1,5 +1,6 @@
 """Calibrate twins with random hidden parameters, and print the worst errors."""
 
+import math
 import tempfile
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
     laser_miss_ghz = 193_414.5 + truth["laser_offset_ghz"] - 1000 * summary["laser_thz"]
     aligned = hidden | {"laser_thz": summary["laser_thz"], "model.laser_offset_ghz": laser_miss_ghz}
     aligned["readout_filter.offset_ghz"] = model["readout_filter"]["offset_ghz"]
-    quick = {"readout.modes": "digital", "training.repartitions": 1}
+    quick = {"readout.modes": "digital", "training.repartitions": 1, "task.rows": 40}
     true, twin = (
         Session.read(Path(run(plan("iris", quick | bench), folder)["session"])).contents["hidden/power"]
         for bench in (aligned, {"bench": str(folder / "bench.yaml")})
@@ -43,6 +44,12 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
         "laser, GHz": laser_miss_ghz,
         "m1, %": 100 * (model["m1"] / truth["m1"] - 1),
         "m2, %": 100 * (model["m2"] / truth["m2"] - 1),
+        **{
+            f"{name}, in standard errors": (model[name] - truth[name]) / summary["uncertainty"][name]
+            for name in ("m1", "m2", "epsilon")
+        },
+        "theta, in standard errors": math.remainder(model["theta_rad"] - truth["theta_rad"], math.tau)
+        / summary["uncertainty"]["theta_rad"],
         "epsilon": model["epsilon"] - truth["epsilon"],
         "Iris's hidden layer, %": 100 * np.linalg.norm(twin - true) / np.linalg.norm(true),
         "settles, besides the settle time's": summary["settles"] - summary["settle_time_settles"],
@@ -51,11 +58,13 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
     }
 
 
-options = arguments(__doc__, benches=50)
+options = arguments(__doc__, benches=20)
 found = []
 for seed in range(options.benches):
     with tempfile.TemporaryDirectory() as scratch:
         found.append(errors(seed, Path(scratch)))
-print(f"The worst of {options.benches} simulated benches:")
+print(f"The worst, and the r.m.s., of {options.benches} simulated benches:")
 for name in found[0]:
-    print(f"  {name}: {max(abs(each[name]) for each in found):.3g}")
+    print(
+        f"  {name}: {max(abs(each[name]) for each in found):.3g}, {np.mean([each[name] ** 2 for each in found]) ** 0.5:.3g}"
+    )
