@@ -65,6 +65,5 @@ for seed in range(options.benches):
         found.append(errors(seed, Path(scratch)))
 print(f"The worst, and the r.m.s., of {options.benches} simulated benches:")
 for name in found[0]:
-    print(
-        f"  {name}: {max(abs(each[name]) for each in found):.3g}, {np.mean([each[name] ** 2 for each in found]) ** 0.5:.3g}"
-    )
+    values = np.array([each[name] for each in found], float)
+    print(f"  {name}: {np.abs(values).max():.3g}, {np.sqrt(np.mean(values**2)):.3g}")

@@ -91,7 +91,8 @@ class Pace:
         """At a sentinel, given what has changed since the one before."""
         excess = max(drift_db / _DRIFT_DB, (light_change - _LIGHT_NOISE) / _LIGHT_CHANGE)
         self._pressure = max(excess / max(self.taken, _FIRST), _MEMORY * self._pressure)
-        longest = min(2 * self.length, _STEPS_PER_REFERENCE_STEP * self.reference_steps)
+        longest = _STEPS_PER_REFERENCE_STEP * self.reference_steps
+        longest = min(2 * self.length, longest) if self._pressure else longest
         if self.taken:
             self.length = max(int(min(1 / max(self._pressure, 1e-6), longest)), _SHORTEST)
         self.taken = 0
