@@ -112,7 +112,8 @@ def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
         predicted = learner(some[np.flatnonzero(is_training)], goal, some.features[~is_training])
         return float(counts[~is_training] @ (predicted != some.target[~is_training]))
 
-    return least_loss(learners, splits, loss)(rows, goal, features)
+    # One row decides nothing, and with this margin the slow rules mostly need not be tried to the end.
+    return least_loss(learners, splits, loss, margin=1)(rows, goal, features)
 
 
 def _by_rule(rule: Rule, penalty: float | None = None) -> _Learner:

@@ -87,16 +87,18 @@ def held_out_loss(
     return loss * goal.row_weights(target)
 
 
-def least_loss(candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float]) -> Choice:
-    """The first of those whose `loss`, summed over the splits, is least."""
-    best, least = candidates[0], np.inf
+def least_loss(
+    candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float], margin: float = 0.0
+) -> Choice:
+    """The one whose `loss`, summed over the splits, is least. A later one must win by more than `margin`."""
+    best, to_beat = candidates[0], np.inf
     for candidate in candidates:
         summed = 0.0
         for rows in splits:
-            if summed < least:  # or else it has lost already
+            if summed < to_beat:  # or else it has lost already
                 summed += loss(candidate, rows)
-        if summed < least:
-            best, least = candidate, summed
+        if summed < to_beat:
+            best, to_beat = candidate, summed - margin
     return best
 
 
