@@ -109,11 +109,10 @@ def bench(
 ) -> OpenBench:
     """Connect, check and switch on the bench, to use it by hand. Its session goes into `out`."""
     refuse_while_importing()
-    loaded = load_bench(None if config is None else _source(config), _changes(overrides))
-    view = NotebookView(shows_progress=False)
-    return OpenBench(
-        loaded.model_copy(update={"procedure": None}), Path(out).absolute(), view, dry_run=dry_run
+    loaded = load_bench(
+        None if config is None else _source(config), _changes(overrides) | {"procedure": "by hand"}
     )
+    return OpenBench(loaded, Path(out).absolute(), NotebookView(shows_progress=False), dry_run=dry_run)
 
 
 def load(path: File) -> Results:

@@ -10,7 +10,8 @@ import pytest
 from scipy.special import jv
 
 import labelm
-from lab import ROOT, Interrupter, emulator, is_safe, stepping
+from lab import ROOT, Interrupter, Saboteur, emulator, is_safe, stepping
+from labelm.emulator import Faults
 from labelm.session import Session
 
 MANUAL = (ROOT / "docs" / "own-experiments.md").read_text("utf-8")
@@ -63,7 +64,11 @@ def test_looking_at_a_session_never_runs_its_procedure(cli, example, monkeypatch
         ("def f(bench): bench.spectrum({0: -3})", "cannot be negative"),
         ("def f(bench): bench.read(port=3)", "ports are [1, 2]"),
         ("def f(bench): bench.store('a/b', 1)", "is no name"),
-        ("def f(bench): return bench", "can return numbers"),
+        ("def f(bench): return bench", "can return real numbers"),
+        ("def f(bench): return 1j", "can return real numbers"),
+        ("def f(bench): bench.set_rf(True)", "Give a finite number"),
+        ("def f(bench): bench.measure('x', [bench.setting()])", "a list of lists of settings"),
+        ("def f(b): s = b.setting(); b.set_rf(None); b.measure('x', [[s]])", "it is now off"),
         ("import labelm\nlabelm.bench()", "uses the bench as it is imported"),
     ],
 )
@@ -144,3 +149,46 @@ def test_a_config_may_be_a_dict_and_a_notebook_sees_the_progress(tmp_path, monke
     config = {"task": {"dataset": "iris", "rows": np.int64(20)}, "training": {"repartitions": 1}}
     settles = labelm.run(config, out=tmp_path).summary["settles"]
     assert f"{settles} of {settles} settles" in shown[-1]
+
+
+@pytest.mark.parametrize("level_dbm", [None, -17])
+def test_neither_a_pause_nor_a_fault_moves_the_rf_from_where_the_user_set_it(tmp_path, level_dbm):
+    with labelm.bench({"task": {"dataset": "iris"}}, out=tmp_path) as bench:
+        opening, runner = len(Session.read(bench.path).log), bench._source._runner
+        bench.set_rf(level_dbm)
+        runner.pause(60)
+        light = runner.instruments.photodiodes._light
+        with stepping(Saboteur(5, lambda: setattr(light.room, "brightness", 0.5))):
+            power = bench.spectrum()
+        assert (power.sum(), len(bench.task.target)) == (pytest.approx(0.97, abs=0.04), 150)
+    steps = Session.read(bench.path).log.steps[opening:]
+    assert set(steps["rf_dbm"]) == {level_dbm or -np.inf}
+    assert (steps["status"] == 2).any()
+
+
+@pytest.mark.parametrize("fault", ["laser-off@24+6", "rf-tripped@24+20"])
+def test_a_fault_at_another_rf_level_leaves_no_spectrum_spoilt(tmp_path, fault):
+    with (
+        emulator(IDEAL, faults=Faults.parse([fault])) as served,
+        labelm.bench(served.bench, out=tmp_path) as bench,
+    ):
+        bench.set_rf(-17)
+        assert bench.spectrum() == pytest.approx(jv(bench.lines, 10.05 * 10**-0.6) ** 2, abs=2e-4)
+
+
+def test_what_a_procedure_stored_survives_its_failure_and_what_it_returns_is_replayed(tmp_path):
+    factors = iter([1, 0, 1, 2])
+
+    def procedure(bench):
+        bench.store("power", power := bench.spectrum())
+        bench.note("so far")
+        return {"peak": power.max() * (1 / next(factors)), "line": power.argmax()}
+
+    with pytest.raises(labelm.LabelmError, match="ZeroDivisionError"):
+        labelm.run({}, procedure=procedure, out=tmp_path)
+    failed = labelm.load(*tmp_path.glob("*.h5"))
+    assert (failed.arrays["power"].shape, failed.summary["notes"]) == ((31,), ["so far"])
+    assert isinstance(labelm.resume(failed.path, procedure=procedure).summary["returned"]["line"], int)
+    assert labelm.replay(failed.path, procedure=procedure).summary["differences"] == [
+        "what the procedure returned"
+    ]

@@ -66,7 +66,9 @@ class Bench:
     def set_rf(self, power_dbm: float | None) -> None:
         """The generator's level for `spectrum`, `read` and `setting`. None switches it off."""
         rf_db = (
-            RF_OFF if power_dbm is None else _number("power_dbm", power_dbm) - self.config.bench.rf.power_dbm
+            RF_OFF
+            if power_dbm is None or power_dbm is False
+            else _number("power_dbm", power_dbm) - self.config.bench.rf.power_dbm
         )
         self._check_rf(rf_db)
         self._rf_db = round(rf_db, 9)
@@ -199,7 +201,7 @@ class Bench:
 
     def store(self, name: "str | Slot[Any]", values: Any) -> None:
         """Keep an array of numbers among the session's results, in place of an earlier one of that name."""
-        if isinstance(name, str):
+        if not isinstance(name, Slot):
             name, values = layout.ARRAY.of(_name(name)), np.atleast_1d(_array(name, values))
         self.results[name] = values
 
@@ -254,8 +256,11 @@ class Bench:
     ) -> Request:
         if _name(name) in (*OWN_PHASES, "damaged"):
             raise InputError(f"The name {name!r} is taken by labelm's own steps. Choose another.")
-        if not all(map(len, measurements)):
-            raise InputError(f"{name}: a measurement needs at least one setting.")
+        if not isinstance(measurements, Sequence) or not all(map(_is_measurement, measurements)):
+            raise InputError(
+                f"{name}: `measure` takes a list of lists of settings, and `measure_raw` one list of them. "
+                "`bench.setting(...)` makes one."
+            )
         if rows is None:
             rows = range(self._rows[name], self._rows[name] + len(measurements))
             self._rows[name] += len(measurements)
@@ -265,6 +270,10 @@ class Bench:
         if measurements:
             first, second, levels_db, _ = zip(*request.settings, strict=True)
             self._check_rf(max(levels_db))
+            if self._rf_db == RF_OFF < max(levels_db):
+                raise InputError(
+                    f"{name}: a setting was made with the RF on, and it is now off. Call set_rf first."
+                )
             for role, filters, ports in (("input", first, (1,)), ("readout", second, self.ports)):
                 used = np.unique([each.port for each in numbered(filters)[0]])
                 if not set(used.tolist()) <= {0, *ports}:
@@ -284,6 +293,10 @@ class Bench:
                 f"{rf.power_dbm + rf_db:g} dBm is above rf.max_power_dbm ({rf.max_power_dbm:g}). "
                 "Nothing was sent."
             )
+
+
+def _is_measurement(settings: object) -> bool:
+    return isinstance(settings, Sequence) and set(map(type, settings)) == {Setting}
 
 
 def _filter(port: Mapping[int, int] | int, attenuation_db: ByLine, phase_rad: ByLine) -> Filter:
@@ -311,10 +324,8 @@ def _over_lines(name: str, values: ByLine) -> Floats:
 
 
 def _number(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(
-            f"{name} is {value!r}. Give a finite number; for lines, also a dict such as {{0: 3.0}}."
-        )
+    if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
+        raise InputError(f"{name} is {value!r}. Give a finite number.")
     return float(value)
 
 

@@ -59,19 +59,17 @@ class Keeper:
         """A reference, which raises `DoubtError` unless all has gone smoothly since the last one."""
         with_sentinel = rf_db == 0 and (is_suspicious or self._pace.wants_sentinel)
         fresh = self._read(rf_db, with_sentinel=with_sentinel).after(self._first)
-        if trouble := self._trouble(fresh):
+        if trouble := self._trouble(fresh, rf_db):
             raise DoubtError(trouble)
         if (light_change := fresh.jump_from(self.latest)) > LIGHT_JUMP:
             raise DoubtError(f"The light's power jumped by {light_change:.0%}")
-        if is_suspicious and rf_db not in (0, RF_OFF) and self._runner.has_tripped():
-            raise LabelmError("The RF output has gone off. See what tripped it.")
         if with_sentinel:
             self._follow(fresh, light_change, is_suspicious)
         self._adopt(fresh)
 
-    def recover(self) -> None:
-        """Take the bench as it is now, once it has light and a comb, and bring it to its baseline."""
-        self._adopt(self._wait_for_the_light())
+    def recover(self, rf_db: float) -> None:
+        """Take the bench as it is now, once it has light and a comb, and hold it. The RF stays at `rf_db`."""
+        self._adopt(self._wait_for_the_light(rf_db))
         self.hold()
 
     def hold(self) -> None:
@@ -174,27 +172,29 @@ class Keeper:
         if reference.sentinel.size:
             self._sentinel, self._pace.taken = reference, 0
 
-    def _trouble(self, fresh: Reference) -> str | None:
+    def _trouble(self, fresh: Reference, rf_db: float) -> str | None:
         levels = zip(self._recording.ports, fresh.open / self._first.open, strict=True)
         if dark := [str(port) for port, level in levels if level < _DIM]:
             ports = " and ".join(dark)
             return f"The light has gone from port {ports} (laser off, a fibre out, or the meter stuck?)"
         if fresh.sentinel.size and not self._is_the_same_comb(fresh):
             return "The comb has changed at a stroke (RF off, or at another level?)"
+        if rf_db not in (0, RF_OFF) and self._runner.has_tripped():  # no sentinel is known at this level
+            return "The RF output has gone off (tripped?)"
         return None
 
     def _is_the_same_comb(self, fresh: Reference) -> bool:
         is_near_the_last = np.abs(fresh.sentinel - self._sentinel.sentinel).max() < _SAME_COMB
         return self._recording.state(fresh).is_explained or bool(is_near_the_last)
 
-    def _wait_for_the_light(self) -> Reference:
+    def _wait_for_the_light(self, rf_db: float = 0.0) -> Reference:
         """A generator that has tripped is left off: whatever tripped it may still be there."""
         wait_s, log = self._config.faults.light_wait_s, self._recording.log
         give_up_s = self._runner.time_s + wait_s
         while True:
             start = len(log)
-            fresh = self._read(0.0, with_sentinel=True).after(self._first)
-            if not (trouble := self._trouble(fresh)):
+            fresh = self._read(rf_db, with_sentinel=rf_db == 0).after(self._first)
+            if not (trouble := self._trouble(fresh, rf_db)):
                 return fresh
             self._recording.doubt(range(start, len(log)))
             if self._runner.time_s >= give_up_s:

@@ -44,6 +44,7 @@ class Live(Recording):
         self._runner, self._accept_drift = runner, accept_drift
         self._screen = Screen(runner.config.model.effective().noise_relative)
         self._keeper: Keeper | None = None
+        self._rf_db = 0.0
 
     def get_ready(self) -> None:
         if self._keeper is None:
@@ -51,7 +52,7 @@ class Live(Recording):
             self._open()
             self._recheck(unconfirmed)
         elif self._runner.time_s > self.log.time_s + _IDLE_S:
-            self._keeper.recover()
+            self._keeper.recover(self._rf_db)
 
     @property
     def keeper(self) -> Keeper:
@@ -62,6 +63,7 @@ class Live(Recording):
         tell, readings = told or (lambda row, shares: None), self.recorded(request)
         if readings.taken.all() and (self._keeper or not self._unconfirmed()):
             return readings
+        self._rf_db = request.measurements[0][0].rf_db if request.rows else self._rf_db
         self.get_ready()
         missing = np.flatnonzero(~self.recorded(request).taken).tolist()
         for number in missing:
@@ -84,6 +86,7 @@ class Live(Recording):
         return super().measure_raw(request)
 
     def set_rf(self, rf_db: float) -> None:
+        self._rf_db = rf_db
         if self._keeper:
             self._runner.set_rf(rf_db)
 
@@ -212,7 +215,7 @@ class Live(Recording):
             self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
 
     def _measure_until_trusted(self, stretch: Request, told: OnRow) -> None:
-        settings = Settings.of(stretch.settings)
+        settings, self._rf_db = Settings.of(stretch.settings), stretch.measurements[-1][-1].rf_db
         ends = np.cumsum(list(map(len, stretch.measurements)))[:-1]
         for _ in range(_TRIES_FOR_A_STRETCH):
             start = len(self.log)
@@ -220,13 +223,13 @@ class Live(Recording):
             try:
                 for number, row in enumerate(stretch.rows):
                     told(row, self._take_screened(stretch.steps(number), due[number]))
-                self.keeper.vouch(stretch.measurements[-1][-1].rf_db)
+                self.keeper.vouch(self._rf_db)
             except DoubtError as doubt:
                 self.doubt(range(start, len(self.log)))
                 for row in stretch.rows:
                     told(row, None)
                 self.report("light", f"{doubt}. {_AGAIN}")
-                self.keeper.recover()
+                self.keeper.recover(self._rf_db)
             else:
                 self.keeper.hold()
                 return

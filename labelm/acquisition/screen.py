@@ -15,9 +15,10 @@ _FAINTEST = 1e-4
 _NOISE_MARGIN = 20
 # Misses are taken in field, where they are alike for bright and faint light.
 _FIRST_MISS, _LEAST_MISS = 0.008, 0.002
-_SUSPECT_MISSES = 4
+_SUSPECT_MISSES, _SUSPECT_SUM_MISSES = 4, 6
 _MEMORY = 16
 _MISS_PER_RF_DB = 0.15  # the amplifiers may compress more than the model knows
+_MOST_LEEWAY = 0.5
 _SAME_AGAIN = 0.005
 
 
@@ -27,6 +28,8 @@ class _Habit:
 
     bias: Floats
     miss: float = _FIRST_MISS
+    sum_bias: float = 0.0
+    sum_miss: float = _FIRST_MISS
     count: int = 0
 
 
@@ -54,14 +57,24 @@ class Screen:
         """`due` is a `field`. What passes, or is confirmed, is learnt from."""
         key = name, len(shares)
         habit = self._habits.get(key) or self._habits.setdefault(key, _Habit(np.zeros(shares.shape)))
-        off = self.field(shares) - due - habit.bias
+        field = self.field(shares)
+        off = field - due - habit.bias
         largest = float(np.abs(off).max())
-        leeway = _MISS_PER_RF_DB * abs(rf_db) if rf_db > -np.inf else 0.0
-        if largest > _SUSPECT_MISSES * habit.miss + _LEAST_MISS + leeway and not is_confirmed:
+        # The RF moves light between the lines, but leaves its sum, which the model thus knows best.
+        sum_off = float(np.linalg.norm(field) - np.linalg.norm(due)) - habit.sum_bias
+        leeway = min(_MISS_PER_RF_DB * abs(rf_db), _MOST_LEEWAY) if rf_db > -np.inf else 0.0
+        is_suspect = (
+            largest > _SUSPECT_MISSES * habit.miss + _LEAST_MISS + leeway
+            or abs(sum_off) > _SUSPECT_SUM_MISSES * habit.sum_miss + 2 * _LEAST_MISS + leeway / 16
+            or (leeway and ((shares < self._floor / 2) & (due**2 > 10 * self._floor)).any())
+        )
+        if is_suspect and not is_confirmed:
             return False
         habit.count += 1
         habit.bias += off / min(habit.count, _MEMORY)
+        habit.sum_bias += sum_off / min(habit.count, _MEMORY)
         habit.miss += (largest - habit.miss) / min(habit.count + 1, _MEMORY)
+        habit.sum_miss += (abs(sum_off) - habit.sum_miss) / min(habit.count + 1, _MEMORY)
         return True
 
     def agree(self, first: Floats, again: Floats) -> bool:

@@ -13,9 +13,11 @@ from labelm.config import Config
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.sitting import UnfinishedError, sitting
-from labelm.lifecycle.summary import conclude
+from labelm.lifecycle.summary import keep_results
+from labelm.optics import NODES
 from labelm.safety.interrupts import stop_on_signals
-from labelm.session import Session, Slot, empty_log
+from labelm.session import Session, Slot, empty_log, task_values
+from labelm.tables import load_task
 
 
 class OpenBench(Bench):
@@ -25,6 +27,7 @@ class OpenBench(Bench):
 
     def __init__(self, config: Config, out: Path, observer: Observer, *, dry_run: bool) -> None:
         refuse_unwritable("out", out)
+        values = task_values(load_task(config.task, config.seed), NODES) if config.has_task else {}
         on_twins = dry_run or not config.bench.is_real
         if not on_twins and OpenBench._real:  # a cell that is run again would find its own lock
             OpenBench._real.close()
@@ -35,7 +38,7 @@ class OpenBench(Bench):
             stack.enter_context(instruments.connected(config.bench, relay))
             instruments.check_suits(config.bench)
             log = empty_log(len(config.bench.readout_filter.ports), steps=1000, filters=100)
-            session = Session.new("notebook", config, log, {}, dry_run=dry_run)
+            session = Session.new("notebook", config, log, values, dry_run=dry_run)
             if instruments.is_emulated:
                 session.mark_emulated()
             file = stack.enter_context(ExitStack())
@@ -86,9 +89,7 @@ class OpenBench(Bench):
 
     def _save(self, *, complete: bool) -> None:
         """At once, since no replay could make these again."""
-        copy = Bench(self._source)
-        copy.results, copy.notes = self.results, list(self.notes)
-        conclude(lambda _: {}, copy, self._source, complete=complete)
+        keep_results(self, self._source, {}, complete=complete)
 
     @contextmanager
     def _at_the_bench(self) -> Iterator[None]:

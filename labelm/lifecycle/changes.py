@@ -36,7 +36,7 @@ def procedure_of(session: Session, changes: dict[str, object], function: Functio
     """Takes `procedure` out of the changes, since it only says where the function is now."""
     if session.kind in BUILT_IN:
         return BUILT_IN[session.kind]
-    if not (name := session.config.procedure):
+    if session.kind == "notebook" or not (name := session.config.procedure):
         raise InputError(f"{session.path}: was measured by hand, so it has no procedure to go through again.")
     if "procedure" in changes:
         return Own.named(str(changes.pop("procedure")))

@@ -1,6 +1,7 @@
 """Run a session's procedure again on its recorded readings."""
 
 import copy
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from labelm.config import Config, Overrides, override, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
-from labelm.lifecycle.summary import Summary, conclude
+from labelm.lifecycle.summary import Summary, run_procedure
 from labelm.procedures.experiment import make_repartitions
 from labelm.procedures.experiment.subsets import check_subset, subset_values
 from labelm.procedures.own import Function
@@ -46,7 +47,7 @@ def replay(
     differences = None
     with session.suspected():
         recording = Recording(session)
-        summary = conclude(procedure, Bench(recording), recording, complete=session.state == "complete")
+        summary = run_procedure(procedure, Bench(recording), recording, complete=session.state == "complete")
         if stored_summary and not is_anew:
             differences = _differences(stored, _comparable(session.contents), stored_summary, summary)
             differences += _changed_optical_weights(session, summary)
@@ -151,7 +152,19 @@ def _differences(
             <= _SCORE_TOLERANCE
         ):
             found.append(f"the {mode} score")
+    if "returned" in summary and not _is_alike(summary["returned"], summary_again.get("returned")):
+        found.append("what the procedure returned")
     return found
+
+
+def _is_alike(stored: Any, again: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(again, dict):
+        return _is_alike([*map(list, stored.items())], [*map(list, again.items())])
+    if isinstance(stored, list) and isinstance(again, list):
+        return len(stored) == len(again) and all(map(_is_alike, stored, again))
+    if isinstance(stored, float) and isinstance(again, float):
+        return math.isclose(stored, again, rel_tol=_TOLERANCE, abs_tol=1e-12)
+    return bool(stored == again)
 
 
 def _changed_optical_weights(session: Session, summary: Summary) -> list[str]:

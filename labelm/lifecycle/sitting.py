@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from labelm.acquisition import Bench, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
 from labelm.config import BenchConfig, to_yaml
 from labelm.errors import INTERRUPTED, LabelmError
-from labelm.lifecycle.summary import Summary, conclude, outline
+from labelm.lifecycle.summary import Summary, keep_results, outline, run_procedure
 from labelm.procedures import Procedure
 from labelm.safety.interrupts import shielded
 from labelm.session import Session, Status, layout
@@ -88,5 +88,12 @@ def sit(
     accept_drift: bool,
 ) -> Summary:
     with sitting(session, file, instruments, config, observer, accept_drift) as live:
-        summary = conclude(procedure, Bench(live), live, complete=True)
+        bench = Bench(live)
+        try:
+            summary = run_procedure(procedure, bench, live, complete=True)
+        except BaseException:
+            if session.config.procedure and (bench.results or bench.notes):  # looking at it will not run it
+                with shielded(), suppress(OSError):
+                    keep_results(bench, live, {}, complete=False)
+            raise
     return summary | {"session": str(session.path)}

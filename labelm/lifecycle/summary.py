@@ -16,7 +16,7 @@ Summary = dict[str, Any]
 """What `--json` prints for a session."""
 
 
-def conclude(procedure: Procedure, bench: Bench, source: Recording, *, complete: bool) -> Summary:
+def run_procedure(procedure: Procedure, bench: Bench, source: Recording, *, complete: bool) -> Summary:
     """Go through the procedure, and put its results in the session."""
     try:
         with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
@@ -24,23 +24,29 @@ def conclude(procedure: Procedure, bench: Bench, source: Recording, *, complete:
     except NotRecordedError:
         facts = {}
         bench.note(f"The {source.session.kind} is not finished, so there are no results yet.")
-    summary = outline(source.session, complete=complete) | facts | _drift(bench, source)
-    text = json.dumps(summary | {"notes": bench.notes}, allow_nan=False)
+    return keep_results(bench, source, facts, complete=complete)
+
+
+def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: bool) -> Summary:
+    drift, notes = _drift(source)
+    summary = outline(source.session, complete=complete) | facts | drift | {"notes": bench.notes + notes}
+    text = json.dumps(summary, allow_nan=False)
     source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
     return dict(json.loads(text))
 
 
-def _drift(bench: Bench, source: Recording) -> Summary:
+def _drift(source: Recording) -> tuple[Summary, list[str]]:
     """What was left of it after the trim, at its largest."""
     drift, trim_db = source.history().drift, source.log.steps["trim_db"]
     drift_db = float(source.gauge.size_db(drift).max()) if drift.any() else 0.0
-    if drift_db > bench.config.bench.faults.drift_db and not source.corrects:
-        bench.note(
+    notes = []
+    if drift_db > source.session.config.bench.faults.drift_db and not source.corrects:
+        notes.append(
             f"The comb drifted from the one trained on, by as much as {drift_db:.2f} dB of RF level would. "
             "Scores, above all optical ones, may have suffered."
         )
     if any(event.kind == "accepted" for event in source.log.events):
-        bench.note(
+        notes.append(
             "This was not the comb that was trained on, and --accept-drift went on. Scores may have suffered."
         )
     largest = {
@@ -50,7 +56,7 @@ def _drift(bench: Bench, source: Recording) -> Summary:
         "comb_drift_db": drift_db,
         "drift": largest,
         "trim_db": max(np.nan_to_num(trim_db).tolist(), key=abs, default=0.0),
-    }
+    }, notes
 
 
 def outline(session: Session, *, complete: bool) -> Summary:

@@ -73,9 +73,11 @@ class Own:
         except Exception as error:
             raise (InputError if bench.planning else LabelmError)(_failure(error, self._file)) from error
         try:
-            text = json.dumps(returned, default=lambda value: np.asarray(value, np.float64).tolist())
+            text = json.dumps(returned, default=_plain)
         except (TypeError, ValueError) as error:
-            raise InputError("A procedure can return numbers, text, and lists or dicts of them.") from error
+            raise InputError(
+                "A procedure can return real numbers, text, and lists or dicts of them."
+            ) from error
         return {"returned": json.loads(text, parse_constant=lambda _: None)}
 
     @property
@@ -94,6 +96,12 @@ def refuse_while_importing() -> None:
         raise InputError(
             f'{file} uses the bench as it is imported. Put that under `if __name__ == "__main__":`.'
         )
+
+
+def _plain(value: object) -> object:
+    if (array := np.asarray(value)).dtype.kind not in "biufU":
+        raise TypeError
+    return array.tolist()
 
 
 def _failure(error: Exception, file: str) -> str:

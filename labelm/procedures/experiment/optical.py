@@ -5,6 +5,7 @@ trained for its new state and the anchors read again. A test row's output comes 
 anchors' and the references. What the model expects of that row has no part in it.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
@@ -185,7 +186,7 @@ class _Readout:
         self._number, self._scaled, self._rows = number, scaled, rows
         self._weights: list[_Weights] = []
         self._anchored_at = np.zeros(len(CAUSES))
-        self._since_anchors = 0
+        self._since_anchors = math.inf
         self._measured_again: list[tuple[str, Ints]] = []
 
     def add_weights(self, trained: OpticalWeights, filters: WeightFilters, place: int, drift: Floats) -> None:
@@ -203,16 +204,7 @@ class _Readout:
         while len(left) and bench.can_measure:
             bench.hold_at((weights := self._weights[-1]).drift)
             drift, sitting = bench.state()
-            is_cheap = (
-                self._since_anchors > _STEPS_PER_ANCHOR * weights.sets[-1].steps.size
-                if weights.sets
-                else True
-            )
-            if (
-                rows
-                and bench.corrects
-                and bench.size_db(drift - weights.drift) > _MOVED_DB / (3 if is_cheap else 1)
-            ):
+            if rows and self._is_worth_retraining(weights, drift):
                 self._retrain(moved(self._machine, rows, drift), drift)
             elif not weights.sets or weights.sets[-1].sitting[0] != sitting or self._is_stale(drift):
                 weights.read_anchors()
@@ -257,9 +249,17 @@ class _Readout:
             f"optical {weights.label}", weights.measurements(self._scaled[rows]), rows
         )
 
+    def _is_worth_retraining(self, weights: _Weights, drift: Floats) -> bool:
+        """Never again before a row has been read, or a fast bench would get nothing else done."""
+        if not self._bench.corrects or self._since_anchors == 0:
+            return False
+        is_cheap = not weights.sets or self._since_anchors > _STEPS_PER_ANCHOR * weights.sets[-1].steps.size
+        return self._bench.size_db(drift - weights.drift) > _MOVED_DB / (3 if is_cheap else 1)
+
     def _is_stale(self, drift: Floats) -> bool:
         """Without a model to carry them, anchors are read again as the bench moves."""
-        return not self._bench.corrects and self._bench.size_db(drift - self._anchored_at) > _MOVED_DB / 2
+        has_moved = self._bench.size_db(drift - self._anchored_at) > _MOVED_DB / 2
+        return has_moved and not self._bench.corrects and self._since_anchors > 0
 
     def _fails(self, weights: _Weights) -> bool:
         """The first anchors set the standard, if they follow at once a training on readings."""
@@ -270,6 +270,8 @@ class _Readout:
         return not bench.planning and miss > _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS)
 
     def _retrain(self, rows: TrainingRows, drift: Floats, measured: Ints | None = None) -> None:
+        self._since_anchors = 0
+
         def make() -> Retraining:
             trained = train_for_light(self._machine, [rows])
             which = np.empty(0, np.int64) if measured is None else measured
