@@ -22,7 +22,9 @@ import httpx
 import numpy as np
 from common import plan, row, run
 
+from labelm.catalog import Index
 from labelm.lifecycle import UnfinishedError
+from labelm.serve.glance import glance
 from labelm.session import Log, Session
 
 LABELM = [sys.executable, "-m", "labelm"]
@@ -41,10 +43,10 @@ def served(folder: Path) -> Iterator[httpx.Client]:
             server.terminate()
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start_s = time.perf_counter()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start_s = clock()
     work()
-    return time.perf_counter() - start_s
+    return clock() - start_s
 
 
 def listing(folder: Path, count: int, page: Any) -> None:
@@ -65,6 +67,9 @@ def listing(folder: Path, count: int, page: Any) -> None:
         page.wait_for_selector(f"#count:text-is('{count}')")
 
     cold_s = seconds(command)
+    before_s = sum(os.times()[2:4])
+    command()
+    row("CPU time of `labelm list`, indexed", f"{sum(os.times()[2:4]) - before_s:.2f} s", "")
     row(f"{count} sessions: first `labelm list`", f"{cold_s:.1f} s", "")
     with served(folder) as web:
         ways = {"`labelm list`, indexed": command, "the server's answer, filtered and sorted": answer}
@@ -116,13 +121,20 @@ def live(folder: Path, steps: int, watch_s: float, page: Any) -> None:
             now = shown()
             samples.append((time.time(), before))  # what was on show until this moment
             before = now
+    index = Index(folder)
+    cpu_s = [
+        seconds(lambda: index.entries() and glance(*index.running.values()), time.process_time)
+        for _ in range(3)
+    ]
+    row("CPU time of one look at the run", f"{median(cpu_s):.2f} s", "")
     is_over.set()
     bench.join()
     taken_s = Session.read(next(folder.glob("*.h5"))).log.steps["unix_time_s"]
     lags_s = [at_s - taken_s[min(count, len(taken_s) - 1)] for at_s, count in samples]
     row(f"live view behind {steps:,} steps", f"{median(lags_s):.2f} s", f"at worst {max(lags_s):.2f} s")
     paced_s = taken_s[steps:]
-    alone, watched = (np.diff(paced_s[when]).mean() for when in (paced_s < alone_until_s, paced_s > start_s))
+    spells = paced_s < alone_until_s, (paced_s > start_s) & (paced_s < start_s + watch_s)
+    alone, watched = (np.diff(paced_s[spell]).mean() for spell in spells)
     row("a step, watched over not watched", f"{watched / alone:.3f}", "")
 
 

@@ -11,7 +11,7 @@ from labelm.config import parse_yaml
 from labelm.config.loading import full_key
 from labelm.errors import InputError
 from labelm.reports.opening import open_file
-from labelm.session import Session, flatten, layout, newest
+from labelm.session import Session, flatten, layout, newest, read_contents
 from labelm.studies.scan_file import Scan
 from labelm.wording import METRIC_NAMES, caveat_text, command_line
 
@@ -45,7 +45,7 @@ def _of_session(session: Session, path: Path) -> Entry:
         state=state,
         complete=state == "complete",
         simulated=session.simulated,
-        created=_local(datetime.fromisoformat(session.get(layout.CREATED))),
+        created=_local(session.get(layout.CREATED)),
         latest_file=str(newest(session.path)),
         settles=len(session.log),
         planned_settles=session.expected_steps,
@@ -95,7 +95,7 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
         state="complete" if scan.complete else "partial",
         complete=scan.complete,
         simulated=True,
-        created=_local(datetime.fromtimestamp(path.stat().st_mtime)),
+        created=_local(read_contents(path)[layout.CREATED.path]),
         results=best,
     ) | {"settings": config["settings"] | {full_key(key): values for key, values in scan.axes.items()}}
 
@@ -110,8 +110,8 @@ def _of_config(config: dict[str, Any]) -> Entry:
     return about | {"settings": {key[1:].replace("/", "."): v for key, v in flatten("", config).items()}}
 
 
-def _local(moment: datetime) -> str:
-    return moment.astimezone().isoformat(timespec="seconds")
+def _local(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().isoformat(timespec="seconds")
 
 
 def _checked(result: dict[str, Any]) -> dict[str, Any]:
