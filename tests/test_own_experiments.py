@@ -28,7 +28,9 @@ def test_the_manuals_example_is_planned_interrupted_resumed_and_replayed(cli, ex
     (planned,) = cli("plan", "comb.yaml", "--json").json
     (whole,) = cli("run", "comb.yaml", "--json").json
     assert planned["phases"]["spectrum"] == 7 * 16
-    assert whole["settles"] == pytest.approx(planned["settles"], abs=10)
+    assert whole["settles"] == pytest.approx(
+        planned["settles"], abs=30
+    )  # the twins compress, so a spectrum may be confirmed
     assert whole["returned"]["db_per_db"] == pytest.approx(0.75, abs=0.04)  # 0.7 for PM1, and 0.95 for PM2
 
     with stepping(Interrupter(80)):

@@ -93,7 +93,8 @@ def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tupl
             ]
         )
 
-    for start in _STARTS:
+    nearest = sorted(_STARTS[1:], key=lambda start: float(np.linalg.norm(miss(np.array(start)))))
+    for start in [_STARTS[0], *nearest[:2]]:
         fit = least_squares(miss, start, bounds=(-_REACH, _REACH), ftol=1e-4, max_nfev=20)
         best = fit if best is None or fit.cost < best.cost else best
         missed = float(np.abs(best.fun[: shares.size] / weights.ravel()).max())

@@ -108,7 +108,8 @@ class Keeper:
         is_jump |= bool((np.abs(change) > np.maximum(_JUMPS, _JUMP_IN_NOISES * gauge.noise)).any())
         self._trend = change / max(self._pace.taken, _STEPS_FOR_A_TREND) * (not is_suspicious)
         self._is_smooth = not is_jump and not is_suspicious
-        self._pace.restart(moved_db - 2 * gauge.noise_db, light_change)
+        is_quiet = all(self._recording.state(each).is_quiet for each in (fresh, self._sentinel))
+        self._pace.restart(0.0 if is_quiet else moved_db - 2 * gauge.noise_db, light_change)
         if is_jump and not self.accepts_any_comb:
             raise DoubtError(f"The bench has jumped: {drift_text(change)}")
         if self._recording.lets_depths_drift and self._recording.corrects:

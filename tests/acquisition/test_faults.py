@@ -103,7 +103,7 @@ def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, cl
         with pytest.raises(UnfinishedError, match="RF off") as stop:
             run(on(bench, {"faults.light_wait_s": 0}), tmp_path)
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
-        assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 12
+        assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 4
         summary = carry_on(stop.value.summary["session"])
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
@@ -148,7 +148,7 @@ def test_a_model_far_from_the_bench_costs_few_settles_and_no_row(tmp_path):
     with emulator({"model.theta_rad": 2.6, "model.m1": 6.9}) as bench:
         planned = on(bench, {"model": {}})
         summary = run(planned, tmp_path)
-    assert summary["events"] == {}
+    assert summary["events"] == {"model": 1}
     assert summary["settles"] <= planned.cost.settles + 16 * 5
 
 

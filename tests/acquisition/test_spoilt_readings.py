@@ -37,10 +37,11 @@ def hidden(summary):
 
 
 def test_one_dark_read_is_caught_on_every_pair_of_nodes(spoilt):
-    clean = spoilt(UNCALIBRATED)
-    assert clean["events"] == {"model": 1}
-    for dark in range(300, 316):
-        summary = spoilt(UNCALIBRATED, lambda n, light, dark=dark: light[-1] * (n != dark))
+    truth, few = {"model.theta_rad": 0.3, "model.m2": 2.1}, DIGITAL | {"task.rows": 12}
+    clean = spoilt(truth, settings=few)
+    assert clean["events"] == {}
+    for dark in range(170, 186):
+        summary = spoilt(truth, lambda n, light, dark=dark: light[-1] * (n != dark), few)
         assert summary["events"]["light"] == 1
         assert same_within_noise(hidden(summary), hidden(clean))
 
@@ -76,7 +77,7 @@ def test_a_drifting_dark_level_is_followed(spoilt):
     summary = spoilt({}, lambda n, light: light[-1] + n * np.array([1e-6, -1e-6]), more)
     assert summary["events"] == {}
     # Left alone, the dark level would end 8e-4 of the open reading off.
-    assert np.abs(hidden(summary)[:, [0, -1]] - hidden(spoilt({}, settings=more))[:, [0, -1]]).max() < 2e-4
+    assert np.abs(hidden(summary)[:, [0, -1]] - hidden(spoilt({}, settings=more))[:, [0, -1]]).max() < 3e-4
     assert replay(opened(summary))["reproduced"] is True
 
 

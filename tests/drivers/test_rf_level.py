@@ -116,7 +116,8 @@ def test_an_output_that_is_off_or_has_tripped_is_never_switched_on(bench, own):
     assert (light.rf_on, light.rf_power_dbm) == (False, -5)
 
 
-def test_a_driver_that_knows_nothing_of_it_is_configured_with_its_output_off():
+def test_a_driver_that_knows_nothing_of_it_is_configured_with_its_output_off(monkeypatch):
+    monkeypatch.delattr("labelm.twins.instruments.TwinGenerator._change_level")
     twins, calls = SimulatedBench(BenchConfig(), VirtualClock()), []
     twins.rf.switch_on(17, -5)
     twins.rf._configure = lambda *setting: calls.append((*setting, twins.light.rf_on))

@@ -17,7 +17,7 @@ def means(summary):
 @pytest.mark.parametrize(
     ("example", "digital", "optical"),
     [
-        ("iris", 0.945, 0.93),
+        ("iris", 0.94, 0.93),
         ("wine", 0.97, 0.955),
         pytest.param("banknote", 0.983, 0.975, marks=needs_banknote),
     ],

@@ -234,7 +234,7 @@ def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, ses
 
 @pytest.mark.with_report
 def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monkeypatch):
-    with lab.stepping(lab.Interrupter(20)):
+    with lab.stepping(lab.Interrupter(40)):
         outcome = cli("run", IRIS, *TINY, "--json")
     assert outcome.status == 130
     assert "labelm report analyses what it has" in report.read(outcome.json[0]["report"]).opening

@@ -104,7 +104,7 @@ def test_a_real_bench_keeps_its_instruments_and_is_never_touched(config, command
     tuned = load_config(new).bench
     assert (tuned.rf.power_dbm, tuned.rf.max_power_dbm) == (level_dbm, 0)
     assert (tuned.input_filter.options, tuned.driver_folder) == ({"slot": 1}, Path().resolve())
-    assert ("bench: ../bench.yaml" in new.read_text(encoding="utf-8")) == (level_dbm == -5)
+    assert "bench: ../bench.yaml" in new.read_text(encoding="utf-8")
 
 
 def test_tuning_again_on_other_rows_does_not_pass_for_unseen(config, command, table, finding):

@@ -262,10 +262,11 @@ class _Readout:
         return has_moved and not self._bench.corrects and self._since_anchors > 0
 
     def _fails(self, weights: _Weights) -> bool:
-        """The first anchors set the standard, if they follow at once a training on readings."""
+        """The first anchors set the standard, if the bench is as it was for a training on readings."""
         bench, slot, miss = self._bench, layout.USUAL_MISS.of(self._number), weights.miss(weights.sets[-1])
         is_modelled = (check := last_check(bench)) and check.accepted
-        if bench.find(slot) is None and not weights.sets[-1].sitting[0] and not is_modelled:
+        has_moved = weights.sets[-1].sitting[0] and bench.state()[0].any()
+        if bench.find(slot) is None and not has_moved and not is_modelled:
             bench.decide(slot, lambda: miss)
         return not bench.planning and miss > _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS)
 
