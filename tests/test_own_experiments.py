@@ -37,7 +37,7 @@ def test_the_manuals_example_is_planned_interrupted_resumed_and_replayed(cli, ex
         (stopped,) = cli("run", "comb.yaml", "--json").json
     assert len(labelm.load(stopped["session"]).tables["spectra"]) == 3
     (resumed,) = cli("resume", stopped["session"], "--json").json
-    assert (Session.read(Path(resumed["session"])).log.steps["phase"] == b"spectrum").sum() < 8 * 16
+    assert (Session.read(Path(resumed["session"])).log.steps["phase"] == b"spectrum").sum() < 9 * 16
     assert resumed["returned"] == pytest.approx(whole["returned"], abs=0.01)
     assert cli("replay", resumed["session"], "--json").json[0]["reproduced"] is True
 

@@ -66,7 +66,7 @@ class Screen:
         is_suspect = (
             largest > _SUSPECT_MISSES * habit.miss + _LEAST_MISS + leeway
             or abs(sum_off) > _SUSPECT_SUM_MISSES * habit.sum_miss + 2 * _LEAST_MISS + leeway / 16
-            or (leeway and ((shares < self._floor / 2) & (due**2 > 10 * self._floor)).any())
+            or ((shares.sum(axis=1) < self._floor / 4) & (due.max(axis=1) ** 2 > 2 * self._floor)).any()
         )
         if is_suspect and not is_confirmed:
             return False
