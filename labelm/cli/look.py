@@ -123,7 +123,7 @@ def list_files(
         for entry in entries:
             say_json(entry)
     else:
-        say("\n".join(_lines(entries, found, sort)))
+        say("\n".join([*_lines(entries, found, sort), *_queue_commands(entries)]))
 
 
 def _selected(entries: "list[Entry]", where: Where, tags: Tag, search: Search, sort: Sort) -> "list[Entry]":
@@ -151,6 +151,13 @@ def _lines(entries: "list[Entry]", found: "list[Entry]", sort: Sort) -> Iterator
         if "error" in entry:
             line = f"{name:{width}}  unreadable: {entry['error']}"
         yield line.rstrip().replace("\n", r"\n")
+
+
+def _queue_commands(entries: "list[Entry]") -> Iterator[str]:
+    """The terminal that printed them when the queue stopped may be long gone."""
+    stopped = (entry["resume"] for entry in entries if entry["state"] == "waiting" and entry["resume"])
+    for command in dict.fromkeys(stopped):
+        yield f"\nA queue has stopped. To finish it:\n  {command}"
 
 
 def _is_in_a_spare(entry: "Entry") -> bool:

@@ -52,10 +52,11 @@ def _show_rows(plan: dict[str, Any]) -> None:
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
-    say(f"{plan['split']} split: {sides}, {plan['repartitions']} repartition(s)\n")
+    say(f"{plan['split']} split: {sides}, {_counted(plan['repartitions'], 'repartition')}\n")
     if lines := plan.get("mask_lines"):
         inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
-        say(f"{plan['masks']} {plan['method']} mask(s): {inputs}, {plan['hidden_units']} nodes\n")
+        masks = _counted(plan["masks"], f"{plan['method']} mask")
+        say(f"{masks}: {inputs}, {plan['hidden_units']} nodes\n")
         return
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:
@@ -63,3 +64,7 @@ def _show_rows(plan: dict[str, Any]) -> None:
         table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", "faint" * feature["faint"])
     say(table)
     say()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -81,6 +81,13 @@ def test_a_sweep_of_the_rf_level_moves_the_twins_comb(cli):
     assert high["encoding"] == cli("plan", "iris.yaml", "--json").json[0]["encoding"] != low["encoding"]
 
 
+def test_a_plan_counts_in_the_singular_and_the_plural(cli):
+    assert "100 repartitions\n" in cli("plan", "iris.yaml").out
+    out = cli("plan", "iris.yaml", "--set", "encoding.method=trained", "--set", "encoding.masks=2").out
+    assert "1 repartition\n" in out
+    assert "2 trained masks:" in out
+
+
 def test_names_reach_the_terminal_as_text(cli):
     names = ["[bold]a[/bold]", "b\x1b[2J"]
     write_table(Path("table.csv"), np.random.default_rng(0).random((20, 2)), ["p", "q"] * 10, names)

@@ -57,6 +57,15 @@ def test_the_printed_command_finishes_a_stopped_sweep_as_it_was_queued(cli):
     assert {path.suffix for path in RUNS.iterdir()} == {".h5"}
 
 
+def test_the_list_gives_the_command_that_finishes_a_stopped_queue(cli):
+    stopped(cli, "run", config(), *SWEEP)
+    listed = cli("list").out
+    assert listed.count("--queue") == 1
+    assert cli(*shlex.split(listed.splitlines()[-1].replace("\\", "/"))[1:]).status == 0
+    assert [session.state for session in sessions()] == ["complete"] * 3
+    assert "--queue" not in cli("list").out
+
+
 def test_a_kill_just_as_a_session_is_made_loses_and_repeats_no_run(cli):
     code = (
         "import os, labelm.lifecycle.queue as queue\n"
