@@ -114,8 +114,9 @@ def _hidden_layer(session: Session) -> list[Block]:
         source = "the model" if session.config.encoding.has_masks else "the probes"
         caption += f" {computed:,} training rows were computed from {source}, and are not shown."
     against = (
-        "The model is the one in the session's config, and is not fitted to these rows. The r.m.s. "
-        "difference is relative to the r.m.s. reading. Readings under −50 dB are drawn there."
+        "The model is the one in the session's config, and is not fitted to these rows. So the bench's "
+        "drift since its calibration counts too. The r.m.s. difference is relative to the r.m.s. reading. "
+        "Readings under −50 dB are drawn there."
     )
     return [Chart("hidden", hidden_figure(session), caption), Chart("model", model_figure(session), against)]
 

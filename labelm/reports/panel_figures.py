@@ -185,7 +185,8 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
             )
             plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color=_GREY)
             continue
-        look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "zorder": 1}
+        # Over a twin's solid line, which would hide a baseline that scores as well as it does.
+        look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "zorder": 2.5}
         key.setdefault(f"baseline: {BASELINE_NAMES[name]}", Line2D([], [], color=_GREY, **look))
         is_shared = len(dict(pairs)) == len(pairs)
         for x, scores, results, colour in having:

@@ -72,6 +72,17 @@ def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
     assert [each.is_drawn for each in (grid, other_rows, other_task)] == [True, False, False]
 
 
+def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
+    points = [point(source, d=d) for source in (Source.BENCH, Source.TWIN) for d in (1, 2)]
+    for each in points:
+        each.results["digital"]["same_rows"] = {"linear": 0.9}
+    with house_style():
+        (plot,) = panels_figure(arrange(points)).axes
+    drawn = [line for line in sorted(plot.lines, key=lambda line: line.zorder) if len(line.get_xdata()) == 2]
+    twin, baseline, bench = (line.get_linestyle() for line in drawn)
+    assert (twin, baseline, bench) == ("-", "--", "None")
+
+
 def bounds_and_values(figure):
     rendered(figure, "svg")
     (plot,) = figure.axes
