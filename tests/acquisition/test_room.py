@@ -175,3 +175,15 @@ def test_calibration_finds_the_rooms_physics_and_check_the_drift_from_it(cli):
     calm = ["--set", "model.temperature_swing_k=0", "--set", "model.temperature_offset_k=3"]
     drift = cli("check", "cal.yaml", "--json", *calm).json[0]["drift"]
     assert list(drift.values()) == pytest.approx([-0.18, -0.12, 0.15, 0.3], abs=0.03)
+
+
+@pytest.mark.parametrize(("error", "is_retrained"), [(0, False), (0.3, True)])
+def test_anchors_that_miss_cost_many_rows_only_if_a_few_have_changed(
+    tmp_path, monkeypatch, error, is_retrained
+):
+    trained = Path(run(plan("iris", SMALL), tmp_path)["session"])
+    (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
+    monkeypatch.setattr("labelm.procedures.experiment.optical._Weights.miss", lambda *_: 1.0)
+    changed = {"model.input_filter.attenuation_error": error}
+    summary = run(plan_new_rows(trained, tmp_path / "new.csv", changed, dry_run=True), tmp_path)
+    assert ("retraining" in summary["events"]) is is_retrained

@@ -20,8 +20,11 @@ from labelm.procedures.experiment.machine import Machine, modelled_at
 from labelm.procedures.experiment.model_check import last_check
 from labelm.procedures.experiment.response import measure_response
 from labelm.procedures.experiment.training import (
+    PROOF_TOLERANCE,
     measured_again,
     moved,
+    proof_miss,
+    proof_rows,
     rows_to_measure_again,
     train_for_light,
 )
@@ -209,7 +212,7 @@ class _Readout:
             elif not weights.sets or weights.sets[-1].sitting[0] != sitting or self._is_stale(drift):
                 weights.read_anchors()
                 self._anchored_at, self._since_anchors = drift, 0
-                if rows and not has_measured_again and self._fails(weights):
+                if rows and not has_measured_again and self._fails(weights, rows):
                     has_measured_again, which = True, rows_to_measure_again(self._machine, rows)
                     bench.warn(
                         f"The weights miss their anchors. Measuring {len(which)} training rows again.",
@@ -261,14 +264,18 @@ class _Readout:
         has_moved = self._bench.size_db(drift - self._anchored_at) > _MOVED_DB / 2
         return has_moved and not self._bench.corrects and self._since_anchors > 0
 
-    def _fails(self, weights: _Weights) -> bool:
+    def _fails(self, weights: _Weights, rows: TrainingRows) -> bool:
         """The first anchors set the standard, if the bench is as it was for a training on readings."""
         bench, slot, miss = self._bench, layout.USUAL_MISS.of(self._number), weights.miss(weights.sets[-1])
         is_modelled = (check := last_check(bench)) and check.accepted
         has_moved = weights.sets[-1].sitting[0] and bench.state()[0].any()
         if bench.find(slot) is None and not has_moved and not is_modelled:
             bench.decide(slot, lambda: miss)
-        return not bench.planning and miss > _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS)
+        if bench.planning or miss <= _FAILING_MISS + 2 * (bench.find(slot) or _FAILING_MISS):
+            return False
+        # Anchors are few, and miss by chance too. A few rows tell whether many would help.
+        name = f"proof {weights.label}.{len(weights.sets)}"
+        return bool(is_modelled) or proof_miss(self._machine, rows, name, proof_rows(rows)) > PROOF_TOLERANCE
 
     def _retrain(self, rows: TrainingRows, drift: Floats, measured: Ints | None = None) -> None:
         self._since_anchors = 0

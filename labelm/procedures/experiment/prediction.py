@@ -9,7 +9,6 @@ from labelm.acquisition import Bench, Recording
 from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.learning import Readout, Split, score
-from labelm.learning.selection import spread_rows
 from labelm.learning.splits import find_dependence
 from labelm.procedures.experiment.design import encoded_names
 from labelm.procedures.experiment.machine import Machine
@@ -18,8 +17,11 @@ from labelm.procedures.experiment.optical import read_in_light
 from labelm.procedures.experiment.procedure import Experiment
 from labelm.procedures.experiment.results import by_row, own_up
 from labelm.procedures.experiment.training import (
+    PROOF_TOLERANCE,
     measured_again,
     moved,
+    proof_miss,
+    proof_rows,
     rows_to_measure_again,
     spread_of,
     train_on,
@@ -28,9 +30,6 @@ from labelm.session import Session, Values, layout, task_values
 from labelm.tasks import Task
 
 _MOST_KEPT_ROWS = 5000
-_PROOF_ROWS = 3
-_FAILING_MISS = 0.015
-"""Of the nodes, as a relative norm."""
 _MOVED_DB = 0.005
 
 
@@ -118,16 +117,10 @@ def _digital_outputs(machine: Machine, rows: layout.TrainingRows | None, scaled:
     """A few training rows prove that the machine is as it was. If it is not, it is trained again."""
     bench, readout, corrected = machine.bench, machine.bench.get(layout.READOUT), None
     if rows:
-        which = bench.decide(
-            "proof rows", lambda: spread_rows(readout.outputs(rows.hidden)[:, 0], _PROOF_ROWS)
-        )
-        proof, light = machine.measure("proof", rows.scaled, which)
-        then = machine.carried(
-            replace(proof, power=proof.power / light[:, None]), rows.scaled[which], rows.drift
-        ).power
-        miss = np.linalg.norm(then - rows.hidden[which]) / np.linalg.norm(rows.hidden[which])
+        which = bench.decide("proof rows", lambda: proof_rows(rows))
+        miss = proof_miss(machine, rows, "proof", which)
         # Rows that the model gave were never more exact than its check asked.
-        failing = check.tolerance if (check := last_check(bench)) and check.accepted else _FAILING_MISS
+        failing = check.tolerance if (check := last_check(bench)) and check.accepted else PROOF_TOLERANCE
         if np.isfinite(miss) and not bench.planning and bench.decide("proof miss", lambda: miss) > failing:
             which = bench.decide("rows measured again", lambda: rows_to_measure_again(machine, rows))
             corrected = measured_again(machine, rows, "retraining", which)

@@ -18,6 +18,9 @@ _LEAST_SPREAD = np.array([0.005, 0.005, 0.005, 0.02])  # by cause, once the benc
 _LIGHT_SPREAD = 0.003
 _ROWS_FOR_SLOPES = 500
 _ROWS_MEASURED_AGAIN = 40
+_PROOF_ROWS = 3
+PROOF_TOLERANCE = 0.015
+"""Of the nodes, as a relative norm."""
 
 
 def spread_of(drifts: Floats) -> Floats:
@@ -88,6 +91,17 @@ def moved(machine: Machine, rows: TrainingRows, drift: Floats) -> TrainingRows:
     return replace(
         rows, hidden=hidden, drift=drift, spread=np.maximum(rows.spread, spread_of(np.array([drift])))
     )
+
+
+def proof_rows(rows: TrainingRows) -> Ints:
+    return spread_rows(rows.hidden.sum(axis=1), _PROOF_ROWS)
+
+
+def proof_miss(machine: Machine, rows: TrainingRows, name: str, which: Ints) -> float:
+    """How far these training rows now read from what they did, beyond what drift explains."""
+    proof, light = machine.measure(name, rows.scaled, which)
+    then = machine.carried(replace(proof, power=proof.power / light[:, None]), rows.scaled[which], rows.drift)
+    return float(np.linalg.norm(then.power - rows.hidden[which]) / np.linalg.norm(rows.hidden[which]))
 
 
 def rows_to_measure_again(machine: Machine, rows: TrainingRows) -> Ints:
