@@ -2,8 +2,9 @@
 
 python benchmarks/scan_speed.py [--task TASK] [--banknote FILE] [--sample POINTS] [--jobs CORES]
 
-The scan's time includes checking every point, starting the workers, and the baselines. Imports count on
-neither side. The plain loop runs on a random sample of the grid, and its time is scaled to the whole.
+The scan's time includes checking every point and starting the workers. It is given with and without the
+baselines, which the loop does not compute. Imports count on neither side.
+The plain loop runs on a random sample of the grid, and its time is scaled to the whole.
 """
 
 import argparse
@@ -73,8 +74,11 @@ def main() -> None:
     task = load_task(config.task, config.seed)
 
     start_s = time.perf_counter()
-    scan = run_scan(plan_scan(config, AXES), jobs=arguments.jobs)
-    scan_s = time.perf_counter() - start_s
+    scored_s: list[float] = []
+    scan = run_scan(
+        plan_scan(config, AXES), lambda *_: scored_s.append(time.perf_counter()), jobs=arguments.jobs
+    )
+    points_s, scan_s = scored_s[-1] - start_s, time.perf_counter() - start_s
     memory_mb = peak_mb(os.getpid())
 
     points = list(grid_points(AXES))
@@ -86,9 +90,9 @@ def main() -> None:
 
     ratio, difference = plain_s / scan_s, np.abs(scan.mean.flat[sample] - plain).max()
     print(f"{arguments.task} (SIMULATED), 40 x 40 points, 100 repartitions, {os.cpu_count()} cores")
-    print(f"scan:        {scan_s:.1f} s with --jobs {arguments.jobs}")
+    print(f"scan:        {scan_s:.1f} s with --jobs {arguments.jobs}; {points_s:.1f} s without the baselines")
     print(f"plain loop:  {plain_s:.0f} s, scaled from {len(sample)} of {len(points)} points")
-    print(f"ratio:       {ratio:.0f} (target: at least {LEAST_RATIO})")
+    print(f"ratio:       {ratio:.0f} (target: at least {LEAST_RATIO}); {plain_s / points_s:.0f} without them")
     print(f"scores:      differ by at most {difference:.1e}")
     memory = f"{memory_mb:.0f} MB in all processes" if memory_mb else "not measured on this system"
     print(f"peak memory: {memory} (target: under {MOST_MB} MB)")

@@ -45,10 +45,10 @@ def empty_scan(plan: ScanPlan) -> Scan:
     )
 
 
-def run_scan(plan: ScanPlan, *, jobs: int = -1) -> Scan:
+def run_scan(plan: ScanPlan, progress: Progress | None = None, *, jobs: int = -1) -> Scan:
     """A whole scan, in memory. `jobs` is joblib's: −1 for all cores."""
     scan = empty_scan(plan)
-    fill_scan(plan, scan, jobs=jobs)
+    fill_scan(plan, scan, None, progress, jobs=jobs)
     return scan
 
 

@@ -12,8 +12,8 @@ from labelm.learning import Goal, baseline_names
 from labelm.learning.baselines import most_rows
 from labelm.learning.repartitions import Splits
 from labelm.learning.rules import check_rule
-from labelm.procedures.experiment import make_encoding, make_goal, make_repartitions, make_split
-from labelm.procedures.experiment.design import probe_count
+from labelm.procedures.experiment import make_goal, make_repartitions, make_split
+from labelm.procedures.experiment.design import place_features, probe_count
 from labelm.procedures.experiment.masks import digital_parameters, refuse_components
 from labelm.procedures.experiment.notes import inert_keys
 from labelm.studies.mask_trials import MaskTrial
@@ -166,7 +166,8 @@ def _trial(number: int, config: Config, task: Task, group: Group, with_crosstalk
     if config.encoding.has_masks:
         refuse_components(config, task, group.training_rows)
         return MaskTrial(number, bench.ideal(with_crosstalk=with_crosstalk), config)
-    _, encoding = make_encoding(config, task)
+    refuse_components(config, task, len(task.target))
+    encoding = place_features(config, task)
     return Trial(
         number=number,
         model=bench.ideal(with_crosstalk=with_crosstalk),

@@ -108,10 +108,13 @@ def make_encoding(
 ) -> tuple[Scaling, Encoding]:
     features = task.features[scaled_on]
     refuse_components(config, task, len(features))
+    return Scaling.fit(features, config.task.components), place_features(config, task)
+
+
+def place_features(config: Config, task: Task) -> Encoding:
     settings = config.encoding
     order = _feature_order(settings.order, encoded_names(config, task))
-    lines = place(order, settings.repeat, settings.placement, config.bench.expected)
-    return Scaling.fit(features, config.task.components), Encoding(lines, settings.scale)
+    return Encoding(place(order, settings.repeat, settings.placement, config.bench.expected), settings.scale)
 
 
 def encoded_names(config: Config, task: Task) -> tuple[str, ...]:
