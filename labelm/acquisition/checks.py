@@ -110,7 +110,8 @@ class LightChecks:
             "centre",
             abs(off_lines) < 0.7,
             f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz",
-            "Correct laser_thz, or run `labelm calibrate`.",
+            "Correct laser_thz, or run `labelm calibrate`. If the figure changes from try to try, the "
+            "readings are too noisy: integrate for longer.",
         )
         moved = read["mixed"][1] / max(read["mixed"][:2].sum(), 1e-9)
         due = expected["mixed"][1] / expected["mixed"].sum()

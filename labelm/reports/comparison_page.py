@@ -25,6 +25,7 @@ class Entrant:
     """What is compared of a session, as text and numbers: a long sweep's sessions need not fit in memory."""
 
     name: str
+    kind: str
     simulated: bool
     complete: bool
     metric: str | None
@@ -46,6 +47,7 @@ class Entrant:
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
+            kind=session.kind,
             simulated=session.simulated,
             complete=summary["complete"],
             metric=next((result["metric"] for result in results.values()), None),
@@ -55,7 +57,7 @@ class Entrant:
             if is_a_point
             else None,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
-            facts=(session.kind, summary["state"], f"{summary['settles']:,}", time, session.path.name),
+            facts=(summary["state"], f"{summary['settles']:,}", time, session.path.name),
             model=[f"{summary['model'][name]:.4f}" for name in MODEL_NAMES if "model" in summary],
             notes=list(summary["notes"]),
         )
@@ -76,9 +78,11 @@ def comparison_page(
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
-    facts = [(name, *each.facts) for name, each in named.items()]
+    facts = [(name, each.kind, *each.facts) for name, each in named.items()]
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
     others = {name: each for name, each in named.items() if each.point not in drawn}
+    # A calibration has no task, and its model is the one from before it: beside runs, all would differ.
+    runs = {name: each for name, each in named.items() if each.kind != "calibration"}
     return Page(
         title=f"{len(entrants)} sessions compared",
         subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
@@ -92,7 +96,7 @@ def comparison_page(
                 *_table(header, scores),
             ],
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
-            "Settings that differ": _differences(named),
+            "Settings that differ": _differences(runs or named),
             "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
             "Notes": _table((), notes),
         },

@@ -177,7 +177,8 @@ def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
     assert list(page.figures) == ["scores-accuracy", "scores-symbol_error_rate"]
     assert "2. nlc (SIMULATED), digital" in page.figures["scores-symbol_error_rate"]
     assert "SIMULATED" not in str(page.figures["scores-accuracy"])
-    assert "task.dataset iris nlc" in page.text
+    differing = page.soup.find("h2", string="Settings that differ").find_next("table").text
+    assert "task.dataset" in differing and "2. nlc" in differing and "3. bench" not in differing
     assert Path("iris-and-2-more.html").exists()
 
 
