@@ -134,9 +134,10 @@ def _logistic(penalty: float) -> _Learner:
 
         if np.ptp(rows.target) == 0:
             return np.full(len(features), rows.target[0])
-        model = LogisticRegression(C=1 / penalty, tol=1e-3)
+        # The rows' weights set the penalty, whose own keyword differs between versions of scikit-learn.
+        model = LogisticRegression(tol=1e-3)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(rows.features, rows.target, goal.row_weights(rows.target))
+            model.fit(rows.features, rows.target, goal.row_weights(rows.target) / penalty)
         return np.asarray(model.predict(features))
 
     return learner

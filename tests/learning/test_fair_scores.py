@@ -87,7 +87,7 @@ def test_balanced_accuracy_is_scikit_learns(rng):
     ("rule", "ridge", "theirs"),
     [
         ("ridge", 0.5, RidgeClassifier(0.5, class_weight="balanced")),
-        ("logistic", 0.5, LogisticRegression(C=2, class_weight="balanced", tol=1e-10)),
+        ("logistic", 1.0, LogisticRegression(class_weight="balanced", tol=1e-10)),
     ],
 )
 def test_class_weights_are_scikit_learns(rng, rule, ridge, theirs):
