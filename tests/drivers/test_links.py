@@ -180,7 +180,7 @@ def test_the_serial_settings_reach_the_port(monkeypatch, make, expected):
     monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: port)
     with closing(make()) as driver, suppress(InstrumentError):
         driver.connect()
-    assert (port.baudrate, port.bytesize, port.parity, port.xonxoff, port.rtscts) == expected
+    assert (port.baudrate, port.bytesize, port.parity, bool(port.xonxoff), bool(port.rtscts)) == expected
 
 
 def test_a_plain_serial_link_takes_the_same_settings():
