@@ -10,6 +10,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from labelm.learning import Goal, Split, baseline, baseline_names, fit_ridge, repartition, score, train
 from labelm.learning.baselines import most_rows
@@ -87,7 +89,15 @@ def test_balanced_accuracy_is_scikit_learns(rng):
     ("rule", "ridge", "theirs"),
     [
         ("ridge", 0.5, RidgeClassifier(0.5, class_weight="balanced")),
-        ("logistic", 1.0, LogisticRegression(class_weight="balanced", tol=1e-10)),
+        # Inputs √2 times as large halve the penalty, whose keyword differs between versions.
+        (
+            "logistic",
+            0.5,
+            make_pipeline(
+                FunctionTransformer(lambda rows: rows * 2**0.5),
+                LogisticRegression(class_weight="balanced", tol=1e-10),
+            ),
+        ),
     ],
 )
 def test_class_weights_are_scikit_learns(rng, rule, ridge, theirs):

@@ -177,8 +177,10 @@ def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
     assert list(page.figures) == ["scores-accuracy", "scores-symbol_error_rate"]
     assert "2. nlc (SIMULATED), digital" in page.figures["scores-symbol_error_rate"]
     assert "SIMULATED" not in str(page.figures["scores-accuracy"])
-    differing = page.soup.find("h2", string="Settings that differ").find_next("table").text
-    assert "task.dataset" in differing and "2. nlc" in differing and "3. bench" not in differing
+    differing = page.soup.find("h2", string="Settings that differ").find_next("table")
+    header, *rows = ([cell.text for cell in row.select("th, td")] for row in differing.select("tr"))
+    datasets = {row[0]: row[header.index("task.dataset")] for row in rows}
+    assert datasets == {"1. iris": "iris", "2. nlc (SIMULATED)": "nlc"}
     assert Path("iris-and-2-more.html").exists()
 
 
