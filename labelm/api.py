@@ -148,7 +148,7 @@ def _plan(config: Source, overrides: Overrides, function: Function | None) -> Pl
         return lifecycle.plan_config(load_config(_source(config), _changes(overrides)))
     if not callable(function):
         raise InputError(f"procedure is {function!r}. Pass a function, which is called with the bench.")
-    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": Own(function).name})
+    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": Own.of(function).name})
     return lifecycle.plan_config(loaded, function)
 
 

@@ -112,10 +112,10 @@ def list_files(
     index = Index(folder, subfolders=subfolders)
     found = index.entries()
     if spares := [entry for entry in found if _is_in_a_spare(entry)]:
-        from labelm.session import take_over_spare
+        from labelm.session import restore_newest
 
         for entry in spares:
-            take_over_spare(Path(entry["session"]))
+            restore_newest(Path(entry["session"]))
         found = index.entries()
     if not (entries := _selected(found, where, tag, search, sort)):
         say(f"Nothing in {folder} matches." if found else f"{folder} holds no .h5 file.", to=stderr)

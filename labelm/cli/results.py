@@ -121,7 +121,8 @@ def _show_predictions(path: Path) -> None:
 
 def _point_to_a_spare(summary: Summary) -> None:
     path = Path(summary["session"])
-    if (spare := newest(path)) != path:
+    spare = newest(path)
+    if spare.suffix == ".new":
         command = command_line("labelm", "list", nearby(path.parent))
         warn(
             f"Another program holds {path}, so the session's latest state is in {spare.name}. "

@@ -182,10 +182,11 @@ def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:
         sys.path.append(str(bench.driver_folder))
     try:
         driver = getattr(importlib.import_module(module), class_name)
-    except Exception as error:  # a lab's module may raise anything
+    except (Exception, SystemExit) as error:  # a lab's module may raise anything
         raise BadValueError(
             f"{role}.driver",
-            f"is {name}, which cannot be imported ({error}). Install it, or put it beside the bench file.",
+            f"is {name}, which cannot be imported ({type(error).__name__}: {error}). "
+            "Install it, or put it beside the bench file.",
         ) from error
     interface = INTERFACES[role]
     if not (isinstance(driver, type) and issubclass(driver, interface)):

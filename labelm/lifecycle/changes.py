@@ -41,7 +41,7 @@ def procedure_of(session: Session, changes: dict[str, object], function: Functio
     if "procedure" in changes:
         return Own.named(str(changes.pop("procedure")))
     if function:
-        return Own(function)
+        return Own.of(function)
     if ":" in name and not is_near(name):
         raise InputError(
             f"{session.path}: names a procedure outside this folder, {name}. If you trust that file, "

@@ -14,6 +14,7 @@ from labelm.config.campaigns import configs_of
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, with_level_kept
+from labelm.lifecycle.own_code import Code, read_code
 from labelm.optics import NODES
 from labelm.procedures import BUILT_IN, Procedure
 from labelm.procedures.experiment import experiment_inputs, prediction_inputs
@@ -35,6 +36,8 @@ class Plan:
     inputs: Values
     cost: Cost
     notes: list[str]
+    code: Code
+    """The user's files as they were loaded. They may be edited while the run waits."""
 
     @classmethod
     def of(cls, kind: str, config: Config, inputs: Values, procedure: Procedure | None = None) -> "Plan":
@@ -44,7 +47,9 @@ class Plan:
         bench, procedure = Bench(rehearsal := Rehearsal(session)), procedure or BUILT_IN[kind]
         with threadpool_limits(1):
             procedure(bench)
-        return cls(config, procedure, session, inputs, rehearsal.cost, bench.notes)
+        return cls(
+            config, procedure, session, inputs, rehearsal.cost, bench.notes, read_code(config, procedure)
+        )
 
     def new_session(self, *, dry_run: bool) -> Session:
         cost = self.cost
@@ -58,7 +63,7 @@ class Plan:
 def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
     """The experiment, unless the config names a procedure or `function` is one. `task` saves loading it."""
     task = task or (load_task(config.task, config.seed) if config.has_task else None)
-    if not (own := Own(function) if function else config.procedure and Own.named(config.procedure)):
+    if not (own := Own.of(function) if function else config.procedure and Own.named(config.procedure)):
         assert task
         return plan_experiment(config, task)
     inputs = {**(task_values(task, NODES) if task else {}), layout.PROCEDURE_SOURCE: own.source}

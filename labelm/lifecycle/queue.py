@@ -82,7 +82,14 @@ def run_in_turn(
                 file.enter_context(session.created_in(out, session.config.name, partial(mark, number)))
                 del waiting[0]
                 summary = sit(
-                    plan.procedure, session, file, instruments, session.config.bench, relay, accept_drift
+                    plan.procedure,
+                    session,
+                    file,
+                    instruments,
+                    session.config.bench,
+                    relay,
+                    accept_drift,
+                    plan.code,
                 )
             done(summary)
             mark(number, session.path, is_over=True)

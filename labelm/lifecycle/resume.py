@@ -11,6 +11,7 @@ from labelm.config import BenchConfig, Overrides, parse_overrides
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
 from labelm.lifecycle.connection import Connection, connecting
+from labelm.lifecycle.own_code import read_code
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.lifecycle.summary import Summary
@@ -72,7 +73,8 @@ def finish_session(
             connection.relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
         with ExitStack() as file:
             file.enter_context(session.writing())
-            summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift)
+            code = read_code(session.config, procedure)
+            summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift, code)
         done(summary)
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from labelm.acquisition import Bench, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
 from labelm.config import BenchConfig, to_yaml
 from labelm.errors import INTERRUPTED, LabelmError
+from labelm.lifecycle.own_code import Code, code_notes, read_code
 from labelm.lifecycle.summary import Summary, keep_results, outline, run_procedure
 from labelm.procedures import Procedure
 from labelm.safety.interrupts import shielded
@@ -38,26 +39,35 @@ def sitting(
     config: BenchConfig,
     observer: Relay,
     accept_drift: bool = False,
+    code: Code | None = None,
 ) -> Iterator[Live]:
     """`config` says how the instruments are driven. The procedure sees the session's own, in every sitting.
 
+    `code` is the user's files as they were loaded; any others are read now.
     Closes `file` before anything is said of the session, since closing may move it.
     """
     runner = Runner(instruments, config, session.log, observer)
     session.warn, state = observer.warn, session.get(layout.STATE).copy()
-    slot, is_new = layout.SITTING.of(len(session.sittings)), not session.sittings
+    number = len(session.sittings)
+    slot = layout.SITTING.of(number)
+    is_new = number == 0
     is_trained = layout.BASELINE in session
     try:
         session.set_state("running")
         snapshot = json.dumps(instruments.snapshot(), default=str)
         record = layout.Sitting(to_yaml(config.model_dump(mode="json")), snapshot, len(session.log))
-        session.put({slot: record, layout.READING_UNIT: instruments.photodiodes.unit})
+        files = read_code(session.config.model_copy(update={"bench": config})) | (code or {})
+        session.put(
+            {slot: record, layout.CODE.of(number): files, layout.READING_UNIT: instruments.photodiodes.unit}
+        )
+        for note in code_notes(session, number):
+            observer.warn(note)
         live = Live(session, runner, accept_drift=accept_drift)
         observer.begin(live.progress)
         yield live
         session.set_state("complete")
         file.close()
-    except (Exception, KeyboardInterrupt) as cause:
+    except (Exception, KeyboardInterrupt, SystemExit) as cause:
         with shielded():
             if isinstance(cause, RefusalError | OtherSettingError) and (is_trained or not is_new):
                 with suppress(OSError), file:  # a bench that is refused leaves all as it was
@@ -86,8 +96,9 @@ def sit(
     config: BenchConfig,
     observer: Relay,
     accept_drift: bool,
+    code: Code,
 ) -> Summary:
-    with sitting(session, file, instruments, config, observer, accept_drift) as live:
+    with sitting(session, file, instruments, config, observer, accept_drift, code) as live:
         bench = Bench(live)
         try:
             summary = run_procedure(procedure, bench, live, complete=True)

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from labelm.acquisition import Bench, NotRecordedError, Recording
+from labelm.lifecycle.own_code import code_notes
 from labelm.optics import CAUSES
 from labelm.procedures import Procedure
 from labelm.session import Session, layout
@@ -29,6 +30,7 @@ def run_procedure(procedure: Procedure, bench: Bench, source: Recording, *, comp
 
 def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: bool) -> Summary:
     drift, notes = _drift(source)
+    notes += code_notes(source.session)
     summary = outline(source.session, complete=complete) | facts | drift | {"notes": bench.notes + notes}
     text = json.dumps(summary, allow_nan=False)
     source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,27 @@ _importing = ContextVar("importing", default="")
 
 @dataclass(frozen=True)
 class Own:
+    """A user's procedure, with its file as it was when the function was found."""
+
     function: Function
+    name: str
+    """It has the function's file, if it can be found there again."""
+    source: str | None
+    """The whole file, or a notebook's cell."""
+
+    @classmethod
+    def of(cls, function: Function) -> "Own":
+        """Take a function that the caller has in hand."""
+        inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+        name = getattr(function, "__qualname__", "procedure")
+        file = Path(_file_of(inner))
+        if name.isidentifier() and file.is_file():
+            name = f"{file.resolve()}:{name}"
+        source = None
+        with suppress(OSError, TypeError):
+            lines, _ = inspect.findsource(inner if inspect.isroutine(inner) else type(inner))
+            source = "".join(lines)
+        return cls(function, name, source)
 
     @classmethod
     def named(cls, name: str) -> "Own":
@@ -37,41 +59,27 @@ class Own:
         token = _importing.set(file)
         sys.path.insert(0, folder := str(Path(file).parent))
         try:
+            source = read_source(Path(file))
             found = runpy.run_path(file, run_name=Path(file).stem).get(function)
         except LabelmError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(_failure(error, file)) from error
         finally:
             sys.path.remove(folder)
             _importing.reset(token)
         if not callable(found):
             raise InputError(f"procedure: {file} has no function {function!r}.")
-        return cls(found)
-
-    @property
-    def name(self) -> str:
-        """With its file, if it can be found there again."""
-        name = getattr(self.function, "__qualname__", "procedure")
-        return (
-            f"{Path(self._file).resolve()}:{name}"
-            if name.isidentifier() and Path(self._file).is_file()
-            else name
-        )
-
-    @property
-    def source(self) -> str | None:
-        with suppress(OSError, TypeError):
-            return inspect.getsource(self.function)
-        return None
+        return cls(found, f"{Path(file).resolve()}:{function}", source)
 
     def __call__(self, bench: Bench) -> dict[str, Any]:
         try:
             returned = self.function(bench)
         except (LabelmError, NotRecordedError):
             raise
-        except Exception as error:
-            raise (InputError if bench.planning else LabelmError)(_failure(error, self._file)) from error
+        except (Exception, SystemExit) as error:
+            failure = _failure(error, _file_of(inspect.unwrap(self.function)))
+            raise (InputError if bench.planning else LabelmError)(failure) from error
         try:
             text = json.dumps(returned, default=_plain)
         except (TypeError, ValueError) as error:
@@ -80,9 +88,14 @@ class Own:
             ) from error
         return {"returned": json.loads(text, parse_constant=lambda _: None)}
 
-    @property
-    def _file(self) -> str:
-        return str(getattr(getattr(self.function, "__code__", None), "co_filename", ""))
+
+def read_source(file: Path) -> str:
+    """Return a Python file's text, in the encoding that it declares."""
+    data = file.read_bytes()
+    try:
+        return decode_source(data)
+    except (SyntaxError, UnicodeDecodeError):  # such as a compiled module
+        return data.decode(errors="backslashreplace")
 
 
 def is_near(name: str) -> bool:
@@ -104,7 +117,14 @@ def _plain(value: object) -> object:
     return array.tolist()
 
 
-def _failure(error: Exception, file: str) -> str:
+def _file_of(function: object) -> str:
+    return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
+
+
+def _failure(error: BaseException, file: str) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f"{file}, line {lines[-1]}" if lines else file or "The procedure"
+    if isinstance(error, SystemExit):
+        status = "" if error.code is None else repr(error.code)
+        return f"{place}: sys.exit({status}) was called. To end a procedure early, use `return`."
     return f"{place}: {type(error).__name__}: {error}"

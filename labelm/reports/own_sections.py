@@ -37,13 +37,25 @@ def own_sections(session: Session, summary: Summary) -> Sections:
         (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
         for name, values in session.get(layout.ARRAYS).items()
     ]
-    returned, source = summary.get("returned"), session.find(layout.PROCEDURE_SOURCE)
+    returned = summary.get("returned")
     return {
         "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:2000]],
         "Spectra": charts,
         "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
-        "Procedure": [Listing("Its source", source)] if source else [],
+        "Procedure": _sources(session),
     }
+
+
+def _sources(session: Session) -> list[Block]:
+    """Return each version of the procedure's file, with the sitting that first ran it."""
+    latest = session.find(layout.PROCEDURE_SOURCE)
+    listings: list[Block] = [Listing("Its source", latest)] if latest else []
+    for number in range(len(session.sittings)):
+        file = session.code_of(number).get("procedure")
+        if file and file.text != latest:
+            latest = file.text
+            listings.append(Listing(f"Its source from sitting {number + 1} on", latest))
+    return listings
 
 
 def _spectra_figure(session: Session, spectra: Floats) -> Figure:

@@ -1,7 +1,8 @@
 """What is stored: one HDF5 file that holds everything, and is whole whenever the process dies."""
 
 from labelm.session import layout
-from labelm.session.file import SessionFile, free_path, newest, take_over_spare
+from labelm.session.copies import newest, restore_newest
+from labelm.session.file import SessionFile, free_path
 from labelm.session.hdf5 import altered_keys, header, read_contents
 from labelm.session.layout import Slot
 from labelm.session.log import Event, Log, Status, Step, Taken, empty_log
@@ -27,6 +28,6 @@ __all__ = [
     "layout",
     "newest",
     "read_contents",
-    "take_over_spare",
+    "restore_newest",
     "task_values",
 ]

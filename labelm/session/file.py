@@ -15,9 +15,9 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from labelm.errors import LabelmError
 from labelm.folders import rescue_folder
-from labelm.safety.locks import lock_path, session_lock
+from labelm.safety.locks import lock_path
+from labelm.session.copies import may_hold_more, spare_of
 from labelm.session.hdf5 import render
 from labelm.session.records import Contents
 
@@ -34,18 +34,6 @@ def free_path(folder: Path, name: str, suffix: str = ".h5") -> Path:
     return _unused(folder / f"{datetime.now():%Y%m%d-%H%M%S}-{words or 'run'}{suffix}", suffix)
 
 
-def newest(path: Path) -> Path:
-    """The session's latest state: its own file, unless a viewer kept that from being written."""
-    return spare if (spare := _spare(path)).exists() else path
-
-
-def take_over_spare(path: Path) -> None:
-    """Finish the move that a viewer held up until after the run, if the viewer has let go since."""
-    if _spare(path).exists():
-        with suppress(LabelmError, OSError), session_lock(path):
-            _spare(path).replace(path)
-
-
 class SessionFile:
     """The caller holds the session's lock. With `sync`, what is written survives a power cut too.
 
@@ -60,6 +48,7 @@ class SessionFile:
         self._file: io.FileIO | None = None
         self._is_spare = False
         self._next_look_s = 0.0
+        self._keep_other_readings(self.path)
         self._write_whole(self.path)
         self._disk = self.path.parent.stat().st_dev
 
@@ -84,7 +73,7 @@ class SessionFile:
         try:
             if self._sync or time.monotonic() > self._next_look_s:
                 self._look()
-            file = self._file = self._file or io.FileIO(newest(self.path), "r+")
+            file = self._file = self._file or io.FileIO(self._written, "r+")
             file.seek(self._offsets[key] + first * array.strides[0])
             data = array[first:stop].tobytes()
             while data:
@@ -121,7 +110,7 @@ class SessionFile:
 
     def _is_lost(self) -> bool:
         try:
-            return not os.path.samestat(newest(self.path).stat(), self._identity)
+            return not os.path.samestat(self._written.stat(), self._identity)
         except OSError:
             return True
 
@@ -131,10 +120,20 @@ class SessionFile:
         if path == self._home and next(filter(Path.exists, path.parents), path).stat().st_dev != self._disk:
             raise OSError(0, "its disk or share is gone")
         path.parent.mkdir(parents=True, exist_ok=True)
+        if was_lost or path != self.path:
+            self._keep_other_readings(path)
         self._write_whole(path)
         if was_lost:
             why = "The session's file or folder was deleted, renamed or replaced"
             self._moved(path, f"{why}. It is whole again in {path}.")
+
+    def _keep_other_readings(self, path: Path) -> None:
+        """Rename what is about to be written over, if it holds readings that would be lost."""
+        for other in (path, spare_of(path)):
+            if other.is_file() and may_hold_more(other, self._contents):
+                kept = _unused(path.with_stem(f"{path.stem}-other"), path.suffix)
+                other.rename(kept)
+                self._moved(self.path, f"{other} was no earlier state of this session. It is kept as {kept}.")
 
     def _write_whole(self, path: Path) -> None:
         image, offsets = render(self._contents)
@@ -146,7 +145,7 @@ class SessionFile:
                 if self._sync:
                     os.fsync(file.fileno())
             self._release()
-            _rename_patiently(draft, _spare(path))
+            _rename_patiently(draft, spare_of(path))
         finally:
             with suppress(OSError):
                 draft.unlink()
@@ -156,9 +155,10 @@ class SessionFile:
     def _take_the_path(self) -> None:
         self._release()
         with suppress(PermissionError):  # Windows replaces no file that is open in another program
-            _spare(self.path).replace(self.path)
-        written = newest(self.path)
-        self._is_spare, self._identity = written != self.path, written.stat()
+            spare_of(self.path).replace(self.path)
+        self._is_spare = spare_of(self.path).exists()
+        self._written = spare_of(self.path) if self._is_spare else self.path
+        self._identity = self._written.stat()
         if self._sync and sys.platform != "win32":
             folder = os.open(self.path.parent, os.O_RDONLY)
             with suppress(OSError):  # some network file systems cannot sync a folder
@@ -176,10 +176,6 @@ def _unused(path: Path, suffix: str) -> Path:
     stem = path.name.removesuffix(suffix)
     paths = (path.with_name(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for n in count(1))
     return next(path for path in paths if not path.exists() and not lock_path(path).exists())
-
-
-def _spare(path: Path) -> Path:
-    return path.with_name(path.name + ".new")
 
 
 def _rename_patiently(source: Path, target: Path) -> None:

@@ -14,7 +14,7 @@ from labelm.learning import Goal, Masking, Readout, Scaling, Split
 from labelm.optics import CAUSES, Filters, Masks
 from labelm.tasks import Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Stored = TypeVar("Stored")
 
 
@@ -44,6 +44,15 @@ class Sitting:
     instruments: str
     """JSON: identities and settings."""
     first_step: int = 0
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A whole file of the user's own code."""
+
+    name: str
+    """As file.py:name or module:name."""
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +253,8 @@ PROCEDURE_SOURCE = Slot[str]("procedure", str)
 SOFTWARE = Slot[dict[str, str]]("software", dict)
 SITTINGS = Slot[dict[str, Any]]("sittings", dict)
 SITTING = Slot[Sitting]("sittings/{}", Sitting)
+CODE = Slot[dict[str, Any]]("sittings/{}/code", dict)
+SOURCE_FILE = Slot[SourceFile]("sittings/{}/code/{}", SourceFile)
 
 LOG_COUNT = Slot[Ints]("log/count", np.ndarray)
 LOG_TABLES = tuple(Slot[Any](f"log/{name}", np.ndarray) for name in ("steps", "filters", "events"))

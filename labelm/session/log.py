@@ -6,7 +6,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,10 @@ from labelm.arrays import Floats
 from labelm.optics import LINES, Filter, Held, Setting
 from labelm.safety.interrupts import shielded
 from labelm.session import layout
-from labelm.session.file import SessionFile
 from labelm.session.records import Contents
+
+if TYPE_CHECKING:
+    from labelm.session.file import SessionFile
 
 Table = NDArray[Any]
 _KEYS = [slot.path for slot in layout.LOG_TABLES]

@@ -17,8 +17,9 @@ from labelm.errors import InputError, LabelmError
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import is_being_written, session_lock
 from labelm.session import layout
-from labelm.session.file import SessionFile, free_path, newest, take_over_spare
-from labelm.session.hdf5 import altered_keys, header, read_contents
+from labelm.session.copies import newest, restore_newest
+from labelm.session.file import SessionFile, free_path
+from labelm.session.hdf5 import MISFITS, altered_keys, header, read_contents
 from labelm.session.layout import Slot, Stored
 from labelm.session.log import Log
 from labelm.session.records import Contents, MissingError, flatten, keys_under, rebuild
@@ -27,7 +28,6 @@ from labelm.tasks import Task
 
 State = Literal["running", "complete", "interrupted", "failed"]
 Values = Mapping[Slot[Any], object]
-_MISFITS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Session:
@@ -52,7 +52,7 @@ class Session:
             )
             self.log = Log(contents)
             self.get(layout.STATE)[0].decode()
-        except _MISFITS as error:
+        except MISFITS as error:
             raise self._damaged("its config or log cannot be read") from error
         if steps := self.log.damaged_steps:
             self.damage.append(f"{len(steps)} of the log's steps, from step {steps[0]}")
@@ -73,7 +73,7 @@ class Session:
     @classmethod
     def read(cls, path: Path) -> "Session":
         """The file is left untouched, and nothing that it names is imported, opened or contacted."""
-        take_over_spare(path)
+        restore_newest(path)
         return cls(read_contents(newest(path)), path)
 
     @classmethod
@@ -115,7 +115,7 @@ class Session:
         try:
             with np.errstate(all="ignore"):
                 yield
-        except _MISFITS as error:
+        except MISFITS as error:
             if self._is_vouched_for:
                 raise
             raise InputError(
@@ -188,6 +188,11 @@ class Session:
         if not (sittings := self.sittings):
             return self.config
         return self.config.model_copy(update={"bench": self.bench_of(sittings[-1])})
+
+    def code_of(self, sitting: int) -> dict[str, layout.SourceFile]:
+        """Return the user's own files as this sitting ran them, by the config's key. The first is 0."""
+        keys = self.get(layout.CODE.of(sitting))
+        return {key: self.get(layout.SOURCE_FILE.of(sitting, key)) for key in keys}
 
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
         with self.suspected():

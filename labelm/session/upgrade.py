@@ -1,4 +1,4 @@
-"""Format 1 becomes format 2 as it is read. No other code knows that it existed."""
+"""Older formats become today's as they are read. No other code knows that they existed."""
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from labelm.session.records import Contents, flatten
 
 
 def upgrade(contents: Contents) -> None:
-    """Nothing is dropped. What format 2 has in addition gets the value under which the session was made."""
-    if contents[layout.VERSION.path] != 1:
-        return
-    contents[layout.VERSION.path] = 2
+    """Nothing is dropped. Format 3 only adds to format 2 what a session may also lack."""
+    if contents[layout.VERSION.path] == 1:
+        _upgrade_format_1(contents)
+    contents[layout.VERSION.path] = layout.FORMAT_VERSION
+
+
+def _upgrade_format_1(contents: Contents) -> None:
+    """What format 2 has in addition gets the value under which the session was made."""
     if contents[layout.KIND.path] == "scan":
         return
     config = parse_yaml(contents["config"], "/config")

@@ -1,0 +1,128 @@
+"""The copies that a session can have on disk, and which of them is its latest state.
+
+A name or a date proves nothing, since backups bring old copies back. Only the readings in them decide.
+"""
+
+import glob
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from labelm.errors import InputError, LabelmError
+from labelm.folders import rescue_folder
+from labelm.safety.locks import session_lock
+from labelm.session import layout
+from labelm.session.hdf5 import MISFITS, altered_keys, read_contents
+from labelm.session.log import Log
+from labelm.session.records import Contents, keys_under
+from labelm.session.upgrade import upgrade
+
+
+@dataclass(frozen=True)
+class _Copy:
+    created: str
+    readings: set[tuple[float, bytes]]
+    progress: tuple[int, ...]
+    """Orders the states of one session, also where their readings are the same."""
+
+    def continues(self, other: "_Copy") -> bool:
+        is_same_session = self.created == other.created
+        return is_same_session and self.readings >= other.readings and self.progress >= other.progress
+
+
+def spare_of(path: Path) -> Path:
+    """Return the file in which a run goes on while a viewer holds its own."""
+    return path.with_name(path.name + ".new")
+
+
+def newest(path: Path) -> Path:
+    """Return the session's own file, unless its spare or a rescued copy holds all of that and goes on."""
+    spare = spare_of(path)
+    others = [each for each in (spare, *_rescued(path)) if each.exists()]
+    if not others:
+        return path
+    best = path
+    best_copy = _read(path)
+    for other in others:
+        copy = _read(other)
+        if copy is None:
+            continue
+        if best_copy is None:  # nothing then shows that a rescued file is the same session
+            is_later = other == spare
+        else:
+            is_later = copy.continues(best_copy) and (other == spare or copy != best_copy)
+        if is_later:
+            best = other
+            best_copy = copy
+    return best
+
+
+def restore_newest(path: Path) -> None:
+    """Put the latest state in the session's own file, if that can be written now and loses nothing by it."""
+    if newest(path) == path:
+        return
+    with suppress(LabelmError, OSError), session_lock(path):
+        latest = newest(path)
+        if latest == path or (path.exists() and _read(path) is None):
+            return
+        if latest == spare_of(path):
+            latest.replace(path)
+        else:  # the rescued file stays where the user was told to find it
+            draft = path.with_name(path.name + ".tmp")
+            shutil.copyfile(latest, draft)
+            draft.replace(path)
+
+
+def may_hold_more(path: Path, contents: Contents) -> bool:
+    """Return whether this file has readings that the contents lack, or is too damaged to tell."""
+    try:
+        return not _readings(_checked(read_contents(path))) <= _readings(contents)
+    except (InputError, *MISFITS) as error:
+        is_out_of_reach = getattr(error.__cause__, "errno", None) is not None
+        return not is_out_of_reach
+
+
+def _rescued(path: Path) -> Iterator[Path]:
+    folder = rescue_folder().absolute()
+    if path.absolute().parent != folder:
+        yield folder / path.name
+        yield from sorted(folder.glob(f"{glob.escape(path.stem)}-[0-9]{glob.escape(path.suffix)}"))
+
+
+def _read(path: Path) -> _Copy | None:
+    """Return None for a file that would not open as a session."""
+    try:
+        contents = read_contents(path)
+        if any(not key.startswith(layout.DERIVED) for key in altered_keys(contents) or ()):
+            return None
+        readings = _readings(_checked(contents))
+        progress = (
+            len(readings),
+            len(keys_under(contents, layout.SITTINGS.path)),
+            int(contents[layout.LOG_COUNT.path].sum()),
+            int(contents[layout.STATE.path][0] != b"running"),
+            len(contents),
+        )
+        return _Copy(contents[layout.CREATED.path], readings, progress)
+    except (InputError, *MISFITS):
+        return None
+
+
+def _checked(contents: Contents) -> Contents:
+    """Return the contents in today's format, with the log's damaged rows blanked."""
+    upgrade(contents)
+    if layout.LOG_COUNT.path in contents:
+        Log(contents)
+    return contents
+
+
+def _readings(contents: Contents) -> set[tuple[float, bytes]]:
+    if layout.LOG_COUNT.path not in contents:  # a scan
+        return set()
+    steps = contents[layout.LOG_TABLES[0].path][: contents[layout.LOG_COUNT.path][0]]
+    steps = steps[np.isfinite(steps["unix_time_s"])]
+    return set(zip(steps["unix_time_s"].tolist(), map(np.ndarray.tobytes, steps["reading"]), strict=True))
