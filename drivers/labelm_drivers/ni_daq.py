@@ -118,7 +118,7 @@ class NiDaq(Photodiodes):
             yield
         except Exception as error:  # not all of nidaqmx's errors are DaqErrors, or even its own
             if isinstance(error, ImportError):
-                hint = "Install the package: pip install 'labelm[nidaqmx]'."
+                hint = "Install the package: pip install nidaqmx."
             elif type(error).__name__ in ("DaqNotFoundError", "DaqNotSupportedError"):
                 hint = "Install NI's NI-DAQmx driver."
             else:

@@ -49,7 +49,7 @@ def _service(address: str, number: int) -> "Apprise":
     try:
         from apprise import Apprise, AppriseAsset
     except ImportError as error:
-        raise InputError("--notify needs Apprise: pip install 'labelm[notify]'.") from error
+        raise InputError("--notify needs Apprise: pip install apprise.") from error
     logging.getLogger("apprise").propagate = False  # it would quote the address
     # With a time limit of its own it sends from a pool of threads, which would keep labelm from ending.
     service = Apprise(asset=AppriseAsset(async_mode=False, service_timeout=0))

@@ -214,4 +214,4 @@ def test_an_address_that_could_never_work_is_refused_before_the_run(cli, monkeyp
     outcome = cli("run", config(), "--notify", "s3cret")
     assert (outcome.status, "s3cret" in outcome.err, RUNS.exists()) == (2, False, False)
     monkeypatch.setitem(sys.modules, "apprise", None)
-    assert "labelm[notify]" in cli("run", "c.yaml", "--notify", "s3cret").err
+    assert "pip install apprise" in cli("run", "c.yaml", "--notify", "s3cret").err
