@@ -4,15 +4,24 @@ from dataclasses import dataclass
 
 from labelm_drivers.interfaces import Identity
 
+_LONG_FORMS: dict[float | str, str] = {"INT": "INTERNAL"}
+
 
 @dataclass(frozen=True)
 class HiddenSetting:
     """Unless it is `neutral`, the output differs from the level or frequency that is read back."""
 
     question: str
-    neutral: float
+    neutral: float | str
+    """A number, or the short form of a word."""
     name: str
     remedy: str
+
+    def is_neutral(self, value: float | str) -> bool:
+        """Whether this reply is the harmless one. A word may come in its long form."""
+        if isinstance(value, str):
+            return value.strip('"').upper() in (self.neutral, _LONG_FORMS.get(self.neutral))
+        return value == self.neutral
 
 
 _HIDDEN = (
@@ -20,6 +29,9 @@ _HIDDEN = (
     HiddenSetting("CORR:STAT?", 0, "a user or flatness correction on", "Switch the correction off"),
     HiddenSetting("FREQ:OFFS?", 0, "a frequency offset of {:g} Hz", "Set the offset to 0"),
     HiddenSetting("FREQ:MULT?", 1, "a frequency multiplier of {:g}", "Set the multiplier to 1"),
+    # The level control raises the output until that detector is content, even if none is connected.
+    HiddenSetting("POW:ALC:SOUR?", "INT", "external levelling ({})", "Set the ALC source to internal"),
+    HiddenSetting("UNIT:POW?", "DBM", "{} as its unit of power", "Set the unit to dBm"),
 )
 
 

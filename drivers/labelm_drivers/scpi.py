@@ -62,13 +62,18 @@ class Scpi(Dialogue):
         return float(self.query(question, NUMBER))
 
     def optional_number(self, question: str) -> float | None:
+        """The number, with ON as 1 and OFF as 0, or None if this model lacks the question."""
+        reply = self.optional_query(question, f"{NUMBER}|ON|OFF")
+        return None if reply is None else float(_SWITCH.get(reply.upper(), reply))
+
+    def optional_query(self, question: str, form: str) -> str | None:
         """For a question that some models lack. Those stay silent, and say why only in their error queue."""
         with self.exchange():
             if question in self._unknown:
                 return None
             self.send(question)
             try:
-                reply = _reply(self.lines_within(min(self.timeout_s, _OPTIONAL_REPLY_S)), NUMBER)
+                reply = _reply(self.lines_within(min(self.timeout_s, _OPTIONAL_REPLY_S)), form)
             except InstrumentError:
                 error = self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply does not match
                 if not -300 < int(error.partition(",")[0]) <= -100:
@@ -76,7 +81,7 @@ class Scpi(Dialogue):
                 self.send("*CLS")
                 self._unknown.add(question)
                 return None
-            return float(self._checked(question, _SWITCH.get(reply.upper(), reply), NUMBER))
+            return self._checked(question, reply, form)
 
     def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
         """`count` values, each of this form or one of the ways to say overrange."""

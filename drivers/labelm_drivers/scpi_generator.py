@@ -13,6 +13,7 @@ from labelm_drivers.serial_settings import FlowControl, Parity
 _LEVEL_TOLERANCE_DB = 0.025  # some generators round the level to 0.02 dB
 _FREQUENCY_TOLERANCE_HZ = 1.0
 _HELD_SPAN_DB = 3.0  # either way, on a generator that does not say what its held attenuator allows
+_WORD = r'"?[A-Z]\w*"?'
 _PORTS = "The raw socket is port 5025 on Keysight and R&S generators, 18 on AnaPico."
 
 
@@ -139,8 +140,12 @@ class ScpiGenerator(RFGenerator):
     def _check_hidden_settings(self) -> None:
         """These are refused, not reset: a lab may rely on one to keep the level down."""
         for setting in self._make.hidden:
-            value = self._scpi.optional_number(setting.question)
-            if value not in (None, setting.neutral):
+            value: float | str | None
+            if isinstance(setting.neutral, str):
+                value = self._scpi.optional_query(setting.question, _WORD)
+            else:
+                value = self._scpi.optional_number(setting.question)
+            if value is not None and not setting.is_neutral(value):
                 raise self._unsafe(
                     f"has {setting.name.format(value)}, so its output would not be what it reads back. "
                     f"{setting.remedy} on the generator."

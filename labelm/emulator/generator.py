@@ -14,6 +14,8 @@ _RANGE_HZ = {"MIN": 250e3, "MAX": 67e9}
 _RANGE_DBM = {"MIN": -135.0, "MAX": 20.0}
 _HERTZ = {"HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9}
 _LEVEL_STEP_DB = 0.02
+_UNIT_ABOVE_DBM = {"DBM": 0.0, "DBUV": 106.99}  # into 50 Ω
+_DETECTORS = ("INT", "DIOD", "MMH")
 # Made up: what the correction and the references hold, and what no ALC and a held attenuator do.
 _CORRECTION_DB, _REFERENCE_DBM, _REFERENCE_HZ, _UNLEVELLED_DB, _HELD_SPAN_DB = 6.0, 10.0, 1e9, 3.0, 5.0
 
@@ -34,6 +36,8 @@ class Generator(ScpiDevice):
             "POW:ATT:AUTO": True,
         }
         self._numbers = {"POW:OFFS": 0.0, "FREQ:OFFS": 0.0, "FREQ:MULT": 1.0}
+        self._detector = "INT"
+        self._unit = "DBM"
         self._drive()
         super().__init__(
             stage,
@@ -43,8 +47,12 @@ class Generator(ScpiDevice):
                 rf"{_FREQUENCY}\?": lambda: f"{self._frequency_hz:+.13E}",
                 rf"{_FREQUENCY}\? (MIN|MAX)": lambda end: f"{_RANGE_HZ[end]:+.13E}",
                 rf"{_LEVEL} (.+)": self._set_level,
-                rf"{_LEVEL}\?": lambda: f"{self._level_dbm:+.8E}",
-                rf"{_LEVEL}\? (MIN|MAX)": lambda end: f"{_RANGE_DBM[end]:+.8E}",
+                rf"{_LEVEL}\?": lambda: f"{self._level_dbm + _UNIT_ABOVE_DBM[self._unit]:+.8E}",
+                rf"{_LEVEL}\? (MIN|MAX)": lambda end: f"{_RANGE_DBM[end] + _UNIT_ABOVE_DBM[self._unit]:+.8E}",
+                r"(?:SOUR:)?POW:ALC:SOUR (.+)": self._set_detector,
+                r"(?:SOUR:)?POW:ALC:SOUR\?": lambda: self._detector,
+                r"UNIT:POW (.+)": self._set_unit,
+                r"UNIT:POW\?": lambda: self._unit,
                 rf"{_SWITCH} (.+)": self._set_switch,
                 rf"{_SWITCH}\?": lambda name: str(int(self._on[name])),
                 rf"{_NUMBER} (.+)": self._set_number,
@@ -65,9 +73,22 @@ class Generator(ScpiDevice):
         self._drive()
 
     def _set_level(self, text: str) -> None:
-        level_dbm = self._clipped(self._clipped(number(text, {"DBM": 1}), self._reach_dbm), _RANGE_DBM)
+        unit = "DBM" if text.endswith("DBM") else self._unit
+        asked_dbm = number(text, {unit: 1}) - _UNIT_ABOVE_DBM[unit]
+        level_dbm = self._clipped(self._clipped(asked_dbm, self._reach_dbm), _RANGE_DBM)
         self._level_dbm = round(round(level_dbm / _LEVEL_STEP_DB) * _LEVEL_STEP_DB, 2)
         self._drive()
+
+    def _set_detector(self, name: str) -> None:
+        if name not in _DETECTORS:
+            raise ScpiError(-224, "Illegal parameter value")
+        self._detector = name
+        self._drive()
+
+    def _set_unit(self, name: str) -> None:
+        if name not in _UNIT_ABOVE_DBM:
+            raise ScpiError(-224, "Illegal parameter value")
+        self._unit = name
 
     def _set_switch(self, name: str, state: str) -> None:
         self._on[name] = on = switch(state)
@@ -94,6 +115,8 @@ class Generator(ScpiDevice):
         ]
         shown_hz = self._frequency_hz + (_REFERENCE_HZ if on["FREQ:REF"] else 0)
         self._light.rf_power_dbm = self._level_dbm + sum(added_db)
+        if on["POW:ALC"] and self._detector != "INT":  # no detector is connected, so no level is enough
+            self._light.rf_power_dbm = _RANGE_DBM["MAX"]
         self._light.rf_frequency_ghz = (shown_hz - numbers["FREQ:OFFS"]) / numbers["FREQ:MULT"] / 1e9
 
     def _clipped(self, value: float, limits: dict[str, float]) -> float:

@@ -37,6 +37,7 @@ def at_the_front_panel(emulator, command):
         ("FREQ:REF:STAT ON", "frequency reference"),
         ("FREQ:OFFS 1 GHz", "frequency offset"),
         ("FREQ:MULT 2", "multiplier of 2"),
+        ("POW:ALC:SOUR DIOD", "external levelling"),
     ],
 )
 def test_what_would_change_the_output_unseen_keeps_it_off(bench, command, complaint):
@@ -47,6 +48,15 @@ def test_what_would_change_the_output_unseen_keeps_it_off(bench, command, compla
     with pytest.raises(UnsafeSettingError, match=complaint):
         rf.switch_on(17, -5)
     assert (light.rf_on, emulator.rf_commands.count("OUTP:STAT 1")) == (False, 1)
+
+
+def test_another_unit_of_power_is_refused_before_a_level_is_sent(bench):
+    emulator, light, rf = bench
+    at_the_front_panel(emulator, "UNIT:POW DBUV;POW:ALC 1;POW 86.99")
+    assert light.rf_power_dbm == pytest.approx(-20)
+    with pytest.raises(UnsafeSettingError, match=r"DBUV as its unit.*Set the unit to dBm"):
+        rf.switch_on(17, -5)
+    assert (light.rf_on, light.rf_power_dbm) == (False, pytest.approx(-20))
 
 
 def test_a_level_control_left_off_and_an_attenuator_left_held_are_put_right(bench):

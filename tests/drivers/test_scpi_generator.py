@@ -12,6 +12,7 @@ OFF = ("OUTP:STAT 0\n", "OUTP:STAT?\n", b"0\n")
 ON = ("OUTP:STAT 1\n", "*OPC?\n", b"+1\n", *NO_ERROR, "OUTP:STAT?\n", b"1\n")
 FIXED = ("FREQ:MODE CW\n", "POW:MODE FIX\n")
 NEUTRAL = ("POW:OFFS?\n", b"0\n", "CORR:STAT?\n", b"OFF\n", "FREQ:OFFS?\n", b"0\n", "FREQ:MULT?\n", b"1\n")
+NEUTRAL += ("POW:ALC:SOUR?\n", b"INTernal\n", "UNIT:POW?\n", b"DBM\n")
 LACKS = (TimeoutError, "SYST:ERR?\n", b'-113,"Undefined header"\n', "*CLS\n")
 PLAIN_CW = (*FIXED, "*CLS\n", "POW:OFFS?\n", *LACKS, *NEUTRAL[2:])
 ROHDE_CW = ("OUTP:AMOD AUTO\n", "*CLS\n", *FIXED, "MOD:STAT 0\n", "*CLS\n")
@@ -98,12 +99,21 @@ def test_a_level_rounded_to_the_generators_step_is_recorded_as_it_is(connected):
         ((*NEUTRAL[:3], b"1\n"), "correction on"),
         ((*NEUTRAL[:5], b"1000000\n"), "frequency offset"),
         ((*NEUTRAL[:7], b"2\n"), "multiplier of 2"),
+        ((*NEUTRAL[:9], b"EXT\n"), r"external levelling \(EXT\)"),
+        ((*NEUTRAL[:11], b"V\n"), "V as its unit of power"),
         ((*NEUTRAL, "POW:LIM?\n", b"-8\n"), "-8 dBm"),
     ],
 )
 def test_what_read_back_would_hide_is_refused(connected, script, complaint):
     with pytest.raises(UnsafeSettingError, match=complaint):
         connected(ROHDE, *OFF, *ROHDE_CW, *script).switch_on(16.9686, -5)
+
+
+def test_a_generator_with_no_choice_of_detector_or_unit_is_switched_on(connected):
+    lacks_both = (*PLAIN_CW[:-4], "POW:ALC:SOUR?\n", *LACKS, "UNIT:POW?\n", *LACKS)
+    generator = connected(ANAPICO, *OFF, *lacks_both, *setting(), *NO_ERROR, *ON)
+    generator.switch_on(16.9686, -5)
+    assert generator.settings()["output_on"]
 
 
 def test_a_level_control_that_stays_off_is_refused(connected):
