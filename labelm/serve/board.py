@@ -10,6 +10,7 @@ from typing import Any
 from labelm.catalog import Entry, Index
 from labelm.errors import InputError
 from labelm.reports.opening import open_session
+from labelm.safety.interrupts import shielded
 from labelm.serve import jobs
 from labelm.serve.glance import glance
 from labelm.serve.workers import Workers
@@ -48,6 +49,14 @@ class Board:
                     self._look = Look(problem=str(error))
                 self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
             return self._look
+
+    def close(self) -> None:
+        """Wait for the file that is being read, and let no thread read another.
+
+        Python hangs or crashes if it ends while one of its threads is inside HDF5.
+        """
+        with shielded():
+            self._lock.acquire()
 
     def close_up(self, look: Look, entry: Entry) -> dict[str, Any]:
         """Of one session. The drift and the score so far are None until a worker has them."""

@@ -25,8 +25,8 @@ def serving(folder: Path, port: int, host: str | None = None) -> Iterator[Access
     """For a process that does nothing else, and ends afterwards."""
     give_way()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    with closing(Workers()) as workers:
-        board, listener = Board(folder, workers), _listen(host or "127.0.0.1", port)
+    with closing(Workers()) as workers, closing(Board(folder, workers)) as board:
+        listener = _listen(host or "127.0.0.1", port)
         access = Access(listener.getsockname()[1], host, secrets.token_urlsafe(16) if host else None)
         server = create_server(
             make_app(board, workers, access), sockets=[listener], threads=_THREADS, max_request_body_size=1

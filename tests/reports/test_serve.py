@@ -224,6 +224,18 @@ def test_the_command_serves_the_page_and_its_assets_until_it_is_stopped(copy_of,
             assert process.wait(60) == 0
 
 
+@lab.posix_only
+def test_it_ends_when_told_to_while_it_is_still_reading_the_folder(copy_of, tmp_path):
+    session = copy_of("iris")
+    for number in range(300):
+        os.link(session, tmp_path / f"{number}.h5")
+    with served(tmp_path) as (process, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as web:
+        assert web.get("/api/sessions").status_code == 200
+        assert web.get("/").status_code == 200
+        process.terminate()
+        assert process.wait(60) == 0
+
+
 def test_a_port_in_use_is_named(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("labelm.serve.server.give_way", lambda: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
