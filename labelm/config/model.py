@@ -75,26 +75,6 @@ class ModelConfig(Parameters):
     ripple_seed: Annotated[Whole, Field(ge=0)] | None = None
     """Fixes the filters' ripple and the room. Default: the run's seed."""
 
-    @property
-    def of_the_room(self) -> dict[str, Any]:
-        """The keys that were set and say how the twins move, which no calibration measures."""
-        moving = (
-            "room",
-            "temperature_",
-            "pm1_db",
-            "pm2_db",
-            "theta_rad_per",
-            "laser_ghz_per",
-            "warm_up",
-            "laser_hop",
-            "light_walk",
-        )
-        return {
-            key: value
-            for key, value in self.model_dump(exclude_defaults=True).items()
-            if key.startswith(moving)
-        }
-
     def effective(self) -> Self:
         """As the twins take it: in its room, or with `ideal` with nothing left but the modulators."""
         if self.ideal:

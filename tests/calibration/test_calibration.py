@@ -1,4 +1,5 @@
 import itertools
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,27 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
         for each in (settings | aligned, {"bench": str(tmp_path / "b.yaml")})
     )
     assert np.linalg.norm(twin - true) < 0.03 * np.linalg.norm(true)
+
+
+def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
+    unmeasured = {
+        "model.laser_drift": 0.005,
+        "model.laser_drift_period_s": 3000,
+        "model.rf_drift_db_per_hour": 0.02,
+        "model.theta_drift_rad_per_hour": 0.01,
+        "model.pm1_db_per_k": -0.03,
+        "model.ripple_seed": 7,
+        "model.saturation": 8,
+        "model.input_filter.insertion_loss_db": 7,
+        "model.readout_filter.block_db": 55,
+        "rf.trim_db": 0.2,
+        "faults.retries": 9,
+    }
+    settings = unmeasured | {"model.laser_offset_ghz": 20, "model.input_filter.reversed_phase": True}
+    bench = written(calibrate(settings, tmp_path), tmp_path)
+    assert {key: attrgetter(key)(bench) for key in unmeasured} == unmeasured
+    assert bench.model.gains == pytest.approx((20.0, 17.4), rel=0.05)
+    assert (bench.model.laser_offset_ghz, bench.model.input_filter.reversed_phase) == (0, False)
 
 
 def test_a_shorter_settle_time_is_proposed_and_only_a_longer_one_is_applied(tmp_path):
