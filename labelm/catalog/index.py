@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labelm.catalog.entry import Entry, new_entry
+from labelm.code_version import code_version
 from labelm.errors import InputError
 from labelm.folders import cache_folder
 
@@ -37,7 +37,7 @@ class Index:
         self.running: dict[str, Session] = {}
         """By `file`, as the last look read them."""
         self._refuse_no_folder()
-        whose = os.fsencode(f"{_FORMAT} {version('labelm')} {folder.absolute()} {folder} {subfolders}")
+        whose = os.fsencode(f"{_FORMAT} {code_version()} {folder.absolute()} {folder} {subfolders}")
         self._cache = cache_folder() / "index" / f"{hashlib.sha256(whose).hexdigest()[:24]}.json"
         self._known: dict[str, tuple[Stamp | None, Entry]] = {}
         self._is_saved = True

@@ -1,17 +1,17 @@
 """What a dry run of a measured session scores: the same settings and rows, on the bench's own twin."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from importlib.metadata import version
 from typing import Any
 
+import joblib
+
 from labelm.acquisition import Observer
+from labelm.code_version import code_version
 from labelm.folders import cache_folder
 from labelm.lifecycle import plan_experiment
 from labelm.lifecycle.connection import connecting
-from labelm.lifecycle.queue import rows_fingerprint
 from labelm.lifecycle.sitting import sit
 from labelm.session import Session
 
@@ -19,11 +19,11 @@ from labelm.session import Session
 def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Any]:
     """A summary's `results`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
     facts = (
-        version("labelm"),
+        code_version(),
         session.config.model_dump_json(exclude={"name", "notes", "tags"}),
-        rows_fingerprint(session),
+        session.task,
     )
-    kept = cache_folder() / "twin-scores" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.json"
+    kept = cache_folder() / "twin-scores" / f"{joblib.hash(facts)}.json"
     with suppress(OSError, ValueError):
         return dict(json.loads(kept.read_bytes()))
     simulating(session.config.name)

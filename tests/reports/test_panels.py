@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lab
+from labelm.code_version import code_version
 from labelm.config import Config, override, to_yaml
 from labelm.reports.axes import BOUND_MARKER
 from labelm.reports.model_figures import measured_and_modelled
@@ -109,6 +110,18 @@ def test_the_twin_is_the_dry_run_of_a_session_and_is_run_once(sessions, copy_of)
     for _ in range(2):
         assert twin_scores(measured, started.append) == Session.read(sessions["iris"]).summary["results"]
     assert started == ["iris"]
+
+
+def test_the_twin_is_run_again_once_labelms_code_is_edited(sessions, copy_of, tmp_path, monkeypatch, request):
+    measured = Session.read(copy_of("iris", REAL | {"results/summary": "{}"}))
+    started = []
+    monkeypatch.setattr("labelm.code_version._PACKAGES", [tmp_path])
+    request.addfinalizer(code_version.cache_clear)
+    for source in ("m1 = 7", "m1 = 8", "m1 = 8"):
+        (tmp_path / "model.py").write_text(source)
+        code_version.cache_clear()
+        twin_scores(measured, started.append)
+    assert started == ["iris", "iris"]
 
 
 def test_measured_points_get_the_twins_curve_in_words_and_at_a_journals_width(report, copy_of, sessions):
