@@ -19,3 +19,10 @@ class OverrangeError(InstrumentError):
 
 class UnsafeSettingError(InstrumentError):
     """A setting could harm the bench, and was not sent or was taken back. Trying again will not help."""
+
+
+def failure_text(error: BaseException) -> str:
+    """What went wrong in a driver's call. Another library's error is named, as its text may say little."""
+    if isinstance(error, InstrumentError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -59,7 +59,7 @@ class Instrument(ABC):
     def _take_over(self) -> None:
         """Get the link back from another thread's call, which hangs."""
         self.close()
-        with suppress(InstrumentError, OSError):  # one that does not answer may still listen
+        with suppress(Exception):  # one that does not answer may still listen
             self.connect()
 
     def __enter__(self) -> Self:
@@ -143,7 +143,7 @@ class RFGenerator(Instrument):
                     "the RF output did not stay on. See what trips it before trying again."
                 )
         except BaseException:
-            with suppress(InstrumentError):
+            with suppress(Exception):  # a refusal must not turn into a failure that is tried again
                 self.switch_off()
             raise
 

@@ -1,4 +1,9 @@
-"""Threads take turns at an instrument, one whole public call at a time."""
+"""Threads take turns at an instrument, one whole public call at a time.
+
+A driver's methods are wrapped once, when its class is defined. A decorator on each would be plainer, but
+would miss what a lab writes itself: its `connect`, its `is_on` and any method that it adds. One that is
+forgotten lets a reply reach the wrong thread, with no error.
+"""
 
 import inspect
 import threading

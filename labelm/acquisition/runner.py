@@ -15,7 +15,8 @@ from labelm.errors import LabelmError
 from labelm.optics import RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Log, Status, Step, Taken
-from labelm_drivers import InstrumentError, Profile, UnsafeSettingError
+from labelm_drivers import Profile, UnsafeSettingError
+from labelm_drivers.errors import failure_text
 
 Result = TypeVar("Result")
 NO_REFERENCE = -1
@@ -25,7 +26,7 @@ class _FaultError(Exception):
     """An exchange with this instrument failed, and may work after a reconnect."""
 
     def __init__(self, role: str, cause: Exception) -> None:
-        super().__init__(f"{role}: {str(cause).rstrip('.')}")
+        super().__init__(f"{role}: {failure_text(cause).rstrip('.')}")
         self.role = role
 
 
@@ -165,5 +166,7 @@ def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Resul
         return call(*arguments)
     except UnsafeSettingError as error:
         raise LabelmError(f"{role}: {error}") from error
-    except (InstrumentError, OSError) as error:  # a lab's own driver may let its transport's errors through
+    except LabelmError:  # labelm's own refusal, such as of another unit at this address
+        raise
+    except Exception as error:  # a lab's own driver lets through whatever the library that it wraps raises
         raise _FaultError(role, error) from error
