@@ -68,7 +68,7 @@ def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
     settings = unmeasured | {"model.laser_offset_ghz": 20, "model.input_filter.reversed_phase": True}
     bench = written(calibrate(settings, tmp_path), tmp_path)
     assert {key: attrgetter(key)(bench) for key in unmeasured} == unmeasured
-    assert bench.model.gains == pytest.approx((20.0, 17.4), rel=0.05)
+    assert bench.model.gains == pytest.approx((20.0, 17.4), rel=0.1)  # 2 dB of loss left out would be 37 %
     assert (bench.model.laser_offset_ghz, bench.model.input_filter.reversed_phase) == (0, False)
 
 

@@ -94,5 +94,5 @@ def test_a_missing_ni_driver_is_told_from_a_missing_package(task, monkeypatch):
     with pytest.raises(InstrumentError, match="Install NI's NI-DAQmx driver"):
         card().connect()
     monkeypatch.setitem(sys.modules, "nidaqmx", None)
-    with pytest.raises(InstrumentError, match=r"labelm\[nidaqmx\]"):
+    with pytest.raises(InstrumentError, match="pip install nidaqmx"):
         card().connect()
