@@ -31,7 +31,9 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
     with connecting(Observer()) as connection:
         twins = connection.to(bench, on_twins=True, seed=session.config.seed)
         in_memory = plan.new_session(dry_run=True)
-        summary = sit(plan.procedure, in_memory, ExitStack(), twins, bench, connection.relay, False)
+        summary = sit(
+            plan.procedure, in_memory, ExitStack(), twins, bench, connection.relay, False, plan.code
+        )
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(summary["results"]), encoding="utf-8")
