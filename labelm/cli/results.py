@@ -7,11 +7,12 @@ from pathlib import Path
 from labelm.acquisition import ConnectError
 from labelm.cli.products import write_products
 from labelm.cli.terminal import nearby, say, say_json, warn
+from labelm.config import Config
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
-from labelm.lifecycle.resume_queue import far_procedures
+from labelm.lifecycle.resume_queue import far_code_in
 from labelm.lifecycle.stored_queue import queue_of
-from labelm.procedures.own import is_near
+from labelm.lifecycle.trust import far_code
 from labelm.session import Session, newest
 from labelm.wording import (
     METRIC_NAMES,
@@ -77,7 +78,7 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         yield
     except UnfinishedError as error:
         _point_to_a_spare(error.summary)
-        command = resume_command(Path(error.summary["session"]), error.session.config.procedure)
+        command = resume_command(Path(error.summary["session"]), error.session.config)
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
         advice = "All that was measured is saved. To carry on:"
         if not newest(error.session.path).exists():
@@ -91,16 +92,16 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         raise
 
 
-def resume_command(path: Path, procedure: str | None = None) -> str:
+def resume_command(path: Path, config: Config | None = None) -> str:
     """For a session or a queue's file. It includes the runs that wait."""
     words = ["labelm", "resume", nearby(path)]
-    far = [procedure] if procedure and not is_near(procedure) else []
+    far = list(far_code(config).items()) if config else []
     with suppress(InputError):
         if (queue := queue_of(path)) and queue.waiting:
             words.append("--queue")
-            far += far_procedures(queue)
-    for name in dict.fromkeys(far):
-        words += ["--set", f"procedure={name}"]
+            far += far_code_in(queue)
+    for key, name in dict.fromkeys(far):
+        words += ["--set", f"{key}={name}"]
     return command_line(*words)
 
 

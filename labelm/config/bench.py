@@ -1,9 +1,10 @@
 """The `bench` block: the instruments, their settings, and the limits that protect them."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
 from labelm.config.model import ModelConfig
 from labelm.optics import FilterParameters, Grid, Model, Parameters
@@ -89,6 +90,25 @@ class FaultsConfig(Section):
     """The comb has drifted when it has changed as much as this change of RF level would change it."""
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a bench was read. This is no setting, so it makes no two benches unequal."""
+
+    file: Path | None = field(default=None, compare=False)
+    """The bench file, or the config that holds the block."""
+    seen_limits_dbm: tuple[float | None, ...] = field(default=(), compare=False)
+    """The file's rf.max_power_dbm when the user gave this command, which may overrule it."""
+
+    @classmethod
+    def stored(cls, file_name: str | None) -> "Origin":
+        """Return the origin of a bench that a session or a queue holds."""
+        return cls(Path(file_name) if file_name else None)
+
+    @property
+    def file_name(self) -> str | None:
+        return str(self.file) if self.file else None
+
+
 class BenchConfig(Section):
     laser_thz: Annotated[Number, Field(ge=150, le=400)] = 193.4145
     laser_power_dbm: Number | None = None
@@ -103,6 +123,17 @@ class BenchConfig(Section):
     """Written by `labelm emulate`. Marks this bench's sessions as simulated."""
     driver_folder: Path | None = None
     """Where to look for your own drivers' modules. Default: beside this file."""
+    _origin: Origin = PrivateAttr(Origin())
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    def with_origin(self, origin: Origin) -> Self:
+        """Return a copy that knows where it was read."""
+        bench = self.model_copy()
+        bench._origin = origin
+        return bench
 
     @property
     def instruments(self) -> dict[str, InstrumentConfig]:

@@ -62,6 +62,11 @@ def path_options(driver_name: object) -> list[str]:
     return [name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))]
 
 
+def library_options(driver_name: object) -> list[str]:
+    """Return the options of a built-in driver that name a vendor's library, which is code."""
+    return [name for name in path_options(driver_name) if name not in _ADDRESSES]
+
+
 def unfilled_fields(bench: object) -> dict[str, str]:
     """Of a bench block that is not yet validated: what its real instruments need and lack, with the mend."""
     found = {}

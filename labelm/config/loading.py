@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.bench import SIMULATED, BenchConfig, Origin
 from labelm.config.complaints import complaints
 from labelm.config.drivers import INTERFACES, check_drivers, path_options, unfilled_fields
 from labelm.config.experiment import Config
 from labelm.config.yaml_files import parse_yaml, read_yaml
 from labelm.errors import InputError
-from labelm.values import BadValueError
+from labelm.values import BadValueError, Number
 from labelm_drivers import DRIVERS
 
 CAMPAIGN = "campaign"
@@ -54,7 +54,27 @@ def override(config: Config, overrides: Overrides) -> Config:
     document = config.model_dump(mode="json")
     if "repartitions" not in config.training.model_fields_set:  # its default follows encoding.method
         del document["training"]["repartitions"]
-    return _load(document, Path("--set"), overrides, needs_task=False)
+    return _load(document, Path("--set"), overrides, needs_task=False, origin=config.bench.origin)
+
+
+def read_bench_block(path: Path) -> Document:
+    """Return the bench that a bench file or a config states, not validated but with its paths absolute."""
+    document = read_yaml(path)
+    if not document.keys() & {*Config.model_fields, CAMPAIGN}:
+        document = {"bench": document}
+    _include_bench(document, path.parent, {"": str(path)})
+    block = document.get("bench")
+    return block if isinstance(block, dict) else {}
+
+
+def stated_limit_dbm(path: Path) -> float | None:
+    """Return a file's rf.max_power_dbm alone, since its own rf.power_dbm may be above that by now."""
+    rf = read_bench_block(path).get("rf")
+    stated = rf.get("max_power_dbm") if isinstance(rf, dict) else None
+    try:
+        return None if stated is None else float(TypeAdapter(Number).validate_python(stated))
+    except ValidationError as error:
+        raise InputError(f"{path}: rf.max_power_dbm is {stated!r}. Give a number.") from error
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, object]:
@@ -95,7 +115,9 @@ def _load(
     overrides: Overrides,
     needs_task: bool = True,
     part: Document | None = None,
+    origin: Origin | None = None,
 ) -> Config:
+    """`origin` is that of a bench which was loaded earlier."""
     sources, part = {"": str(path)}, dict(part or {})
     document.pop(CAMPAIGN, None)
     if "bench" in part:
@@ -108,8 +130,11 @@ def _load(
     if "bench" in changes:
         document["bench"], sources["bench"] = changes.pop("bench"), "--set"
         _include_bench(document, Path(), sources)
+        origin = _origin(sources.get("bench."))
     else:
         _include_bench(document, path.parent, sources)
+        own_file = str(path) if path.suffix else None  # a config from Python has only a name
+        origin = origin or _origin(sources.get("bench.", own_file))
     _apply(document, part, sources, f"{path}, {CAMPAIGN}", path.parent)
     _apply(document, _with_own_level(document, changes), sources, "--set", Path())
     config = _validate(document, sources)
@@ -117,7 +142,17 @@ def _load(
         if (file := getattr(config.task, key)) and not os.path.isfile(file):  # noqa: PTH113 (never raises)
             complaint = f"names {file}, which is not there. Paths start from the config's folder."
             raise _refusal({f"task.{key}": complaint}, sources)
-    return config
+    return config.model_copy(update={"bench": config.bench.with_origin(origin)})
+
+
+def _origin(source: str | None) -> Origin:
+    if source is None or not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        return Origin(seen_limits_dbm=(None,))
+    file = Path(source).parent.resolve() / Path(source).name
+    limit_dbm = None
+    with suppress(InputError):  # it is reported with the rest
+        limit_dbm = stated_limit_dbm(file)
+    return Origin(file, (limit_dbm,))
 
 
 def _with_own_level(document: Document, changes: dict[str, object]) -> dict[str, object]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
-from labelm.config import Config, Overrides, override
+from labelm.config import Config, Overrides, override, parse_overrides
 from labelm.errors import InputError
+from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
+from labelm.lifecycle.trust import refuse_untrusted_code
 from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.own import Function, Own, is_near
+from labelm.procedures.own import Function, Own
 from labelm.session import Session, flatten
 
 
@@ -20,6 +22,8 @@ def changed_config(
         key = path[1:].replace("/", ".").replace("rf_level_dbm", "bench.rf.power_dbm")
         if before.get(path) != after.get(path) and not may_change(key):
             raise InputError(f"--set: {key} cannot change from {before.get(path)}: {why}.")
+    if LIMIT in parse_overrides(overrides):
+        return changed.model_copy(update={"bench": overruling_its_file(changed.bench)})
     return changed
 
 
@@ -34,17 +38,14 @@ def with_level_kept(config: Config, changes: dict[str, object]) -> dict[str, obj
 
 def procedure_of(session: Session, changes: dict[str, object], function: Function | None = None) -> Procedure:
     """Takes `procedure` out of the changes, since it only says where the function is now."""
+    named_keys = {*changes, "procedure"} if function or session.kind != "procedure" else set(changes)
+    refuse_untrusted_code(session.config, session.path, named_keys)
     if session.kind in BUILT_IN:
         return BUILT_IN[session.kind]
-    if session.kind == "notebook" or not (name := session.config.procedure):
+    if session.kind != "procedure" or not (name := session.config.procedure):
         raise InputError(f"{session.path}: was measured by hand, so it has no procedure to go through again.")
     if "procedure" in changes:
         return Own.named(str(changes.pop("procedure")))
     if function:
         return Own.of(function)
-    if ":" in name and not is_near(name):
-        raise InputError(
-            f"{session.path}: names a procedure outside this folder, {name}. If you trust that file, "
-            "name it yourself with --set procedure=file.py:function."
-        )
     return Own.named(name)

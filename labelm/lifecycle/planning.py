@@ -1,7 +1,7 @@
 """From config files to plans. Everything that can be refused is refused here, before any instrument."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from labelm import limits
 from labelm.acquisition import Bench, Cost, Rehearsal
-from labelm.config import Config, Overrides, parse_overrides
+from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, with_level_kept
 from labelm.lifecycle.own_code import Code, read_code
+from labelm.lifecycle.power_limit import within_limit_now
+from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
 from labelm.optics import NODES
 from labelm.procedures import BUILT_IN, Procedure
 from labelm.procedures.experiment import experiment_inputs, prediction_inputs
@@ -51,6 +53,13 @@ class Plan:
             config, procedure, session, inputs, rehearsal.cost, bench.notes, read_code(config, procedure)
         )
 
+    def within_limit_now(self, warn: Callable[[str], None], *, dry_run: bool) -> "Plan":
+        """Return the plan under the RF limit that its bench file states now, or refuse it."""
+        before = self.config.bench
+        bench = within_limit_now(before, warn, on_twins=dry_run or not before.is_real)
+        refuse_levels_above_limit(self.rehearsed, self.procedure, bench)
+        return replace(self, config=self.config.model_copy(update={"bench": bench}))
+
     def new_session(self, *, dry_run: bool) -> Session:
         cost = self.cost
         log = empty_log(len(self.config.bench.readout_filter.ports), cost.settles, cost.filters)
@@ -58,6 +67,19 @@ class Plan:
         steps = layout.Steps(tuple(counts), np.array(list(counts.values()), np.int64))
         values = {**self.inputs, layout.PLANNED_STEPS: steps}
         return Session.new(self.rehearsed.kind, self.config, log, values, dry_run=dry_run)
+
+
+def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: BenchConfig) -> None:
+    """Rehearse a user's procedure again if this bench's limit is lower, since it may set its own levels."""
+    planned = session.config.bench
+    limit_dbm = bench.rf.max_power_dbm
+    is_lower = limit_dbm is not None and (
+        planned.rf.max_power_dbm is None or limit_dbm < planned.rf.max_power_dbm
+    )
+    if is_lower and isinstance(procedure, Own):
+        limited = planned.model_copy(update={"rf": bench.rf})
+        inputs = task_values(session.task, NODES) if layout.TASK in session else {}
+        Plan.of(session.kind, session.config.model_copy(update={"bench": limited}), inputs, procedure)
 
 
 def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
@@ -121,6 +143,9 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         raise InputError(
             f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
         )
+    refuse_untrusted_code(config, session, {*changes, "procedure"})
+    if not dry_run:
+        refuse_untrusted_bench(config.bench, session, named_access(config.bench, parse_overrides(overrides)))
     given = [key for key in HINT_KEYS if f"task.{key}" in changes]
     task, row_numbers = read_rows(table, trained.task, config.task, given)
     with trained.suspected():

@@ -10,12 +10,14 @@ import numpy as np
 from labelm.acquisition import Observer
 from labelm.config import make_drivers
 from labelm.errors import InputError, LabelmError
+from labelm.folders import rescue_folder
 from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue
 from labelm.lifecycle.summary import Summary
+from labelm.lifecycle.trust import remember
 from labelm.procedures.experiment.design import fingerprint
 from labelm.procedures.experiment.masks import phase_refusal
 from labelm.safety.interrupts import stop_on_signals
@@ -47,10 +49,12 @@ def run_queue(
 def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
     """Before the first run starts."""
     for plan in plans:
+        plan.within_limit_now(lambda text: None, dry_run=dry_run)  # the run says so when it starts
         if plan.config.bench.is_real and not dry_run:
             if plan.rehearsed.kind == "experiment" and (refusal := phase_refusal(plan.config)):
                 raise InputError(f"{plan.config.name}: {refusal} Nothing was sent.")
             make_drivers(plan.config.bench)
+            remember(plan.config.bench)
 
 
 def run_in_turn(
@@ -70,16 +74,40 @@ def run_in_turn(
         if queue:
             queue.mark(number, session, relay.warn, is_over=is_over)
 
+    def mark_stop(number: int, session: Session) -> None:
+        """The session may have been rescued, and the queue must then be found beside it."""
+        if session.path.parent != out.resolve() and session.path.parent != out:
+            mark(number, session.path)
+
+    def create(number: int, session: Session, file: ExitStack) -> None:
+        """Once a queue is under way, a folder that has dropped out does not end it."""
+        create_in = partial(session.created_in, name=session.config.name, chosen=partial(mark, number))
+        try:
+            if queue:
+                queue.refuse_another_disk()
+            file.enter_context(create_in(out))
+        except (OSError, LabelmError) as error:
+            why = f"{out} cannot be written ({error.strerror})." if isinstance(error, OSError) else str(error)
+            if not queue or len(waiting) == len(plans):
+                raise LabelmError(why) from error
+            try:
+                file.enter_context(create_in(rescue_folder()))
+            except (OSError, LabelmError):
+                raise LabelmError(f"{why} Nor can {rescue_folder()}.") from error
+            relay.warn(f"{why} This run goes into {session.path}.")
+
     try:
-        for number, plan in plans.items():
+        for number, planned in plans.items():
+            plan = planned.within_limit_now(relay.warn, dry_run=dry_run)
             bench = plan.config.bench
             instruments = connection.to(bench, on_twins=dry_run or not bench.is_real, seed=plan.config.seed)
             instruments.check_suits(bench)
             session = plan.new_session(dry_run=dry_run)
             if instruments.is_emulated:
                 session.mark_emulated()
-            with ExitStack() as file:
-                file.enter_context(session.created_in(out, session.config.name, partial(mark, number)))
+            with ExitStack() as stop, ExitStack() as file:
+                create(number, session, file)
+                stop.callback(mark_stop, number, session)
                 del waiting[0]
                 summary = sit(
                     plan.procedure,
@@ -91,6 +119,7 @@ def run_in_turn(
                     accept_drift,
                     plan.code,
                 )
+                stop.pop_all()
             done(summary)
             mark(number, session.path, is_over=True)
     finally:
@@ -120,7 +149,11 @@ def _stored(plans: Sequence[Plan], out: Path, dry_run: bool) -> Iterator[StoredQ
         for plan in plans
     ]
     recipes = [
-        Recipe(config=plan.config.model_dump(mode="json"), rows=rows_fingerprint(plan.rehearsed))
+        Recipe(
+            config=plan.config.model_dump(mode="json"),
+            rows=rows_fingerprint(plan.rehearsed),
+            bench_file=plan.config.bench.origin.file_name,
+        )
         for plan in plans
     ]
     queue = StoredQueue.new(free_path(out, runs[0].name, SUFFIX), runs, recipes, dry_run=dry_run)

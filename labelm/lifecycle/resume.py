@@ -12,9 +12,12 @@ from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
 from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.own_code import read_code
+from labelm.lifecycle.planning import refuse_levels_above_limit
+from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.lifecycle.summary import Summary
+from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, remember
 from labelm.procedures.own import Function
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
@@ -64,6 +67,11 @@ def finish_session(
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
         procedure = procedure_of(session, changes := parse_overrides(overrides), function)
         config = bench_now(session, changes)
+        if not session.on_twins:
+            refuse_untrusted_bench(config, path, named_access(config, changes))
+            remember(config)
+        config = within_limit_now(config, connection.relay.warn, on_twins=session.on_twins)
+        refuse_levels_above_limit(session, procedure, config)
         instruments = connection.to(
             config, on_twins=session.on_twins, seed=session.config.seed, start_s=session.log.time_s
         )

@@ -3,26 +3,31 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from labelm.acquisition import Observer
 from labelm.config import BenchConfig, Config, override, parse_overrides
+from labelm.config.code import CODE_KEYS
 from labelm.config.drivers import addresses
 from labelm.errors import InputError
 from labelm.lifecycle.connection import connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan, plan_config
+from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
 from labelm.lifecycle.queue import check_before_running, rows_fingerprint, run_in_turn
 from labelm.lifecycle.resume import bench_now, finish_session, resume
 from labelm.lifecycle.stored_queue import SUFFIX, StoredQueue, queue_of
 from labelm.lifecycle.summary import Summary
-from labelm.procedures.own import is_near
+from labelm.lifecycle.trust import (
+    code_as_named,
+    far_code,
+    named_access,
+    refuse_untrusted_bench,
+    refuse_untrusted_code,
+)
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, flatten
-from labelm_drivers import DRIVERS
 
-_LEVEL, _LIMIT = "bench.rf.power_dbm", "bench.rf.max_power_dbm"
+_LEVEL = "bench.rf.power_dbm"
 
 
 @stop_on_signals()
@@ -48,28 +53,31 @@ def resume_queue(
     with session_lock(queue.path):
         queue = StoredQueue.read(queue.path)
         changes, latest, dry_run = parse_overrides(overrides), queue.latest, queue.heading.dry_run
-        changes.pop("procedure", None)
-        named = [str(name) for text in overrides if (name := parse_overrides([text]).get("procedure"))]
+        changes = {key: value for key, value in changes.items() if key not in CODE_KEYS}
+        typed = [each for text in overrides for each in parse_overrides([text]).items()]
+        named = [(key, str(name)) for key, name in typed if key in CODE_KEYS]
         session = Session.read(queue.session_of(latest)) if latest else None
         plans = _waiting_plans(queue, session, changes, named, observer.warn)
         check_before_running(plans.values(), dry_run=dry_run)
         refuse_unwritable("--queue", queue.path.parent)
+        if not plans:
+            observer.warn(f"No run waits in {queue.path}.")
         planned(list(plans.values()), dry_run)
         with connecting(observer) as connection:
             for run, stopped in _stopped(queue, path):
                 if not skip:
-                    name = stopped.config.procedure
-                    its = {"procedure": _trusted_procedure(name, named, stopped.path)} if name else {}
+                    its = code_as_named(stopped.config, named)
                     finish_session(stopped.path, changes | its, connection, done, accept_drift=accept_drift)
                 queue.mark(run, stopped.path, connection.relay.warn, is_over=True)
             run_in_turn(plans, queue.path.parent, queue, connection, done, dry_run=dry_run)
+        queue.remove_if_over()
 
 
-def far_procedures(queue: StoredQueue) -> list[str]:
-    """Those still to be run that `resume_queue` takes only if the user names them."""
+def far_code_in(queue: StoredQueue) -> list[tuple[str, str]]:
+    """Return the keys and names of the code still to be run that is taken only if the user names it."""
     over = {mark.run for mark in queue.marks.values() if mark.is_over}
-    names = (each.config.get("procedure") for run, each in enumerate(queue.recipes) if run not in over)
-    return [name for name in dict.fromkeys(map(str, filter(None, names))) if not is_near(name)]
+    configs = [config for run, config in enumerate(queue.configs) if run not in over]
+    return [each for config in configs for each in far_code(config).items()]
 
 
 def _stopped(queue: StoredQueue, asked: Path) -> Iterator[tuple[int, Session]]:
@@ -85,21 +93,15 @@ def _waiting_plans(
     queue: StoredQueue,
     session: Session | None,
     changes: dict[str, object],
-    named: list[str],
+    named: list[tuple[str, str]],
     warn: Callable[[str], None],
 ) -> dict[int, Plan]:
     recipes = queue.recipes
-    try:
-        configs = [Config.model_validate(recipe.config) for recipe in recipes]
-    except ValidationError as error:
-        raise InputError(f"{queue.path}: holds a config that this labelm does not take.") from error
+    configs = queue.configs
     if not (waiting := queue.waiting):
         return {}
     before = configs[queue.latest.run if queue.latest else waiting[0]]
     now = bench_now(session, changes) if session else _first_bench(queue, before, changes)
-    trusted_folder = now.driver_folder if session and not session.on_twins else None
-    if {"bench", "bench.driver_folder"} & changes.keys():
-        trusted_folder = now.driver_folder
     alike = {run: each.bench for run, each in enumerate(configs) if _share_a_unit(each.bench, before.bench)}
     carried = _carried_changes(before.bench, now, list(alike.values()), warn)
     plans, stored_rows = {}, session and rows_fingerprint(session)
@@ -108,13 +110,15 @@ def _waiting_plans(
         try:
             its = _without_old_options(config.bench, before.bench, now) | carried if run in alike else {}
             limits = [now.rf.max_power_dbm, config.bench.rf.max_power_dbm]
-            if run in alike and (limits[0] != before.bench.rf.max_power_dbm or _LIMIT in changes):
-                its.setdefault(_LIMIT, min((each for each in limits if each is not None), default=None))
-            if config.procedure:
-                its["procedure"] = _trusted_procedure(config.procedure, named, None)
-            config = override(config, its)
+            if run in alike and (limits[0] != before.bench.rf.max_power_dbm or LIMIT in changes):
+                its.setdefault(LIMIT, min((each for each in limits if each is not None), default=None))
+            code = code_as_named(config, named)
+            refuse_untrusted_code(config, "its config", code)
+            config = override(config, its | code)
+            if run in alike and ("bench" in changes or config.bench.origin.file == before.bench.origin.file):
+                config = config.model_copy(update={"bench": config.bench.with_origin(now.origin)})
             if not queue.heading.dry_run:
-                _refuse_far_drivers(config.bench, trusted_folder)
+                refuse_untrusted_bench(config.bench, "its config", named_access(now, changes))
             is_stored = session and rows and (rows, config.task) == (stored_rows, session.config.task)
             plans[run] = plan_config(config, task=session.task if session and is_stored else None)
             if rows_fingerprint(plans[run].rehearsed) != rows:
@@ -133,7 +137,7 @@ def _first_bench(queue: StoredQueue, config: Config, changes: dict[str, object])
     bench = override(config, changes).bench
     if bench.is_real != config.bench.is_real:
         raise InputError(f"{queue.path}: cannot move between a real bench and a simulated one.")
-    return bench
+    return overruling_its_file(bench) if LIMIT in changes else bench
 
 
 def _share_a_unit(one: BenchConfig, other: BenchConfig) -> bool:
@@ -149,7 +153,7 @@ def _carried_changes(
     old, new, others = _settings(before), _settings(now), list(map(_settings, queued))
     swept = {key for each in others for key in each.keys() | old.keys() if each.get(key) != old.get(key)}
     changed = {key: new.get(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-    if kept := sorted(changed.keys() & swept - {_LIMIT}):
+    if kept := sorted(changed.keys() & swept - {LIMIT}):
         warn(f"The waiting runs keep their own {', '.join(kept)}, in which they differ.")
     gone = {f"bench.{role}.{name}" for role in now.instruments for name in _old_options(role, before, now)}
     carried = {key: value for key, value in changed.items() if key not in swept | gone}
@@ -171,26 +175,3 @@ def _without_old_options(bench: BenchConfig, before: BenchConfig, now: BenchConf
 def _settings(bench: BenchConfig) -> dict[str, object]:
     flat = flatten("bench", bench.model_dump(mode="json"))
     return {path.replace("/", "."): value for path, value in flat.items()}
-
-
-def _trusted_procedure(name: str, named: list[str], session: Path | None) -> str:
-    """A queue may be someone else's, so a file that it names is run only from the working folder."""
-    same = [each for each in named if Path(each).resolve() == Path(name)]
-    moved = [each for each in named if Path(each).name == Path(name.replace("\\", "/")).name]
-    if same or moved:
-        return (same or moved)[0]
-    if is_near(name):
-        return name
-    raise InputError(
-        f"{f'{session}: ' if session else ''}names a procedure outside this folder, {name}. "
-        "If you trust that file, name it yourself with --set procedure=file.py:function."
-    )
-
-
-def _refuse_far_drivers(bench: BenchConfig, trusted: Path | None) -> None:
-    folder = bench.driver_folder
-    is_used = bench.is_real and any(each.driver not in DRIVERS for each in bench.instruments.values())
-    if is_used and folder and folder != trusted and not folder.resolve().is_relative_to(Path.cwd().resolve()):
-        raise InputError(
-            f"names drivers outside this folder, in {folder}. If you trust them, resume from that folder."
-        )

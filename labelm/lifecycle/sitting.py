@@ -55,7 +55,8 @@ def sitting(
     try:
         session.set_state("running")
         snapshot = json.dumps(instruments.snapshot(), default=str)
-        record = layout.Sitting(to_yaml(config.model_dump(mode="json")), snapshot, len(session.log))
+        bench_yaml = to_yaml(config.model_dump(mode="json"))
+        record = layout.Sitting(bench_yaml, snapshot, len(session.log), bench_file=config.origin.file_name)
         files = read_code(session.config.model_copy(update={"bench": config})) | (code or {})
         session.put(
             {slot: record, layout.CODE.of(number): files, layout.READING_UNIT: instruments.photodiodes.unit}

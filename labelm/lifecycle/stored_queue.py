@@ -2,6 +2,7 @@
 
 The file is JSON lines: the runs in brief, their recipes, and then a mark as each starts and ends. It only
 grows, so a kill leaves it whole, and a reader that holds it open on Windows is in nobody's way.
+While its folder cannot be written, the marks go into a copy in the rescue folder, which readers heed too.
 """
 
 import os
@@ -14,7 +15,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from labelm import limits
+from labelm.config import Config
+from labelm.config.bench import Origin
 from labelm.errors import InputError
+from labelm.folders import rescue_folder
+from labelm.lifecycle.files import disk_of
 from labelm.session import newest
 
 SUFFIX = ".queue"
@@ -51,6 +56,8 @@ class Recipe(BaseModel):
     """Whole, with its bench, so that later edits of the user's files change no point of a sweep."""
     rows: str | None
     """A fingerprint of the task."""
+    bench_file: str | None = None
+    """Where the bench was read. A lower RF limit there is the one edit that a waiting run follows."""
 
 
 class Mark(BaseModel):
@@ -71,6 +78,10 @@ class StoredQueue:
     marks: dict[int, Mark] = field(default_factory=dict)
     """The latest of each run."""
     _is_in_step: bool = True
+
+    def __post_init__(self) -> None:
+        self._disk = disk_of(self.path.parent)
+        self._rescued = rescue_folder().absolute() / self.path.name
 
     @classmethod
     def new(cls, path: Path, runs: list[Run], recipes: list[Recipe], *, dry_run: bool) -> "StoredQueue":
@@ -95,7 +106,22 @@ class StoredQueue:
                 mark = Mark.model_validate_json(line)
                 if 0 <= mark.run < len(queue.heading.runs):
                     queue.marks[mark.run] = mark
+        if not queue._is_rescued:
+            queue._add_rescued_marks()
         return queue
+
+    @property
+    def configs(self) -> list[Config]:
+        """Each run's config, as it was queued."""
+        configs = []
+        for recipe in self.recipes:
+            try:
+                config = Config.model_validate(recipe.config)
+            except ValidationError as error:
+                raise InputError(f"{self.path}: holds a config that this labelm does not take.") from error
+            bench = config.bench.with_origin(Origin.stored(recipe.bench_file))
+            configs.append(config.model_copy(update={"bench": bench}))
+        return configs
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -121,41 +147,78 @@ class StoredQueue:
         )
 
     def session_of(self, mark: Mark) -> Path:
-        return self.path.with_name(mark.session)
+        """Return its place beside the queue, unless it is only in the rescue folder."""
+        beside = self.path.with_name(mark.session)
+        rescued = self._rescued.with_name(mark.session)
+        return rescued if os.path.exists(rescued) and not os.path.exists(beside) else beside  # noqa: PTH110
 
-    def write(self) -> None:
+    def write(self, path: Path | None = None) -> None:
         """In one step."""
+        path = path or self.path
         marks = (mark.model_dump_json().encode() for mark in self.marks.values())
-        draft = self.path.with_name(f"{self.path.name}.tmp")
+        draft = path.with_name(f"{path.name}.tmp")
         try:
             draft.unlink(missing_ok=True)
             _append(draft, b"\n".join([self.heading.model_dump_json().encode(), self.recipes_json, *marks]))
-            draft.replace(self.path)
+            draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
     def mark(self, run: int, session: Path, warn: Callable[[str], None], *, is_over: bool = False) -> None:
         """The file goes when the last run is over. A failure to write it stops no run."""
         mark = self.marks[run] = Mark.model_construct(run=run, session=session.name, is_over=is_over)
-        if len(self.marks) == len(self.heading.runs) and all(each.is_over for each in self.marks.values()):
-            with suppress(OSError):
-                self.path.unlink(missing_ok=True)
-                return
         try:
+            self.refuse_another_disk()
             if self._is_in_step and self.path.is_file() and not self.path.is_symlink():
                 _append(self.path, b"\n" + mark.model_dump_json().encode())
             else:
                 self.write()
-            self._is_in_step = True
         except OSError as error:
             if self._is_in_step:
-                warn(f"{self.path} cannot be written ({error.strerror}). The queue goes on without it.")
+                warn(
+                    f"{self.path} cannot be written ({error.strerror}). The queue goes on in {self._rescued}."
+                )
             self._is_in_step = False
+            with suppress(OSError):
+                self._rescued.parent.mkdir(parents=True, exist_ok=True)
+                self.write(self._rescued)
+            return
+        if not self._is_in_step and not self._is_rescued:
+            with suppress(OSError):
+                self._rescued.unlink()
+        self._is_in_step = True
+        self.remove_if_over()
+
+    def remove_if_over(self) -> None:
+        """A rescued copy stays until then, since it tells the queue's own file what has been measured."""
+        over = [mark for mark in self.marks.values() if mark.is_over]
+        if len(over) == len(self.heading.runs) and not self._is_rescued:
+            with suppress(OSError):
+                self.path.unlink()
+                if not self._is_in_step:
+                    self._rescued.unlink()
+
+    def refuse_another_disk(self) -> None:
+        """Where a share was mounted, there is now an empty folder, which would hide what is put in it."""
+        if disk_of(self.path.parent) != self._disk:
+            raise OSError(0, "its disk or share is gone")
 
     def is_there(self, mark: Mark) -> bool:
         with suppress(OSError):
             return newest(self.session_of(mark)).exists()
         return False
+
+    @property
+    def _is_rescued(self) -> bool:
+        return self.path.resolve() == self._rescued.resolve()
+
+    def _add_rescued_marks(self) -> None:
+        with suppress(InputError):
+            copy = StoredQueue.read(self._rescued)
+            if (copy.heading, copy.recipes_json) == (self.heading, self.recipes_json):
+                over = {run: mark for run, mark in self.marks.items() if mark.is_over}
+                self.marks = self.marks | copy.marks | over
+                self._is_in_step = False
 
 
 def waiting_in(folder: Path) -> list[Waiting]:

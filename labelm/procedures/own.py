@@ -98,11 +98,6 @@ def read_source(file: Path) -> str:
         return data.decode(errors="backslashreplace")
 
 
-def is_near(name: str) -> bool:
-    """A session may be someone else's, so the file that it names is run only from the working folder."""
-    return Path.cwd().resolve() in Path(name.rpartition(":")[0]).resolve().parents
-
-
 def refuse_while_importing() -> None:
     """Or to find a script's procedure would start that script's own run."""
     if file := _importing.get():

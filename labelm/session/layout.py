@@ -44,6 +44,8 @@ class Sitting:
     instruments: str
     """JSON: identities and settings."""
     first_step: int = 0
+    bench_file: str | None = None
+    """Where `bench` was read."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
+from labelm.config.bench import Origin
 from labelm.errors import InputError, LabelmError
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import is_being_written, session_lock
@@ -196,7 +197,8 @@ class Session:
 
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
         with self.suspected():
-            return BenchConfig.model_validate(parse_yaml(sitting.bench, f"{self.path}, /sittings"))
+            bench = BenchConfig.model_validate(parse_yaml(sitting.bench, f"{self.path}, /sittings"))
+        return bench.with_origin(Origin.stored(sitting.bench_file))
 
     def unwritable(self, error: OSError) -> str:
         mend = (

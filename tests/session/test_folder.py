@@ -104,3 +104,49 @@ def test_a_change_of_working_directory_changes_nothing(tmp_path, monkeypatch):
         results = labelm.run(ROOT / "configs" / "iris.yaml", SMALL | DIGITAL)
     assert (results.state, results.path.parent) == ("complete", tmp_path / "runs")
     assert results.path.with_suffix(".html").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets no folder go while a file in it is open")
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_queue_outlives_its_folder_and_measures_nothing_twice(cli, rescue_folder, is_stopped):
+    runs = Path("share/runs")
+
+    def drop_out():
+        Path("share").rename("away")
+        Path("share").touch()  # so that the folder cannot be made again
+
+    class Hand(Saboteur):
+        def step(self):
+            super().step()
+            if is_stopped and self.left == -5:
+                raise KeyboardInterrupt
+
+    settings = [f"--set={key}={value}" for key, value in (DIGITAL | {"task.rows": 12}).items()]
+    with stepping(Hand(20, drop_out)):
+        outcome = cli(
+            "run",
+            ROOT / "configs/iris.yaml",
+            *settings,
+            "--set=training.repartitions=1",
+            "--over=seed=1,2",
+            "--out",
+            runs,
+            "--json",
+        )
+    summaries = outcome.json
+    if is_stopped:
+        assert "--queue" in summaries[0]["resume"]
+        summaries = cli("resume", summaries[0]["session"], "--queue", "--json").json
+    assert [(each["complete"], Path(each["session"]).parent) for each in summaries] == [
+        (True, rescue_folder)
+    ] * 2
+
+    Path("share").unlink()
+    Path("away").rename("share")
+    (entry,) = cli("list", runs, "--json").json
+    assert (entry["state"], entry["settles"]) == ("complete", summaries[0]["settles"])
+    with stepping(Saboteur(1, lambda: pytest.fail("measured again"))):
+        assert cli("resume", entry["session"], "--queue").status == 0
+    shutil.rmtree(rescue_folder)
+    assert opened(entry).state == "complete"
+    assert not list(runs.glob("*.queue"))
