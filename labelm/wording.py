@@ -103,8 +103,8 @@ OWN_PHASES = {"reference": "references"} | dict.fromkeys(
 
 
 def phase_name(phase: str) -> str:
-    """A phase as users see it, without the number of its repartition."""
-    name = phase.rstrip("0123456789. ") or phase
+    """Returns a phase as users see it. The machine's own phases lose the number of their repartition."""
+    name = re.sub(r"^(hidden|optical|anchor|retraining|proof) [\d.]+$", r"\1", phase)
     return (OWN_PHASES | {"anchor": "optical constants"}).get(name, name)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.request import Measurement, NotRecordedError, OnRow, Readings, Request
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Floats, Ints, read_only
 from labelm.errors import InputError, LabelmError
 from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
 from labelm.optics.setting import numbered
@@ -42,9 +42,9 @@ class Bench:
         self._source, self._session = source, source.session
         self.config = source.session.config
         self.ports = source.ports
-        self.simulated = source.session.simulated
-        self.planning = source.planning
-        """True while `plan` counts the steps. The readings are then the model's, and nothing is kept."""
+        self.early_decisions: dict[Slot[Any], object] = {}
+        """Those made before the procedure saw anything in which a plan and its run differ."""
+        self._may_differ_from_the_run = False
         self.can_measure = source.can_measure
         """False in a replay."""
         self.results: dict[Slot[Any], object] = {}
@@ -54,14 +54,28 @@ class Bench:
         self._used: list[Ints] = []
 
     @property
+    def planning(self) -> bool:
+        """True while `plan` counts the steps. The readings are then the model's."""
+        self._may_differ_from_the_run = True
+        return self._source.planning
+
+    @property
+    def simulated(self) -> bool:
+        """True if no real light is measured."""
+        self._may_differ_from_the_run = True
+        return self._session.simulated
+
+    @property
     def path(self) -> Path:
+        """The session's file."""
+        self._may_differ_from_the_run = True
         return self._session.path
 
     @property
     def task(self) -> Task:
         if layout.TASK not in self._session:
             raise InputError("This procedure asks for bench.task. Give its config a task.")
-        return self._session.task
+        return read_only(self._session.task)
 
     def set_rf(self, power_dbm: float | None) -> None:
         """The generator's level for `spectrum`, `read` and `setting`. None switches it off."""
@@ -155,7 +169,7 @@ class Bench:
             power = np.full(len(part), np.nan) if shares is None else shares[part, photodiode]
             if shares is not None:
                 self._source.progress.hidden = notches.nodes, power[: len(notches.nodes)]
-            if column is not None and not self.planning:
+            if column is not None and not self._source.planning:
                 stored = self._session.contents[layout.HIDDEN.path][row].copy()
                 if stored[column : column + len(power)].tobytes() != power.tobytes():
                     stored[column : column + len(power)] = power
@@ -186,18 +200,24 @@ class Bench:
         raise AssertionError
 
     def decide(self, name: "str | Slot[Result]", make: Callable[[], Result]) -> Result:
-        """A choice that steers later steps is made once, so that a resume or replay makes the same steps."""
+        """Returns a choice that is made once, so that a resume or a replay makes the same steps.
+
+        A run takes over the choices that its plan made before the first reading. Later ones rest on
+        readings, so the plan's are only stand-ins, and the run makes its own.
+        """
         slot = layout.DECISION.of(_name(name)) if isinstance(name, str) else name
         if slot not in self._session:
             made = make()
             self._session.put({slot: _array(name, made) if isinstance(name, str) else made})
-        return self._session.get(slot)
+            if not self._may_differ_from_the_run:
+                self.early_decisions[slot] = self._session.get(slot)
+        return read_only(self._session.get(slot))
 
     def find(self, slot: Slot[Result]) -> Result | None:
-        return self._session.find(slot)
+        return read_only(self._session.find(slot))
 
     def get(self, slot: Slot[Result]) -> Result:
-        return self._session.get(slot)
+        return read_only(self._session.get(slot))
 
     def store(self, name: "str | Slot[Any]", values: Any) -> None:
         """Keep an array of numbers among the session's results, in place of an earlier one of that name."""
@@ -281,9 +301,10 @@ class Bench:
         return request
 
     def _answered(self, readings: Readings, partial: bool) -> Readings:
+        self._may_differ_from_the_run = True
         if not partial and not readings.taken.all():
             raise NotRecordedError
-        self._used.append(readings.steps.ravel())
+        self._used.append(readings.steps.flatten())
         return readings
 
     def _check_rf(self, rf_db: float) -> None:

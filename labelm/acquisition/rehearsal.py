@@ -1,5 +1,7 @@
 """Running a procedure on the model, to count the steps that it makes and what they will cost."""
 
+import logging
+import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ import numpy as np
 from labelm import limits
 from labelm.acquisition.checks import LightChecks
 from labelm.acquisition.drift import choose_sentinel, sentinel_settings
+from labelm.acquisition.endless import endless_loop
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
@@ -20,6 +23,8 @@ from labelm.session import Session, layout
 from labelm.wording import phase_name
 
 _MEASUREMENTS_AT_ONCE = 2000
+_CALLS_BETWEEN_LOOKS = 500  # under a second of planning
+_PATIENCE_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class Rehearsal(Recording):
         self._steps: Counter[str] = Counter()
         self._seconds, self._filters = 0.0, set[Filter]()
         self._last: Setting | None = None
+        self._calls = 0
+        self._next_word_s = time.monotonic() + _PATIENCE_S
         self.sentinel = sentinel_settings(session.find(layout.SENTINEL) or choose_sentinel(self.model))
 
     @property
@@ -101,7 +108,24 @@ class Rehearsal(Recording):
         self._count(request.name, request.settings)
         return self._modelled(request)
 
+    def _look_at_a_long_procedure(self) -> None:
+        """Refuses a loop that cannot end. Of one that may, the user is told how far it has come."""
+        place = endless_loop()
+        if place:
+            raise InputError(
+                f"{place}: this loop never ends, and a run has a limit of {limits.RUN_STEPS:,} steps. "
+                "Give it a count, as in `for _ in range(1000):`."
+            )
+        if time.monotonic() > self._next_word_s:
+            self._next_word_s = time.monotonic() + 5 * _PATIENCE_S
+            logging.getLogger("labelm").warning(
+                f"Still planning: {self._steps.total():,} steps so far. The limit is {limits.RUN_STEPS:,}."
+            )
+
     def _modelled(self, request: Request) -> Readings:
+        self._calls += 1
+        if self._calls % _CALLS_BETWEEN_LOOKS == 0:
+            self._look_at_a_long_procedure()
         is_asked = request.is_asked
         shares = np.full((*is_asked.shape, len(self.ports)), np.nan)
         for first in range(0, len(shares), _MEASUREMENTS_AT_ONCE):

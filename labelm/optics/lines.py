@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from labelm.arrays import read_only
+
 SPAN = 40
-LINES = np.arange(-SPAN, SPAN + 1)
+LINES = read_only(np.arange(-SPAN, SPAN + 1))
 """The lines that a filter names. An array over them holds line k at index k + SPAN."""
 
-NODES = np.arange(-15, 16)
+NODES = read_only(np.arange(-15, 16))
 """The lines that make the hidden layer."""

@@ -32,6 +32,11 @@ class Filter:
     shift_ghz: float = 0.0
     window_ghz: float = math.inf
 
+    def __post_init__(self) -> None:
+        """A filter is known by its content and shared between steps, so that must never change."""
+        for array in (self.attenuation_db, self.port, self.phase_rad):
+            array.flags.writeable = False
+
     @classmethod
     def passing(cls, port: ArrayLike, transmission: ArrayLike = 1.0, phase_rad: ArrayLike = 0.0) -> "Filter":
         """Send this share of each line's power to its port. Each may be one value for all lines."""

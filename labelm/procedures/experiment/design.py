@@ -155,6 +155,8 @@ def _refuse_too_long(config: Config, task: Task) -> None:
     notches = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
     measured = fraction * (config.training.acquire == "all" and not config.leans_on_phase)
     measured += (1 - fraction) * ("digital" in config.readout.modes)
+    if config.encoding.method == "trained":
+        measured *= config.repartitions
     in_light = config.optical_repartitions * Goal.of(task).outputs * (1 - fraction)
     if (
         steps := len(task.target) * config.encoding.masks * (measured * notches + in_light)
