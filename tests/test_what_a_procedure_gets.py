@@ -84,3 +84,25 @@ def test_many_repartitions_of_trained_masks_are_counted_before_any_is_made():
     settings = {"encoding.method": "trained", "encoding.masks": 64, "training.repartitions": 100}
     with pytest.raises(labelm.InputError, match="over the limit of 2,000,000"):
         plan("digits", settings | {"readout.modes": "digital"})
+
+
+def test_a_decision_is_made_once_unless_it_rests_on_the_rehearsal(tmp_path):
+    calls = []
+
+    def choice(name, value):
+        calls.append(name)
+        return value
+
+    def procedure(bench):
+        first = bench.decide("first", lambda: choice("first", len(calls)))
+        power = bench.read()[0]
+        later = bench.decide("later", lambda: choice("later", power))
+        return {"first": first, "is_the_runs_own": bool(later == power)}
+
+    def asking(bench):
+        return bench.decide("planning", lambda: bench.planning)
+
+    returned = labelm.run({}, procedure=procedure, out=tmp_path).summary["returned"]
+    assert calls == ["first", "later", "later"]
+    assert returned == {"first": 0, "is_the_runs_own": True}
+    assert labelm.run({}, procedure=asking, out=tmp_path).summary["returned"] is False

@@ -49,6 +49,7 @@ class Plan:
         bench, procedure = Bench(rehearsal := Rehearsal(session)), procedure or BUILT_IN[kind]
         with threadpool_limits(1):
             procedure(bench)
+        inputs = {**inputs, **bench.early_decisions}
         return cls(
             config, procedure, session, inputs, rehearsal.cost, bench.notes, read_code(config, procedure)
         )
@@ -78,7 +79,8 @@ def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: Ben
     )
     if is_lower and isinstance(procedure, Own):
         limited = planned.model_copy(update={"rf": bench.rf})
-        inputs = task_values(session.task, NODES) if layout.TASK in session else {}
+        inputs = dict(task_values(session.task, NODES)) if layout.TASK in session else {}
+        inputs[layout.OWN_DECISIONS] = session.get(layout.OWN_DECISIONS)
         Plan.of(session.kind, session.config.model_copy(update={"bench": limited}), inputs, procedure)
 
 

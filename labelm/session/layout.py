@@ -273,6 +273,7 @@ HIDDEN = Slot[Floats]("hidden/power", np.ndarray)
 HIDDEN_LINES = Slot[Ints]("hidden/line", np.ndarray)
 HIDDEN_MASKS = Slot[Ints]("hidden/mask", np.ndarray)
 
+OWN_DECISIONS = Slot[dict[str, Any]]("decisions/own", dict)
 DECISION = Slot[Any]("decisions/own/{}", object)
 SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
 BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
