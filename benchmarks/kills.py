@@ -1,7 +1,8 @@
 """Kill runs on the emulator at random moments. Is the bench made safe, is every row kept, does each resume?
 
 A moment lies between the RF going on and the safe state. The emulator's links take one client. On POSIX,
-every other run has its generator and meter on serial ports. A time to safety counts from the kill until the
+every other run has its generator and meter on serial ports. Every third kill takes the run's whole process
+tree, as an editor does that restarts a notebook. A time to safety counts from the kill until the
 RF is off and both filters are blocked. The files of a kill that fails are kept, and --first
 with its number repeats it.
 """
@@ -15,11 +16,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
+import psutil
 from common import arguments
 
 import labelm
@@ -69,6 +72,18 @@ def whole_run() -> tuple[int, float]:
         return emulator.reads, whole_s / emulator.reads
 
 
+def takes_tree(number: int) -> bool:
+    return number % 3 == 0
+
+
+def end(process: subprocess.Popen[bytes], whole_tree: bool) -> None:
+    if whole_tree:
+        with suppress(psutil.NoSuchProcess):
+            for descendant in psutil.Process(process.pid).children(recursive=True):
+                descendant.kill()
+    process.kill()
+
+
 def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
     (path,) = (folder / "runs").glob("*.h5")
     with h5py.File(path) as file:
@@ -78,6 +93,7 @@ def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
     finished = steps["row"][(steps["phase"] == b"hidden") & (steps["part"] == 15)]
     found = {
         "still safe once the guardian has ended": is_safe(emulator),
+        "recorded as safe": labelm.load(path).summary["safe"],
         "kept every reading but the one in flight": logged >= emulator.reads - 1,
         "kept every finished row": bool(kept[finished].all()),
     }
@@ -104,7 +120,7 @@ def kill(reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]
             seconds_until(lambda: emulator.reads >= due)  # noqa: B023
             time.sleep(dice.uniform(0, 2 * read_s))
             was_over = is_safe(emulator)
-            process.kill()
+            end(process, whole_tree=takes_tree(number))
             safe_s = seconds_until(partial(is_safe, emulator))
             process.communicate()  # which ends when the guardian does
             found = {} if was_over else {"safe within 10 s": safe_s < 10} | after_effects(emulator, folder)
@@ -126,7 +142,7 @@ def main() -> None:
             times_s.append(safe_s)
             tally.update({what: int(holds) for what, holds in found.items()})
             print(f"{len(times_s)} of {options.kills}: {safe_s:.2f} s", file=sys.stderr)
-    print(f"{len(times_s):4} kills of emulated runs")
+    print(f"{len(times_s):4} kills of emulated runs, {sum(map(takes_tree, seeds))} of the whole tree")
     for what, count in tally.items():
         print(f"{count:4} {what}")
     print(f"Time to safety: median {np.median(times_s):.2f} s, longest {max(times_s):.2f} s")

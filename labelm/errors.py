@@ -3,6 +3,9 @@
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 
+UNSAFE = "THE BENCH MAY NOT BE SAFE"
+"""How every message begins that says that the safe state was not confirmed."""
+
 
 class LabelmError(Exception):
     """An instrument, disk or replay failure."""

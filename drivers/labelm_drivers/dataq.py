@@ -66,6 +66,8 @@ class Dataq(Photodiodes):
         self._send_and_skip_to("stop", "stop")
         self._send_and_skip_to("info 0", "info 0 DATAQ")
         model, serial = self._command("info 1"), self._command("info 6")
+        identity = Identity("DATAQ", f"DI-{model}", serial)
+        self._dialogue.check_unit(identity)
         if max(self._channels) > _INPUTS.get(model, 0):
             raise self._dialogue.error(
                 f"is a DI-{model}. Input {max(self._channels)} needs a DI-2108, or up to 4 a DI-1100."
@@ -79,7 +81,7 @@ class Dataq(Photodiodes):
             commands += ["srate 60000"]
         for command in commands:
             self._command(command)
-        return Identity("DATAQ", f"DI-{model}", serial)
+        return identity
 
     def _acquire(self) -> NDArray[np.float64]:
         with self._dialogue.exchange():

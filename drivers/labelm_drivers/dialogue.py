@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from labelm_drivers import options
-from labelm_drivers.errors import InstrumentError
+from labelm_drivers.errors import InstrumentError, OtherUnitError
 from labelm_drivers.interfaces import Identity
 from labelm_drivers.links import Link
 from labelm_drivers.turns import check_turn
@@ -17,6 +17,7 @@ class Dialogue:
     """After an exchange that failed or was interrupted, the next one starts by opening the link anew.
 
     `greet` runs on each opening: it gets past any stale replies, sets the instrument up and identifies it.
+    It calls `check_unit` before it changes anything, since the address may have passed to another unit.
     """
 
     def __init__(self, link: Link, terminator: str, timeout_s: float, greet: Callable[[], Identity]) -> None:
@@ -24,6 +25,9 @@ class Dialogue:
         self.timeout_s = options.timeout(timeout_s)
         self._terminator = terminator
         self._greet = greet
+        self.unit: Identity | None = None
+        """The only unit that is talked to. Unless it is set beforehand, it is the first that answers."""
+        self._is_displaced = False
         self._wanted = False
         self._in_step = False
 
@@ -34,11 +38,17 @@ class Dialogue:
         try:
             self.link.open(self.timeout_s)
             self._in_step = True
-            return self._greet()
+            self.unit = self._greet()
+            return self.unit
         except BaseException:
             self._in_step = False
             self.link.close()
             raise
+
+    def check_unit(self, identity: Identity) -> None:
+        self._is_displaced = self.unit not in (None, identity)
+        if self._is_displaced:
+            raise OtherUnitError(identity, self.unit)
 
     def close(self) -> None:
         self._wanted = self._in_step = False
@@ -62,9 +72,17 @@ class Dialogue:
         self.link.write((command + self._terminator).encode("ascii"))
 
     def send_unheard(self, command: str) -> None:
-        """Send on a fresh link, with no greeting: an instrument that does not answer may still listen."""
+        """Send on a fresh link, even if the greeting fails: a unit that does not answer may still listen.
+
+        Nothing is sent if another unit was the last to answer there.
+        """
         check_turn()
         if self._wanted:
+            with suppress(InstrumentError):
+                self.open()
+                self.send(command)
+                return
+        if self._wanted and not self._is_displaced:
             self._in_step = False
             self.link.close()
             try:

@@ -5,6 +5,15 @@ class InstrumentError(Exception):
     """An exchange failed. The link may be out of step: `close()` and `connect()` before the next one."""
 
 
+class OtherUnitError(InstrumentError):
+    """The port or address now leads to another unit, which was only asked who it is."""
+
+    def __init__(self, found: object, expected: object) -> None:
+        super().__init__(f"its address now answers as {found}, and was {expected}.")
+        self.found = found
+        self.expected = expected
+
+
 class ProfileRefusedError(InstrumentError):
     """A WaveShaper does not take this profile. `code` is the vendor's result code."""
 

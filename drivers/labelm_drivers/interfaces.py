@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelm_drivers.errors import InstrumentError, OverrangeError, UnsafeSettingError
+from labelm_drivers.errors import InstrumentError, OtherUnitError, OverrangeError, UnsafeSettingError
 from labelm_drivers.profile import FilterLimits, Profile
 from labelm_drivers.turns import check_turn, take_turns
 
@@ -39,6 +39,7 @@ class Instrument(ABC):
     """
 
     simulated: ClassVar[bool] = False
+    __expected: Identity | None = None  # two underscores, so that no name in a lab's own driver clashes
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -56,11 +57,20 @@ class Instrument(ABC):
         """What is known of the instrument's state, as JSON values, for the session file. Does no I/O."""
         return {}
 
+    def expect_unit(self, identity: Identity) -> None:
+        """Say which unit is meant. A driver that opens its link anew by itself must refuse any other."""
+        self.__expected = identity
+
     def _take_over(self) -> None:
         """Get the link back from another thread's call, which hangs."""
         self.close()
-        with suppress(Exception):  # one that does not answer may still listen
-            self.connect()
+        try:
+            found = self.connect()
+        except Exception:  # one that does not answer may still listen
+            return
+        if self.__expected not in (None, found):
+            self.close()
+            raise OtherUnitError(found, self.__expected)
 
     def __enter__(self) -> Self:
         self.connect()

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Protocol
 
 from labelm_drivers.causes import reported
+from labelm_drivers.forks import opening_links
 from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
 
 LONGEST_LINE = 1024
@@ -56,7 +57,7 @@ class VisaLink:
 
     def open(self, timeout_s: float) -> None:
         self._has_answered = False
-        with reported(self.name, "cannot be opened", hint=self._hint):
+        with reported(self.name, "cannot be opened", hint=self._hint), opening_links():
             import pyvisa
             from pyvisa import constants
 
@@ -147,7 +148,7 @@ class SerialLink:
         self._pending = b""
 
     def open(self, timeout_s: float) -> None:
-        with reported(self.name, "cannot be opened", hint=self._hint):
+        with reported(self.name, "cannot be opened", hint=self._hint), opening_links():
             import serial
 
             self._pending = b""

@@ -116,6 +116,7 @@ class Scpi(Dialogue):
         self._unanswered = 0
         self._unknown.clear()
         identity = self._identify()
+        self.check_unit(identity)
         self._set_up(identity)
         return identity
 

@@ -47,6 +47,10 @@ class ScpiGenerator(RFGenerator):
     def close(self) -> None:
         self._scpi.close()
 
+    def expect_unit(self, identity: Identity) -> None:
+        super().expect_unit(identity)
+        self._scpi.unit = identity
+
     def settings(self) -> dict[str, object]:
         return {"resource": self._scpi.link.name, "max_power_dbm": self.max_power_dbm, **self._state}
 

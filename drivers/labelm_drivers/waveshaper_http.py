@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from labelm_drivers import options
 from labelm_drivers.causes import reported
-from labelm_drivers.errors import InstrumentError, ProfileRefusedError
+from labelm_drivers.errors import InstrumentError, OtherUnitError, ProfileRefusedError
 from labelm_drivers.interfaces import Identity, WaveShaper
 from labelm_drivers.profile import FilterLimits, Profile
 
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(?:http://)?((?:[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?)/?", re.ASCII | re.IGNORECASE)
 _LONGEST_REPLY = 2_000_000
 _SILENT = "It may be busy or have lost the link, or something else has this address."
+
+
+class _NewConnectionError(Exception):
+    """A request would have gone over a new connection, which may lead to another unit."""
 
 
 class HttpWaveShaper(WaveShaper):
@@ -40,6 +44,8 @@ class HttpWaveShaper(WaveShaper):
         self._transport = transport
         self._client: httpx.Client | None = None
         self._limits: FilterLimits | None = None
+        self._unit: Identity | None = None
+        self._is_identified = False
 
     def connect(self) -> Identity:
         import httpx
@@ -78,7 +84,8 @@ class HttpWaveShaper(WaveShaper):
             raise self._error("sent a profile that is not WSP text.") from error
 
     def _identify(self) -> Identity:
-        info = self._json("devinfo")
+        self._is_identified = False
+        info = self._parsed("devinfo", self._exchange("devinfo"))
         try:
             start_ghz, stop_ghz = (round(float(info[key]) * 1000) for key in ("startfreq", "stopfreq"))
             limits = FilterLimits(start_ghz, stop_ghz, int(info["portcount"]))
@@ -89,11 +96,16 @@ class HttpWaveShaper(WaveShaper):
             raise self._error(f"is no WaveShaper: it says {str(info)[:80]}. Check the address.") from error
         if self._expected_serial and self._expected_serial.lstrip("0") != identity.serial.lstrip("0"):
             raise self._error(f"is unit {identity.serial}, not {self._expected_serial}. Check the address.")
+        if self._unit not in (None, identity):
+            raise OtherUnitError(identity, self._unit)
+        self._unit = identity
+        self._is_identified = True
         self._limits = limits
         return identity
 
     def _upload(self, profile: Profile) -> None:
-        reply = self._json("loadprofile", json.dumps({"type": "wsp", "wsp": self._whole(profile).wsp}))
+        body = json.dumps({"type": "wsp", "wsp": self._whole(profile).wsp})
+        reply = self._parsed("loadprofile", self._request("loadprofile", body))
         code = reply.get("rc")
         if not isinstance(code, int):
             raise self._error(f"did not confirm the profile: it says {str(reply)[:80]}.")
@@ -111,14 +123,24 @@ class HttpWaveShaper(WaveShaper):
         whole.check(limits)
         return whole
 
-    def _json(self, endpoint: str, body: str | None = None) -> dict[str, Any]:
-        text = self._request(endpoint, body)
+    def _parsed(self, endpoint: str, text: str) -> dict[str, Any]:
         with suppress(ValueError):
             if isinstance(reply := json.loads(text), dict):
                 return reply
         raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
 
     def _request(self, endpoint: str, body: str | None = None) -> str:
+        """Whenever the connection is a new one, the unit is first asked who it is."""
+        if self._is_identified:
+            try:
+                return self._exchange(endpoint, body, {"trace": _refuse_new_connection})
+            except InstrumentError as error:
+                if not isinstance(error.__cause__, _NewConnectionError):
+                    raise
+        self._identify()
+        return self._exchange(endpoint, body)
+
+    def _exchange(self, endpoint: str, body: str | None = None, hooks: dict[str, Any] | None = None) -> str:
         if self._client is None:
             raise self._error("is not connected. Call connect() first.")
         url = f"http://{self._address}/waveshaper/{endpoint}"
@@ -126,7 +148,9 @@ class HttpWaveShaper(WaveShaper):
         # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
         with (
             reported(self._address, f"did not answer {endpoint}", lambda: _SILENT),
-            self._client.stream("GET" if body is None else "POST", url, content=body) as response,
+            self._client.stream(
+                "GET" if body is None else "POST", url, content=body, extensions=hooks
+            ) as response,
         ):
             for chunk in response.iter_bytes():
                 content += chunk
@@ -139,3 +163,8 @@ class HttpWaveShaper(WaveShaper):
 
     def _error(self, complaint: str) -> InstrumentError:
         return InstrumentError(f"{self._address} {complaint}")
+
+
+def _refuse_new_connection(event: str, details: object) -> None:
+    if event == "connection.connect_tcp.started":
+        raise _NewConnectionError

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from statistics import median
 from typing import cast
 
@@ -14,11 +15,14 @@ from labelm.clock import Clock, VirtualClock, WallClock
 from labelm.config import BenchConfig, driver_maker, make_drivers, resolved_addresses
 from labelm.errors import LabelmError
 from labelm.optics import NODES
+from labelm.safety.awake import staying_awake
 from labelm.safety.guardian import Guardian
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import instrument_lock
-from labelm.safety.safe_state import DANGERS, make_safe
+from labelm.safety.safe_state import duties, make_safe
+from labelm.safety.units import Units
 from labelm.safety.worker import Worker, finish_within
+from labelm.session.safety import record_safety
 from labelm.twins import SimulatedBench
 from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
 
@@ -41,7 +45,12 @@ class ConnectError(LabelmError):
 
 
 class UnsafeBenchError(LabelmError):
-    """The safe state could not be confirmed."""
+    """The safe state could not be confirmed. `session` is the file that records it, if there is one."""
+
+    def __init__(self, danger: str, session: Path | None) -> None:
+        super().__init__("The safe state could not be confirmed. See to the bench by hand.")
+        self.add_note(danger)
+        self.session = session
 
 
 class Instruments:
@@ -52,13 +61,15 @@ class Instruments:
         self.input_filter = cast(WaveShaper, instruments["input_filter"])
         self.readout_filter = cast(WaveShaper, instruments["readout_filter"])
         self.photodiodes = cast(Photodiodes, instruments["photodiodes"])
-        self.identities: dict[str, Identity] = {}
+        self._units = Units(instruments)
+        self.identities = self._units.identities
         self.rf_setting: tuple[float, float] | None = None
         """Frequency and level, which is `RF_OFF` while off. None if unknown. A queue's runs share it."""
         self.workers: dict[str, Worker] = {}
         self.uploads_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=100))
         self.guardian: Guardian | None = None
         self._is_leaving = False
+        self._session: Path | None = None
 
     @classmethod
     def of(cls, config: BenchConfig, *, on_twins: bool, seed: int = 0, start_s: float = 0.0) -> "Instruments":
@@ -71,35 +82,28 @@ class Instruments:
 
     @contextmanager
     def connected(self, config: BenchConfig, observer: Observer) -> Iterator[None]:
+        """The bench is made safe on every way out. A danger is noted on the error that leaves here."""
         with ExitStack() as stack:
             if not self.rf.simulated:
-                from wakepy import keep
-
-                addresses = sorted({a for role in self.by_role for a in resolved_addresses(config, role)})
-                for address in addresses:
-                    stack.enter_context(instrument_lock(address))
-                self.guardian = Guardian({role: driver_maker(config, role) for role in DANGERS}, addresses)
-                stack.callback(self.guardian.leave)
-                self.guardian.keep()
-                stack.enter_context(keep.running(on_fail="pass"))
+                self._guard(config, observer, stack)
             for role in self.by_role:
                 self.workers[role] = Worker()
                 stack.callback(self.workers[role].stop)
             try:
                 self._connect(config.faults.retries)
+                if self.guardian:
+                    self.guardian.entrust(self.identities, None)
                 yield
-            finally:
-                with shielded():
-                    self._is_leaving, self.rf_setting = True, None
-                    reached = {role: self.by_role[role] for role in list(self.identities)}
-                    tries = max(config.faults.retries + 1, _TRIES)
-                    is_safe = make_safe(self.workers, reached, self.reconnect, tries, observer.warn)
-                    if self.guardian:
-                        self.guardian.dismiss()
-                        for role, times_s in list(self.uploads_s.items()):
-                            remember_upload_s(config, role, median(times_s))
-            if not is_safe:
-                raise UnsafeBenchError("The safe state could not be confirmed. See to the bench by hand.")
+            except BaseException as error:
+                self._leave(config, observer, error)
+                raise
+            self._leave(config, observer, None)
+
+    def record_safety_in(self, session: Path) -> None:
+        """This file is the connection's latest session, and is told if the bench is not left safe."""
+        self._session = session
+        if self.guardian:
+            self.guardian.entrust(self.identities, partial(record_safety, session))
 
     @property
     def is_emulated(self) -> bool:
@@ -141,10 +145,7 @@ class Instruments:
                 )
 
     def reconnect(self, role: str) -> None:
-        self.by_role[role].close()
-        identity = self.by_role[role].connect()
-        if identity != self.identities[role]:
-            raise LabelmError(f"{role} now answers as {identity}, and was {self.identities[role]}.")
+        self._units.reconnect(role)
 
     def snapshot(self) -> dict[str, dict[str, object]]:
         return {
@@ -153,12 +154,42 @@ class Instruments:
             for role, instrument in self.by_role.items()
         }
 
+    def _guard(self, config: BenchConfig, observer: Observer, stack: ExitStack) -> None:
+        addresses = sorted({a for role in self.by_role for a in resolved_addresses(config, role)})
+        for address in addresses:
+            stack.enter_context(instrument_lock(address))
+        drivers = {role: driver_maker(config, role) for role in duties(self.by_role)}
+        self.guardian = Guardian(drivers, addresses, observer.warn)
+        stack.callback(self.guardian.leave)
+        self.guardian.start()
+        stack.enter_context(staying_awake())
+
+    def _leave(self, config: BenchConfig, observer: Observer, error: BaseException | None) -> None:
+        """Raises UnsafeBenchError if the safe state is not confirmed and no other error is on its way."""
+        with shielded():
+            self._is_leaving = True
+            self.rf_setting = None
+            tries = max(config.faults.retries + 1, _TRIES)
+            danger = make_safe(self.workers, self._units, tries, observer.warn)
+            if danger and self._session:
+                try:
+                    record_safety(self._session, danger)
+                except (LabelmError, OSError) as failure:
+                    observer.warn(f"That could not be recorded in the session: {failure}")
+            if self.guardian:
+                self.guardian.dismiss()
+                for role, times_s in list(self.uploads_s.items()):
+                    remember_upload_s(config, role, median(times_s))
+            if danger and error:
+                error.add_note(danger)
+            elif danger:
+                raise UnsafeBenchError(danger, self._session)
+
     def _connect(self, retries: int) -> None:
         def attempt(role: str) -> Identity | Exception:
             for _ in range(min(retries + 1, _TRIES)):
                 try:
-                    self.identities[role] = self.by_role[role].connect()
-                    return self.identities[role]
+                    return self._units.connect(role)
                 except Exception as error:  # a lab's own driver may raise anything
                     failure = error
                     self.by_role[role].close()

@@ -3,7 +3,16 @@
 Once a folder is indexed, none of this imports NumPy or HDF5, which take longer to load than the list does.
 """
 
-from labelm.catalog.entry import STOPPED, Entry, cell_text, cells, detail_text, scores_text
+from labelm.catalog.entry import (
+    STOPPED,
+    Entry,
+    cell_text,
+    cells,
+    detail_text,
+    last_active_s,
+    open_dangers,
+    scores_text,
+)
 from labelm.catalog.index import Index, entries_of
 from labelm.catalog.query import is_condition, keys_of, select, sorted_by
 
@@ -17,6 +26,8 @@ __all__ = [
     "entries_of",
     "is_condition",
     "keys_of",
+    "last_active_s",
+    "open_dangers",
     "scores_text",
     "select",
     "sorted_by",

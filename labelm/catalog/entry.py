@@ -1,8 +1,10 @@
 """One line of the list: as JSON, as named cells, and in words. docs/results.md describes its fields."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from labelm.errors import UNSAFE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text
 
 Entry = dict[str, Any]
@@ -11,6 +13,7 @@ STOPPED = ("interrupted", "failed", "killed", "damaged")
 FACTS = (
     *("file", "name", "kind", "state", "simulated", "created", "tags", "notes", "settles"),
     *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
+    "safe",
 )
 SCORES = ("metric", "digital", "optical", "best", "digital_balanced", "optical_balanced", *BASELINE_NAMES)
 
@@ -19,7 +22,13 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
     """Every entry has every field, so that a script need not ask."""
     empty = dict.fromkeys(FACTS) | {"complete": False, "silent": False, "drift_accepted": False}
     collections: Entry = {"tags": [], "notes": "", "results": {}, "baselines": {}, "settings": {}}
-    return {"session": path and str(path)} | empty | collections | {"resume": None} | facts
+    return (
+        {"session": path and str(path)}
+        | empty
+        | collections
+        | {"resume": None, "danger": None, "units": []}
+        | facts
+    )
 
 
 def cells(entry: Entry) -> dict[str, Any]:
@@ -30,6 +39,23 @@ def cells(entry: Entry) -> dict[str, Any]:
     metric = next((result["metric"] for result in results.values()), None)
     facts = {key: entry[key] for key in FACTS}
     return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
+
+
+def last_active_s(entry: Entry) -> float:
+    """When a session took its last reading, or else when it was made."""
+    return float(entry["last_reading_unix_s"] or datetime.fromisoformat(entry["created"]).timestamp())
+
+
+def open_dangers(entries: list[Entry]) -> list[Entry]:
+    """The sessions that left a danger, unless a later one has taken over the same units. Latest first."""
+    at_a_bench = [entry for entry in entries if entry["units"] or entry["danger"]]
+    taken_over: list[list[str]] = []
+    dangers = []
+    for entry in sorted(at_a_bench, key=last_active_s, reverse=True):
+        if entry["danger"] and entry["units"] not in taken_over:
+            dangers.append(entry)
+        taken_over.append(entry["units"])
+    return dangers
 
 
 def cell_text(value: object) -> str:
@@ -48,7 +74,8 @@ def scores_text(results: dict[str, Any]) -> str:
 
 def detail_text(entry: Entry) -> str:
     """How far it has come, and what went wrong. Not the scores."""
-    parts, left_s = [], entry["seconds_left"]
+    parts = [UNSAFE] if entry["danger"] else []
+    left_s = entry["seconds_left"]
     if entry["state"] == "waiting":
         parts.append(f"{entry['planned_settles']} settles, about {duration_text(left_s)}")
     elif not entry["complete"] and entry["settles"] is not None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
 
-_FORMAT = 2
+_FORMAT = 3
 _QUEUE = ".queue"
 _COARSEST_CLOCK_S = 2.5  # on FAT, two writes this close may leave the same time on a file
 

@@ -12,6 +12,7 @@ from labelm.config.loading import full_key
 from labelm.errors import InputError
 from labelm.reports.opening import open_file
 from labelm.session import Session, flatten, layout, newest, read_contents
+from labelm.session.safety import danger_of
 from labelm.studies.scan_file import Scan
 from labelm.wording import METRIC_NAMES, caveat_text, command_line
 
@@ -37,6 +38,7 @@ def _of_session(session: Session, path: Path) -> Entry:
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
     unused = set() if layout.TASK in session else {"task", "encoding", "training", "readout"}
     can_resume = state in STOPPED and session.kind != "notebook" and layout.REPLAY_OF not in session
+    danger = danger_of(session, state)
     return new_entry(
         path,
         **_of_config(session.config.model_dump(mode="json", exclude=unused)),
@@ -44,6 +46,9 @@ def _of_session(session: Session, path: Path) -> Entry:
         kind=session.kind,
         state=state,
         complete=state == "complete",
+        safe=None if state == "running" else danger is None,
+        danger=danger,
+        units=_units(session),
         simulated=session.simulated,
         created=_local(session.get(layout.CREATED)),
         latest_file=str(newest(session.path)),
@@ -57,6 +62,14 @@ def _of_session(session: Session, path: Path) -> Entry:
         results={mode: _checked(result) for mode, result in summary.get("results", {}).items()},
         baselines=dict(summary.get("baselines", {})),
     )
+
+
+def _units(session: Session) -> list[str]:
+    """The model and serial number of each instrument, which tell one bench from another."""
+    if session.on_twins or layout.REPLAY_OF in session or not session.sittings:
+        return []
+    identities = [each["identity"] for each in json.loads(session.sittings[-1].instruments).values()]
+    return sorted(f"{identity['model']} {identity['serial']}".strip() for identity in identities)
 
 
 def _pace(session: Session, state: str) -> Entry:

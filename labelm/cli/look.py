@@ -106,8 +106,8 @@ def list_files(
     as_json: Json = False,
 ) -> None:
     """Show a folder's sessions and scans, with their state and scores, and the runs that wait."""
-    from labelm.catalog import Index
-    from labelm.cli.terminal import say, say_json, stderr
+    from labelm.catalog import Index, open_dangers
+    from labelm.cli.terminal import say, say_json, stderr, stdout
 
     index = Index(folder, subfolders=subfolders)
     found = index.entries()
@@ -117,6 +117,8 @@ def list_files(
         for entry in spares:
             restore_newest(Path(entry["session"]))
         found = index.entries()
+    for entry in open_dangers(found):  # whatever the filters leave
+        say(f"{entry['danger']}\n  after {entry['file']}\n", "bold red", to=stderr if as_json else stdout)
     if not (entries := _selected(found, where, tag, search, sort)):
         say(f"Nothing in {folder} matches." if found else f"{folder} holds no .h5 file.", to=stderr)
     elif as_json:

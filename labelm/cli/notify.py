@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from labelm.cli.terminal import warn
-from labelm.errors import InputError
+from labelm.errors import UNSAFE, InputError
 from labelm.lifecycle import Summary
+from labelm.safety.safe_state import danger_noted_on
 from labelm.safety.worker import Worker, finish_within
 from labelm.wording import METRIC_NAMES, score_text
 
@@ -30,7 +31,12 @@ class Notifier:
         try:
             yield lambda summary: lines.append(_line(summary))
         except (Exception, KeyboardInterrupt) as error:
-            self._send(f"labelm STOPPED: {name}", [str(error) or "Interrupted.", *_listed(lines)])
+            body = [str(error) or "Interrupted.", *_listed(lines)]
+            danger = danger_noted_on(error)
+            if danger:
+                self._send(f"{UNSAFE}. labelm STOPPED: {name}", [danger, *body])
+            else:
+                self._send(f"labelm STOPPED: {name}", body)
             raise
         self._send(f"labelm finished: {name}", _listed(lines))
 

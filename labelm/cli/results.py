@@ -5,14 +5,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labelm.acquisition import ConnectError
+from labelm.acquisition.instruments import UnsafeBenchError
 from labelm.cli.products import write_products
 from labelm.cli.terminal import nearby, say, say_json, warn
 from labelm.config import Config
-from labelm.errors import InputError, LabelmError
+from labelm.errors import UNSAFE, InputError, LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
 from labelm.lifecycle.resume_queue import far_code_in
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.lifecycle.trust import far_code
+from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
     METRIC_NAMES,
@@ -30,6 +32,8 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     if as_json:
         say_json(summary)
         return
+    if not summary.get("safe", True):
+        say(f"\n{UNSAFE}: its safe state was not confirmed after this session.", "bold red")
     size = f", {summary['rows']} rows, {len(summary['features'])} features" if "rows" in summary else ""
     say(f"\n{summary['name']}{size}" + ("" if summary["complete"] else " (PARTIAL)"), "bold")
     if summary["simulated"]:
@@ -76,7 +80,12 @@ def offering_new_addresses() -> Iterator[None]:
 def offering_resume(as_json: bool) -> Iterator[None]:
     try:
         yield
+    except UnsafeBenchError as error:
+        if error.session:  # in a queue, its report may be older than the danger
+            _leave_report({"session": error.session})
+        raise
     except UnfinishedError as error:
+        error.summary["safe"] = danger_noted_on(error) is None
         _point_to_a_spare(error.summary)
         command = resume_command(Path(error.summary["session"]), error.session.config)
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}

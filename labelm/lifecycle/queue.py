@@ -120,7 +120,7 @@ def run_in_turn(
                     plan.code,
                 )
                 stop.pop_all()
-            done(summary)
+            done(summary if waiting else connection.end_after(summary))
             mark(number, session.path, is_over=True)
     finally:
         if 0 < len(waiting) < len(plans):

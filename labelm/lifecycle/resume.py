@@ -58,6 +58,7 @@ def finish_session(
     *,
     accept_drift: bool = False,
     function: Function | None = None,
+    is_last: bool = True,
 ) -> None:
     with Session.reopened(path) as session:
         if session.state == "complete" and session.summary:
@@ -83,7 +84,7 @@ def finish_session(
             file.enter_context(session.writing())
             code = read_code(session.config, procedure)
             summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift, code)
-        done(summary)
+    done(connection.end_after(summary) if is_last else summary)
 
 
 def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:

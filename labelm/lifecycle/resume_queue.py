@@ -67,7 +67,14 @@ def resume_queue(
             for run, stopped in _stopped(queue, path):
                 if not skip:
                     its = code_as_named(stopped.config, named)
-                    finish_session(stopped.path, changes | its, connection, done, accept_drift=accept_drift)
+                    finish_session(
+                        stopped.path,
+                        changes | its,
+                        connection,
+                        done,
+                        accept_drift=accept_drift,
+                        is_last=not plans,
+                    )
                 queue.mark(run, stopped.path, connection.relay.warn, is_over=True)
             run_in_turn(plans, queue.path.parent, queue, connection, done, dry_run=dry_run)
         queue.remove_if_over()

@@ -12,6 +12,7 @@ from labelm.lifecycle.summary import Summary, keep_results, outline, run_procedu
 from labelm.procedures import Procedure
 from labelm.safety.interrupts import shielded
 from labelm.session import Session, Status, layout
+from labelm.session.safety import PENDING
 
 
 class UnfinishedError(LabelmError):
@@ -47,7 +48,14 @@ def sitting(
     Closes `file` before anything is said of the session, since closing may move it.
     """
     runner = Runner(instruments, config, session.log, observer)
-    session.warn, state = observer.warn, session.get(layout.STATE).copy()
+    before = {layout.STATE: session.get(layout.STATE).copy(), layout.SAFETY: session.find(layout.SAFETY)}
+
+    def moved(why: str) -> None:
+        instruments.record_safety_in(session.path)
+        observer.warn(why)
+
+    session.warn = moved
+    instruments.record_safety_in(session.path)
     number = len(session.sittings)
     slot = layout.SITTING.of(number)
     is_new = number == 0
@@ -59,7 +67,12 @@ def sitting(
         record = layout.Sitting(bench_yaml, snapshot, len(session.log), bench_file=config.origin.file_name)
         files = read_code(session.config.model_copy(update={"bench": config})) | (code or {})
         session.put(
-            {slot: record, layout.CODE.of(number): files, layout.READING_UNIT: instruments.photodiodes.unit}
+            {
+                slot: record,
+                layout.CODE.of(number): files,
+                layout.READING_UNIT: instruments.photodiodes.unit,
+                layout.SAFETY: PENDING if instruments.guardian else None,
+            }
         )
         for note in code_notes(session, number):
             observer.warn(note)
@@ -72,9 +85,7 @@ def sitting(
         with shielded():
             if isinstance(cause, RefusalError | OtherSettingError) and (is_trained or not is_new):
                 with suppress(OSError), file:  # a bench that is refused leaves all as it was
-                    session.put(
-                        {layout.STATE: state} | ({slot: None} if isinstance(cause, RefusalError) else {})
-                    )
+                    session.put(before | ({slot: None} if isinstance(cause, RefusalError) else {}))
                 if is_new:
                     session.path.unlink(missing_ok=True)
                 raise

@@ -12,6 +12,7 @@ from labelm.lifecycle.own_code import code_notes
 from labelm.optics import CAUSES
 from labelm.procedures import Procedure
 from labelm.session import Session, layout
+from labelm.session.safety import recorded_danger
 
 Summary = dict[str, Any]
 """What `--json` prints for a session."""
@@ -69,6 +70,7 @@ def outline(session: Session, *, complete: bool) -> Summary:
         "kind": session.kind,
         "simulated": session.simulated,
         "complete": complete,
+        "safe": recorded_danger(session) is None,
     }
     if task := session.find(layout.TASK):
         summary |= {"rows": len(task.features), "features": list(task.feature_names)}

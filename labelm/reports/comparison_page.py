@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from labelm.errors import UNSAFE
 from labelm.lifecycle import Summary
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
@@ -28,6 +29,7 @@ class Entrant:
     kind: str
     simulated: bool
     complete: bool
+    safe: bool
     metric: str | None
     results: dict[str, Result]
     settings: dict[str, Any]
@@ -47,6 +49,7 @@ class Entrant:
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
+            safe=summary["safe"],
             kind=session.kind,
             simulated=session.simulated,
             complete=summary["complete"],
@@ -87,6 +90,7 @@ def comparison_page(
         title=f"{len(entrants)} sessions compared",
         subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
         banners=banners,
+        dangers=[f"{UNSAFE} after {name}." for name, each in named.items() if not each.safe],
         headlines=(),
         notes=(),
         sections={

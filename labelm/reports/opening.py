@@ -6,6 +6,7 @@ from labelm.errors import InputError
 from labelm.lifecycle import Summary, outline, replay
 from labelm.procedures import BUILT_IN
 from labelm.session import Session, layout, newest, read_contents
+from labelm.session.safety import danger_of
 from labelm.studies.scan_file import Scan, read_scan
 
 
@@ -31,4 +32,5 @@ def summarise(session: Session, *, analyse: bool = True) -> Summary:
     stored: Summary = {"notes": []} | (session.summary or {})
     if session.damage:
         stored["notes"] = [f"Damaged, and left out: {', '.join(session.damage)}.", *stored["notes"]]
-    return stored | outline(session, complete=state == "complete") | {"state": state}
+    is_safe = danger_of(session, state) is None
+    return stored | outline(session, complete=state == "complete") | {"state": state, "safe": is_safe}

@@ -54,6 +54,8 @@ class Page:
     headlines: Sequence[Headline]
     notes: Sequence[str]
     sections: Sections
+    dangers: Sequence[str] = ()
+    """Why a bench may not be safe. They stand above the title."""
 
     @property
     def charts(self) -> list[Chart]:

@@ -13,6 +13,7 @@ from labelm.reports.own_sections import own_sections
 from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page, Sections, Table
 from labelm.reports.readings import read_drift
 from labelm.session import Session, Status, layout
+from labelm.session.safety import danger_of
 from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
 
 MODEL_NAMES = {
@@ -34,7 +35,9 @@ def session_page(session: Session, summary: Summary) -> Page:
         "Time": _time(session),
         "Settings and instruments": _provenance(session),
     }
+    danger = danger_of(session, summary["state"])
     return Page(
+        dangers=[danger] if danger else [],
         title=session.config.name,
         subtitle=_subtitle(session, summary),
         banners=[SIMULATED] * session.simulated + _warnings(session, summary),

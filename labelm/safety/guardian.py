@@ -1,143 +1,197 @@
-"""A second process that makes the bench safe if the first one dies. It never switches anything on.
+"""The run's end of the guardian: a second process that makes the bench safe if the first one dies.
 
-It opens no link while the run lives, since many links take one client. It waits on a pipe, which the system
-closes however the run ends. It holds a lock on the bench until it is done, and the next run's guardian waits
-for that lock, so that a run which starts at once is not switched off.
+An editor that restarts a notebook kills all of its descendants. So a go-between starts the guardian and ends
+at once, and only two pipes join the guardian to the run. `guardian_process` is the other end.
 """
 
-import io
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from labelm.errors import LabelmError
 from labelm.safety import safe_state
-from labelm.safety.locks import instrument_lock
+from labelm.safety.guardian_process import DISMISSED, FAILED, LEFT, READY, Charge
 from labelm.safety.worker import Worker, finish_within
-from labelm_drivers import Instrument
+from labelm_drivers import Identity, Instrument
+from labelm_drivers.forks import kept_from_forks
 
-_READY, _DISMISSED, _LEFT = b"ready\n", b".", b"!"
-_START_WITHIN_S = safe_state.WITHIN_S + 30
-_TRIES = 1000
+_PATIENCE_S = safe_state.WITHIN_S + 30  # an earlier run's guardian may still be at work
+_LOOK_EVERY_S = 0.2
+_RETRY_AFTER_S = 10.0
+
+_GO_BETWEEN = """
+import os, subprocess, sys
+subprocess.Popen(sys.argv[2:], stdin=0, stdout=1, creationflags=int(sys.argv[1]))
+os._exit(0)
+"""
+# The run may have found labelm only through a change to its own sys.path.
+_GUARDIAN = f"""
+import pickle, sys
+try:
+    sys.path[:] = pickle.load(sys.stdin.buffer)
+    from labelm.safety.guardian_process import main
+except Exception as error:
+    print({FAILED!r}, ascii(error))
+else:
+    main()
+"""
 
 
 class Guardian:
-    """The run's end of it. `drivers` make the instruments anew, not yet connected."""
+    """Keeps a guardian on watch, until `leave`. `drivers` make the instruments anew, not yet connected."""
 
-    def __init__(self, drivers: Mapping[str, Callable[[], Instrument]], addresses: Sequence[str]) -> None:
-        needed = {role: drivers[role] for role in safe_state.DANGERS}
-        self._orders = pickle.dumps(sys.path) + pickle.dumps((needed, addresses, os.getpid()))
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(
+        self,
+        drivers: Mapping[str, Callable[[], Instrument]],
+        addresses: Sequence[str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._orders = pickle.dumps(sys.path) + pickle.dumps((dict(drivers), addresses, os.getpid()))
+        self._warn = warn
+        self._charge = Charge({}, None)
+        self._process: _Process | None = None
+        self._lock = threading.Lock()
+        self._is_over = threading.Event()
+
+    @property
+    def pid(self) -> int | None:
+        """The number of the process that is on watch."""
+        return self._process.pid if self._process else None
+
+    def start(self) -> None:
+        """Returns once it is on watch. One that dies is replaced, also while the bench lies idle."""
+        self.keep()
+        threading.Thread(target=self._keep_while_idle, daemon=True).start()
 
     def keep(self) -> None:
         """Start it, unless it is there. Returns once it is on watch."""
-        if self._process and self._process.poll() is None:
-            return
-        self.leave()
-        self._process = process = _detached([sys.executable, "-P", "-m", __name__])
-        listener = Worker()
-        answer = listener.submit(cast(IO[bytes], process.stdout).readline)
-        listener.stop()
-        self._send(self._orders)
-        if not finish_within([answer], _START_WITHIN_S) or answer.result() != _READY:
-            reason = answer.result().decode(errors="replace").strip() if answer.done() else "it hangs"
-            process.kill()
-            raise LabelmError(f"The bench's guardian against a crash did not start: {reason}")
+        with self._lock:
+            if self._is_over.is_set() or (self._process and not self._process.ended.done()):
+                return
+            if self._process:
+                self._process.close()
+            self._process = None
+            self._process = _Process(self._orders + pickle.dumps(self._charge))
+
+    def entrust(
+        self, identities: Mapping[str, Identity], record: Callable[[str | None], None] | None
+    ) -> None:
+        """Name the units to make safe, and the function that is then told the danger, or None."""
+        with self._lock:
+            self._charge = Charge(dict(identities), pickle.dumps(record) if record else None)
+            if self._process:
+                self._process.send(pickle.dumps(self._charge))
 
     def dismiss(self) -> None:
         """The run has seen to the safe state itself."""
-        self._send(_DISMISSED)
+        self._end(DISMISSED)
 
     def leave(self) -> None:
         """Unless it was dismissed, it now acts as if this process had died."""
-        self._send(_LEFT)
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process = None
+        self._end(LEFT)
 
-    def _send(self, message: bytes) -> None:
-        if self._process and self._process.stdin:
-            with suppress(OSError):
-                self._process.stdin.write(message)
-                self._process.stdin.flush()
+    def _end(self, last_word: str) -> None:
+        self._is_over.set()
+        with self._lock:
+            process = self._process
+            self._process = None
+        if process:
+            process.send(pickle.dumps(last_word))
+            finish_within([process.ended], _PATIENCE_S)
+            process.close()
 
-
-def _detached(command: list[str]) -> "subprocess.Popen[bytes]":
-    """Out of reach of Ctrl-C, a closing terminal, and a kill of the process group."""
-    start: Callable[..., subprocess.Popen[Any]] = partial(
-        subprocess.Popen, command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    )
-    if sys.platform != "win32":
-        return start(start_new_session=True)
-    flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
-    with suppress(PermissionError):  # an ssh login ends with all processes of its job; some jobs let none go
-        return start(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-    return start(creationflags=flags)
+    def _keep_while_idle(self) -> None:
+        while not self._is_over.wait(_LOOK_EVERY_S):
+            try:
+                self.keep()
+            except LabelmError as error:
+                self._warn(str(error))
+                self._is_over.wait(_RETRY_AFTER_S)
 
 
-def _guard(orders: IO[bytes], answers: io.RawIOBase, said: list[str]) -> None:
-    with ExitStack() as stack:
+class _Process:
+    """One guardian, on watch. Its answers end when it does."""
+
+    def __init__(self, orders: bytes) -> None:
         try:
-            sys.path[:] = pickle.load(orders)
-            drivers, addresses, run = pickle.load(orders)
-            instruments = {role: make() for role, make in drivers.items()}
-            for address in addresses:
-                stack.enter_context(instrument_lock(f"guardian of {address}", safe_state.WITHIN_S + 10))
-            if sys.platform == "win32":
-                from labelm.safety.windows import outlasting_logoff
+            go_between = _start_go_between()
+        except OSError as error:
+            raise _refusal(f"{sys.executable!r} cannot be run ({error.strerror})") from error
+        self._orders = cast(IO[bytes], go_between.stdin)
+        self._answers = cast(IO[bytes], go_between.stdout)
+        self._pipes = ExitStack()
+        for pipe in (self._orders, self._answers):
+            self._pipes.enter_context(kept_from_forks(pipe.fileno()))
+        listener = Worker()
+        answer = listener.submit(partial(self._first_answer, go_between))
+        self.ended = listener.submit(self._listen_to_the_end)
+        listener.stop()
+        try:
+            self.send(orders)
+            if not finish_within([answer], _PATIENCE_S):
+                raise _refusal("it hangs")
+            self.pid = answer.result()
+        except BaseException:
+            self.send(pickle.dumps(DISMISSED))  # in case it wakes up later
+            go_between.kill()
+            self.close()
+            raise
 
-                stack.enter_context(outlasting_logoff(run))
-        except Exception as error:
-            answers.write(f"{error!r}\n".encode())
-            return
-        answers.write(_READY)
-        if _is_dismissed(orders, run):
-            return
+    def send(self, message: bytes) -> None:
+        with suppress(OSError):  # it has died, which `ended` shows
+            while message:
+                message = message[self._orders.write(message) :]
 
-        def connect(role: str) -> None:
-            instruments[role].close()
-            instruments[role].connect()
+    def close(self) -> None:
+        self._pipes.close()
+        self._orders.close()
 
-        workers = {role: Worker() for role in instruments}
-        for role, worker in workers.items():
-            worker.submit(partial(connect, role))
-        if safe_state.make_safe(workers, instruments, connect, _TRIES, said.append):
-            by_hand = instruments["rf"].settings().get("set_by_hand")
-            rf = "THE RF IS YOURS TO SWITCH OFF" if by_hand else "the RF is off"
-            said.append(f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on.")
+    def _first_answer(self, go_between: "subprocess.Popen[bytes]") -> int:
+        """The guardian's process number. Whatever else Python prints as it starts is passed over."""
+        status = go_between.wait()
+        for line in self._answers:
+            text = line.decode(errors="replace")
+            if READY in text:
+                return int(text.partition(READY)[2])
+            if FAILED in text:
+                raise _refusal(text.partition(FAILED)[2].strip())
+        if status == 0:
+            raise _refusal(f"{sys.executable} ended without a word. Check that it is a working Python")
+        raise _refusal(
+            f"{sys.executable} ended with status {status}. "
+            "In a program that embeds Python, set sys.executable to a Python of the same version"
+        )
 
-
-def _is_dismissed(orders: IO[bytes], run: int) -> bool:
-    word = Worker().submit(partial(orders.read, 1))
-    while not finish_within([word], 0.2):
-        # A forked child of the run keeps the pipe open after the run is gone.
-        if sys.platform != "win32" and os.getppid() != run:
-            return finish_within([word], 0) and word.result() == _DISMISSED
-    return word.result() == _DISMISSED
-
-
-def _main() -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):  # `pkill` and a shutdown reach both
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
-    answers, said = io.FileIO(os.dup(1), "w"), list[str]()
-    sys.stdout = sys.stderr  # a lab's own driver may print
-    try:
-        _guard(sys.stdin.buffer, answers, said)
-        if said:  # last, and not for ever: the terminal may be stalled
-            teller = threading.Thread(target=lambda: print(*said, sep="\n", flush=True), daemon=True)
-            teller.start()
-            teller.join(1)
-    finally:
-        os._exit(0)
+    def _listen_to_the_end(self) -> None:
+        with self._answers:
+            self._answers.read()
 
 
-if __name__ == "__main__":
-    _main()
+def _refusal(reason: str) -> LabelmError:
+    return LabelmError(f"The bench's guardian against a crash did not start: {reason}.")
+
+
+def _start_go_between() -> "subprocess.Popen[bytes]":
+    """Both it and the guardian are out of reach of Ctrl-C, a closing terminal, and a kill of the group."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+    guardian = [sys.executable, "-P", "-c", _GUARDIAN]
+    command = [sys.executable, "-P", "-S", "-c", _GO_BETWEEN, str(flags), *guardian]
+
+    def start(flags: int) -> "subprocess.Popen[bytes]":
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True, creationflags=flags
+        )
+
+    if sys.platform == "win32":
+        with suppress(PermissionError):  # an ssh login ends all processes of its job; some jobs let none go
+            return start(flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+    return start(flags)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from labelm.errors import LabelmError
+from labelm_drivers.forks import kept_from_forks
 
 _MOMENT_S = 0.2  # `is_being_written` holds a lock for a moment
 
@@ -19,7 +20,8 @@ def instrument_lock(address: str, wait_s: float = _MOMENT_S) -> Iterator[None]:
     path = _on_this_pc(address)
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(path, timeout=wait_s, mode=0o666))
+            stack.enter_context(_lock(path, wait_s))
+            stack.enter_context(kept_from_forks(path))
         except Timeout as error:
             raise LabelmError(
                 f"The bench is in use by another labelm process ({address}). Nothing was sent."
@@ -52,7 +54,7 @@ def session_lock(path: Path) -> Iterator[None]:
 def is_being_written(path: Path) -> bool:
     for place in filter(Path.exists, _places(path)):
         try:
-            with FileLock(place, timeout=0, mode=0o666):
+            with _lock(place, 0):
                 pass
         except Timeout:
             return True
@@ -65,12 +67,18 @@ def lock_path(path: Path) -> Path:
     return path.with_name(path.name + ".lock")
 
 
+def _lock(path: Path, wait_s: float) -> BaseFileLock:
+    """Any user may take it, and any thread may release it."""
+    return FileLock(path, timeout=wait_s, mode=0o666, thread_local=False)
+
+
 @contextmanager
 def _removed_after(path: Path) -> Iterator[None]:
-    lock = FileLock(path, timeout=_MOMENT_S, mode=0o666)
+    lock = _lock(path, _MOMENT_S)
     lock.acquire()
     try:
-        yield
+        with kept_from_forks(path):
+            yield
     finally:
         _remove(path)
         with suppress(OSError):

@@ -1,31 +1,52 @@
-"""The safe state: RF off and both filters blocked, all at once."""
+"""The safe state: RF off, filters blocked, and every other instrument's `make_safe` done, all at once."""
 
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import Any, NamedTuple
 
+from labelm.errors import UNSAFE, LabelmError
+from labelm.safety.units import Units
 from labelm.safety.worker import Worker, finish_within, retry_pause_s
-from labelm_drivers import Instrument, InstrumentError
+from labelm_drivers import Instrument, RFGenerator, WaveShaper
+from labelm_drivers.errors import failure_text
 
-DANGERS = {
-    "rf": "the RF may still be ON",
-    "input_filter": "the input filter may still pass light",
-    "readout_filter": "the readout filter may still pass light",
-}
-AT_ONCE_S, WITHIN_S = 3.0, 30.0
+AT_ONCE_S = 3.0
+WITHIN_S = 30.0
+
+
+class Duty(NamedTuple):
+    """What makes an instrument safe, and what is to be feared until then."""
+
+    act: Callable[[], Any]
+    fear: str
+
+
+def duties(instruments: Mapping[str, Instrument]) -> dict[str, Duty]:
+    """The duty for each role that has a safe state."""
+    found = {}
+    for role, instrument in instruments.items():
+        name = role.replace("_", " ")
+        if isinstance(instrument, RFGenerator):
+            found[role] = Duty(instrument.switch_off, "the RF may still be ON")
+        elif isinstance(instrument, WaveShaper):
+            found[role] = Duty(instrument.block, f"the {name} may still pass light")
+        elif hasattr(instrument, "make_safe"):
+            found[role] = Duty(instrument.make_safe, f"the {name} may still be on")
+    return found
 
 
 def make_safe(
-    workers: Mapping[str, Worker],
-    instruments: Mapping[str, Instrument],
-    reconnect: Callable[[str], object],
-    tries: int,
-    warn: Callable[[str], None],
-) -> bool:
-    """Whether it was confirmed. Each instrument is then closed. One that is not given counts as unsafe."""
+    workers: Mapping[str, Worker], units: Units, tries: int, warn: Callable[[str], None]
+) -> str | None:
+    """Returns the danger, in words, unless the safe state was confirmed. Each instrument is then closed.
+
+    An instrument that has never said who it is gets nothing, and counts as unsafe.
+    """
     give_up_s = time.monotonic() + WITHIN_S
-    doubts = dict.fromkeys(DANGERS, "it does not answer")
+    due = duties(units.instruments)
+    doubts = dict.fromkeys(due, "it does not answer")
 
     def attempt(role: str) -> None:
         for failures in range(tries):
@@ -33,21 +54,45 @@ def make_safe(
             if time.monotonic() > give_up_s:
                 return
             try:
-                if failures:
-                    with suppress(InstrumentError, OSError):  # one that does not answer may still listen
-                        reconnect(role)
-                getattr(instruments[role], "switch_off" if role == "rf" else "block")()
+                if failures or role not in units.verified:
+                    _reconnect(units, role, due[role])
+                due[role].act()
                 del doubts[role]
                 return
             except Exception as error:  # a lab's own driver may raise anything
-                doubts[role] = str(error)
+                doubts[role] = str(error) if isinstance(error, LabelmError) else failure_text(error)
 
-    calls = [workers[role].submit(partial(attempt, role)) for role in DANGERS if role in instruments]
-    calls += [workers[role].submit(each.close) for role, each in instruments.items()]
+    reached = list(units.identities)
+    calls = [workers[role].submit(partial(attempt, role)) for role in due if role in reached]
+    calls += [workers[role].submit(units.instruments[role].close) for role in reached]
     if not finish_within(calls, AT_ONCE_S):
-        if waiting := ", ".join(list(doubts)):
-            warn(f"Not yet confirmed safe: {waiting}. Trying for up to {WITHIN_S:g} s.")
+        if doubts:
+            warn(f"Not yet confirmed safe: {', '.join(list(doubts))}. Trying for up to {WITHIN_S:g} s.")
         finish_within(calls, give_up_s - time.monotonic())
-    if unconfirmed := [f"  {DANGERS[role]}: {doubt}" for role, doubt in doubts.copy().items()]:
-        warn("\n".join(["THE BENCH MAY NOT BE SAFE. See to it by hand:", *unconfirmed]))
-    return not unconfirmed
+    unconfirmed = [f"  {due[role].fear}: {doubt}" for role, doubt in doubts.copy().items()]
+    if not unconfirmed:
+        return None
+    danger = "\n".join([f"{UNSAFE}. See to it by hand:", *unconfirmed])
+    warn(danger)
+    return danger
+
+
+def danger_noted_on(error: BaseException | None) -> str | None:
+    """The danger that was found while this error, or one that led to it, ended a connection."""
+    while error is not None:
+        for note in getattr(error, "__notes__", ()):
+            if note.startswith(UNSAFE):
+                return str(note)
+        error = error.__context__
+    return None
+
+
+def _reconnect(units: Units, role: str, duty: Duty) -> None:
+    """A unit that does not answer may still listen, so it is told, unless another was last seen there."""
+    try:
+        units.reconnect(role)
+    except Exception:  # a lab's own driver may raise anything
+        if role not in units.displaced:
+            with suppress(Exception):
+                duty.act()
+        raise

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -15,9 +14,12 @@ from labelm.catalog import (
     detail_text,
     is_condition,
     keys_of,
+    last_active_s,
+    open_dangers,
     select,
     sorted_by,
 )
+from labelm.errors import UNSAFE
 from labelm.serve.board import Board, Look
 from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
 
@@ -40,16 +42,17 @@ def live_view(board: Board, file: str | None) -> View:
     """Of this file, or else of the run that is going on, or else of the one that was last."""
     look, now_s = board.look(), time.time()
     sessions = sorted(
-        filter(_is_a_session, look.entries), key=lambda e: (e["state"] == "running", _last_s(e))
+        filter(_is_a_session, look.entries), key=lambda e: (e["state"] == "running", last_active_s(e))
     )
     sessions.reverse()
     watched = next((entry for entry in sessions if entry["file"] == file), sessions[0] if sessions else None)
     news = [
         e
         for e in sessions
-        if e["state"] == "running" or (e["state"] in STOPPED and now_s - _last_s(e) < _NEWS_S)
+        if e["state"] == "running" or (e["state"] in STOPPED and now_s - last_active_s(e) < _NEWS_S)
     ]
     return {
+        "dangers": [{"file": e["file"], "text": e["danger"]} for e in open_dangers(look.entries)],
         "folder": str(board.folder),
         "problem": look.problem,
         "unread": look.unread,
@@ -85,13 +88,9 @@ def _is_a_session(entry: Entry) -> bool:
     return entry["settles"] is not None
 
 
-def _last_s(entry: Entry) -> float:
-    return float(entry["last_reading_unix_s"] or datetime.fromisoformat(entry["created"]).timestamp())
-
-
 def _heading(entry: Entry) -> View:
     state = "silent" if entry["silent"] else entry["state"]
-    mood = "stopped" if state in (*STOPPED, "unreadable") else state
+    mood = "stopped" if state in (*STOPPED, "unreadable") or entry["danger"] else state
     return {key: entry[key] for key in ("file", "name", "simulated")} | {"state": state, "mood": mood}
 
 
@@ -129,6 +128,10 @@ def _age_text(seconds: float) -> str:
 
 
 def _alarm(entry: Entry) -> View | None:
+    if entry["danger"]:
+        found = entry["danger"].removeprefix(f"{UNSAFE}. ")
+        stop = f"\nSTOPPED: {entry['stop_reason']}" if entry["stop_reason"] else ""
+        return {"title": UNSAFE, "text": found + stop, "command": entry["resume"]}
     if entry["silent"]:
         text = _IDLE if entry["kind"] == "notebook" else _SILENT
         return {"title": f"SILENT for {_age_text(entry['idle_seconds'])}", "text": text}

@@ -102,7 +102,8 @@ def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_p
             before = file["hidden/power"][:]
         finished = np.isfinite(before).all(axis=1)
         assert finished.sum() >= min((bench.reads - 20) // 16, 14)
-        assert cli("list", "--json").json[0]["state"] == "killed"
+        (entry,) = cli("list", "--json").json
+        assert (entry["state"], entry["safe"]) == ("killed", True)
         summary = carry_on(path)
         assert is_safe(bench)
     assert summary["complete"] is True
@@ -126,22 +127,6 @@ def test_a_resume_that_starts_at_once_is_not_switched_off_by_the_dead_runs_guard
         process.wait()
         summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 5})
     assert (summary["complete"], summary["events"]) == (True, {})
-
-
-def test_a_guardian_that_is_killed_is_replaced(tmp_path):
-    command = after(
-        "from labelm.safety.guardian import Guardian\n"
-        "keep, calls = Guardian.keep, []\n"
-        "def spoilt(self):\n"
-        "    calls.append(keep(self))\n"
-        "    if len(calls) == 10: self._process.kill()\n"
-        "Guardian.keep = spoilt"
-    )
-    with emulator(settle_ms=2) as bench:
-        process = started(bench, tmp_path, 60, command)
-        process.kill()
-        process.wait()
-        until(lambda: is_safe(bench))
 
 
 @windows_only

@@ -58,7 +58,8 @@ function showQueue(queue) {
     quiet(queue.more && `and ${queue.more} more`));
 }
 
-function show({ folder, problem, unread, tabs, queues, run }) {
+function show({ dangers, folder, problem, unread, tabs, queues, run }) {
+  fill("dangers", dangers, () => dangers.map(({ file, text }) => make("p", {}, `${text}\nafter ${file}`)));
   fill("folder", unread ? `${folder} (indexing, ${unread} to go)` : folder, String);
   const others = tabs.some((tab) => tab.file !== run?.file) ? tabs : [];
   fill("tabs", [others, run?.file, kept("watch")], () => [
@@ -75,7 +76,7 @@ function show({ folder, problem, unread, tabs, queues, run }) {
   byId("queues").className = isStalled ? "first" : "";
   fill("queues", queues, () => queues.map(showQueue));
   const news = run?.alarm?.title ?? (isStalled ? "Queue STOPPED" : run?.share ? `${Math.floor(100 * run.share)} %` : run?.state);
-  document.title = [news, run?.name, "labelm"].filter(Boolean).join(" · ");
+  document.title = [dangers.length ? "THE BENCH MAY NOT BE SAFE" : news, run?.name, "labelm"].filter(Boolean).join(" · ");
 }
 
 async function refresh() {

@@ -1,0 +1,130 @@
+"""The guardian itself, which makes the bench safe if the run dies. It never switches anything on.
+
+It opens no link while the run lives, since many links take one client. It waits on a pipe, which the system
+closes however the run ends. It holds a lock on the bench until it is done, and the next run's guardian waits
+for that lock, so that a run which starts at once is not switched off.
+"""
+
+import io
+import os
+import pickle
+import signal
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from typing import IO, NamedTuple
+
+from labelm.safety import safe_state
+from labelm.safety.locks import instrument_lock
+from labelm.safety.units import Units
+from labelm.safety.worker import Worker, finish_within
+from labelm_drivers import Identity, Instrument
+
+READY = "labelm guardian on watch:"
+FAILED = "labelm guardian failed:"
+DISMISSED = "dismissed"
+LEFT = "left"
+
+_TRIES = 1000  # so that only the time limit ends them
+_LOOK_EVERY_S = 0.2
+_RECORD_WITHIN_S = 8.0  # the session's share may hang, and the next run's guardian waits for this one
+
+
+class Charge(NamedTuple):
+    """What the run has entrusted to the guardian."""
+
+    identities: dict[str, Identity]
+    record: bytes | None
+    """A pickled function. It is loaded only once the bench is seen to, since its imports take time."""
+
+
+class _Orders:
+    """Reads what the run says, up to its last word or its death."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self.charge = Charge({}, None)
+        self.is_dismissed = False
+        self._pipe = pipe
+
+    def follow(self, run: int) -> None:
+        reading = Worker().submit(self._read)
+        while not finish_within([reading], _LOOK_EVERY_S):
+            if _is_gone(run):
+                finish_within([reading], _LOOK_EVERY_S)
+                return
+
+    def _read(self) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            message = pickle.load(self._pipe)
+            while isinstance(message, Charge):
+                self.charge = message
+                message = pickle.load(self._pipe)
+            self.is_dismissed = message == DISMISSED
+
+
+def _is_gone(run: int) -> bool:
+    """A process that a C library has forked keeps the pipe open after the run is gone."""
+    if sys.platform != "win32":
+        try:
+            os.kill(run, 0)
+        except OSError:
+            return True
+    return False
+
+
+def _guard(pipe: IO[bytes], answers: io.RawIOBase, said: list[str]) -> None:
+    with ExitStack() as stack:
+        try:
+            drivers, addresses, run = pickle.load(pipe)
+            instruments = {role: make() for role, make in drivers.items()}
+            for address in addresses:
+                stack.enter_context(instrument_lock(f"guardian of {address}", safe_state.WITHIN_S + 10))
+            if sys.platform == "win32":
+                from labelm.safety.windows import outlasting_logoff
+
+                stack.enter_context(outlasting_logoff(run))
+        except (Exception, SystemExit) as error:
+            answers.write(f"{FAILED} {error!r}\n".encode())
+            return
+        with suppress(OSError):  # the run may have died already
+            answers.write(f"{READY} {os.getpid()}\n".encode())
+        orders = _Orders(pipe)
+        orders.follow(run)
+        # Until it knows the units, the run has switched nothing on.
+        if orders.charge.identities and not orders.is_dismissed:
+            _take_charge(instruments, orders.charge, said)
+
+
+def _take_charge(instruments: dict[str, Instrument], charge: Charge, said: list[str]) -> None:
+    units = Units(instruments)
+    for role in instruments:
+        units.expect(role, charge.identities[role])
+    workers = {role: Worker() for role in instruments}
+    danger = safe_state.make_safe(workers, units, _TRIES, said.append)
+    if not danger:
+        by_hand = any(each.settings().get("set_by_hand") for each in instruments.values())
+        rf = "THE RF IS YOURS TO SWITCH OFF" if by_hand else "the RF is off"
+        said.append(f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on.")
+    record = charge.record
+    if record:
+        recording = Worker().submit(lambda: pickle.loads(record)(danger))
+        finish_within([recording], _RECORD_WITHIN_S)
+
+
+def main() -> None:
+    """Guard the run whose orders come on standard input, and end the process."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):  # `pkill` and a shutdown reach both
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    answers = io.FileIO(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that no program which a driver starts holds the pipe
+    sys.stdout = sys.stderr  # a lab's own driver may print
+    said: list[str] = []
+    try:
+        _guard(sys.stdin.buffer, answers, said)
+        if said:  # last, and not for ever: the terminal may be stalled
+            teller = threading.Thread(target=lambda: print(*said, sep="\n", flush=True), daemon=True)
+            teller.start()
+            teller.join(1)
+    finally:
+        os._exit(0)

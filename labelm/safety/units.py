@@ -1,0 +1,50 @@
+"""The units that a connection began with. A port's name or an address may later lead to another one."""
+
+from collections.abc import Mapping
+
+from labelm.errors import LabelmError
+from labelm_drivers import Identity, Instrument
+from labelm_drivers.errors import OtherUnitError
+from labelm_drivers.forks import opening_links
+
+
+class Units:
+    """Opens the link of each role, and leaves it open only to the unit that first answered there."""
+
+    def __init__(self, instruments: Mapping[str, Instrument]) -> None:
+        self.instruments = instruments
+        self.identities: dict[str, Identity] = {}
+        self.verified: set[str] = set()
+        """The roles whose link was last opened to the right unit."""
+        self.displaced: set[str] = set()
+        """The roles for which another unit was the last to answer."""
+
+    def expect(self, role: str, identity: Identity) -> None:
+        """From now on, only this unit is accepted in this role."""
+        self.identities[role] = identity
+        self.instruments[role].expect_unit(identity)
+
+    def connect(self, role: str) -> Identity:
+        """Open the link for the first time. Whichever unit answers is the right one."""
+        with opening_links():
+            identity = self.instruments[role].connect()
+        self.expect(role, identity)
+        self.verified.add(role)
+        return identity
+
+    def reconnect(self, role: str) -> None:
+        """Open the link anew. If another unit answers, close it again and raise LabelmError."""
+        instrument = self.instruments[role]
+        self.verified.discard(role)
+        instrument.close()
+        try:
+            with opening_links():
+                identity = instrument.connect()
+            if identity != self.identities[role]:
+                raise OtherUnitError(identity, self.identities[role])
+        except OtherUnitError as error:
+            self.displaced.add(role)
+            instrument.close()
+            raise LabelmError(f"{role} now answers as {error.found}, and was {error.expected}.") from error
+        self.displaced.discard(role)
+        self.verified.add(role)

@@ -1,0 +1,144 @@
+"""A bench that lies open in another Python, as in a notebook, and what may befall it there."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+import labelm
+from lab import emulator, is_safe, posix_only
+from labelm.errors import UNSAFE, LabelmError
+from labelm.safety.guardian import Guardian
+from labelm_drivers import ScpiGenerator
+
+NOTEBOOK = """
+import labelm, os, sys, time
+bench = labelm.bench("bench.yaml")
+guardian = bench._source._runner.instruments.guardian
+{cell}
+print(guardian.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+@contextmanager
+def notebook(bench, folder, cell=""):
+    """Gives the process and its guardian. At the end, the guardian has ended too."""
+    bench.write_bench(folder / "bench.yaml")
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    code = NOTEBOOK.format(cell=cell)
+    with subprocess.Popen([sys.executable, "-c", code], cwd=folder, text=True, **pipes) as process:
+        pid = process.stdout.readline()
+        assert pid, process.stderr.read()
+        assert not is_safe(bench)
+        yield process, psutil.Process(int(pid))
+        process.said = process.communicate()[1]
+
+
+def test_a_guardian_is_replaced_while_idle_and_outlives_a_kill_of_the_whole_tree(tmp_path, cli):
+    cell = "first = guardian.pid; os.kill(first, 9)\nwhile guardian.pid in (first, None): time.sleep(0.01)"
+    with emulator() as bench:
+        with notebook(bench, tmp_path, cell) as (process, _):
+            for descendant in psutil.Process(process.pid).children(recursive=True):
+                descendant.kill()
+            process.kill()
+        assert is_safe(bench)
+    (entry,) = cli("list", "--json").json
+    assert (entry["state"], entry["safe"]) == ("killed", True)
+
+
+def test_a_run_that_dies_with_its_guardian_is_not_called_safe(tmp_path, cli):
+    with emulator() as bench:
+        with notebook(bench, tmp_path, "guardian.keep = int") as (process, guardian):
+            guardian.kill()
+            process.kill()
+        assert cli("list").out.startswith(UNSAFE)
+        labelm.bench(tmp_path / "bench.yaml").close()
+    assert not cli("list").out.startswith(UNSAFE)
+    assert [entry["safe"] for entry in cli("list", "--json").json] == [False, True]
+
+
+@posix_only
+def test_the_guardian_leaves_another_unit_alone_and_records_the_danger(tmp_path, cli, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import labelm.safety.safe_state\nlabelm.safety.safe_state.WITHIN_S = 1.5"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with emulator() as bench:
+        with notebook(bench, tmp_path) as (process, _):
+            bench._generator._commands[0] = bench._generator._commands[0][0], lambda: "Acme,G1,OTHER,emulated"
+            before = len(bench.rf_commands)
+            process.kill()
+        assert set(bench.rf_commands[before:]) == {"*IDN?"}
+        assert bench.counts()["filters_blocked"]
+    assert UNSAFE in process.said
+    assert "the RF is off" not in process.said
+    (entry,) = cli("list", "--json").json
+    assert entry["safe"] is False
+    assert "OTHER" in entry["danger"]
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("links", ["serial", "one_client"])
+def test_a_forked_process_holds_neither_links_nor_locks(tmp_path, links):
+    forking = multiprocessing.get_context("fork")
+    has_started = forking.Event()
+    with emulator(timeout_s=2, **{links: True}) as bench:
+        bench.write_bench(tmp_path / "bench.yaml")
+        first = labelm.bench(tmp_path / "bench.yaml", out=tmp_path)
+        child = forking.Process(target=lambda: (has_started.set(), time.sleep(600)))
+        child.start()
+        try:
+            has_started.wait()
+            first.spectrum()
+            first.close()
+            labelm.bench(tmp_path / "bench.yaml", out=tmp_path).close()
+        finally:
+            child.kill()
+            child.join()
+        assert is_safe(bench)
+
+
+def test_a_bench_that_one_thread_opened_is_closed_by_another(tmp_path):
+    with emulator() as bench, ThreadPoolExecutor(1) as pool:
+        bench.write_bench(tmp_path / "bench.yaml")
+        pool.submit(labelm.bench, tmp_path / "bench.yaml", out=tmp_path).result().close()
+        assert is_safe(bench)
+        labelm.bench(tmp_path / "bench.yaml", out=tmp_path).close()
+
+
+def test_a_python_that_prints_as_it_starts_can_guard(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Lab environment loaded', end='', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    guardian = Guardian({}, [], print)
+    guardian.start()
+    assert psutil.Process(guardian.pid).ppid() != os.getpid()
+    guardian.dismiss()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("executable", "no-such-python", "'no-such-python' cannot be run"),
+        pytest.param("executable", "false", "false ended with status 1", marks=posix_only),
+        ("path", [], "No module named"),
+    ],
+)
+def test_a_guardian_that_cannot_start_says_why(monkeypatch, name, value, reason):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, name, value)
+        with pytest.raises(LabelmError) as refusal:
+            Guardian({}, [], print).start()
+    assert reason in str(refusal.value)
+
+
+def test_a_driver_that_the_guardian_cannot_make_is_named():
+    with pytest.raises(LabelmError, match=r"did not start: TypeError.*resource"):
+        Guardian({"rf": ScpiGenerator}, [], print).start()
