@@ -1,11 +1,15 @@
 """A lab's own drivers, which wrap other libraries."""
 
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from pyvisa.constants import StatusCode
 from pyvisa.errors import VisaIOError
 
-from lab import DIGITAL, Saboteur, emulator, is_safe, opened, plan, run
+from lab import DIGITAL, LABELM, Saboteur, emulator, is_safe, opened, plan, run, write_config
 from labelm.lifecycle import UnfinishedError
+from labelm.safety.first_connections import FirstConnections
 from labelm_drivers import HttpWaveShaper, KeysightDaq, ScpiGenerator, UnsafeSettingError
 
 TINY = DIGITAL | {"task.rows": 12, "training.repartitions": 2}
@@ -60,3 +64,50 @@ def test_a_refusal_stays_one_when_switching_off_fails_too(monkeypatch):
         rf = ScpiGenerator(resource=bench.bench["rf"]["resource"], max_power_dbm=0)
         with rf, pytest.raises(UnsafeSettingError, match="unlevelled"):
             rf.switch_on(17, -5)
+
+
+IMPORTS_LATE = """
+from labelm_drivers import KeysightDaq
+
+class Meter(KeysightDaq):
+    def connect(self):
+        import pyvisa.resources
+
+        assert pyvisa.constants
+        return super().connect()
+"""
+
+
+def test_a_driver_may_import_its_library_while_it_connects(tmp_path):
+    """In a new process, since this one has imported PyVISA already."""
+    (tmp_path / "mylab.py").write_text(IMPORTS_LATE)
+    with emulator() as bench:
+        meter = bench.bench["photodiodes"] | {"driver": "mylab:Meter"}
+        write_config(tmp_path / "b.yaml", bench.bench | {"photodiodes": meter})
+        checked = subprocess.run([*LABELM, "check", "b.yaml"], cwd=tmp_path, capture_output=True)
+    assert checked.returncode == 0, checked.stderr
+
+
+class OwnGenerator(ScpiGenerator):
+    pass
+
+
+def test_the_rf_connects_first_and_holds_the_others_up_only_for_its_head_start(monkeypatch):
+    instruments = {
+        "input_filter": HttpWaveShaper(address="127.0.0.1:1"),
+        "rf": OwnGenerator(resource="ASRL1::INSTR", max_power_dbm=0),
+    }
+    connections = FirstConnections(instruments)
+
+    def connect_filter():
+        with connections.turn("input_filter"):
+            return "connected"
+
+    with ThreadPoolExecutor() as pool:
+        with connections.turn("rf"):
+            waiting = pool.submit(connect_filter)
+            with pytest.raises(TimeoutError):
+                waiting.result(0.1)
+            monkeypatch.setattr("labelm.safety.first_connections.HEAD_START_S", 0.0)
+            assert connect_filter() == "connected"
+        assert waiting.result() == "connected"
