@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
 import zipfile
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -234,6 +235,27 @@ def test_it_ends_when_told_to_while_it_is_still_reading_the_folder(copy_of, tmp_
         assert web.get("/").status_code == 200
         process.terminate()
         assert process.wait(60) == 0
+
+
+def test_closing_waits_for_the_file_that_is_being_read(tmp_path, monkeypatch):
+    reading = threading.Event()
+    released = threading.Event()
+
+    def read_slowly(index, within_s):
+        reading.set()
+        assert released.wait(30)
+        return []
+
+    monkeypatch.setattr(Index, "entries", read_slowly)
+    board = Board(tmp_path, Workers(AtOnce))
+    with ThreadPoolExecutor() as pool:
+        look = pool.submit(board.look)
+        assert reading.wait(30)
+        closed = pool.submit(board.close)
+        with pytest.raises(TimeoutError):
+            closed.result(0.1)
+        released.set()
+        assert (look.result().entries, closed.result()) == ([], None)
 
 
 def test_a_port_in_use_is_named(cli, tmp_path, monkeypatch):
