@@ -25,6 +25,7 @@ from labelm.safety.worker import Worker, finish_within
 from labelm.session.safety import record_safety
 from labelm.twins import SimulatedBench
 from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers.errors import failure_text
 
 HUNG_S = 600.0
 """A driver's own timeout should end a call long before this. The vendor's USB library has none."""
@@ -37,7 +38,9 @@ class ConnectError(LabelmError):
 
     def __init__(self, answers: dict[str, Identity | Exception]) -> None:
         lines = [
-            f"  {role}: {'FAILED: ' * isinstance(answer, Exception)}{answer}"
+            f"  {role}: FAILED: {failure_text(answer)}"
+            if isinstance(answer, Exception)
+            else f"  {role}: {answer}"
             for role, answer in answers.items()
         ]
         super().__init__("\n".join(["Not every instrument answers.", *lines]))
@@ -192,7 +195,7 @@ class Instruments:
                     return self._units.connect(role)
                 except Exception as error:  # a lab's own driver may raise anything
                     failure = error
-                    self.by_role[role].close()
+                    self._units.close(role)
                     if self._is_leaving:
                         break
             return failure

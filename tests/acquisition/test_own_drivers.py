@@ -33,6 +33,7 @@ def failing(monkeypatch, driver, method, *errors):
 def test_any_error_of_a_driver_is_named_and_the_step_is_tried_again(tmp_path, monkeypatch):
     def break_everything():
         failing(monkeypatch, KeysightDaq, "_acquire", TIMEOUT)
+        failing(monkeypatch, KeysightDaq, "close", *[TIMEOUT] * 2)
         failing(monkeypatch, KeysightDaq, "connect", KeyError())
         failing(monkeypatch, HttpWaveShaper, "_upload", ValueError("no number"))
 
@@ -43,6 +44,7 @@ def test_any_error_of_a_driver_is_named_and_the_step_is_tried_again(tmp_path, mo
     assert opened(summary).state == "complete"
     said = " ".join(saboteur.warnings)
     assert "photodiodes: VisaIOError: VI_ERROR_TMO" in said
+    assert said.count("VI_ERROR_TMO") == 1  # a close that fails costs no try
     assert "photodiodes: KeyError. Trying" in said
     assert "filter: ValueError: no number" in said
 
