@@ -10,7 +10,7 @@ import os
 import pickle
 import signal
 import sys
-import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import IO, NamedTuple
 
@@ -27,6 +27,7 @@ LEFT = "left"
 
 _TRIES = 1000  # so that only the time limit ends them
 _LOOK_EVERY_S = 0.2
+_LAST_WORDS_S = 1.0
 _RECORD_WITHIN_S = 8.0  # the session's share may hang, and the next run's guardian waits for this one
 
 
@@ -72,7 +73,7 @@ def _is_gone(run: int) -> bool:
     return False
 
 
-def _guard(pipe: IO[bytes], answers: io.RawIOBase, said: list[str]) -> None:
+def _guard(pipe: IO[bytes], answers: io.RawIOBase, say: Callable[[str], None]) -> None:
     with ExitStack() as stack:
         try:
             drivers, addresses, run = pickle.load(pipe)
@@ -92,19 +93,19 @@ def _guard(pipe: IO[bytes], answers: io.RawIOBase, said: list[str]) -> None:
         orders.follow(run)
         # Until it knows the units, the run has switched nothing on.
         if orders.charge.identities and not orders.is_dismissed:
-            _take_charge(instruments, orders.charge, said)
+            _take_charge(instruments, orders.charge, say)
 
 
-def _take_charge(instruments: dict[str, Instrument], charge: Charge, said: list[str]) -> None:
+def _take_charge(instruments: dict[str, Instrument], charge: Charge, say: Callable[[str], None]) -> None:
     units = Units(instruments)
     for role in instruments:
         units.expect(role, charge.identities[role])
     workers = {role: Worker() for role in instruments}
-    danger = safe_state.make_safe(workers, units, _TRIES, said.append)
+    danger = safe_state.make_safe(workers, units, _TRIES, say)
     if not danger:
         by_hand = any(each.settings().get("set_by_hand") for each in instruments.values())
         rf = "THE RF IS YOURS TO SWITCH OFF" if by_hand else "the RF is off"
-        said.append(f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on.")
+        say(f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on.")
     record = charge.record
     if record:
         recording = Worker().submit(lambda: pickle.loads(record)(danger))
@@ -119,12 +120,13 @@ def main() -> None:
     answers = io.FileIO(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that no program which a driver starts holds the pipe
     sys.stdout = sys.stderr  # a lab's own driver may print
-    said: list[str] = []
+    teller = Worker()  # the terminal may be stalled
+
+    def say(text: str) -> None:
+        teller.submit(lambda: print(text, flush=True))
+
     try:
-        _guard(sys.stdin.buffer, answers, said)
-        if said:  # last, and not for ever: the terminal may be stalled
-            teller = threading.Thread(target=lambda: print(*said, sep="\n", flush=True), daemon=True)
-            teller.start()
-            teller.join(1)
+        _guard(sys.stdin.buffer, answers, say)
+        finish_within([teller.submit(sys.stdout.flush)], _LAST_WORDS_S)
     finally:
         os._exit(0)

@@ -14,6 +14,7 @@ from labelm_drivers.errors import failure_text
 
 AT_ONCE_S = 3.0
 WITHIN_S = 30.0
+_TRIES_AT_ANOTHER_UNIT = 5  # enough to rule out a garbled reply; more would only disturb whoever uses it
 
 
 class Duty(NamedTuple):
@@ -50,6 +51,8 @@ def make_safe(
 
     def attempt(role: str) -> None:
         for failures in range(tries):
+            if role in units.displaced and failures >= _TRIES_AT_ANOTHER_UNIT:
+                return
             time.sleep(retry_pause_s(failures))
             if time.monotonic() > give_up_s:
                 return

@@ -64,12 +64,7 @@ def test_a_run_that_dies_with_its_guardian_is_not_called_safe(tmp_path, cli):
     assert [entry["safe"] for entry in cli("list", "--json").json] == [False, True]
 
 
-@posix_only
-def test_the_guardian_leaves_another_unit_alone_and_records_the_danger(tmp_path, cli, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import labelm.safety.safe_state\nlabelm.safety.safe_state.WITHIN_S = 1.5"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+def test_the_guardian_leaves_another_unit_alone_and_records_the_danger(tmp_path, cli):
     with emulator() as bench:
         with notebook(bench, tmp_path) as (process, _):
             bench._generator._commands[0] = bench._generator._commands[0][0], lambda: "Acme,G1,OTHER,emulated"
