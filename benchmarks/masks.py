@@ -23,8 +23,9 @@ from labelm.acquisition import Instruments
 from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
 from labelm.lifecycle import Summary, plan_calibration
+from labelm.machine import mask_encodings as masks
+from labelm.parts import scores as results
 from labelm.procedures.calibration import write_bench_file
-from labelm.procedures.experiment import masks, results
 from labelm.session import Session
 from labelm.wording import score_text
 

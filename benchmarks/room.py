@@ -69,7 +69,7 @@ def disturbed(first: int, reads: int, drift: list[float], brightness: float) -> 
 def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Summary:
     """400 of the rows that it was not trained on."""
     session = Session.read(Path(trained["session"]))
-    rows, task = np.flatnonzero(~session.get(layout.DESIGN).is_training[0])[:400], session.task
+    rows, task = np.flatnonzero(~session.get(layout.REPARTITIONS).is_training[0])[:400], session.task
     np.savetxt(folder / "new.csv", np.column_stack([task.features, task.target])[rows], "%.9g", ",")
     colder = {"model.temperature_offset_k": -3 * (2 * room.get("model.temperature_swing_k", 0.5))}
     return run(plan_new_rows(session.path, folder / "new.csv", colder, dry_run=True), folder)

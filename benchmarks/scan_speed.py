@@ -21,8 +21,9 @@ from sklearn.svm import SVC  # noqa: F401 (imported before the clock starts)
 from labelm import limits
 from labelm.config import Config, override
 from labelm.config.sweeps import grid_points, parse_axes
-from labelm.learning import Goal
-from labelm.procedures.experiment import make_design, make_encoding
+from labelm.learning import Goal, Scaling
+from labelm.machine import Problem
+from labelm.optics import FeatureLines, place
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task
@@ -34,8 +35,10 @@ LEAST_RATIO, MOST_MB = 60, 500
 
 
 def plain_score(config: Config, task: Task, splits: np.ndarray) -> float:
-    scaling, encoding = make_encoding(config, task)
-    fields = encoding.fields(scaling.apply(task.features))
+    lines = place(
+        np.arange(len(task.feature_names)), config.encoding.repeat, "central", config.bench.expected
+    )
+    fields = FeatureLines(lines).fields(Scaling.fit(task.features).apply(task.features))
     hidden, goal = config.bench.ideal().hidden_power(fields), Goal.of(task)
     wanted, scores = goal.encode(task.target), []
     for rows in splits:
@@ -83,7 +86,8 @@ def main() -> None:
 
     points = list(grid_points(AXES))
     sample = np.random.default_rng(0).choice(len(points), arguments.sample, replace=False)
-    configs, splits = [override(config, points[n]) for n in sample], make_design(config, task).is_training
+    configs = [override(config, points[n]) for n in sample]
+    splits = Problem.of(config, task, config.training.repartitions).repartitions.is_training
     start_s = time.perf_counter()
     plain = [plain_score(each, task, splits) for each in configs]
     plain_s = (time.perf_counter() - start_s) * len(points) / len(sample)

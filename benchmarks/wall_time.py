@@ -6,7 +6,7 @@ from common import arguments, plan, run
 
 from labelm.config import integration_s, load_bench, make_drivers
 from labelm.emulator import Emulator
-from labelm.optics import Encoding, Filter, Notches
+from labelm.optics import FeatureLines, Filter, Notches
 from labelm.session import layout
 
 SETTLE_S = 0.5
@@ -30,7 +30,7 @@ with Emulator(load_bench(None).bench, upload_s=upload_s, photodiode_options={"np
         driver.connect()
     rf.switch_on(bench.rf.frequency_ghz, bench.rf.power_dbm)
     start = time.perf_counter()
-    for written in Filter.writing(Encoding(design.lines).fields(scaled)):
+    for written in Filter.writing(FeatureLines(design.lines).fields(scaled)):
         first.load(bench.grid(bench.input_filter).profile(written, first.limits))
         time.sleep(SETTLE_S)
         for notch in notches.filters:

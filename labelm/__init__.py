@@ -13,6 +13,7 @@ __all__ = [
     "Results",
     "bench",
     "load",
+    "parts",
     "plan",
     "replay",
     "resume",
@@ -20,6 +21,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from labelm import parts
     from labelm.acquisition import Bench
     from labelm.api import Results, bench, load, plan, replay, resume, run
     from labelm.studies.estimator import CombTransformer
@@ -30,6 +32,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'labelm' has no attribute {name!r}")
+        if name == "parts":
+            return import_module("labelm.parts")
         return getattr(import_module(f"labelm.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:

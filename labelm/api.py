@@ -13,11 +13,12 @@ import pandas as pd
 from labelm import lifecycle
 from labelm.arrays import Floats, Ints
 from labelm.config import Overrides, load_bench, load_config, parse_overrides
+from labelm.config.importing import refuse_while_importing
 from labelm.errors import InputError
 from labelm.lifecycle import Plan, Summary, UnfinishedError
 from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
-from labelm.procedures.own import Function, Own, refuse_while_importing
+from labelm.procedures.own import Function, Own
 from labelm.reports import leave_report
 from labelm.reports.opening import open_session, summarise
 from labelm.reports.tables import labelled, session_tables

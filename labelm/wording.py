@@ -104,7 +104,7 @@ OWN_PHASES = {"reference": "references"} | dict.fromkeys(
 
 def phase_name(phase: str) -> str:
     """Returns a phase as users see it. The machine's own phases lose the number of their repartition."""
-    name = re.sub(r"^(hidden|optical|anchor|retraining|proof) [\d.]+$", r"\1", phase)
+    name = re.sub(r"^(hidden|optical|anchor|retraining|proof|response) [\d.-]+$", r"\1", phase)
     return (OWN_PHASES | {"anchor": "optical constants"}).get(name, name)
 
 

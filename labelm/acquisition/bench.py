@@ -18,13 +18,13 @@ from labelm.arrays import Floats, Ints, read_only
 from labelm.errors import InputError, LabelmError
 from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
 from labelm.optics.setting import numbered
-from labelm.session import Slot, layout
+from labelm.session import Slot, hidden_layer_room, layout
 from labelm.tasks import Task
 from labelm.wording import OWN_PHASES
 
 Result = TypeVar("Result")
-ByLine = Mapping[int, float] | float
-"""A value for each line that is named, or one for all."""
+ByLine = Mapping[int, float] | Sequence[float] | Floats | float
+"""A value for each line that is named, for each of `Bench.lines`, or for all."""
 
 _LONGEST_NAME = 200
 _TRIES = 3
@@ -49,6 +49,9 @@ class Bench:
         """False in a replay."""
         self.results: dict[Slot[Any], object] = {}
         self.notes: list[str] = []
+        self.facts: dict[str, Any] = {}
+        """What labelm's parts add to the summary."""
+        self.refusal_of_a_real_run: str | None = None
         self._rf_db = 0.0
         self._rows: Counter[str] = Counter()
         self._used: list[Ints] = []
@@ -150,11 +153,11 @@ class Bench:
         rows: Iterable[int] | None = None,
         *,
         partial: bool = False,
-        column: int | None = None,
+        is_kept: bool = False,
     ) -> tuple[Floats, Readings]:
         """For each row, the nodes under each of its input filters, side by side.
 
-        With a `column`, they are also kept in the session's hidden layer from there on, as the run goes.
+        With `is_kept`, they are also written to the session's hidden layer, as the run goes.
         """
         measurements = [
             [Setting(each, notch, self._rf_db) for each in row for notch in notches.filters] for row in inputs
@@ -169,17 +172,37 @@ class Bench:
             power = np.full(len(part), np.nan) if shares is None else shares[part, photodiode]
             if shares is not None:
                 self._source.progress.hidden = notches.nodes, power[: len(notches.nodes)]
-            if column is not None and not self._source.planning:
-                stored = self._session.contents[layout.HIDDEN.path][row].copy()
-                if stored[column : column + len(power)].tobytes() != power.tobytes():
-                    stored[column : column + len(power)] = power
-                    self._session.set_row(layout.HIDDEN, row, stored)
+            if is_kept and not self._source.planning:
+                stored = self._session.get(layout.HIDDEN)[row]
+                if stored.tobytes() != power.tobytes():
+                    self._session.set_row(layout.HIDDEN, row, power)
 
         numbers = None if rows is None else list(map(int, rows))
         readings = self.measure(name, measurements, numbers, partial=partial, told=keep)
         for row, shares, is_taken in zip(numbers or (), readings.shares, readings.taken, strict=False):
             keep(row, shares if is_taken else None)
         return readings.shares[:, part, photodiode], readings
+
+    def next_rows(self, name: str, count: int) -> Ints:
+        """Returns numbers for this many more measurements of that name, which no others will get."""
+        first = self._rows[name]
+        self._rows[name] += count
+        return np.arange(first, first + count)
+
+    def make_room_for_the_hidden_layer(self, nodes: Ints, masks: int) -> None:
+        """Gives the session's hidden layer these columns, unless it has them."""
+        room = hidden_layer_room(len(self.task.features), nodes, masks)
+        if not np.array_equal(self.get(layout.HIDDEN_LINES), room[layout.HIDDEN_LINES]):
+            self._session.put(room)
+            self.early_decisions.update(room)
+
+    def refuse_a_real_run(self, reason: str) -> None:
+        """Lets the procedure be planned and run on twins, but not on this config's instruments."""
+        self.refusal_of_a_real_run = reason
+
+    def check_name(self, name: str) -> None:
+        """Refuses a name that cannot be kept in a session."""
+        _name(name)
 
     def repeating(self, stage: Callable[[], Result]) -> Result:
         """If `stage` raises `SpoiltError`, all that it read is doubted and read again, up to three times."""
@@ -282,8 +305,7 @@ class Bench:
                 "`bench.setting(...)` makes one."
             )
         if rows is None:
-            rows = range(self._rows[name], self._rows[name] + len(measurements))
-            self._rows[name] += len(measurements)
+            rows = self.next_rows(name, len(measurements))
         request = Request(name, list(map(int, rows)), measurements)
         if not len(request.rows) == len(set(request.rows)) == len(measurements):
             raise InputError(f"{name}: each measurement needs a row number of its own.")
@@ -332,6 +354,10 @@ def _filter(port: Mapping[int, int] | int, attenuation_db: ByLine, phase_rad: By
 
 
 def _over_lines(name: str, values: ByLine) -> Floats:
+    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str) and np.ndim(values):
+        if len(values) != len(NODES):
+            raise InputError(f"{name} has {len(values)} values. Give one for each of the 31 bench.lines.")
+        values = dict(zip(NODES.tolist(), values, strict=True))
     if not isinstance(values, Mapping):
         return np.full(len(LINES), _number(name, values))
     result = np.zeros(len(LINES))

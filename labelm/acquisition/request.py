@@ -18,7 +18,7 @@ OnRow = Callable[[int, Floats | None], None]
 
 
 class NotRecordedError(Exception):
-    """The log ends before this measurement."""
+    """The log ends before this measurement. Its text, if it has one, is for the user."""
 
 
 @dataclass(frozen=True, eq=False)

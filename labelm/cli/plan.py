@@ -1,5 +1,6 @@
 """`plan`: what a config will do and cost."""
 
+from pathlib import Path
 from typing import Any
 
 from labelm.cli.options import ConfigFile, Json, Over, Set
@@ -55,7 +56,7 @@ def _show_rows(plan: dict[str, Any]) -> None:
     say(f"{plan['split']} split: {sides}, {_counted(plan['repartitions'], 'repartition')}\n")
     if lines := plan.get("mask_lines"):
         inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
-        masks = _counted(plan["masks"], f"{plan['method']} mask")
+        masks = _counted(plan["masks"], f"{Path(plan['method']).name} mask")
         say(f"{masks}: {inputs}, {plan['hidden_units']} nodes\n")
         return
     table = Table("feature", "lines", "share of the comb", "", box=None)

@@ -32,3 +32,8 @@ def module_of(name: str) -> str | None:
 def file_of(name: str) -> Path | None:
     """Return the file of `file.py:name`, or None if the name is a module's."""
     return None if module_of(name) else Path(name.rpartition(":")[0])
+
+
+def runs_own_code(config: Config) -> bool:
+    """Return whether its procedure or its machine is the user's own. A mere look never runs those."""
+    return any(key in CODE_KEYS for key in named_code(config))

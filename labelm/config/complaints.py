@@ -17,6 +17,7 @@ _EXPECTED = {
     "float_type": "a number, with no unit or quotes and a point as its decimal mark",
     "int_type": "a whole number",
     "string_type": "text",
+    "string_pattern_mismatch": "your own, as file.py:name",
     "path_type": "a file's path",
     "bool_parsing": "true or false",
     "bool_type": "true or false",

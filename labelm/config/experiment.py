@@ -7,13 +7,16 @@ from pydantic import Field, field_validator, model_validator
 
 from labelm import limits
 from labelm.config.bench import BenchConfig
-from labelm.learning import Method, Rule, SplitChoice
+from labelm.learning import RuleName, SplitChoice
 from labelm.optics import LINES, Placement, Scale
 from labelm.values import BadValueError, Column, Count, NotNegative, Number, Section, Whole
 
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
 Tag = Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
+Method = Literal["paper", "random", "trained"]
+OwnCode = Annotated[str, Field(strict=True, pattern=r"^.+:\w+$")]
+"""A function or class of the user's, as file.py:name or module:name."""
 _SERIES_WINDOW = 10
 
 
@@ -102,8 +105,8 @@ class TaskConfig(Section):
 
 
 class EncodingConfig(Section):
-    method: Method = "paper"
-    """paper gives each feature lines of its own. random and trained write all features through masks."""
+    method: Method | OwnCode = "paper"
+    """paper gives each feature its own lines. random and trained are masks. Or your own, as file.py:name."""
     masks: Annotated[Count, Field(le=limits.MASKS)] = 1
     """Each mask gives a further set of nodes, and takes as many readings again."""
     repeat: Annotated[Count, Field(le=30)] = 1
@@ -114,13 +117,9 @@ class EncodingConfig(Section):
     order: Columns | None = None
     """The features from the lowest line to the highest: names, or positions among the features."""
 
-    @property
-    def has_masks(self) -> bool:
-        return self.method != "paper"
-
     @model_validator(mode="after")
     def _masks_need_a_method(self) -> Self:
-        if self.masks > 1 and not self.has_masks:
+        if self.masks > 1 and self.method == "paper":
             raise BadValueError(
                 "masks", f"is {self.masks}, but the paper's encoding has none. Set method: random or trained."
             )
@@ -128,7 +127,8 @@ class EncodingConfig(Section):
 
 
 class TrainingConfig(Section):
-    rule: Rule = "ridge"
+    rule: RuleName | OwnCode = "ridge"
+    """Or your own, as file.py:name: a class or function that makes a scikit-learn estimator."""
     ridge: Literal["auto"] | NotNegative = "auto"
     """λ, or auto to choose it on the training rows."""
     split: SplitChoice = "auto"
@@ -137,7 +137,7 @@ class TrainingConfig(Section):
     """balanced makes each class weigh the same in training, however few its rows."""
     train_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.7
     repartitions: Repartitions = 100
-    """With trained masks the default is 1, since each needs its own masks and readings."""
+    """With an encoding that learns the default is 1, since each needs readings of its own."""
     acquire: Literal["all", "probe"] = "all"
     """probe measures a few training rows and computes the others."""
     tuned_on: str | None = None
@@ -208,58 +208,11 @@ class Config(Section):
         is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
         return {key: value for key, value in data.items() if key != "task" or not is_empty}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _trained_masks_have_one_repartition(cls, data: object) -> object:
-        if not isinstance(data, dict) or not isinstance(encoding := data.get("encoding"), dict):
-            return data
-        training = data.get("training") or {}
-        if str(encoding.get("method")).lower() != "trained" or not isinstance(training, dict):
-            return data
-        return data | {"training": {"repartitions": 1} | training}
-
     @property
     def has_task(self) -> bool:
         return bool(self.task.dataset or self.task.file)
 
     @property
-    def measures_every_row(self) -> bool:
-        """Only then can any row be a test row, and the recording serve more than one repartition."""
-        return "digital" in self.readout.modes and self.training.acquire == "all" and not self.leans_on_phase
-
-    @property
-    def leans_on_phase(self) -> bool:
-        """Whether the model gives the training rows' nodes under masks, in place of readings."""
-        return self.encoding.method == "trained" or (
-            self.encoding.has_masks and self.training.acquire == "probe"
-        )
-
-    @property
-    def repartitions(self) -> int:
-        return self.training.repartitions if self._has_repartitions else 1
-
-    @property
-    def _has_repartitions(self) -> bool:
-        return self.measures_every_row or self.encoding.method == "trained"
-
-    @property
     def optical_repartitions(self) -> int:
+        """How many repartitions are read out in light."""
         return self.readout.optical_repartitions if "optical" in self.readout.modes else 0
-
-    @model_validator(mode="after")
-    def _repartitions_exist(self) -> Self:
-        if self.encoding.method == "trained" and self.repartitions > limits.TRAINED_REPARTITIONS:
-            raise BadValueError(
-                "training.repartitions",
-                f"is {self.repartitions}, over the limit of {limits.TRAINED_REPARTITIONS} for trained masks.",
-            )
-        if self.optical_repartitions > self.repartitions:
-            why = (
-                f"training.repartitions is {self.repartitions}"
-                if self._has_repartitions
-                else "an optical-only or probe run has one repartition"
-            )
-            raise BadValueError(
-                "readout.optical_repartitions", f"is {self.optical_repartitions}, but {why}. Lower it."
-            )
-        return self

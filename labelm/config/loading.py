@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from labelm.config.bench import SIMULATED, BenchConfig, Origin
+from labelm.config.code import CODE_KEYS, file_of
 from labelm.config.complaints import complaints
 from labelm.config.drivers import INTERFACES, check_drivers, path_options, unfilled_fields
 from labelm.config.experiment import Config
@@ -126,7 +127,7 @@ def _load(
         part["rf_level_dbm"] = part.pop("bench.rf.power_dbm")
     changes = parse_overrides(overrides)
     _anchor(document.get("task"), TASK_FILES, path.parent)
-    _anchor_procedure(document, path.parent)
+    _anchor_code(document, path.parent)
     if "bench" in changes:
         document["bench"], sources["bench"] = changes.pop("bench"), "--set"
         _include_bench(document, Path(), sources)
@@ -179,11 +180,21 @@ def _include_bench(document: Document, folder: Path, sources: dict[str, str]) ->
     _anchor_bench(document.get("bench"), folder)
 
 
-def _anchor_procedure(document: Document, folder: Path) -> None:
-    file, _, function = str(document.get("procedure")).rpartition(":")
-    if file:
-        _anchor(place := {"file": file}, ["file"], folder)
-        document["procedure"] = f"{place['file']}:{function}"
+def _anchor_code(document: Document, folder: Path) -> None:
+    for key in CODE_KEYS:
+        section, _, last = key.rpartition(".")
+        block = document.get(section) if section else document
+        name = block.get(last) if isinstance(block, dict) else None
+        if (
+            isinstance(block, dict)
+            and isinstance(name, str)
+            and ":" in name
+            and (file_of(name) or not section)
+        ):
+            file, _, attribute = name.rpartition(":")
+            place = {"file": file}
+            _anchor(place, ["file"], folder)
+            block[last] = f"{place['file']}:{attribute}"
 
 
 def _anchor_bench(bench: object, folder: Path) -> None:
@@ -220,7 +231,7 @@ def _apply(document: Document, changes: Document, sources: dict[str, str], sourc
         block[last] = value
         sources[key] = source
     _anchor(document.get("task"), TASK_FILES, folder)
-    _anchor_procedure(document, folder)
+    _anchor_code(document, folder)
     _anchor_bench(document.get("bench"), folder)
 
 

@@ -1,23 +1,24 @@
 """Training and scoring, as pure functions of arrays."""
 
 from labelm.learning.baselines import baseline, baseline_names
-from labelm.learning.masking import Masking, Method
 from labelm.learning.preparation import Scaling
+from labelm.learning.repartitions import Repartition, Repartitions, Tested
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
-from labelm.learning.rules import Rule, train
+from labelm.learning.rules import RuleName, train
 from labelm.learning.scoring import Goal, Score, score
 from labelm.learning.splits import Split, SplitChoice, choose_split, repartition
 
 __all__ = [
     "Goal",
-    "Masking",
-    "Method",
     "Readout",
-    "Rule",
+    "Repartition",
+    "Repartitions",
+    "RuleName",
     "Scaling",
     "Score",
     "Split",
     "SplitChoice",
+    "Tested",
     "baseline",
     "baseline_names",
     "choose_split",

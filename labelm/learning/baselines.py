@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.learning.rules import Rule, least_loss, train
+from labelm.learning.rules import RuleName, least_loss, train
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import Split, folds
 from labelm.tasks import Task
@@ -116,7 +116,7 @@ def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     return least_loss(learners, splits, loss, margin=1)(rows, goal, features)
 
 
-def _by_rule(rule: Rule, penalty: float | None = None) -> _Learner:
+def _by_rule(rule: RuleName, penalty: float | None = None) -> _Learner:
     def learner(rows: _Rows, goal: Goal, features: Floats) -> Floats:
         # This scale brings the λ that standardised features need within the grid that was made for nodes.
         scale = len(rows.target) ** -0.5

@@ -9,7 +9,7 @@ from labelm.learning.descent import Backward, Schedule, descend
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 from labelm.optics import Model
-from labelm.optics.masks import DIMMEST_FIELD, Masks, Mixing
+from labelm.optics.masks import DIMMEST_FIELD, Masks, NodeTransfer
 
 _NODE_NOISE = 0.03
 _NODE_FLOOR = 1e-4
@@ -24,7 +24,7 @@ _OPENING = 1.5
 class OpticalUnits:
     """The nodes as `descent.Units`. The sums are the phases, then the openings, each masks × lines."""
 
-    mixings: list[Mixing]
+    mixings: list[NodeTransfer]
 
     @property
     def scale(self) -> float:
@@ -68,10 +68,10 @@ def train_masks(
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> tuple[Masks, Readout]:
-    """`inputs` are centred, with a mean square norm of 1. The weights are for `Mixing.nodes`."""
+    """`inputs` are centred, with a mean square norm of 1. The weights are for `NodeTransfer.nodes`."""
     drifts = _DRIFT * rng.standard_normal((_BENCHES // 2, len(_DRIFT)))
     benches = [model.moved(drift) for drift in (*drifts, *-drifts)] if schedule.steps else [model]
-    units = OpticalUnits([Mixing.of(bench, start.lines, nodes) for bench in benches])
+    units = OpticalUnits([NodeTransfer.of(bench, start.lines, nodes) for bench in benches])
     opening = np.zeros_like(start.phase_rad)
     opening[-1] = _OPENING
     first = np.stack([start.phase_rad, opening], axis=1)

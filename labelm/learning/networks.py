@@ -1,52 +1,44 @@
-"""The masks' digital rival: a network with as many hidden units, on the same inputs, trained the same way."""
+"""The hidden layers of the light's digital rivals, which have as many units and the same inputs."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Floats
 from labelm.learning.descent import Backward, Schedule, descend
-from labelm.learning.masking import centred, centring
+from labelm.learning.masks import centred, centring
 from labelm.learning.preparation import Scaling
-from labelm.learning.rules import Rule, train
+from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 
-_STREAM = 22
+DigitalLayer = Callable[[Floats], Floats]
+"""Takes scaled rows to rows × units."""
+
+_NETWORK_STREAM = 22
+_NODE_SIZE = 0.03  # the rules' penalties are made for units about as large as nodes
 
 
 def trained_network(
-    scaling: Scaling, scaled: Floats, target: Floats, goal: Goal, units: int, seed: int, tests: Floats
-) -> Floats:
-    """Predictions for the scaled rows `tests`, by a layer of rectifiers, trained with its weights."""
-    rng, linear_map = np.random.default_rng([seed, _STREAM]), centring(scaling, scaled)
-    start, schedule = 0.5 * rng.standard_normal((len(linear_map), units)), Schedule.of(goal, len(target))
+    scaling: Scaling, scaled: Floats, target: Floats, goal: Goal, units: int, seed: int
+) -> tuple[DigitalLayer, Readout]:
+    """Returns a layer of rectifiers and its output weights, trained together on these rows."""
+    rng = np.random.default_rng([seed, _NETWORK_STREAM])
+    linear_map = centring(scaling, scaled)
+    start = 0.5 * rng.standard_normal((len(linear_map), units))
+    schedule = Schedule.of(goal, len(target))
     first, readout = descend(start, rectifiers, centred(linear_map, scaled), target, goal, schedule, rng)
-    return goal.decide(readout.outputs(np.maximum(centred(first, centred(linear_map, tests)), 0)))
+    return lambda rows: np.maximum(centred(first, centred(linear_map, rows)), 0), readout
 
 
-def random_network(
-    scaling: Scaling,
-    scaled: Floats,
-    target: Floats,
-    goal: Goal,
-    units: int,
-    seed: int,
-    tests: Floats,
-    rule: Rule,
-    together: Ints | None,
-) -> Floats:
-    """As `trained_network`, by random Fourier features and the machine's own rule: a digital ELM."""
-    rng, linear_map = np.random.default_rng([seed, _STREAM]), centring(scaling, scaled)
+def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int) -> DigitalLayer:
+    """Returns a layer of random Fourier features for these training rows, as in a digital ELM."""
+    rng = np.random.default_rng([seed, _NETWORK_STREAM])
+    linear_map = centring(scaling, scaled)
     first = np.vstack([rng.standard_normal((scaled.shape[1], units)), rng.uniform(0, math.tau, units)])
-
-    def hidden(rows: Floats) -> Floats:
-        # About as large as nodes, for which the rules' penalties are made.
-        return np.asarray(0.03 * np.cos(centred(first, centred(linear_map, rows))))
-
-    return goal.decide(
-        train(hidden(scaled), target, goal, rule, None, together=together).outputs(hidden(tests))
-    )
+    return lambda rows: _NODE_SIZE * np.cos(centred(first, centred(linear_map, rows)))
 
 
 def rectifiers(sums: Floats, _: np.random.Generator) -> tuple[Floats, Backward]:
+    """Returns the units for these sums, and the way back for a derivative."""
     return np.maximum(sums, 0), lambda by_unit: by_unit * (sums > 0)

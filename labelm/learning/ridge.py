@@ -1,4 +1,7 @@
-"""Ridge regression with an unpenalised intercept, and λ chosen on the training rows."""
+"""Ridge regression with an unpenalised intercept, and λ chosen on the training rows.
+
+Arrays may have leading axes before their rows. Each entry of those is a fit of its own.
+"""
 
 from dataclasses import dataclass
 
@@ -9,23 +12,25 @@ from labelm.arrays import Bools, Floats
 RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
 
+_ROUNDING = 1e-14  # a direction with less than this share of the largest variance holds only rounding errors
+
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """A linear rule: `weights` is nodes × outputs. `rule` and `ridge` say how it was found."""
+    """A linear rule, whose `weights` are nodes × outputs. `rule` and `ridge` say how it was found."""
 
     weights: Floats
     intercept: Floats
-    rule: str
-    ridge: float
+    rule: str = "given"
+    ridge: float = 0.0
 
     def outputs(self, hidden: Floats) -> Floats:
+        """Returns rows × outputs, for rows × nodes."""
         return hidden @ self.weights + self.intercept
 
 
 def robustness_penalty(hidden: Floats) -> Floats:
-    """Nodes × nodes, with on its diagonal each squared weight's cost:
-    the error it would cause if its node were 0.3 % or 1e-4 off.
+    """Returns a penalty, nodes × nodes: the error that each weight causes if its node is 0.3 % or 1e-4 off.
 
     Large weights that cancel each other do not survive a real filter, nor a hidden layer that was computed.
     """
@@ -41,57 +46,70 @@ def fit_ridge(
     row_weights: Floats | None = None,
     folds: Bools | None = None,
 ) -> Readout:
-    """Minimise |hidden·W + b − wanted|² + W·(λ + penalty)·W. With no λ, cross-validation chooses it:
-    on `folds` (folds × rows, True for a training row), or else by leaving out one row at a time.
+    """Returns the weights W and intercept b that minimise |hidden·W + b − wanted|² + W·(λ + penalty)·W.
 
-    Nodes are centred but never standardised, which would blow up the noise of the silent ones.
+    With no λ, cross-validation chooses it: on `folds` (folds × rows, True for a training row), or else by
+    leaving out one row at a time. Nodes are centred but never standardised, which would blow up the noise
+    of the silent ones.
     """
-    counts = np.ones(len(hidden)) if row_weights is None else row_weights
-    fit = _Decomposition(hidden, wanted, counts, penalty)
+    if row_weights is None:
+        row_weights = np.ones(len(hidden))
+    problem = RidgeProblem(hidden, wanted, row_weights, penalty)
     if ridge is None and folds is None:
-        ridge = float(best_ridge(fit.left, fit.singular, fit.residual, counts[:, None] / counts.sum()))
+        ridge = float(problem.best_ridge())
     if ridge is None:
         assert folds is not None
-        errors = np.zeros(len(RIDGE_GRID))
-        for rows in folds:
-            part = _Decomposition(hidden[rows], wanted[rows], counts[rows], penalty)
-            missed = part.outputs(hidden[~rows], RIDGE_GRID) - wanted[~rows]
-            errors += (missed**2).sum(axis=-1) @ counts[~rows]
-        ridge = float(RIDGE_GRID[errors.argmin()])
-    weights = fit.weights(np.array([ridge]))[0]
-    return Readout(weights, fit.wanted_mean - fit.mean @ weights, "ridge", ridge)
+        ridge = _best_ridge_on_folds(hidden, wanted, row_weights, penalty, folds)
+    weights, intercept = problem.solve(np.array(ridge))
+    return Readout(weights, intercept, "ridge", ridge)
 
 
-class _Decomposition:
-    """The SVD of the centred nodes, from which the fit follows for any λ."""
+class RidgeProblem:
+    """Training rows on their principal axes, from which the fit follows cheaply for any λ."""
 
-    def __init__(self, hidden: Floats, wanted: Floats, counts: Floats, penalty: Floats | None) -> None:
-        self.mean, self.wanted_mean = counts @ hidden / counts.sum(), counts @ wanted / counts.sum()
-        root = np.sqrt(counts)[:, None]
-        centred, self.residual = root * (hidden - self.mean), root * (wanted - self.wanted_mean)
-        stacked = centred if penalty is None else np.vstack([centred, np.linalg.cholesky(penalty).T])
-        left, singular, self._right = np.linalg.svd(stacked, full_matrices=False)
-        self.left = left[: len(hidden)]
-        self.singular = np.where(singular > 1e-13 * singular[0], singular, 0.0)
+    def __init__(self, hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None) -> None:
+        self._share_of_mean = row_weights / row_weights.sum()
+        self._mean = self._share_of_mean @ hidden
+        self._wanted_mean = self._share_of_mean @ wanted
+        root = np.sqrt(row_weights)[:, None]
+        centred = root * (hidden - self._mean[..., None, :])
+        self._residual = root * (wanted - self._wanted_mean[..., None, :])
 
-    def weights(self, ridges: Floats) -> Floats:
-        """Values of λ × nodes × outputs."""
-        below = self.singular**2 + ridges[:, None]
-        gain = np.divide(self.singular, below, out=np.zeros_like(below), where=self.singular > 0)
-        return np.asarray(self._right.T @ (gain[..., None] * (self.left.T @ self.residual)))
+        scatter = centred.mT @ centred
+        if penalty is not None:
+            scatter += penalty
+        variance, self._axes = np.linalg.eigh(scatter)
+        is_used = variance > _ROUNDING * variance[..., -1:]
+        self._variance = np.where(is_used, variance, np.inf)
+        self._on_axes = centred @ self._axes
+        self._covariance = self._on_axes.mT @ self._residual
 
-    def outputs(self, hidden: Floats, ridges: Floats) -> Floats:
-        return np.asarray((hidden - self.mean) @ self.weights(ridges) + self.wanted_mean)
+    def solve(self, ridge: Floats) -> tuple[Floats, Floats]:
+        """Returns the weights and the intercepts. The axes of `ridge` come first in both."""
+        weights = self._axes @ (self._covariance / (self._variance + ridge[..., None])[..., None])
+        return weights, self._wanted_mean - (self._mean[..., None, :] @ weights)[..., 0, :]
+
+    def best_ridge(self) -> Floats:
+        """Returns the λ of `RIDGE_GRID` with the least leave-one-out error."""
+        inverse = 1 / (self._variance[..., None] + RIDGE_GRID)
+        leverage = self._share_of_mean[:, None] + self._on_axes**2 @ inverse
+        freedom = np.maximum(1 - leverage, 1e-12)
+        error = np.zeros_like(inverse[..., 0, :])
+        for output in range(self._residual.shape[-1]):
+            missed = self._on_axes @ (inverse * self._covariance[..., output, None])
+            missed -= self._residual[..., output, None]
+            missed /= freedom
+            error += np.einsum("...rg,...rg->...g", missed, missed)
+        return np.asarray(RIDGE_GRID[error.argmin(axis=-1)])
 
 
-def best_ridge(left: Floats, singular: Floats, residual: Floats, share_of_mean: Floats | float) -> Floats:
-    """The λ with the least leave-one-out error, from the centred nodes' SVD. Leading axes are a batch."""
-    kept = singular[..., None] ** 2 / (singular[..., None] ** 2 + RIDGE_GRID)
-    freedom = np.maximum(1 - share_of_mean - left**2 @ kept, 1e-12)
-    error = np.zeros_like(kept[..., 0, :])
-    for wanted in np.split(residual, residual.shape[-1], axis=-1):
-        missed = left @ (kept * (left.mT @ wanted))
-        missed -= wanted
-        missed /= freedom
-        error += np.einsum("...rg,...rg->...g", missed, missed)
-    return np.asarray(RIDGE_GRID[error.argmin(axis=-1)])
+def _best_ridge_on_folds(
+    hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None, folds: Bools
+) -> float:
+    errors = np.zeros(len(RIDGE_GRID))
+    for is_training in folds:
+        problem = RidgeProblem(hidden[is_training], wanted[is_training], row_weights[is_training], penalty)
+        weights, intercept = problem.solve(RIDGE_GRID)
+        missed = hidden[~is_training] @ weights + intercept[:, None] - wanted[~is_training]
+        errors += (missed**2).sum(axis=-1) @ row_weights[~is_training]
+    return float(RIDGE_GRID[errors.argmin()])

@@ -12,7 +12,7 @@ from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import folds
 
-Rule = Literal["ridge", "lda", "logistic", "auto"]
+RuleName = Literal["ridge", "lda", "logistic", "auto"]
 Choice = TypeVar("Choice")
 
 # Ideal nodes depend on each other, and classes that can be separated have no finite log odds.
@@ -25,7 +25,7 @@ def train(
     hidden: Floats,
     target: Floats,
     goal: Goal,
-    rule: Rule,
+    rule: RuleName,
     ridge: float | None,
     *,
     robust: bool = False,
@@ -54,12 +54,12 @@ def train(
     return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty * (robust or ridge is None))
 
 
-def rules_for(goal: Goal) -> tuple[Rule, ...]:
+def rules_for(goal: Goal) -> tuple[RuleName, ...]:
     """The rules that can learn this goal, from the one that `auto` prefers in a tie."""
     return ("lda", "ridge", "logistic") if goal.classes else ("ridge",)
 
 
-def check_rule(rule: Rule, goal: Goal) -> None:
+def check_rule(rule: RuleName, goal: Goal) -> None:
     if rule != "auto" and rule not in rules_for(goal):
         target = "a number" if goal.kind == "regression" else "one output, rounded to a symbol"
         raise InputError(
@@ -72,7 +72,7 @@ def held_out_loss(
     hidden: Floats,
     target: Floats,
     goal: Goal,
-    rule: Rule,
+    rule: RuleName,
     ridge: float | None,
     robust: bool,
     splits: Bools,
@@ -104,15 +104,15 @@ def least_loss(
 
 def _best_rule(
     hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool, together: Ints | None
-) -> Rule:
-    def loss(rule: Rule, rows: Bools) -> float:
+) -> RuleName:
+    def loss(rule: RuleName, rows: Bools) -> float:
         return float(held_out_loss(hidden, target, goal, rule, ridge, robust, rows[None], together).sum())
 
     return least_loss(rules_for(goal), folds(target, together), loss)
 
 
 def _classifier(
-    hidden: Floats, target: Floats, goal: Goal, rule: Rule, ridge: float, penalty: Floats
+    hidden: Floats, target: Floats, goal: Goal, rule: RuleName, ridge: float, penalty: Floats
 ) -> Readout:
     fit, share = (fit_lda, 1.0) if rule == "lda" else (fit_logistic, _LOG_LOSS_CURVATURE)
     penalty = max(ridge, _LEAST_PENALTY) * np.eye(len(penalty)) + share * penalty

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from labelm.config import Config, Overrides, override, parse_overrides
+from labelm.config.code import CODE_KEYS
 from labelm.errors import InputError
 from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
-from labelm.lifecycle.trust import refuse_untrusted_code
+from labelm.lifecycle.trust import code_as_named, refuse_untrusted_code
 from labelm.procedures import BUILT_IN, Procedure
 from labelm.procedures.own import Function, Own
 from labelm.session import Session, flatten
@@ -40,6 +41,7 @@ def procedure_of(session: Session, changes: dict[str, object], function: Functio
     """Takes `procedure` out of the changes, since it only says where the function is now."""
     named_keys = {*changes, "procedure"} if function or session.kind != "procedure" else set(changes)
     refuse_untrusted_code(session.config, session.path, named_keys)
+    find_moved_code(session, changes)
     if session.kind in BUILT_IN:
         return BUILT_IN[session.kind]
     if session.kind != "procedure" or not (name := session.config.procedure):
@@ -49,3 +51,13 @@ def procedure_of(session: Session, changes: dict[str, object], function: Functio
     if function:
         return Own.of(function)
     return Own.named(name)
+
+
+def find_moved_code(session: Session, changes: dict[str, object]) -> None:
+    """Takes out of the changes those that only say where the session's own encoding or rule is now."""
+    named = [(key, str(changes[key])) for key in CODE_KEYS if key in changes and key != "procedure"]
+    moved = code_as_named(session.config, named)
+    for key in moved:
+        del changes[key]
+    if moved:
+        session.config = override(session.config, moved).model_copy(update={"bench": session.config.bench})

@@ -5,13 +5,20 @@ from typing import Any
 
 from labelm.config import override
 from labelm.lifecycle.planning import Plan, plan_experiment
+from labelm.machine import Machine
 from labelm.optics import FAINT
-from labelm.procedures.experiment import encoded_names, feature_power, make_goal
-from labelm.procedures.experiment.design import probe_count
-from labelm.procedures.experiment.masks import mask_facts, phase_refusal
+from labelm.parts.notes import feature_power
 from labelm.session import layout
 
 _FEWER_NODES = 16
+_FACTS_OF_THE_ENCODER = (
+    "method",
+    "masks",
+    "mask_lines",
+    "hidden_units",
+    "digital_parameters",
+    "output_weights",
+)
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -26,27 +33,28 @@ def describe(plan: Plan) -> dict[str, Any]:
         "includes_uploads": cost.includes_uploads,
         "faster": [],
         "notes": [],
-    } | (_of_an_experiment(plan) if layout.DESIGN in plan.inputs else {})
+    } | (_of_an_experiment(plan) if layout.DESIGN in plan.rehearsed else {})
 
 
 def _of_an_experiment(plan: Plan) -> dict[str, Any]:
-    config, task, design = plan.config, plan.rehearsed.task, plan.rehearsed.get(layout.DESIGN)
+    config = plan.config
+    task = plan.rehearsed.task
+    design = plan.rehearsed.get(layout.DESIGN)
+    drawn = plan.rehearsed.get(layout.REPARTITIONS)
+    encoding = Machine.of(config).encoding
     power = feature_power(config, design).tolist()
     notes = list(plan.notes)
-    training_rows = int(design.is_training[0].sum())
-    probes_save = (needed := probe_count(len(design.lines))) < training_rows
-    masks = {}
-    if masking := plan.rehearsed.find(layout.MASKING.of(0)):
-        probes_save = not config.leans_on_phase
-        masks = mask_facts(config, masking, design.nodes, make_goal(config, task))
-        masks["mask_lines"] = masking.masks.lines.tolist()
-        if refusal := phase_refusal(config):
-            notes.append(f"Only --dry-run will run this. {refusal}")
-    elif config.training.acquire == "all" and not probes_save:
+    if plan.refusal_of_a_real_run:
+        notes.append(f"Only --dry-run will run this. {plan.refusal_of_a_real_run}")
+    training_rows = len(drawn[0].training)
+    probes = encoding.probe_count(task)
+    probes_save = probes is None or probes < training_rows
+    if config.training.acquire == "all" and not probes_save:
         notes.append(
-            f"Probe training would save nothing: it takes {needed} rows, of {training_rows} training rows."
+            f"Probe training would save nothing: it takes {probes} rows, of {training_rows} training rows."
         )
-    return masks | {
+    suggests_probes = probes_save and not encoding.takes_rows_from_the_model
+    return {key: value for key, value in plan.facts.items() if key in _FACTS_OF_THE_ENCODER} | {
         "source": task.source,
         "rows": len(task.target),
         "features": list(task.feature_names),
@@ -54,17 +62,17 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
         "kind": task.kind,
         "classes": list(task.classes),
         "training_rows": training_rows,
-        "test_rows": int(design.is_test[0].sum()),
-        "split": design.split.kind,
-        "repartitions": len(design.is_training),
+        "test_rows": len(drawn[0].test),
+        "split": drawn.split.kind,
+        "repartitions": len(drawn),
         "encoding": [
             {"name": name, "lines": lines, "power": share, "faint": share < FAINT}
             for name, lines, share in zip(
-                encoded_names(config, task), design.lines.tolist(), power, strict=True
+                encoding.input_names(task), design.lines.tolist(), power, strict=True
             )
         ],
         "nodes": design.nodes.tolist(),
-        "faster": list(_faster_ways(plan, probes_save)),
+        "faster": [] if config.procedure else list(_faster_ways(plan, suggests_probes)),
         "notes": notes,
     }
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,14 +14,15 @@ from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
-from labelm.lifecycle.changes import changed_config, with_level_kept
+from labelm.lifecycle.changes import changed_config, find_moved_code, with_level_kept
 from labelm.lifecycle.own_code import Code, read_code
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
+from labelm.machine import Machine
 from labelm.optics import NODES
 from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.experiment import experiment_inputs, prediction_inputs
 from labelm.procedures.own import Function, Own
+from labelm.procedures.prediction import prediction_inputs, refuse_unless_trained
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
 from labelm.tasks import Task
@@ -40,6 +42,9 @@ class Plan:
     notes: list[str]
     code: Code
     """The user's files as they were loaded. They may be edited while the run waits."""
+    facts: dict[str, Any]
+    """What the rehearsal had for the summary."""
+    refusal_of_a_real_run: str | None
 
     @classmethod
     def of(cls, kind: str, config: Config, inputs: Values, procedure: Procedure | None = None) -> "Plan":
@@ -50,8 +55,10 @@ class Plan:
         with threadpool_limits(1):
             procedure(bench)
         inputs = {**inputs, **bench.early_decisions}
+        code = read_code(config, procedure)
+        refusal = bench.refusal_of_a_real_run
         return cls(
-            config, procedure, session, inputs, rehearsal.cost, bench.notes, read_code(config, procedure)
+            config, procedure, session, inputs, rehearsal.cost, bench.notes, code, bench.facts, refusal
         )
 
     def within_limit_now(self, warn: Callable[[str], None], *, dry_run: bool) -> "Plan":
@@ -90,6 +97,8 @@ def plan_config(config: Config, function: Function | None = None, task: Task | N
     if not (own := Own.of(function) if function else config.procedure and Own.named(config.procedure)):
         assert task
         return plan_experiment(config, task)
+    if task:
+        config = Machine.of(config).config_with_defaults
     inputs = {**(task_values(task, NODES) if task else {}), layout.PROCEDURE_SOURCE: own.source}
     return Plan.of(
         "procedure", config.model_copy(update={"procedure": config.procedure or own.name}), inputs, own
@@ -97,7 +106,8 @@ def plan_config(config: Config, function: Function | None = None, task: Task | N
 
 
 def plan_experiment(config: Config, task: Task) -> Plan:
-    return Plan.of("experiment", config, experiment_inputs(config, task))
+    """Returns the plan of labelm's own experiment."""
+    return Plan.of("experiment", Machine.of(config).config_with_defaults, task_values(task, NODES))
 
 
 def plan_calibration(config: Config, bench_file: Path) -> Plan:
@@ -119,14 +129,16 @@ def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[
 
 def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_run: bool) -> Plan:
     trained = Session.read(session)
-    if layout.FOR_LIGHT not in trained:
-        raise InputError(f"{session}: holds no trained weights. Give the session of a finished `labelm run`.")
+    refuse_unless_trained(trained)
+    given_changes = parse_overrides(overrides)
+    refuse_untrusted_code(trained.config, session, {*given_changes, "procedure"})
+    find_moved_code(trained, given_changes)
     before = trained.latest_config
     changes = {
         "name": f"{before.name}-predict"[-200:],
         "readout.modes": ["optical" if "optical" in before.readout.modes else "digital"],
         "readout.optical_repartitions": 1,
-    } | with_level_kept(before, parse_overrides(overrides))
+    } | with_level_kept(before, given_changes)
     why = (
         "the weights were trained with it. "
         "`predict` can change name, readout.modes, the bench and the table's form"
@@ -145,7 +157,6 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         raise InputError(
             f"{session}: was trained on simulated light. Add --dry-run, or train on the bench first."
         )
-    refuse_untrusted_code(config, session, {*changes, "procedure"})
     if not dry_run:
         refuse_untrusted_bench(config.bench, session, named_access(config.bench, parse_overrides(overrides)))
     given = [key for key in HINT_KEYS if f"task.{key}" in changes]

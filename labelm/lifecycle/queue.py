@@ -18,8 +18,7 @@ from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue
 from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import remember
-from labelm.procedures.experiment.design import fingerprint
-from labelm.procedures.experiment.masks import phase_refusal
+from labelm.machine.problem import fingerprint
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, free_path, layout
@@ -51,8 +50,8 @@ def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
     for plan in plans:
         plan.within_limit_now(lambda text: None, dry_run=dry_run)  # the run says so when it starts
         if plan.config.bench.is_real and not dry_run:
-            if plan.rehearsed.kind == "experiment" and (refusal := phase_refusal(plan.config)):
-                raise InputError(f"{plan.config.name}: {refusal} Nothing was sent.")
+            if plan.refusal_of_a_real_run:
+                raise InputError(f"{plan.config.name}: {plan.refusal_of_a_real_run} Nothing was sent.")
             make_drivers(plan.config.bench)
             remember(plan.config.bench)
 

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +10,16 @@ import numpy as np
 
 from labelm import limits
 from labelm.acquisition import Bench, Recording
-from labelm.config import Config, Overrides, override, parse_overrides
+from labelm.config import Config, Overrides, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
 from labelm.lifecycle.summary import Summary, run_procedure
-from labelm.procedures.experiment import make_repartitions
-from labelm.procedures.experiment.subsets import check_subset, subset_values
+from labelm.procedures import reanalysis
 from labelm.procedures.own import Function
 from labelm.session import Contents, Session, Status, layout
 from labelm.wording import BASELINE_NAMES
 
-_ANALYSIS = {"name", "training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
-_ANALYSIS |= {"notes", "tags", "readout.nodes", "readout.modes", "readout.optical_repartitions"}
-_IN_TRAINED_MASKS = {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
-_SPLITS = {"seed", "training.train_fraction"}
 # Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
 _TOLERANCE = 1e-5
 _SCORE_TOLERANCE = 1e-3
@@ -43,7 +37,7 @@ def replay(
     procedure = procedure_of(session, changes := parse_overrides(overrides), function)
     config = _reconfigured(session, changes)
     if is_anew := config != session.config:
-        _adopt(session, config)
+        reanalysis.adopt(session, config)
     differences = None
     with session.suspected():
         recording = Recording(session)
@@ -70,6 +64,7 @@ def replay_over(
     stored, changes = Session.read(path), parse_overrides(overrides)
     if stored.kind != "experiment":
         raise InputError(f"{path}: is no experiment, so a replay has no setting to sweep.")
+    procedure_of(stored, dict(changes))  # it refuses code that is not the user's
     name = str(changes.get("name", stored.config.name))
     points = [
         (point, changes | parse_overrides(point) | {"name": point_name(name, point)})
@@ -83,52 +78,14 @@ def replay_over(
 
 
 def _reconfigured(session: Session, changes: dict[str, object]) -> Config:
-    allowed = set()
-    if session.kind == "experiment":
-        # With a time or fixed split, the rows went onto the comb as the training rows scaled them.
-        can_split_again = (
-            session.config.measures_every_row and session.get(layout.DESIGN).split.is_test is None
-        )
-        allowed = _ANALYSIS | (_SPLITS if can_split_again else set())
-        if session.config.encoding.method == "random":
-            allowed.add("encoding.masks")
-        elif session.config.encoding.method == "trained":
-            allowed -= _IN_TRAINED_MASKS
+    allowed = reanalysis.changeable_keys(session) if session.kind == "experiment" else frozenset()
     fewer = changes.get("training.repartitions")
     if isinstance(fewer, int) and 0 < fewer < session.config.readout.optical_repartitions:
         changes = {"readout.optical_repartitions": fewer} | changes
     keys = ", ".join(sorted(allowed)) or "nothing"
     why = f"the readings were taken with it. A replay of this session can change {keys}"
     config = changed_config(session.config, changes, allowed.__contains__, why)
-    if config.encoding.method == "trained" and config.repartitions > session.config.repartitions:
-        raise InputError(
-            f"training.repartitions cannot rise above {session.config.repartitions}: each repartition needs "
-            "masks and readings of its own."
-        )
-    if allowed and (_is_narrowed(session, config) or len(session.get(layout.DESIGN).nodes_read)):
-        check_subset(config, session)
-        if "digital" not in session.config.readout.modes:
-            raise InputError(
-                "readout.nodes and encoding.masks cannot change: this session read its test rows only in "
-                "light, so it holds no nodes for them."
-            )
-        return override(config, {"readout.modes": "digital"})
-    return config
-
-
-def _is_narrowed(session: Session, config: Config) -> bool:
-    return config.readout.nodes != session.config.readout.nodes or config.encoding != session.config.encoding
-
-
-def _adopt(session: Session, config: Config) -> None:
-    before, design = session.config, session.get(layout.DESIGN)
-    is_training = make_repartitions(config, session.task, design.split)
-    if (config.seed, config.training.train_fraction) == (before.seed, before.training.train_fraction):
-        is_training = np.concatenate([design.is_training, is_training[len(design.is_training) :]])
-    session.put({layout.DESIGN: replace(design, is_training=is_training)})
-    if _is_narrowed(session, config):
-        session.put(subset_values(session, config))
-    session.reconfigure(config)
+    return reanalysis.checked(session, config) if allowed else config
 
 
 def _comparable(contents: Contents) -> dict[str, Any]:

@@ -22,17 +22,18 @@ def run_procedure(procedure: Procedure, bench: Bench, source: Recording, *, comp
     """Go through the procedure, and put its results in the session."""
     try:
         with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
-            facts = procedure(bench)
-    except NotRecordedError:
+            facts = procedure(bench) or {}
+    except NotRecordedError as error:
         facts = {}
-        bench.note(f"The {source.session.kind} is not finished, so there are no results yet.")
+        bench.note(str(error) or f"The {source.session.kind} is not finished, so there are no results yet.")
     return keep_results(bench, source, facts, complete=complete)
 
 
 def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: bool) -> Summary:
     drift, notes = _drift(source)
     notes += code_notes(source.session)
-    summary = outline(source.session, complete=complete) | facts | drift | {"notes": bench.notes + notes}
+    summary = outline(source.session, complete=complete) | bench.facts | facts | drift
+    summary["notes"] = bench.notes + notes
     text = json.dumps(summary, allow_nan=False)
     source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
     return dict(json.loads(text))

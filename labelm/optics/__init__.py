@@ -1,9 +1,9 @@
 """What the light does, as pure functions of arrays."""
 
-from labelm.optics.encoding import FAINT, LIT, Encoding, Placement, Scale, features_that_fit, place
+from labelm.optics.feature_lines import FAINT, LIT, FeatureLines, Placement, Scale, features_that_fit, place
 from labelm.optics.grid import WIDTH_PER_SIGMA, Grid
 from labelm.optics.lines import LINES, NODES, SPAN
-from labelm.optics.masks import Masks, Mixing
+from labelm.optics.masks import Masks, NodeTransfer
 from labelm.optics.model import CAUSES, Model, Parameters
 from labelm.optics.notches import Notches
 from labelm.optics.setting import BLOCKED, OPEN, RF_OFF, Filter, Filters, Held, Setting, Settings
@@ -20,7 +20,7 @@ __all__ = [
     "RF_OFF",
     "SPAN",
     "WIDTH_PER_SIGMA",
-    "Encoding",
+    "FeatureLines",
     "Fields",
     "Filter",
     "FilterParameters",
@@ -28,8 +28,8 @@ __all__ = [
     "Grid",
     "Held",
     "Masks",
-    "Mixing",
     "Model",
+    "NodeTransfer",
     "Notches",
     "Parameters",
     "Placement",

@@ -1,6 +1,9 @@
 """Line k of the comb lies at the laser's frequency plus k times the RF frequency."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from labelm.arrays import read_only
 
@@ -10,3 +13,9 @@ LINES = read_only(np.arange(-SPAN, SPAN + 1))
 
 NODES = read_only(np.arange(-15, 16))
 """The lines that make the hidden layer."""
+
+
+def on_all_lines(central: NDArray[Any], beyond: float) -> NDArray[Any]:
+    """Returns … × `LINES`, from … × an odd number of central lines and the value for the others."""
+    missing = (len(LINES) - central.shape[-1]) // 2
+    return np.pad(central, [(0, 0)] * (central.ndim - 1) + [(missing, missing)], constant_values=beyond)

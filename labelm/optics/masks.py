@@ -1,18 +1,17 @@
 """Masks: ways of writing a row onto the comb, with each line's phase and attenuation set by all inputs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from labelm.arrays import Complexes, Floats, Ints
-from labelm.optics.encoding import DIMMEST, LIT
+from labelm.optics.feature_lines import DIMMEST, LIT
 from labelm.optics.lines import LINES, NODES, SPAN
 from labelm.optics.model import Model
+from labelm.optics.shaper import Fields
 
 DIMMEST_FIELD = float(np.sqrt(DIMMEST))
-_FIELDS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +28,6 @@ class Masks:
 
     def __len__(self) -> int:
         return int(self.phase_rad.shape[1])
-
-    @property
-    def parameters(self) -> int:
-        return self.phase_rad.size + (0 if self.opening is None else self.opening.size)
 
     def first(self, count: int) -> "Masks":
         opening = None if self.opening is None else self.opening[:, :count]
@@ -65,15 +60,9 @@ class Masks:
         result[..., self.lines + SPAN] = self.amplitudes(inputs) * np.exp(1j * self.phases_rad(inputs))
         return result
 
-    def layer(self, inputs: Floats, nodes_of: Callable[[Complexes], Floats]) -> Floats:
-        """Rows × (masks · nodes), from the `fields` of a few rows at a time."""
-        rows = _FIELDS_AT_ONCE // len(self)
-        parts = np.split(inputs, range(rows, len(inputs), rows))
-        return np.concatenate([nodes_of(self.fields(some)) for some in parts]).reshape(len(inputs), -1)
-
 
 @dataclass(frozen=True, eq=False)
-class Mixing:
+class NodeTransfer:
     """What a model does to a mask, in the form that training needs: nodes = |fields @ transfer + rest|²."""
 
     transfer: Complexes
@@ -83,23 +72,18 @@ class Mixing:
     attenuation_error: float
 
     @classmethod
-    def of(cls, model: Model, lines: Ints, nodes: Ints) -> "Mixing":
+    def of(cls, model: Model, lines: Ints, nodes: Ints) -> "NodeTransfer":
         whole = model.slot_transfer[:, nodes - model.lines[0]]
         if (known := model.parameters.input_filter).reversed_phase:
             whole = whole.conj()
         rest = np.delete(whole, lines + SPAN, axis=0).sum(axis=0)
         return cls(whole[lines + SPAN], rest, known.attenuation_error)
 
-    def nodes(self, masks: Masks, inputs: Floats) -> Floats:
-        """Rows × (masks · nodes)."""
-
-        def power(fields: Complexes) -> Floats:
-            own = fields[..., masks.lines + SPAN]
-            return np.asarray(
-                np.abs(own * np.abs(own) ** self.attenuation_error @ self.transfer + self.rest) ** 2
-            )
-
-        return masks.layer(inputs, power)
+    def nodes(self, fields: Fields, lines: Ints) -> Floats:
+        """Returns the nodes for fields, … × `LINES`, of which the mask writes `lines`."""
+        written = fields[..., lines + SPAN]
+        passed = written * np.abs(written) ** self.attenuation_error
+        return np.asarray(np.abs(passed @ self.transfer + self.rest) ** 2)
 
 
 def written_lines(model: Model) -> Ints:

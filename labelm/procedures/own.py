@@ -2,12 +2,8 @@
 
 import inspect
 import json
-import runpy
-import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import decode_source
@@ -17,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from labelm.acquisition import Bench, NotRecordedError
+from labelm.config.importing import failure_text, load_named
 from labelm.errors import InputError, LabelmError
 
 Function = Callable[[Bench], object]
-_importing = ContextVar("importing", default="")
 
 
 @dataclass(frozen=True)
@@ -56,21 +52,8 @@ class Own:
                 f"procedure is {name}, but there is no such file. Name it as file.py:function, or pass the "
                 "function itself from Python, as procedure=."
             )
-        token = _importing.set(file)
-        sys.path.insert(0, folder := str(Path(file).parent))
-        try:
-            source = read_source(Path(file))
-            found = runpy.run_path(file, run_name=Path(file).stem).get(function)
-        except LabelmError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(_failure(error, file)) from error
-        finally:
-            sys.path.remove(folder)
-            _importing.reset(token)
-        if not callable(found):
-            raise InputError(f"procedure: {file} has no function {function!r}.")
-        return cls(found, f"{Path(file).resolve()}:{function}", source)
+        source = read_source(Path(file))
+        return cls(load_named("procedure", name), f"{Path(file).resolve()}:{function}", source)
 
     def __call__(self, bench: Bench) -> dict[str, Any]:
         try:
@@ -78,7 +61,7 @@ class Own:
         except (LabelmError, NotRecordedError):
             raise
         except (Exception, SystemExit) as error:
-            failure = _failure(error, _file_of(inspect.unwrap(self.function)))
+            failure = failure_text(error, _file_of(inspect.unwrap(self.function)))
             raise (InputError if bench.planning else LabelmError)(failure) from error
         try:
             text = json.dumps(returned, default=_plain)
@@ -98,14 +81,6 @@ def read_source(file: Path) -> str:
         return data.decode(errors="backslashreplace")
 
 
-def refuse_while_importing() -> None:
-    """Or to find a script's procedure would start that script's own run."""
-    if file := _importing.get():
-        raise InputError(
-            f'{file} uses the bench as it is imported. Put that under `if __name__ == "__main__":`.'
-        )
-
-
 def _plain(value: object) -> object:
     if (array := np.asarray(value)).dtype.kind not in "biufU":
         raise TypeError
@@ -114,12 +89,3 @@ def _plain(value: object) -> object:
 
 def _file_of(function: object) -> str:
     return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
-
-
-def _failure(error: BaseException, file: str) -> str:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    place = f"{file}, line {lines[-1]}" if lines else file or "The procedure"
-    if isinstance(error, SystemExit):
-        status = "" if error.code is None else repr(error.code)
-        return f"{place}: sys.exit({status}) was called. To end a procedure early, use `return`."
-    return f"{place}: {type(error).__name__}: {error}"

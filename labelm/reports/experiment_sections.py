@@ -3,8 +3,10 @@
 import numpy as np
 
 from labelm.lifecycle import Summary
+from labelm.machine import Encoder, Machine
 from labelm.optics import FAINT, NODES
-from labelm.procedures.experiment import encoded_names, feature_power
+from labelm.parts.design import stored_encoder
+from labelm.parts.notes import feature_power
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.mask_figures import MOST_MASKS, masks_figure
 from labelm.reports.model_figures import model_figure
@@ -58,10 +60,13 @@ def _predictions(session: Session) -> list[Block]:
 
 def _encoding(session: Session) -> list[Block]:
     config, design = session.config, session.get(layout.DESIGN)
-    if config.encoding.has_masks:
-        return _masks(session)
+    encoder = stored_encoder(session)
+    if encoder is None:
+        return ["The encoder was not fitted yet."]
+    if encoder.feature_lines is None:
+        return _masks(session, encoder)
     shares = feature_power(config, design)
-    names, scaling = encoded_names(config, session.task), design.scaling
+    names, scaling = Machine.of(config).encoding.input_names(session.task), design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
     rows = [
         (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
@@ -77,19 +82,18 @@ def _encoding(session: Session) -> list[Block]:
     return [Chart("comb", comb_figure(session), caption), Table(header, rows)]
 
 
-def _masks(session: Session) -> list[Block]:
-    if not (masking := session.find(layout.MASKING.of(0))):
-        return ["The masks were not made yet."]
-    caption = (
-        "The computer applies these linear maps before the optics. Colours show how far one standard "
-        "deviation of each input moves each line. On the right is what the rows write: their median, and "
-        "the range that holds 90 % of them."
-    )
-    if len(masking.masks) > MOST_MASKS:
-        caption += f" The first {MOST_MASKS} of {len(masking.masks)} masks are shown."
-    if layout.MASKING.of(1) in session:
+def _masks(session: Session, encoder: Encoder) -> list[Block]:
+    caption = "What the rows write onto the comb: their median, and the range that holds 90 % of them."
+    if encoder.linear_maps:
+        caption += (
+            " The computer applies these linear maps before the optics. Colours show how far one standard "
+            "deviation of each input moves each line."
+        )
+    if encoder.mask_count > MOST_MASKS:
+        caption += f" The first {MOST_MASKS} of {encoder.mask_count} masks are shown."
+    if stored_encoder(session, repartition=1):
         caption += " Each repartition has its own masks; these are the first one's."
-    return [Chart("masks", masks_figure(session, masking), caption)]
+    return [Chart("masks", masks_figure(session, encoder), caption)]
 
 
 def _share_text(share: float) -> str:
@@ -106,12 +110,12 @@ def _hidden_layer(session: Session) -> list[Block]:
         f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
         "Bands are one standard deviation."
     )
-    if session.config.encoding.masks > 1:
+    if session.get(layout.HIDDEN_MASKS).any():
         caption += " The first mask's nodes are shown."
     if len(session.get(layout.DESIGN).nodes) < len(NODES):
         caption += " Grey lines were not read."
     if computed:
-        source = "the model" if session.config.encoding.has_masks else "the probes"
+        source = "the probes" if len(session.get(layout.DESIGN).probes) else "the model"
         caption += f" {computed:,} training rows were computed from {source}, and are not shown."
     against = (
         "The model is the one in the session's config, and is not fitted to these rows. So the bench's "
@@ -125,9 +129,10 @@ def _weights(session: Session) -> list[Block]:
     if not (weights := readout_weights(session)):
         return []
     caption = "Those of the first repartition."
-    if session.config.encoding.masks > 1:
+    if session.get(layout.HIDDEN_MASKS).any():
         caption = "Those of the first repartition and the first mask."
-    if "optical" in weights and session.config.encoding.method != "trained":
+    encoder = stored_encoder(session)
+    if "optical" in weights and encoder and Machine.of(session.config).rule_for(encoder).heeds_errors:
         caption += " The optical ones are trained with a penalty on large weights that cancel."
     if "optical" in weights:
         caption += (

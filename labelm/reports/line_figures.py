@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelm.arrays import Floats, Ints
+from labelm.machine import Machine
 from labelm.optics import LINES, NODES, SPAN, Filter
-from labelm.procedures.experiment import encoded_names
 from labelm.reports.readings import measured_rows, output_names, readout_weights
 from labelm.reports.style import (
     COLOURS,
@@ -31,7 +31,7 @@ _MOST_TICKS = 12
 
 def comb_figure(session: Session) -> Figure:
     config, carriers = session.config, session.get(layout.DESIGN).lines
-    names = encoded_names(config, session.task)
+    names = Machine.of(config).encoding.input_names(session.task)
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
     percent = 100 * config.bench.expected.comb_power(lines)

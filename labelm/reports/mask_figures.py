@@ -3,43 +3,59 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from labelm.learning import Masking
-from labelm.procedures.experiment import encoded_names
+from labelm.arrays import Floats
+from labelm.machine import Encoder, Machine
+from labelm.optics import SPAN, Fields
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.style import evenly, literal, new_figure
 from labelm.session import Session
 
 MOST_MASKS = 4
 _MOST_TICKS = 10
+_DARKEST_FIELD = 1e-3  # 60 dB, which blocks a line
 
 
-def masks_figure(session: Session, masking: Masking) -> Figure:
-    """For each mask: how each input moves each line, and the spread of what the rows write."""
-    masks, task = masking.masks.first(MOST_MASKS), session.task
-    scaled = masking.scaling.apply(task.features, evenly(len(task.features), MOST_ROWS))
-    names, lines = encoded_names(session.config, task), masks.lines
-    maps = {"phase (rad)": masks.phase_rad[:-1]}
-    attenuation_db = -20 * np.log10(masks.amplitudes(scaled))
-    if masks.opening is not None:
-        maps["opening (logit of the field)"] = masks.opening[:-1]
-    figure = new_figure("The masks", 0.7 + 2.1 * len(masks), simulated=session.simulated)
-    plots = figure.subplots(len(masks), len(maps) + 1, sharex=True, squeeze=False)
-    extent, ticks = (lines[0] - 0.5, lines[-1] + 0.5, len(names) - 0.5, -0.5), evenly(len(names), _MOST_TICKS)
-    for number, (*panels, last) in enumerate(plots):
-        for plot, (title, slopes) in zip(panels, maps.items(), strict=True):
-            moves = slopes[:, number] * scaled.std(axis=0)[:, None]
+def masks_figure(session: Session, encoder: Encoder) -> Figure:
+    """Returns, for each mask, how each input moves each line, and the spread of what the rows write."""
+    task = session.task
+    rows = evenly(len(task.features), MOST_ROWS)
+    lines = encoder.lines_of_inputs[0]
+    fields = encoder.fields(encoder.inputs(task.features, rows))[:, :MOST_MASKS, lines + SPAN]
+    written = _written(fields, both=not encoder.linear_maps)
+    masks = fields.shape[1]
+    figure = new_figure("The masks", 0.7 + 2.1 * masks, simulated=session.simulated)
+    plots = figure.subplots(masks, len(encoder.linear_maps) + len(written), sharex=True, squeeze=False)
+
+    names = Machine.of(session.config).encoding.input_names(task)
+    deviation = encoder.scaling.apply(task.features, rows).std(axis=0)
+    extent = (lines[0] - 0.5, lines[-1] + 0.5, len(names) - 0.5, -0.5)
+    ticks = evenly(len(names), _MOST_TICKS)
+    for mask, its_plots in enumerate(plots):
+        for plot, (title, slopes) in zip(its_plots, encoder.linear_maps.items(), strict=False):
+            moves = slopes[:, mask] * deviation[:, None]
             largest = np.abs(moves).max() or 1.0
             image = plot.imshow(moves, "RdBu", aspect="auto", vmin=-largest, vmax=largest, extent=extent)
             figure.colorbar(image, aspect=14, pad=0.02)
-            plot.set(title=f"mask {number}: {title}", yticks=[])
-        panels[0].set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
-        written, label = attenuation_db, "attenuation (dB)"
-        if masks.opening is None:
-            written, label = masks.phases_rad(scaled), "phase (rad)"
-        low, middle, high = np.percentile(written[:, number], (5, 50, 95), axis=0)
-        last.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
-        last.step(lines, middle, where="mid", linewidth=1)
-        last.set_title(f"written {label}")
+            plot.set(title=f"mask {mask}: {title}", yticks=[])
+        if encoder.linear_maps:
+            its_plots[0].set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
+        for plot, (title, values) in zip(its_plots[-len(written) :], written.items(), strict=True):
+            low, middle, high = np.percentile(values[:, mask], (5, 50, 95), axis=0)
+            plot.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
+            plot.step(lines, middle, where="mid", linewidth=1)
+            plot.set_title(f"written {title}")
     for plot in plots[-1]:
         plot.set_xlabel(line_label(session))
     return figure
+
+
+def _written(fields: Fields, *, both: bool) -> dict[str, Floats]:
+    """Returns the attenuation, the phase if there is no attenuation, or both."""
+    attenuation_db = -20 * np.log10(np.maximum(np.abs(fields), _DARKEST_FIELD))
+    # Each line's phase is taken around its mean, so that its spread does not wrap around.
+    mean_rad = np.unwrap(np.angle(fields.mean(axis=0)))
+    phase_rad = mean_rad + np.angle(fields * np.exp(-1j * mean_rad))
+    written = {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
+    if not both:
+        del written["phase (rad)" if attenuation_db.max() > 1e-6 else "attenuation (dB)"]
+    return written

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from labelm.acquisition import Bench, Recording
 from labelm.arrays import Floats
-from labelm.learning import Goal
-from labelm.procedures.experiment.machine import Machine
+from labelm.parts.design import stored_encoder
+from labelm.parts.nodes import NodeReader
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
@@ -20,9 +20,11 @@ def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
     """Rows × nodes. The model is the bench file's, as it stood before the run: nothing is fitted to these."""
     rows = np.flatnonzero(measured_rows(session))
     rows = rows[evenly(len(rows), MOST_ROWS)]
-    machine = Machine.on(Bench(Recording(session)), Goal.of(session.task))
-    scaled = machine.design.scaling.apply(session.task.features[rows])
-    return session.get(layout.HIDDEN)[rows], machine.modelled(session.config.bench.expected, scaled)
+    encoder = stored_encoder(session)
+    assert encoder is not None
+    reader = NodeReader.of_the_design(Bench(Recording(session)), encoder)
+    modelled = reader.modelled(session.config.bench.expected, encoder.inputs(session.task.features, rows))
+    return session.get(layout.HIDDEN)[rows], modelled
 
 
 def model_figure(session: Session) -> Figure:

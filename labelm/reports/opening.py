@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from labelm.config.code import runs_own_code
 from labelm.errors import InputError
 from labelm.lifecycle import Summary, outline, replay
 from labelm.procedures import BUILT_IN
@@ -26,7 +27,13 @@ def open_session(path: Path) -> Session:
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:
     """The stored results. Where there are none yet, `analyse` finds those of the rows so far, in memory."""
-    if analyse and session.summary is None and len(session.log) and session.kind in BUILT_IN:
+    if (
+        analyse
+        and session.summary is None
+        and len(session.log)
+        and session.kind in BUILT_IN
+        and not runs_own_code(session.config)
+    ):
         replay(session)
     state = session.state
     stored: Summary = {"notes": []} | (session.summary or {})

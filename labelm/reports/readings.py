@@ -7,7 +7,7 @@ import numpy as np
 from labelm.acquisition import Recording
 from labelm.arrays import Bools, Floats
 from labelm.optics import CAUSES, Held
-from labelm.procedures.experiment.model_check import last_check
+from labelm.parts.model_check import last_check
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -69,7 +69,7 @@ def computed_rows(session: Session) -> Bools:
     """Training rows whose nodes came from the probes' fit or the model. Those are not stored."""
     verdicts = [*(session.find(layout.PROBES.of(suffix)) for suffix in ("", "_1", "_2")), last_check(session)]
     accepted = any(verdict and verdict.accepted for verdict in verdicts)
-    return np.asarray(session.get(layout.DESIGN).is_training[0] & ~measured_rows(session) & accepted)
+    return np.asarray(session.get(layout.REPARTITIONS).is_training[0] & ~measured_rows(session) & accepted)
 
 
 def readout_weights(session: Session) -> dict[str, tuple[Floats, Floats]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS
 from labelm.optics import CAUSES, LINES, NODES
+from labelm.parts.design import stored_encoder
 from labelm.reports.own_readings import own_measurements
 from labelm.reports.readings import (
     computed_rows,
@@ -66,8 +67,8 @@ def _rows(session: Session) -> list[Columns]:
     if session.kind == "prediction":
         place = {"row_number": session.get(layout.ROW_NUMBERS)}
     else:
-        design = session.get(layout.DESIGN)
-        found["split"] = np.select([design.is_training[0], design.is_test[0]], ["training", "test"], "unused")
+        drawn = session.get(layout.REPARTITIONS)
+        found["split"] = np.select([drawn.is_training[0], drawn.is_test[0]], ["training", "test"], "unused")
     for mode in modes_with_results(session):
         found[f"{mode}_prediction"] = labelled(task, predictions(session, mode)[0])
         outputs = session.get(layout.TESTED.of(mode)).outputs.T
@@ -123,12 +124,14 @@ def _weight_filters(session: Session) -> list[Columns]:
     if not (filters := session.find(layout.WEIGHT_FILTERS)):
         return []
     repartition, number, line = passed = np.nonzero(filters.port)
-    output, mask = np.divmod(number, session.config.encoding.masks)
+    encoder = stored_encoder(session)
+    assert encoder is not None
+    output, mask = np.divmod(number, encoder.mask_count)
     return [
         {
             "repartition": repartition,
             "output": np.take(output_names(session.task), output),
-            **({"mask": mask} if session.config.encoding.has_masks else {}),
+            **({"mask": mask} if encoder.feature_lines is None else {}),
             "line": LINES[line],
             "port": filters.port[passed],
             "attenuation_db": filters.attenuation_db[passed],

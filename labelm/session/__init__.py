@@ -7,7 +7,7 @@ from labelm.session.hdf5 import altered_keys, header, read_contents
 from labelm.session.layout import Slot
 from labelm.session.log import Event, Log, Status, Step, Taken, empty_log
 from labelm.session.records import Contents, flatten
-from labelm.session.session import Session, Values, task_values
+from labelm.session.session import Session, Values, hidden_layer_room, task_values
 
 __all__ = [
     "Contents",
@@ -25,6 +25,7 @@ __all__ = [
     "flatten",
     "free_path",
     "header",
+    "hidden_layer_room",
     "layout",
     "newest",
     "read_contents",

@@ -1,17 +1,24 @@
 """Where everything lies in a session file, and its type. No other module spells a path.
 
 A record is stored as a group with a dataset for each field. A new field needs a default, for older files.
+The records of other packages are stored under the names in `_STORED_NAMES`, so that those can rename theirs.
 docs/session-format.md describes the file for those who read it with h5py.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.learning import Goal, Masking, Readout, Scaling, Split
-from labelm.optics import CAUSES, Filters, Masks
+from labelm.learning import Goal, Readout, Repartitions, Scaling, Split
+from labelm.learning.dependence import Dependence
+from labelm.machine import Encoder
+from labelm.machine.encoding import Inputs
+from labelm.machine.mask_encodings import MaskEncoder, TrainedMaskEncoder
+from labelm.machine.own_encoding import OwnEncoder
+from labelm.machine.paper_encoding import PaperEncoder
+from labelm.optics import CAUSES, Filters, Masks, NodeTransfer
 from labelm.tasks import Task
 
 FORMAT_VERSION = 3
@@ -87,32 +94,21 @@ class Baseline:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """What is settled before the bench is touched."""
+    """What is settled of the config's machine before the bench is touched."""
 
     scaling: Scaling
     lines: Ints
-    """Features × repeat. With masks, each has all the lines that they write."""
+    """Features × the lines that each acts on."""
     nodes: Ints
-    is_training: Bools
-    """Repartitions × rows."""
-    order: Ints
-    """The rows in the order of measuring. Tables come sorted by class, and drift would give that away."""
     probes: Ints
     """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
-    split: Split = field(default_factory=Split)
     nodes_read: Ints = field(default_factory=_no_rows)
     """In a replay on fewer `nodes` or masks, all the nodes that the log holds."""
 
     @property
     def nodes_on_the_bench(self) -> Ints:
+        """The lines that the notches read."""
         return self.nodes_read if len(self.nodes_read) else self.nodes
-
-    @property
-    def is_test(self) -> Bools:
-        return self.split.others(self.is_training)
-
-    def in_order(self, rows: Bools) -> Ints:
-        return self.order[rows[self.order]]
 
 
 @dataclass(frozen=True)
@@ -140,9 +136,9 @@ class ModelCheck:
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """All that is needed to train again. Rows are held as their scaled features."""
+    """All that is needed to train again. Rows are held as their encoder's inputs."""
 
-    scaled: Floats
+    inputs: Inputs
     target: Floats
     hidden: Floats
     """As the bench gives it at `drift`."""
@@ -163,12 +159,12 @@ class OpticalWeights:
     weights: Floats
     """× nodes × outputs."""
     intercept: Floats
-    anchors: Floats
-    """× outputs × anchors × scaled features: the rows on which the three constants are fitted."""
+    anchors: Inputs
+    """× outputs × anchors × inputs: the rows on which the three constants are fitted."""
     anchor_outputs: Floats
     """× outputs × anchors: what the weights give for those rows."""
-    bright: Floats
-    """Notch filters × scaled features: the rows on which the filter's line losses are measured."""
+    bright: Inputs
+    """Notch filters × inputs: the rows on which the filter's line losses are measured."""
     trained_with: str
     drift: Floats = field(default_factory=_no_drift)
     """The state of the bench that they were trained for."""
@@ -240,6 +236,46 @@ class Settling:
     error: Floats
 
 
+def _same(*names: str) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+_STORED_NAMES: dict[type, dict[str, str]] = {
+    Dependence: _same("groups", "series"),
+    Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
+    Goal: _same("kind", "classes", "spread", "balanced"),
+    MaskEncoder: _same("scaling", "masks"),
+    Masks: _same("lines", "phase_rad", "opening"),
+    NodeTransfer: _same("transfer", "rest", "attenuation_error"),
+    OwnEncoder: _same("scaling", "learnt") | {"table": "fields"},
+    PaperEncoder: _same("scaling", "lines", "scale"),
+    Readout: _same("weights", "intercept", "rule", "ridge"),
+    Repartitions: _same("is_training", "split"),
+    Scaling: _same("low", "high", "projection"),
+    Split: _same("kind", "dependence", "is_test", "unused", "notes"),
+    Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
+    | _same("groups", "is_test", "last_value", "overlap"),
+    TrainedMaskEncoder: _same("scaling", "masks", "readout") | {"transfer": "mixing"},
+    TrainingRows: _same("target", "hidden", "drift", "spread", "together") | {"inputs": "scaled"},
+}
+"""For each class, the name in the file of each of its fields."""
+
+
+def stored_names(record: Any) -> dict[str, str]:
+    """Returns the name in the file of each field of this class. Refuses a field that has been given none."""
+    names = [each.name for each in fields(record)]
+    stored = _STORED_NAMES.get(record, _same(*names) if record.__module__ == __name__ else {})
+    if set(stored) != set(names):
+        raise NotImplementedError(f"{record.__name__} has the fields {names}. List them in _STORED_NAMES.")
+    return stored
+
+
+def encoder(kind: type[Encoder], repartition: int) -> Slot[Encoder]:
+    """Returns the slot of a repartition's encoder."""
+    group = "masking" if issubclass(kind, MaskEncoder) else "encoder"
+    return Slot(f"decisions/{group}/{repartition}", kind)
+
+
 VERSION = Slot[int]("@format_version", int)
 KIND = Slot[str]("@kind", str)
 SIMULATED = Slot[bool]("@simulated", bool)
@@ -279,12 +315,15 @@ DECISION = Slot[Any]("decisions/own/{}", object)
 SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
 BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
 DESIGN = Slot[Design]("decisions/design", Design)
+REPARTITIONS = Slot[Repartitions]("decisions/design", Repartitions)
+ORDER = Slot[Ints]("decisions/design/order", np.ndarray)
 PROBES = Slot[ProbeVerdict]("decisions/probes{}", ProbeVerdict)
 PATTERNS = Slot[Masks]("decisions/patterns", Masks)
 MODEL_CHECK = Slot[ModelCheck]("decisions/model_check/{}", ModelCheck)
-MASKING = Slot[Masking]("decisions/masking/{}", Masking)
-OPTICAL_WEIGHTS = Slot[OpticalWeights]("decisions/optical_weights", OpticalWeights)
-WEIGHT_FILTERS = Slot[WeightFilters]("decisions/weight_filters", WeightFilters)
+OPTICAL_WEIGHTS_OF = Slot[OpticalWeights]("decisions/optical_weights{}", OpticalWeights)
+WEIGHT_FILTERS_OF = Slot[WeightFilters]("decisions/weight_filters{}", WeightFilters)
+OPTICAL_WEIGHTS = OPTICAL_WEIGHTS_OF.of("")
+WEIGHT_FILTERS = WEIGHT_FILTERS_OF.of("")
 RETRAININGS = Slot[dict[str, Any]]("decisions/retraining", dict)
 RETRAINING = Slot[Retraining]("decisions/retraining/{}", Retraining)
 GOAL = Slot[Goal]("decisions/goal", Goal)
@@ -298,6 +337,7 @@ SUMMARY = Slot[str]("results/summary", str)
 ARRAYS = Slot[dict[str, Any]]("results/arrays", dict)
 ARRAY = Slot[Any]("results/arrays/{}", np.ndarray)
 TRAINED = Slot[Trained]("results/trained", Trained)
+RULE_WITHOUT_WEIGHTS = Slot[str]("results/rule", str)
 TESTED = Slot[Tested]("results/{}", Tested)
 RIVAL_SCORE = Slot[Floats]("results/{}/{}_score", np.ndarray)
 CONSTANTS = Slot[Floats]("results/constants", np.ndarray)
@@ -306,6 +346,21 @@ OUTSIDE_RANGE = Slot[Bools]("results/outside_range", np.ndarray)
 FIT = Slot[FitCurves]("results/fit", FitCurves)
 SETTLING = Slot[Settling]("results/settle/{}", Settling)
 
+NAMES_IN_RESULTS = {
+    slot.path.split("/")[1]
+    for slot in (
+        SUMMARY,
+        ARRAYS,
+        TRAINED,
+        RULE_WITHOUT_WEIGHTS,
+        CONSTANTS,
+        FOR_LIGHT,
+        OUTSIDE_RANGE,
+        FIT,
+        SETTLING,
+    )
+}
+"""No score can have one of these names."""
 UNITS = {"data/features": "as in the table", HIDDEN.path: "fraction of the open-filter reading"}
 IN_PLACE = {slot.path for slot in (STATE, LOG_COUNT, *LOG_TABLES, EXPECTED_STEPS, HIDDEN)}
 """These change without the file being written anew. The log's rows have checksums of their own."""

@@ -23,7 +23,7 @@ from labelm.session.file import SessionFile, free_path
 from labelm.session.hdf5 import MISFITS, altered_keys, header, read_contents
 from labelm.session.layout import Slot, Stored
 from labelm.session.log import Log
-from labelm.session.records import Contents, MissingError, flatten, keys_under, rebuild
+from labelm.session.records import Contents, MissingError, flatten, keys_of, rebuild
 from labelm.session.upgrade import upgrade
 from labelm.tasks import Task
 
@@ -125,7 +125,7 @@ class Session:
             ) from error
 
     def __contains__(self, slot: Slot[Any]) -> bool:
-        return slot.path in self.contents or bool(keys_under(self.contents, slot.path))
+        return slot.path in self.contents or bool(keys_of(slot.kind, self.contents, slot.path))
 
     def get(self, slot: Slot[Stored]) -> Stored:
         try:
@@ -140,7 +140,7 @@ class Session:
         """All or none, in place of what was in those slots. None empties a slot."""
         with shielded():
             for slot, value in values.items():
-                for key in keys_under(self.contents, slot.path):
+                for key in keys_of(slot.kind, self.contents, slot.path):
                     del self.contents[key]
                 self.contents.update(
                     flatten(
@@ -245,12 +245,10 @@ class Session:
 
 
 def task_values(task: Task, lines: Ints, masks: int = 1) -> Values:
-    """A task's rows, and the room for their hidden layer."""
+    """Returns a task's rows, and the room for their hidden layer."""
     values: dict[Slot[Any], object] = {
         layout.TASK: task,
-        layout.HIDDEN_LINES: np.tile(lines, masks),
-        layout.HIDDEN_MASKS: np.repeat(np.arange(masks), len(lines)),
-        layout.HIDDEN: np.full((len(task.features), masks * len(lines)), np.nan),
+        **hidden_layer_room(len(task.features), lines, masks),
     }
     if task.classes:
         values[layout.CLASS_INDEX] = task.target
@@ -258,3 +256,12 @@ def task_values(task: Task, lines: Ints, masks: int = 1) -> Values:
             labels: Floats = np.array([*task.classes, np.nan], dtype=float)
             values[layout.TARGET] = labels[np.nan_to_num(task.target, nan=-1).astype(np.int64)]
     return values
+
+
+def hidden_layer_room(rows: int, lines: Ints, masks: int) -> dict[Slot[Any], Any]:
+    """Returns an empty hidden layer, with the line and the mask of each column."""
+    return {
+        layout.HIDDEN_LINES: np.tile(lines, masks),
+        layout.HIDDEN_MASKS: np.repeat(np.arange(masks), len(lines)),
+        layout.HIDDEN: np.full((rows, masks * len(lines)), np.nan),
+    }

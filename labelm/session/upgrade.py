@@ -6,14 +6,28 @@ from labelm.config import parse_yaml, to_yaml
 from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
 from labelm.session.log import Status, checksums, converted, table_types
-from labelm.session.records import Contents, flatten
+from labelm.session.records import Contents, flatten, keys_under
 
 
 def upgrade(contents: Contents) -> None:
-    """Nothing is dropped. Format 3 only adds to format 2 what a session may also lack."""
-    if contents[layout.VERSION.path] == 1:
+    """Brings the contents to today's format. Nothing is dropped."""
+    version = contents[layout.VERSION.path]
+    if version < 2:
         _upgrade_format_1(contents)
+    if version < 3:
+        _upgrade_format_2(contents)
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
+
+
+def _upgrade_format_2(contents: Contents) -> None:
+    """The paper's encoder lay in the design and the config. It now has a group of its own, as masks do."""
+    if "decisions/design/lines" not in contents:
+        return
+    encoding = parse_yaml(contents["config"], "/config")["encoding"]
+    if encoding.get("method", "paper") == "paper":
+        contents["decisions/encoder/0/scale"] = encoding["scale"]
+        for key in keys_under(contents, "decisions/design/scaling", "decisions/design/lines"):
+            contents[key.replace("decisions/design", "decisions/encoder/0")] = contents[key]
 
 
 def _upgrade_format_1(contents: Contents) -> None:

@@ -1,7 +1,7 @@
 """The simulated optics as a scikit-learn transformer."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,10 +11,13 @@ from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from labelm import limits
 from labelm.arrays import Floats
-from labelm.config import BenchConfig, EncodingConfig, ModelConfig
-from labelm.learning import Goal, Masking, Method, Scaling
-from labelm.learning.masking import draw_masks, learn_masks, mask_components, mask_scaling
-from labelm.optics import NODES, Encoding, Placement, Scale, features_that_fit, place
+from labelm.config import BenchConfig, Config, EncodingConfig, ModelConfig
+from labelm.config.experiment import Method
+from labelm.errors import InputError
+from labelm.learning import Goal, Repartitions
+from labelm.machine import Machine, Problem
+from labelm.optics import NODES, Placement, Scale
+from labelm.tasks import Task
 from labelm.wording import node_names
 
 _PAPER = ModelConfig()
@@ -70,66 +73,70 @@ class CombTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Fits the encoder to these rows, which are all training rows."""
         features = validate_data(self, X, dtype=np.float64)
-        model = self._plain("m1", "m2", "epsilon", "phi_rad", "theta_rad")
-        model["input_filter"] = {"width_ghz": np.asarray(self.input_width_ghz).tolist()}
-        bench = BenchConfig.model_validate({"model": model})
-        settings = EncodingConfig.model_validate(
-            self._plain("method", "masks", "repeat", "scale", "placement")
-        )
-        self._n_features_out, self.bench_ = settings.masks * len(NODES), bench
-        self.masking_ = self._masking(settings, features, y) if settings.has_masks else None
-        if self.masking_:
-            self.scaling_ = self.masking_.scaling
-            return self
-        columns = list(range(features.shape[1]))
-        order = np.array(columns if self.order is None else self.order)
-        if order.ndim != 1 or sorted(order.tolist()) != columns:
-            raise ValueError(f"order is {self.order}; it must list each column from 0 to {columns[-1]} once.")
-        if len(columns) > (fit := features_that_fit(bench.expected, settings.placement)):
+        config = self._config(features.shape[1])
+        model = config.bench.ideal(with_crosstalk=True)
+        encoding = Machine.of(config).encoding
+        target, goal = self._target(features, y) if encoding.learns else (features[:, 0], Goal("regression"))
+        names = tuple(f"x{column}" for column in range(features.shape[1]))
+        task = Task("X", goal.kind, features, names, target, "y")
+        try:
+            encoding.check_fits(task, model)
+        except InputError as error:
             raise ValueError(
-                f"{len(columns)} features are too many for this comb, whose lit lines hold {fit}. "
+                f"{len(names)} features are too many for this comb. "
                 'Raise m1, put a PCA before this step, or use method="random" or "trained".'
-            )
-        self.scaling_ = Scaling.fit(features)
-        self.encoding_ = Encoding(
-            place(order, settings.repeat, settings.placement, bench.expected), self.scale
-        )
+            ) from error
+        every_row = Repartitions(np.ones((1, len(features)), bool))
+        self.encoder_ = encoding.fit(Problem(task, goal, every_row), 0, model, NODES)
+        self.bench_ = config.bench
+        self._n_features_out = self.encoder_.mask_count * len(NODES)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
+        """Returns the simulated hidden layer of these rows."""
         check_is_fitted(self)
-        scaled = self.scaling_.apply(validate_data(self, X, dtype=np.float64, reset=False))
-        model = self.bench_.ideal(with_crosstalk=True)
-        if self.masking_:
-            return self.masking_.masks.layer(scaled, model.hidden_power)
-        return model.hidden_power(self.encoding_.fields(scaled))
+        inputs = self.encoder_.inputs(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.encoder_.hidden_layer(inputs, self.bench_.ideal(with_crosstalk=True).hidden_power)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         super().get_feature_names_out(input_features)  # for its checks
         masks = self._n_features_out // len(NODES)
         return np.array(node_names(np.tile(NODES, masks), np.arange(masks).repeat(len(NODES))), dtype=object)
 
-    def _masking(self, settings: EncodingConfig, features: Floats, y: ArrayLike | None) -> Masking:
-        model, seed = self.bench_.ideal(with_crosstalk=True), int(self.random_state or 0)
-        scaling = mask_scaling(features, np.arange(len(features)), mask_components(features.shape[1], None))
-        scaled = scaling.apply(features)
-        if settings.method == "random":
-            return draw_masks(scaling, scaled, model, settings.masks, seed)
+    def _config(self, columns: int) -> Config:
+        if self.method not in get_args(Method):
+            raise ValueError(f"method is {self.method!r}; it must be paper, random or trained.")
+        model = self._plain("m1", "m2", "epsilon", "phi_rad", "theta_rad")
+        model["input_filter"] = {"width_ghz": np.asarray(self.input_width_ghz).tolist()}
+        encoding = self._plain("method", "masks", "repeat", "scale", "placement")
+        if self.order is not None:
+            order = np.array(self.order)
+            if order.ndim != 1 or sorted(order.tolist()) != list(range(columns)):
+                raise ValueError(
+                    f"order is {self.order}; it must list each column from 0 to {columns - 1} once."
+                )
+            encoding["order"] = (order + 1).tolist()
+        return Config.model_construct(
+            seed=int(self.random_state or 0),
+            encoding=EncodingConfig.model_validate(encoding),
+            bench=BenchConfig.model_validate({"model": model}),
+        )
+
+    def _target(self, features: Floats, y: ArrayLike | None) -> tuple[Floats, Goal]:
         if y is None:
             raise ValueError('method="trained" requires y to be passed, but the target y is None.')
-        target = check_X_y(features, y)[1]
-        goal = Goal("regression")
-        if self.kind == "classification" or (
-            not self.kind and type_of_target(target, raise_unknown=True) != "continuous"
-        ):
-            classes, target = np.unique(target, return_inverse=True)
-            if len(classes) > limits.CLASSES:
-                raise ValueError(f'y has {len(classes)} classes. For numbers, pass kind="regression".')
-            goal = Goal("classification", max(len(classes), 2))
-        return learn_masks(
-            scaling, scaled, target.astype(np.float64), goal, model, NODES, settings.masks, seed
-        )
+        _, target = check_X_y(features, y)
+        has_classes = self.kind == "classification"
+        if self.kind is None:
+            has_classes = type_of_target(target, raise_unknown=True) != "continuous"
+        if not has_classes:
+            return target.astype(np.float64), Goal("regression")
+        classes, numbers = np.unique(target, return_inverse=True)
+        if len(classes) > limits.CLASSES:
+            raise ValueError(f'y has {len(classes)} classes. For numbers, pass kind="regression".')
+        return numbers.astype(np.float64), Goal("classification", max(len(classes), 2))
 
     def _plain(self, *names: str) -> dict[str, Any]:
         """Parameter grids hold NumPy's numbers, which the config's sections do not take."""

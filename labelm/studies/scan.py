@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from labelm.config import to_yaml
-from labelm.learning import Scaling, baseline
-from labelm.learning.repartitions import solves_together
+from labelm.learning import baseline
 from labelm.learning.scoring import each_score
 from labelm.safety.interrupts import shielded
-from labelm.studies.mask_trials import MaskTrial, Table
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
-from labelm.studies.trials import Rows, Scored, Trial, score_all
+from labelm.studies.trials import Scored, score_all
 from labelm.wording import BASELINE_NAMES
 
 Progress = Callable[[int, int], None]
@@ -81,39 +79,36 @@ def fill_scan(
 
 def _work(plan: ScanPlan) -> Iterator[Callable[[], Scored]]:
     for group in plan.groups:
-        task, splits = plan.rows_of(group)
-        table = Table(task, group.goal, splits)
-        yield from (partial(trial.score, table) for trial in group.trials if isinstance(trial, MaskTrial))
-        if group.config.encoding.has_masks:
-            continue
-        scaling = Scaling.fit(task.features[splits.split.scaled_on], group.config.task.components)
-        rows = Rows(scaling.apply(task.features), task.target, group.goal, splits)
-        yield from (partial(trial.score, rows) for trial in group.trials if isinstance(trial, Trial))
+        problem = plan.problem_of(group)
+        yield from (partial(trial.score, problem) for trial in group.trials)
 
 
 def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
     for group in plan.groups:
-        task, splits = plan.rows_of(group)
-        pairs = list(zip(splits.training, splits.tests, strict=True))
+        problem = plan.problem_of(group)
+        task = problem.task
+        pairs = [(each.training, each.test) for each in problem.repartitions]
+        tests = [each.test for each in problem.repartitions]
         for name in scan.baselines.keys() & group.baseline_rows.keys():
-            predicted = baseline(name, task, group.goal, splits.split, pairs)
-            mean = each_score(group.goal, task.target, splits.tests, predicted).mean()
+            predicted = baseline(name, task, problem.goal, problem.repartitions.split, pairs)
+            mean = each_score(problem.goal, task.target, tests, predicted).mean()
             scan.baselines[name].flat[[trial.number for trial in group.trials]] = mean
-        networks: dict[object, float] = {}
         for trial in group.trials:
-            if isinstance(trial, MaskTrial):
-                if (key := (trial.units(), trial.rule)) not in networks:
-                    networks[key] = trial.network_score(Table(task, group.goal, splits))
-                scan.baselines["network"].flat[trial.number] = networks[key]
+            if trial.machine.encoding.has_a_digital_rival:
+                units = trial.hidden_units(problem)
+                config = trial.machine.config
+                key = ("network", units, config.training.rule, config.task.components)
+                score = problem.remembered(key, partial(trial.network_score, problem, units))
+                scan.baselines["network"].flat[trial.number] = score
 
 
 def _single_fits(plan: ScanPlan) -> int:
     """Fits that are made one by one run mostly in Python, where threads would wait for each other."""
     return sum(
-        group.repartitions * (_FITS_A_TRAINING if group.config.encoding.method == "trained" else 1)
+        group.repartitions * (_FITS_A_TRAINING if trial.machine.encoding.trains_on_the_model else 1)
         for group in plan.groups
-        for each in group.trials
-        if not (group.are_plain and solves_together(group.goal, each.rule, each.ridge, each.robust))
+        for trial in group.trials
+        if trial.machine not in group.solved_together
     )
 
 
@@ -135,6 +130,6 @@ def _baselines(plan: ScanPlan) -> tuple[list[str], list[str]]:
         ]
         if cut:
             notes.append(f"The {BASELINE_NAMES[name]} is trained on only {min(cut):,} rows.")
-    if any(group.config.encoding.has_masks for group in plan.groups):
+    if any(group.trials[0].machine.encoding.has_a_digital_rival for group in plan.groups):
         names.insert(1, "network")
     return names, notes

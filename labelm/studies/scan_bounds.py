@@ -8,8 +8,8 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.config import Config, full_key, override, parse_yaml
 from labelm.errors import InputError
-from labelm.learning import Goal, score
-from labelm.procedures.experiment import make_repartitions, make_split
+from labelm.learning import score
+from labelm.machine import Problem
 from labelm.studies.scan_file import Scan
 from labelm.tables import load_task
 
@@ -32,13 +32,14 @@ def no_error_bounds(scan: Scan) -> Floats:
     @cache
     def bound(counting: tuple[tuple[str, object], ...]) -> float:
         # Only this task has symbols, and naming it keeps any file of the scan's from being opened.
-        generated = {"task.dataset": "nlc", "training.acquire": "all", "readout.modes": "digital"}
-        config = override(scan_config(scan), dict(counting) | generated)
-        task = load_task(config.task, config.seed)
-        split = make_split(config, task)
-        tests = list(map(np.flatnonzero, split.others(make_repartitions(config, task, split))))
-        faultless = [task.target[rows] for rows in tests]
-        return score(Goal.of(task), task.target, tests, faultless, split.dependence).interval[1]
+        config = override(scan_config(scan), dict(counting) | {"task.dataset": "nlc"})
+        problem = Problem.of(config, load_task(config.task, config.seed), config.training.repartitions)
+        target = problem.task.target
+        tests = [each.test for each in problem.repartitions]
+        faultless = [target[rows] for rows in tests]
+        return score(problem.goal, target, tests, faultless, problem.repartitions.split.dependence).interval[
+            1
+        ]
 
     for at in np.argwhere((np.array([scan.mean, *scan.baselines.values()]) == 0).any(axis=0)):
         settings = scan.settings_at(tuple(at))

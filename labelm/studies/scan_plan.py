@@ -2,29 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from labelm.config import Config, TaskConfig, full_key, override
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
-from labelm.learning import Goal, baseline_names
+from labelm.learning import baseline_names
 from labelm.learning.baselines import most_rows
-from labelm.learning.repartitions import Splits
-from labelm.learning.rules import check_rule
-from labelm.procedures.experiment import make_goal, make_repartitions, make_split
-from labelm.procedures.experiment.design import place_features, probe_count
-from labelm.procedures.experiment.masks import digital_parameters, refuse_components
-from labelm.procedures.experiment.notes import inert_keys
-from labelm.studies.mask_trials import MaskTrial
+from labelm.machine import Machine, Problem
+from labelm.machine.evaluation import can_solve_together
+from labelm.optics import Model
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
 from labelm.tables import load_task
 from labelm.tasks import Task
 
 CROSSTALK = "bench.model.input_filter.width_ghz"
-# The model gives every row for nothing, so that a probe or optical-only point has all the repartitions too.
-_EVERY_ROW = {"training.acquire": "all", "readout.modes": "digital"}
 _MOST_SPLIT_NOTES = 5
 _MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
 _SCANNABLE = (
@@ -48,24 +42,24 @@ class Group:
     """Points with the same rows and repartitions, which are `config`'s."""
 
     config: Config
-    trials: list[Trial | MaskTrial]
-    goal: Goal
-    are_plain: bool
     repartitions: int
     training_rows: int
     """In the first repartition."""
     baseline_rows: dict[str, float]
     """The most training rows that each of the task's baselines gets."""
     notes: tuple[str, ...]
+    trials: list[Trial] = field(default_factory=list)
+    solved_together: set[Machine] = field(default_factory=set)
+    """The machines whose repartitions take the fast path."""
 
     @classmethod
-    def of(cls, config: Config, task: Task) -> "Group":
-        splits = _splits(config, task)
-        count, width = len(splits.tests), task.features.shape[1]
-        rows = {name: most_rows(name, width, count) for name in baseline_names(task)}
-        goal = make_goal(config, task)
+    def of(cls, config: Config, problem: Problem) -> "Group":
+        """Returns a group that has no points yet."""
+        count = len(problem.repartitions)
+        features = problem.task.features.shape[1]
+        rows = {name: most_rows(name, features, count) for name in baseline_names(problem.task)}
         return cls(
-            config, [], goal, splits.are_plain, count, len(splits.training[0]), rows, splits.split.notes
+            config, count, len(problem.repartitions[0].training), rows, problem.repartitions.split.notes
         )
 
 
@@ -83,55 +77,86 @@ class ScanPlan:
     def points(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
-    def rows_of(self, group: Group) -> tuple[Task, Splits]:
-        """Made when needed: a scan over seeds could not hold the rows of all its points."""
+    def problem_of(self, group: Group) -> Problem:
+        """Returns the group's rows, made anew: a scan over seeds could not hold those of all its points."""
         task = self.load(group.config.task, group.config.seed)
-        return task, _splits(group.config, task)
+        return Problem.of(group.config, task, group.repartitions)
 
 
-def _splits(config: Config, task: Task) -> Splits:
-    split = make_split(config, task)
-    return Splits.of(make_repartitions(config, task, split), split)
+class _Points:
+    """Sorts a scan's points into groups. Points that differ only in the optics share their machine."""
+
+    def __init__(self, load: Callable[[TaskConfig, int], Task], *, with_crosstalk: bool) -> None:
+        self.groups: dict[object, Group] = {}
+        self.machines: dict[object, Machine] = {}
+        self.metrics: set[str] = set()
+        self._load = load
+        self._with_crosstalk = with_crosstalk
+        self._group_of: dict[Machine, Group] = {}
+        self._latest: tuple[Group | None, Problem | None] = (None, None)
+
+    def add(self, number: int, config: Config) -> None:
+        """Checks a point, and puts it in its group."""
+        model = config.bench.ideal(with_crosstalk=self._with_crosstalk)
+        training = config.training
+        is_default = "repartitions" not in training.model_fields_set
+        key = (config.task, config.seed, config.encoding, training, is_default, config.readout)
+        if key not in self.machines:
+            self.machines[key] = self._checked_machine(config, model)
+        machine = self.machines[key]
+        self._group_of[machine].trials.append(Trial(number, machine, model))
+
+    def _checked_machine(self, config: Config, model: Model) -> Machine:
+        machine = Machine.of(config)
+        training = config.training
+        # The model gives every row for nothing, so a probe or optical-only point has all repartitions too.
+        count = machine.asked_repartitions
+        splitting = (training.split, training.class_weights, training.train_fraction, count)
+        key = (config.task, config.seed, config.encoding.method, splitting)
+        group = self.groups.get(key)
+        if group is None or group is not self._latest[0]:
+            self._latest = (group, Problem.of(config, self._load(config.task, config.seed), count))
+        problem = self._latest[1]
+        assert problem is not None
+        if group is None:
+            group = self.groups[key] = Group.of(config, problem)
+            self._latest = (group, problem)
+        machine.rule.check(problem.goal)
+        machine.encoding.draft(problem, replace(model))
+        if can_solve_together(machine, problem):
+            group.solved_together.add(machine)
+        self.metrics.add(problem.task.metric)
+        self._group_of[machine] = group
+        return machine
 
 
 def plan_scan(config: Config, axes: Axes) -> ScanPlan:
+    """Returns the scan of this config over these axes, or refuses it."""
     if not axes:
         raise InputError("A scan needs a setting to vary, such as --over model.m1=1:12:23.")
     keys = set(map(full_key, axes))
     if "bench.rf.power_dbm" in keys:
         config = override(config, config.bench.model_level)
     load = lru_cache(maxsize=16)(load_task)
-    groups: dict[object, Group] = {}
-    metrics, has_harmonic, has_noise = set(), False, False
-    inert = set(keys)
+    points = _Points(load, with_crosstalk=CROSSTALK in keys)
+    has_harmonic = False
     for number, point in enumerate(grid_points(axes)):
         try:
             at = override(config, point)
             if not number:  # after `override`, which has the better advice for a misspelt key
                 _refuse_inert(axes)
-            task = load(at.task, at.seed)
-            training = at.training
-            shared = (
-                at.task,
-                at.seed,
-                at.encoding.method,
-                training.split,
-                training.class_weights,
-                training.train_fraction,
-                training.repartitions,
-            )
-            if shared not in groups:
-                groups[shared] = Group.of(override(at, _EVERY_ROW), task)
-            groups[shared].trials.append(_trial(number, at, task, groups[shared], CROSSTALK in keys))
+            points.add(number, at)
         except InputError as error:
             raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
-        metrics.add(task.metric)
-        inert &= set(inert_keys(at))
         has_harmonic |= at.bench.model.epsilon > 0
-        has_noise |= at.task.dataset == "nlc"
 
+    groups = list(points.groups.values())
+    machines = list(points.machines.values())
+    metrics = points.metrics
+    inert = keys.intersection(*(machine.encoding.unused_keys for machine in machines))
+    has_noise = any(machine.config.task.dataset == "nlc" for machine in machines)
     for key, matters, mend in (
-        *((key, False, "these masks have no use for it") for key in sorted(inert)),
+        *((key, False, "this encoding has no use for it") for key in sorted(inert)),
         ("task.snr_db", has_noise, "only the nlc task has noise to set. Scan it with task.dataset: nlc"),
         ("bench.model.phi_rad", has_harmonic, "model.epsilon is 0, so there is no second harmonic. Raise it"),
         ("bench.rf.frequency_ghz", CROSSTALK in keys, f"only crosstalk feels it. Add --over {CROSSTALK}=12"),
@@ -142,13 +167,13 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         raise InputError(
             f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
         )
-    on_splits = dict.fromkeys(note for group in groups.values() for note in group.notes)
+    on_splits = dict.fromkeys(note for group in groups for note in group.notes)
     notes = (
-        *_notes(task, keys),
-        *_mask_notes(list(groups.values()), load),
+        *_notes(load(at.task, at.seed), keys),
+        *_mask_notes(groups, load),
         *list(on_splits)[:_MOST_SPLIT_NOTES],
     )
-    return ScanPlan(config, axes, metrics.pop(), list(groups.values()), load, notes)
+    return ScanPlan(config, axes, metrics.pop(), groups, load, notes)
 
 
 def _refuse_inert(axes: Axes) -> None:
@@ -160,32 +185,14 @@ def _refuse_inert(axes: Axes) -> None:
             )
 
 
-def _trial(number: int, config: Config, task: Task, group: Group, with_crosstalk: bool) -> Trial | MaskTrial:
-    bench, training = config.bench, config.training
-    check_rule(training.rule, group.goal)
-    if config.encoding.has_masks:
-        refuse_components(config, task, group.training_rows)
-        return MaskTrial(number, bench.ideal(with_crosstalk=with_crosstalk), config)
-    refuse_components(config, task, len(task.target))
-    encoding = place_features(config, task)
-    return Trial(
-        number=number,
-        model=bench.ideal(with_crosstalk=with_crosstalk),
-        encoding=encoding,
-        nodes=config.readout.node_count,
-        rule=training.rule,
-        ridge=training.fixed_ridge,
-        robust=training.acquire == "probe" and probe_count(len(encoding.lines)) < group.training_rows,
-    )
-
-
 def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) -> list[str]:
-    counts = [
-        digital_parameters(trial.config, load(trial.config.task, trial.config.seed), trial.model.changed())
-        for group in groups
-        for trial in group.trials
-        if isinstance(trial, MaskTrial)
-    ]
+    counts = []
+    for group in groups:
+        for trial in group.trials if group.trials[0].machine.encoding.has_a_digital_rival else ():
+            task = load(group.config.task, group.config.seed)
+            count = trial.machine.encoding.digital_parameters(task, replace(trial.model))
+            if count is not None:
+                counts.append(count)
     if not counts:
         return []
     span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")

@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override
 from labelm.errors import InputError
-from labelm.learning import Goal
-from labelm.learning.rules import held_out_loss, rules_for
-from labelm.learning.selection import informative_nodes
+from labelm.learning import Goal, Repartitions, Split, Tested
+from labelm.learning.dependence import Dependence
+from labelm.learning.rules import rules_for
 from labelm.learning.splits import folds
-from labelm.optics import Fields, Placement, Scale, features_that_fit
-from labelm.optics.masks import node_lines
-from labelm.procedures.experiment import encoded_names, make_encoding, make_goal
-from labelm.studies.mask_trials import masking_for
+from labelm.machine import Machine, Problem, evaluate
+from labelm.machine.problem import make_goal
+from labelm.machine.rules import BuiltInRule
+from labelm.optics import Placement, Scale
 from labelm.studies.twin_layer import twin_layer
 from labelm.tasks import Task
 
@@ -30,7 +30,8 @@ Changes = dict[str, object]
 LEVEL = "bench.rf.power_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
-_TRAINED_STEP_DB, _TRAINED_EFFORT = 3.0, 0.2
+_TRAINED_STEP_DB = 3.0
+_TRAINED_EFFORT = 0.2
 _REPEATS = (1, 2, 3)
 _ORDERS = 24
 _ROUNDS = 2
@@ -39,6 +40,9 @@ _MARGIN = 0.5
 _TRAINED_MARGIN = 2.0  # no two trainings end alike, even for settings that are as good
 # Small tables are dealt into folds several times, until about this many rows have been held out.
 _HELD_OUT_ROWS = 500
+_MOST_DEALS = 5
+_FOLD_STREAM = 10
+_ORDER_STREAM = 11
 
 
 def search(
@@ -52,12 +56,16 @@ def search(
     Rows that share a number in `together` are held out together, and count as one piece of evidence.
     """
     judge = _Judge(config, seen, together)
-    stages = [_rules(judge.goal), _encodings(), _levels(config.bench), _orders(config, seen)]
-    rounds, margin = _ROUNDS, _MARGIN
-    if config.encoding.method == "random":
-        stages = [_rules(judge.goal), _levels(config.bench)]
-    elif config.encoding.method == "trained":  # every candidate is trained once for each fold
-        stages, rounds, margin = [_levels(config.bench, _TRAINED_STEP_DB)], 1, _TRAINED_MARGIN
+    machine = Machine.of(config)
+    is_slow = machine.encoding.learns  # every candidate is then trained once for each fold
+    stages = [_levels(config.bench, _TRAINED_STEP_DB if is_slow else _LEVEL_STEP_DB)]
+    unused = machine.encoding.unused_keys
+    if "encoding.repeat" not in unused:
+        stages = [_encodings(), *stages, _orders(config, len(machine.encoding.input_names(seen)))]
+    if "training.rule" not in unused and isinstance(machine.rule, BuiltInRule):
+        stages = [_rules(judge.problem.goal), *stages]
+    rounds = 1 if is_slow else _ROUNDS
+    margin = _TRAINED_MARGIN if is_slow else _MARGIN
     total = rounds * sum(map(len, stages))
     tried = itertools.count(1)
     best: Changes = {}
@@ -84,72 +92,44 @@ def rf_levels_dbm(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[f
     return sorted(levels, key=lambda level: (abs(level - present), level))
 
 
+def evaluate_on_twins(config: Config, problem: Problem, effort: float = 1.0) -> Iterator[Tested]:
+    """Yields what the config's machine gives on its twins, with the weights that its run would use."""
+    machine = Machine.of(config)
+    model = config.bench.expected
+    machine.encoding.check_fits(problem.task, model)
+    twins = partial(twin_layer, config.bench, config.seed)
+    return evaluate(machine, problem, model, twins, in_light="optical" in config.readout.modes, effort=effort)
+
+
 class _Judge:
+    """Cross-validates candidates on the rows that the search may see."""
+
     def __init__(self, config: Config, seen: Task, together: Ints | None) -> None:
-        self.goal = make_goal(config, seen)
-        self._together = together
         self._config = config
-        self._seen = seen
-        rng = np.random.default_rng([config.seed, 10])
-        self._deals = min(
-            math.ceil(_HELD_OUT_ROWS / len(seen.target)), 1 if config.encoding.method == "trained" else 5
-        )
-        self._splits = np.vstack([folds(seen.target, together, rng) for _ in range(self._deals)])
+        rng = np.random.default_rng([config.seed, _FOLD_STREAM])
+        most_deals = 1 if Machine.of(config).encoding.learns else _MOST_DEALS
+        self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), most_deals)
+        is_training = np.vstack([folds(seen.target, together, rng) for _ in range(self._deals)])
+        split = Split() if together is None else Split("grouped", Dependence(groups=together))
+        self.problem = Problem(seen, make_goal(config, seen), Repartitions(is_training, split))
         self._known: dict[str, Floats] = {}
 
     def loss(self, changes: Changes) -> Floats:
-        """For each row, when it is held out. Infinite for settings that a run would refuse."""
+        """Returns each row's loss when it is held out: infinite for settings that a run would refuse."""
         key = repr(sorted(changes.items()))
         if key not in self._known:
-            self._known[key] = np.full(len(self._seen.target), np.inf)
+            self._known[key] = np.full(len(self.problem.task.target), np.inf)
             with suppress(InputError):
                 self._known[key] = self._cross_validate(override(self._config, changes))
         return self._known[key]
 
     def _cross_validate(self, config: Config) -> Floats:
-        if config.encoding.method == "trained":
-            return self._with_trained_masks(config)
-        training, hidden = config.training, self._hidden(config)
-        robust = "optical" in config.readout.modes or training.acquire == "probe"
-        summed = held_out_loss(
-            hidden,
-            self._seen.target,
-            self.goal,
-            training.rule,
-            training.fixed_ridge,
-            robust,
-            self._splits,
-            self._together,
-        )
-        return summed / self._deals
-
-    def _hidden(self, config: Config) -> Floats:
-        seen, model = self._seen, config.bench.expected
-        if config.encoding.has_masks:
-            masking, nodes = masking_for(config, seen, self.goal, np.arange(len(seen.target)), model)
-            return masking.masks.layer(masking.scaling.apply(seen.features), _on_twins(config, nodes))
-        scaling, encoding = make_encoding(config, seen)
-        if len(encoding.lines) > features_that_fit(model, config.encoding.placement):
-            raise InputError("The features do not fit on this comb.")
-        lines = node_lines(model, count := config.readout.node_count)
-        hidden = _on_twins(config, lines)(encoding.fields(scaling.apply(seen.features)))
-        return hidden[:, informative_nodes(hidden, count)] if count and count < len(lines) else hidden
-
-    def _with_trained_masks(self, config: Config) -> Floats:
-        seen, goal, loss = self._seen, self.goal, np.zeros(len(self._seen.target))
-        for is_training in self._splits:
-            rows, tests = np.flatnonzero(is_training), np.flatnonzero(~is_training)
-            masking, nodes = masking_for(config, seen, goal, rows, config.bench.expected, _TRAINED_EFFORT)
-            assert masking.readout
-            hidden = masking.masks.layer(
-                masking.scaling.apply(seen.features, tests), _on_twins(config, nodes)
-            )
-            loss[tests] = goal.loss(goal.decide(masking.readout.outputs(hidden)), seen.target[tests])
-        return loss
-
-
-def _on_twins(config: Config, nodes: Ints) -> Callable[[Fields], Floats]:
-    return partial(twin_layer, config.bench, config.seed, nodes=nodes)
+        goal = self.problem.goal
+        target = self.problem.task.target
+        loss = np.zeros(len(target))
+        for tested in evaluate_on_twins(config, self.problem, _TRAINED_EFFORT):
+            np.add.at(loss, tested.rows, goal.loss(goal.decide(tested.outputs), target[tested.rows]))
+        return loss * goal.row_weights(target) / self._deals
 
 
 def _is_clearly_less(loss: Floats, other: Floats, together: Ints | None, margin: float) -> bool:
@@ -177,10 +157,10 @@ def _levels(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[Changes
     return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench, step_db)]
 
 
-def _orders(config: Config, seen: Task) -> list[Changes]:
+def _orders(config: Config, features: int) -> list[Changes]:
     """Every order of up to four features. Of more: the table's, its reverse, and random ones."""
-    positions = np.arange(len(encoded_names(config, seen))) + 1
-    rng = np.random.default_rng([config.seed, 11])
+    positions = np.arange(features) + 1
+    rng = np.random.default_rng([config.seed, _ORDER_STREAM])
     orders: Iterator[object] = itertools.permutations(positions)
     if math.factorial(len(positions)) > _ORDERS:
         orders = iter([positions, positions[::-1], *(rng.permutation(positions) for _ in range(_ORDERS - 2))])

@@ -1,94 +1,72 @@
-"""Scoring the points of a scan. Worker processes import this, so it needs nothing but the pure packages."""
+"""Scoring the points of a scan, side by side."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from labelm.arrays import Complexes, Floats
-from labelm.learning import Goal, Rule
-from labelm.learning.repartitions import Splits, repartition_scores, solves_together
-from labelm.learning.selection import informative_nodes, quadratic_coefficients, quadratic_terms
-from labelm.learning.shared_terms import SharedTerms
-from labelm.optics import LINES, SPAN, Encoding, Model
-from labelm.optics.masks import node_lines
-
-Scored = tuple[int, float, float]
-"""A point's number, and its score's mean and spread."""
+from labelm.learning import Tested
+from labelm.machine import Machine, Problem, evaluate, scores_of
+from labelm.optics import Model
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """What many points share: the scaled features, the target and the repartitions."""
+class Scored(NamedTuple):
+    """A point's number, and its score's mean and spread over the repartitions."""
 
-    scaled: Floats
-    target: Floats
-    goal: Goal
-    splits: Splits
-    _shared: dict[str, SharedTerms] = field(default_factory=dict)
-
-    def shared_terms(self, encoding: Encoding) -> SharedTerms:
-        """Every node is a quadratic form in the features' amplitudes, whatever the optics and the lines."""
-        if encoding.scale not in self._shared:
-            terms = quadratic_terms(np.sqrt(encoding.transmission(self.scaled)))
-            self._shared[encoding.scale] = SharedTerms(terms, self.target, self.goal, self.splits)
-        return self._shared[encoding.scale]
+    number: int
+    mean: float
+    std: float
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One point's settings. `number` is its place in the flattened grid."""
+    """One point of a scan. `number` is its place in the flattened grid."""
 
     number: int
+    machine: Machine
     model: Model
-    encoding: Encoding
-    nodes: int | None
-    """None for all that are lit."""
-    rule: Rule
-    ridge: float | None
-    robust: bool
 
-    def score(self, rows: Rows) -> Scored:
-        return scored(self.number, self._scores(rows, self._fields()))
+    def evaluate(self, problem: Problem) -> Iterator[Tested]:
+        """Yields what each repartition gives at this point."""
+        return evaluate(self.machine, problem, self._fresh_model)
 
-    def _scores(self, rows: Rows, fields: Complexes) -> Floats:
-        nodes = self.nodes or fields.shape[1]
-        if (
-            self.ridge is not None
-            and nodes == fields.shape[1]
-            and solves_together(rows.goal, self.rule, self.ridge, self.robust)
-            and SharedTerms.pay_off(math.comb(len(fields) + 1, 2), nodes, rows.splits)
-        ):
-            return rows.shared_terms(self.encoding).scores(quadratic_coefficients(fields), self.ridge)
-        amplitude = np.sqrt(self.encoding.transmission(rows.scaled))
-        real, imaginary = (part[0] + amplitude @ part[1:] for part in (fields.real, fields.imag))
-        hidden = real**2 + imaginary**2
-        if nodes < fields.shape[1]:
-            hidden = hidden[:, informative_nodes(hidden[rows.splits.training[0]], nodes)]
-        return repartition_scores(
-            hidden, rows.target, rows.goal, self.rule, self.ridge, rows.splits, robust=self.robust
+    def score(self, problem: Problem) -> Scored:
+        """Returns the point's score."""
+        scores = scores_of(problem, self.evaluate(problem))
+        std = scores.std(ddof=1) if len(scores) > 1 else 0.0
+        return Scored(self.number, float(scores.mean()), float(std))
+
+    def hidden_units(self, problem: Problem) -> int:
+        """Returns the width of the point's hidden layer."""
+        model = self._fresh_model
+        masks = self.machine.encoding.draft(problem, model).mask_count
+        return masks * (
+            self.machine.config.readout.node_count or len(self.machine.choose_nodes(problem, model))
         )
 
-    def _fields(self) -> Complexes:
-        """The field at each node from the lines that carry no feature, then from each feature's lines."""
-        carries = (self.encoding.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
-        parts = np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
-        model = replace(self.model)  # a copy, or every point of the grid would keep its matrices
-        return model.hidden_fields(parts, node_lines(model, self.nodes))
+    def network_score(self, problem: Problem, units: int) -> float:
+        """Returns the score of a digital network with this many hidden units."""
+        encoding = self.machine.encoding
+        tested = (
+            Tested(each.test[None], encoding.network_outputs(problem, each, units, self.machine.rule)[None])
+            for each in problem.repartitions
+        )
+        return float(np.mean(scores_of(problem, tested)))
 
-
-def scored(number: int, each: Floats) -> Scored:
-    return number, float(each.mean()), float(each.std(ddof=1)) if len(each) > 1 else 0.0
+    @property
+    def _fresh_model(self) -> Model:
+        """A copy, or every point of the grid would keep its matrices."""
+        return replace(self.model)
 
 
 def score_all(
     work: Iterator[Callable[[], Scored]], jobs: int, keep: Callable[[Scored], None], *, in_processes: bool
 ) -> None:
-    """Score the trials in any order. Each process costs a second and 100 MB, which threads do not."""
+    """Scores the trials in any order. Each process costs a second and 100 MB, which threads do not."""
     backend = (
         parallel_config("loky", inner_max_num_threads=1) if in_processes else parallel_config("threading")
     )

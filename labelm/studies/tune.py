@@ -9,15 +9,15 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
+from labelm.config.code import file_of, named_code
 from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
 from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
-from labelm.procedures.experiment import fingerprint, make_design
-from labelm.procedures.experiment.masks import mask_note
+from labelm.machine import Machine, Problem
+from labelm.machine.problem import fingerprint
+from labelm.parts.design import make_design
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -44,13 +44,16 @@ def tune(
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
     task = load_task(config.task, config.seed)
-    design = make_design(config, task)
-    training = np.flatnonzero(design.is_training[0])
+    machine = Machine.of(config)
+    problem = Problem.of(config, task, count=1)
+    make_design(machine, problem)  # to refuse at once what a run would
+    split = problem.repartitions.split
+    training = problem.repartitions[0].training
     seen = task.take(training)
 
-    changes = _real_changes(config, search(config, seen, progress, design.split.together(training)))
+    changes = _real_changes(config, search(config, seen, progress, split.together(training)))
     record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
-    notes = [*design.split.notes, *_notes(config, changes)]
+    notes = [*split.notes, *_notes(config, changes)]
     if config.training.tuned_on not in (None, record["training.tuned_on"]):
         # The earlier fingerprint stays, so that a run goes on saying that its test rows may have been seen.
         del record["training.tuned_on"]
@@ -61,8 +64,8 @@ def tune(
     settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
     after, before = _dry_run(tuned, task), _dry_run(config, task)
-    on_masks = [mask_note(after)] if config.encoding.has_masks else []
-    tuning = Tuning(changes, len(seen.target), after, before, notes + on_masks)
+    on_the_encoding = machine.encoding.note(after)
+    tuning = Tuning(changes, len(seen.target), after, before, [*notes, *filter(None, [on_the_encoding])])
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
         "The search saw the training rows of the first repartition, so only its test rows give a fair score.",
@@ -107,6 +110,11 @@ def _document(tuned: Config, source: Path, folder: Path, settings: Changes) -> d
     for key in TASK_FILES:
         if file := getattr(tuned.task, key):
             document["task"][key] = _seen_from(folder, file)
+    for key, name in named_code(tuned).items():
+        section, _, field = key.partition(".")
+        file = file_of(name)
+        if file and section in ("encoding", "training"):
+            document[section][field] = f"{_seen_from(folder, file)}:{name.rpartition(':')[2]}"
     bench = read_yaml(source).get("bench")
     if isinstance(bench, str) and not any(key.partition(".")[0] == "bench" for key in settings):
         document["bench"] = _seen_from(folder, source.parent / bench)

@@ -9,6 +9,7 @@ import joblib
 
 from labelm.acquisition import Observer
 from labelm.code_version import code_version
+from labelm.config.code import runs_own_code
 from labelm.folders import cache_folder
 from labelm.lifecycle import plan_experiment
 from labelm.lifecycle.connection import connecting
@@ -18,6 +19,8 @@ from labelm.session import Session
 
 def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Any]:
     """A summary's `results`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
+    if runs_own_code(session.config):
+        return {}
     facts = (
         code_version(),
         session.config.model_dump_json(exclude={"name", "notes", "tags"}),

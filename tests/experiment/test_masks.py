@@ -12,7 +12,8 @@ from labelm.config import load_config, override
 from labelm.errors import InputError
 from labelm.learning import descent
 from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows, replay
-from labelm.procedures.experiment import masks
+from labelm.machine import mask_encodings
+from labelm.parts.design import stored_encoder
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables
 from labelm.session import flatten, layout
@@ -54,7 +55,7 @@ def means(summary):
 
 
 def masks_of(summary, number=0):
-    return flatten("", opened(summary).get(layout.MASKING.of(number)))
+    return flatten("", stored_encoder(opened(summary), number))
 
 
 def assert_same(first, second):
@@ -66,13 +67,13 @@ def assert_same(first, second):
 def test_a_trained_mask_learns_with_no_training_row_measured(trained):
     session = opened(trained)
     assert min(means(trained).values()) > 0.95 and trained["baselines"]["linear"] < 0.8
-    is_training = session.get(layout.DESIGN).is_training
+    is_training = session.get(layout.REPARTITIONS).is_training
     assert len(is_training) == 1
     np.testing.assert_array_equal(np.isnan(session.contents["hidden/power"][:, 0]), is_training[0])
 
 
 def test_every_result_owns_up_to_the_computers_part(trained):
-    lines = len(opened(trained).get(layout.MASKING.of(0)).masks.lines)
+    lines = len(stored_encoder(opened(trained), 0).masks.lines)
     assert trained["digital_parameters"] == 2 * (2 + 1) * lines and trained["hidden_units"] == 31
     assert all(result["same_rows"]["network"] > 0.95 for result in trained["results"].values())
     page = leave_report(Path(trained["session"])).read_text(encoding="utf-8")
@@ -86,7 +87,7 @@ def test_a_plan_a_resume_and_a_replay_train_no_mask(table, trained, tmp_path):
     assert job.cost.settles == pytest.approx(trained["settles"], rel=0.05)
     with pytest.raises(UnfinishedError) as stopped:
         run(job, tmp_path, Interrupter(200))
-    with mock.patch.object(masks, "learn_masks", side_effect=AssertionError):
+    with mock.patch.object(mask_encodings, "learn_masks", side_effect=AssertionError):
         resumed = carry_on(stopped.value.session.path)
         assert replay(opened(resumed))["reproduced"]
     assert min(means(resumed).values()) > 0.95
@@ -98,7 +99,7 @@ def test_each_repartition_has_masks_that_none_of_its_test_rows_can_change(table,
     task = load_task(config.task, 0)
     first = run(plan_experiment(config, task), tmp_path)
     assert min(means(first).values()) > 0.95 and first["results"]["optical"]["repartitions"] == 2
-    is_training = opened(first).get(layout.DESIGN).is_training
+    is_training = opened(first).get(layout.REPARTITIONS).is_training
     row = np.flatnonzero(is_training[0] & ~is_training[1])[0]
     features, target = task.features.copy(), task.target.copy()
     features[row], target[row] = 50, 1 - target[row]

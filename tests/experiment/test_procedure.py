@@ -6,7 +6,7 @@ from lab import DIGITAL, SMALL, opened, plan, run, write_table
 from labelm.config import BenchConfig
 from labelm.errors import InputError
 from labelm.lifecycle import describe
-from labelm.optics import Encoding
+from labelm.optics import FeatureLines
 
 FOUR = {"readout_filter.ports": [1, 2, 3, 4]}
 
@@ -15,7 +15,7 @@ def test_ideal_twins_give_the_models_hidden_layer_in_the_tables_order(tmp_path):
     session = opened(run(plan("iris", DIGITAL | {"model.ideal": True, "training.repartitions": 1}), tmp_path))
     features = load_iris().data
     scaled = (features - features.min(axis=0)) / np.ptp(features, axis=0)
-    amplitude = Encoding(np.arange(-4, 4).reshape(4, 2)).fields(scaled)
+    amplitude = FeatureLines(np.arange(-4, 4).reshape(4, 2)).fields(scaled)
     assert (session.contents["data/features"] == features).all()
     assert session.contents["hidden/power"] == pytest.approx(
         BenchConfig().ideal().hidden_power(amplitude), abs=1e-12

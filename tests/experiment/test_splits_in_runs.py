@@ -51,8 +51,8 @@ def test_copies_of_coin_tosses_score_chance_unless_the_split_is_overruled(cli, c
     assert safe["results"]["digital"]["independent_rows"] <= 20
 
     again = only(cli("replay", safe["session"], "--set", "seed=1", "--out", "again", "--json"))
-    is_training = opened(again).get(layout.DESIGN).is_training
-    assert (is_training != opened(safe).get(layout.DESIGN).is_training).any()
+    is_training = opened(again).get(layout.REPARTITIONS).is_training
+    assert (is_training != opened(safe).get(layout.REPARTITIONS).is_training).any()
     assert (is_training.reshape(10, 5, 20) == is_training[:, None, :20]).all()
 
 
@@ -69,7 +69,10 @@ def test_unrelated_smooth_signals_score_no_better_than_the_mean_in_either_readou
 
     session = Session.read(Path(summary["session"]))
     design = session.get(layout.DESIGN)
-    assert design.scaling.high.tolist() == session.task.features[design.is_training[0]].max(axis=0).tolist()
+    assert (
+        design.scaling.high.tolist()
+        == session.task.features[session.get(layout.REPARTITIONS)[0].training].max(axis=0).tolist()
+    )
     cli("export", summary["session"], "--out", "tables")
     is_gap = pd.read_csv("tables/rows.csv")["split"] == "unused"
     assert is_gap.sum() > 5
@@ -157,7 +160,7 @@ def test_windows_share_no_value_across_the_split_and_stand_beside_the_last_value
     np.savetxt("walk.csv", values, header="x", comments="")
     path = write_config(Path("walk.yaml"), {"task": {"file": "walk.csv", "window": 3, "horizon": 2}} | QUICK)
     summary = only(cli("run", path, "--json"))
-    task, design = opened(summary).task, opened(summary).get(layout.DESIGN)
+    task, design = opened(summary).task, opened(summary).get(layout.REPARTITIONS)
     table = np.column_stack([task.features, task.target])
     assert not np.intersect1d(table[design.is_training[0]], table[design.is_test[0]]).size
     missed = (values[2:] - values[:-2])[-design.is_test[0].sum() :]

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 
 from labelm.config import BenchConfig
-from labelm.learning import Goal
+from labelm.learning import Goal, Scaling
 from labelm.learning.descent import gradient
 from labelm.learning.mask_training import OpticalUnits
-from labelm.learning.masking import centred, centring, draw_masks, learn_masks, mask_scaling
+from labelm.learning.masks import centred, centring, draw_masks, learn_masks
 from labelm.learning.networks import rectifiers
-from labelm.optics import NODES, Filter, FilterParameters, Mixing, Notches, Setting, Settings
+from labelm.machine import TrainingSet
+from labelm.machine.mask_encodings import TrainedMaskEncoder
+from labelm.optics import NODES, Filter, FilterParameters, NodeTransfer, Notches, Setting, Settings
 from labelm.optics.masks import lit_nodes, written_lines
 
 MODEL = BenchConfig().expected.changed(
@@ -18,15 +20,21 @@ GOALS = [Goal("classification", 2), Goal("classification", 3), Goal("regression"
 
 
 def prepared(features):
-    scaling = mask_scaling(features, np.arange(len(features)), None)
+    scaling = Scaling.fit(features)
     return scaling, scaling.apply(features)
+
+
+def trained(scaling, scaled, target, count, effort):
+    masks, readout = learn_masks(scaling, scaled, target, Goal("regression"), MODEL, NODES, count, 0, effort)
+    encoder = TrainedMaskEncoder(scaling, masks, NodeTransfer.of(MODEL, LINES, NODES), readout)
+    return encoder, encoder.hidden_layer(scaled, lambda fields: encoder.transfer.nodes(fields, LINES))
 
 
 @pytest.mark.parametrize("goal", GOALS)
 @pytest.mark.parametrize("kind", ["optical", "digital"])
 def test_the_gradient_agrees_with_finite_differences(goal, kind):
     rng = np.random.default_rng(0)
-    optical = OpticalUnits([Mixing.of(MODEL, LINES, NODES)]), 2 * 2 * len(LINES), 2 * len(NODES)
+    optical = OpticalUnits([NodeTransfer.of(MODEL, LINES, NODES)]), 2 * 2 * len(LINES), 2 * len(NODES)
     units, sums, count = optical if kind == "optical" else (rectifiers, 7, 7)
     parameters = [rng.normal(size=(4, sums)), 0.1 * rng.normal(size=(count + 1, goal.outputs))]
     batch = rng.normal(size=(9, 3)), goal.encode(np.arange(9.0) % (goal.classes or 4)), rng.uniform(1, 2, 9)
@@ -46,15 +54,13 @@ def test_the_gradient_agrees_with_finite_differences(goal, kind):
 def test_training_sees_the_light_that_the_filters_give():
     features = np.random.default_rng(0).normal(size=(40, 3))
     scaling, scaled = prepared(features)
-    masking = learn_masks(
-        scaling, scaled, features[:, 0], Goal("regression"), MODEL, NODES, 2, 0, effort=0.02
-    )
-    notches, inputs = Notches(NODES, MODEL.ports), Filter.writing(masking.masks.fields(scaled[:1]))
+    encoder, hidden = trained(scaling, scaled, features[:, 0], count=2, effort=0.02)
+    notches, inputs = Notches(NODES, MODEL.ports), Filter.writing(encoder.fields(scaled[:1]))
     assert all(0 <= each.attenuation_db.min() <= each.attenuation_db.max() <= 30 for each in inputs)
     read = MODEL.read(Settings.of([Setting(first, second) for first in inputs for second in notches.filters]))
     nodes = read.reshape(2, -1, 2)[:, notches.step, notches.photodiode].ravel()
     # A notch passes 97.5 % of its line.
-    np.testing.assert_allclose(nodes, 0.975 * masking.mixing.nodes(masking.masks, scaled[:1])[0], 0.01, 1e-4)
+    np.testing.assert_allclose(nodes, 0.975 * hidden[0], 0.01, 1e-4)
 
 
 def test_weights_are_corrected_for_nodes_that_read_otherwise():
@@ -62,15 +68,16 @@ def test_weights_are_corrected_for_nodes_that_read_otherwise():
     features = rng.uniform(-1, 1, (300, 4))
     scaling, scaled = prepared(features)
     target = features[:, 0] * features[:, 1]
-    masking = learn_masks(scaling, scaled, target, Goal("regression"), MODEL, NODES, 1, 0, effort=0.15)
-    assert (masking.outputs(scaled)[:, 0] - target).std() < 0.2 * target.std()
-    hidden = masking.mixing.nodes(masking.masks, scaled)
-    np.testing.assert_allclose(masking.refitted(scaled, hidden).weights, masking.readout.weights)
+    encoder, hidden = trained(scaling, scaled, target, count=1, effort=0.15)
+    outputs = encoder.trained_outputs(scaled)
+    assert (outputs[:, 0] - target).std() < 0.2 * target.std()
+
+    def corrected():
+        return encoder.rule.train(TrainingSet(hidden, target, inputs=scaled), Goal("regression"))
+
+    np.testing.assert_allclose(corrected().weights, encoder.readout.weights)
     hidden *= rng.uniform(0.6, 1.4, len(NODES))
-    before, after = (
-        np.abs(readout.outputs(hidden) - masking.outputs(scaled)).mean()
-        for readout in (masking.readout, masking.refitted(scaled, hidden))
-    )
+    before, after = (np.abs(each.outputs(hidden) - outputs).mean() for each in (encoder.readout, corrected()))
     assert after < before / 10
 
 
@@ -83,7 +90,7 @@ def test_inputs_do_not_depend_on_a_features_unit():
 
 def test_images_keep_their_principal_components_in_proportion():
     images = np.random.default_rng(0).integers(0, 256, (300, 70)).astype(np.uint8)
-    scaling = mask_scaling(images, np.arange(300), 5)
+    scaling = Scaling.fit(images, 5)
     scaled = scaling.apply(images)
     singular = np.linalg.svd(images - images.mean(axis=0), compute_uv=False)[:5]
     sizes = centred(centring(scaling, scaled), scaled).std(axis=0)
@@ -92,7 +99,7 @@ def test_images_keep_their_principal_components_in_proportion():
 
 def test_more_random_masks_leave_the_first_as_they_are():
     scaling, scaled = prepared(np.random.default_rng(0).normal(size=(20, 3)))
-    few, many = (draw_masks(scaling, scaled, MODEL, count, 5).masks.fields(scaled) for count in (2, 5))
+    few, many = (draw_masks(scaling, scaled, MODEL, count, 5).fields(scaled) for count in (2, 5))
     np.testing.assert_allclose(few, many[:, :2])
     np.testing.assert_allclose(np.abs(many), 1)
 

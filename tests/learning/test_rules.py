@@ -3,11 +3,13 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
+from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.learning import Goal, repartition, train
-from labelm.learning.repartitions import Splits, repartition_scores
+from labelm.learning import Goal, Repartitions, repartition, train
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.learning.splits import folds
+from labelm.machine import Machine, Problem, evaluate, scores_of
+from made_up import task_of
 
 CLASSIFIERS = ["lda", "logistic", "auto"]
 
@@ -120,5 +122,9 @@ def test_repartitions_solved_together_score_as_scikit_learns_ridge_does(ridge, r
     is_training = repartition(rows, 0.7, 8, seed=0)
     model = RidgeCV(RIDGE_GRID, gcv_mode="svd") if ridge is None else Ridge(max(ridge, 1e-20), solver="svd")
     errors = [model.fit(hidden[its], target[its]).predict(hidden[~its]) - target[~its] for its in is_training]
-    scores = repartition_scores(hidden, target, Goal("regression"), "ridge", ridge, Splits.of(is_training))
+    training = {"ridge": "auto" if ridge is None else ridge}
+    config = load_config({"task": {"dataset": "iris"}, "training": training})
+    problem = Problem(task_of(hidden[:, :2], target), Goal("regression"), Repartitions(is_training))
+    tested = evaluate(Machine.of(config), problem, config.bench.ideal(), lambda fields, nodes: hidden)
+    scores = scores_of(problem, tested)
     assert scores == pytest.approx(np.sqrt(np.mean(np.square(errors), axis=1)), rel=1e-4)

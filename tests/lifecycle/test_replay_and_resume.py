@@ -66,7 +66,7 @@ def test_one_flipped_bit_in_the_table_is_refused(recorded, tmp_path):
 def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_path, monkeypatch):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(200))
-    monkeypatch.setattr("labelm.optics.encoding.DIMMEST", 2e-3)
+    monkeypatch.setattr("labelm.optics.feature_lines.DIMMEST", 2e-3)
     with pytest.raises(LabelmError, match="recorded with another input filter"):
         carry_on(stop.value.summary["session"])
     session = opened(stop.value.summary)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import jv
 
 from labelm.config import BenchConfig
-from labelm.optics import LINES, NODES, SPAN, Encoding, features_that_fit, place
+from labelm.optics import LINES, NODES, SPAN, FeatureLines, features_that_fit, place
 
 PAPER = BenchConfig().ideal()
 
@@ -49,7 +49,7 @@ def test_the_comb_has_the_reference_values_and_line_plus_4_nearly_vanishes():
 
 
 def test_the_hidden_layer_has_the_reference_values():
-    encoding = Encoding(place(np.arange(4), 2, "central", PAPER))
+    encoding = FeatureLines(place(np.arange(4), 2, "central", PAPER))
     amplitude = encoding.fields(np.array([0, 0.25, 0.5, 1]))
     expected = [0.088931, 0.001859, 0.030650, 0.047939, 0.118809]
     assert PAPER.hidden_power(amplitude, np.array([-9, -3, 0, 2, 8])) == pytest.approx(expected, abs=5e-7)
@@ -62,7 +62,7 @@ def test_six_db_more_rf_doubles_both_depths():
 
 @pytest.mark.parametrize(("scale", "half"), [("power", 0.5005), ("db", 10**-1.5), ("amplitude", 0.26606)])
 def test_every_scale_runs_from_minus_30_db_to_0_db(scale, half):
-    transmission = Encoding(np.zeros((1, 1), int), scale).transmission(np.array([0, 0.5, 1]))
+    transmission = FeatureLines(np.zeros((1, 1), int), scale).transmission(np.array([0, 0.5, 1]))
     assert transmission == pytest.approx([0.001, half, 1], rel=1e-4)
 
 

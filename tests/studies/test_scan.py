@@ -9,8 +9,8 @@ from sklearn.linear_model import Ridge
 
 from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.learning.shared_terms import SharedTerms
-from labelm.procedures.experiment import make_design
+from labelm.learning.ridge_sums import RidgeSums
+from labelm.machine import Problem
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer
@@ -69,7 +69,7 @@ def test_crosstalk_is_that_of_the_model_line_by_line(config):
     path = config(task=task, encoding={"repeat": 2}, training={"repartitions": 1, "ridge": 1e-4})
     loaded = load_config(path)
     table = load_task(loaded.task, loaded.seed)
-    (rows,) = make_design(loaded, table).is_training
+    (rows,) = Problem.of(loaded, table, 1).repartitions.is_training
     hidden = CombTransformer(repeat=2, input_width_ghz=20).fit_transform(table.features)
     missed = Ridge(1e-4).fit(hidden[rows], table.target[rows]).predict(hidden[~rows]) - table.target[~rows]
     sharp, blurred = scanned(path, {"model.input_filter.width_ghz": [0, 20]}).mean
@@ -82,9 +82,9 @@ def test_crosstalk_is_that_of_the_model_line_by_line(config):
 def test_sums_shared_between_points_give_the_scores_of_sums_taken_for_each(config, monkeypatch, task, ridge):
     path = config(task={"rows": 600 if task["dataset"] == "nlc" else 150} | task, training={"ridge": ridge})
     axes = {"model.m2": [0, 2], "encoding.scale": ["power", "db"], "encoding.repeat": [1, 2]}
-    monkeypatch.setattr(SharedTerms, "pay_off", lambda *_: True)
+    monkeypatch.setattr(RidgeSums, "pay_to_share", lambda *_: True)
     shared = scanned(path, axes)
-    monkeypatch.setattr(SharedTerms, "pay_off", lambda *_: False)
+    monkeypatch.setattr(RidgeSums, "pay_to_share", lambda *_: False)
     assert shared.mean == pytest.approx(scanned(path, axes).mean, rel=1e-8)
 
 

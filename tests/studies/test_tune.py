@@ -6,7 +6,7 @@ import pytest
 
 from labelm.config import BenchConfig, load_config
 from labelm.learning import repartition
-from labelm.procedures.experiment import make_encoding
+from labelm.machine import Machine, Problem
 from labelm.studies import tune as tuning
 from labelm.studies.search import rf_levels_dbm
 from labelm.studies.twin_layer import twin_layer
@@ -123,8 +123,8 @@ def test_the_searchs_hidden_layer_is_that_of_a_dry_run(config, command):
         measured = file["hidden/power"][()]
     loaded = load_config(path)
     task = load_task(loaded.task, loaded.seed)
-    scaling, encoding = make_encoding(loaded, task)
-    fields = encoding.fields(scaling.apply(task.features))
+    encoder = Machine.of(loaded).encoding.draft(Problem.of(loaded, task, 1), loaded.bench.expected)
+    fields = encoder.fields(encoder.inputs(task.features))[:, 0]
     computed = twin_layer(loaded.bench, loaded.seed, fields)
     assert computed == pytest.approx(measured, abs=2e-4)
     assert np.abs(loaded.bench.ideal().hidden_power(fields) - measured).max() > 5e-3

@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 from labelm.arrays import Floats, Ints
 from labelm.optics import Model
 from labelm.optics.fitting import MODULATORS, Survey, rough_modulators, with_modulators
-from labelm.procedures.calibration.refining import USUAL_ERRORS, Refining
+from labelm.optics.refining import USUAL_ERRORS, Refining
 from labelm.procedures.calibration.uncertainty import standard_errors
 
 _RULED_OUT_SIGMAS = 3

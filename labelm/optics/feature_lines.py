@@ -20,7 +20,7 @@ FAINT = 5e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class FeatureLines:
     """`lines` is features × repeat: the lines that carry each feature. All other lines pass at 0 dB."""
 
     lines: Ints
@@ -41,6 +41,11 @@ class Encoding:
         result = np.ones((*scaled.shape[:-1], len(LINES)))
         result[..., self.lines[feature, copy] + SPAN] = np.sqrt(self.transmission(scaled))[..., feature]
         return result
+
+    def parts(self) -> Floats:
+        """Returns (1 + features) × `LINES`: 1 on the lines that carry no feature, then on each feature's."""
+        carries = (self.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
+        return np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
 
     def feature_power(self, model: Model) -> Floats:
         """The share of the comb's power that each feature acts on."""

@@ -12,7 +12,7 @@ from labelm.arrays import Floats, Ints
 from labelm.optics import CAUSES, NODES, Filter, Masks, Model, Notches, Setting
 from labelm.optics.fitting import Survey
 from labelm.optics.masks import written_lines
-from labelm.procedures.calibration.refining import Refining
+from labelm.optics.refining import Refining
 from labelm.session import Session, layout
 
 _CHECKS, _FITTED = 2, 12

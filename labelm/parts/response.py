@@ -5,9 +5,10 @@ from scipy.special import ndtri
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
+from labelm.machine.encoding import Inputs
 from labelm.optics import LINES, OPEN, WIDTH_PER_SIGMA, Filter, Notches, Setting
 from labelm.optics.weights import Response
-from labelm.procedures.experiment.machine import Machine
+from labelm.parts.nodes import NodeReader
 
 _LEVELS_DB = np.array([3.0, 10.0, 20.0])
 # The ratio of two readings says little about a node that is as faint as this.
@@ -15,29 +16,30 @@ _FAINT_NODE = 1e-3
 
 
 def brightest_rows(notches: Notches, hidden: Floats) -> list[int]:
-    """For each notch filter, the row that best lights all the lines it passes."""
+    """Returns, for each notch filter, the row that best lights all the lines it passes."""
     share = hidden / np.maximum(hidden.max(axis=0), 1e-12)
     return [int(share[:, notches.step == step].min(axis=1).argmax()) for step in np.unique(notches.step)]
 
 
-def measure_response(machine: Machine, bright: Floats) -> Response | None:
-    """`bright` holds the scaled features of `brightest_rows`. None if a replay lacks the readings."""
-    notches, ports = machine.notches, machine.notches.ports
+def measure_response(reader: NodeReader, bright: Inputs, name: str) -> Response | None:
+    """Returns the filter's response, or None if a replay lacks the readings. `bright` is `brightest_rows`."""
+    notches = reader.notches
+    ports = notches.ports
     measurements = [
         [Setting(row[0], notches.filter(step, turn)) for turn in range(len(ports))]
-        for step, row in enumerate(machine.inputs(bright))
+        for step, row in enumerate(reader.input_filters(bright))
     ]
     measurements.append(
         [Setting(OPEN, Filter.passing(np.where(odd == LINES % 2, *ports[:2]))) for odd in (0, 1)]
     )
     measurements.append([Setting(OPEN, Filter.passing(ports[0], 10 ** (-db / 10))) for db in _LEVELS_DB])
-    readings = machine.bench.measure("response", measurements, range(len(measurements)), partial=True)
+    readings = reader.bench.measure(name, measurements, range(len(measurements)), partial=True)
     if not readings.taken.all():
         return None
     *turned, alternate, levels = (
         shares[: len(each)] for shares, each in zip(readings.shares, measurements, strict=True)
     )
-    return _interpret(machine.bench.config.bench, notches, turned, alternate, levels)
+    return _interpret(reader.bench.config.bench, notches, turned, alternate, levels)
 
 
 def _interpret(

@@ -1,0 +1,68 @@
+"""Loading the user's own code that a config names, and saying where it fails."""
+
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from labelm.config.code import file_of, module_of
+from labelm.errors import InputError, LabelmError
+
+_importing = ContextVar("importing", default="")
+
+
+def load_named(key: str, name: str) -> Any:
+    """Returns what `file.py:name` or `module:name` names. A file is run as an import would run it."""
+    place, _, attribute = name.rpartition(":")
+    file = file_of(name)
+    if file is not None and not file.is_file():
+        raise InputError(f"{key} is {name}, but there is no such file. Paths start from the config's folder.")
+    folder = str(file.parent if file else Path.cwd())
+    token = _importing.set(place)
+    sys.path.insert(0, folder)
+    try:
+        with blaming(name):
+            names = runpy.run_path(place, run_name=file.stem) if file else vars(import_module(place))
+    finally:
+        sys.path.remove(folder)
+        _importing.reset(token)
+    if not callable(names.get(attribute)) and not hasattr(names.get(attribute), "fit"):
+        raise InputError(f"{key}: {place} has no function or class {attribute!r}.")
+    return names[attribute]
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turns an error of the code that has this name into an `InputError` that gives its line."""
+    try:
+        yield
+    except LabelmError:
+        raise
+    except (Exception, SystemExit) as error:
+        module = sys.modules.get(module_of(name) or "")
+        file = getattr(module, "__file__", None) or name.rpartition(":")[0]
+        raise InputError(failure_text(error, file)) from error
+
+
+def failure_text(error: BaseException, file: str) -> str:
+    """Returns the error, with the last line of the user's file that it came through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    place = f"{file}, line {lines[-1]}" if lines else file or "The procedure"
+    if isinstance(error, SystemExit):
+        status = "" if error.code is None else repr(error.code)
+        return f"{place}: sys.exit({status}) was called. To end a procedure early, use `return`."
+    return f"{place}: {type(error).__name__}: {error}"
+
+
+def refuse_while_importing() -> None:
+    """Refuses to use the bench from a file that is only being searched for a name."""
+    file = _importing.get()
+    if file:
+        raise InputError(
+            f'{file} uses the bench as it is imported. Put that under `if __name__ == "__main__":`.'
+        )

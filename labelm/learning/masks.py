@@ -1,0 +1,64 @@
+"""Making masks for a table's training rows: drawn at random, or trained with their output weights."""
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints
+from labelm.learning.descent import Schedule
+from labelm.learning.mask_training import train_masks
+from labelm.learning.preparation import Scaling, feature_units
+from labelm.learning.ridge import Readout
+from labelm.learning.scoring import Goal
+from labelm.optics import Masks, Model
+from labelm.optics.masks import random_masks, written_lines
+
+_RANDOM_GAIN_RAD = 0.5  # about the width of an RBF kernel that suits standardised inputs
+_STARTING_GAIN_RAD = 0.1  # training starts from a machine that is nearly linear
+_MASK_STREAM = 20
+_TRAINING_STREAM = 21
+
+
+def centring(scaling: Scaling, scaled: Floats) -> Floats:
+    """Returns the linear map, constant last, that gives these rows mean 0 and a mean square norm of 1."""
+    width = scaling.high - scaling.low
+    deviation = scaled.std(axis=0)
+    # Principal components keep their sizes, so that the faint ones stay faint.
+    weights = width if scaling.projection is not None else width / feature_units(width, width * deviation)
+    weights = weights / (np.linalg.norm(weights * deviation) or 1.0)
+    return np.vstack([np.diag(weights), -scaled.mean(axis=0) * weights])
+
+
+def centred(linear_map: Floats, scaled: Floats) -> Floats:
+    """Returns the rows after a linear map whose last row is its constant."""
+    return np.asarray(scaled @ linear_map[:-1] + linear_map[-1])
+
+
+def draw_masks(scaling: Scaling, scaled: Floats, model: Model, count: int, seed: int) -> Masks:
+    """Returns random masks for these training rows. Asking for more changes no earlier one."""
+    masks = _drawn(scaled, model, count, seed, _RANDOM_GAIN_RAD)
+    return masks.after(centring(scaling, scaled))
+
+
+def learn_masks(
+    scaling: Scaling,
+    scaled: Floats,
+    target: Floats,
+    goal: Goal,
+    model: Model,
+    nodes: Ints,
+    count: int,
+    seed: int,
+    effort: float = 1.0,
+) -> tuple[Masks, Readout]:
+    """Returns masks and weights trained on these rows. `effort` is the share of the usual steps to take."""
+    linear_map = centring(scaling, scaled)
+    start = _drawn(scaled, model, count, seed, _STARTING_GAIN_RAD)
+    schedule = Schedule.of(goal, len(target), effort)
+    rng = np.random.default_rng([seed, _TRAINING_STREAM])
+    inputs = centred(linear_map, scaled)
+    masks, readout = train_masks(start, inputs, target, goal, model, nodes, schedule, rng)
+    return masks.after(linear_map), readout
+
+
+def _drawn(scaled: Floats, model: Model, count: int, seed: int, gain_rad: float) -> Masks:
+    streams = [np.random.default_rng([seed, _MASK_STREAM, number]) for number in range(count)]
+    return random_masks(written_lines(model), scaled.shape[1], streams, gain_rad)

@@ -1,0 +1,68 @@
+"""The fast path of a scan: ridge with a fixed λ on many repartitions at once, from sums over their rows.
+
+The sums are taken over some terms. Any hidden layer that is linear in those terms is then solved at a cost
+that does not grow with the training rows.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.learning.repartitions import Repartitions, Tested
+
+_MOST_SUMS = 5_000_000  # 40 MB
+
+
+class RidgeSums:
+    """For each repartition, the training rows' sums of products of the terms and the wanted outputs."""
+
+    def __init__(self, terms: Floats, wanted: Floats, repartitions: Repartitions) -> None:
+        self._mean = terms.mean(axis=0)
+        self._terms = np.column_stack([terms - self._mean, np.ones(len(terms))])
+        rows, count = self._terms.shape
+        outputs = wanted.shape[1]
+        table = np.column_stack([self._terms, wanted])
+        over_all_rows = self._terms.T @ table
+        self._batches = []
+        for _, tests in repartitions.batches(numbers_each=rows * max(count, 4 * outputs)):
+            tested = table.take(tests, axis=0)
+            sums = over_all_rows - tested[..., :count].mT @ tested
+            # Where each test row's outputs lie in an array of repartitions × outputs × rows.
+            places = rows * np.arange(len(tests) * outputs).reshape(-1, 1, outputs) + tests[..., None]
+            self._batches.append((tests, sums, places))
+
+    @staticmethod
+    def fit_in_memory(terms: int, repartitions: Repartitions) -> bool:
+        """Returns whether the sums over this many terms are small enough to keep."""
+        return len(repartitions) * terms**2 < _MOST_SUMS
+
+    @classmethod
+    def pay_to_share(cls, terms: int, nodes: int, repartitions: Repartitions) -> bool:
+        """Returns whether sums over these terms, taken once, beat taking them for each hidden layer."""
+        return terms**2 < nodes * len(repartitions[0].test) and cls.fit_in_memory(terms, repartitions)
+
+    def test(self, ridge: float, coefficients: Floats | None = None) -> Iterator[Tested]:
+        """Trains and tests on the hidden layer `terms @ coefficients`, or on the terms themselves."""
+        count = self._terms.shape[1]
+        if coefficients is None:
+            hidden, mean, to_nodes, basis = self._terms, self._mean, None, None
+        else:
+            # A rotation leaves ridge's outputs as they are, and few terms span fewer directions than nodes.
+            left, singular, right = np.linalg.svd(coefficients, full_matrices=False)
+            basis = np.zeros((count, len(singular) + 1))
+            basis[:-1, :-1] = left * singular
+            basis[-1, -1] = 1.0
+            hidden, mean, to_nodes = self._terms @ basis, self._mean @ coefficients, right.T
+        penalty = np.diag([ridge] * (hidden.shape[1] - 1) + [0.0])
+
+        for tests, sums, places in self._batches:
+            if basis is None:
+                scatter = sums[..., :count]
+            else:
+                sums = basis.T @ sums
+                scatter = sums[..., :count] @ basis
+            solution = np.linalg.solve(scatter + penalty, sums[..., count:])
+            outputs = np.tensordot(solution, hidden, axes=(1, 1)).take(places)
+            weights = solution[:, :-1] if to_nodes is None else to_nodes @ solution[:, :-1]
+            yield Tested(tests, outputs, weights, solution[:, -1] - mean @ weights)

@@ -1,0 +1,24 @@
+"""The learning machine as a value: an encoding, a rule, and their evaluation on arrays.
+
+Nothing here touches an instrument or a session.
+"""
+
+from labelm.machine.encoding import Encoder, Encoding, GivenFields
+from labelm.machine.evaluation import evaluate, scores_of
+from labelm.machine.machine import Machine
+from labelm.machine.problem import Problem
+from labelm.machine.rules import KeptWeights, Predictor, Rule, TrainingSet
+
+__all__ = [
+    "Encoder",
+    "Encoding",
+    "GivenFields",
+    "KeptWeights",
+    "Machine",
+    "Predictor",
+    "Problem",
+    "Rule",
+    "TrainingSet",
+    "evaluate",
+    "scores_of",
+]

@@ -1,0 +1,199 @@
+"""How rows get onto the comb. An `Encoding` is the recipe, and fitting it gives an `Encoder`.
+
+The paper's encoding, masks and a user's own all fill in these two classes, and other code knows no more.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints
+from labelm.config import Config, EncodingConfig, TrainingConfig
+from labelm.learning import Repartition, Scaling
+from labelm.learning.networks import random_network
+from labelm.machine.problem import Problem
+from labelm.machine.rules import Rule, TrainingSet
+from labelm.optics import FeatureLines, Fields, Model
+from labelm.optics.lines import on_all_lines
+from labelm.tasks import Task
+
+Inputs = Fields
+"""What is kept of each row in order to write it again. For labelm's encoders, it is the scaled features."""
+
+PAPERS_KEYS = ("encoding.repeat", "encoding.scale", "encoding.placement", "encoding.order")
+_FIELDS_AT_ONCE = 8192  # 10 MB
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder(ABC):
+    """A fitted encoding, which turns a table's rows into the input filter's field transmission."""
+
+    scaling: Scaling
+
+    @property
+    @abstractmethod
+    def mask_count(self) -> int:
+        """How many fields a row has. Each gives a set of nodes."""
+
+    @property
+    @abstractmethod
+    def lines_of_inputs(self) -> Ints:
+        """The lines that each scaled feature acts on, as features × lines."""
+
+    @abstractmethod
+    def fields(self, inputs: Inputs) -> Fields:
+        """Returns the field transmission, as rows × masks × `LINES`."""
+
+    def inputs(self, features: Floats, rows: Ints | None = None) -> Inputs:
+        """Returns the inputs of these rows of the table, or of all."""
+        return self.scaling.apply(features, rows)
+
+    def hidden_layer(self, inputs: Inputs, nodes_of: Callable[[Fields], Floats]) -> Floats:
+        """Returns rows × (masks · nodes), given a function from fields to their nodes."""
+        step = _FIELDS_AT_ONCE // self.mask_count
+        parts = [inputs[first : first + step] for first in range(0, len(inputs), step)]
+        return np.concatenate([nodes_of(self.fields(part)) for part in parts]).reshape(len(inputs), -1)
+
+    @property
+    def feature_lines(self) -> FeatureLines | None:
+        """If each feature only attenuates lines of its own, these. The nodes are then a quadratic form."""
+        return None
+
+    @property
+    def linear_maps(self) -> dict[str, Floats]:
+        """The maps that the computer applies before the optics, by name, as inputs × masks × lines."""
+        return {}
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule to use in place of the config's, if the encoder was trained with its output weights."""
+        return None
+
+    def with_masks(self, count: int) -> "Encoder":
+        """Returns the encoder that has only the first masks, for an encoding that lets a replay do so."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class GivenFields(Encoder):
+    """Fields that were made elsewhere, one for each row of a table. A row's input is its field."""
+
+    table: Fields
+    """Rows × masks × lines. The lines are centred on the laser, and those beyond them pass unchanged."""
+
+    @property
+    def mask_count(self) -> int:
+        return int(self.table.shape[1])
+
+    @property
+    def lines_of_inputs(self) -> Ints:
+        count = self.table.shape[2]
+        return np.tile(np.arange(count) - count // 2, (len(self.scaling.low), 1))
+
+    def inputs(self, features: Floats, rows: Ints | None = None) -> Inputs:
+        return self.table if rows is None else self.table[rows]
+
+    def fields(self, inputs: Inputs) -> Fields:
+        return on_all_lines(inputs, beyond=1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(ABC):
+    """The recipe for an encoder, with all that a run, a scan or a replay needs to know of it."""
+
+    config: Config
+
+    encoder_class: ClassVar[type[Encoder]]
+    trains_on_the_model: ClassVar[bool] = False
+    """Whether the encoder is trained through the optical model. That takes long, and a plan skips it."""
+    unused_keys: ClassVar[tuple[str, ...]] = PAPERS_KEYS
+    """The config's keys that it has no use for."""
+    replay_may_change: ClassVar[frozenset[str]] = frozenset()
+    """The keys of its own that a replay can change without new readings."""
+    replay_may_not_change: ClassVar[frozenset[str]] = frozenset()
+    """The keys that a replay can usually change, but that went into this encoder."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether it sees the training rows' targets. Each repartition then needs readings of its own."""
+        return False
+
+    @property
+    def takes_rows_from_the_model(self) -> bool:
+        """Whether the optical model gives the training rows' nodes, in place of readings."""
+        return self.config.training.acquire == "probe"
+
+    def needs_a_close_model(self, problem: Problem) -> bool:
+        """Returns whether rows from the model must be close to the bench's, and not only roughly right."""
+        return True
+
+    @abstractmethod
+    def fit(
+        self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
+    ) -> Encoder:
+        """Returns the encoder. `effort` is the share of the usual training that it gets, if it is trained."""
+
+    def draft(self, problem: Problem, model: Model) -> Encoder:
+        """Returns an encoder that is good enough for choosing the nodes."""
+        return self.fit(problem, 0, model, np.empty(0, np.int64))
+
+    def for_new_rows(self, encoder: Encoder, problem: Problem, new: Task) -> Encoder:
+        """Returns the encoder for another table, given the first repartition's and what it was fitted on."""
+        return encoder
+
+    def check_fits(self, task: Task, model: Model) -> None:  # noqa: B027 (most encodings take any table)
+        """Refuses a table that the comb has no room for."""
+
+    def probe_count(self, task: Task) -> int | None:
+        """Returns how many measured rows give all the others, if a few do."""
+        return None
+
+    def components(self, task: Task) -> int | None:
+        """Returns how many principal components go onto the comb, if the features themselves do not."""
+        return self.config.task.components
+
+    def input_names(self, task: Task) -> tuple[str, ...]:
+        """Returns the names of what goes onto the comb."""
+        count = self.components(task)
+        if count is None:
+            return task.feature_names
+        return tuple(f"component {number + 1}" for number in range(count))
+
+    def digital_parameters(self, task: Task, model: Model) -> int | None:
+        """Returns how many numbers the computer's map before the optics has, if it has a known one."""
+        return None
+
+    def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+        """Returns what a summary or a plan says of the computer's work before the optics."""
+        return {}
+
+    def note(self, facts: dict[str, Any]) -> str | None:
+        """Returns those facts in words."""
+        return None
+
+    @property
+    def has_a_digital_rival(self) -> bool:
+        """Whether its score stands beside that of a digital network."""
+        return True
+
+    def network_outputs(self, problem: Problem, repartition: Repartition, units: int, rule: Rule) -> Floats:
+        """Returns the test rows' outputs by a digital network of this size, which is trained alike."""
+        task = problem.task
+        training = repartition.training
+        scaling = problem.scaling(self.components(task), repartition.number if self.learns else 0)
+        scaled = scaling.apply(task.features, training)
+        layer = random_network(scaling, scaled, units, self.config.seed)
+        rows = TrainingSet(
+            layer(scaled), task.target[training], problem.repartitions.split.together(training)
+        )
+        predictor = rule.for_other_units().train(rows, problem.goal)
+        return predictor.outputs(layer(scaling.apply(task.features, repartition.test)))
+
+    def changed_unused_keys(self) -> list[str]:
+        """Returns those of `unused_keys` that differ from their defaults."""
+        usual = self.config.model_copy(update={"encoding": EncodingConfig(), "training": TrainingConfig()})
+        return [key for key in self.unused_keys if attrgetter(key)(self.config) != attrgetter(key)(usual)]

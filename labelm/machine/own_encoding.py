@@ -1,0 +1,155 @@
+"""A user's own encoding: a function `encode(u, lines)`, or a class with `fit(u, y)` and `encode(u, lines)`.
+
+The user's code is asked once for the fields of all rows. The session keeps those, so that a resume writes
+the same filters whatever has become of that code.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints, read_only
+from labelm.config.importing import blaming, load_named
+from labelm.errors import InputError
+from labelm.machine.encoding import Encoder, Encoding, GivenFields
+from labelm.machine.fields import checked_fields
+from labelm.machine.problem import Problem
+from labelm.optics import NODES, Fields, Model
+from labelm.optics.masks import written_lines
+from labelm.tasks import Task
+
+_KEY = "encoding.method"
+_SAME_FIELD = 1e-4  # a hundredth of what a filter resolves
+
+
+@dataclass(frozen=True, eq=False)
+class OwnEncoder(GivenFields):
+    """The fields that a user's code gave, and what it takes to encode new rows alike."""
+
+    learnt: dict[str, Any]
+    """The numbers and arrays among the attributes of the user's object, after its `fit`."""
+
+
+class OwnEncoding(Encoding):
+    """The function or class that `encoding.method` names."""
+
+    encoder_class = OwnEncoder
+
+    @cached_property
+    def _code(self) -> Any:
+        return load_named(_KEY, self._name)
+
+    @property
+    def _name(self) -> str:
+        return self.config.encoding.method
+
+    @property
+    def learns(self) -> bool:
+        return inspect.isclass(self._code) and hasattr(self._code, "fit")
+
+    def fit(
+        self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
+    ) -> Encoder:
+        reach = int(max(NODES[-1], np.abs(written_lines(model)).max()))
+        if repartition:
+            return self._fit(problem, repartition, reach)
+        key = (self._name, self.config.task.components, reach)
+        return problem.remembered(key, lambda: self._fit(problem, 0, reach))
+
+    def for_new_rows(self, encoder: Encoder, problem: Problem, new: Task) -> Encoder:
+        """The user's object is made again as it was, and must give the rows the fields that they had."""
+        assert isinstance(encoder, OwnEncoder)
+        scaled = read_only(encoder.scaling.apply(problem.task.features))
+        reach = encoder.table.shape[2] // 2
+        fitted = self._fitted_object(problem, 0, scaled)
+        if self.learns:
+            vars(fitted).update(encoder.learnt)  # so that what it drew at random is as it was, too
+        if not _are_alike(self._encode(fitted, scaled, reach), encoder.table):
+            raise InputError(
+                f"{_KEY}: {self._name} no longer gives the fields that the weights were trained with. "
+                "Put back the code that the session holds, and seed whatever it draws at random."
+            )
+        table = self._encode(fitted, encoder.scaling.apply(new.features), reach)
+        return OwnEncoder(encoder.scaling, table, encoder.learnt)
+
+    def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+        units = encoder.mask_count * len(nodes)
+        return {
+            "method": self._name,
+            "masks": encoder.mask_count,
+            "mask_lines": encoder.lines_of_inputs[0].tolist(),
+            "hidden_units": units,
+            "output_weights": (units + 1) * problem.goal.outputs,
+        }
+
+    def note(self, facts: dict[str, Any]) -> str:
+        name = self._name.rpartition(":")[2]
+        return (
+            f"Your own encoding, {name}, runs on the computer before the optics, and all that it computes "
+            f"counts in the score. The light makes {facts['hidden_units']} hidden units. "
+            "The digital network has as many, drawn at random."
+        )
+
+    def _fit(self, problem: Problem, repartition: int, reach: int) -> OwnEncoder:
+        scaling = problem.scaling(self.components(problem.task), repartition if self.learns else None)
+        scaled = read_only(scaling.apply(problem.task.features))
+        fitted = self._fitted_object(problem, repartition, scaled)
+        table = self._encode(fitted, scaled, reach)
+        self._check_rows_stand_alone(fitted, scaled, table)
+        if self.config.encoding.masks not in (1, table.shape[1]):
+            raise InputError(
+                f"encoding.masks is {self.config.encoding.masks}, but {self._name} gives each row "
+                f"{table.shape[1]}. Remove encoding.masks: your own encoding sets their number."
+            )
+        return OwnEncoder(scaling, table, _numbers_of(fitted) if self.learns else {})
+
+    def _fitted_object(self, problem: Problem, repartition: int, scaled: Floats) -> Any:
+        """Returns the user's function, or an object of their class that has seen the training rows alone."""
+        if not inspect.isclass(self._code):
+            return self._code
+        with blaming(self._name):
+            made: Any = self._code()
+            if getattr(made, "random_state", 0) is None:
+                made.random_state = self.config.seed % 2**32
+            if self.learns:
+                rows = problem.repartitions[repartition].training
+                target = problem.task.target[rows]
+                made.fit(scaled[rows], target.astype(np.int64) if problem.task.classes else target)
+        return made
+
+    def _encode(self, fitted: Any, scaled: Floats, reach: int) -> Fields:
+        encode: Callable[[Floats, Ints], object] | None = getattr(fitted, "encode", fitted)
+        if not callable(encode):
+            raise InputError(f"{_KEY}: the class {self._name} needs a method encode(self, u, lines).")
+        lines = np.arange(-reach, reach + 1)
+        with blaming(self._name):
+            returned = encode(scaled.copy(), lines.copy())
+        return checked_fields(f"{_KEY}: {self._name}", returned, rows=len(scaled), lines=len(lines))
+
+    def _check_rows_stand_alone(self, fitted: Any, scaled: Floats, table: Fields) -> None:
+        """Otherwise a test row could tell on the others, and a new row would be written differently."""
+        some = slice(len(scaled) // 2, None)
+        if not _are_alike(self._encode(fitted, scaled[some], table.shape[2] // 2), table[some]):
+            raise InputError(
+                f"{_KEY}: {self._name} gives a row another field when it is asked again among fewer rows. "
+                "A row's field must follow from that row alone: seed what it draws at random, and take any "
+                "mean or range in the `fit` of a class."
+            )
+
+
+def _are_alike(fields: Fields, others: Fields) -> bool:
+    return fields.shape == others.shape and bool(np.abs(fields - others).max() < _SAME_FIELD)
+
+
+def _numbers_of(fitted: object) -> dict[str, Any]:
+    return {
+        name: value.copy() if isinstance(value, np.ndarray) else value
+        for name, value in getattr(fitted, "__dict__", {}).items()
+        if name.isidentifier()
+        and isinstance(value, np.ndarray | np.number | float)
+        and np.asarray(value).dtype.kind in "biufc"
+    }

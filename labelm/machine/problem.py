@@ -1,0 +1,94 @@
+"""What a machine is to learn: a task, its goal, and the repartitions that it is judged on."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from labelm import limits
+from labelm.arrays import Floats
+from labelm.config import Config
+from labelm.errors import InputError
+from labelm.learning import Goal, Repartitions, Scaling, Split, choose_split
+from labelm.tasks import Task
+
+Result = TypeVar("Result")
+
+FEWEST_TRAINING_ROWS = 5  # one for each fold of a cross-validation
+_PAPERS_TASKS = ("iris", "wine", "banknote", "nlc")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A task with its repartitions. It remembers what is made from them, which a scan's points share."""
+
+    task: Task
+    goal: Goal
+    repartitions: Repartitions
+    _memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: Config, task: Task, count: int) -> "Problem":
+        """Returns the config's problem, with this many repartitions if its split has several."""
+        goal = make_goal(config, task)
+        return cls(task, goal, draw_repartitions(config, task, make_split(config, task), count))
+
+    def remembered(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        """Returns what `make` gives, and calls it only once for this key."""
+        if key not in self._memory:
+            self._memory[key] = make()
+        return cast(Result, self._memory[key])
+
+    def scaling(self, components: int | None, repartition: int | None = None) -> Scaling:
+        """Returns the scaling of one repartition's training rows, or else the one that serves them all."""
+        if repartition is None:
+            rows = np.arange(len(self.task.features))[self.repartitions.split.scaled_on]
+        else:
+            rows = self.repartitions[repartition].training
+        most = min(len(rows), self.task.features.shape[1])
+        if (components or 0) > most:
+            raise InputError(f"task.components is {components}, but the table allows {most}. Lower it.")
+        key = ("scaling", components, repartition)
+        return self.remembered(key, lambda: Scaling.fit(self.task.features, components, rows))
+
+
+def make_goal(config: Config, task: Task) -> Goal:
+    """Returns what is to be predicted, and how the classes weigh."""
+    balanced = config.training.class_weights == "balanced"
+    if balanced and not task.classes:
+        raise InputError("training.class_weights is balanced, but this task has no classes. Remove it.")
+    return Goal.of(task, balanced)
+
+
+def make_split(config: Config, task: Task) -> Split:
+    """Returns the kind of split that suits the task. The paper's tasks keep the paper's."""
+    is_the_papers = config.task.dataset in _PAPERS_TASKS
+    return choose_split(task, config.training.split, config.training.train_fraction, detect=not is_the_papers)
+
+
+def draw_repartitions(config: Config, task: Task, split: Split, count: int) -> Repartitions:
+    """Returns this many repartitions, or the only one of a split that is fixed or in time."""
+    rows = len(task.target)
+    fraction = config.training.train_fraction
+    if split.is_test is None and rows * count > limits.REPARTITIONED_ROWS:
+        raise InputError(
+            f"training.repartitions is {count}, and with {rows:,} rows that is over the "
+            f"limit of {limits.REPARTITIONED_ROWS:,} rows in all. Lower it, or task.rows."
+        )
+    repartitions = Repartitions(split.draw(task, fraction, count, config.seed), split)
+    training = repartitions.is_training.sum(axis=1).min()
+    if training < FEWEST_TRAINING_ROWS or not repartitions.is_test.any(axis=1).all():
+        cause = "The split" if split.kind == "fixed" else f"training.train_fraction is {fraction:g}, which"
+        complaint = (
+            f"{cause} leaves {training} of {rows} rows to train on. "
+            f"It takes {FEWEST_TRAINING_ROWS} to train and 1 to test: change it, or add rows."
+        )
+        raise InputError(" ".join([complaint, *split.notes]))
+    return repartitions
+
+
+def fingerprint(features: Floats) -> str:
+    """Returns a short text by which to know these rows. It forgives another machine's rounding."""
+    return hashlib.sha256(np.ascontiguousarray(features, "<f4").tobytes()).hexdigest()[:16]

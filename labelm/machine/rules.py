@@ -1,0 +1,129 @@
+"""How outputs are learnt from nodes. labelm's rules, a user's own and kept weights all fill in `Rule`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints
+from labelm.learning import Goal, Readout, RuleName, fit_ridge, train
+from labelm.learning.rules import check_rule
+from labelm.optics import Fields
+
+# What a change of a kept weight costs: the error that it would cause with its node this far off.
+_KEPT_RELATIVE = 0.01
+_KEPT_FLOOR = 1e-4
+
+
+class Predictor(Protocol):
+    """What a rule has learnt. A linear one is a `Readout`, and only that can go into light."""
+
+    def outputs(self, hidden: Floats) -> Floats:
+        """Returns rows × outputs, for rows × nodes."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The rows that a rule learns from."""
+
+    hidden: Floats
+    target: Floats
+    together: Ints | None = None
+    """Rows that share a number stay in one fold of any cross-validation."""
+    inputs: Fields | None = None
+    """As the encoder has them."""
+    is_computed: bool = False
+    """Whether the nodes came from a fit or a model, and so lack the noise that test rows will have."""
+    error_penalty: Floats | None = None
+    """Nodes × nodes: what the errors to be expected of the nodes, such as drift, would cost any weights."""
+
+    def needs_robust_weights(self, *, in_light: bool) -> bool:
+        """Returns whether the weights will meet errors that these rows do not show."""
+        return in_light or self.is_computed
+
+
+class Rule(ABC):
+    """A way to learn outputs from nodes."""
+
+    most_rows: ClassVar[int | None] = None
+    """More training rows than this would gain it nothing."""
+    heeds_errors: ClassVar[bool] = False
+    """Whether it uses a `TrainingSet`'s `error_penalty`."""
+
+    @abstractmethod
+    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Predictor:
+        """Returns what is learnt from these rows alone. `in_light` is for weights that meet a real filter."""
+
+    def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
+        """Refuses a goal that the rule cannot learn."""
+
+    def enough_of(self, rows: Ints) -> Ints:
+        """Returns as many of these training rows as the rule has a use for, evenly spread."""
+        if self.most_rows is None:
+            return rows
+        return rows[:: max(math.ceil(len(rows) / self.most_rows), 1)]
+
+    def is_plain_ridge(self, goal: Goal) -> bool:
+        """Returns whether it is ridge on rows of equal weight, so that repartitions can be solved at once."""
+        return False
+
+    def for_other_units(self) -> "Rule":
+        """Returns the same rule without the settings that were chosen for the light's nodes."""
+        return self
+
+
+@dataclass(frozen=True)
+class BuiltInRule(Rule):
+    """Ridge, linear discriminant analysis, logistic regression, or the best of those."""
+
+    name: RuleName
+    ridge: float | None
+    """λ, or None to choose it on the training rows."""
+
+    heeds_errors = True
+
+    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
+        return train(
+            rows.hidden,
+            rows.target,
+            goal,
+            self.name,
+            self.ridge,
+            robust=rows.needs_robust_weights(in_light=in_light),
+            drift=rows.error_penalty,
+            together=rows.together,
+        )
+
+    def check(self, goal: Goal) -> None:
+        check_rule(self.name, goal)
+
+    def is_plain_ridge(self, goal: Goal) -> bool:
+        return (self.name == "ridge" or not goal.classes) and not goal.balanced
+
+    def for_other_units(self) -> Rule:
+        return replace(self, ridge=None)
+
+
+@dataclass(frozen=True, eq=False)
+class KeptWeights(Rule):
+    """Weights that were found elsewhere, changed as little as will give the rows their former outputs."""
+
+    readout: Readout
+    former_outputs: Callable[[Fields], Floats]
+    """Takes the training rows' inputs to the outputs that they had."""
+
+    most_rows = 3000  # ten for each weight of ten masks
+
+    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
+        assert rows.inputs is not None
+        missed = self.former_outputs(rows.inputs) - self.readout.outputs(rows.hidden)
+        cost = np.diag(((_KEPT_RELATIVE * rows.hidden) ** 2 + _KEPT_FLOOR**2).sum(axis=0))
+        change = fit_ridge(rows.hidden, missed, ridge=0.0, penalty=cost)
+        return replace(
+            self.readout,
+            weights=self.readout.weights + change.weights,
+            intercept=self.readout.intercept + change.intercept,
+        )

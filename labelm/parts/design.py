@@ -1,0 +1,154 @@
+"""What is settled before any row is read: the repartitions, the nodes, the probes and the encoders."""
+
+from functools import partial
+
+import numpy as np
+
+from labelm import limits
+from labelm.acquisition import Bench, NotRecordedError
+from labelm.arrays import Floats, Ints
+from labelm.config import Config
+from labelm.errors import InputError
+from labelm.learning import Goal, Repartition
+from labelm.learning.selection import quadratic_terms, spanning_rows
+from labelm.machine import Encoder, Machine, Problem
+from labelm.machine.paper_encoding import PROBE_CHECKS
+from labelm.optics import NODES
+from labelm.optics.masks import lit_nodes
+from labelm.parts.model_check import check_model, checked_model
+from labelm.parts.notes import design_notes
+from labelm.parts.setup import order_stream, setup_of
+from labelm.session import Session, layout
+from labelm.tasks import Task
+
+
+def repartitions(bench: Bench) -> list[Repartition]:
+    """Returns the config's repartitions of its task. Each has the row numbers `training` and `test`."""
+    return list(setup_of(bench).problem.repartitions)
+
+
+def scaled_features(bench: Bench, repartition: Repartition | None = None) -> Floats:
+    """Returns rows × features in [0, 1], after `task.components`.
+
+    The ranges are those of the repartition's training rows. Without one, they are those that can serve all.
+    """
+    problem = setup_of(bench).problem
+    number = None if repartition is None else repartition.number
+    return problem.scaling(bench.config.task.components, number).apply(problem.task.features)
+
+
+def fit_encoders(bench: Bench) -> list[Encoder]:
+    """Returns the config's encoder for each repartition. They are all one, unless the encoding learns."""
+    setup = setup_of(bench)
+    machine = setup.machine
+    encoding = machine.encoding
+    problem = setup.problem
+    design = bench.decide(layout.DESIGN, partial(make_design, machine, problem))
+    for note in design_notes(machine, problem, design):
+        bench.note(note)
+
+    model = bench.config.bench.expected
+    if encoding.takes_rows_from_the_model:
+        _require_known_phase(bench)
+        closely = encoding.needs_a_close_model(problem)
+        model = checked_model(bench, check_model(bench, design.nodes_on_the_bench, closely=closely))
+
+    def fit(number: int) -> Encoder:
+        if not bench.can_measure:
+            raise NotRecordedError
+        bench.announce("fitting the encoder")
+        # A plan only counts steps, and so makes do with an encoder that is not trained.
+        effort = 0.0 if encoding.trains_on_the_model and bench.planning else 1.0
+        return encoding.fit(problem, number, model, design.nodes, effort)
+
+    count = len(problem.repartitions)
+    encoders = [
+        bench.decide(layout.encoder(encoding.encoder_class, number), partial(fit, number))
+        for number in range(count if encoding.learns else 1)
+    ]
+    describe_encoder(bench, encoders[0], design.nodes)
+    return encoders if encoding.learns else encoders * count
+
+
+def describe_encoder(bench: Bench, encoder: Encoder, nodes: Ints) -> None:
+    """Says beside the results what the computer does before the optics."""
+    setup = setup_of(bench)
+    facts = setup.machine.encoding.facts(encoder, setup.problem, nodes)
+    bench.facts.update(facts)
+    note = setup.machine.encoding.note(facts)
+    if note:
+        bench.note(note)
+
+
+def stored_encoder(source: Bench | Session, repartition: int = 0) -> Encoder | None:
+    """Returns the encoder that a session holds, if it was made. None of the user's code is run."""
+    return source.find(layout.encoder(Machine.of(source.config).encoding.encoder_class, repartition))
+
+
+def make_design(machine: Machine, problem: Problem) -> layout.Design:
+    """Returns the lines to write and to read, and the probes. Refuses what the bench could not run."""
+    config = machine.config
+    model = config.bench.expected
+    _refuse_too_long(machine, problem.task, config.encoding.masks)
+    _refuse_dark_nodes(config)
+    draft = machine.encoding.draft(problem, model)
+    machine.encoding.check_fits(problem.task, model)
+    machine.rule.check(problem.goal)
+    _refuse_too_long(machine, problem.task, draft.mask_count)
+    nodes = machine.choose_nodes(problem, model)
+    return layout.Design(draft.scaling, draft.lines_of_inputs, nodes, _probes(machine, problem, draft))
+
+
+def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:
+    """Returns the training rows that best pin down the quadratic form, and last some that test it."""
+    count = machine.encoding.probe_count(problem.task)
+    if not machine.uses_probes(problem) or count is None or encoder.feature_lines is None:
+        return np.empty(0, np.int64)
+    training = problem.repartitions[0].training
+    scaled = encoder.scaling.apply(problem.task.features, training)
+    terms = quadratic_terms(np.sqrt(encoder.feature_lines.transmission(scaled)))
+    fitted = spanning_rows(terms, count - PROBE_CHECKS)
+    rng = order_stream(machine.config.seed)
+    rng.permutation(len(problem.task.target))  # the order of the rows comes first in this stream
+    checks = rng.choice(np.delete(training, fitted), PROBE_CHECKS, replace=False)
+    return np.concatenate([rng.permutation(training[fitted]), checks])
+
+
+def _require_known_phase(bench: Bench) -> None:
+    config = bench.config.bench
+    if config.is_real and not config.model.knows_phase:
+        bench.refuse_a_real_run(
+            "Training rows that come from the model need a calibration that knows the sign of the input "
+            "filter's phase (model.knows_phase), and this bench has none. Run `labelm calibrate`, and use "
+            "the bench file that it writes."
+        )
+
+
+def _refuse_too_long(machine: Machine, task: Task, masks: int) -> None:
+    """At once, and roughly. The plan counts exactly."""
+    config = machine.config
+    training = config.training.train_fraction if task.is_test is None else 1 - task.is_test.mean()
+    measured = 0.0
+    if config.training.acquire == "all" and not machine.encoding.takes_rows_from_the_model:
+        measured += training
+    if "digital" in config.readout.modes:
+        measured += 1 - training
+    if machine.encoding.learns:
+        measured *= machine.repartitions_at_the_bench()
+    notches = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
+    in_light = config.optical_repartitions * Goal.of(task).outputs * (1 - training)
+    steps = len(task.target) * masks * (measured * notches + in_light)
+    if steps > limits.RUN_STEPS:
+        raise InputError(
+            f"This run would take {steps:,.0f} steps, over the limit of {limits.RUN_STEPS:,}. "
+            "Lower task.rows, encoding.masks or readout.optical_repartitions."
+        )
+
+
+def _refuse_dark_nodes(config: Config) -> None:
+    count = config.readout.node_count or 0
+    if count > len(NODES) and np.isin(lit_nodes(config.bench.expected), NODES).all():
+        raise InputError(
+            f"readout.nodes is {count}, but the central {len(NODES)} hold all of this comb's lit lines. "
+            "Lower it, or widen the comb."
+        )

@@ -1,0 +1,78 @@
+"""A hidden layer: the nodes of some rows as they were read, with what it takes to train on them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from labelm.acquisition import Bench
+from labelm.arrays import Bools, Floats, Ints, read_only
+from labelm.errors import InputError
+from labelm.learning import Scaling
+from labelm.machine import GivenFields
+from labelm.machine.encoding import Inputs
+from labelm.machine.fields import checked_fields
+from labelm.optics import NODES, Notches
+from labelm.parts.nodes import NodeReader, NodeRows
+from labelm.parts.setup import order_stream
+
+
+class HiddenLayer:
+    """The nodes of each row. `power` is what a procedure reads; the rest is for labelm's other parts."""
+
+    def __init__(self, reader: NodeReader, inputs: Inputs) -> None:
+        self.reader = reader
+        self.inputs = inputs
+        self.rows = NodeRows.unmeasured(np.full((len(inputs), reader.columns), np.nan))
+        self.computed: Ints = np.empty(0, np.int64)
+        """The training rows that came from the probes' fit or from the model."""
+
+    @property
+    def power(self) -> Floats:
+        """Rows × (masks · nodes), as shares of the open reading. NaN for a row that was not asked for."""
+        return read_only(self.rows.power)
+
+    @property
+    def is_known(self) -> Bools:
+        """For each row, whether it was measured or computed."""
+        return np.asarray(np.isfinite(self.rows.power[:, 0]))
+
+    def known(self, rows: Ints) -> Ints:
+        """Returns those of these rows that were measured or computed."""
+        return rows[self.is_known[rows]]
+
+    def fill_in(self, rows: Ints, power: Floats, drift: Floats | None = None) -> None:
+        """Takes these training rows as computed, for one state of the bench."""
+        self.rows[rows] = NodeRows.unmeasured(power, drift)
+        self.computed = rows
+
+    def at(self, drift: Floats, rows: Ints) -> Floats:
+        """Returns training rows, carried to one state of the bench."""
+        return self.reader.carried(self.rows[rows], self.inputs[rows], drift)
+
+
+def hidden_layer(
+    bench: Bench, fields: ArrayLike, rows: Iterable[int] | None = None, *, name: str = "layer"
+) -> HiddenLayer:
+    """Measures the 31 nodes of any fields, given as rows × lines or rows × masks × lines.
+
+    With `rows`, only those are measured. They are read in a shuffled order, so that drift tells no class.
+    """
+    table = checked_fields(f"{name}: `fields`", fields)
+    wanted = np.arange(len(table)) if rows is None else _row_numbers(name, rows, len(table))
+    no_scaling = Scaling(np.empty(0), np.empty(0))
+    reader = NodeReader(bench, GivenFields(no_scaling, table), Notches(NODES, bench.ports))
+    layer = HiddenLayer(reader, table)
+    if len(wanted):
+        numbers = bench.next_rows(name, len(wanted))
+        shuffled = order_stream(bench.config.seed).permutation(len(wanted))
+        in_order = wanted[shuffled]
+        layer.rows[in_order] = reader.measure(name, table[in_order], numbers[shuffled], partial=False)
+    return layer
+
+
+def _row_numbers(name: str, rows: Iterable[int], count: int) -> Ints:
+    numbers = np.array(list(rows))
+    if len(numbers) and (numbers.dtype.kind not in "iu" or numbers.min() < 0 or numbers.max() >= count):
+        raise InputError(f"{name}: `rows` must be row numbers of `fields`, from 0 to {count - 1}.")
+    return np.unique(numbers).astype(np.int64)

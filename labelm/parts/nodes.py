@@ -1,0 +1,124 @@
+"""Reading the nodes of an encoder's rows on the bench, and carrying them from one state of it to another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelm.acquisition import Bench
+from labelm.arrays import Floats, Ints
+from labelm.machine import Encoder
+from labelm.machine.encoding import Inputs
+from labelm.optics import CAUSES, Filter, Model, Notches
+from labelm.session import layout
+
+_NEARLY_LINEAR = np.array([0.04, 0.04, 0.03, 0.3])  # the nodes are linear in this much drift, by cause
+
+
+@dataclass(frozen=True, eq=False)
+class NodeRows:
+    """Rows of the hidden layer, each with the state of the bench in which it was so."""
+
+    power: Floats
+    """Rows × nodes, as shares of the latest open reading. NaN where a row is not known."""
+    drift: Floats
+    """Rows × `CAUSES`."""
+    light: Floats
+    """The light during each row, over that of the latest open reading."""
+    step: Ints
+    """Where each row's last reading is in the log, or −1 if it was not measured."""
+
+    @classmethod
+    def unmeasured(cls, power: Floats, drift: Floats | None = None) -> "NodeRows":
+        """Returns rows that were computed for one state of the bench, by default the first."""
+        rows = len(power)
+        drifts = np.zeros((rows, len(CAUSES))) if drift is None else np.tile(drift, (rows, 1))
+        return cls(power, drifts, np.ones(rows), np.full(rows, -1))
+
+    def __getitem__(self, rows: Ints) -> "NodeRows":
+        return NodeRows(self.power[rows], self.drift[rows], self.light[rows], self.step[rows])
+
+    def __setitem__(self, rows: Ints, others: "NodeRows") -> None:
+        self.power[rows] = others.power
+        self.drift[rows] = others.drift
+        self.light[rows] = others.light
+        self.step[rows] = others.step
+
+    @property
+    def last_drift(self) -> Floats:
+        """The state of the bench at the row that was measured last."""
+        return np.asarray(self.drift[self.step.argmax()])
+
+
+@dataclass(frozen=True, eq=False)
+class NodeReader:
+    """An encoder on a bench, with the notches that read its nodes."""
+
+    bench: Bench
+    encoder: Encoder
+    notches: Notches
+
+    @classmethod
+    def of_the_design(cls, bench: Bench, encoder: Encoder) -> "NodeReader":
+        """Returns the reader of the nodes that the session's design names."""
+        design = bench.get(layout.DESIGN)
+        return cls(bench, encoder, Notches(design.nodes_on_the_bench, bench.ports).keeping(design.nodes))
+
+    @property
+    def columns(self) -> int:
+        """The width of the hidden layer."""
+        return self.encoder.mask_count * len(self.notches.nodes)
+
+    def input_filters(self, inputs: Inputs) -> list[list[Filter]]:
+        """Returns, for each row, an input filter for each mask."""
+        filters = Filter.writing(self.encoder.fields(inputs))
+        masks = self.encoder.mask_count
+        return [filters[first : first + masks] for first in range(0, len(filters), masks)]
+
+    def measure(
+        self, name: str, inputs: Inputs, numbers: Ints, *, is_kept: bool = False, partial: bool = True
+    ) -> NodeRows:
+        """Returns the nodes of these inputs, which the log knows by `name` and their `numbers`.
+
+        With `is_kept`, they are also written to those rows of the session's hidden layer.
+        """
+        filters = self.input_filters(inputs)
+        power, readings = self.bench.spectra(
+            name, filters, self.notches, numbers, partial=partial, is_kept=is_kept
+        )
+        return NodeRows(power, readings.drift, readings.light, readings.steps.max(axis=1))
+
+    def modelled(self, model: Model, inputs: Inputs) -> Floats:
+        """Returns what the notches would read of these inputs, if the bench were this model."""
+        return self.encoder.hidden_layer(inputs, lambda fields: model.nodes(fields, self.notches))
+
+    def carried(self, rows: NodeRows, inputs: Inputs, drift: Floats) -> Floats:
+        """Returns training rows as the bench would give them at this drift, in a steady light.
+
+        Only the change comes from the model, so that its own errors mostly cancel.
+        """
+        power = rows.power / rows.light[:, None]
+        if not (rows.drift - drift).any() or not self.bench.corrects:
+            return power
+        model = self.bench.model
+        there = self.modelled(model.moved(drift), inputs)
+        here = modelled_at(model, rows.drift, lambda moved, some: self.modelled(moved, inputs[some]))
+        return power + there - here
+
+
+def modelled_at(model: Model, drifts: Floats, of: Callable[[Model, Ints], Floats]) -> Floats:
+    """Returns `of(model, rows)` with each row at a drift of its own. Near rows share their slopes."""
+    _, cell = np.unique(np.rint(drifts / _NEARLY_LINEAR), axis=0, return_inverse=True)
+    cell = cell.ravel()
+    parts = []
+    for number in range(cell.max() + 1):
+        rows = np.flatnonzero(cell == number)
+        centre = drifts[rows].mean(axis=0)
+        from_centre = drifts[rows] - centre
+        at_centre = model.moved(centre)
+        values = of(at_centre, rows)
+        if np.abs(from_centre).max() > 1e-9:
+            slopes = at_centre.slopes(lambda moved, rows=rows: of(moved, rows))
+            values = values + np.einsum("rc,cr...->r...", from_centre, slopes)
+        parts.append(values)
+    return np.concatenate(parts)[np.argsort(np.argsort(cell, kind="stable"))]

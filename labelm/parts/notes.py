@@ -1,0 +1,89 @@
+"""What the user should know about a design, before the run and beside its results."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.config import Config
+from labelm.machine import Machine, Problem
+from labelm.machine.problem import fingerprint
+from labelm.optics import FAINT, NODES, FeatureLines
+from labelm.session.layout import Design
+
+
+def design_notes(machine: Machine, problem: Problem, design: Design) -> Iterator[str]:
+    """Yields the notes, each a sentence or two."""
+    yield from _on_a_single_split(machine.config, problem, design)
+    yield from _on_the_encoding(machine, problem, design)
+    yield from _on_the_nodes(machine.config, design)
+    yield from _on_tuning(machine.config, problem)
+
+
+def feature_power(config: Config, design: Design) -> Floats:
+    """Returns the share of the comb's power that each feature acts on."""
+    return FeatureLines(design.lines).feature_power(config.bench.expected)
+
+
+def _on_a_single_split(config: Config, problem: Problem, design: Design) -> Iterator[str]:
+    split = problem.repartitions.split
+    if split.is_test is None:
+        return
+    scaled = design.scaling.unclipped(problem.task.features[split.is_test])
+    clipped = (np.abs(scaled - 0.5) > 0.5 + 1e-9).any(axis=1).sum()
+    if clipped:
+        yield f"{clipped} test rows have a feature beyond the training rows' range, and are clipped to it."
+    if config.optical_repartitions > 1:
+        yield f"A {split.kind} split has one repartition, so one is read out in light."
+
+
+def _on_the_encoding(machine: Machine, problem: Problem, design: Design) -> Iterator[str]:
+    config = machine.config
+    encoding = machine.encoding
+    task = problem.task
+    components = encoding.components(task)
+    if components:
+        yield (
+            f"The {len(task.feature_names)} features are reduced to {components} principal components. "
+            "The baselines see all of them."
+        )
+    shares = zip(encoding.input_names(task), feature_power(config, design).tolist(), strict=True)
+    faint = [f"{name} ({share:.2%})" for name, share in shares if share < FAINT]
+    if faint:
+        yield (
+            f"On faint lines, with this share of the comb's power: {', '.join(faint)}. "
+            "Another encoding.repeat, placement or order may serve them better."
+        )
+    unused = encoding.changed_unused_keys()
+    if unused:
+        yield f"With encoding.method: {config.encoding.method}, these are not used: {', '.join(unused)}."
+    probes = encoding.probe_count(task)
+    if config.training.acquire == "probe" and probes and not len(design.probes):
+        yield (
+            f"Probe training would save nothing: it takes {probes} rows, and there are "
+            f"{len(problem.repartitions[0].training)} training rows. Every row is measured."
+        )
+
+
+def _on_the_nodes(config: Config, design: Design) -> Iterator[str]:
+    if len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
+        yield "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
+    if len(design.nodes_read):
+        masks = f", under {config.encoding.masks} of the masks" if config.encoding.masks > 1 else ""
+        yield (
+            f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read"
+            f"{masks}. It is digital only: optical weights for those nodes would need new readings."
+        )
+
+
+def _on_tuning(config: Config, problem: Problem) -> Iterator[str]:
+    if not config.training.tuned_on:
+        return
+    training_rows = fingerprint(problem.task.features[problem.repartitions[0].training])
+    if len(problem.repartitions) == 1 and config.training.tuned_on == training_rows:
+        yield "These settings were tuned on the training rows; the search saw no test row."
+    else:
+        yield (
+            "These settings were tuned, and the search may have seen some of these test rows: "
+            "the score can be too good."
+        )

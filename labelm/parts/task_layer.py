@@ -1,0 +1,108 @@
+"""The task's hidden layer, got as the config says: every row measured, or most training rows computed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from labelm.acquisition import Bench, NotRecordedError
+from labelm.arrays import Ints
+from labelm.errors import InputError
+from labelm.machine import Encoder
+from labelm.machine.problem import FEWEST_TRAINING_ROWS
+from labelm.parts.layer import HiddenLayer
+from labelm.parts.model_check import checked_model, last_check
+from labelm.parts.nodes import NodeReader
+from labelm.parts.probes import fill_in_from_probes
+from labelm.parts.setup import setup_of
+from labelm.session import layout
+
+_ROWS_PER_NODE = 10  # enough to correct weights that were trained elsewhere
+
+
+def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]:
+    """Returns the task's hidden layer for each repartition. Those that share an encoder share a layer.
+
+    Test rows are measured only for the digital readout, and are never computed.
+    """
+    problem = setup_of(bench).problem
+    if not all(isinstance(encoder, Encoder) for encoder in encoders) or not encoders:
+        raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
+    bench.make_room_for_the_hidden_layer(bench.get(layout.DESIGN).nodes, encoders[0].mask_count)
+    layer_of: dict[Encoder, HiddenLayer] = {}
+    for number, encoder in enumerate(encoders):
+        if encoder not in layer_of:
+            layer_of[encoder] = _acquire(bench, encoder, number)
+    layers = [layer_of[encoder] for encoder in encoders]
+
+    bench.facts.update(computed_rows=len(layers[0].computed), split=problem.repartitions.split.kind)
+    bench.facts.setdefault("results", {})
+    bench.facts.setdefault("baselines", {})
+    for layer, repartition in zip(layers, problem.repartitions, strict=False):
+        if len(layer.known(repartition.training)) < FEWEST_TRAINING_ROWS:
+            raise NotRecordedError("Too few rows were measured to train on.")
+    return layers
+
+
+def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
+    setup = setup_of(bench)
+    repartitions = setup.problem.repartitions
+    reader = NodeReader.of_the_design(bench, encoder)
+    layer = HiddenLayer(reader, encoder.inputs(setup.problem.task.features))
+    name = f"hidden {number}" if number else "hidden"
+
+    def measure(rows: Ints) -> None:
+        if len(rows):
+            layer.rows[rows] = reader.measure(name, layer.inputs[rows], rows, is_kept=number == 0)
+
+    training = setup.in_order(repartitions.is_training[number])
+    is_wanted = repartitions.is_training[number].copy()
+    if "digital" in bench.config.readout.modes:
+        is_wanted |= repartitions.is_test[number]
+
+    check = last_check(bench)
+    if check:
+        is_wanted[_fill_in_from_the_model(layer, check, training, tells_the_user=number == 0)] = False
+    probes = bench.get(layout.DESIGN).probes
+    if len(probes):
+        # Probes are carried to a common state anyway, and the state to hold is the warm one.
+        bench.hold_at(None)
+        fill_in_from_probes(layer, probes, training, measure)
+        if not layer.is_known[probes].all():
+            return layer
+        bench.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
+    measure(setup.in_order(is_wanted & ~layer.is_known))
+    return layer
+
+
+def _fill_in_from_the_model(
+    layer: HiddenLayer, check: layout.ModelCheck, training: Ints, *, tells_the_user: bool
+) -> Ints:
+    """Returns the training rows that need no readings."""
+    bench = layer.reader.bench
+    if check.accepted:
+        rows = np.sort(training)
+        layer.fill_in(rows, layer.reader.modelled(checked_model(bench, check), layer.inputs[rows]))
+        needed = 0
+    elif layer.reader.encoder.rule:
+        needed = min(_ROWS_PER_NODE * layer.reader.columns, len(training))
+    else:
+        needed = len(training)
+    if tells_the_user and not bench.planning:
+        text = _check_text(check, len(training), needed)
+        bench.note(text)
+        if not check.accepted:
+            bench.warn(text, "model")
+    return training[needed:]
+
+
+def _check_text(check: layout.ModelCheck, training: int, needed: int) -> str:
+    model = "the model, which was fitted to further readings and" if check.is_fitted else "the model, which"
+    if check.accepted:
+        return (
+            f"{training} training rows were computed, not measured, by {model} misses the bench by "
+            f"{check.error:.1%}. Every test row was measured."
+        )
+    return (
+        f"Even when fitted, the model misses the bench by {check.error:.1%}, over {check.tolerance:.0%}. "
+        f"So the weights rest on {needed} measured training rows. `labelm calibrate` may mend that."
+    )

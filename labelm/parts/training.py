@@ -1,0 +1,197 @@
+"""Training on a hidden layer, for the state that the bench is in or will be in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelm.acquisition import Bench
+from labelm.arrays import Floats, Ints
+from labelm.errors import InputError
+from labelm.learning import Goal, Readout, Repartition
+from labelm.learning.selection import spread_rows
+from labelm.machine import Predictor, Rule, TrainingSet
+from labelm.machine.problem import FEWEST_TRAINING_ROWS
+from labelm.optics import CAUSES
+from labelm.parts.layer import HiddenLayer
+from labelm.parts.nodes import NodeReader, NodeRows
+from labelm.parts.response import brightest_rows
+from labelm.parts.setup import setup_of
+from labelm.session import layout
+from labelm.session.layout import OpticalWeights, TrainingRows
+
+_FEWEST_ANCHORS = 10  # for three constants
+_MOST_ANCHORS = 24
+_ROWS_PER_ANCHOR = 100  # a large task on a bench that moves can afford more anchors
+_LEAST_SPREAD = np.array([0.005, 0.005, 0.005, 0.02])  # by cause, once the bench is known to move at all
+_LIGHT_SPREAD = 0.003
+_ROWS_FOR_SLOPES = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """A rule, with the bench and the encoder whose drift it must bear."""
+
+    reader: NodeReader
+    rule: Rule
+    goal: Goal
+
+    @classmethod
+    def of_the_config(cls, reader: NodeReader) -> "Trainer":
+        """Returns the trainer with the config's rule, or with the encoder's own."""
+        setup = setup_of(reader.bench)
+        return cls(reader, setup.machine.rule_for(reader.encoder), setup.problem.goal)
+
+    def train(self, rows: TrainingRows, *, in_light: bool = False) -> Predictor:
+        """Returns what is learnt from rows that were carried to one state of the bench."""
+        penalty = self._drift_penalty(rows) if self.rule.heeds_errors else None
+        examples = TrainingSet(
+            rows.hidden, rows.target, rows.together, rows.inputs, is_computed=True, error_penalty=penalty
+        )
+        return self.rule.train(examples, self.goal, in_light=in_light)
+
+    def train_for_light(self, rows: TrainingRows) -> Readout:
+        """Returns weights that are fit for a real filter. Refuses a rule that has none."""
+        readout = self.train(rows, in_light=True)
+        if not isinstance(readout, Readout):
+            raise InputError(
+                f"training.rule: {self.reader.bench.config.training.rule} is not linear, so it has no "
+                "weights to put in light. Set readout.modes: digital, or take a linear estimator."
+            )
+        return readout
+
+    def _drift_penalty(self, rows: TrainingRows) -> Floats | None:
+        """Returns what the bench's usual moves would do to the outputs of any weights."""
+        bench = self.reader.bench
+        if not rows.spread.any() or not bench.corrects:
+            return None
+        some = slice(None, None, math.ceil(len(rows.inputs) / _ROWS_FOR_SLOPES))
+        inputs = rows.inputs[some]
+        slopes = bench.model.moved(rows.drift).slopes(lambda model: self.reader.modelled(model, inputs))
+        moves = np.concatenate([*(slopes * rows.spread[:, None, None]), _LIGHT_SPREAD * rows.hidden[some]])
+        return np.asarray(moves.T @ moves * (len(rows.inputs) / len(inputs)))
+
+
+def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predictor:
+    """Trains the config's rule on the repartition's training rows of this layer.
+
+    The result's `outputs(nodes)` gives rows × outputs. That of a linear rule has `weights` and `intercept`.
+    """
+    bench.announce("training")
+    problem = setup_of(bench).problem
+    trainer = Trainer.of_the_config(layer.reader)
+    rows = trainer.rule.enough_of(known_training_rows(layer, repartition))
+    if len(layer.computed):
+        tested = layer.known(repartition.test)
+        drifts = layer.rows.drift[tested if len(tested) else rows]
+        return trainer.train(training_rows(layer, rows, drifts.mean(axis=0), spread_of(drifts)))
+    # Rows that were all measured, in shuffled order, have the test rows' drift in them already.
+    together = problem.repartitions.split.together(rows)
+    examples = TrainingSet(layer.power[rows], problem.task.target[rows], together, layer.inputs[rows])
+    return trainer.rule.train(examples, problem.goal)
+
+
+def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]) -> None:
+    """Keeps each repartition's weights with the results. With those, `predict` can take new rows."""
+    readouts = [each for each in trained if isinstance(each, Readout)]
+    if len(readouts) < len(trained):
+        bench.store(layout.RULE_WITHOUT_WEIGHTS, bench.config.training.rule)
+        return
+    weights = layout.Trained(
+        weights=np.array([each.weights for each in readouts]),
+        intercept=np.array([each.intercept for each in readouts]),
+        ridge=np.array([each.ridge for each in readouts]),
+        rule=tuple(each.rule for each in readouts),
+    )
+    bench.store(layout.TRAINED, weights)
+    trainer = Trainer.of_the_config(layers[0].reader)
+    rows = latest_training_rows(layers[0], setup_of(bench).problem.repartitions[0], trainer.rule)
+    bench.store(layout.FOR_LIGHT, weights_for_light([trainer], [rows]))
+
+
+def known_training_rows(layer: HiddenLayer, repartition: Repartition) -> Ints:
+    """Returns the repartition's training rows that the layer has. Refuses a layer that is not the task's."""
+    if not isinstance(layer, HiddenLayer) or not isinstance(repartition, Repartition):
+        raise InputError("Give a layer from `hidden_layer` or `measure_task`, and one of `repartitions`.")
+    count = len(setup_of(layer.reader.bench).problem.task.target)
+    if len(layer.inputs) != count:
+        raise InputError(
+            f"The layer has {len(layer.inputs)} rows, and the task {count}. To train on a layer, give "
+            "`hidden_layer` a field for each row of the task, and choose among them with `rows`."
+        )
+    rows = layer.known(repartition.training)
+    if len(rows) < FEWEST_TRAINING_ROWS:
+        raise InputError(f"The layer has {len(rows)} training rows, and it takes {FEWEST_TRAINING_ROWS}.")
+    return rows
+
+
+def training_rows(layer: HiddenLayer, rows: Ints, drift: Floats, spread: Floats) -> TrainingRows:
+    """Returns these rows of the layer, carried to one state of the bench."""
+    problem = setup_of(layer.reader.bench).problem
+    together = problem.repartitions.split.together(rows)
+    hidden = layer.at(drift, rows)
+    return TrainingRows(layer.inputs[rows], problem.task.target[rows], hidden, drift, spread, together)
+
+
+def latest_training_rows(layer: HiddenLayer, repartition: Repartition, rule: Rule) -> TrainingRows:
+    """Returns the training rows at the state that the bench was in when the layer was done."""
+    rows = rule.enough_of(known_training_rows(layer, repartition))
+    spread = spread_of(layer.rows.drift[layer.rows.step >= 0])
+    return training_rows(layer, rows, layer.rows.last_drift, spread)
+
+
+def moved(reader: NodeReader, rows: TrainingRows, drift: Floats) -> TrainingRows:
+    """Returns the training rows at another state of the bench, by the model. It costs no settle."""
+    if not reader.bench.corrects:
+        return rows
+    hidden = reader.carried(NodeRows.unmeasured(rows.hidden, rows.drift), rows.inputs, drift)
+    spread = np.maximum(rows.spread, spread_of(np.array([drift])))
+    return replace(rows, hidden=hidden, drift=drift, spread=spread)
+
+
+def spread_of(drifts: Floats) -> Floats:
+    """Returns how far the bench is to be expected from a state, by cause, going by these states."""
+    if not drifts.any():
+        return np.zeros(len(CAUSES))
+    return np.asarray(np.maximum(drifts.std(axis=0), _LEAST_SPREAD))
+
+
+def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[TrainingRows]) -> OpticalWeights:
+    """Returns each repartition's optical weights, with the training rows that putting them in light takes."""
+    readouts = []
+    anchors = []
+    anchor_outputs = []
+    first = repartitions[0]
+    count = min(map(_anchor_count, repartitions))
+    for trainer, rows in zip(trainers, repartitions, strict=True):
+        readouts.append(trainer.train_for_light(rows))
+        outputs = readouts[-1].outputs(rows.hidden).T
+        chosen = np.array([spread_rows(output, count) for output in outputs])
+        anchors.append(rows.inputs[chosen])
+        anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
+    reader = trainers[0].reader
+    first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
+    return OpticalWeights(
+        weights=np.array([readout.weights for readout in readouts]),
+        intercept=np.array([readout.intercept for readout in readouts]),
+        anchors=np.array(anchors),
+        anchor_outputs=np.array(anchor_outputs),
+        bright=first.inputs[brightest_rows(reader.notches, first_masks_nodes)],
+        trained_with=training_settings(reader.bench),
+        drift=first.drift,
+    )
+
+
+def training_settings(bench: Bench) -> str:
+    """Returns the settings that the weights depend on, among those that a replay can change."""
+    training = bench.config.training
+    rule = training.rule.replace("\\", "/").rpartition("/")[2]  # a user's file may be moved
+    weights = ", balanced class weights" if training.class_weights == "balanced" else ""
+    splits = f"train_fraction {training.train_fraction}, seed {bench.config.seed}"
+    return f"rule {rule}, ridge {training.ridge}{weights}, {splits}"
+
+
+def _anchor_count(rows: TrainingRows) -> int:
+    affordable = len(rows.target) // _ROWS_PER_ANCHOR if rows.spread.any() else 0
+    return min(max(affordable, _FEWEST_ANCHORS), _MOST_ANCHORS, len(rows.target))
