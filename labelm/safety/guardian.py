@@ -15,13 +15,12 @@ from functools import partial
 from typing import IO, cast
 
 from labelm.errors import LabelmError
-from labelm.safety import safe_state
-from labelm.safety.guardian_process import DISMISSED, FAILED, LEFT, READY, Charge
+from labelm.safety.guardian_process import AT_WORK_S, DISMISSED, FAILED, LEFT, READY, Charge
 from labelm.safety.worker import Worker, finish_within
 from labelm_drivers import Identity, Instrument
 from labelm_drivers.forks import kept_from_forks
 
-_PATIENCE_S = safe_state.WITHIN_S + 30  # an earlier run's guardian may still be at work
+_PATIENCE_S = AT_WORK_S + 20  # an earlier run's guardian may still be at work
 _LOOK_EVERY_S = 0.2
 _RETRY_AFTER_S = 10.0
 

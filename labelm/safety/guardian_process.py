@@ -28,7 +28,10 @@ LEFT = "left"
 _TRIES = 1000  # so that only the time limit ends them
 _LOOK_EVERY_S = 0.2
 _LAST_WORDS_S = 1.0
-_RECORD_WITHIN_S = 8.0  # the session's share may hang, and the next run's guardian waits for this one
+_RECORD_WITHIN_S = 45.0  # a busy PC is slow to import HDF5, and the session's share may hang
+
+AT_WORK_S = safe_state.WITHIN_S + _RECORD_WITHIN_S + 10
+"""The longest that a guardian holds the bench after its run has died, with a margin."""
 
 
 class Charge(NamedTuple):
@@ -79,7 +82,7 @@ def _guard(pipe: IO[bytes], answers: io.RawIOBase, say: Callable[[str], None]) -
             drivers, addresses, run = pickle.load(pipe)
             instruments = {role: make() for role, make in drivers.items()}
             for address in addresses:
-                stack.enter_context(instrument_lock(f"guardian of {address}", safe_state.WITHIN_S + 10))
+                stack.enter_context(instrument_lock(f"guardian of {address}", AT_WORK_S))
             if sys.platform == "win32":
                 from labelm.safety.windows import outlasting_logoff
 
