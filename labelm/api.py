@@ -18,9 +18,9 @@ from labelm.errors import InputError
 from labelm.lifecycle import Plan, Summary, UnfinishedError
 from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
-from labelm.procedures.own import Function, Own
+from labelm.procedures.own import Function, OwnProcedure
 from labelm.reports import leave_report
-from labelm.reports.opening import open_session, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
@@ -101,7 +101,8 @@ def resume(
 
 def replay(path: File, overrides: Overrides = (), *, procedure: Function | None = None) -> Results:
     """Do what `labelm replay` does. The summary has `reproduced` and `differences`."""
-    summary = lifecycle.replay(session := open_session(Path(path)), _changes(overrides), function=procedure)
+    session = Session.read(Path(path))
+    summary = lifecycle.replay(session, _changes(overrides), function=procedure)
     return _results(session, summary | {"state": session.state})
 
 
@@ -118,7 +119,7 @@ def bench(
 
 def load(path: File) -> Results:
     """Read a session, which may be partial or still running. The file is left as it is."""
-    session = open_session(Path(path))
+    session = Session.read(Path(path))
     return _results(session, summarise(session))
 
 
@@ -149,7 +150,7 @@ def _plan(config: Source, overrides: Overrides, function: Function | None) -> Pl
         return lifecycle.plan_config(load_config(_source(config), _changes(overrides)))
     if not callable(function):
         raise InputError(f"procedure is {function!r}. Pass a function, which is called with the bench.")
-    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": Own.of(function).name})
+    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": OwnProcedure.of(function).name})
     return lifecycle.plan_config(loaded, function)
 
 

@@ -10,7 +10,7 @@ from labelm.catalog.entry import STOPPED, Entry, new_entry
 from labelm.config import parse_yaml
 from labelm.config.loading import full_key
 from labelm.errors import InputError
-from labelm.reports.opening import open_file
+from labelm.reports.opening import session_or_scan
 from labelm.session import Session, flatten, layout, newest, read_contents
 from labelm.session.safety import danger_of
 from labelm.studies.scan_file import Scan
@@ -24,7 +24,7 @@ _ANALYSIS_S = 600
 
 def read_entry(path: Path) -> tuple[Entry, Session | None]:
     """Also the session, if it is one."""
-    opened = open_file(path)
+    opened = session_or_scan(path)
     try:
         entry = _of_scan(opened, path) if isinstance(opened, Scan) else _of_session(opened, path)
         return json.loads(json.dumps(entry, allow_nan=False)), opened if isinstance(opened, Session) else None

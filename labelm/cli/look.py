@@ -169,9 +169,9 @@ def _is_in_a_spare(entry: "Entry") -> bool:
 def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool) -> None:
     from labelm.cli.terminal import say, say_json
     from labelm.reports import export_session
-    from labelm.reports.opening import open_session
+    from labelm.session import Session
 
-    opened = open_session(session)
+    opened = Session.read(session)
     folder = out or session.with_name(f"{session.stem}-export")
     files = list(map(str, export_session(opened, folder, steps)))
     simulated, complete = bool(opened.simulated), opened.state == "complete"

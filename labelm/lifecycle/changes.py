@@ -8,7 +8,7 @@ from labelm.errors import InputError
 from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
 from labelm.lifecycle.trust import code_as_named, refuse_untrusted_code
 from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.own import Function, Own
+from labelm.procedures.own import Function, OwnProcedure
 from labelm.session import Session, flatten
 
 
@@ -47,10 +47,10 @@ def procedure_of(session: Session, changes: dict[str, object], function: Functio
     if session.kind != "procedure" or not (name := session.config.procedure):
         raise InputError(f"{session.path}: was measured by hand, so it has no procedure to go through again.")
     if "procedure" in changes:
-        return Own.named(str(changes.pop("procedure")))
+        return OwnProcedure.named(str(changes.pop("procedure")))
     if function:
-        return Own.of(function)
-    return Own.named(name)
+        return OwnProcedure.of(function)
+    return OwnProcedure.named(name)
 
 
 def find_moved_code(session: Session, changes: dict[str, object]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from labelm.config import Config
 from labelm.config.code import file_of, module_of, named_code
 from labelm.procedures import Procedure
-from labelm.procedures.own import Own, read_source
+from labelm.procedures.own import OwnProcedure, read_source
 from labelm.session import Session, layout
 
 Code = dict[str, layout.SourceFile]
@@ -23,7 +23,7 @@ def read_code(config: Config, procedure: Procedure | None = None) -> Code:
         if file and key != "procedure":
             with suppress(OSError):
                 code[key] = layout.SourceFile(name, read_source(Path(file)))
-    if isinstance(procedure, Own) and procedure.source is not None:  # it may be in another file by now
+    if isinstance(procedure, OwnProcedure) and procedure.source is not None:
         code["procedure"] = layout.SourceFile(procedure.name, procedure.source)
     return code
 

@@ -21,7 +21,7 @@ from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_
 from labelm.machine import Machine
 from labelm.optics import NODES
 from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.own import Function, Own
+from labelm.procedures.own import Function, OwnProcedure
 from labelm.procedures.prediction import prediction_inputs, refuse_unless_trained
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
@@ -84,7 +84,7 @@ def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: Ben
     is_lower = limit_dbm is not None and (
         planned.rf.max_power_dbm is None or limit_dbm < planned.rf.max_power_dbm
     )
-    if is_lower and isinstance(procedure, Own):
+    if is_lower and isinstance(procedure, OwnProcedure):
         limited = planned.model_copy(update={"rf": bench.rf})
         inputs = dict(task_values(session.task, NODES)) if layout.TASK in session else {}
         inputs[layout.OWN_DECISIONS] = session.get(layout.OWN_DECISIONS)
@@ -94,7 +94,11 @@ def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: Ben
 def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
     """The experiment, unless the config names a procedure or `function` is one. `task` saves loading it."""
     task = task or (load_task(config.task, config.seed) if config.has_task else None)
-    if not (own := Own.of(function) if function else config.procedure and Own.named(config.procedure)):
+    if not (
+        own := OwnProcedure.of(function)
+        if function
+        else config.procedure and OwnProcedure.named(config.procedure)
+    ):
         assert task
         return plan_experiment(config, task)
     if task:

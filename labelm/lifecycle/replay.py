@@ -1,6 +1,5 @@
 """Run a session's procedure again on its recorded readings."""
 
-import copy
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -73,7 +72,7 @@ def replay_over(
     for _, its in points:
         _reconfigured(stored, its)
     for point, its in points:
-        session = Session(copy.deepcopy(stored.contents), path)  # a running session would differ by now
+        session = stored.copy()  # a running session would differ by now
         yield session, replay(session, its, out) | {"settings": point}
 
 

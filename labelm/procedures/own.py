@@ -20,7 +20,7 @@ Function = Callable[[Bench], object]
 
 
 @dataclass(frozen=True)
-class Own:
+class OwnProcedure:
     """A user's procedure, with its file as it was when the function was found."""
 
     function: Function
@@ -30,7 +30,7 @@ class Own:
     """The whole file, or a notebook's cell."""
 
     @classmethod
-    def of(cls, function: Function) -> "Own":
+    def of(cls, function: Function) -> "OwnProcedure":
         """Take a function that the caller has in hand."""
         inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
         name = getattr(function, "__qualname__", "procedure")
@@ -44,7 +44,7 @@ class Own:
         return cls(function, name, source)
 
     @classmethod
-    def named(cls, name: str) -> "Own":
+    def named(cls, name: str) -> "OwnProcedure":
         """Runs the file of `file.py:function`, as an import would."""
         file, _, function = name.rpartition(":")
         if not file or not Path(file).is_file():

@@ -3,26 +3,20 @@
 from pathlib import Path
 
 from labelm.config.code import runs_own_code
-from labelm.errors import InputError
 from labelm.lifecycle import Summary, outline, replay
 from labelm.procedures import BUILT_IN
-from labelm.session import Session, layout, newest, read_contents
+from labelm.session import Session
 from labelm.session.safety import danger_of
+from labelm.session.session import HoldsAScanError
 from labelm.studies.scan_file import Scan, read_scan
 
 
-def open_file(path: Path) -> Session | Scan:
-    """Changes nothing in its folder, unlike `Session.read`."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
-    contents = read_contents(newest(path))
-    return read_scan(path) if contents[layout.KIND.path] == "scan" else Session(contents, path)
-
-
-def open_session(path: Path) -> Session:
-    if isinstance(opened := open_file(path), Scan):
-        raise InputError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
-    return opened
+def session_or_scan(path: Path) -> Session | Scan:
+    """Returns what the file holds, for the commands that take both."""
+    try:
+        return Session.read(path)
+    except HoldsAScanError:
+        return read_scan(path)
 
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:

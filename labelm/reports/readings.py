@@ -43,11 +43,13 @@ def read_drift(session: Session) -> Drift | None:
 
 
 def modes_with_results(session: Session) -> list[str]:
+    """Returns the names under which the session holds predictions, in the order of its summary."""
+    scored = (session.summary or {}).get("results", {})
     return [
-        mode
-        for mode in ("digital", "optical")
-        if layout.TESTED.of(mode) in session
-        and np.isfinite(session.get(layout.TESTED.of(mode)).predicted).any()
+        name
+        for name in dict.fromkeys([*scored, "digital", "optical"])  # new rows may have no score
+        if layout.TESTED.of(name) in session
+        and np.isfinite(session.get(layout.TESTED.of(name)).predicted).any()
     ]
 
 
@@ -81,5 +83,5 @@ def readout_weights(session: Session) -> dict[str, tuple[Floats, Floats]]:
     return {
         mode: (np.array(its.weights, ndmin=3), np.atleast_2d(its.intercept))
         for mode, its in found.items()
-        if mode in session.config.readout.modes and its
+        if its and (mode in session.config.readout.modes or layout.DESIGN not in session)
     }

@@ -9,13 +9,13 @@ from labelm.errors import InputError
 from labelm.lifecycle import Summary, refuse_unwritable
 from labelm.reports.comparison_page import Entrant, comparison_page
 from labelm.reports.curve_sections import curve_blocks
-from labelm.reports.opening import open_file, open_session, summarise
+from labelm.reports.opening import session_or_scan, summarise
 from labelm.reports.page import Page, to_html
 from labelm.reports.panels import Point, Results
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
-from labelm.session import Session
+from labelm.session import Session, restore_newest
 from labelm.studies.scan_file import Scan
 from labelm.studies.twin_scores import twin_scores
 
@@ -47,7 +47,7 @@ def write_reports(
     entrants: dict[Path, Entrant] = {}
     scans = []
     for path in {path.resolve(): path for path in paths}.values():
-        opened = open_file(path)
+        opened = session_or_scan(path)
         if isinstance(opened, Session):
             with opened.suspected():
                 session, summary = opened, summarise(opened)
@@ -63,7 +63,8 @@ def write_reports(
         path_of = {each.point: path for path, each in entrants.items()}
 
         def twin_of(point: Point) -> Results:
-            with (measured := open_session(path_of[point])).suspected():
+            measured = Session.read(path_of[point])
+            with measured.suspected():
                 return twin_scores(measured, simulating)
 
         simulated = any(each.simulated for each in entrants.values())
@@ -87,6 +88,7 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
 
 def leave_report(path: Path) -> Path:
     """At the end of a sitting. Only stored results are shown, so that Ctrl-C waits for no analysis."""
+    restore_newest(path)
     session = Session.read(path)
     return _report_session(session, summarise(session, analyse=False), None, None).path
 

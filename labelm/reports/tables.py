@@ -31,7 +31,7 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
     """The tables that this session has. Each ends with the column `simulated`."""
     makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
     makers |= {"spectra": _spectra, "readings": _readings, "arrays": _arrays}
-    if layout.DESIGN in session:
+    if layout.REPARTITIONS in session:
         makers |= {
             "rows": _rows,
             "hidden": _hidden,
@@ -64,7 +64,7 @@ def _rows(session: Session) -> list[Columns]:
     task = session.task
     place: Columns = {"row": np.arange(len(task.target))}
     found: Columns = {}
-    if session.kind == "prediction":
+    if layout.ROW_NUMBERS in session:
         place = {"row_number": session.get(layout.ROW_NUMBERS)}
     else:
         drawn = session.get(layout.REPARTITIONS)
@@ -87,6 +87,8 @@ def _rows(session: Session) -> list[Columns]:
 
 
 def _hidden(session: Session) -> list[Columns]:
+    if layout.DESIGN not in session:
+        return []
     power = session.get(layout.HIDDEN)
     source = np.select(
         [measured_rows(session), computed_rows(session)], ["measured", "computed"], "not measured"
@@ -107,31 +109,39 @@ def _scores(session: Session) -> list[Columns]:
 
 
 def _weights(session: Session) -> list[Columns]:
-    names = output_names(session.task)
-    return [
-        {
+    parts = []
+    for mode, (weights, intercept) in readout_weights(session).items():
+        names = _names_of_outputs(session, weights.shape[2])
+        about = {
             "mode": mode,
             "repartition": np.repeat(range(len(weights)), len(names)),
             "output": names * len(weights),
             "intercept": intercept.ravel(),
         }
-        | _by_line(session, (node.ravel() for node in weights.swapaxes(0, 1)))
-        for mode, (weights, intercept) in readout_weights(session).items()
-    ]
+        parts.append(about | _by_line(session, [node.ravel() for node in weights.swapaxes(0, 1)]))
+    return parts
+
+
+def _names_of_outputs(session: Session, count: int) -> tuple[str, ...]:
+    """A procedure may put other outputs in light than the task's. Those are numbered."""
+    names = output_names(session.task)
+    return names if len(names) == count else tuple(map(str, range(count)))
 
 
 def _weight_filters(session: Session) -> list[Columns]:
     if not (filters := session.find(layout.WEIGHT_FILTERS)):
         return []
     repartition, number, line = passed = np.nonzero(filters.port)
+    names = _names_of_outputs(session, session.get(layout.OPTICAL_WEIGHTS).weights.shape[2])
+    masks = filters.port.shape[1] // len(names)
+    output, mask = np.divmod(number, masks)
     encoder = stored_encoder(session)
-    assert encoder is not None
-    output, mask = np.divmod(number, encoder.mask_count)
+    has_masks = masks > 1 or (encoder is not None and encoder.feature_lines is None)
     return [
         {
             "repartition": repartition,
-            "output": np.take(output_names(session.task), output),
-            **({"mask": mask} if encoder.feature_lines is None else {}),
+            "output": np.take(names, output),
+            **({"mask": mask} if has_masks else {}),
             "line": LINES[line],
             "port": filters.port[passed],
             "attenuation_db": filters.attenuation_db[passed],
@@ -225,7 +235,11 @@ def _arrays(session: Session) -> list[Columns]:
 
 
 def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
+    columns = list(columns)
     names = node_names(session.get(layout.HIDDEN_LINES), session.get(layout.HIDDEN_MASKS))
+    if len(names) != len(columns):  # a procedure's own layer has every node, under each of its masks
+        mask, node = np.divmod(np.arange(len(columns)), len(NODES))
+        names = node_names(NODES[node], mask)
     return dict(zip(names, columns, strict=True))
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from labelm.catalog import Entry, Index
 from labelm.errors import InputError
-from labelm.reports.opening import open_session
 from labelm.safety.interrupts import shielded
 from labelm.serve import jobs
 from labelm.serve.glance import glance
@@ -80,7 +79,7 @@ def _rest_s(work_s: float) -> float:
 def _guarded_glance(path: Path, session: Session | None) -> dict[str, Any]:
     """That a run has stopped must show, whatever else in its file cannot."""
     try:
-        session = session or open_session(path)
+        session = session or Session.read(path)
         with session.suspected():
             return glance(session)
     except Exception as error:

@@ -12,15 +12,16 @@ from labelm.arrays import Floats
 from labelm.catalog import Entry
 from labelm.catalog.table import write_table
 from labelm.reports import export_session, write_reports
-from labelm.reports.opening import open_session, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
 from labelm.reports.style import evenly
+from labelm.session import Session
 
 _MOST_POINTS = 1000
 
 
 def drift(path: Path) -> dict[str, Any]:
-    session = open_session(path)
+    session = Session.read(path)
     with session.suspected():
         if (found := read_drift(session)) is None or not (felt := np.isfinite(found.comb_db)).any():
             return {}
@@ -38,7 +39,7 @@ def drift(path: Path) -> dict[str, Any]:
 
 
 def score(path: Path) -> dict[str, Any]:
-    session = open_session(path)
+    session = Session.read(path)
     with session.suspected():
         summary = summarise(session)
     return {"results": summary.get("results", {}), "settles": summary["settles"]}
@@ -66,7 +67,7 @@ def tables(entries: list[Entry]) -> bytes:
         write_table(entries, Path(folder))
         for entry in entries:
             if entry["kind"] != "scan":
-                export_session(open_session(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
+                export_session(Session.read(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
         return _zipped(Path(folder))
 
 

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -31,6 +32,10 @@ State = Literal["running", "complete", "interrupted", "failed"]
 Values = Mapping[Slot[Any], object]
 
 
+class HoldsAScanError(InputError):
+    """A file that was opened as a session holds a scan."""
+
+
 class Session:
     """Held whole in memory. Changes reach the disk only inside `writing` or `created_in`."""
 
@@ -41,7 +46,7 @@ class Session:
         self._file: SessionFile | None = None
         self.kind = self.get(layout.KIND)
         if self.kind == "scan":
-            raise InputError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
+            raise HoldsAScanError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
         altered = altered_keys(contents)
         self._is_vouched_for = config is not None or altered is not None
         self.damage = self._set_aside(altered or [])
@@ -73,17 +78,26 @@ class Session:
 
     @classmethod
     def read(cls, path: Path) -> "Session":
-        """The file is left untouched, and nothing that it names is imported, opened or contacted."""
-        restore_newest(path)
+        """Returns the session in this file, at its latest state. This is the one way to open a session.
+
+        Nothing on the disk changes, and nothing that the file names is imported, opened or contacted.
+        """
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder. Give a .h5 file; `labelm list` shows those in a folder.")
         return cls(read_contents(newest(path)), path)
 
     @classmethod
     @contextmanager
     def reopened(cls, path: Path) -> Iterator["Session"]:
-        """Locked and read, but not changed until `writing` is entered."""
+        """Reads the session under its lock, so that `writing` may be entered."""
         cls.read(path)  # so that no lock file is left beside something that is no session
+        restore_newest(path)
         with session_lock(path.resolve()):
-            yield cls(read_contents(newest(path)), path)
+            yield cls.read(path)
+
+    def copy(self) -> "Session":
+        """Returns the same session in memory, which can be changed apart from this one."""
+        return Session(deepcopy(self.contents), self.path)
 
     @contextmanager
     def created_in(self, folder: Path, name: str, chosen: Callable[[Path], object] = str) -> Iterator[None]:
