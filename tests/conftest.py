@@ -44,6 +44,7 @@ def cli(capsys, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("with_report"):
         monkeypatch.setattr("labelm.cli.results._leave_report", lambda summary: None)
+        monkeypatch.setattr("labelm.api._leave_report", lambda path: None)
 
     def call(*arguments):
         capsys.readouterr()

@@ -27,10 +27,13 @@ def init(
     for name, schema in (("labelm", config_schema()), ("labelm-bench", bench_schema())):
         (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=1), encoding="utf-8")
     for example in sorted(files("labelm_examples").iterdir(), key=lambda example: example.name):
+        if not example.name.endswith((".yaml", ".py")):
+            continue
         schema_name = "labelm-bench" if example.name == "bench.yaml" else "labelm"
         try:
             with (folder / example.name).open("x", encoding="utf-8") as file:
-                file.write(f"# yaml-language-server: $schema={schema_name}.schema.json\n")
+                if example.name.endswith(".yaml"):
+                    file.write(f"# yaml-language-server: $schema={schema_name}.schema.json\n")
                 file.write(example.read_text(encoding="utf-8"))
             say(f"wrote {folder / example.name}")
         except FileExistsError:

@@ -1,0 +1,11 @@
+# Iris through two layers of light, as two_layers.py builds them. About 45 minutes at the bench.
+name: two-layers
+procedure: two_layers.py:two_layers
+
+task:
+  dataset: iris
+
+encoding:
+  repeat: 2
+
+# bench: bench.yaml          # without it, the paper's bench is simulated
