@@ -12,7 +12,7 @@ import pandas as pd
 
 from labelm import lifecycle
 from labelm.arrays import Floats, Ints
-from labelm.config import Overrides, load_bench, load_config, parse_overrides
+from labelm.config import Config, Overrides, load_bench, load_config, parse_overrides
 from labelm.config.importing import refuse_while_importing
 from labelm.errors import InputError
 from labelm.lifecycle import Plan, Summary, UnfinishedError
@@ -20,14 +20,19 @@ from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
 from labelm.procedures.own import Function, OwnProcedure
 from labelm.reports import leave_report
+from labelm.reports.notebook_results import results_html, results_text
 from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
+from labelm.tables import task_of_arrays
+from labelm.tasks import Task
 
 File = str | PathLike[str]
 Source = File | Mapping[str, Any]
 """A YAML file, or what it would hold."""
+Data = tuple[Any, Any]
+"""(x, y): the features and the target, each an array, a list, a DataFrame or a Series."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +52,20 @@ class Results:
     """What `bench.store` kept, by name."""
     features: pd.DataFrame = field(repr=False, default_factory=pd.DataFrame)
     """Rows × features, unscaled, in the table's order."""
-    target: "pd.Series[Any]" = field(repr=False, default_factory=pd.Series)
-    """Class labels, or numbers."""
+    target: "pd.Series[Any] | pd.DataFrame" = field(repr=False, default_factory=pd.Series)
+    """Class labels, or numbers. Several outputs are a DataFrame, with a column for each."""
     hidden: Floats = field(repr=False, default_factory=lambda: np.empty((0, 0)))
     """Rows × nodes, as a fraction of the open-filter reading. NaN where a row was not measured."""
     lines: Ints = field(repr=False, default_factory=lambda: np.empty(0, np.int64))
     """The line k of each node."""
+
+    def __repr__(self) -> str:
+        heading = f"Results(path={self.path!r}, simulated={self.simulated}, state={self.state!r})"
+        return results_text(heading, self.summary)
+
+    def _repr_html_(self) -> str:
+        """A notebook shows this in place of the text."""
+        return results_html(f"{self.summary['name']}: {self.state}, in {self.path}", self.summary)
 
 
 @stop_on_signals()
@@ -60,6 +73,7 @@ def run(
     config: Source,
     overrides: Overrides = (),
     *,
+    data: Data | None = None,
     procedure: Function | None = None,
     dry_run: bool = False,
     out: File = "runs",
@@ -67,18 +81,22 @@ def run(
     """Do what `labelm run` does: run a config into a new session in `out`, and leave its report.
 
     `overrides` is a dict such as `{"encoding.repeat": 2}`, or texts as typed after `--set`.
+    `data=(x, y)` takes the place of task.file or task.dataset.
     With a `procedure` of your own, `config` may be just a bench.
     Raises InputError before any instrument is touched, and LabelmError if the bench or the disk fails.
     """
-    folder, planned = Path(out).absolute(), _plan(config, overrides, procedure)
+    folder = Path(out).absolute()
+    planned = _plan(config, overrides, procedure, data)
     with _to_the_end() as summaries:
         lifecycle.run_queue([planned], folder, NotebookView(), summaries.append, dry_run=dry_run)
     return load(summaries[0]["session"])
 
 
-def plan(config: Source, overrides: Overrides = (), *, procedure: Function | None = None) -> dict[str, Any]:
+def plan(
+    config: Source, overrides: Overrides = (), *, data: Data | None = None, procedure: Function | None = None
+) -> dict[str, Any]:
     """What `labelm plan --json` prints."""
-    return lifecycle.describe(_plan(config, overrides, procedure))
+    return lifecycle.describe(_plan(config, overrides, procedure, data))
 
 
 @stop_on_signals()
@@ -107,14 +125,20 @@ def replay(path: File, overrides: Overrides = (), *, procedure: Function | None 
 
 
 def bench(
-    config: Source | None = None, overrides: Overrides = (), *, dry_run: bool = False, out: File = "runs"
+    config: Source | None = None,
+    overrides: Overrides = (),
+    *,
+    data: Data | None = None,
+    dry_run: bool = False,
+    out: File = "runs",
 ) -> OpenBench:
     """Connect, check and switch on the bench, to use it by hand. Its session goes into `out`."""
     refuse_while_importing()
-    loaded = load_bench(
-        None if config is None else _source(config), _changes(overrides) | {"procedure": "by hand"}
-    )
-    return OpenBench(loaded, Path(out).absolute(), NotebookView(shows_progress=False), dry_run=dry_run)
+    source = None if config is None else _source(config)
+    changes = _changes(overrides, data) | {"procedure": "by hand"}
+    loaded, task = _with_data(load_bench(source, changes), data)
+    view = NotebookView(shows_progress=False)
+    return OpenBench(loaded, Path(out).absolute(), view, dry_run=dry_run, task=task)
 
 
 def load(path: File) -> Results:
@@ -130,7 +154,7 @@ def _results(session: Session, summary: Summary) -> Results:
             task = session.task
             rows = {
                 "features": pd.DataFrame(task.features, columns=list(task.feature_names)),
-                "target": labelled(task, task.target).rename(task.target_name),
+                "target": _target(task),
                 "hidden": session.get(layout.HIDDEN),
                 "lines": session.get(layout.HIDDEN_LINES),
             }
@@ -144,14 +168,31 @@ def _results(session: Session, summary: Summary) -> Results:
         )
 
 
-def _plan(config: Source, overrides: Overrides, function: Function | None) -> Plan:
+def _target(task: Task) -> "pd.Series[Any] | pd.DataFrame":
+    if task.output_names:
+        return pd.DataFrame(task.target, columns=list(task.output_names))
+    return labelled(task, task.target).rename(task.target_name)
+
+
+def _plan(config: Source, overrides: Overrides, function: Function | None, data: Data | None) -> Plan:
     refuse_while_importing()
+    changes = _changes(overrides, data)
     if function is None:
-        return lifecycle.plan_config(load_config(_source(config), _changes(overrides)))
-    if not callable(function):
+        loaded = load_config(_source(config), changes)
+    elif callable(function):
+        loaded = load_bench(_source(config), changes | {"procedure": OwnProcedure.of(function).name})
+    else:
         raise InputError(f"procedure is {function!r}. Pass a function, which is called with the bench.")
-    loaded = load_bench(_source(config), _changes(overrides) | {"procedure": OwnProcedure.of(function).name})
-    return lifecycle.plan_config(loaded, function)
+    loaded, task = _with_data(loaded, data)
+    return lifecycle.plan_config(loaded, function, task)
+
+
+def _with_data(config: Config, data: Data | None) -> tuple[Config, Task | None]:
+    """Returns the task of the arrays, if there are any, and the config that names their target."""
+    if data is None:
+        return config, None
+    task, task_config = task_of_arrays(data, config.task, config.seed)
+    return config.model_copy(update={"task": task_config}), task
 
 
 @contextmanager
@@ -183,8 +224,15 @@ def _source(config: Source) -> Path | dict[str, Any]:
     return dict(_plain(config)) if isinstance(config, Mapping) else Path(config)
 
 
-def _changes(overrides: Overrides) -> dict[str, object]:
-    return parse_overrides([overrides] if isinstance(overrides, str) else _plain(overrides))
+def _changes(overrides: Overrides, data: Data | None = None) -> dict[str, object]:
+    """Returns the overrides by their full keys. With `data`, they set the config's own table aside."""
+    changes = parse_overrides([overrides] if isinstance(overrides, str) else _plain(overrides))
+    if data is None:
+        return changes
+    for key in ("task.file", "task.dataset"):
+        if changes.get(key) not in (None, "arrays"):
+            raise InputError(f"Both data and {key} are given. Remove one of the two.")
+    return changes | {"task.dataset": "arrays", "task.file": None}
 
 
 def _plain(value: Any) -> Any:

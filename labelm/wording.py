@@ -16,6 +16,7 @@ BASELINE_NAMES = {
     "last_value": "last value",
 }
 _UNEVEN = 0.02
+_MOST_LISTED_OUTPUTS = 6  # they fit on one line
 
 
 def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
@@ -85,6 +86,8 @@ def evidence_text(result: dict[str, Any]) -> str:
         rows += f" (worth {independent} independent)"
     if repartitions > 1:
         rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
+    if "outputs" in result:
+        return f"{_outputs_text(result)}; {rows}; 95 % confidence interval {low} to {high}"
     if metric != "symbol_error_rate":
         return f"{rows}; 95 % confidence interval {low} to {high}"
     errors = f"{result['errors']} error{'s' * (result['errors'] != 1)} in {result['predictions']} symbols"
@@ -94,6 +97,17 @@ def evidence_text(result: dict[str, Any]) -> str:
         else f"upper bound {high} (95 % interval)"
     )
     return f"{errors}; {rows}; {bound}"
+
+
+def _outputs_text(result: dict[str, Any]) -> str:
+    """Returns the scores of several outputs: each one's, or their range if they are many."""
+    scores = {name: output["mean"] for name, output in result["outputs"].items()}
+    metric = result["metric"]
+    if len(scores) > _MOST_LISTED_OUTPUTS:
+        best = score_text(metric, min(scores.values()))
+        worst = score_text(metric, max(scores.values()))
+        return f"mean of {len(scores)} outputs, from {best} to {worst}"
+    return "mean of " + ", ".join(f"{name} {score_text(metric, score)}" for name, score in scores.items())
 
 
 OWN_PHASES = {"reference": "references"} | dict.fromkeys(

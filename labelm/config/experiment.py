@@ -14,6 +14,7 @@ from labelm.values import BadValueError, Column, Count, NotNegative, Number, Sec
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
 Tag = Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
+Dataset = Literal["iris", "wine", "banknote", "digits", "nlc", "mackey-glass", "narma10", "arrays"]
 Method = Literal["paper", "random", "trained"]
 OwnCode = Annotated[str, Field(strict=True, pattern=r"^.+:\w+$")]
 """A function or class of the user's, as file.py:name or module:name."""
@@ -21,14 +22,14 @@ _SERIES_WINDOW = 10
 
 
 class TaskConfig(Section):
-    dataset: Literal["iris", "wine", "banknote", "digits", "nlc", "mackey-glass", "narma10"] | None = None
-    """Leave out for a table of your own."""
+    dataset: Dataset | None = None
+    """Leave out for a table of your own. arrays is written by `labelm.run(config, data=(x, y))`."""
     file: Path | None = None
     """Your table, or a local copy of the banknote file."""
     test_file: Path | None = None
     """The test rows of a fixed split."""
     target: Column | Columns | None = None
-    """A column's name or number; several, if each class has a column of 0 and 1. Default: the last column."""
+    """A name or a number; several for several outputs, or for classes as 0 and 1. Default: the last."""
     features: Columns | None = None
     """Names or numbers. Default: the numeric columns that are not ids."""
     group: Column | None = None

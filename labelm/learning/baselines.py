@@ -19,69 +19,79 @@ from labelm.tasks import Task
 # fewer rows. An SVM's work grows with the square of its rows.
 _LINEAR_CELLS = 100_000_000
 _SVM_PAIRS = 35_000**2
-_SVM_FEATURES = 50
-_FEWEST_ROWS = 2000
-_MANY_WEIGHTS = 200
-_CHOOSING_ROWS = 5000
+_SVM_FEATURES = 50  # with more, the time for a pair of rows grows with their number
+_FEWEST_ROWS = 2000  # a baseline that is starved of rows would flatter the light
+_MANY_WEIGHTS = 200  # Newton's method is too slow for more
+_CHOOSING_ROWS = 5000  # enough to tell the linear rules apart
+_LOGISTIC_PENALTIES = (1.0, 10.0, 100.0)  # from scikit-learn's default up, since wide tables overfit
+_SAMPLING_STREAM = 0  # the same rows for every seed, so that a baseline depends on the split alone
 
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
+    """Training rows, with standardised features. Those that share a number in `together` stay in one fold."""
+
     features: Floats
     target: Floats
     together: Ints | None
 
     def __getitem__(self, rows: Ints) -> "_Rows":
-        return _Rows(
-            self.features[rows], self.target[rows], None if self.together is None else self.together[rows]
-        )
+        together = None if self.together is None else self.together[rows]
+        return _Rows(self.features[rows], self.target[rows], together)
 
 
 _Learner = Callable[[_Rows, Goal, Floats], Floats]
-"""From training rows to predictions for other features."""
+"""Takes training rows to the predictions for other features."""
 
 
 def baseline_names(task: Task) -> list[str]:
-    return (
-        ["linear", "svm"] + ["majority"] * bool(task.classes) + ["last_value"] * (task.last_value is not None)
-    )
+    """Returns the baselines that suit this task."""
+    names = ["linear", "svm"]
+    if task.classes:
+        names.append("majority")
+    if task.last_value is not None:
+        names.append("last_value")
+    return names
 
 
-def most_rows(name: str, features: int, repartitions: int) -> float:
-    """The most training rows that this baseline is given."""
+def most_rows(name: str, features: int, repartitions: int, targets: int = 1) -> float:
+    """Returns the most training rows that this baseline is given."""
     if name == "linear":
         return max(_LINEAR_CELLS // (features * repartitions), _FEWEST_ROWS)
     if name == "svm":
-        return max(
-            math.isqrt(int(_SVM_PAIRS / repartitions / max(features / _SVM_FEATURES, 1))), _FEWEST_ROWS
-        )
+        fits = repartitions * targets
+        pairs = _SVM_PAIRS / fits / max(features / _SVM_FEATURES, 1)
+        return max(math.isqrt(int(pairs)), _FEWEST_ROWS)
     return math.inf
 
 
 def baseline(
     name: str, task: Task, goal: Goal, split: Split, pairs: Sequence[tuple[Ints, Ints]]
 ) -> list[Floats]:
-    """The predictions for the test rows of each (training rows, test rows)."""
+    """Returns the predictions for the test rows of each (training rows, test rows)."""
     if name == "majority":
-        commonest = (np.bincount(task.target[rows].astype(np.int64)).argmax() for rows, _ in pairs)
-        return [np.full(len(tests), float(each)) for each, (_, tests) in zip(commonest, pairs, strict=True)]
+        return [np.full(len(tests), _commonest(task.target[rows])) for rows, tests in pairs]
     if name == "last_value":
         assert task.last_value is not None
         return [task.last_value[tests] for _, tests in pairs]
-    most = most_rows(name, task.features.shape[1], len(pairs))
+    most = most_rows(name, task.features.shape[1], len(pairs), goal.targets)
+    learner = _svm if name == "svm" else _linear
 
     def predict(pair: tuple[Ints, Ints]) -> Floats:
-        rows, tests = pair[0][_some(len(pair[0]), most)], pair[1]
-        if np.ptp(task.target[rows]) == 0:
-            return np.full(len(tests), task.target[rows[0]])
+        rows, tests = pair
+        rows = rows[_sample(len(rows), most)]
+        target = task.target[rows]
+        if (target == target[0]).all():
+            return np.repeat(target[:1], len(tests), axis=0)
         features = task.features[rows].astype(np.float64, copy=False)
-        mean, width = features.mean(axis=0), np.ptp(features, axis=0)
+        mean = features.mean(axis=0)
+        width = np.ptp(features, axis=0)
         # A feature that is nearly always the same, such as a pixel at an image's edge, is not blown up.
         spread = np.where(width > 0, np.maximum(features.std(axis=0), width / 10), np.inf)
         features -= mean
         features /= spread
-        training = _Rows(features, task.target[rows], split.together(rows))
-        return (_svm if name == "svm" else _linear)(training, goal, (task.features[tests] - mean) / spread)
+        training = _Rows(features, target, split.together(rows))
+        return learner(training, goal, (task.features[tests] - mean) / spread)
 
     if name == "linear":  # mostly in Python, where threads would wait for each other
         return list(map(predict, pairs))
@@ -89,38 +99,45 @@ def baseline(
         return list(pool.map(predict, pairs))
 
 
-def _some(rows: int, most: float) -> Ints:
-    """Drawn, since a fixed stride could keep step with a table's own order and miss a class."""
+def _commonest(classes: Floats) -> float:
+    return float(np.bincount(classes.astype(np.int64)).argmax())
+
+
+def _sample(rows: int, most: float) -> Ints:
+    """The rows are drawn, since a fixed stride could keep step with a table's own order and miss a class."""
     if rows <= most:
         return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, int(most), replace=False))
+    return np.sort(np.random.default_rng(_SAMPLING_STREAM).choice(rows, int(most), replace=False))
 
 
 def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
-    """The best of several rules, or the light would get the credit for what a better rule gains."""
+    """The best of several rules predicts, or the light would get the credit for what a better rule gains."""
     if not goal.classes:
         return _by_rule("ridge")(rows, goal, features)
-    some = rows[_some(len(rows.target), _CHOOSING_ROWS)]
-    splits, learners = folds(some.target, some.together), [_by_rule("lda"), _by_rule("ridge")]
+    some = rows[_sample(len(rows.target), _CHOOSING_ROWS)]
+    splits = folds(some.target, some.together)
+    learners = [_by_rule("lda"), _by_rule("ridge")]
     if features.shape[1] * goal.classes <= _MANY_WEIGHTS:
         learners += [_by_rule("logistic"), _by_rule("logistic", 1.0)]
     else:  # Newton's method and five folds would be too slow
-        splits, learners = splits[:1], learners + list(map(_logistic, (1.0, 10.0, 100.0)))
-    counts = goal.row_weights(some.target)
+        splits = splits[:1]
+        learners += [_logistic(penalty) for penalty in _LOGISTIC_PENALTIES]
+    row_weights = goal.row_weights(some.target)
 
     def loss(learner: _Learner, is_training: Bools) -> float:
         predicted = learner(some[np.flatnonzero(is_training)], goal, some.features[~is_training])
-        return float(counts[~is_training] @ (predicted != some.target[~is_training]))
+        return float(row_weights[~is_training] @ (predicted != some.target[~is_training]))
 
     # One row decides nothing, and with this margin the slow rules mostly need not be tried to the end.
-    return least_loss(learners, splits, loss, margin=1)(rows, goal, features)
+    best = least_loss(learners, splits, loss, margin=1)
+    return best(rows, goal, features)
 
 
 def _by_rule(rule: RuleName, penalty: float | None = None) -> _Learner:
     def learner(rows: _Rows, goal: Goal, features: Floats) -> Floats:
         # This scale brings the λ that standardised features need within the grid that was made for nodes.
         scale = len(rows.target) ** -0.5
-        ridge = penalty and penalty * scale**2
+        ridge = None if penalty is None else penalty * scale**2
         readout = train(scale * rows.features, rows.target, goal, rule, ridge, together=rows.together)
         return goal.decide(readout.outputs(scale * features))
 
@@ -146,9 +163,13 @@ def _logistic(penalty: float) -> _Learner:
 def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     from sklearn.svm import SVC, SVR
 
-    if goal.kind == "regression":
-        mean, spread = rows.target.mean(), rows.target.std()
-        return np.asarray(
-            SVR().fit(rows.features, (rows.target - mean) / spread).predict(features) * spread + mean
-        )
-    return np.asarray(SVC().fit(rows.features, rows.target, goal.row_weights(rows.target)).predict(features))
+    if goal.kind != "regression":
+        classifier = SVC().fit(rows.features, rows.target, goal.row_weights(rows.target))
+        return np.asarray(classifier.predict(features))
+    outputs = []
+    for wanted in goal.encode(rows.target).T:  # an SVM learns one number
+        mean = wanted.mean()
+        spread = wanted.std() or 1.0
+        regressor = SVR().fit(rows.features, (wanted - mean) / spread)
+        outputs.append(regressor.predict(features) * spread + mean)
+    return goal.decide(np.column_stack(outputs))

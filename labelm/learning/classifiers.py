@@ -10,64 +10,83 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from labelm.arrays import Floats
 
-_NEWTON_STEPS = 100
-_CONVERGED = 1e-7
+_NEWTON_STEPS = 100  # only a guard: Newton's method needs far fewer
+_CONVERGED = 1e-7  # a step that would gain less than this share of the loss changes no decision
+_LEAST_CURVATURE = 1e-12  # keeps the Hessian invertible where every row is certain
+# A Newton step need only be rough, since the next one corrects it.
+_STEP_TOLERANCE = 1e-2
+_CONJUGATE_GRADIENT_STEPS = 50
 
 
 def fit_lda(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, Floats]:
-    """Gaussian classes that share one covariance. The penalty is added to the scatter within them."""
+    """Fits Gaussian classes that share one covariance. The penalty is added to the scatter within them."""
     counts = one_hot.sum(axis=0)
     means = centred.T @ one_hot / counts
-    within = (centred - means.T[one_hot.argmax(axis=1)]) * np.sqrt(one_hot.sum(axis=1))[:, None]
+    row_weights = one_hot.sum(axis=1)
+    within = (centred - means.T[one_hot.argmax(axis=1)]) * np.sqrt(row_weights)[:, None]
     weights = len(centred) * np.linalg.solve(within.T @ within + penalty, means)
-    return _contrasts(weights), _contrasts(np.log(counts) - (means * weights).sum(axis=0) / 2)
+    intercepts = np.log(counts) - (means * weights).sum(axis=0) / 2
+    return _contrasts(weights), _contrasts(intercepts)
 
 
 def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, Floats]:
-    """Minimise the multinomial log loss + W·penalty·W / 2 by Newton's method. The intercept is free."""
+    """Minimises the multinomial log loss + W·penalty·W / 2 by Newton's method. The intercept is free."""
     # Terms × rows and classes × rows, since sums over a short last axis are slow.
-    terms, wanted = np.vstack([centred.T, np.ones(len(centred))]), np.ascontiguousarray(one_hot.T)
-    penalty, counts = np.pad(penalty, (0, 1)), wanted.sum(axis=0)
-    weighted = terms * np.sqrt(counts)
+    terms = np.vstack([centred.T, np.ones(len(centred))])
+    wanted = np.ascontiguousarray(one_hot.T)
+    penalty = np.pad(penalty, (0, 1))
+    row_weights = wanted.sum(axis=0)
+    weighted_terms = terms * np.sqrt(row_weights)
 
-    def assess(weights: Floats) -> tuple[float, Floats]:
-        odds = weights @ terms
-        odds -= odds.max(axis=0)
-        odds -= np.log(np.exp(odds).sum(axis=0))
-        return float((weights @ penalty * weights).sum() / 2 - (odds * wanted).sum()), np.exp(odds)
+    def loss_and_chance(weights: Floats) -> tuple[float, Floats]:
+        log_chance = weights @ terms
+        log_chance -= log_chance.max(axis=0)
+        log_chance -= np.log(np.exp(log_chance).sum(axis=0))
+        loss = (weights @ penalty * weights).sum() / 2 - (log_chance * wanted).sum()
+        return float(loss), np.exp(log_chance)
 
     weights = np.zeros((len(wanted), len(terms)))
-    loss, chance = assess(weights)
+    loss, chance = loss_and_chance(weights)
     for _ in range(_NEWTON_STEPS):
-        downhill = (wanted - counts * chance) @ terms.T - weights @ penalty
-        step = _newton_step(weighted, chance, penalty, downhill)
+        downhill = (wanted - row_weights * chance) @ terms.T - weights @ penalty
+        step = _newton_step(weighted_terms, chance, penalty, downhill)
         if (step * downhill).sum() < _CONVERGED * (1 + loss):
             break
-        while (trial := assess(weights + step))[0] > loss:
+        loss_before = loss
+        loss, chance = loss_and_chance(weights + step)
+        while loss > loss_before:  # the step went too far
             step /= 2
-        weights, (loss, chance) = weights + step, trial
+            loss, chance = loss_and_chance(weights + step)
+        weights = weights + step
     return weights[:, :-1].T, weights[:, -1]
 
 
 def _newton_step(terms: Floats, chance: Floats, penalty: Floats, downhill: Floats) -> Floats:
-    """By conjugate gradients, since the whole Hessian would grow with the square of the classes."""
-    curvature = chance * (1 - chance) + 1e-12
+    """It is found by conjugate gradients, since the whole Hessian grows with the square of the classes."""
+    curvature = chance * (1 - chance) + _LEAST_CURVATURE
     if len(chance) == 2:  # one class's weights are the other's, negated
         step = np.linalg.solve(2 * (terms * curvature[0]) @ terms.T + penalty, downhill[0])
         return np.array([step, -step])
-    blocks = np.linalg.inv([(terms * each) @ terms.T + penalty for each in curvature])
+    inverse_by_class = np.linalg.inv([(terms * each) @ terms.T + penalty for each in curvature])
 
-    def hessian(flat: Floats) -> Floats:
+    def times_hessian(flat: Floats) -> Floats:
         weights = flat.reshape(downhill.shape)
         change = chance * (weights @ terms)
         return np.ravel((change - chance * change.sum(axis=0)) @ terms.T + weights @ penalty)
 
-    def guess(flat: Floats) -> Floats:
-        weights = blocks @ flat.reshape(*downhill.shape, 1)
+    def times_rough_inverse(flat: Floats) -> Floats:
+        weights = inverse_by_class @ flat.reshape(*downhill.shape, 1)
         return np.ravel(weights - weights.sum(axis=0) / len(weights))
 
-    exact, rough = (LinearOperator((downhill.size,) * 2, each, dtype=np.float64) for each in (hessian, guess))
-    return np.reshape(cg(exact, downhill.ravel(), M=rough, rtol=1e-2, maxiter=50)[0], downhill.shape)
+    shape = (downhill.size, downhill.size)
+    flat_step, _ = cg(
+        LinearOperator(shape, times_hessian, dtype=np.float64),
+        downhill.ravel(),
+        M=LinearOperator(shape, times_rough_inverse, dtype=np.float64),
+        rtol=_STEP_TOLERANCE,
+        maxiter=_CONJUGATE_GRADIENT_STEPS,
+    )
+    return np.reshape(flat_step, downhill.shape)
 
 
 def _contrasts(by_class: Floats) -> Floats:

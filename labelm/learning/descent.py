@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -11,38 +12,51 @@ from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 
 Backward = Callable[[Floats], Floats]
-"""From the loss's derivative by the units, rows × units, to that by what went into them."""
+"""Takes the loss's derivative by the units, rows × units, to that by what went into them."""
 Units = Callable[[Floats, np.random.Generator], tuple[Floats, Backward]]
-"""From the inputs' linear map, rows × sums, to the hidden units."""
+"""Takes the inputs' linear map, rows × sums, to the hidden units and the way back."""
 
-BATCH = 128
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 300, 3000, 50_000
-_MEMORY, _SQUARE_MEMORY = 0.9, 0.99
+BATCH = 128  # rows; with fewer, Python's own time for a step outweighs the arithmetic
+_PASSES = 300  # over the training rows
+_FEWEST_STEPS = 3000  # a small table needs its steps too, however many passes those make
+_MOST_STEPS = 50_000  # bounds the wait for a large table
+# Adam's β₁, β₂ and ε. β₂ is below the usual 0.999, whose memory would be a third of the shortest training.
+_MEMORY = 0.9
+_SQUARE_MEMORY = 0.99
+_LEAST_SLOPE = 1e-8
+_STARTING_WEIGHTS = 0.1  # the outputs start small beside the target, whose spread is 1
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast to train. The learning rate falls from `rate` to 0, along half a cosine."""
+
     steps: int
     input_noise: float
     rate: float
 
     @classmethod
     def of(cls, goal: Goal, rows: int, effort: float = 1.0) -> "Schedule":
-        """Noise on the inputs widens the margin between classes, but would bias a number."""
-        steps = round(effort * min(max(_PASSES * rows // BATCH, _FEWEST_STEPS), _MOST_STEPS))
-        return cls(steps, 0.075, 0.05) if goal.classes else cls(steps, 0.0, 0.02)
+        """Returns the schedule for this many training rows. `effort` is the share of its steps to take."""
+        usual_steps = min(max(_PASSES * rows // BATCH, _FEWEST_STEPS), _MOST_STEPS)
+        steps = round(effort * usual_steps)
+        # Noise on the inputs widens the margin between classes, but would bias a number.
+        if goal.classes:
+            return cls(steps, input_noise=0.075, rate=0.05)
+        return cls(steps, input_noise=0.0, rate=0.02)
 
 
 def loss_and_slope(goal: Goal, outputs: Floats, wanted: Floats) -> tuple[Floats, Floats]:
-    """Each row's log loss or half squared error, and its derivative by the outputs."""
+    """Returns each row's log loss or half squared error, and its derivative by the outputs."""
     if not goal.classes:
-        return (outputs - wanted)[:, 0] ** 2 / 2, outputs - wanted
+        error = outputs - wanted
+        return (error**2).sum(axis=1) / 2, error
     if goal.outputs == 1:
         loss = np.logaddexp(0, -wanted * outputs)
         return loss[:, 0], wanted * np.expm1(-loss)
-    odds = outputs - outputs.max(axis=1, keepdims=True)
-    odds -= np.log(np.exp(odds).sum(axis=1, keepdims=True))
-    return -(odds * wanted).sum(axis=1), np.exp(odds) - wanted
+    log_chance = outputs - outputs.max(axis=1, keepdims=True)
+    log_chance -= np.log(np.exp(log_chance).sum(axis=1, keepdims=True))
+    return -(log_chance * wanted).sum(axis=1), np.exp(log_chance) - wanted
 
 
 def gradient(
@@ -52,16 +66,18 @@ def gradient(
     batch: tuple[Floats, Floats, Floats],
     rng: np.random.Generator,
 ) -> tuple[float, list[Floats]]:
-    """The loss of (inputs, wanted outputs, row weights), and its derivatives by `parameters`.
+    """Returns the loss of (inputs, wanted outputs, row weights), and its derivatives by `parameters`.
 
     Those are the first layer and the output weights, each with its constant as the last row.
     """
-    (first, last), (inputs, wanted, row_weights) = parameters, batch
+    first, last = parameters
+    inputs, wanted, row_weights = batch
     hidden, backward = units(inputs @ first[:-1] + first[-1], rng)
-    loss, slope = loss_and_slope(goal, hidden @ last[:-1] + last[-1], wanted)
-    slope *= row_weights[:, None] / len(inputs)
-    pairs = (inputs, backward(slope @ last[:-1].T)), (hidden, slope)
-    return float(loss @ row_weights) / len(inputs), [np.vstack([x.T @ by, by.sum(axis=0)]) for x, by in pairs]
+    loss, by_output = loss_and_slope(goal, hidden @ last[:-1] + last[-1], wanted)
+    by_output *= row_weights[:, None] / len(inputs)
+    by_sum = backward(by_output @ last[:-1].T)
+    mean_loss = float(loss @ row_weights) / len(inputs)
+    return mean_loss, [_by_layer(inputs, by_sum), _by_layer(hidden, by_output)]
 
 
 def descend(
@@ -73,31 +89,49 @@ def descend(
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> tuple[Floats, Readout]:
-    """From this first layer, (inputs + 1) × sums, to the trained one and the weights of its units."""
+    """Returns the first layer, (inputs + 1) × sums, after training, and the weights of its units."""
     wanted = goal.encode(target)
-    mean, spread = (0.0, 1.0) if goal.classes else (wanted.mean(), wanted.std() or 1.0)
-    # Single precision takes half the time, and the noise is far above its rounding.
-    table: list[Floats] = [
-        each.astype(np.float32) for each in (inputs, (wanted - mean) / spread, goal.row_weights(target))
-    ]
-    count = units(table[0][:1] @ first[:-1], rng)[0].shape[1]
-    last = 0.1 * rng.standard_normal((count + 1, goal.outputs)) / math.sqrt(count)
-    parameters: list[Floats] = [each.astype(np.float32) for each in (first, last)]
+    mean = np.zeros(goal.outputs)
+    spread = np.ones(goal.outputs)
+    if not goal.classes:
+        mean = wanted.mean(axis=0)
+        spread = np.where(np.ptp(wanted, axis=0) > 0, wanted.std(axis=0), 1.0)
+    inputs = _single(inputs)
+    wanted = _single((wanted - mean) / spread)
+    row_weights = _single(goal.row_weights(target))
+
+    one_row, _ = units(inputs[:1] @ first[:-1], rng)
+    unit_count = one_row.shape[1]
+    last = _STARTING_WEIGHTS * rng.standard_normal((unit_count + 1, goal.outputs)) / math.sqrt(unit_count)
+    parameters = [_single(first), _single(last)]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
+
     for step in range(1, schedule.steps + 1):
         rows = rng.integers(len(target), size=BATCH)
-        some, its_wanted, row_weights = (each[rows] for each in table)
+        noisy = inputs[rows]
         if schedule.input_noise:
-            some += schedule.input_noise * rng.standard_normal(some.shape, np.float32)
-        slopes = gradient(parameters, units, goal, (some, its_wanted, row_weights), rng)[1]
+            noisy += schedule.input_noise * rng.standard_normal(noisy.shape, np.float32)
+        _, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
         rate = schedule.rate * (1 + math.cos(math.pi * step / schedule.steps)) / 2
-        rate *= math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEMORY**step)
+        rate *= math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEMORY**step)  # the moments start from zero
         for values, slope, (average, square) in zip(parameters, slopes, moments, strict=True):
             average += (1 - _MEMORY) * (slope - average)
             square += (1 - _SQUARE_MEMORY) * (slope**2 - square)
-            values -= rate * average / (np.sqrt(square) + 1e-8)
-    first, last = (each.astype(np.float64) for each in parameters)
-    if goal.outputs > 1:  # what the classes have in common decides nothing, but would use up a filter's range
+            values -= rate * average / (np.sqrt(square) + _LEAST_SLOPE)
+
+    first = parameters[0].astype(np.float64)
+    last = parameters[1].astype(np.float64)
+    if goal.classes > 2:  # what the classes have in common decides nothing, but would use up a filter's range
         last -= last.mean(axis=1, keepdims=True)
     rule = "logistic" if goal.classes else "ridge"
     return first, Readout(spread * last[:-1], spread * last[-1] + mean, rule, 0.0)
+
+
+def _by_layer(inputs: Floats, by_sum: Floats) -> Floats:
+    """Returns the derivative by a linear layer, constant last, from that by its sums."""
+    return np.vstack([inputs.T @ by_sum, by_sum.sum(axis=0)])
+
+
+def _single(values: Floats) -> Floats:
+    """Single precision takes half the time, and the noise is far above its rounding."""
+    return cast(Floats, values.astype(np.float32))

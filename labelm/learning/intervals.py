@@ -11,10 +11,13 @@ _TAIL = (1 - CONFIDENCE) / 2
 # small. So the upper bound allows for one more error, twice the largest seen.
 # benchmarks/interval_coverage.py measures the outcome.
 _UNSEEN_SQUARE = 2.0**2
+# These keep the gamma distribution and the logarithm finite when all values are equal, or all but one are 0.
+_LEAST_VARIANCE = 1e-9
+_LEAST_BOUND = 1e-12
 
 
 def share_interval(share: float, rows: float) -> Floats:
-    """Clopper and Pearson's."""
+    """Returns Clopper and Pearson's interval for a share of this many rows."""
     count = share * rows
     low = betaincinv(count, rows - count + 1, _TAIL) if count > 0 else 0.0
     high = betaincinv(count + 1, rows - count, 1 - _TAIL) if count < rows else 1.0
@@ -22,23 +25,31 @@ def share_interval(share: float, rows: float) -> Floats:
 
 
 def mean_share_interval(shares: Floats, rows: Floats) -> Floats:
-    """For the mean of several shares: the distances to their own bounds add in quadrature."""
+    """Returns the interval for the mean of several shares. Their own reaches add in quadrature."""
     distances = np.array(list(map(share_interval, shares, rows))) - shares[:, None]
-    return np.asarray(shares.mean() + np.array([-1, 1]) * np.linalg.norm(distances, axis=0) / len(shares))
+    below, above = np.linalg.norm(distances, axis=0) / len(shares)
+    return np.array([shares.mean() - below, shares.mean() + above])
 
 
 def error_ratio_interval(squares: Floats, rows: float, deviations: Floats, all_rows: float) -> Floats:
-    """As factors on the mean of the errors' `squares` over that of the target's squared `deviations`."""
-    errors, spread = _log_reach(squares, rows, _UNSEEN_SQUARE), _log_reach(deviations, all_rows, 1.0)
-    return np.asarray(np.exp(np.array([-1, 1]) * np.hypot(errors, spread[::-1])))
+    """Returns the bounds of the errors' mean `squares` over the target's squared `deviations`, as factors."""
+    errors_below, errors_above = _log_reach(squares, rows, _UNSEEN_SQUARE)
+    spread_below, spread_above = _log_reach(deviations, all_rows, 1.0)
+    # The ratio is low when the errors are low or the spread is high.
+    return np.exp(np.array([-np.hypot(errors_below, spread_above), np.hypot(errors_above, spread_below)]))
 
 
 def _log_reach(values: Floats, rows: float, unseen: float) -> Floats:
-    """How far below and above their mean the true one may lie, by a gamma distribution with their moments."""
+    """Returns how far below and above their mean the true one may lie, by a gamma law with their moments.
+
+    The upper bound allows for one more value, `unseen` times the largest.
+    """
     if not values.any():
         return np.zeros(2)
     values = values / values.mean()
-    variance, extra = max(values.var(), 1e-9) / max(rows - 1, 1), unseen * values.max() / rows
-    means, variances = np.array([1, 1 + extra]), np.array([variance, variance + extra**2])
+    variance = max(values.var(), _LEAST_VARIANCE) / max(rows - 1, 1)
+    extra = unseen * values.max() / rows
+    means = np.array([1, 1 + extra])
+    variances = np.array([variance, variance + extra**2])
     bounds = gammaincinv(means**2 / variances, [_TAIL, 1 - _TAIL]) * variances / means
-    return np.asarray(np.abs(np.log(np.maximum(bounds, 1e-12))))
+    return np.asarray(np.abs(np.log(np.maximum(bounds, _LEAST_BOUND))))

@@ -11,51 +11,68 @@ from labelm.learning.scoring import Goal
 from labelm.optics import Model
 from labelm.optics.masks import DIMMEST_FIELD, Masks, NodeTransfer
 
-_NODE_NOISE = 0.03
-_NODE_FLOOR = 1e-4
+# Training meets errors on purpose, so that it finds masks and weights that bear those of a real bench.
+_NODE_NOISE = 0.03  # of each node's power
+_NODE_FLOOR = 1e-4  # of the open reading, so that no weight leans on a dark node
 # Each batch meets another bench: one of a few that have drifted, with errors of its own on each line.
 _BENCHES = 16
-_DRIFT = np.array([0.04, 0.04, 0.03, 0.15])
-_LINE_LOSS, _LINE_PHASE_RAD = 0.012, 0.04
-_OPENING = 1.5
+_DRIFT = np.array([0.04, 0.04, 0.03, 0.15])  # a standard deviation for each of `optics.CAUSES`
+_LINE_LOSS = 0.012  # of the field, which is 0.1 dB
+_LINE_PHASE_RAD = 0.04
+_OPENING = 1.5  # a logit: lines start about 80 % open, where they are bright and can still move either way
 
 
 @dataclass(frozen=True, eq=False)
 class OpticalUnits:
     """The nodes as `descent.Units`. The sums are the phases, then the openings, each masks × lines."""
 
-    mixings: list[NodeTransfer]
+    benches: list[NodeTransfer]
 
     @property
     def scale(self) -> float:
-        """Brings the nodes to about 1, which suits the learning rate."""
-        return float(len(self.mixings[0].rest))
+        """The factor that brings the nodes to about 1, which suits the learning rate."""
+        return float(len(self.benches[0].rest))
 
     def __call__(self, sums: Floats, rng: np.random.Generator) -> tuple[Floats, Backward]:
-        mixing, kind = self.mixings[rng.integers(len(self.mixings))], np.result_type(sums, np.complex64)
-        lines = len(mixing.transfer)
-        off = rng.standard_normal((2, lines, 1))
-        transfer = (mixing.transfer * np.exp(_LINE_LOSS * off[0] + 1j * _LINE_PHASE_RAD * off[1])).astype(
-            kind
-        )
-        phase_rad, opening = (half.reshape(-1, lines) for half in np.hsplit(sums, 2))
-        share = (1 + np.tanh(opening / 2)) / 2
-        amplitude, turned = DIMMEST_FIELD + (1 - DIMMEST_FIELD) * share, np.empty(phase_rad.shape, kind)
-        by_opening = (1 - DIMMEST_FIELD) * share * (1 - share)
-        if error := mixing.attenuation_error:
-            amplitude, by_opening = amplitude ** (1 + error), by_opening * (1 + error) * amplitude**error
-        turned.real, turned.imag = np.cos(phase_rad), np.sin(phase_rad)
-        field = (amplitude * turned) @ transfer + mixing.rest.astype(kind)
-        relative, floor = rng.standard_normal((2, *field.shape), np.float32)
-        gain = self.scale * (1 + _NODE_NOISE * relative)
-        nodes = (field.real**2 + field.imag**2) * gain + self.scale * _NODE_FLOOR * floor
+        """Returns the nodes of a bench drawn at random, and the way back for a derivative."""
+        bench = self.benches[rng.integers(len(self.benches))]
+        complex_type = np.result_type(sums, np.complex64)
+        lines = len(bench.transfer)
+        loss_error, phase_error = rng.standard_normal((2, lines, 1))
+        line_error = np.exp(_LINE_LOSS * loss_error + 1j * _LINE_PHASE_RAD * phase_error)
+        transfer = (bench.transfer * line_error).astype(complex_type)
+
+        phases, openings = np.hsplit(sums, 2)
+        phase_rad = phases.reshape(-1, lines)
+        amplitude, amplitude_slope = _amplitude(openings.reshape(-1, lines), bench.attenuation_error)
+        phasor = np.empty(phase_rad.shape, complex_type)  # filled by parts, which is quicker than exp
+        phasor.real = np.cos(phase_rad)
+        phasor.imag = np.sin(phase_rad)
+        field = (amplitude * phasor) @ transfer + bench.rest.astype(complex_type)
+
+        relative_noise, floor_noise = rng.standard_normal((2, *field.shape), np.float32)
+        gain = self.scale * (1 + _NODE_NOISE * relative_noise)
+        nodes = (field.real**2 + field.imag**2) * gain + self.scale * _NODE_FLOOR * floor_noise
 
         def backward(by_node: Floats) -> Floats:
-            by_line = turned * ((2 * gain * by_node.reshape(field.shape) * field.conj()) @ transfer.T)
-            halves = -by_line.imag * amplitude, by_line.real * by_opening
-            return np.hstack([half.reshape(len(sums), -1) for half in halves])
+            by_field = 2 * gain * by_node.reshape(field.shape) * field.conj()
+            by_line = phasor * (by_field @ transfer.T)
+            by_phase = -by_line.imag * amplitude
+            by_opening = by_line.real * amplitude_slope
+            return np.hstack([by_phase.reshape(len(sums), -1), by_opening.reshape(len(sums), -1)])
 
         return nodes.reshape(len(sums), -1), backward
+
+
+def _amplitude(opening: Floats, attenuation_error: float) -> tuple[Floats, Floats]:
+    """Returns the field that a line passes at this opening, and its derivative by the opening."""
+    share = (1 + np.tanh(opening / 2)) / 2
+    amplitude = DIMMEST_FIELD + (1 - DIMMEST_FIELD) * share
+    slope = (1 - DIMMEST_FIELD) * share * (1 - share)
+    if attenuation_error:
+        slope = slope * (1 + attenuation_error) * amplitude**attenuation_error
+        amplitude = amplitude ** (1 + attenuation_error)
+    return amplitude, slope
 
 
 def train_masks(
@@ -68,7 +85,10 @@ def train_masks(
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> tuple[Masks, Readout]:
-    """`inputs` are centred, with a mean square norm of 1. The weights are for `NodeTransfer.nodes`."""
+    """Returns the trained masks and their output weights.
+
+    `inputs` are centred, with a mean square norm of 1. The weights are for `NodeTransfer.nodes`.
+    """
     drifts = _DRIFT * rng.standard_normal((_BENCHES // 2, len(_DRIFT)))
     benches = [model.moved(drift) for drift in (*drifts, *-drifts)] if schedule.steps else [model]
     units = OpticalUnits([NodeTransfer.of(bench, start.lines, nodes) for bench in benches])

@@ -1,6 +1,7 @@
 """The training rules. Each gives a linear readout, and so each can be applied in light."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -32,8 +33,9 @@ def train(
     drift: Floats | None = None,
     together: Ints | None = None,
 ) -> Readout:
-    """Train on these rows alone. `robust` is for weights that meet a real filter, or for computed rows.
+    """Returns the readout that the rule learns from these rows alone.
 
+    `robust` is for weights that meet a real filter, or for computed rows.
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
     `drift`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in one
     fold of any cross-validation.
@@ -41,25 +43,23 @@ def train(
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:
         rule = _best_rule(hidden, target, goal, ridge, robust, together)
-    penalty = robustness_penalty(hidden) + (0 if drift is None else drift)
+    penalty = robustness_penalty(hidden)
+    if drift is not None:
+        penalty = penalty + drift
     if rule == "ridge" or not goal.classes:
-        return fit_ridge(
-            hidden,
-            goal.encode(target),
-            ridge,
-            penalty if robust else None,
-            row_weights=goal.row_weights(target),
-            folds=None if together is None else folds(target, together),
-        )
-    return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty * (robust or ridge is None))
+        return _ridge(hidden, target, goal, ridge, penalty if robust else None, together)
+    if ridge is not None and not robust:
+        penalty = np.zeros_like(penalty)
+    return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty)
 
 
 def rules_for(goal: Goal) -> tuple[RuleName, ...]:
-    """The rules that can learn this goal, from the one that `auto` prefers in a tie."""
+    """Returns the rules that can learn this goal, from the one that `auto` prefers in a tie."""
     return ("lda", "ridge", "logistic") if goal.classes else ("ridge",)
 
 
 def check_rule(rule: RuleName, goal: Goal) -> None:
+    """Refuses a rule that cannot learn this goal."""
     if rule != "auto" and rule not in rules_for(goal):
         target = "a number" if goal.kind == "regression" else "one output, rounded to a symbol"
         raise InputError(
@@ -78,7 +78,7 @@ def held_out_loss(
     splits: Bools,
     together: Ints | None = None,
 ) -> Floats:
-    """Each row's `Goal.loss` times its weight, summed over the splits that do not train on it."""
+    """Returns each row's `Goal.loss` times its weight, summed over the splits that do not train on it."""
     loss = np.zeros(len(target))
     for rows in splits:
         within = None if together is None else together[rows]
@@ -90,15 +90,17 @@ def held_out_loss(
 def least_loss(
     candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float], margin: float = 0.0
 ) -> Choice:
-    """The one whose `loss`, summed over the splits, is least. A later one must win by more than `margin`."""
-    best, to_beat = candidates[0], np.inf
+    """Returns the candidate with the least `loss` over the splits. A later one must win by over `margin`."""
+    best = candidates[0]
+    to_beat = np.inf
     for candidate in candidates:
         summed = 0.0
         for rows in splits:
             if summed < to_beat:  # or else it has lost already
                 summed += loss(candidate, rows)
         if summed < to_beat:
-            best, to_beat = candidate, summed - margin
+            best = candidate
+            to_beat = summed - margin
     return best
 
 
@@ -111,19 +113,45 @@ def _best_rule(
     return least_loss(rules_for(goal), folds(target, together), loss)
 
 
+def _ridge(
+    hidden: Floats,
+    target: Floats,
+    goal: Goal,
+    ridge: float | None,
+    penalty: Floats | None,
+    together: Ints | None,
+) -> Readout:
+    """All outputs share one λ. They are brought to one size, or the largest alone would choose it."""
+    wanted = goal.encode(target)
+    sizes = goal.output_sizes(wanted)[0]
+    readout = fit_ridge(
+        hidden,
+        wanted / sizes,
+        ridge,
+        penalty,
+        row_weights=goal.row_weights(target),
+        folds=None if together is None else folds(target, together),
+    )
+    return replace(readout, weights=readout.weights * sizes, intercept=readout.intercept * sizes)
+
+
 def _classifier(
     hidden: Floats, target: Floats, goal: Goal, rule: RuleName, ridge: float, penalty: Floats
 ) -> Readout:
-    fit, share = (fit_lda, 1.0) if rule == "lda" else (fit_logistic, _LOG_LOSS_CURVATURE)
+    fit = fit_lda if rule == "lda" else fit_logistic
+    share = 1.0 if rule == "lda" else _LOG_LOSS_CURVATURE
     penalty = max(ridge, _LEAST_PENALTY) * np.eye(len(penalty)) + share * penalty
     present, codes = np.unique(target.astype(np.int64), return_inverse=True)
     mean = hidden.mean(axis=0)
+
     # The outputs of the classes that occur sum to zero, so that one which stays at −1 never wins.
-    weights, intercept = np.zeros((len(mean), goal.classes)), np.full(goal.classes, -1.0)
+    weights = np.zeros((len(mean), goal.classes))
+    intercept = np.full(goal.classes, -1.0)
     intercept[present] = 0.0
     if len(present) > 1:
         one_hot = np.eye(len(present))[codes] * goal.row_weights(target)[:, None]
         weights[:, present], intercept[present] = fit(hidden - mean, one_hot, penalty)
-    if goal.outputs == 1:
-        weights, intercept = np.diff(weights), np.diff(intercept)
+    if goal.outputs == 1:  # of two classes, only the difference counts
+        weights = np.diff(weights)
+        intercept = np.diff(intercept)
     return Readout(weights, intercept - mean @ weights, rule, ridge)

@@ -1,6 +1,8 @@
 """From targets to the outputs to train on, from outputs back to predictions, and from those to a score."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,69 +14,112 @@ from labelm.tasks import METRICS, SYMBOLS, Kind, Task
 
 @dataclass(frozen=True)
 class Goal:
-    """What is to be predicted. `spread` is the target's standard deviation, the yardstick of a regression."""
+    """What is to be predicted. Targets and predictions have a last axis only if there are several targets."""
 
     kind: Kind
     classes: int = 0
-    spread: float = 1.0
+    spread: float | Floats = 1.0
+    """The target's standard deviation, the yardstick of a regression. Several targets have one each."""
     balanced: bool = False
     """Whether every class weighs the same in training, however few its rows."""
 
     @classmethod
     def of(cls, task: Task, balanced: bool = False) -> "Goal":
-        return cls(task.kind, len(task.classes), float(task.target.std()), balanced)
+        """Returns the task's goal."""
+        spread = task.target.std(axis=0) if task.target.ndim > 1 else float(task.target.std())
+        return cls(task.kind, len(task.classes), spread, balanced)
 
     @property
     def metric(self) -> str:
+        """The name of the score."""
         return METRICS[self.kind]
 
     @property
     def higher_is_better(self) -> bool:
+        """Whether the score is an accuracy, and not an error."""
         return self.kind == "classification"
 
     @property
+    def targets(self) -> int:
+        """How many things are predicted for a row. Only a regression can have more than one."""
+        return int(np.size(self.spread))
+
+    @property
     def outputs(self) -> int:
-        return self.classes if self.classes > 2 else 1
+        """How many numbers the readout gives for a row. Two classes need only one."""
+        return self.classes if self.classes > 2 else self.targets
 
     def encode(self, target: Floats) -> Floats:
-        """Rows × outputs: one-hot for many classes, ±1 for two, otherwise the number itself."""
+        """Returns rows × outputs: one-hot for many classes, ±1 for two, otherwise the numbers themselves."""
         if self.classes > 2:
             return np.eye(self.classes)[target.astype(np.int64)]
-        return (2 * target - 1 if self.classes else target)[..., None]
+        if self.classes:
+            return (2 * target - 1)[..., None]
+        return target if self.targets > 1 else target[..., None]
+
+    def output_sizes(self, wanted: Floats) -> Floats:
+        """Returns … × 1 × outputs: what to divide these training rows' outputs by, so that all count alike.
+
+        Several targets may have different units. The outputs for classes are alike already.
+        """
+        if self.targets == 1:
+            return np.ones_like(wanted[..., :1, :])
+        varies = np.ptp(wanted, axis=-2, keepdims=True) > 0
+        return np.where(varies, wanted.std(axis=-2, keepdims=True), 1.0)
 
     def row_weights(self, target: Floats) -> Floats:
-        """What each of these training rows counts for. The mean is 1."""
+        """Returns what each of these training rows counts for. The mean is 1."""
         if not self.balanced:
             return np.ones(len(target))
         _, codes, counts = np.unique(target, return_inverse=True, return_counts=True)
         return np.asarray(len(target) / len(counts) / counts[codes])
 
     def decide(self, outputs: Floats) -> Floats:
-        """Predictions, in the target's own terms, for … × outputs."""
+        """Returns the predictions, in the target's own terms, for … × outputs."""
         if self.classes > 2:
             return np.asarray(outputs.argmax(axis=-1), dtype=np.float64)
         if self.classes:
             return (outputs[..., 0] > 0).astype(np.float64)
         if self.kind == "symbols":
-            return np.asarray(np.clip(2 * np.floor(outputs[..., 0] / 2) + 1, SYMBOLS[0], SYMBOLS[-1]))
-        return outputs[..., 0]
+            nearest_odd = 2 * np.floor(outputs[..., 0] / 2) + 1
+            return np.asarray(np.clip(nearest_odd, SYMBOLS[0], SYMBOLS[-1]))
+        return outputs if self.targets > 1 else outputs[..., 0]
+
+    def loss_by_target(self, predicted: Floats, target: Floats) -> Floats:
+        """Returns … × rows × targets: 1 for a wrong one, or the squared error over the target's variance."""
+        if self.kind == "regression":
+            loss = ((predicted - target) / self.spread) ** 2
+        else:
+            loss = np.asarray(predicted != target, dtype=np.float64)
+        return loss if self.targets > 1 else loss[..., None]
 
     def loss(self, predicted: Floats, target: Floats) -> Floats:
-        """For each row: 1 if it is wrong, or its squared error over the target's variance."""
-        if self.kind == "regression":
-            return ((predicted - target) / self.spread) ** 2
-        return np.asarray(predicted != target, dtype=np.float64)
+        """Returns each row's loss, as the mean over its targets."""
+        return np.asarray(self.loss_by_target(predicted, target).mean(axis=-1))
 
     def score(self, mean_loss: Floats) -> Floats:
-        """The metric's value for a mean of `loss`."""
+        """Returns the metric's value for a mean of one target's loss."""
         if self.kind == "regression":
             return np.sqrt(mean_loss)
         return 1 - mean_loss if self.kind == "classification" else mean_loss
 
+    def score_by_target(self, predicted: Floats, target: Floats) -> Floats:
+        """Returns … × targets: the score of each over these rows."""
+        return self.score(self.loss_by_target(predicted, target).mean(axis=-2))
+
+
+@dataclass(frozen=True)
+class OutputScore:
+    """The score of one among several targets."""
+
+    mean: float
+    std: float
+    interval: tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Score:
-    """A score over one or more repartitions.
+    """A score over one or more repartitions. With several targets, it is the mean of their scores.
 
     `test_rows` counts each row once, however often it was tested. `independent_rows` is what those are worth,
     and `interval` rests on it: neither repartitions nor copies narrow it as new rows would.
@@ -95,12 +140,21 @@ class Score:
     balanced_interval: tuple[float, float] | None = None
     chance: float | None = None
     """The balanced accuracy of any rule that ignores the features."""
+    outputs: tuple[OutputScore, ...] = ()
+    """One for each target, if there are several."""
+
+    def as_result(self, target_names: Sequence[str]) -> dict[str, Any]:
+        """Returns the score as a summary's `results` hold it. Only several targets have `outputs`."""
+        result = asdict(self)
+        outputs = result.pop("outputs")
+        if outputs:
+            result["outputs"] = dict(zip(target_names, outputs, strict=True))
+        return result
 
 
 def each_score(goal: Goal, target: Floats, test_rows: list[Ints], predicted: list[Floats]) -> Floats:
-    """Both lists hold one array for each repartition, and so does the result a score."""
-    losses = [goal.loss(guess, target[rows]).mean() for rows, guess in zip(test_rows, predicted, strict=True)]
-    return goal.score(np.array(losses))
+    """Returns each repartition's score. Both lists hold one array for each repartition."""
+    return np.asarray(_scores_by_target(goal, target, test_rows, predicted).mean(axis=1))
 
 
 def score(
@@ -110,34 +164,71 @@ def score(
     predicted: list[Floats],
     dependence: Dependence = INDEPENDENT,
 ) -> Score:
-    each, tested = each_score(goal, target, test_rows, predicted), np.concatenate(test_rows)
-    pooled = goal.loss(np.concatenate(predicted), target[tested])
+    """Returns the score, with its confidence interval. Both lists hold one array for each repartition."""
+    by_target = _scores_by_target(goal, target, test_rows, predicted)
+    each = by_target.mean(axis=1)
+    tested = np.concatenate(test_rows)
+    losses = goal.loss_by_target(np.concatenate(predicted), target[tested])
+
+    # A row that was tested in several repartitions counts once, with its mean loss.
     rows, place, times = np.unique(tested, return_inverse=True, return_counts=True)
-    loss = np.bincount(place, pooled) / times
-    independent = dependence.independent_rows(rows, loss, target[rows] if goal.classes else None)
+    row_losses = np.array([np.bincount(place, loss) / times for loss in losses.T])
+    classes = target[rows] if goal.classes else None
+    independent = np.array([dependence.independent_rows(rows, loss, classes) for loss in row_losses])
+
     if goal.kind == "regression":
-        deviations = (target - target.mean()) ** 2
-        all_rows = dependence.independent_rows(np.arange(len(target)), deviations)
-        bounds = each.mean() * np.sqrt(error_ratio_interval(loss, independent, deviations, all_rows))
+        factors = _nrmse_interval_factors(target, row_losses, independent, dependence)
+        bounds = by_target.mean(axis=0)[:, None] * factors
     else:
         mean_loss = 1 - each.mean() if goal.higher_is_better else each.mean()
-        bounds = np.sort(goal.score(share_interval(float(mean_loss), independent)))
+        bounds = np.sort(goal.score(share_interval(float(mean_loss), float(independent[0]))))[None]
+    # The targets' errors may rise and fall together, so averaging them is not taken to narrow the interval.
+    overall = _summed_up(each, bounds.mean(axis=0))
     found = Score(
         metric=goal.metric,
-        mean=float(each.mean()),
-        std=float(each.std(ddof=1)) if len(each) > 1 else 0.0,
+        mean=overall.mean,
+        std=overall.std,
         repartitions=len(each),
         test_rows=len(rows),
-        independent_rows=round(independent),
-        interval=(float(bounds[0]), float(bounds[1])),
-        predictions=len(pooled),
-        errors=None if goal.kind == "regression" else int(pooled.sum()),
+        independent_rows=round(float(independent.min())),
+        interval=overall.interval,
+        predictions=len(tested),
+        errors=None if goal.kind == "regression" else int(losses.sum()),
+        outputs=tuple(map(_summed_up, by_target.T, bounds)) if goal.targets > 1 else (),
     )
     if not goal.classes:
         return found
+
     _, codes, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
-    right = 1 - np.bincount(codes[place], pooled) / np.bincount(codes[place])
-    low, high = mean_share_interval(right, counts * independent / len(rows)).tolist()
+    share_right = 1 - np.bincount(codes[place], losses[:, 0]) / np.bincount(codes[place])
+    low, high = mean_share_interval(share_right, counts * independent[0] / len(rows)).tolist()
     return replace(
-        found, balanced_accuracy=float(right.mean()), balanced_interval=(low, high), chance=1 / len(right)
+        found,
+        balanced_accuracy=float(share_right.mean()),
+        balanced_interval=(low, high),
+        chance=1 / len(share_right),
     )
+
+
+def _scores_by_target(goal: Goal, target: Floats, test_rows: list[Ints], predicted: list[Floats]) -> Floats:
+    """Returns repartitions × targets."""
+    pairs = zip(test_rows, predicted, strict=True)
+    return np.array([goal.score_by_target(guess, target[rows]) for rows, guess in pairs])
+
+
+def _nrmse_interval_factors(
+    target: Floats, row_losses: Floats, independent: Floats, dependence: Dependence
+) -> Floats:
+    """Returns targets × 2: the interval's bounds over the score. The target's spread is uncertain too."""
+    every_row = np.arange(len(target))
+    factors = []
+    for values, loss, rows in zip(target.reshape(len(target), -1).T, row_losses, independent, strict=True):
+        deviations = (values - values.mean()) ** 2
+        all_rows = dependence.independent_rows(every_row, deviations)
+        factors.append(error_ratio_interval(loss, rows, deviations, all_rows))
+    return np.asarray(np.sqrt(factors))
+
+
+def _summed_up(by_repartition: Floats, bounds: Floats) -> OutputScore:
+    std = float(by_repartition.std(ddof=1)) if len(by_repartition) > 1 else 0.0
+    return OutputScore(float(by_repartition.mean()), std, (float(bounds[0]), float(bounds[1])))

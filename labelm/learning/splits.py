@@ -109,6 +109,7 @@ def folds(target: Floats, together: Ints | None = None, shuffle: np.random.Gener
     """Folds × rows, True for a training row. Rows are dealt out by target, so that the folds are alike."""
     if together is None or np.ptp(together) == 0:
         together = np.arange(len(target))
+    target = target.reshape(len(target), -1)[:, 0]  # rows can be put in order by only one of several
     _, firsts, unit = np.unique(together, return_index=True, return_inverse=True)
     ties = np.arange(len(firsts)) if shuffle is None else shuffle.permutation(len(firsts))
     fold = (np.argsort(np.lexsort((ties, target[firsts]))) % FOLDS)[unit]
@@ -129,7 +130,8 @@ def find_dependence(task: Task, detect: bool = True) -> tuple[Dependence, str]:
     copies = find_copies(task.features, len(task.classes))
     # Copies that stand next to each other would pass for a smooth signal.
     kept = slice(None) if copies is None else np.sort(np.unique(copies, return_index=True)[1])
-    if follow_in_time(task.features[kept], task.target[kept], has_classes):
+    features = task.features[kept]
+    if any(follow_in_time(features, target, has_classes) for target in task.target_columns[kept].T):
         by_class = has_classes and is_sorted_by_class(task.target)
         series = task.target.astype(np.int64) if by_class else np.zeros(rows, np.int64)
         return Dependence(series=series), "Neighbouring rows resemble each other, as in a time series."
@@ -165,7 +167,7 @@ def _in_time(task: Task, found: Dependence, train_fraction: float, notes: list[s
 def _memory(task: Task, by_class: bool) -> int:
     """The rows that it takes to forget the target; within a class, the features."""
     if not by_class:
-        return len(correlations(task.target)) + 1
+        return max(len(correlations(target)) for target in task.target_columns.T) + 1
     return max(len(correlations(column)) for column in task.features[task.target == task.target[0]].T) + 1
 
 
@@ -197,7 +199,7 @@ def _shuffled(task: Task, groups: Ints | None, kind: str, fraction: float, count
     _, firsts, unit = np.unique(groups, return_index=True, return_inverse=True)
     if len(firsts) < 2:
         raise InputError("All rows are in one group, so none is left to test. Change task.group.")
-    strata = task.target[firsts]
+    strata = task.target_columns[firsts, 0]
     if task.kind == "regression":
         strata = np.floor(np.argsort(np.argsort(strata, kind="stable")) * _STRATA / len(strata))
     training = int(np.clip(round(len(firsts) * fraction), 1, len(firsts) - 1))

@@ -18,6 +18,7 @@ from labelm.optics import NODES
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, Slot, empty_log, task_values
 from labelm.tables import load_task
+from labelm.tasks import Task
 
 
 class OpenBench(Bench):
@@ -25,9 +26,13 @@ class OpenBench(Bench):
 
     _real: ClassVar["OpenBench | None"] = None
 
-    def __init__(self, config: Config, out: Path, observer: Observer, *, dry_run: bool) -> None:
+    def __init__(
+        self, config: Config, out: Path, observer: Observer, *, dry_run: bool, task: Task | None = None
+    ) -> None:
         refuse_unwritable("out", out)
-        values = task_values(load_task(config.task, config.seed), NODES) if config.has_task else {}
+        if task is None and config.has_task:
+            task = load_task(config.task, config.seed)
+        values = task_values(task, NODES) if task else {}
         on_twins = dry_run or not config.bench.is_real
         if not on_twins and OpenBench._real:  # a cell that is run again would find its own lock
             OpenBench._real.close()

@@ -53,8 +53,8 @@ def scores_of(problem: Problem, tested: Iterable[Tested]) -> Floats:
     """Returns each repartition's score."""
     goal = problem.goal
     target = problem.task.target
-    losses = [goal.loss(goal.decide(each.outputs), target[each.rows]).mean(axis=-1) for each in tested]
-    return goal.score(np.hstack(losses))
+    by_target = [goal.score_by_target(goal.decide(each.outputs), target[each.rows]) for each in tested]
+    return np.asarray(np.vstack(by_target).mean(axis=1))
 
 
 def can_solve_together(machine: Machine, problem: Problem) -> bool:
@@ -184,10 +184,13 @@ def _test_together(machine: Machine, problem: Problem, layer: _Layer) -> Iterato
     axes = _varying_directions(hidden)
     hidden = hidden @ axes
     # The choice of λ works on about eight arrays of rows × values of λ.
-    numbers_each = 8 * len(repartitions[0].training) * max(len(RIDGE_GRID), hidden.shape[1])
+    numbers_each = 8 * len(repartitions[0].training) * max(len(RIDGE_GRID), hidden.shape[1], wanted.shape[1])
     for training, tests in repartitions.batches(numbers_each):
-        fits = RidgeProblem(hidden[training], wanted[training], np.ones(training.shape[1]), None)
+        sizes = problem.goal.output_sizes(wanted[training])
+        fits = RidgeProblem(hidden[training], wanted[training] / sizes, np.ones(training.shape[1]), None)
         weights, intercept = fits.solve(fits.best_ridge() if ridge is None else np.array(ridge))
+        weights = weights * sizes
+        intercept = intercept * sizes[:, 0]
         yield Tested(tests, hidden[tests] @ weights + intercept[:, None], axes @ weights, intercept)
 
 

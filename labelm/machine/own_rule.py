@@ -24,6 +24,8 @@ class FittedEstimator:
     estimator: Any
     goal: Goal
     name: str
+    output_sizes: Floats
+    """What the outputs were divided by for the estimator."""
 
     def outputs(self, hidden: Floats) -> Floats:
         """Returns rows × outputs, which are NaN for a row that was not measured."""
@@ -50,7 +52,8 @@ class FittedEstimator:
             answers = self.goal.decide(self._known_outputs(trials))
         readout = Readout(weights, at_mean - mean @ weights, self.name, 0.0)
         outputs = readout.outputs(trials)
-        if not np.abs(outputs - margins).max() <= _SAME_OUTPUT * np.ptp(margins):
+        ranges = np.ptp(margins) if self.goal.classes else np.ptp(margins, axis=0)
+        if not (np.abs(outputs - margins) <= _SAME_OUTPUT * ranges).all():
             return None
         if self.goal.kind != "regression" and (self.goal.decide(outputs) != answers).any():
             return None
@@ -60,7 +63,7 @@ class FittedEstimator:
         answers = np.asarray(self.estimator.predict(hidden), np.float64)
         if _is_classifier(self.estimator):
             return self.goal.encode(answers.ravel())
-        return answers.reshape(len(hidden), self.goal.outputs)
+        return answers.reshape(len(hidden), self.goal.outputs) * self.output_sizes
 
     def _margins(self, hidden: Floats) -> Floats:
         """Returns what the estimator decides on, or its answers if it does not tell."""
@@ -97,15 +100,18 @@ class OwnRule(Rule):
 
     def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Predictor:
         estimator = self._new_estimator()
+        if goal.targets > 1:
+            estimator = _for_several_targets(estimator)
+        sizes = goal.output_sizes(goal.encode(rows.target))
         if _is_classifier(estimator):
             wanted: Any = rows.target.astype(np.int64)
         else:
-            wanted = goal.encode(rows.target)
+            wanted = goal.encode(rows.target) / sizes
             wanted = wanted[:, 0] if goal.outputs == 1 else wanted
         weighting = {"sample_weight": goal.row_weights(rows.target)} if goal.balanced else {}
         with blaming(self.name):
             estimator.fit(rows.hidden.copy(), wanted, **weighting)
-        fitted = FittedEstimator(estimator, goal, self.name)
+        fitted = FittedEstimator(estimator, goal, self.name, sizes)
         return fitted.as_readout(rows.hidden) or fitted
 
     def _new_estimator(self) -> Any:
@@ -126,6 +132,17 @@ class OwnRule(Rule):
             if unseeded:
                 estimator.set_params(**dict.fromkeys(unseeded, self.seed % 2**32))
         return estimator
+
+
+def _for_several_targets(estimator: Any) -> Any:
+    """Returns the estimator, or one copy of it for each target if it can learn only one."""
+    from sklearn.base import BaseEstimator
+    from sklearn.multioutput import MultiOutputRegressor
+    from sklearn.utils import get_tags
+
+    if isinstance(estimator, BaseEstimator) and not get_tags(estimator).target_tags.multi_output:
+        return MultiOutputRegressor(estimator)
+    return estimator
 
 
 def _is_classifier(estimator: Any) -> bool:

@@ -102,7 +102,7 @@ def logged_outputs(job: LightJob) -> OpticalOutputs | None:
         anchor_rounds = [each for each in weights.logged_anchors() if each.taken.all()]
         if not anchor_rounds:
             continue
-        miss = weights.anchor_miss(anchor_rounds[-1])
+        miss = weights.anchor_miss(anchor_rounds[-1], job.trainer.goal)
         rows = job.rows[weights.logged_rows(job.inputs, job.rows).taken]
         if len(rows):
             outputs[rows], first = weights.outputs(weights.logged_rows(job.inputs, rows), anchor_rounds)
@@ -167,7 +167,7 @@ def _weights_fail(job: LightJob, in_use: _InUse, training: TrainingRows) -> bool
     reader = job.trainer.reader
     bench = reader.bench
     anchors = in_use.anchor_rounds[-1]
-    miss = in_use.weights.anchor_miss(anchors)
+    miss = in_use.weights.anchor_miss(anchors, job.trainer.goal)
     usual_miss = layout.USUAL_MISS.of(job.first_weights.label)
     check = last_check(bench)
     is_modelled = check is not None and check.accepted

@@ -19,7 +19,7 @@ from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import layout
 from labelm.session.layout import OpticalWeights
 
-_SAME_WEIGHTS = 1e-3  # of the largest; a filter's step of 0.01 dB is twice that
+_SAME_WEIGHTS = 1e-3  # of an output's largest; a filter's step of 0.01 dB is twice that
 
 
 def read_in_light(
@@ -139,8 +139,8 @@ def _refuse_other_weights(stored: OpticalWeights, trainers: list[Trainer]) -> No
     for weights, trainer in zip(stored.weights, trainers, strict=False):
         assert isinstance(trainer.rule, KeptWeights)
         given = trainer.rule.readout.weights
-        tolerance = _SAME_WEIGHTS * np.abs(weights).max()
-        if given.shape != weights.shape or np.abs(given - weights).max() > tolerance:
+        tolerance = _SAME_WEIGHTS * np.abs(weights).max(axis=0)
+        if given.shape != weights.shape or (np.abs(given - weights) > tolerance).any():
             raise OtherSettingError(
                 "Other weights were put in light than are now asked for. The procedure has changed since, or "
                 "draws them anew: put them in `bench.decide`, or start a new run."

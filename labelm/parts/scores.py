@@ -1,7 +1,7 @@
 """Scores, each beside its baselines on the same rows, and the arrays that a session keeps of them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,10 @@ def score(
     )
 
     found = score_predictions(goal, target, tested, predicted, problem.repartitions.split.dependence)
-    result = asdict(found) | {"same_rows": same_rows, "baseline_rows": rows_of_rivals}
+    result = found.as_result(problem.task.target_names) | {
+        "same_rows": same_rows,
+        "baseline_rows": rows_of_rivals,
+    }
     bench.facts.setdefault("results", {})[name] = result
     bench.facts["baselines"] = bench.facts.get("baselines") or same_rows
     bench.facts["split"] = problem.repartitions.split.kind
@@ -169,6 +172,7 @@ def _rivals(
                 by_row(len(task.target), each.test, guess)
                 for each, guess in zip(repartitions, by_repartition, strict=True)
             ]
-    most = {name: most_rows(name, task.features.shape[1], len(rivals[name])) for name in rivals}
+    features = task.features.shape[1]
+    most = {name: most_rows(name, features, len(rivals[name]), problem.goal.targets) for name in rivals}
     training_rows = max(len(each.training) for each in repartitions)
     return rivals, {name: rows for name, rows in most.items() if rows < training_rows}

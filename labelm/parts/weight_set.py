@@ -11,6 +11,7 @@ import numpy as np
 
 from labelm.acquisition import Measurement, Readings
 from labelm.arrays import Bools, Floats, Ints
+from labelm.learning import Goal
 from labelm.machine.encoding import Inputs
 from labelm.optics import Filter, Model, Setting, Settings
 from labelm.optics.weights import Response, weights_filters
@@ -91,13 +92,14 @@ class WeightSet:
         """Reads these rows through these weights, into the log."""
         self.reader.bench.measure(self._row_name, self._measurements(inputs[rows]), rows)
 
-    def anchor_miss(self, anchors: Readings) -> float:
+    def anchor_miss(self, anchors: Readings, goal: Goal) -> float:
         """Returns how far the anchors lie from their own fit, over the spread of their outputs."""
         light = self._anchor_light(anchors, anchors.drift.mean(axis=0, keepdims=True))
         fitted = _outputs(light[0], self._constants(light)[0][:, None])
         freedom = max(self.anchor_outputs.shape[1] - _CONSTANTS, 1)
-        variance = ((fitted - self.anchor_outputs) ** 2).sum(axis=1).mean() / freedom
-        return float(np.sqrt(variance / max(self.anchor_outputs.var(axis=1).mean(), 1e-30)))
+        sizes = goal.output_sizes(self.anchor_outputs.T).T
+        variance = (((fitted - self.anchor_outputs) / sizes) ** 2).sum(axis=1).mean() / freedom
+        return float(np.sqrt(variance / max((self.anchor_outputs / sizes).var(axis=1).mean(), 1e-30)))
 
     def outputs(self, readings: Readings, anchor_rounds: list[Readings]) -> tuple[Floats, Floats]:
         """Returns rows × outputs, each row by the last anchors before it, and the first row's constants."""

@@ -1,7 +1,7 @@
 """Applying the weights of a session's first repartition to new rows."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ from labelm.parts.training import Trainer, latest_training_rows, moved, spread_o
 from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import Session, Values, layout, task_values
 from labelm.session.layout import TrainingRows
-from labelm.tasks import Task
+from labelm.tasks import Task, is_known
 
 _MOST_KEPT_ROWS = 5000  # enough to train linear weights again, in a few MB
 _MOVED_DB = 0.005
@@ -189,14 +189,13 @@ def _keep_and_score(bench: Bench, mode: str, outputs: Floats) -> dict[str, Any] 
     rows = np.flatnonzero(np.isfinite(outputs).all(axis=1))
     predicted = goal.decide(outputs[rows])
     bench.store(layout.TESTED.of(mode), layout.Tested(by_row(len(outputs), rows, predicted), outputs))
-    has_target = np.isfinite(task.target[rows])
+    has_target = is_known(task.target[rows])
     if not has_target.any():
         return None
     scored = task.take(rows[has_target])
     dependence, _ = find_dependence(scored)
-    return asdict(
-        score(goal, scored.target, [np.arange(has_target.sum())], [predicted[has_target]], dependence)
-    )
+    found = score(goal, scored.target, [np.arange(has_target.sum())], [predicted[has_target]], dependence)
+    return found.as_result(task.target_names)
 
 
 def _thinned(training: TrainingRows) -> TrainingRows:

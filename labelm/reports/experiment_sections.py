@@ -15,10 +15,11 @@ from labelm.reports.page import Block, Chart, Sections, Table
 from labelm.reports.readings import computed_rows, measured_rows, modes_with_results, readout_weights
 from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import new_figure
-from labelm.reports.tables import rows_table
+from labelm.reports.tables import prediction_names, rows_table
 from labelm.session import Session, layout
 
 _MOST_LISTED_ROWS = 50
+_MOST_LISTED_TARGETS = 3  # each takes three columns of the page
 
 
 def experiment_sections(session: Session, summary: Summary) -> Sections:
@@ -48,7 +49,13 @@ def _predictions(session: Session) -> list[Block]:
     if session.kind != "prediction" or not modes_with_results(session):
         return []
     table = rows_table(session)
-    wanted = ("row_number", session.task.target_name, "digital_prediction", "optical_prediction")
+    task = session.task
+    by_target = zip(
+        task.target_names, prediction_names(task, "digital"), prediction_names(task, "optical"), strict=True
+    )
+    wanted = ["row_number"]
+    for columns in list(by_target)[:_MOST_LISTED_TARGETS]:
+        wanted += columns
     names = [name for name in (*wanted, "outside_range") if name in table]
     rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
     cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows]

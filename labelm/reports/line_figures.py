@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from labelm.arrays import Floats, Ints
 from labelm.machine import Machine
 from labelm.optics import LINES, NODES, SPAN, Filter
-from labelm.reports.readings import measured_rows, output_names, readout_weights
+from labelm.reports.readings import measured_rows, output_names, output_sizes, readout_weights
 from labelm.reports.style import (
     COLOURS,
     MARKERS,
@@ -52,7 +52,7 @@ def comb_figure(session: Session) -> Figure:
 
 def hidden_figure(session: Session) -> Figure:
     task, rows = session.task, np.flatnonzero(measured_rows(session))
-    rows = rows[np.argsort(task.target[rows], kind="stable")]
+    rows = rows[np.argsort(task.target_columns[rows, 0], kind="stable")]
     shown = rows[evenly(len(rows), MOST_ROWS)]
     lines = _first_lines(session)
     power_db = 10 * np.log10(
@@ -63,7 +63,7 @@ def hidden_figure(session: Session) -> Figure:
     draw_hidden_profile(profile, session)
     _draw_map(plot, lines, power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
     figure.colorbar(plot.images[0], label="power (dB of the open reading)")
-    order = f", by {literal(task.target_name)}" * bool(np.isfinite(task.target).all())
+    order = f", by {literal(task.target_names[0])}" if np.isfinite(task.target).all() else ""
     plot.set(xlabel=line_label(session), ylabel=f"row{order}")
     plot.set_title(f"{len(shown)} of {len(rows):,} measured rows")
     return figure
@@ -96,8 +96,10 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
 def weights_figure(session: Session) -> Figure:
     """For the first repartition."""
     lines, names = _first_lines(session), output_names(session.task)
+    output = "output" if session.task.output_names is None else "spreads"
+    sizes = output_sizes(session)
     panels = [
-        (f"{mode} readout", "weight (output per\nopen reading)", weights[0, : len(lines)].T)
+        (f"{mode} readout", f"weight ({output} per\nopen reading)", (weights[0, : len(lines)] / sizes).T)
         for mode, (weights, _) in readout_weights(session).items()
     ]
     if filters := session.find(layout.WEIGHT_FILTERS):

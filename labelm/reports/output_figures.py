@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelm.arrays import Floats, Ints
-from labelm.reports.readings import modes_with_results, output_names, predictions
+from labelm.reports.readings import modes_with_results, output_names, output_sizes, predictions
 from labelm.reports.style import (
     COLOURS,
     GREY,
@@ -15,6 +15,7 @@ from labelm.reports.style import (
     legend_beside,
     literal,
     new_figure,
+    panel_grid,
     side_by_side,
 )
 from labelm.session import Session, layout
@@ -24,6 +25,7 @@ MOST_POINTS = 1200
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_TICKS = 20
+_MOST_TARGETS = 6  # two rows of panels
 
 
 def agreement_figure(session: Session) -> Figure:
@@ -41,16 +43,18 @@ def agreement_figure(session: Session) -> Figure:
 
 
 def paired_outputs(session: Session) -> tuple[Floats, Floats]:
-    """The digital and the optical outputs, rows × outputs, of the rows that have both."""
+    """Returns the digital and the optical outputs of the rows that have both, over their `output_sizes`."""
     digital, optical = (session.get(layout.TESTED.of(mode)).outputs for mode in ("digital", "optical"))
     both = np.isfinite(digital + optical).all(axis=1)
-    return digital[both], optical[both]
+    sizes = output_sizes(session)
+    return digital[both] / sizes, optical[both] / sizes
 
 
 def draw_agreement(plot: Axes, session: Session) -> None:
-    task, (digital, optical) = session.task, paired_outputs(session)
+    task = session.task
+    digital, optical = paired_outputs(session)
     names = output_names(task)
-    shown = evenly(len(digital), MOST_POINTS // len(names))
+    shown = evenly(len(digital), max(MOST_POINTS // len(names), 1))
     digital, optical = digital[shown], optical[shown]
     _draw_diagonal(plot, digital)
     if 1 < len(names) <= len(COLOURS):
@@ -65,17 +69,14 @@ def draw_agreement(plot: Axes, session: Session) -> None:
 def errors_figure(session: Session) -> Figure:
     """A confusion matrix for each mode, or for a regression the predictions against the target."""
     task, modes = session.task, modes_with_results(session)
+    if task.output_names:
+        return _predictions_of_each_target(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
     figure = new_figure(title, 3.4 if len(task.classes) < 7 else 4.4, simulated=session.simulated)
     for plot, mode in zip(side_by_side(figure, len(modes)), modes, strict=True):
         predicted = predictions(session, mode)
         if task.kind == "regression":
-            rows = np.flatnonzero(np.isfinite(predicted[0] + task.target))
-            rows = rows[evenly(len(rows), MOST_POINTS)]
-            _draw_diagonal(plot, task.target[rows])
-            plot.plot(
-                task.target[rows], predicted[0, rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0
-            )
+            _draw_predictions(plot, task.target, predicted[0], mode)
             name = literal(task.target_name)
             plot.set(title=mode, xlabel=f"true {name} (table's unit)", ylabel="predicted (table's unit)")
         else:
@@ -84,6 +85,34 @@ def errors_figure(session: Session) -> Figure:
     if task.kind != "regression":
         figure.colorbar(plot.images[0], ax=plot, label="share of the true row (%)", shrink=0.9)
     return figure
+
+
+def _predictions_of_each_target(session: Session) -> Figure:
+    """Each target has a panel in its own unit, which holds all modes."""
+    task = session.task
+    names = task.target_names
+    shown = evenly(len(names), _MOST_TARGETS)
+    title = (
+        "Predictions" if len(shown) == len(names) else f"Predictions, {len(shown)} of {len(names)} outputs"
+    )
+    figure = new_figure(title, 3.4, simulated=session.simulated)
+    predicted = {mode: predictions(session, mode)[0] for mode in modes_with_results(session)}
+    for plot, number in zip(panel_grid(figure, len(shown)), shown, strict=True):
+        for mode, values in predicted.items():
+            _draw_predictions(plot, task.target[:, number], values[:, number], mode)
+        plot.set(xlabel=f"true {literal(names[number])} (table's unit)", ylabel="predicted (table's unit)")
+        plot.locator_params(nbins=5)
+    figure.axes[0].legend(loc="upper left", handletextpad=0, borderpad=0)
+    return figure
+
+
+def _draw_predictions(plot: Axes, true: Floats, predicted: Floats, mode: str) -> None:
+    rows = np.flatnonzero(np.isfinite(predicted + true))
+    if not len(rows):
+        return
+    rows = rows[evenly(len(rows), MOST_POINTS)]
+    _draw_diagonal(plot, true[rows])
+    plot.plot(true[rows], predicted[rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0, label=mode)
 
 
 def confusion(task: Task, predicted: Floats) -> Ints:
@@ -143,4 +172,6 @@ def _decision_names(task: Task) -> list[str]:
 
 
 def _unit(task: Task) -> str:
+    if task.output_names:
+        return "its target's spread"
     return {"regression": "table's unit", "symbols": "symbol level"}.get(task.kind, "no unit")

@@ -6,6 +6,7 @@ import numpy as np
 
 from labelm.acquisition import Recording
 from labelm.arrays import Bools, Floats
+from labelm.learning import Goal
 from labelm.optics import CAUSES, Held
 from labelm.parts.model_check import last_check
 from labelm.session import Session, layout
@@ -54,13 +55,20 @@ def modes_with_results(session: Session) -> list[str]:
 
 
 def predictions(session: Session, mode: str) -> Floats:
-    """Repartitions × rows, NaN where a row was not tested."""
-    return np.atleast_2d(session.get(layout.TESTED.of(mode)).predicted)
+    """Returns repartitions × rows (× targets, if there are several), NaN where a row was not tested."""
+    return session.get(layout.TESTED.of(mode)).predicted.reshape(-1, *session.task.target.shape)
 
 
 def output_names(task: Task) -> tuple[str, ...]:
     """With two classes there is one output, which is positive for the second."""
-    return task.classes if len(task.classes) > 2 else task.classes[1:] or (task.target_name,)
+    return task.classes if len(task.classes) > 2 else task.classes[1:] or task.target_names
+
+
+def output_sizes(session: Session) -> float | Floats:
+    """Returns what to divide several targets by, so that one axis can show them all: each one's spread."""
+    if session.task.output_names is None:
+        return 1.0
+    return (session.find(layout.GOAL) or Goal.of(session.task)).spread
 
 
 def measured_rows(session: Session) -> Bools:

@@ -36,6 +36,7 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
             "rows": _rows,
             "hidden": _hidden,
             "scores": _scores,
+            "output_scores": _output_scores,
             "weights": _weights,
             "weight_filters": _weight_filters,
         }
@@ -55,6 +56,13 @@ def labelled(task: Task, values: Floats) -> "pd.Series[Any]":
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(task.classes)))
 
 
+def prediction_names(task: Task, mode: str) -> list[str]:
+    """Returns the columns of the table `rows` that hold this mode's predictions."""
+    if task.output_names is None:
+        return [f"{mode}_prediction"]
+    return [f"{mode}_prediction_{name}" for name in task.output_names]
+
+
 def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
     return table.assign(simulated=session.simulated)
@@ -70,15 +78,18 @@ def _rows(session: Session) -> list[Columns]:
         drawn = session.get(layout.REPARTITIONS)
         found["split"] = np.select([drawn.is_training[0], drawn.is_test[0]], ["training", "test"], "unused")
     for mode in modes_with_results(session):
-        found[f"{mode}_prediction"] = labelled(task, predictions(session, mode)[0])
+        predicted = predictions(session, mode)[0].reshape(task.target_columns.shape)
+        for name, values in zip(prediction_names(task, mode), predicted.T, strict=True):
+            found[name] = labelled(task, values)
         outputs = session.get(layout.TESTED.of(mode)).outputs.T
-        names = [f"_{name}" for name in task.classes] if len(outputs) > 1 else [""]
+        names = [f"_{name}" for name in output_names(task)] if len(outputs) > 1 else [""]
         found |= {f"{mode}_output{name}": output for name, output in zip(names, outputs, strict=True)}
     if layout.OUTSIDE_RANGE in session:
         found["outside_range"] = session.get(layout.OUTSIDE_RANGE)
     given: list[tuple[str, Any]] = list(zip(task.feature_names, task.features.T, strict=True))
     if np.isfinite(task.target).any():
-        given.append((task.target_name, labelled(task, task.target)))
+        for name, values in zip(task.target_names, task.target_columns.T, strict=True):
+            given.append((name, labelled(task, values)))
     for name, values in given:
         while name in {*place, *found, "simulated"}:
             name += " (table)"
@@ -105,6 +116,17 @@ def _scores(session: Session) -> list[Columns]:
             parts.append(
                 about | {"score": scores} | {n: session.get(k) for n, k in keys.items() if k in session}
             )
+    return parts
+
+
+def _output_scores(session: Session) -> list[Columns]:
+    """With several targets, each has a line for each mode."""
+    parts = []
+    for mode, result in (session.summary or {}).get("results", {}).items():
+        for name, output in result.get("outputs", {}).items():
+            low, high = output["interval"]
+            about = {"mode": [mode], "output": name, "metric": result["metric"]}
+            parts.append(about | {"score": output["mean"], "std": output["std"], "low": low, "high": high})
     return parts
 
 

@@ -254,7 +254,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Scaling: _same("low", "high", "projection"),
     Split: _same("kind", "dependence", "is_test", "unused", "notes"),
     Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
-    | _same("groups", "is_test", "last_value", "overlap"),
+    | _same("groups", "is_test", "last_value", "overlap", "output_names"),
     TrainedMaskEncoder: _same("scaling", "masks", "readout") | {"transfer": "mixing"},
     TrainingRows: _same("target", "hidden", "drift", "spread", "together") | {"inputs": "scaled"},
 }

@@ -191,6 +191,8 @@ class Session:
         task = self.get(layout.TASK)
         if task.features.shape != (len(task.target), len(task.feature_names)):
             raise self._damaged("its features, names and targets differ in number")
+        if task.target.shape[1:] != ((len(task.output_names),) if task.output_names else ()):
+            raise self._damaged("its targets and their names differ in number")
         return replace(task, target=self.get(layout.CLASS_INDEX)) if task.classes else task
 
     @property

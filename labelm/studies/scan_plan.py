@@ -57,7 +57,10 @@ class Group:
         """Returns a group that has no points yet."""
         count = len(problem.repartitions)
         features = problem.task.features.shape[1]
-        rows = {name: most_rows(name, features, count) for name in baseline_names(problem.task)}
+        rows = {
+            name: most_rows(name, features, count, problem.goal.targets)
+            for name in baseline_names(problem.task)
+        }
         return cls(
             config, count, len(problem.repartitions[0].training), rows, problem.repartitions.split.notes
         )

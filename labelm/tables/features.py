@@ -27,7 +27,8 @@ def choose_features(table: Table, config: TaskConfig) -> tuple[list[Feature], li
         raise table.refusal(f"{wrong} {problem}. Correct task.features or task.target.")
     if not columns:
         group = config.group and table.find(config.group, "task.group")
-        others = [c for c in table.columns if c not in barred and c is not group and (c.heading or c.filled)]
+        inputs = table.columns[: table.inputs]
+        others = [c for c in inputs if c not in barred and c is not group and (c.heading or c.filled)]
         why = {c: _reason_to_leave_out(table, c, bool(config.window) and c not in outputs) for c in others}
         columns = [c for c in others if not why[c]] or list(filter(_holds_categories, others))
         notes = [f"Left out {c}: {why[c]}." for c in others if c not in columns]

@@ -37,7 +37,7 @@ def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> li
         mend = "Check its permissions, or close it elsewhere."
         raise InputError(f"{path}: cannot be read ({error.strerror}). {mend}") from None
     tables = _parse(str(path), data, config, names)
-    return [replace(t, columns=tuple(_with_gaps(c, config.missing) for c in t.columns)) for t in tables]
+    return [replace(t, columns=tuple(with_gaps(c, config.missing) for c in t.columns)) for t in tables]
 
 
 def _parse(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
@@ -64,7 +64,8 @@ def _parse(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -
     return [replace(table, notes=notes + table.notes)]
 
 
-def _with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
+def with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
+    """Returns the column with a gap wherever it holds one of the codes in `missing`."""
     if not missing or not (is_gap := np.isin(column.values, missing)).any():
         return column
     if not isinstance(column.content, list):

@@ -14,31 +14,38 @@ from labelm.tables.files import read_tables
 from labelm.tables.identifiers import only_rises
 from labelm.tables.rows import Trained, read_samples
 from labelm.tables.table import Table
-from labelm.tables.target import find_classes, find_target
+from labelm.tables.target import find_classes, find_targets
 from labelm.tables.wording import counted, listed
-from labelm.tasks import Samples, Task, channel_equalization
+from labelm.tasks import Samples, Task, channel_equalization, is_known
 
 DEFAULT_SYMBOLS = 5000
 FEWEST_ROWS = 10
 # With 70 % for training, a class of 5 is missing from the test rows in about one repartition of six.
 SMALL_CLASS = 5
+_GENERATING_STREAM = 1
+_SAMPLING_STREAM = 2
 
 
 def load_task(config: TaskConfig, seed: int) -> Task:
     """The rows that the config asks for. Every failure is an `InputError`."""
-    rng = np.random.default_rng([seed, 1])
+    if config.dataset == "arrays":
+        raise InputError(
+            "task.dataset is arrays, which stands for rows that were given in Python. "
+            "Use labelm.run(config, data=(x, y)), or name a task.file in its place."
+        )
+    rng = np.random.default_rng([seed, _GENERATING_STREAM])
     if config.dataset == "nlc":
         task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
         if not (config.target or config.features or config.kind):
             return task
         columns = zip((*task.feature_names, task.target_name), (*task.features.T, task.target), strict=True)
         table = table_of(task.source, dict(columns))
-        if config.kind or find_target(table, config) is not table.columns[-1]:
-            return _task_from([table], config, seed)
+        if config.kind or find_targets(table, config) != [table.columns[-1]]:
+            return task_from([table], config, seed)
         as_numbers = config.model_copy(update={"kind": "regression"})
-        return replace(_task_from([table], as_numbers, seed), kind="symbols")
+        return replace(task_from([table], as_numbers, seed), kind="symbols")
     if config.dataset or not config.file:
-        return _task_from([built_in(config, rng)], config, seed)
+        return task_from([built_in(config, rng)], config, seed)
     names = [x for x in (*config.target_columns, *config.feature_columns, config.group) if isinstance(x, str)]
     tables = read_tables(config.file, config, names)
     if config.test_file:
@@ -47,22 +54,23 @@ def load_task(config: TaskConfig, seed: int) -> Task:
         raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
     if not tables[0].has_header and (width := len(tables[0].columns)) != len(tables[-1].columns):
         raise tables[-1].refusal(f"does not have the {width} columns of task.file. Save the two alike.")
-    return _task_from(tables, config, seed)
+    return task_from(tables, config, seed)
 
 
-def _task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
+def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     """The first table settles the columns, categories and classes. A second holds the test rows."""
     table = tables[0]
     _check_row_count(table, len(table), FEWEST_ROWS, table.notes)
-    target = find_target(table, config)
+    targets = find_targets(table, config)
+    target_names = tuple(column.name for column in targets)
     features, notes = choose_features(table, config)
-    classes, class_notes = find_classes(table, target, config)
+    classes, class_notes = find_classes(table, targets[0], config) if len(targets) == 1 else ((), [])
     if not (config.target or table.has_header or classes or len(table.columns) == 1):
-        notes.append(f"The target is the last one, {target}. Set task.target to predict another.")
+        notes.append(f"The target is the last one, {targets[0]}. Set task.target to predict another.")
     sides: list[Samples] = []
     for each in tables:
-        samples, found = read_samples(each, Trained(features, target.name, classes, config), is_new=False)
-        samples = samples.take(~np.isnan(samples.target + samples.last_value))
+        samples, found = read_samples(each, Trained(features, target_names, classes, config), is_new=False)
+        samples = samples.take(is_known(samples.target) & is_known(samples.last_value))
         _check_row_count(each, len(samples.row), 1 if sides else FEWEST_ROWS, found)
         notes = [*notes, *(f"Test rows: {note}" for note in found)] if sides else found + notes + class_notes
         sides.append(samples)
@@ -84,14 +92,19 @@ def _task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
         features=rows.features.astype(float, copy=False),
         feature_names=tuple(all_names[is_kept]),
         target=rows.target,
-        target_name=target.name,
+        target_name=", ".join(target_names),
         classes=classes,
         notes=tuple(notes),
         groups=np.unique(rows.group, return_inverse=True)[1] if config.group else None,
         is_test=np.arange(len(rows.row)) >= len(sides[0].row) if len(sides) > 1 else None,
         last_value=rows.last_value if config.steps_ahead else None,
         overlap=config.overlap,
+        output_names=target_names if len(targets) > 1 else None,
     )
+    for name, values in zip(task.output_names or (), task.target_columns.T, strict=False):
+        if np.ptp(values) == 0:
+            problem = f"the target {listed([name])} has the same value in every row in use."
+            raise table.refusal(problem, "Use more rows, or take it out of task.target.")
     return _with_classes_in_use(task, config)
 
 
@@ -103,7 +116,7 @@ def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]
 
 def _sampled(table: Table, sides: list[Samples], config: TaskConfig, seed: int) -> list[Samples]:
     """`task.rows` of them, shared between the sides in proportion: a seeded sample, or the first windows."""
-    sizes, rng = [len(side.row) for side in sides], np.random.default_rng([seed, 2])
+    sizes, rng = [len(side.row) for side in sides], np.random.default_rng([seed, _SAMPLING_STREAM])
     if config.rows is None:
         return sides
     if config.rows > sum(sizes):

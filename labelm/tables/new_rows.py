@@ -24,7 +24,7 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
     and without them. Those named in `given` are the user's word on this file.
     """
     features = [Feature.named(name, config.steps_back > 0) for name in task.feature_names]
-    trained = Trained(features, task.target_name, task.classes, config)
+    trained = Trained(features, task.target_names, task.classes, config)
     names = [*categories_by_column(features)]
     if config.header and any(map(is_number, names)):  # or that header would pass for a sample
         given = [*given, "header"]
@@ -43,4 +43,4 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
         raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Give {keys}.")
     values, source = rows.features.astype(float), str(path.resolve())
     new = Task(source, task.kind, values, task.feature_names, rows.target, task.target_name, task.classes)
-    return replace(new, notes=tuple(notes)), rows.row + 1
+    return replace(new, notes=tuple(notes), output_names=task.output_names), rows.row + 1

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from labelm.arrays import Floats
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.grid import check_size
 from labelm.tables.identifiers import numbers_the_rows
 from labelm.tables.labels import caseless, codes_of, labels_of
 from labelm.tables.table import Column, Table
-from labelm.tables.target import find_target, target_values
+from labelm.tables.target import class_column, output_columns, target_values
 from labelm.tables.wording import counted, listed
 from labelm.tasks import Feature, Samples, Windows, categories_by_column
 
@@ -22,7 +23,7 @@ _UNNAMED = re.compile(r"column ([1-9]\d{0,8})")
 
 class Trained(NamedTuple):
     features: Sequence[Feature]
-    target: str
+    targets: tuple[str, ...]
     classes: tuple[str, ...]
     config: TaskConfig
 
@@ -39,15 +40,15 @@ def read_samples(table: Table, trained: Trained, *, is_new: bool) -> tuple[Sampl
     for column in columns.values() if table.lines and not is_new and config.missing is None else ():
         _refuse_gap_codes(table, column)
     try:
-        found = find_target(table, config) if config.target_columns[1:] else columns.get(trained.target)
-        if found is None:
-            raise table.refusal(f"there is no column {listed([trained.target])}.")
-        target = target_values(table, found, trained.classes)
+        targets = _target_values(table, trained, columns)
     except InputError as error:
         if not is_new:
             raise
-        target, notes = np.full(len(table), np.nan), [*notes, f"The predictions are not scored: {error}"]
-    needed, is_gap = values if is_new else values | {trained.target: target}, np.zeros(len(table), bool)
+        targets = {name: np.full(len(table), np.nan) for name in trained.targets}
+        notes.append(f"The predictions are not scored: {error}")
+    target = np.column_stack([*targets.values()]) if len(targets) > 1 else targets[trained.targets[0]]
+    needed = values if is_new else values | targets
+    is_gap = np.zeros(len(table), bool)
     if gaps := [name for name in needed if np.isnan(needed[name]).any()]:
         is_gap = np.any([np.isnan(needed[name]) for name in gaps], axis=0)
         rows = counted(is_gap.sum(), "row")
@@ -61,6 +62,29 @@ def read_samples(table: Table, trained: Trained, *, is_new: bool) -> tuple[Sampl
         notes.append(f"Blank lines or comments make {counted(breaks, 'break')} that no window spans.")
     check_size(table.source, len(windows), len(trained.features))
     return Samples.of(windows, config.steps_ahead, trained.features, values, target, groups), notes
+
+
+def _target_values(table: Table, trained: Trained, columns: dict[str, Column]) -> dict[str, Floats]:
+    if _has_a_column_for_each_class(trained):
+        columns = {trained.targets[0]: class_column(table, output_columns(table, trained.config))}
+    missing = [name for name in trained.targets if name not in columns]
+    if missing:
+        raise table.refusal(f"there is no column {listed(missing)}.")
+    return {name: target_values(table, columns[name], trained.classes) for name in trained.targets}
+
+
+def _has_a_column_for_each_class(trained: Trained) -> bool:
+    return bool(trained.classes) and len(trained.config.target_columns) > 1
+
+
+def _target_places(trained: Trained, width: int) -> list[int]:
+    """Returns the targets' numbers in a file that is laid out like the training's. By default, the last."""
+    if _has_a_column_for_each_class(trained):
+        return []
+    given = [item for item in trained.config.target_columns if isinstance(item, int)]
+    if len(given) == len(trained.targets):
+        return given
+    return list(range(1, width + 1))[-len(trained.targets) :]
 
 
 def _groups(table: Table, config: TaskConfig, used: dict[str, Column], is_new: bool) -> list[str]:
@@ -87,7 +111,7 @@ def _refuse_gap_codes(table: Table, column: Column) -> None:
 def _by_name(table: Table, trained: Trained, is_new: bool) -> dict[str, Column] | None:
     """The features' columns and perhaps the target's. None where a header is lacking, here or in training."""
     names = [*categories_by_column(trained.features)]
-    found = {name: column for name in (*names, trained.target) if (column := table.named(name))}
+    found = {name: column for name in (*names, *trained.targets) if (column := table.named(name))}
     missing = [name for name in names if name not in found]
     is_own = not is_new or Path(table.source).resolve() == trained.config.file
     if not missing and (is_own or any(found[name].heading for name in names)):
@@ -100,19 +124,20 @@ def _by_name(table: Table, trained: Trained, is_new: bool) -> dict[str, Column] 
 
 def _by_position(table: Table, trained: Trained, notes: list[str]) -> dict[str, Column]:
     config, names = trained.config, categories_by_column(trained.features)
-    wanted, width, layouts = [*dict.fromkeys([*names, trained.target])], len(table.columns), []
+    wanted, width, layouts = [*dict.fromkeys([*names, *trained.targets])], len(table.columns), []
     places = [int(match[1]) for name in names if (match := _UNNAMED.fullmatch(name))]
     places = places or [item for item in config.feature_columns if isinstance(item, int)]
     if len(places) == len(names) and max(places) <= width:  # as in the training's file
-        target = config.target if isinstance(config.target, int) else width
-        places += [] if target in places or config.target_columns[1:] else [target]
+        target_places = [place for place in _target_places(trained, width) if place not in places]
+        if len(places) + len(target_places) == len(wanted):
+            places += target_places
         layouts.append({x: table.columns[n - 1] for x, n in zip(wanted, places, strict=False) if n <= width})
     columns = [c for c in table.columns if c.filled or any(c.cells)] or [*table.columns]
     for rest in [columns, columns[1:]] if _may_be_an_id(table, columns[0], trained) else [columns]:
-        if len(names) <= len(rest) <= len(wanted) and all(map(_fits, rest, names.values())):
+        if len(rest) in (len(names), len(wanted)) and all(map(_fits, rest, names.values())):
             layouts.append(dict(zip(wanted, rest, strict=False)))
     # Numbers that are no class codes show that the columns lie otherwise.
-    fit = [x for x in layouts if not (c := x.get(trained.target)) or c.text or _fits(c, trained.classes)]
+    fit = [x for x in layouts if not (c := x.get(trained.targets[0])) or c.text or _fits(c, trained.classes)]
     if len({tuple(layout[name] for name in names) for layout in fit}) != 1:
         problem = f"it is unclear which of the {counted(width, 'column')} are the features."
         raise table.refusal(problem, f"Add a header that names them: {listed([*names], 30)}.")

@@ -87,6 +87,8 @@ class Table:
     """So many columns, from the first, are an image, of which none is left out."""
     target: int | None = None
     """The target's number, where the format marks it."""
+    inputs: int | None = None
+    """So many columns, from the first, may be features by default, where the source says so."""
 
     def __len__(self) -> int:
         return len(self.columns[0].content)

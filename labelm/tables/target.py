@@ -1,4 +1,4 @@
-"""The target column: classes or numbers, and which."""
+"""The target's columns: classes or numbers, and which."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from labelm import limits
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 from labelm.config import TaskConfig
 from labelm.tables.cells import to_number
 from labelm.tables.identifiers import numbers_the_rows, words_of
@@ -16,29 +16,61 @@ from labelm.tables.wording import listed, quoted
 
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|species|type|group|digit)( id| code)?")
 _OTHER_COLUMN = "set task.target to another column"
+_MOSTLY = 0.8  # of the rows; more than the pure samples among measured mixtures usually are
 
 
 def output_columns(table: Table, config: TaskConfig) -> list[Column]:
-    """The target's column or, if each class has one of its own, all of those."""
+    """Returns the columns that `task.target` names, or else the one that is the target by default."""
     wanted = config.target_columns or [table.target or len(table.columns)]
     return [table.find(item, "task.target") for item in wanted]
 
 
-def find_target(table: Table, config: TaskConfig) -> Column:
-    column, *_ = outputs = output_columns(table, config)
-    if len(outputs) > 1:
-        marks = np.column_stack([output.values for output in outputs])
-        if (is_odd := np.any(np.sort(marks) != [0] * (len(outputs) - 1) + [1], axis=1)).any():
-            problem = f"the columns in task.target do not hold one 1 among zeros in {table.places(is_odd)}."
-            raise table.refusal(problem, "A run predicts one class or one quantity.")
-        column = Column(column.number, "class", "class", [outputs[i].name for i in marks.argmax(axis=1)])
+def find_targets(table: Table, config: TaskConfig) -> list[Column]:
+    """Returns a column for each thing to predict. Columns that each mark a class become one."""
+    columns = output_columns(table, config)
+    for column in columns:
+        if columns.count(column) > 1:
+            raise table.refusal(f"{column} is listed twice. Correct task.target.")
+    if len(columns) > 1 and _mark_classes(columns, config):
+        columns = [class_column(table, columns)]
+    for column in columns:
+        _check_target(table, column, config)
+    return columns
+
+
+def class_column(table: Table, columns: list[Column]) -> Column:
+    """Returns each row's class, from columns of 0 and 1 that are named for the classes."""
+    marks = np.column_stack([column.values for column in columns])
+    is_odd = ~_has_one_mark(marks)
+    if is_odd.any():
+        problem = f"the columns in task.target do not hold one 1 among zeros in {table.places(is_odd)}."
+        mend = "A row has one class. To predict each column as a number, set task.kind: regression."
+        raise table.refusal(problem, mend)
+    return Column(columns[0].number, "class", "class", [columns[i].name for i in marks.argmax(axis=1)])
+
+
+def _mark_classes(columns: list[Column], config: TaskConfig) -> bool:
+    """A mistyped cell among the marks must not turn classes into a regression."""
+    if config.kind:
+        return config.kind == "classification"
+    marks = np.column_stack([column.values for column in columns])
+    numbers = marks[~np.isnan(marks)]
+    are_all_marks = len(numbers) > 0 and np.isin(numbers, (0, 1)).all()
+    is_mostly_marked = _has_one_mark(marks).mean() >= _MOSTLY
+    return bool(are_all_marks or is_mostly_marked)
+
+
+def _has_one_mark(marks: Floats) -> Bools:
+    return np.asarray(((marks == 1).sum(axis=1) == 1) & np.isin(marks, (0, 1)).all(axis=1))
+
+
+def _check_target(table: Table, column: Column, config: TaskConfig) -> None:
     if config.group and table.find(config.group, "task.group") is column:
         raise table.refusal(f"{column} is both the group and the target. Correct task.group or task.target.")
     is_sure = config.target or table.target or _is_named_as_class(column)
     if not column.filled or (not is_sure and numbers_the_rows(table, column)):
         problem = "only numbers the rows" if column.filled else "is empty"
         raise table.refusal(f"the target, {column}, {problem}. Name the target in task.target.")
-    return column
 
 
 def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Floats:

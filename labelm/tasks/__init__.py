@@ -3,7 +3,7 @@
 from labelm.tasks.nlc import SYMBOLS, channel_equalization
 from labelm.tasks.samples import Feature, Samples, categories_by_column
 from labelm.tasks.series import mackey_glass, narma10
-from labelm.tasks.task import METRICS, Kind, Task
+from labelm.tasks.task import METRICS, Kind, Task, is_known
 from labelm.tasks.windows import Windows
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Windows",
     "categories_by_column",
     "channel_equalization",
+    "is_known",
     "mackey_glass",
     "narma10",
 ]

@@ -23,27 +23,35 @@ class Feature(NamedTuple):
 
     @property
     def name(self) -> str:
-        which = f" == {self.category}" if self.category else ""
-        when = "" if self.lag is None else f"(t-{self.lag})" if self.lag else "(t)"
-        return self.column + which + when
+        """The feature's name, such as `power(t-2)` or `island == Dream`."""
+        name = f"{self.column} == {self.category}" if self.category else self.column
+        if self.lag is None:
+            return name
+        return f"{name}(t-{self.lag})" if self.lag else f"{name}(t)"
 
     @classmethod
     def named(cls, name: str, in_window: bool) -> "Feature":
-        when = re.search(r"\(t-?(\d*)\)$", name) if in_window else None
-        column, _, category = name[: when.start() if when else None].partition(" == ")
-        return cls(column, category, int(when[1] or 0) if when else None)
+        """Returns the feature that has this name."""
+        lag = None
+        when = re.search(r"\(t-?(\d*)\)$", name)
+        if in_window and when:
+            lag = int(when[1] or 0)
+            name = name[: when.start()]
+        column, _, category = name.partition(" == ")
+        return cls(column, category, lag)
 
 
 def categories_by_column(features: Sequence[Feature]) -> dict[str, list[str]]:
-    """Each column that the features draw on, with its categories: none if it holds numbers."""
+    """Returns each column that the features draw on, with its categories: none if it holds numbers."""
     found: dict[str, list[str]] = {feature.column: [] for feature in features}
-    for column, category in dict.fromkeys(feature[:2] for feature in features if feature.category):
-        found[column].append(category)
+    for column, category, _ in features:
+        if category and category not in found[column]:
+            found[column].append(category)
     return found
 
 
 class Samples(NamedTuple):
-    """An entry for each window. `row` is its last row, from 0, and `last_value` the target there."""
+    """The rows of a task, one for each window. `row` is its last row, and `last_value` the target there."""
 
     features: NDArray[Any]
     """In the columns' own type."""
@@ -62,17 +70,27 @@ class Samples(NamedTuple):
         target: Floats,
         groups: NDArray[np.str_],
     ) -> "Samples":
-        """`columns` holds numbers, or indices into `categories_by_column`."""
-        categories, found = categories_by_column(features), []
+        """Returns the windows' samples. `columns` holds numbers, or indices into `categories_by_column`."""
+        categories = categories_by_column(features)
+        found = []
         for column, category, lag in features:
             values = windows.behind(columns[column], lag or 0)
             found.append(values == categories[column].index(category) if category else values)
-        at_the_end = (windows.behind(values) for values in (target, groups, np.arange(len(target))))
-        return cls(np.stack(found, axis=1), windows.ahead(target, horizon), *at_the_end)
+        return cls(
+            features=np.stack(found, axis=1),
+            target=windows.ahead(target, horizon),
+            last_value=windows.behind(target),
+            group=windows.behind(groups),
+            row=windows.behind(np.arange(len(target))),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        """Returns the samples of all parts, one part after another."""
+        if len(parts) == 1:  # spares a copy of a large table
+            return parts[0]
+        return cls._make(np.concatenate(field) for field in zip(*parts, strict=True))
 
     def take(self, which: Bools | Ints) -> "Samples":
+        """Returns only these samples."""
         return Samples._make(values[which] for values in self)

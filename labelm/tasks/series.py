@@ -4,19 +4,27 @@ import numpy as np
 
 from labelm.arrays import Floats
 
-_DELAY, _GAIN, _DECAY = 17, 0.2, 0.1
-_STEPS_PER_UNIT = 10
-_SAMPLE_UNITS = 3
-_TRANSIENT_UNITS = 1200
+# Mackey-Glass, with the usual constants, at which it is mildly chaotic.
+_DELAY = 17
+_GAIN = 0.2
+_DECAY = 0.1
+_STEPS_PER_UNIT = 10  # a step is a hundredth of the decay time
+_SAMPLE_UNITS = 3  # a window of ten then spans more than one delay
+_TRANSIENT_UNITS = 1200  # some tens of cycles, to forget the constant past
 
+# NARMA10.
 _ORDER = 10
-_WARM_UP = 200
+_WARM_UP = 200  # steps, to forget the start at zero
 # With the input at its mean, the equation has an unstable fixed point near 1.05, and runs away above it.
-_RUNAWAY, _STEPS_BACK = 1.5, 50
+_RUNAWAY = 1.5
+_STEPS_BACK = 5 * _ORDER  # beyond the memory of the inputs that led there
 
 
 def mackey_glass(length: int, rng: np.random.Generator) -> Floats:
-    """dx/dt = 0.2 x(t−17) / (1 + x(t−17)¹⁰) − 0.1 x, every 3 units of time, from a random past."""
+    """Returns x every 3 units of time, from a random past.
+
+    dx/dt = 0.2 x(t−17) / (1 + x(t−17)¹⁰) − 0.1 x
+    """
     from scipy.signal import lfilter
 
     delay = _DELAY * _STEPS_PER_UNIT
@@ -33,11 +41,14 @@ def mackey_glass(length: int, rng: np.random.Generator) -> Floats:
 
 
 def narma10(length: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """u, uniform in [0, 0.5], and y(t+1) = 0.3 y(t) + 0.05 y(t) Σ y(t−9…t) + 1.5 u(t−9) u(t) + 0.1.
+    """Returns the input u, uniform in [0, 0.5], and the output y.
+
+    y(t+1) = 0.3 y(t) + 0.05 y(t) Σ y(t−9…t) + 1.5 u(t−9) u(t) + 0.1
 
     Now and then the equation runs away. The inputs that led there are then drawn again.
     """
-    u, y = rng.uniform(0, 0.5, _ORDER - 1).tolist(), [0.0] * _ORDER
+    u = rng.uniform(0, 0.5, _ORDER - 1).tolist()
+    y = [0.0] * _ORDER
     back = 0
     while len(u) < _WARM_UP + length:
         u.append(rng.uniform(0, 0.5))
@@ -45,5 +56,6 @@ def narma10(length: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         if y[-1] > _RUNAWAY:
             back += _STEPS_BACK  # further each time, in case the cause lay earlier
             keep = max(_ORDER, len(y) - back)
-            del y[keep:], u[keep - 1 :]
+            del y[keep:]
+            del u[keep - 1 :]
     return np.array(u[_WARM_UP:]), np.array(y[_WARM_UP:-1])

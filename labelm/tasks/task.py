@@ -18,10 +18,11 @@ METRICS: dict[Kind, str] = {
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`features` is rows × features, unscaled and finite, in the table's order.
+    """The rows to learn from. `features` is rows × features, unscaled and finite, in the table's order.
 
     `target` has one value a row: the index into `classes` for a classification, otherwise the number
-    or the symbol itself. `notes` tells the user which columns and rows were left out, and why.
+    or the symbol itself. For a regression with several outputs it is rows × outputs.
+    `notes` tells the user which columns and rows were left out, and why.
     """
 
     source: str
@@ -40,12 +41,33 @@ class Task:
     """For windows: the target's last known value in each row, encoded as `target` is."""
     overlap: int = 0
     """For windows: the rows that must lie between training and test rows. Above 0, rows are in time order."""
+    output_names: tuple[str, ...] | None = None
+    """For several outputs: the name of each column of `target`. `target_name` then lists them all."""
 
     @property
     def metric(self) -> str:
+        """The name of the score."""
         return METRICS[self.kind]
 
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        """The name of each of `target_columns`."""
+        return self.output_names or (self.target_name,)
+
+    @property
+    def target_columns(self) -> Floats:
+        """The target as rows × targets, even if there is only one."""
+        return self.target.reshape(len(self.target), len(self.target_names))
+
     def take(self, rows: Ints) -> "Task":
-        """The task with only these rows."""
-        by_row = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **dict[str, Any]({name: value[rows] for name, value in by_row.items()}))
+        """Returns the task with only these rows."""
+        taken: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                taken[name] = value[rows]
+        return replace(self, **taken)
+
+
+def is_known(target: Floats) -> Bools:
+    """Returns whether each row has its target: all of them, if there are several."""
+    return np.asarray(np.isfinite(target).all(axis=tuple(range(1, target.ndim))))

@@ -25,7 +25,7 @@ class Windows:
     def over(
         cls, is_complete: Bools, length: int, groups: NDArray[np.str_], lines: Sequence[int] | None
     ) -> "Windows":
-        """Every run of `length` complete rows of one series.
+        """Returns every run of `length` complete rows of one series.
 
         Each group is a series, and their rows may alternate. Without groups, the rows' `lines` in their file
         tell: a blank line or a comment is a break in time, unless most rows lie so far apart.
@@ -35,21 +35,26 @@ class Windows:
             steps = np.diff(lines)
             series[1:] = np.cumsum(steps > np.median(steps))
         order = np.argsort(series, kind="stable")
-        series, gaps = series[order], np.concatenate([[0], np.cumsum(~is_complete[order])])
+        series = series[order]
+        gaps_before = np.concatenate([[0], np.cumsum(~is_complete[order])])
         ends = np.arange(length - 1, len(order))
         starts = ends - (length - 1)
-        ends = ends[(series[starts] == series[ends]) & (gaps[starts] == gaps[ends + 1])]
+        is_in_one_series = series[starts] == series[ends]
+        has_no_gap = gaps_before[starts] == gaps_before[ends + 1]
+        ends = ends[is_in_one_series & has_no_gap]
         return cls(order, series, ends[np.argsort(order[ends])])
 
     def __len__(self) -> int:
         return len(self.ends)
 
     def behind(self, column: NDArray[Any], lag: int = 0) -> NDArray[Any]:
-        """The column's values `lag` rows before each window's last, which must be inside the window."""
+        """Returns the column `lag` rows before each window's last, which must be inside the window."""
         return column[self.order[self.ends - lag]]
 
     def ahead(self, column: Floats, horizon: int) -> Floats:
-        """The column's values `horizon` rows after each window's last; NaN past the end of its series."""
+        """Returns the column `horizon` rows after each window's last; NaN past the end of its series."""
         places = np.minimum(self.ends + horizon, len(self.order) - 1)
         is_there = (places == self.ends + horizon) & (self.series[places] == self.series[self.ends])
-        return np.where(is_there, column[self.order[places]], np.nan)
+        values = column[self.order[places]].astype(float)
+        values[~is_there] = np.nan
+        return values
