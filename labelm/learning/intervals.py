@@ -36,7 +36,9 @@ def error_ratio_interval(squares: Floats, rows: float, deviations: Floats, all_r
     errors_below, errors_above = _log_reach(squares, rows, _UNSEEN_SQUARE)
     spread_below, spread_above = _log_reach(deviations, all_rows, 1.0)
     # The ratio is low when the errors are low or the spread is high.
-    return np.exp(np.array([-np.hypot(errors_below, spread_above), np.hypot(errors_above, spread_below)]))
+    below = np.hypot(errors_below, spread_above)
+    above = np.hypot(errors_above, spread_below)
+    return np.array([np.exp(-below), np.exp(above)])
 
 
 def _log_reach(values: Floats, rows: float, unseen: float) -> Floats:

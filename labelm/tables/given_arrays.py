@@ -73,8 +73,9 @@ def _as_frame(given: Any) -> pd.DataFrame:
     if isinstance(given, pd.DataFrame | pd.Series | Mapping):
         return pd.DataFrame(given)
     if issparse(given):
-        check_size(_SOURCE, *given.shape)
-        given = given.toarray()
+        sparse: Any = given
+        check_size(_SOURCE, sparse.shape[0], sparse.shape[-1])
+        given = sparse.toarray()
     # As objects, the numbers and the gaps in a list stay what they are, even beside text.
     array = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
     if array.ndim == 0:
@@ -98,7 +99,7 @@ def _refuse_unpaired_rows(x: pd.DataFrame, y: pd.DataFrame, both_have_an_index: 
 
 def _headings(frame: pd.DataFrame) -> list[str]:
     """Returns the columns' names. The numbers from 0 that pandas gives by default are none."""
-    if frame.columns.tolist() == list(range(frame.shape[1])):
+    if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         return [""] * frame.shape[1]
     return [clean(str(name)) for name in frame.columns]
 
