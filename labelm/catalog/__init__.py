@@ -5,10 +5,12 @@ Once a folder is indexed, none of this imports NumPy or HDF5, which take longer 
 
 from labelm.catalog.entry import (
     STOPPED,
+    USUAL_SCORES,
     Entry,
     cell_text,
     cells,
     detail_text,
+    is_a_session,
     last_active_s,
     open_dangers,
     scores_text,
@@ -18,12 +20,14 @@ from labelm.catalog.query import is_condition, keys_of, select, sorted_by
 
 __all__ = [
     "STOPPED",
+    "USUAL_SCORES",
     "Entry",
     "Index",
     "cell_text",
     "cells",
     "detail_text",
     "entries_of",
+    "is_a_session",
     "is_condition",
     "keys_of",
     "last_active_s",

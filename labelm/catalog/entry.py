@@ -1,5 +1,6 @@
 """One line of the list: as JSON, as named cells, and in words. docs/results.md describes its fields."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,18 @@ FACTS = (
     *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
     "safe",
 )
-SCORES = ("metric", "digital", "optical", "best", "digital_balanced", "optical_balanced", *BASELINE_NAMES)
+USUAL_SCORES = ("digital", "optical", "best")
+SCORES = ("metric", *USUAL_SCORES, "digital_balanced", "optical_balanced", *BASELINE_NAMES)
 
 
 def new_entry(path: Path | None, **facts: Any) -> Entry:
     """Every entry has every field, so that a script need not ask."""
-    empty = dict.fromkeys(FACTS) | {"complete": False, "silent": False, "drift_accepted": False}
+    empty = dict.fromkeys(FACTS) | {
+        "complete": False,
+        "has_plan": False,
+        "silent": False,
+        "drift_accepted": False,
+    }
     collections: Entry = {"tags": [], "notes": "", "results": {}, "baselines": {}, "settings": {}}
     return (
         {"session": path and str(path)}
@@ -31,11 +38,31 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
     )
 
 
+def is_a_session(entry: Entry) -> bool:
+    """Returns whether the entry has readings, unlike a scan, a waiting run or an unreadable file."""
+    return entry["settles"] is not None
+
+
+def score_keys(entry: Entry) -> dict[str, str]:
+    """Returns the key by which each score is filtered and sorted, such as `score.two_layers`.
+
+    A procedure's names are any text, so they are kept apart from the facts, baselines and settings.
+    """
+    keys: dict[str, str] = {}
+    for name in entry["results"]:
+        key = name if name in USUAL_SCORES else "score." + re.sub(r"\W+", "_", name.lower())
+        while key in keys.values():
+            key += "_"
+        keys[name] = key
+    return keys
+
+
 def cells(entry: Entry) -> dict[str, Any]:
     """All that can be filtered and sorted by."""
     results = entry["results"]
-    scores = {mode: result["mean"] for mode, result in results.items()}
-    scores |= {f"{mode}_balanced": result.get("balanced_accuracy") for mode, result in results.items()}
+    keys = score_keys(entry)
+    scores = {f"{keys[name]}_balanced": result.get("balanced_accuracy") for name, result in results.items()}
+    scores |= {keys[name]: result["mean"] for name, result in results.items()}
     metric = next((result["metric"] for result in results.values()), None)
     facts = {key: entry[key] for key in FACTS}
     return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
@@ -79,7 +106,7 @@ def detail_text(entry: Entry) -> str:
     if entry["state"] == "waiting":
         parts.append(f"{entry['planned_settles']} settles, about {duration_text(left_s)}")
     elif not entry["complete"] and entry["settles"] is not None:
-        planned = f" of {entry['planned_settles']}" if entry["kind"] != "notebook" else ""
+        planned = f" of {entry['planned_settles']}" if entry["has_plan"] else ""
         left = f", {duration_text(left_s)} left" if left_s is not None else ""
         parts.append(f"{entry['settles']}{planned} settles{left}")
     if entry["silent"]:

@@ -10,6 +10,7 @@ from labelm.catalog.entry import STOPPED, Entry, new_entry
 from labelm.config import parse_yaml
 from labelm.config.loading import full_key
 from labelm.errors import InputError
+from labelm.procedures import procedure_class
 from labelm.reports.opening import session_or_scan
 from labelm.session import Session, flatten, layout, newest, read_contents
 from labelm.session.safety import danger_of
@@ -37,12 +38,14 @@ def _of_session(session: Session, path: Path) -> Entry:
     stop = next((event.text for event in reversed(events) if event.kind == "stop"), None)
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
     unused = set() if layout.TASK in session else {"task", "encoding", "training", "readout"}
-    can_resume = state in STOPPED and session.kind != "notebook" and layout.REPLAY_OF not in session
+    procedure = procedure_class(session.kind)
+    can_resume = state in STOPPED and procedure.can_resume(session)
     danger = danger_of(session, state)
     return new_entry(
         path,
         **_of_config(session.config.model_dump(mode="json", exclude=unused)),
-        **_pace(session, state),
+        **_pace(session, state, procedure.has_plan),
+        has_plan=procedure.has_plan,
         kind=session.kind,
         state=state,
         complete=state == "complete",
@@ -72,7 +75,7 @@ def _units(session: Session) -> list[str]:
     return sorted(f"{identity['model']} {identity['serial']}".strip() for identity in identities)
 
 
-def _pace(session: Session, state: str) -> Entry:
+def _pace(session: Session, state: str, has_plan: bool) -> Entry:
     """The time left is by the wall clock while it runs, and else by the bench's, which on twins differs."""
     steps, sittings = session.log.steps, session.sittings
     steps, since = steps[is_timed := steps["unix_time_s"] > 0], sittings[-1].first_step if sittings else 0
@@ -80,13 +83,13 @@ def _pace(session: Session, state: str) -> Entry:
     times_s = lately["unix_time_s"] if state == "running" and len(lately) > 1 else steps["time_s"]
     step_s = float(times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else None
     pace: Entry = {"last_reading_unix_s": float(steps["unix_time_s"][-1]) if len(steps) else None}
-    if step_s is not None and state != "complete" and session.kind != "notebook":
+    if step_s is not None and state != "complete" and has_plan:
         pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - len(session.log)), 1)
     if state == "running":
-        patience_s = _SILENT_AFTER_S + _SILENT_AFTER_STEPS * (
-            (step_s or 0) if session.kind != "notebook" else 0
-        )
-        if len(session.log) >= session.expected_steps and session.kind != "notebook":
+        patience_s: float = _SILENT_AFTER_S
+        if has_plan and step_s:
+            patience_s += _SILENT_AFTER_STEPS * step_s
+        if len(session.log) >= session.expected_steps and has_plan:
             patience_s += _ANALYSIS_S
         if len(lately):
             active_s = pace["last_reading_unix_s"]

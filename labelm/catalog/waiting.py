@@ -32,6 +32,7 @@ def _waiting(folder: Path, sessions: dict[str, Entry], may_read: Callable[[Path]
                 None,
                 name=run.name,
                 state="waiting",
+                has_plan=True,
                 simulated=run.simulated,
                 planned_settles=run.settles,
                 seconds_left=run.bench_seconds,

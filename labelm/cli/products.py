@@ -1,32 +1,55 @@
-"""The files that a calibration or a prediction leaves besides its session. None replaces an existing one."""
+"""The files that a procedure leaves besides its session and its report. None replaces an existing one."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from labelm.lifecycle import Summary
+from labelm.procedures import procedure_class
 from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session, layout
 
 
 def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
-    if summary["kind"] not in ("prediction", "calibration") or not summary["complete"]:
+    """Writes the products of a finished session, and returns their paths. `bench_file` is from `--write`."""
+    products = procedure_class(summary["kind"]).products
+    if not products or not summary["complete"]:
         return {}
-    from labelm.reports import save_calibration_figure, write_predictions
-
     session = Session.read(Path(summary["session"]))
-    if session.kind == "prediction":
-        if not (table := _beside(session, "predictions.csv")).exists():
-            write_predictions(session, table)
-        return {"predictions": str(table)}
-    products = {}
-    if not summary["refusal"]:
-        if bench_file is None or bench_file.exists():
-            bench_file = _place_for_bench_file(session)
-        if not bench_file.exists():
-            write_bench_file(session, summary, bench_file)
-        products["bench_file"] = str(bench_file)
-    if not (figure := _beside(session, "comb.png")).exists():
-        save_calibration_figure(session, figure)
-    return products | {"figure": str(figure)}
+    writers: dict[str, Callable[[], Path | None]] = {
+        "predictions": lambda: _predictions(session),
+        "bench_file": lambda: _bench_file(session, summary, bench_file),
+        "figure": lambda: _comb_figure(session),
+    }
+    paths = {product: writers[product]() for product in products}
+    return {product: str(path) for product, path in paths.items() if path}
+
+
+def _predictions(session: Session) -> Path:
+    from labelm.reports import write_predictions
+
+    path = _beside(session, "predictions.csv")
+    if not path.exists():
+        write_predictions(session, path)
+    return path
+
+
+def _bench_file(session: Session, summary: Summary, path: Path | None) -> Path | None:
+    if summary["refusal"]:
+        return None
+    if path is None or path.exists():
+        path = _place_for_bench_file(session)
+    if not path.exists():
+        write_bench_file(session, summary, path)
+    return path
+
+
+def _comb_figure(session: Session) -> Path:
+    from labelm.reports import save_calibration_figure
+
+    path = _beside(session, "comb.png")
+    if not path.exists():
+        save_calibration_figure(session, path)
+    return path
 
 
 def _place_for_bench_file(session: Session) -> Path:

@@ -1,5 +1,6 @@
 """How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from labelm.wording import (
 )
 
 _PREDICTIONS_SHOWN = 10
+_RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
 
 
 def show_summary(summary: Summary, as_json: bool) -> None:
@@ -38,13 +40,7 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     say(f"\n{summary['name']}{size}" + ("" if summary["complete"] else " (PARTIAL)"), "bold")
     if summary["simulated"]:
         say("SIMULATED: no real light was measured.", "bold yellow")
-    for mode, result in summary.get("results", {}).items():
-        say(f"  {mode} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
-        say(f"      {evidence_text(result)}")
-        if rivals := rivals_text(result):
-            say(f"      on the same rows: {rivals}")
-    for line in summary.get("findings", ()):
-        say(f"  {line}")
+    show_figures(summary)
     for note in summary["notes"]:
         say(f"Note: {note}")
     events = "".join(f", {count} × {kind}" for kind, count in summary["events"].items())
@@ -53,6 +49,23 @@ def show_summary(summary: Summary, as_json: bool) -> None:
     for key in ("session", "report", "figure", "predictions", "bench_file"):
         if summary.get(key):
             say(f"{key.replace('_', ' ').capitalize()}: {nearby(summary[key])}")
+
+
+def show_figures(summary: Summary) -> None:
+    """Prints the scores beside their baselines, the findings, and what a procedure returned."""
+    for name, result in summary.get("results", {}).items():
+        say(f"  {name} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
+        say(f"      {evidence_text(result)}")
+        rivals = rivals_text(result)
+        if rivals:
+            say(f"      on the same rows: {rivals}")
+    for line in summary.get("findings", ()):
+        say(f"  {line}")
+    if summary.get("returned") is not None:
+        text = json.dumps(summary["returned"], ensure_ascii=False)
+        if len(text) > _RETURNED_LETTERS_SHOWN:
+            text = f"{text[:_RETURNED_LETTERS_SHOWN]}… (--json gives all of it)"
+        say(f"  returned: {text}", "bold")
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:

@@ -100,6 +100,10 @@ def replay(
         return
     summary = lifecycle.replay(Session.read(session), overrides or (), out)
     (finish if out else show_summary)(summary, as_json)
+    if summary["older_release"]:
+        if not as_json:
+            _show_older_release(summary)
+        return
     if summary["differences"]:
         raise LabelmError(
             f"The stored results did NOT come out again. These differ: {', '.join(summary['differences'])}."
@@ -111,6 +115,18 @@ def replay(
             if summary["reproduced"]
             else f"{nothing}: nothing to compare with."
         )
+
+
+def _show_older_release(summary: "Summary") -> None:
+    from labelm.cli.results import show_figures
+    from labelm.cli.terminal import say
+
+    older = summary["older_release"]
+    say(f"\nThat is today's analysis. labelm {older['version']} stored other results:", "bold")
+    show_figures(older)
+    say(f"These differ: {', '.join(summary['differences'])}.")
+    if not older["has_checksums"]:
+        say("The file has no checksums, so damage to it cannot be ruled out.")
 
 
 def _replay_over(path: Path, overrides: list[str], over: list[str], out: Path | None, as_json: bool) -> None:

@@ -15,6 +15,7 @@ from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.sitting import UnfinishedError, sitting
 from labelm.lifecycle.summary import keep_results
 from labelm.optics import NODES
+from labelm.procedures import ByHand
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, Slot, empty_log, task_values
 from labelm.tables import load_task
@@ -22,7 +23,10 @@ from labelm.tasks import Task
 
 
 class OpenBench(Bench):
-    """Safe again after `close`, the end of `with`, an interrupted or failed reading, or Python's end."""
+    """A bench that the user calls step by step.
+
+    It is made safe by `close`, the end of `with`, an interrupted or failed reading, or Python's end.
+    """
 
     _real: ClassVar["OpenBench | None"] = None
 
@@ -43,7 +47,7 @@ class OpenBench(Bench):
             stack.enter_context(instruments.connected(config.bench, relay))
             instruments.check_suits(config.bench)
             log = empty_log(len(config.bench.readout_filter.ports), steps=1000, filters=100)
-            session = Session.new("notebook", config, log, values, dry_run=dry_run)
+            session = Session.new(ByHand.kind, config, log, values, dry_run=dry_run)
             if instruments.is_emulated:
                 session.mark_emulated()
             file = stack.enter_context(ExitStack())
@@ -66,34 +70,39 @@ class OpenBench(Bench):
             self._close(error)
 
     def close(self) -> None:
-        """RF off, filters blocked, and the session complete."""
+        """Switches the RF off, blocks the filters, and completes the session."""
         with stop_on_signals():
             self._close(None)
 
     def measure(self, *arguments: Any, **options: Any) -> Readings:
+        """Measures as `Bench.measure` does. A failure closes the bench."""
         with self._at_the_bench():
             return super().measure(*arguments, **options)
 
     def measure_raw(self, *arguments: Any, **options: Any) -> Floats:
+        """Measures as `Bench.measure_raw` does. A failure closes the bench."""
         with self._at_the_bench():
             return super().measure_raw(*arguments, **options)
 
     def set_rf(self, power_dbm: float | None) -> None:
+        """Sets the RF level for the readings that follow. None switches the RF off."""
         with self._at_the_bench():
             super().set_rf(power_dbm)
 
     def store(self, name: "str | Slot[Any]", values: Any) -> None:
+        """Keeps an array among the session's results, and saves it at once."""
         with self._at_the_bench():
             super().store(name, values)
             self._save(complete=False)
 
     def note(self, text: str) -> None:
+        """Keeps a note beside the session's results, and saves it at once."""
         with self._at_the_bench():
             super().note(text)
             self._save(complete=False)
 
     def _save(self, *, complete: bool) -> None:
-        """At once, since no replay could make these again."""
+        """Saves the results at once, since no replay could make them again."""
         keep_results(self, self._source, {}, complete=complete)
 
     @contextmanager
@@ -109,7 +118,8 @@ class OpenBench(Bench):
                 raise
 
     def _close(self, error: BaseException | None) -> None:
-        stack, self._open = self._open, None
+        stack = self._open
+        self._open = None
         atexit.unregister(self.close)
         if stack and isinstance(error, Exception | KeyboardInterrupt):
             with suppress(UnfinishedError):  # the caller gets the error itself

@@ -7,18 +7,20 @@ from labelm.config.code import CODE_KEYS
 from labelm.errors import InputError
 from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
 from labelm.lifecycle.trust import code_as_named, refuse_untrusted_code
-from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.own import Function, OwnProcedure
+from labelm.procedures import Procedure, procedure_class
+from labelm.procedures.base import Function
 from labelm.session import Session, flatten
 
 
 def changed_config(
     config: Config, overrides: Overrides, may_change: Callable[[str], bool], why: str
 ) -> Config:
+    """Returns the config with the overrides. Refuses one that may not change, and gives `why` as the reason."""
     if not overrides:
         return config
     changed = override(config, overrides)
-    before, after = (flatten("", each.model_dump(mode="json")) for each in (config, changed))
+    before = flatten("", config.model_dump(mode="json"))
+    after = flatten("", changed.model_dump(mode="json"))
     for path in sorted(before.keys() | after.keys()):
         key = path[1:].replace("/", ".").replace("rf_level_dbm", "bench.rf.power_dbm")
         if before.get(path) != after.get(path) and not may_change(key):
@@ -29,28 +31,23 @@ def changed_config(
 
 
 def with_level_kept(config: Config, changes: dict[str, object]) -> dict[str, object]:
-    """So that another rf.power_dbm moves the modulators, and not the level that the model is stated for."""
-    return (
-        config.bench.model_level | changes
-        if "bench.rf.power_dbm" in changes and "bench" not in changes
-        else changes
-    )
+    """Returns the changes, so that a new rf.power_dbm leaves the level that the model is stated for."""
+    if "bench.rf.power_dbm" in changes and "bench" not in changes:
+        return config.bench.model_level | changes
+    return changes
 
 
 def procedure_of(session: Session, changes: dict[str, object], function: Function | None = None) -> Procedure:
-    """Takes `procedure` out of the changes, since it only says where the function is now."""
-    named_keys = {*changes, "procedure"} if function or session.kind != "procedure" else set(changes)
+    """Returns the session's procedure. Takes out of the changes those that only say where its code is now."""
+    its_class = procedure_class(session.kind)
+    loads_a_file = its_class.is_users_code and function is None
+    named_keys = set(changes) if loads_a_file else {*changes, "procedure"}
     refuse_untrusted_code(session.config, session.path, named_keys)
     find_moved_code(session, changes)
-    if session.kind in BUILT_IN:
-        return BUILT_IN[session.kind]
-    if session.kind != "procedure" or not (name := session.config.procedure):
-        raise InputError(f"{session.path}: was measured by hand, so it has no procedure to go through again.")
-    if "procedure" in changes:
-        return OwnProcedure.named(str(changes.pop("procedure")))
-    if function:
-        return OwnProcedure.of(function)
-    return OwnProcedure.named(name)
+    name = None
+    if its_class.is_users_code and "procedure" in changes:
+        name = str(changes.pop("procedure"))
+    return its_class.of_session(session, name, function)
 
 
 def find_moved_code(session: Session, changes: dict[str, object]) -> None:

@@ -10,27 +10,35 @@ from labelm.lifecycle.summary import Summary
 
 
 class Connection:
+    """The instruments that are connected now. They are kept for as long as sittings want the same ones."""
+
     def __init__(self, relay: Relay, stack: ExitStack) -> None:
-        self.relay, self._stack = relay, stack
-        self._held: tuple[object, Instruments] | None = None
+        self.relay = relay
+        self._stack = stack
+        self._instruments: Instruments | None = None
+        self._connected_for: object = None
         self.unsafe: UnsafeBenchError | None = None
         """What `end_after` found. It is raised once the last results are out."""
 
     def to(self, bench: BenchConfig, *, on_twins: bool, seed: int, start_s: float = 0.0) -> Instruments:
-        """Other instruments than these are first made safe and let go. Twins are new every time."""
+        """Returns this bench's instruments, connected.
+
+        Other instruments than these are first made safe and let go. Twins are new every time.
+        """
         drivers = [(each.driver, each.options) for each in bench.instruments.values()]
         wanted = object() if on_twins else (bench.rf.max_power_dbm, drivers)
-        if self._held is None or self._held[0] != wanted:
-            self._held = None
+        if self._instruments is None or self._connected_for != wanted:
+            self._instruments = None
             self._stack.close()
             instruments = Instruments.of(bench, on_twins=on_twins, seed=seed, start_s=start_s)
             self._stack.enter_context(instruments.connected(bench, self.relay))
-            self._held = wanted, instruments
-        return self._held[1]
+            self._instruments = instruments
+            self._connected_for = wanted
+        return self._instruments
 
     def end_after(self, summary: Summary) -> Summary:
-        """Make the bench safe after the last sitting, and return its summary with how that went."""
-        self._held = None
+        """Makes the bench safe after the last sitting, and returns its summary with how that went."""
+        self._instruments = None
         try:
             self._stack.close()
         except UnsafeBenchError as error:
@@ -43,6 +51,7 @@ class Connection:
 
 @contextmanager
 def connecting(observer: Observer) -> Iterator[Connection]:
+    """Yields a connection. Whatever it holds at the end is made safe and let go."""
     with relayed(observer) as relay, ExitStack() as stack:
         connection = Connection(relay, stack)
         try:

@@ -22,7 +22,9 @@ _FACTS_OF_THE_ENCODER = (
 
 
 def describe(plan: Plan) -> dict[str, Any]:
-    config, cost = plan.config, plan.cost
+    """Returns what `labelm plan --json` prints."""
+    config = plan.config
+    cost = plan.cost
     return {
         "name": config.name,
         "source": config.procedure,
@@ -72,7 +74,7 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
             )
         ],
         "nodes": design.nodes.tolist(),
-        "faster": [] if config.procedure else list(_faster_ways(plan, suggests_probes)),
+        "faster": [] if plan.procedure.is_users_code else list(_faster_ways(plan, suggests_probes)),
         "notes": notes,
     }
 
@@ -83,11 +85,11 @@ def _faster_ways(plan: Plan, probes_save: bool) -> Iterator[dict[str, Any]]:
         ways += [["training.acquire=probe"], ["training.acquire=probe", "readout.modes=optical"]]
     seen = [plan.config]
     for changes in ways:
-        one_repartition = ["readout.optical_repartitions=1"] * (changes is not ways[0])
+        one_repartition = [] if changes is ways[0] else ["readout.optical_repartitions=1"]
         config = override(plan.config, changes + one_repartition)
-        if (
-            config not in seen
-            and (cost := plan_experiment(config, plan.rehearsed.task).cost).settles < plan.cost.settles
-        ):
+        if config in seen:
+            continue
+        cost = plan_experiment(config, plan.rehearsed.task).cost
+        if cost.settles < plan.cost.settles:
             yield {"set": " and ".join(changes), "settles": cost.settles, "bench_seconds": cost.bench_seconds}
         seen.append(config)

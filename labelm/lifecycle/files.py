@@ -8,7 +8,7 @@ from labelm.errors import InputError
 
 
 def disk_of(folder: Path) -> int | None:
-    """Return the number of the disk that a folder is on, or would be made on. None if it is out of reach."""
+    """Returns the number of the disk that a folder is on, or would be on. None if it is out of reach."""
     for place in (folder, *folder.parents):
         with suppress(OSError):
             return place.stat().st_dev
@@ -16,17 +16,20 @@ def disk_of(folder: Path) -> int | None:
 
 
 def refuse_unless_new(option: str, path: Path) -> None:
+    """Refuses a path for this option that is taken, or whose folder cannot be written."""
     if os.path.lexists(path):
         raise InputError(f"{option}: {path} is already there, and is never replaced. Name a new file.")
     refuse_unwritable(option, path.parent)
 
 
 def refuse_unwritable(option: str, folder: Path) -> None:
+    """Makes the folder for this option, and refuses it if no file can be written there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Not tempfile, which on Windows retries a refusal for hours.
-        (probe := folder / f".labelm-{os.getpid()}").touch()
-        probe.unlink()
+        trial_file = folder / f".labelm-{os.getpid()}"
+        trial_file.touch()
+        trial_file.unlink()
     except OSError as error:
         raise InputError(
             f"{option}: cannot write in {folder} ({error.strerror}). Name another folder."

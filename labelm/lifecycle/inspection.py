@@ -20,6 +20,7 @@ from labelm.session import Session, Step, empty_log
 from labelm_drivers import OverrangeError
 
 _EXPLAINED_SHARE = 0.03
+_TWIN_MISS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class LiveReading:
 
 
 class Inspection:
+    """Connected instruments, with a session that stays in memory."""
+
     def __init__(self, config: Config, instruments: Instruments, observer: Observer) -> None:
         log = empty_log(len(config.bench.readout_filter.ports), steps=100, filters=100)
         self.session = Session.new("inspection", config, log, {}, dry_run=instruments.rf.simulated)
@@ -44,17 +47,20 @@ class Inspection:
         self._observer = observer
 
     def check(self) -> tuple[list[Finding], Floats, dict[str, float] | None]:
-        """The findings, the hidden layer with the input filter open, and the drift from the model.
+        """Returns the findings, the hidden layer with the input filter open, and the drift from the model.
 
         Raises `FailedCheckError`.
         """
-        config, notches = self.session.config.bench, self.notches
+        config = self.session.config.bench
+        notches = self.notches
         live = Live(self.session, Runner(self.instruments, config, self.session.log, self._observer))
         live.get_ready()
-        findings, reference = live.findings, live.keeper.latest
+        findings = live.findings
+        reference = live.keeper.latest
         settings = [Setting(OPEN, notch) for notch in notches.filters]
         shares = reference.shares(Bench(live).measure_raw("hidden", settings))
-        if (headroom_db := self._headroom_db(reference.open + reference.dark)) is not None:
+        headroom_db = self._headroom_db(reference.open + reference.dark)
+        if headroom_db is not None:
             findings.append(
                 Finding("headroom", True, f"with the filters open, {headroom_db.min():.1f} dB are left")
             )
@@ -64,9 +70,9 @@ class Inspection:
         spectrum = shares[notches.step, notches.photodiode]
         expected = config.expected.nodes(np.ones(len(LINES)), notches)
         miss = np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum)
-        advice = ". A run will work, but dry runs are no twin of it until `labelm calibrate`" * bool(
-            miss > 0.15
-        )
+        advice = ""
+        if miss > _TWIN_MISS:
+            advice = ". A run will work, but dry runs are no twin of it until `labelm calibrate`"
         text = f"the 31 nodes hold {spectrum.sum():.0%} of the light, and are {miss:.0%} off the model"
         findings.append(Finding("spectrum", True, text + advice))
         drift, missed = fit_drift(
@@ -83,7 +89,10 @@ class Inspection:
         return findings, spectrum, dict(zip(CAUSES, drift.tolist(), strict=True))
 
     def monitor(self, port: int, line: int | None, *, sweep: bool) -> Iterator[LiveReading]:
-        """Never ends. An overrange is shown, not retried: bringing it down is what the user is doing."""
+        """Yields readings without end.
+
+        An overrange is shown, not retried: bringing it down is what the user is doing.
+        """
         config = override(self.session.config, {"faults.retries": 0}).bench
         runner = Runner(self.instruments, config, self.session.log, self._observer)
         held = Filter.passing(port) if line is None else Filter.notches({line: port})
@@ -107,7 +116,8 @@ class Inspection:
             except LabelmError as error:
                 if isinstance(error.__cause__, OverrangeError):
                     return None
-                if (failures := failures + 1) > self.session.config.bench.faults.retries:
+                failures += 1
+                if failures > self.session.config.bench.faults.retries:
                     raise
 
     def _headroom_db(self, reading: Floats) -> Floats | None:
@@ -123,6 +133,7 @@ class Inspection:
 
 @contextmanager
 def inspecting(config: Config, observer: Observer, *, dry_run: bool) -> Iterator[Inspection]:
+    """Connects the bench, yields its inspection, and leaves the bench safe."""
     instruments = Instruments.of(config.bench, on_twins=dry_run or not config.bench.is_real, seed=config.seed)
     with stop_on_signals(), relayed(observer) as relay, instruments.connected(config.bench, relay):
         yield Inspection(config, instruments, relay)

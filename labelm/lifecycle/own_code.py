@@ -7,7 +7,7 @@ from pathlib import Path
 from labelm.config import Config
 from labelm.config.code import file_of, module_of, named_code
 from labelm.procedures import Procedure
-from labelm.procedures.own import OwnProcedure, read_source
+from labelm.procedures.own import read_source
 from labelm.session import Session, layout
 
 Code = dict[str, layout.SourceFile]
@@ -15,7 +15,7 @@ Code = dict[str, layout.SourceFile]
 
 
 def read_code(config: Config, procedure: Procedure | None = None) -> Code:
-    """Read the files that a config names. Nothing is imported, so a module counts once it is in use."""
+    """Returns the files that a config names. Nothing is imported, so a module counts once it is in use."""
     code = {}
     for key, name in named_code(config).items():
         module = sys.modules.get(module_of(name) or "")
@@ -23,13 +23,13 @@ def read_code(config: Config, procedure: Procedure | None = None) -> Code:
         if file and key != "procedure":
             with suppress(OSError):
                 code[key] = layout.SourceFile(name, read_source(Path(file)))
-    if isinstance(procedure, OwnProcedure) and procedure.source is not None:
-        code["procedure"] = layout.SourceFile(procedure.name, procedure.source)
+    if procedure and procedure.source_file:  # it may be in another file by now
+        code["procedure"] = procedure.source_file
     return code
 
 
 def code_notes(session: Session, first_sitting: int = 0) -> list[str]:
-    """Return a note for each file that differs from what the sitting before it ran."""
+    """Returns a note for each file that differs from what the sitting before it ran."""
     notes = []
     before: dict[str, str] = {}
     for number, sitting in enumerate(session.sittings):

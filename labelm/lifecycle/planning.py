@@ -18,11 +18,10 @@ from labelm.lifecycle.changes import changed_config, find_moved_code, with_level
 from labelm.lifecycle.own_code import Code, read_code
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
-from labelm.machine import Machine
 from labelm.optics import NODES
-from labelm.procedures import BUILT_IN, Procedure
-from labelm.procedures.own import Function, OwnProcedure
-from labelm.procedures.prediction import prediction_inputs, refuse_unless_trained
+from labelm.procedures import Calibration, Experiment, OwnProcedure, Prediction, Procedure, Start
+from labelm.procedures.base import Function
+from labelm.procedures.prediction import refuse_unless_trained
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
 from labelm.tasks import Task
@@ -47,80 +46,91 @@ class Plan:
     refusal_of_a_real_run: str | None
 
     @classmethod
-    def of(cls, kind: str, config: Config, inputs: Values, procedure: Procedure | None = None) -> "Plan":
-        session = Session.new(
-            kind, config, empty_log(len(config.bench.readout_filter.ports)), inputs, dry_run=True
-        )
-        bench, procedure = Bench(rehearsal := Rehearsal(session)), procedure or BUILT_IN[kind]
+    def of(cls, procedure: Procedure, start: Start) -> "Plan":
+        """Rehearses the procedure, and returns its plan."""
+        config = start.config
+        log = empty_log(len(config.bench.readout_filter.ports))
+        session = Session.new(procedure.kind, config, log, start.inputs, dry_run=True)
+        rehearsal = Rehearsal(session)
+        bench = Bench(rehearsal)
         with threadpool_limits(1):
-            procedure(bench)
-        inputs = {**inputs, **bench.early_decisions}
-        code = read_code(config, procedure)
-        refusal = bench.refusal_of_a_real_run
+            procedure.run(bench)
         return cls(
-            config, procedure, session, inputs, rehearsal.cost, bench.notes, code, bench.facts, refusal
+            config=config,
+            procedure=procedure,
+            rehearsed=session,
+            inputs={**start.inputs, **bench.early_decisions},
+            cost=rehearsal.cost,
+            notes=bench.notes,
+            code=read_code(config, procedure),
+            facts=bench.facts,
+            refusal_of_a_real_run=bench.refusal_of_a_real_run,
         )
 
     def within_limit_now(self, warn: Callable[[str], None], *, dry_run: bool) -> "Plan":
-        """Return the plan under the RF limit that its bench file states now, or refuse it."""
+        """Returns the plan under the RF limit that its bench file states now, or refuse it."""
         before = self.config.bench
         bench = within_limit_now(before, warn, on_twins=dry_run or not before.is_real)
         refuse_levels_above_limit(self.rehearsed, self.procedure, bench)
         return replace(self, config=self.config.model_copy(update={"bench": bench}))
 
     def new_session(self, *, dry_run: bool) -> Session:
+        """Returns the session for a run of this plan. It is not on the disk yet."""
         cost = self.cost
         log = empty_log(len(self.config.bench.readout_filter.ports), cost.settles, cost.filters)
         counts = {name: count for name, count in cost.steps.items() if name not in OWN_PHASES}
         steps = layout.Steps(tuple(counts), np.array(list(counts.values()), np.int64))
         values = {**self.inputs, layout.PLANNED_STEPS: steps}
-        return Session.new(self.rehearsed.kind, self.config, log, values, dry_run=dry_run)
+        return Session.new(self.procedure.kind, self.config, log, values, dry_run=dry_run)
 
 
 def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: BenchConfig) -> None:
-    """Rehearse a user's procedure again if this bench's limit is lower, since it may set its own levels."""
+    """Rehearses a user's procedure again if this bench's limit is lower, since it may set its own levels."""
     planned = session.config.bench
     limit_dbm = bench.rf.max_power_dbm
     is_lower = limit_dbm is not None and (
         planned.rf.max_power_dbm is None or limit_dbm < planned.rf.max_power_dbm
     )
-    if is_lower and isinstance(procedure, OwnProcedure):
+    if is_lower and procedure.is_users_code:
         limited = planned.model_copy(update={"rf": bench.rf})
         inputs = dict(task_values(session.task, NODES)) if layout.TASK in session else {}
         inputs[layout.OWN_DECISIONS] = session.get(layout.OWN_DECISIONS)
-        Plan.of(session.kind, session.config.model_copy(update={"bench": limited}), inputs, procedure)
+        Plan.of(procedure, Start(session.config.model_copy(update={"bench": limited}), inputs))
 
 
 def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
-    """The experiment, unless the config names a procedure or `function` is one. `task` saves loading it."""
-    task = task or (load_task(config.task, config.seed) if config.has_task else None)
-    if not (
-        own := OwnProcedure.of(function)
-        if function
-        else config.procedure and OwnProcedure.named(config.procedure)
-    ):
-        assert task
+    """Returns the plan of `function`, or of the config's procedure, or else of the experiment.
+
+    The task is loaded, unless it is given.
+    """
+    if task is None and config.has_task:
+        task = load_task(config.task, config.seed)
+    if function:
+        own = OwnProcedure.of(function)
+    elif config.procedure:
+        own = OwnProcedure.named(config.procedure)
+    else:
+        assert task is not None
         return plan_experiment(config, task)
-    if task:
-        config = Machine.of(config).config_with_defaults
-    inputs = {**(task_values(task, NODES) if task else {}), layout.PROCEDURE_SOURCE: own.source}
-    return Plan.of(
-        "procedure", config.model_copy(update={"procedure": config.procedure or own.name}), inputs, own
-    )
+    return Plan.of(own, own.prepare(config, task))
 
 
 def plan_experiment(config: Config, task: Task) -> Plan:
     """Returns the plan of labelm's own experiment."""
-    return Plan.of("experiment", Machine.of(config).config_with_defaults, task_values(task, NODES))
+    experiment = Experiment()
+    return Plan.of(experiment, experiment.prepare(config, task))
 
 
 def plan_calibration(config: Config, bench_file: Path) -> Plan:
-    return Plan.of("calibration", config, {layout.BENCH_FILE: str(bench_file.resolve())})
+    """Returns the plan of a calibration that is to be written to this bench file."""
+    calibration = Calibration()
+    return Plan.of(calibration, calibration.prepare(config, bench_file))
 
 
 def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[str] = ()) -> list[Plan]:
-    """One plan for each config, or for each of its points in a sweep or a campaign."""
-    axes, changes = parse_axes(over, limits.SWEEP_POINTS), parse_overrides(overrides)
+    """Returns one plan for each config, or for each of its points in a sweep or a campaign."""
+    axes = parse_axes(over, limits.SWEEP_POINTS)
+    changes = parse_overrides(overrides)
     plans = []
     for path in paths:
         for config in configs_of(path, changes, axes):
@@ -132,6 +142,7 @@ def plan_files(paths: Sequence[Path], overrides: Overrides = (), over: Iterable[
 
 
 def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_run: bool) -> Plan:
+    """Returns the plan for predicting a table's rows with the machine that a session has trained."""
     trained = Session.read(session)
     refuse_unless_trained(trained)
     given_changes = parse_overrides(overrides)
@@ -165,5 +176,6 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         refuse_untrusted_bench(config.bench, session, named_access(config.bench, parse_overrides(overrides)))
     given = [key for key in HINT_KEYS if f"task.{key}" in changes]
     task, row_numbers = read_rows(table, trained.task, config.task, given)
+    prediction = Prediction()
     with trained.suspected():
-        return Plan.of("prediction", config, prediction_inputs(trained, config, task, row_numbers))
+        return Plan.of(prediction, prediction.prepare(config, trained, task, row_numbers))

@@ -15,7 +15,7 @@ LIMIT = "bench.rf.max_power_dbm"
 
 
 def within_limit_now(bench: BenchConfig, warn: Callable[[str], None], *, on_twins: bool) -> BenchConfig:
-    """Return the bench with its file's limit, if that is lower. A limit is never raised."""
+    """Returns the bench with its file's limit, if that is lower. A limit is never raised."""
     files = _limiting_files(bench, on_twins)
     if bench.origin.file and not files and bench.is_real and not on_twins:
         warn(f"{bench.origin.file} is gone, so rf.max_power_dbm stays {bench.rf.max_power_dbm:g}.")
@@ -35,13 +35,13 @@ def within_limit_now(bench: BenchConfig, warn: Callable[[str], None], *, on_twin
 
 
 def overruling_its_file(bench: BenchConfig) -> BenchConfig:
-    """Return the bench with a limit that the user has just given. It holds until the file changes."""
+    """Returns the bench with a limit that the user has just given. It holds until the file changes."""
     limits_dbm = [stated_limit_dbm(file) for file in _limiting_files(bench, on_twins=not bench.is_real)]
     return bench.with_origin(replace(bench.origin, seen_limits_dbm=(None, *limits_dbm)))
 
 
 def _limiting_files(bench: BenchConfig, on_twins: bool) -> list[Path]:
-    """Return the bench's own file, and the working folder's for the same generator unless it is one of them.
+    """Returns the bench's own file, and the working folder's for that generator unless it is one of them.
 
     A session's file may be gone, or a colleague's. Sessions of format 2 name none.
     """

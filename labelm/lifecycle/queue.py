@@ -36,7 +36,10 @@ def run_queue(
     dry_run: bool = False,
     accept_drift: bool = False,
 ) -> None:
-    """Several plans are stored as a queue in `out`, until the last is done."""
+    """Runs each plan into a new session in `out`, and gives its summary to `done`.
+
+    Several plans are stored there as a queue, until the last is done.
+    """
     check_before_running(plans, dry_run=dry_run)
     refuse_unwritable("--out", out)
     out = out.absolute()
@@ -46,7 +49,7 @@ def run_queue(
 
 
 def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
-    """Before the first run starts."""
+    """Refuses any plan that the bench must not or cannot run, before the first one starts."""
     for plan in plans:
         plan.within_limit_now(lambda text: None, dry_run=dry_run)  # the run says so when it starts
         if plan.config.bench.is_real and not dry_run:
@@ -66,8 +69,9 @@ def run_in_turn(
     dry_run: bool,
     accept_drift: bool = False,
 ) -> None:
-    """`plans` are numbered by their place in the queue."""
-    waiting, relay = [plan.config.name for plan in plans.values()], connection.relay
+    """Runs the plans over one connection. They are numbered by their place in the queue."""
+    waiting = [plan.config.name for plan in plans.values()]
+    relay = connection.relay
 
     def mark(number: int, session: Path, *, is_over: bool = False) -> None:
         if queue:
@@ -128,6 +132,7 @@ def run_in_turn(
 
 
 def rows_fingerprint(session: Session) -> str | None:
+    """Returns a short text that changes with the session's rows, or None if it has no task."""
     if layout.TASK not in session:
         return None
     return fingerprint(np.column_stack([session.task.features, session.task.target]))

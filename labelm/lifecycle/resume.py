@@ -18,7 +18,7 @@ from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, remember
-from labelm.procedures.own import Function
+from labelm.procedures.base import Function
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
 
@@ -42,9 +42,11 @@ def resume(
     accept_drift: bool = False,
     function: Function | None = None,
 ) -> None:
+    """Finishes a stopped session in its own file, and gives its summary to `done`."""
     with connecting(observer) as connection:
         finish_session(path, overrides, connection, done, accept_drift=accept_drift, function=function)
-    if queue := queue_of(path):
+    queue = queue_of(path)
+    if queue:
         for mark in list(queue.marks.values()):
             if mark.session == path.name and not mark.is_over:
                 queue.mark(mark.run, path, observer.warn, is_over=True)
@@ -60,13 +62,16 @@ def finish_session(
     function: Function | None = None,
     is_last: bool = True,
 ) -> None:
+    """Finishes a stopped session over this connection. After the last one, the bench is made safe."""
     with Session.reopened(path) as session:
         if session.state == "complete" and session.summary:
             done(session.summary | {"session": str(session.path)})
             return
-        if source := session.find(layout.REPLAY_OF):
+        source = session.find(layout.REPLAY_OF)
+        if source:
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
-        procedure = procedure_of(session, changes := parse_overrides(overrides), function)
+        changes = parse_overrides(overrides)
+        procedure = procedure_of(session, changes, function)
         config = bench_now(session, changes)
         if not session.on_twins:
             refuse_untrusted_bench(config, path, named_access(config, changes))
@@ -88,6 +93,7 @@ def finish_session(
 
 
 def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
+    """Returns the bench of the last sitting with these changes. Refuses any that the readings rest on."""
     fixed = _FIXED if layout.DESIGN in session else _FIXED + _FIXED_WITHOUT_A_MACHINE
     why = "a resumed session keeps its settings; only how the bench is reached and held can change"
     before = session.latest_config
@@ -104,7 +110,8 @@ def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
 
 def _refuse_other_instruments(session: Session, instruments: Instruments) -> None:
     for role, before in json.loads(session.sittings[0].instruments if session.sittings else "{}").items():
-        then, now = before["identity"], asdict(instruments.identities[role])
+        then = before["identity"]
+        now = asdict(instruments.identities[role])
         if (then["model"], then["serial"]) != (now["model"], now["serial"]):
             raise LabelmError(
                 f"This is not the session's bench: {role} was {then['model']} {then['serial']}, "

@@ -41,19 +41,22 @@ def resume_queue(
     skip: bool = False,
     planned: Callable[[list[Plan], bool], None] = lambda plans, dry_run: None,
 ) -> None:
-    """`path` is any session of the queue, or its file. With `skip`, the stopped session is left as it is.
+    """Finishes the stopped session of a queue, and runs those that wait behind it.
 
+    `path` is any session of the queue, or its file. With `skip`, the stopped session is left as it is.
     `planned` is told the waiting runs, and whether they are dry, once all are checked and before any starts.
     """
-    if not (queue := queue_of(path.absolute())):
+    queue = queue_of(path.absolute())
+    if not queue:
         if not skip:
             resume(path, overrides, observer, done, accept_drift=accept_drift)
         observer.warn(f"No run waits behind it: its folder holds no {SUFFIX} file that names it.")
         return
     with session_lock(queue.path):
         queue = StoredQueue.read(queue.path)
-        changes, latest, dry_run = parse_overrides(overrides), queue.latest, queue.heading.dry_run
-        changes = {key: value for key, value in changes.items() if key not in CODE_KEYS}
+        latest = queue.latest
+        dry_run = queue.heading.dry_run
+        changes = {key: value for key, value in parse_overrides(overrides).items() if key not in CODE_KEYS}
         typed = [each for text in overrides for each in parse_overrides([text]).items()]
         named = [(key, str(name)) for key, name in typed if key in CODE_KEYS]
         session = Session.read(queue.session_of(latest)) if latest else None
@@ -81,14 +84,14 @@ def resume_queue(
 
 
 def far_code_in(queue: StoredQueue) -> list[tuple[str, str]]:
-    """Return the keys and names of the code still to be run that is taken only if the user names it."""
+    """Returns the keys and names of the code still to be run that is taken only if the user names it."""
     over = {mark.run for mark in queue.marks.values() if mark.is_over}
     configs = [config for run, config in enumerate(queue.configs) if run not in over]
     return [each for config in configs for each in far_code(config).items()]
 
 
 def _stopped(queue: StoredQueue, asked: Path) -> Iterator[tuple[int, Session]]:
-    """The session that the queue stopped at, and one that was skipped if the user names it."""
+    """Yields the session that the queue stopped at, and one that was skipped if the user names it."""
     for mark in list(queue.marks.values()):
         if queue.is_there(mark) and (not mark.is_over or mark.session == asked.name):
             session = Session.read(queue.session_of(mark))
@@ -105,15 +108,18 @@ def _waiting_plans(
 ) -> dict[int, Plan]:
     recipes = queue.recipes
     configs = queue.configs
-    if not (waiting := queue.waiting):
+    waiting = queue.waiting
+    if not waiting:
         return {}
     before = configs[queue.latest.run if queue.latest else waiting[0]]
     now = bench_now(session, changes) if session else _first_bench(queue, before, changes)
     alike = {run: each.bench for run, each in enumerate(configs) if _share_a_unit(each.bench, before.bench)}
     carried = _carried_changes(before.bench, now, list(alike.values()), warn)
-    plans, stored_rows = {}, session and rows_fingerprint(session)
+    plans = {}
+    stored_rows = session and rows_fingerprint(session)
     for run in waiting:
-        config, rows = configs[run], recipes[run].rows
+        config = configs[run]
+        rows = recipes[run].rows
         try:
             its = _without_old_options(config.bench, before.bench, now) | carried if run in alike else {}
             limits = [now.rf.max_power_dbm, config.bench.rf.max_power_dbm]
@@ -139,7 +145,8 @@ def _waiting_plans(
 
 
 def _first_bench(queue: StoredQueue, config: Config, changes: dict[str, object]) -> BenchConfig:
-    if others := [key for key in changes if key.partition(".")[0] != "bench"]:
+    others = [key for key in changes if key.partition(".")[0] != "bench"]
+    if others:
         raise InputError(f"--set: {others[0]} cannot change: a queued run keeps its settings.")
     bench = override(config, changes).bench
     if bench.is_real != config.bench.is_real:
@@ -156,11 +163,14 @@ def _share_a_unit(one: BenchConfig, other: BenchConfig) -> bool:
 def _carried_changes(
     before: BenchConfig, now: BenchConfig, queued: list[BenchConfig], warn: Callable[[str], None]
 ) -> dict[str, object]:
-    """What has changed on the bench since the queue was made, except for settings that its runs sweep."""
-    old, new, others = _settings(before), _settings(now), list(map(_settings, queued))
+    """Returns what has changed on the bench since the queue was made, except what its runs sweep."""
+    old = _settings(before)
+    new = _settings(now)
+    others = [_settings(bench) for bench in queued]
     swept = {key for each in others for key in each.keys() | old.keys() if each.get(key) != old.get(key)}
     changed = {key: new.get(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-    if kept := sorted(changed.keys() & swept - {LIMIT}):
+    kept = sorted(changed.keys() & swept - {LIMIT})
+    if kept:
         warn(f"The waiting runs keep their own {', '.join(kept)}, in which they differ.")
     gone = {f"bench.{role}.{name}" for role in now.instruments for name in _old_options(role, before, now)}
     carried = {key: value for key, value in changed.items() if key not in swept | gone}

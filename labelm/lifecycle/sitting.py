@@ -42,8 +42,9 @@ def sitting(
     accept_drift: bool = False,
     code: Code | None = None,
 ) -> Iterator[Live]:
-    """`config` says how the instruments are driven. The procedure sees the session's own, in every sitting.
+    """Yields the live bench for one sitting, and records in the session how that ends.
 
+    `config` says how the instruments are driven. The procedure sees the session's own, in every sitting.
     `code` is the user's files as they were loaded; any others are read now.
     Closes `file` before anything is said of the session, since closing may move it.
     """
@@ -110,12 +111,13 @@ def sit(
     accept_drift: bool,
     code: Code,
 ) -> Summary:
+    """Runs the procedure in one sitting, and returns its summary. The arguments are those of `sitting`."""
     with sitting(session, file, instruments, config, observer, accept_drift, code) as live:
         bench = Bench(live)
         try:
             summary = run_procedure(procedure, bench, live, complete=True)
         except BaseException:
-            if session.config.procedure and (bench.results or bench.notes):  # looking at it will not run it
+            if procedure.is_users_code and (bench.results or bench.notes):  # looking at it will not run it
                 with shielded(), suppress(OSError):
                     keep_results(bench, live, {}, complete=False)
             raise

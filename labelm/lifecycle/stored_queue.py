@@ -39,6 +39,8 @@ class Waiting:
 
 
 class Run(BaseModel):
+    """What a list shows of one run of the queue."""
+
     name: str
     settles: Annotated[int, Field(ge=0, lt=2**63)]
     bench_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -46,12 +48,16 @@ class Run(BaseModel):
 
 
 class Heading(BaseModel):
+    """The first line of a queue's file."""
+
     labelm_queue: Literal[1]
     dry_run: bool
     runs: list[Run]
 
 
 class Recipe(BaseModel):
+    """What it takes to plan one run again."""
+
     config: dict[str, Any]
     """Whole, with its bench, so that later edits of the user's files change no point of a sweep."""
     rows: str | None
@@ -61,6 +67,8 @@ class Recipe(BaseModel):
 
 
 class Mark(BaseModel):
+    """The line that says that a run has started, or is over."""
+
     run: int
     session: Annotated[str, Field(pattern=r"^[^/\\:\x00-\x1f]+\.h5$")]
     """A bare name, written before the file is made."""
@@ -72,6 +80,8 @@ _RECIPES = TypeAdapter(list[Recipe])
 
 @dataclass
 class StoredQueue:
+    """A queue's file, with how far each of its runs has come."""
+
     path: Path
     heading: Heading
     recipes_json: bytes
@@ -85,11 +95,12 @@ class StoredQueue:
 
     @classmethod
     def new(cls, path: Path, runs: list[Run], recipes: list[Recipe], *, dry_run: bool) -> "StoredQueue":
+        """Returns a queue in which no run has started. It is not on the disk yet."""
         return cls(path, Heading(labelm_queue=1, dry_run=dry_run, runs=runs), _RECIPES.dump_json(recipes))
 
     @classmethod
     def read(cls, path: Path) -> "StoredQueue":
-        """Nothing that the file names is imported, opened or contacted."""
+        """Returns the queue in this file. Nothing that the file names is imported, opened or contacted."""
         if not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise InputError(f"{path}: no such file. A queue's file is removed when all its runs are done.")
         try:
@@ -125,35 +136,35 @@ class StoredQueue:
 
     @property
     def recipes(self) -> list[Recipe]:
+        """Each run's recipe. They are parsed only when asked for, since a list needs none."""
         with suppress(ValidationError):
-            if len(recipes := _RECIPES.validate_json(self.recipes_json)) == len(self.heading.runs):
+            recipes = _RECIPES.validate_json(self.recipes_json)
+            if len(recipes) == len(self.heading.runs):
                 return recipes
         raise _damaged(self.path)
 
     @property
     def waiting(self) -> list[int]:
-        """A run whose unfinished session is gone waits again."""
-        return [
-            number
-            for number in range(len(self.heading.runs))
-            if not (mark := self.marks.get(number)) or not (mark.is_over or self.is_there(mark))
-        ]
+        """The numbers of the runs that have not started. One whose unfinished session is gone waits again."""
+        started = {run for run, mark in self.marks.items() if mark.is_over or self.is_there(mark)}
+        return [run for run in range(len(self.heading.runs)) if run not in started]
 
     @property
     def latest(self) -> Mark | None:
-        """Of the last run whose session is still in the folder."""
-        return next(
-            filter(self.is_there, map(self.marks.__getitem__, sorted(self.marks, reverse=True))), None
-        )
+        """The mark of the last run whose session is still in the folder."""
+        for run in sorted(self.marks, reverse=True):
+            if self.is_there(self.marks[run]):
+                return self.marks[run]
+        return None
 
     def session_of(self, mark: Mark) -> Path:
-        """Return its place beside the queue, unless it is only in the rescue folder."""
+        """Returns the path of a mark's session: beside the queue, unless it is only in the rescue folder."""
         beside = self.path.with_name(mark.session)
         rescued = self._rescued.with_name(mark.session)
         return rescued if os.path.exists(rescued) and not os.path.exists(beside) else beside  # noqa: PTH110
 
     def write(self, path: Path | None = None) -> None:
-        """In one step."""
+        """Writes the whole file in one step, so that a kill leaves the old one or the new one."""
         path = path or self.path
         marks = (mark.model_dump_json().encode() for mark in self.marks.values())
         draft = path.with_name(f"{path.name}.tmp")
@@ -165,7 +176,7 @@ class StoredQueue:
             draft.unlink(missing_ok=True)
 
     def mark(self, run: int, session: Path, warn: Callable[[str], None], *, is_over: bool = False) -> None:
-        """The file goes when the last run is over. A failure to write it stops no run."""
+        """Records that a run has started, or is over. A failure to write that stops no run."""
         mark = self.marks[run] = Mark.model_construct(run=run, session=session.name, is_over=is_over)
         try:
             self.refuse_another_disk()
@@ -190,7 +201,10 @@ class StoredQueue:
         self.remove_if_over()
 
     def remove_if_over(self) -> None:
-        """A rescued copy stays until then, since it tells the queue's own file what has been measured."""
+        """Removes the file once every run is over.
+
+        A rescued copy stays until then, since it tells the queue's own file what has been measured.
+        """
         over = [mark for mark in self.marks.values() if mark.is_over]
         if len(over) == len(self.heading.runs) and not self._is_rescued:
             with suppress(OSError):
@@ -199,11 +213,15 @@ class StoredQueue:
                     self._rescued.unlink()
 
     def refuse_another_disk(self) -> None:
-        """Where a share was mounted, there is now an empty folder, which would hide what is put in it."""
+        """Raises OSError if the folder is no longer on its disk.
+
+        Where a share was mounted, there is then an empty folder, which would hide what is put in it.
+        """
         if disk_of(self.path.parent) != self._disk:
             raise OSError(0, "its disk or share is gone")
 
     def is_there(self, mark: Mark) -> bool:
+        """Returns whether this mark's session is on the disk."""
         with suppress(OSError):
             return newest(self.session_of(mark)).exists()
         return False
@@ -222,17 +240,19 @@ class StoredQueue:
 
 
 def waiting_in(folder: Path) -> list[Waiting]:
-    """In the order in which they will run. It only reads, and opens no session."""
+    """Returns the runs that wait in this folder, in their order. It only reads, and opens no session."""
     found = []
     for queue in _queues_in(folder):
-        behind = queue.session_of(latest) if (latest := queue.latest) else None
-        for run in map(queue.heading.runs.__getitem__, queue.waiting):
+        latest = queue.latest
+        behind = queue.session_of(latest) if latest else None
+        for number in queue.waiting:
+            run = queue.heading.runs[number]
             found.append(Waiting(run.name, run.settles, run.bench_seconds, behind, queue.path, run.simulated))
     return found
 
 
 def queue_of(path: Path) -> StoredQueue | None:
-    """The queue that a session belongs to, or the one that is in this file."""
+    """Returns the queue that a session belongs to, or the one that is in this file."""
     if path.suffix == SUFFIX:
         return StoredQueue.read(path)
     for queue in _queues_in(path.parent):

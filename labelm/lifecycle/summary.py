@@ -1,7 +1,8 @@
-"""Run a session's procedure, and sum up what it found."""
+"""Running a session's procedure, and summing up what it found."""
 
 import json
 from collections import Counter
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,29 +20,32 @@ Summary = dict[str, Any]
 
 
 def run_procedure(procedure: Procedure, bench: Bench, source: Recording, *, complete: bool) -> Summary:
-    """Go through the procedure, and put its results in the session."""
+    """Goes through the procedure, puts its results in the session, and returns their summary."""
     try:
         with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
-            facts = procedure(bench) or {}
+            facts = procedure.run(bench) or {}
     except NotRecordedError as error:
         facts = {}
-        bench.note(str(error) or f"The {source.session.kind} is not finished, so there are no results yet.")
+        bench.note(str(error) or f"The {procedure.kind} is not finished, so there are no results yet.")
     return keep_results(bench, source, facts, complete=complete)
 
 
 def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: bool) -> Summary:
+    """Puts the bench's results in the session, in place of any earlier ones, and returns their summary."""
     drift, notes = _drift(source)
     notes += code_notes(source.session)
     summary = outline(source.session, complete=complete) | bench.facts | facts | drift
     summary["notes"] = bench.notes + notes
+    summary["analysed_by"] = version("labelm")
     text = json.dumps(summary, allow_nan=False)
     source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
     return dict(json.loads(text))
 
 
 def _drift(source: Recording) -> tuple[Summary, list[str]]:
-    """What was left of it after the trim, at its largest."""
-    drift, trim_db = source.history().drift, source.log.steps["trim_db"]
+    """Returns the largest drift that was left after the trim, and notes on it."""
+    drift = source.history().drift
+    trim_db = source.log.steps["trim_db"]
     drift_db = float(source.gauge.size_db(drift).max()) if drift.any() else 0.0
     notes = []
     if drift_db > source.session.config.bench.faults.drift_db and not source.corrects:
@@ -64,7 +68,7 @@ def _drift(source: Recording) -> tuple[Summary, list[str]]:
 
 
 def outline(session: Session, *, complete: bool) -> Summary:
-    """The part of a summary that needs no analysis."""
+    """Returns the part of a summary that needs no analysis."""
     summary: Summary = {
         "session": str(session.path),
         "name": session.config.name,
@@ -73,7 +77,8 @@ def outline(session: Session, *, complete: bool) -> Summary:
         "complete": complete,
         "safe": recorded_danger(session) is None,
     }
-    if task := session.find(layout.TASK):
+    task = session.find(layout.TASK)
+    if task:
         summary |= {"rows": len(task.features), "features": list(task.feature_names)}
     return summary | {
         "settles": len(session.log),

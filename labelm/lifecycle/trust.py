@@ -30,7 +30,7 @@ class Access:
 
 
 def is_near(path: Path) -> bool:
-    """Return whether it lies in the working folder."""
+    """Returns whether it lies in the working folder."""
     here = Path.cwd().resolve()
     # The name is judged first, since resolving a network path would contact its server.
     is_named_here = Path(os.path.normpath(here / path)).is_relative_to(here)
@@ -38,13 +38,13 @@ def is_near(path: Path) -> bool:
 
 
 def far_code(config: Config) -> dict[str, str]:
-    """Return the code, by its key, that is run only if the user names it. Drivers go with the bench."""
+    """Returns the code, by its key, that is run only if the user names it. Drivers go with the bench."""
     code = {key: name for key, name in named_code(config).items() if key in CODE_KEYS}
     return {key: name for key, name in code.items() if not _is_code_near(name)}
 
 
 def refuse_untrusted_code(config: Config, source: object, named_keys: Collection[str] = ()) -> None:
-    """Call this before any code that a stored config names is loaded."""
+    """Refuses code in a stored config that is not the user's. Call this before any of it is loaded."""
     for key, name in far_code(config).items():
         if key not in named_keys:
             raise InputError(
@@ -54,7 +54,7 @@ def refuse_untrusted_code(config: Config, source: object, named_keys: Collection
 
 
 def code_as_named(config: Config, named: Iterable[tuple[str, str]]) -> dict[str, object]:
-    """Return those of the user's keys and names that mean this config's code, which may have moved."""
+    """Returns those of the user's keys and names that mean this config's code, which may have moved."""
     found: dict[str, object] = {}
     for key, stored in named_code(config).items():
         names = [name for its_key, name in named if its_key == key]
@@ -66,13 +66,13 @@ def code_as_named(config: Config, named: Iterable[tuple[str, str]]) -> dict[str,
 
 
 def named_access(bench: BenchConfig, changes: Mapping[str, object]) -> set[Access]:
-    """Return what the user's own `changes` have put into this bench."""
+    """Returns what the user's own `changes` have put into this bench."""
     prefixes = tuple(f"{key}." for key in changes)
     return {access for access in _access(bench) if f"{access.key}.".startswith(prefixes)}
 
 
 def refuse_untrusted_bench(bench: BenchConfig, source: object, named: Collection[Access] = ()) -> None:
-    """Call this before a stored bench's drivers are imported or connected."""
+    """Refuses a stored bench that is not the user's. Call this before its drivers are imported."""
     unknown = [each for each in _access(bench) if each not in named and not os.path.exists(_record(each))]  # noqa: PTH110
     if not unknown:
         return
@@ -92,7 +92,7 @@ def refuse_untrusted_bench(bench: BenchConfig, source: object, named: Collection
 
 
 def remember(bench: BenchConfig) -> None:
-    """Note that the user runs this bench, so that its sessions can be resumed with no more ado."""
+    """Notes that the user runs this bench, so that its sessions can be resumed with no more ado."""
     with suppress(OSError):  # the user is then asked to name the bench
         for access in _access(bench):
             record = _record(access)

@@ -1,17 +1,26 @@
-"""What to measure, and what it means. A procedure is a function of a `Bench`."""
+"""What to measure, and what it means. Each kind of session has a `Procedure`, which knows all about it."""
 
-from collections.abc import Callable
-from typing import Any
+from labelm.procedures.base import Procedure, Start
+from labelm.procedures.built_in import ByHand, Calibration, Experiment, Prediction
+from labelm.procedures.own import OwnProcedure
 
-from labelm.acquisition import Bench
-from labelm.procedures import calibration, experiment, prediction
-
-Procedure = Callable[[Bench], dict[str, Any] | None]
-"""It may return facts for the summary."""
-
-BUILT_IN: dict[str, Procedure] = {
-    "experiment": experiment.experiment,
-    "prediction": prediction.prediction,
-    "calibration": calibration.calibration,
+_BY_KIND: dict[str | None, type[Procedure]] = {
+    each.kind: each for each in (Experiment, Prediction, Calibration, OwnProcedure, ByHand)
 }
-"""By the kind of their sessions."""
+
+
+def procedure_class(kind: str | None) -> type[Procedure]:
+    """Returns the class behind a file of this kind. For an unknown kind, there is nothing to run."""
+    return _BY_KIND.get(kind, ByHand)
+
+
+__all__ = [
+    "ByHand",
+    "Calibration",
+    "Experiment",
+    "OwnProcedure",
+    "Prediction",
+    "Procedure",
+    "Start",
+    "procedure_class",
+]

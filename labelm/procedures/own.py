@@ -2,26 +2,36 @@
 
 import inspect
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from labelm.acquisition import Bench, NotRecordedError
+from labelm.config import Config
 from labelm.config.importing import failure_text, load_named
 from labelm.errors import InputError, LabelmError
+from labelm.machine import Machine
+from labelm.optics import NODES
+from labelm.procedures import reanalysis
+from labelm.procedures.base import Function, Procedure, Start
+from labelm.session import Session, layout, task_values
+from labelm.tasks import Task
 
-Function = Callable[[Bench], object]
+__all__ = ["Function", "OwnProcedure", "read_source"]
 
 
 @dataclass(frozen=True)
-class OwnProcedure:
+class OwnProcedure(Procedure):
     """A user's procedure, with its file as it was when the function was found."""
+
+    kind = "procedure"
+    is_users_code = True
+    trains = True
 
     function: Function
     name: str
@@ -30,8 +40,8 @@ class OwnProcedure:
     """The whole file, or a notebook's cell."""
 
     @classmethod
-    def of(cls, function: Function) -> "OwnProcedure":
-        """Take a function that the caller has in hand."""
+    def of(cls, function: Function) -> Self:
+        """Returns the procedure for a function that the caller has in hand."""
         inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
         name = getattr(function, "__qualname__", "procedure")
         file = Path(_file_of(inner))
@@ -44,8 +54,8 @@ class OwnProcedure:
         return cls(function, name, source)
 
     @classmethod
-    def named(cls, name: str) -> "OwnProcedure":
-        """Runs the file of `file.py:function`, as an import would."""
+    def named(cls, name: str) -> Self:
+        """Returns the procedure `file.py:function`. Its file is run, as by an import."""
         file, _, function = name.rpartition(":")
         if not file or not Path(file).is_file():
             raise InputError(
@@ -55,7 +65,33 @@ class OwnProcedure:
         source = read_source(Path(file))
         return cls(load_named("procedure", name), f"{Path(file).resolve()}:{function}", source)
 
-    def __call__(self, bench: Bench) -> dict[str, Any]:
+    @classmethod
+    def of_session(cls, session: Session, name: str | None = None, function: Function | None = None) -> Self:
+        """Returns the procedure that the user names or gives, or else the one that the session names."""
+        if function and not name:
+            return cls.of(function)
+        return cls.named(name or str(session.config.procedure))
+
+    @classmethod
+    def replay_may_change(cls, session: Session) -> frozenset[str]:
+        """Returns the keys of the analysis, for a procedure that is built from labelm's parts."""
+        return reanalysis.changeable_keys(session)
+
+    @property
+    def source_file(self) -> layout.SourceFile | None:
+        """The function's file, if it could be read."""
+        return None if self.source is None else layout.SourceFile(self.name, self.source)
+
+    def prepare(self, config: Config, task: Task | None) -> Start:
+        """Returns the config that names this procedure, with its source, and the task's rows if it has any."""
+        config = config.model_copy(update={"procedure": config.procedure or self.name})
+        if task is None:
+            return Start(config, {layout.PROCEDURE_SOURCE: self.source})
+        inputs = {**task_values(task, NODES), layout.PROCEDURE_SOURCE: self.source}
+        return Start(Machine.of(config).config_with_defaults, inputs)
+
+    def run(self, bench: Bench) -> dict[str, Any]:
+        """Calls the function, and returns what it gave, as plain values under `returned`."""
         try:
             returned = self.function(bench)
         except (LabelmError, NotRecordedError):
@@ -73,7 +109,7 @@ class OwnProcedure:
 
 
 def read_source(file: Path) -> str:
-    """Return a Python file's text, in the encoding that it declares."""
+    """Returns a Python file's text, in the encoding that it declares."""
     data = file.read_bytes()
     try:
         return decode_source(data)
@@ -82,7 +118,8 @@ def read_source(file: Path) -> str:
 
 
 def _plain(value: object) -> object:
-    if (array := np.asarray(value)).dtype.kind not in "biufU":
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufU":
         raise TypeError
     return array.tolist()
 

@@ -12,18 +12,28 @@ from labelm.machine.problem import draw_repartitions, make_goal
 from labelm.parts.design import stored_encoder
 from labelm.session import Session, Values, layout, task_values
 
-_ANALYSIS_KEYS = frozenset(
-    {"name", "notes", "tags"}
-    | {"training.rule", "training.ridge", "training.repartitions", "training.class_weights"}
-    | {"readout.nodes", "readout.modes", "readout.optical_repartitions"}
+_TRAINING_KEYS = frozenset(
+    {"name", "notes", "tags", "training.rule", "training.ridge", "training.class_weights"}
 )
+_ANALYSIS_KEYS = _TRAINING_KEYS | {
+    "training.repartitions",
+    "readout.nodes",
+    "readout.modes",
+    "readout.optical_repartitions",
+}
 _SPLIT_KEYS = frozenset({"seed", "training.train_fraction"})
 
 
 def changeable_keys(session: Session) -> frozenset[str]:
     """Returns the keys whose change needs no new readings."""
+    if layout.REPARTITIONS not in session:
+        return frozenset()
+    if layout.DESIGN not in session:  # a procedure's own layers, on which `train` can use another rule
+        return _TRAINING_KEYS
     machine = Machine.of(session.config)
     keys = (_ANALYSIS_KEYS | machine.encoding.replay_may_change) - machine.encoding.replay_may_not_change
+    if layout.OWN_DECISIONS in session:  # they may rest on rows that a new split would test
+        return keys
     # With a time or fixed split, the rows went onto the comb as the training rows scaled them.
     if machine.measures_every_row and session.get(layout.REPARTITIONS).split.is_test is None:
         keys |= _SPLIT_KEYS

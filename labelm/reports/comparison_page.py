@@ -7,13 +7,14 @@ from typing import Any
 
 from labelm.errors import UNSAFE
 from labelm.lifecycle import Summary
+from labelm.procedures import procedure_class
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.panels import Point, Source, settings_of
 from labelm.reports.score_figures import Result, draw_scores
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import is_narrow, literal, new_figure
-from labelm.session import Session
+from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text, rival_text, score_text
 
@@ -27,6 +28,7 @@ class Entrant:
 
     name: str
     kind: str
+    fits_the_model: bool
     simulated: bool
     complete: bool
     safe: bool
@@ -34,7 +36,7 @@ class Entrant:
     results: dict[str, Result]
     settings: dict[str, Any]
     point: Point | None
-    """Only a finished experiment can lie on a curve."""
+    """Only a finished session that trained its own weights can lie on a curve."""
     scores: list[tuple[str, ...]]
     facts: tuple[str, ...]
     model: list[str]
@@ -45,12 +47,13 @@ class Entrant:
         results = summary.get("results", {})
         settings = settings_of(session.config)
         source = Source.EMULATOR if session.simulated else Source.BENCH
-        is_a_point = bool(results) and summary["complete"] and session.kind == "experiment"
+        is_a_point = bool(results) and summary["complete"] and procedure_class(session.kind).trains
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
             safe=summary["safe"],
             kind=session.kind,
+            fits_the_model=layout.BENCH_FILE in session,
             simulated=session.simulated,
             complete=summary["complete"],
             metric=next((result["metric"] for result in results.values()), None),
@@ -85,7 +88,7 @@ def comparison_page(
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
     others = {name: each for name, each in named.items() if each.point not in drawn}
     # A calibration has no task, and its model is the one from before it: beside runs, all would differ.
-    runs = {name: each for name, each in named.items() if each.kind != "calibration"}
+    runs = {name: each for name, each in named.items() if not each.fits_the_model}
     return Page(
         title=f"{len(entrants)} sessions compared",
         subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
@@ -134,7 +137,7 @@ def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
     title = "Scores" + " (some SIMULATED)" * (len(simulated) > 1)
     caption = "Bars are 95 % confidence intervals. Baselines are on the same rows."
     scores = [
-        (textwrap.fill(f"{literal(name, 50)}, {mode}", 20 if is_narrow() else 80), mode, result)
+        (textwrap.fill(f"{literal(name, 50)}, {literal(mode)}", 20 if is_narrow() else 80), mode, result)
         for name, each in named.items()
         for mode, result in each.results.items()
     ]

@@ -1,4 +1,4 @@
-"""The parts of a report that follow the rows through the machine, in an experiment or a prediction."""
+"""The parts of a report that follow the rows through the machine, where a session holds them."""
 
 import numpy as np
 
@@ -12,9 +12,15 @@ from labelm.reports.mask_figures import MOST_MASKS, masks_figure
 from labelm.reports.model_figures import model_figure
 from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
 from labelm.reports.page import Block, Chart, Sections, Table
-from labelm.reports.readings import computed_rows, measured_rows, modes_with_results, readout_weights
+from labelm.reports.readings import (
+    computed_rows,
+    measured_rows,
+    modes_with_results,
+    output_names,
+    readout_weights,
+)
 from labelm.reports.score_figures import draw_scores
-from labelm.reports.style import new_figure
+from labelm.reports.style import literal, new_figure
 from labelm.reports.tables import prediction_names, rows_table
 from labelm.session import Session, layout
 
@@ -23,11 +29,15 @@ _MOST_LISTED_TARGETS = 3  # each takes three columns of the page
 
 
 def experiment_sections(session: Session, summary: Summary) -> Sections:
+    """Returns the sections on the task's rows. Those for which the session holds nothing are empty."""
+    if layout.REPARTITIONS not in session:
+        return {}
+    has_design = layout.DESIGN in session
     return {
         "Scores": _scores(session, summary),
         "Predictions": _predictions(session),
-        "Comb and encoding": _encoding(session),
-        "Hidden layer": _hidden_layer(session),
+        "Comb and encoding": _encoding(session) if has_design else [],
+        "Hidden layer": _hidden_layer(session) if has_design else [],
         "Weights and filters": _weights(session),
         "Optical against digital outputs": _agreement(session),
         "Errors": _errors(session),
@@ -38,15 +48,15 @@ def _scores(session: Session, summary: Summary) -> list[Block]:
     if not (results := summary.get("results")):
         return []
     figure = new_figure("Scores", 1.15 + 0.55 * len(results), simulated=session.simulated)
-    draw_scores(figure.add_subplot(), [(mode, mode, result) for mode, result in results.items()])
+    draw_scores(figure.add_subplot(), [(literal(name), name, result) for name, result in results.items()])
     caption = "Bars are 95 % confidence intervals."
-    if session.kind == "experiment":
+    if any(result.get("same_rows") for result in results.values()):
         caption += " The open marks below each are baselines on the same rows."
     return [Chart("scores", figure, caption)]
 
 
 def _predictions(session: Session) -> list[Block]:
-    if session.kind != "prediction" or not modes_with_results(session):
+    if layout.ROW_NUMBERS not in session or not modes_with_results(session):
         return []
     table = rows_table(session)
     task = session.task
@@ -135,8 +145,12 @@ def _hidden_layer(session: Session) -> list[Block]:
 def _weights(session: Session) -> list[Block]:
     if not (weights := readout_weights(session)):
         return []
+    shapes = [its.shape for its, _ in weights.values()]
+    if any(outputs != len(output_names(session.task)) for _, _, outputs in shapes):
+        return ["The weights are for other outputs than the task's. labelm export writes them."]
     caption = "Those of the first repartition."
-    if session.get(layout.HIDDEN_MASKS).any():
+    lines_drawn = np.count_nonzero(session.get(layout.HIDDEN_MASKS) == 0)
+    if any(nodes > lines_drawn for _, nodes, _ in shapes):
         caption = "Those of the first repartition and the first mask."
     encoder = stored_encoder(session)
     if "optical" in weights and encoder and Machine.of(session.config).rule_for(encoder).heeds_errors:
@@ -150,7 +164,7 @@ def _weights(session: Session) -> list[Block]:
 
 
 def _agreement(session: Session) -> list[Block]:
-    if len(modes_with_results(session)) < 2 or not len(paired_outputs(session)[0]):
+    if not {"digital", "optical"} <= set(modes_with_results(session)) or not len(paired_outputs(session)[0]):
         return []
     caption = "The same rows, read out both ways."
     if not computed_rows(session).any():
@@ -162,7 +176,7 @@ def _errors(session: Session) -> list[Block]:
     task = session.task
     if not modes_with_results(session) or not np.isfinite(task.target).any():
         return []
-    first = "The first repartition's test rows." if session.kind == "experiment" else "The new rows."
+    first = "The new rows." if layout.ROW_NUMBERS in session else "The first repartition's test rows."
     if task.kind == "regression":
         return [Chart("errors", errors_figure(session), f"{first} On the line, a prediction is exact.")]
     blocks: list[Block] = [Chart("errors", errors_figure(session), "Counts, summed over the repartitions.")]

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from labelm.config.code import runs_own_code
 from labelm.lifecycle import Summary, outline, replay
-from labelm.procedures import BUILT_IN
+from labelm.procedures import procedure_class
 from labelm.session import Session
 from labelm.session.safety import danger_of
 from labelm.session.session import HoldsAScanError
@@ -21,13 +20,8 @@ def session_or_scan(path: Path) -> Session | Scan:
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:
     """The stored results. Where there are none yet, `analyse` finds those of the rows so far, in memory."""
-    if (
-        analyse
-        and session.summary is None
-        and len(session.log)
-        and session.kind in BUILT_IN
-        and not runs_own_code(session.config)
-    ):
+    lacks_results = session.summary is None and len(session.log) > 0
+    if analyse and lacks_results and procedure_class(session.kind).may_analyse_unasked(session):
         replay(session)
     state = session.state
     stored: Summary = {"notes": []} | (session.summary or {})

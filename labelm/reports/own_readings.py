@@ -8,12 +8,15 @@ import numpy as np
 from labelm.acquisition import Bench, Recording
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Notches
+from labelm.reports.style import evenly
 from labelm.session import Session, Status, layout
-from labelm.wording import OWN_PHASES
+from labelm.wording import OWN_PHASES, phase_name
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
+    """One row of a measurement, as the log has it."""
+
     name: str
     row: int
     steps: Ints
@@ -24,20 +27,67 @@ class Measured:
 
 
 def own_measurements(session: Session) -> Iterator[Measured]:
-    if layout.DESIGN in session or layout.SENTINEL not in session:
-        return
-    log, bench = session.log, Bench(Recording(session))
-    notches, good = Notches(NODES, bench.ports), log.steps[log.steps["status"] == Status.GOOD]
+    """Yields every finished measurement. One that read the nodes under several masks comes once a mask."""
+    for name, parts in _parts_by_row(session).items():
+        yield from _measured(session, name, parts)
+
+
+def some_spectra(session: Session, most: int) -> Iterator[tuple[str, int, Floats]]:
+    """Yields each name that has spectra, how many rows have, and up to `most` of those, evenly spread."""
+    notches = Notches(NODES, session.config.bench.readout_filter.ports)
+    for name, parts in _parts_by_row(session).items():
+        rows = [row for row, count in parts.items() if count % len(notches.filters) == 0]
+        chosen = {rows[place]: parts[rows[place]] for place in evenly(len(rows), most)}
+        first_masks: dict[int, Floats] = {}
+        for measured in _measured(session, name, chosen):
+            if measured.spectrum is not None:
+                first_masks.setdefault(measured.row, measured.spectrum)
+        if first_masks:
+            left_out = len(chosen) - len(first_masks)
+            yield name, len(rows) - left_out, np.array(list(first_masks.values()))
+
+
+def _parts_by_row(session: Session) -> dict[str, dict[int, int]]:
+    """Returns, for each name and row of the user's own, how many steps its measurement has."""
+    has_design = layout.DESIGN in session
+    is_labelms_own = has_design and layout.PROCEDURE_SOURCE not in session
+    if is_labelms_own or layout.SENTINEL not in session:
+        return {}
+    steps = session.log.steps
+    good = steps[steps["status"] == Status.GOOD]
     parts: dict[str, dict[int, int]] = {}
     for phase, row, part in good[["phase", "row", "part"]].tolist():
         rows = parts.setdefault(phase.decode(), {})
         rows[row] = max(rows.get(row, 0), part + 1)
-    for name in (name for name in parts if name not in OWN_PHASES):
-        found = {row: steps for row, count in parts[name].items() if (steps := log.find(name, row, count))}
-        settings = [list(map(log.setting, steps)) for steps in found.values()]
-        readings = bench.recorded(name, settings, found)
-        for (row, steps), its, shares in zip(found.items(), settings, readings.shares, strict=True):
-            is_spectrum = [setting.readout_filter for setting in its] == notches.filters
-            if np.isfinite(shares[0]).all():
-                spectrum = shares[notches.step, notches.photodiode] if is_spectrum else None
-                yield Measured(name, row, np.array(steps), shares[: len(steps)], spectrum)
+    return {
+        name: rows
+        for name, rows in parts.items()
+        if name not in OWN_PHASES and not (has_design and phase_name(name) == "hidden")  # shown as the layer
+    }
+
+
+def _measured(session: Session, name: str, parts: dict[int, int]) -> Iterator[Measured]:
+    log = session.log
+    found = {}
+    for row, count in parts.items():
+        steps = log.find(name, row, count)
+        if steps:
+            found[row] = steps
+    if not found:
+        return
+    bench = Bench(Recording(session))
+    notches = Notches(NODES, bench.ports)
+    steps_a_mask = len(notches.filters)
+    settings = [list(map(log.setting, steps)) for steps in found.values()]
+    readings = bench.recorded(name, settings, found)
+    for (row, steps), its_settings, shares in zip(found.items(), settings, readings.shares, strict=True):
+        if not np.isfinite(shares[0]).all():
+            continue
+        masks = len(steps) // steps_a_mask
+        if [setting.readout_filter for setting in its_settings] != notches.filters * masks:
+            yield Measured(name, row, np.array(steps), shares[: len(steps)], None)
+            continue
+        for mask in range(masks):
+            span = slice(mask * steps_a_mask, (mask + 1) * steps_a_mask)
+            spectrum = shares[span][notches.step, notches.photodiode]
+            yield Measured(name, row, np.array(steps[span]), shares[span], spectrum)

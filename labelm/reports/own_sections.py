@@ -1,6 +1,7 @@
 """The parts of a report that show a notebook's or a user's own procedure's readings."""
 
 import json
+from itertools import islice
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,11 +10,10 @@ from labelm.arrays import Floats
 from labelm.lifecycle import Summary
 from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
-from labelm.reports.own_readings import own_measurements
+from labelm.reports.own_readings import some_spectra
 from labelm.reports.page import Block, Chart, Listing, Sections, Table
 from labelm.reports.style import (
     COLOURS,
-    evenly,
     legend_beside,
     new_figure,
 )
@@ -23,16 +23,11 @@ _MOST_FIGURES = 8
 
 
 def own_sections(session: Session, summary: Summary) -> Sections:
-    spectra: dict[str, list[Floats]] = {}
-    for measured in own_measurements(session):
-        if measured.spectrum is not None:
-            spectra.setdefault(measured.name, []).append(measured.spectrum)
-    charts: list[Block] = [
-        Chart(
-            f"spectra-{number}", _spectra_figure(session, np.array(rows)), f"{name}: {len(rows):,} measured."
-        )
-        for number, (name, rows) in enumerate(list(spectra.items())[:_MOST_FIGURES], 1)
-    ]
+    """Returns the sections on a user's own readings, arrays and code. They are empty where there are none."""
+    charts: list[Block] = []
+    for name, count, spectra in islice(some_spectra(session, MOST_ROWS), _MOST_FIGURES):
+        figure = _spectra_figure(session, spectra, count)
+        charts.append(Chart(f"spectra-{len(charts) + 1}", figure, f"{name}: {count:,} measured."))
     arrays = [
         (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
         for name, values in session.get(layout.ARRAYS).items()
@@ -58,7 +53,7 @@ def _sources(session: Session) -> list[Block]:
     return listings
 
 
-def _spectra_figure(session: Session, spectra: Floats) -> Figure:
+def _spectra_figure(session: Session, spectra: Floats, rows: int) -> Figure:
     figure = new_figure("Spectra", 3.0, simulated=session.simulated)
     plot, unit = figure.add_subplot(xlabel=line_label(session)), "power (% of the open reading)"
     if len(spectra) <= len(COLOURS):
@@ -67,9 +62,9 @@ def _spectra_figure(session: Session, spectra: Floats) -> Figure:
         plot.set(ylabel=unit, ylim=(0, None))
         legend_beside(figure)
     else:
-        extent = (NODES[0] - 0.5, NODES[-1] + 0.5, len(spectra) - 0.5, -0.5)
+        extent = (NODES[0] - 0.5, NODES[-1] + 0.5, rows - 0.5, -0.5)
         figure.colorbar(
-            plot.imshow(100 * spectra[evenly(len(spectra), MOST_ROWS)], aspect="auto", extent=extent),
+            plot.imshow(100 * spectra, aspect="auto", extent=extent),
             label=unit,
         )
         plot.set_ylabel("row")

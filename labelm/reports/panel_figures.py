@@ -15,7 +15,15 @@ from matplotlib.transforms import ScaledTranslation, offset_copy
 from labelm.arrays import Bools, Floats
 from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, finish_score_axis, lay_out, score_scale
 from labelm.reports.panels import Panel, Point, Series, Source, ordering
-from labelm.reports.style import COLOURS, MODE_COLOURS, MODE_MARKERS, legend_below, new_figure, panel_grid
+from labelm.reports.style import (
+    COLOURS,
+    MODE_COLOURS,
+    MODE_MARKERS,
+    legend_below,
+    literal,
+    new_figure,
+    panel_grid,
+)
 from labelm.wording import BASELINE_NAMES, score_text
 
 _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
@@ -86,7 +94,7 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
             _draw_scores(plot, x, results, look | {"color": colour}, dodged, with_bars=not is_scan)
             name = source.value + (", simulated" if marks_simulated and source is not Source.BENCH else "")
             shown: dict[str, Any] = {**look, "color": colour if is_one else _NEUTRAL}
-            key.setdefault(f"{mode}, {name}" if is_one else name, Line2D([], [], **shown))
+            key.setdefault(f"{literal(mode)}, {name}" if is_one else name, Line2D([], [], **shown))
             if panel.metric == "symbol_error_rate" and any(result["mean"] == 0 for result in results):
                 key.setdefault(NO_ERRORS, bound_handle())
         if not is_one and any(mode in point.results for curve in series.curves for point in curve):

@@ -205,10 +205,13 @@ def _panels(task: str, key: str, metric: str, series: list[Series], differing: l
         some = [replace(each, label=_settings_text(each.points[0], varying)) for each in some]
         present = {mode for each in some for curve in each.curves for p in curve for mode in p.results}
         modes = tuple(mode for mode in ("digital", "optical") if mode in present)
-        if len(some) == 1:
+        alone = sorted(present - set(modes))  # scores that a procedure has named
+        if len(some) == 1 and modes:
             yield Panel(title, key, metric, some, modes)
         else:
-            yield from (Panel(f"{title}, {mode}", key, metric, some, (mode,)) for mode in modes)
+            alone = [*modes, *alone]
+        for name in alone:
+            yield Panel(f"{title}, {literal(name)}", key, metric, some, (name,))
 
 
 def ordering(value: object) -> tuple[int, float, str]:

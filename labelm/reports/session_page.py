@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from labelm.lifecycle import Summary
-from labelm.procedures import BUILT_IN
+from labelm.procedures import procedure_class
 from labelm.reports.bench_figures import drift_figure, fit_figure, settling_figure, time_figure
 from labelm.reports.experiment_sections import experiment_sections
 from labelm.reports.own_sections import own_sections
@@ -28,7 +28,8 @@ _MOST_EVENTS = 100
 
 
 def session_page(session: Session, summary: Summary) -> Page:
-    describe = experiment_sections if layout.DESIGN in session else own_sections
+    """Returns the report's page. It has a section for each thing that the session holds."""
+    findings = experiment_sections(session, summary) | own_sections(session, summary)
     bench: Sections = {
         "Drift": _drift(session),
         "Faults": _faults(session),
@@ -43,7 +44,7 @@ def session_page(session: Session, summary: Summary) -> Page:
         banners=[SIMULATED] * session.simulated + _warnings(session, summary),
         headlines=_scores(summary) + _fitted_model(summary),
         notes=[note for note in summary["notes"] if note != summary.get("refusal")],
-        sections=describe(session, summary) | _calibration_sections(session, summary) | bench,
+        sections=findings | _calibration_sections(session, summary) | bench,
     )
 
 
@@ -58,14 +59,15 @@ def _subtitle(session: Session, summary: Summary) -> str:
 def _warnings(session: Session, summary: Summary) -> list[str]:
     if summary["complete"]:
         return [f"No bench file was written. {summary['refusal']}"] if summary.get("refusal") else []
+    procedure = procedure_class(session.kind)
     good = int((session.log.steps["status"] == Status.GOOD).sum())
     state = "is still running" if summary["state"] == "running" else f"stopped early ({summary['state']})"
     text = f"PARTIAL: this session {state}, with {good:,} of {session.expected_steps:,} planned settles."
     if summary.get("results"):
         text += " Its scores rest on the rows measured so far."
-    elif session.summary is None and good and session.kind in BUILT_IN:
+    elif session.summary is None and good and procedure.may_analyse_unasked(session):
         text += " The command labelm report analyses what it has."
-    can_resume = summary["state"] != "running" and session.kind != "notebook"
+    can_resume = summary["state"] != "running" and procedure.can_resume(session)
     return [text + (" The command labelm resume finishes it." if can_resume else "")]
 
 
@@ -75,7 +77,8 @@ def _scores(summary: Summary) -> list[Headline]:
         metric, rivals, caveat = result["metric"], rivals_text(result), caveat_text(result)
         details = [caveat[:1].upper() + caveat[1:]] if caveat else []
         details += ["Baselines on the same rows:", rivals] * bool(rivals) + [evidence_text(result)]
-        label = f"{mode.capitalize()} {METRIC_NAMES[metric]}"
+        name = mode.capitalize() if mode in ("digital", "optical") else mode  # a user's name stays as it is
+        label = f"{name} {METRIC_NAMES[metric]}"
         headlines.append(Headline(label, score_text(metric, result["mean"]), details))
     return headlines
 

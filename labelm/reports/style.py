@@ -5,6 +5,7 @@ import math
 import re
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -24,8 +25,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^Dv<"
 GREY = "#8a8f98"
 PALE = "#e3e5e8"
-MODE_COLOURS = {"digital": COLOURS[0], "optical": COLOURS[1]}
-MODE_MARKERS = {"digital": "o", "optical": "s"}
+MODE_COLOURS = defaultdict(lambda: COLOURS[2], digital=COLOURS[0], optical=COLOURS[1])
+"""By a score's name. Those that a procedure names itself share the third colour, and the third marker."""
+MODE_MARKERS = defaultdict(lambda: "^", digital="o", optical="s")
 WIDTH_INCHES = 8.6
 COLUMNS_MM = {"single": 86, "double": 178}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from flask import Flask, Response, abort, jsonify, request, send_file
 from werkzeug.exceptions import HTTPException
 
-from labelm.catalog import Entry
+from labelm.catalog import Entry, is_a_session
 from labelm.errors import InputError, LabelmError
 from labelm.serve import jobs
 from labelm.serve.access import Access
@@ -84,7 +84,8 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
 
     @app.get("/report")
     def report() -> Response:
-        if len(entries := chosen()) > 1 and all(entry["kind"] == "scan" for entry in entries):
+        entries = chosen()
+        if len(entries) > 1 and not any(map(is_a_session, entries)):
             raise InputError("Scans are compared with sessions. Tick one too, or open each scan by itself.")
         return Response(workers.result(jobs.report, paths()), mimetype="text/html")
 

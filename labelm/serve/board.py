@@ -9,6 +9,7 @@ from typing import Any
 
 from labelm.catalog import Entry, Index
 from labelm.errors import InputError
+from labelm.procedures import procedure_class
 from labelm.safety.interrupts import shielded
 from labelm.serve import jobs
 from labelm.serve.glance import glance
@@ -66,7 +67,8 @@ class Board:
                 seen = _guarded_glance(path, look.running.get(entry["file"]))
             self._glances = dict([*self._glances.items()][-_GLANCES_KEPT:]) | {entry["file"]: (version, seen)}
         score: dict[str, Any] | None = {"results": entry["results"]}
-        if not (entry["complete"] or entry["results"]) and entry["kind"] in ("experiment", "prediction"):
+        has_its_score = entry["complete"] or entry["results"]
+        if not has_its_score and procedure_class(entry["kind"]).scores_while_unfinished:
             score = self._workers.latest(jobs.score, path, version)
         return seen | {"drift": self._workers.latest(jobs.drift, path, version), "score": score}
 

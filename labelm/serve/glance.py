@@ -8,6 +8,7 @@ import numpy as np
 
 from labelm.acquisition import Recording
 from labelm.optics import NODES, Notches, Settings
+from labelm.procedures import procedure_class
 from labelm.serve.jobs import numbers
 from labelm.session import Session, Status, layout
 from labelm.wording import OWN_PHASES, phase_name
@@ -32,7 +33,7 @@ def glance(session: Session) -> dict[str, Any]:
 
 def _phase(session: Session) -> str:
     """A reference comes every few rows, and is no phase of its own."""
-    if len(session.log) >= session.expected_steps and session.kind != "notebook":
+    if len(session.log) >= session.expected_steps and procedure_class(session.kind).has_plan:
         return "analysis"
     phases = session.log.steps["phase"]
     phases = phases[phases != b"reference"]

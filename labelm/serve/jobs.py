@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.catalog import Entry
+from labelm.catalog import Entry, is_a_session
 from labelm.catalog.table import write_table
 from labelm.reports import export_session, write_reports
 from labelm.reports.opening import summarise
@@ -66,7 +66,7 @@ def tables(entries: list[Entry]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         write_table(entries, Path(folder))
         for entry in entries:
-            if entry["kind"] != "scan":
+            if is_a_session(entry):
                 export_session(Session.read(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
         return _zipped(Path(folder))
 

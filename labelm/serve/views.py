@@ -8,10 +8,12 @@ from typing import Any
 
 from labelm.catalog import (
     STOPPED,
+    USUAL_SCORES,
     Entry,
     cell_text,
     cells,
     detail_text,
+    is_a_session,
     is_condition,
     keys_of,
     last_active_s,
@@ -20,11 +22,13 @@ from labelm.catalog import (
     sorted_by,
 )
 from labelm.errors import UNSAFE
+from labelm.procedures import Experiment, procedure_class
 from labelm.serve.board import Board, Look
 from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
 
 View = dict[str, Any]
 
+_USUAL_KIND = f"{Experiment.kind} · "  # it goes without saying
 _NEWS_S = 24 * 3600
 _MOST_TABS = 8
 _MOST_WAITING = 8
@@ -42,7 +46,7 @@ def live_view(board: Board, file: str | None) -> View:
     """Of this file, or else of the run that is going on, or else of the one that was last."""
     look, now_s = board.look(), time.time()
     sessions = sorted(
-        filter(_is_a_session, look.entries), key=lambda e: (e["state"] == "running", last_active_s(e))
+        filter(is_a_session, look.entries), key=lambda e: (e["state"] == "running", last_active_s(e))
     )
     sessions.reverse()
     watched = next((entry for entry in sessions if entry["file"] == file), sessions[0] if sessions else None)
@@ -84,10 +88,6 @@ def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
     }
 
 
-def _is_a_session(entry: Entry) -> bool:
-    return entry["settles"] is not None
-
-
 def _heading(entry: Entry) -> View:
     state = "silent" if entry["silent"] else entry["state"]
     mood = "stopped" if state in (*STOPPED, "unreadable") or entry["danger"] else state
@@ -96,7 +96,7 @@ def _heading(entry: Entry) -> View:
 
 def _run(entry: Entry, close_up: View) -> View:
     settles, planned, left_s = entry["settles"], entry["planned_settles"], entry["seconds_left"]
-    has_plan = entry["kind"] != "notebook" and not entry["complete"]
+    has_plan = entry["has_plan"] and not entry["complete"]
     read_s = entry["last_reading_unix_s"]
     facts = {
         "Phase": None if entry["complete"] else close_up.get("phase"),
@@ -133,7 +133,7 @@ def _alarm(entry: Entry) -> View | None:
         stop = f"\nSTOPPED: {entry['stop_reason']}" if entry["stop_reason"] else ""
         return {"title": UNSAFE, "text": found + stop, "command": entry["resume"]}
     if entry["silent"]:
-        text = _IDLE if entry["kind"] == "notebook" else _SILENT
+        text = _SILENT if entry["has_plan"] else _IDLE
         return {"title": f"SILENT for {_age_text(entry['idle_seconds'])}", "text": text}
     if entry["state"] in STOPPED:
         return {
@@ -184,7 +184,9 @@ def _telling(entries: Sequence[Entry]) -> list[str]:
     firsts: dict[str, object] = {}
     differing = set()
     for entry in entries:
-        for key, value in entry["settings"].items() if entry["kind"] in ("experiment", "procedure") else ():
+        if not procedure_class(entry["kind"]).trains:
+            continue
+        for key, value in entry["settings"].items():
             if firsts.setdefault(key, value) != value:
                 differing.add(key)
     return sorted((key for key in firsts if key in differing), key=lambda key: key.startswith("bench."))
@@ -195,7 +197,8 @@ def _row(entry: Entry, columns: list[str]) -> View:
     metric = values["metric"]
     return _heading(entry) | {
         "kind": entry["kind"],
-        "is_session": _is_a_session(entry),
+        "about": " · ".join(filter(None, [entry["kind"], entry["file"]])).removeprefix(_USUAL_KIND),
+        "is_session": is_a_session(entry),
         "created": (entry["created"] or "")[:16].replace("T", " "),
         "tags": entry["tags"],
         "notes": entry["notes"][:200],
@@ -206,6 +209,11 @@ def _row(entry: Entry, columns: list[str]) -> View:
             for key in ("digital", "optical", "best", "linear")
             if metric and values.get(key) is not None
         },
+        "own_scores": [
+            {"name": name, "value": score_text(metric, result["mean"]), "caveat": result.get("caveat")}
+            for name, result in entry["results"].items()
+            if name not in USUAL_SCORES
+        ],
         "caveats": {mode: result.get("caveat") for mode, result in entry["results"].items()},
         "cells": [cell_text(values.get(key)) for key in columns],
     }

@@ -48,7 +48,7 @@ class Session:
         if self.kind == "scan":
             raise HoldsAScanError(f"{path}: holds a scan, not a session. `labelm report` shows it.")
         altered = altered_keys(contents)
-        self._is_vouched_for = config is not None or altered is not None
+        self.has_checksums = config is not None or altered is not None
         self.damage = self._set_aside(altered or [])
         """What did not match its checksum, and is left out."""
         try:
@@ -131,7 +131,7 @@ class Session:
             with np.errstate(all="ignore"):
                 yield
         except MISFITS as error:
-            if self._is_vouched_for:
+            if self.has_checksums:
                 raise
             raise InputError(
                 f"{self.path}: damaged, or this is a fault in labelm ({type(error).__name__}: {error}). "

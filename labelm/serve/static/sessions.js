@@ -31,6 +31,7 @@ function tick(files, isOn) {
   showTicks();
 }
 
+const hasOwnScores = () => view.rows.some((row) => row.own_scores.length);
 const tickable = () => view.rows.filter((row) => row.kind).map((row) => row.file);
 
 function showTicks() {
@@ -67,15 +68,16 @@ function showRow(row) {
   const tags = row.tags.map((tag) =>
     make("button", { className: "tag", onclick: () => search(/\s/.test(tag) ? `#"${tag}"` : `#${tag}`) }, `#${tag}`));
   const report = make("a", { href: address("report", [["file", row.file]]), target: "_blank" }, row.name);
-  const about = row.kind && row.kind !== "experiment" ? `${row.kind} · ${row.file}` : row.file;
+  const own = row.own_scores.map(({ name, value, caveat }) => make("div", {}, `${name} ${value}`, quiet(caveat)));
   const score = (key) => row.scores[key] ?? (key === "digital" && row.scores.best && `best ${row.scores.best}`);
   return make("tr", {},
     make("td", {}, row.kind && make("input", { type: "checkbox", value: row.file, ariaLabel: row.file, onchange })),
-    make("td", { className: "name" }, row.kind && report, " ", light(row), " ", tags, quiet(about), quiet(row.notes)),
+    make("td", { className: "name" }, row.kind && report, " ", light(row), " ", tags, quiet(row.about), quiet(row.notes)),
     make("td", { className: "state" }, badge(row), " ",
       row.is_session && make("button", { className: "tag", onclick: () => watch(row.file) }, "watch"), quiet(row.detail)),
     cell("", row.created),
     cell("", row.metric),
+    hasOwnScores() && cell("", ...own),
     SCORES.map((key) => cell(key, score(key), quiet(row.caveats[key]))),
     row.cells.map((text, at) => cell(short(view.columns[at]), text.length > 24 ? `…${text.slice(-23)}` : text)));
 }
@@ -87,9 +89,10 @@ function show() {
   byId("sort").value = sortKey();
   fill("direction", isFalling() ? "↓ falling" : "↑ rising", String);
   const onchange = (event) => tick(tickable(), event.target.checked);
-  fill("head", [columns, sort()], () => make("tr", {},
+  fill("head", [columns, sort(), hasOwnScores()], () => make("tr", {},
     make("th", {}, make("input", { type: "checkbox", ariaLabel: "Tick all that are shown", onchange })),
     [["Session", "name"], ["State", "state"], ["Started", "created"], ["Metric", "metric"]].map((pair) => heading(...pair)),
+    hasOwnScores() && make("th", {}, "own scores"),
     [...SCORES, ...columns].map((key) => heading(short(key), key))));
   fill("rows", [rows, columns], () => rows.map(showRow));
   byId("more").hidden = rows.length === matching;

@@ -1,0 +1,110 @@
+"""Whether a replay gave the results that its session had stored."""
+
+import math
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from labelm.lifecycle.summary import Summary
+from labelm.session import Session, Status, layout
+from labelm.wording import BASELINE_NAMES
+
+# Another machine rounds otherwise, and another scikit-learn may put a borderline row elsewhere.
+_TOLERANCE = 1e-5
+_SCORE_TOLERANCE = 1e-3
+_FIT_TOLERANCE = 1e-2
+_SHARE_OF_BORDERLINE_ROWS = 1e-4
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one analysis made of a session's readings."""
+
+    summary: Summary
+    arrays: dict[str, Any]
+    """The hidden layer and the results, by their paths. Baselines rest on no reading, and are left out."""
+
+    @classmethod
+    def of(cls, session: Session) -> "Outcome":
+        """Returns a copy of the results that the session holds now."""
+        summary = session.summary or {}
+        baselines = {
+            layout.RIVAL_SCORE.of(score, baseline).path
+            for score in summary.get("results", {})
+            for baseline in BASELINE_NAMES
+            if baseline != "digital"
+        }
+        arrays = {
+            path: value.copy()
+            for path, value in session.contents.items()
+            if path.startswith(layout.DERIVED) and isinstance(value, np.ndarray) and path not in baselines
+        }
+        return cls(summary, arrays)
+
+    def differences_in(self, again: "Outcome") -> list[str]:
+        """Returns, in words, each of these results that is missing or different in the other outcome."""
+        found = []
+        for path, stored in sorted(self.arrays.items()):
+            if path not in again.arrays or not _arrays_agree(path, stored, again.arrays[path]):
+                found.append(f"/{path}")
+        for name, stored in self.summary.get("results", {}).items():
+            new = again.summary.get("results", {}).get(name)
+            if new is None or abs(new["mean"] - stored["mean"]) > _SCORE_TOLERANCE:
+                found.append(f"the {name} score")
+        if not _values_agree(self.summary.get("returned"), again.summary.get("returned")):
+            found.append("what the procedure returned")
+        return found
+
+
+def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
+    """Returns the path of the weights that were put in light, if a replay has just trained other ones."""
+    was_mended = (session.log.steps["status"] == Status.DAMAGED).any()  # and so has a row that they never saw
+    if was_mended or layout.FOR_LIGHT not in session or "optical" not in summary.get("results", {}):
+        return []
+    used = session.get(layout.OPTICAL_WEIGHTS).weights[:1]
+    trained_again = session.get(layout.FOR_LIGHT).weights[:1]
+    return (
+        [] if _arrays_agree("weights", used, trained_again) else [f"/{layout.OPTICAL_WEIGHTS.path}/weights"]
+    )
+
+
+def from_an_older_release(session: Session, stored: Summary) -> Summary | None:
+    """Returns the stored figures with the release that found them, unless that is this one or a later."""
+    release = stored.get("analysed_by") or session.get(layout.SOFTWARE).get("labelm")
+    if not release or _release_numbers(str(release)) >= _release_numbers(version("labelm")):
+        return None
+    return {
+        "version": release,
+        "has_checksums": session.has_checksums,
+        **{key: stored[key] for key in ("results", "returned", "findings") if key in stored},
+    }
+
+
+def _release_numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]
+
+
+def _values_agree(stored: Any, again: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(again, dict):
+        return list(stored) == list(again) and all(_values_agree(stored[key], again[key]) for key in stored)
+    if isinstance(stored, list) and isinstance(again, list):
+        return len(stored) == len(again) and all(map(_values_agree, stored, again))
+    if isinstance(stored, float) and isinstance(again, float):
+        return math.isclose(stored, again, rel_tol=_TOLERANCE, abs_tol=1e-12)
+    return bool(stored == again)
+
+
+def _arrays_agree(path: str, stored: Any, again: Any) -> bool:
+    if stored.shape != again.shape or (np.isnan(stored) != np.isnan(again)).any():
+        return False
+    stored = np.nan_to_num(stored * 1.0)  # the product makes floats of booleans
+    again = np.nan_to_num(again * 1.0)
+    if path.endswith("score"):
+        return bool(abs(stored.mean() - again.mean()) <= _SCORE_TOLERANCE)
+    tolerance = _FIT_TOLERANCE if path.endswith("_fitted") else _TOLERANCE
+    is_different = np.abs(stored - again) > tolerance * np.abs(stored).max(initial=0)
+    allowed = _SHARE_OF_BORDERLINE_ROWS * stored.size if path.endswith("predicted") else 0
+    return bool(is_different.sum() <= allowed)

@@ -1,0 +1,68 @@
+"""What every procedure answers for itself, so that no other code asks which kind a session is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from labelm.acquisition import Bench
+from labelm.config import Config
+from labelm.config.code import runs_own_code
+from labelm.session import Session, Values, layout
+
+Function = Callable[[Bench], object]
+"""A procedure as a user writes it."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a new session begins with. A procedure's `prepare` makes it, before any instrument is touched."""
+
+    config: Config
+    inputs: Values
+
+
+class Procedure(ABC):
+    """One kind of work at the bench. Its `run` serves a plan, a run, a resume and a replay alike."""
+
+    kind: ClassVar[str]
+    """The name that its sessions store."""
+    has_plan: ClassVar[bool] = True
+    """Its steps are known beforehand, so that it has a time left, and can be resumed."""
+    is_users_code: ClassVar[bool] = False
+    """It may do anything with the bench, and is never run unless the user asks for that."""
+    trains: ClassVar[bool] = False
+    """Its scores follow from its own config, so that its sessions can be compared setting by setting."""
+    scores_while_unfinished: ClassVar[bool] = False
+    """The rows measured so far are enough for a score."""
+    products: ClassVar[tuple[str, ...]] = ()
+    """The files that a finished session leaves beside its report, by their keys in the summary."""
+
+    @abstractmethod
+    def run(self, bench: Bench) -> dict[str, Any] | None:
+        """Measures and analyses. It may return facts for the summary."""
+
+    @classmethod
+    def of_session(cls, session: Session, name: str | None = None, function: Function | None = None) -> Self:
+        """Returns the procedure that made this session. `name` or `function` says where its code is now."""
+        return cls()
+
+    @classmethod
+    def replay_may_change(cls, session: Session) -> frozenset[str]:
+        """Returns the config's keys whose change needs no new readings."""
+        return frozenset()
+
+    @classmethod
+    def can_resume(cls, session: Session) -> bool:
+        """Returns whether this session could be finished, if it was stopped."""
+        return cls.has_plan and layout.REPLAY_OF not in session
+
+    @classmethod
+    def may_analyse_unasked(cls, session: Session) -> bool:
+        """Returns whether a mere look at this session, such as a report, may run the analysis."""
+        return cls.has_plan and not cls.is_users_code and not runs_own_code(session.config)
+
+    @property
+    def source_file(self) -> layout.SourceFile | None:
+        """The user's code that a session must keep, if this is any."""
+        return None

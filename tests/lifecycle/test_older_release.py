@@ -1,0 +1,57 @@
+"""A replay of a file in which an older release found other figures than today's analysis does."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import pytest
+
+from lab import ROOT
+from labelm.learning import score
+from labelm.session import Session
+
+
+@pytest.fixture
+def old(cli, tmp_path):
+    """A file that 0.2.0 wrote."""
+    shutil.unpack_archive(ROOT / "tests" / "session" / "format-2" / "files.zip", tmp_path)
+    return tmp_path / "experiment.h5"
+
+
+@pytest.fixture
+def change_the_analysis(monkeypatch):
+    def other_score(*arguments):
+        return replace(score(*arguments), mean=0.123)
+
+    return lambda: monkeypatch.setattr("labelm.parts.scores.score_predictions", other_score)
+
+
+def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analysis):
+    stored = Session.read(old).summary["results"]
+    change_the_analysis()
+    shown = cli("replay", old)
+    today, _, before = shown.out.partition("labelm 0.2.0 stored other results")
+    assert shown.status == 0
+    assert "digital accuracy: 12.3 %" in today
+    assert f"digital accuracy: {100 * stored['digital']['mean']:.1f} %" in before
+    summary = json.loads(cli("replay", old, "--json").out)
+    assert summary["reproduced"] is False
+    assert summary["older_release"]["results"] == stored
+
+
+@pytest.mark.parametrize("dataset", ["hidden/power", "results/digital/outputs"])
+def test_damage_still_fails(cli, old, dataset):
+    with h5py.File(old, "r+") as file:
+        file[dataset][0, 0] = 0.5
+    outcome = cli("replay", old)
+    assert outcome.status == 1
+    assert "damaged" in outcome.err
+
+
+def test_results_that_this_release_added_to_an_old_file_must_come_out_again(cli, old, change_the_analysis):
+    stopped = Path("stopped-in-light.h5")
+    assert cli("resume", stopped).status == 0
+    change_the_analysis()
+    assert cli("replay", stopped).status == 1
