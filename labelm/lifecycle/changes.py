@@ -15,7 +15,7 @@ from labelm.session import Session, flatten
 def changed_config(
     config: Config, overrides: Overrides, may_change: Callable[[str], bool], why: str
 ) -> Config:
-    """Returns the config with the overrides. Refuses one that may not change, and gives `why` as the reason."""
+    """Returns the config with the overrides. Refuses one that may not change, with `why` as the reason."""
     if not overrides:
         return config
     changed = override(config, overrides)

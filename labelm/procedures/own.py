@@ -83,7 +83,7 @@ class OwnProcedure(Procedure):
         return None if self.source is None else layout.SourceFile(self.name, self.source)
 
     def prepare(self, config: Config, task: Task | None) -> Start:
-        """Returns the config that names this procedure, with its source, and the task's rows if it has any."""
+        """Returns the config that names this procedure, with its source and any task's rows."""
         config = config.model_copy(update={"procedure": config.procedure or self.name})
         if task is None:
             return Start(config, {layout.PROCEDURE_SOURCE: self.source})
