@@ -73,11 +73,11 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
 
 def from_an_older_release(session: Session, stored: Summary) -> Summary | None:
     """Returns the stored figures with the release that found them, unless that is this one or a later."""
-    release = stored.get("analysed_by") or session.get(layout.SOFTWARE).get("labelm")
-    if not release or _release_numbers(str(release)) >= _release_numbers(version("labelm")):
+    release = stored.get("analysed_by")  # 0.2.0 and earlier did not write this
+    if release and _release_numbers(str(release)) >= _release_numbers(version("labelm")):
         return None
     return {
-        "version": release,
+        "version": release or session.get(layout.SOFTWARE).get("labelm"),
         "has_checksums": session.has_checksums,
         **{key: stored[key] for key in ("results", "returned", "findings") if key in stored},
     }

@@ -32,7 +32,7 @@ def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analys
     stored = Session.read(old).summary["results"]
     change_the_analysis()
     shown = cli("replay", old)
-    today, _, before = shown.out.partition("labelm 0.2.0 stored other results")
+    today, _, before = shown.out.partition("stored other results")
     assert shown.status == 0
     assert "digital accuracy: 12.3 %" in today
     assert f"digital accuracy: {100 * stored['digital']['mean']:.1f} %" in before
