@@ -10,7 +10,13 @@ from labelm.parts.notes import feature_power
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.mask_figures import MOST_MASKS, masks_figure
 from labelm.reports.model_figures import model_figure
-from labelm.reports.output_figures import agreement_figure, decisions_figure, errors_figure, paired_outputs
+from labelm.reports.output_figures import (
+    MOST_SCORES,
+    agreement_figure,
+    decisions_figure,
+    errors_figure,
+    paired_outputs,
+)
 from labelm.reports.page import Block, Chart, Sections, Table
 from labelm.reports.readings import (
     computed_rows,
@@ -177,9 +183,13 @@ def _errors(session: Session) -> list[Block]:
     if not modes_with_results(session) or not np.isfinite(task.target).any():
         return []
     first = "The new rows." if layout.ROW_NUMBERS in session else "The first repartition's test rows."
+    blocks: list[Block] = []
+    if len(modes_with_results(session)) > MOST_SCORES:
+        blocks.append(f"The first {MOST_SCORES} scores are drawn. labelm export writes the rows of all.")
     if task.kind == "regression":
-        return [Chart("errors", errors_figure(session), f"{first} On the line, a prediction is exact.")]
-    blocks: list[Block] = [Chart("errors", errors_figure(session), "Counts, summed over the repartitions.")]
+        caption = f"{first} On the line, a prediction is exact."
+        return [*blocks, Chart("errors", errors_figure(session), caption)]
+    blocks.append(Chart("errors", errors_figure(session), "Counts, summed over the repartitions."))
     if len(task.classes) <= 2:
         blocks.append(Chart("decisions", decisions_figure(session), f"{first} Dashes are the thresholds."))
     return blocks

@@ -22,6 +22,7 @@ from labelm.session import Session, layout
 from labelm.tasks import SYMBOLS, Task
 
 MOST_POINTS = 1200
+MOST_SCORES = 3  # more panels than this do not fit side by side
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_TICKS = 20
@@ -68,7 +69,8 @@ def draw_agreement(plot: Axes, session: Session) -> None:
 
 def errors_figure(session: Session) -> Figure:
     """A confusion matrix for each mode, or for a regression the predictions against the target."""
-    task, modes = session.task, modes_with_results(session)
+    task = session.task
+    modes = modes_with_results(session)[:MOST_SCORES]
     if task.output_names:
         return _predictions_of_each_target(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
@@ -78,10 +80,12 @@ def errors_figure(session: Session) -> Figure:
         if task.kind == "regression":
             _draw_predictions(plot, task.target, predicted[0], mode)
             name = literal(task.target_name)
-            plot.set(title=mode, xlabel=f"true {name} (table's unit)", ylabel="predicted (table's unit)")
+            plot.set(
+                title=literal(mode), xlabel=f"true {name} (table's unit)", ylabel="predicted (table's unit)"
+            )
         else:
             _draw_confusion(plot, task, confusion(task, predicted))
-            plot.set_title(f"{mode}, {np.isfinite(predicted).sum():,} predictions")
+            plot.set_title(f"{literal(mode)}, {np.isfinite(predicted).sum():,} predictions")
     if task.kind != "regression":
         figure.colorbar(plot.images[0], ax=plot, label="share of the true row (%)", shrink=0.9)
     return figure
@@ -96,7 +100,7 @@ def _predictions_of_each_target(session: Session) -> Figure:
         "Predictions" if len(shown) == len(names) else f"Predictions, {len(shown)} of {len(names)} outputs"
     )
     figure = new_figure(title, 3.4, simulated=session.simulated)
-    predicted = {mode: predictions(session, mode)[0] for mode in modes_with_results(session)}
+    predicted = {mode: predictions(session, mode)[0] for mode in modes_with_results(session)[:MOST_SCORES]}
     for plot, number in zip(panel_grid(figure, len(shown)), shown, strict=True):
         for mode, values in predicted.items():
             _draw_predictions(plot, task.target[:, number], values[:, number], mode)
@@ -112,7 +116,9 @@ def _draw_predictions(plot: Axes, true: Floats, predicted: Floats, mode: str) ->
         return
     rows = rows[evenly(len(rows), MOST_POINTS)]
     _draw_diagonal(plot, true[rows])
-    plot.plot(true[rows], predicted[rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0, label=mode)
+    plot.plot(
+        true[rows], predicted[rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0, label=literal(mode)
+    )
 
 
 def confusion(task: Task, predicted: Floats) -> Ints:
@@ -127,7 +133,8 @@ def confusion(task: Task, predicted: Floats) -> Ints:
 
 def decisions_figure(session: Session) -> Figure:
     """Where one output is cut into classes or symbols: how near it comes to the thresholds."""
-    task, modes = session.task, modes_with_results(session)
+    task = session.task
+    modes = modes_with_results(session)[:MOST_SCORES]
     figure = new_figure("Outputs and the decision thresholds", 2.7, simulated=session.simulated)
     values = range(2) if task.classes else SYMBOLS
     plots = side_by_side(figure, len(modes))
@@ -139,7 +146,7 @@ def decisions_figure(session: Session) -> Figure:
             plot.stairs(counts, edges, fill=True, color=colour, alpha=0.7, label=name)
         for threshold in [0] if task.classes else np.array(SYMBOLS[1:]) - 1:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
-        plot.set(title=mode, xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
+        plot.set(title=literal(mode), xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
         plot.locator_params(axis="y", integer=True)
     legend_beside(figure, *plots[0].get_legend_handles_labels(), title="truth")
     return figure
