@@ -61,7 +61,7 @@ def test_looking_at_a_session_never_runs_its_procedure(cli, example, monkeypatch
     ("text", "message"),
     [
         ("def f(bench):\n    1 / 0", "p.py, line 2: ZeroDivisionError"),
-        ("def g(bench): ...", "has no function 'f'"),
+        ("def g(bench): ...", "has no function or class 'f'"),
         ("def f(bench): bench.set_rf(3)", "above rf.max_power_dbm"),
         ("def f(bench): bench.spectrum({0: -3})", "cannot be negative"),
         ("def f(bench): bench.read(port=3)", "ports are [1, 2]"),
