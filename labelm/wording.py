@@ -87,7 +87,7 @@ def evidence_text(result: dict[str, Any]) -> str:
     if repartitions > 1:
         rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
     if "outputs" in result:
-        return f"{_outputs_text(result)}; {rows}; 95 % confidence interval {low} to {high}"
+        return f"{outputs_text(result)}; {rows}; 95 % confidence interval {low} to {high}"
     if metric != "symbol_error_rate":
         return f"{rows}; 95 % confidence interval {low} to {high}"
     errors = f"{result['errors']} error{'s' * (result['errors'] != 1)} in {result['predictions']} symbols"
@@ -99,7 +99,7 @@ def evidence_text(result: dict[str, Any]) -> str:
     return f"{errors}; {rows}; {bound}"
 
 
-def _outputs_text(result: dict[str, Any]) -> str:
+def outputs_text(result: dict[str, Any]) -> str:
     """Returns the scores of several outputs: each one's, or their range if they are many."""
     scores = {name: output["mean"] for name, output in result["outputs"].items()}
     metric = result["metric"]

@@ -7,8 +7,8 @@ from html import escape
 from labelm.lifecycle import Summary
 from labelm.reports.page import SIMULATED
 from labelm.reports.score_figures import draw_scores
-from labelm.reports.style import house_style, new_figure, rendered
-from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text
+from labelm.reports.style import house_style, literal, new_figure, rendered
+from labelm.wording import METRIC_NAMES, evidence_text, headline_text, outputs_text, rivals_text
 
 _MOST_LETTERS = 2000  # of what a procedure returned; the summary has it all
 
@@ -18,6 +18,8 @@ def results_text(heading: str, summary: Summary) -> str:
     lines = _warnings(summary)
     for name, result in summary.get("results", {}).items():
         line = f"{name} {METRIC_NAMES[result['metric']]}: {headline_text(result)}"
+        if "outputs" in result:
+            line += f", the {outputs_text(result)}"
         rivals = rivals_text(result)
         lines.append(f"{line}; on the same rows: {rivals}" if rivals else line)
     lines += _returned(summary)
@@ -79,7 +81,7 @@ def _score_image(summary: Summary) -> str:
     results = summary["results"]
     with house_style():
         figure = new_figure("Scores", 1.15 + 0.55 * len(results), simulated=summary["simulated"])
-        draw_scores(figure.add_subplot(), [(name, name, result) for name, result in results.items()])
+        draw_scores(figure.add_subplot(), [(literal(name), name, result) for name, result in results.items()])
         image = b64encode(rendered(figure, "png")).decode()
     alt = "The scores with their 95 % intervals, beside the baselines"
     return f'<img src="data:image/png;base64,{image}" alt="{alt}" width="760" style="max-width: 100%">'

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import labelm
 from labelm.acquisition import Observer
 from labelm.config import TaskConfig, load_config
 from labelm.learning import Goal, descent, train
-from labelm.lifecycle import plan_new_rows, run_queue
+from labelm.lifecycle import plan_config, plan_new_rows, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.evaluation import evaluate, scores_of
+from labelm.session import Session, layout
 from labelm.studies.tune import tune
 from labelm.tables import load_task, read_rows
 
@@ -56,6 +58,7 @@ def test_each_output_is_scored_and_the_score_is_their_mean(results):
         assert result["same_rows"]["linear"] < 1e-3  # both targets are linear
     assert results.tables["output_scores"].output.tolist() == ["x", "y", "x", "y"]
     assert "mean of x " in results.path.with_suffix(".html").read_text(encoding="utf-8")
+    assert "mean of x " in repr(results)
     assert labelm.replay(results.path).summary["reproduced"]
 
 
@@ -69,6 +72,17 @@ def test_new_rows_get_every_output(results, tmp_path, columns):
     for name in "xy":
         assert (rows[f"optical_prediction_{name}"] - TABLE[name][:12]).std() < 0.3 * TABLE[name].std()
     assert bool(summaries[0]["results"]) == ("x" in columns)
+
+
+def test_the_outputs_units_change_neither_the_anchors_check_nor_the_optical_score(tmp_path):
+    found = []
+    for table in (TABLE, TABLE.assign(x=TABLE.x / 1e12, y=TABLE.y * 1e12)):
+        config = load_config(config_for(tmp_path, table, rows=20), {"readout.modes": "optical"})
+        summaries = []
+        run_queue([plan_config(config)], tmp_path, Observer(), summaries.append, dry_run=True)
+        miss = Session.read(Path(summaries[0]["session"])).get(layout.USUAL_MISS.of(0))
+        found.append([miss, summaries[0]["results"]["optical"]["mean"]])
+    assert found[0] == pytest.approx(found[1], rel=1e-3)
 
 
 def test_a_large_output_of_noise_does_not_choose_the_ridge():
