@@ -21,7 +21,33 @@ class Ordinary:
     value: float
 
 
+@dataclass(frozen=True)
+class Traits:
+    """Marks a parameter of the optical model with what fits, scans and bench files need to know of it."""
+
+    usual_error: float | None = None
+    """Its prior: how far it usually is from where a fit starts. With one, `calibrate` fits and writes it."""
+    digits: int | None = None
+    """The decimals that `calibrate` writes. Default: down to a thousandth of the usual error."""
+    mirrored: Literal["same", "negated", "from pi"] = "same"
+    """What it becomes in the bench's mirror image, in which every optical phase has the other sign."""
+    is_angle: bool = False
+    """Whether a whole turn more is the same."""
+    phase: str | None = None
+    """For a strength that may be 0, the key of its phase. The two are fitted as one complex number."""
+    per_line: bool = False
+    """Whether it is a list of small values over the nodes' lines. A filter has a list for each port."""
+    in_ideal_model: bool = False
+    """Whether an ideal bench has it too. Otherwise it is a flaw."""
+    perfect: float | None = None
+    """Its value on a bench without this flaw, if that is not its default."""
+    believed: Literal["always", "once calibrated", "never"] = "always"
+    """When a run takes it from the config's `model`. Otherwise a run assumes the perfect value."""
+
+
 class Section(BaseModel):
+    """A block of the config. It is frozen, and refuses keys that it does not know."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     @model_validator(mode="before")

@@ -10,16 +10,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
 from labelm.optics import CAUSES, LINES, Filter, FilterParameters, Filters, Model, Setting, Settings
-from labelm.optics.fitting import uneven_input
+from labelm.optics.fitting import Observed, Refinement, Unknowns
+from labelm.optics.survey import uneven_input
 from labelm.session import layout
 
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # how far each cause can be told
-_PRIOR = 4e-3 / _REACH  # so that a cause which the readings do not feel, as θ without PM2, stays at 0
+_USUAL_MISS = 4e-3  # of a reading of weight 1, by noise and the model's errors
+_PRIOR = _USUAL_MISS / _REACH  # so that a cause which no reading feels, as θ without PM2, stays at 0
 _WIDE_MOVE = np.array([0.5, 1.0, 0.6, 1.0])
 _STARTS = [(db, db, rad, 0.0) for db in (0.0, -0.7, 0.7) for rad in (0.0, -0.5, 0.5)]
 _LINEAR_SHARE = 0.02
@@ -82,26 +83,27 @@ def comparable(settings: Settings, shares: Floats) -> Floats:
 
 def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tuple[Floats, float]:
     """The drift after which the model reads these shares on two photodiodes, and the most that it misses."""
-    together, weights, best = Settings.of(settings), _weights(shares), None
-    shares = comparable(together, shares)
+    together = Settings.of(settings)
+    observed = Observed(
+        values=comparable(together, shares).ravel(),
+        noise=_USUAL_MISS / _weights(shares).ravel(),
+        predict=lambda moved: comparable(together, moved.read(together)).ravel(),
+    )
+    refinement = Refinement(model, observed, Unknowns.drift(usual=_REACH, reach=_REACH), robust=False)
 
-    def miss(drift: Floats) -> Floats:
-        return np.concatenate(
-            [
-                (weights * (comparable(together, model.moved(drift).read(together)) - shares)).ravel(),
-                _PRIOR * drift,
-            ]
-        )
+    def distance(start: tuple[float, ...]) -> float:
+        sigmas = (observed.predict(model.moved(start)) - observed.values) / observed.noise
+        return float(np.linalg.norm(np.concatenate([sigmas, np.array(start) / _REACH])))
 
-    nearest = sorted(_STARTS[1:], key=lambda start: float(np.linalg.norm(miss(np.array(start)))))
+    nearest = sorted(_STARTS[1:], key=distance)
+    fits = []
     for start in [_STARTS[0], *nearest[:2]]:
-        fit = least_squares(miss, start, bounds=(-_REACH, _REACH), ftol=1e-4, max_nfev=20)
-        best = fit if best is None or fit.cost < best.cost else best
-        missed = float(np.abs(best.fun[: shares.size] / weights.ravel()).max())
+        fits.append(refinement.solve(dict(zip(CAUSES, start, strict=True)), tolerance=1e-4))
+        best = min(fits, key=lambda fit: fit.cost)
+        missed = float(np.abs(best.misses).max())
         if missed < _UNEXPLAINED_SHARE:
             break
-    assert best is not None
-    return best.x, missed
+    return best.changes, missed
 
 
 def _weights(shares: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from labelm.acquisition.drift import comparable, fit_drift
 from labelm.arrays import Floats
 from labelm.optics import NODES, OPEN, Model, Notches, Setting, Settings
-from labelm.optics.fitting import Survey, comb_settings, rough_modulators, uneven_input, with_modulators
+from labelm.optics.fitting import find_modulators
+from labelm.optics.survey import Survey, comb_settings, uneven_input
 
 _NEAR_SHARE = 0.025
 _USABLE_MISFIT = 0.12
@@ -35,7 +36,7 @@ def find_guide(
     more = comb_settings(stated.ports[0])
     more += [Setting(first, each) for first in (OPEN, uneven_input(0)) for each in notches]
     survey = Survey(more, read(more), stated.ports)
-    model = with_modulators(stated, rough_modulators(stated, survey))
+    model = find_modulators(stated, survey)
     model = min(_either_sign(model), key=lambda each: _miss(each, settings, shares))
     return Guide(
         model, is_surveyed=True, is_usable=survey.misfit(model.read(survey.together)) < _USABLE_MISFIT

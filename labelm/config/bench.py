@@ -1,27 +1,25 @@
 """The `bench` block: the instruments, their settings, and the limits that protect them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
-from labelm.config.model import ModelConfig
-from labelm.optics import FilterParameters, Grid, Model, Parameters
-from labelm.optics.fitting import MODULATORS
+from labelm.config.model import ModelConfig, TwinConfig
+from labelm.optics import MODULATORS, PARAMETERS, Grid, Model, Parameters
+from labelm.optics.parameters import FILTERS as FILTERS
+from labelm.optics.parameters import PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
 
 SIMULATED = "simulated"
-FILTERS = ("input_filter", "readout_filter")
-_STATED = ("width_ghz", "step_db", "block_db")
-_KNOWN = {False: _STATED, True: (*_STATED, "attenuation_error", "line_loss_db")}
-_PERFECT = FilterParameters(width_ghz=0.0, step_db=0.0, block_db=1000.0)
-_PLAIN = Parameters(readout_filter=_PERFECT)
+_DEEPEST = 60  # no modulator gets near this depth, so it can only come from a wrong level
 Port = Annotated[Whole, Field(ge=1, le=4)]
 
 
 class InstrumentConfig(Section):
-    """Keys that are not listed here are the driver's options."""
+    """One instrument. Keys that are not listed here are the driver's options."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -30,10 +28,13 @@ class InstrumentConfig(Section):
 
     @property
     def options(self) -> dict[str, object]:
+        """The keys that go to the driver."""
         return dict(self.model_extra or {})
 
 
 class RFConfig(InstrumentConfig):
+    """The RF generator, which drives both modulators."""
+
     # Under 11 GHz a line's slot would be narrower than the 10 GHz that a WaveShaper takes.
     frequency_ghz: Annotated[Number, Field(ge=11, le=60)] = 16.9686
     power_dbm: Annotated[Number, Field(ge=-150, le=40)] = -5.0
@@ -62,6 +63,8 @@ class RFConfig(InstrumentConfig):
 
 
 class FilterConfig(InstrumentConfig):
+    """A programmable filter."""
+
     settle_ms: Annotated[Number, Field(ge=0, le=60_000)] = 500.0
     """The wait between an upload and the reading."""
     offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 0.0
@@ -71,6 +74,8 @@ class FilterConfig(InstrumentConfig):
 
 
 class ReadoutFilterConfig(FilterConfig):
+    """The filter that sends the hidden layer's lines to the photodiodes."""
+
     ports: Annotated[tuple[Port, ...], Field(min_length=2, max_length=4)] = (1, 2)
     """The ports that have a photodiode, in the order of photodiodes.channels."""
 
@@ -82,6 +87,8 @@ class ReadoutFilterConfig(FilterConfig):
 
 
 class FaultsConfig(Section):
+    """What a run puts up with before it acts or stops."""
+
     retries: Annotated[Whole, Field(ge=0, le=1000)] = 20
     """How often a failed step is tried again before the run stops."""
     light_wait_s: NotNegative = 30.0
@@ -106,10 +113,13 @@ class Origin:
 
     @property
     def file_name(self) -> str | None:
+        """The file's path as a session stores it."""
         return str(self.file) if self.file else None
 
 
 class BenchConfig(Section):
+    """The bench: its laser, its instruments, and what is known of its optics."""
+
     laser_thz: Annotated[Number, Field(ge=150, le=400)] = 193.4145
     laser_power_dbm: Number | None = None
     """Power that reaches the input filter. If given, it is held against the filters' max_input_dbm."""
@@ -119,6 +129,8 @@ class BenchConfig(Section):
     photodiodes: InstrumentConfig = InstrumentConfig()
     faults: FaultsConfig = FaultsConfig()
     model: ModelConfig = ModelConfig()
+    twin: TwinConfig = TwinConfig()
+    """The keys of `model` in which the simulated bench differs from it. A run never sees them."""
     emulated: bool = False
     """Written by `labelm emulate`. Marks this bench's sessions as simulated."""
     driver_folder: Path | None = None
@@ -127,6 +139,7 @@ class BenchConfig(Section):
 
     @property
     def origin(self) -> Origin:
+        """The place where this bench was read."""
         return self._origin
 
     def with_origin(self, origin: Origin) -> Self:
@@ -137,6 +150,7 @@ class BenchConfig(Section):
 
     @property
     def instruments(self) -> dict[str, InstrumentConfig]:
+        """The instruments' blocks, by their roles."""
         return {role: getattr(self, role) for role in ("rf", "input_filter", "readout_filter", "photodiodes")}
 
     @property
@@ -144,39 +158,45 @@ class BenchConfig(Section):
         """Whether it is run through drivers, as an emulated bench is too."""
         return self.rf.driver != SIMULATED
 
+    def as_simulated(self) -> Self:
+        """Returns the bench whose `model` is the twins' truth. Only what simulates a bench may call this."""
+        return self.model_copy(update={"model": self.twin.laid_over(self.model), "twin": TwinConfig()})
+
     def optics(self, parameters: Parameters) -> Model:
-        """These parameters on this bench's lines and ports."""
-        grids = self.grid(self.input_filter), self.grid(self.readout_filter)
-        return Model(parameters, self.laser_thz * 1000, *grids, self.readout_filter.ports)
+        """Returns the model of these parameters on this bench's lines and ports."""
+        input_grid = self.grid(self.input_filter)
+        readout_grid = self.grid(self.readout_filter)
+        return Model(parameters, self.laser_thz * 1000, input_grid, readout_grid, self.readout_filter.ports)
 
     def at_level(self, parameters: Parameters) -> Model:
-        """As `optics`, moved from the level at which `model` holds to the one that is set."""
+        """Returns `optics`, moved from the level at which `model` holds to the one that is set."""
         level_dbm = self.model.at_power_dbm
         return self.optics(parameters).louder(0 if level_dbm is None else self.rf.power_dbm - level_dbm)
 
     @property
     def expected(self) -> Model:
-        """What a run may know of the bench beforehand. The twins' own secrets are no part of it."""
+        """The model that a run may assume beforehand. The twins' own secrets are no part of it."""
         stated = self.model.effective() if self.model.ideal else self.model
-        filters = {
-            role: _PERFECT.model_copy(
-                update={name: getattr(getattr(stated, role), name) for name in _KNOWN[self.model.calibrated]}
-                | {"offset_ghz": getattr(self, role).offset_ghz}
-            )
-            for role in FILTERS
+        believed = ("always", "once calibrated") if self.model.calibrated else ("always",)
+        values = {
+            name: parameter.value_in(stated)
+            for name, parameter in PARAMETERS.items()
+            if parameter.traits.believed in believed
         }
-        known: dict[str, Any] = {name: getattr(stated, name) for name in Parameters.model_fields}
-        known |= filters | {"laser_offset_ghz": 0.0}
-        return self.at_level(_PLAIN.model_copy(update=known))
+        for role in FILTERS:  # a run takes it that the offset which it sends is the right one
+            values[f"{role}.offset_ghz"] = getattr(self, role).offset_ghz
+        return self.at_level(with_values(PERFECT, values))
 
-    def ideal(self, *, with_crosstalk: bool = False) -> Model:
-        """The modulators alone, or with the input filter's width."""
-        known = self.at_level(self.model).parameters
-        first = _PERFECT.model_copy(
-            update={"width_ghz": self.model.input_filter.width_ghz if with_crosstalk else 0.0}
-        )
-        modulators = {name: getattr(known, name) for name in MODULATORS}
-        return self.optics(_PLAIN.model_copy(update=modulators | {"input_filter": first}))
+    def ideal(self, flaws: Collection[str] = (), *, with_crosstalk: bool = False) -> Model:
+        """Returns the model of the modulators alone, and of these flaws, by their keys in `model`.
+
+        `with_crosstalk` adds the input filter's width to the flaws.
+        """
+        names = [*MODULATORS, *flaws]
+        if with_crosstalk:
+            names.append("input_filter.width_ghz")
+        stated = self.at_level(self.model).parameters
+        return self.optics(with_values(PERFECT, {name: PARAMETERS[name].value_in(stated) for name in names}))
 
     @property
     def model_level(self) -> dict[str, object]:
@@ -185,6 +205,7 @@ class BenchConfig(Section):
         return {"bench.model.at_power_dbm": self.rf.power_dbm if level_dbm is None else level_dbm}
 
     def grid(self, of: FilterConfig) -> Grid:
+        """Returns where labelm takes the lines to lie on this filter's frequency scale."""
         return Grid(self.laser_thz * 1000 + of.offset_ghz, self.rf.frequency_ghz)
 
     @model_validator(mode="after")
@@ -210,10 +231,16 @@ class BenchConfig(Section):
         return self
 
     @model_validator(mode="after")
-    def _model_fits_the_bench(self) -> Self:
+    def _models_fit_the_bench(self) -> Self:
+        self._check_model("model")
+        if self.twin.model_fields_set:
+            self.as_simulated()._check_model("twin")
+        return self
+
+    def _check_model(self, block: str) -> None:
         driven = self.at_level(self.model).parameters
-        if driven.m1 > 60 or driven.m2 > 60:
-            raise BadValueError("model.at_power_dbm", "is far below rf.power_dbm. Check both levels.")
+        if max(driven.m1, driven.m2) > _DEEPEST:
+            raise BadValueError(f"{block}.at_power_dbm", "is far below rf.power_dbm. Check both levels.")
         photodiodes = len(self.readout_filter.ports)
         for key, values, needed in (
             ("gains", self.model.gains, photodiodes),
@@ -223,7 +250,6 @@ class BenchConfig(Section):
         ):
             if values is not None and len(values) < needed:
                 raise BadValueError(
-                    f"model.{key}",
+                    f"{block}.{key}",
                     f"has {len(values)} entries for {needed} ports. Calibrate again, or remove the key.",
                 )
-        return self

@@ -1,19 +1,32 @@
-"""The bench's `model` block: the optical parameters, and what only the twins have: noise, ripple, a room."""
+"""The bench's `model` and `twin` blocks: the optical parameters, and the twins' noise, ripple and room."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_serializer, model_validator
 
-from labelm.optics import FilterParameters, Parameters
-from labelm.values import NotNegative, Number, Ordinary, Whole
+from labelm.optics import MODULATORS, FilterParameters, Parameters
+from labelm.optics.parameters import FILTERS, PERFECT
+from labelm.values import NotNegative, Number, Ordinary, Section, Whole
 
 PerPhotodiode = Annotated[tuple[Number, ...], Field(min_length=1, max_length=4)]
 Positive = Annotated[Number, Field(gt=0)]
 PerKelvin = Annotated[Number, Field(ge=-10, le=10)]
-_PERFECT = {"width_ghz": 0, "insertion_loss_db": 0, "ripple_db": 0, "step_db": 0, "block_db": 1000}
+_IDEAL_FILTER = PERFECT.input_filter.model_dump() | {"insertion_loss_db": 0, "ripple_db": 0}
+_IDEAL_PARTS = {
+    "input_filter": _IDEAL_FILTER,
+    "readout_filter": _IDEAL_FILTER,
+    "gains": (1.0,) * 4,
+    "dark": (0.0,) * 4,
+    "saturation": None,
+    "noise_relative": 0,
+    "noise_floor": 0,
+    "laser_drift": 0,
+}
 
 
 class FilterModel(FilterParameters):
+    """A filter's optical parameters, and what only its twin has."""
+
     insertion_loss_db: Annotated[Number, Field(ge=0, le=100)] = 5.0
     ripple_db: Annotated[Number, Field(ge=0, le=10)] = 0.1
     """R.m.s. of the fixed loss ripple, which differs from port to port."""
@@ -22,10 +35,14 @@ class FilterModel(FilterParameters):
 
 
 class ReadoutFilterModel(FilterModel):
+    """The readout filter is sharper than the input filter."""
+
     width_ghz: Annotated[Number, Field(ge=0, le=40)] = 8.0
 
 
 class ModelConfig(Parameters):
+    """What is believed of the bench. The simulated bench is like this too, except where `twin` differs."""
+
     at_power_dbm: Number | None = None
     """The RF level at which m1 and m2 hold. Default: rf.power_dbm."""
     ideal: bool = False
@@ -76,16 +93,65 @@ class ModelConfig(Parameters):
     """Fixes the filters' ripple and the room. Default: the run's seed."""
 
     def effective(self) -> Self:
-        """As the twins take it: in its room, or with `ideal` with nothing left but the modulators."""
+        """Returns the model as the twins take it: in its room, or with `ideal` as the modulators alone."""
         if self.ideal:
-            kept = self.model_dump(include={"m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm"})
-            kept |= {"input_filter": _PERFECT, "readout_filter": _PERFECT, "saturation": None}
-            kept |= {"gains": (1.0,) * 4, "dark": (0.0,) * 4}
-            return self.model_validate(kept | {"noise_relative": 0, "noise_floor": 0, "laser_drift": 0})
-        usual: dict[str, Any] = {
-            name: mark.value if self.room == "ordinary" else 0.0
-            for name, field in type(self).model_fields.items()
-            for mark in field.metadata
-            if isinstance(mark, Ordinary) and getattr(self, name) is None
-        }
-        return self.model_copy(update=usual)
+            kept = self.model_dump(include={*MODULATORS, "at_power_dbm"})
+            return self.model_validate(kept | _IDEAL_PARTS)
+        filled = _empty_keys_in_room(self, self.room)
+        for role in FILTERS:
+            block = getattr(self, role)
+            filled[role] = block.model_copy(update=_empty_keys_in_room(block, self.room))
+        return self.model_copy(update=filled)
+
+
+def _empty_keys_in_room(block: Section, room: str) -> dict[str, Any]:
+    values = {}
+    for name, field in type(block).model_fields.items():
+        for mark in field.metadata:
+            if isinstance(mark, Ordinary) and getattr(block, name) is None:
+                values[name] = mark.value if room == "ordinary" else 0.0
+    return values
+
+
+def _without_defaults(schema: dict[str, Any]) -> None:
+    """A key that `twin` leaves out has the value in `model`, and so no default for an editor to show."""
+    for key in schema["properties"].values():
+        key.pop("default", None)
+
+
+class TwinConfig(ModelConfig):
+    """The keys of `model` in which the simulated bench differs from it. A run never sees them."""
+
+    model_config = ConfigDict(json_schema_extra=_without_defaults)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _heading_alone_is_no_difference(cls, data: object) -> object:
+        return {} if data is None else data
+
+    @model_serializer
+    def differences(self) -> dict[str, Any]:
+        """Returns only the keys that were given. They alone are stored, and they alone have a meaning."""
+        return _given_keys(self)
+
+    def laid_over(self, model: ModelConfig) -> ModelConfig:
+        """Returns `model` with these differences."""
+        changes = self.differences()
+        for role in changes.keys() & FILTERS:
+            changes[role] = getattr(model, role).model_copy(update=changes[role])
+        return model.model_copy(update=changes)
+
+    def __eq__(self, other: object) -> bool:
+        """A key that is given at its default still differs from one that is left out."""
+        return isinstance(other, TwinConfig) and self.differences() == other.differences()
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.model_fields_set))
+
+
+def _given_keys(block: Section) -> dict[str, Any]:
+    return {
+        name: _given_keys(value) if isinstance(value, Section) else value
+        for name, value in vars(block).items()
+        if name in block.model_fields_set
+    }

@@ -7,9 +7,9 @@ from typing import Any
 
 from labelm.config import BenchConfig, to_yaml
 from labelm.errors import InputError
+from labelm.optics import MODULATORS
 
 _HEADING = "# Written by `labelm emulate`. Its addresses hold while that emulator runs.\n"
-_MODULATION = {"m1", "m2", "epsilon", "phi_rad", "theta_rad"}
 
 
 def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[
     if bench.rf.max_power_dbm is None:
         blocks["rf"]["max_power_dbm"] = max(0.0, bench.rf.power_dbm)
     # The level is stated, so that the model stays true if rf.power_dbm is then changed.
-    model = bench.model.model_dump(include=_MODULATION) | {"at_power_dbm": bench.rf.power_dbm}
+    model = bench.model.model_dump(include=set(MODULATORS)) | {"at_power_dbm": bench.rf.power_dbm}
     model |= bench.model.model_dump(mode="json", exclude_defaults=True)
     rest = bench.model_dump(mode="json", exclude={*blocks, "model", "driver_folder"}, exclude_defaults=True)
     return document | blocks | rest | {"model": model}

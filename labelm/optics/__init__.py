@@ -6,8 +6,10 @@ from labelm.optics.lines import LINES, NODES, SPAN
 from labelm.optics.masks import Masks, NodeTransfer
 from labelm.optics.model import CAUSES, Model, Parameters
 from labelm.optics.notches import Notches
+from labelm.optics.parameters import MODULATORS, PARAMETERS
 from labelm.optics.setting import BLOCKED, OPEN, RF_OFF, Filter, Filters, Held, Setting, Settings
 from labelm.optics.shaper import Fields, FilterParameters
+from labelm.optics.survey import Survey
 
 __all__ = [
     "BLOCKED",
@@ -15,8 +17,10 @@ __all__ = [
     "FAINT",
     "LINES",
     "LIT",
+    "MODULATORS",
     "NODES",
     "OPEN",
+    "PARAMETERS",
     "RF_OFF",
     "SPAN",
     "WIDTH_PER_SIGMA",
@@ -36,6 +40,7 @@ __all__ = [
     "Scale",
     "Setting",
     "Settings",
+    "Survey",
     "features_that_fit",
     "place",
 ]

@@ -1,84 +1,342 @@
-"""Finding the modulators from readings alone, with no guess to start from."""
+"""Fitting the optical model to readings. Calibrations, model checks and the drift estimate all do it here.
+
+`find_modulators` needs no guess, and gives a rough model. `refine` improves a rough model:
+
+    start = find_modulators(stated, survey)
+    observed = Observed.of(survey, noise=reading_noise(survey.shares, relative=0.01, floor=1e-4))
+    fit = refine(start, observed, ["m1", "m2", "theta_rad", "input_filter.width_ghz"])
+"""
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
-from labelm.arrays import Bools, Floats
-from labelm.optics.lines import LINES, NODES
-from labelm.optics.model import Model
-from labelm.optics.setting import OPEN, Filter, Setting, Settings
+from labelm.arrays import Bools, Floats, Ints
+from labelm.optics.lines import NODES
+from labelm.optics.model import CAUSES, Model
+from labelm.optics.parameters import MODULATORS, PARAMETERS, USUAL_ERRORS, Parameter, with_values
+from labelm.optics.shaper import on_lines
+from labelm.optics.survey import Survey
 
-MODULATORS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad")
-BOUNDS = np.array([[0, 0, -0.5, -np.inf, -np.inf], [40, 20, 0.5, np.inf, np.inf]])
+OUTLIER_SIGMAS = 6  # noise alone never gets this far in a survey of some hundred readings
+_MEDIAN_PER_SIGMA = 0.67  # the median size of a normal deviate
+
+# What the model leaves out, such as the ripple of lines beyond the nodes. It counts on top of the noise.
+_FLAW_RELATIVE = 2e-3
+_FLAW_FLOOR = 5e-5
+
+# How far an ordinary room moves the bench during one survey, by cause, and the light during one batch.
+_USUAL_DRIFT = np.array([0.05, 0.05, 0.02, 0.05])
+_USUAL_LIGHT_CHANGE = 0.002
+
+_REACH_IN_USUAL_ERRORS = 20  # only a fit that has lost its way goes further
+_NUDGE = 1e-5  # for derivatives, in usual errors: far above rounding, and far below any curvature
+_MOST_STEPS = 20  # a fit that starts in the right valley needs about ten
+
+# The grids of the rough search. They are finer than the valleys between the Bessel functions' false minima.
+_M1_FACTORS = np.linspace(0.85, 1.15, 16)
+_EPSILONS = (0.01, 0.04, 0.08, 0.14)
+_PHIS_RAD = np.linspace(-1.4, 1.4, 7)  # the comb shows only sin Φ
+_M2S = np.arange(0.25, 5.5, 0.5)
+_THETAS_RAD = np.arange(16) * math.pi / 8
+_ROUGH_STARTS = 4  # the best point of the grid may lie in the wrong valley
+_ROUGH_NOISE = 1e-4  # the same for every reading, and so small that the priors hardly pull
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """Settings, the first 31 of which are `comb_settings`, and what they read: settings × photodiodes."""
+class Observed:
+    """The numbers that a fit has to explain, in one flat array."""
 
-    settings: list[Setting]
-    shares: Floats
-    ports: tuple[int, ...]
+    values: Floats
+    noise: Floats
+    """The standard deviation of each value."""
+    predict: Callable[[Model], Floats]
+    """Gives the values that a model would read."""
+    disturbances: Floats | None = None
+    """Values × disturbances: what each passing disturbance of the usual size adds. The fit sizes them."""
+
+    @classmethod
+    def of(cls, survey: Survey, noise: Floats | float) -> "Observed":
+        """Returns a survey's lit readings. `noise` is one number, or settings × photodiodes."""
+        each_noise = np.broadcast_to(noise, survey.shares.shape)
+        return cls(survey.shares[survey.is_lit], each_noise[survey.is_lit], survey.predict)
+
+    @classmethod
+    def while_drifting(cls, survey: Survey, noise: Floats, batch: Ints, model: Model) -> "Observed":
+        """Returns the readings of a long survey, for a fit of the bench as it was halfway through.
+
+        Each cause may drift along a parabola, and the light may differ in each `batch` of settings.
+        """
+        still = cls.of(survey, noise)
+        step, photodiode = np.nonzero(survey.is_lit)
+        time = step / step.max() - 0.5
+        drift = model.slopes(survey.predict) * _USUAL_DRIFT[:, None]
+        group = batch[step] * len(survey.ports) + photodiode
+        light = (group == np.unique(group)[:, None]) * still.values * _USUAL_LIGHT_CHANGE
+        return replace(still, disturbances=np.vstack([drift * time, drift * time**2, light]).T)
+
+
+def reading_noise(shares: Floats, relative: float, floor: float) -> Floats:
+    """Returns how far each reading may be from a good model: by its noise, and by the model's own flaws."""
+    return np.asarray(np.hypot(np.hypot(relative, _FLAW_RELATIVE) * shares, np.hypot(floor, _FLAW_FLOOR)))
+
+
+@dataclass(frozen=True, eq=False)
+class Unknowns:
+    """The changes to a model that a fit may make. Each array has one entry for each name."""
+
+    names: tuple[str, ...]
+    usual_errors: Floats
+    """The prior: how large each change usually is. What the readings do not show stays unchanged."""
+    lowest: Floats
+    highest: Floats
+    acts_linearly: Bools
+    """The derivatives of these are taken only once."""
+    apply: Callable[[Model, Floats], Model]
+    """Gives the model after these changes."""
+
+    @classmethod
+    def drift(cls, usual: Floats, reach: Floats | float = math.inf) -> "Unknowns":
+        """Returns a drift, over `CAUSES`, of this usual size and at most `reach`."""
+        highest = np.zeros(len(CAUSES)) + reach
+        return cls(CAUSES, usual, -highest, highest, np.zeros(len(CAUSES), bool), Model.moved)
+
+    @classmethod
+    def parameters(cls, model: Model, names: Iterable[str]) -> "Unknowns":
+        """Returns changes of these parameters. A mapping gives usual errors in place of the declared ones.
+
+        A change may pass a parameter's bounds, so that noise can scatter it to both sides of 0.
+        """
+        priors = names if isinstance(names, Mapping) else {name: USUAL_ERRORS[name] for name in names}
+        labels: list[str] = []
+        owners: list[Parameter] = []
+        places: dict[str, slice] = {}
+        for name in priors:
+            count = _count_of_numbers(PARAMETERS[name], model)
+            places[name] = slice(len(labels), len(labels) + count)
+            labels += [name] if count == 1 else [f"{name}[{number}]" for number in range(count)]
+            owners += [PARAMETERS[name]] * count
+
+        def apply(start: Model, changes: Floats) -> Model:
+            values: dict[str, Any] = {}
+            for name, place in places.items():
+                values |= _changed_values(PARAMETERS[name], start, changes[place])
+            return start.with_parameters(with_values(start.parameters, values))
+
+        usual_errors = np.array([priors[owner.name] for owner in owners])
+        reach = _REACH_IN_USUAL_ERRORS * usual_errors
+        is_per_line = np.array([owner.traits.per_line for owner in owners])
+        return cls(tuple(labels), usual_errors, -reach, reach, is_per_line, apply)
+
+
+def _count_of_numbers(parameter: Parameter, model: Model) -> int:
+    if parameter.traits.per_line:
+        ports = len(model.ports) if parameter.name.startswith("readout_filter.") else 1
+        return ports * len(NODES)
+    return 2 if parameter.traits.phase else 1
+
+
+def _changed_values(parameter: Parameter, model: Model, change: Floats) -> dict[str, Any]:
+    value = parameter.value_in(model.parameters)
+    if parameter.traits.per_line:
+        is_of_a_filter = "." in parameter.name
+        if is_of_a_filter:
+            change = change.reshape(-1, len(NODES))
+            value = None if value is None else value[: len(change)]
+        return {parameter.name: on_lines(value, int(NODES[-1])) + change}
+    if parameter.traits.phase:
+        role, dot, _ = parameter.name.rpartition(".")
+        phase = PARAMETERS[role + dot + parameter.traits.phase]
+        changed = (value or 0) * np.exp(1j * phase.value_in(model.parameters)) + complex(*change)
+        return {parameter.name: float(abs(changed)), phase.name: float(np.angle(changed))}
+    return {parameter.name: (value or 0) + float(change[0])}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The outcome of a refinement."""
+
+    model: Model
+    changes: Floats
+    """From the start, in the order of the unknowns."""
+    misses: Floats
+    """The fitted values less the observed ones."""
+    observed: Observed
+    _names: tuple[str, ...]
+    _solution: OptimizeResult
+
+    @property
+    def cost(self) -> float:
+        """Half of χ², with the priors. It ranks fits to the same readings."""
+        return float(self._solution.cost)
+
+    @property
+    def variance(self) -> float:
+        """χ² for each degree of freedom. It is near 1 if the model and the stated noise are right."""
+        return 2 * self.cost / len(self.misses)
+
+    @property
+    def fitted(self) -> Floats:
+        """The fit's own values for the observed ones."""
+        return self.observed.values + self.misses
 
     @cached_property
-    def together(self) -> Settings:
-        return Settings.of(self.settings)
+    def errors(self) -> dict[str, float]:
+        """The standard error of each unknown, by its name."""
+        of_unknowns = standard_errors(self._solution)[: len(self._names)]
+        return dict(zip(self._names, of_unknowns.tolist(), strict=True))
 
-    @cached_property
-    def is_lit(self) -> Bools:
-        """The photodiodes that each step sent light to."""
-        return np.array([np.isin(self.ports, setting.readout_filter.port) for setting in self.settings])
+    @property
+    def is_outlier(self) -> Bools:
+        """Whether the fit misses each value by far more than it does the others."""
+        sigmas = np.abs(self.misses) / np.hypot(self.observed.noise, _FLAW_RELATIVE * self.fitted)
+        scatter = max(float(np.median(sigmas)) / _MEDIAN_PER_SIGMA, 1.0)
+        return np.asarray(sigmas > OUTLIER_SIGMAS * scatter)
 
-    def misfit(self, fitted: Floats) -> float:
-        """As a relative norm."""
-        return float(
-            np.linalg.norm((fitted - self.shares)[self.is_lit]) / np.linalg.norm(self.shares[self.is_lit])
+
+class Refinement:
+    """A regularised least-squares problem, which can be solved from several first guesses.
+
+    With `robust`, a few spoilt readings do not bend the fit. It then needs a start that misses most readings
+    by no more than some times their noise: from further off, fit first with a larger noise.
+    """
+
+    def __init__(self, start: Model, observed: Observed, unknowns: Unknowns, *, robust: bool = True) -> None:
+        self._start = start
+        self._observed = observed
+        self._unknowns = unknowns
+        self._robust = robust
+        self._count = len(unknowns.names)
+        self._latest: tuple[bytes, Floats] | None = None
+
+        # A guess holds the unknowns' changes, and then the size of each disturbance, in its usual size.
+        disturbances = observed.disturbances
+        self._disturbances = np.empty((len(observed.values), 0)) if disturbances is None else disturbances
+        ones = np.ones(self._disturbances.shape[1])
+        self._usual = np.concatenate([unknowns.usual_errors, ones])
+        self._lowest = np.concatenate([unknowns.lowest, -_REACH_IN_USUAL_ERRORS * ones])
+        self._highest = np.concatenate([unknowns.highest, _REACH_IN_USUAL_ERRORS * ones])
+
+        self._slopes = np.hstack([np.zeros((len(observed.values), self._count)), self._disturbances])
+        self._update_slopes(np.zeros(self._count), unknowns.acts_linearly)
+
+    def solve(self, first_guess: Mapping[str, float] | None = None, tolerance: float = 1e-3) -> Fit:
+        """Returns the nearest minimum, from these changes. It stops once the cost falls by a lesser share."""
+        names = self._unknowns.names
+        guess = np.zeros(len(self._usual))
+        for name, change in (first_guess or {}).items():
+            guess[names.index(name)] = change
+        solution = least_squares(
+            self._residuals,
+            guess,
+            self._jacobian,
+            (self._lowest, self._highest),
+            x_scale="jac" if self._robust else 1.0,  # softened misses need short first steps
+            ftol=tolerance,
+            max_nfev=_MOST_STEPS,
         )
+        changes = solution.x[: self._count]
+        model = self._unknowns.apply(self._start, changes)
+        return Fit(model, changes, self._misses(solution.x), self._observed, names, solution)
+
+    def _predict(self, changes: Floats) -> Floats:
+        """The latest is kept, since the optimiser asks for the derivatives where it has just been."""
+        key = changes.tobytes()
+        if self._latest is None or self._latest[0] != key:
+            self._latest = (key, self._observed.predict(self._unknowns.apply(self._start, changes)))
+        return self._latest[1]
+
+    def _misses(self, guess: Floats) -> Floats:
+        disturbed = self._predict(guess[: self._count]) + self._disturbances @ guess[self._count :]
+        return np.asarray(disturbed - self._observed.values)
+
+    def _update_slopes(self, changes: Floats, is_chosen: Bools) -> None:
+        if not is_chosen.any():
+            return
+        here = self._predict(changes)
+        for number in np.flatnonzero(is_chosen):
+            nudge = _NUDGE * self._usual[number]
+            nudged = changes.copy()
+            nudged[number] += nudge
+            self._slopes[:, number] = (self._predict(nudged) - here) / nudge
+
+    def _residuals(self, guess: Floats) -> Floats:
+        sigmas = self._misses(guess) / self._observed.noise
+        return np.concatenate([_softened(sigmas) if self._robust else sigmas, guess / self._usual])
+
+    def _jacobian(self, guess: Floats) -> Floats:
+        weights = 1 / self._observed.noise
+        if self._robust:
+            sigmas = self._misses(guess) * weights
+            weights = weights * (_softened(sigmas + _NUDGE) - _softened(sigmas)) / _NUDGE
+        self._update_slopes(guess[: self._count], ~self._unknowns.acts_linearly)
+        return np.vstack([self._slopes * weights[:, None], np.diag(1 / self._usual)])
 
 
-def comb_settings(port: int) -> list[Setting]:
-    """PM2 conserves power, so a notch on the input filter reads a line of the comb."""
-    return [Setting(Filter.passing(line == LINES), Filter.passing(port * OPEN.port)) for line in NODES]
+def _softened(sigmas: Floats) -> Floats:
+    """Far off, a miss counts by its root, so that a spoilt reading stands out and does not bend the fit."""
+    return np.asarray(sigmas / (1 + (sigmas / OUTLIER_SIGMAS) ** 2) ** 0.375)
 
 
-def uneven_input(number: int) -> Filter:
-    """Such as a task makes."""
-    return Filter.passing(1, (1 + (LINES**2 * (number + 2) + LINES * (2 * number + 3)) % 11) / 11)
+def refine(
+    start: Model, observed: Observed, unknowns: Unknowns | Iterable[str], *, robust: bool = True
+) -> Fit:
+    """Returns the best fit near `start`. `unknowns` may be names, as `Unknowns.parameters` takes them."""
+    if not isinstance(unknowns, Unknowns):
+        unknowns = Unknowns.parameters(start, unknowns)
+    return Refinement(start, observed, unknowns, robust=robust).solve()
 
 
-def with_modulators(model: Model, values: Floats | tuple[float, ...]) -> Model:
-    return model.changed(**dict(zip(MODULATORS, map(float, values), strict=True)))
+def find_modulators(model: Model, survey: Survey) -> Model:
+    """Returns the model with the modulators that a survey shows, whose first settings are `comb_settings`.
+
+    Bessel functions make many false minima, so this searches grids: the comb for PM1, then all for PM2.
+    """
+    with_pm1 = _search_pm1(model, survey.shares[: len(NODES), 0])
+    observed = Observed.of(survey, _ROUGH_NOISE)
+
+    def miss(start: Model) -> float:
+        return float(np.linalg.norm(observed.predict(start) - observed.values))
+
+    def refined(start: Model) -> Fit:
+        unknowns = Unknowns.parameters(start, MODULATORS)
+        lowest = unknowns.lowest.copy()
+        for depth in ("m1", "m2"):  # a negative depth would be the same bench at another θ
+            lowest[MODULATORS.index(depth)] = -getattr(start.parameters, depth)
+        return refine(start, observed, replace(unknowns, lowest=lowest), robust=False)
+
+    grid = itertools.product(_M2S.tolist(), _THETAS_RAD.tolist())
+    starts = sorted((with_pm1.changed(m2=m2, theta_rad=theta_rad) for m2, theta_rad in grid), key=miss)
+    fits = [refined(start) for start in starts[:_ROUGH_STARTS]]
+    return min(fits, key=lambda fit: fit.cost).model
 
 
-def rough_modulators(model: Model, survey: Survey) -> Floats:
-    """Bessel functions make many false minima, so search grids: the comb for PM1, then everything for PM2."""
-    comb = np.maximum(survey.shares[: len(NODES), 0], 0)
+def _search_pm1(model: Model, comb_shares: Floats) -> Model:
+    comb = np.maximum(comb_shares, 0)
     comb = comb / max(comb.sum(), 1e-9)
-
-    def comb_miss(guess: tuple[float, float, float]) -> float:
-        m1, epsilon, phi_rad = guess
-        return float(
-            np.linalg.norm(with_modulators(model, (m1, 0, epsilon, phi_rad, 0)).comb_power(NODES) - comb)
-        )
-
-    def miss(guess: Floats) -> Floats:
-        return (with_modulators(model, guess).read(survey.together) - survey.shares)[survey.is_lit]
-
     # The comb's mean square line number is m1²/2, with a little more from the second harmonic.
-    m1s = np.sqrt(2 * comb @ NODES**2) * np.linspace(0.85, 1.15, 16) + 1e-3
-    grid = itertools.product(m1s, (0.01, 0.04, 0.08, 0.14), np.linspace(-1.4, 1.4, 7))
-    m1, epsilon, phi_rad = min(grid, key=comb_miss)
-    starts = [
-        np.array([m1, m2, epsilon, phi_rad, theta_rad])
-        for m2, theta_rad in itertools.product(np.arange(0.25, 5.5, 0.5), np.arange(16) * math.pi / 8)
-    ]
-    best = sorted(starts, key=lambda start: float(np.linalg.norm(miss(start))))[:4]
-    fits = [
-        least_squares(miss, start, bounds=(BOUNDS[0], BOUNDS[1]), max_nfev=20, ftol=1e-3) for start in best
-    ]
-    return np.asarray(min(fits, key=lambda fit: fit.cost).x)
+    depths = np.sqrt(2 * comb @ NODES**2) * _M1_FACTORS + 1e-3  # above 0, which is the fit's bound
+    candidates = (
+        model.changed(m1=m1, m2=0.0, epsilon=epsilon, phi_rad=phi_rad)
+        for m1, epsilon, phi_rad in itertools.product(depths.tolist(), _EPSILONS, _PHIS_RAD.tolist())
+    )
+    return min(candidates, key=lambda each: float(np.linalg.norm(each.comb_power(NODES) - comb)))
+
+
+def standard_errors(solution: OptimizeResult) -> Floats:
+    """Returns a least-squares solution's standard errors, scaled by the misfit that is left.
+
+    A parameter that the readings say nothing about gets a huge one.
+    """
+    jacobian = solution["jac"]
+    residuals = solution["fun"]
+    rows, parameters = jacobian.shape
+    covariance = np.linalg.inv(jacobian.T @ jacobian + 1e-9 * np.eye(parameters))
+    variance = residuals @ residuals / (rows - parameters)
+    return np.asarray(np.sqrt(np.abs(np.diagonal(covariance)) * variance))

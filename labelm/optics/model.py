@@ -1,7 +1,8 @@
 """The one optical model, from the laser to the photodiodes.
 
-Twins, fits, scans, plans and the checks of a run all use it. A new effect is a field of `Parameters`, which
-makes it a key of the config's `model`, and its line in `Model`.
+Twins, fits, scans, plans and the checks of a run all use it. A new effect is a field of `Parameters`, with
+its bounds and `Traits`, and its line in `Model`. Its default must leave the light as it is. It is then a key
+of the config's `model` and `twin`, an axis of `scan`, and a figure that `calibrate` fits and writes.
 """
 
 import math
@@ -18,42 +19,67 @@ from labelm.optics.lines import NODES, SPAN
 from labelm.optics.notches import Notches
 from labelm.optics.setting import Filters, Settings
 from labelm.optics.shaper import Fields, FilterParameters, PerNode, Shaper, on_lines
-from labelm.values import Number, Ordinary, Section
+from labelm.values import Number, Ordinary, Section, Traits
 
 CAUSES = ("pm1_db", "pm2_db", "theta_rad", "laser_ghz")
 """The ways in which a bench drifts. A drift is an array over these."""
 
 _BESSEL_TAIL = 26  # J_k(m) is below 1e-12 this many orders beyond m
-_STEPS_AT_ONCE = 4096
-_NUDGE = 1e-3
+_STEPS_AT_ONCE = 4096  # bounds the memory of `read` to some tens of megabytes
+_NUDGE = 1e-3  # in dB, rad and GHz: far above rounding, and far below any curvature
 
 
 class Parameters(Section):
     """PM1 adds the phase m1·(cos t + ε·cos(2t+Φ)), and PM2 the like at t+θ. Line k goes as exp(−ikt)."""
 
-    m1: Annotated[Number, Field(ge=0, le=40)] = 7.87
-    m2: Annotated[Number, Field(ge=0, le=20)] = 2.18
-    epsilon: Annotated[Number, Field(ge=0, le=0.5)] = 0.0471
+    # The defaults are the paper's. The usual errors are estimates for typical parts.
+    m1: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=0.5, in_ideal_model=True)] = 7.87
+    """Depth of the first modulator."""
+    m2: Annotated[Number, Field(ge=0, le=20), Traits(usual_error=0.3, in_ideal_model=True)] = 2.18
+    """Depth of the second modulator."""
+    epsilon: Annotated[
+        Number, Field(ge=0, le=0.5), Traits(usual_error=0.05, digits=4, in_ideal_model=True)
+    ] = 0.0471
     """Strength of the second harmonic on the first modulator."""
-    phi_rad: Number = 1.31
+    phi_rad: Annotated[
+        Number, Traits(usual_error=2.0, digits=4, mirrored="from pi", is_angle=True, in_ideal_model=True)
+    ] = 1.31
     """Phase of that harmonic."""
-    theta_rad: Number = 0.0
+    theta_rad: Annotated[
+        Number, Traits(usual_error=0.5, mirrored="negated", is_angle=True, in_ideal_model=True)
+    ] = 0.0
     """RF phase between the two modulators."""
-    epsilon2: Annotated[Number | None, Field(ge=0, le=0.5), Ordinary(0.015)] = None
+    epsilon2: Annotated[
+        Number | None, Field(ge=0, le=0.5), Ordinary(0.015), Traits(usual_error=0.02, phase="phi2_rad")
+    ] = None
     """Strength of the second harmonic on the second modulator."""
-    phi2_rad: Number = 0.0
-    compression1: Annotated[Number | None, Field(ge=0, le=0.9), Ordinary(0.3)] = None
+    phi2_rad: Annotated[Number, Traits(digits=5, mirrored="from pi", is_angle=True)] = 0.0
+    """Phase of that harmonic."""
+    compression1: Annotated[
+        Number | None, Field(ge=0, le=0.9), Ordinary(0.3), Traits(usual_error=0.5, digits=5)
+    ] = None
     """With 0.3, m1 follows the generator by 0.7 dB for each dB."""
-    compression2: Annotated[Number | None, Field(ge=0, le=0.9), Ordinary(0.05)] = None
-    residual_am: Annotated[Number | None, Field(ge=-0.2, le=0.2), Ordinary(0.01)] = None
+    compression2: Annotated[
+        Number | None, Field(ge=0, le=0.9), Ordinary(0.05), Traits(usual_error=0.5, digits=5)
+    ] = None
+    """The same for m2."""
+    residual_am: Annotated[
+        Number | None, Field(ge=-0.2, le=0.2), Ordinary(0.01), Traits(usual_error=0.02, mirrored="negated")
+    ] = None
     """The share by which each modulator also modulates the field's amplitude."""
-    dispersion_rad: Annotated[Number | None, Ordinary(-0.0015)] = None
+    dispersion_rad: Annotated[
+        Number | None, Ordinary(-0.0015), Traits(usual_error=0.005, digits=5, mirrored="negated")
+    ] = None
     """Between the modulators, line k gains this phase times k²."""
-    line_phase_rad: PerNode | None = None
+    line_phase_rad: Annotated[
+        PerNode | None, Traits(usual_error=0.04, digits=3, mirrored="negated", per_line=True)
+    ] = None
     """The measured phase, besides that, of lines −15…15. Replaces the phase ripple."""
-    photodiode_droop: Annotated[Number | None, Field(ge=0, le=0.5), Ordinary(0.005)] = None
+    photodiode_droop: Annotated[
+        Number | None, Field(ge=0, le=0.5), Ordinary(0.005), Traits(usual_error=0.01)
+    ] = None
     """The share of its gain that a photodiode has lost at full light."""
-    laser_offset_ghz: Annotated[Number, Field(ge=-1000, le=1000)] = 0.0
+    laser_offset_ghz: Annotated[Number, Field(ge=-1000, le=1000), Traits(believed="never")] = 0.0
     """How far above laser_thz the laser really is."""
     input_filter: FilterParameters = FilterParameters()
     readout_filter: FilterParameters = FilterParameters(width_ghz=8.0)
@@ -61,7 +87,10 @@ class Parameters(Section):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Powers are shares of the laser's, and readings are shares of a photodiode's open reading."""
+    """The optics of one bench: what light a setting gives on each line, and what the photodiodes read.
+
+    Powers are shares of the laser's, and readings are shares of a photodiode's open reading.
+    """
 
     parameters: Parameters
     laser_ghz: float
@@ -70,16 +99,23 @@ class Model:
     readout_grid: Grid
     ports: tuple[int, ...]
 
+    def with_parameters(self, parameters: Parameters) -> "Model":
+        """Returns the model of the same lines and ports with other parameters."""
+        return replace(self, parameters=parameters)
+
     def changed(self, **changes: Any) -> "Model":
-        """With other parameters, which are not validated. Lists over the lines may have any odd length."""
-        return replace(self, parameters=self.parameters.model_copy(update=changes))
+        """Returns a copy with these values, unvalidated. Lists over the lines may have any odd length."""
+        return self.with_parameters(self.parameters.model_copy(update=changes))
 
     def louder(self, generator_db: float) -> "Model":
-        """One generator drives both modulators, each through an amplifier that compresses."""
-        return self.moved([*(generator_db * self.rf_slopes[:2]), 0, 0]) if generator_db else self
+        """Returns the model at a higher RF level, which reaches each modulator through its own amplifier."""
+        if not generator_db:
+            return self
+        pm1_db, pm2_db = generator_db * self.rf_slopes[:2]
+        return self.moved([pm1_db, pm2_db, 0, 0])
 
     def moved(self, drift: Any) -> "Model":
-        """After a drift, over `CAUSES`."""
+        """Returns the model after a drift, which is an array over `CAUSES`."""
         pm1_db, pm2_db, theta_rad, laser_ghz = map(float, drift)
         known = self.parameters
         return self.changed(
@@ -91,16 +127,15 @@ class Model:
         )
 
     def slopes(self, of: Any) -> Floats:
-        """The derivatives of the array `of(model)` by each of `CAUSES`, along a new first axis."""
+        """Returns the derivatives of the array `of(model)` by each of `CAUSES`, along a new first axis."""
         nudges = _NUDGE * np.eye(len(CAUSES))
         return np.array([(of(self.moved(nudge)) - of(self.moved(-nudge))) / (2 * _NUDGE) for nudge in nudges])
 
     @property
     def rf_slopes(self) -> Floats:
         """The drift that 1 dB more at the generator makes."""
-        return np.array(
-            [1 - (self.parameters.compression1 or 0), 1 - (self.parameters.compression2 or 0), 0, 0]
-        )
+        known = self.parameters
+        return np.array([1 - (known.compression1 or 0), 1 - (known.compression2 or 0), 0, 0])
 
     @cached_property
     def lines(self) -> Ints:
@@ -118,59 +153,62 @@ class Model:
 
     @cached_property
     def transfer(self) -> Complexes:
-        """Lines × lines: the hidden layer's field is the input filter's field transmission `@ transfer`."""
+        """The matrix, lines × lines, from the input filter's field transmission to the field after PM2."""
         return self._transfer_to(self.lines)
 
     @cached_property
     def input_filter(self) -> Shaper:
+        """The optics of the filter between the modulators."""
         return self._shaper(self.parameters.input_filter, self.input_grid, (1,))
 
     @cached_property
     def readout_filter(self) -> Shaper:
+        """The optics of the filter before the photodiodes."""
         return self._shaper(self.parameters.readout_filter, self.readout_grid, self.ports)
 
     @cached_property
     def slot_transfer(self) -> Complexes:
-        """As `transfer`, from the input filter's slots, through its crosstalk and its losses."""
+        """The matrix from the input filter's slots, through its crosstalk and losses, to PM2's output."""
         return np.asarray(self.input_filter.crosstalk() * self.input_filter.loss @ self.transfer)
 
     def comb_power(self, lines: Ints) -> Floats:
+        """Returns the power on these lines after PM1."""
         return np.asarray(np.abs(self.comb[lines - self.lines[0]]) ** 2)
 
     def hidden_power(self, transmission: Fields, nodes: Ints = NODES) -> Floats:
-        """The light on `nodes` after PM2, for the input filter's field transmission, … × `LINES`."""
+        """Returns the light on `nodes` after PM2, for the input filter's field transmission, … × `LINES`."""
         return _power(self.input_filter.slots(transmission), self.slot_transfer[:, nodes - self.lines[0]])
 
     def hidden_fields(self, transmission: Fields, nodes: Ints = NODES) -> Complexes:
-        """As `hidden_power`, but the nodes' fields. For a few rows, since it builds no large matrix."""
-        passed = (
-            self.input_filter.slots(transmission) @ self.input_filter.crosstalk() * self.input_filter.loss
-        )
+        """Returns the fields whose power is `hidden_power`. It suits a few rows: it builds no big matrix."""
+        shaper = self.input_filter
+        passed = shaper.slots(transmission) @ shaper.crosstalk() * shaper.loss
         return np.asarray(passed @ self._transfer_to(nodes))
 
     def notch_gates(self, notches: Notches) -> Floats:
-        """Lines × nodes: what each node's reading holds of each line's light."""
+        """Returns lines × nodes: what each node's reading holds of each line's light."""
         gates = np.abs(self.readout_filter.passing(Filters.of(notches.filters))) ** 2 / self._opened[:, None]
         return np.asarray(gates[notches.step, notches.photodiode].T)
 
     def nodes(self, transmission: Fields, notches: Notches) -> Floats:
-        """As `hidden_power`, but as it is read: through notches."""
+        """Returns `hidden_power` as it is read: through notches."""
         return self._shares(self.hidden_power(transmission, self.lines) @ self.notch_gates(notches))
 
     def light(self, passed: Fields) -> Floats:
-        """The light on each of `lines` after PM2, for what the input filter passes of each."""
+        """Returns the light on each of `lines` after PM2, for what the input filter passes of each."""
         return _power(passed, self.transfer)
 
     def detected(self, power: Floats) -> Floats:
-        """What the photodiodes make of the power at their ports."""
+        """Returns what the photodiodes make of the power at their ports."""
         droop = self.parameters.photodiode_droop
         return power * (1 - droop * power) if droop else power
 
     def read(self, settings: Settings) -> Floats:
-        """Settings × photodiodes."""
+        """Returns the readings at these settings, settings × photodiodes."""
         shares = np.empty((len(settings.rf_db), len(self.ports)))
         for rf_db in set(settings.rf_db.tolist()):
-            model, steps = self.louder(rf_db), np.flatnonzero(settings.rf_db == rf_db)
+            model = self.louder(rf_db)
+            steps = np.flatnonzero(settings.rf_db == rf_db)
             light = model.light(model.input_filter.passing(settings.inputs)[:, 0])
             gates = np.abs(model.readout_filter.passing(settings.readouts)) ** 2 / model._opened[:, None]
             for some in np.split(steps, range(_STEPS_AT_ONCE, len(steps), _STEPS_AT_ONCE)):
@@ -184,8 +222,10 @@ class Model:
         return np.broadcast_to(self.readout_filter.loss**2 @ light, len(self.ports))
 
     def _transfer_to(self, nodes: Ints) -> Complexes:
-        known, lines = self.parameters, self.lines
-        phase_rad = (known.dispersion_rad or 0) * lines**2 + on_lines(known.line_phase_rad, int(lines[-1]))
+        known = self.parameters
+        lines = self.lines
+        phase_rad = on_lines(known.line_phase_rad, int(lines[-1]))
+        phase_rad += (known.dispersion_rad or 0) * lines**2
         sidebands = self._sidebands(known.m2, known.epsilon2 or 0, known.phi2_rad, known.theta_rad)
         return np.asarray((self.comb * np.exp(1j * phase_rad))[:, None] * sidebands[nodes - lines[:, None]])
 

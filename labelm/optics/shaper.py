@@ -11,28 +11,46 @@ from pydantic import Field
 from labelm.arrays import Bools, Complexes, Floats
 from labelm.optics.grid import Grid
 from labelm.optics.setting import Filters
-from labelm.values import Number, Section
+from labelm.values import Number, Section, Traits
 from labelm_drivers.profile import BLOCKS_ABOVE_DB, Profile
 
 PerNode = Annotated[tuple[Number, ...], Field(min_length=31, max_length=31)]
 Fields = Floats | Complexes
 
-_crosstalk, _blur = lru_cache(maxsize=64)(Grid.crosstalk), lru_cache(maxsize=8)(Grid.blur)
+# A run uses a few dozen filter shapes, and the twins blur with only two grids at a time.
+_crosstalk = lru_cache(maxsize=64)(Grid.crosstalk)
+_blur = lru_cache(maxsize=8)(Grid.blur)
 
 
 class FilterParameters(Section):
-    width_ghz: Annotated[Number, Field(ge=0, le=40)] = 12.0
+    """The ways in which a WaveShaper differs from what it is told."""
+
+    width_ghz: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=1.0, digits=2, perfect=0.0)] = 12.0
     """Full width of the Gaussian that blurs the profile."""
-    offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 0.0
+    offset_ghz: Annotated[Number, Field(ge=-50, le=50), Traits(digits=2, believed="never")] = 0.0
     """How far above the truth the filter's own frequency scale reads."""
-    attenuation_error: Annotated[Number, Field(ge=-0.5, le=0.5)] = 0.0
+    attenuation_error: Annotated[
+        Number, Field(ge=-0.5, le=0.5), Traits(digits=4, believed="once calibrated")
+    ] = 0.0
     """0.05 makes 10 dB into 10.5 dB."""
-    reversed_phase: bool = False
+    reversed_phase: Annotated[bool, Traits(believed="never")] = False
     """The filter takes phase with the other sign."""
-    line_loss_db: tuple[PerNode, ...] | None = None
+    line_loss_db: Annotated[
+        tuple[PerNode, ...] | None,
+        Traits(usual_error=0.15, digits=3, per_line=True, believed="once calibrated"),
+    ] = None
     """Measured losses of lines −15…15, one list for each port in use. Replaces the ripple."""
-    step_db: Annotated[Number, Field(ge=0)] = 0.01
-    block_db: Annotated[Number, Field(ge=10)] = 50.0
+    step_db: Annotated[Number, Field(ge=0), Traits(perfect=0.0)] = 0.01
+    """The steps in which the filter attenuates."""
+    block_db: Annotated[Number, Field(ge=10), Traits(perfect=1000.0)] = 50.0
+    """What a block attenuates."""
+
+
+_PER_LINE = frozenset(
+    name
+    for name, field in FilterParameters.model_fields.items()
+    if any(isinstance(mark, Traits) and mark.per_line for mark in field.metadata)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +64,13 @@ class Shaper:
     span: int
 
     def passing(self, filters: Filters) -> Fields:
-        """Filters × ports × lines."""
-        stated = tuple(item for item in vars(self.parameters).items() if item[0] != "line_loss_db")
+        """Returns the field transmission, filters × ports × lines."""
+        stated = tuple(item for item in vars(self.parameters).items() if item[0] not in _PER_LINE)
         passed: Any = _passing(filters, stated, self.grid, self.ports, self.laser_off_ghz, self.span)
         return cast(Fields, passed * self.loss)
 
     def without_loss(self, filters: Filters) -> Fields:
+        """Returns what `passing` would, if no line had a loss of its own."""
         is_sent = filters.port[:, None] == np.array(self.ports)[:, None]
         slots = self._made(filters.attenuation_db[:, None], filters.phase_rad[:, None], is_sent) - self._leak
         passed = np.empty((*slots.shape[:2], 2 * self.span + 1), slots.dtype)
@@ -61,29 +80,34 @@ class Shaper:
         return cast(Fields, passed + self._leak)
 
     def passing_profile(self, profile: Profile) -> Fields:
-        """Ports × lines, for any profile of the unit's whole range."""
+        """Returns the field transmission, ports × lines, for any profile of the unit's whole range."""
         rows_ghz, weights = _blur(self.grid, self.parameters.width_ghz, self.span, self.laser_off_ghz)
         rows = rows_ghz - profile.start_ghz
         if rows[0, 0] < 0 or rows[-1, -1] >= len(profile.port):
-            weights = weights * (rows == (rows := np.clip(rows, 0, len(profile.port) - 1)))
-        first, stop = rows[0, 0], rows[-1, -1] + 1
+            in_range = np.clip(rows, 0, len(profile.port) - 1)
+            weights = weights * (rows == in_range)
+            rows = in_range
+        first = rows[0, 0]
+        stop = rows[-1, -1] + 1
         is_sent = profile.port[first:stop] == np.array(self.ports)[:, None]
         made = self._made(profile.attenuation_db[first:stop], profile.phase_rad[first:stop], is_sent)
         return np.asarray((made.take(rows - first, axis=1) * weights).sum(axis=2) * self.loss)
 
     def crosstalk(self, shift_ghz: float = 0.0, window_ghz: float = math.inf) -> Floats:
+        """Returns slots × lines: how much of each slot's field each line gets."""
         return _crosstalk(
             self.grid, self.parameters.width_ghz, self.span, self.laser_off_ghz, shift_ghz, window_ghz
         )
 
     def slots(self, wanted: Fields) -> Fields:
-        """What the slots make of these field transmissions, which are within the calibrated range."""
+        """Returns what the slots make of these field transmissions, which are within the calibrated range."""
         error = self.parameters.attenuation_error
         made = wanted * np.maximum(np.abs(wanted), self._leak) ** error if error else wanted
         return np.conj(made) if self.parameters.reversed_phase else made
 
     @cached_property
     def loss(self) -> Floats:
+        """The share of each line's field that its own loss leaves, for each port."""
         loss_db = self.parameters.line_loss_db
         return 10 ** (-on_lines(None if loss_db is None else loss_db[: len(self.ports)], self.span) / 20)
 
@@ -92,7 +116,8 @@ class Shaper:
         return float(10 ** (-self.parameters.block_db / 20))
 
     def _made(self, attenuation_db: Floats, phase_rad: Floats, is_sent: Bools) -> Fields:
-        if step_db := self.parameters.step_db:
+        step_db = self.parameters.step_db
+        if step_db:
             attenuation_db = np.rint(attenuation_db / step_db) * step_db
         wanted: Fields = np.exp(attenuation_db * (-math.log(10) / 20))
         if phase_rad.any():
@@ -107,7 +132,7 @@ def _passing(filters: Filters, stated: tuple[tuple[str, Any], ...], *rest: Any) 
 
 
 def on_lines(values: Any, span: int) -> Floats:
-    """From … × the central lines to … × lines −span…span, with zeros beyond."""
+    """Returns … × lines −span…span from … × the central lines, with zeros beyond."""
     given = np.asarray(0.0 if values is None else values, np.float64)
     result = np.zeros((*given.shape[:-1], 2 * span + 1))
     if given.ndim:

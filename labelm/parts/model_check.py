@@ -1,26 +1,29 @@
 """Before the model stands in for any training row, hold it against the bench, with phase."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from labelm.acquisition import Bench, Readings
 from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
-from labelm.optics import CAUSES, NODES, Filter, Masks, Model, Notches, Setting
-from labelm.optics.fitting import Survey
+from labelm.optics import NODES, Filter, Masks, Model, Notches, Setting, Survey
+from labelm.optics.fitting import Fit, Observed, Unknowns, reading_noise, refine
 from labelm.optics.masks import written_lines
-from labelm.optics.refining import Refining
+from labelm.optics.parameters import USUAL_ERRORS, mirror_image
 from labelm.session import Session, layout
 
-_CHECKS, _FITTED = 2, 12
-_ROUGH, _CLOSE = 0.07, 0.02
-"""Relative norms. Masks are trained to take the first when they only decide. All else needs the second."""
-_USUAL_MISS, _USUAL_DRIFT = 1e-3, np.array([0.2, 0.2, 0.3, 0.3])
-_COARSE_NOISE = (0.03, 1e-3)  # relative, and the floor
-_STREAM = 23
+_CHECKS = 2  # patterns that judge the model; each costs a whole row's settles
+_FITTED = 12  # patterns for a fit: about three readings for each of its unknowns
+# Misfits, as relative norms. Masks are trained to take the rough one when they only decide.
+_ROUGH = 0.07
+_CLOSE = 0.02
+_USUAL_MISS = 1e-3  # of a reading, by a model that is right but for the drift
+_USUAL_DRIFT = np.array([0.2, 0.2, 0.3, 0.3])  # from one day to the next, by cause
+# A noise as large as the misses of an uncalibrated model, so that a first fit takes none for an outlier.
+_COARSE_RELATIVE = 0.03
+_COARSE_FLOOR = 1e-3
+_PATTERN_STREAM = 23
 
 
 def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelCheck:
@@ -28,7 +31,8 @@ def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelChec
 
     The patterns come from the seed, and from no row of the table.
     """
-    notches, tolerance = Notches(np.union1d(nodes, NODES), bench.ports), _CLOSE if closely else _ROUGH
+    notches = Notches(np.union1d(nodes, NODES), bench.ports)
+    tolerance = _CLOSE if closely else _ROUGH
     patterns = bench.decide(layout.PATTERNS, lambda: _patterns(bench)).fields(np.zeros((1, 0)))[0]
     measurements = [[Setting(first, each) for each in notches.filters] for first in Filter.writing(patterns)]
 
@@ -58,20 +62,19 @@ def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelChec
 
 
 def checked_model(bench: Bench, check: layout.ModelCheck) -> Model:
-    """At the baseline."""
+    """Returns the model that this check judged, as the bench was at the baseline."""
     return model_from(bench.config.bench, layout.Baseline(np.empty(0), check.parameters))
 
 
 def last_check(source: Bench | Session) -> layout.ModelCheck | None:
+    """Returns the check after the fit if there was one, or else the first."""
     return source.find(layout.MODEL_CHECK.of(1)) or source.find(layout.MODEL_CHECK.of(0))
 
 
 def _patterns(bench: Bench) -> Masks:
     """Masks with no input, as uneven as trained ones."""
-    rng, lines = (
-        np.random.default_rng([bench.config.seed, _STREAM]),
-        written_lines(bench.config.bench.expected),
-    )
+    rng = np.random.default_rng([bench.config.seed, _PATTERN_STREAM])
+    lines = written_lines(bench.config.bench.expected)
     shape = 1, _CHECKS + _FITTED, len(lines)
     return Masks(lines, rng.uniform(-1.5, 1.5, shape).cumsum(axis=2), rng.normal(1.5, 1.5, shape))
 
@@ -88,30 +91,24 @@ def _placed(bench: Bench, survey: Survey, readings: Readings) -> Model:
     """After the drift that fits best. The opening's steps have no phase, and so tell θ poorly."""
     if bench.planning:
         return bench.model
-    still, fits = _at_baseline(bench.model, survey, readings), []
-
-    def miss(drift: Floats, start: Model) -> Floats:
-        off = (start.moved(drift).read(still.together) - still.shares)[still.is_lit]
-        return np.concatenate([off / _USUAL_MISS, drift / _USUAL_DRIFT])
-
-    for start in (bench.config.bench.expected, bench.model):
-        fit = least_squares(miss, np.zeros(len(CAUSES)), args=(start,), ftol=1e-3, max_nfev=20)
-        fits.append((fit.cost, start.moved(fit.x)))
-    return min(fits, key=lambda fit: fit[0])[1]
+    observed = Observed.of(_at_baseline(bench.model, survey, readings), _USUAL_MISS)
+    starts = (bench.config.bench.expected, bench.model)
+    fits = [refine(start, observed, Unknowns.drift(_USUAL_DRIFT), robust=False) for start in starts]
+    return min(fits, key=lambda fit: fit.cost).model
 
 
 def _fitted(bench: Bench, model: Model, survey: Survey, readings: Readings) -> Model:
     """Coarsely at first, from the model and its mirror image: a fine fit takes large misses for outliers."""
-    known, noise = model.parameters, bench.config.bench.model.effective()
+    stated = bench.config.bench.model.effective()
     batch = np.arange(len(survey.settings)) // readings.shares.shape[1]
 
-    def refined(start: Model, its_noise: tuple[float, float] = _COARSE_NOISE) -> tuple[float, Model]:
-        refining = Refining(start, _at_baseline(start, survey, readings), batch, *its_noise)
-        fit = refining.solve()
-        return fit.cost, refining.model(fit.x)
+    def refined(start: Model, noise_relative: float, noise_floor: float) -> Fit:
+        still = _at_baseline(start, survey, readings)
+        noise = reading_noise(still.shares, noise_relative, noise_floor)
+        return refine(start, Observed.while_drifting(still, noise, batch, start), USUAL_ERRORS)
 
     # This fit leaves the laser alone, and the references place that better than a model that misses.
     model = model.changed(laser_offset_ghz=bench.model.parameters.laser_offset_ghz)
-    mirrored = model.changed(phi_rad=math.pi - known.phi_rad, theta_rad=-known.theta_rad)
-    coarse = min(map(refined, (model, mirrored)), key=lambda fit: fit[0])[1]
-    return refined(coarse, (noise.noise_relative, noise.noise_floor))[1]
+    fits = [refined(start, _COARSE_RELATIVE, _COARSE_FLOOR) for start in (model, mirror_image(model))]
+    coarse = min(fits, key=lambda fit: fit.cost).model
+    return refined(coarse, stated.noise_relative, stated.noise_floor).model

@@ -5,14 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from labelm.config import Config, TaskConfig, full_key, override
+import numpy as np
+
+from labelm.config import BenchConfig, Config, TaskConfig, full_key, override
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
 from labelm.learning import baseline_names
 from labelm.learning.baselines import most_rows
 from labelm.machine import Machine, Problem
 from labelm.machine.evaluation import can_solve_together
-from labelm.optics import Model
+from labelm.optics import LINES, MODULATORS, PARAMETERS, Model
+from labelm.optics.parameters import with_values
+from labelm.optics.survey import uneven_input
 from labelm.studies.scan_file import settings_text
 from labelm.studies.trials import Trial
 from labelm.tables import load_task
@@ -20,7 +24,9 @@ from labelm.tasks import Task
 
 CROSSTALK = "bench.model.input_filter.width_ghz"
 _MOST_SPLIT_NOTES = 5
-_MODEL_KEYS = ("m1", "m2", "epsilon", "phi_rad", "theta_rad", "at_power_dbm")
+_PARAMETER_OF_KEY = {f"bench.model.{name}": name for name in PARAMETERS}
+_TRIAL_STEP = 0.01  # any small change will do to see whether the light feels a parameter
+_ROUNDING = 1e-12  # of the laser's power
 _SCANNABLE = (
     "seed",
     *(f"task.{key}" for key in TaskConfig.model_fields),
@@ -32,8 +38,8 @@ _SCANNABLE = (
     "readout.nodes",
     "bench.rf.power_dbm",
     "bench.rf.frequency_ghz",
-    *(f"bench.model.{key}" for key in _MODEL_KEYS),
-    CROSSTALK,
+    "bench.model.at_power_dbm",
+    *_PARAMETER_OF_KEY,
 )
 
 
@@ -89,18 +95,20 @@ class ScanPlan:
 class _Points:
     """Sorts a scan's points into groups. Points that differ only in the optics share their machine."""
 
-    def __init__(self, load: Callable[[TaskConfig, int], Task], *, with_crosstalk: bool) -> None:
+    def __init__(self, load: Callable[[TaskConfig, int], Task], flaws: list[str]) -> None:
         self.groups: dict[object, Group] = {}
         self.machines: dict[object, Machine] = {}
         self.metrics: set[str] = set()
+        self.writes_phase = False
+        """Whether any encoding so far may write phase on the input filter."""
         self._load = load
-        self._with_crosstalk = with_crosstalk
+        self._flaws = flaws
         self._group_of: dict[Machine, Group] = {}
         self._latest: tuple[Group | None, Problem | None] = (None, None)
 
     def add(self, number: int, config: Config) -> None:
         """Checks a point, and puts it in its group."""
-        model = config.bench.ideal(with_crosstalk=self._with_crosstalk)
+        model = config.bench.ideal(self._flaws)
         training = config.training
         is_default = "repartitions" not in training.model_fields_set
         key = (config.task, config.seed, config.encoding, training, is_default, config.readout)
@@ -125,7 +133,8 @@ class _Points:
             group = self.groups[key] = Group.of(config, problem)
             self._latest = (group, problem)
         machine.rule.check(problem.goal)
-        machine.encoding.draft(problem, replace(model))
+        draft = machine.encoding.draft(problem, replace(model))
+        self.writes_phase |= draft.feature_lines is None
         if can_solve_together(machine, problem):
             group.solved_together.add(machine)
         self.metrics.add(problem.task.metric)
@@ -141,7 +150,10 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     if "bench.rf.power_dbm" in keys:
         config = override(config, config.bench.model_level)
     load = lru_cache(maxsize=16)(load_task)
-    points = _Points(load, with_crosstalk=CROSSTALK in keys)
+    scanned = [name for key, name in _PARAMETER_OF_KEY.items() if key in keys]
+    flaws = [name for name in scanned if name not in MODULATORS]
+    unfelt = scanned
+    points = _Points(load, flaws)
     has_harmonic = False
     for number, point in enumerate(grid_points(axes)):
         try:
@@ -152,6 +164,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         except InputError as error:
             raise InputError(f"--over {settings_text(point)}: {str(error).replace('--set: ', '')}") from error
         has_harmonic |= at.bench.model.epsilon > 0
+        unfelt = [name for name in unfelt if not _is_felt(name, at.bench, flaws, points.writes_phase)]
 
     groups = list(points.groups.values())
     machines = list(points.machines.values())
@@ -166,13 +179,19 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     ):
         if key in keys and not matters:
             raise InputError(f"--over {key}: would change nothing, since {mend}.")
+    if unfelt:
+        raise InputError(
+            f"--over model.{unfelt[0]}: would change nothing, since the light on the hidden layer does not "
+            "depend on it at any point of this scan. To see it among the twins' other flaws, give the same "
+            "--over to `labelm run --dry-run`."
+        )
     if len(metrics) > 1:
         raise InputError(
             f"--over: the points' metrics differ ({', '.join(sorted(metrics))}). Scan them apart."
         )
     on_splits = dict.fromkeys(note for group in groups for note in group.notes)
     notes = (
-        *_notes(load(at.task, at.seed), keys),
+        *_notes(load(at.task, at.seed), flaws),
         *_mask_notes(groups, load),
         *list(on_splits)[:_MOST_SPLIT_NOTES],
     )
@@ -186,6 +205,25 @@ def _refuse_inert(axes: Axes) -> None:
                 f"{key} has no effect on the ideal model, which a scan scores. To see it on the imperfect "
                 "twins, give the same --over to `labelm run --dry-run`."
             )
+
+
+def _is_felt(name: str, bench: BenchConfig, flaws: list[str], with_phase: bool) -> bool:
+    """Returns whether another value of this parameter gives an uneven input another hidden layer."""
+    parameter = PARAMETERS[name]
+    value = parameter.value_in(bench.model)
+    others = [parameter.perfect]
+    if isinstance(value, bool):
+        others.append(not value)
+    elif not parameter.traits.per_line:
+        others.append((value or 0) + _TRIAL_STEP)
+    amplitudes = np.sqrt(uneven_input(0).transmission(1))
+    fields = amplitudes * np.exp(1j * np.sin(LINES)) if with_phase else amplitudes
+    hidden = bench.ideal(flaws).hidden_power(fields)
+    for other in others:
+        changed = bench.model_copy(update={"model": with_values(bench.model, {name: other})})
+        if np.abs(changed.ideal(flaws).hidden_power(fields) - hidden).max() > _ROUNDING:
+            return True
+    return False
 
 
 def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) -> list[str]:
@@ -205,8 +243,9 @@ def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) ->
     ]
 
 
-def _notes(task: Task, keys: set[str]) -> tuple[str, ...]:
-    imperfections = (
-        "no imperfection but the input filter's crosstalk" if CROSSTALK in keys else "no imperfection"
-    )
+def _notes(task: Task, flaws: list[str]) -> tuple[str, ...]:
+    words = {_PARAMETER_OF_KEY[CROSSTALK]: "the input filter's crosstalk"}
+    imperfections = "no imperfection"
+    if flaws:
+        imperfections += " but " + " and ".join(words.get(name, f"model.{name}") for name in flaws)
     return f"These are digital scores on the ideal model, with {imperfections}.", *task.notes

@@ -7,13 +7,16 @@ from labelm.config import BenchConfig
 from labelm.optics import NODES, Fields, Notches
 from labelm.twins import true_optics
 
+_NOISE_STREAM = 9
+
 
 def twin_layer(bench: BenchConfig, seed: int, fields: Fields, nodes: Ints = NODES) -> Floats:
-    """With all the twins' flaws and noise, but neither drift nor saturation.
+    """Returns the nodes with all the twins' flaws and noise, but neither drift nor saturation.
 
     The noise is the same at every call, so that it does not decide between two settings.
     """
-    model, optics = bench.model.effective(), true_optics(bench, seed)[0]
+    model = bench.as_simulated().model.effective()
+    optics, _ = true_optics(bench, seed)
     hidden = optics.nodes(fields, Notches(nodes, optics.ports))
-    relative, floor = np.random.default_rng([seed, 9]).standard_normal((2, *hidden.shape))
+    relative, floor = np.random.default_rng([seed, _NOISE_STREAM]).standard_normal((2, *hidden.shape))
     return np.asarray(hidden * (1 + model.noise_relative * relative) + model.noise_floor * floor)

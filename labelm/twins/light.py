@@ -22,6 +22,7 @@ _MOST_DRIVE_DB = 20.0  # the amplifiers give no more than this above the level i
 
 def true_optics(bench: BenchConfig, seed: int) -> tuple[Model, np.random.Generator]:
     """The twins' optics at rest, with the ripple that `seed` draws, and the rest of that random stream."""
+    bench = bench.as_simulated()
     model = bench.model.effective()
     rng = np.random.default_rng([seed if bench.model.ripple_seed is None else bench.model.ripple_seed, 7])
     drawn: dict[str, object] = {}
@@ -60,7 +61,8 @@ class Light:
     """`laser_on`, `pulled_ports`, `room` and its time are there to be changed, as a hand would."""
 
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int) -> None:
-        self.model = model = bench.model.effective()
+        model = bench.as_simulated().model.effective()
+        self.model = model
         self.clock = clock
         self.room_time_s = clock.now_s
         self.ports = bench.readout_filter.ports

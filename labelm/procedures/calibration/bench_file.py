@@ -3,26 +3,27 @@
 from pathlib import Path
 from typing import Any
 
-from labelm.config import FILTERS, write_yaml
+from labelm.config import FILTERS, BenchConfig, write_yaml
 from labelm.config.model import ModelConfig
 from labelm.session import Session, layout
 
 _SUPERSEDED: dict[str, Any] = {
     "ideal": True,  # it would discard what was measured
     "laser_offset_ghz": True,  # now part of laser_thz
-    "input_filter": {"reversed_phase"},  # the fitted phases are in the filter's own sign
-    "readout_filter": {"reversed_phase"},
+    "input_filter": {"reversed_phase": True},  # the fitted phases are in the filter's own sign
+    "readout_filter": {"reversed_phase": True},
 }
 """The keys of `model` that a calibration measures under another name."""
+_ONLY_OF_A_BELIEF = {"calibrated", "knows_phase"}
 
 
 def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> None:
-    """The session's bench, with what was measured. A settle time may grow, but never shrinks unasked."""
+    """Writes the session's bench with what was measured. A settle time may grow, but never shrinks."""
     bench = session.config.bench
     # An empty key is written only where that is not its default.
     document = _merged(
-        bench.model_dump(mode="json", exclude_none=True, exclude={"model"}),
-        bench.model_dump(mode="json", exclude_defaults=True, exclude={"model"}),
+        bench.model_dump(mode="json", exclude_none=True, exclude={"model", "twin"}),
+        bench.model_dump(mode="json", exclude_defaults=True, exclude={"model", "twin"}),
     )
     model = _model_block(bench.model, summary["model"])
     if session.on_twins and bench.is_real:  # a dry run of a real bench has measured nothing of it
@@ -32,6 +33,14 @@ def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> N
         document[role]["offset_ghz"] = model[role]["offset_ghz"]
         if summary["settle"][role]["needed_ms"] > document[role]["settle_ms"] + 1e-6:
             document[role]["settle_ms"] = summary["settle"][role]["proposed_ms"]
+    if session.on_twins:
+        truth = _true_model(bench, session.config.seed, summary["laser_thz"])
+        twin = _differences(truth, ModelConfig.model_validate(model).model_dump(mode="json"))
+    else:  # what was measured is now the best guess at the truth too
+        twin = _without(bench.twin.model_dump(mode="json"), summary["model"])
+        twin = _without(twin, _SUPERSEDED)
+    if twin:
+        document["twin"] = twin
     source = "Calibrated on a SIMULATED bench" if session.simulated else "Calibrated"
     heading = f"{source}, {session.get(layout.CREATED)}, in {session.path.name}. ± is one standard error."
     write_yaml(path, document, "\n".join([heading, *summary["findings"]]))
@@ -46,6 +55,46 @@ def _model_block(stated: ModelConfig, measured: dict[str, Any]) -> dict[str, Any
     more_loss_db = _insertion_loss_db(stated) - _insertion_loss_db(ModelConfig())
     model["gains"] = [float(f"{gain * 10 ** (more_loss_db / 10):.4g}") for gain in measured["gains"]]
     return model
+
+
+def _true_model(bench: BenchConfig, seed: int, new_laser_thz: float) -> dict[str, Any]:
+    """The simulated bench that was calibrated, with nothing left to a default that the new file may move."""
+    truth = bench.as_simulated().model
+    if truth.ideal:  # spelt out, since `ideal` would put the laser wherever the new file says
+        truth = truth.effective().model_copy(update={"ripple_seed": truth.ripple_seed})
+    block = truth.model_dump(mode="json", exclude=_ONLY_OF_A_BELIEF)
+    moved_ghz = 1000 * (new_laser_thz - bench.laser_thz)
+    block["laser_offset_ghz"] = round(truth.laser_offset_ghz - moved_ghz, 6)  # to 1 kHz
+    if truth.at_power_dbm is None:
+        block["at_power_dbm"] = bench.rf.power_dbm
+    if truth.ripple_seed is None:
+        block["ripple_seed"] = seed
+    for role in FILTERS:
+        if block[role]["settle_ms"] is None:
+            block[role]["settle_ms"] = getattr(bench, role).settle_ms
+    return block
+
+
+def _differences(block: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `block`, at every depth, that have another value in `other`."""
+    return {
+        key: _differences(value, other[key]) if isinstance(value, dict) else value
+        for key, value in block.items()
+        if value != other[key]
+    }
+
+
+def _without(block: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `block`, at every depth, that `other` lacks."""
+    kept = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            inner = _without(value, other.get(key, {}))
+            if inner:
+                kept[key] = inner
+        elif key not in other:
+            kept[key] = value
+    return kept
 
 
 def _insertion_loss_db(model: ModelConfig) -> float:

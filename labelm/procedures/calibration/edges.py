@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from labelm.arrays import Floats
 from labelm.optics import LINES, OPEN, WIDTH_PER_SIGMA, Filter
+from labelm.optics.fitting import standard_errors
 from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
-from labelm.procedures.calibration.uncertainty import standard_errors
 from labelm.session import layout
 from labelm.session.layout import Edge
 from labelm_drivers.profile import BLOCKED_FIELD

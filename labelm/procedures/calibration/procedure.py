@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from labelm.acquisition import Bench
-from labelm.config import FILTERS, ModelConfig
-from labelm.optics import NODES, FilterParameters, Grid, Model, Notches, Parameters
-from labelm.optics.fitting import MODULATORS, Survey
+from labelm.arrays import Ints
+from labelm.config import FILTERS, BenchConfig, ModelConfig
+from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Survey
+from labelm.optics.parameters import nested, with_values
 from labelm.procedures.calibration.edges import measure_edge
 from labelm.procedures.calibration.findings import model_findings, settle_finding
-from labelm.procedures.calibration.fit import Fit, fit_survey
+from labelm.procedures.calibration.fit import SurveyFit, fit_survey
 from labelm.procedures.calibration.levels import Levels, measure_attenuation_error, measure_levels
 from labelm.procedures.calibration.raw_steps import RawSteps
 from labelm.procedures.calibration.settling import find_patience, measure_settling
@@ -20,69 +21,51 @@ from labelm.procedures.calibration.survey import Surveyor
 from labelm.session import layout
 
 Result = TypeVar("Result")
-_REREADINGS = 3
-_LEAST_DEPTH = 0.3
+_REREADINGS = 3  # rounds of reading outliers again; a passing fault is over after one
+_LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to other lines
+# The twins in an ordinary room stay several times below these two.
 _WORST_MISFIT = 0.03
 _WORST_LINE_LOSS_DB = 0.7
-_RANGES: dict[str, tuple[float, float]] = {
-    "compression1": (0, 0.9),
-    "compression2": (0, 0.9),
-    "photodiode_droop": (0, 0.5),
-}
-_RANGES |= {"residual_am": (-0.2, 0.2), "epsilon2": (0, 0.5), "dispersion_rad": (-1, 1), "phi2_rad": (-7, 7)}
 
 
 def calibration(bench: Bench) -> dict[str, Any]:
-    steps, config = RawSteps(bench), bench.config.bench
-    patient_s = steps.wait_s = find_patience(steps)
+    """Measures the bench, fits the model, and returns the figures for the summary and the new bench file."""
+    config = bench.config.bench
+    steps = RawSteps(bench)
+    patient_s = find_patience(steps)
+    steps.wait_s = patient_s
     levels = bench.repeating(partial(measure_levels, steps))
     settling = _for_each_filter(steps, partial(measure_settling, levels=levels, patient_s=patient_s))
     too_soon = any(settling[role].needed_s > getattr(config, role).settle_ms / 1000 for role in FILTERS)
     steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
     slopes = _for_each_filter(steps, partial(measure_attenuation_error, levels=levels))
-    first, second = (edges := _for_each_filter(steps, partial(measure_edge, levels=levels))).values()
-    survey, batch = (surveyor := Surveyor(steps, levels, edges)).survey()
+    edges = _for_each_filter(steps, partial(measure_edge, levels=levels))
+    surveyor = Surveyor(steps, levels, edges)
+    survey, batch = surveyor.survey()
     if bench.planning:
         return {}
 
-    bench.announce("fitting")
-    offset_ghz = second.laser_ghz - first.laser_ghz
-    filters = {
-        role: FilterParameters.model_construct(
-            width_ghz=edges[role].width_ghz,
-            offset_ghz=its_offset_ghz,
-            attenuation_error=slopes[role][0],
-            step_db=0.0,
-        )
-        for role, its_offset_ghz in zip(FILTERS, (0.0, offset_ghz), strict=True)
-    }
-    first_grid, second_grid = (Grid(edge.laser_ghz, config.rf.frequency_ghz) for edge in edges.values())
-    start = Model(
-        Parameters().model_copy(update=filters), first.laser_ghz, first_grid, second_grid, bench.ports
-    )
-    fit_to = partial(
-        fit_survey, start, batch=batch, noise_relative=levels.noise_relative, noise_floor=levels.noise_floor
-    )
-    fit = fit_to(survey)
-    for number in range(_REREADINGS):
-        if not len(outliers := bench.decide(f"outliers {number}", partial(np.array, fit.outliers))):
-            break
-        again = surveyor.read_again(survey, outliers)
-        if np.allclose(
-            again.shares, survey.shares, rtol=0.01, atol=1e-4
-        ):  # the model is at fault, not the light
-            break
-        survey, fit = again, fit_to(again)
-
-    errors = fit.errors | {f"{role}.attenuation_error": slopes[role][1] for role in FILTERS}
-    errors |= {
+    # The filters' own stages have measured these. The fit finds the rest.
+    first, second = edges.values()
+    measured: dict[str, float] = {}
+    errors = {
         "laser_ghz": first.laser_error_ghz,
-        "offset_ghz": np.hypot(first.laser_error_ghz, second.laser_error_ghz),
+        "offset_ghz": float(np.hypot(first.laser_error_ghz, second.laser_error_ghz)),
     }
+    for role in FILTERS:
+        measured[f"{role}.width_ghz"] = edges[role].width_ghz
+        measured[f"{role}.offset_ghz"] = edges[role].laser_ghz - first.laser_ghz
+        measured[f"{role}.step_db"] = 0.0  # steps would hide small changes from the fit
+        name = f"{role}.attenuation_error"
+        measured[name], errors[name] = slopes[role]
+
+    bench.announce("fitting")
+    start = _starting_model(config, edges, measured)
+    survey, fit = _fit_rereading_outliers(bench, surveyor, start, survey, batch, levels)
     facts: dict[str, Any] = {
         "laser_thz": round(first.laser_ghz / 1000, 5),
         "model": _model_block(config.rf.power_dbm, levels, fit, settling),
-        "uncertainty": errors,
+        "uncertainty": fit.errors | errors,
         "misfit": survey.misfit(fit.fitted),
         "settle": {
             role: {"needed_ms": 1000 * each.needed_s, "proposed_ms": round(1000 * each.proposed_s)}
@@ -95,7 +78,8 @@ def calibration(bench: Bench) -> dict[str, Any]:
         facts["findings"].append(settle_finding(role, getattr(config, role).settle_ms, each))
         bench.store(layout.SETTLING.of(role), each)
     bench.store(layout.FIT, _curves(survey, fit))
-    if refusal := _refusal(facts["model"], facts["misfit"], config.expected.parameters.m2):
+    refusal = _refusal(facts["model"], facts["misfit"], config.expected.parameters.m2)
+    if refusal:
         bench.note(refusal)
     return facts | {"refusal": refusal}
 
@@ -104,34 +88,51 @@ def _for_each_filter(steps: RawSteps, measure: Callable[[RawSteps, str], Result]
     return {role: steps.bench.repeating(partial(measure, steps, role)) for role in FILTERS}
 
 
-def _curves(survey: Survey, fit: Fit) -> layout.FitCurves:
+def _starting_model(config: BenchConfig, edges: dict[str, layout.Edge], measured: dict[str, float]) -> Model:
+    """It takes nothing from the bench file's `model`, which may be far off."""
+    input_grid = Grid(edges["input_filter"].laser_ghz, config.rf.frequency_ghz)
+    readout_grid = Grid(edges["readout_filter"].laser_ghz, config.rf.frequency_ghz)
+    parameters = with_values(Parameters(), measured)
+    return Model(parameters, input_grid.laser_ghz, input_grid, readout_grid, config.readout_filter.ports)
+
+
+def _fit_rereading_outliers(
+    bench: Bench, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
+) -> tuple[Survey, SurveyFit]:
+    fit = fit_survey(start, survey, batch, levels.noise_relative, levels.noise_floor)
+    for number in range(_REREADINGS):
+        outliers = bench.decide(f"outliers {number}", partial(np.array, fit.outliers))
+        if not len(outliers):
+            break
+        again = surveyor.read_again(survey, outliers)
+        if np.allclose(again.shares, survey.shares, rtol=0.01, atol=1e-4):
+            break  # they read the same, so the model is at fault and not the light
+        survey = again
+        fit = fit_survey(start, survey, batch, levels.noise_relative, levels.noise_floor)
+    return survey, fit
+
+
+def _curves(survey: Survey, fit: SurveyFit) -> layout.FitCurves:
     notches = Notches(NODES, survey.ports)
-    comb, hidden = (slice(len(NODES)), 0), (len(NODES) + notches.step, notches.photodiode)
+    comb = (slice(len(NODES)), 0)
+    hidden = (len(NODES) + notches.step, notches.photodiode)
     return layout.FitCurves(
         NODES, survey.shares[comb], fit.fitted[comb], survey.shares[hidden], fit.fitted[hidden]
     )
 
 
 def _model_block(
-    power_dbm: float, levels: Levels, fit: Fit, settling: dict[str, layout.Settling]
+    power_dbm: float, levels: Levels, fit: SurveyFit, settling: dict[str, layout.Settling]
 ) -> dict[str, Any]:
-    """Of the new bench file."""
-    known = fit.model.parameters
-    model: dict[str, Any] = {name: round(getattr(known, name), 4) for name in MODULATORS}
-    model |= {
-        name: round(float(np.clip(getattr(known, name), *its)), 5) + 0.0 for name, its in _RANGES.items()
+    """The measured keys of the new bench file's `model`."""
+    written = {
+        name: parameter.as_written(parameter.value_in(fit.model.parameters))
+        for name, parameter in PARAMETERS.items()
+        if parameter.digits is not None
     }
-    model |= {"at_power_dbm": power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
-    model["line_phase_rad"] = (np.round(np.array(known.line_phase_rad), 3) + 0.0).tolist()
+    model = nested(written) | {"at_power_dbm": power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
     for role in FILTERS:
-        its = getattr(known, role)
-        model[role] = {
-            "width_ghz": min(round(float(its.width_ghz), 2), 40),
-            "offset_ghz": round(its.offset_ghz, 2),
-            "attenuation_error": round(its.attenuation_error, 4),
-            "settle_ms": round(1000 * settling[role].needed_s, 1),
-            "line_loss_db": (np.round(its.line_loss_db, 3) + 0.0).tolist(),
-        }
+        model[role]["settle_ms"] = round(1000 * settling[role].needed_s, 1)
     # Only the product of the losses and a photodiode's gain shows in a reading.
     loss_db = sum(getattr(ModelConfig(), role).insertion_loss_db for role in FILTERS)
     return model | {

@@ -7,7 +7,7 @@ import numpy as np
 from labelm.acquisition.checks import linearity_finding
 from labelm.arrays import Floats, Ints
 from labelm.optics import LINES, NODES, OPEN, Filter, Notches, Setting
-from labelm.optics.fitting import Survey, comb_settings, uneven_input
+from labelm.optics.survey import Survey, comb_settings, uneven_input
 from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session.layout import Edge
