@@ -38,7 +38,7 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
     quick = {"readout.modes": "digital", "training.repartitions": 1, "task.rows": 40}
     true, twin = (
         Session.read(Path(run(plan("iris", quick | bench), folder)["session"])).contents["hidden/power"]
-        for bench in (aligned, {"bench": str(folder / "bench.yaml")})
+        for bench in (aligned, {"bench": str(folder / "bench.yaml"), "twin": {}})
     )
     return {
         "laser, GHz": laser_miss_ghz,

@@ -13,13 +13,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import joblib
 import numpy as np
 from common import arguments, plan, row, run
 
-from labelm.acquisition import Instruments
 from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
 from labelm.lifecycle import Summary, plan_calibration
@@ -59,13 +57,7 @@ def bench_in(room: str, seed: int, folder: Path) -> Iterator[dict[str, object]]:
     config = load_bench(None, {"model.room": room, "model.ripple_seed": seed, "seed": 1000 + seed})
     summary = run(plan_calibration(config, Path()), folder)
     write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
-    twins = Instruments.of
-
-    def true_twins(bench, **options):
-        return twins(bench.model_copy(update={"model": config.bench.model}), **options)
-
-    with mock.patch.object(Instruments, "of", true_twins):
-        yield {"bench": str(folder / "bench.yaml")}
+    yield {"bench": str(folder / "bench.yaml")}
 
 
 def remembered(function: Callable[..., Any], key: Callable[..., object]) -> Callable[..., Any]:

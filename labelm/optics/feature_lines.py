@@ -17,17 +17,21 @@ DIMMEST = 1e-3
 LIT = 1e-4
 """A line with less than this share of the comb's power carries no feature that could be read."""
 FAINT = 5e-3
+"""A feature whose lines hold less than this share of the comb's power hardly moves the nodes."""
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureLines:
-    """`lines` is features × repeat: the lines that carry each feature. All other lines pass at 0 dB."""
+    """The paper's encoding, in which each feature attenuates its own lines.
+
+    `lines` is features × repeat: the lines that carry each feature. All other lines pass at 0 dB.
+    """
 
     lines: Ints
     scale: Scale = "power"
 
     def transmission(self, scaled: Floats) -> Floats:
-        """Power transmission for features scaled to [0, 1], in the same shape."""
+        """Returns the power transmission for features scaled to [0, 1], in the same shape."""
         if self.scale == "power":
             return DIMMEST + (1 - DIMMEST) * scaled
         if self.scale == "db":
@@ -35,7 +39,7 @@ class FeatureLines:
         return np.asarray((np.sqrt(DIMMEST) + (1 - np.sqrt(DIMMEST)) * scaled) ** 2)
 
     def fields(self, scaled: Floats) -> Floats:
-        """The input filter's field transmission, … × `LINES`, for scaled features, … × features."""
+        """Returns the input filter's field transmission, … × `LINES`, for … × scaled features."""
         # The outermost lines stand for the rest of the spectrum, and so stay open.
         feature, copy = np.nonzero(np.abs(self.lines) < SPAN)
         result = np.ones((*scaled.shape[:-1], len(LINES)))
@@ -48,13 +52,13 @@ class FeatureLines:
         return np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
 
     def feature_power(self, model: Model) -> Floats:
-        """The share of the comb's power that each feature acts on."""
+        """Returns the share of the comb's power that each feature acts on."""
         on_comb = np.abs(self.lines) < SPAN
         return np.asarray((model.comb_power(self.lines * on_comb) * on_comb).sum(axis=1))
 
 
 def place(order: Ints, repeat: int, placement: Placement, model: Model) -> Ints:
-    """Give each feature `repeat` lines, features × repeat. `order` lists them from the lowest line."""
+    """Returns each feature's lines, features × repeat. `order` lists the features from the lowest line."""
     count = len(order) * repeat
     lines = np.arange(count) - count // 2
     if placement == "strongest" and count < len(LINES) - 1:
@@ -66,6 +70,6 @@ def place(order: Ints, repeat: int, placement: Placement, model: Model) -> Ints:
 
 
 def features_that_fit(model: Model, placement: Placement) -> int:
-    """How many features, at one line each, lie within the lit part of the comb."""
+    """Returns how many features, at one line each, lie within the lit part of the comb."""
     lit = LINES[model.comb_power(LINES) >= LIT]
     return len(lit) if placement == "strongest" else int(min(1 - 2 * lit.min(), 2 * lit.max() + 2))

@@ -13,6 +13,7 @@ from labelm.optics.setting import Filter
 from labelm_drivers.profile import BLOCKED_DB, FilterLimits, Profile
 
 WIDTH_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
+_REACH_SIGMAS = 6  # a Gaussian holds a billionth of its weight beyond this, far below a filter's leak
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,11 @@ class Grid:
     spacing_ghz: float
 
     def frequency_ghz(self, lines: Ints) -> Floats:
+        """Returns the frequency of each of these lines."""
         return self.laser_ghz + lines * self.spacing_ghz
 
     def profile(self, wanted: Filter, limits: FilterLimits) -> Profile:
-        """The unit's whole range, since frequencies that an upload leaves out keep their old setting."""
+        """Returns a profile of the unit's whole range: what an upload leaves out keeps its old setting."""
         slot, is_outside = _range_slots(self, limits, wanted.shift_ghz, wanted.window_ghz)
         attenuation_db = wanted.attenuation_db[slot]
         # Gaps keep their port: a unit may refuse a band under 10 GHz wide, but takes any attenuation.
@@ -34,7 +36,7 @@ class Grid:
         return Profile(limits.start_ghz, attenuation_db, wanted.port[slot], wanted.phase_rad[slot])
 
     def slots(self, rows_ghz: Ints, shift_ghz: float, window_ghz: float) -> tuple[Ints, Bools]:
-        """Each row's place in `LINES`, and whether it lies outside the window."""
+        """Returns each row's place in `LINES`, and whether it lies outside the window."""
         # Each row goes to its nearest line. A fixed slot of 17 rows would drift by 31 MHz a line.
         position = (rows_ghz - self.laser_ghz - shift_ghz) / self.spacing_ghz
         line = np.floor(position + 0.5).astype(np.int64)
@@ -48,7 +50,7 @@ class Grid:
         shift_ghz: float = 0.0,
         window_ghz: float = math.inf,
     ) -> Floats:
-        """Slots × lines −span…span: the lines' field transmission is the slots' `field @ crosstalk`."""
+        """Returns slots × lines −span…span: the lines' transmission is the slots' `field @ crosstalk`."""
         rows_ghz, weights = self.blur(width_ghz, span, laser_off_ghz)
         slot, is_outside = self.slots(rows_ghz, shift_ghz, window_ghz)
         place = slot * len(slot) + np.arange(len(slot))[:, None]
@@ -56,12 +58,12 @@ class Grid:
         return np.asarray(sums, np.float64).reshape(len(LINES), -1)
 
     def blur(self, width_ghz: float, span: int, laser_off_ghz: float) -> tuple[Ints, Floats]:
-        """The profile rows whose fields add up on each line, and their weights: lines × rows.
+        """Returns the profile rows whose fields add up on each line, and their weights: lines × rows.
 
         A WaveShaper convolves the wanted field with a Gaussian of this full width at half height.
         """
         sigma_ghz = max(width_ghz / WIDTH_PER_SIGMA, 1e-9)
-        reach = math.ceil(6 * sigma_ghz)
+        reach = math.ceil(_REACH_SIGMAS * sigma_ghz)
         lines_ghz = self.frequency_ghz(np.arange(-span, span + 1))[:, None] + laser_off_ghz
         rows_ghz = np.rint(lines_ghz).astype(np.int64) + np.arange(-reach, reach + 2)
         return rows_ghz[:, :-1], np.diff(ndtr((rows_ghz - 0.5 - lines_ghz) / sigma_ghz))

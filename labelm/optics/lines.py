@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from labelm.arrays import read_only
 
-SPAN = 40
+SPAN = 40  # at the paper's depths, no line beyond this has light that could be read
 LINES = read_only(np.arange(-SPAN, SPAN + 1))
 """The lines that a filter names. An array over them holds line k at index k + SPAN."""
 

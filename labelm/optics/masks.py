@@ -16,8 +16,9 @@ DIMMEST_FIELD = float(np.sqrt(DIMMEST))
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    """Each array is (inputs + 1) × masks × `lines`: a linear map, with its constant last.
+    """Several masks, each of which sets every line's phase and attenuation from all of a row's inputs.
 
+    Each array is (inputs + 1) × masks × `lines`: a linear map, with its constant last.
     Lines that are not among `lines` pass unchanged.
     """
 
@@ -30,11 +31,12 @@ class Masks:
         return int(self.phase_rad.shape[1])
 
     def first(self, count: int) -> "Masks":
+        """Returns the first `count` of the masks."""
         opening = None if self.opening is None else self.opening[:, :count]
         return Masks(self.lines, self.phase_rad[:, :count], opening)
 
     def after(self, linear_map: Floats) -> "Masks":
-        """The same masks for rows from which this map, with its constant last, makes their inputs."""
+        """Returns the same masks for rows from which this map, with its constant last, makes the inputs."""
 
         def composed(own: Floats) -> Floats:
             result = np.tensordot(linear_map, own[:-1], 1)
@@ -45,17 +47,17 @@ class Masks:
         return replace(self, phase_rad=composed(self.phase_rad), opening=opening)
 
     def phases_rad(self, inputs: Floats) -> Floats:
-        """Rows × masks × `lines`."""
+        """Returns the phases for these inputs, rows × masks × `lines`."""
         return _mapped(inputs, self.phase_rad)
 
     def amplitudes(self, inputs: Floats) -> Floats:
-        """Rows × masks × `lines`."""
+        """Returns the field amplitudes for these inputs, rows × masks × `lines`."""
         if self.opening is None:
             return np.ones((len(inputs), *self.phase_rad.shape[1:]))
         return np.asarray(DIMMEST_FIELD + (1 - DIMMEST_FIELD) * expit(_mapped(inputs, self.opening)))
 
     def fields(self, inputs: Floats) -> Complexes:
-        """The input filter's field transmission, rows × masks × `LINES`."""
+        """Returns the input filter's field transmission, rows × masks × `LINES`."""
         result = np.ones((len(inputs), len(self), len(LINES)), np.complex128)
         result[..., self.lines + SPAN] = self.amplitudes(inputs) * np.exp(1j * self.phases_rad(inputs))
         return result
@@ -73,8 +75,10 @@ class NodeTransfer:
 
     @classmethod
     def of(cls, model: Model, lines: Ints, nodes: Ints) -> "NodeTransfer":
+        """Returns what this model does to a mask on `lines`, as seen on `nodes`."""
         whole = model.slot_transfer[:, nodes - model.lines[0]]
-        if (known := model.parameters.input_filter).reversed_phase:
+        known = model.parameters.input_filter
+        if known.reversed_phase:
             whole = whole.conj()
         rest = np.delete(whole, lines + SPAN, axis=0).sum(axis=0)
         return cls(whole[lines + SPAN], rest, known.attenuation_error)
@@ -87,33 +91,32 @@ class NodeTransfer:
 
 
 def written_lines(model: Model) -> Ints:
-    """The lit part of the comb. The outermost of `LINES` stand for the rest of the spectrum."""
+    """Returns the lit part of the comb. The outermost of `LINES` stand for the rest of the spectrum."""
     return _lit_range(model.comb_power(LINES))
 
 
 def lit_nodes(model: Model) -> Ints:
-    """The lines that have light after PM2, on average over the input filter's phases."""
+    """Returns the lines that have light after PM2, on average over the input filter's phases."""
     return _lit_range((np.abs(model.transfer[:, LINES - model.lines[0]]) ** 2).sum(axis=0))
 
 
 def node_lines(model: Model, count: int | None) -> Ints:
-    """The lines among which this many nodes are chosen. None asks for all that are lit."""
+    """Returns the lines among which this many nodes are chosen. None asks for all that are lit."""
     if count is None:
         return lit_nodes(model)
     return NODES if count <= len(NODES) else np.union1d(lit_nodes(model), np.arange(count) - count // 2)
 
 
 def random_masks(lines: Ints, inputs: int, streams: list[np.random.Generator], gain_rad: float) -> Masks:
-    """A mask from each stream: normal slopes, on a random walk over the lines.
+    """Returns a mask from each stream: normal slopes, on a random walk over the lines.
 
     Neighbouring lines keep close in phase, since the filter cuts a notch at every step between them.
     """
-    each = [
-        np.vstack(
-            [gain_rad * rng.standard_normal((inputs, len(lines))), rng.uniform(-1, 1, len(lines)).cumsum()]
-        )
-        for rng in streams
-    ]
+    each = []
+    for rng in streams:
+        slopes_rad = gain_rad * rng.standard_normal((inputs, len(lines)))
+        walk_rad = rng.uniform(-1, 1, len(lines)).cumsum()
+        each.append(np.vstack([slopes_rad, walk_rad]))
     return Masks(lines, np.stack(each, axis=1))
 
 

@@ -30,7 +30,10 @@ _NUDGE = 1e-3  # in dB, rad and GHz: far above rounding, and far below any curva
 
 
 class Parameters(Section):
-    """PM1 adds the phase m1·(cos t + ε·cos(2t+Φ)), and PM2 the like at t+θ. Line k goes as exp(−ikt)."""
+    """The numbers that describe a bench's optics.
+
+    PM1 adds the phase m1·(cos t + ε·cos(2t+Φ)), and PM2 the like at t+θ. Line k goes as exp(−ikt).
+    """
 
     # The defaults are the paper's. The usual errors are estimates for typical parts.
     m1: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=0.5, in_ideal_model=True)] = 7.87

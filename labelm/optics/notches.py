@@ -9,7 +9,10 @@ from labelm.optics.setting import Filter
 
 
 class Notches:
-    """Each photodiode reads its own band of nodes, so that lines read together lie far apart."""
+    """The steps that read some nodes, each with a notch for every photodiode.
+
+    Each photodiode reads its own band of nodes, so that lines read together lie far apart.
+    """
 
     def __init__(self, nodes: Ints, ports: tuple[int, ...]) -> None:
         self.nodes = nodes
@@ -21,13 +24,16 @@ class Notches:
         self.filters = [self.filter(step) for step in range(len(bands[0]))]
 
     def keeping(self, nodes: Ints) -> "Notches":
-        """The same steps, from which only these of the nodes are taken."""
-        kept, fewer = np.isin(self.nodes, nodes), copy.copy(self)
-        fewer.nodes, fewer.step, fewer.photodiode = self.nodes[kept], self.step[kept], self.photodiode[kept]
+        """Returns the same steps, from which only these of the nodes are taken."""
+        kept = np.isin(self.nodes, nodes)
+        fewer = copy.copy(self)
+        fewer.nodes = self.nodes[kept]
+        fewer.step = self.step[kept]
+        fewer.photodiode = self.photodiode[kept]
         return fewer
 
     def filter(self, step: int, turn: int = 0) -> Filter:
-        """With `turn`, each line goes that many photodiodes further on than usual."""
+        """Returns a step's readout filter. With `turn`, each line goes that many photodiodes further on."""
         now = self.step == step
         ports = np.take(self.ports, self.photodiode[now] + turn, mode="wrap")
         return Filter.notches(dict(zip(self.nodes[now].tolist(), ports.tolist(), strict=True)))

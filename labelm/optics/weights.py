@@ -10,7 +10,7 @@ from labelm.optics.setting import Filter
 from labelm_drivers.profile import BLOCKED_DB, CALIBRATED_RANGE_DB
 
 _FAINTEST_FIELD = 10 ** (-CALIBRATED_RANGE_DB / 20)
-_ROUNDS = 8
+_ROUNDS = 8  # each corrects for the leak that the last one left, which is a small share of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +28,21 @@ class Response:
 
 
 def weights_filters(weights: Floats, nodes: Ints, ports: tuple[int, ...], response: Response) -> list[Filter]:
-    """A filter for each row of `weights`, masks × nodes. Their readings add up, so they share one scale.
+    """Returns a filter for each row of `weights`, masks × nodes. They share a scale, as their readings add.
 
     Positive weights go to the first port and negative ones to the second, each half scaled to its largest.
     A weight below the filter's range is blocked, or raised to the end of the range if that is nearer.
     """
     field = np.array([_fields(each, nodes, response) for each in weights])
-    amplitude = (field / np.maximum(field.max(axis=(0, 2), keepdims=True), np.finfo(float).tiny)).sum(axis=1)
+    largest = np.maximum(field.max(axis=(0, 2), keepdims=True), np.finfo(float).tiny)
+    amplitude = (field / largest).sum(axis=1)
     passes = amplitude > _FAINTEST_FIELD / np.sqrt(2)
     got_db = -20 * np.log10(np.maximum(amplitude, _FAINTEST_FIELD))
     set_db = np.minimum(np.interp(got_db, response.got_db, response.set_db), CALIBRATED_RANGE_DB)
-    attenuation_db, port = (
-        np.full((len(weights), len(LINES)), BLOCKED_DB),
-        np.zeros((len(weights), len(LINES)), np.int64),
-    )
+    attenuation_db = np.full((len(weights), len(LINES)), BLOCKED_DB)
+    port = np.zeros((len(weights), len(LINES)), np.int64)
     attenuation_db[:, nodes + SPAN] = np.where(passes, set_db + 0.0, BLOCKED_DB)
-    port[:, nodes + SPAN] = np.where(weights > 0, *ports) * passes
+    port[:, nodes + SPAN] = np.where(passes, np.where(weights > 0, *ports), 0)
     return list(map(Filter, attenuation_db, port))
 
 

@@ -10,7 +10,8 @@ from labelm.config import BenchConfig, integration_s
 from labelm.twins.light import Glass, Light
 from labelm_drivers import FilterLimits, Identity, Instrument, Photodiodes, Profile, RFGenerator, WaveShaper
 
-_NO_LIMIT_DBM = 100.0
+_NO_LIMIT_DBM = 100.0  # above any level that a config takes
+_NOISE_STREAM = 8  # the random stream of the photodiodes' noise
 
 
 class _Twin(Instrument):
@@ -18,13 +19,17 @@ class _Twin(Instrument):
     _model: str
 
     def connect(self) -> Identity:
+        """Returns an identity that says that this is simulated."""
         return Identity("labelm", f"simulated {self._model}", serial="")
 
     def close(self) -> None:
+        """Does nothing, since a twin holds no link."""
         pass
 
 
 class TwinGenerator(_Twin, RFGenerator):
+    """A simulated RF generator, which drives the modulators of a `Light`."""
+
     _model = "RF generator"
 
     def __init__(self, light: Light, max_power_dbm: float) -> None:
@@ -32,13 +37,16 @@ class TwinGenerator(_Twin, RFGenerator):
         self._light = light
 
     def is_on(self) -> bool:
+        """Returns whether the RF is on."""
         return self._light.rf_on
 
     def settings(self) -> dict[str, object]:
+        """Returns the frequency and the level that are set."""
         return {"frequency_ghz": self._light.rf_frequency_ghz, "power_dbm": self._light.rf_power_dbm}
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
-        self._light.rf_frequency_ghz, self._light.rf_power_dbm = frequency_ghz, power_dbm
+        self._light.rf_frequency_ghz = frequency_ghz
+        self._light.rf_power_dbm = power_dbm
 
     def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
         self._light.rf_power_dbm = power_dbm
@@ -48,6 +56,8 @@ class TwinGenerator(_Twin, RFGenerator):
 
 
 class TwinWaveShaper(_Twin, WaveShaper):
+    """A simulated WaveShaper, which loads its profiles into a `Glass`."""
+
     def __init__(self, glass: Glass, clock: Clock) -> None:
         self._model = f"WaveShaper {glass.limits.port_count}000"
         self._glass = glass
@@ -55,11 +65,12 @@ class TwinWaveShaper(_Twin, WaveShaper):
 
     @property
     def limits(self) -> FilterLimits:
+        """The unit's range of frequencies and its number of ports."""
         return self._glass.limits
 
     @property
     def profile(self) -> Profile:
-        """What is loaded now, over the whole range."""
+        """The profile that is loaded now, over the whole range."""
         return self._glass.profile
 
     def _upload(self, profile: Profile) -> None:
@@ -67,6 +78,8 @@ class TwinWaveShaper(_Twin, WaveShaper):
 
 
 class TwinPhotodiodes(_Twin, Photodiodes):
+    """Simulated photodiodes, with gains, dark levels, noise and saturation."""
+
     _model = "photodiodes"
 
     def __init__(self, light: Light, integration_s: float, rng: np.random.Generator) -> None:
@@ -80,6 +93,7 @@ class TwinPhotodiodes(_Twin, Photodiodes):
 
     @property
     def channel_count(self) -> int:
+        """The number of photodiodes: one on each port in use."""
         return len(self._light.ports)
 
     def _acquire(self) -> Floats:
@@ -99,5 +113,5 @@ class SimulatedBench:
         self.rf = TwinGenerator(self.light, _NO_LIMIT_DBM if limit_dbm is None else limit_dbm)
         self.input_filter = TwinWaveShaper(self.light.input_filter, clock)
         self.readout_filter = TwinWaveShaper(self.light.readout_filter, clock)
-        rng = np.random.default_rng([seed, 8, int(clock.now_s())])
+        rng = np.random.default_rng([seed, _NOISE_STREAM, int(clock.now_s())])
         self.photodiodes = TwinPhotodiodes(self.light, integration_s(bench), rng)

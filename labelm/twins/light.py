@@ -3,62 +3,88 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from labelm.arrays import Floats
 from labelm.clock import Clock
-from labelm.config import FILTERS, BenchConfig, FilterModel
+from labelm.config import FILTERS, BenchConfig, FilterConfig, FilterModel
 from labelm.optics import Fields, Model
 from labelm.optics.shaper import Shaper
 from labelm.twins.room import Room
 from labelm_drivers import FilterLimits, Profile
 
 C_BAND_GHZ = (191_250, 196_275)
-_RIPPLED_LINES = 257
+_HALF_BAND_GHZ = 2500  # a unit for another band is taken to be as wide as one for the C band
+_RIPPLED_LINES = 257  # more than the widest comb has
+_READOUT_PORTS = 4  # ripple is drawn for all of them, so that a port's does not depend on which are in use
+_PARTS_STREAM = 7  # the random stream of the ripple and the room
+_SETTLED_S = 1e-6  # less time than this is only the clock's rounding
 _MOST_DRIVE_DB = 20.0  # the amplifiers give no more than this above the level in the config
 
 
 def true_optics(bench: BenchConfig, seed: int) -> tuple[Model, np.random.Generator]:
-    """The twins' optics at rest, with the ripple that `seed` draws, and the rest of that random stream."""
+    """Returns the twins' optics at rest, with the ripple that `seed` draws, and the rest of that stream."""
     bench = bench.as_simulated()
     model = bench.model.effective()
-    rng = np.random.default_rng([seed if bench.model.ripple_seed is None else bench.model.ripple_seed, 7])
+    ripple_seed = seed if bench.model.ripple_seed is None else bench.model.ripple_seed
+    rng = np.random.default_rng([ripple_seed, _PARTS_STREAM])
     drawn: dict[str, object] = {}
     for role, ports in zip(FILTERS, ((1,), bench.readout_filter.ports), strict=True):
         known: FilterModel = getattr(model, role)
-        ripple_db = rng.normal(0, known.ripple_db, (4, _RIPPLED_LINES))[np.array(ports) - 1]
+        ripple_db = rng.normal(0, known.ripple_db, (_READOUT_PORTS, _RIPPLED_LINES))[np.array(ports) - 1]
         drawn[role] = known.model_copy(update={"line_loss_db": known.line_loss_db or ripple_db})
     if model.line_phase_rad is None and model.phase_ripple_rad:
         drawn["line_phase_rad"] = rng.normal(0, model.phase_ripple_rad, _RIPPLED_LINES)
     return bench.at_level(model.model_copy(update=drawn)), rng
 
 
+class GlassState(NamedTuple):
+    """What a filter's glass does at one moment."""
+
+    profile: Profile
+    before: Profile | None = None
+    """The profile that it is still moving away from, if any."""
+    way_left: float = 0.0
+    """The share of that move that is yet to come."""
+
+
 class Glass:
-    """Inside a simulated WaveShaper: it holds a profile, and takes time to move to the next."""
+    """The inside of a simulated WaveShaper. It holds a profile, and takes time to move to the next."""
 
     def __init__(self, laser_ghz: float, port_count: int, settle_ms: float) -> None:
         start_ghz, stop_ghz = C_BAND_GHZ
         if not start_ghz < laser_ghz < stop_ghz:  # a unit for that laser's band
-            start_ghz, stop_ghz = round(laser_ghz) - 2500, round(laser_ghz) + 2500
+            start_ghz = round(laser_ghz) - _HALF_BAND_GHZ
+            stop_ghz = round(laser_ghz) + _HALF_BAND_GHZ
         self.limits = FilterLimits(start_ghz, stop_ghz, port_count)
-        self.profile = self._before = Profile.blocked(self.limits)
-        self._settle_s, self._loaded_s = settle_ms / 1000, -math.inf
+        self.profile = Profile.blocked(self.limits)
+        self._before = self.profile
+        self._settle_s = settle_ms / 1000
+        self._loaded_s = -math.inf
 
     def load(self, profile: Profile, now_s: float) -> None:
+        """Starts the move to this profile."""
         if len(profile.port) != len(self.profile.port) or profile.start_ghz != self.profile.start_ghz:
             profile = profile.over(self.profile)  # what an upload leaves out keeps its setting
-        self._before, self.profile, self._loaded_s = self.profile, profile, now_s
+        self._before = self.profile
+        self.profile = profile
+        self._loaded_s = now_s
 
-    def at(self, now_s: float) -> tuple[Any, ...]:
-        """The profile. While the glass moves, also the one before it and the share of the way left."""
+    def at(self, now_s: float) -> GlassState:
+        """Returns where the glass is at this time."""
         left_s = self._loaded_s + self._settle_s - now_s
-        return (self.profile, self._before, left_s / self._settle_s) if left_s > 1e-6 else (self.profile,)
+        if left_s > _SETTLED_S:
+            return GlassState(self.profile, self._before, left_s / self._settle_s)
+        return GlassState(self.profile)
 
 
 class Light:
-    """`laser_on`, `pulled_ports`, `room` and its time are there to be changed, as a hand would."""
+    """The light on the simulated bench, from the laser to the photodiodes' fibres.
+
+    `laser_on`, `pulled_ports`, `room` and its time are there to be changed, as a hand would.
+    """
 
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int) -> None:
         model = bench.as_simulated().model.effective()
@@ -71,52 +97,60 @@ class Light:
         self.early_reads = 0
         self.rf_on = False
         self.rf_frequency_ghz = bench.rf.frequency_ghz
-        self.rf_power_dbm = self._nominal_dbm = bench.rf.power_dbm
+        self.rf_power_dbm = bench.rf.power_dbm
+        self._nominal_dbm = bench.rf.power_dbm
         self._at_rest, rng = true_optics(bench, seed)
         self.room = Room(model, rng)
         laser_ghz = bench.laser_thz * 1000 + model.laser_offset_ghz
-        self.input_filter, self.readout_filter = (
-            Glass(laser_ghz, port_count, stated.settle_ms if known.settle_ms is None else known.settle_ms)
-            for port_count, stated, known in (
-                (1, bench.input_filter, model.input_filter),
-                (4, bench.readout_filter, model.readout_filter),
-            )
+        self.input_filter = Glass(laser_ghz, 1, _settle_ms(bench.input_filter, model.input_filter))
+        self.readout_filter = Glass(
+            laser_ghz, _READOUT_PORTS, _settle_ms(bench.readout_filter, model.readout_filter)
         )
-        self.loss = 10 ** (
-            -(model.input_filter.insertion_loss_db + model.readout_filter.insertion_loss_db) / 10
-        )
+        loss_db = model.input_filter.insertion_loss_db + model.readout_filter.insertion_loss_db
+        self.loss = 10 ** (-loss_db / 10)
+        # A row keeps its optics and its input filter while the same few dozen notches come round.
         self._optics = lru_cache(maxsize=2)(self._optics_uncached)
         self._hidden = lru_cache(maxsize=2)(self._hidden_uncached)
         self._gates = lru_cache(maxsize=64)(self._gates_uncached)
 
     def power(self) -> Floats:
-        """The light at each port in use, for a laser of mean power 1."""
+        """Returns the light at each port in use, for a laser of mean power 1."""
         now_s = self.clock.now_s()
         drift, brightness = self.room.at(self.room_time_s(), self.rf_on)
         drive_db = min(self.rf_power_dbm - self._nominal_dbm, _MOST_DRIVE_DB) if self.rf_on else -math.inf
         optics = self._optics(drive_db, drift, self.rf_frequency_ghz)
-        first, second = self.input_filter.at(now_s), self.readout_filter.at(now_s)
-        self.early_reads += len(first) + len(second) > 2
-        power = self._gates(optics, *second) @ self._hidden(optics, *first)
+        first = self.input_filter.at(now_s)
+        second = self.readout_filter.at(now_s)
+        if first.before is not None or second.before is not None:
+            self.early_reads += 1
+        power = self._gates(optics, second) @ self._hidden(optics, first)
         if self.pulled_ports:
             power *= [port not in self.pulled_ports for port in self.ports]
-        return optics.detected(power * (brightness * self.laser_on)) * self.loss
+        if not self.laser_on:
+            brightness = 0.0
+        return optics.detected(power * brightness) * self.loss
 
     def _optics_uncached(self, drive_db: float, drift: tuple[float, ...], spacing_ghz: float) -> Model:
-        rest = self._at_rest
-        grids = {
-            name: replace(getattr(rest, name), spacing_ghz=spacing_ghz)
-            for name in ("input_grid", "readout_grid")
-        }
-        return replace(rest, **grids).louder(drive_db).moved(drift)
+        tuned = replace(
+            self._at_rest,
+            input_grid=replace(self._at_rest.input_grid, spacing_ghz=spacing_ghz),
+            readout_grid=replace(self._at_rest.readout_grid, spacing_ghz=spacing_ghz),
+        )
+        return tuned.louder(drive_db).moved(drift)
 
-    def _hidden_uncached(self, optics: Model, *glass: Any) -> Floats:
-        return optics.light(_passed(optics.input_filter, *glass)[0])
+    def _hidden_uncached(self, optics: Model, glass: GlassState) -> Floats:
+        return optics.light(_passed(optics.input_filter, glass)[0])
 
-    def _gates_uncached(self, optics: Model, *glass: Any) -> Floats:
-        return np.abs(_passed(optics.readout_filter, *glass)) ** 2
+    def _gates_uncached(self, optics: Model, glass: GlassState) -> Floats:
+        return np.abs(_passed(optics.readout_filter, glass)) ** 2
 
 
-def _passed(shaper: Shaper, profile: Profile, before: Profile | None = None, way_left: float = 0) -> Fields:
-    after = shaper.passing_profile(profile)
-    return after + (shaper.passing_profile(before) - after) * way_left if before else after
+def _settle_ms(stated: FilterConfig, true: FilterModel) -> float:
+    return stated.settle_ms if true.settle_ms is None else true.settle_ms
+
+
+def _passed(shaper: Shaper, glass: GlassState) -> Fields:
+    after = shaper.passing_profile(glass.profile)
+    if glass.before is None:
+        return after
+    return after + (shaper.passing_profile(glass.before) - after) * glass.way_left

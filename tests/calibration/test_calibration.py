@@ -46,7 +46,7 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
     aligned["readout_filter.offset_ghz"] = bench.readout_filter.offset_ghz
     true, twin = (
         opened(run(plan("iris", quick | each), tmp_path)).contents["hidden/power"]
-        for each in (settings | aligned, {"bench": str(tmp_path / "b.yaml")})
+        for each in (settings | aligned, {"bench": str(tmp_path / "b.yaml"), "twin": {}})
     )
     assert np.linalg.norm(twin - true) < 0.03 * np.linalg.norm(true)
 
@@ -158,11 +158,13 @@ def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
 
 
 def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files_model(tmp_path):
+    twin = {"twin": {"m1": 9, "room": "ordinary"}}
     with emulator({"model.m1": 5.5, "model.theta_rad": 2}) as bench:
-        summary = calibrate({"bench": bench.bench | {"model": {}, "laser_thz": 193.35}}, tmp_path)
+        summary = calibrate({"bench": bench.bench | {"model": {}, "laser_thz": 193.35} | twin}, tmp_path)
         assert bench.counts()["rf_on"] is False
     assert (summary["laser_thz"], summary["model"]["m1"]) == pytest.approx((193.4145, 5.5), abs=0.005)
     assert written(summary, tmp_path).rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options
+    assert written(summary, tmp_path).twin.differences() == {"room": "ordinary"}  # m1 has been measured
 
 
 @pytest.mark.parametrize("stated_m2", [2.18, 0])

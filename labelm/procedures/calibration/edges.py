@@ -15,15 +15,18 @@ from labelm.session import layout
 from labelm.session.layout import Edge
 from labelm_drivers.profile import BLOCKED_FIELD
 
-SEARCH_GHZ = 256
-_ACROSS_GHZ = np.array([-12, -8, -5, -3, -1, 0, 1, 3, 5, 8, 12])
+SEARCH_GHZ = 256  # about 2 nm to each side, which eight halvings bring down to the filter's grid
+_ACROSS_GHZ = np.array([-12, -8, -5, -3, -1, 0, 1, 3, 5, 8, 12])  # spans a blur of the usual width
+_WORST_MISS = 0.05  # of the light: noise stays far below it, and a second line does not
+_HALF_A_ROW_GHZ = 0.5  # the halvings alone place the laser this well
 
 
 def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
+    """Returns where the laser lies on this filter's frequency scale, and how wide the filter's blur is."""
     grid = steps.config.grid(getattr(steps.config, role))
 
     def passed(edges_ghz: Floats, *extra: Filter) -> Floats:
-        """With everything above each edge open."""
+        """Returns the share of the light that passes with everything above each edge open."""
         above = Filter.passing(LINES >= 0)
         filters = [
             replace(above, shift_ghz=edge - grid.laser_ghz + grid.spacing_ghz / 2) for edge in edges_ghz
@@ -32,7 +35,8 @@ def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
         return np.asarray((raw[:, 0] - levels.dark[0]) / levels.open[0])
 
     # An edge lies between two rows of the 1 GHz grid. Right on the laser it passes half the field.
-    edge_ghz, reach_ghz = round(grid.laser_ghz) + 0.5, SEARCH_GHZ // 2
+    edge_ghz = round(grid.laser_ghz) + _HALF_A_ROW_GHZ
+    reach_ghz = SEARCH_GHZ // 2
     while reach_ghz:
         edge_ghz += reach_ghz if passed(np.array([edge_ghz]))[0] > 0.25 else -reach_ghz
         reach_ghz //= 2
@@ -40,14 +44,17 @@ def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
     share = np.array(power) / max(whole, 1e-9)
 
     def miss(guess: Floats) -> Floats:
-        inside = ndtr((guess[0] - _ACROSS_GHZ) * WIDTH_PER_SIGMA / guess[1])
+        laser_off_ghz, width_ghz = guess
+        inside = ndtr((laser_off_ghz - _ACROSS_GHZ) * WIDTH_PER_SIGMA / width_ghz)
         return np.asarray((inside + (1 - inside) * BLOCKED_FIELD) ** 2 - share)
 
     fit = least_squares(miss, [0.0, 10.0], bounds=([-3, 0.1], [3, 40]))
-    if np.abs(fit.fun).max() > 0.05:
+    if np.abs(fit.fun).max() > _WORST_MISS:
         raise spoilt(
             f"{role} finds no single line within {SEARCH_GHZ} GHz of laser_thz. Check laser_thz, that the "
             "light is steady, and that the RF is really off."
         )
-    edge = Edge(edge_ghz + fit.x[0], fit.x[1], float(min(standard_errors(fit)[0], 0.5)))
+    laser_off_ghz, width_ghz = fit.x
+    error_ghz = float(min(standard_errors(fit)[0], _HALF_A_ROW_GHZ))
+    edge = Edge(edge_ghz + laser_off_ghz, width_ghz, error_ghz)
     return steps.bench.decide(layout.EDGE.of(role), lambda: edge)

@@ -15,12 +15,17 @@ Pair = tuple[Filter, Filter]
 
 
 def spoilt(why: str) -> SpoiltError:
+    """Returns the error that has a stage repeated, and ends the calibration if that does not help."""
     return SpoiltError(f"Calibration failed: {why}")
 
 
 class RawSteps:
+    """Takes a calibration's readings as they come, and counts them by the stage's name."""
+
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.config, self.ports = bench, bench.config.bench, bench.ports
+        self.bench = bench
+        self.config = bench.config.bench
+        self.ports = bench.ports
         self.opens: list[Pair] = [(OPEN, Filter.passing(port)) for port in self.ports]
         self.taken: Counter[str] = Counter()
         self.wait_s: float | None = None
@@ -35,7 +40,7 @@ class RawSteps:
         waits_s: Sequence[float] = (),
         is_optional: bool = False,
     ) -> Floats:
-        """Pairs × photodiodes. A replay goes on with NaN for optional readings that its log lacks."""
+        """Returns pairs × photodiodes. A replay gets NaN for optional readings that its log lacks."""
         waits: Sequence[float | None] = waits_s or [self.wait_s] * len(pairs)
         settings = [Setting(*pair, rf_db, wait) for pair, wait in zip(pairs, waits, strict=True)]
         raw = self.bench.measure_raw(name, settings, partial=is_optional)
@@ -43,7 +48,7 @@ class RawSteps:
         return raw
 
     def only(self, role: str, wanted: Filter) -> Pair:
-        """`wanted`, which names port 1, on one filter, with the other open. The first photodiode reads it."""
+        """Returns `wanted`, which names port 1, on one filter with the other open, for photodiode 1."""
         if role == "input_filter":
             return wanted, self.opens[0][1]
         return OPEN, replace(wanted, port=wanted.port * self.ports[0])

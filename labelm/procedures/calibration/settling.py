@@ -10,30 +10,36 @@ from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session.layout import Settling
 
-_LONGEST_S = 4.0
-_HALVINGS = 6
-_CONFIRMATIONS = 3
-_MARGIN = 1.2
+_LONGEST_S = 4.0  # eight times what a WaveShaper usually takes
+_SHORTEST_S = 0.01  # a wait of 0 could not be doubled
+_STILL = 0.02  # of the light: two readings that are closer than this show no more settling
+_LEAST_TOLERANCE = 0.005  # of the light: a smaller error is no worse than the filter's ripple
+_TOLERANCE_SIGMAS = 7  # five standard deviations of a difference of two readings
+_HALVINGS = 6  # finds the time to 2 % of the stated one
+_CONFIRMATIONS = 3  # trials in a row that a proposed wait must pass, since one may pass by luck
+_MARGIN = 1.2  # for uploads that take longer than those that were tried
 _MAYBE_DARK = 0.2  # a trial that is this far off is made again, since the light may have failed
 
 
 def find_patience(steps: RawSteps) -> float:
-    """A wait after which waiting as long again changes nothing."""
-    wait_s = max(*(2 * getattr(steps.config, role).settle_ms / 1000 for role in FILTERS), 0.01)
+    """Returns a wait after which waiting as long again changes nothing."""
+    wait_s = max(*(2 * getattr(steps.config, role).settle_ms / 1000 for role in FILTERS), _SHORTEST_S)
     while wait_s < _LONGEST_S:
         dark, soon, late = steps.read(
             "settle time", [(BLOCKED, BLOCKED), *steps.opens[:1] * 2], waits_s=[wait_s] * 3
         )
-        if np.abs(soon - late).max() < 0.02 * np.abs(late - dark).max():
+        if np.abs(soon - late).max() < _STILL * np.abs(late - dark).max():
             return 1.5 * wait_s
         wait_s *= 2
     return wait_s
 
 
 def measure_settling(steps: RawSteps, role: str, levels: Levels, patient_s: float) -> Settling:
-    tolerance = max(0.005, 7 * levels.noise_relative)
+    """Returns the wait that this filter needs, found by halving between too short and long enough."""
+    tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_SIGMAS * levels.noise_relative)
     trials: list[tuple[float, float]] = []
-    opened, closed = steps.only(role, OPEN), steps.only(role, BLOCKED)
+    opened = steps.only(role, OPEN)
+    closed = steps.only(role, BLOCKED)
 
     def error_at(wait_s: float, *, is_again: bool = False) -> float:
         waits_s = [patient_s, wait_s, patient_s, wait_s]
@@ -50,14 +56,23 @@ def measure_settling(steps: RawSteps, role: str, levels: Levels, patient_s: floa
         return error <= tolerance
 
     stated_s = getattr(steps.config, role).settle_ms / 1000
-    short_s, needed_s = (0.0, stated_s) if is_enough(stated_s) else (stated_s, patient_s)
+    if is_enough(stated_s):
+        short_s = 0.0
+        needed_s = stated_s
+    else:
+        short_s = stated_s
+        needed_s = patient_s
     for _ in range(_HALVINGS):
         middle_s = (short_s + needed_s) / 2
-        short_s, needed_s = (short_s, middle_s) if is_enough(middle_s) else (middle_s, needed_s)
+        if is_enough(middle_s):
+            needed_s = middle_s
+        else:
+            short_s = middle_s
     proposed_s = math.ceil(needed_s * _MARGIN * 1000) / 1000
     while not all(is_enough(proposed_s) for _ in range(_CONFIRMATIONS)):
         if proposed_s > patient_s:
             raise spoilt(f"{role} has not settled after {proposed_s:g} s, or the light is unsteady.")
-        needed_s = proposed_s = math.ceil(proposed_s * 1500 + 1) / 1000
+        proposed_s = math.ceil(proposed_s * 1500 + 1) / 1000  # half as long again, in whole milliseconds
+        needed_s = proposed_s
     wait_s, error = np.array(trials).T
     return Settling(needed_s, proposed_s, tolerance, wait_s, error)

@@ -12,15 +12,20 @@ from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session.layout import Edge
 
-_UNEVEN_INPUTS, _PHASED_INPUTS = 4, 3
-_QUIETER_DB = -1.0
+# Each input costs a whole row's settles. With these, every line's loss and phase is seen several times.
+_UNEVEN_INPUTS = 4
+_PHASED_INPUTS = 3
+_QUIETER_DB = -1.0  # down and never up, so that the RF stays within its limit
+_LEAST_LIGHT = 0.25  # of the opening's: no drift takes this much away
 
 
 class Surveyor:
-    """Reads in batches, each after open readings of its own."""
+    """Reads a calibration's survey in batches, each after open readings of its own."""
 
     def __init__(self, steps: RawSteps, levels: Levels, edges: dict[str, Edge]) -> None:
-        self._steps, self._levels, config = steps, levels, steps.config
+        self._steps = steps
+        self._levels = levels
+        config = steps.config
         self._shifts_ghz = [
             edge.laser_ghz - config.grid(getattr(config, role)).laser_ghz for role, edge in edges.items()
         ]
@@ -29,13 +34,15 @@ class Surveyor:
         self._shares: list[Floats] = []
 
     def survey(self) -> tuple[Survey, Ints]:
-        """And the batch of each setting. The second has the hidden layer with the input filter open."""
+        """Returns the survey and each setting's batch. The second batch is the open input's hidden layer."""
         steps = self._steps
         steps.bench.repeating(self._check_linearity)
-        self._add("comb", lines := comb_settings(steps.ports[0]))
+        lines = comb_settings(steps.ports[0])
+        self._add("comb", lines)
         for turn in range(len(steps.ports)):  # gives θ, and each line's loss on each port
             self._add_nodes("comb", OPEN, turn)
-        self._add_nodes("comb", lines[int(self._shares[0][:, 0].argmax())].input_filter)  # one line gives m2
+        brightest = lines[int(self._shares[0][:, 0].argmax())]
+        self._add_nodes("comb", brightest.input_filter)  # one line gives m2
         for number in range(_UNEVEN_INPUTS):
             self._add_nodes("comb", uneven_input(number))
         for number in range(_PHASED_INPUTS):  # gives the sign of the phase, and each line's own
@@ -48,8 +55,9 @@ class Surveyor:
         return Survey(self._settings, np.concatenate(self._shares), steps.ports), batch
 
     def read_again(self, survey: Survey, which: Ints) -> Survey:
-        """The new readings stand, whatever they are."""
-        shares, levels_db = survey.shares.copy(), survey.together.rf_db[which]
+        """Returns the survey with these settings read anew. The new readings stand, whatever they are."""
+        shares = survey.shares.copy()
+        levels_db = survey.together.rf_db[which]
         for rf_db in np.unique(levels_db):
             some = which[levels_db == rf_db]
             again = self._read("comb again", [survey.settings[number] for number in some])
@@ -61,32 +69,37 @@ class Surveyor:
         self._add(name, [Setting(first, self._notches.filter(step, turn), rf_db) for step in steps])
 
     def _add(self, name: str, settings: list[Setting]) -> None:
-        if np.isfinite(shares := self._read(name, settings)).all():
+        shares = self._read(name, settings)
+        if np.isfinite(shares).all():
             self._settings += settings
             self._shares.append(shares)
 
     def _check_linearity(self) -> None:
-        ports, halves = self._steps.ports, (LINES < 0, LINES >= 0)
+        ports = self._steps.ports
+        halves = (LINES < 0, LINES >= 0)
         settings = [
             Setting(OPEN, Filter.passing(np.where(half, port, 0))) for port in ports for half in halves
         ]
-        if not (
-            finding := linearity_finding(self._steps.config, self._read("comb", settings).sum(axis=0))
-        ).passed:
+        finding = linearity_finding(self._steps.config, self._read("comb", settings).sum(axis=0))
+        if not finding.passed:
             raise spoilt(finding.text)
 
     def _read(self, name: str, settings: list[Setting]) -> Floats:
         """As shares of the open reading. A fit can do without all but those named "comb"."""
-        steps, (first_ghz, second_ghz) = self._steps, self._shifts_ghz
+        steps = self._steps
+        first_ghz, second_ghz = self._shifts_ghz
         pairs = [
-            (replace(each[0], shift_ghz=first_ghz), replace(each[1], shift_ghz=second_ghz))
+            (
+                replace(each.input_filter, shift_ghz=first_ghz),
+                replace(each.readout_filter, shift_ghz=second_ghz),
+            )
             for each in settings
         ]
 
         def stage() -> Floats:
             raw = steps.read(name, steps.opens + pairs, rf_db=settings[0].rf_db, is_optional=name != "comb")
             light = raw - self._levels.dark
-            if (np.diagonal(light) / self._levels.open).min() < 0.25:
+            if (np.diagonal(light) / self._levels.open).min() < _LEAST_LIGHT:
                 raise spoilt("the light went away. Check the laser and the fibres.")
             return np.asarray(light[len(steps.ports) :] / np.diagonal(light))
 
