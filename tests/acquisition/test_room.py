@@ -173,6 +173,7 @@ def test_calibration_finds_the_rooms_physics_and_check_the_drift_from_it(cli):
         True,
     )
     calm = ["--set", "model.temperature_swing_k=0", "--set", "model.temperature_offset_k=3"]
+    calm += ["--set", "twin={}"]  # 3 K above the bench as it was measured, wherever in its swing that was
     drift = cli("check", "cal.yaml", "--json", *calm).json[0]["drift"]
     assert list(drift.values()) == pytest.approx([-0.18, -0.12, 0.15, 0.3], abs=0.03)
 

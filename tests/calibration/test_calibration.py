@@ -163,8 +163,9 @@ def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files
         summary = calibrate({"bench": bench.bench | {"model": {}, "laser_thz": 193.35} | twin}, tmp_path)
         assert bench.counts()["rf_on"] is False
     assert (summary["laser_thz"], summary["model"]["m1"]) == pytest.approx((193.4145, 5.5), abs=0.005)
-    assert written(summary, tmp_path).rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options
-    assert written(summary, tmp_path).twin.differences() == {"room": "ordinary"}  # m1 has been measured
+    new = written(summary, tmp_path)
+    assert new.rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options
+    assert new.twin.differences() == {"room": "ordinary"}  # m1 has been measured
 
 
 @pytest.mark.parametrize("stated_m2", [2.18, 0])

@@ -63,5 +63,5 @@ def test_a_parameter_that_is_added_to_one_file_is_scanned_calibrated_and_stored(
     assert any(line.startswith("cubic_rad: 0.000") for line in calibration["findings"])
 
     with h5py.File(tmp_path / calibration["session"]) as session:
-        stored = json.loads(session["summary"][()])
+        stored = json.loads(session["results/summary"][()])
     assert stored["model"]["cubic_rad"] == written["model"]["cubic_rad"]

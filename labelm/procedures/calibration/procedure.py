@@ -130,7 +130,8 @@ def _model_block(
         for name, parameter in PARAMETERS.items()
         if parameter.digits is not None
     }
-    model = nested(written) | {"at_power_dbm": power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
+    model = nested(written)
+    model |= {"at_power_dbm": power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
     for role in FILTERS:
         model[role]["settle_ms"] = round(1000 * settling[role].needed_s, 1)
     # Only the product of the losses and a photodiode's gain shows in a reading.
