@@ -91,6 +91,15 @@ def test_the_session_stands_without_the_arrays_and_shows_its_scores(tmp_path):
     assert "<b>" not in html
 
 
+def test_predict_applies_a_machine_that_was_trained_on_arrays_to_a_file(cli):
+    trained = labelm.run({}, {"training.repartitions": 1, "readout.nodes": 6}, data=(X, Y))
+    new = np.random.default_rng(1).uniform(0.1, 0.9, size=(6, 2))
+    np.save("new.npy", new)
+    (summary,) = cli("predict", trained.path, "new.npy", "--json").json
+    predicted = pd.read_csv(summary["predictions"], encoding="utf-8-sig").optical_prediction
+    assert predicted.tolist() == pytest.approx(new.sum(axis=1), abs=0.1)
+
+
 def count_rows(bench):
     return {"<rows>": len(bench.task.target)}
 

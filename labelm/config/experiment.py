@@ -1,7 +1,7 @@
 """The config's own sections: the task, and how it is encoded, trained and read out."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -146,7 +146,18 @@ class TrainingConfig(Section):
 
     @property
     def fixed_ridge(self) -> float | None:
+        """λ, or None if it is to be chosen on the training rows."""
         return None if self.ridge == "auto" else self.ridge
+
+    @model_validator(mode="after")
+    def _ridge_needs_a_built_in_rule(self) -> Self:
+        if self.fixed_ridge is not None and self.rule not in get_args(RuleName):
+            raise BadValueError(
+                "ridge",
+                f"is {self.ridge:g}, but training.rule is your own, {self.rule}, which never gets it. "
+                "Set the penalty in your estimator, and training.ridge to auto.",
+            )
+        return self
 
 
 class ReadoutConfig(Section):

@@ -99,7 +99,7 @@ def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):
         (IRIS + "encoding: {repeat: 0}", "encoding.repeat is 0; it must be greater than or equal to 1"),
         (IRIS + "training: {ridge: '0,5'}", "training.ridge is '0,5'; it must be 'auto', or a number"),
         (IRIS + "training: {ridge: .nan}", "a finite number"),
-        (IRIS + "readout: {modes: [optical], optical_repartitions: 2}", "has one repartition"),
+        (IRIS + "training: {rule: 'a:Rule', ridge: 0}", "training.ridge is 0, but training.rule is your own"),
         (IRIS + "bench: none.yaml", "none.yaml, which is not there"),
         (IRIS + "bench:", "bench is empty"),
         ("task: {file: none.csv}", "task.file names"),

@@ -161,3 +161,9 @@ def test_a_large_repeat_only_names_its_faint_features():
 def test_a_run_that_cannot_work_is_refused_by_the_plan(example, settings, message):
     with pytest.raises(InputError, match=message):
         plan(example, settings)
+
+
+@pytest.mark.parametrize("shortcut", [{"readout.modes": "optical"}, {"training.acquire": "probe"}])
+def test_more_optical_repartitions_than_a_run_has_are_refused_by_its_plan(shortcut):
+    with pytest.raises(InputError, match=r"readout.optical_repartitions is 2, but .* has one repartition"):
+        plan("iris", shortcut | {"readout.optical_repartitions": 2})
