@@ -46,14 +46,19 @@ class RidgeSums:
         """Trains and tests on the hidden layer `terms @ coefficients`, or on the terms themselves."""
         count = self._terms.shape[1]
         if coefficients is None:
-            hidden, mean, to_nodes, basis = self._terms, self._mean, None, None
+            hidden = self._terms
+            mean = self._mean
+            to_nodes = None
+            basis = None
         else:
             # A rotation leaves ridge's outputs as they are, and few terms span fewer directions than nodes.
             left, singular, right = np.linalg.svd(coefficients, full_matrices=False)
             basis = np.zeros((count, len(singular) + 1))
             basis[:-1, :-1] = left * singular
             basis[-1, -1] = 1.0
-            hidden, mean, to_nodes = self._terms @ basis, self._mean @ coefficients, right.T
+            hidden = self._terms @ basis
+            mean = self._mean @ coefficients
+            to_nodes = right.T
         penalty = np.diag([ridge] * (hidden.shape[1] - 1) + [0.0])
 
         for tests, sums, places in self._batches:

@@ -37,6 +37,7 @@ class Plan:
     rehearsed: Session
     """What the rehearsal left, for describing the plan. It is never written."""
     inputs: Values
+    """What the run's session starts with: the `Start`'s inputs, and the choices that need no reading."""
     cost: Cost
     notes: list[str]
     code: Code
@@ -44,6 +45,7 @@ class Plan:
     facts: dict[str, Any]
     """What the rehearsal had for the summary."""
     refusal_of_a_real_run: str | None
+    """Why it may run only on twins, if that is so."""
 
     @classmethod
     def of(cls, procedure: Procedure, start: Start) -> "Plan":
@@ -68,7 +70,7 @@ class Plan:
         )
 
     def within_limit_now(self, warn: Callable[[str], None], *, dry_run: bool) -> "Plan":
-        """Returns the plan under the RF limit that its bench file states now, or refuse it."""
+        """Returns the plan under the RF limit that its bench file states now, or refuses it."""
         before = self.config.bench
         bench = within_limit_now(before, warn, on_twins=dry_run or not before.is_real)
         refuse_levels_above_limit(self.rehearsed, self.procedure, bench)

@@ -1,4 +1,4 @@
-"""New sessions, one after the other."""
+"""Running plans into new sessions, one after the other. A single run is a queue of one."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress

@@ -1,4 +1,4 @@
-"""One sitting at the bench, and what becomes of its session however it ends."""
+"""A sitting is one run or one resume of a session. However it ends, the session is kept."""
 
 import json
 from collections.abc import Iterator

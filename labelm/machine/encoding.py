@@ -87,17 +87,21 @@ class GivenFields(Encoder):
 
     @property
     def mask_count(self) -> int:
+        """How many fields the table has for each row."""
         return int(self.table.shape[1])
 
     @property
     def lines_of_inputs(self) -> Ints:
+        """All of the table's lines for every feature, since any may act on any."""
         count = self.table.shape[2]
         return np.tile(np.arange(count) - count // 2, (len(self.scaling.low), 1))
 
     def inputs(self, features: Floats, rows: Ints | None = None) -> Inputs:
+        """Returns the table's fields for these rows. The features are already in them."""
         return self.table if rows is None else self.table[rows]
 
     def fields(self, inputs: Inputs) -> Fields:
+        """Returns the given fields, with the lines beyond them open."""
         return on_all_lines(inputs, beyond=1.0)
 
 

@@ -147,6 +147,7 @@ class _Layer:
 def _test_one(
     machine: Machine, problem: Problem, layer: _Layer, repartition: Repartition, in_light: bool
 ) -> Tested:
+    """Trains on one repartition, and returns its test rows' outputs."""
     rule = machine.rule_for(layer.encoder)
     training = rule.enough_of(repartition.training)
     rows = TrainingSet(
@@ -164,6 +165,7 @@ def _test_one(
 
 
 def _test_together(machine: Machine, problem: Problem, layer: _Layer) -> Iterator[Tested]:
+    """Solves ridge for many repartitions at once, by the quickest way that is exact enough."""
     ridge = machine.config.training.fixed_ridge
     repartitions = problem.repartitions
     # Below the grid's least λ, sums have too few digits left.

@@ -22,29 +22,34 @@ _COMPONENTS_OF_A_WIDE_TABLE = 40
 
 @dataclass(frozen=True, eq=False)
 class MaskEncoder(Encoder):
-    """`masks` take the rows as `scaling` gives them."""
+    """An encoder that makes each line's phase, and perhaps its attenuation, from all the scaled features."""
 
     masks: Masks
 
     @property
     def mask_count(self) -> int:
+        """How many masks there are."""
         return len(self.masks)
 
     @property
     def lines_of_inputs(self) -> Ints:
+        """All the written lines, for every feature."""
         return np.tile(self.masks.lines, (len(self.scaling.low), 1))
 
     @property
     def linear_maps(self) -> dict[str, Floats]:
+        """The maps to the phase and, if trained, to the opening. Their constant terms are left out."""
         maps = {"phase (rad)": self.masks.phase_rad[:-1]}
         if self.masks.opening is not None:
             maps["opening (logit of the field)"] = self.masks.opening[:-1]
         return maps
 
     def fields(self, inputs: Inputs) -> Fields:
+        """Returns what each mask makes of the scaled features."""
         return self.masks.fields(inputs.real)
 
     def with_masks(self, count: int) -> Encoder:
+        """Returns the encoder that has only the first masks."""
         return replace(self, masks=self.masks.first(count))
 
 
@@ -75,10 +80,12 @@ class RandomMasks(Encoding):
     _rival: ClassVar[str] = "random like the masks"
 
     def components(self, task: Task) -> int | None:
+        """Returns `task.components`, or a default for a table that is too wide for masks."""
         is_wide = task.features.shape[1] > _MOST_FEATURES
         return self.config.task.components or (_COMPONENTS_OF_A_WIDE_TABLE if is_wide else None)
 
     def draft(self, problem: Problem, model: Model) -> Encoder:
+        """Returns random masks, drawn from the config's seed."""
         scaling = problem.scaling(self.components(problem.task), repartition=0)
         scaled = scaling.apply(problem.task.features, problem.repartitions[0].training)
         masks = draw_masks(scaling, scaled, model, self.config.encoding.masks, self.config.seed)
@@ -87,12 +94,15 @@ class RandomMasks(Encoding):
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
     ) -> Encoder:
+        """Returns the draft, since random masks are not trained."""
         return self.draft(problem, model)
 
     def digital_parameters(self, task: Task, model: Model) -> int:
+        """Returns how many numbers the masks and any principal components have."""
         return self._parameters(task, len(written_lines(model)))
 
     def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+        """Returns the sizes of the masks, the hidden layer and the output weights."""
         units = encoder.mask_count * len(nodes)
         lines = encoder.lines_of_inputs[0]
         return {
@@ -105,6 +115,7 @@ class RandomMasks(Encoding):
         }
 
     def note(self, facts: dict[str, Any]) -> str:
+        """Returns the sentences that say how much of the machine is digital."""
         masks = f"{facts['masks']} {facts['method']} {'masks' if facts['masks'] > 1 else 'mask'}"
         return (
             f"With {masks}, the computer applies a linear map before the optics: "
@@ -135,10 +146,12 @@ class TrainedMasks(RandomMasks):
 
     @property
     def learns(self) -> bool:
+        """True, since the masks are trained on the targets."""
         return True
 
     @property
     def takes_rows_from_the_model(self) -> bool:
+        """True, since the masks are trained on the model's nodes."""
         return True
 
     def needs_a_close_model(self, problem: Problem) -> bool:
@@ -148,6 +161,7 @@ class TrainedMasks(RandomMasks):
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
     ) -> Encoder:
+        """Trains masks and output weights together, on one repartition's training rows."""
         task = problem.task
         rows = problem.repartitions[repartition].training
         scaling = problem.scaling(self.components(task), repartition)
@@ -165,6 +179,7 @@ class TrainedMasks(RandomMasks):
         return TrainedMaskEncoder(scaling, masks, NodeTransfer.of(model, masks.lines, nodes), readout)
 
     def network_outputs(self, problem: Problem, repartition: Repartition, units: int, rule: Rule) -> Floats:
+        """Returns the test rows' outputs by a layer of rectifiers that is trained as the masks are."""
         task = problem.task
         scaling = problem.scaling(self.components(task), repartition.number)
         scaled = scaling.apply(task.features, repartition.training)

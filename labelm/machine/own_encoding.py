@@ -49,11 +49,13 @@ class OwnEncoding(Encoding):
 
     @property
     def learns(self) -> bool:
+        """Whether the user's code is a class with `fit`."""
         return inspect.isclass(self._code) and hasattr(self._code, "fit")
 
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
     ) -> Encoder:
+        """Asks the user's code for the fields of all rows. The first repartition's are remembered."""
         reach = int(max(NODES[-1], np.abs(written_lines(model)).max()))
         if repartition:
             return self._fit(problem, repartition, reach)
@@ -61,7 +63,10 @@ class OwnEncoding(Encoding):
         return problem.remembered(key, lambda: self._fit(problem, 0, reach))
 
     def for_new_rows(self, encoder: Encoder, problem: Problem, new: Task) -> Encoder:
-        """The user's object is made again as it was, and must give the rows the fields that they had."""
+        """Returns the encoder that holds the new rows' fields.
+
+        The user's object is made again as it was, and must give the old rows the fields that they had.
+        """
         assert isinstance(encoder, OwnEncoder)
         scaled = read_only(encoder.scaling.apply(problem.task.features))
         reach = encoder.table.shape[2] // 2
@@ -77,6 +82,7 @@ class OwnEncoding(Encoding):
         return OwnEncoder(encoder.scaling, table, encoder.learnt)
 
     def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+        """Returns the encoding's name, and the sizes of the hidden layer and the output weights."""
         units = encoder.mask_count * len(nodes)
         return {
             "method": self._name,
@@ -87,6 +93,7 @@ class OwnEncoding(Encoding):
         }
 
     def note(self, facts: dict[str, Any]) -> str:
+        """Returns the sentences that say that the user's code counts in the score."""
         name = self._name.rpartition(":")[2]
         return (
             f"Your own encoding, {name}, runs on the computer before the optics, and all that it computes "

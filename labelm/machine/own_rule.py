@@ -91,6 +91,7 @@ class OwnRule(Rule):
         return load_named(_KEY, self.name)
 
     def check(self, goal: Goal) -> None:
+        """Refuses code that makes no estimator, and a classifier for a target that is a number."""
         estimator = self._new_estimator()
         if _is_classifier(estimator) and goal.kind == "regression":
             raise InputError(
@@ -99,6 +100,7 @@ class OwnRule(Rule):
             )
 
     def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Predictor:
+        """Fits a new estimator. Returns its weights if it is linear, or else the estimator."""
         estimator = self._new_estimator()
         if goal.targets > 1:
             estimator = _for_several_targets(estimator)

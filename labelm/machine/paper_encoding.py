@@ -18,50 +18,60 @@ PROBE_CHECKS = 10
 
 @dataclass(frozen=True, eq=False)
 class PaperEncoder(Encoder):
-    """`lines` is features × repeat, and `scale` says what is linear in a feature."""
+    """An encoder in which each feature attenuates lines of its own."""
 
     lines: Ints
+    """Features × `encoding.repeat`."""
     scale: Scale
+    """What is linear in a feature: the power, the attenuation in dB, or the field."""
 
     @property
     def mask_count(self) -> int:
+        """One, since a row has a single field."""
         return 1
 
     @property
     def lines_of_inputs(self) -> Ints:
+        """Each feature's own lines."""
         return self.lines
 
     @property
     def feature_lines(self) -> FeatureLines:
+        """The optics of writing each feature on its lines."""
         return FeatureLines(self.lines, self.scale)
 
     def fields(self, inputs: Inputs) -> Fields:
+        """Returns real fields, since no phase is written."""
         return self.feature_lines.fields(inputs.real)[:, None]
 
 
 class PaperEncoding(Encoding):
-    """It learns only the features' ranges, so one recording serves every repartition."""
+    """The paper's recipe. It learns only the features' ranges, so one recording serves every repartition."""
 
     encoder_class = PaperEncoder
     unused_keys = ()
 
     @property
     def takes_rows_from_the_model(self) -> bool:
-        return False  # its probes need no model
+        """False, since a fit to the probes gives the other rows, with no model."""
+        return False
 
     @property
     def has_a_digital_rival(self) -> bool:
+        """False, since the computer mixes no features before the optics."""
         return False
 
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
     ) -> Encoder:
+        """Finds the features' ranges, and places each feature on its lines."""
         settings = self.config.encoding
         scaling = problem.scaling(self.components(problem.task))
         lines = place(self._order(problem.task), settings.repeat, settings.placement, model)
         return PaperEncoder(scaling, lines, settings.scale)
 
     def check_fits(self, task: Task, model: Model) -> None:
+        """Refuses more features than the comb has lit lines for."""
         features = len(self.input_names(task))
         room = features_that_fit(model, self.config.encoding.placement)
         if features > room:

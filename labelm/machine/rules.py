@@ -30,11 +30,13 @@ class TrainingSet:
     """The rows that a rule learns from."""
 
     hidden: Floats
+    """Rows × nodes."""
     target: Floats
+    """For each row, its class's number or its values."""
     together: Ints | None = None
     """Rows that share a number stay in one fold of any cross-validation."""
     inputs: Fields | None = None
-    """As the encoder has them."""
+    """The rows as their encoder takes them. Only `KeptWeights` needs these."""
     is_computed: bool = False
     """Whether the nodes came from a fit or a model, and so lack the noise that test rows will have."""
     error_penalty: Floats | None = None
@@ -86,6 +88,7 @@ class BuiltInRule(Rule):
     heeds_errors = True
 
     def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
+        """Returns the weights. Those that will meet unseen errors are trained to bear them."""
         return train(
             rows.hidden,
             rows.target,
@@ -98,12 +101,15 @@ class BuiltInRule(Rule):
         )
 
     def check(self, goal: Goal) -> None:
+        """Refuses a rule for classes when the target is a number."""
         check_rule(self.name, goal)
 
     def is_plain_ridge(self, goal: Goal) -> bool:
+        """Returns whether it comes down to unweighted ridge. For a number, every rule is ridge."""
         return (self.name == "ridge" or not goal.classes) and not goal.balanced
 
     def for_other_units(self) -> Rule:
+        """Returns the same rule with λ left to be chosen."""
         return replace(self, ridge=None)
 
 
@@ -118,6 +124,7 @@ class KeptWeights(Rule):
     most_rows = 3000  # ten for each weight of ten masks
 
     def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
+        """Returns the kept weights, plus a ridge fit to what they now miss of their former outputs."""
         assert rows.inputs is not None
         missed = self.former_outputs(rows.inputs) - self.readout.outputs(rows.hidden)
         cost = np.diag(((_KEPT_RELATIVE * rows.hidden) ** 2 + _KEPT_FLOOR**2).sum(axis=0))

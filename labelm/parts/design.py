@@ -94,7 +94,7 @@ def make_design(machine: Machine, problem: Problem) -> layout.Design:
     draft = machine.encoding.draft(problem, model)
     machine.encoding.check_fits(problem.task, model)
     machine.rule.check(problem.goal)
-    _refuse_too_long(machine, problem.task, draft.mask_count)
+    _refuse_too_long(machine, problem.task, draft.mask_count)  # a user's encoding sets its own number
     nodes = machine.choose_nodes(problem, model)
     return layout.Design(draft.scaling, draft.lines_of_inputs, nodes, _probes(machine, problem, draft))
 
@@ -115,6 +115,7 @@ def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:
 
 
 def _require_known_phase(bench: Bench) -> None:
+    """Refuses a real run on a bench whose calibration has not measured the sign of the phase."""
     config = bench.config.bench
     if config.is_real and not config.model.knows_phase:
         bench.refuse_a_real_run(
@@ -125,19 +126,20 @@ def _require_known_phase(bench: Bench) -> None:
 
 
 def _refuse_too_long(machine: Machine, task: Task, masks: int) -> None:
-    """At once, and roughly. The plan counts exactly."""
+    """Refuses a run that is far too long to rehearse, by a rough count of its steps."""
     config = machine.config
-    training = config.training.train_fraction if task.is_test is None else 1 - task.is_test.mean()
-    measured = 0.0
+    training_share = config.training.train_fraction if task.is_test is None else 1 - task.is_test.mean()
+    test_share = 1 - training_share
+    measured_share = 0.0
     if config.training.acquire == "all" and not machine.encoding.takes_rows_from_the_model:
-        measured += training
+        measured_share += training_share
     if "digital" in config.readout.modes:
-        measured += 1 - training
+        measured_share += test_share
     if machine.encoding.learns:
-        measured *= machine.repartitions_at_the_bench()
-    notches = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
-    in_light = config.optical_repartitions * Goal.of(task).outputs * (1 - training)
-    steps = len(task.target) * masks * (measured * notches + in_light)
+        measured_share *= machine.repartitions_at_the_bench()
+    steps_for_nodes = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
+    steps_in_light = config.optical_repartitions * Goal.of(task).outputs
+    steps = len(task.target) * masks * (measured_share * steps_for_nodes + test_share * steps_in_light)
     if steps > limits.RUN_STEPS:
         raise InputError(
             f"This run would take {steps:,.0f} steps, over the limit of {limits.RUN_STEPS:,}. "
@@ -146,6 +148,7 @@ def _refuse_too_long(machine: Machine, task: Task, masks: int) -> None:
 
 
 def _refuse_dark_nodes(config: Config) -> None:
+    """Refuses more nodes than the comb has lit lines for."""
     count = config.readout.node_count or 0
     if count > len(NODES) and np.isin(lit_nodes(config.bench.expected), NODES).all():
         raise InputError(

@@ -22,8 +22,11 @@ class HiddenLayer:
 
     def __init__(self, reader: NodeReader, inputs: Inputs) -> None:
         self.reader = reader
+        """It measures more rows with the same encoder and notches."""
         self.inputs = inputs
+        """Every row as the encoder takes it."""
         self.rows = NodeRows.unmeasured(np.full((len(inputs), reader.columns), np.nan))
+        """Every row's nodes, with the state of the bench in which they were read."""
         self.computed: Ints = np.empty(0, np.int64)
         """The training rows that came from the probes' fit or from the model."""
 
@@ -47,7 +50,7 @@ class HiddenLayer:
         self.computed = rows
 
     def at(self, drift: Floats, rows: Ints) -> Floats:
-        """Returns training rows, carried to one state of the bench."""
+        """Returns the nodes that these training rows would have at this drift."""
         return self.reader.carried(self.rows[rows], self.inputs[rows], drift)
 
 

@@ -81,6 +81,7 @@ class NodeReader:
         """Returns the nodes of these inputs, which the log knows by `name` and their `numbers`.
 
         With `is_kept`, they are also written to those rows of the session's hidden layer.
+        With `partial`, a replay gives NaN for the rows that were never read, and goes on.
         """
         filters = self.input_filters(inputs)
         power, readings = self.bench.spectra(
@@ -107,18 +108,23 @@ class NodeReader:
 
 
 def modelled_at(model: Model, drifts: Floats, of: Callable[[Model, Ints], Floats]) -> Floats:
-    """Returns `of(model, rows)` with each row at a drift of its own. Near rows share their slopes."""
-    _, cell = np.unique(np.rint(drifts / _NEARLY_LINEAR), axis=0, return_inverse=True)
-    cell = cell.ravel()
-    parts = []
-    for number in range(cell.max() + 1):
-        rows = np.flatnonzero(cell == number)
+    """Returns `of(model, rows)` with each row at a drift of its own.
+
+    A model for each row would be slow. So rows of nearly the same drift form a group, which takes the model
+    at its mean drift, and that model's slopes for the rest.
+    """
+    _, group_of_row = np.unique(np.rint(drifts / _NEARLY_LINEAR), axis=0, return_inverse=True)
+    group_of_row = group_of_row.ravel()
+    rows_by_group = [np.flatnonzero(group_of_row == group) for group in range(group_of_row.max() + 1)]
+    values_by_group = []
+    for rows in rows_by_group:
         centre = drifts[rows].mean(axis=0)
         from_centre = drifts[rows] - centre
         at_centre = model.moved(centre)
         values = of(at_centre, rows)
         if np.abs(from_centre).max() > 1e-9:
             slopes = at_centre.slopes(lambda moved, rows=rows: of(moved, rows))
-            values = values + np.einsum("rc,cr...->r...", from_centre, slopes)
-        parts.append(values)
-    return np.concatenate(parts)[np.argsort(np.argsort(cell, kind="stable"))]
+            values = values + np.einsum("rc,cr...->r...", from_centre, slopes)  # r: row, c: cause
+        values_by_group.append(values)
+    back_in_order = np.argsort(np.concatenate(rows_by_group))
+    return np.concatenate(values_by_group)[back_in_order]

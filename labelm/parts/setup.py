@@ -56,4 +56,6 @@ def _new_setup(bench: Bench) -> Setup:
     order = bench.decide(layout.ORDER, lambda: order_stream(config.seed).permutation(len(task.target)))
     for note in (*task.notes, *drawn.split.notes):
         bench.note(note)
-    return Setup(machine, Problem(task, goal, Repartitions(drawn.is_training[:count], drawn.split)), order)
+    # A replay may ask for fewer repartitions than the session holds.
+    repartitions = Repartitions(drawn.is_training[:count], drawn.split)
+    return Setup(machine, Problem(task, goal, repartitions), order)

@@ -44,6 +44,7 @@ def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]
 
 
 def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
+    """Returns the layer of repartition `number`. Rows are computed where they may be, or else measured."""
     setup = setup_of(bench)
     repartitions = setup.problem.repartitions
     reader = NodeReader.of_the_design(bench, encoder)
@@ -61,13 +62,14 @@ def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
 
     check = last_check(bench)
     if check:
-        is_wanted[_fill_in_from_the_model(layer, check, training, tells_the_user=number == 0)] = False
+        need_no_readings = _fill_in_from_the_model(layer, check, training, tells_the_user=number == 0)
+        is_wanted[need_no_readings] = False
     probes = bench.get(layout.DESIGN).probes
     if len(probes):
         # Probes are carried to a common state anyway, and the state to hold is the warm one.
         bench.hold_at(None)
         fill_in_from_probes(layer, probes, training, measure)
-        if not layer.is_known[probes].all():
+        if not layer.is_known[probes].all():  # a replay of a run that stopped among the probes
             return layer
         bench.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
     measure(setup.in_order(is_wanted & ~layer.is_known))
@@ -83,7 +85,7 @@ def _fill_in_from_the_model(
         rows = np.sort(training)
         layer.fill_in(rows, layer.reader.modelled(checked_model(bench, check), layer.inputs[rows]))
         needed = 0
-    elif layer.reader.encoder.rule:
+    elif layer.reader.encoder.rule:  # it comes with weights, which need only be corrected
         needed = min(_ROWS_PER_NODE * layer.reader.columns, len(training))
     else:
         needed = len(training)

@@ -69,8 +69,11 @@ class Trainer:
         some = slice(None, None, math.ceil(len(rows.inputs) / _ROWS_FOR_SLOPES))
         inputs = rows.inputs[some]
         slopes = bench.model.moved(rows.drift).slopes(lambda model: self.reader.modelled(model, inputs))
-        moves = np.concatenate([*(slopes * rows.spread[:, None, None]), _LIGHT_SPREAD * rows.hidden[some]])
-        return np.asarray(moves.T @ moves * (len(rows.inputs) / len(inputs)))
+        moves_by_cause = slopes * rows.spread[:, None, None]  # causes × rows × nodes
+        moves_by_the_light = _LIGHT_SPREAD * rows.hidden[some]
+        moves = np.concatenate([*moves_by_cause, moves_by_the_light])
+        rows_for_each_taken = len(rows.inputs) / len(inputs)
+        return np.asarray(moves.T @ moves * rows_for_each_taken)
 
 
 def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predictor:
@@ -82,7 +85,7 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
     problem = setup_of(bench).problem
     trainer = Trainer.of_the_config(layer.reader)
     rows = trainer.rule.enough_of(known_training_rows(layer, repartition))
-    if len(layer.computed):
+    if len(layer.computed):  # they are for one state of the bench, and must move to that of the test rows
         tested = layer.known(repartition.test)
         drifts = layer.rows.drift[tested if len(tested) else rows]
         return trainer.train(training_rows(layer, rows, drifts.mean(axis=0), spread_of(drifts)))
@@ -193,5 +196,6 @@ def training_settings(bench: Bench) -> str:
 
 
 def _anchor_count(rows: TrainingRows) -> int:
+    """Returns how many training rows are read in light for each output, to fit its three constants."""
     affordable = len(rows.target) // _ROWS_PER_ANCHOR if rows.spread.any() else 0
     return min(max(affordable, _FEWEST_ANCHORS), _MOST_ANCHORS, len(rows.target))

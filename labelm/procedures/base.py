@@ -20,10 +20,14 @@ class Start:
 
     config: Config
     inputs: Values
+    """What the session holds before its first step, such as the task's rows."""
 
 
 class Procedure(ABC):
-    """One kind of work at the bench. Its `run` serves a plan, a run, a resume and a replay alike."""
+    """One kind of work at the bench. Its `run` serves a plan, a run, a resume and a replay alike.
+
+    One that has a plan also has `prepare`, which returns a `Start`. Its arguments differ from kind to kind.
+    """
 
     kind: ClassVar[str]
     """The name that its sessions store."""

@@ -35,7 +35,7 @@ class OwnProcedure(Procedure):
 
     function: Function
     name: str
-    """It has the function's file, if it can be found there again."""
+    """As file.py:function, or the bare name of a function that no file holds."""
     source: str | None
     """The whole file, or a notebook's cell."""
 

@@ -35,16 +35,20 @@ def free_path(folder: Path, name: str, suffix: str = ".h5") -> Path:
 
 
 class SessionFile:
-    """The caller holds the session's lock. With `sync`, what is written survives a power cut too.
+    """The file of a session that is being written. The caller holds the session's lock.
 
+    With `sync`, what is written survives a power cut too.
     `moved` is told the path, and why, whenever the file had to be written anew or elsewhere.
     """
 
     def __init__(
         self, path: Path, contents: Contents, *, sync: bool, moved: Callable[[Path, str], None] | None = None
     ) -> None:
-        self.path = self._home = path.absolute()
-        self._contents, self._sync, self._moved = contents, sync, moved or (lambda path, why: None)
+        self.path = path.absolute()
+        self._home = self.path  # `path` differs from this while the session is in the rescue folder
+        self._contents = contents
+        self._sync = sync
+        self._moved = moved or (lambda path, why: None)
         self._file: io.FileIO | None = None
         self._is_spare = False
         self._next_look_s = 0.0
@@ -84,10 +88,12 @@ class SessionFile:
             self.rewrite()  # on Windows a viewer can lock the file, and the run goes on in the spare
 
     def close(self) -> None:
+        """Leaves the whole session under its own name, if that can be written, and lets go of the file."""
         try:
             if self._is_lost():
                 self.rewrite()
-            if (rescued := self.path) != self._home:
+            if self.path != self._home:
+                rescued = self.path
                 with suppress(OSError):
                     self._write_in_place_of(self._home)
                     self._moved(self.path, f"{self.path} can be written again, and holds the whole session.")
@@ -149,7 +155,8 @@ class SessionFile:
         finally:
             with suppress(OSError):
                 draft.unlink()
-        self.path, self._offsets = path, offsets
+        self.path = path
+        self._offsets = offsets
         self._take_the_path()
 
     def _take_the_path(self) -> None:
@@ -166,7 +173,8 @@ class SessionFile:
             os.close(folder)
 
     def _release(self) -> None:
-        file, self._file = self._file, None
+        file = self._file
+        self._file = None
         if file is not None:
             with suppress(OSError):
                 file.close()

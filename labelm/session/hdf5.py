@@ -42,7 +42,8 @@ def header(kind: str, *, simulated: bool) -> Contents:
 
 def render(contents: Contents) -> tuple[memoryview, dict[str, int]]:
     """The file's bytes, and where each dataset's values begin in them. Datasets lie in the dict's order."""
-    image, offsets = io.BytesIO(), {}
+    image = io.BytesIO()
+    offsets = {}
     # The hidden layer stands still once there are results.
     changing = layout.IN_PLACE - ({layout.HIDDEN.path} if layout.SUMMARY.path in contents else set())
     stored = {key: _storable(value) for key, value in contents.items() if key != layout.CHECKSUMS.path}
@@ -57,7 +58,9 @@ def render(contents: Contents) -> tuple[memoryview, dict[str, int]]:
                 continue
             dataset = file.create_dataset(path, data=stored[key])
             offsets[key] = dataset.id.get_offset()
-            if unit := layout.UNITS.get(path) or _UNITS.get("_" + path.rpartition("_")[2]):
+            ending = "_" + path.rpartition("_")[2]
+            unit = layout.UNITS.get(path) or _UNITS.get(ending)
+            if unit:
                 dataset.attrs["unit"] = unit
     return image.getbuffer(), offsets
 
@@ -81,7 +84,7 @@ def read_contents(path: Path) -> Contents:
 
 
 def altered_keys(contents: Contents) -> list[str] | None:
-    """Those that are not as they were written. None if the file has no checksums."""
+    """Returns the keys that are not as they were written, or None if the file has no checksums."""
     if layout.CHECKSUMS.path not in contents:
         return None
     try:
@@ -123,7 +126,8 @@ def _read_all(file: h5py.File, path: Path) -> Contents:
             raise InputError(f"{path}: /{name} links to other data. labelm writes no links and follows none.")
         contents |= {f"{name}@{key}": _plain(value) for key, value in item.attrs.items()}
         if is_dataset:
-            if (size := size + item.nbytes) > limits.SESSION_BYTES:
+            size += item.nbytes
+            if size > limits.SESSION_BYTES:
                 raise InputError(
                     f"{path}: holds more than the {limits.SESSION_BYTES:,} bytes that labelm opens."
                 )

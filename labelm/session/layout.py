@@ -27,12 +27,16 @@ Stored = TypeVar("Stored")
 
 @dataclass(frozen=True)
 class Slot(Generic[Stored]):
-    """`path` names a dataset or a group, or after an @ an attribute."""
+    """A place in the file, with the type of its value.
+
+    `path` names a dataset or a group, or after an @ an attribute.
+    """
 
     path: str
     kind: type[Any]
 
     def of(self, *names: object) -> "Slot[Stored]":
+        """Returns the slot with these names in place of each {} in its path."""
         return replace(self, path=self.path.format(*names))
 
 
@@ -46,6 +50,8 @@ def _no_rows() -> Ints:
 
 @dataclass(frozen=True)
 class Sitting:
+    """The bench and the instruments of one run or resume."""
+
     bench: str
     """YAML."""
     instruments: str
@@ -113,6 +119,8 @@ class Design:
 
 @dataclass(frozen=True)
 class ProbeVerdict:
+    """Whether the fit to the probes may stand in for the other training rows."""
+
     error: float
     """On the check rows, as a relative norm."""
     accepted: bool
@@ -122,6 +130,8 @@ class ProbeVerdict:
 
 @dataclass(frozen=True)
 class ModelCheck:
+    """How well the model foretold the bench's readings of some random fields."""
+
     error: float
     """On patterns with phase that it was not fitted to, as a relative norm."""
     tolerance: float
@@ -131,6 +141,7 @@ class ModelCheck:
 
     @property
     def accepted(self) -> bool:
+        """Whether the model may stand in for training rows."""
         return bool(self.error <= self.tolerance)
 
 
@@ -201,6 +212,8 @@ class Trained:
 
 @dataclass(frozen=True, eq=False)
 class Tested:
+    """What one readout, or one named score, gave for the test rows."""
+
     predicted: Floats
     """Repartitions × rows, NaN where a row was not tested. For a prediction, only rows."""
     outputs: Floats
@@ -210,6 +223,8 @@ class Tested:
 
 @dataclass(frozen=True)
 class Edge:
+    """Where a calibration found the laser on a filter, and how wide the filter's edge is."""
+
     laser_ghz: float
     """On this filter's own frequency scale."""
     width_ghz: float
@@ -218,6 +233,8 @@ class Edge:
 
 @dataclass(frozen=True, eq=False)
 class FitCurves:
+    """A calibration's two spectra by line, as measured and as fitted."""
+
     line: Ints
     comb_measured: Floats
     comb_fitted: Floats
@@ -227,6 +244,8 @@ class FitCurves:
 
 @dataclass(frozen=True, eq=False)
 class Settling:
+    """How long a filter takes to settle, as a calibration measured it."""
+
     needed_s: float
     """The shortest wait that was tried and gave the settled reading."""
     proposed_s: float

@@ -64,6 +64,8 @@ class Taken(NamedTuple):
 
 
 class Status(IntEnum):
+    """Whether a logged step's reading counts."""
+
     GOOD = 0
     FAILED = 1
     """The wait was spent, but no reading came."""
@@ -73,6 +75,8 @@ class Status(IntEnum):
 
 
 class Event(NamedTuple):
+    """Something that happened between steps, such as a retry or a stop."""
+
     time_s: float
     unix_time_s: float
     step: int
@@ -92,6 +96,7 @@ def empty_log(photodiodes: int, steps: int = 0, filters: int = 0) -> Contents:
 
 
 def blank(dtype: np.dtype[Any], rows: int) -> Table:
+    """Returns a table of empty rows: NaN in its float fields, and zero in the others."""
     table = np.zeros(rows, dtype)
     for name in dtype.names or ():
         if dtype[name].base.kind == "f":
@@ -108,12 +113,14 @@ def converted(table: Table, dtype: np.dtype[Any], rows: int) -> Table:
 
 
 def checksums(table: Table) -> list[int]:
-    data, size = table.tobytes(), table.itemsize
+    """Returns each row's CRC-32, over all but its last four bytes, which hold that."""
+    data = table.tobytes()
+    size = table.itemsize
     return [zlib.crc32(data[start : start + size - 4]) for start in range(0, len(data), size)]
 
 
 class Log:
-    """Works on the arrays in `contents`. Without a `file`, changes stay in memory."""
+    """A session's steps, filters and events, kept in `contents`. Without a `file`, changes stay in memory."""
 
     def __init__(self, contents: Contents) -> None:
         self.file: SessionFile | None = None
@@ -149,6 +156,7 @@ class Log:
 
     @property
     def events(self) -> list[Event]:
+        """The events, oldest first."""
         return [
             Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])
             for *numbers, kind, text, _ in self._table(_EVENTS).tolist()
@@ -160,13 +168,16 @@ class Log:
         return float(self.steps["time_s"][-1]) if len(self) else 0.0
 
     def filter(self, number: int) -> Filter:
+        """Returns the filter that steps name by this number."""
         return self._filters[number]
 
     def setting(self, index: int) -> Setting:
+        """Returns the setting that was asked for in this step."""
         first, second, rf_db = self.steps[["input_filter", "readout_filter", "rf_db"]][index].tolist()
         return Setting(self._filters[first], self._filters[second], rf_db)
 
     def held(self, index: int) -> Held:
+        """Returns what was added to this step's setting to hold the bench against drift."""
         return Held(*self.steps[list(Held._fields)][index].tolist())
 
     def find(self, phase: str, row: int, parts: int) -> list[int] | None:
@@ -181,7 +192,8 @@ class Log:
     def add_step(self, step: Step, taken: Taken, reading: Floats | float, status: Status) -> None:
         phase, row, part, (first, second, rf_db, _) = step
         with shielded():
-            if len(name := phase.encode()) > self._contents[_KEYS[_STEPS]].dtype["phase"].itemsize:
+            name = phase.encode()
+            if len(name) > self._contents[_KEYS[_STEPS]].dtype["phase"].itemsize:
                 self._grow(_STEPS, table_types(self.steps["reading"].shape[1], len(name))[_STEPS])
             wanted = self._number(first), self._number(second), rf_db, rf_db > -math.inf
             if status == Status.GOOD:
@@ -189,13 +201,16 @@ class Log:
             self._append(_STEPS, (name, row, part, *wanted, *taken, time.time(), reading, status, 0))
 
     def add_event(self, kind: str, text: str, time_s: float) -> None:
+        """Logs an event, which comes before the next step."""
         with shielded():
             self._append(
                 _EVENTS, (time_s, time.time(), len(self), kind, text.encode(errors="backslashreplace"), 0)
             )
 
     def doubt(self, indices: Iterable[int]) -> None:
-        steps, doubted = self.steps, set(indices)
+        """Marks these steps as doubted, so that they are measured again. Their readings stay in the log."""
+        steps = self.steps
+        doubted = set(indices)
         if not doubted:
             return
         with shielded():
@@ -206,7 +221,8 @@ class Log:
                     if self._good[phase.decode(), row].get(part) == index:
                         del self._good[phase.decode(), row][part]
                         self.done[phase.decode()] -= 1
-            first, stop = min(doubted), max(doubted) + 1
+            first = min(doubted)
+            stop = max(doubted) + 1
             steps["checksum"][first:stop] = checksums(steps[first:stop])
             if self.file:
                 self.file.write(_KEYS[_STEPS], first, stop)
@@ -236,8 +252,10 @@ class Log:
         return list(np.flatnonzero(steps).tolist())
 
     def _number(self, wanted: Filter) -> int:
-        if (number := self._filter_numbers.get(wanted)) is None:
-            number = self._filter_numbers[wanted] = len(self._filters)
+        number = self._filter_numbers.get(wanted)
+        if number is None:
+            number = len(self._filters)
+            self._filter_numbers[wanted] = number
             self._filters.append(wanted)
             arrays = wanted.attenuation_db, wanted.port, wanted.phase_rad
             self._append(_FILTERS, (*arrays, wanted.shift_ghz, wanted.window_ghz, 0))
@@ -245,7 +263,8 @@ class Log:
 
     def _append(self, table: int, row: tuple[object, ...]) -> None:
         """The row first, then the count that makes it part of the log."""
-        rows, index = self._contents[_KEYS[table]], int(self._count[table])
+        rows = self._contents[_KEYS[table]]
+        index = int(self._count[table])
         rows[index] = row
         rows["checksum"][index] = zlib.crc32(rows[index].tobytes()[:-4])
         if self.file:
@@ -255,11 +274,10 @@ class Log:
             self.file.write(layout.LOG_COUNT.path)
         if len(rows) - index <= _SPARE_ROWS and table != _FILTERS:  # a filter's step must get in first
             self._grow(table, rows.dtype)
-        elif (
-            table == _STEPS
-            and len(filters := self._contents[_KEYS[_FILTERS]]) - len(self._filters) < _SPARE_ROWS
-        ):
-            self._grow(_FILTERS, filters.dtype)
+        elif table == _STEPS:
+            filters = self._contents[_KEYS[_FILTERS]]
+            if len(filters) - len(self._filters) < _SPARE_ROWS:
+                self._grow(_FILTERS, filters.dtype)
 
     def _grow(self, table: int, dtype: np.dtype[Any]) -> None:
         old = self._contents[_KEYS[table]]

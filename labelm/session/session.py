@@ -37,11 +37,15 @@ class HoldsAScanError(InputError):
 
 
 class Session:
-    """Held whole in memory. Changes reach the disk only inside `writing` or `created_in`."""
+    """One run of a procedure, held whole in memory.
+
+    Changes reach the disk only inside `writing` or `created_in`.
+    """
 
     def __init__(self, contents: Contents, path: Path, config: Config | None = None) -> None:
         """Without a `config`, the contents come from a file, and are checked."""
-        self.contents, self.path = contents, path.absolute()
+        self.contents = contents
+        self.path = path.absolute()
         self.warn: Callable[[str], None] = logging.getLogger("labelm").warning
         self._file: SessionFile | None = None
         self.kind = self.get(layout.KIND)
@@ -60,7 +64,8 @@ class Session:
             self.get(layout.STATE)[0].decode()
         except MISFITS as error:
             raise self._damaged("its config or log cannot be read") from error
-        if steps := self.log.damaged_steps:
+        steps = self.log.damaged_steps
+        if steps:
             self.damage.append(f"{len(steps)} of the log's steps, from step {steps[0]}")
         self.simulated = bool(self.get(layout.SIMULATED))
         """No real light was measured: a dry run, a simulated bench, or an emulated one."""
@@ -68,6 +73,7 @@ class Session:
 
     @classmethod
     def new(cls, kind: str, config: Config, log: Contents, values: Values, *, dry_run: bool) -> "Session":
+        """Returns a session in memory that has these values, and no step yet."""
         on_twins = dry_run or not config.bench.is_real
         start = header(kind, simulated=on_twins or config.bench.emulated) | log
         start |= {layout.ON_TWINS.path: on_twins, layout.STATE.path: np.array(["running"], "S16")}
@@ -112,6 +118,7 @@ class Session:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Keeps the session's file up to date while the block runs. The caller holds its lock."""
         try:
             file = SessionFile(self.path.resolve(), self.contents, sync=not self.on_twins, moved=self._moved)
         except OSError as error:
@@ -142,28 +149,24 @@ class Session:
         return slot.path in self.contents or bool(keys_of(slot.kind, self.contents, slot.path))
 
     def get(self, slot: Slot[Stored]) -> Stored:
+        """Returns the value in this slot. If there is none, the session counts as damaged."""
         try:
             return cast(Stored, rebuild(slot.kind, self.contents, slot.path))
         except MissingError as error:
             raise self._damaged(f"/{error} is missing, or not of its type") from error
 
     def find(self, slot: Slot[Stored]) -> Stored | None:
+        """Returns the value in this slot, or None if it is empty."""
         return self.get(slot) if slot in self else None
 
     def put(self, values: Values) -> None:
-        """All or none, in place of what was in those slots. None empties a slot."""
+        """Stores all of these values or none, in place of what was in their slots. None empties a slot."""
         with shielded():
             for slot, value in values.items():
                 for key in keys_of(slot.kind, self.contents, slot.path):
                     del self.contents[key]
-                self.contents.update(
-                    flatten(
-                        slot.path,
-                        value.copy()
-                        if slot.path in layout.IN_PLACE and isinstance(value, np.ndarray)
-                        else value,
-                    )
-                )
+                will_change = slot.path in layout.IN_PLACE and isinstance(value, np.ndarray)
+                self.contents.update(flatten(slot.path, deepcopy(value) if will_change else value))
             if self._file:
                 self._file.rewrite()
 
@@ -188,6 +191,7 @@ class Session:
 
     @property
     def task(self) -> Task:
+        """The task's rows. A class is given by its number."""
         task = self.get(layout.TASK)
         if task.features.shape != (len(task.target), len(task.feature_names)):
             raise self._damaged("its features, names and targets differ in number")
@@ -197,12 +201,14 @@ class Session:
 
     @property
     def sittings(self) -> list[layout.Sitting]:
+        """The record of the run, and of each resume."""
         return [self.get(layout.SITTING.of(number)) for number in range(len(self.get(layout.SITTINGS)))]
 
     @property
     def latest_config(self) -> Config:
         """With the bench of the last sitting, for which an address or a settle time may have been changed."""
-        if not (sittings := self.sittings):
+        sittings = self.sittings
+        if not sittings:
             return self.config
         return self.config.model_copy(update={"bench": self.bench_of(sittings[-1])})
 
@@ -212,37 +218,42 @@ class Session:
         return {key: self.get(layout.SOURCE_FILE.of(sitting, key)) for key in keys}
 
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
+        """Returns the bench as it was configured for this sitting."""
         with self.suspected():
             bench = BenchConfig.model_validate(parse_yaml(sitting.bench, f"{self.path}, /sittings"))
         return bench.with_origin(Origin.stored(sitting.bench_file))
 
     def unwritable(self, error: OSError) -> str:
+        """Returns the message for this failure to write the file."""
         mend = (
             "Make room on its disk." if error.errno in (errno.ENOSPC, errno.EFBIG) else "See to its folder."
         )
         return f"{self.path} cannot be written ({error.strerror}). {mend}"
 
     def reconfigure(self, config: Config) -> None:
+        """Replaces the session's config, the stored text too."""
         self.config = config
         self.put({layout.CONFIG: to_yaml(config.model_dump(mode="json"))})
 
     def mark_emulated(self) -> None:
-        """Before it is first written."""
+        """Labels the session as simulated by the emulator. Call it before the file is first written."""
         self.reconfigure(override(self.config, {"bench.emulated": True}))
         self.simulated = self.contents[layout.SIMULATED.path] = True
 
     def set_state(self, state: State) -> None:
+        """Records how the run stands, without writing the file anew."""
         self.set_row(layout.STATE, 0, state)
 
     def set_row(self, slot: Slot[Any], row: int, value: object) -> None:
-        """For the arrays that change in place."""
+        """Changes one row of an array that is among `layout.IN_PLACE`."""
         self.contents[slot.path][row] = value
         if self._file:
             with shielded():
                 self._file.write(slot.path, row, row + 1)
 
     def _set_aside(self, altered: list[str]) -> list[str]:
-        if vital := [key for key in altered if not key.startswith(layout.DERIVED)]:
+        vital = [key for key in altered if not key.startswith(layout.DERIVED)]
+        if vital:
             raise self._damaged(f"/{vital[0]} does not match its checksum")
         if altered:
             self.put({layout.RESULTS: None})

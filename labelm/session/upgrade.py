@@ -36,7 +36,8 @@ def _upgrade_format_1(contents: Contents) -> None:
         return
     config = parse_yaml(contents["config"], "/config")
     bench = config["bench"]
-    if sittings := sum(key.startswith("sittings/") and key.endswith("/bench") for key in contents):
+    sittings = sum(key.startswith("sittings/") and key.endswith("/bench") for key in contents)
+    if sittings:
         # The results were computed with the last sitting's model, where format 2 keeps to the first.
         bench["model"] = parse_yaml(contents[f"sittings/{sittings - 1}/bench"], "/sittings")["model"]
         contents["config"] = to_yaml(config)
@@ -69,7 +70,8 @@ def _upgrade_sentinel(contents: Contents, ports: list[int]) -> None:
     shares = contents.get("decisions/trained_comb")
     steps = contents["log/steps"][: contents["log/count"][0]]
     good = steps[steps["status"] == Status.GOOD]
-    if shares is None and (used := good["reference"][good["reference"] >= 0]).size:
+    used = good["reference"][good["reference"] >= 0]
+    if shares is None and used.size:
         reference = good[(good["phase"] == b"reference") & (good["row"] == used[0])]
         dark = good["reading"][(good["phase"] == b"dark") & (good["time_s"] < reference["time_s"][0])][-1]
         light = (reference["reading"] - dark)[:, :2]

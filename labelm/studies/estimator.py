@@ -101,6 +101,7 @@ class CombTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         return self.encoder_.hidden_layer(inputs, self.bench_.ideal(with_crosstalk=True).hidden_power)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Returns a name for each node, by its line and its mask."""
         super().get_feature_names_out(input_features)  # for its checks
         masks = self._n_features_out // len(NODES)
         return np.array(node_names(np.tile(NODES, masks), np.arange(masks).repeat(len(NODES))), dtype=object)

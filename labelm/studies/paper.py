@@ -10,7 +10,8 @@ from labelm.studies.scan_plan import ScanPlan, plan_scan
 from labelm.tables import load_task
 
 TASKS = {"iris": "Iris", "wine": "Wine", "banknote": "Banknote", "nlc": "NLC"}
-MOST_M1, MOST_M2 = 12.0, 4.0
+MOST_M1 = 12.0
+MOST_M2 = 4.0
 
 
 def plan_study(
@@ -21,7 +22,8 @@ def plan_study(
     settings["task.file"] = banknote if dataset == "banknote" else None
     config = override(Config.model_validate({"task": {"dataset": dataset}}), settings)
     order = list(range(1, len(load_task(config.task, config.seed).feature_names) + 1))
-    m1, m2 = _spaced(MOST_M1, points + 1)[1:], _spaced(MOST_M2, max(points // 4, 1) + 1)
+    m1 = _spaced(MOST_M1, points + 1)[1:]  # at 0 there is no comb
+    m2 = _spaced(MOST_M2, max(points // 4, 1) + 1)
     topics: dict[str, Axes] = {
         "maps": {"encoding.repeat": [1, 2, 3], "model.m1": m1, "model.m2": m2},
         "order": {

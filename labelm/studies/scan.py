@@ -28,7 +28,7 @@ _SAVE_EVERY_S = 30
 
 
 def empty_scan(plan: ScanPlan) -> Scan:
-    """NaN everywhere, for `fill_scan`."""
+    """Returns the plan's scan with NaN at every point, for `fill_scan`."""
     shape = tuple(map(len, plan.axes.values()))
     baselines, notes = _baselines(plan)
     return Scan(
@@ -54,12 +54,14 @@ def fill_scan(
     plan: ScanPlan, scan: Scan, path: Path | None = None, progress: Progress | None = None, *, jobs: int = -1
 ) -> None:
     """Fill in the scan's arrays. However this ends, they and the file at `path` hold the finished points."""
-    done, saved_s = 0, time.monotonic()
+    done = 0
+    saved_s = time.monotonic()
 
     def keep(scored: Scored) -> None:
         nonlocal done, saved_s
         number, mean, std = scored
-        scan.std.flat[number], scan.mean.flat[number] = std, mean  # the mean marks the point as finished
+        scan.std.flat[number] = std
+        scan.mean.flat[number] = mean  # last, since it marks the point as finished
         done += 1
         if progress:
             progress(done, plan.points)
@@ -124,9 +126,9 @@ def _baselines(plan: ScanPlan) -> tuple[list[str], list[str]]:
         notes.append("The SVM baseline is left out, as too slow for this many rows and repartitions.")
     for name in names:
         cut = [
-            rows
-            for each in plan.groups
-            if (rows := each.baseline_rows.get(name, np.inf)) < each.training_rows
+            group.baseline_rows[name]
+            for group in plan.groups
+            if group.baseline_rows.get(name, np.inf) < group.training_rows
         ]
         if cut:
             notes.append(f"The {BASELINE_NAMES[name]} is trained on only {min(cut):,} rows.")

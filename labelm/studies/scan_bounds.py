@@ -17,6 +17,7 @@ _COUNTING = ("task.rows", "training.train_fraction", "training.repartitions", "t
 
 
 def scan_config(scan: Scan) -> Config:
+    """Returns the config whose settings the scan's axes change."""
     try:
         return Config.model_validate(parse_yaml(scan.config, f"{scan.name}, /config"))
     except ValueError as error:
@@ -37,9 +38,8 @@ def no_error_bounds(scan: Scan) -> Floats:
         target = problem.task.target
         tests = [each.test for each in problem.repartitions]
         faultless = [target[rows] for rows in tests]
-        return score(problem.goal, target, tests, faultless, problem.repartitions.split.dependence).interval[
-            1
-        ]
+        found = score(problem.goal, target, tests, faultless, problem.repartitions.split.dependence)
+        return found.interval[1]
 
     for at in np.argwhere((np.array([scan.mean, *scan.baselines.values()]) == 0).any(axis=0)):
         settings = scan.settings_at(tuple(at))

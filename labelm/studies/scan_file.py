@@ -34,14 +34,17 @@ class Scan:
 
     @property
     def finished(self) -> int:
+        """How many points have a score."""
         return int(np.isfinite(self.mean).sum())
 
     @property
     def complete(self) -> bool:
+        """Whether every point has a score."""
         return self.finished == self.mean.size
 
     @property
     def higher_is_better(self) -> bool:
+        """Whether the metric is an accuracy, and not an error."""
         return self.metric == "accuracy"
 
     @property
@@ -53,6 +56,7 @@ class Scan:
         return tuple(map(int, np.unravel_index(flat, self.mean.shape)))
 
     def settings_at(self, index: tuple[int, ...]) -> dict[str, object]:
+        """Returns each axis's value at this point of the grid."""
         return {key: values[at] for (key, values), at in zip(self.axes.items(), index, strict=True)}
 
 
@@ -64,10 +68,12 @@ def value_text(value: object) -> str:
 
 
 def settings_text(settings: dict[str, object]) -> str:
+    """Returns settings as they would be typed, with commas between them."""
     return ", ".join(f"{key}={value_text(value)}" for key, value in settings.items())
 
 
 def are_numbers(values: list[object]) -> bool:
+    """Returns whether all the values are numbers. True and false are none."""
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 
 
@@ -96,11 +102,14 @@ def rewrite_scan(scan: Scan, path: Path) -> None:
 
 
 def read_scan(path: Path) -> Scan:
+    """Returns the scan in this file. Refuses a session, and a scan that is damaged."""
     contents = read_contents(path)
-    if (kind := contents[layout.KIND.path]) != "scan":
+    kind = contents[layout.KIND.path]
+    if kind != "scan":
         raise InputError(f"{path}: its kind is {kind}. Give a file that `labelm scan` wrote.")
     try:
-        if altered := altered_keys(contents):
+        altered = altered_keys(contents)
+        if altered:
             raise ValueError(f"/{altered[0]} does not match its checksum")
         return _rebuild(contents)
     except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -108,8 +117,8 @@ def read_scan(path: Path) -> Scan:
 
 
 def _storable(values: list[object]) -> object:
-    if are_numbers(values) and (array := np.array(values)).dtype.kind in "if":
-        return array
+    if are_numbers(values) and np.array(values).dtype.kind in "if":  # a huge whole number is neither
+        return np.array(values)
     return tuple(map(json.dumps, values))
 
 
@@ -128,6 +137,7 @@ def _rebuild(contents: Contents) -> Scan:
             raise ValueError(f"/{key} does not match the axes")
         return np.asarray(contents[key], dtype=np.float64)
 
+    baselines = [name for name in BASELINE_NAMES if f"baselines/{name}" in contents]
     return Scan(
         name=str(contents["name"]),
         config=str(contents["config"]),
@@ -135,6 +145,6 @@ def _rebuild(contents: Contents) -> Scan:
         axes=axes,
         mean=grid("mean"),
         std=grid("std"),
-        baselines={name: grid(key) for name in BASELINE_NAMES if (key := f"baselines/{name}") in contents},
+        baselines={name: grid(f"baselines/{name}") for name in baselines},
         notes=tuple(map(str, contents["notes"])),
     )

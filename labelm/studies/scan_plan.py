@@ -74,6 +74,8 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class ScanPlan:
+    """A scan whose points are all checked, and none yet scored."""
+
     config: Config
     axes: Axes
     metric: str
@@ -84,6 +86,7 @@ class ScanPlan:
 
     @property
     def points(self) -> int:
+        """How many points the grid has."""
         return math.prod(map(len, self.axes.values()))
 
     def problem_of(self, group: Group) -> Problem:

@@ -40,6 +40,7 @@ class Tuning:
 def tune(
     path: Path, new_path: Path, overrides: Overrides = (), progress: Callable[[int, int], None] | None = None
 ) -> Tuning:
+    """Searches for better settings on the twins, and writes the config with them to `new_path`."""
     refuse_unless_new("--write", new_path)
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
@@ -63,7 +64,8 @@ def tune(
     own = {"rf_level_dbm" if key == LEVEL else key: value for key, value in changes.items()}
     settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
-    after, before = _dry_run(tuned, task), _dry_run(config, task)
+    after = _dry_run(tuned, task)
+    before = _dry_run(config, task)
     on_the_encoding = machine.encoding.note(after)
     tuning = Tuning(changes, len(seen.target), after, before, [*notes, *filter(None, [on_the_encoding])])
     comment = [
@@ -82,7 +84,8 @@ def _real_changes(config: Config, changes: Changes) -> Changes:
 
 
 def _notes(config: Config, changes: Changes) -> list[str]:
-    bench, notes = config.bench, []
+    bench = config.bench
+    notes = []
     if LEVEL in changes:
         notes.append(
             f"The RF level goes from {bench.rf.power_dbm:g} to {changes[LEVEL]:g} dBm. Amplifiers compress, "
@@ -108,7 +111,8 @@ def _document(tuned: Config, source: Path, folder: Path, settings: Changes) -> d
     """Only what was set. A bench file that needs no change stays a file, for a later calibration to reach."""
     document = tuned.model_dump(mode="json", exclude_unset=True)
     for key in TASK_FILES:
-        if file := getattr(tuned.task, key):
+        file = getattr(tuned.task, key)
+        if file:
             document["task"][key] = _seen_from(folder, file)
     for key, name in named_code(tuned).items():
         section, _, field = key.partition(".")

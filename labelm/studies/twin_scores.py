@@ -30,7 +30,8 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
     with suppress(OSError, ValueError):
         return dict(json.loads(kept.read_bytes()))
     simulating(session.config.name)
-    plan, bench = plan_experiment(session.config, session.task), session.config.bench
+    plan = plan_experiment(session.config, session.task)
+    bench = session.config.bench
     with connecting(Observer()) as connection:
         twins = connection.to(bench, on_twins=True, seed=session.config.seed)
         in_memory = plan.new_session(dry_run=True)
