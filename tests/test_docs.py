@@ -9,6 +9,7 @@ import pytest
 from lab import ROOT
 from labelm.config import Config
 from labelm.config.complaints import dotted_keys
+from labelm.session import layout
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 BLOCK = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -54,3 +55,12 @@ def test_every_key_of_the_config_is_documented():
     text = (ROOT / "docs" / "config.md").read_text("utf-8")
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
     assert {key.rpartition(".")[2] for key in dotted_keys(Config)} <= documented
+
+
+def test_the_session_format_names_every_stored_path():
+    page = (ROOT / "docs" / "session-format.md").read_text("utf-8")
+    slots = [each for each in vars(layout).values() if isinstance(each, layout.Slot)]
+    # Of a path with a number or a name in it, the part before that. Of an attribute, its name.
+    names = {slot.path.partition("{}")[0].rpartition("@")[2] for slot in slots}
+    assert len(names) > 50
+    assert sorted(name for name in names if f"`{name}" not in page) == []

@@ -101,7 +101,7 @@ class BuiltInRule(Rule):
         )
 
     def check(self, goal: Goal) -> None:
-        """Refuses a rule for classes when the target is a number."""
+        """Refuses a rule that tells classes apart, if the task has none."""
         check_rule(self.name, goal)
 
     def is_plain_ridge(self, goal: Goal) -> bool:
