@@ -2,7 +2,7 @@
 
 from labelm_drivers.dataq import Dataq
 from labelm_drivers.errors import InstrumentError, OverrangeError, ProfileRefusedError, UnsafeSettingError
-from labelm_drivers.interfaces import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers.interfaces import Identity, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
 from labelm_drivers.keysight_daq import KeysightDaq
 from labelm_drivers.manual_generator import ManualGenerator
 from labelm_drivers.ni_daq import NiDaq
@@ -11,6 +11,7 @@ from labelm_drivers.profile import FilterLimits, Profile
 from labelm_drivers.scpi_generator import ScpiGenerator
 from labelm_drivers.waveshaper_http import HttpWaveShaper
 from labelm_drivers.waveshaper_usb import UsbWaveShaper
+from labelm_drivers.yokogawa_osa import YokogawaOsa
 
 DRIVERS: dict[str, type[Instrument]] = {
     "scpi": ScpiGenerator,
@@ -22,6 +23,7 @@ DRIVERS: dict[str, type[Instrument]] = {
     "thorlabs-power-meter": ThorlabsPowerMeter,
     "dataq": Dataq,
     "nidaqmx": NiDaq,
+    "yokogawa-osa": YokogawaOsa,
 }
 """The classes behind a config's `driver:` names."""
 
@@ -43,8 +45,10 @@ __all__ = [
     "ProfileRefusedError",
     "RFGenerator",
     "ScpiGenerator",
+    "Spectrometer",
     "ThorlabsPowerMeter",
     "UnsafeSettingError",
     "UsbWaveShaper",
     "WaveShaper",
+    "YokogawaOsa",
 ]

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from labelm_drivers.errors import ProfileRefusedError, UnsafeSettingError
-from labelm_drivers.interfaces import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers.interfaces import Identity, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
 from labelm_drivers.profile import CALIBRATED_RANGE_DB, Profile
 
 
@@ -96,6 +96,28 @@ def check_photodiodes(photodiodes: Photodiodes) -> None:
         for values in (first, second, photodiodes.read()):
             _require(np.shape(values) == (count,), "read() must give one value for each channel")
             _require(bool(np.isfinite(values).all()), "read() must raise rather than give NaN or infinity")
+
+
+def check_spectrometer(spectrometer: Spectrometer, *, start_thz: float, stop_thz: float) -> None:
+    """Sweeps this span, then its upper half, and then the span again after reconnecting."""
+    with _connected(spectrometer):
+        resolution_ghz = getattr(spectrometer, "resolution_ghz", np.nan)
+        _require(0 < resolution_ghz < np.inf, "resolution_ghz must be a width once connect() has returned")
+        _, first = spectrometer.sweep(start_thz, stop_thz)
+        spectrometer.sweep((start_thz + stop_thz) / 2, stop_thz)
+        _reconnect(spectrometer)
+        _, second = spectrometer.sweep(start_thz, stop_thz)
+        _require(first.shape == second.shape, "the same span must give the same number of samples")
+        _require(spectrometer.resolution_ghz == resolution_ghz, "resolution_ghz must not change")
+
+
+def check_instrument(instrument: Instrument) -> None:
+    """Checks a further instrument. If it has `make_safe`, that is called, also on a link that is new."""
+    with _connected(instrument):
+        make_safe = getattr(instrument, "make_safe", lambda: None)
+        make_safe()
+        _reconnect(instrument)
+        _require(not _raises(Exception, make_safe), "make_safe() must work on an instrument that is safe")
 
 
 @contextmanager

@@ -23,7 +23,7 @@ class ProfileRefusedError(InstrumentError):
 
 
 class OverrangeError(InstrumentError):
-    """A photodiode reading is beyond the range, or not a number."""
+    """A reading is beyond the range, or not a number."""
 
 
 class UnsafeSettingError(InstrumentError):

@@ -1,4 +1,4 @@
-"""The three kinds of instrument on the bench. Real drivers and simulated twins implement the same ones.
+"""The kinds of instrument on the bench. Real drivers and simulated twins implement the same ones.
 
 The public methods hold the rules that every instrument obeys; a driver fills in the abstract ones.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from labelm_drivers.errors import InstrumentError, OtherUnitError, OverrangeError, UnsafeSettingError
 from labelm_drivers.profile import FilterLimits, Profile
@@ -19,6 +19,9 @@ from labelm_drivers.turns import check_turn, take_turns
 
 # SCPI instruments answer an overload with ±9.9e37, and queue no error.
 OVERRANGE = 1e20
+_MOST_NOISE_W = 1e-3  # no analyser's noise goes this far below zero
+LIGHT_NM_THZ = 299_792.458
+"""The speed of light: a wavelength in vacuum times its frequency."""
 
 
 @dataclass(frozen=True)
@@ -227,3 +230,43 @@ class Photodiodes(Instrument):
         """The mean of each channel's row of samples; its peak if that is clipped, which a mean would hide."""
         peak = np.abs(samples).max(axis=1)
         return np.asarray(np.where(peak < self.full_scale, samples.mean(axis=1), peak))
+
+
+class Spectrometer(Instrument):
+    """An optical spectrum analyser."""
+
+    resolution_ghz: float
+    """The full width at half height with which it shows a narrow line. Known once it is connected."""
+
+    def sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Returns rising frequencies in THz that cover the span, and the watts within the resolution at each.
+
+        The sweep begins after this call does.
+        """
+        if not 0 < start_thz < stop_thz < math.inf:
+            raise ValueError(f"{start_thz:g} to {stop_thz:g} THz is no span. Give the lower frequency first.")
+        frequency_thz, watts = (np.array(axis, dtype=np.float64) for axis in self._sweep(start_thz, stop_thz))
+        if frequency_thz.ndim != 1 or frequency_thz.shape != watts.shape or len(watts) < 2:
+            raise InstrumentError(f"the trace has {frequency_thz.size} frequencies and {watts.size} levels")
+        steps_ghz = 1000 * np.diff(frequency_thz)
+        if not (steps_ghz > 0).all():
+            raise InstrumentError("the trace's frequencies do not rise")
+        first_thz, last_thz = frequency_thz[[0, -1]]
+        if 1000 * max(first_thz - start_thz, stop_thz - last_thz) > self.resolution_ghz:
+            raise InstrumentError(
+                f"the trace runs from {first_thz:.7g} to {last_thz:.7g} THz, "
+                f"and does not cover {start_thz:.7g} to {stop_thz:.7g} THz"
+            )
+        if not steps_ghz.max() <= self.resolution_ghz:
+            raise InstrumentError(
+                f"the trace's samples are up to {steps_ghz.max():.3g} GHz apart, so a line of "
+                f"{self.resolution_ghz:.3g} GHz can fall between them. Take more samples."
+            )
+        if not np.abs(watts).max() < OVERRANGE:
+            raise OverrangeError("the trace has a level out of range. Lower the light.")
+        if np.median(watts) < -_MOST_NOISE_W:
+            raise InstrumentError(f"the trace's levels are about {np.median(watts):.3g}: dBm, and not watts")
+        return frequency_thz, watts
+
+    @abstractmethod
+    def _sweep(self, start_thz: float, stop_thz: float) -> tuple[ArrayLike, ArrayLike]: ...

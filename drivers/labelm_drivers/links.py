@@ -47,8 +47,10 @@ class VisaLink:
         parity: Parity = "none",
         flow_control: FlowControl = "none",
         data_bits: int = 8,
+        longest_line: int = LONGEST_LINE,
     ) -> None:
         self.name = resource
+        self._longest_line = longest_line
         self._serial = SerialSettings(baud_rate, parity, flow_control, data_bits)
         self._hint = hint
         self._resource: Any = None
@@ -98,7 +100,7 @@ class VisaLink:
                 while not line.endswith(b"\n") and len(line) < LONGEST_LINE and time.monotonic() < deadline_s:
                     line += resource.read_bytes(1)
             else:
-                line = resource.read_bytes(LONGEST_LINE, break_on_termchar=True)
+                line = resource.read_bytes(self._longest_line, break_on_termchar=True)
             if not line.endswith(b"\n"):
                 raise TimeoutError("no line end")
         self._has_answered = True

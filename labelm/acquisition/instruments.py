@@ -1,4 +1,4 @@
-"""The four instruments, connected together and left safe on every way out."""
+"""The bench's instruments, connected together and left safe on every way out."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from labelm.safety.units import Units
 from labelm.safety.worker import Worker, finish_within
 from labelm.session.safety import record_safety
 from labelm.twins import SimulatedBench
-from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
 from labelm_drivers.errors import failure_text
 
 HUNG_S = 600.0
@@ -62,8 +62,7 @@ class Instruments:
         self.clock = clock
         self.rf = cast(RFGenerator, instruments["rf"])
         self.input_filter = cast(WaveShaper, instruments["input_filter"])
-        self.readout_filter = cast(WaveShaper, instruments["readout_filter"])
-        self.photodiodes = cast(Photodiodes, instruments["photodiodes"])
+        self.spectrometer = cast(Spectrometer | None, instruments.get("spectrometer"))
         self._units = Units(instruments)
         self.identities = self._units.identities
         self.rf_setting: tuple[float, float] | None = None
@@ -81,7 +80,27 @@ class Instruments:
             return cls(make_drivers(config), WallClock())
         clock = VirtualClock(start_s)
         twins = SimulatedBench(config, clock, seed)
-        return cls({role: getattr(twins, role) for role in config.instruments}, clock)
+        return cls({role: getattr(twins, role) for role in config.main_blocks}, clock)
+
+    @property
+    def readout_filter(self) -> WaveShaper:
+        """The readout filter, of a bench that `has_readout_filter`."""
+        return cast(WaveShaper, self._needed("readout_filter"))
+
+    @property
+    def photodiodes(self) -> Photodiodes:
+        """The photodiodes, of a bench that `has_photodiodes`."""
+        return cast(Photodiodes, self._needed("photodiodes"))
+
+    @property
+    def reading_unit(self) -> str:
+        """The photodiodes' unit, or without them the analyser's."""
+        return self.photodiodes.unit if "photodiodes" in self.by_role else "W"
+
+    def _needed(self, role: str) -> Instrument:
+        if role not in self.by_role:
+            raise LabelmError(f"This needs the {role.replace('_', ' ')}, which the bench file does not have.")
+        return self.by_role[role]
 
     @contextmanager
     def connected(self, config: BenchConfig, observer: Observer) -> Iterator[None]:
@@ -116,29 +135,17 @@ class Instruments:
         )
 
     def check_suits(self, config: BenchConfig) -> None:
-        """Refuse filters that cannot do what the config asks, before any light is sent."""
-        ports = self.readout_filter.limits.port_count
-        if max(config.readout_filter.ports) > ports:
-            swapped = self.input_filter.limits.port_count > ports
+        """Refuse instruments that cannot do what the config asks, before any light is sent."""
+        if config.has_readout_filter:
+            self._check_readout_filter(config)
+        # At half the spacing, a line's foot is at 6 % of its height where the floor is read.
+        if self.spectrometer and not self.spectrometer.resolution_ghz <= config.rf.frequency_ghz / 2:
             raise LabelmError(
-                f"readout_filter.ports is {list(config.readout_filter.ports)}, but that filter has {ports}. "
-                + (
-                    "The two filters seem to be swapped: exchange their addresses."
-                    if swapped
-                    else "Check both."
-                )
+                f"The spectrometer's resolution, {self.spectrometer.resolution_ghz:.3g} GHz, does not "
+                f"separate lines {config.rf.frequency_ghz:g} GHz apart. It must be half of that, or finer."
             )
-        if (
-            self.identities["input_filter"] == self.identities["readout_filter"]
-            and self.identities["input_filter"].serial
-        ):
-            raise LabelmError(
-                f"Both filters' addresses reach the same unit, {self.identities['input_filter']}."
-            )
-        for shaper, spec in (
-            (self.input_filter, config.input_filter),
-            (self.readout_filter, config.readout_filter),
-        ):
+        for role, spec in config.filters.items():
+            shaper = cast(WaveShaper, self.by_role[role])
             low, *_, high = config.grid(spec).frequency_ghz(NODES)
             start, stop = shaper.limits.start_ghz, shaper.limits.stop_ghz
             if low - config.rf.frequency_ghz < start or high + config.rf.frequency_ghz > stop:
@@ -146,6 +153,21 @@ class Instruments:
                     f"With laser_thz at {config.laser_thz:g}, the comb does not fit in a filter's range, "
                     f"{start / 1000:g} to {stop / 1000:g} THz. Check laser_thz."
                 )
+
+    def _check_readout_filter(self, config: BenchConfig) -> None:
+        used = {"readout_filter.ports": list(config.readout_filter.ports)} if config.has_photodiodes else {}
+        if config.spectrometer and config.spectrometer.port:
+            used["spectrometer.port"] = [config.spectrometer.port]
+        count = self.readout_filter.limits.port_count
+        advice = "Check both."
+        if self.input_filter.limits.port_count > count:
+            advice = "The two filters seem to be swapped: exchange their addresses."
+        for key, ports in used.items():
+            if max(ports) > count:
+                raise LabelmError(f"{key} is {ports}, but the readout filter has {count}. {advice}")
+        first = self.identities["input_filter"]
+        if first == self.identities["readout_filter"] and first.serial:
+            raise LabelmError(f"Both filters' addresses reach the same unit, {first}.")
 
     def reconnect(self, role: str) -> None:
         self._units.reconnect(role)

@@ -19,6 +19,9 @@ _FAULT_HELP = (
 _PHOTODIODES_HELP = "keysight-daq, keysight-power-meter, thorlabs-power-meter or dataq."
 _SERIAL_HELP = "Serve the generator and the photodiodes on pseudo-terminals."
 _CLOCK_HELP = "Run the room's clock by the reads, so that with --settle-ms 0 hours take a minute."
+_UPLOAD_HELP = "How long a filter takes over a profile. Units on USB take about 660."
+_STEADY_HELP = "How long after an upload the light is really steady. Default: the settle time."
+_SPECTROMETER_HELP = "Add a spectrum analyser, on port 3 of the readout filter."
 _ONE_CLIENT_HELP = "The generator's and the meter's sockets take one client at a time."
 
 
@@ -29,6 +32,9 @@ def emulate(
     write: Annotated[Path, Option(metavar="BENCH.yaml", help="The bench file to write.")] = _BENCH,
     overrides: Set = None,
     settle_ms: Annotated[float | None, Option(metavar="N", help="Both filters' settle time.")] = None,
+    upload_ms: Annotated[float, Option(metavar="N", min=0, max=60_000, help=_UPLOAD_HELP)] = 0.0,
+    steady_ms: Annotated[float | None, Option(metavar="N", min=0, max=60_000, help=_STEADY_HELP)] = None,
+    spectrometer: Annotated[bool, Option("--spectrometer", help=_SPECTROMETER_HELP)] = False,
     photodiodes: Annotated[str, Option(metavar="DRIVER", help=_PHOTODIODES_HELP)] = "keysight-daq",
     serial: Annotated[bool, Option("--serial", help=_SERIAL_HELP)] = False,
     one_client: Annotated[bool, Option("--one-client", help=_ONE_CLIENT_HELP)] = False,
@@ -42,13 +48,20 @@ def emulate(
     Writes a bench file that points at it, and runs until Ctrl-C.
     """
     from labelm.cli.terminal import say, say_json, stderr, stdout
-    from labelm.config import load_bench
+    from labelm.config import load_bench, override
     from labelm.emulator import Emulator, Faults
 
-    changes = list(overrides or ())
-    if settle_ms is not None:
-        changes += [f"{role}.settle_ms={settle_ms}" for role in ("input_filter", "readout_filter")]
-    loaded = load_bench(config, changes)
+    loaded = load_bench(config, overrides or ())
+    changes: dict[str, object] = {}
+    for role in loaded.bench.filters:
+        if settle_ms is not None:
+            changes[f"{role}.settle_ms"] = settle_ms
+        if steady_ms is not None:
+            changes[f"twin.{role}.settle_ms"] = steady_ms
+    if spectrometer and not loaded.bench.spectrometer:
+        changes["spectrometer"] = {"port": 3}
+    if changes:  # every instrument is served by its twin, whatever driver the file names
+        loaded = override(loaded.model_copy(update={"bench": loaded.bench.without_drivers()}), changes)
     faults = Faults.parse(fault or (), fail_rate, loaded.seed)
     emulator = Emulator(
         loaded.bench,
@@ -56,6 +69,7 @@ def emulate(
         serial=serial,
         one_client=one_client,
         faults=faults,
+        upload_s=upload_ms / 1000,
         seed=loaded.seed,
         seconds_per_read=seconds_per_read,
     )

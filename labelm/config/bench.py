@@ -14,6 +14,12 @@ from labelm.optics.parameters import PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
 
 SIMULATED = "simulated"
+ABSENT = "none"
+"""The driver of a readout filter or of photodiodes that the bench does not have."""
+FURTHER = "instruments."
+"""A further instrument's role is this and its name, which is also its key in the config."""
+ROLES = ("rf", "input_filter", "readout_filter", "photodiodes", "spectrometer")
+_LOWEST_GHZ = 11  # each line gets a whole number of 1 GHz rows, and a WaveShaper takes no fewer than 10
 _DEEPEST = 60  # no modulator gets near this depth, so it can only come from a wrong level
 Port = Annotated[Whole, Field(ge=1, le=4)]
 
@@ -35,8 +41,7 @@ class InstrumentConfig(Section):
 class RFConfig(InstrumentConfig):
     """The RF generator, which drives both modulators."""
 
-    # Under 11 GHz a line's slot would be narrower than the 10 GHz that a WaveShaper takes.
-    frequency_ghz: Annotated[Number, Field(ge=11, le=60)] = 16.9686
+    frequency_ghz: Annotated[Number, Field(le=60, json_schema_extra={"minimum": _LOWEST_GHZ})] = 16.9686
     power_dbm: Annotated[Number, Field(ge=-150, le=40)] = -5.0
     max_power_dbm: Number | None = None
     """The highest level that the amplifiers and modulators take. Required on a real bench."""
@@ -44,6 +49,16 @@ class RFConfig(InstrumentConfig):
     """How far labelm may move the level to hold the comb. It never goes past max_power_dbm."""
     warm_up_s: Annotated[Number, Field(ge=0, le=86_400)] = 0.0
     """How long the RF is on before the first reading."""
+
+    @model_validator(mode="after")
+    def _lines_far_enough_apart(self) -> Self:
+        if self.frequency_ghz < _LOWEST_GHZ:
+            raise BadValueError(
+                "frequency_ghz",
+                f"is {self.frequency_ghz:g}, too low for the filters: the lines are that far apart, and "
+                f"a WaveShaper sets no band under 10 GHz wide. Give {_LOWEST_GHZ} or more. Nothing was sent.",
+            )
+        return self
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -76,7 +91,7 @@ class FilterConfig(InstrumentConfig):
 class ReadoutFilterConfig(FilterConfig):
     """The filter that sends the hidden layer's lines to the photodiodes."""
 
-    ports: Annotated[tuple[Port, ...], Field(min_length=2, max_length=4)] = (1, 2)
+    ports: Annotated[tuple[Port, ...], Field(min_length=1, max_length=4)] = (1, 2)
     """The ports that have a photodiode, in the order of photodiodes.channels."""
 
     @model_validator(mode="after")
@@ -84,6 +99,15 @@ class ReadoutFilterConfig(FilterConfig):
         if len(set(self.ports)) < len(self.ports):
             raise BadValueError("ports", "names a port twice. Give each photodiode its own.")
         return self
+
+
+class SpectrometerConfig(InstrumentConfig):
+    """An optical spectrum analyser, which reads every node in one sweep."""
+
+    port: Port | None = None
+    """The readout filter's port that leads to it. Required if there is a readout filter."""
+    sweep_s: Annotated[Number, Field(ge=0, le=600)] = 0.6
+    """How long a sweep takes, for plans and for the twin."""
 
 
 class FaultsConfig(Section):
@@ -127,6 +151,9 @@ class BenchConfig(Section):
     input_filter: FilterConfig = FilterConfig()
     readout_filter: ReadoutFilterConfig = ReadoutFilterConfig()
     photodiodes: InstrumentConfig = InstrumentConfig()
+    spectrometer: SpectrometerConfig | None = None
+    instruments: dict[str, InstrumentConfig] = Field(default_factory=dict)
+    """Any further instruments, each under a name of your choice."""
     faults: FaultsConfig = FaultsConfig()
     model: ModelConfig = ModelConfig()
     twin: TwinConfig = TwinConfig()
@@ -149,9 +176,30 @@ class BenchConfig(Section):
         return bench
 
     @property
-    def instruments(self) -> dict[str, InstrumentConfig]:
-        """The instruments' blocks, by their roles."""
-        return {role: getattr(self, role) for role in ("rf", "input_filter", "readout_filter", "photodiodes")}
+    def blocks(self) -> dict[str, InstrumentConfig]:
+        """The block of every instrument that the bench has, by its role."""
+        return self.main_blocks | {FURTHER + name: block for name, block in self.instruments.items()}
+
+    @property
+    def main_blocks(self) -> dict[str, InstrumentConfig]:
+        """The blocks of the instruments that have twins, which are all but the further ones."""
+        stated = {role: getattr(self, role) for role in ROLES}
+        return {role: block for role, block in stated.items() if block and block.driver != ABSENT}
+
+    @property
+    def has_readout_filter(self) -> bool:
+        """Whether there is one. If not, `readout_filter` holds defaults, and the analyser gets all light."""
+        return self.readout_filter.driver != ABSENT
+
+    @property
+    def has_photodiodes(self) -> bool:
+        """Whether there are any. If not, `readout_filter.ports` has no meaning."""
+        return self.photodiodes.driver != ABSENT
+
+    @property
+    def filters(self) -> dict[str, FilterConfig]:
+        """The blocks of the filters that the bench has, by their roles."""
+        return {role: getattr(self, role) for role in FILTERS if role in self.main_blocks}
 
     @property
     def is_real(self) -> bool:
@@ -161,6 +209,14 @@ class BenchConfig(Section):
     def as_simulated(self) -> Self:
         """Returns the bench whose `model` is the twins' truth. Only what simulates a bench may call this."""
         return self.model_copy(update={"model": self.twin.laid_over(self.model), "twin": TwinConfig()})
+
+    def without_drivers(self) -> Self:
+        """Returns the same bench with a twin for each of its main instruments, and no further ones."""
+        twins = {}
+        for role, block in self.main_blocks.items():
+            settings = type(block).model_fields.keys() - {"driver"}
+            twins[role] = block.model_validate(block.model_dump(include=settings))
+        return self.model_copy(update={**twins, "instruments": {}})
 
     def optics(self, parameters: Parameters) -> Model:
         """Returns the model of these parameters on this bench's lines and ports."""
@@ -208,20 +264,68 @@ class BenchConfig(Section):
         """Returns where labelm takes the lines to lie on this filter's frequency scale."""
         return Grid(self.laser_thz * 1000 + of.offset_ghz, self.rf.frequency_ghz)
 
+    def __hash__(self) -> int:
+        return hash(tuple(self.blocks.items()))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _left_out_is_absent(cls, data: object) -> object:
+        """Beside a real analyser, a block that is left out is an instrument that the bench lacks."""
+        if not isinstance(data, dict):
+            return data
+        data = {key: value for key, value in data.items() if key != "instruments" or value is not None}
+        absent = {"driver": ABSENT}
+        if _driver_in(data.get("spectrometer")) != SIMULATED:
+            return {"readout_filter": absent, "photodiodes": absent} | data
+        if _driver_in(data.get("readout_filter")) == ABSENT:
+            return {"photodiodes": absent} | data
+        return data
+
+    @model_validator(mode="after")
+    def _light_can_be_read(self) -> Self:
+        for role in ("rf", "input_filter", "spectrometer"):
+            if getattr(self, role) and role not in self.main_blocks:
+                raise BadValueError(
+                    f"{role}.driver", f"is {ABSENT}, which only readout_filter and photodiodes may be."
+                )
+        if self.has_photodiodes and not self.has_readout_filter:
+            raise BadValueError(
+                "readout_filter",
+                "is missing, and photodiodes cannot tell the lines apart without it. Add it.",
+            )
+        if not self.has_photodiodes and not self.spectrometer:
+            raise BadValueError("photodiodes", "are missing, and so is a spectrometer. Add one of the two.")
+        if self.spectrometer and self.has_readout_filter and self.spectrometer.port is None:
+            raise BadValueError(
+                "spectrometer.port", "is missing. Give the readout filter's port that feeds it."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _further_instruments_are_named(self) -> Self:
+        for name, block in self.instruments.items():
+            if not (name.isascii() and name.isidentifier()):
+                raise BadValueError(
+                    "instruments", f"has the name {name!r}. Use letters, digits and _, with a letter first."
+                )
+            if block.driver in (SIMULATED, ABSENT):
+                raise BadValueError(f"{FURTHER}{name}.driver", "is missing. Name the instrument's driver.")
+        return self
+
     @model_validator(mode="after")
     def _all_real_or_all_simulated(self) -> Self:
-        twins = [role for role, instrument in self.instruments.items() if instrument.driver == SIMULATED]
-        if 0 < len(twins) < len(self.instruments):
+        twins = [role for role, instrument in self.main_blocks.items() if instrument.driver == SIMULATED]
+        if 0 < len(twins) < len(self.main_blocks):
             raise BadValueError(
                 f"{twins[0]}.driver",
                 "is simulated, while other instruments are real: a bench cannot mix them. "
-                "Name a driver for all four, and use --dry-run to simulate.",
+                "Name a driver for each, and use --dry-run to simulate.",
             )
         return self
 
     @model_validator(mode="after")
     def _laser_within_the_filters_limit(self) -> Self:
-        for role, spec in (("input_filter", self.input_filter), ("readout_filter", self.readout_filter)):
+        for role, spec in self.filters.items():
             if self.laser_power_dbm is not None and self.laser_power_dbm > spec.max_input_dbm:
                 raise BadValueError(
                     "laser_power_dbm",
@@ -253,3 +357,8 @@ class BenchConfig(Section):
                     f"{block}.{key}",
                     f"has {len(values)} entries for {needed} ports. Calibrate again, or remove the key.",
                 )
+
+
+def _driver_in(block: object) -> object:
+    """Returns the driver that a block names, validated or not."""
+    return block.get("driver", SIMULATED) if isinstance(block, dict) else getattr(block, "driver", SIMULATED)

@@ -15,7 +15,7 @@ def named_code(config: Config) -> dict[str, str]:
     """Return the name of each piece of the user's own code, by its dotted key. Drivers are among them."""
     names = {key: str(reduce(getattr, key.split("."), config)) for key in CODE_KEYS}
     code = {key: name for key, name in names.items() if ":" in name}
-    for role, instrument in config.bench.instruments.items():
+    for role, instrument in config.bench.blocks.items():
         if instrument.driver not in (*DRIVERS, SIMULATED):
             name = instrument.driver  # module.Class is taken too
             code[f"bench.{role}.driver"] = name if ":" in name else ":".join(name.rsplit(".", 1))

@@ -3,14 +3,17 @@
 import difflib
 import reprlib
 from collections.abc import Iterable, Iterator
+from typing import get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from labelm.config.bench import InstrumentConfig
 from labelm.values import BadValueError
 
 _EXPECTED = {
     "model_type": "a block of `key: value` lines",
+    "dict_type": "a block of `key: value` lines",
     "tuple_type": "a list, such as [a, b]",
     "is_instance_of": "a list, such as [a, b]",
     "sequence_str": "a list, such as [a, b]",
@@ -59,18 +62,29 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
 def dotted_keys(model: type[BaseModel]) -> Iterator[str]:
     for name, field in model.model_fields.items():
         yield name
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (f"{name}.{inner}" for inner in dotted_keys(field.annotation))
+        block = _unless_empty(field.annotation)
+        if isinstance(block, type) and issubclass(block, BaseModel):
+            yield from (f"{name}.{inner}" for inner in dotted_keys(block))
+
+
+def _unless_empty(annotation: object) -> object:
+    """Returns X for `X | None`."""
+    kinds = get_args(annotation)
+    return kinds[0] if kinds[1:] == (type(None),) else annotation
 
 
 def _keys_along(location: tuple[int | str, ...], model: object) -> Iterator[str]:
     """The config's own keys, without the list positions and union branches that pydantic appends."""
     for part in location:
+        if get_origin(model) is dict and get_args(model)[1] is InstrumentConfig:
+            yield str(part)
+            model = InstrumentConfig
+            continue
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             return
         yield str(part)
         field = model.model_fields.get(str(part))
-        model = field and field.annotation
+        model = field and _unless_empty(field.annotation)
 
 
 def _expected(details: ErrorDetails) -> str:

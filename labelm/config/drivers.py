@@ -13,17 +13,18 @@ from typing import Any, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.bench import FURTHER, SIMULATED, BenchConfig
 from labelm.config.complaints import complaints, unknown_key
 from labelm.errors import InputError
 from labelm.values import BadValueError
-from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, WaveShaper
+from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
 
 INTERFACES: dict[str, type] = {
     "rf": RFGenerator,
     "input_filter": WaveShaper,
     "readout_filter": WaveShaper,
     "photodiodes": Photodiodes,
+    "spectrometer": Spectrometer,
 }
 TWIN_INTEGRATION_S = 0.02
 _INJECTED = {"link", "library", "transport", "ask"}
@@ -38,7 +39,19 @@ _CLASS_NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)[:.](\w+)")
 
 
 def built_in(role: str) -> dict[str, type[Instrument]]:
-    return {name: driver for name, driver in DRIVERS.items() if issubclass(driver, INTERFACES[role])}
+    """Return the built-in drivers that can serve in this role, by their names."""
+    interface = INTERFACES.get(role, Instrument)
+    return {name: driver for name, driver in DRIVERS.items() if issubclass(driver, interface)}
+
+
+def stated_blocks(bench: object) -> dict[str, dict[str, Any]]:
+    """Return the instruments' blocks, by their roles, of a bench that is not yet validated."""
+    if not isinstance(bench, dict):
+        return {}
+    blocks = {role: bench.get(role) for role in INTERFACES}
+    if isinstance(bench.get("instruments"), dict):
+        blocks |= {f"{FURTHER}{name}": block for name, block in bench["instruments"].items()}
+    return {role: block for role, block in blocks.items() if isinstance(block, dict)}
 
 
 @cache
@@ -70,9 +83,9 @@ def library_options(driver_name: object) -> list[str]:
 def unfilled_fields(bench: object) -> dict[str, str]:
     """Of a bench block that is not yet validated: what its real instruments need and lack, with the mend."""
     found = {}
-    for role in INTERFACES if isinstance(bench, dict) else ():
-        block = cast(dict[str, Any], bench).get(role)
-        if not isinstance(block, dict) or not (driver := built_in(role).get(str(block.get("driver")))):
+    for role, block in stated_blocks(bench).items():
+        driver = built_in(role).get(str(block.get("driver")))
+        if not driver:
             continue
         needed = [name for name, field in options_model(driver).model_fields.items() if field.is_required()]
         for name in dict.fromkeys([*needed, *(("power_dbm", "max_power_dbm") if role == "rf" else ())]):
@@ -83,7 +96,7 @@ def unfilled_fields(bench: object) -> dict[str, str]:
 
 def check_drivers(bench: BenchConfig) -> None:
     """Check all that can be checked without a connection and without importing a lab's own driver."""
-    for role, instrument in bench.instruments.items():
+    for role, instrument in bench.blocks.items():
         if instrument.driver in built_in(role):
             _make_driver(bench, role)
         elif instrument.driver == SIMULATED:
@@ -97,23 +110,26 @@ def check_drivers(bench: BenchConfig) -> None:
             raise BadValueError(
                 f"{role}.driver", f"is {instrument.driver!r}; it must be {choices}, or your own module:Class."
             )
-    if shared := addresses(bench, "input_filter") & addresses(bench, "readout_filter"):
+    if not bench.has_readout_filter:
+        return
+    shared = addresses(bench, "input_filter") & addresses(bench, "readout_filter")
+    if shared:
         raise BadValueError(
             "readout_filter", f"has the input filter's address, {shared.pop()}. Give its own."
         )
 
 
 def make_drivers(bench: BenchConfig) -> dict[str, Instrument]:
-    """All four, not yet connected. This imports a lab's own drivers."""
+    """Return every instrument, not yet connected. This imports a lab's own drivers."""
     try:
-        return {role: _make_driver(bench, role) for role in bench.instruments}
+        return {role: _make_driver(bench, role) for role in bench.blocks}
     except BadValueError as error:
         raise InputError(f"bench: {error.key} {error}") from error
 
 
 def driver_maker(bench: BenchConfig, role: str) -> Callable[[], Instrument]:
     """The driver's class with its checked options, in a form that can be sent to another process."""
-    instrument = bench.instruments[role]
+    instrument = bench.blocks[role]
     driver = built_in(role).get(instrument.driver) or _import_driver(bench, role)
     options = instrument.options | ({"max_power_dbm": bench.rf.max_power_dbm} if role == "rf" else {})
     model = options_model(driver)
@@ -139,7 +155,7 @@ def _make_driver(bench: BenchConfig, role: str) -> Instrument:
             raise BadValueError(f"{role}.{key.rstrip(':')}", complaint) from error
         raise BadValueError(role, f"is refused by its driver: {error}") from error
     ports = bench.readout_filter.ports
-    if isinstance(made, Photodiodes) and made.channel_count != len(ports):
+    if role == "photodiodes" and isinstance(made, Photodiodes) and made.channel_count != len(ports):
         raise BadValueError(
             "photodiodes.channels",
             f"names {made.channel_count} photodiodes, but readout_filter.ports names {len(ports)} ports. "
@@ -156,7 +172,7 @@ def integration_s(bench: BenchConfig) -> float:
 
 def addresses(bench: BenchConfig, role: str) -> set[str]:
     """Where an instrument is, spelled alike however the config spells it."""
-    instrument = bench.instruments[role]
+    instrument = bench.blocks[role]
     options = instrument.options
     values = [options[name] for name in _ADDRESSES if name in options]
     if instrument.driver == "nidaqmx" and not values:
@@ -176,12 +192,12 @@ def resolved_addresses(bench: BenchConfig, role: str) -> set[str]:
             return socket.gethostbyname(host[0])
         return host[0]
 
-    host = r"^[^:]+" if bench.instruments[role].driver == "waveshaper-http" else r"(?<=^tcpip::)[^:,]+"
+    host = r"^[^:]+" if bench.blocks[role].driver == "waveshaper-http" else r"(?<=^tcpip::)[^:,]+"
     return {re.sub(host, number, address) for address in addresses(bench, role)}
 
 
 def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:
-    name = bench.instruments[role].driver
+    name = bench.blocks[role].driver
     module, class_name = re.split(r"[:.](?=\w+$)", name)
     if bench.driver_folder and str(bench.driver_folder) not in sys.path:
         sys.path.append(str(bench.driver_folder))
@@ -193,7 +209,7 @@ def _import_driver(bench: BenchConfig, role: str) -> type[Instrument]:
             f"is {name}, which cannot be imported ({type(error).__name__}: {error}). "
             "Install it, or put it beside the bench file.",
         ) from error
-    interface = INTERFACES[role]
+    interface = INTERFACES.get(role, Instrument)
     if not (isinstance(driver, type) and issubclass(driver, interface)):
         raise BadValueError(
             f"{role}.driver", f"is {name}, no subclass of labelm_drivers.{interface.__name__}."

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from labelm.config.bench import SIMULATED, BenchConfig, Origin
+from labelm.config.bench import ABSENT, SIMULATED, BenchConfig, Origin
 from labelm.config.code import CODE_KEYS, file_of
 from labelm.config.complaints import complaints
-from labelm.config.drivers import INTERFACES, check_drivers, path_options, unfilled_fields
+from labelm.config.drivers import check_drivers, path_options, stated_blocks, unfilled_fields
 from labelm.config.experiment import Config
 from labelm.config.yaml_files import parse_yaml, read_yaml
 from labelm.errors import InputError
@@ -200,12 +200,12 @@ def _anchor_code(document: Document, folder: Path) -> None:
 def _anchor_bench(bench: object, folder: Path) -> None:
     if not isinstance(bench, dict):
         return
-    for block in (bench[role] for role in INTERFACES if isinstance(bench.get(role), dict)):
+    for block in stated_blocks(bench).values():
         paths = path_options(block.get("driver"))
         # The vendor's files are in %APPDATA%.
         block |= {key: os.path.expandvars(block[key]) for key in paths if isinstance(block.get(key), str)}
         _anchor(block, paths, folder)
-        if block.get("driver", SIMULATED) not in (*DRIVERS, SIMULATED):
+        if block.get("driver", SIMULATED) not in (*DRIVERS, SIMULATED, ABSENT):
             bench.setdefault("driver_folder", ".")
     _anchor(bench, ["driver_folder"], folder)
 

@@ -21,6 +21,8 @@ _IDEAL_PARTS = {
     "noise_relative": 0,
     "noise_floor": 0,
     "laser_drift": 0,
+    "spectrometer_offset_ghz": 0,
+    "spectrometer_floor": 0,
 }
 
 
@@ -89,6 +91,13 @@ class ModelConfig(Parameters):
     light_walk: Annotated[Number | None, Field(ge=0, le=0.2), Ordinary(0.003)] = None
     """R.m.s. of the light's random walk, as a share of its mean."""
     light_walk_time_s: Positive = 60.0
+    spectrometer_resolution_ghz: Annotated[Number, Field(ge=0.1, le=20)] = 2.5
+    """That of a dry run's analyser: 0.02 nm at 1550 nm."""
+    spectrometer_offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 3.0
+    """How far above the truth the analyser's frequency scale reads."""
+    spectrometer_ghz_per_k: PerKelvin = 0.5
+    spectrometer_floor: Annotated[Number, Field(ge=0, le=1)] = 3e-5
+    """The level between the lines, as a share of the open-filter light."""
     ripple_seed: Annotated[Whole, Field(ge=0)] | None = None
     """Fixes the filters' ripple and the room. Default: the run's seed."""
 

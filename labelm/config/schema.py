@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labelm.config.bench import SIMULATED, BenchConfig
+from labelm.config.bench import ABSENT, SIMULATED, BenchConfig
 from labelm.config.drivers import INTERFACES, built_in, options_model
 from labelm.config.experiment import Config
 from labelm.config.loading import CAMPAIGN
@@ -35,8 +35,11 @@ def _with_drivers(schema: Schema) -> Schema:
     """Each instrument's block also takes the options of whichever driver it names."""
     roles = schema["$defs"].get("BenchConfig", schema)["properties"]
     for role in INTERFACES:
-        block = roles[role] = dict(schema["$defs"][roles[role]["$ref"].rpartition("/")[2]])
-        names = {"anyOf": [{"enum": [*built_in(role), SIMULATED]}, {"type": "string", "pattern": "[:.]"}]}
+        reference = roles[role].get("anyOf", [roles[role]])[0]["$ref"]
+        block = roles[role] = dict(schema["$defs"][reference.rpartition("/")[2]])
+        names = {
+            "anyOf": [{"enum": [*built_in(role), SIMULATED, ABSENT]}, {"type": "string", "pattern": "[:.]"}]
+        }
         block["properties"] = block["properties"] | {"driver": names}
         block["allOf"] = []
         for name, driver in built_in(role).items():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelm.config import BenchConfig, to_yaml
+from labelm.config.bench import ROLES
 from labelm.errors import InputError
 from labelm.optics import MODULATORS
 
@@ -16,7 +17,7 @@ def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[
     """`bench`, with these drivers and their options in place of its own."""
     document = {"emulated": True, "laser_thz": bench.laser_thz}
     blocks = {}
-    for role, instrument in bench.instruments.items():
+    for role, instrument in bench.main_blocks.items():
         settings = set(type(instrument).model_fields) - {"driver"}
         blocks[role] = drivers[role] | instrument.model_dump(mode="json", include=settings)
     if bench.rf.max_power_dbm is None:
@@ -24,7 +25,9 @@ def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[
     # The level is stated, so that the model stays true if rf.power_dbm is then changed.
     model = bench.model.model_dump(include=set(MODULATORS)) | {"at_power_dbm": bench.rf.power_dbm}
     model |= bench.model.model_dump(mode="json", exclude_defaults=True)
-    rest = bench.model_dump(mode="json", exclude={*blocks, "model", "driver_folder"}, exclude_defaults=True)
+    # Further instruments are real, and a run on the emulator must not touch them.
+    left_out = {*ROLES, "instruments", "model", "driver_folder"}
+    rest = bench.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     return document | blocks | rest | {"model": model}
 
 

@@ -1,4 +1,4 @@
-"""The four emulated instruments, started and stopped together."""
+"""The emulated instruments, started and stopped together."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -11,9 +11,11 @@ from labelm.emulator.faults import Faults
 from labelm.emulator.generator import Generator
 from labelm.emulator.photodiodes import PHOTODIODE_DRIVERS, serve_visa
 from labelm.emulator.servers import HOST, on_socket
+from labelm.emulator.spectrometer import Analyser
 from labelm.emulator.stage import Stage
 from labelm.emulator.waveshaper import WaveShaperDevice
 from labelm.errors import InputError
+from labelm_drivers.interfaces import LIGHT_NM_THZ
 from labelm_drivers.profile import BLOCKS_ABOVE_DB
 
 
@@ -89,6 +91,7 @@ class Emulator:
             return {
                 "exchanges": stage.exchanges,
                 "reads": stage.reads,
+                "sweeps": stage.sweeps,
                 "early_reads": light.early_reads,
                 "faults": dict(stage.struck),
                 "rf_on": light.rf_on,
@@ -107,13 +110,23 @@ class Emulator:
         drivers: dict[str, dict[str, object]] = {
             "rf": {"driver": "scpi", "resource": serve_visa(self._generator, servers, self._serial)}
         }
-        for role in ("input_filter", "readout_filter"):
+        for role in self._config.filters:
             port = servers.enter_context(on_socket(WaveShaperDevice(stage, role, self._upload_s).serve))
-            drivers[role] = {"driver": "waveshaper-http", "address": f"{HOST}:{port}"}
-        count = len(self._config.readout_filter.ports)
-        meter = PHOTODIODE_DRIVERS[self._photodiodes](stage, servers, count, self._serial)
-        drivers["photodiodes"] = {"driver": self._photodiodes, **meter}
+            drivers[role] = {
+                "driver": "waveshaper-http",
+                "address": f"{HOST}:{port}",
+                "timeout_s": self._timeout_s + self._upload_s,
+            }
+        if self._config.has_photodiodes:
+            count = len(self._config.readout_filter.ports)
+            meter = PHOTODIODE_DRIVERS[self._photodiodes](stage, servers, count, self._serial)
+            drivers["photodiodes"] = {"driver": self._photodiodes, **meter, **self._photodiode_options}
+        if self._config.spectrometer:
+            drivers["spectrometer"] = {
+                "driver": "yokogawa-osa",
+                "resource": serve_visa(Analyser(stage), servers),
+                "wavelength_nm": round(LIGHT_NM_THZ / self._config.laser_thz),
+            }
         for options in drivers.values():
-            options["timeout_s"] = self._timeout_s
-        drivers["photodiodes"] |= self._photodiode_options
+            options.setdefault("timeout_s", self._timeout_s)
         return drivers

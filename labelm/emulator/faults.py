@@ -36,7 +36,7 @@ class Once:
     kind: Fault | str
     from_read: int = 1
     role: str | None = None
-    """rf, input_filter, readout_filter or photodiodes. Default: any."""
+    """rf, input_filter, readout_filter, photodiodes or spectrometer. Default: any."""
 
     def __post_init__(self) -> None:
         Fault(self.kind)

@@ -70,7 +70,7 @@ class LineDevice(ABC):
         if fault is Fault.DROPPED_LINK:
             wire.drop()
         elif fault is Fault.CUT_REPLY:  # a reading loses its exponent, and is still a number
-            wire.send(reply[: max(1, len(reply) - 4)].encode("ascii", "replace"))
+            wire.send(reply[: max(1, len(reply) - 4)].encode("latin-1", "replace"))
         elif fault is not Fault.TIMEOUT:
-            wire.send((reply + self.reply_end).encode("ascii", "replace"))
+            wire.send((reply + self.reply_end).encode("latin-1", "replace"))
         return True

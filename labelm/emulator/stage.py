@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from labelm.arrays import Floats
 from labelm.clock import WallClock
 from labelm.config import BenchConfig
 from labelm.emulator.faults import Fault, Faults, LightFault
@@ -29,8 +30,12 @@ class Stage:
         self._clock = WallClock()
         self.twins = SimulatedBench(bench, self._clock, seed)
         self.twins.photodiodes.integration_s = 0.0  # each meter takes the time that it was set to
+        sweep_s = self.twins.spectrometer.sweep_s
+        self.sweep_wait_s = sweep_s
+        """How long a client waits for a sweep."""
         if seconds_per_read is not None:
-            self.twins.light.room_time_s = lambda: self.reads * seconds_per_read
+            self.twins.light.room_time_s = lambda: self.reads * seconds_per_read + self.sweeps * sweep_s
+            self.sweep_wait_s = 0.0
         self.faults = faults
         self.late_s = late_s
         self.one_client = one_client
@@ -39,6 +44,7 @@ class Stage:
         self.stopping = threading.Event()
         self.exchanges = 0
         self.reads = 0
+        self.sweeps = 0
         self.struck: Counter[str] = Counter()
         self._dice: dict[str, random.Random] = {}
         self._dark_since: dict[LightFault, tuple[int, float]] = {}
@@ -62,10 +68,20 @@ class Stage:
         """Each photodiode's signal. A meter that takes its channels in turn counts one read for them all."""
         with self.lock:
             if new_read:
-                self.reads += 1
-                self._end_light_faults()
-                self._begin_light_faults()
+                self._count_read()
             return [float(value) for value in self.twins.photodiodes.read()]
+
+    def sweep(self, frequency_thz: Floats, resolution_ghz: float) -> Floats:
+        """Returns the analyser's watts at these frequencies. A sweep counts as a read too."""
+        with self.lock:
+            self._count_read()
+            self.sweeps += 1
+            return self.twins.spectrometer.watts_at(frequency_thz, resolution_ghz)
+
+    def _count_read(self) -> None:
+        self.reads += 1
+        self._end_light_faults()
+        self._begin_light_faults()
 
     def switch_rf(self, on: bool) -> None:
         with self.lock:

@@ -25,7 +25,7 @@ class Connection:
 
         Other instruments than these are first made safe and let go. Twins are new every time.
         """
-        drivers = [(each.driver, each.options) for each in bench.instruments.values()]
+        drivers = [(role, each.driver, each.options) for role, each in bench.blocks.items()]
         wanted = object() if on_twins else (bench.rf.max_power_dbm, drivers)
         if self._instruments is None or self._connected_for != wanted:
             self._instruments = None

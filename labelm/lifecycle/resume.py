@@ -22,7 +22,7 @@ from labelm.procedures.base import Function
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
 
-_FIXED = ("bench.rf.frequency_ghz", "bench.readout_filter.ports")
+_FIXED = ("bench.rf.frequency_ghz", "bench.readout_filter.ports", "bench.spectrometer.port")
 # A trained machine is held by its references, so a new calibration may bring new values of these.
 _FIXED_WITHOUT_A_MACHINE = (
     "bench.laser_thz",
@@ -111,6 +111,10 @@ def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
 def _refuse_other_instruments(session: Session, instruments: Instruments) -> None:
     for role, before in json.loads(session.sittings[0].instruments if session.sittings else "{}").items():
         then = before["identity"]
+        if role not in instruments.identities:
+            raise LabelmError(
+                f"This is not the session's bench: it has no {role}. Add it, or start a new run."
+            )
         now = asdict(instruments.identities[role])
         if (then["model"], then["serial"]) != (now["model"], now["serial"]):
             raise LabelmError(

@@ -157,7 +157,8 @@ def _first_bench(queue: StoredQueue, config: Config, changes: dict[str, object])
 def _share_a_unit(one: BenchConfig, other: BenchConfig) -> bool:
     if not one.is_real:
         return not other.is_real
-    return any(addresses(one, role) & addresses(other, role) for role in one.instruments)
+    roles = one.blocks.keys() & other.blocks.keys()
+    return any(addresses(one, role) & addresses(other, role) for role in roles)
 
 
 def _carried_changes(
@@ -172,20 +173,22 @@ def _carried_changes(
     kept = sorted(changed.keys() & swept - {LIMIT})
     if kept:
         warn(f"The waiting runs keep their own {', '.join(kept)}, in which they differ.")
-    gone = {f"bench.{role}.{name}" for role in now.instruments for name in _old_options(role, before, now)}
+    gone = {f"bench.{role}.{name}" for role in now.blocks for name in _old_options(role, before, now)}
     carried = {key: value for key, value in changed.items() if key not in swept | gone}
     return carried | (now.model_level if carried and _LEVEL in swept else {})
 
 
 def _old_options(role: str, before: BenchConfig, now: BenchConfig) -> set[str]:
-    return before.instruments[role].options.keys() - now.instruments[role].options.keys()
+    if role not in before.blocks or role not in now.blocks:
+        return set()
+    return before.blocks[role].options.keys() - now.blocks[role].options.keys()
 
 
 def _without_old_options(bench: BenchConfig, before: BenchConfig, now: BenchConfig) -> dict[str, object]:
     """Another driver takes other options."""
     return {
         f"bench.{role}": instrument.model_dump(mode="json", exclude=_old_options(role, before, now))
-        for role, instrument in bench.instruments.items()
+        for role, instrument in bench.blocks.items()
     }
 
 

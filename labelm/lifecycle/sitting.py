@@ -71,7 +71,7 @@ def sitting(
             {
                 slot: record,
                 layout.CODE.of(number): files,
-                layout.READING_UNIT: instruments.photodiodes.unit,
+                layout.READING_UNIT: instruments.reading_unit,
                 layout.SAFETY: PENDING if instruments.guardian else None,
             }
         )

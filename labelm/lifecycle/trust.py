@@ -110,7 +110,7 @@ def _access(bench: BenchConfig) -> list[Access]:
     if not bench.is_real:
         return []
     found = []
-    for role, instrument in bench.instruments.items():
+    for role, instrument in bench.blocks.items():
         is_own = instrument.driver not in DRIVERS
         if is_own:
             found.append(Access(f"bench.{role}.driver", instrument.driver, is_code=True))

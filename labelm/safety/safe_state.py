@@ -28,7 +28,7 @@ def duties(instruments: Mapping[str, Instrument]) -> dict[str, Duty]:
     """The duty for each role that has a safe state."""
     found = {}
     for role, instrument in instruments.items():
-        name = role.replace("_", " ")
+        name = role.rpartition(".")[2].replace("_", " ")
         if isinstance(instrument, RFGenerator):
             found[role] = Duty(instrument.switch_off, "the RF may still be ON")
         elif isinstance(instrument, WaveShaper):

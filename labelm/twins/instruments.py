@@ -8,10 +8,21 @@ from labelm.arrays import Floats
 from labelm.clock import Clock
 from labelm.config import BenchConfig, integration_s
 from labelm.twins.light import Glass, Light
-from labelm_drivers import FilterLimits, Identity, Instrument, Photodiodes, Profile, RFGenerator, WaveShaper
+from labelm.twins.spectrometer import even_samples, trace_w
+from labelm_drivers import (
+    FilterLimits,
+    Identity,
+    Instrument,
+    Photodiodes,
+    Profile,
+    RFGenerator,
+    Spectrometer,
+    WaveShaper,
+)
 
 _NO_LIMIT_DBM = 100.0  # above any level that a config takes
 _NOISE_STREAM = 8  # the random stream of the photodiodes' noise
+_TRACE_NOISE_STREAM = 10  # that of the analyser's
 
 
 class _Twin(Instrument):
@@ -104,8 +115,35 @@ class TwinPhotodiodes(_Twin, Photodiodes):
         return np.asarray(np.minimum(self._gains * power + self._dark, light.model.saturation or math.inf))
 
 
+class TwinSpectrometer(_Twin, Spectrometer):
+    """A simulated spectrum analyser. It sees the light as it is when the sweep begins."""
+
+    _model = "spectrum analyser"
+
+    def __init__(self, light: Light, sweep_s: float, rng: np.random.Generator) -> None:
+        self.resolution_ghz = light.model.spectrometer_resolution_ghz
+        self.sweep_s = sweep_s
+        self._light = light
+        self._rng = rng
+
+    def settings(self) -> dict[str, object]:
+        """Returns the resolution."""
+        return {"resolution_ghz": self.resolution_ghz}
+
+    def watts_at(self, frequency_thz: Floats, resolution_ghz: float) -> Floats:
+        """Returns a trace with any samples and resolution, and takes no time."""
+        return trace_w(self._light, frequency_thz, resolution_ghz, self._rng)
+
+    def _sweep(self, start_thz: float, stop_thz: float) -> tuple[Floats, Floats]:
+        frequency_thz = even_samples(start_thz, stop_thz, self.resolution_ghz)
+        watts = self.watts_at(frequency_thz, self.resolution_ghz)
+        clock = self._light.clock
+        clock.sleep_until(clock.now_s() + self.sweep_s)
+        return frequency_thz, watts
+
+
 class SimulatedBench:
-    """Four twins around one `Light`. `seed` fixes the parts; with the clock's time it seeds the noise."""
+    """The twins around one `Light`. `seed` fixes the parts; with the clock's time it seeds the noise."""
 
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int = 0) -> None:
         self.light = Light(bench, clock, seed)
@@ -115,3 +153,6 @@ class SimulatedBench:
         self.readout_filter = TwinWaveShaper(self.light.readout_filter, clock)
         rng = np.random.default_rng([seed, _NOISE_STREAM, int(clock.now_s())])
         self.photodiodes = TwinPhotodiodes(self.light, integration_s(bench), rng)
+        rng = np.random.default_rng([seed, _TRACE_NOISE_STREAM, int(clock.now_s())])
+        sweep_s = bench.spectrometer.sweep_s if bench.spectrometer else 0.0
+        self.spectrometer = TwinSpectrometer(self.light, sweep_s, rng)

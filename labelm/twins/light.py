@@ -20,6 +20,7 @@ _HALF_BAND_GHZ = 2500  # a unit for another band is taken to be as wide as one f
 _RIPPLED_LINES = 257  # more than the widest comb has
 _READOUT_PORTS = 4  # ripple is drawn for all of them, so that a port's does not depend on which are in use
 _PARTS_STREAM = 7  # the random stream of the ripple and the room
+_ANALYSER_PORT_STREAM = 9  # that of the ripple on the way to the analyser
 _SETTLED_S = 1e-6  # less time than this is only the clock's rounding
 _MOST_DRIVE_DB = 20.0  # the amplifiers give no more than this above the level in the config
 
@@ -108,13 +109,41 @@ class Light:
         )
         loss_db = model.input_filter.insertion_loss_db + model.readout_filter.insertion_loss_db
         self.loss = 10 ** (-loss_db / 10)
+        self._analyser_port = (
+            bench.spectrometer.port if bench.spectrometer and bench.has_readout_filter else None
+        )
+        ripple_seed = seed if model.ripple_seed is None else model.ripple_seed
+        ripple = np.random.default_rng([ripple_seed, _ANALYSER_PORT_STREAM])
+        self._analyser_ripple_db = ripple.normal(0, model.readout_filter.ripple_db, (1, _RIPPLED_LINES))
+        if not bench.has_readout_filter:
+            loss_db = model.input_filter.insertion_loss_db
+        self.open_w = 1e-3 * 10 ** (((bench.laser_power_dbm or 0.0) - loss_db) / 10)
+        """What reaches the analyser through open filters, from a laser of laser_power_dbm or 1 mW."""
+        self._analyser_gates = lru_cache(maxsize=2)(self._analyser_gates_uncached)
         # A row keeps its optics and its input filter while the same few dozen notches come round.
         self._optics = lru_cache(maxsize=2)(self._optics_uncached)
         self._hidden = lru_cache(maxsize=2)(self._hidden_uncached)
         self._gates = lru_cache(maxsize=64)(self._gates_uncached)
 
     def power(self) -> Floats:
-        """Returns the light at each port in use, for a laser of mean power 1."""
+        """Returns the light at each photodiode's port, for a laser of mean power 1."""
+        optics, light, second = self._before_the_readout_filter()
+        power = self._gates(optics, second) @ light
+        if self.pulled_ports:
+            power *= [port not in self.pulled_ports for port in self.ports]
+        return optics.detected(power) * self.loss
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """Returns each line's true frequency in GHz, and its light at the analyser as a share of `open_w`."""
+        optics, light, second = self._before_the_readout_filter()
+        port = self._analyser_port
+        if port is not None:
+            light = light * self._analyser_gates(optics, second) * (port not in self.pulled_ports)
+        laser_ghz = optics.laser_ghz + optics.parameters.laser_offset_ghz
+        return laser_ghz + optics.lines * self.rf_frequency_ghz, light
+
+    def _before_the_readout_filter(self) -> tuple[Model, Floats, GlassState]:
+        """Returns the optics as they are now, the light on each line, and the readout filter's state."""
         now_s = self.clock.now_s()
         drift, brightness = self.room.at(self.room_time_s(), self.rf_on)
         drive_db = min(self.rf_power_dbm - self._nominal_dbm, _MOST_DRIVE_DB) if self.rf_on else -math.inf
@@ -123,12 +152,15 @@ class Light:
         second = self.readout_filter.at(now_s)
         if first.before is not None or second.before is not None:
             self.early_reads += 1
-        power = self._gates(optics, second) @ self._hidden(optics, first)
-        if self.pulled_ports:
-            power *= [port not in self.pulled_ports for port in self.ports]
         if not self.laser_on:
             brightness = 0.0
-        return optics.detected(power * brightness) * self.loss
+        return optics, self._hidden(optics, first) * brightness, second
+
+    def _analyser_gates_uncached(self, optics: Model, glass: GlassState) -> Floats:
+        shaper = optics.readout_filter
+        parameters = shaper.parameters.model_copy(update={"line_loss_db": self._analyser_ripple_db})
+        shaper = replace(shaper, parameters=parameters, ports=(self._analyser_port or 1,))
+        return np.asarray(np.abs(_passed(shaper, glass)[0]) ** 2)
 
     def _optics_uncached(self, drive_db: float, drift: tuple[float, ...], spacing_ghz: float) -> Model:
         tuned = replace(

@@ -52,7 +52,8 @@ class Room:
             kept = math.exp(-passed_s / model.light_walk_time_s)
             self._walk = kept * self._walk + math.sqrt(1 - kept**2) * self._rng.standard_normal()
 
-    def _warmer_k(self, now_s: float) -> float:
+    def warmer_k(self, now_s: float) -> float:
+        """Returns how much warmer the room is than on the day of the model."""
         model = self._model
         trend_k = (model.temperature_trend_k_per_hour or 0) * (now_s / 3600)
         cycle_rad = math.tau * now_s / self._period_s + self._temperature_phase_rad
@@ -62,7 +63,7 @@ class Room:
     def _drift(self, now_s: float) -> tuple[float, ...]:
         model = self._model
         hours = now_s / 3600
-        warmer_k = self._warmer_k(now_s)
+        warmer_k = self.warmer_k(now_s)
         gain_db = model.rf_drift_db_per_hour * hours + (model.warm_up_db or 0) * self._coldness
         gain_db = round(gain_db, _DRIFT_DECIMALS)
         turn_rad = round(model.theta_drift_rad_per_hour * hours, _DRIFT_DECIMALS)

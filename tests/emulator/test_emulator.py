@@ -42,7 +42,7 @@ def test_the_combs_lines_reach_their_ports_through_every_driver(emulate, connect
         {"model": {"ideal": True, "m2": 0}, "readout_filter": {"settle_ms": 0, "ports": [3, 1, 4]}},
         photodiodes=driver,
     )
-    rf, first, second, meter = (connect(emulator, role) for role in BenchConfig().instruments)
+    rf, first, second, meter = (connect(emulator, role) for role in BenchConfig().blocks)
     rf.switch_on(16.9686, -5)
     first.load(Profile.uniform(first.limits, 1))
     ghz = np.arange(second.limits.start_ghz, second.limits.stop_ghz)

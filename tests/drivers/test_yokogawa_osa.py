@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from labelm_drivers import Identity, InstrumentError, OverrangeError, Spectrometer, YokogawaOsa
+
+LAN = "TCPIP::192.0.2.12::10001::SOCKET"
+LOGIN = ['OPEN "anonymous"\n', b"AUTHENTICATE CRAM-MD5.\r\n", "anonymous\n", b"ready\r\n"]
+COMMANDS = (
+    "CFORM1|:ABOR|:SENS:SETT:SMO OFF|:SENS:WAV:SRAN OFF|*CLS|:UNIT:X WAV|:SENS:CORR:RVEL:MED VAC|"
+    ":DISP:TRAC:Y1:SPAC LOG|:DISP:TRAC:Y1:UNIT DBM|:FORM:DATA ASC|:TRAC:ACT TRA|:TRAC:ATTR:TRA WRIT|"
+    ":INIT:SMOD SING|:SENS:AVER:COUN 1|:SENS:SWE:POIN:AUTO ON|:SENS:SENS NORM|:SENS:BAND:RES 0.02NM"
+)
+NO_ERROR = ["SYST:ERR?\n", b"0\r\n"]
+SET_UP = ["*IDN?\n", b"YOKOGAWA,AQ6370D,91T000000,02.08\r\n", *(f"{c}\n" for c in COMMANDS.split("|"))]
+SET_UP += [*NO_ERROR, ":SENS:BAND:RES?\n"]
+FINE = b"+2.00000000E-011\r\n"
+SPAN = (193.4133, 193.4157)
+POLL = ":STAT:OPER:EVEN?\n"
+SWEEP = [":SENS:WAV:CENT 1550.000NM\n", ":SENS:WAV:SPAN 0.1NM\n", *NO_ERROR, "*CLS\n", ":INIT\n"]
+SWEEP += [POLL, b"0\r\n", POLL, b"1\r\n", ":TRAC:X? TRA\n"]
+SWEEP += [b"+1.54999000E-006,+1.55000000E-006,+1.55001000E-006\r\n", ":TRAC:Y? TRA\n"]
+
+
+def test_it_logs_in_waits_for_the_sweep_and_gives_watts_at_rising_frequencies(scripted):
+    levels = b"-3.00000000E+001,+0.00000000E+000,-2.10000000E+002\r\n"
+    link = scripted(*LOGIN, *SET_UP, FINE, *SWEEP, levels, "CLOSE\n")
+    with YokogawaOsa(resource=LAN, link=link) as analyser:
+        frequency_thz, watts = analyser.sweep(*SPAN)
+    assert frequency_thz == pytest.approx([193.413241, 193.414489, 193.415737], abs=1e-6)
+    assert watts == pytest.approx([1e-24, 1e-3, 1e-6], abs=0)
+    assert analyser.resolution_ghz == pytest.approx(2.496, abs=1e-3)
+
+
+def test_gpib_needs_no_login_and_a_cut_trace_is_refused(scripted):
+    link = scripted(*SET_UP, FINE, *SWEEP, b"-3.00000000E+001,+0.00000000E+000,-2.10000000E+0\r\n")
+    with (
+        YokogawaOsa(resource="GPIB0::1::INSTR", link=link) as osa,
+        pytest.raises(InstrumentError, match="cut"),
+    ):
+        osa.sweep(*SPAN)
+
+
+def test_a_resolution_that_the_model_lacks_is_refused(scripted):
+    link = scripted(*LOGIN, *SET_UP, b"+5.00000000E-011\r\n")
+    with pytest.raises(InstrumentError, match=r"Set resolution_nm to 0\.05"):
+        YokogawaOsa(resource=LAN, link=link).connect()
+
+
+def test_a_refused_password_is_not_shown(scripted, monkeypatch):
+    monkeypatch.setenv("LABELM_OSA_PASSWORD", "secret")
+    link = scripted('OPEN "lab"\n', b"AUTHENTICATE CRAM-MD5.\r\n", "secret\n", TimeoutError)
+    with pytest.raises(InstrumentError, match="does not let lab log in") as caught:
+        YokogawaOsa(resource=LAN, user="lab", link=link).connect()
+    assert "secret" not in str(caught.value)
+
+
+class Giving(Spectrometer):
+    resolution_ghz = 2.5
+
+    def __init__(self, *trace):
+        self.trace = trace
+
+    def connect(self):
+        return Identity("a", "b", "c")
+
+    def close(self):
+        pass
+
+    def _sweep(self, start_thz, stop_thz):
+        return self.trace
+
+
+THZ = np.linspace(193, 193.1, 101)
+WATTS = np.full(101, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("trace", "error", "words"),
+    [
+        ((THZ, WATTS[1:]), InstrumentError, "101 frequencies and 100 levels"),
+        ((THZ[::-1], WATTS), InstrumentError, "do not rise"),
+        ((THZ + 0.05, WATTS), InstrumentError, "does not cover"),
+        ((THZ[::10], WATTS[::10]), InstrumentError, "can fall between"),
+        ((THZ, WATTS * np.nan), OverrangeError, "out of range"),
+        ((THZ, WATTS - 60), InstrumentError, "dBm"),
+    ],
+)
+def test_a_trace_that_cannot_be_right_is_refused(trace, error, words):
+    with pytest.raises(error, match=words):
+        Giving(*trace).sweep(193, 193.1)
