@@ -16,6 +16,7 @@ GOOD = {
     "thorlabs-power-meter": {"resource": "USB0::0x1313::0x80BB::M1::INSTR"},
     "dataq": {"port": "COM3", "channels": [1, 2]},
     "nidaqmx": {"channels": ["Dev1/ai0", "Dev1/ai1"]},
+    "yokogawa-osa": {"resource": "GPIB0::1::INSTR"},
 }
 
 
