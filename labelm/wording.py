@@ -10,9 +10,11 @@ METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate"
 BASELINE_NAMES = {
     "digital": "digital",
     "linear": "linear readout",
+    "same_rule": "same rule without optics",
     "network": "digital network",
     "svm": "SVM",
     "majority": "commonest class",
+    "mean": "training mean",
     "last_value": "last value",
 }
 _UNEVEN = 0.02
@@ -44,6 +46,14 @@ def bench_time_text(seconds: float, includes_uploads: bool) -> str:
 
 def caveat_text(result: dict[str, Any]) -> str:
     """What belongs in the headline of a score from a summary's `results`, lest it mislead. Often nothing."""
+    caveats = [_doubt_text(result)]
+    digital = result.get("same_rows", {}).get("digital")
+    if digital is not None:  # its own headline is mostly of other rows
+        caveats.append(f"digital {score_text(result['metric'], digital)} on the same rows")
+    return "; ".join(filter(None, caveats))
+
+
+def _doubt_text(result: dict[str, Any]) -> str:
     if result["metric"] == "nrmse":
         verdict = "no better than" if result["mean"] >= 1 else "not shown to beat"
         return f"{verdict} the target's mean" if result["interval"][1] >= 1 else ""
@@ -75,6 +85,19 @@ def rivals_text(result: dict[str, Any]) -> str:
     return ", ".join(
         f"{text} {rival_text(result, name)}" for name, text in BASELINE_NAMES.items() if name in rivals
     )
+
+
+def verdict_lines(result: dict[str, Any]) -> list[str]:
+    """Returns the paired difference from the best linear rule, and its verdict. Older sessions have none."""
+    versus = result.get("versus_linear")
+    if not versus:
+        return []
+    values = (versus["difference"], *versus["interval"])
+    is_accuracy = result["metric"] == "accuracy"
+    difference, low, high = (f"{100 * value:+.1f}" if is_accuracy else f"{value:+.2g}" for value in values)
+    unit = " points" if is_accuracy else ""
+    interval = f"95 % confidence interval {low} to {high}"
+    return [f"difference from the linear readout: {difference}{unit}; {interval}", versus["verdict"]]
 
 
 def evidence_text(result: dict[str, Any]) -> str:

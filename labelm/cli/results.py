@@ -24,6 +24,7 @@ from labelm.wording import (
     evidence_text,
     headline_text,
     rivals_text,
+    verdict_lines,
 )
 
 _PREDICTIONS_SHOWN = 10
@@ -59,6 +60,8 @@ def show_figures(summary: Summary) -> None:
         rivals = rivals_text(result)
         if rivals:
             say(f"      on the same rows: {rivals}")
+        for line in verdict_lines(result):
+            say(f"      {line}")
     for line in summary.get("findings", ()):
         say(f"  {line}")
     if summary.get("returned") is not None:

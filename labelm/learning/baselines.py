@@ -1,4 +1,4 @@
-"""What can be had without the optics: the best linear rule, an SVM, the commonest class, the last value."""
+"""What can be had without the optics: the best linear rule, an SVM, a constant, the last value."""
 
 import math
 import os
@@ -13,6 +13,7 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.learning.rules import RuleName, least_loss, train
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import Split, folds
+from labelm.learning.svm import svm_classes, svm_numbers
 from labelm.tasks import Task
 
 # The work that a baseline may take over all repartitions, each some tens of seconds. Past it, it trains on
@@ -49,6 +50,8 @@ def baseline_names(task: Task) -> list[str]:
     names = ["linear", "svm"]
     if task.classes:
         names.append("majority")
+    if task.kind == "regression":
+        names.append("mean")
     if task.last_value is not None:
         names.append("last_value")
     return names
@@ -71,6 +74,9 @@ def baseline(
     """Returns the predictions for the test rows of each (training rows, test rows)."""
     if name == "majority":
         return [np.full(len(tests), _commonest(task.target[rows])) for rows, tests in pairs]
+    if name == "mean":
+        means = [task.target[rows].mean(axis=0, keepdims=True) for rows, _ in pairs]
+        return [mean.repeat(len(tests), axis=0) for mean, (_, tests) in zip(means, pairs, strict=True)]
     if name == "last_value":
         assert task.last_value is not None
         return [task.last_value[tests] for _, tests in pairs]
@@ -161,15 +167,7 @@ def _logistic(penalty: float) -> _Learner:
 
 
 def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:
-    from sklearn.svm import SVC, SVR
-
     if goal.kind != "regression":
-        classifier = SVC().fit(rows.features, rows.target, goal.row_weights(rows.target))
-        return np.asarray(classifier.predict(features))
-    outputs = []
-    for wanted in goal.encode(rows.target).T:  # an SVM learns one number
-        mean = wanted.mean()
-        spread = wanted.std() or 1.0
-        regressor = SVR().fit(rows.features, (wanted - mean) / spread)
-        outputs.append(regressor.predict(features) * spread + mean)
+        return svm_classes(rows.features, rows.target, goal.row_weights(rows.target), features)
+    outputs = [svm_numbers(rows.features, wanted, features) for wanted in goal.encode(rows.target).T]
     return goal.decide(np.column_stack(outputs))

@@ -1,7 +1,7 @@
 """Confidence intervals. `rows` is always a count of independent rows, and need not be whole."""
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv
+from scipy.special import betaincinv, gammaincinv, stdtrit
 
 from labelm.arrays import Floats
 
@@ -29,6 +29,20 @@ def mean_share_interval(shares: Floats, rows: Floats) -> Floats:
     distances = np.array(list(map(share_interval, shares, rows))) - shares[:, None]
     below, above = np.linalg.norm(distances, axis=0) / len(shares)
     return np.array([shares.mean() - below, shares.mean() + above])
+
+
+def paired_interval(differences: Floats, rows: float, reach: float) -> Floats:
+    """Returns Student's interval for the mean of the rows' differences, with one more at each of ±`reach`.
+
+    The two further rows are Bonett and Price's. Without them, a few rows that happen to agree would leave
+    no doubt. The interval always holds the plain mean.
+    """
+    count = rows + 2
+    mean = differences.mean() * rows / count
+    mean_square = ((differences**2).mean() * rows + 2 * reach**2) / count
+    error = np.sqrt(max(mean_square - mean**2, 0.0) / (count - 1))
+    half_width = stdtrit(count - 1, 1 - _TAIL) * error
+    return np.array([min(mean - half_width, differences.mean()), max(mean + half_width, differences.mean())])
 
 
 def error_ratio_interval(squares: Floats, rows: float, deviations: Floats, all_rows: float) -> Floats:

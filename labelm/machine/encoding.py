@@ -13,10 +13,9 @@ import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.config import Config, EncodingConfig, TrainingConfig
-from labelm.learning import Repartition, Scaling
-from labelm.learning.networks import random_network
+from labelm.learning import Scaling
 from labelm.machine.problem import Problem
-from labelm.machine.rules import Rule, TrainingSet
+from labelm.machine.rules import Rule
 from labelm.optics import FeatureLines, Fields, Model
 from labelm.optics.lines import on_all_lines
 from labelm.tasks import Task
@@ -160,6 +159,10 @@ class Encoding(ABC):
         """Returns how many principal components go onto the comb, if the features themselves do not."""
         return self.config.task.components
 
+    def scaling(self, problem: Problem, repartition: int) -> Scaling:
+        """Returns the map from the table's rows to what goes onto the comb in this repartition."""
+        return problem.scaling(self.components(problem.task), repartition if self.learns else None)
+
     def input_names(self, task: Task) -> tuple[str, ...]:
         """Returns the names of what goes onto the comb."""
         count = self.components(task)
@@ -178,24 +181,6 @@ class Encoding(ABC):
     def note(self, facts: dict[str, Any]) -> str | None:
         """Returns those facts in words."""
         return None
-
-    @property
-    def has_a_digital_rival(self) -> bool:
-        """Whether its score stands beside that of a digital network."""
-        return True
-
-    def network_outputs(self, problem: Problem, repartition: Repartition, units: int, rule: Rule) -> Floats:
-        """Returns the test rows' outputs by a digital network of this size, which is trained alike."""
-        task = problem.task
-        training = repartition.training
-        scaling = problem.scaling(self.components(task), repartition.number if self.learns else 0)
-        scaled = scaling.apply(task.features, training)
-        layer = random_network(scaling, scaled, units, self.config.seed)
-        rows = TrainingSet(
-            layer(scaled), task.target[training], problem.repartitions.split.together(training)
-        )
-        predictor = rule.for_other_units().train(rows, problem.goal)
-        return predictor.outputs(layer(scaling.apply(task.features, repartition.test)))
 
     def changed_unused_keys(self) -> list[str]:
         """Returns those of `unused_keys` that differ from their defaults."""

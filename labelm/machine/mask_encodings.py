@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Readout, Repartition
+from labelm.learning import Readout, Scaling
 from labelm.learning.masks import draw_masks, learn_masks
-from labelm.learning.networks import trained_network
 from labelm.machine.encoding import PAPERS_KEYS, Encoder, Encoding, Inputs
 from labelm.machine.problem import Problem
 from labelm.machine.rules import KeptWeights, Rule
@@ -84,9 +83,13 @@ class RandomMasks(Encoding):
         is_wide = task.features.shape[1] > _MOST_FEATURES
         return self.config.task.components or (_COMPONENTS_OF_A_WIDE_TABLE if is_wide else None)
 
+    def scaling(self, problem: Problem, repartition: int) -> Scaling:
+        """Returns the scaling of this repartition's training rows, or for random masks the first one's."""
+        return problem.scaling(self.components(problem.task), repartition if self.learns else 0)
+
     def draft(self, problem: Problem, model: Model) -> Encoder:
         """Returns random masks, drawn from the config's seed."""
-        scaling = problem.scaling(self.components(problem.task), repartition=0)
+        scaling = self.scaling(problem, 0)
         scaled = scaling.apply(problem.task.features, problem.repartitions[0].training)
         masks = draw_masks(scaling, scaled, model, self.config.encoding.masks, self.config.seed)
         return MaskEncoder(scaling, masks)
@@ -164,7 +167,7 @@ class TrainedMasks(RandomMasks):
         """Trains masks and output weights together, on one repartition's training rows."""
         task = problem.task
         rows = problem.repartitions[repartition].training
-        scaling = problem.scaling(self.components(task), repartition)
+        scaling = self.scaling(problem, repartition)
         masks, readout = learn_masks(
             scaling,
             scaling.apply(task.features, rows),
@@ -177,12 +180,3 @@ class TrainedMasks(RandomMasks):
             effort,
         )
         return TrainedMaskEncoder(scaling, masks, NodeTransfer.of(model, masks.lines, nodes), readout)
-
-    def network_outputs(self, problem: Problem, repartition: Repartition, units: int, rule: Rule) -> Floats:
-        """Returns the test rows' outputs by a layer of rectifiers that is trained as the masks are."""
-        task = problem.task
-        scaling = problem.scaling(self.components(task), repartition.number)
-        scaled = scaling.apply(task.features, repartition.training)
-        target = task.target[repartition.training]
-        layer, readout = trained_network(scaling, scaled, target, problem.goal, units, self.config.seed)
-        return readout.outputs(layer(scaling.apply(task.features, repartition.test)))

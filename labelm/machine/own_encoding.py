@@ -102,7 +102,7 @@ class OwnEncoding(Encoding):
         )
 
     def _fit(self, problem: Problem, repartition: int, reach: int) -> OwnEncoder:
-        scaling = problem.scaling(self.components(problem.task), repartition if self.learns else None)
+        scaling = self.scaling(problem, repartition)
         scaled = read_only(scaling.apply(problem.task.features))
         fitted = self._fitted_object(problem, repartition, scaled)
         table = self._encode(fitted, scaled, reach)

@@ -56,17 +56,12 @@ class PaperEncoding(Encoding):
         """False, since a fit to the probes gives the other rows, with no model."""
         return False
 
-    @property
-    def has_a_digital_rival(self) -> bool:
-        """False, since the computer mixes no features before the optics."""
-        return False
-
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0
     ) -> Encoder:
         """Finds the features' ranges, and places each feature on its lines."""
         settings = self.config.encoding
-        scaling = problem.scaling(self.components(problem.task))
+        scaling = self.scaling(problem, repartition)
         lines = place(self._order(problem.task), settings.repeat, settings.placement, model)
         return PaperEncoder(scaling, lines, settings.scale)
 

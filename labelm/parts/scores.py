@@ -13,10 +13,21 @@ from labelm.errors import InputError
 from labelm.learning import Goal, Repartition, baseline, baseline_names
 from labelm.learning import score as score_predictions
 from labelm.learning.baselines import most_rows
+from labelm.learning.differences import Difference, paired_difference
 from labelm.learning.scoring import each_score
+from labelm.machine import Problem
+from labelm.machine.controls import CONTROLS, control
 from labelm.parts.layer import HiddenLayer
 from labelm.parts.setup import Setup, setup_of
 from labelm.session import layout
+
+# To beat a linear rule is no merit of the light's if one of these does as well.
+_ALSO_TO_BEAT = {
+    "majority": "the commonest class",
+    "mean": "the training rows' mean",
+    "last_value": "the last value",
+    "same_rule": "its own rule without the optics",
+}
 
 
 def score(
@@ -45,16 +56,17 @@ def score(
         replace(repartition, training=_rows_seen(setup, repartition, layers))
         for repartition in list(problem.repartitions)[: len(tested)]
     ]
-    rivals, rows_of_rivals = _rivals(setup, repartitions, layers)
+    rivals, rows_of_rivals = _rivals(bench, repartitions, layers)
     digital = bench.results.get(layout.TESTED.of("digital"))
     if name == "optical" and isinstance(digital, layout.Tested) and len(digital.predicted) >= len(tested):
         rivals = rivals | {"digital": list(digital.predicted)}
 
     predicted = [goal.decide(each) for each in tested_outputs]
     same_rows = {}
+    guesses = {}
     for rival, by_repartition in rivals.items():
-        guesses = [guess[rows] for guess, rows in zip(by_repartition, tested, strict=False)]
-        scores = each_score(goal, target, tested, guesses)
+        guesses[rival] = [guess[rows] for guess, rows in zip(by_repartition, tested, strict=False)]
+        scores = each_score(goal, target, tested, guesses[rival])
         bench.store(layout.RIVAL_SCORE.of(name, rival), scores)
         same_rows[rival] = float(scores.mean())
     table = [by_row(len(target), rows, values) for rows, values in zip(tested, predicted, strict=True)]
@@ -67,6 +79,7 @@ def score(
     result = found.as_result(problem.task.target_names) | {
         "same_rows": same_rows,
         "baseline_rows": rows_of_rivals,
+        "versus_linear": _versus_linear(problem, tested, predicted, guesses),
     }
     bench.facts.setdefault("results", {})[name] = result
     bench.facts["baselines"] = bench.facts.get("baselines") or same_rows
@@ -79,6 +92,30 @@ def by_row(count: int, rows: Ints, values: Floats) -> Floats:
     table = np.full((count, *values.shape[1:]), np.nan)
     table[rows] = values
     return table
+
+
+def _versus_linear(
+    problem: Problem, tested: list[Ints], predicted: list[Floats], guesses: dict[str, list[Floats]]
+) -> dict[str, Any]:
+    """Returns the paired difference from the best linear rule, with one sentence on what it shows."""
+
+    def difference_from(rival: str) -> Difference:
+        dependence = problem.repartitions.split.dependence
+        target = problem.task.target
+        return paired_difference(problem.goal, target, tested, predicted, guesses[rival], dependence)
+
+    difference = difference_from("linear")
+    if difference.is_worse:
+        verdict = "The light adds nothing here: the best linear rule does better without it."
+    elif not difference.is_better:
+        verdict = "These rows do not show that the light adds anything to the best linear rule."
+    else:
+        unbeaten = [name for name in _ALSO_TO_BEAT if name in guesses and not difference_from(name).is_better]
+        verdict = "The machine beats the best linear rule on these rows."
+        if unbeaten:
+            rival = _ALSO_TO_BEAT[unbeaten[0]]
+            verdict = f"The machine beats the best linear rule, but is not shown to beat {rival}."
+    return {"difference": difference.mean, "interval": difference.interval, "verdict": verdict}
 
 
 def _checked_name(bench: Bench, name: str) -> str:
@@ -146,27 +183,27 @@ def _rows_seen(setup: Setup, repartition: Repartition, layers: Sequence[HiddenLa
 
 
 def _rivals(
-    setup: Setup, repartitions: list[Repartition], layers: Sequence[HiddenLayer] | None
+    bench: Bench, repartitions: list[Repartition], layers: Sequence[HiddenLayer] | None
 ) -> tuple[dict[str, list[Floats]], dict[str, float]]:
     """Returns each baseline's predictions by repartition and row, and its training rows if it got fewer.
 
     A baseline is trained once for a repartition, and serves every score.
     """
+    setup = setup_of(bench)
     problem = setup.problem
     task = problem.task
-    units = layers[0].reader.columns if layers and setup.machine.encoding.has_a_digital_rival else 0
+    units = layers[0].reader.columns if layers else 0
     key = ("baselines", repartitions[0].training.tobytes(), units)
     rivals: dict[str, list[Floats]] = problem.remembered(key, dict)
     if len(rivals.get("linear", ())) < len(repartitions):
         pairs = [(each.training, each.test) for each in repartitions]
         split = problem.repartitions.split
         guesses = {name: baseline(name, task, problem.goal, split, pairs) for name in baseline_names(task)}
-        if units:
-            network = setup.machine.encoding.network_outputs
-            guesses["network"] = [
-                problem.goal.decide(network(problem, each, units, setup.machine.rule))
-                for each in repartitions
-            ]
+        for name in CONTROLS if units else ("same_rule",):
+            try:
+                guesses[name] = control(name, setup.machine, problem, repartitions, units)
+            except InputError as error:  # a user's rule may suit the nodes alone
+                bench.note(f"The baseline {name} is left out, since the rule fails on its inputs. {error}")
         for name, by_repartition in guesses.items():
             rivals[name] = [
                 by_row(len(task.target), each.test, guess)

@@ -1,6 +1,7 @@
 """The two axes of a sweep or a scan: a setting, and a score."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,16 @@ from labelm.reports.style import evenly
 from labelm.studies.scan_file import are_numbers
 from labelm.wording import METRIC_NAMES
 
+BASELINE_DASHES: dict[str, Any] = {
+    "linear": (0, (5, 2)),
+    "same_rule": (0, (9, 3)),
+    "network": (0, (1, 1.5)),
+    "svm": (0, (5, 1.5, 1, 1.5, 1, 1.5)),
+    "majority": (0, (2, 4)),
+    "mean": (0, (2, 4)),
+    "last_value": (0, (2, 1)),
+}
+_FAR_OFF = 0.1  # of an accuracy or an NRMSE; about the height of a usual panel
 NO_ERRORS = "no errors: 95 % upper bound"
 BOUND_MARKER = Path(
     [(-0.4, 0), (0.4, 0), (0, 0), (0, -1), (-0.3, -0.6), (0, -1), (0.3, -0.6)],
@@ -82,3 +93,10 @@ def finish_score_axis(plot: Axes, metric: str) -> None:
         plot.yaxis.set_minor_formatter(NullFormatter())
     else:
         plot.autoscale_view()
+
+
+def is_far_off(baseline: str, score: float, interval: Sequence[float]) -> bool:
+    """Returns whether this is a constant guess that is so much worse that it would only squeeze a figure."""
+    if baseline == "majority":
+        return not score > interval[0] - _FAR_OFF
+    return baseline == "mean" and not score < interval[1] + _FAR_OFF

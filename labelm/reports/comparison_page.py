@@ -80,7 +80,7 @@ def comparison_page(
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
     banners += [SIMULATED] * all(each.simulated for each in entrants)
     banners += ["PARTIAL: not every session is complete."] * (not all(each.complete for each in entrants))
-    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "No model")
+    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "Other baselines")
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
@@ -120,7 +120,7 @@ def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
         *(rival_text(result, name) if name in rivals else "–" for name in ("linear", "svm")),
         ", ".join(
             f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
-            for name in ("majority", "last_value")
+            for name in ("same_rule", "network", "majority", "mean", "last_value")
             if name in rivals
         )
         or "–",

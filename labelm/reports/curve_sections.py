@@ -73,9 +73,7 @@ def _caption(panels: list[Panel], has_twins: bool) -> str:
         text += (
             " The twin's curve joins dry runs with the same settings and rows, on each session's own model."
         )
-    text += (
-        " Baselines are on the same rows as the digital readout, or as the optical one where that is alone."
-    )
+    text += " A baseline has the colour of the points whose test rows it shares, or is grey if alike for all."
     if any(len(panel.modes) > 1 for panel in panels):
         text += " The optical readout is usually tested on fewer rows, and so has the longer bars."
     return text

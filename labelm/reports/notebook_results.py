@@ -8,7 +8,14 @@ from labelm.lifecycle import Summary
 from labelm.reports.page import SIMULATED
 from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import house_style, literal, new_figure, rendered
-from labelm.wording import METRIC_NAMES, evidence_text, headline_text, outputs_text, rivals_text
+from labelm.wording import (
+    METRIC_NAMES,
+    evidence_text,
+    headline_text,
+    outputs_text,
+    rivals_text,
+    verdict_lines,
+)
 
 _MOST_LETTERS = 2000  # of what a procedure returned; the summary has it all
 
@@ -22,6 +29,7 @@ def results_text(heading: str, summary: Summary) -> str:
             line += f", the {outputs_text(result)}"
         rivals = rivals_text(result)
         lines.append(f"{line}; on the same rows: {rivals}" if rivals else line)
+        lines += [f"  {each}" for each in verdict_lines(result)]
     lines += _returned(summary)
     return "\n  ".join([heading, *lines])
 
@@ -59,12 +67,11 @@ def _returned(summary: Summary) -> list[str]:
 
 
 def _score_table(summary: Summary) -> str:
-    rows = [_table_row("th", ["", "Score", "On the same rows", "Evidence"])]
+    rows = [_table_row("th", ["", "Score", "On the same rows", "Evidence", "What the light adds"])]
     for name, result in summary["results"].items():
         label = f"{name} {METRIC_NAMES[result['metric']]}"
-        rows.append(
-            _table_row("td", [label, headline_text(result), rivals_text(result), evidence_text(result)])
-        )
+        cells = [label, headline_text(result), rivals_text(result), evidence_text(result)]
+        rows.append(_table_row("td", [*cells, ". ".join(verdict_lines(result))]))
     return "<table>" + "".join(rows) + "</table>"
 
 

@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +12,16 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation, offset_copy
 
 from labelm.arrays import Bools, Floats
-from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, finish_score_axis, lay_out, score_scale
+from labelm.reports.axes import (
+    BASELINE_DASHES,
+    NO_ERRORS,
+    bound_handle,
+    draw_bounds,
+    finish_score_axis,
+    is_far_off,
+    lay_out,
+    score_scale,
+)
 from labelm.reports.panels import Panel, Point, Series, Source, ordering
 from labelm.reports.style import (
     COLOURS,
@@ -31,9 +39,8 @@ _SERIES_MARKERS = "^Dv<"
 _NEUTRAL, _GREY = "0.2", "0.4"
 _FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
-_DASHES = ((0, (5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5, 1, 1.5)), (0, (2, 4)), (0, (9, 3)), (0, (2, 1)))
-_BASELINES = dict(zip((name for name in BASELINE_NAMES if name != "digital"), cycle(_DASHES), strict=False))
-_FAR_BELOW = 0.1
+# With each readout's own baselines, more lines than these could not be told apart. The table has all.
+_BASELINES = {name: dashes for name, dashes in BASELINE_DASHES.items() if name != "same_rule"}
 _DODGE_POINTS = 4
 _LABELS_IN_A_CELL = 8
 
@@ -99,11 +106,10 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
                 key.setdefault(NO_ERRORS, bound_handle())
         if not is_one and any(mode in point.results for curve in series.curves for point in curve):
             plot.plot([], [], marker=marker, color=colour, markersize=4, linewidth=1, label=series.label)
-        if mode == panel.modes[0]:
-            # A scan's rows may be others, so its baselines serve only beside a lone session.
-            own = [c for c in series.curves if c not in series.scanned and len(along(c, mode)[0]) > 1]
-            found = [(*along(curve, mode), colour) for curve in own or series.curves]
-            baselines.append(max(found, key=lambda track: len(track[0])))
+        # A scan's rows may be others, so its baselines serve only beside a lone session.
+        own = [c for c in series.curves if c not in series.scanned and len(along(c, mode)[0]) > 1]
+        found = [(*along(curve, mode), colour) for curve in own or series.curves]
+        baselines.append(max(found, key=lambda track: len(track[0])))
     _draw_baselines(plot, baselines, key)
     plot.update_datalim([(at, 1) for at in places], updatey=False)
     plot.margins(0.07 if is_continuous else 0.2, 0.09)
@@ -178,7 +184,7 @@ def _draw_scores(
 
 
 def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
-    """In grey where the series agree on one, and otherwise in each series' colour."""
+    """In grey where all agree on one, and otherwise in the colour of the points whose rows it shares."""
     every = [result for _, results, _ in tracks for result in results]
     metric = every[0]["metric"]
     for name, dashes in _BASELINES.items():
@@ -186,11 +192,10 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
         pairs = {pair for x, scores, *_ in having for pair in zip(x, scores, strict=True) if pair[1] >= 0}
         if not pairs:
             continue
-        best = max(value for _, value in pairs)
-        if name == "majority" and best < min(result["interval"][0] for result in every) - _FAR_BELOW:
-            text = (
-                f"↓ {BASELINE_NAMES[name]}: {score_text(metric, best)}"  # to scale, it would squeeze the rest
-            )
+        if all(is_far_off(name, _rival([each], name)[0], each["interval"]) for each in every):
+            values = [value for _, value in pairs]
+            arrow, best = ("↓", max(values)) if metric == "accuracy" else ("↑", min(values))
+            text = f"{arrow} {BASELINE_NAMES[name]}: {score_text(metric, best)}"
             plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color=_GREY)
             continue
         # Over a twin's solid line, which would hide a baseline that scores as well as it does.

@@ -13,7 +13,15 @@ from matplotlib.figure import Figure, SubFigure
 
 from labelm.arrays import Floats
 from labelm.optics import NODES, Model
-from labelm.reports.axes import NO_ERRORS, bound_handle, draw_bounds, lay_out, score_label
+from labelm.reports.axes import (
+    BASELINE_DASHES,
+    NO_ERRORS,
+    bound_handle,
+    draw_bounds,
+    is_far_off,
+    lay_out,
+    score_label,
+)
 from labelm.reports.setting_names import setting_text
 from labelm.reports.style import (
     COLOURS,
@@ -163,11 +171,12 @@ def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) ->
             plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
         else:
             plot.vlines(at, low, high, color=colour)
-    for name, dashes in zip(
-        scan.baselines, ("--", ":", "-.", (0, (1, 4)), (0, (6, 2, 1, 2, 1, 2))), strict=False
-    ):
-        if name == "majority" and not (scan.baselines[name] > scan.mean - 0.1).any():
-            continue  # so far below, it would only squeeze the curves
+    for name, dashes in BASELINE_DASHES.items():
+        if name not in scan.baselines or all(
+            is_far_off(name, score, (mean, mean))
+            for score, mean in zip(scan.baselines[name].flat, scan.mean.flat, strict=True)
+        ):
+            continue
         distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}
         for number, scores in enumerate(distinct.values()):
             colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]

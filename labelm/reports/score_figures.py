@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from labelm.reports.axes import score_label, score_scale
+from labelm.reports.axes import is_far_off, score_label, score_scale
 from labelm.reports.style import MODE_COLOURS, MODE_MARKERS
 from labelm.wording import BASELINE_NAMES, score_text
 
@@ -15,9 +15,11 @@ Result = dict[str, Any]
 
 _BASELINE_MARKERS = {
     "linear": "x",
+    "same_rule": "+",
     "network": "s",
     "svm": "^",
     "majority": "|",
+    "mean": "|",
     "last_value": "d",
     "digital": "o",
 }
@@ -35,7 +37,7 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
         plot.annotate(text, (mean, place), (0, 7), textcoords="offset points", ha="center", weight="bold")
     for name, marker in _BASELINE_MARKERS.items():
         values = scale * np.array([_baseline(result, name) for *_, result in scores])
-        if np.isfinite(values).any() and (name != "majority" or _is_near_majority(scores)):
+        if np.isfinite(values).any() and not _is_far_off(name, scores):
             places, label = np.arange(len(scores)) + 0.24, BASELINE_NAMES[name]
             plot.plot(values, places, marker, color="0.25", fillstyle="none", markersize=5.5, label=label)
     plot.set_yticks(range(len(scores)), [label for label, *_ in scores])
@@ -47,9 +49,8 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
         plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handletextpad=0, columnspacing=0.6)
 
 
-def _is_near_majority(scores: Sequence[tuple[str, str, Result]]) -> bool:
-    """Far below every score, the commonest class would only squeeze the rest of the figure."""
-    return any(_baseline(result, "majority") > result["interval"][0] - 0.1 for *_, result in scores)
+def _is_far_off(name: str, scores: Sequence[tuple[str, str, Result]]) -> bool:
+    return all(is_far_off(name, _baseline(result, name), result["interval"]) for *_, result in scores)
 
 
 def _baseline(result: Result, name: str) -> float:

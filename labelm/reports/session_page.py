@@ -14,7 +14,15 @@ from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page
 from labelm.reports.readings import read_drift
 from labelm.session import Session, Status, layout
 from labelm.session.safety import danger_of
-from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
+from labelm.wording import (
+    METRIC_NAMES,
+    caveat_text,
+    duration_text,
+    evidence_text,
+    rivals_text,
+    score_text,
+    verdict_lines,
+)
 
 MODEL_NAMES = {
     "m1": "m₁ (rad)",
@@ -76,7 +84,10 @@ def _scores(summary: Summary) -> list[Headline]:
     for mode, result in summary.get("results", {}).items():
         metric, rivals, caveat = result["metric"], rivals_text(result), caveat_text(result)
         details = [caveat[:1].upper() + caveat[1:]] if caveat else []
-        details += ["Baselines on the same rows:", rivals] * bool(rivals) + [evidence_text(result)]
+        details.append(evidence_text(result))
+        if rivals:
+            details += ["Baselines on the same rows:", rivals]
+        details += [line[0].upper() + line[1:] for line in verdict_lines(result)]
         name = mode.capitalize() if mode in ("digital", "optical") else mode  # a user's name stays as it is
         label = f"{name} {METRIC_NAMES[metric]}"
         headlines.append(Headline(label, score_text(metric, result["mean"]), details))

@@ -24,7 +24,15 @@ from labelm.catalog import (
 from labelm.errors import UNSAFE
 from labelm.procedures import Experiment, procedure_class
 from labelm.serve.board import Board, Look
-from labelm.wording import METRIC_NAMES, caveat_text, duration_text, evidence_text, rivals_text, score_text
+from labelm.wording import (
+    METRIC_NAMES,
+    caveat_text,
+    duration_text,
+    evidence_text,
+    rivals_text,
+    score_text,
+    verdict_lines,
+)
 
 View = dict[str, Any]
 
@@ -152,6 +160,7 @@ def _score(entry: Entry, found: View | None) -> View:
         metric, beside, caveat = result["metric"], rivals_text(result), caveat_text(result)
         details = [f"On the same rows: {beside}"] if beside else []
         details += [evidence_text(result)] if "interval" in result else []
+        details += verdict_lines(result)
         label = f"{mode} {METRIC_NAMES[metric]}" + (f" ({caveat})" if caveat else "")
         scores.append({"label": label, "value": score_text(metric, result["mean"]), "details": details})
     if "settles" not in found:

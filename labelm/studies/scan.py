@@ -11,6 +11,7 @@ import numpy as np
 from labelm.config import to_yaml
 from labelm.learning import baseline
 from labelm.learning.scoring import each_score
+from labelm.machine.controls import CONTROLS
 from labelm.safety.interrupts import shielded
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
@@ -96,12 +97,12 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
             mean = each_score(problem.goal, task.target, tests, predicted).mean()
             scan.baselines[name].flat[[trial.number for trial in group.trials]] = mean
         for trial in group.trials:
-            if trial.machine.encoding.has_a_digital_rival:
-                units = trial.hidden_units(problem)
-                config = trial.machine.config
-                key = ("network", units, config.training.rule, config.task.components)
-                score = problem.remembered(key, partial(trial.network_score, problem, units))
-                scan.baselines["network"].flat[trial.number] = score
+            config = trial.machine.config
+            for name in CONTROLS:
+                units = trial.hidden_units(problem) if name == "network" else 0
+                key = (name, units, config.training.rule)
+                score = problem.remembered(key, partial(trial.control_score, name, problem, units))
+                scan.baselines[name].flat[trial.number] = score
 
 
 def _single_fits(plan: ScanPlan) -> int:
@@ -132,6 +133,5 @@ def _baselines(plan: ScanPlan) -> tuple[list[str], list[str]]:
         ]
         if cut:
             notes.append(f"The {BASELINE_NAMES[name]} is trained on only {min(cut):,} rows.")
-    if any(group.trials[0].machine.encoding.has_a_digital_rival for group in plan.groups):
-        names.insert(1, "network")
+    names[1:1] = CONTROLS
     return names, notes

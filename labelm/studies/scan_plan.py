@@ -232,8 +232,8 @@ def _is_felt(name: str, bench: BenchConfig, flaws: list[str], with_phase: bool) 
 def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) -> list[str]:
     counts = []
     for group in groups:
-        for trial in group.trials if group.trials[0].machine.encoding.has_a_digital_rival else ():
-            task = load(group.config.task, group.config.seed)
+        task = load(group.config.task, group.config.seed)
+        for trial in group.trials:
             count = trial.machine.encoding.digital_parameters(task, replace(trial.model))
             if count is not None:
                 counts.append(count)

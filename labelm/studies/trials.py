@@ -3,14 +3,18 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
+from labelm.errors import InputError
 from labelm.learning import Tested
+from labelm.learning.scoring import each_score
 from labelm.machine import Machine, Problem, evaluate, scores_of
+from labelm.machine.controls import control
 from labelm.optics import Model
 
 
@@ -42,20 +46,21 @@ class Trial:
 
     def hidden_units(self, problem: Problem) -> int:
         """Returns the width of the point's hidden layer."""
+        machine = self.machine
         model = self._fresh_model
-        masks = self.machine.encoding.draft(problem, model).mask_count
-        return masks * (
-            self.machine.config.readout.node_count or len(self.machine.choose_nodes(problem, model))
-        )
+        draft = partial(machine.encoding.draft, problem, model)
+        masks = problem.remembered(("masks", machine), lambda: draft().mask_count)
+        return masks * (machine.config.readout.node_count or len(machine.choose_nodes(problem, model)))
 
-    def network_score(self, problem: Problem, units: int) -> float:
-        """Returns the score of a digital network with this many hidden units."""
-        encoding = self.machine.encoding
-        tested = (
-            Tested(each.test[None], encoding.network_outputs(problem, each, units, self.machine.rule)[None])
-            for each in problem.repartitions
-        )
-        return float(np.mean(scores_of(problem, tested)))
+    def control_score(self, name: str, problem: Problem, units: int) -> float:
+        """Returns the score of a matched control, or NaN if a user's rule suits the nodes alone."""
+        repartitions = list(problem.repartitions)
+        try:
+            predicted = control(name, self.machine, problem, repartitions, units)
+        except InputError:
+            return np.nan
+        tests = [each.test for each in repartitions]
+        return float(each_score(problem.goal, problem.task.target, tests, predicted).mean())
 
     @property
     def _fresh_model(self) -> Model:

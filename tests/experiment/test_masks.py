@@ -211,7 +211,9 @@ def test_a_scan_compares_methods_beside_the_digital_network(table):
     config = load_config(table, {"training.repartitions": 1})
     scan = run_scan(plan_scan(config, {"encoding.method": ["paper", "random", "trained"]}), jobs=1)
     assert (scan.mean[1:] > 0.95).all() and (scan.baselines["network"][1:] > 0.95).all()
-    assert np.isnan(scan.baselines["network"][0]) and any("digital parameters" in note for note in scan.notes)
+    assert np.isfinite(scan.baselines["network"][0]) and any(
+        "digital parameters" in note for note in scan.notes
+    )
     with pytest.raises(InputError, match="no use for it"):
         plan_scan(override(config, TRAINED), {"encoding.repeat": [1, 2]})
 

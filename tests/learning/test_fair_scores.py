@@ -145,7 +145,7 @@ def test_the_majority_is_that_of_the_training_rows(rng):
 def test_the_last_value_of_a_ramp_is_one_step_off():
     ramp = np.arange(100.0)
     task = task_of(ramp[:, None], ramp + 1, last_value=ramp)
-    assert baseline_names(task) == ["linear", "svm", "last_value"]
+    assert baseline_names(task) == ["linear", "svm", "mean", "last_value"]
     assert baseline_score("last_value", task, 1) == pytest.approx(1 / ramp.std())
 
 

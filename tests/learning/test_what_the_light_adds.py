@@ -1,0 +1,114 @@
+"""The matched controls, the paired difference and its verdict."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.svm import SVC, SVR
+
+import labelm
+from labelm.learning import Goal
+from labelm.learning.dependence import INDEPENDENT, Dependence
+from labelm.learning.differences import paired_difference
+from labelm.learning.svm import svm_classes, svm_numbers
+from labelm.session import Session, layout
+
+TWO = Goal("classification", 2)
+QUICK = {"training": {"repartitions": 2}, "readout": {"modes": "digital"}}
+
+
+def difference(goal, target, predicted, other, dependence=INDEPENDENT, times=1):
+    rows = [np.arange(len(target))] * times
+    return paired_difference(goal, target, rows, [predicted] * times, [other] * times, dependence)
+
+
+def wrong_at(rows, count=200):
+    return np.isin(np.arange(count), rows) * 1.0
+
+
+def test_rows_that_both_get_wrong_add_no_doubt_and_rows_that_agree_leave_some():
+    target = np.zeros(200)
+    alone = difference(TWO, target, wrong_at([]), wrong_at(range(12)))
+    shared = difference(TWO, target, wrong_at(range(100, 160)), wrong_at([*range(12), *range(100, 160)]))
+    assert alone.mean == pytest.approx(0.06) and alone.is_better
+    assert shared.interval == pytest.approx(alone.interval)
+    # Bonett and Price's formula, for 12 rows won and none lost.
+    won, lost = 13 / 202, 1 / 202
+    half = 1.96 * np.sqrt((won + lost - (won - lost) ** 2) / 202)
+    assert alone.interval == pytest.approx((won - lost - half, won - lost + half), abs=5e-4)
+    tie = difference(TWO, target, target, target)
+    assert tie.interval[0] < -0.01 and tie.interval[1] > 0.01
+
+
+def test_neither_repartitions_nor_copies_narrow_the_difference():
+    target, other = np.zeros(200), wrong_at(range(20))
+    once = difference(TWO, target, target, other)
+    assert difference(TWO, target, target, other, times=30).interval == pytest.approx(once.interval)
+    assert not difference(TWO, target, target, other, Dependence(np.arange(200) // 20)).is_better
+
+
+@pytest.mark.parametrize("spreads", [(1, 1), (0.3, 1)])
+def test_the_interval_of_two_errors_holds_their_true_difference(spreads):
+    rng = np.random.default_rng(0)
+    truth = np.sqrt(5 / 3) * (spreads[0] - spreads[1])  # of Student's errors with 5 degrees of freedom
+    held = 0
+    for _ in range(200):
+        errors = rng.standard_t(5, (2, 60)) * np.array(spreads)[:, None]
+        low, high = difference(Goal("regression"), np.zeros(60), *errors).interval
+        held += low <= truth <= high
+    assert held >= 186
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_svm_predicts_as_scikit_learns_does(classes):
+    rng = np.random.default_rng(0)
+    rows, new = rng.normal(size=(2, 400, 3))
+    numbers = rows[:, 0] * rows[:, 1] + rng.normal(size=400) / 3
+    labels = 2.0 * (numbers.argsort().argsort() * classes // 400) - 3
+    weights = rng.uniform(0.5, 2, 400)
+    assert (svm_classes(rows, labels, weights, new) == SVC().fit(rows, labels, weights).predict(new)).all()
+    numbers = (numbers - numbers.mean()) / numbers.std()
+    assert svm_numbers(rows, numbers, new) == pytest.approx(SVR().fit(rows, numbers).predict(new), abs=1e-3)
+
+
+def run(config, target):
+    features = np.random.default_rng(0).uniform(size=(120, 2))
+    return labelm.run(QUICK | config, data=(features, target(*features.T)), out="runs"), features
+
+
+def test_the_controls_are_the_rule_and_the_mean_on_the_machines_own_rows(cli):
+    Path("rule.py").write_text("from sklearn.linear_model import LinearRegression\n")
+    config = {"training": {"repartitions": 1, "rule": "rule.py:LinearRegression"}}
+    results, features = run(config, lambda a, b: (a - 0.5) * (b - 0.5))
+    session = Session.read(results.path)
+    target = session.task.target
+    first = session.get(layout.REPARTITIONS)[0]
+    line = LinearRegression().fit(features[first.training], target[first.training])
+    guesses = {"same_rule": line.predict(features[first.test]), "mean": target[first.training].mean()}
+    baselines = results.summary["baselines"]
+    for name, guess in guesses.items():
+        assert baselines[name] == pytest.approx(
+            np.sqrt(np.mean((guess - target[first.test]) ** 2)) / target.std()
+        )
+    assert baselines["network"] < 0.2
+    result = results.summary["results"]["digital"]
+    assert result["versus_linear"]["difference"] == pytest.approx(result["mean"] - baselines["linear"])
+    assert result["versus_linear"]["verdict"] == "The machine beats the best linear rule on these rows."
+
+
+def test_the_light_gets_no_credit_for_a_rule_that_is_not_linear(cli):
+    Path("rule.py").write_text("from sklearn.neighbors import KNeighborsRegressor as Near\n")
+    results, _ = run({"training": {"repartitions": 2, "rule": "rule.py:Near"}}, lambda a, b: np.cos(6 * a))
+    assert "not shown to beat its own rule without the optics" in repr(results)
+
+
+def test_a_rule_that_suits_the_nodes_alone_costs_only_its_control(cli):
+    Path("rule.py").write_text(
+        "from sklearn import decomposition, linear_model, pipeline\n"
+        "def rule():\n    return pipeline.make_pipeline(decomposition.PCA(5), linear_model.LinearRegression())\n"
+    )
+    results, _ = run({"training": {"repartitions": 2, "rule": "rule.py:rule"}}, lambda a, b: a + b)
+    assert "network" in results.summary["baselines"] and "same_rule" not in results.summary["baselines"]
+    assert any("same_rule is left out" in note for note in results.summary["notes"])
+    assert "does better" in results.summary["results"]["digital"]["versus_linear"]["verdict"]
