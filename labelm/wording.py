@@ -55,8 +55,9 @@ def caveat_text(result: dict[str, Any]) -> str:
 
 def _doubt_text(result: dict[str, Any]) -> str:
     if result["metric"] == "nrmse":
+        highest = result["interval"][1] if "interval" in result else result["mean"]  # a scan has none
         verdict = "no better than" if result["mean"] >= 1 else "not shown to beat"
-        return f"{verdict} the target's mean" if result["interval"][1] >= 1 else ""
+        return f"{verdict} the target's mean" if highest >= 1 else ""
     if (balanced := result.get("balanced_accuracy")) is None:
         return ""
     text = f"balanced accuracy {score_text('accuracy', balanced)}"

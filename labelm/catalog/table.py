@@ -23,6 +23,8 @@ def _rows(entry: Entry) -> Iterator[dict[str, Any]]:
     for mode, result in (entry["results"] or {None: {}}).items():
         row = {key: entry[key] for key in FACTS}
         row |= {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
+        result = dict(result)
+        result |= {f"versus_linear_{key}": value for key, value in result.pop("versus_linear", {}).items()}
         for key, value in result.items():
             if key.endswith("interval"):
                 row |= dict(zip((f"{key}_low", f"{key}_high"), value or (None, None), strict=False))

@@ -106,7 +106,7 @@ def _versus_linear(
 
     difference = difference_from("linear")
     if difference.is_worse:
-        verdict = "The light adds nothing here: the best linear rule does better without it."
+        verdict = "The best linear rule does better than the machine on these rows, with no light."
     elif not difference.is_better:
         verdict = "These rows do not show that the light adds anything to the best linear rule."
     else:

@@ -41,6 +41,7 @@ _FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
 # With each readout's own baselines, more lines than these could not be told apart. The table has all.
 _BASELINES = {name: dashes for name, dashes in BASELINE_DASHES.items() if name != "same_rule"}
+_COLOURED_BASELINES = "baselines: in their rows' colour"
 _DODGE_POINTS = 4
 _LABELS_IN_A_CELL = 8
 
@@ -59,7 +60,10 @@ def panels_figure(panels: Sequence[Panel]) -> Figure:
         letter = f"({chr(ord('a') + number)}) " if len(panels) > 1 else ""
         is_simulated = is_real and all(point.source is not Source.BENCH for point in panel.points)
         plot.set_title(letter + panel.title + (" (SIMULATED)" if is_simulated else ""), wrap=True)
-    labels = sorted(key, key=lambda label: (label == NO_ERRORS, label.startswith("baseline")))
+    labels = sorted(
+        key,
+        key=lambda label: (label == NO_ERRORS, label.startswith("baseline"), label == _COLOURED_BASELINES),
+    )
     handles, grid = [key[label] for label in labels], plot.get_gridspec()
     if grid and grid.nrows * grid.ncols > len(panels) and len(labels) <= _LABELS_IN_A_CELL:
         spare = figure.add_subplot(grid[len(panels)])
@@ -202,6 +206,8 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
         look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "zorder": 2.5}
         key.setdefault(f"baseline: {BASELINE_NAMES[name]}", Line2D([], [], color=_GREY, **look))
         is_shared = len(dict(pairs)) == len(pairs)
+        if not is_shared:
+            key.setdefault(_COLOURED_BASELINES, Line2D([], [], linestyle=""))
         for x, scores, results, colour in having:
             is_bound = (scores == 0) & (metric == "symbol_error_rate")
             shown = score_scale(metric) * np.where(is_bound, math.nan, scores)

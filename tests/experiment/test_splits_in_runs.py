@@ -144,7 +144,7 @@ def test_a_baseline_that_saw_fewer_rows_says_how_many(cli, config, rng, monkeypa
     path = config(rng.random((30, 2)), rng.random(30))
     (line,) = (line for line in cli("run", path).out.splitlines() if "same rows" in line)
     assert line.count("trained on") == 1
-    assert line.endswith("(trained on only 12 rows)")
+    assert "(trained on only 12 rows), training mean" in line
     assert "SVM is trained on only 12 rows" in cli("scan", path, "--over", "seed=0").out
 
 

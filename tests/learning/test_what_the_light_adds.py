@@ -106,7 +106,8 @@ def test_the_light_gets_no_credit_for_a_rule_that_is_not_linear(cli):
 def test_a_rule_that_suits_the_nodes_alone_costs_only_its_control(cli):
     Path("rule.py").write_text(
         "from sklearn import decomposition, linear_model, pipeline\n"
-        "def rule():\n    return pipeline.make_pipeline(decomposition.PCA(5), linear_model.LinearRegression())\n"
+        "def rule():\n"
+        "    return pipeline.make_pipeline(decomposition.PCA(5), linear_model.LinearRegression())\n"
     )
     results, _ = run({"training": {"repartitions": 2, "rule": "rule.py:rule"}}, lambda a, b: a + b)
     assert "network" in results.summary["baselines"] and "same_rule" not in results.summary["baselines"]

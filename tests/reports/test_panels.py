@@ -14,7 +14,7 @@ from labelm.reports.model_figures import measured_and_modelled
 from labelm.reports.panel_figures import panels_figure
 from labelm.reports.panels import Point, Scanned, Source, arrange, settings_of
 from labelm.reports.scan_figures import scan_figure
-from labelm.reports.style import house_style, rendered
+from labelm.reports.style import MODE_COLOURS, house_style, rendered
 from labelm.session import Session
 from labelm.studies.scan_file import Scan
 from labelm.studies.twin_scores import twin_scores
@@ -82,6 +82,17 @@ def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
     drawn = [line for line in sorted(plot.lines, key=lambda line: line.zorder) if len(line.get_xdata()) == 2]
     twin, baseline, bench = (line.get_linestyle() for line in drawn)
     assert (twin, baseline, bench) == ("-", "--", "None")
+
+
+def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
+    points = [point(Source.BENCH, d=d) for d in (1, 2)]
+    for each in points:
+        each.results["optical"] = each.results["digital"] | {"same_rows": {"linear": 1.0}}
+        each.results["digital"]["same_rows"] = {"linear": 0.9}
+    with house_style():
+        (plot,) = panels_figure(arrange(points)).axes
+    heights = {line.get_color(): line.get_ydata()[0] for line in plot.lines if line.get_linestyle() == "--"}
+    assert heights == {MODE_COLOURS["digital"]: 90, MODE_COLOURS["optical"]: 100}
 
 
 def bounds_and_values(figure):

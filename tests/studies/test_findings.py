@@ -58,10 +58,11 @@ def test_at_d_2_many_features_need_a_wide_comb(scan, dataset):
 
 
 @pytest.mark.parametrize("dataset", ["iris", "wine", "banknote", "nlc"])
-def test_with_no_mixing_the_machine_is_a_linear_readout(scan, dataset):
+def test_with_no_mixing_the_machine_is_its_rule_without_optics(scan, dataset):
     rule = {"iris": "lda", "banknote": "logistic"}.get(dataset, "ridge")  # the best linear one
     found = scan(dataset, {"model.m2": [0], "training.rule": [rule]}, encoding={"repeat": 2})
     assert found.mean == pytest.approx(found.baselines["linear"], abs=0.001 if dataset == "nlc" else 0.01)
+    assert found.mean == pytest.approx(found.baselines["same_rule"], abs=0.001 if dataset == "nlc" else 0.01)
 
 
 @pytest.mark.parametrize("dataset", ["iris", "banknote"])
