@@ -111,10 +111,11 @@ def list_files(
 
     index = Index(folder, subfolders=subfolders)
     found = index.entries()
-    if spares := [entry for entry in found if _is_in_a_spare(entry)]:
+    outdated = [entry for entry in found if _has_a_later_copy(entry)]
+    if outdated:
         from labelm.session import restore_newest
 
-        for entry in spares:
+        for entry in outdated:
             restore_newest(Path(entry["session"]))
         found = index.entries()
     for entry in open_dangers(found):  # whatever the filters leave
@@ -160,6 +161,12 @@ def _queue_commands(entries: "list[Entry]") -> Iterator[str]:
     stopped = (entry["resume"] for entry in entries if entry["state"] == "waiting" and entry["resume"])
     for command in dict.fromkeys(stopped):
         yield f"\nA queue has stopped. To finish it:\n  {command}"
+
+
+def _has_a_later_copy(entry: "Entry") -> bool:
+    """Returns whether the session went on in its spare file, or in the rescue folder."""
+    latest = entry.get("latest_file")
+    return latest is not None and Path(latest) != Path(entry["session"]).absolute()
 
 
 def _is_in_a_spare(entry: "Entry") -> bool:

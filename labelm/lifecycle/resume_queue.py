@@ -25,7 +25,7 @@ from labelm.lifecycle.trust import (
 )
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
-from labelm.session import Session, flatten
+from labelm.session import Session, flatten, restore_newest
 
 _LEVEL = "bench.rf.power_dbm"
 
@@ -54,6 +54,8 @@ def resume_queue(
         return
     with session_lock(queue.path):
         queue = StoredQueue.read(queue.path)
+        for mark in queue.marks.values():  # a session may have been finished in the rescue folder
+            restore_newest(queue.session_of(mark))
         latest = queue.latest
         dry_run = queue.heading.dry_run
         changes = {key: value for key, value in parse_overrides(overrides).items() if key not in CODE_KEYS}

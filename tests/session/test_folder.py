@@ -143,8 +143,13 @@ def test_a_queue_outlives_its_folder_and_measures_nothing_twice(cli, rescue_fold
 
     Path("share").unlink()
     Path("away").rename("share")
+    (own_file,) = runs.glob("*.h5")
+    as_it_dropped_out = own_file.read_bytes()
     (entry,) = cli("list", runs, "--json").json
     assert (entry["state"], entry["settles"]) == ("complete", summaries[0]["settles"])
+    assert own_file.read_bytes() == Path(summaries[0]["session"]).read_bytes()
+
+    own_file.write_bytes(as_it_dropped_out)  # `resume` must bring it back too
     with stepping(Saboteur(1, lambda: pytest.fail("measured again"))):
         assert cli("resume", entry["session"], "--queue").status == 0
     shutil.rmtree(rescue_folder)
