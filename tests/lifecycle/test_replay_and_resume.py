@@ -20,7 +20,11 @@ def recorded(tmp_path_factory):
 def test_a_replay_gives_the_stored_results_and_leaves_the_file_untouched(recorded):
     path = Path(recorded["session"])
     before = path.read_bytes(), list(path.parent.iterdir())
-    assert replay(opened(recorded)) == recorded | {"reproduced": True, "differences": []}
+    assert replay(opened(recorded)) == recorded | {
+        "reproduced": True,
+        "differences": [],
+        "older_release": None,
+    }
     assert (path.read_bytes(), list(path.parent.iterdir())) == before
 
 
