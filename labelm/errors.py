@@ -17,3 +17,12 @@ class InputError(LabelmError):
     """A bad config, table or session file. The message names the place, the cause and the mend."""
 
     exit_status = 2
+
+
+def question(doubt: str, answers: dict[str, str]) -> InputError:
+    """Returns a refusal that asks. `answers` has each `key=value` that settles the doubt, and its meaning."""
+    options = [f'--set "{each}"' if " " in each else f"--set {each}" for each in answers]
+    width = max(map(len, options))
+    pairs = zip(options, answers.values(), strict=True)
+    lines = [f"  {option:<{width}}  # {meaning}" for option, meaning in pairs]
+    return InputError("\n".join([f"{doubt} Add one of these, or put its key in the config:", *lines]))

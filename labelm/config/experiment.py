@@ -133,7 +133,7 @@ class TrainingConfig(Section):
     ridge: Literal["auto"] | NotNegative = "auto"
     """λ, or auto to choose it on the training rows."""
     split: SplitChoice = "auto"
-    """auto is random for independent rows, and keeps copies, groups and neighbours in time on one side."""
+    """auto follows groups, a clock, windows and copies. It asks if rows only look dependent."""
     class_weights: Literal["none", "balanced"] = "none"
     """balanced makes each class weigh the same in training, however few its rows."""
     train_fraction: Annotated[Number, Field(gt=0, lt=1)] = 0.7

@@ -19,15 +19,26 @@ class Goal:
     kind: Kind
     classes: int = 0
     spread: float | Floats = 1.0
-    """The target's standard deviation, the yardstick of a regression. Several targets have one each."""
+    """The target's standard deviation. Several targets have one each."""
     balanced: bool = False
     """Whether every class weighs the same in training, however few its rows."""
+    test_spread: float | Floats | None = None
+    """The test rows' own standard deviation. Where it is given, NRMSE divides by it and not by `spread`."""
 
     @classmethod
     def of(cls, task: Task, balanced: bool = False) -> "Goal":
         """Returns the task's goal."""
         spread = task.target.std(axis=0) if task.target.ndim > 1 else float(task.target.std())
         return cls(task.kind, len(task.classes), spread, balanced)
+
+    def tested_on(self, target: Floats) -> "Goal":
+        """Returns the goal for these test rows alone, as a time or fixed split has them.
+
+        A quiet stretch is easy to predict, so it is judged by its own spread, if it has any.
+        """
+        if self.kind != "regression" or not np.ptp(target, axis=0).all():
+            return self
+        return replace(self, test_spread=target.std(axis=0) if target.ndim > 1 else float(target.std()))
 
     @property
     def metric(self) -> str:
@@ -88,14 +99,16 @@ class Goal:
     def loss_by_target(self, predicted: Floats, target: Floats) -> Floats:
         """Returns … × rows × targets: 1 for a wrong one, or the squared error over the target's variance."""
         if self.kind == "regression":
-            loss = ((predicted - target) / self.spread) ** 2
+            spread = self.spread if self.test_spread is None else self.test_spread
+            loss = ((predicted - target) / spread) ** 2
         else:
             loss = np.asarray(predicted != target, dtype=np.float64)
         return loss if self.targets > 1 else loss[..., None]
 
     def loss(self, predicted: Floats, target: Floats) -> Floats:
-        """Returns each row's loss, as the mean over its targets."""
-        return np.asarray(self.loss_by_target(predicted, target).mean(axis=-1))
+        """Returns each row's loss, as the mean over its targets. Training uses it, so no test row sets it."""
+        untested = replace(self, test_spread=None)
+        return np.asarray(untested.loss_by_target(predicted, target).mean(axis=-1))
 
     def score(self, mean_loss: Floats) -> Floats:
         """Returns the metric's value for a mean of one target's loss."""
@@ -177,7 +190,8 @@ def score(
     independent = np.array([dependence.independent_rows(rows, loss, classes) for loss in row_losses])
 
     if goal.kind == "regression":
-        factors = _nrmse_interval_factors(target, row_losses, independent, dependence)
+        spread_rows = np.arange(len(target)) if goal.test_spread is None else rows
+        factors = _nrmse_interval_factors(target, spread_rows, row_losses, independent, dependence)
         bounds = by_target.mean(axis=0)[:, None] * factors
     else:
         mean_loss = 1 - each.mean() if goal.higher_is_better else each.mean()
@@ -217,14 +231,14 @@ def _scores_by_target(goal: Goal, target: Floats, test_rows: list[Ints], predict
 
 
 def _nrmse_interval_factors(
-    target: Floats, row_losses: Floats, independent: Floats, dependence: Dependence
+    target: Floats, spread_rows: Ints, row_losses: Floats, independent: Floats, dependence: Dependence
 ) -> Floats:
     """Returns targets × 2: the interval's bounds over the score. The target's spread is uncertain too."""
-    every_row = np.arange(len(target))
+    columns = target[spread_rows].reshape(len(spread_rows), -1).T
     factors = []
-    for values, loss, rows in zip(target.reshape(len(target), -1).T, row_losses, independent, strict=True):
+    for values, loss, rows in zip(columns, row_losses, independent, strict=True):
         deviations = (values - values.mean()) ** 2
-        all_rows = dependence.independent_rows(every_row, deviations)
+        all_rows = dependence.independent_rows(spread_rows, deviations)
         factors.append(error_ratio_interval(loss, rows, deviations, all_rows))
     return np.asarray(np.sqrt(factors))
 

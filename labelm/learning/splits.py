@@ -6,15 +6,16 @@ from typing import Literal
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
-from labelm.errors import InputError
+from labelm.errors import InputError, question
 from labelm.learning.dependence import (
     INDEPENDENT,
     Dependence,
+    apparent_dependence,
     correlations,
-    find_copies,
-    follow_in_time,
-    is_sorted_by_class,
+    likely_dependence,
     same_rows,
+    series_of,
+    stated_dependence,
 )
 from labelm.tasks import Task
 
@@ -22,7 +23,8 @@ SplitChoice = Literal["auto", "random", "stratified", "time"]
 
 FOLDS = 5
 _STRATA = 5
-_MOST_GAP = 0.1
+_MOST_GAP = 0.1  # of the rows; a trend is never forgotten
+_MOST_COPIES = 0.5  # of the training rows; a table that was pasted in twice stays within this
 _OVERRULE = "training.split: random overrules this."
 
 
@@ -47,7 +49,12 @@ class Split:
             return self.others(self.is_test)[None]
         if self.kind == "random":
             return repartition(len(task.target), train_fraction, count, seed)
-        return _shuffled(task, self.dependence.groups, self.kind, train_fraction, count, seed)
+        used = np.setdiff1d(np.arange(len(task.target)), self.unused)
+        groups = used if self.dependence.groups is None else self.dependence.groups[used]
+        strata = _strata(task, used, groups) if self.kind == "stratified" else None
+        is_training = np.zeros((count, len(task.target)), bool)
+        is_training[:, used] = _shuffled(groups, strata, train_fraction, count, seed)
+        return is_training
 
     @property
     def scaled_on(self) -> Bools | slice:
@@ -62,7 +69,8 @@ class Split:
 
     def together(self, rows: Ints) -> Ints | None:
         """For cross-validation within these training rows: those that share a number stay in one fold."""
-        groups, series = self.dependence.groups, self.dependence.series
+        groups = self.dependence.groups
+        series = self.dependence.series
         if self.kind == "random" or (groups is None and series is None):
             return None
         if groups is not None:
@@ -81,28 +89,46 @@ def repartition(rows: int, train_fraction: float, count: int, seed: int) -> Bool
 
 
 def choose_split(task: Task, choice: SplitChoice, train_fraction: float, *, detect: bool = True) -> Split:
-    """Without `detect`, rows depend on each other only as far as the task declares."""
-    found, why = find_dependence(task, detect)
+    """Returns the split that the table calls for. If its rows only look dependent, `auto` asks.
+
+    Without `detect`, the rows are independent unless they have groups or are windows.
+    """
+    if not detect and task.groups is None and not task.overlap and choice != "time":
+        return Split("stratified" if choice == "stratified" else "random")
     if task.is_test is not None and choice == "auto":
-        return _fixed(task, task.is_test, found)
+        return _fixed(task, task.is_test)
     notes = [] if task.is_test is None else [f"training.split is {choice}, so the fixed split is not used."]
+    stated, why = stated_dependence(task)
     if choice == "time":
-        found = Dependence(task.groups, np.zeros(len(task.target), np.int64))
-        return _in_time(task, found, train_fraction, notes)
-    is_declared = task.groups is not None
-    if choice == "auto" and found.series is not None and not is_declared:
-        return _in_time(task, found, train_fraction, [f"{why} {_OVERRULE}"])
-    if found.groups is not None and (choice != "random" or is_declared):
-        advice = "" if is_declared else f" {_OVERRULE}"
+        return _in_time(task, choice, train_fraction, notes)
+    if choice == "auto" and stated.series is not None:
+        return _in_time(task, choice, train_fraction, [f"{why} {_OVERRULE}"])
+
+    _, doubt = apparent_dependence(task)
+    if doubt and choice == "auto":
+        raise _question(task, doubt)
+    is_declared = task.groups is not None and not task.named_groups
+    keeps_groups = stated.groups is not None and (choice != "random" or is_declared)
+    ignored = doubt if keeps_groups else doubt or why
+    if ignored:
         notes.append(
-            f"{why} Each of the {len(np.unique(found.groups))} groups stays on one side of the split.{advice}"
+            f"{ignored} training.split: {choice} puts such rows on both sides, so the score can be too good."
         )
-        return Split("stratified" if choice == "stratified" else "grouped", found, notes=tuple(notes))
-    if why:
-        notes.append(
-            f"{why} training.split: {choice} puts such rows on both sides, so the score can be too good."
-        )
-    return Split("stratified" if choice == "stratified" else "random", found, notes=tuple(notes))
+    if not keeps_groups:
+        kind = "stratified" if choice == "stratified" else "random"
+        return Split(kind, likely_dependence(task) if doubt else stated, notes=tuple(notes))
+
+    assert stated.groups is not None
+    _refuse_classes_of_one_group(task, stated.groups, why, is_declared)
+    note = f"{why} Each of the {len(np.unique(stated.groups))} groups stays on one side of the split."
+    notes.append(note if is_declared else f"{note} {_OVERRULE}")
+    split = Split("stratified" if choice == "stratified" else "grouped", stated, notes=tuple(notes))
+    if task.groups is None or choice == "random":
+        return split
+    copies = _copies(task)
+    first_of_its_kind = np.unique(copies, return_index=True)[1][copies]
+    is_copy = task.groups != task.groups[first_of_its_kind]
+    return _without_copies(task, split, choice, is_copy, "a row of another group")
 
 
 def folds(target: Floats, together: Ints | None = None, shuffle: np.random.Generator | None = None) -> Bools:
@@ -116,72 +142,118 @@ def folds(target: Floats, together: Ints | None = None, shuffle: np.random.Gener
     return np.asarray(fold != np.unique(fold)[:, None])
 
 
-def find_dependence(task: Task, detect: bool = True) -> tuple[Dependence, str]:
-    """With the reason, as a sentence."""
-    if task.groups is not None:
-        return Dependence(task.groups), "task.group is set."
-    if task.overlap:
-        return Dependence(
-            series=np.zeros(len(task.target), np.int64)
-        ), "The rows are windows of a series, and overlap."
-    if not detect:
-        return INDEPENDENT, ""
-    rows, has_classes = len(task.target), bool(task.classes)
-    copies = find_copies(task.features, len(task.classes))
-    # Copies that stand next to each other would pass for a smooth signal.
-    kept = slice(None) if copies is None else np.sort(np.unique(copies, return_index=True)[1])
-    features = task.features[kept]
-    if any(follow_in_time(features, target, has_classes) for target in task.target_columns[kept].T):
-        by_class = has_classes and is_sorted_by_class(task.target)
-        series = task.target.astype(np.int64) if by_class else np.zeros(rows, np.int64)
-        return Dependence(series=series), "Neighbouring rows resemble each other, as in a time series."
-    if copies is None:
-        return INDEPENDENT, ""
-    surplus = rows - len(np.unique(copies))
-    return Dependence(copies), f"{surplus} of the {rows} rows repeat the features of another, or nearly."
+def _question(task: Task, doubt: str) -> InputError:
+    column = task.possible_groups or "COLUMN"
+    group = "rows from one patient, sample or recording share this column's value"
+    answers = {
+        f"task.group={column}": group if task.possible_groups else f"{group}; add one if there is none",
+        "training.split=time": "the rows are in time order, and the last are to be tested",
+        "training.split=random": "the rows are independent, or you mean to interpolate between them",
+    }
+    return question(f"{task.source}: {doubt} A random split could flatter the score.", answers)
 
 
-def _fixed(task: Task, is_test: Bools, found: Dependence) -> Split:
-    split = Split("fixed", found, is_test, notes=(f"The split is fixed, with {is_test.sum()} test rows.",))
+def _refuse_classes_of_one_group(task: Task, groups: Ints, why: str, is_declared: bool) -> None:
+    """A class that lies in one group is never both learnt and tested, so its rows are always wrong."""
+    if not task.classes or np.ptp(groups) == 0:
+        return
+    is_lone = np.array([np.ptp(groups[task.target == each]) == 0 for each in np.unique(task.target)])
+    if 2 * is_lone.sum() <= len(is_lone):
+        return
+    problem = (
+        f"{task.source}: {why} Of the {len(is_lone)} classes, {is_lone.sum()} lie in one group each, "
+        "so they cannot be both learnt and tested."
+    )
+    if is_declared:
+        raise InputError(f"{problem} Add groups, or remove task.group.")
+    raise question(problem, {"training.split=random": "the task is to recall what was trained"})
+
+
+def _fixed(task: Task, is_test: Bools) -> Split:
+    """The user chose this split, so only `task.group` changes it."""
+    notes = [f"The split is fixed, with {is_test.sum()} test rows."]
     same = same_rows(task.features)
-    if copied := np.isin(same[is_test], same[~is_test]).sum():
-        note = f"{copied} test rows repeat the features of a training row, which can flatter the score."
-        split = replace(split, notes=(*split.notes, note))
-    return split if task.groups is None else _without_shared_groups(split, is_test, task.groups)
+    copied = np.isin(same[is_test], same[~is_test]).sum()
+    if copied:
+        notes.append(
+            f"{copied} test rows repeat the features of a training row, which can flatter the score."
+        )
+    if task.groups is not None and task.named_groups:
+        shared = np.isin(task.groups[is_test], task.groups[~is_test]).sum()
+        if shared:
+            what = f"share their {task.named_groups!r} with a training row"
+            notes.append(f"{shared} test rows {what}, which can flatter the score.")
+    return _without_shared_groups(task, Split("fixed", likely_dependence(task), is_test, notes=tuple(notes)))
 
 
-def _in_time(task: Task, found: Dependence, train_fraction: float, notes: list[str]) -> Split:
-    assert found.series is not None
-    place, length = _places(found.series)
+def _in_time(task: Task, choice: SplitChoice, train_fraction: float, notes: list[str]) -> Split:
+    series = series_of(task)
+    place, length = _places(series)
     first_test = np.rint(length * train_fraction)
-    by_class = bool(np.ptp(found.series))
+    by_class = bool(np.ptp(series))
     gap = task.overlap or min(_memory(task, by_class), int(_MOST_GAP * length.min()))
     is_test = place >= first_test
+    is_held_out = place >= first_test - gap
     each = ", from each class," if by_class else ""
     text = f"The split is in time: the last {is_test.sum()} rows{each} are tested, after a gap of {gap}."
-    unused = np.flatnonzero(~is_test & (place >= first_test - gap))
-    split = Split("time", found, is_test, unused, (" ".join([text, *notes]),))
-    return split if task.groups is None else _without_shared_groups(split, is_test, task.groups)
+    unused = np.flatnonzero(is_held_out & ~is_test)
+    split = Split("time", Dependence(task.groups, series), is_test, unused, (" ".join([text, *notes]),))
+    if task.named_groups:
+        note = (
+            f"Rows that share their {task.named_groups!r} can be on both sides, unless task.group names it."
+        )
+        split = replace(split, notes=(*split.notes, note))
+    copies = _copies(task)
+    is_copy = ~is_held_out & np.isin(copies, copies[is_held_out])
+    return _without_copies(task, _without_shared_groups(task, split), choice, is_copy, "a row held out")
 
 
 def _memory(task: Task, by_class: bool) -> int:
-    """The rows that it takes to forget the target; within a class, the features."""
-    if not by_class:
-        return max(len(correlations(target)) for target in task.target_columns.T) + 1
-    return max(len(correlations(column)) for column in task.features[task.target == task.target[0]].T) + 1
+    """Returns the rows that it takes to forget the target; within a class, the features."""
+    signals = task.features[task.target == task.target[0]] if by_class else task.target_columns
+    return max(len(correlations(signal)) for signal in signals.T) + 1
 
 
-def _without_shared_groups(split: Split, is_test: Bools, groups: Ints) -> Split:
-    is_training = split.others(is_test)
-    shared = np.flatnonzero(is_training & np.isin(groups, groups[is_test]))
+def _copies(task: Task) -> Ints:
+    """Returns a number for each row. Rows that agree in features and target share theirs."""
+    return same_rows(np.column_stack([same_rows(task.features), task.target]))
+
+
+def _without_copies(task: Task, split: Split, choice: SplitChoice, is_copy: Bools, original: str) -> Split:
+    """Leaves out copies that could train while their original is tested. Very many may be no accident."""
+    count = is_copy.sum()
+    if not count:
+        return split
+    may_train = len(is_copy) if split.is_test is None else np.count_nonzero(~split.is_test)
+    found = f"{count} rows repeat {original}"
+    if count <= _MOST_COPIES * may_train:
+        unused = np.union1d(split.unused, np.flatnonzero(is_copy))
+        return replace(split, unused=unused, notes=(*split.notes, f"{found}, and are left out."))
+    if choice == "auto":
+        answer = "training.split=time" if split.kind == "time" else "training.split=random"
+        raise question(
+            f"{task.source}: {found}, which would flatter the score. If they were pasted in, remove them.",
+            {answer: "rows recur by nature, as in a series of bits, and may be on both sides"},
+        )
+    return replace(split, notes=(*split.notes, f"{found}, so the score can be too good."))
+
+
+def _without_shared_groups(task: Task, split: Split) -> Split:
+    """Leaves out the training rows whose `task.group` has test rows."""
+    if task.groups is None or task.named_groups:
+        return split
+    assert split.is_test is not None
+    is_training = split.others(split.is_test)
+    shared = np.flatnonzero(is_training & np.isin(task.groups, task.groups[split.is_test]))
+    if not len(shared):
+        return split
     if len(shared) == is_training.sum():
         raise InputError(
             f"With this {split.kind} split, every group of task.group has test rows, so none is left to "
             "train on. Remove task.group, or choose another split."
         )
     note = f"{len(shared)} training rows are left out, since their group has test rows."
-    notes = (*split.notes, note) if len(shared) else split.notes
-    return replace(split, unused=np.union1d(split.unused, shared), notes=notes)
+    return replace(split, unused=np.union1d(split.unused, shared), notes=(*split.notes, note))
 
 
 def _places(series: Ints) -> tuple[Ints, Ints]:
@@ -191,26 +263,33 @@ def _places(series: Ints) -> tuple[Ints, Ints]:
     return in_order - (np.cumsum(lengths) - lengths)[number], lengths[number]
 
 
-def _shuffled(task: Task, groups: Ints | None, kind: str, fraction: float, count: int, seed: int) -> Bools:
-    """Whole groups are drawn. A group's stratum is that of its first row."""
+def _strata(task: Task, rows: Ints, groups: Ints) -> Floats:
+    """Returns each group's stratum: its first row's class, or the fifth that its target lies in."""
+    firsts = rows[np.unique(groups, return_index=True)[1]]
+    target = task.target_columns[firsts, 0]
+    if task.kind != "regression":
+        return target
+    ranks = np.argsort(np.argsort(target, kind="stable"))
+    return np.asarray(np.floor(ranks * _STRATA / len(target)))
+
+
+def _shuffled(groups: Ints, strata: Floats | None, fraction: float, count: int, seed: int) -> Bools:
+    """Returns repartitions × rows, True for a training row. Whole groups are drawn."""
     from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-    groups = np.arange(len(task.target)) if groups is None else groups
     _, firsts, unit = np.unique(groups, return_index=True, return_inverse=True)
     if len(firsts) < 2:
         raise InputError("All rows are in one group, so none is left to test. Change task.group.")
-    strata = task.target_columns[firsts, 0]
-    if task.kind == "regression":
-        strata = np.floor(np.argsort(np.argsort(strata, kind="stable")) * _STRATA / len(strata))
     training = int(np.clip(round(len(firsts) * fraction), 1, len(firsts) - 1))
-    sizes = np.unique(strata, return_counts=True)[1]
-    if kind == "stratified" and (sizes.min() < 2 or min(training, len(firsts) - training) < len(sizes)):
-        drawn = "rows" if len(firsts) == len(unit) else "groups"
-        raise InputError(
-            f"training.split is stratified, but there are too few {drawn} to put every class on both sides. "
-            "Use auto, or add rows."
-        )
-    splitter = (StratifiedShuffleSplit if kind == "stratified" else ShuffleSplit)(
+    if strata is not None:
+        sizes = np.unique(strata, return_counts=True)[1]
+        if sizes.min() < 2 or min(training, len(firsts) - training) < len(sizes):
+            drawn = "rows" if len(firsts) == len(unit) else "groups"
+            raise InputError(
+                f"training.split is stratified, but there are too few {drawn} to put every class on both "
+                "sides. Use auto, or add rows."
+            )
+    splitter = (ShuffleSplit if strata is None else StratifiedShuffleSplit)(
         count,
         train_size=training,
         test_size=len(firsts) - training,

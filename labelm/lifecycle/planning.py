@@ -14,6 +14,7 @@ from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
+from labelm.learning import Repartitions
 from labelm.lifecycle.changes import changed_config, find_moved_code, with_level_kept
 from labelm.lifecycle.own_code import Code, read_code
 from labelm.lifecycle.power_limit import within_limit_now
@@ -96,6 +97,7 @@ def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: Ben
     if is_lower and procedure.is_users_code:
         limited = planned.model_copy(update={"rf": bench.rf})
         inputs = dict(task_values(session.task, NODES)) if layout.TASK in session else {}
+        inputs[layout.REPARTITIONS] = session.find(layout.REPARTITIONS)
         inputs[layout.OWN_DECISIONS] = session.get(layout.OWN_DECISIONS)
         Plan.of(procedure, Start(session.config.model_copy(update={"bench": limited}), inputs))
 
@@ -117,10 +119,11 @@ def plan_config(config: Config, function: Function | None = None, task: Task | N
     return Plan.of(own, own.prepare(config, task))
 
 
-def plan_experiment(config: Config, task: Task) -> Plan:
-    """Returns the plan of labelm's own experiment."""
+def plan_experiment(config: Config, task: Task, repartitions: Repartitions | None = None) -> Plan:
+    """Returns the plan of labelm's own experiment. It draws its repartitions, unless they are given."""
     experiment = Experiment()
-    return Plan.of(experiment, experiment.prepare(config, task))
+    start = experiment.prepare(config, task)
+    return Plan.of(experiment, Start(start.config, {**start.inputs, layout.REPARTITIONS: repartitions}))
 
 
 def plan_calibration(config: Config, bench_file: Path) -> Plan:

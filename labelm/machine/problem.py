@@ -32,8 +32,8 @@ class Problem:
     @classmethod
     def of(cls, config: Config, task: Task, count: int) -> "Problem":
         """Returns the config's problem, with this many repartitions if its split has several."""
-        goal = make_goal(config, task)
-        return cls(task, goal, draw_repartitions(config, task, make_split(config, task), count))
+        split = make_split(config, task)
+        return cls(task, make_goal(config, task, split), draw_repartitions(config, task, split, count))
 
     def remembered(self, key: Hashable, make: Callable[[], Result]) -> Result:
         """Returns what `make` gives, and calls it only once for this key."""
@@ -54,18 +54,28 @@ class Problem:
         return self.remembered(key, lambda: Scaling.fit(self.task.features, components, rows))
 
 
-def make_goal(config: Config, task: Task) -> Goal:
+def make_goal(config: Config, task: Task, split: Split) -> Goal:
     """Returns what is to be predicted, and how the classes weigh."""
     balanced = config.training.class_weights == "balanced"
     if balanced and not task.classes:
         raise InputError("training.class_weights is balanced, but this task has no classes. Remove it.")
-    return Goal.of(task, balanced)
+    goal = Goal.of(task, balanced)
+    return goal if split.is_test is None else goal.tested_on(task.target[split.is_test])
 
 
 def make_split(config: Config, task: Task) -> Split:
     """Returns the kind of split that suits the task. The paper's tasks keep the paper's."""
     is_the_papers = config.task.dataset in _PAPERS_TASKS
-    return choose_split(task, config.training.split, config.training.train_fraction, detect=not is_the_papers)
+    training = config.training
+    split = choose_split(task, training.split, training.train_fraction, detect=not is_the_papers)
+    if split.is_test is None or not split.is_test.any() or task.kind != "regression":
+        return split
+    if not np.ptp(task.target[split.is_test], axis=0).all():
+        raise InputError(
+            f"The target has one value in all test rows of this {split.kind} split, so there is no spread "
+            "to judge the errors by. Test on more rows."
+        )
+    return split
 
 
 def draw_repartitions(config: Config, task: Task, split: Split, count: int) -> Repartitions:

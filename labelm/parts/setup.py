@@ -48,11 +48,11 @@ def _new_setup(bench: Bench) -> Setup:
     config = bench.config
     task = bench.task
     machine = Machine.of(config)
-    goal = bench.find(layout.GOAL) or make_goal(config, task)
     count = machine.repartitions_at_the_bench()
     drawn = bench.decide(
         layout.REPARTITIONS, lambda: draw_repartitions(config, task, make_split(config, task), count)
     )
+    goal = bench.find(layout.GOAL) or make_goal(config, task, drawn.split)
     order = bench.decide(layout.ORDER, lambda: order_stream(config.seed).permutation(len(task.target)))
     for note in (*task.notes, *drawn.split.notes):
         bench.note(note)

@@ -12,7 +12,7 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.learning import Readout, Repartitions, score
-from labelm.learning.splits import find_dependence
+from labelm.learning.dependence import likely_dependence
 from labelm.machine import Machine, Predictor
 from labelm.parts.design import describe_encoder, stored_encoder
 from labelm.parts.light_readout import LightJob, logged_outputs, measure_in_light
@@ -193,7 +193,8 @@ def _keep_and_score(bench: Bench, mode: str, outputs: Floats) -> dict[str, Any] 
     if not has_target.any():
         return None
     scored = task.take(rows[has_target])
-    dependence, _ = find_dependence(scored)
+    dependence = likely_dependence(scored)
+    goal = goal.tested_on(scored.target)
     found = score(goal, scored.target, [np.arange(has_target.sum())], [predicted[has_target]], dependence)
     return found.as_result(task.target_names)
 

@@ -80,7 +80,7 @@ def adopt(session: Session, config: Config) -> None:
         )
     session.put({layout.REPARTITIONS: drawn})
     if _is_narrowed(session, config):
-        problem = Problem(session.task, make_goal(config, session.task), drawn)
+        problem = Problem(session.task, make_goal(config, session.task, drawn.split), drawn)
         session.put(_narrowed(session, machine, problem))
     session.reconfigure(config)
 

@@ -262,7 +262,7 @@ def _same(*names: str) -> dict[str, str]:
 _STORED_NAMES: dict[type, dict[str, str]] = {
     Dependence: _same("groups", "series"),
     Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
-    Goal: _same("kind", "classes", "spread", "balanced"),
+    Goal: _same("kind", "classes", "spread", "balanced", "test_spread"),
     MaskEncoder: _same("scaling", "masks"),
     Masks: _same("lines", "phase_rad", "opening"),
     NodeTransfer: _same("transfer", "rest", "attenuation_error"),
@@ -273,7 +273,8 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Scaling: _same("low", "high", "projection"),
     Split: _same("kind", "dependence", "is_test", "unused", "notes"),
     Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
-    | _same("groups", "is_test", "last_value", "overlap", "output_names"),
+    | _same("groups", "is_test", "last_value", "overlap", "output_names")
+    | _same("clock", "named_groups", "possible_groups"),
     TrainedMaskEncoder: _same("scaling", "masks", "readout") | {"transfer": "mixing"},
     TrainingRows: _same("target", "hidden", "drift", "spread", "together") | {"inputs": "scaled"},
 }

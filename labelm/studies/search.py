@@ -111,7 +111,7 @@ class _Judge:
         self._deals = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), most_deals)
         is_training = np.vstack([folds(seen.target, together, rng) for _ in range(self._deals)])
         split = Split() if together is None else Split("grouped", Dependence(groups=together))
-        self.problem = Problem(seen, make_goal(config, seen), Repartitions(is_training, split))
+        self.problem = Problem(seen, make_goal(config, seen, split), Repartitions(is_training, split))
         self._known: dict[str, Floats] = {}
 
     def loss(self, changes: Changes) -> Floats:

@@ -14,7 +14,7 @@ from labelm.folders import cache_folder
 from labelm.lifecycle import plan_experiment
 from labelm.lifecycle.connection import connecting
 from labelm.lifecycle.sitting import sit
-from labelm.session import Session
+from labelm.session import Session, layout
 
 
 def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
     with suppress(OSError, ValueError):
         return dict(json.loads(kept.read_bytes()))
     simulating(session.config.name)
-    plan = plan_experiment(session.config, session.task)
+    plan = plan_experiment(session.config, session.task, session.get(layout.REPARTITIONS))
     bench = session.config.bench
     with connecting(Observer()) as connection:
         twins = connection.to(bench, on_twins=True, seed=session.config.seed)

@@ -2,7 +2,8 @@
 
 A file becomes a `Table` as text (`delimited`, `workbook`, then `layout`) or as arrays (`array_files`).
 Arrays from Python become one in `given_arrays`.
-`features` and `target` choose its columns, `rows` reads them, and `load` or `new_rows` makes a `Task`.
+`features`, `target`, `groups` and `clock` choose its columns, and `rows` reads them.
+`load` or `new_rows` makes a `Task`.
 """
 
 from labelm.tables.given_arrays import task_of_arrays

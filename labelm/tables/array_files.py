@@ -3,27 +3,38 @@
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labelm import limits
 from labelm.errors import InputError
 from labelm.tables.cells import clean, fold
 from labelm.tables.grid import check_size, refusing_damage
 from labelm.tables.table import Content, Table, columns_of
-from labelm.tables.wording import listed
+from labelm.tables.wording import listed, quoted
 
 _TARGETS = {"y", "label", "labels", "target", "targets"}
+_MOST_LISTED = 20  # a saved workspace may hold hundreds of arrays
+_SERIES_FORMS = {
+    r"^@problemname\b": "a .ts file of time series",
+    r"^@attribute\s.*\srelational\s*$": "an ARFF file with a relational attribute",
+}
 ARFF_DATA = re.compile(r"\n@data\b.*", re.IGNORECASE)
 LIBSVM = re.compile(r"(?:[-+.\d ]*+(?:#.*)?\n)*+[-+.\deE]++(?:[ \t]+\w+:[-+.\deE]++)++[ \t]*(?:#.*)?\n")
 
 
 def read_arff(source: str, text: str) -> Table:
+    """Returns the table of an ARFF file. Its relatives that nest a series in a cell are refused."""
     from scipy.io.arff import loadarff
 
+    for pattern, form in _SERIES_FORMS.items():
+        if re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
+            mend = "Save it as CSV, with a row for each series: its values, and then its class."
+            raise InputError(f"{source}: this is {form}. {mend}")
     with refusing_damage(source, "ARFF file"):
         return table_of(source, {"": loadarff(io.StringIO(text))[0]})
 
@@ -64,33 +75,93 @@ def read_arrays(source: str, data: bytes, names: Sequence[str]) -> list[Table]:
 
 
 def _side_by_side(source: str, arrays: dict[str, NDArray[Any]], names: Sequence[str]) -> Table:
-    """The main array, and beside it those with as many rows. They tell along which of its axes rows lie."""
-    arrays = {n: a.ravel() if a.size == len(a) else a for n, a in arrays.items() if a.ndim and a.size}
+    """Returns the main array, and beside it those with as many rows. `names` are asked for by the config."""
+    arrays = {
+        _as_asked_for(name, names, arrays): array.ravel() if array.size == len(array) else array
+        for name, array in arrays.items()
+        if array.ndim and array.size
+    }
     if not arrays:
         raise InputError(f"{source}: holds no array. Save the features and the target as plain arrays.")
-    main, wanted = max(arrays, key=lambda name: (fold(name) == "x", arrays[name].size)), {*map(fold, names)}
+    shapes = {name: " × ".join(map(str, array.shape)) for name, array in arrays.items()}
+    contents = ", ".join(f"{quoted(name)} ({shapes[name]})" for name in [*arrays][:_MOST_LISTED])
+    wanted = [name for name in arrays if fold(name) in map(fold, names)]
+    targets = [name for name in arrays if _stem(name) in _TARGETS]
+    main = _main_array(arrays, wanted)
+
+    # The other arrays tell along which of the main one's axes the rows lie.
     axes = arrays[main].shape[-1], arrays[main].shape[0]
     shared = {name: n for name, a in arrays.items() for n in axes if name != main and n in a.shape}
-    lengths = {shared[name] for name in shared if fold(name) in wanted} or {*shared.values()} or {axes[1]}
+    lengths = {shared[name] for name in wanted if name in shared} or {*shared.values()} or {axes[1]}
     rows = min(lengths)
-    order = sorted(arrays, key=lambda name: (name != main, fold(name) in _TARGETS, arrays[name].ndim == 1))
+    order = sorted(
+        arrays,
+        key=lambda name: (name != main, name in targets, arrays[name].ndim == 1, _is_text(arrays[name])),
+    )
     turned = {n: arrays[n] if len(arrays[n]) == rows else np.moveaxis(arrays[n], -1, 0) for n in order}
-    fitting = {"" if n == main and a.ndim > 1 else n: a for n, a in turned.items() if len(a) == rows}
-    others = [name for name, array in turned.items() if len(array) != rows]
-    if len(lengths) > 1 or {*map(fold, others)} & (wanted | _TARGETS):
-        mend = "Give the target a value for each row, and name it in task.target."
-        raise InputError(f"{source}: the arrays {listed(order)} differ in length. {mend}")
-    note = f"Left out the arrays {listed(others)}, which do not have {rows:,} rows."
-    pixels = math.prod(turned[main].shape[1:]) if turned[main].ndim > 2 else 0
-    return replace(table_of(source, fitting), notes=(note,) if others else (), pixels=pixels)
+    fitting = [name for name in order if len(turned[name]) == rows]
+    others = [name for name in order if name not in fitting]
+    if len(lengths) > 1 or {*others} & {*(wanted or targets)}:
+        mend = "Name arrays with a row for each sample in task.target and task.features."
+        raise InputError(f"{source}: the arrays {contents} differ in length. {mend}")
+
+    is_matrix = turned[main].ndim > 1
+    table = table_of(source, {"" if name == main and is_matrix else name: turned[name] for name in fitting})
+    if others:
+        note = f"Left out the arrays {listed(others)}, which do not have {rows:,} rows."
+        table = replace(table, notes=(note,))
+    if turned[main].ndim > 2:
+        table = replace(table, pixels=math.prod(turned[main].shape[1:]))
+    candidates = [name for name in fitting if name != main or not (is_matrix or _stem(name) == "x")]
+    candidates = (
+        [name for name in candidates if name in targets]
+        or [name for name in candidates if _is_text(turned[name])]
+        or candidates
+    )
+    if len(candidates) > 1:
+        doubt = f"holds the arrays {contents}, and their names do not tell their roles."
+        vectors = tuple(clean(name) for name in fitting if arrays[name].ndim == 1)
+        if others or not vectors:  # the target alone may not settle it
+            mend = "Name arrays of one length in task.target and task.features."
+            return replace(table, target_doubt=f"{doubt} {mend}")
+        return replace(table, target_doubt=doubt, possible_targets=vectors)
+    return table
+
+
+def _main_array(arrays: dict[str, NDArray[Any]], wanted: list[str]) -> str:
+    """Returns the name of `x`, or else of the largest array. It must fit a named target and its features."""
+
+    def fits(name: str) -> bool:
+        return len(wanted) < 2 or all({*arrays[name].shape} & {*arrays[other].shape} for other in wanted)
+
+    return max(arrays, key=lambda name: (_stem(name) == "x", fits(name), arrays[name].size))
+
+
+def _stem(name: str) -> str:
+    """Returns `y` for `y`, `Y_train` and `ytest`."""
+    return re.sub(r"^(train|test)(?=.)|(?<=.)(train|test)$", "", fold(name))
+
+
+def _as_asked_for(name: str, names: Sequence[str], arrays: Collection[str]) -> str:
+    """Returns the array's name. A test file's `ytest` stands in for the training's `y` or `ytrain`."""
+    lacking = [each for each in names if fold(each) not in map(fold, arrays)]
+    is_alone = [*map(_stem, arrays)].count(_stem(name)) == 1
+    return next((each for each in lacking if is_alone and _stem(each) == _stem(name)), name)
+
+
+def _is_text(array: NDArray[Any]) -> bool:
+    """Returns whether the array is read as labels. So is a vector of a few complex symbols, as in QAM."""
+    if array.dtype.kind == "c":
+        return array.ndim == 1 and len(np.unique(array)) <= min(limits.CLASSES, len(array) / 2)
+    return array.dtype.kind in "OSU"
 
 
 def table_of(source: str, arrays: dict[str, NDArray[Any]]) -> Table:
-    """Arrays of one length as columns. Records give one for each field, and images one for each pixel."""
+    """Returns arrays of one length as columns. An image gives one for each pixel."""
     headings: list[str] = []
     contents: list[Content] = []
     for key, whole in arrays.items():
-        for name, array in [(field, whole[field]) for field in whole.dtype.names or ()] or [(key, whole)]:
+        for name, array in _parts(key, whole).items():
             width = math.prod(array.shape[1:])
             check_size(source, len(array), len(contents) + width)
             headings += [clean(name and (f"{name} {n + 1}" if width > 1 else name)) for n in range(width)]
@@ -98,3 +169,14 @@ def table_of(source: str, arrays: dict[str, NDArray[Any]]) -> Table:
                 is_real = values.dtype.kind in "biuf"
                 contents.append(values if is_real else list(map(clean, values.astype(str).tolist())))
     return Table(source, columns_of(headings, contents))
+
+
+def _parts(name: str, array: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Returns the fields of a record array, the two parts of complex numbers, or else the array itself."""
+    if array.dtype.names:
+        return {field: array[field] for field in array.dtype.names}
+    if array.dtype.kind != "c":
+        return {name: array}
+    if _is_text(array):
+        return {name: np.array([f"{symbol + 0:.6g}" for symbol in array.tolist()])}
+    return {f"{name} real": array.real, f"{name} imag": array.imag}

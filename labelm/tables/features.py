@@ -7,39 +7,55 @@ import numpy as np
 from labelm import limits
 from labelm.config import TaskConfig
 from labelm.tables.grid import check_size
-from labelm.tables.identifiers import numbers_the_rows, only_rises, words_of
+from labelm.tables.identifiers import is_named_as_date, numbers_the_rows, only_rises
 from labelm.tables.labels import spellings
 from labelm.tables.table import Column, Table
 from labelm.tables.target import output_columns
 from labelm.tables.wording import listed, quoted
 from labelm.tasks import Feature
 
-_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
+_NOTES_FOR_A_REASON = 3  # further columns that are left out alike would bury the other notes
 
 
-def choose_features(table: Table, config: TaskConfig) -> tuple[list[Feature], list[str]]:
-    """The features, and a note for each column left out. A target that lies ahead may serve with its past."""
+def choose_features(
+    table: Table, config: TaskConfig, group: Column | None
+) -> tuple[list[Feature], list[str]]:
+    """Returns the features, and notes on the columns left out. A target that lies ahead has a past to use."""
     outputs = output_columns(table, config)
-    barred, notes = [] if config.steps_ahead else outputs, list[str]()
+    barred = [] if config.steps_ahead else outputs
     columns = [table.find(item, "task.features") for item in config.feature_columns]
-    if wrong := next((c for c in columns if c in barred or columns.count(c) > 1), None):
-        problem = "is the target, so it cannot be a feature" if wrong in barred else "is listed twice"
-        raise table.refusal(f"{wrong} {problem}. Correct task.features or task.target.")
+    for column in columns:
+        if column in barred or columns.count(column) > 1:
+            problem = "is the target, so it cannot be a feature" if column in barred else "is listed twice"
+            raise table.refusal(f"{column} {problem}. Correct task.features or task.target.")
+    notes = []
     if not columns:
-        group = config.group and table.find(config.group, "task.group")
         inputs = table.columns[: table.inputs]
         others = [c for c in inputs if c not in barred and c is not group and (c.heading or c.filled)]
         why = {c: _reason_to_leave_out(table, c, bool(config.window) and c not in outputs) for c in others}
         columns = [c for c in others if not why[c]] or list(filter(_holds_categories, others))
-        notes = [f"Left out {c}: {why[c]}." for c in others if c not in columns]
+        notes = _notes({column: why[column] for column in others if column not in columns})
         if len(barred) == 1:
             _refuse_further_outputs(table, outputs[0], columns)
     if not columns:
         mend = "Check task.target and task.features. To foretell a series from its past, set task.window."
-        raise table.refusal("no column is left to serve as a feature.", *notes[:8], mend)
+        raise table.refusal("no column is left to serve as a feature.", *table.notes, *notes[:8], mend)
     parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
     check_size(table.source, 0, len(parts) * config.steps_back)
     return [Feature(*part, lag) for part in parts for lag in range(config.steps_back)[::-1] or [None]], notes
+
+
+def _notes(reasons: dict[Column, str | None]) -> list[str]:
+    """Returns a note for each column that is left out, or one for many that share their reason."""
+    notes = []
+    for reason in dict.fromkeys(reasons.values()):
+        columns = [column for column in reasons if reasons[column] == reason]
+        if len(columns) > _NOTES_FOR_A_REASON:
+            numbers = listed([column.number for column in columns])
+            notes.append(f"Left out columns {numbers}, each because {reason}.")
+        else:
+            notes += [f"Left out {column}: {reason}." for column in columns]
+    return notes
 
 
 def _holds_categories(column: Column) -> bool:
@@ -59,7 +75,7 @@ def _reason_to_leave_out(table: Table, column: Column, may_be_a_clock: bool) -> 
     if not column.is_numeric:
         reason = f"it holds text or dates, such as {quoted(column.text[0])}" if column.text else "it is empty"
         return reason + overrule if _holds_categories(column) else reason
-    if _DATE_NAME.fullmatch(words_of(column.heading)):
+    if is_named_as_date(column):
         return "it holds dates" + overrule
     if numbers_the_rows(table, column) or (may_be_a_clock and only_rises(column.numbers)):
         return "it only numbers the rows" + overrule

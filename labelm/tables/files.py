@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from labelm import limits
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables import array_files
+from labelm.tables import array_files, idx
 from labelm.tables.delimited import decode, read_text
-from labelm.tables.grid import check_size, refusing_damage, too_large, unpacked_names
+from labelm.tables.grid import check_size, read_bytes, refusing_damage, unpacked_names
 from labelm.tables.layout import lay_out
 from labelm.tables.table import Column, Table
 from labelm.tables.workbook import read_workbook
@@ -27,23 +26,19 @@ _OTHER_FORMATS = {
 
 def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> list[Table]:
     """One table, or the two sides of a fixed split. `names` are those that its header should hold."""
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file. Give a table's path.")
-        if path.stat().st_size > limits.TABLE_BYTES:
-            raise too_large(str(path), limits.TABLE_BYTES, "bytes")
-        data = path.read_bytes()
-    except OSError as error:
-        mend = "Check its permissions, or close it elsewhere."
-        raise InputError(f"{path}: cannot be read ({error.strerror}). {mend}") from None
-    tables = _parse(str(path), data, config, names)
+    tables = _parse(path, read_bytes(path), config, names)
     return [replace(t, columns=tuple(with_gaps(c, config.missing) for c in t.columns)) for t in tables]
 
 
-def _parse(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
+def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
+    source = str(path)
+    if data.startswith(b"ustar", 257):
+        raise InputError(f"{source}: this is a tar archive. Unpack it, and name the table.")
     for signatures, description in _OTHER_FORMATS.items():
         if data.startswith(signatures):
             raise InputError(f"{source}: this is {description}. Save the table as CSV or xlsx.")
+    if data.startswith((idx.IMAGES, idx.LABELS)):
+        return [idx.read_idx(path, data)]
     if data.startswith((b"\x93NUMPY", b"MATLAB 5")):
         return array_files.read_arrays(source, data, names)
     if data.startswith(b"PK\x03\x04"):
@@ -53,8 +48,9 @@ def _parse(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -
             grid = read_workbook(source, data, config.sheet)
         return [lay_out(grid, config, names)]
     text, notes = decode(source, data, config.text_encoding)
-    if found := array_files.ARFF_DATA.search(text):
-        check_size(source, text.rstrip("%\n").count("\n", found.end()), 1)
+    arff_data = array_files.ARFF_DATA.search(text)
+    if arff_data:
+        check_size(source, text.rstrip("%\n").count("\n", arff_data.end()), 1)
         table = array_files.read_arff(source, text)
     elif array_files.LIBSVM.match(text):
         check_size(source, text.rstrip().count("\n") + 1, 1)

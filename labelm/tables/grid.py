@@ -1,9 +1,11 @@
 """A file as rows of text, before anything is known about its header, and the limits that all readers keep."""
 
+import gzip
 import io
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
@@ -41,6 +43,26 @@ class Grid(NamedTuple):
     source: str
     rows: list[Row]
     separator: str | None
+
+
+def read_bytes(path: Path) -> bytes:
+    """Returns the file's content, unpacked if it is gzipped."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file. Give a table's path.")
+        if path.stat().st_size > limits.TABLE_BYTES:
+            raise too_large(str(path), limits.TABLE_BYTES, "bytes")
+        data = path.read_bytes()
+    except OSError as error:
+        mend = "Check its permissions, or close it elsewhere."
+        raise InputError(f"{path}: cannot be read ({error.strerror}). {mend}") from None
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    with refusing_damage(str(path), "gzip archive"), gzip.open(io.BytesIO(data)) as packed:
+        data = packed.read(limits.TABLE_BYTES + 1)
+    if len(data) > limits.TABLE_BYTES:
+        raise too_large(str(path), limits.TABLE_BYTES, "bytes once unpacked")
+    return data
 
 
 def gather(source: str, records: Iterable[tuple[int, list[str]]]) -> list[Row]:

@@ -16,10 +16,10 @@ _ID_NAME = re.compile(
 )
 # These may also name a measurement, such as NO or a count, whose values then repeat.
 _VAGUE_NAME = re.compile(f"{_THING}|{_NUMBER}|name")
-# These tell the order of measuring, if their values never fall.
-_ORDER_NAME = re.compile(
-    r"(elapsed |unix )?(time|zeit)( \w{1,3})?|t m?s|x value|(shot|frame|scan|step)( \w{1,6})?"
-)
+_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
+# These tell the order of measuring, if their values never fall. Oscilloscopes and LabVIEW call the time x.
+_TIME_NAME = re.compile(r"(elapsed |unix )?(time|zeit)( \w{1,3})?|t m?s|seconds?|x (value|axis)")
+_COUNTER_NAME = re.compile(r"(shot|frame|scan|step)( \w{1,6})?")
 
 
 def words_of(heading: str) -> str:
@@ -28,9 +28,23 @@ def words_of(heading: str) -> str:
     return " ".join(re.findall(r"[#№]|(?:[^\W_]|°)+", spaced))
 
 
+def is_named_as_date(column: Column) -> bool:
+    """Returns whether the column's name says that it holds dates."""
+    return bool(_DATE_NAME.fullmatch(words_of(column.heading)))
+
+
+def is_named_as_clock(column: Column) -> bool:
+    """Returns whether the column's name says that it holds dates or times."""
+    return is_named_as_date(column) or bool(_TIME_NAME.fullmatch(words_of(column.heading)))
+
+
 def numbers_the_rows(table: Table, column: Column) -> bool:
-    name, values = words_of(column.heading), column.numbers
-    if any(known.fullmatch(name) for known in (_ID_NAME, _VAGUE_NAME, _ORDER_NAME)) and only_rises(values):
+    """Returns whether the column is an id, a counter or a clock."""
+    name = words_of(column.heading)
+    values = column.numbers
+    if _TIME_NAME.fullmatch(name) and (only_rises(values) or only_rises(-values)):
+        return True
+    if any(known.fullmatch(name) for known in (_ID_NAME, _VAGUE_NAME, _COUNTER_NAME)) and only_rises(values):
         return True
     if not len(values) or not np.all((values >= 0) & (values < 1e30) & (values == np.round(values))):
         return False

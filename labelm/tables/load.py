@@ -11,8 +11,9 @@ from labelm.tables.array_files import table_of
 from labelm.tables.datasets import built_in
 from labelm.tables.features import choose_features
 from labelm.tables.files import read_tables
+from labelm.tables.groups import find_group_column, possible_group_column
 from labelm.tables.identifiers import only_rises
-from labelm.tables.rows import Trained, read_samples
+from labelm.tables.rows import Read, Trained, read_samples
 from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
 from labelm.tables.wording import counted, listed
@@ -58,31 +59,39 @@ def load_task(config: TaskConfig, seed: int) -> Task:
 
 
 def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
-    """The first table settles the columns, categories and classes. A second holds the test rows."""
+    """Returns the tables' task. The first settles the columns and classes. A second holds the test rows."""
     table = tables[0]
     _check_row_count(table, len(table), FEWEST_ROWS, table.notes)
     targets = find_targets(table, config)
     target_names = tuple(column.name for column in targets)
-    features, notes = choose_features(table, config)
+    group = find_group_column(table, config)
+    features, notes = choose_features(table, config, group)
     classes, class_notes = find_classes(table, targets[0], config) if len(targets) == 1 else ((), [])
     if not (config.target or table.has_header or classes or len(table.columns) == 1):
         notes.append(f"The target is the last one, {targets[0]}. Set task.target to predict another.")
-    sides: list[Samples] = []
-    for each in tables:
-        samples, found = read_samples(each, Trained(features, target_names, classes, config), is_new=False)
-        samples = samples.take(is_known(samples.target) & is_known(samples.last_value))
-        _check_row_count(each, len(samples.row), 1 if sides else FEWEST_ROWS, found)
-        notes = [*notes, *(f"Test rows: {note}" for note in found)] if sides else found + notes + class_notes
-        sides.append(samples)
-    both = np.intersect1d(sides[0].group, sides[-1].group).tolist() if config.group and tables[1:] else []
-    if both and not config.window:
-        raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
+    named_groups = group.name if group and not config.group else None
+    trained = Trained(features, target_names, classes, config, named_groups)
+
+    first = _read_oldest_first(table, trained, FEWEST_ROWS)
+    notes = first.notes + notes + class_notes
+    sides = [first.samples]
+    for test_table in tables[1:]:
+        test = _read_oldest_first(test_table, trained, 1)
+        notes += [f"Test rows: {note}" for note in test.notes]
+        sides.append(test.samples)
+        both = np.intersect1d(first.samples.group, test.samples.group).tolist()
+        if both and config.group and not config.window:
+            raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
     sides = _sampled(table, sides, config, seed)
+    in_use = {*target_names, *(feature.column for feature in features)}
+    possible = None if group else possible_group_column(table, in_use, sides[0].row, sides[0].target)
+
     is_kept = (sides[0].features != sides[0].features[0]).any(axis=0)
     if not is_kept.any():
         raise table.refusal("each feature has the same value in every row in use. Use more rows.")
     is_kept[: table.pixels] = True
-    all_names, rows = np.array([feature.name for feature in features], object), Samples.joined(sides)
+    all_names = np.array([feature.name for feature in features], object)
+    rows = Samples.joined(sides)
     if not is_kept.all():
         notes.append(f"Left out {listed([*all_names[~is_kept]])}: the same value in every row in use.")
         rows = rows._replace(features=rows.features.compress(is_kept, axis=1))
@@ -95,17 +104,31 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
         target_name=", ".join(target_names),
         classes=classes,
         notes=tuple(notes),
-        groups=np.unique(rows.group, return_inverse=True)[1] if config.group else None,
+        groups=np.unique(rows.group, return_inverse=True)[1] if group else None,
         is_test=np.arange(len(rows.row)) >= len(sides[0].row) if len(sides) > 1 else None,
         last_value=rows.last_value if config.steps_ahead else None,
         overlap=config.overlap,
         output_names=target_names if len(targets) > 1 else None,
+        clock=first.clock.column.name if first.clock else None,
+        named_groups=named_groups,
+        possible_groups=possible.in_a_config if possible else None,
     )
     for name, values in zip(task.output_names or (), task.target_columns.T, strict=False):
         if np.ptp(values) == 0:
             problem = f"the target {listed([name])} has the same value in every row in use."
             raise table.refusal(problem, "Use more rows, or take it out of task.target.")
     return _with_classes_in_use(task, config)
+
+
+def _read_oldest_first(table: Table, trained: Trained, fewest: int) -> Read:
+    """Returns the samples that have a target. A table whose clock runs backwards is turned round."""
+    samples, notes, clock = read_samples(table, trained, is_new=False)
+    rows = np.flatnonzero(is_known(samples.target) & is_known(samples.last_value))
+    _check_row_count(table, len(rows), fewest, notes)
+    if clock and clock.is_newest_first:
+        rows = rows[::-1]
+        notes.append(f"The newest row comes first, by {clock.column}. The rows are taken oldest first.")
+    return Read(samples.take(rows), notes, clock)
 
 
 def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]) -> None:

@@ -24,7 +24,7 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
     and without them. Those named in `given` are the user's word on this file.
     """
     features = [Feature.named(name, config.steps_back > 0) for name in task.feature_names]
-    trained = Trained(features, task.target_names, task.classes, config)
+    trained = Trained(features, task.target_names, task.classes, config, task.named_groups)
     names = [*categories_by_column(features)]
     if config.header and any(map(is_number, names)):  # or that header would pass for a sample
         given = [*given, "header"]
@@ -37,8 +37,8 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
             errors.append(error)
     if not readings:
         raise errors[0]
-    rows, notes = readings[0]
-    if not np.array_equal(rows.features, readings[-1][0].features):
+    rows, notes, _ = readings[0]
+    if not np.array_equal(rows.features, readings[-1].samples.features):
         keys = " or ".join(f"--set task.{key}" for key in doubtful)
         raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Give {keys}.")
     values, source = rows.features.astype(float), str(path.resolve())

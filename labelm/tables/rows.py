@@ -10,9 +10,11 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.config import TaskConfig
 from labelm.errors import InputError
+from labelm.tables.clock import Clock, find_clock
 from labelm.tables.grid import check_size
+from labelm.tables.groups import group_labels
 from labelm.tables.identifiers import numbers_the_rows
-from labelm.tables.labels import caseless, codes_of, labels_of
+from labelm.tables.labels import codes_of
 from labelm.tables.table import Column, Table
 from labelm.tables.target import class_column, output_columns, target_values
 from labelm.tables.wording import counted, listed
@@ -26,11 +28,23 @@ class Trained(NamedTuple):
     targets: tuple[str, ...]
     classes: tuple[str, ...]
     config: TaskConfig
+    named_groups: str | None = None
+    """The column that holds groups by its name, without `task.group`."""
 
 
-def read_samples(table: Table, trained: Trained, *, is_new: bool) -> tuple[Samples, list[str]]:
-    """Those that have all their features, and notes. Only new rows may do without a target or a group."""
-    config, values, notes = trained.config, {}, list(table.notes)
+class Read(NamedTuple):
+    """A table's samples in its own order, with notes on what was left out."""
+
+    samples: Samples
+    notes: list[str]
+    clock: Clock | None
+
+
+def read_samples(table: Table, trained: Trained, *, is_new: bool) -> Read:
+    """Returns the rows that have all their features. Only new rows may do without a target or a group."""
+    config = trained.config
+    values = {}
+    notes = list(table.notes)
     columns = _by_name(table, trained, is_new) or _by_position(table, trained, notes)
     for name, known in categories_by_column(trained.features).items():
         column = columns[name]
@@ -53,15 +67,20 @@ def read_samples(table: Table, trained: Trained, *, is_new: bool) -> tuple[Sampl
         is_gap = np.any([np.isnan(needed[name]) for name in gaps], axis=0)
         rows = counted(is_gap.sum(), "row")
         notes.append(f"Left out {rows} with gaps in {listed(gaps)}: {table.places(is_gap)}.")
-    groups = np.array(_groups(table, config, columns, is_new))
-    windows = Windows.over(~is_gap, config.steps_back or 1, groups, table.lines)
+    group_column = _group_column(table, trained, columns, is_new)
+    groups = group_labels(table, group_column)
+    clock = find_clock(table, set(columns.values()), groups)
+    is_newest_first = clock is not None and clock.is_newest_first
+    windows = Windows.over(~is_gap, config.steps_back or 1, groups, table.lines, is_newest_first)
     if not len(windows):
         what = f"run of {config.steps_back} rows (task.window)" if config.steps_back else "row"
         raise table.refusal(f"no {what} has all the features.", *notes)
-    if config.steps_back and not config.group and (breaks := windows.series.max()):
+    breaks = windows.series.max()
+    if config.steps_back and not group_column and breaks:
         notes.append(f"Blank lines or comments make {counted(breaks, 'break')} that no window spans.")
     check_size(table.source, len(windows), len(trained.features))
-    return Samples.of(windows, config.steps_ahead, trained.features, values, target, groups), notes
+    samples = Samples.of(windows, config.steps_ahead, trained.features, values, target, groups)
+    return Read(samples, notes, clock)
 
 
 def _target_values(table: Table, trained: Trained, columns: dict[str, Column]) -> dict[str, Floats]:
@@ -87,15 +106,18 @@ def _target_places(trained: Trained, width: int) -> list[int]:
     return list(range(1, width + 1))[-len(trained.targets) :]
 
 
-def _groups(table: Table, config: TaskConfig, used: dict[str, Column], is_new: bool) -> list[str]:
+def _group_column(table: Table, trained: Trained, used: dict[str, Column], is_new: bool) -> Column | None:
     """New rows need groups only to keep series apart, and only if a further column may hold them."""
+    config = trained.config
+    if not config.group:
+        return table.named(trained.named_groups) if trained.named_groups else None
     recurs = (2 * len(set(c.cells)) <= len(table) for c in table.columns if c not in used.values())
-    if not config.group or (is_new and not (config.window and any(recurs))):
-        return [""] * len(table)
+    if is_new and not (config.window and any(recurs)):
+        return None
     column = table.find(config.group, "task.group")
     if "" in column.cells:
         raise table.bad_cell(column, column.cells.index(""), "names no group. Fill it, or remove the row.")
-    return [caseless(label or cell) for label, cell in zip(labels_of(column), column.cells, strict=True)]
+    return column
 
 
 def _refuse_gap_codes(table: Table, column: Column) -> None:

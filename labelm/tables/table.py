@@ -1,5 +1,6 @@
 """A table of named columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from labelm.arrays import Bools, Floats
 from labelm.errors import InputError
 from labelm.tables.cells import TRUTHS, Mark, fold, from_number, is_gap, is_number, is_two_faced, to_number
 from labelm.tables.wording import listed, numbered, quoted
+
+_YAML_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
 
 Content = list[str] | NDArray[Any]
 """Text, or numbers in the file's own type, since as floats images would take eight times the room."""
@@ -62,6 +65,12 @@ class Column:
         are_codes = recur and len(set(self.cells)) <= min(20, len(self.cells) / 3)
         return 2 * words.total() <= self.filled > 0 and not are_codes
 
+    @property
+    def in_a_config(self) -> str:
+        """The column as `--set` takes it: by its name, unless YAML or a shell would read that otherwise."""
+        is_plain = re.fullmatch(r"[A-Za-z]\w*( \w+)*", self.name) and self.name.lower() not in _YAML_WORDS
+        return self.name if self.heading and is_plain else str(self.number)
+
     def __str__(self) -> str:
         return f"column {self.number}" + (f" ({quoted(self.heading)})" if self.heading else "")
 
@@ -89,6 +98,10 @@ class Table:
     """The target's number, where the format marks it."""
     inputs: int | None = None
     """So many columns, from the first, may be features by default, where the source says so."""
+    target_doubt: str = ""
+    """Why no column is the target by default, if none is."""
+    possible_targets: tuple[str, ...] = ()
+    """The names of the columns that could be the target then."""
 
     def __len__(self) -> int:
         return len(self.columns[0].content)

@@ -8,6 +8,7 @@ import numpy as np
 from labelm import limits
 from labelm.arrays import Bools, Floats
 from labelm.config import TaskConfig
+from labelm.errors import question
 from labelm.tables.cells import to_number
 from labelm.tables.identifiers import numbers_the_rows, words_of
 from labelm.tables.labels import caseless, codes_of, labels_of, spellings
@@ -15,6 +16,7 @@ from labelm.tables.table import Column, Table
 from labelm.tables.wording import listed, quoted
 
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|species|type|group|digit)( id| code)?")
+_TARGET_NAMES = ("class", "label", "target", "species")
 _OTHER_COLUMN = "set task.target to another column"
 _MOSTLY = 0.8  # of the rows; more than the pure samples among measured mixtures usually are
 
@@ -27,6 +29,8 @@ def output_columns(table: Table, config: TaskConfig) -> list[Column]:
 
 def find_targets(table: Table, config: TaskConfig) -> list[Column]:
     """Returns a column for each thing to predict. Columns that each mark a class become one."""
+    if not config.target and not table.target:
+        _ask_unless_the_last_is_the_target(table, config)
     columns = output_columns(table, config)
     for column in columns:
         if columns.count(column) > 1:
@@ -36,6 +40,45 @@ def find_targets(table: Table, config: TaskConfig) -> list[Column]:
     for column in columns:
         _check_target(table, column, config)
     return columns
+
+
+def _ask_unless_the_last_is_the_target(table: Table, config: TaskConfig) -> None:
+    last = table.columns[-1]
+    taken = [table.find(item, "task.features") for item in config.feature_columns]
+    if config.group:
+        taken.append(table.find(config.group, "task.group"))
+    if table.target_doubt:
+        doubt = table.target_doubt
+        candidates = [column for column in table.columns if column.name in table.possible_targets]
+        if not candidates:
+            raise table.refusal(doubt)
+    else:
+        rivals = [column for column in _rivals_of_the_last(table) if column not in taken]
+        if not rivals:
+            return
+        doubt = f"the target is the last column by default, but {rivals[0]} looks like one."
+        candidates = [*rivals, last]
+    answers = {f"task.target={column.in_a_config}": f"predicts {column}" for column in candidates}
+    raise question(f"{table.source}: {doubt} Which is the target?", answers)
+
+
+def _rivals_of_the_last(table: Table) -> list[Column]:
+    """Returns the columns that are named as a target. Without names, the classes often come first."""
+    *others, last = table.columns
+    if is_named_as_class(last) or words_of(last.heading) in (*_TARGET_NAMES, "y"):
+        return []
+    if table.has_header:
+        return [column for column in others if words_of(column.heading) in _TARGET_NAMES]
+    return [first for first in others[:1] if _may_be_classes(first) and not _may_be_classes(last)]
+
+
+def _may_be_classes(column: Column) -> bool:
+    """Returns whether the column holds a few words, or a few whole numbers that lie close together."""
+    labels = set(labels_of(column)) - {None}
+    if not 2 <= len(labels) <= min(limits.CLASSES, column.filled / 3):
+        return False
+    numbers = column.numbers
+    return not column.is_numeric or bool(not (numbers % 1).any() and np.ptp(numbers) < 2 * len(labels))
 
 
 def class_column(table: Table, columns: list[Column]) -> Column:
@@ -67,7 +110,7 @@ def _has_one_mark(marks: Floats) -> Bools:
 def _check_target(table: Table, column: Column, config: TaskConfig) -> None:
     if config.group and table.find(config.group, "task.group") is column:
         raise table.refusal(f"{column} is both the group and the target. Correct task.group or task.target.")
-    is_sure = config.target or table.target or _is_named_as_class(column)
+    is_sure = config.target or table.target or is_named_as_class(column)
     if not column.filled or (not is_sure and numbers_the_rows(table, column)):
         problem = "only numbers the rows" if column.filled else "is empty"
         raise table.refusal(f"the target, {column}, {problem}. Name the target in task.target.")
@@ -105,14 +148,15 @@ def find_classes(table: Table, column: Column, config: TaskConfig) -> tuple[tupl
     return tuple(classes), notes
 
 
-def _is_named_as_class(column: Column) -> bool:
+def is_named_as_class(column: Column) -> bool:
+    """Returns whether the column's name says that it holds classes."""
     return bool(_CLASS_NAME.fullmatch(words_of(column.heading)))
 
 
 def _is_a_quantity(table: Table, column: Column) -> bool:
     levels = np.unique(column.numbers)
     is_whole = bool(np.all(levels == np.round(levels)))
-    if len(levels) <= 2 or (is_whole and (len(levels) == 3 or _is_named_as_class(column) or table.pixels)):
+    if len(levels) <= 2 or (is_whole and (len(levels) == 3 or is_named_as_class(column) or table.pixels)):
         return False
     may_be_codes = is_whole and levels[0] in (0, 1) and np.ptp(levels) < len(levels) <= limits.CLASSES
     if 2 * len(levels) > column.filled or (len(levels) > (20 if is_whole else 10) and not may_be_codes):

@@ -43,6 +43,12 @@ class Task:
     """For windows: the rows that must lie between training and test rows. Above 0, rows are in time order."""
     output_names: tuple[str, ...] | None = None
     """For several outputs: the name of each column of `target`. `target_name` then lists them all."""
+    clock: str | None = None
+    """The name of a column of times, if the table has one. The rows are then in time order."""
+    named_groups: str | None = None
+    """The column that `groups` come from, if it was known by its name and not from `task.group`."""
+    possible_groups: str | None = None
+    """A column that may hold groups, as `task.group` would name it."""
 
     @property
     def metric(self) -> str:

@@ -15,7 +15,7 @@ class Windows:
     """Windows over a table's rows, in the table's order. Plain rows are windows of one value."""
 
     order: Ints
-    """The table's rows, one series after another."""
+    """The table's rows, one series after another, and each from its oldest row."""
     series: Ints
     """The series of each row of `order`."""
     ends: Ints
@@ -23,7 +23,12 @@ class Windows:
 
     @classmethod
     def over(
-        cls, is_complete: Bools, length: int, groups: NDArray[np.str_], lines: Sequence[int] | None
+        cls,
+        is_complete: Bools,
+        length: int,
+        groups: NDArray[np.str_],
+        lines: Sequence[int] | None,
+        is_newest_first: bool = False,
     ) -> "Windows":
         """Returns every run of `length` complete rows of one series.
 
@@ -35,6 +40,8 @@ class Windows:
             steps = np.diff(lines)
             series[1:] = np.cumsum(steps > np.median(steps))
         order = np.argsort(series, kind="stable")
+        if is_newest_first:
+            order = order[::-1]
         series = series[order]
         gaps_before = np.concatenate([[0], np.cumsum(~is_complete[order])])
         ends = np.arange(length - 1, len(order))

@@ -9,12 +9,15 @@ import pytest
 
 from lab import opened, run, write_config, write_table
 from labelm.config import load_config
-from labelm.learning import baselines
+from labelm.learning import baselines, choose_split
 from labelm.lifecycle import plan_experiment
+from labelm.machine import problem
 from labelm.session import Session, layout
+from labelm.studies.twin_scores import twin_scores
 from made_up import coin_tosses, smooth, task_of
 
 QUICK = {"training": {"repartitions": 10}, "readout": {"modes": "digital", "nodes": 12}}
+IN_TIME = {"repartitions": 10, "split": "time"}
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def config(cli):
 
 @pytest.fixture
 def series(config, rng):
-    return config(smooth(rng, 4, rows=120), smooth(rng, 1, rows=120)[:, 0])
+    return config(smooth(rng, 4, rows=120), smooth(rng, 1, rows=120)[:, 0], training=IN_TIME)
 
 
 def only(outcome):
@@ -79,6 +82,28 @@ def test_unrelated_smooth_signals_score_no_better_than_the_mean_in_either_readou
     assert (np.isnan(session.get(layout.HIDDEN)).all(axis=1) == is_gap).all()
 
 
+def test_a_quiet_tail_is_judged_by_its_own_spread(cli, config, rng):
+    steps = np.arange(120)
+    path = config(rng.random((120, 2)), np.exp(-steps / 40) * np.sin(steps), training=IN_TIME)
+    result = only(cli("run", path, "--json"))["results"]["digital"]
+    assert 0.98 < result["mean"] < result["interval"][1]
+    flat = config(rng.random((120, 2)), np.minimum(steps, 60) + 0.5, training=IN_TIME)
+    assert "one value in all test rows" in cli("plan", flat).err
+
+
+def test_a_stored_split_is_never_asked_about(cli, series, monkeypatch):
+    def in_time(task, choice, fraction, detect):
+        return choose_split(task, "time", fraction)
+
+    with monkeypatch.context() as as_an_older_release:
+        as_an_older_release.setattr(problem, "choose_split", in_time)
+        summary = only(cli("run", series, "--json", "--set", "training.split=auto"))
+    assert "--set training.split=time" in cli("plan", series, "--set", "training.split=auto").err
+    again = only(cli("replay", summary["session"], "--json"))
+    assert (again["split"], again["reproduced"]) == ("time", True)
+    assert twin_scores(opened(summary))["digital"]["test_rows"] == 36
+
+
 @pytest.mark.parametrize("kind", ["time", "grouped", "stratified"])
 def test_a_scan_scores_what_a_run_scores_under_every_split(cli, config, rng, kind):
     task = (
@@ -87,7 +112,7 @@ def test_a_scan_scores_what_a_run_scores_under_every_split(cli, config, rng, kin
         else coin_tosses(rng)[0]
     )
     rows = np.arange(20) if kind == "stratified" else np.arange(93)
-    training = {"repartitions": 3, "split": "stratified" if kind == "stratified" else "auto"}
+    training = {"repartitions": 3, "split": "auto" if kind == "grouped" else kind}
     path = config(task.features[rows], task.target[rows], training=training, bench={"model": {"ideal": True}})
     summary = only(cli("run", path, "--json"))
     scan = only(cli("scan", path, "--over", "seed=0", "--json"))
@@ -149,7 +174,7 @@ def test_a_baseline_that_saw_fewer_rows_says_how_many(cli, config, rng, monkeypa
 
 
 def test_tune_searches_the_past_and_scores_the_future(cli, config, rng):
-    path = config(smooth(rng, 2, rows=100), smooth(rng, 1, rows=100)[:, 0])
+    path = config(smooth(rng, 2, rows=100), smooth(rng, 1, rows=100)[:, 0], training=IN_TIME)
     found = only(cli("tune", path, "--write", "tuned.yaml", "--json"))
     assert (found["searched_rows"], found["results"]["digital"]["test_rows"]) == (60, 30)
     assert "saw no test row" in cli("plan", "tuned.yaml").out
@@ -165,5 +190,5 @@ def test_windows_share_no_value_across_the_split_and_stand_beside_the_last_value
     assert not np.intersect1d(table[design.is_training[0]], table[design.is_test[0]]).size
     missed = (values[2:] - values[:-2])[-design.is_test[0].sum() :]
     assert summary["baselines"]["last_value"] == pytest.approx(
-        np.sqrt(np.mean(missed**2)) / task.target.std()
+        np.sqrt(np.mean(missed**2)) / task.target[design.is_test[0]].std()
     )

@@ -26,7 +26,7 @@ def straddling(groups, is_training, is_test):
 
 def independent_tasks():
     rng = np.random.default_rng(0)
-    for load in (load_iris, load_wine, load_digits):
+    for load in (load_wine, load_digits):
         yield pytest.param(task_of(*load(return_X_y=True), classes=True), id=load.__name__)
     yield pytest.param(channel_equalization(2000, 24, rng), id="nlc")
     features = rng.normal(size=(200, 3))
@@ -40,6 +40,12 @@ def independent_tasks():
     )
     grid = np.stack(np.meshgrid(np.arange(15), np.arange(20)), axis=-1).reshape(-1, 2)
     yield pytest.param(task_of(grid, np.sin(grid / 5).sum(axis=1)), id="a grid of settings")
+    holed = np.delete(grid, 100, axis=0)
+    yield pytest.param(task_of(holed, np.sin(holed / 5).sum(axis=1)), id="a grid with a row missing")
+    snake = np.column_stack([np.where(grid[:, 1] % 2, 14 - grid[:, 0], grid[:, 0]), grid[:, 1]])
+    yield pytest.param(task_of(snake, np.sin(snake / 5).sum(axis=1)), id="a grid swept to and fro")
+    switches = np.column_stack([rng.integers(0, 2, (200, 3)), rng.lognormal(size=200)])
+    yield pytest.param(task_of(switches, switches.sum(axis=1)), id="switches")
     yield pytest.param(task_of(smooth(rng, 3), rng.normal(size=300)), id="only the features are smooth")
 
 
@@ -50,15 +56,62 @@ def test_independent_rows_get_the_papers_split(task):
     assert not split.notes
 
 
+@pytest.mark.parametrize("column", range(4))
+@pytest.mark.parametrize("by_class", [True, False])
+def test_sorted_iris_is_no_series_and_its_one_copy_stays_with_its_original(column, by_class):
+    features, target = load_iris(return_X_y=True)
+    order = np.lexsort((features[:, column], target * by_class))
+    split, is_training, is_test = sides(task_of(features[order], target[order], classes=True), count=20)
+    assert split.kind == "grouped"
+    assert straddling(np.unique(features[order], axis=0, return_inverse=True)[1], is_training, is_test) == 0
+
+
 @pytest.mark.parametrize("order", ["tiled", "adjacent", "shuffled"])
-@pytest.mark.parametrize("jitter", [0, 0.02])
 @pytest.mark.parametrize("choice", ["auto", "stratified"])
-def test_copies_stay_on_one_side(rng, order, jitter, choice):
-    task, original = coin_tosses(rng, jitter, order)
+def test_copies_stay_on_one_side(rng, order, choice):
+    task, original = coin_tosses(rng, 0, order)
     split, is_training, is_test = sides(task, choice)
     assert straddling(original, is_training, is_test) == 0
     assert is_training.sum(axis=1).tolist() == [70] * 5
     assert "80 of the 100 rows repeat" in split.notes[0]
+
+
+@pytest.mark.parametrize("order", ["tiled", "adjacent", "shuffled"])
+def test_near_copies_are_asked_about(rng, order):
+    with pytest.raises(InputError, match=r"--set task\.group=COLUMN"):
+        sides(coin_tosses(rng, 0.02, order)[0])
+
+
+def test_a_series_pasted_in_twice_trains_on_no_copy_of_a_test_row(rng):
+    windows = np.lib.stride_tricks.sliding_window_view(np.tile(rng.random(100), 2), 4)
+    _, (is_training,), (is_test,) = sides(task_of(windows[:, :3], windows[:, 3], overlap=3))
+    assert not np.isin(windows[is_test, 3], windows[is_training, 3]).any()
+    assert (is_training.sum(), is_test.sum()) == (76, 59)
+
+
+def test_a_series_of_bits_is_asked_about_and_then_split_with_its_repeats(rng):
+    windows = np.lib.stride_tricks.sliding_window_view(rng.integers(0, 2, 102), 3)
+    task = task_of(windows, windows.sum(axis=1) % 2, classes=True, overlap=2)
+    with pytest.raises(InputError, match=r"--set training\.split=time"):
+        sides(task)
+    assert sides(task, "time")[1].sum() == 68
+
+
+def test_a_group_pasted_in_under_another_name_is_left_out(rng):
+    rows = np.arange(70) % 60
+    task = task_of(rng.random((60, 2))[rows], rng.random(60)[rows], groups=np.arange(70) // 10)
+    _, is_training, is_test = sides(task)
+    assert ((is_training | is_test) == (np.arange(70) < 60)).all()
+
+
+@pytest.mark.parametrize(
+    ("declared", "mend"), [(False, "training.split=random"), (True, "remove task.group")]
+)
+def test_classes_of_one_group_each_are_refused(declared, mend):
+    symbols = np.arange(80) % 8
+    bits = symbols[:, None] >> np.arange(3) & 1
+    with pytest.raises(InputError, match=f"(?s)8 lie in one group each.*{mend}"):
+        sides(task_of(bits, symbols, classes=True, groups=symbols if declared else None))
 
 
 def test_random_overrules_what_was_found_and_says_what_that_risks(rng):
@@ -84,7 +137,7 @@ def test_more_grouped_repartitions_leave_the_earlier_ones_as_they_are(rng):
 
 
 @pytest.mark.parametrize("extra", ["nothing", "noise", "a clock", "classes", "coarse steps"])
-def test_smooth_signals_are_split_in_time_with_a_gap(rng, extra):
+def test_smooth_signals_are_asked_about_and_then_split_in_time_with_a_gap(rng, extra):
     features, target = smooth(rng, 3), smooth(rng, 1)[:, 0]
     features = {
         "noise": features + 0.3 * rng.normal(size=features.shape),
@@ -92,13 +145,16 @@ def test_smooth_signals_are_split_in_time_with_a_gap(rng, extra):
         "coarse steps": np.round(4 * features),
     }.get(extra, features)
     task = task_of(features, target > 0, classes=True) if extra == "classes" else task_of(features, target)
-    _, (is_training,), (is_test,) = sides(task)
+    with pytest.raises(InputError, match=r"(?s)task\.group=.*split=time.*split=random"):
+        sides(task)
+    _, (is_training,), (is_test,) = sides(task, "time")
     assert np.flatnonzero(is_test).tolist() == list(range(210, 300))
     assert 180 <= is_training.sum() == np.flatnonzero(is_training).max() + 1 <= 200
 
 
 def test_one_recording_for_each_class_is_split_in_time_within_each(rng):
-    _, (is_training,), (is_test,) = sides(task_of(smooth(rng, 3), np.arange(300) // 100, classes=True))
+    task = task_of(smooth(rng, 3), np.arange(300) // 100, classes=True, clock="time")
+    _, (is_training,), (is_test,) = sides(task)
     assert (is_test == (np.arange(300) % 100 >= 70)).all()
     assert (is_training == (np.arange(300) % 100 < 60)).all()
 

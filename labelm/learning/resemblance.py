@@ -1,0 +1,142 @@
+"""Rows that look dependent, although their table does not say so. That is a reason to ask, not to decide."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from labelm.arrays import Bools, Floats, Ints
+
+_FEWEST_ROWS = 10
+_SAMPLE = 2000  # rows; enough to tell a share to about 2 %
+_STANDARD_ERRORS = 3.5  # independent rows pass this once in 4,000 tables
+_ALIKE = 0.3  # how much more often the next row is the closer one than not: a correlation of about 0.6
+_NEARBY = 5  # in a sorted table, rows up to so far apart are about as alike as neighbours
+_FOLLOWS_THE_ORDER = 0.9  # a rank correlation with the row number
+
+_DIMENSIONS = 12  # wider tables are projected, since a k-d tree is slow in more
+_CLUSTER_SAMPLE = 300  # rows; enough to tell whether most lie in clusters
+_CLUSTER_ROWS = 32  # the most that a cluster may hold; larger ones are taken for kinds of samples
+_LINKS = 8  # so many links from each row hold a cluster together
+# Scattered rows seldom have such a jump in the distance to their k-th neighbour, and the less so as k grows.
+_CLUSTER_CONTRAST = np.where(np.arange(1, _CLUSTER_ROWS) < 5, 4.0, 2.5)
+_SETTINGS = 12  # a column of so few values is a setting or a category, which makes clusters of any table
+_CLUSTERS_PER_CLASS = 3  # a class may well be one or two tight clusters, as in XOR
+_FEWEST_CLUSTERS = 2 * _CLUSTERS_PER_CLASS
+
+
+def neighbours_are_alike(features: Floats, target: Floats, has_classes: bool) -> bool:
+    """Returns whether a row's neighbours in the table give its target away, and share its features.
+
+    Sorting a table by class, by a column or in nested loops makes neighbours alike too, and does not count.
+    """
+    rows = len(target)
+    if rows < _FEWEST_ROWS:
+        return False
+    rng = np.random.default_rng(0)
+    if not _next_target_is_closer(target, has_classes, rng):
+        return False
+
+    classes = target if has_classes else np.zeros(rows)
+    by_class = np.argsort(classes, kind="stable")
+    classes = classes[by_class]
+    table = features[by_class] if has_classes else np.column_stack([features, target])
+    is_key = _sort_keys(table, classes)
+    start = np.searchsorted(classes, classes)
+    end = np.searchsorted(classes, classes, "right")
+    if is_key.any():
+        reach = np.full(rows, _NEARBY)
+        is_key |= _follows_the_order(table)
+    else:
+        # Not the whole class: a table may be sorted by a few kinds of sample that it does not name.
+        reach = np.maximum((end - start) // 8, _NEARBY)
+    farther = np.arange(rows) + rng.integers(2, reach)
+    here = rng.permutation(np.flatnonzero(farther < end))[:_SAMPLE]
+    columns = np.flatnonzero(~is_key[: features.shape[1]])
+    to_next = np.abs(table[here + 1] - table[here])[:, columns]
+    to_farther = np.abs(table[farther[here]] - table[here])[:, columns]
+    return any(_is_clear(signs, _ALIKE) for signs in np.sign(to_farther - to_next).T)
+
+
+def _next_target_is_closer(target: Floats, has_classes: bool, rng: np.random.Generator) -> bool:
+    rows = len(target)
+    elsewhere = (np.arange(rows - 1) + rng.integers(2, rows - 1, rows - 1)) % rows
+    to_next = np.abs(np.diff(target))
+    to_any = np.abs(target[elsewhere] - target[:-1])
+    signs = np.sign(to_any) - np.sign(to_next) if has_classes else np.sign(to_any - to_next)
+    return _is_clear(signs[signs != 0], _ALIKE)
+
+
+def _is_clear(signs: Floats, least_mean: float) -> bool:
+    """Returns whether the signs' mean is above `least_mean`, and above what chance would give."""
+    by_chance = _STANDARD_ERRORS * np.count_nonzero(signs) ** 0.5
+    return bool(signs.sum() > max(least_mean * len(signs), by_chance))
+
+
+def _sort_keys(table: Floats, classes: Floats) -> Bools:
+    """Returns which columns the rows of each class are sorted by: first by one, then its ties by another."""
+    rises = table[1:] > table[:-1]
+    falls = table[1:] < table[:-1]
+    is_key = np.zeros(table.shape[1], bool)
+    is_tie = np.diff(classes) == 0  # for each step from a row to the next
+    while True:
+        # A sweep may run up in one pass and down in the next, but does not turn within one.
+        passes = np.cumsum(~is_tie)[is_tie]
+        if len(passes) - len(np.unique(passes)) < _FEWEST_ROWS:  # two rows are always in order
+            return is_key
+        starts = np.unique(passes, return_index=True)[1]
+        has_risen = np.logical_or.reduceat(rises[is_tie], starts)
+        has_fallen = np.logical_or.reduceat(falls[is_tie], starts)
+        never_turns = ~(has_risen & has_fallen).any(axis=0)
+        is_next_key = never_turns & (has_risen | has_fallen).any(axis=0)
+        if is_key.any() or is_next_key.any():
+            is_key |= never_turns  # with those that change only where an earlier key does
+        if not is_next_key.any():
+            return is_key
+        is_tie &= ~(rises | falls)[:, is_next_key].any(axis=1)
+
+
+def _follows_the_order(table: Floats) -> Bools:
+    """Returns which columns go so closely with a sorted one that they are nearly sorted too."""
+    some = _some_rows(table)
+    place = np.arange(len(some)) - (len(some) - 1) / 2
+    ranks = some.argsort(axis=0, kind="stable").argsort(axis=0)
+    return np.asarray(np.abs(place @ ranks) > _FOLLOWS_THE_ORDER * place @ place)
+
+
+def _some_rows(table: Floats) -> Floats:
+    return table[:: 1 + len(table) // _SAMPLE]
+
+
+def tight_clusters(features: Floats, classes: int) -> Ints | None:
+    """Returns a cluster's number for each row, if most lie in one far tighter than the way to the next."""
+    fewest = max(_FEWEST_CLUSTERS, _CLUSTERS_PER_CLASS * classes)
+    is_measured = [len(np.unique(column)) > _SETTINGS for column in _some_rows(features).T]
+    if not any(is_measured):
+        return None
+    rng = np.random.default_rng(0)
+    width = features.shape[1]
+    axes = np.eye(width) if width <= _DIMENSIONS else rng.standard_normal((width, _DIMENSIONS))
+    ranges = np.ptp(features, axis=0)
+    weights = np.where(is_measured, 1 / np.where(ranges > 0, ranges, 1.0), 0.0)
+    points, point_of_row = np.unique(features @ (axes * weights[:, None]), axis=0, return_inverse=True)
+    rows = len(points)
+    if rows < 2 * max(fewest, _FEWEST_ROWS):
+        return None
+    tree = KDTree(points)
+    neighbours = min(_CLUSTER_ROWS, rows // 2)
+    sample = rng.permutation(points)[:_CLUSTER_SAMPLE]
+    distance = np.maximum(tree.query(sample, neighbours + 1)[0], 1e-12)[:, 1:]
+    jump = distance[:, 1:] / distance[:, :-1] / _CLUSTER_CONTRAST[: neighbours - 1]
+    tight = np.flatnonzero(jump.max(axis=1) > 1)
+    if 2 * len(tight) <= len(sample):
+        return None
+
+    # Rows are linked up to a distance in the middle of the typical jump.
+    last = jump[tight].argmax(axis=1)
+    reach = np.median(np.sqrt(distance[tight, last] * distance[tight, last + 1]))
+    near = np.asarray(tree.query(points, min(neighbours, _LINKS), distance_upper_bound=reach)[1])
+    row, place = np.nonzero(near < rows)
+    links = coo_array((np.ones(len(row)), (row, near[row, place])), shape=(rows, rows))
+    count, clusters = connected_components(links, directed=False)
+    return np.asarray(clusters[point_of_row.ravel()], np.int64) if count >= fewest else None
