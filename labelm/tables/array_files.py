@@ -112,19 +112,29 @@ def _side_by_side(source: str, arrays: dict[str, NDArray[Any]], names: Sequence[
         table = replace(table, notes=(note,))
     if turned[main].ndim > 2:
         table = replace(table, pixels=math.prod(turned[main].shape[1:]))
-    candidates = [name for name in fitting if name != main or not (is_matrix or _stem(name) == "x")]
-    candidates = (
-        [name for name in candidates if name in targets]
-        or [name for name in candidates if _is_text(turned[name])]
-        or candidates
-    )
-    if len(candidates) > 1:
+    return _with_doubts(table, {name: turned[name] for name in fitting}, contents, bool(others))
+
+
+def _with_doubts(table: Table, arrays: dict[str, NDArray[Any]], contents: str, has_others: bool) -> Table:
+    """Returns the table with any doubt of its last column as the target. The main array comes first."""
+    main, *candidates = arrays
+    if arrays[main].ndim == 1 and _stem(main) != "x":
+        candidates.insert(0, main)
+    named = [name for name in candidates if _stem(name) in _TARGETS]
+    labels = [name for name in candidates if _is_text(arrays[name])]
+    if len(named or labels or candidates) > 1:
         doubt = f"holds the arrays {contents}, and their names do not tell their roles."
-        vectors = tuple(clean(name) for name in fitting if arrays[name].ndim == 1)
-        if others or not vectors:  # the target alone may not settle it
-            mend = "Name arrays of one length in task.target and task.features."
-            return replace(table, target_doubt=f"{doubt} {mend}")
-        return replace(table, target_doubt=doubt, possible_targets=vectors)
+        vectors = tuple(clean(name) for name in candidates if table.named(name))
+        if vectors and not has_others:
+            return replace(table, target_doubt=doubt, possible_targets=vectors)
+        columns = listed([column.name for column in table.columns])
+        mend = "Name arrays of one length" if has_others else f"Name some of the columns {columns}"
+        return replace(table, target_doubt=f"{doubt} {mend} in task.target and task.features.")
+    last = [*arrays.values()][-1]
+    if last.dtype.kind == "c" and not _is_text(last):
+        parts = listed([column.name for column in table.columns[-2:]])
+        doubt = f"the last array is complex. List its parts, such as {parts}, in task.target."
+        return replace(table, target_doubt=doubt)
     return table
 
 
@@ -134,7 +144,11 @@ def _main_array(arrays: dict[str, NDArray[Any]], wanted: list[str]) -> str:
     def fits(name: str) -> bool:
         return len(wanted) < 2 or all({*arrays[name].shape} & {*arrays[other].shape} for other in wanted)
 
-    return max(arrays, key=lambda name: (_stem(name) == "x", fits(name), arrays[name].size))
+    def merit(name: str) -> tuple[bool, bool, int, bool]:
+        may_be_the_target = _stem(name) in _TARGETS or _is_text(arrays[name])
+        return _stem(name) == "x", fits(name), arrays[name].size, not may_be_the_target
+
+    return max(arrays, key=merit)
 
 
 def _stem(name: str) -> str:

@@ -84,9 +84,12 @@ def test_unrelated_smooth_signals_score_no_better_than_the_mean_in_either_readou
 
 def test_a_quiet_tail_is_judged_by_its_own_spread(cli, config, rng):
     steps = np.arange(120)
-    path = config(rng.random((120, 2)), np.exp(-steps / 40) * np.sin(steps), training=IN_TIME)
-    result = only(cli("run", path, "--json"))["results"]["digital"]
-    assert 0.98 < result["mean"] < result["interval"][1]
+    target = np.exp(-steps / 40) * np.sin(steps)
+    summary = only(cli("run", config(rng.random((120, 2)), target, training=IN_TIME), "--json"))
+    result = summary["results"]["digital"]
+    errors = opened(summary).get(layout.TESTED.of("digital")).predicted[0, 84:] - target[84:]
+    assert result["mean"] == pytest.approx(np.sqrt(np.mean(errors**2)) / target[84:].std())
+    assert result["interval"][0] < 1 < result["interval"][1]
     flat = config(rng.random((120, 2)), np.minimum(steps, 60) + 0.5, training=IN_TIME)
     assert "one value in all test rows" in cli("plan", flat).err
 
@@ -127,7 +130,7 @@ def test_a_fixed_split_trains_and_scales_without_its_test_rows(config, rng, tmp_
     task = task_of(features, features.sum(axis=1), is_test=is_test)
     path = config(features, task.target, training={"acquire": acquire})
     settings = load_config(path, {"task.components": 2, "readout.modes": "digital,optical"})
-    other = replace(task, features=features + 9 * is_test[:, None], target=task.target * ~is_test)
+    other = replace(task, features=features + 9 * is_test[:, None], target=task.target + 9 * is_test)
     first, second = (opened(run(plan_experiment(settings, each), tmp_path)) for each in (task, other))
     assert (first.get(layout.DESIGN).scaling.projection == second.get(layout.DESIGN).scaling.projection).all()
     assert first.get(layout.TRAINED).weights == pytest.approx(

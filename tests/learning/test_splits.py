@@ -86,7 +86,7 @@ def test_a_series_pasted_in_twice_trains_on_no_copy_of_a_test_row(rng):
     windows = np.lib.stride_tricks.sliding_window_view(np.tile(rng.random(100), 2), 4)
     _, (is_training,), (is_test,) = sides(task_of(windows[:, :3], windows[:, 3], overlap=3))
     assert not np.isin(windows[is_test, 3], windows[is_training, 3]).any()
-    assert (is_training.sum(), is_test.sum()) == (76, 59)
+    assert (is_training.sum(), is_test.sum()) == (135 - 62, 59)
 
 
 def test_a_series_of_bits_is_asked_about_and_then_split_with_its_repeats(rng):

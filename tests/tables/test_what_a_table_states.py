@@ -159,3 +159,9 @@ def test_nested_series_are_refused_with_what_to_save_instead(load, header, form)
 def test_many_columns_that_are_left_out_alike_get_one_note(load):
     (note,) = load(np.column_stack([np.zeros((40, 30)), X, Y]).tolist()).notes
     assert "and 22 more" in note
+
+
+def test_a_target_that_was_saved_first_is_the_target_and_a_complex_one_is_asked_about(load):
+    assert load(mat(label=Y, a=X[:, 0], b=X[:, 1])).target.tolist() == Y.tolist()
+    with pytest.raises(InputError, match=r"'y real', 'y imag', in task\.target"):
+        load(mat(x=X[:, 0], y=X[:, 1] + 1j * X[:, 2]))
