@@ -1,9 +1,12 @@
-"""Where the makers of SCPI generators differ."""
+"""Where the makers of SCPI generators differ, and the settings that their read-back does not show."""
 
 from dataclasses import dataclass
 
+from labelm_drivers.errors import UnsafeSettingError
 from labelm_drivers.interfaces import Identity
+from labelm_drivers.scpi import Scpi
 
+_WORD = r'"?[A-Z]\w*"?'
 _LONG_FORMS: dict[float | str, str] = {"INT": "INTERNAL"}
 
 
@@ -77,3 +80,30 @@ def make_of(identity: Identity) -> Make:
     if maker.startswith("rohde"):
         return _ROHDE
     return _KEYSIGHT if maker.startswith(("agilent", "keysight", "hewlett")) else OTHER
+
+
+def make_output_plain(scpi: Scpi, make: Make) -> None:
+    """Ends sweeps and modulation. A hidden setting is refused: it may be there to keep the level down."""
+    # A level sweep that was left running would take the output past the limit.
+    scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", *make.plain_output)
+    for setting in make.hidden:
+        value: float | str | None
+        if isinstance(setting.neutral, str):
+            value = scpi.optional_query(setting.question, _WORD)
+        else:
+            value = scpi.optional_number(setting.question)
+        if value is not None and not setting.is_neutral(value):
+            raise UnsafeSettingError(
+                f"{scpi.link.name} has {setting.name.format(value)}, so its output would not be what it "
+                f"reads back. {setting.remedy} on the generator."
+            )
+
+
+def check_own_limit(scpi: Scpi, make: Make, power_dbm: float) -> None:
+    """Refuses a level that the generator would cap without showing it."""
+    limit_dbm = scpi.optional_number(make.own_limit) if make.own_limit else None
+    if limit_dbm is not None and limit_dbm < power_dbm:
+        raise UnsafeSettingError(
+            f"{scpi.link.name} has its own level limit at {limit_dbm:g} dBm, below the {power_dbm:g} dBm "
+            "asked for. Lower the level or raise that limit."
+        )

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError
-from labelm_drivers.generator_makes import OTHER, make_of
+from labelm_drivers.generator_makes import OTHER, check_own_limit, make_of, make_output_plain
 from labelm_drivers.interfaces import Identity, RFGenerator
 from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
@@ -13,7 +13,6 @@ from labelm_drivers.serial_settings import FlowControl, Parity
 _LEVEL_TOLERANCE_DB = 0.025  # some generators round the level to 0.02 dB
 _FREQUENCY_TOLERANCE_HZ = 1.0
 _HELD_SPAN_DB = 3.0  # either way, on a generator that does not say what its held attenuator allows
-_WORD = r'"?[A-Z]\w*"?'
 _PORTS = "The raw socket is port 5025 on Keysight and R&S generators, 18 on AnaPico."
 
 
@@ -90,10 +89,8 @@ class ScpiGenerator(RFGenerator):
         scpi, frequency_hz = self._scpi, round(frequency_ghz * 1e9)
         self._state = {"output_on": False}
         self._free_attenuator()
-        # A level sweep that was left running would take the output past the limit.
-        scpi.write_optional("FREQ:MODE CW", "POW:MODE FIX", *self._make.plain_output)
-        self._check_hidden_settings()
-        self._check_own_limit(power_dbm)
+        make_output_plain(scpi, self._make)
+        check_own_limit(scpi, self._make, power_dbm)
         scpi.write(f"SOUR:FREQ:CW {frequency_hz}")
         set_dbm, set_hz = self._send_level(power_dbm), scpi.number("SOUR:FREQ:CW?")
         if abs(set_hz - frequency_hz) > _FREQUENCY_TOLERANCE_HZ or not self._is_as_asked(set_dbm, power_dbm):
@@ -106,7 +103,7 @@ class ScpiGenerator(RFGenerator):
 
     def _change_level(self, frequency_ghz: float, power_dbm: float) -> None:
         self._check_load()  # before anything clears the error queue
-        self._check_own_limit(power_dbm)
+        check_own_limit(self._scpi, self._make, power_dbm)
         low_dbm, high_dbm = self._held_dbm or self._hold_attenuator()
         if not low_dbm <= power_dbm <= high_dbm:
             self._free_attenuator()
@@ -140,28 +137,6 @@ class ScpiGenerator(RFGenerator):
     def _free_attenuator(self) -> None:
         self._held_dbm = None
         self._scpi.write_optional(*self._make.free_attenuator)
-
-    def _check_hidden_settings(self) -> None:
-        """These are refused, not reset: a lab may rely on one to keep the level down."""
-        for setting in self._make.hidden:
-            value: float | str | None
-            if isinstance(setting.neutral, str):
-                value = self._scpi.optional_query(setting.question, _WORD)
-            else:
-                value = self._scpi.optional_number(setting.question)
-            if value is not None and not setting.is_neutral(value):
-                raise self._unsafe(
-                    f"has {setting.name.format(value)}, so its output would not be what it reads back. "
-                    f"{setting.remedy} on the generator."
-                )
-
-    def _check_own_limit(self, power_dbm: float) -> None:
-        limit_dbm = self._scpi.optional_number(self._make.own_limit) if self._make.own_limit else None
-        if limit_dbm is not None and limit_dbm < power_dbm:
-            raise self._unsafe(
-                f"has its own level limit at {limit_dbm:g} dBm, below the {power_dbm:g} dBm asked for. "
-                "Lower the level or raise that limit."
-            )
 
     def _check_load(self) -> None:
         if errors := self._scpi.errors():

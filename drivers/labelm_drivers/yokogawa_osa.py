@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import LIGHT_NM_THZ, Identity, Spectrometer
+from labelm_drivers.levels import linear
 from labelm_drivers.links import Link, VisaLink
 from labelm_drivers.scpi import Scpi
 
@@ -161,8 +162,7 @@ class YokogawaOsa(Spectrometer):
                 time.sleep(_POLL_S)
             wavelength_m = self._axis("X")
             level_dbm = self._axis("Y")
-        with np.errstate(over="ignore"):  # an overload becomes infinite, which `sweep` reports
-            return LIGHT_NM_THZ / (1e9 * wavelength_m[::-1]), 1e-3 * 10 ** (level_dbm[::-1] / 10)
+        return LIGHT_NM_THZ / (1e9 * wavelength_m[::-1]), linear(level_dbm[::-1], "dBm")
 
     def _set_span(self, short_nm: float, long_nm: float) -> None:
         centre_nm = (short_nm + long_nm) / 2

@@ -13,6 +13,7 @@ from labelm.acquisition.observer import Observer
 from labelm.acquisition.upload_times import remember_upload_s
 from labelm.clock import Clock, VirtualClock, WallClock
 from labelm.config import BenchConfig, driver_maker, make_drivers, resolved_addresses
+from labelm.config.bench import FURTHER
 from labelm.errors import LabelmError
 from labelm.optics import NODES
 from labelm.safety.awake import staying_awake
@@ -25,7 +26,9 @@ from labelm.safety.worker import Worker, finish_within
 from labelm.session.safety import record_safety
 from labelm.twins import SimulatedBench
 from labelm_drivers import Identity, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
+from labelm_drivers.adapter import Adapter
 from labelm_drivers.errors import failure_text
+from labelm_drivers.members import read_member, set_member
 
 HUNG_S = 600.0
 """A driver's own timeout should end a call long before this. The vendor's USB library has none."""
@@ -168,6 +171,28 @@ class Instruments:
         first = self.identities["input_filter"]
         if first == self.identities["readout_filter"] and first.serial:
             raise LabelmError(f"Both filters' addresses reach the same unit, {first}.")
+
+    def read_value(self, role: str, name: str) -> object:
+        """Returns a member of a further instrument."""
+        instrument = self.by_role[role]
+        return instrument.do(name) if isinstance(instrument, Adapter) else read_member(instrument, name)
+
+    def set_value(self, role: str, name: str, value: object) -> None:
+        """Sets a member of a further instrument."""
+        instrument = self.by_role[role]
+        if isinstance(instrument, Adapter):
+            instrument.do({name: value})
+        else:
+            set_member(instrument, name, value)
+
+    def values_at_start(self, config: BenchConfig) -> dict[tuple[str, str], object]:
+        """Returns what the further instruments are first set to, by role and member. Twins have none."""
+        return {
+            (FURTHER + instrument, name): value
+            for instrument, block in config.instruments.items()
+            if FURTHER + instrument in self.by_role
+            for name, value in block.set_at_start.items()
+        }
 
     def reconnect(self, role: str) -> None:
         self._units.reconnect(role)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
@@ -12,6 +12,7 @@ from labelm.optics import MODULATORS, PARAMETERS, Grid, Model, Parameters
 from labelm.optics.parameters import FILTERS as FILTERS
 from labelm.optics.parameters import PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
+from labelm_drivers.members import is_member_name
 
 SIMULATED = "simulated"
 ABSENT = "none"
@@ -110,6 +111,22 @@ class SpectrometerConfig(InstrumentConfig):
     """How long a sweep takes, for plans and for the twin."""
 
 
+class FurtherConfig(InstrumentConfig):
+    """A further instrument, such as a laser or an amplifier."""
+
+    set_at_start: dict[str, Any] = Field(default_factory=dict)
+    """Values that are set, in this order, before the first reading of each run and each resume."""
+
+    @model_validator(mode="after")
+    def _names_are_members(self) -> Self:
+        for name in self.set_at_start:
+            if not is_member_name(name):
+                raise BadValueError(
+                    "set_at_start", f"has {name!r}. Give the name of a setting of the driver."
+                )
+        return self
+
+
 class FaultsConfig(Section):
     """What a run puts up with before it acts or stops."""
 
@@ -152,7 +169,7 @@ class BenchConfig(Section):
     readout_filter: ReadoutFilterConfig = ReadoutFilterConfig()
     photodiodes: InstrumentConfig = InstrumentConfig()
     spectrometer: SpectrometerConfig | None = None
-    instruments: dict[str, InstrumentConfig] = Field(default_factory=dict)
+    instruments: dict[str, FurtherConfig] = Field(default_factory=dict)
     """Any further instruments, each under a name of your choice."""
     faults: FaultsConfig = FaultsConfig()
     model: ModelConfig = ModelConfig()
@@ -178,7 +195,7 @@ class BenchConfig(Section):
     @property
     def blocks(self) -> dict[str, InstrumentConfig]:
         """The block of every instrument that the bench has, by its role."""
-        return self.main_blocks | {FURTHER + name: block for name, block in self.instruments.items()}
+        return {**self.main_blocks, **{FURTHER + name: block for name, block in self.instruments.items()}}
 
     @property
     def main_blocks(self) -> dict[str, InstrumentConfig]:
@@ -265,7 +282,7 @@ class BenchConfig(Section):
         return Grid(self.laser_thz * 1000 + of.offset_ghz, self.rf.frequency_ghz)
 
     def __hash__(self) -> int:
-        return hash(tuple(self.blocks.items()))
+        return hash(tuple(self.main_blocks.items()))
 
     @model_validator(mode="before")
     @classmethod

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from labelm.config.bench import ABSENT, FURTHER, ROLES, BenchConfig, InstrumentConfig
+from labelm.config.bench import ABSENT, FURTHER, ROLES, BenchConfig, FurtherConfig, InstrumentConfig
 from labelm.config.drivers import stated_blocks
 from labelm.config.loading import read_bench_block
 from labelm.errors import InputError
-
-_NOT_THERE = InstrumentConfig(driver=ABSENT)
 
 
 def files_in_working_folder() -> list[Path]:
@@ -24,14 +22,15 @@ def instruments_stated_in(files: list[Path]) -> Iterator[tuple[Path, BenchConfig
     for file in files:
         with suppress(InputError, ValidationError):
             block = read_bench_block(file)
-            blocks = {
-                role: InstrumentConfig.model_validate(each) for role, each in stated_blocks(block).items()
-            }
+            blocks = stated_blocks(block)
             if "rf" not in blocks:
                 continue
-            stated: dict[str, object] = {role: blocks.get(role, _NOT_THERE) for role in ROLES}
+            stated: dict[str, object] = {
+                role: InstrumentConfig.model_validate(blocks.pop(role, {"driver": ABSENT})) for role in ROLES
+            }
             stated["instruments"] = {
-                role.removeprefix(FURTHER): each for role, each in blocks.items() if role not in ROLES
+                role.removeprefix(FURTHER): FurtherConfig.model_validate(each)
+                for role, each in blocks.items()
             }
             folder = Path(str(block["driver_folder"])) if block.get("driver_folder") else None
             yield file, BenchConfig().model_copy(update={**stated, "driver_folder": folder})

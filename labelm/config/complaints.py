@@ -8,7 +8,7 @@ from typing import get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from labelm.config.bench import InstrumentConfig
+from labelm.config.bench import FurtherConfig
 from labelm.values import BadValueError
 
 _EXPECTED = {
@@ -76,9 +76,9 @@ def _unless_empty(annotation: object) -> object:
 def _keys_along(location: tuple[int | str, ...], model: object) -> Iterator[str]:
     """The config's own keys, without the list positions and union branches that pydantic appends."""
     for part in location:
-        if get_origin(model) is dict and get_args(model)[1] is InstrumentConfig:
+        if get_origin(model) is dict and get_args(model)[1] is FurtherConfig:
             yield str(part)
-            model = InstrumentConfig
+            model = FurtherConfig
             continue
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             return

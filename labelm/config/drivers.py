@@ -17,7 +17,18 @@ from labelm.config.bench import FURTHER, SIMULATED, BenchConfig
 from labelm.config.complaints import complaints, unknown_key
 from labelm.errors import InputError
 from labelm.values import BadValueError
-from labelm_drivers import DRIVERS, Instrument, Photodiodes, RFGenerator, Spectrometer, WaveShaper
+from labelm_drivers import (
+    DRIVERS,
+    AdaptedGenerator,
+    AdaptedPhotodiodes,
+    AdaptedSpectrometer,
+    Instrument,
+    Photodiodes,
+    RFGenerator,
+    Spectrometer,
+    WaveShaper,
+)
+from labelm_drivers.adapter import Adapter
 
 INTERFACES: dict[str, type] = {
     "rf": RFGenerator,
@@ -25,6 +36,12 @@ INTERFACES: dict[str, type] = {
     "readout_filter": WaveShaper,
     "photodiodes": Photodiodes,
     "spectrometer": Spectrometer,
+}
+ADAPTER = "adapter"
+_ADAPTERS: dict[str, type[Instrument]] = {
+    "rf": AdaptedGenerator,
+    "photodiodes": AdaptedPhotodiodes,
+    "spectrometer": AdaptedSpectrometer,
 }
 TWIN_INTEGRATION_S = 0.02
 _INJECTED = {"link", "library", "transport", "ask"}
@@ -41,7 +58,8 @@ _CLASS_NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)[:.](\w+)")
 def built_in(role: str) -> dict[str, type[Instrument]]:
     """Return the built-in drivers that can serve in this role, by their names."""
     interface = INTERFACES.get(role, Instrument)
-    return {name: driver for name, driver in DRIVERS.items() if issubclass(driver, interface)}
+    drivers = DRIVERS | ({ADAPTER: _ADAPTERS[role]} if role in _ADAPTERS else {})
+    return {name: driver for name, driver in drivers.items() if issubclass(driver, interface)}
 
 
 def stated_blocks(bench: object) -> dict[str, dict[str, Any]]:
@@ -122,9 +140,16 @@ def check_drivers(bench: BenchConfig) -> None:
 def make_drivers(bench: BenchConfig) -> dict[str, Instrument]:
     """Return every instrument, not yet connected. This imports a lab's own drivers."""
     try:
-        return {role: _make_driver(bench, role) for role in bench.blocks}
+        made = {role: _make_driver(bench, role) for role in bench.blocks}
     except BadValueError as error:
         raise InputError(f"bench: {error.key} {error}") from error
+    for role, instrument in made.items():
+        if isinstance(instrument, Adapter):
+            try:
+                instrument.load_class()
+            except ValueError as error:
+                raise InputError(f"bench: {role}.{error}") from error
+    return made
 
 
 def driver_maker(bench: BenchConfig, role: str) -> Callable[[], Instrument]:

@@ -115,7 +115,7 @@ class Emulator:
             drivers[role] = {
                 "driver": "waveshaper-http",
                 "address": f"{HOST}:{port}",
-                "timeout_s": self._timeout_s + self._upload_s,
+                "timeout_s": round(self._timeout_s + self._upload_s, 6),
             }
         if self._config.has_photodiodes:
             count = len(self._config.readout_filter.ports)

@@ -37,7 +37,8 @@ class ScpiDevice(LineDevice):
         return (*LINK_FAULTS, Fault.OVERRANGE, Fault.NON_FINITE) if is_reading else LINK_FAULTS
 
     def answer(self, command: str) -> str | None:
-        replies = [reply for part in command.split(";") if (reply := self._execute(part)) is not None]
+        answers = [self._execute(part) for part in command.split(";") if part.strip()]
+        replies = [reply for reply in answers if reply is not None]
         return ";".join(replies) if replies else None
 
     def queue(self, error: ScpiError) -> None:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labelm.config import BenchConfig, Config
+from labelm.config.bench import FurtherConfig
 from labelm.config.bench_files import files_in_working_folder, instruments_stated_in
 from labelm.config.code import CODE_KEYS, file_of, named_code
-from labelm.config.drivers import library_options
+from labelm.config.drivers import ADAPTER, library_options
 from labelm.errors import InputError
 from labelm.folders import cache_folder
 from labelm_drivers import DRIVERS
@@ -116,11 +117,15 @@ def _access(bench: BenchConfig) -> list[Access]:
             found.append(Access(f"bench.{role}.driver", instrument.driver, is_code=True))
         if is_own and bench.driver_folder:
             found.append(Access("bench.driver_folder", str(bench.driver_folder), is_code=True))
+        is_adapter = instrument.driver == ADAPTER  # its options name a class, and what to call on it
         for name, value in instrument.options.items():
             # Nothing says which options of a lab's own driver are its address.
-            if value is not None and (is_own or _has_text(value)):
-                is_code = name in library_options(instrument.driver)
+            if value is not None and (is_own or is_adapter or _has_text(value)):
+                is_code = is_adapter or name in library_options(instrument.driver)
                 found.append(Access(f"bench.{role}.{name}", str(value), is_code))
+        if isinstance(instrument, FurtherConfig):
+            for name, value in instrument.set_at_start.items():
+                found.append(Access(f"bench.{role}.set_at_start.{name}", str(value), is_code=False))
     return list(dict.fromkeys(found))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from labelm_drivers import Instrument, RFGenerator
+from labelm_drivers.adapter import Adapter
 
 HEAD_START_S = 10.0
 """Long enough for a slow import. Two instruments that hang still leave the third time to be made safe."""
@@ -36,4 +37,5 @@ class FirstConnections:
 
 
 def _is_labs_own(instrument: Instrument) -> bool:
-    return not type(instrument).__module__.startswith(("labelm.", "labelm_drivers."))
+    is_built_in = type(instrument).__module__.startswith(("labelm.", "labelm_drivers."))
+    return not is_built_in or isinstance(instrument, Adapter)

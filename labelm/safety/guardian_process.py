@@ -19,6 +19,7 @@ from labelm.safety.locks import instrument_lock
 from labelm.safety.units import Units
 from labelm.safety.worker import Worker, finish_within
 from labelm_drivers import Identity, Instrument
+from labelm_drivers.adapter import Adapter
 
 READY = "labelm guardian on watch:"
 FAILED = "labelm guardian failed:"
@@ -81,6 +82,9 @@ def _guard(pipe: IO[bytes], answers: io.RawIOBase, say: Callable[[str], None]) -
         try:
             drivers, addresses, run = pickle.load(pipe)
             instruments = {role: make() for role, make in drivers.items()}
+            for instrument in instruments.values():
+                if isinstance(instrument, Adapter):  # after a crash, the RF must not wait for an import
+                    instrument.load_class()
             for address in addresses:
                 stack.enter_context(instrument_lock(f"guardian of {address}", AT_WORK_S))
             if sys.platform == "win32":

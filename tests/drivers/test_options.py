@@ -17,6 +17,8 @@ GOOD = {
     "dataq": {"port": "COM3", "channels": [1, 2]},
     "nidaqmx": {"channels": ["Dev1/ai0", "Dev1/ai1"]},
     "yokogawa-osa": {"resource": "GPIB0::1::INSTR"},
+    "scpi-meter": {"resource": "COM3", "query": "READ?"},
+    "adapter": {"wraps": "pymeasure.instruments:Instrument", "resource": "COM3"},
 }
 
 

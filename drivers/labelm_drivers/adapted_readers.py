@@ -1,0 +1,114 @@
+"""PyMeasure or QCoDeS instruments as the photodiodes and as the spectrum analyser."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelm_drivers import options
+from labelm_drivers.adapter import Action, Adapter
+from labelm_drivers.interfaces import LIGHT_NM_THZ, Photodiodes, Spectrometer
+from labelm_drivers.levels import LevelUnit, linear, linear_unit
+
+_IN_NM = {"m": 1e9, "nm": 1.0}
+_IN_THZ = {"Hz": 1e-12, "THz": 1.0}
+
+
+class AdaptedPhotodiodes(Adapter, Photodiodes):
+    """Each of `channels` is the action that reads one photodiode."""
+
+    def __init__(
+        self,
+        *,
+        wraps: str,
+        resource: str,
+        channels: Sequence[Action],
+        unit: LevelUnit,
+        full_scale: float | None = None,
+        integration_s: float = 0.02,
+        arguments: dict[str, Any] | None = None,
+        login: Sequence[Action] = (),
+        set_up: Sequence[Action] = (),
+    ) -> None:
+        options.distinct("channels", channels)
+        super().__init__(wraps, resource, arguments, login, set_up, {"channels": channels})
+        self._channels = channels
+        self._read_in = unit
+        self.unit = linear_unit("unit", unit)
+        self.full_scale = math.inf if full_scale is None else float(linear(full_scale, unit))
+        self.integration_s = options.within("integration_s", integration_s, 0, 600)
+
+    @property
+    def channel_count(self) -> int:
+        """The number of photodiodes."""
+        return len(self._channels)
+
+    def _acquire(self) -> NDArray[np.float64]:
+        with self._exchange():
+            return linear([float(self.do(channel)) for channel in self._channels], self._read_in)
+
+
+class AdaptedSpectrometer(Adapter, Spectrometer):
+    """`start` and `stop` name the members that bound a sweep, in `axis_unit`, with the lower value first.
+
+    The actions of `sweep` make one, and return when it has ended. `axis` and `levels` then fetch it.
+    """
+
+    def __init__(
+        self,
+        *,
+        wraps: str,
+        resource: str,
+        resolution_ghz: float,
+        start: str,
+        stop: str,
+        sweep: Sequence[Action],
+        axis: Action,
+        levels: Action,
+        axis_unit: Literal["m", "nm", "Hz", "THz"] = "m",
+        level_unit: Literal["dBm", "W", "mW"] = "dBm",
+        arguments: dict[str, Any] | None = None,
+        login: Sequence[Action] = (),
+        set_up: Sequence[Action] = (),
+    ) -> None:
+        used = {"start": [start], "stop": [stop], "sweep": sweep, "axis": [axis], "levels": [levels]}
+        super().__init__(wraps, resource, arguments, login, set_up, used)
+        options.one_of("axis_unit", axis_unit, (*_IN_NM, *_IN_THZ))
+        options.one_of("level_unit", level_unit, ("dBm", "W", "mW"))
+        self.resolution_ghz = options.within("resolution_ghz", resolution_ghz, 0.001, 100)
+        self._start = start
+        self._stop = stop
+        self._sweep_actions = sweep
+        self._axis = axis
+        self._levels = levels
+        self._axis_unit = axis_unit
+        self._level_unit: LevelUnit = level_unit
+        self._span_set: tuple[object, float, float] | None = None
+
+    def settings(self) -> dict[str, object]:
+        """Returns the class, the address and the resolution."""
+        return super().settings() | {"resolution_ghz": self.resolution_ghz}
+
+    def _sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        with self._exchange() as wrapped:
+            if self._span_set != (wrapped, start_thz, stop_thz):
+                margin_thz = self.resolution_ghz / 1000  # a driver may round the ends inwards
+                low, high = sorted(
+                    self._on_its_axis(end) for end in (start_thz - margin_thz, stop_thz + margin_thz)
+                )
+                # An analyser may refuse a start that lies beyond its present stop, so that is set again.
+                self._do_all([{self._start: low}, {self._stop: high}, {self._start: low}])
+                self._span_set = (wrapped, start_thz, stop_thz)
+            self._do_all(self._sweep_actions)
+            axis = np.array(self.do(self._axis), dtype=np.float64)
+            watts = linear(self.do(self._levels), self._level_unit)
+        if self._axis_unit in _IN_THZ:
+            return axis * _IN_THZ[self._axis_unit], watts
+        return LIGHT_NM_THZ / (axis[::-1] * _IN_NM[self._axis_unit]), watts[::-1]
+
+    def _on_its_axis(self, frequency_thz: float) -> float:
+        if self._axis_unit in _IN_THZ:
+            return frequency_thz / _IN_THZ[self._axis_unit]
+        return LIGHT_NM_THZ / frequency_thz / _IN_NM[self._axis_unit]

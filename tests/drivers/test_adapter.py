@@ -1,0 +1,133 @@
+"""PyMeasure's and QCoDeS's own classes, set up by the blocks that the manual shows."""
+
+import re
+from importlib.util import find_spec
+
+import pytest
+
+from lab import ROOT, emulator, is_safe
+from labelm.config import load_bench, make_drivers, parse_yaml
+from labelm.emulator import Faults, Once
+from labelm.errors import InputError
+from labelm_drivers import (
+    AdaptedInstrument,
+    AdaptedPhotodiodes,
+    InstrumentError,
+    Profile,
+    UnsafeSettingError,
+    conformance,
+)
+from labelm_drivers.links import VisaLink
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:It is not known whether this device support SCPI"),
+    pytest.mark.skipif(not find_spec("qcodes"), reason="needs the extra test-adapter"),
+]
+PAGE = (ROOT / "docs" / "more-instruments.md").read_text("utf-8")
+LEVEL = {"frequency_ghz": 16.9686, "power_dbm": -5}
+SIMULATED_SGS = {"resource": "GPIB::1::INSTR", "arguments": {"pyvisa_sim_file": "RSSGS100A.yaml"}}
+
+
+def documented(words):
+    """Returns the role and the block of the manual's example that has these words."""
+    text = next(each for each in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL) if words in each)
+    return next(iter(parse_yaml(text, "").items()))
+
+
+def driver(bench, words, **changes):
+    role, block = documented(words)
+    block |= {"resource": bench.bench[role]["resource"]} | changes
+    return make_drivers(load_bench(bench.bench | {role: block}).bench)[role]
+
+
+@pytest.fixture
+def bench():
+    with emulator({"model.ideal": True, "spectrometer": {"port": 3, "sweep_s": 0.02}}) as started:
+        yield started
+
+
+def test_pymeasure_s_generator_conforms_and_gives_the_level_that_it_reads_back(bench):
+    generator = driver(bench, "Agilent8257D")
+    conformance.check_generator(generator, **LEVEL)
+    with generator:
+        generator.switch_on(**LEVEL)
+        light = bench.twins.light
+        assert (light.rf_on, light.rf_power_dbm, light.rf_frequency_ghz) == (True, -5, 16.9686)
+        generator.switch_off()
+    assert is_safe(bench)
+
+
+@pytest.mark.parametrize(
+    ("left_over", "changes", "words"),
+    [
+        ("POW:OFFS -10", {}, "a level offset"),
+        ("*CLS", {"frequency_unit": "GHz"}, "frequency_unit"),
+        ("*CLS", {"power": "pwoer"}, "has no pwoer"),
+    ],
+)
+def test_an_adapted_generator_that_would_give_something_else_stays_off(bench, left_over, changes, words):
+    link = VisaLink(bench.bench["rf"]["resource"])
+    link.open(5)
+    link.write(f"{left_over};*OPC?\n".encode())
+    link.read_line(5)
+    link.close()
+    with (
+        pytest.raises(UnsafeSettingError, match=words),
+        driver(bench, "Agilent8257D", **changes) as generator,
+    ):
+        generator.switch_on(**LEVEL)
+    assert not any("OUTPUT ON" in command for command in bench.rf_commands)
+
+
+def test_a_late_reply_does_not_answer_the_next_question():
+    arguments = {"read_termination": "\n", "timeout": 300}
+    with emulator(late_s=0.4) as bench, driver(bench, "Agilent8257D", arguments=arguments) as generator:
+        bench.faults = Faults(once=[Once("late-reply")])
+        with pytest.raises(InstrumentError):
+            generator.is_on()
+        assert generator.do("frequency") == 10e9
+
+
+def test_pymeasure_s_analyser_conforms_and_shows_the_laser(bench):
+    analyser = driver(bench, "AQ6370")
+    conformance.check_spectrometer(analyser, start_thz=193.3, stop_thz=193.5)
+    for shaper, port in ((bench.twins.input_filter, 1), (bench.twins.readout_filter, 3)):
+        shaper.load(Profile.uniform(shaper.limits, port))
+    with analyser:
+        frequency_thz, watts = analyser.sweep(193.3, 193.5)
+    assert frequency_thz[watts.argmax()] == pytest.approx(193.4145, abs=3e-4)
+    assert watts.max() == pytest.approx(1e-3, rel=0.03)
+
+
+def test_a_qcodes_generator_conforms_on_its_simulator(bench):
+    generator = driver(bench, "SGS100A", **SIMULATED_SGS)
+    # The simulator forgets its state when its last client leaves, so a second one stays.
+    with driver(bench, "SGS100A", **SIMULATED_SGS) as witness:
+        conformance.check_generator(generator, **LEVEL)
+        assert (witness.do("frequency"), witness.do("power"), witness.is_on()) == (16.9686e9, -6, False)
+
+
+def test_a_qcodes_voltmeter_serves_as_a_photodiode():
+    _, block = documented("Keysight34465A")
+    del block["driver"]
+    block |= {"resource": "GPIB::1::INSTR", "arguments": {"pyvisa_sim_file": "Keysight_34465A.yaml"}}
+    meter = AdaptedPhotodiodes(**block)
+    conformance.check_photodiodes(meter)
+    with meter:
+        assert meter.read().tolist() == [10]
+
+
+def test_a_further_instrument_is_made_safe_and_read_back():
+    block = SIMULATED_SGS | {"wraps": documented("SGS100A")[1]["wraps"], "check_safe": {"status": False}}
+    conformance.check_instrument(AdaptedInstrument(**block, safe=[{"status": False}]))
+    with AdaptedInstrument(**block, safe=[{"power": -20}]) as instrument:
+        instrument.do({"status": True})
+        with pytest.raises(UnsafeSettingError, match="status reads back as True"):
+            instrument.make_safe()
+
+
+def test_a_class_that_is_not_installed_loads_as_a_config_and_is_refused_before_connecting(bench):
+    _, block = documented("Agilent8257D")
+    config = load_bench(bench.bench | {"rf": block | {"wraps": "not_installed:Generator"}})
+    with pytest.raises(InputError, match=r"rf\.wraps is not_installed:Generator, which cannot be imported"):
+        make_drivers(config.bench)
