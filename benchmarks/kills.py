@@ -69,7 +69,7 @@ def whole_run() -> tuple[int, float]:
         process = start(emulator, Path(scratch))
         whole_s = seconds_until(partial(is_safe, emulator))
         process.communicate()
-        return emulator.reads, whole_s / emulator.reads
+        return emulator.steps, whole_s / emulator.steps
 
 
 def takes_tree(number: int) -> bool:
@@ -94,7 +94,7 @@ def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
     found = {
         "still safe once the guardian has ended": is_safe(emulator),
         "recorded as safe": labelm.load(path).summary["safe"],
-        "kept every reading but the one in flight": logged >= emulator.reads - 1,
+        "kept every reading but the one in flight": logged >= emulator.steps - 1,
         "kept every finished row": bool(kept[finished].all()),
     }
     try:
@@ -117,7 +117,7 @@ def kill(reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]
         folder = Path(tempfile.mkdtemp(prefix="labelm-kill-"))
         with emulated(serial=number % 2 == 1 and sys.platform != "win32") as emulator:
             process, due = start(emulator, folder), dice.randint(0, reads)
-            seconds_until(lambda: emulator.reads >= due)  # noqa: B023
+            seconds_until(lambda: emulator.steps >= due)  # noqa: B023
             time.sleep(dice.uniform(0, 2 * read_s))
             was_over = is_safe(emulator)
             end(process, whole_tree=takes_tree(number))

@@ -1,5 +1,6 @@
 """Short ways to set up and run an experiment, for the tests."""
 
+import math
 import sys
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -131,3 +132,20 @@ class Saboteur(Observer):
 
     def warn(self, text):
         self.warnings.append(text)
+
+
+class Moment(Observer):
+    """A fault that begins once a phase has had so many steps, and lasts for so many steps of any phase."""
+
+    def __init__(self, phase, after, lasting=math.inf, begin=lambda: None):
+        self.phase, self.after, self.lasting, self.begin = phase, after, lasting, begin
+        self.first_step = None
+
+    def step(self):
+        if self.first_step is None and self.log.done[self.phase] >= self.after:
+            self.first_step = len(self.log)
+            self.begin()
+
+    @property
+    def is_on(self):
+        return self.first_step is not None and len(self.log) < self.first_step + self.lasting

@@ -3,8 +3,9 @@
 from labelm.acquisition.bench import Bench, SpoiltError
 from labelm.acquisition.checks import Finding
 from labelm.acquisition.instruments import ConnectError, Instruments
-from labelm.acquisition.live import FailedCheckError, Live, RefusalError
+from labelm.acquisition.live import Live
 from labelm.acquisition.observer import Observer, Progress, Relay, relayed
+from labelm.acquisition.opening import FailedCheckError, RefusalError
 from labelm.acquisition.recording import OtherSettingError, Recording
 from labelm.acquisition.rehearsal import Cost, Rehearsal
 from labelm.acquisition.request import Measurement, NotRecordedError, Readings

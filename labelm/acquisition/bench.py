@@ -6,6 +6,7 @@ It is the same for a run, a resume, a replay and a plan. Only the source of its 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,6 +18,7 @@ from labelm.acquisition.request import Measurement, NotRecordedError, OnRow, Rea
 from labelm.arrays import Floats, Ints, read_only
 from labelm.errors import InputError, LabelmError
 from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
+from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
 from labelm.session import Slot, hidden_layer_room, layout
 from labelm.tasks import Task
@@ -126,20 +128,24 @@ class Bench:
         rows: Iterable[int] | None = None,
         *,
         partial: bool = False,
-        told: OnRow | None = None,
+        on_row: OnRow | None = None,
     ) -> Readings:
         """Returns once a reference has vouched for them all. `rows` numbers them, by default as they come.
 
         A replay of an unfinished session ends here if any is missing, unless `partial` takes NaN for those.
         """
-        return self._answered(self._source.measure(self._request(name, measurements, rows), told), partial)
+        return self._answered(self._source.measure(self._request(name, measurements, rows), on_row), partial)
 
-    def measure_raw(self, name: str, settings: Measurement, *, partial: bool = False) -> Floats:
-        """Settings × photodiodes, in their own unit, with no checks and no references."""
-        return cast(
-            Floats,
-            self._answered(self._source.measure_raw(self._request(name, [settings])), partial).shares[0],
-        )
+    def measure_raw(
+        self, name: str, settings: Measurement, *, partial: bool = False, readings: int | None = None
+    ) -> Floats:
+        """Returns settings × photodiodes, in their own unit, with no checks and no references."""
+        request = replace(self._request(name, [settings]), readings=readings)
+        return cast(Floats, self._answered(self._source.measure_raw(request), partial).shares[0])
+
+    def hold_still(self, is_held: bool) -> None:
+        """With False, labelm takes any change of the light or the comb between two calls as meant."""
+        self._source.set_holding(bool(is_held))
 
     def recorded(self, name: str, measurements: Sequence[Measurement], rows: Iterable[int]) -> Readings:
         """What the log has of these. Nothing is measured."""
@@ -178,7 +184,7 @@ class Bench:
                     self._session.set_row(layout.HIDDEN, row, power)
 
         numbers = None if rows is None else list(map(int, rows))
-        readings = self.measure(name, measurements, numbers, partial=partial, told=keep)
+        readings = self.measure(name, measurements, numbers, partial=partial, on_row=keep)
         for row, shares, is_taken in zip(numbers or (), readings.shares, readings.taken, strict=False):
             keep(row, shares if is_taken else None)
         return readings.shares[:, part, photodiode], readings
@@ -268,12 +274,14 @@ class Bench:
     def state(self) -> tuple[Floats, int]:
         """The drift at the latest reference, and that one's sitting. Opens the sitting, if it is one."""
         self._source.get_ready()
-        history = self._source.history()
-        return (
-            (history.drift[-1], history.references[-1].sitting)
-            if history.references
-            else (np.zeros(len(CAUSES)), 0)
-        )
+        if not self._source.states:
+            return np.zeros(len(CAUSES)), 0
+        return self._source.drift_now, self._source.latest_state.reference.sitting
+
+    @property
+    def noise(self) -> Noise:
+        """The noise of the latest sitting, with the readings that it averages."""
+        return self._source.noise
 
     def hold_at(self, drift: Floats | None) -> None:
         """In place of the baseline. With None, the modulators' depths may drift, as in warming up."""
@@ -283,7 +291,7 @@ class Bench:
 
     def size_db(self, drift: Floats) -> float:
         """The change of RF level that would move a row's nodes as far as this drift does."""
-        return float(self._source.gauge.size_db(drift)) if drift.any() else 0.0
+        return float(self._source.meter.size_db(drift)) if drift.any() else 0.0
 
     @property
     def corrects(self) -> bool:

@@ -1,25 +1,46 @@
-"""Prove with light that the bench is wired and tuned as the config says."""
+"""Proving with light that the bench can give a valid measurement.
 
+A check fails only for what no analysis could mend: no light, no comb, wrong wiring, clipping, or a filter
+that is read before it has settled. It leans on no exact model, and fails only beyond the measured noise.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
-from labelm.acquisition.references import Reference
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
-from labelm.optics import BLOCKED, LINES, OPEN, Filter, Model, Setting, Settings
+from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter, Model, Setting, Settings
+from labelm.optics.noise import SIGMAS, Noise
 
 _BAND_EDGES = {2: [0], 3: [-3, 3], 4: [-6, 0, 6]}
 _RAMP_LINES = 50
+_DIMMED = 0.8
+_REPEATED = ("upper half", "every fourth")
+_UPLOADS = 3
+
+# What a sound bench stays within, before its noise is added.
+_UNSETTLED = 0.04  # so much of the step before would be left in every reading
+_PORT_ISOLATION = 10  # data sheets promise over 30 dB
+_CLIPPED_WHEN_DIMMED = 0.86  # a photodiode that has lost a fifth of its gain at full light gives 0.84
+_PARTS_OVER_WHOLE = (0.4, 1.15)  # wide filters lose light at the edges, and a bent photodiode gains
+_COMB_SHIFT = 0.1  # a comb with m1 = 0.7 gives this
+_MIXED = 0.25  # a wide filter leaks up to 0.2 without any mixing, and m2 = 0.8 gives 0.28
+_OFF_THE_LINES = -0.1
+_CENTRE_LINES = 0.7
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check."""
+
     name: str
     passed: bool
     text: str
+    is_warning: bool = False
+    """It has passed, but the user should see to it."""
 
 
 class LightChecks:
@@ -28,110 +49,108 @@ class LightChecks:
     dark = Setting(BLOCKED, BLOCKED)
 
     def __init__(self, config: BenchConfig, model: Model) -> None:
-        self._config, self._model = config, model
-        self._ports = ports = np.array(config.readout_filter.ports)
-        first = Filter.passing(ports[0])
-        band = np.digitize(LINES, _BAND_EDGES[len(ports)])
-        strongest = LINES[model.comb_power(LINES).argmax()] == LINES
-        ramp = np.clip(0.5 + LINES / _RAMP_LINES, 0.02, 0.98)
-        window_ghz, between_ghz = config.rf.frequency_ghz / 2, config.rf.frequency_ghz / 2
-        self._settings = {
-            **{f"band {n}": (OPEN, Filter.passing(np.roll(ports, n)[band])) for n in range(len(ports))},
-            "turned": (  # for the sign of the filter's phase
-                Filter.passing(1, 1.0, 1.2 * LINES),
-                Filter.passing(np.where(np.abs(LINES) > 0.75 * model.parameters.m1, *ports[:2])),
-            ),
-            "line 0": (Filter.passing(LINES == 0), first),
-            "mixed": (Filter.passing(strongest), Filter.passing(np.where(strongest, *ports[:2]))),
-            "ramp up": (OPEN, Filter.passing(ports[0], ramp)),
-            "ramp down": (OPEN, Filter.passing(ports[0], ramp[::-1])),
-            "input_filter on": (replace(OPEN, window_ghz=window_ghz), first),
-            "input_filter between": (replace(OPEN, window_ghz=window_ghz, shift_ghz=between_ghz), first),
-            "readout_filter on": (OPEN, replace(first, window_ghz=window_ghz)),
-            "readout_filter between": (OPEN, replace(first, window_ghz=window_ghz, shift_ghz=between_ghz)),
-        }
-        self.settings = [Setting(*filters) for filters in self._settings.values()]
+        self._config = config
+        self._model = model
+        self._ports = np.array(config.readout_filter.ports)
+        first_port = Filter.passing(self._ports[0])
+        self._whole_slots = self._whole_slot_steps()
+        self._steps = self._whole_slots | self._window_steps(first_port)
+        self.settings = list(self._steps.values())
+        self.settings += [self._steps[name] for _ in range(_UPLOADS - 1) for name in _REPEATED]
         wait_s = max(config.input_filter.settle_ms, config.readout_filter.settle_ms) / 1000
-        self.settling = [Setting(OPEN, first), Setting(OPEN, first, wait_s=wait_s)]
+        self.settling = [Setting(OPEN, first_port), Setting(OPEN, first_port, wait_s=wait_s)]
         """Right after the dark step, both filters open, and are read twice."""
 
     def of_whole_slots(self, shares: Floats) -> tuple[list[Setting], Floats]:
-        """Without the steps that cut a window, which say more of a filter's width than of the comb."""
-        return self.settings[:-4], shares[:-4]
+        """Returns the steps that cut no window. Those say more of a filter's width than of the comb."""
+        return list(self._whole_slots.values()), shares[: len(self._whole_slots)]
 
-    def findings(self, settling: Floats, reference: Reference, raw: Floats) -> list[Finding]:
-        """Up to the first that fails, since later ones would only mislead."""
-        found = []
-        for finding in chain([self._settled(settling - reference.dark)], self._judge(reference, raw)):
-            found.append(finding)
-            if not finding.passed:
-                break
-        return found
+    def repeats(self, shares: Floats) -> list[Floats]:
+        """Returns, for each setting that was uploaded several times, what it read each time."""
+        return [shares[[each is self._steps[name] for each in self.settings]] for name in _REPEATED]
 
-    def _settled(self, light: Floats) -> Finding:
-        (soon, late), noise = np.abs(light[:, 0]), np.abs(light[:, 1:]).max()
-        share = soon / late if late > 30 * noise else 1.0
-        return _finding(
-            "settling",
-            share > 0.96,
-            f"after settle_ms, the light is at {share:.0%} of what it is after twice as long",
-            "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it.",
-        )
-
-    def _judge(self, reference: Reference, raw: Floats) -> Iterator[Finding]:
-        yield from wiring_findings(self._config, reference.light[: len(self._ports)])
-        read = dict(zip(self._settings, reference.shares(raw), strict=True))
-        expected = dict(zip(self._settings, self._model.read(Settings.of(self.settings)), strict=True))
-        yield linearity_finding(
-            self._config, np.sum([read[f"band {n}"] for n in range(len(self._ports))], axis=0)
-        )
-
-        carrier = read["line 0"][0]
-        yield _finding(
-            "comb",
-            carrier < expected["line 0"][0] + 0.3,
-            f"line 0 keeps {carrier:.0%} of the light",
-            "There is no comb. Check that the RF is on and reaches the first modulator, and that the input "
-            "filter obeys its address.",
-        )
+    def findings(self, shares: Floats, noise: Noise) -> Iterator[Finding]:
+        """Yields the verdicts on what `settings` read. None counts after one that fails."""
+        read = dict(zip(self._steps, shares, strict=False))
+        modelled = self._model.read(Settings.of(list(self._steps.values())))
+        expected = dict(zip(self._steps, modelled, strict=True))
+        yield self._linearity(read, noise)
+        yield _comb(read, expected, noise)
         for role in ("input_filter", "readout_filter"):
-            on, between = read[f"{role} on"][0], read[f"{role} between"][0]
-            yield _finding(
-                f"{role} grid",
-                on > between,
-                f"{on:.0%} of the light passes on the lines, {between:.0%} between them",
-                "The lines are not where the config says. Check laser_thz, rf.frequency_ghz, "
-                f"{role}.offset_ghz and the settle times, or run `labelm calibrate`.",
-            )
-        # Phase modulation leaves the light's mean frequency at the laser's.
-        up, down = read["ramp up"][0], read["ramp down"][0]
-        off_lines = _RAMP_LINES / 2 * (up - down) / (up + down)
-        yield _finding(
-            "centre",
-            abs(off_lines) < 0.7,
-            f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz",
-            "Correct laser_thz, or run `labelm calibrate`. If the figure changes from try to try, the "
-            "readings are too noisy: integrate for longer.",
-        )
-        moved = read["mixed"][1] / max(read["mixed"][:2].sum(), 1e-9)
-        due = expected["mixed"][1] / expected["mixed"].sum()
-        yield _finding(
-            "mixing",
-            moved > due / 4 - 0.02,
-            f"the second modulator moves {moved:.0%} of a line's light to other lines, the model {due:.0%}",
-            "Check that the RF reaches it.",
-        )
+            yield _grid(role, read[f"{role} on"][0], read[f"{role} between"][0], noise)
+        yield self._centre(read["ramp up"][0], read["ramp down"][0], noise)
+        yield _mixing(read["every fourth"], expected["every fourth"], noise)
+
+    def _whole_slot_steps(self) -> dict[str, Setting]:
+        ports = self._ports
+        band = np.digitize(LINES, _BAND_EDGES[len(ports)])
+        is_node = np.isin(LINES, NODES)  # broadband light beyond the comb must not pass for one
+        by_side = Filter.passing(np.where(LINES >= 0, *ports[:2]) * is_node)
+        is_fourth = LINES % 4 == 0
+        is_outer = np.abs(LINES) > 0.75 * self._model.parameters.m1
+        ramp = np.clip(0.5 + LINES / _RAMP_LINES, 0.02, 0.98)
+        steps = {}
+        for turn, port in enumerate(ports):
+            steps[f"bands {turn}"] = Setting(OPEN, Filter.passing(np.roll(ports, turn)[band]))
+            steps[f"dimmed {turn}"] = Setting(OPEN, Filter.passing(port, _DIMMED))
+        return steps | {
+            # For the sign of the filter's phase.
+            "turned": Setting(
+                Filter.passing(1, 1.0, 1.2 * LINES), Filter.passing(np.where(is_outer, *ports[:2]))
+            ),
+            "upper half": Setting(Filter.passing(is_node & (LINES >= 0)), by_side),
+            "lower half": Setting(Filter.passing(is_node & (LINES <= 0)), by_side),
+            "every fourth": Setting(
+                Filter.passing(is_node & is_fourth), Filter.passing(np.where(is_fourth, *ports[:2]) * is_node)
+            ),
+            "ramp up": Setting(OPEN, Filter.passing(ports[0], ramp)),
+            "ramp down": Setting(OPEN, Filter.passing(ports[0], ramp[::-1])),
+        }
+
+    def _window_steps(self, first_port: Filter) -> dict[str, Setting]:
+        half_ghz = self._config.rf.frequency_ghz / 2
+        steps = {}
+        for place, shift_ghz in (("on", 0.0), ("between", half_ghz)):
+            window = {"window_ghz": half_ghz, "shift_ghz": shift_ghz}
+            steps[f"input_filter {place}"] = Setting(replace(OPEN, **window), first_port)  # type: ignore[arg-type]
+            steps[f"readout_filter {place}"] = Setting(OPEN, replace(first_port, **window))  # type: ignore[arg-type]
+        return steps
+
+    def _linearity(self, read: dict[str, Floats], noise: Noise) -> Finding:
+        """A photodiode that clips hardly feels a little less light, and its parts exceed the whole."""
+        turns = range(len(self._ports))
+        dimmed = np.diagonal([read[f"dimmed {turn}"] for turn in turns])
+        worst = int(dimmed.argmax())
+        if dimmed[worst] > _CLIPPED_WHEN_DIMMED + SIGMAS * _ratio_noise(noise, _DIMMED, 1.0):
+            text = f"on port {self._ports[worst]}, {_DIMMED:.0%} of the light reads as {dimmed[worst]:.0%}"
+            return _finding("linearity", False, text, "It is saturated. Lower the light or its gain.")
+        parts_over_whole = np.sum([read[f"bands {turn}"] for turn in turns], axis=0)
+        return linearity_finding(self._config, parts_over_whole, noise)
+
+    def _centre(self, up: float, down: float, noise: Noise) -> Finding:
+        """Phase modulation leaves the light's mean frequency at the laser's."""
+        off_lines = _RAMP_LINES / 2 * _contrast(up, down)
+        sigma_lines = _RAMP_LINES / 2 * _contrast_noise(noise, up, down)
+        text = f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz"
+        if abs(off_lines) < _CENTRE_LINES + SIGMAS * sigma_lines:
+            return Finding("centre", True, text)
+        mend = "The features meet other lines than planned. Correct laser_thz, or run `labelm calibrate`"
+        return Finding("centre", True, f"{text}. {mend}", is_warning=True)
 
 
-def wiring_findings(config: BenchConfig, light: Floats) -> Iterator[Finding]:
-    """`light` is ports × photodiodes: the readings, less the dark level, with all the light sent to one port.
+def wiring_findings(config: BenchConfig, light: Floats, sigma: Floats) -> Iterator[Finding]:
+    """Yields whether each photodiode is lit, and by its own port.
 
-    Only a filter that comes last in the light's path can steer it between the photodiodes.
+    `light` is ports × photodiodes: the readings, less the dark level, with all the light sent to one port.
+    `sigma` is each photodiode's noise in the dark, in the same unit. Only a filter that comes last in the
+    light's path can steer it between the photodiodes.
     """
     ports = config.readout_filter.ports
     size = np.abs(light)
     brightest, second = np.sort(size, axis=0)[[-1, -2]]
-    dark = [str(port) for port, lit in zip(ports, brightest > 10 * second, strict=True) if not lit]
+    margin = SIGMAS * np.sqrt(2) * sigma
+    is_lit = brightest > _PORT_ISOLATION * np.maximum(second - margin, 0) + 2 * margin
+    dark = [str(port) for port in np.compress(~is_lit, ports)]
     if len(dark) == len(ports):
         mend = (
             "Check the laser, the fibres, the settle times, and that the filters' addresses are not swapped."
@@ -140,31 +159,100 @@ def wiring_findings(config: BenchConfig, light: Floats) -> Iterator[Finding]:
         mend = "Check that fibre and channel, and that the filters' addresses are not swapped."
     what = f"the photodiode for port {' and '.join(dark)} is dark, or does not follow the readout filter"
     yield _finding("light", not dark, what if dark else "every photodiode is lit", mend)
+
     seen = [ports[index] for index in size.argmax(axis=0)]
-    yield _finding(
-        "ports",
-        seen == list(ports),
-        f"the readout filter steers the light, and the photodiodes are on ports {seen}",
-        f"readout_filter.ports says {list(ports)}: the photodiodes are swapped. Reorder it, or the channels."
-        if sorted(seen) == sorted(ports)
-        else "Each needs a port of its own. Check the channels, and that the settle times are long enough.",
-    )
+    if sorted(seen) == sorted(ports):
+        mend = f"readout_filter.ports is {list(ports)}: the photodiodes are swapped. Reorder it."
+    else:
+        mend = "Each needs a port of its own. Check the channels, and that the settle times are long enough."
+    text = f"the readout filter steers the light, and the photodiodes are on ports {seen}"
+    yield _finding("ports", seen == list(ports), text, mend)
 
 
-def linearity_finding(config: BenchConfig, parts_over_whole: Floats) -> Finding:
-    """Parts of the spectrum, read one by one, add up to the whole, unless the whole was clipped."""
+def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Noise) -> Finding:
+    """Returns whether parts of the spectrum, read one by one, add up to the whole."""
     worst = int(np.abs(parts_over_whole - 1).argmax())
-    ratio, port = parts_over_whole[worst], config.readout_filter.ports[worst]
+    ratio = parts_over_whole[worst]
+    port = config.readout_filter.ports[worst]
+    least, most = _PARTS_OVER_WHOLE
+    passed = least < parts_over_whole.min() and ratio < most + SIGMAS * _ratio_noise(noise, 1.0, 1.0)
+    text = f"on port {port}, the spectrum's parts add up to {ratio:.1%} of the whole"
     mend = (
         "It is saturated. Lower the light or its gain."
         if ratio > 1
         else "It is dark, or the light is unsteady."
     )
-    text = f"on port {port}, the spectrum's parts add up to {ratio:.1%} of the whole"
+    return _finding("linearity", passed, text, mend)
+
+
+def settling_finding(soon: float, late: float, late_spread: float, noise: Noise) -> Finding:
+    """Returns whether the light was steady after the wait. `soon` is one reading, and `late` several."""
+    share = soon / late if late > SIGMAS * noise.sigma(0.0) else 1.0
+    # A filter that is late makes all other steps look noisy, but not the one that waited twice as long.
+    sigma = min(float(replace(noise, upload=0.0).sigma(late)), 3 * late_spread) / max(late, 1e-9)
+    shortfall = 1 - share - SIGMAS * math.sqrt(2) * sigma
+    text = f"after settle_ms, the light is at {share:.0%} of what it is after twice as long"
+    mend = "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it"
+    if _UNSETTLED / 4 < shortfall < _UNSETTLED:
+        return Finding("settling", True, f"{text}. {mend}", is_warning=True)
+    return _finding("settling", shortfall < _UNSETTLED, text, f"{mend}.")
+
+
+def _comb(read: dict[str, Floats], expected: dict[str, Floats], noise: Noise) -> Finding:
+    """With one line only, the input filter can dim the spectrum, but not move it.
+
+    Each step is taken as a ratio of its two photodiodes, which an amplifier after that filter cannot change.
+    """
+
+    def shift(shares: dict[str, Floats]) -> float:
+        return abs(_contrast(*shares["upper half"][:2]) - _contrast(*shares["lower half"][:2]))
+
+    sigma = math.hypot(*(_contrast_noise(noise, *read[name][:2]) for name in ("upper half", "lower half")))
+    is_moved = shift(read) > max(_COMB_SHIFT, SIGMAS * sigma)
     return _finding(
-        "linearity", bool(np.all((parts_over_whole > 0.4) & (parts_over_whole < 1.05))), text, mend
+        "comb",
+        is_moved or shift(expected) < 2 * _COMB_SHIFT,
+        f"the input filter shifts {shift(read) / 2:.0%} of the light across the laser's line",
+        "There is no comb. Check that the RF is on and reaches the first modulator, laser_thz, and that the "
+        "input filter obeys its address.",
     )
 
 
-def _finding(name: str, passed: bool, text: str, mend: str) -> Finding:
+def _grid(role: str, on: float, between: float, noise: Noise) -> Finding:
+    """A wide filter, or an amplifier after it, hides the lines. Only light between them is a fault."""
+    return _finding(
+        f"{role} grid",
+        _contrast(on, between) > _OFF_THE_LINES - SIGMAS * _contrast_noise(noise, on, between),
+        f"{on:.0%} of the light passes on the lines, {between:.0%} between them",
+        "The lines are not where the config says. Check laser_thz, rf.frequency_ghz, "
+        f"{role}.offset_ghz and the settle times, or run `labelm calibrate`.",
+    )
+
+
+def _mixing(read: Floats, expected: Floats, noise: Noise) -> Finding:
+    moved = (1 - _contrast(*read[:2])) / 2
+    due = (1 - _contrast(*expected[:2])) / 2
+    least = _MIXED if due > 2 * _MIXED else due / 4 - 0.02  # a config may expect little mixing, or none
+    return _finding(
+        "mixing",
+        moved > least - SIGMAS * _contrast_noise(noise, *read[:2]) / 2,
+        f"the second modulator moves {moved:.0%} of a line's light to other lines, the model {due:.0%}",
+        "Check that the RF reaches it. If it is meant to be so weak, say so in model.m2.",
+    )
+
+
+def _contrast(first: float, second: float) -> float:
+    return float((first - second) / max(first + second, 1e-9))
+
+
+def _contrast_noise(noise: Noise, first: float, second: float) -> float:
+    spread = math.hypot(second * float(noise.sigma(first)), first * float(noise.sigma(second)))
+    return 2 * spread / max(first + second, 1e-9) ** 2
+
+
+def _ratio_noise(noise: Noise, above: float, below: float) -> float:
+    return math.hypot(float(noise.sigma(above)), above / below * float(noise.sigma(below))) / below
+
+
+def _finding(name: str, passed: object, text: str, mend: str) -> Finding:
     return Finding(name, bool(passed), text if passed else f"{text}. {mend}")

@@ -1,250 +1,215 @@
 """Measuring on the bench while watching it, so that darkness and a changed comb never pass as data."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from labelm.acquisition.checks import Finding, LightChecks
-from labelm.acquisition.drift import choose_sentinel, drift_text, model_text, sentinel_settings
-from labelm.acquisition.guide import find_guide, obeys_phase
-from labelm.acquisition.keeper import DoubtError, Keeper
+from labelm.acquisition.averaging import TYPICAL_NODE
+from labelm.acquisition.checks import Finding
+from labelm.acquisition.drift import MODEL_ERROR
+from labelm.acquisition.opening import Opening
+from labelm.acquisition.outliers import OutlierTest
 from labelm.acquisition.recording import Recording
-from labelm.acquisition.references import LIGHT_JUMP
+from labelm.acquisition.references import IDLE_S
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.runner import Runner
-from labelm.acquisition.screen import Screen
+from labelm.acquisition.watch import TRIES, DoubtError, Watch
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
-from labelm.optics import Setting, Settings
+from labelm.optics import Settings
+from labelm.optics.noise import SIGMAS
 from labelm.session import Session, Status, Step, layout
 
-_BRIGHT = 0.01  # above this share of the open reading, a jump of the light stands out from the noise
-_TRIES_FOR_A_STRETCH = 6
-_IDLE_S = 30.0
 _AGAIN = "The rows since the last reference will be measured again."
 
 
-class RefusalError(LabelmError):
-    """The sitting did not open, and nothing in the session has changed."""
-
-
-class FailedCheckError(RefusalError):
-    def __init__(self, findings: list[Finding]) -> None:
-        super().__init__(f"The bench failed its {findings[-1].name} check: {findings[-1].text}")
-        self.findings = findings
-
-
 class Live(Recording):
+    """Answers from the log, and takes on the instruments what that lacks.
+
+    Measurements are taken in stretches. A reference after each must show that all went smoothly, or else the
+    stretch is taken again.
+    """
+
     can_measure = True
 
     def __init__(self, session: Session, runner: Runner, *, accept_drift: bool = False) -> None:
         super().__init__(session)
         self.findings: list[Finding] = []
-        self._runner, self._accept_drift = runner, accept_drift
-        self._screen = Screen(runner.config.model.effective().noise_relative)
-        self._keeper: Keeper | None = None
+        self._runner = runner
+        self._accept_drift = accept_drift
+        self._watch: Watch | None = None
         self._rf_db = 0.0
+        self._may_have_been_changed = False
 
     def get_ready(self) -> None:
-        if self._keeper is None:
-            unconfirmed = self._unconfirmed()
+        if self._watch is None:
+            unverified = self._unverified_steps()
             self._open()
-            self._recheck(unconfirmed)
-        elif self._runner.time_s > self.log.time_s + _IDLE_S:
-            self._keeper.recover(self._rf_db)
+            self._recheck(unverified)
+        elif self._may_have_been_changed:
+            self._watch.recover(self._rf_db, at_any_brightness=True)
+        elif self._runner.time_s > self.log.time_s + IDLE_S:
+            self._watch.recover(self._rf_db)
+        self._may_have_been_changed = not self.is_holding
 
-    @property
-    def keeper(self) -> Keeper:
-        assert self._keeper is not None
-        return self._keeper
-
-    def measure(self, request: Request, told: OnRow | None = None) -> Readings:
-        tell, readings = told or (lambda row, shares: None), self.recorded(request)
-        if readings.taken.all() and (self._keeper or not self._unconfirmed()):
+    def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
+        readings = self.recorded(request)
+        if readings.taken.all() and (self._watch or not self._unverified_steps()):
             return readings
-        self._rf_db = request.measurements[0][0].rf_db if request.rows else self._rf_db
+        if request.rows:
+            self._rf_db = request.measurements[0][0].rf_db
         self.get_ready()
+        on_row = on_row or (lambda row, shares: None)
         missing = np.flatnonzero(~self.recorded(request).taken).tolist()
         for number in missing:
-            tell(request.rows[number], None)
+            on_row(request.rows[number], None)
         sizes = [len(request.measurements[number]) for number in missing]
-        first, left = 0, sum(sizes)
+        first = 0
+        left = sum(sizes)
         while first < len(missing):
             self.progress.phase = request.name
             self._expect(request.name, left)
             stop = first + self.pace.fitting(sizes[first : first + self.pace.room])
-            self._measure_until_trusted(request.only(missing[first:stop]), tell)
-            first, left = stop, left - sum(sizes[first:stop])
+            self._measure_until_verified(request.only(missing[first:stop]), on_row)
+            left -= sum(sizes[first:stop])
+            first = stop
         return self.recorded(request)
 
     def measure_raw(self, request: Request) -> Readings:
         self.progress.phase = request.name
-        for number in np.flatnonzero(~super().measure_raw(request).taken).tolist():
-            self._expect(request.name, len(request.measurements[number]))
-            self._runner.take_all(request.steps(number))
+        with self._averaging(request.readings):
+            for number in np.flatnonzero(~super().measure_raw(request).taken).tolist():
+                self._expect(request.name, len(request.measurements[number]))
+                self._runner.take_all(request.steps(number))
         return super().measure_raw(request)
+
+    @property
+    def drift_now(self) -> Floats:
+        return self.drift_under(self.latest_state, self._runner.held)
 
     def set_rf(self, rf_db: float) -> None:
         self._rf_db = rf_db
-        if self._keeper:
+        if self._watch:
             self._runner.set_rf(rf_db)
+
+    def set_holding(self, is_holding: bool) -> None:
+        self._may_have_been_changed |= not is_holding
+        super().set_holding(is_holding)
 
     def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
         self._runner.event(kind, text)
         self._runner.pause(pause_s)
 
+    @contextmanager
+    def _averaging(self, readings: int | None) -> Iterator[None]:
+        usual = self._runner.readings
+        self._runner.readings = readings or usual
+        try:
+            yield
+        finally:
+            self._runner.readings = usual
+
     def _expect(self, name: str, left: int) -> None:
-        """Keep the count of all steps true, whatever has been added to the plan or repeated."""
+        """Keeps the count of all steps true, whatever has been added to the plan or repeated."""
         planned = self.session.find(layout.PLANNED_STEPS)
         counts = dict(zip(planned.names, planned.counts.tolist(), strict=True)) if planned else {}
-        others = sum(max(count - self.log.done[each], 0) for each, count in counts.items() if each != name)
-        left = others + max(left, counts.get(name, 0) - self.log.done[name])
-        references = (
-            (left // max(self.pace.length, left // 8) + 1) * self.pace.reference_steps if self._keeper else 0
-        )
-        self.session.set_row(layout.EXPECTED_STEPS, 0, len(self.log) + left + references)
+        to_come = {each: max(count - self.log.done[each], 0) for each, count in counts.items()}
+        to_come[name] = max(left, to_come.get(name, 0))
+        steps = sum(to_come.values())
+        references = 0
+        if self._watch:
+            # References come at the pace that they have had, which the longest stretch stands for at first.
+            spent = self.log.done["reference"] / self.pace.reference_steps + 1
+            usual_length = (len(self.log) + 2 * self.pace.longest) / spent
+            references = round(steps / min(usual_length, self.pace.longest) + 1) * self.pace.reference_steps
+        self.session.set_row(layout.EXPECTED_STEPS, 0, len(self.log) + steps + references)
 
     def _open(self) -> None:
-        """The dark level, a first reference, the checks with light, and the bench brought to its baseline."""
         self.progress.phase = "checks"
-        runner, start, sitting = self._runner, len(self.log), self.log.next_row("dark")
-        is_first = layout.BASELINE not in self.session
-        checks = LightChecks(runner.config, self.model)
-
-        def take(name: str, settings: Sequence[Setting]) -> Floats:
-            return runner.take_all(Request(name, [sitting], [settings]).steps(0))
-
+        opening = Opening(self, self._runner)
+        start = len(self.log)
         try:
-            if is_first:
-                self._choose_sentinel(choose_sentinel(self.model))
-            keeper = Keeper(self, runner, self._screen, take("dark", [checks.dark])[0], sitting)
-            settling = take("settling", checks.settling)
-            reference = keeper.begin()
-            raw = take("check", checks.settings)
-            self.findings = checks.findings(settling, reference, raw)
-            if not self.findings[-1].passed:
-                raise FailedCheckError(self.findings)
-            if is_first:
-                self._set_baseline(
-                    keeper, *checks.of_whole_slots(reference.shares(raw)), partial(take, "survey")
-                )
-            else:
-                self._bring_back(keeper)
+            self._watch = opening.run(accept_drift=self._accept_drift)
         except BaseException:
             self.doubt(range(start, len(self.log)))
             raise
-        self._keeper = keeper
+        self.findings = opening.findings
+        self._outliers = OutlierTest(self.noise)
 
-    def _set_baseline(
-        self,
-        keeper: Keeper,
-        settings: list[Setting],
-        shares: Floats,
-        take: Callable[[Sequence[Setting]], Floats],
-    ) -> None:
-        def begin_again(*, with_phase: bool) -> None:
-            self.doubt(self.log.find("reference", keeper.latest.number, len(keeper.latest.light)) or ())
-            self._choose_sentinel(choose_sentinel(guide.model, with_phase=with_phase))
-            keeper.begin()
-
-        shares = np.vstack([shares[:, :2], keeper.latest.sentinel])
-        guide = find_guide(
-            self.model, settings + self.sentinel, shares, lambda more: keeper.latest.shares(take(more))
-        )
-        if guide.is_surveyed:
-            self.report("model", "The bench is far from its model, and was surveyed. Run `labelm calibrate`.")
-        if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
-            begin_again(with_phase=True)
-            if not obeys_phase(guide.model, self.sentinel, keeper.latest.sentinel):
-                begin_again(with_phase=False)
-        baseline = layout.Baseline(keeper.latest.sentinel, model_text(guide.model), guide.is_usable)
-        self.session.put({layout.BASELINE: baseline})
-
-    def _choose_sentinel(self, sentinel: layout.Sentinel) -> None:
-        self.session.put({layout.SENTINEL: sentinel})
-        self.sentinel = sentinel_settings(sentinel)
-
-    def _bring_back(self, keeper: Keeper) -> None:
-        found = self.state(keeper.latest)
-        if found.is_explained:
-            keeper.hold()
-            if self.gauge.size_db(found.drift - self.target) > self._runner.config.faults.drift_db:
-                now = drift_text(self.state(keeper.latest).drift)
-                now += f", with a trim of {self._runner.held.trim_db:+.2f} dB"
-                self.report("drift", f"The bench had moved: {drift_text(found.drift)}. It is now at {now}.")
-        elif self._accept_drift:
-            keeper.accepts_any_comb = True
-            self.report("accepted", "This is not the comb that was trained on. Going on, as asked.")
-        else:
-            raise RefusalError(
-                "This is not the comb that was trained on, and drift does not explain it. Check the RF "
-                "level and frequency, the amplifiers and the cables, or go on regardless with --accept-drift."
-            )
-
-    def _unconfirmed(self) -> range:
-        """The steps that a sitting took last, if it ended before a reference vouched for them."""
+    def _unverified_steps(self) -> range:
+        """Returns the steps that a sitting took last, if it ended before a reference had verified them."""
         steps = self.log.steps
         used = np.flatnonzero(
-            np.isin(steps["reference"], list(self.references)) & (steps["status"] == Status.GOOD)
+            np.isin(steps["reference"], list(self.states)) & (steps["status"] == Status.GOOD)
         )
         if not len(used):
             return range(0)
-        opening = self.references[int(steps["reference"][used[-1]])]
-        closing = next((each for each in self.references.values() if each.step > used[-1]), None)
-        if closing and closing.sitting == opening.sitting and closing.jump_from(opening) <= LIGHT_JUMP:
+        opening = self.states[int(steps["reference"][used[-1]])].reference
+        closing = next((each for each in self.states.values() if each.reference.step > used[-1]), None)
+        if closing and closing.reference.sitting == opening.sitting and not closing.light.has_jumped:
             return range(0)
         return range(int(used[steps["reference"][used] == opening.number][0]), int(used[-1]) + 1)
 
-    def _recheck(self, unconfirmed: range) -> None:
-        """The light may have changed before a run was stopped, and been put right since. A reference cannot
-        show that. So the last bright step is taken again, and has to read the same.
+    def _recheck(self, unverified: range) -> None:
+        """Takes the last bright one of these steps again, and doubts them all unless it reads the same.
+
+        The light may have changed before a run was stopped, and been put right since.
         """
-        for index in reversed(unconfirmed):
+        bright = SIGMAS * float(self.noise.sigma(0.0)) / MODEL_ERROR + TYPICAL_NODE / 3
+        for index in reversed(unverified):
             logged = self.log.steps[index]
-            if logged["status"] == Status.GOOD and logged["reference"] in self.references:
-                before = self.references[logged["reference"]].shares(logged["reading"])
-                if before.max() > _BRIGHT:
+            if logged["status"] == Status.GOOD and logged["reference"] in self.states:
+                before = self.states[logged["reference"]].shares(logged["reading"])
+                if before.max() > bright:
                     break
         else:
             return
-        latest = self.keeper.latest
-        again = latest.shares(self._runner.take(Step("recheck", latest.number, 0, self.log.setting(index))))
-        if (np.abs(again - before) > LIGHT_JUMP * np.maximum(before, _BRIGHT)).any():
-            self.doubt(unconfirmed)
+        latest = self.latest_state
+        step = Step("recheck", latest.reference.number, 0, self.log.setting(index))
+        again = latest.shares(self._runner.take(step))
+        allowed = MODEL_ERROR * np.maximum(before, bright) + SIGMAS * np.sqrt(2) * self.noise.sigma(before)
+        if (np.abs(again - before) > allowed).any():
+            self.doubt(unverified)
             self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
 
-    def _measure_until_trusted(self, stretch: Request, told: OnRow) -> None:
-        settings, self._rf_db = Settings.of(stretch.settings), stretch.measurements[-1][-1].rf_db
-        ends = np.cumsum(list(map(len, stretch.measurements)))[:-1]
-        for _ in range(_TRIES_FOR_A_STRETCH):
+    def _measure_until_verified(self, stretch: Request, on_row: OnRow) -> None:
+        watch = self._watch
+        assert watch is not None
+        self._rf_db = stretch.measurements[-1][-1].rf_db
+        settings = Settings.of(stretch.settings)
+        ends = np.cumsum([len(each) for each in stretch.measurements])[:-1]
+        for _ in range(TRIES):
             start = len(self.log)
-            due = np.split(self._screen.field(self.keeper.model_now().read(settings)), ends)
+            expected = np.split(watch.model_now().read(settings), ends)
             try:
                 for number, row in enumerate(stretch.rows):
-                    told(row, self._take_screened(stretch.steps(number), due[number]))
-                self.keeper.vouch(self._rf_db)
+                    on_row(row, self._take_tested(watch, stretch.steps(number), expected[number]))
+                watch.verify(self._rf_db)
             except DoubtError as doubt:
                 self.doubt(range(start, len(self.log)))
                 for row in stretch.rows:
-                    told(row, None)
+                    on_row(row, None)
                 self.report("light", f"{doubt}. {_AGAIN}")
-                self.keeper.recover(self._rf_db)
+                watch.recover(self._rf_db)
             else:
-                self.keeper.hold()
+                watch.hold()
                 return
         raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
 
-    def _take_screened(self, steps: list[Step], due: Floats) -> Floats:
+    def _take_tested(self, watch: Watch, steps: list[Step], expected: Floats) -> Floats:
         """A suspect measurement is a fault, unless it comes again right after a good reference."""
-        start, keeper, (name, _, _, setting) = len(self.log), self.keeper, steps[-1]
-        shares = keeper.take(steps)
-        if self._screen.passes(name, shares, due, setting.rf_db):
+        name = steps[-1].phase
+        rf_db = steps[-1].setting.rf_db
+        knows_the_comb = rf_db == 0 and self.is_holding
+        start = len(self.log)
+        shares = watch.take(steps)
+        if self._outliers.passes(name, shares, expected, knows_the_comb=knows_the_comb):
             return shares
         self.doubt(range(start, len(self.log)))
-        keeper.vouch(setting.rf_db, is_suspicious=True)
-        again = keeper.take(steps)
-        if not self._screen.agree(shares, again):
+        watch.verify(rf_db, is_suspicious=True)
+        again = watch.take(steps)
+        if not self._outliers.agree(shares, again):
             raise DoubtError("A reading did not come again: the light or the meter failed for a moment")
-        self._screen.passes(name, again, due, setting.rf_db, is_confirmed=True)
+        self._outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
         return again

@@ -1,202 +1,257 @@
 """Answering requests from a session's log. A replay needs nothing else."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from labelm.acquisition.drift import Gauge, State, model_from, sentinel_settings
+from labelm.acquisition.averaging import stated_noise
+from labelm.acquisition.drift import DriftMeter, model_from
 from labelm.acquisition.observer import Progress
 from labelm.acquisition.references import Pace, Reference
 from labelm.acquisition.request import OnRow, Readings, Request
+from labelm.acquisition.sentinel import SENTINEL_STEPS, sentinel_settings
+from labelm.acquisition.state import BenchState, Estimator
 from labelm.arrays import Floats, Ints
 from labelm.errors import LabelmError
-from labelm.optics import CAUSES, Model, Setting
+from labelm.optics import CAUSES, Filter, Held, Model, Setting
+from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
 from labelm.session import Session, Status, layout
+
+_SAME_LEVEL_DB = 1e-3  # no generator sets less
 
 
 class OtherSettingError(LabelmError):
     """The log has a reading for this step, but of another setting."""
 
 
-@dataclass(frozen=True, eq=False)
-class History:
-    """One entry for each good reference that read the sentinel."""
-
-    references: list[Reference]
-    drift: Floats
-    """× `CAUSES`. Zero for as long as the bench has not stirred beyond the noise."""
-
-
 class Recording:
-    """`Live` is the same, but takes on the bench what the log lacks. `Rehearsal` asks the model."""
+    """The source of a replay. `Live` adds the instruments to it, and `Rehearsal` asks the model."""
 
     can_measure = False
     planning = False
 
     def __init__(self, session: Session) -> None:
-        self.session, self.log = session, session.log
+        self.session = session
+        self.log = session.log
         self.ports = session.config.bench.readout_filter.ports
         self.progress = Progress(session)
-        self.pace = Pace(len(self.ports) + 4)
-        self.references: dict[int, Reference] = {}
-        """The good ones, by number."""
+        self.pace = Pace(len(self.ports) + SENTINEL_STEPS)
         self.target = np.zeros(len(CAUSES))
         """The drift at which the bench is held."""
         self.lets_depths_drift = False
-        self._states: dict[Reference, State] = {}
-        self._add_logged_references()
+        self.is_holding = True
+        self.states: dict[int, BenchState] = {}
+        """The bench at each good reference, by that one's number."""
+        self._noises: dict[int, Noise] = {}
+        for reference in self._logged_references():
+            self.add_reference(reference)
 
     def get_ready(self) -> None:
-        """Open the sitting, if it is one, so that the bench's state is known."""
+        """Opens the sitting, if this is one, so that the bench's state is known."""
 
-    def measure(self, request: Request, told: OnRow | None = None) -> Readings:
+    def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
+        """Returns the readings as shares of the open reading."""
         return self.recorded(request)
 
     def measure_raw(self, request: Request) -> Readings:
-        """As the photodiodes read, for a procedure that takes its own references."""
+        """Returns the photodiodes' own readings, for a procedure that takes its own references."""
         steps = self._find(request)
-        raw = self.log.steps["reading"][steps] if len(self.log) else np.empty((*steps.shape, len(self.ports)))
-        return Readings.still(np.where(steps[..., None] < 0, np.nan, raw), steps)
+        raw = np.full((*steps.shape, len(self.ports)), np.nan)
+        raw[steps >= 0] = self.log.steps["reading"][steps[steps >= 0]]
+        return Readings.still(raw, steps)
 
     def set_rf(self, rf_db: float) -> None:
-        """At once, and not only with the next step."""
+        """Sets the RF level at once, and not only with the next step."""
+
+    def set_holding(self, is_holding: bool) -> None:
+        """Says whether a change of the bench is drift, to be undone, or is the procedure's own doing."""
+        self.is_holding = is_holding
 
     def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
-        """Log an event, tell the user, and give its cause time to pass."""
+        """Logs an event, tells the user, and gives its cause time to pass."""
 
     def recorded(self, request: Request) -> Readings:
+        """Returns what the log has of the request. A step counts only if its reference is good."""
         steps = self._find(request)
-        numbers = np.where(steps < 0, -1, self.log.steps["reference"][steps] if len(self.log) else -1)
-        steps[~(np.isin(numbers, list(self.references)) | ~request.is_asked).all(axis=1)] = -1
+        references = np.full(steps.shape, -1)
+        references[steps >= 0] = self.log.steps["reference"][steps[steps >= 0]]
+        is_whole = (np.isin(references, list(self.states)) | ~request.is_asked).all(axis=1)
+        steps[~is_whole] = -1
         readings = Readings.still(np.full((*steps.shape, len(self.ports)), np.nan), steps)
-        if (is_there := steps >= 0).any():
-            distinct, which = np.unique(numbers[is_there], return_inverse=True)
-            dark, opened = np.array(
-                [(self.references[n].dark, self.references[n].open) for n in distinct]
-            ).swapaxes(0, 1)
-            readings.shares[is_there] = (self.log.steps["reading"][steps[is_there]] - dark[which]) / opened[
-                which
-            ]
-            self._place(readings, numbers[:, 0])
+        is_there = steps >= 0
+        if is_there.any():
+            numbers, which = np.unique(references[is_there], return_inverse=True)
+            dark = np.array([self.states[number].dark for number in numbers])
+            opened = np.array([self.states[number].open for number in numbers])
+            raw = self.log.steps["reading"][steps[is_there]]
+            readings.shares[is_there] = (raw - dark[which]) / opened[which]
+            self._fill_in_the_state(readings, references[:, 0])
         return readings
 
     def doubt(self, steps: Iterable[int]) -> None:
+        """Marks these steps as not to be used. The state is then as if their references had never been."""
         doubted = set(steps)
         self.log.doubt(doubted)
-        self.references = {n: each for n, each in self.references.items() if each.step not in doubted}
+        first = min(doubted, default=len(self.log))
+        later = [each.reference for each in self.states.values() if each.reference.step >= first]
+        for reference in later:
+            del self.states[reference.number]
+        for reference in later:
+            if reference.step not in doubted:
+                self.add_reference(reference)
+
+    @property
+    def latest_state(self) -> BenchState:
+        """The bench at the latest good reference."""
+        return next(reversed(self.states.values()))
+
+    def state_after(self, reference: Reference) -> BenchState:
+        """Returns the state that the bench would be in, if this were the next good reference."""
+        meter = self.meter if self._has_baseline else None
+        drift_db = self.session.config.bench.faults.drift_db
+        estimator = Estimator(self._noise_in(reference.sitting), meter, drift_db)
+        return estimator.after(self.latest_state if self.states else None, reference)
+
+    def add_reference(self, reference: Reference) -> None:
+        """Takes this reference as good."""
+        self.add_state(self.state_after(reference))
+
+    def add_state(self, state: BenchState) -> None:
+        """Takes what `state_after` gave as good."""
+        self.states[state.reference.number] = state
+
+    @property
+    def drift_now(self) -> Floats:
+        """The drift that the next step will meet."""
+        return self.latest_state.drift
+
+    def drift_under(self, state: BenchState, held: Held) -> Floats:
+        """Returns the drift of this state, once the correction has changed to `held`."""
+        if held == state.reference.held:
+            return state.drift
+        return state.drift + self.meter.effect_of(held) - self.meter.effect_of(state.reference.held)
+
+    @property
+    def noise(self) -> Noise:
+        """That of the latest sitting."""
+        return self._noise_in(self.latest_state.reference.sitting if self.states else 0)
 
     @property
     def model(self) -> Model:
         """The bench at its baseline, as well as it is known."""
-        return self.gauge.model if layout.BASELINE in self.session else self.session.config.bench.expected
-
-    @cached_property
-    def sentinel(self) -> list[Setting]:
-        return sentinel_settings(self.session.get(layout.SENTINEL))
-
-    @cached_property
-    def gauge(self) -> Gauge:
-        bench, baseline = self.session.config.bench, self.session.get(layout.BASELINE)
-        return Gauge(
-            model_from(bench, baseline),
-            self.sentinel,
-            baseline.shares,
-            bench.model.effective().noise_relative,
-        )
-
-    def state(self, reference: Reference) -> State:
-        if reference not in self._states:
-            self._states[reference] = self.gauge.state(reference.sentinel)
-        return self._states[reference]
-
-    def history(self) -> History:
-        full = [each for each in self.references.values() if each.sentinel.size]
-        if not full or layout.BASELINE not in self.session:
-            return History([], np.empty((0, len(CAUSES))))
-        states = list(map(self.state, full))
-        has_stirred = np.maximum.accumulate([not state.is_quiet for state in states])
-        return History(full, np.array([state.drift for state in states]) * has_stirred[:, None])
+        return self.meter.model if self._has_baseline else self.session.config.bench.expected
 
     @property
     def corrects(self) -> bool:
-        return (baseline := self.session.find(layout.BASELINE)) is not None and baseline.corrects
+        """Whether the model is good enough to hold the bench by, and to correct readings with."""
+        return self._has_baseline and self._baseline.corrects
 
-    def _place(self, readings: Readings, numbers: Ints) -> None:
-        """Fill in the state of the bench, on a straight line between the references before and after.
+    @property
+    def _has_baseline(self) -> bool:
+        return "_baseline" in vars(self) or layout.BASELINE in self.session
+
+    @cached_property
+    def _baseline(self) -> layout.Baseline:
+        return self.session.get(layout.BASELINE)
+
+    @cached_property
+    def sentinel(self) -> list[Setting]:
+        """The steps of a reference that feel drift."""
+        return sentinel_settings(self.session.get(layout.SENTINEL))
+
+    def set_sentinel(self, sentinel: layout.Sentinel) -> None:
+        """Keeps these as the session's, before it has a baseline."""
+        self.session.put({layout.SENTINEL: sentinel})
+        self.sentinel = sentinel_settings(sentinel)
+
+    @cached_property
+    def meter(self) -> DriftMeter:
+        """What turns a sentinel's readings into drift. The session must have its baseline."""
+        baseline = self._baseline
+        return DriftMeter(model_from(self.session.config.bench, baseline), self.sentinel, baseline.shares)
+
+    def _noise_in(self, sitting: int) -> Noise:
+        if sitting not in self._noises:
+            measured = self.session.find(layout.NOISE.of(sitting))
+            if measured is None:
+                return stated_noise(self.session.config.bench)
+            self._noises[sitting] = measured
+        return self._noises[sitting]
+
+    def _fill_in_the_state(self, readings: Readings, references: Ints) -> None:
+        """Puts each measurement's drift and light on a straight line between the references around it.
 
         No later reference counts, so that a replay finds what the run found.
         """
-        taken = np.flatnonzero(readings.taken)
-        opening = [self.references[number] for number in numbers[taken].tolist()]
-        readings.sitting[taken] = [each.sitting for each in opening]
-        if not self.corrects or not (history := self.history()).drift.any():
-            return
-        everything = list(self.references.values())
-        following = {a: b for a, b in pairwise(everything) if a.sitting == b.sitting}
-        drifts, latest = dict(zip(history.references, history.drift, strict=True)), history.drift[0]
-        for each in everything:  # one that read only the light keeps the drift of the one before
-            latest = drifts.setdefault(each, latest)
-        for row, before in zip(taken.tolist(), opening, strict=True):
-            if drifts[after := following.get(before, before)].any():
-                middle = (readings.steps[row, 0] + readings.steps[row].max()) / 2
-                way = (middle - before.step) / (after.step - before.step) if after is not before else 0.0
-                readings.drift[row] = drifts[before] + way * (drifts[after] - drifts[before])
-                readings.light[row] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
+        next_state = {
+            before.reference.number: after
+            for before, after in pairwise(self.states.values())
+            if before.reference.sitting == after.reference.sitting
+        }
+        taken = readings.taken
+        middles = (readings.steps[:, 0] + readings.steps.max(axis=1)) / 2
+        for number in np.unique(references[taken]).tolist():
+            rows = np.flatnonzero(taken & (references == number))
+            before = self.states[number]
+            after = next_state.get(number, before)
+            way = (middles[rows] - before.reference.step) / max(
+                after.reference.step - before.reference.step, 1
+            )
+            readings.sitting[rows] = before.reference.sitting
+            readings.light[rows] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
+            if self.corrects:
+                start = self.drift_under(before, self.log.held(readings.steps[rows[0], 0]))
+                end = start if after is before else after.drift
+                readings.drift[rows] = start + way[:, None] * (end - start)
 
     def _find(self, request: Request) -> Ints:
-        """Measurements × parts. A logged reading answers only a step with the same setting."""
+        """Returns measurements × parts: each step's place in the log, or −1."""
         steps = np.full(request.is_asked.shape, -1)
-        found, wanted = [], list[Setting]()
+        found: list[int] = []
+        wanted: list[Setting] = []
         for number, (row, measurement) in enumerate(zip(request.rows, request.measurements, strict=True)):
-            if its := self.log.find(request.name, row, len(measurement)):
-                steps[number, : len(its)] = its
-                found += its
+            indices = self.log.find(request.name, row, len(measurement))
+            if indices:
+                steps[number, : len(indices)] = indices
+                found += indices
                 wanted += measurement
         if found:
-            logged, (first, second, rf_db, _) = self.log.steps[found], zip(*wanted, strict=True)
-            self._refuse_unlike("RF level", logged[~np.isclose(logged["rf_db"], rf_db, rtol=0, atol=1e-3)])
-            for role, filters in (("input_filter", first), ("readout_filter", second)):
-                distinct, place = numbered(filters)
-                for mine, theirs in set(zip(place.tolist(), logged[role].tolist(), strict=True)):
-                    if distinct[mine] != self.log.filter(theirs) and not distinct[mine].is_like(
-                        self.log.filter(theirs)
-                    ):
-                        self._refuse_unlike(
-                            role.replace("_", " "), logged[(place == mine) & (logged[role] == theirs)]
-                        )
+            self._refuse_other_settings(self.log.steps[found], wanted)
         return steps
 
-    def _refuse_unlike(self, what: str, logged: np.ndarray) -> None:
-        if len(logged):
-            step = f"{logged['phase'][0].decode()!r}, row {logged['row'][0]}, part {logged['part'][0]}"
-            raise OtherSettingError(
-                f"The step {step} was recorded with another {what} than is now asked for. The procedure, "
-                "or labelm, has changed since. Use the version that made this session, or start a new run."
-            )
+    def _refuse_other_settings(self, logged: np.ndarray, wanted: list[Setting]) -> None:
+        """A logged reading answers only a step with the same setting."""
+        levels_db = [setting.rf_db for setting in wanted]
+        _refuse_any("RF level", logged[~np.isclose(logged["rf_db"], levels_db, rtol=0, atol=_SAME_LEVEL_DB)])
+        for role in ("input_filter", "readout_filter"):
+            filters: list[Filter] = [getattr(setting, role) for setting in wanted]
+            distinct, place = numbered(filters)
+            for mine, theirs in set(zip(place.tolist(), logged[role].tolist(), strict=True)):
+                in_the_log = self.log.filter(theirs)
+                if distinct[mine] != in_the_log and not distinct[mine].is_like(in_the_log):
+                    _refuse_any(role.replace("_", " "), logged[(place == mine) & (logged[role] == theirs)])
 
-    def _add_logged_references(self) -> None:
+    def _logged_references(self) -> Iterable[Reference]:
         steps = self.log.steps
         is_dark = (steps["phase"] == b"dark") & np.isin(steps["status"], [Status.GOOD, Status.DOUBTED])
         darks = np.flatnonzero(is_dark)
-        parts = len(self.ports) + (len(self.sentinel) if layout.SENTINEL in self.session else 0)
-        firsts: dict[int, Reference] = {}
+        sentinel_steps = len(self.sentinel) if layout.SENTINEL in self.session else 0
         for number in range(self.log.next_row("reference")):
-            found = self.log.find("reference", number, parts) or self.log.find(
-                "reference", number, len(self.ports)
-            )
-            if not found or not (earlier := darks[darks < found[0]]).size:
-                continue
-            dark, sitting = steps["reading"][earlier[-1]], int(steps["row"][earlier[-1]])
-            read = Reference(
-                number,
-                found[0],
-                float(steps["time_s"][found[-1]]),
-                sitting,
-                dark,
-                steps["reading"][found] - dark,
-            )
-            self.references[number] = read.after(firsts.setdefault(sitting, read))
+            found = self.log.find("reference", number, len(self.ports) + sentinel_steps)
+            found = found or self.log.find("reference", number, len(self.ports))
+            if found and (darks < found[0]).any():
+                reference = Reference.logged(self.log, found, int(darks[darks < found[0]][-1]))
+                if reference.open.all():  # or else a run was killed on a dark bench
+                    yield reference
+
+
+def _refuse_any(what: str, logged: np.ndarray) -> None:
+    if len(logged):
+        step = f"{logged['phase'][0].decode()!r}, row {logged['row'][0]}, part {logged['part'][0]}"
+        raise OtherSettingError(
+            f"The step {step} was recorded with another {what} than is now asked for. The procedure, "
+            "or labelm, has changed since. Use the version that made this session, or start a new run."
+        )

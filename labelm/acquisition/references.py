@@ -1,98 +1,106 @@
 """References: each photodiode's open reading, then the sentinel's steps, which feel drift. And their pace."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.optics import OPEN, Filter, Setting
+from labelm.optics import OPEN, Filter, Held, Setting
+from labelm.session import Log
 
-LIGHT_JUMP = 0.1
-"""Between two references, a change of the open reading beyond this puts the rows between them in doubt."""
+SHORTEST_STRETCH = 64
+"""With fewer steps between them, references would take more than a tenth of a run."""
+IDLE_S = 30.0
+"""After a pause this long, as in a notebook, the bench's state is no longer known."""
 
-_DARK_NOISE = 5e-5  # of the open reading: to follow a smaller change would add more noise than it removes
-_SHORTEST = _FIRST = 64
 _STEPS_PER_REFERENCE_STEP = 50  # keeps references at 2 % of a run on a still bench
-_WORTH_A_SENTINEL = 32
-_MEMORY = 0.85  # a bench that swings stands still for a moment at each turn
-# What a stretch may hold, above the noise: of drift, in dB of RF level, and of change in the light.
-_DRIFT_DB = 0.012
-_LIGHT_CHANGE, _LIGHT_NOISE = 0.015, 0.01
 
 
 def open_settings(ports: tuple[int, ...], rf_db: float = 0.0) -> list[Setting]:
+    """Returns the steps that send all the light to each photodiode in turn."""
     return [Setting(OPEN, Filter.passing(port), rf_db) for port in ports]
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """The readings of one reference, as they were taken."""
+
     number: int
     step: int
     """Where it begins in the log."""
     time_s: float
     sitting: int
     dark: Floats
+    """What the sitting's dark step read."""
     light: Floats
-    """Raw readings less the dark level: steps × photodiodes."""
+    """Raw readings less that: steps × photodiodes."""
+    held: Held
+    readings: int
+    """How many each step averaged."""
+    follows_a_pause: bool
+
+    @classmethod
+    def logged(cls, log: Log, indices: list[int], dark_index: int) -> "Reference":
+        """Returns the reference that these steps of the log make, after that dark step."""
+        steps = log.steps[indices]
+        dark = log.steps[dark_index]
+        pause_s = steps["time_s"][0] - steps["wait_s"][0] - log.steps["time_s"][indices[0] - 1]
+        return cls(
+            number=int(steps["row"][0]),
+            step=indices[0],
+            time_s=float(steps["time_s"][-1]),
+            sitting=int(dark["row"]),
+            dark=dark["reading"].copy(),
+            light=steps["reading"] - dark["reading"],
+            held=log.held(indices[0]),
+            readings=int(steps["readings"][0]),
+            follows_a_pause=bool(pause_s > IDLE_S),
+        )
+
+    @property
+    def open(self) -> Floats:
+        """What each photodiode reads with all the light."""
+        return np.diagonal(self.light)
 
     @property
     def unlit(self) -> Floats:
         """What each photodiode reads while all the light goes to the one before it."""
-        return np.diagonal(np.roll(self.light[: len(self.dark)], 1, axis=0)).copy()
+        return np.diagonal(np.roll(self.light[: len(self.dark)], 1, axis=0))
 
-    @cached_property
-    def open(self) -> Floats:
-        return np.diagonal(self.light).copy()
+    @property
+    def has_sentinel(self) -> bool:
+        """Whether more was read than the light."""
+        return len(self.light) > len(self.dark)
 
-    @cached_property
+    @property
     def sentinel(self) -> Floats:
-        """Its steps × the first two photodiodes, as shares. Empty if only the light was read."""
-        with np.errstate(all="ignore"):  # a dark bench is for the checks to name
-            return self.light[len(self.dark) :, :2] / self.open[:2]
+        """The sentinel's steps × the first two photodiodes, as shares of this reference's open reading."""
+        return self.light[len(self.dark) :, :2] / self.open[:2]
 
     def shares(self, reading: Floats) -> Floats:
+        """Returns raw readings as shares of this reference's open reading."""
         return (reading - self.dark) / self.open
-
-    def after(self, first: "Reference") -> "Reference":
-        """Given the sitting's first, the unlit photodiodes show how far their dark levels have moved."""
-        moved = self.unlit - first.unlit
-        moved = np.where(np.abs(moved) > _DARK_NOISE * np.abs(first.open), moved, 0.0)
-        return Reference(
-            self.number, self.step, self.time_s, self.sitting, self.dark + moved, self.light - moved
-        )
-
-    def jump_from(self, earlier: "Reference") -> float:
-        return float(np.abs(self.open / earlier.open - 1).max())
 
 
 class Pace:
-    """How many steps go between two sentinels. The readings set it, not the clock."""
+    """Counts the steps since the last sentinel, against the `length` that the controller has set."""
 
     def __init__(self, reference_steps: int) -> None:
         self.reference_steps = reference_steps
-        self.length = _FIRST
+        self.longest = _STEPS_PER_REFERENCE_STEP * reference_steps
+        self.length = SHORTEST_STRETCH
         self.taken = 0
-        self._pressure = 0.0
 
     def fitting(self, sizes: list[int]) -> int:
-        """How many measurements of these sizes make the next stretch."""
+        """Returns how many measurements of these sizes make the next stretch."""
         return max(int(np.searchsorted(np.cumsum(sizes), self.room, "right")), 1)
 
     @property
     def room(self) -> int:
-        return max(self.length - self.taken, _WORTH_A_SENTINEL)
+        """How many steps may come before the next reference."""
+        return max(self.length - self.taken, SHORTEST_STRETCH // 2)
 
     @property
     def wants_sentinel(self) -> bool:
-        return self.taken >= _WORTH_A_SENTINEL
-
-    def restart(self, drift_db: float = 0.0, light_change: float = 0.0) -> None:
-        """At a sentinel, given what has changed since the one before."""
-        excess = max(drift_db / _DRIFT_DB, (light_change - _LIGHT_NOISE) / _LIGHT_CHANGE)
-        self._pressure = max(excess / max(self.taken, _FIRST), _MEMORY * self._pressure)
-        longest = _STEPS_PER_REFERENCE_STEP * self.reference_steps
-        longest = min(2 * self.length, longest) if self._pressure else longest
-        if self.taken:
-            self.length = max(int(min(1 / max(self._pressure, 1e-6), longest)), _SHORTEST)
-        self.taken = 0
+        """Whether enough steps have passed to be worth one. After fewer, only the light is read."""
+        return self.taken >= SHORTEST_STRETCH // 2

@@ -3,22 +3,24 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from labelm import limits
+from labelm.acquisition.averaging import opening_readings, stated_noise, with_averaging
 from labelm.acquisition.checks import LightChecks
-from labelm.acquisition.drift import choose_sentinel, sentinel_settings
 from labelm.acquisition.endless import endless_loop
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
+from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.upload_times import upload_s
 from labelm.config import FILTERS, integration_s
 from labelm.errors import InputError
 from labelm.optics import RF_OFF, Filter, Model, Setting, Settings
+from labelm.optics.noise import Noise
 from labelm.session import Session, layout
 from labelm.wording import phase_name
 
@@ -51,22 +53,29 @@ class Cost:
 
 
 class Rehearsal(Recording):
-    can_measure = planning = True
+    """The source of a plan. It answers from the model, and counts the steps of a still bench."""
+
+    can_measure = True
+    planning = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._config = config = session.config.bench
+        self._config = session.config.bench
         self._model = super().model
-        self._uploads_s = [upload_s(config, role) for role in FILTERS]
-        self._changes_s = [
-            getattr(config, role).settle_ms / 1000 + (s or 0)
-            for role, s in zip(FILTERS, self._uploads_s, strict=True)
+        self._uploads_s = [upload_s(self._config, role) for role in FILTERS]
+        self._changes_s: list[float] = [
+            getattr(self._config, role).settle_ms / 1000 + (upload or 0)
+            for role, upload in zip(FILTERS, self._uploads_s, strict=True)
         ]
+        self._integration_s = integration_s(self._config)
+        self._noise = with_averaging(stated_noise(self._config), self._config, self._integration_s)
         self._steps: Counter[str] = Counter()
-        self._seconds, self._filters = 0.0, set[Filter]()
+        self._seconds = 0.0
+        self._filters: set[Filter] = set()
         self._last: Setting | None = None
         self._calls = 0
         self._next_word_s = time.monotonic() + _PATIENCE_S
+        self._may_have_been_changed = False
         self.sentinel = sentinel_settings(session.find(layout.SENTINEL) or choose_sentinel(self.model))
 
     @property
@@ -74,39 +83,58 @@ class Rehearsal(Recording):
         return self._model
 
     @property
+    def noise(self) -> Noise:
+        return self._noise
+
+    @property
     def cost(self) -> Cost:
-        seconds = self._seconds + self._steps.total() * integration_s(self._config)
-        return Cost(dict(self._steps), round(seconds, 3), len(self._filters), None not in self._uploads_s)
+        """What the steps so far would take."""
+        return Cost(
+            dict(self._steps), round(self._seconds, 3), len(self._filters), None not in self._uploads_s
+        )
 
     def get_ready(self) -> None:
         if "dark" not in self._steps:
             checks = LightChecks(self._config, self.model)
-            self._count("dark", [checks.dark])
-            self._count("settling", checks.settling)
-            self._count("reference", open_settings(self.ports) + self.sentinel)
-            self._count("check", checks.settings)
+            readings = opening_readings(self._config, self._integration_s)
+            self._count("dark", [checks.dark], readings)
+            self._count("settling", checks.settling[:1], 1)
+            self._count("settling", checks.settling[1:], readings)
+            self._count("reference", open_settings(self.ports) + self.sentinel, readings)
+            self._count("check", checks.settings, readings)
 
-    def measure(self, request: Request, told: OnRow | None = None) -> Readings:
-        sizes, first = list(map(len, request.measurements)), 0
-        while first < len(sizes):
+    def set_holding(self, is_holding: bool) -> None:
+        self._may_have_been_changed |= not is_holding
+        super().set_holding(is_holding)
+
+    def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
+        sizes = [len(each) for each in request.measurements]
+        if sizes:
+            if self._may_have_been_changed and "dark" in self._steps:
+                self._count_reference(request.measurements[0][0].rf_db, wants_sentinel=True)
+            self._may_have_been_changed = not self.is_holding
             self.get_ready()
-            stretch = request.only(
-                range(first, first := first + self.pace.fitting(sizes[first : first + self.pace.room]))
-            )
-            self._count(request.name, settings := stretch.settings)
+        first = 0
+        while first < len(sizes):
+            stop = first + self.pace.fitting(sizes[first : first + self.pace.room])
+            settings = request.only(range(first, stop)).settings
+            self._count(request.name, settings)
             self.pace.taken += len(settings)
-            with_sentinel = settings[-1].rf_db == 0 and self.pace.wants_sentinel
-            self._count(
-                "reference",
-                open_settings(self.ports, settings[-1].rf_db) + (self.sentinel if with_sentinel else []),
-            )
-            if with_sentinel:
-                self.pace.restart()
+            self._count_reference(settings[-1].rf_db, wants_sentinel=self.pace.wants_sentinel)
+            first = stop
         return self._modelled(request)
 
     def measure_raw(self, request: Request) -> Readings:
-        self._count(request.name, request.settings)
+        self._count(request.name, request.settings, request.readings)
         return self._modelled(request)
+
+    def _count_reference(self, rf_db: float, *, wants_sentinel: bool) -> None:
+        settings = open_settings(self.ports, rf_db)
+        if wants_sentinel and rf_db == 0 and self.is_holding:
+            settings += self.sentinel
+            self.pace.taken = 0
+            self.pace.length = self.pace.longest
+        self._count("reference", settings)
 
     def _look_at_a_long_procedure(self) -> None:
         """Refuses a loop that cannot end. Of one that may, the user is told how far it has come."""
@@ -135,24 +163,30 @@ class Rehearsal(Recording):
             )
         return Readings.still(shares, np.full(is_asked.shape, -1))
 
-    def _count(self, name: str, settings: Iterable[Setting]) -> None:
-        """Only a filter that changes is waited for, unless the RF changes too."""
-        last, count = self._last, 0
-        for count, setting in enumerate(settings, 1):  # noqa: B007 (the count is used after the loop)
-            is_anew = last is None or setting.rf_db != last.rf_db
-            if setting.rf_db != RF_OFF and (last is None or last.rf_db == RF_OFF):
-                self._seconds += self._config.rf.warm_up_s
-            waits_s = [
-                change_s
-                for side, change_s in enumerate(self._changes_s)
-                if is_anew or (last and setting[side] is not last[side] and setting[side] != last[side])
-            ]
-            self._seconds += max(waits_s, default=0.0) if setting.wait_s is None else setting.wait_s
+    def _count(self, name: str, settings: Sequence[Setting], readings: int | None = None) -> None:
+        for setting in settings:
+            self._seconds += self._wait_s(setting)
             self._filters.update(setting[:2])
-            last = setting
-        self._last = last
-        self._steps[name] += count
+            self._last = setting
+        self._seconds += len(settings) * (readings or self._noise.readings) * self._integration_s
+        self._steps[name] += len(settings)
         if self._steps.total() > limits.RUN_STEPS:
             raise InputError(
                 f"This run would take over the limit of {limits.RUN_STEPS:,} steps. Make it shorter."
             )
+
+    def _wait_s(self, setting: Setting) -> float:
+        """Only a filter that changes is waited for, unless the RF changes too."""
+        last = self._last
+        is_switched_on = setting.rf_db != RF_OFF and (last is None or last.rf_db == RF_OFF)
+        warm_up_s = self._config.rf.warm_up_s if is_switched_on else 0.0
+        if setting.wait_s is not None:
+            return warm_up_s + setting.wait_s
+        if last is None or setting.rf_db != last.rf_db:
+            return warm_up_s + max(self._changes_s)
+        changes_s = [
+            change_s
+            for change_s, new, old in zip(self._changes_s, setting, last, strict=False)
+            if new is not old and new != old
+        ]
+        return max(changes_s, default=0.0)

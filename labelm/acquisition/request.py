@@ -28,6 +28,8 @@ class Request:
     name: str
     rows: list[int]
     measurements: Sequence[Measurement]
+    readings: int | None = None
+    """For raw readings: how many each step averages, in place of the sitting's number."""
 
     @property
     def settings(self) -> list[Setting]:

@@ -1,6 +1,5 @@
 """The one place where steps reach the instruments: send what changed, wait once, read, retry, log."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import TypeVar
@@ -34,6 +33,8 @@ class Runner:
     def __init__(self, instruments: Instruments, config: BenchConfig, log: Log, observer: Observer) -> None:
         self.instruments, self.config = instruments, config
         self.held = Held()
+        self.readings = 1 if config.averaging == "auto" else config.averaging
+        """How many readings a step averages."""
         self._log, self._observer, self._clock = log, observer, instruments.clock
         self._loaded: dict[str, Filter] = {}
         self._out_of_step: set[str] = set()
@@ -92,15 +93,22 @@ class Runner:
     def _attempt(self, step: Step, reference: int) -> Floats:
         rf_dbm = self._set_rf(step.setting.rf_db)
         ready_s = self._set_filters(step.setting)
-        taken = rf_dbm, *self.held, reference, max(ready_s - self._clock.now_s(), 0.0)
+        wait_s = max(ready_s - self._clock.now_s(), 0.0)
         self._clock.sleep_until(ready_s)
+        readings: list[Floats] = []
+
+        def log(status: Status) -> None:
+            taken = Taken(rf_dbm, *self.held, reference, wait_s, self.time_s)
+            self._log.add_step(step, taken, readings, status)
+
         try:
-            reading = _asking("photodiodes", self.instruments.photodiodes.read)
+            for _ in range(self.readings):
+                readings.append(_asking("photodiodes", self.instruments.photodiodes.read))
         except _FaultError:
-            self._log.add_step(step, Taken(*taken, self.time_s), math.nan, Status.FAILED)
+            log(Status.FAILED)
             raise
-        self._log.add_step(step, Taken(*taken, self.time_s), reading, Status.GOOD)
-        return reading
+        log(Status.GOOD)
+        return readings[0] if len(readings) == 1 else np.mean(readings, axis=0)
 
     def _set_rf(self, rf_db: float) -> float:
         """Returns the level. A trim gives way to the limit; a level that is itself above it is refused."""

@@ -47,7 +47,7 @@ def check(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, as_
     finally:
         for finding in found["checks"]:
             if finding["passed"]:
-                mark = "??" if finding["text"].startswith("UNCHECKED") else "ok"
+                mark = "??" if finding["is_warning"] else "ok"
                 say(f"{mark}  {finding['name']}: {finding['text']}", to=console)
         if as_json:
             say_json(found)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
@@ -171,6 +171,8 @@ class BenchConfig(Section):
     spectrometer: SpectrometerConfig | None = None
     instruments: dict[str, FurtherConfig] = Field(default_factory=dict)
     """Any further instruments, each under a name of your choice."""
+    averaging: Literal["auto"] | Annotated[Whole, Field(ge=1, le=1000)] = "auto"
+    """The readings that are averaged for each settle. auto takes more than one only on a noisy bench."""
     faults: FaultsConfig = FaultsConfig()
     model: ModelConfig = ModelConfig()
     twin: TwinConfig = TwinConfig()

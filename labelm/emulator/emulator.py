@@ -82,8 +82,9 @@ class Emulator:
             self._stage.faults = faults
 
     @property
-    def reads(self) -> int:
-        return self._stage.reads
+    def steps(self) -> int:
+        """The reads so far, where those that average one setting count once."""
+        return self._stage.steps
 
     def counts(self) -> dict[str, Any]:
         stage, light = self._stage, self.twins.light

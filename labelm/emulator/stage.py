@@ -1,6 +1,7 @@
 """What all the emulated instruments share: the twins, the faults as they strike, and the counts."""
 
 import math
+import operator
 import random
 import threading
 from collections import Counter
@@ -34,7 +35,7 @@ class Stage:
         self.sweep_wait_s = sweep_s
         """How long a client waits for a sweep."""
         if seconds_per_read is not None:
-            self.twins.light.room_time_s = lambda: self.reads * seconds_per_read + self.sweeps * sweep_s
+            self.twins.light.room_time_s = lambda: self.steps * seconds_per_read + self.sweeps * sweep_s
             self.sweep_wait_s = 0.0
         self.faults = faults
         self.late_s = late_s
@@ -45,6 +46,9 @@ class Stage:
         self.exchanges = 0
         self.reads = 0
         self.sweeps = 0
+        self.steps = 0
+        """The reads, where those that average one setting count once. Faults and the room go by these."""
+        self._read_profiles: tuple[object, object] = (None, None)
         self.struck: Counter[str] = Counter()
         self._dice: dict[str, random.Random] = {}
         self._dark_since: dict[LightFault, tuple[int, float]] = {}
@@ -80,6 +84,11 @@ class Stage:
 
     def _count_read(self) -> None:
         self.reads += 1
+        light = self.twins.light
+        profiles = (light.input_filter.profile, light.readout_filter.profile)
+        if any(map(operator.is_not, profiles, self._read_profiles)):
+            self.steps += 1
+        self._read_profiles = profiles
         self._end_light_faults()
         self._begin_light_faults()
 
@@ -94,7 +103,7 @@ class Stage:
 
     def _due(self, role: str, possible: Sequence[Fault]) -> Fault | None:
         for once in self.faults.once:
-            if once.kind in possible and once.role in (None, role) and self.reads + 1 >= once.from_read:
+            if once.kind in possible and once.role in (None, role) and self.steps + 1 >= once.from_read:
                 self.faults.once.remove(once)
                 return Fault(once.kind)
         return None
@@ -111,8 +120,8 @@ class Stage:
 
     def _begin_light_faults(self) -> None:
         for fault in self.faults.light:
-            if fault not in self._dark_since and self.reads >= fault.from_read:
-                self._dark_since[fault] = self.reads, self._clock.now_s()
+            if fault not in self._dark_since and self.steps >= fault.from_read:
+                self._dark_since[fault] = self.steps, self._clock.now_s()
                 self.struck[fault.kind] += 1
                 self._set_dark(fault, True)
 
@@ -121,7 +130,7 @@ class Stage:
             reads = math.inf if fault.reads is None else fault.reads
             seconds = math.inf if fault.seconds is None else fault.seconds
             if fault in self.faults.light:
-                if self.reads - first_read < reads and self._clock.now_s() - start_s < seconds:
+                if self.steps - first_read < reads and self._clock.now_s() - start_s < seconds:
                     continue
                 self.faults.light.remove(fault)
             del self._dark_since[fault]

@@ -10,16 +10,16 @@ import numpy as np
 
 from labelm.acquisition import Bench, Finding, Instruments, Live, Observer, Runner, relayed
 from labelm.acquisition.checks import LightChecks
-from labelm.acquisition.drift import drift_text, fit_drift
+from labelm.acquisition.drift import SAME_COMB, drift_text, fit_drift
 from labelm.arrays import Floats
 from labelm.config import Config, override
 from labelm.errors import LabelmError
 from labelm.optics import CAUSES, LINES, NODES, OPEN, Filter, Notches, Setting
+from labelm.optics.noise import SIGMAS
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, Step, empty_log
 from labelm_drivers import OverrangeError
 
-_EXPLAINED_SHARE = 0.03
 _TWIN_MISS = 0.15
 
 
@@ -56,7 +56,7 @@ class Inspection:
         live = Live(self.session, Runner(self.instruments, config, self.session.log, self._observer))
         live.get_ready()
         findings = live.findings
-        reference = live.keeper.latest
+        reference = live.latest_state.reference
         settings = [Setting(OPEN, notch) for notch in notches.filters]
         shares = reference.shares(Bench(live).measure_raw("hidden", settings))
         headroom_db = self._headroom_db(reference.open + reference.dark)
@@ -66,25 +66,22 @@ class Inspection:
             )
         if config.laser_power_dbm is None:
             unchecked = "UNCHECKED. Give laser_power_dbm, and it is held against the filters' max_input_dbm"
-            findings.append(Finding("input limit", True, unchecked))
+            findings.append(Finding("input limit", True, unchecked, is_warning=True))
         spectrum = shares[notches.step, notches.photodiode]
         expected = config.expected.nodes(np.ones(len(LINES)), notches)
-        miss = np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum)
+        miss = float(np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum))
         advice = ""
         if miss > _TWIN_MISS:
             advice = ". A run will work, but dry runs are no twin of it until `labelm calibrate`"
         text = f"the 31 nodes hold {spectrum.sum():.0%} of the light, and are {miss:.0%} off the model"
-        findings.append(Finding("spectrum", True, text + advice))
+        findings.append(Finding("spectrum", True, text + advice, is_warning=miss > _TWIN_MISS))
         drift, missed = fit_drift(
             config.expected, settings + live.sentinel, np.vstack([shares[:, :2], reference.sentinel])
         )
         since = "its calibration" if config.model.calibrated else "its model, which is not calibrated"
-        if missed > _EXPLAINED_SHARE:
-            return (
-                [*findings, Finding("drift", True, f"the bench is further from {since} than drift explains")],
-                spectrum,
-                None,
-            )
+        if missed > SAME_COMB + SIGMAS * live.noise.sigma(1.0):
+            text = f"the bench is further from {since} than drift explains"
+            return [*findings, Finding("drift", True, text, is_warning=True)], spectrum, None
         findings.append(Finding("drift", True, f"the bench is at {drift_text(drift)} from {since}"))
         return findings, spectrum, dict(zip(CAUSES, drift.tolist(), strict=True))
 

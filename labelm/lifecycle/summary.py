@@ -44,14 +44,18 @@ def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: b
 
 def _drift(source: Recording) -> tuple[Summary, list[str]]:
     """Returns the largest drift that was left after the trim, and notes on it."""
-    drift = source.history().drift
+    drift = np.array([state.drift for state in source.states.values()]).reshape(-1, len(CAUSES))
     trim_db = source.log.steps["trim_db"]
-    drift_db = float(source.gauge.size_db(drift).max()) if drift.any() else 0.0
+    drift_db = float(source.meter.size_db(drift).max()) if drift.any() else 0.0
     notes = []
     if drift_db > source.session.config.bench.faults.drift_db and not source.corrects:
         notes.append(
             f"The comb drifted from the one trained on, by as much as {drift_db:.2f} dB of RF level would. "
             "Scores, above all optical ones, may have suffered."
+        )
+    if source.states and not source.corrects:
+        notes.append(
+            "No drift was corrected, but for that of the light and the dark level: no model fits this bench."
         )
     if any(event.kind == "accepted" for event in source.log.events):
         notes.append(

@@ -31,15 +31,16 @@ class Drift:
 
 def read_drift(session: Session) -> Drift | None:
     recording = Recording(session)
-    if layout.BASELINE not in session or not (references := list(recording.references.values())):
+    states = list(recording.states.values())
+    if layout.BASELINE not in session or not states:
         return None
-    causes = np.array(
-        [recording.state(r).drift if r.sentinel.size else np.full(len(CAUSES), np.nan) for r in references]
-    )
-    steps = session.log.steps[[r.step for r in references]]
-    time_s, opened = np.array([r.time_s for r in references]), np.array([r.open for r in references])
+    unknown = np.full(len(CAUSES), np.nan)
+    causes = np.array([each.drift_reading.drift if each.drift_reading else unknown for each in states])
+    steps = session.log.steps[[each.reference.step for each in states]]
+    time_s = np.array([each.reference.time_s for each in states])
+    opened = np.array([each.reference.open for each in states])
     return Drift(
-        time_s, opened, causes, recording.gauge.size_db(causes), *(steps[name] for name in Held._fields)
+        time_s, opened, causes, recording.meter.size_db(causes), *(steps[name] for name in Held._fields)
     )
 
 

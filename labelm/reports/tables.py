@@ -195,7 +195,8 @@ def _steps(session: Session) -> list[Columns]:
         name: steps[name]
         for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz", "turn_rad")
     }
-    return [columns | _by_port(session, "reading", steps["reading"])]
+    columns |= _by_port(session, "reading", steps["reading"])
+    return [columns | {"readings": steps["readings"]} | _by_port(session, "spread", steps["spread"])]
 
 
 def _events(session: Session) -> list[Columns]:

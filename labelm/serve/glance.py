@@ -52,7 +52,7 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
     notch = [n for n in np.unique(steps["readout_filter"][is_last]) if log.filter(n) == readouts[-1]]
     for end in steps[is_last & np.isin(steps["readout_filter"], notch)][::-1][:_LOOK_BACK]:
         name, row = end["phase"].decode(), int(end["row"])
-        found, reference = log.find(name, row, len(readouts)), recording.references.get(end["reference"])
+        found, reference = log.find(name, row, len(readouts)), recording.states.get(end["reference"])
         if name in OWN_PHASES or not found or not reference:
             continue
         settings = list(map(log.setting, found))

@@ -19,6 +19,7 @@ from labelm.machine.mask_encodings import MaskEncoder, TrainedMaskEncoder
 from labelm.machine.own_encoding import OwnEncoder
 from labelm.machine.paper_encoding import PaperEncoder
 from labelm.optics import CAUSES, Filters, Masks, NodeTransfer
+from labelm.optics.noise import Noise
 from labelm.tasks import Task
 
 FORMAT_VERSION = 3
@@ -266,6 +267,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     MaskEncoder: _same("scaling", "masks"),
     Masks: _same("lines", "phase_rad", "opening"),
     NodeTransfer: _same("transfer", "rest", "attenuation_error"),
+    Noise: _same("relative", "floor", "upload", "resolution", "readings"),
     OwnEncoder: _same("scaling", "learnt") | {"table": "fields"},
     PaperEncoder: _same("scaling", "lines", "scale"),
     Readout: _same("weights", "intercept", "rule", "ridge"),
@@ -333,6 +335,7 @@ HIDDEN_MASKS = Slot[Ints]("hidden/mask", np.ndarray)
 OWN_DECISIONS = Slot[dict[str, Any]]("decisions/own", dict)
 DECISION = Slot[Any]("decisions/own/{}", object)
 SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
+NOISE = Slot[Noise]("decisions/noise/{}", Noise)
 BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
 DESIGN = Slot[Design]("decisions/design", Design)
 REPARTITIONS = Slot[Repartitions]("decisions/design", Repartitions)

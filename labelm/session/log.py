@@ -4,7 +4,7 @@ import math
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,9 +33,10 @@ def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
     step += [("input_filter", "<i4"), ("readout_filter", "<i4"), ("rf_db", "<f8"), ("rf_on", "i1")]
     step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("turn_rad", "<f8")]
     step += [("reference", "<i4"), ("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
+    reading = [("reading", "<f8", photodiodes), ("spread", "<f8", photodiodes), ("readings", "<i4")]
     by_line = [("attenuation_db", "<f8"), ("port", "i1"), ("phase_rad", "<f8")]
     tables: list[list[Any]] = [
-        [*step, ("reading", "<f8", photodiodes), ("status", "i1")],
+        [*step, *reading, ("status", "i1")],
         [*((*each, len(LINES)) for each in by_line), ("shift_ghz", "<f8"), ("window_ghz", "<f8")],
         [("time_s", "<f8"), ("unix_time_s", "<f8"), ("step", "<i4"), ("kind", "S16"), ("text", "S600")],
     ]
@@ -189,7 +190,13 @@ class Log:
         """For phases that are numbered as they come, such as references."""
         return int(self.steps["row"][self.steps["phase"] == phase.encode()].max(initial=-1)) + 1
 
-    def add_step(self, step: Step, taken: Taken, reading: Floats | float, status: Status) -> None:
+    def add_step(self, step: Step, taken: Taken, readings: Sequence[Floats], status: Status) -> None:
+        """Logs a step with the mean of its readings, their standard deviation, and their number."""
+        mean: Floats | float = readings[0] if readings else math.nan
+        spread: Floats | float = math.nan
+        if len(readings) > 1:
+            mean = np.mean(readings, axis=0)
+            spread = np.std(readings, axis=0, ddof=1)
         phase, row, part, (first, second, rf_db, _) = step
         with shielded():
             name = phase.encode()
@@ -198,7 +205,10 @@ class Log:
             wanted = self._number(first), self._number(second), rf_db, rf_db > -math.inf
             if status == Status.GOOD:
                 self._admit(phase, row, part, len(self))
-            self._append(_STEPS, (name, row, part, *wanted, *taken, time.time(), reading, status, 0))
+            self._append(
+                _STEPS,
+                (name, row, part, *wanted, *taken, time.time(), mean, spread, len(readings), status, 0),
+            )
 
     def add_event(self, kind: str, text: str, time_s: float) -> None:
         """Logs an event, which comes before the next step."""

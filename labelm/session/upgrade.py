@@ -5,7 +5,7 @@ import numpy as np
 from labelm.config import parse_yaml, to_yaml
 from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
-from labelm.session.log import Status, checksums, converted, table_types
+from labelm.session.log import Status, Table, checksums, converted, table_types
 from labelm.session.records import Contents, flatten, keys_under
 
 
@@ -20,6 +20,20 @@ def upgrade(contents: Contents) -> None:
 
 
 def _upgrade_format_2(contents: Contents) -> None:
+    if "log/steps" in contents:
+        contents["log/steps"] = _with_one_reading_each(contents["log/steps"])
+    _give_the_encoder_its_group(contents)
+
+
+def _with_one_reading_each(old: Table) -> Table:
+    """Steps were never averaged. One that did not match its checksum still does not."""
+    steps = converted(old, table_types(old["reading"].shape[1], old["phase"].itemsize)[0], len(old))
+    steps["readings"] = old["status"] != Status.FAILED
+    steps["checksum"] = np.array(checksums(steps), np.uint32) ^ (old["checksum"] != checksums(old))
+    return steps
+
+
+def _give_the_encoder_its_group(contents: Contents) -> None:
     """The paper's encoder lay in the design and the config. It now has a group of its own, as masks do."""
     if "decisions/design/lines" not in contents:
         return

@@ -18,8 +18,6 @@ from labelm.lifecycle.inspection import inspecting
         (["model.m1=0"], "comb"),
         (["model.laser_offset_ghz=8"], "input_filter grid"),
         (["model.readout_filter.offset_ghz=-7"], "readout_filter grid"),
-        (["model.laser_offset_ghz=17"], "centre"),
-        (["model.laser_offset_ghz=-68"], "centre"),
     ],
 )
 def test_each_fault_of_the_bench_fails_its_own_check(cli, tmp_path, settings, check):
@@ -40,6 +38,14 @@ def test_a_working_bench_passes(cli, tmp_path, setting):
     outcome = cli("check", write_config(tmp_path / "b.yaml", {"model": {}}), "--json", "--set", setting)
     assert (outcome.status, outcome.json[0]["passed"]) == (0, True)
     assert sum(outcome.json[0]["spectrum"]) == pytest.approx(0.97, abs=0.06)  # a notch loses a little
+
+
+@pytest.mark.parametrize("offset_ghz", [17, -68])
+def test_a_laser_that_is_whole_lines_off_is_warned_of(cli, tmp_path, offset_ghz):
+    bench = write_config(tmp_path / "b.yaml", {"model": {"laser_offset_ghz": offset_ghz}})
+    outcome = cli("check", bench)
+    assert outcome.status == 0
+    assert f"??  centre: the comb's centre is {offset_ghz:+} GHz" in outcome.out
 
 
 def test_check_says_when_the_filters_input_limit_goes_unchecked(cli, tmp_path):

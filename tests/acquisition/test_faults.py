@@ -12,6 +12,7 @@ import wsapi_standin
 from lab import (
     DIGITAL,
     Interrupter,
+    Moment,
     Saboteur,
     carry_on,
     emulator,
@@ -79,29 +80,33 @@ def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs
 
 
 @pytest.mark.parametrize(
-    ("kind", "first", "reads"),
+    ("kind", "after", "reads"),
     [
-        ("laser-off", 60, 1),
-        ("laser-off", 230, 14),
-        ("fibre-pulled", 100, 3),
-        ("fibre-pulled", 242, 3),
-        ("rf-tripped", 70, 2),
+        ("laser-off", 2 * 16 + 6, 1),
+        ("laser-off", 12 * 16 + 10, 14),
+        ("fibre-pulled", 4 * 16 + 8, 3),
+        ("fibre-pulled", 13 * 16 + 6, 3),
+        ("rf-tripped", 3 * 16, 2),
     ],
 )
-def test_darkness_is_never_recorded_and_rows_in_doubt_are_measured_again(tmp_path, clean, kind, first, reads):
-    with emulator(faults=Faults(light=[LightFault(kind, first, reads=reads)])) as bench:
-        summary = run(on(bench), tmp_path)
+def test_darkness_is_never_recorded_and_rows_in_doubt_are_measured_again(tmp_path, clean, kind, after, reads):
+    with emulator() as bench:
+        moment = Moment(
+            "hidden", after, begin=lambda: bench.faults.light.append(LightFault(kind, reads=reads))
+        )
+        summary = run(on(bench), tmp_path, moment)
     session = opened(summary)
     assert summary["events"]["light"] == 1
-    assert session.log.steps["status"][first - 1] == Status.DOUBTED
+    assert session.log.steps["status"][moment.first_step] == Status.DOUBTED
     assert same_within_noise(session.contents["hidden/power"], clean)
     assert replay(session)["reproduced"] is True
 
 
 def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, clean):
-    with emulator(faults=Faults(light=[LightFault("rf-tripped", 250)])) as bench:
+    with emulator() as bench:
+        moment = Moment("hidden", 14 * 16, begin=lambda: bench.faults.light.append(LightFault("rf-tripped")))
         with pytest.raises(UnfinishedError, match="RF off") as stop:
-            run(on(bench, {"faults.light_wait_s": 0}), tmp_path)
+            run(on(bench, {"faults.light_wait_s": 0}), tmp_path, moment)
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
         assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 4
         summary = carry_on(stop.value.summary["session"])

@@ -1,13 +1,13 @@
 """Runs on a bench that drifts, and that differs from the model they are given."""
 
-import itertools
+import math
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from lab import DIGITAL, SMALL, emulator, opened, plan, run, write_table
+from lab import DIGITAL, SMALL, Moment, emulator, opened, plan, run, write_table
 from labelm.acquisition import Observer
 from labelm.emulator import Faults
 from labelm.lifecycle import plan_new_rows, replay
@@ -19,15 +19,17 @@ PROBES = {"training.acquire": "probe", "readout.modes": "optical"}
 NLC = PROBES | {"task.rows": 1500}
 
 
-def disturb(monkeypatch, first, reads, drift=(0, 0, 0, 0), brightness=1.0):
-    power, count = Light.power, itertools.count()
+def disturbed(monkeypatch, phase, after, lasting=math.inf, drift=(0, 0, 0, 0), brightness=1.0):
+    """Returns the observer of a run whose room changes so, once this phase has had so many steps."""
+    power, moment = Light.power, Moment(phase, after, lasting)
 
     def during(light):
-        is_on = first <= next(count) < first + reads
-        light.room.nudge, light.room.brightness = np.multiply(drift, is_on), brightness if is_on else 1
+        light.room.nudge = np.multiply(drift, moment.is_on)
+        light.room.brightness = brightness if moment.is_on else 1
         return power(light)
 
     monkeypatch.setattr(Light, "power", during)
+    return moment
 
 
 def hidden(summary):
@@ -66,8 +68,8 @@ def test_probes_keep_their_speed_and_their_score_in_an_ordinary_room(tmp_path):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_drift_is_told_signed_and_by_cause(tmp_path, monkeypatch, sign):
     truth = sign * np.array([0.2, -0.1, 0.1, 0.4])
-    disturb(monkeypatch, 150, 10**6, truth)
-    drift = read_drift(opened(run(plan("iris", SMALL | DIGITAL | {"rf.trim_db": 0}), tmp_path)))
+    fault = disturbed(monkeypatch, "hidden", 120, drift=truth)
+    drift = read_drift(opened(run(plan("iris", SMALL | DIGITAL | {"rf.trim_db": 0}), tmp_path, fault)))
     last = np.flatnonzero(np.isfinite(drift.comb_db))[-1]
     assert drift.causes[last] - [0, 0, drift.turn_rad[last], 0] == pytest.approx(truth, abs=0.04)
     assert not drift.trim_db.any()
@@ -76,18 +78,17 @@ def test_the_drift_is_told_signed_and_by_cause(tmp_path, monkeypatch, sign):
 @pytest.mark.parametrize(
     "fault",
     [
-        (200, 190, (-0.3, -0.3, 0, 0)),
-        (200, 30, (-0.3, -0.3, 0, 0)),
-        (200, 10**6, (0, 0, 0, 2)),
-        (200, 10**6, (0, 0, 0.3, 0)),
-        (200, 160, (0, 0, 0, 0), 0.76),
-        (200, 20, (0, 0, 0, 0), 0.9),
+        (190, (-0.3, -0.3, 0, 0)),
+        (30, (-0.3, -0.3, 0, 0)),
+        (math.inf, (0, 0, 0, 2)),
+        (math.inf, (0, 0, 0.3, 0)),
+        (160, (0, 0, 0, 0), 0.76),
+        (20, (0, 0, 0, 0), 0.9),
     ],
     ids=str,
 )
 def test_a_short_fault_or_a_jump_leaves_no_row_spoilt(tmp_path, monkeypatch, still, fault):
-    disturb(monkeypatch, *fault)
-    summary = run(plan("iris", SMALL | DIGITAL), tmp_path)
+    summary = run(plan("iris", SMALL | DIGITAL), tmp_path, disturbed(monkeypatch, "hidden", 173, *fault))
     assert summary["events"]["light"] >= 1
     assert apart(hidden(summary), hidden(still)) < 0.015
 
@@ -95,8 +96,8 @@ def test_a_short_fault_or_a_jump_leaves_no_row_spoilt(tmp_path, monkeypatch, sti
 def test_theta_is_held_whichever_sign_the_filters_phase_has(tmp_path, monkeypatch):
     bench = SMALL | DIGITAL | {"model.theta_rad": 1.0, "model.input_filter.reversed_phase": True}
     calm = run(plan("iris", bench), tmp_path)
-    disturb(monkeypatch, 300, 10**6, (0, 0, 0.2, 0))
-    assert apart(hidden(run(plan("iris", bench), tmp_path)), hidden(calm)) < 0.015
+    fault = disturbed(monkeypatch, "hidden", 200, drift=(0, 0, 0.2, 0))
+    assert apart(hidden(run(plan("iris", bench), tmp_path, fault)), hidden(calm)) < 0.015
 
 
 @pytest.mark.parametrize(
@@ -108,8 +109,10 @@ def test_the_trim_keeps_its_limits(tmp_path, settings, highest_dbm):
 
 
 def test_the_trim_does_not_chase_light_that_has_gone(tmp_path, monkeypatch):
-    disturb(monkeypatch, 200, 40, brightness=0.0)
-    assert run(plan("iris", SMALL | DIGITAL), tmp_path)["trim_db"] == 0
+    fault = disturbed(monkeypatch, "hidden", 173, 40, brightness=0.0)
+    summary = run(plan("iris", SMALL | DIGITAL), tmp_path, fault)
+    assert summary["trim_db"] == 0
+    assert summary["events"] == {"light": 1, "waiting": 1, "recovered": 1}
 
 
 def test_the_emulators_room_runs_by_its_reads_and_the_real_drivers_follow_it(tmp_path):

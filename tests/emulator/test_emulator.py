@@ -1,5 +1,6 @@
 import socket
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,15 +13,20 @@ from labelm_drivers import InstrumentError, Profile
 
 @pytest.fixture
 def lit(emulate, connect):
-    """An emulator with both filters open to port 2, and its meter."""
+    """An emulator with its meter, whose `read` first opens both filters to port 2."""
 
     def start(faults):
         emulator = emulate()
-        for twin in (emulator.twins.input_filter, emulator.twins.readout_filter):
-            twin.load(Profile.uniform(twin.limits, min(2, twin.limits.port_count)))
         meter = connect(emulator, "photodiodes")
         emulator.faults = faults
-        return emulator, meter
+        read = meter.read
+
+        def step():
+            for twin in (emulator.twins.input_filter, emulator.twins.readout_filter):
+                twin.load(Profile.uniform(twin.limits, min(2, twin.limits.port_count)))
+            return read()
+
+        return emulator, SimpleNamespace(read=step, read_again=read)
 
     return start
 
@@ -76,6 +82,11 @@ def test_faults_at_a_rate_follow_their_seed(lit):
 def test_the_light_goes_for_the_reads_asked(lit, kind):
     _, meter = lit(Faults(light=[LightFault(kind, from_read=2, reads=3)]))
     assert outcomes(meter, 6) == [1, 0, 0, 0, 1, 1]
+
+
+def test_reads_that_average_one_setting_count_once(lit):
+    _, meter = lit(Faults(light=[LightFault("laser-off", from_read=2)]))
+    assert [round(read()[1]) for read in (meter.read, meter.read_again, meter.read)] == [1, 1, 0]
 
 
 def test_the_light_comes_back_when_its_time_is_over_or_the_fault_is_removed(lit):

@@ -35,7 +35,7 @@ def measure_levels(steps: RawSteps) -> Levels:
     raw = steps.read("levels", settings).reshape(-1, _REPEATS, len(steps.ports))
     dark = raw[0].mean(axis=0)
     light = raw[1:].mean(axis=1) - dark
-    for finding in wiring_findings(steps.config, light):
+    for finding in wiring_findings(steps.config, light, raw[0].std(axis=0, ddof=1)):
         if not finding.passed:
             raise spoilt(finding.text)
     if (np.ptp(raw, axis=1) > _UNSTEADY * np.abs(np.diagonal(light))).any():

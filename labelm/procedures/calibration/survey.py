@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelm.acquisition.averaging import stated_noise
 from labelm.acquisition.checks import linearity_finding
 from labelm.arrays import Floats, Ints
 from labelm.optics import LINES, NODES, OPEN, Filter, Notches, Setting
@@ -80,7 +81,8 @@ class Surveyor:
         settings = [
             Setting(OPEN, Filter.passing(np.where(half, port, 0))) for port in ports for half in halves
         ]
-        finding = linearity_finding(self._steps.config, self._read("comb", settings).sum(axis=0))
+        config = self._steps.config
+        finding = linearity_finding(config, self._read("comb", settings).sum(axis=0), stated_noise(config))
         if not finding.passed:
             raise spoilt(finding.text)
 

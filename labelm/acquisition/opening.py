@@ -1,0 +1,178 @@
+"""Opening a sitting: the dark level, the noise, the checks with light, and the bench's baseline."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from labelm.acquisition.averaging import measured_noise, noise_text, opening_readings, with_averaging
+from labelm.acquisition.checks import Finding, LightChecks, settling_finding, wiring_findings
+from labelm.acquisition.drift import drift_text, model_text
+from labelm.acquisition.guide import Guide, find_guide, obeys_phase
+from labelm.acquisition.recording import Recording
+from labelm.acquisition.references import Reference
+from labelm.acquisition.request import Request
+from labelm.acquisition.runner import Runner
+from labelm.acquisition.sentinel import choose_sentinel
+from labelm.acquisition.watch import Watch
+from labelm.arrays import Floats
+from labelm.errors import LabelmError
+from labelm.optics import Model, Setting
+from labelm.session import Status, Step, layout
+from labelm.session.log import Table
+
+
+class RefusalError(LabelmError):
+    """The sitting did not open, and nothing in the session has changed."""
+
+
+class FailedCheckError(RefusalError):
+    """The bench cannot give a valid measurement. The last of `findings` says why."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(f"The bench failed its {findings[-1].name} check: {findings[-1].text}")
+        self.findings = findings
+
+
+class Opening:
+    """The first steps of one sitting."""
+
+    def __init__(self, recording: Recording, runner: Runner) -> None:
+        self.findings: list[Finding] = []
+        self._recording = recording
+        self._runner = runner
+        self._session = recording.session
+        self._log = recording.log
+        self._sitting = recording.log.next_row("dark")
+        self._checks = LightChecks(runner.config, recording.model)
+
+    def run(self, *, accept_drift: bool) -> Watch:
+        """Returns the watch over a bench that has passed its checks and is at its baseline."""
+        is_first = layout.BASELINE not in self._session
+        if is_first:
+            self._recording.set_sentinel(choose_sentinel(self._recording.model))
+        readings = opening_readings(self._runner.config, self._integration_s)
+        self._runner.readings = readings
+        start = len(self._log)
+        self._take("dark", [self._checks.dark])
+        watch = Watch(self._recording, self._runner, dark_step=len(self._log) - 1)
+        # One reading, since those after it would hide a filter that is late.
+        for step, count in zip(self._steps("settling", self._checks.settling), (1, readings), strict=True):
+            self._runner.readings = count
+            self._runner.take(step)
+        reference = watch.read_reference()
+        checked = self._take("check", self._checks.settings)
+
+        steps = self._log.steps[start:]
+        self._judge(steps[steps["status"] == Status.GOOD], reference, checked)
+        if is_first:
+            self._set_baseline(watch, reference, reference.shares(checked))
+        else:
+            watch.begin(reference)
+            self._bring_back(watch, accept_drift)
+        return watch
+
+    @property
+    def _integration_s(self) -> float:
+        return self._runner.instruments.photodiodes.integration_s
+
+    def _steps(self, name: str, settings: Sequence[Setting]) -> list[Step]:
+        return Request(name, [self._sitting], [settings]).steps(0)
+
+    def _take(self, name: str, settings: Sequence[Setting]) -> Floats:
+        return self._runner.take_all(self._steps(name, settings))
+
+    def _judge(self, steps: Table, reference: Reference, checked: Floats) -> None:
+        """Makes the checks, and sets the averaging by the noise that their steps show."""
+        config = self._runner.config
+        readings = self._runner.readings
+        # The brightest reading stands in for the open one, which a miswired bench lacks.
+        light = steps["reading"] - reference.dark
+        brightest = np.abs(light).max(axis=0).clip(min=np.finfo(float).tiny)
+        shares = np.abs(light) / brightest
+        spreads = steps["spread"] / brightest
+        is_averaged = steps["readings"] > 1
+        repeats = self._checks.repeats(shares[-len(checked) :])
+        noise = measured_noise(shares[is_averaged], spreads[is_averaged], readings, repeats)
+        as_averaged = replace(noise, readings=readings)
+
+        soon, late = np.flatnonzero(steps["phase"] == b"settling")
+        self._require([settling_finding(shares[soon, 0], shares[late, 0], spreads[late, 0], noise)])
+        dark_sigma = noise.floor * brightest / np.sqrt(readings)
+        self._require(wiring_findings(config, reference.light[: len(reference.dark)], dark_sigma))
+        self._require(self._checks.findings(reference.shares(checked), as_averaged))
+
+        noise = with_averaging(noise, config, self._integration_s)
+        self._runner.readings = noise.readings
+        self._session.put({layout.NOISE.of(self._sitting): noise})
+        self.findings.append(Finding("noise", True, noise_text(noise)))
+        if noise.readings > 1 and config.averaging == "auto":
+            text = f"Each settle takes {noise.readings} readings, since {noise_text(noise)}."
+            self._runner.event("averaging", text)
+        for finding in self.findings:
+            if finding.is_warning:
+                self._runner.event("check", f"Going on, although {finding.text}.")
+
+    def _require(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.findings.append(finding)
+            if not finding.passed:
+                raise FailedCheckError(self.findings)
+
+    def _set_baseline(self, watch: Watch, reference: Reference, checked: Floats) -> None:
+        """Fits the model to the bench, and takes the reference that drift is counted from."""
+        recording = self._recording
+        settings, shares = self._checks.of_whole_slots(checked)
+        guide = find_guide(
+            recording.model,
+            settings + recording.sentinel,
+            np.vstack([shares[:, :2], reference.sentinel]),
+            lambda more: reference.shares(self._take("survey", more)),
+        )
+        if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
+            reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=True)
+            if not obeys_phase(guide.model, recording.sentinel, reference.sentinel):
+                reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=False)
+        baseline = layout.Baseline(reference.sentinel, model_text(guide.model), guide.is_usable)
+        self._session.put({layout.BASELINE: baseline})
+        watch.begin(reference)
+        if guide.is_surveyed:
+            self._runner.event("model", _survey_text(guide))
+
+    def _with_new_sentinel(
+        self, watch: Watch, old: Reference, model: Model, *, with_phase: bool
+    ) -> Reference:
+        self._log.doubt(self._log.find("reference", old.number, len(old.light)) or ())
+        self._recording.set_sentinel(choose_sentinel(model, with_phase=with_phase))
+        return watch.read_reference()
+
+    def _bring_back(self, watch: Watch, accept_drift: bool) -> None:
+        found = watch.state.drift_reading
+        assert found is not None
+        if found.is_explained:
+            watch.hold()
+            if (
+                self._recording.meter.size_db(found.drift - self._recording.target)
+                > self._runner.config.faults.drift_db
+            ):
+                now = f"{drift_text(watch.state.drift)}, with a trim of {self._runner.held.trim_db:+.2f} dB"
+                self._runner.event(
+                    "drift", f"The bench had moved: {drift_text(found.drift)}. It is now at {now}."
+                )
+        elif accept_drift:
+            watch.accepts_any_comb = True
+            self._runner.event("accepted", "This is not the comb that was trained on. Going on, as asked.")
+        else:
+            raise RefusalError(
+                "This is not the comb that was trained on, and drift does not explain it. Check the RF "
+                "level and frequency, the amplifiers and the cables, or go on regardless with --accept-drift."
+            )
+
+
+def _survey_text(guide: Guide) -> str:
+    if guide.is_usable:
+        return "The bench is far from its model, and was surveyed. Run `labelm calibrate`."
+    return (
+        "Even when fitted, the model misses this bench. The run goes on with the references alone: the "
+        "light and the dark level are followed, but the RF is not trimmed, and no drift is corrected."
+    )

@@ -1,0 +1,101 @@
+"""Telling a reading that a short fault may have spoilt from one that the model merely did not expect.
+
+The model is believed only as far as it has matched the readings so far. A suspect measurement is taken
+again. It is never replaced by what was expected, nor kept for being nearer to that.
+
+Misses are taken in field, the root of a reading, where the model's are alike for bright and faint light.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from labelm.arrays import Bools, Floats
+from labelm.optics.noise import FALSE_ALARMS, SIGMAS, Noise
+
+_MEMORY = 16  # measurements: enough to know the usual miss to a fifth, and few enough to follow the drift
+_LEAST_MISS = 0.001  # in field: what an ordinary room does between two references
+_FAINTEST = 1e-4  # of the open reading: a filter leaks this much, so the model cannot tell less from nothing
+
+
+@dataclass
+class _UsualMiss:
+    """How the model has lately missed measurements of one kind. Sizes are in standard deviations."""
+
+    bias: Floats
+    """Of each reading."""
+    may_be_dark: Bools
+    """For each step, whether it has really been dark where the model had light."""
+    largest_square: float = SIGMAS**2
+    """The mean square of a measurement's largest miss. It starts out lenient."""
+    total_bias: float = 0.0
+    total_square: float = SIGMAS**2
+    count: int = 0
+
+
+class OutlierTest:
+    """Tests measurements against the model, and against their repetition."""
+
+    def __init__(self, noise: Noise) -> None:
+        self._noise = noise
+        self._floor = _FAINTEST + 2 * SIGMAS * float(noise.sigma(0.0))
+        self._usual: dict[tuple[str, int], _UsualMiss] = {}
+        # Single lines scatter more than the sums of them that gave the noise.
+        self._scatter_factor = 2.0
+
+    def passes(
+        self, name: str, shares: Floats, expected: Floats, *, knows_the_comb: bool, is_confirmed: bool = False
+    ) -> bool:
+        """Returns whether the measurement is as the model has led to expect. One that passes is learnt from.
+
+        Where the model does not know the comb, only the sum of the light is tested.
+        """
+        key = (name, len(shares))
+        if key not in self._usual:
+            self._usual[key] = _UsualMiss(np.zeros(shares.shape), np.zeros(len(shares), bool))
+        usual = self._usual[key]
+        field = self._field(shares)
+        expected_field = self._field(expected)
+        sigma = self._sigma(shares, field)
+
+        miss = field - expected_field - usual.bias
+        largest_square = float(np.square(miss / sigma).max())
+        # The RF moves light between the lines, but leaves its sum, which the model thus knows best.
+        total_miss = float(np.linalg.norm(field) - np.linalg.norm(expected_field)) - usual.total_bias
+        total_square = (total_miss / float(sigma.max())) ** 2
+        is_dark = (shares.sum(axis=1) < self._floor / 4) & (expected.max(axis=1) > self._floor)
+
+        is_suspect = total_square > SIGMAS**2 * (1 + usual.total_square)
+        if knows_the_comb:
+            is_suspect |= largest_square > SIGMAS**2 * (1 + usual.largest_square)
+            is_suspect |= bool((is_dark & ~usual.may_be_dark).any())
+        if is_suspect and not is_confirmed:
+            return False
+
+        usual.count += 1
+        usual.bias += miss / min(usual.count, _MEMORY)
+        usual.total_bias += total_miss / min(usual.count, _MEMORY)
+        usual.largest_square += (largest_square - usual.largest_square) / min(usual.count + 1, _MEMORY)
+        usual.total_square += (total_square - usual.total_square) / min(usual.count + 1, _MEMORY)
+        usual.may_be_dark |= is_dark
+        return True
+
+    def agree(self, first: Floats, again: Floats) -> bool:
+        """Returns whether two readings of one measurement differ by no more than noise.
+
+        Each that do not widen the tolerance by half, in case the bench is noisier than its opening showed.
+        """
+        field = self._field(first)
+        sigma = np.sqrt(2) * self._sigma(self._scatter_factor * first, field)
+        limit = -ndtri(FALSE_ALARMS / 2 / first.size)
+        if (np.abs(self._field(again) - field) < limit * sigma).all():
+            return True
+        self._scatter_factor *= 1.5
+        return False
+
+    def _field(self, shares: Floats) -> Floats:
+        return np.sqrt(np.maximum(shares, 0) + self._floor)
+
+    def _sigma(self, shares: Floats, field: Floats) -> Floats:
+        return np.asarray(np.hypot(self._noise.sigma(shares) / (2 * field), _LEAST_MISS))

@@ -1,0 +1,200 @@
+"""The one estimate of the bench's state: its light, its dark levels and the four causes of drift.
+
+It is a pure function of the references, so a replay finds what the run found.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from labelm.acquisition.drift import MODEL_ERROR, DriftMeter, DriftReading, drift_text
+from labelm.acquisition.references import Reference
+from labelm.acquisition.tracker import TURN_STEPS, Motion, Tracker
+from labelm.arrays import Floats
+from labelm.optics import CAUSES, Held
+from labelm.optics.noise import SIGMAS, Noise, is_significant
+
+# The usual motion in a step. The trackers try a tenth to ten times these, so they need only be about right.
+_DRIFT_RATE_DB = 1e-4  # amplifiers that warm up by 0.1 dB in ten minutes
+_LIGHT_WALK = 4e-4  # a laser that wanders by 0.3 % in a minute
+_DARK_RATE = 1e-6  # of the open reading: an offset that creeps by 1 % in an hour
+_ALIKE = 0.8  # the correlation between two amplifiers in one room, or two photodiodes behind one laser
+
+CAUSE_UNITS = np.array([1.0, 1.0, 1.0, 10.0])
+"""The size of each cause that matters about as much as 1 dB of RF level: a radian, or ten GHz."""
+
+_CAUSE_SHAPE = np.outer(CAUSE_UNITS, CAUSE_UNITS) * np.eye(len(CAUSES))
+_CAUSE_SHAPE[0, 1] = _CAUSE_SHAPE[1, 0] = _ALIKE
+_DRIFT_MOTION = Motion(rate=_DRIFT_RATE_DB**2 * _CAUSE_SHAPE, walk=0 * _CAUSE_SHAPE)
+
+
+@dataclass(frozen=True, eq=False)
+class Followed:
+    """A tracker, and whether its values have ever been seen to leave their origin.
+
+    Until they have, they count as unmoved, so that a still bench is not corrected for noise.
+    """
+
+    tracker: Tracker
+    origin_noise: Floats
+    """The covariance of the measurement that gave the origin."""
+    has_moved: bool = False
+    has_jumped: bool = False
+
+    @classmethod
+    def start(cls, motion: Motion, measured: Floats, noise: Floats) -> "Followed":
+        """Returns what a first measurement tells."""
+        return cls(Tracker.start(motion, measured, noise), noise, is_significant(measured, 2 * noise))
+
+    @property
+    def value(self) -> Floats:
+        """The estimate, from the origin."""
+        return self.tracker.value * self.has_moved
+
+    def unobserved(self, predicted: Tracker) -> "Followed":
+        """Returns the state at a moment for which there is only a prediction."""
+        return replace(self, tracker=predicted, has_jumped=False)
+
+    def observed(
+        self, predicted: Tracker, measured: Floats, noise: Floats, negligible: Floats, *, anew: bool
+    ) -> "Followed":
+        """Returns the state after a measurement. After a jump, or `anew`, what came before is forgotten."""
+        has_jumped = predicted.is_surprised_by(measured, noise, negligible)
+        if has_jumped or anew:
+            tracker = Tracker.start(predicted.motion, measured, noise)
+        else:
+            tracker = predicted.updated(measured, noise)
+        has_moved = self.has_moved or is_significant(tracker.value, tracker.covariance + self.origin_noise)
+        return Followed(tracker, self.origin_noise, has_moved, has_jumped)
+
+
+@dataclass(frozen=True, eq=False)
+class BenchState:
+    """The bench at a reference, going by that one and all before it."""
+
+    reference: Reference
+    first: Reference
+    """The sitting's first, whose open reading is the unit of `light` and `dark_level`."""
+    light: Followed
+    dark_level: Followed
+    causes: Followed | None
+    """None until the session has a baseline."""
+    drift_reading: DriftReading | None
+    """What this reference's sentinel alone says, if it has one."""
+    jump: str | None
+    """What has changed at a stroke since the reference before, as a sentence."""
+
+    @cached_property
+    def dark(self) -> Floats:
+        """The photodiodes' raw readings in the dark."""
+        return self.reference.dark + self.dark_level.value * self.first.open
+
+    @cached_property
+    def open(self) -> Floats:
+        """The open reading, less the dark level. On a noisy bench, earlier references steady it."""
+        return (1 + self.light.tracker.value) * self.first.open
+
+    @property
+    def drift(self) -> Floats:
+        """How far the bench is from its baseline, over `CAUSES`."""
+        return np.zeros(len(CAUSES)) if self.causes is None else self.causes.value
+
+    def shares(self, reading: Floats) -> Floats:
+        """Returns raw readings as shares of the open reading."""
+        return (reading - self.dark) / self.open
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Takes the state from one reference to the next."""
+
+    noise: Noise
+    meter: DriftMeter | None
+    drift_db: float
+    """The config's `faults.drift_db`. A change of under half of it is never called a jump."""
+
+    def after(self, before: BenchState | None, reference: Reference) -> BenchState:
+        """Returns the state at this reference."""
+        is_new_sitting = before is None or before.reference.sitting != reference.sitting
+        earlier = None if is_new_sitting else before
+        first = earlier.first if earlier else reference
+        dark_level = self._dark_level(earlier, reference, first)
+        light = self._light(earlier, reference, first, dark_level.value)
+        causes = before.causes if before else None
+        state = BenchState(reference, first, light, dark_level, causes, None, None)
+        if self.meter is not None:
+            state = self._with_drift(
+                self.meter, before, state, anew=is_new_sitting or reference.follows_a_pause
+            )
+        return replace(state, jump=_jump_text(earlier, state) if earlier else None)
+
+    @property
+    def _negligible_db(self) -> float:
+        """As a standard deviation."""
+        return self.drift_db / 2 / SIGMAS
+
+    def _dark_level(self, before: BenchState | None, reference: Reference, first: Reference) -> Followed:
+        """The photodiodes that get no light show how far their dark levels have moved."""
+        measured = (reference.unlit - first.unlit) / first.open
+        noise = np.diag(self.noise.sigma(reference.unlit / first.open, reference.readings) ** 2)
+        if before is None:
+            apart = np.eye(len(measured))
+            return Followed.start(Motion(rate=_DARK_RATE**2 * apart, walk=0 * apart), measured, noise)
+        predicted = before.dark_level.tracker.later(reference.step - before.reference.step)
+        return before.dark_level.observed(
+            predicted, measured, noise, 0 * noise, anew=reference.follows_a_pause
+        )
+
+    def _light(
+        self, before: BenchState | None, reference: Reference, first: Reference, dark_level: Floats
+    ) -> Followed:
+        level = reference.open / first.open - dark_level
+        noise = np.diag(self.noise.sigma(level, reference.readings) ** 2)
+        shape = _ALIKE + (1 - _ALIKE) * np.eye(len(level))
+        if before is None:
+            walk = _LIGHT_WALK**2 * shape
+            return Followed.start(Motion(rate=walk / TURN_STEPS, walk=walk), level - 1, noise)
+        predicted = before.light.tracker.later(reference.step - before.reference.step)
+        # A dB of RF level moves the nodes by about their own size, as that share of the light would.
+        negligible = self._negligible_db**2 * shape
+        return before.light.observed(predicted, level - 1, noise, negligible, anew=reference.follows_a_pause)
+
+    def _with_drift(
+        self, meter: DriftMeter, before: BenchState | None, state: BenchState, *, anew: bool
+    ) -> BenchState:
+        reference = state.reference
+        reading = None
+        if reference.has_sentinel:
+            shares = state.shares(reference.light + reference.dark)[len(reference.dark) :, :2]
+            reading = meter.read(shares, self.noise, reference.readings)
+        usable = reading if reading and reading.is_explained else None
+        if before is None or before.causes is None:
+            causes = Followed.start(_DRIFT_MOTION, usable.drift, usable.covariance) if usable else None
+            return replace(state, causes=causes, drift_reading=reading)
+
+        predicted = with_correction(meter, before, reference.held).later(
+            reference.step - before.reference.step
+        )
+        if usable is None:
+            return replace(state, causes=before.causes.unobserved(predicted), drift_reading=reading)
+        negligible = np.diag((self._negligible_db * CAUSE_UNITS) ** 2)
+        causes = before.causes.observed(predicted, usable.drift, usable.covariance, negligible, anew=anew)
+        return replace(state, causes=causes, drift_reading=reading)
+
+
+def with_correction(meter: DriftMeter, state: BenchState, held: Held) -> Tracker:
+    """Returns the tracker of the causes, just after the correction has changed to `held`."""
+    assert state.causes is not None
+    change = meter.effect_of(held) - meter.effect_of(state.reference.held)
+    if not change.any():
+        return state.causes.tracker
+    return state.causes.tracker.shifted(change, np.diag((MODEL_ERROR * change) ** 2))
+
+
+def _jump_text(before: BenchState, state: BenchState) -> str | None:
+    if state.light.has_jumped:
+        return f"The light's power jumped by {np.abs(state.open / before.open - 1).max():.0%}"
+    if state.causes and state.causes.has_jumped and state.drift_reading:
+        return f"The bench has jumped: {drift_text(state.drift_reading.drift - before.drift)}"
+    return None
