@@ -12,7 +12,7 @@ import pytest
 from labelm.acquisition import Observer
 from labelm.config import load_bench, to_yaml
 from labelm.emulator import Emulator
-from labelm.lifecycle import plan_files, resume, run_queue
+from labelm.lifecycle import plan_files, replay, resume, run_queue
 from labelm.session import Log, Session
 
 ROOT = Path(__file__).parents[1]
@@ -149,3 +149,18 @@ class Moment(Observer):
     @property
     def is_on(self):
         return self.first_step is not None and len(self.log) < self.first_step + self.lasting
+
+
+def replays_alike(session, settings=()):
+    """Returns whether today's analysis of an older release's file finds its nodes and its scores.
+
+    The light and the drift are estimated otherwise, so the nodes may differ by the references' noise.
+    """
+    hidden = session.contents.get("hidden/power", np.zeros(0)).copy()
+    stored = session.summary.get("results", {})
+    summary = replay(session, settings)
+    assert summary["reproduced"] or summary["older_release"].get("results", {}) == stored
+    for name, result in stored.items():
+        assert summary["results"][name]["mean"] == pytest.approx(result["mean"], abs=0.01)
+    again = session.contents.get("hidden/power", np.zeros(0))
+    return same_within_noise(np.nan_to_num(again), np.nan_to_num(hidden))

@@ -12,6 +12,7 @@ from scipy.special import jv
 import labelm
 from lab import ROOT, Interrupter, Saboteur, emulator, is_safe, stepping
 from labelm.emulator import Faults
+from labelm.optics import LINES, NODES, Notches
 from labelm.session import Session
 
 MANUAL = (ROOT / "docs" / "own-experiments.md").read_text("utf-8")
@@ -168,13 +169,11 @@ def test_neither_a_pause_nor_a_fault_moves_the_rf_from_where_the_user_set_it(tmp
     assert (steps["status"] == 2).any()
 
 
-@pytest.mark.parametrize("fault", ["laser-off@24+6", "rf-tripped@24+20"])
+@pytest.mark.parametrize("fault", ["laser-off@{}+6", "rf-tripped@{}+20"])
 def test_a_fault_at_another_rf_level_leaves_no_spectrum_spoilt(tmp_path, fault):
-    with (
-        emulator(IDEAL, faults=Faults.parse([fault])) as served,
-        labelm.bench(served.bench, out=tmp_path) as bench,
-    ):
+    with emulator(IDEAL) as served, labelm.bench(served.bench, out=tmp_path) as bench:
         bench.set_rf(-17)
+        served.faults = Faults.parse([fault.format(served.steps + 3)])
         assert bench.spectrum() == pytest.approx(jv(bench.lines, 10.05 * 10**-0.6) ** 2, abs=2e-4)
 
 
@@ -194,3 +193,21 @@ def test_what_a_procedure_stored_survives_its_failure_and_what_it_returns_is_rep
     assert labelm.replay(failed.path, procedure=procedure).summary["differences"] == [
         "what the procedure returned"
     ]
+
+
+def test_a_change_of_the_light_and_of_theta_that_is_meant_is_not_undone(tmp_path):
+    with labelm.bench({"task": {"dataset": "iris"}}, out=tmp_path) as bench:
+        room = bench._source._runner.instruments.photodiodes._light.room
+        bench.hold_still(False)
+        for theta_rad, brightness in ((0.3, 0.5), (2.0, 0.1), (0.0, 1.0)):
+            room.nudge[2] = theta_rad
+            room.brightness = brightness
+            expected = bench.model.moved([0, 0, theta_rad, 0]).nodes(
+                np.ones(len(LINES)), Notches(NODES, (1, 2))
+            )
+            for _ in range(3):
+                assert bench.spectrum() == pytest.approx(expected, abs=0.012)
+    log = Session.read(bench.path).log
+    assert not log.events
+    assert not log.steps["turn_rad"].any()
+    assert not log.steps["trim_db"].any()

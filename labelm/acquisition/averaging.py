@@ -15,6 +15,7 @@ TYPICAL_NODE = 0.03
 
 _GOOD_ENOUGH = 0.003  # the error of a node that robust weights allow for anyway
 _OPENING_READINGS = (3, 8)  # from some 25 steps, three give the noise to a tenth; eight steady the checks
+_UNLUCKY = 3.0  # a spread of three values is rarely under a third of the true one
 _DIM_SHARE = 0.02  # below this share of the open reading, a reading shows the floor
 
 
@@ -41,10 +42,10 @@ def measured_noise(shares: Floats, spreads: Floats, readings: int, repeats: Sequ
     resolution = float(gaps.min()) if floor == 0 and len(gaps) else 0.0
     within_a_step = Noise(relative, floor, resolution=resolution, readings=readings)
 
-    levels = np.concatenate([each.mean(axis=0) for each in repeats])
-    scatter = np.concatenate([each.var(axis=0, ddof=1) for each in repeats])
-    upload = _relative_part(levels, scatter - within_a_step.sigma(levels) ** 2)
-    return replace(within_a_step, upload=upload, readings=1)
+    # A fault during one setting's repeats must not pass for noise, and blunt every later test.
+    by_setting = [_upload_scatter(within_a_step, [each]) for each in repeats]
+    most = _UNLUCKY * math.hypot(min(by_setting), float(within_a_step.sigma(1.0)))
+    return replace(within_a_step, upload=min(_upload_scatter(within_a_step, repeats), most), readings=1)
 
 
 def with_averaging(noise: Noise, config: BenchConfig, integration_s: float) -> Noise:
@@ -98,6 +99,12 @@ def _readings_in_a_settle(config: BenchConfig, integration_s: float) -> int:
     settle_s = max(config.input_filter.settle_ms, config.readout_filter.settle_ms) / 1000
     # No meter answers within a millisecond, whatever it says of its integration.
     return int(settle_s / max(integration_s, 1e-3) + 1e-9)
+
+
+def _upload_scatter(within_a_step: Noise, repeats: Sequence[Floats]) -> float:
+    levels = np.concatenate([each.mean(axis=0) for each in repeats])
+    scatter = np.concatenate([each.var(axis=0, ddof=1) for each in repeats])
+    return _relative_part(levels, scatter - within_a_step.sigma(levels) ** 2)
 
 
 def _relative_part(shares: Floats, variances: Floats) -> float:

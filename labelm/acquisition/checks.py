@@ -23,6 +23,7 @@ _UPLOADS = 3
 
 # What a sound bench stays within, before its noise is added.
 _UNSETTLED = 0.04  # so much of the step before would be left in every reading
+_UNSTEADY = 0.25  # filters repeat to a few per cent at worst
 _PORT_ISOLATION = 10  # data sheets promise over 30 dB
 _CLIPPED_WHEN_DIMMED = 0.86  # a photodiode that has lost a fifth of its gain at full light gives 0.84
 _PARTS_OVER_WHOLE = (0.4, 1.15)  # wide filters lose light at the edges, and a bent photodiode gains
@@ -74,6 +75,7 @@ class LightChecks:
         read = dict(zip(self._steps, shares, strict=False))
         modelled = self._model.read(Settings.of(list(self._steps.values())))
         expected = dict(zip(self._steps, modelled, strict=True))
+        yield _steadiness(self.repeats(shares), noise)
         yield self._linearity(read, noise)
         yield _comb(read, expected, noise)
         for role in ("input_filter", "readout_filter"):
@@ -196,6 +198,19 @@ def settling_finding(soon: float, late: float, late_spread: float, noise: Noise)
     if _UNSETTLED / 4 < shortfall < _UNSETTLED:
         return Finding("settling", True, f"{text}. {mend}", is_warning=True)
     return _finding("settling", shortfall < _UNSETTLED, text, f"{mend}.")
+
+
+def _steadiness(repeats: list[Floats], noise: Noise) -> Finding:
+    totals = np.sum(repeats, axis=2)
+    change = float((np.ptp(totals, axis=1) / totals.max(axis=1).clip(min=1e-9)).max())
+    least = float(totals.max(axis=1).min())
+    sigma = _ratio_noise(replace(noise, upload=0.0), least, max(least, 1e-9))
+    return _finding(
+        "steadiness",
+        change < _UNSTEADY + SIGMAS * sigma,
+        f"the same setting reads the same to {change:.1%}",
+        "The light or the RF failed during the checks. See to the laser and the fibres, and start again.",
+    )
 
 
 def _comb(read: dict[str, Floats], expected: dict[str, Floats], noise: Noise) -> Finding:

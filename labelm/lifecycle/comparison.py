@@ -64,6 +64,8 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
     was_mended = (session.log.steps["status"] == Status.DAMAGED).any()  # and so has a row that they never saw
     if was_mended or layout.FOR_LIGHT not in session or "optical" not in summary.get("results", {}):
         return []
+    if _is_older(session.get(layout.SOFTWARE).get("labelm")):  # which trained them in its own way
+        return []
     used = session.get(layout.OPTICAL_WEIGHTS).weights[:1]
     trained_again = session.get(layout.FOR_LIGHT).weights[:1]
     return (
@@ -74,13 +76,17 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
 def from_an_older_release(session: Session, stored: Summary) -> Summary | None:
     """Returns the stored figures with the release that found them, unless that is this one or a later."""
     release = stored.get("analysed_by")  # 0.2.0 and earlier did not write this
-    if release and _release_numbers(str(release)) >= _release_numbers(version("labelm")):
+    if not _is_older(release):
         return None
     return {
         "version": release or session.get(layout.SOFTWARE).get("labelm"),
         "has_checksums": session.has_checksums,
         **{key: stored[key] for key in ("results", "returned", "findings") if key in stored},
     }
+
+
+def _is_older(release: object) -> bool:
+    return not release or _release_numbers(str(release)) < _release_numbers(version("labelm"))
 
 
 def _release_numbers(release: str) -> list[int]:

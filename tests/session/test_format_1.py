@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import carry_on, opened, run
+from lab import carry_on, opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows, replay
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
@@ -41,8 +41,10 @@ def test_it_opens_whole_and_replays(old, name):
             for field in values.dtype.names or [...]:
                 np.testing.assert_array_equal(session.contents[key][field], values[field])
     assert len(session_tables(session)["steps"]) == stored["log/count"][0]
-    summary = replay(session)
-    assert summary["differences"] == ([] if name in FINISHED.split() else None)
+    if name in FINISHED.split():
+        assert replays_alike(session)
+    else:
+        assert replay(session)["differences"] is None
     assert old(name).read_bytes() == before
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import labelm
-from lab import carry_on, opened, run
+from lab import carry_on, opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows, replay
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
@@ -72,17 +72,18 @@ def test_it_opens_whole(old, name):
     assert stored.keys() <= session.contents.keys()
     for key, values in stored.items():
         if isinstance(values, np.ndarray) and values.dtype.kind != "O":
-            for field in values.dtype.names or [...]:
+            for field in set(values.dtype.names or [...]) - {"checksum"}:  # which covers the new fields too
                 np.testing.assert_array_equal(session.contents[key][field], values[field])
     assert len(session_tables(session)["steps"]) == stored["log/count"][0]
     assert (session.state == "complete") == (name not in STOPPED)
     assert session.simulated
+    assert not session.damage
 
 
 @pytest.mark.parametrize("name", FINISHED)
 def test_a_finished_one_replays_to_the_same_results(old, name):
     before = old(name).read_bytes()
-    assert replay(Session.read(old(name)), settings_for(name))["differences"] == []
+    assert replays_alike(Session.read(old(name)), settings_for(name))
     assert old(name).read_bytes() == before
 
 
