@@ -1,6 +1,7 @@
 import json
 import os
 import uuid
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 # Tests run side by side, and the matrices are too small to gain from threads.
@@ -8,6 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 
+from lab import without_reports
 from labelm.cli import main
 
 
@@ -38,13 +40,17 @@ def rescue_folder(monkeypatch, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def reports(request):
+    """A run leaves its report only in a test that is marked `with_report`."""
+    with nullcontext() if request.node.get_closest_marker("with_report") else without_reports():
+        yield
+
+
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch, request):
+def cli(capsys, tmp_path, monkeypatch):
     """Runs `labelm` with these arguments in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    if not request.node.get_closest_marker("with_report"):
-        monkeypatch.setattr("labelm.cli.results._leave_report", lambda summary: None)
-        monkeypatch.setattr("labelm.api._leave_report", lambda path: None)
 
     def call(*arguments):
         capsys.readouterr()

@@ -23,6 +23,8 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 SMALL = {"task.rows": 30, "training.repartitions": 3}
 DIGITAL = {"readout.modes": "digital"}
+NO_REPORT = "import labelm.cli.results; labelm.cli.results._leave_report = lambda summary: None"
+"""What `without_reports` does, for another process."""
 
 
 def after(code):
@@ -30,9 +32,10 @@ def after(code):
     return [sys.executable, "-c", f"{code}\nfrom labelm.cli import main\nmain()"]
 
 
-def on_cue(line):
+def on_cue(line, first=""):
     """A thread runs this once there is a file `now`. On Windows, no signal can come from outside."""
     return after(
+        f"{first}\n"
         "import os, signal, threading, time\n"
         "def act():\n"
         "    while not os.path.exists('now'): time.sleep(0.01)\n"
@@ -57,6 +60,16 @@ def stepping(hand):
         hand.step()
 
     with mock.patch.object(Log, "add_step", and_then) if hasattr(hand, "step") else nullcontext():
+        yield
+
+
+@contextmanager
+def without_reports():
+    """Drawing the report takes most of a small run's time."""
+    with (
+        mock.patch("labelm.cli.results._leave_report", lambda summary: None),
+        mock.patch("labelm.api._leave_report", lambda path: None),
+    ):
         yield
 
 

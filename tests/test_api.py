@@ -24,6 +24,7 @@ def test_the_public_names_are_there_and_no_others():
     assert not hasattr(labelm, "walk")
 
 
+@pytest.mark.with_report
 def test_a_run_gives_its_rows_and_leaves_a_session_and_a_report(tmp_path, capsys):
     results, iris = labelm.run(str(IRIS), QUICK, out=str(tmp_path)), load_iris()
     assert (results.simulated, results.state) == (True, "complete")

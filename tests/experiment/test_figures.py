@@ -8,6 +8,7 @@ from lab import DIGITAL, needs_banknote, opened, plan, run, write_table
 from labelm.lifecycle import replay
 
 PROBE = {"training.acquire": "probe", "readout.modes": "optical"}
+TEN = {"training.repartitions": 10, "readout.optical_repartitions": 10}
 
 
 def means(summary):
@@ -49,7 +50,8 @@ def test_probe_training_does_banknote_in_ten_minutes(tmp_path):
 
 
 def test_sixteen_nodes_take_eight_settles_a_row_and_lose_under_a_point(tmp_path):
-    full, few = (run(plan("wine", DIGITAL | {"readout.nodes": nodes}), tmp_path) for nodes in (31, 16))
+    settings = DIGITAL | {"training.repartitions": 30}
+    full, few = (run(plan("wine", settings | {"readout.nodes": nodes}), tmp_path) for nodes in (31, 16))
     assert means(few)["digital"] >= means(full)["digital"] - 0.01
     assert few["settles"] <= (178 * 8 * 1.02 + 20) * 1.03
     assert opened(few).contents["hidden/power"].shape == (178, 16)
@@ -58,14 +60,14 @@ def test_sixteen_nodes_take_eight_settles_a_row_and_lose_under_a_point(tmp_path)
 def test_with_shuffled_labels_both_readouts_fall_to_chance(tmp_path):
     features, target = load_iris(return_X_y=True)
     table = write_table(tmp_path / "t.csv", features, np.random.default_rng(0).permutation(target))
-    summary = run(plan("table", {"task.file": table, "readout.optical_repartitions": 10}), tmp_path)
+    summary = run(plan("table", TEN | {"task.file": table}), tmp_path)
     assert list(means(summary).values()) == pytest.approx([1 / 3] * 2, abs=0.09)
 
 
 def test_a_drifting_laser_does_not_give_away_the_classes_of_a_sorted_table(tmp_path):
     table = write_table(tmp_path / "t.csv", np.random.default_rng(0).random((200, 4)), [0] * 100 + [1] * 100)
     drift = {"model.laser_drift": 0.4, "model.laser_drift_period_s": 6000, "model.rf_drift_db_per_hour": 0.5}
-    summary = run(plan("table", drift | {"task.file": table, "readout.optical_repartitions": 10}), tmp_path)
+    summary = run(plan("table", TEN | drift | {"task.file": table}), tmp_path)
     assert list(means(summary).values()) == pytest.approx([0.5] * 2, abs=0.09)
 
 

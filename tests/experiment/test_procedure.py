@@ -73,7 +73,7 @@ def test_rows_are_measured_in_shuffled_order(tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"training.acquire": "probe"}, {"training.rule": "auto"}])
 def test_the_test_rows_labels_have_no_part_in_any_weight_or_step(tmp_path, settings):
-    features, target = load_iris(return_X_y=True)
+    features, target = (every_row[::2] for every_row in load_iris(return_X_y=True))
     settings = settings | {
         "task.file": write_table(tmp_path / "t.csv", features, target),
         "training.repartitions": 1,

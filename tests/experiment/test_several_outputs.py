@@ -39,7 +39,7 @@ def scores_on_the_model(config, overrides=()):
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outputs")
     config = config_for(folder)
-    with pytest.raises(KeyboardInterrupt), lab.stepping(lab.Interrupter(120)):
+    with pytest.raises(KeyboardInterrupt), lab.stepping(lab.Interrupter(120)), lab.without_reports():
         labelm.run(config, out=folder)
     return labelm.resume(next(folder.glob("*.h5")))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import labelm
-from lab import ROOT
+from lab import ROOT, without_reports
 from labelm.catalog import Index, select
 from labelm.serve.board import Look
 from labelm.serve.views import table_view
@@ -87,7 +87,8 @@ def test_a_copy_of_the_experiment_does_all_that_the_built_in_one_does(cli):
     arguments = write("iris.yaml", "copied.py:experiment")
     assert ask("plan", *arguments)["phases"] == labelm.plan("iris.yaml", arguments[2:-2:2])["phases"]
     copied = ask("run", *arguments)
-    built_in = labelm.run("iris.yaml", arguments[2:-2:2], out="built-in")
+    with without_reports():
+        built_in = labelm.run("iris.yaml", arguments[2:-2:2], out="built-in")
     assert copied["results"] == built_in.summary["results"]
     report = Path(copied["report"]).read_text(encoding="utf-8")
     for text in ("Comb and encoding", "Hidden layer", "Optical against digital", "def experiment"):
@@ -98,5 +99,6 @@ def test_a_copy_of_the_experiment_does_all_that_the_built_in_one_does(cli):
     assert anew == labelm.replay(built_in.path, "training.ridge=10").summary["results"] != copied["results"]
 
     Path("copied.py").unlink()
-    predicted = labelm.load(ask("predict", copied["session"], "new.csv")["session"]).tables["rows"]
+    with without_reports():
+        predicted = labelm.load(ask("predict", copied["session"], "new.csv")["session"]).tables["rows"]
     np.testing.assert_array_equal(predicted["optical_prediction"], ["setosa", "virginica"])

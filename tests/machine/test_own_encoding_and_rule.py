@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import RidgeClassifier
 
 import labelm
-from lab import ROOT, Interrupter, opened, stepping, write_config, write_table
+from lab import ROOT, Interrupter, opened, stepping, without_reports, write_config, write_table
 from labelm.config import load_config
 from labelm.parts.design import stored_encoder
 from labelm.session import layout
@@ -68,7 +68,7 @@ def test_both_are_planned_interrupted_resumed_replayed_reported_and_used_on_new_
     own = settings(encoding_method="mine.py:two_masks", training_rule="mine.py:rule")
     (planned,) = cli("plan", "c.yaml", *own, "--json").json
     assert (planned["masks"], planned["phases"]["hidden"]) == (2, 30 * 2 * 16)
-    with stepping(Interrupter(500)):
+    with stepping(Interrupter(500)), without_reports():
         (stopped,) = cli("run", "c.yaml", *own, "--json").json
     (ran,) = cli("resume", stopped["session"], "--json").json
     assert "What the rows write onto the comb" in Path(ran["report"]).read_text("utf-8")
@@ -86,7 +86,8 @@ def test_both_are_planned_interrupted_resumed_replayed_reported_and_used_on_new_
     digital, optical = (session.get(layout.TESTED.of(mode)).outputs[rows] for mode in ("digital", "optical"))
     assert np.corrcoef(digital.ravel(), optical.ravel())[0, 1] > 0.97
 
-    (predicted,) = cli("predict", ran["session"], "new.csv", "--json").json
+    with without_reports():
+        (predicted,) = cli("predict", ran["session"], "new.csv", "--json").json
     again = opened(predicted).get(layout.TESTED.of("optical")).outputs
     assert np.corrcoef(again.ravel(), optical.ravel())[0, 1] > 0.99
 

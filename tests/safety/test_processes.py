@@ -12,7 +12,18 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import LABELM, after, carry_on, emulator, is_safe, on_cue, opened, posix_only, write_config
+from lab import (
+    LABELM,
+    NO_REPORT,
+    after,
+    carry_on,
+    emulator,
+    is_safe,
+    on_cue,
+    opened,
+    posix_only,
+    write_config,
+)
 from labelm.session import Session
 
 WINDOWS = sys.platform == "win32"
@@ -41,7 +52,8 @@ def until(condition):
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"] if WINDOWS else ["SIGINT", "SIGTERM", "SIGUSR1"])
 def test_a_signal_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path, name):
-    command = on_cue(f"signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})")
+    twice = f"signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})"
+    command = on_cue(twice, first="" if name == "SIGINT" else NO_REPORT)
     with emulator(settle_ms=2) as bench:
         process = started(bench, tmp_path, 40, command, stderr=subprocess.PIPE, text=True)
         (tmp_path / "now").touch()

@@ -97,6 +97,7 @@ def test_a_folder_without_locks_is_used_and_a_second_writer_is_still_refused(tmp
     assert is_whole(run(plan("iris", SMALL | DIGITAL), tmp_path, Saboteur(50, second_writer)))
 
 
+@pytest.mark.with_report
 def test_a_change_of_working_directory_changes_nothing(tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path)
