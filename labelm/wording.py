@@ -6,7 +6,12 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-METRIC_NAMES = {"accuracy": "accuracy", "symbol_error_rate": "symbol error rate", "nrmse": "NRMSE"}
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "symbol_error_rate": "symbol error rate",
+    "nrmse": "NRMSE",
+    "capacity": "capacity",
+}
 BASELINE_NAMES = {
     "digital": "digital",
     "linear": "linear readout",
@@ -123,6 +128,31 @@ def evidence_text(result: dict[str, Any]) -> str:
     return f"{errors}; {rows}; {bound}"
 
 
+def capacity_text(capacity: dict[str, Any]) -> str:
+    """Returns the total of a summary's `capacity`, with its bound."""
+    return f"{capacity['total']:.1f} of at most {capacity['nodes']}"
+
+
+def capacity_lines(capacity: dict[str, Any]) -> list[str]:
+    """Returns the other figures of a summary's `capacity`."""
+    degrees = [
+        f"degree {degree}: {part:.1f} ({100 * part / capacity['total']:.0f} %)"
+        for degree, part in enumerate(capacity["by_degree"], 1)
+        if part
+    ]
+    counted = f"{capacity['targets_counted']} of {capacity['targets']} targets"
+    lines = [", ".join(degrees)] if degrees else []
+    lines.append(f"{counted} up to degree {len(capacity['by_degree'])} are recovered beyond chance")
+    if "consistency" not in capacity:  # a model has no noise
+        return [*lines, f"the hidden layer has rank {capacity['components']}"]
+    repeated = f"{capacity['repeated_rows']} rows that were read twice"
+    return [
+        *lines,
+        f"principal components above the noise: {capacity['components']}",
+        f"consistency {capacity['consistency']:.4f}, on {repeated} (1 is exact agreement)",
+    ]
+
+
 def outputs_text(result: dict[str, Any]) -> str:
     """Returns the scores of several outputs: each one's, or their range if they are many."""
     scores = {name: output["mean"] for name, output in result["outputs"].items()}
@@ -151,3 +181,13 @@ def command_line(*words: str) -> str:
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)
+
+
+def scores_text(summary: dict[str, Any]) -> str:
+    """Returns the headlines of a summary, or of an entry of the list, on one line."""
+    if summary.get("capacity"):
+        return f"capacity {capacity_text(summary['capacity'])}"
+    return ", ".join(
+        f"{name} {METRIC_NAMES[result['metric']]} {headline_text(result)}"
+        for name, result in summary.get("results", {}).items()
+    )

@@ -13,7 +13,6 @@ from labelm.catalog.entry import (
     is_a_session,
     last_active_s,
     open_dangers,
-    scores_text,
 )
 from labelm.catalog.index import Index, entries_of
 from labelm.catalog.query import is_condition, keys_of, select, sorted_by
@@ -32,7 +31,6 @@ __all__ = [
     "keys_of",
     "last_active_s",
     "open_dangers",
-    "scores_text",
     "select",
     "sorted_by",
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelm.errors import UNSAFE
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text
+from labelm.wording import BASELINE_NAMES, duration_text
 
 Entry = dict[str, Any]
 
@@ -17,7 +17,7 @@ FACTS = (
     "safe",
 )
 USUAL_SCORES = ("digital", "optical", "best")
-SCORES = ("metric", *USUAL_SCORES, "digital_balanced", "optical_balanced", *BASELINE_NAMES)
+SCORES = ("metric", *USUAL_SCORES, "digital_balanced", "optical_balanced", "capacity", *BASELINE_NAMES)
 
 
 def new_entry(path: Path | None, **facts: Any) -> Entry:
@@ -33,7 +33,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         {"session": path and str(path)}
         | empty
         | collections
-        | {"resume": None, "danger": None, "units": []}
+        | {"capacity": None, "resume": None, "danger": None, "units": []}
         | facts
     )
 
@@ -64,6 +64,8 @@ def cells(entry: Entry) -> dict[str, Any]:
     scores = {f"{keys[name]}_balanced": result.get("balanced_accuracy") for name, result in results.items()}
     scores |= {keys[name]: result["mean"] for name, result in results.items()}
     metric = next((result["metric"] for result in results.values()), None)
+    if entry["capacity"]:
+        scores["capacity"] = entry["capacity"]["total"]
     facts = {key: entry[key] for key in FACTS}
     return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
 
@@ -91,12 +93,6 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
-
-
-def scores_text(results: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{mode} {METRIC_NAMES[result['metric']]} {headline_text(result)}" for mode, result in results.items()
-    )
 
 
 def detail_text(entry: Entry) -> str:

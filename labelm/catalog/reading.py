@@ -63,6 +63,7 @@ def _of_session(session: Session, path: Path) -> Entry:
         drift_accepted=any(event.kind == "accepted" for event in events),
         comb_drift_db=summary.get("comb_drift_db"),
         results={mode: _checked(result) for mode, result in summary.get("results", {}).items()},
+        capacity=summary.get("capacity"),
         baselines=dict(summary.get("baselines", {})),
     )
 

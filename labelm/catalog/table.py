@@ -23,7 +23,7 @@ def _rows(entry: Entry) -> Iterator[dict[str, Any]]:
     for mode, result in (entry["results"] or {None: {}}).items():
         row = {key: entry[key] for key in FACTS}
         row |= {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
-        result = dict(result)
+        result = dict(result) | {f"capacity_{key}": its for key, its in (entry["capacity"] or {}).items()}
         result |= {f"versus_linear_{key}": value for key, value in result.pop("versus_linear", {}).items()}
         for key, value in result.items():
             if key.endswith("interval"):

@@ -136,14 +136,15 @@ def _selected(entries: "list[Entry]", where: Where, tags: Tag, search: Search, s
 
 
 def _lines(entries: "list[Entry]", found: "list[Entry]", sort: Sort) -> Iterator[str]:
-    from labelm.catalog import cell_text, cells, detail_text, scores_text, sorted_by
+    from labelm.catalog import cell_text, cells, detail_text, sorted_by
+    from labelm.wording import scores_text
 
     key = sorted_by(found, sort)
     names = [entry["file"] or entry["name"] for entry in entries]
     width = max(map(len, names))
     for name, entry in zip(names, entries, strict=True):
         light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
-        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", scores_text(entry["results"])]
+        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", scores_text(entry)]
         detail = "; ".join(filter(None, [*parts, detail_text(entry)]))
         detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()
         if _is_in_a_spare(entry):

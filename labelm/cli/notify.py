@@ -10,7 +10,7 @@ from labelm.errors import UNSAFE, InputError
 from labelm.lifecycle import Summary
 from labelm.safety.safe_state import danger_noted_on
 from labelm.safety.worker import Worker, finish_within
-from labelm.wording import METRIC_NAMES, score_text
+from labelm.wording import scores_text
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -72,10 +72,7 @@ def _sender(service: "Apprise", title: str, body: str) -> Callable[[], object]:
 
 
 def _line(summary: Summary) -> str:
-    scores = ", ".join(
-        f"{mode} {METRIC_NAMES[result['metric']]} {score_text(result['metric'], result['mean'])}"
-        for mode, result in summary.get("results", {}).items()
-    )
+    scores = scores_text(summary)
     mark = " (SIMULATED)" if summary["simulated"] else ""
     return f"{summary['name']}{mark}: {scores or 'complete'}"
 

@@ -19,6 +19,8 @@ from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
     METRIC_NAMES,
+    capacity_lines,
+    capacity_text,
     command_line,
     duration_text,
     evidence_text,
@@ -61,6 +63,10 @@ def show_figures(summary: Summary) -> None:
         if rivals:
             say(f"      on the same rows: {rivals}")
         for line in verdict_lines(result):
+            say(f"      {line}")
+    if "capacity" in summary:
+        say(f"  capacity: {capacity_text(summary['capacity'])}", "bold")
+        for line in capacity_lines(summary["capacity"]):
             say(f"      {line}")
     for line in summary.get("findings", ()):
         say(f"  {line}")

@@ -102,6 +102,7 @@ def _summary(scores: "Scan", path: Path) -> dict[str, Any]:
         return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
     at = scores.best
+    capacity = {name: listed(values) for name, values in scores.capacity.items()}
     return {
         "scan": str(path),
         "figure": str(path.with_suffix(".png")),
@@ -113,6 +114,7 @@ def _summary(scores: "Scan", path: Path) -> dict[str, Any]:
         "mean": listed(scores.mean),
         "std": listed(scores.std),
         "baselines": {name: listed(values) for name, values in scores.baselines.items()},
+        **({"capacity": {"total": listed(scores.mean), **capacity}} if capacity else {}),
         "best": at and {"settings": scores.settings_at(at), "mean": scores.mean[at], "std": scores.std[at]},
         "notes": scores.notes,
     }
@@ -126,8 +128,8 @@ def _show(scores: "Scan", summary: dict[str, Any]) -> None:
     from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
     def line(at: tuple[int, ...]) -> str:
-        mean, std = (score_text(scores.metric, values[at]) for values in (scores.mean, scores.std))
-        return f"{mean} (spread {std}) at {settings_text(scores.settings_at(at))}"
+        mean = score_text(scores.metric, scores.mean[at])
+        return f"{mean} ({scores.detail_at(at)}) at {settings_text(scores.settings_at(at))}"
 
     say(f"\n{scores.name}, {METRIC_NAMES[scores.metric]}" + " (PARTIAL)" * (not scores.complete), "bold")
     say("SIMULATED: no real light was measured.", "bold yellow")
@@ -142,7 +144,8 @@ def _show(scores: "Scan", summary: dict[str, Any]) -> None:
         if rivals:
             texts = (f"{BASELINE_NAMES[name]} {score_text(scores.metric, v)}" for name, v in rivals.items())
             say(f"      on the same rows: {', '.join(texts)}")
-        say("      picked by its test rows, and so too good; `labelm tune` chooses without them")
+        if not scores.capacity:
+            say("      picked by its test rows, and so too good; `labelm tune` chooses without them")
     for note in scores.notes:
         say(f"Note: {note}")
     say(f"Scan: {summary['scan']}\nFigure: {summary['figure']}")

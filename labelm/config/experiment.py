@@ -14,7 +14,9 @@ from labelm.values import BadValueError, Column, Count, NotNegative, Number, Sec
 Columns = Annotated[tuple[Column, ...], Field(min_length=1)]
 Tag = Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)]
 Repartitions = Annotated[Count, Field(le=limits.REPARTITIONS)]
-Dataset = Literal["iris", "wine", "banknote", "digits", "nlc", "mackey-glass", "narma10", "arrays"]
+Dataset = Literal[
+    "iris", "wine", "banknote", "digits", "nlc", "mackey-glass", "narma10", "capacity", "arrays"
+]
 Method = Literal["paper", "random", "trained"]
 OwnCode = Annotated[str, Field(strict=True, pattern=r"^.+:\w+$")]
 """A function or class of the user's, as file.py:name or module:name."""
@@ -43,6 +45,8 @@ class TaskConfig(Section):
     """A seeded sample of the rows; with a window, the first ones; for a generated task, how many to make."""
     snr_db: Annotated[Number, Field(ge=-100, le=300)] | None = 24.0
     """For nlc; null for no noise."""
+    inputs: Annotated[Count, Field(le=limits.CAPACITY_INPUTS)] | None = None
+    """For capacity: how many inputs to generate. Default: 4."""
     components: Count | None = None
     """Reduce the features to this many principal components."""
     header: bool | None = None
@@ -57,6 +61,11 @@ class TaskConfig(Section):
     """Numbers that mark a gap, such as -999."""
     match_case: bool | None = None
     """Whether labels that differ only in letter case are different, if labelm cannot tell."""
+
+    @property
+    def is_capacity(self) -> bool:
+        """Whether the rows are generated in order to measure the machine's capacity."""
+        return self.dataset == "capacity"
 
     @property
     def steps_back(self) -> int:
@@ -95,9 +104,16 @@ class TaskConfig(Section):
             "window": self.dataset == "nlc",
             "group": self.dataset in ("nlc", "mackey-glass", "narma10"),
         }
+        if self.is_capacity:
+            unused |= dict.fromkeys(("target", "features", "kind", "window", "group"), True)
         for key in unused:
             if unused[key] and getattr(self, key) is not None:
                 raise BadValueError(key, f"is not used with dataset: {self.dataset}. Remove one of the two.")
+        if self.inputs is not None and not self.is_capacity:
+            raise BadValueError("inputs", "is for dataset: capacity alone. Remove it.")
+        fewest, most = limits.CAPACITY_ROWS
+        if self.is_capacity and not fewest <= (self.rows or fewest) <= most:
+            raise BadValueError("rows", f"is {self.rows}. For capacity, give {fewest} to {most:,}.")
         if self.horizon is not None and not self.steps_back:
             raise BadValueError("horizon", "needs a task.window: how many past values to use. Add it.")
         if self.test_file is not None and self.test_file == self.file:
@@ -219,6 +235,18 @@ class Config(Section):
             return data
         is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
         return {key: value for key, value in data.items() if key != "task" or not is_empty}
+
+    @model_validator(mode="after")
+    def _capacity_has_its_own_training(self) -> Self:
+        if not self.task.is_capacity or self.procedure:
+            return self
+        why = "capacity reads every row, trains a linear readout on one half, and tests it digitally"
+        for key, field in TrainingConfig.model_fields.items():
+            if key != "repartitions" and getattr(self.training, key) != field.default:
+                raise BadValueError(f"training.{key}", f"is not used, since {why}. Remove it.")
+        if "digital" not in self.readout.modes:
+            raise BadValueError("readout.modes", f"lacks digital, but {why}. Remove it.")
+        return self
 
     @property
     def has_task(self) -> bool:

@@ -51,10 +51,11 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
     training_rows = len(drawn[0].training)
     probes = encoding.probe_count(task)
     probes_save = probes is None or probes < training_rows
-    if config.training.acquire == "all" and not probes_save:
+    if config.training.acquire == "all" and not probes_save and plan.procedure.trains:
         notes.append(
             f"Probe training would save nothing: it takes {probes} rows, of {training_rows} training rows."
         )
+    has_faster_ways = plan.procedure.trains and not plan.procedure.is_users_code
     suggests_probes = probes_save and not encoding.takes_rows_from_the_model
     return {key: value for key, value in plan.facts.items() if key in _FACTS_OF_THE_ENCODER} | {
         "source": task.source,
@@ -74,7 +75,7 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
             )
         ],
         "nodes": design.nodes.tolist(),
-        "faster": [] if plan.procedure.is_users_code else list(_faster_ways(plan, suggests_probes)),
+        "faster": list(_faster_ways(plan, suggests_probes)) if has_faster_ways else [],
         "notes": notes,
     }
 

@@ -20,7 +20,7 @@ from labelm.lifecycle.own_code import Code, read_code
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
 from labelm.optics import NODES
-from labelm.procedures import Calibration, Experiment, OwnProcedure, Prediction, Procedure, Start
+from labelm.procedures import Calibration, Capacity, Experiment, OwnProcedure, Prediction, Procedure, Start
 from labelm.procedures.base import Function
 from labelm.procedures.prediction import refuse_unless_trained
 from labelm.session import Session, Values, empty_log, layout, task_values
@@ -120,10 +120,10 @@ def plan_config(config: Config, function: Function | None = None, task: Task | N
 
 
 def plan_experiment(config: Config, task: Task, repartitions: Repartitions | None = None) -> Plan:
-    """Returns the plan of labelm's own experiment. It draws its repartitions, unless they are given."""
-    experiment = Experiment()
-    start = experiment.prepare(config, task)
-    return Plan.of(experiment, Start(start.config, {**start.inputs, layout.REPARTITIONS: repartitions}))
+    """Returns the plan of labelm's own procedure for a task. It draws the repartitions if not given."""
+    procedure = Capacity() if config.task.is_capacity else Experiment()
+    start = procedure.prepare(config, task)
+    return Plan.of(procedure, Start(start.config, {**start.inputs, layout.REPARTITIONS: repartitions}))
 
 
 def plan_calibration(config: Config, bench_file: Path) -> Plan:

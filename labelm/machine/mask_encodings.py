@@ -76,7 +76,6 @@ class RandomMasks(Encoding):
     encoder_class: ClassVar[type[Encoder]] = MaskEncoder
     replay_may_change = frozenset({"encoding.masks"})
     _maps_in_a_mask: ClassVar[int] = 1
-    _rival: ClassVar[str] = "random like the masks"
 
     def components(self, task: Task) -> int | None:
         """Returns `task.components`, or a default for a table that is too wide for masks."""
@@ -123,8 +122,7 @@ class RandomMasks(Encoding):
         return (
             f"With {masks}, the computer applies a linear map before the optics: "
             f"{facts['digital_parameters']:,} digital parameters, besides {facts['output_weights']:,} output "
-            f"weights. The light makes {facts['hidden_units']} hidden units. "
-            f"The digital network has as many, {self._rival}."
+            f"weights. The light makes {facts['hidden_units']} hidden units."
         )
 
     def _parameters(self, task: Task, lines: int) -> int:
@@ -145,7 +143,6 @@ class TrainedMasks(RandomMasks):
         {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
     )
     _maps_in_a_mask = 2
-    _rival = "trained as the masks are"
 
     @property
     def learns(self) -> bool:

@@ -97,8 +97,7 @@ class OwnEncoding(Encoding):
         name = self._name.rpartition(":")[2]
         return (
             f"Your own encoding, {name}, runs on the computer before the optics, and all that it computes "
-            f"counts in the score. The light makes {facts['hidden_units']} hidden units. "
-            "The digital network has as many, drawn at random."
+            f"counts in the score. The light makes {facts['hidden_units']} hidden units."
         )
 
     def _fit(self, problem: Problem, repartition: int, reach: int) -> OwnEncoder:

@@ -45,7 +45,7 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design) -> Iter
     if components:
         yield (
             f"The {len(task.feature_names)} features are reduced to {components} principal components. "
-            "The baselines see all of them."
+            "The linear readout and the SVM see all of them."
         )
     shares = zip(encoding.input_names(task), feature_power(config, design).tolist(), strict=True)
     faint = [f"{name} ({share:.2%})" for name, share in shares if share < FAINT]

@@ -2,10 +2,11 @@
 
 from labelm.procedures.base import Procedure, Start
 from labelm.procedures.built_in import ByHand, Calibration, Experiment, Prediction
+from labelm.procedures.capacity import Capacity
 from labelm.procedures.own import OwnProcedure
 
 _BY_KIND: dict[str | None, type[Procedure]] = {
-    each.kind: each for each in (Experiment, Prediction, Calibration, OwnProcedure, ByHand)
+    each.kind: each for each in (Experiment, Capacity, Prediction, Calibration, OwnProcedure, ByHand)
 }
 
 
@@ -17,6 +18,7 @@ def procedure_class(kind: str | None) -> type[Procedure]:
 __all__ = [
     "ByHand",
     "Calibration",
+    "Capacity",
     "Experiment",
     "OwnProcedure",
     "Prediction",

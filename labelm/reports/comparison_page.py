@@ -16,7 +16,16 @@ from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import is_narrow, literal, new_figure
 from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, duration_text, headline_text, rival_text, score_text
+from labelm.wording import (
+    BASELINE_NAMES,
+    METRIC_NAMES,
+    capacity_lines,
+    capacity_text,
+    duration_text,
+    headline_text,
+    rival_text,
+    score_text,
+)
 
 _MOST_DRAWN = 40
 _LONGEST_VALUE = 24
@@ -38,6 +47,7 @@ class Entrant:
     point: Point | None
     """Only a finished session that trained its own weights can lie on a curve."""
     scores: list[tuple[str, ...]]
+    capacity: dict[str, Any] | None
     facts: tuple[str, ...]
     model: list[str]
     notes: list[str]
@@ -63,6 +73,7 @@ class Entrant:
             if is_a_point
             else None,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
+            capacity=summary.get("capacity"),
             facts=(summary["state"], f"{summary['settles']:,}", time, session.path.name),
             model=[f"{summary['model'][name]:.4f}" for name in MODEL_NAMES if "model" in summary],
             notes=list(summary["notes"]),
@@ -83,6 +94,11 @@ def comparison_page(
     header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "Other baselines")
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
+    capacities = [
+        (name, capacity_text(each.capacity), "; ".join(capacity_lines(each.capacity)))
+        for name, each in named.items()
+        if each.capacity
+    ]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
     facts = [(name, each.kind, *each.facts) for name, each in named.items()]
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
@@ -102,6 +118,7 @@ def comparison_page(
                 *(c for m in METRIC_NAMES for c in _charts(m, others)),
                 *_table(header, scores),
             ],
+            "Capacity": _table(("Session", "Capacity", "What it is made of"), capacities),
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
             "Settings that differ": _differences(runs or named),
             "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),

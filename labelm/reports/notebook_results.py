@@ -10,6 +10,8 @@ from labelm.reports.score_figures import draw_scores
 from labelm.reports.style import house_style, literal, new_figure, rendered
 from labelm.wording import (
     METRIC_NAMES,
+    capacity_lines,
+    capacity_text,
     evidence_text,
     headline_text,
     outputs_text,
@@ -30,7 +32,7 @@ def results_text(heading: str, summary: Summary) -> str:
         rivals = rivals_text(result)
         lines.append(f"{line}; on the same rows: {rivals}" if rivals else line)
         lines += [f"  {each}" for each in verdict_lines(result)]
-    lines += _returned(summary)
+    lines += _capacity(summary) + _returned(summary)
     return "\n  ".join([heading, *lines])
 
 
@@ -40,6 +42,7 @@ def results_html(heading: str, summary: Summary) -> str:
     blocks += [f"<p><strong>{escape(warning)}</strong></p>" for warning in _warnings(summary)]
     if summary.get("results"):
         blocks += [_score_table(summary), _score_image(summary)]
+    blocks += [f"<p>{escape(line)}</p>" for line in _capacity(summary)]
     blocks += [f'<pre style="white-space: pre-wrap">{escape(text)}</pre>' for text in _returned(summary)]
     blocks += [f"<p>Note: {escape(note)}</p>" for note in summary.get("notes", ())]
     # These classes keep a notebook from reading a user's dollar signs as mathematics.
@@ -55,6 +58,12 @@ def _warnings(summary: Summary) -> list[str]:
     if summary.get("results") and not summary["complete"]:
         warnings.append("The session is not finished: these scores are of the rows so far.")
     return warnings
+
+
+def _capacity(summary: Summary) -> list[str]:
+    if "capacity" not in summary:
+        return []
+    return [f"capacity: {capacity_text(summary['capacity'])}", *capacity_lines(summary["capacity"])]
 
 
 def _returned(summary: Summary) -> list[str]:

@@ -21,6 +21,7 @@ from labelm.reports.axes import (
     is_far_off,
     lay_out,
     score_label,
+    score_scale,
 )
 from labelm.reports.setting_names import setting_text
 from labelm.reports.style import (
@@ -131,6 +132,7 @@ def _section(scan: _Bounded, positions: dict[str, int]) -> _Bounded:
         std=scan.std[index],
         bounds=scan.bounds[index],
         baselines={name: scores[index] for name, scores in scan.baselines.items()},
+        capacity={name: values[index] for name, values in scan.capacity.items()},
     )
 
 
@@ -149,7 +151,7 @@ def _draw_map(plot: Axes, scan: _Bounded, scale: Normalize) -> QuadMesh:
 def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) -> None:
     """A scan over one axis, or over two with a curve for each value of the shorter one."""
     *others, along = sorted(scan.axes, key=lambda key: (len(scan.axes[key]), are_numbers(scan.axes[key])))
-    curves = [("mean ± spread", scan)]
+    curves = _degrees(scan) if scan.capacity else [("mean ± spread", scan)]
     for key in others:
         curves = [(_setting(scan, key, n), _section(scan, {key: n})) for n in range(len(scan.axes[key]))]
     x = lay_out(plot, "x", along, scan.axes[along])[0]
@@ -158,7 +160,7 @@ def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) ->
         mean, std = _shown(scan, curve.mean)[order], _shown(scan, curve.std)[order]
         low, high = (
             np.maximum(mean - std, 0),
-            np.minimum(mean + std, 100 if scan.higher_is_better else np.inf),
+            np.minimum(mean + std, 100 if scan.metric == "accuracy" else np.inf),
         )
         colour, marker = COLOURS[number], MARKERS[number]
         at = x[order] + (0 if joined else 0.08 * (number - (len(curves) - 1) / 2))
@@ -194,6 +196,14 @@ def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) ->
     plot.grid(alpha=0.25)
 
 
+def _degrees(scan: _Bounded) -> list[tuple[str, _Bounded]]:
+    """Returns the total capacity and its parts, each as a scan of its own."""
+    by_degree = scan.capacity["by_degree"]
+    parts = {f"degree {degree}": by_degree[..., degree - 1] for degree in (1, 2, 3)}
+    parts["higher degrees"] = scan.mean - np.nansum(by_degree[..., :3], axis=-1)
+    return [("total", scan), *((label, replace(scan, mean=part)) for label, part in parts.items())]
+
+
 def _colour_scale(scan: _Bounded) -> Normalize:
     """The worst twentieth of the points share one colour, or a corner at chance would hide all else."""
     scores = _shown(scan, scan.mean[np.isfinite(scan.mean)])
@@ -221,7 +231,7 @@ def _setting(scan: _Bounded, key: str, position: int) -> str:
 
 
 def _shown(scan: _Bounded, scores: Floats) -> Floats:
-    return scores * (100 if scan.higher_is_better else 1)
+    return scores * score_scale(scan.metric)
 
 
 def _logarithmic_floor(scan: _Bounded) -> float | None:

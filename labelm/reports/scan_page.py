@@ -21,9 +21,12 @@ def scan_page(scan: Scan, path: Path) -> Page:
             f"At {settings_text(scan.settings_at(best))}",
             *[f"On the same rows: {rivals}"] * bool(rivals),
         ]
-        details.append("Picked by its test rows, and so too good. labelm tune chooses without them.")
+        flatters = "Picked by its test rows, and so too good. labelm tune chooses without them."
+        details.append(scan.detail_at(best).capitalize() if scan.capacity else flatters)
         headlines.append(Headline(f"Best {METRIC_NAMES[scan.metric]}", _text(scan, scan.mean[best]), details))
         caption = "The mean over the repartitions, which are the same at every point."
+        if scan.capacity:
+            caption = "The total capacity, on the same rows at every point."
         sections = {"Scores": [Chart("scan", scan_figure(scan), caption)], "Best points": [_ranking(scan)]}
     partial = f"PARTIAL: {scan.finished:,} of {scan.mean.size:,} points are scored."
     return Page(
@@ -39,6 +42,12 @@ def scan_page(scan: Scan, path: Path) -> Page:
 def _ranking(scan: Scan) -> Table:
     order = np.argsort(-scan.mean if scan.higher_is_better else scan.mean, axis=None, kind="stable")
     points = zip(*np.unravel_index(order[: min(scan.finished, _MOST_POINTS)], scan.mean.shape), strict=True)
+    if scan.capacity:
+        rows = [
+            (*map(value_text, scan.settings_at(at).values()), _text(scan, scan.mean[at]), scan.detail_at(at))
+            for at in points
+        ]
+        return Table((*scan.axes, "capacity", "made of"), rows)
     grids = (scan.mean, scan.std, *scan.baselines.values())
     return Table(
         (*scan.axes, METRIC_NAMES[scan.metric], "spread", *(BASELINE_NAMES[name] for name in scan.baselines)),

@@ -8,6 +8,7 @@ import numpy as np
 from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
 from labelm.reports.bench_figures import drift_figure, fit_figure, settling_figure, time_figure
+from labelm.reports.capacity_sections import capacity_headlines, capacity_sections
 from labelm.reports.experiment_sections import experiment_sections
 from labelm.reports.own_sections import own_sections
 from labelm.reports.page import SIMULATED, Block, Chart, Headline, Listing, Page, Sections, Table
@@ -37,7 +38,9 @@ _MOST_EVENTS = 100
 
 def session_page(session: Session, summary: Summary) -> Page:
     """Returns the report's page. It has a section for each thing that the session holds."""
-    findings = experiment_sections(session, summary) | own_sections(session, summary)
+    findings = (
+        capacity_sections(session) | experiment_sections(session, summary) | own_sections(session, summary)
+    )
     bench: Sections = {
         "Drift": _drift(session),
         "Faults": _faults(session),
@@ -50,7 +53,7 @@ def session_page(session: Session, summary: Summary) -> Page:
         title=session.config.name,
         subtitle=_subtitle(session, summary),
         banners=[SIMULATED] * session.simulated + _warnings(session, summary),
-        headlines=_scores(summary) + _fitted_model(summary),
+        headlines=_scores(summary) + capacity_headlines(summary) + _fitted_model(summary),
         notes=[note for note in summary["notes"] if note != summary.get("refusal")],
         sections=findings | _calibration_sections(session, summary) | bench,
     )

@@ -22,6 +22,7 @@ from labelm.reports.readings import (
 )
 from labelm.session import Session, Status, layout
 from labelm.tasks import Task
+from labelm.tasks.capacity import polynomial_name
 from labelm.wording import BASELINE_NAMES, node_names
 
 Columns = dict[str, Any]
@@ -31,6 +32,7 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
     """The tables that this session has. Each ends with the column `simulated`."""
     makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
     makers |= {"spectra": _spectra, "readings": _readings, "arrays": _arrays}
+    makers |= {"capacity": _capacity, "components": _components}
     if layout.REPARTITIONS in session:
         makers |= {
             "rows": _rows,
@@ -207,6 +209,23 @@ def _events(session: Session) -> list[Columns]:
 
 def _fit(session: Session) -> list[Columns]:
     return [vars(fit)] if (fit := session.find(layout.FIT)) else []
+
+
+def _capacity(session: Session) -> list[Columns]:
+    found = session.find(layout.CAPACITIES)
+    if found is None:
+        return []
+    names = list(map(polynomial_name, found.degrees))
+    return [{"target": names, "degree": found.degrees.sum(axis=1), "capacity": found.capacity}]
+
+
+def _components(session: Session) -> list[Columns]:
+    found = session.find(layout.CAPACITIES)
+    if found is None:
+        return []
+    variances = {"variance": found.variance, "noise_variance": found.noise_variance}
+    numbers = np.arange(1, len(found.variance) + 1)
+    return [{"component": numbers, **variances, "above_noise": found.variance > found.noise_bar}]
 
 
 def _settling(session: Session) -> list[Columns]:

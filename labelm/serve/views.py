@@ -26,6 +26,8 @@ from labelm.procedures import Experiment, procedure_class
 from labelm.serve.board import Board, Look
 from labelm.wording import (
     METRIC_NAMES,
+    capacity_lines,
+    capacity_text,
     caveat_text,
     duration_text,
     evidence_text,
@@ -163,6 +165,11 @@ def _score(entry: Entry, found: View | None) -> View:
         details += verdict_lines(result)
         label = f"{mode} {METRIC_NAMES[metric]}" + (f" ({caveat})" if caveat else "")
         scores.append({"label": label, "value": score_text(metric, result["mean"]), "details": details})
+    capacity = entry["capacity"]
+    if capacity:
+        scores.append(
+            {"label": "capacity", "value": capacity_text(capacity), "details": capacity_lines(capacity)}
+        )
     if "settles" not in found:
         return {"scores": scores, "text": "" if scores else "This session has no score."}
     so_far = f"PARTIAL: from the first {found['settles']:,} settles."
@@ -204,6 +211,7 @@ def _telling(entries: Sequence[Entry]) -> list[str]:
 def _row(entry: Entry, columns: list[str]) -> View:
     values = cells(entry)
     metric = values["metric"]
+    capacity = [{"name": "capacity", "value": capacity_text(entry["capacity"])}] if entry["capacity"] else []
     return _heading(entry) | {
         "kind": entry["kind"],
         "about": " · ".join(filter(None, [entry["kind"], entry["file"]])).removeprefix(_USUAL_KIND),
@@ -218,7 +226,8 @@ def _row(entry: Entry, columns: list[str]) -> View:
             for key in ("digital", "optical", "best", "linear")
             if metric and values.get(key) is not None
         },
-        "own_scores": [
+        "own_scores": capacity
+        + [
             {"name": name, "value": score_text(metric, result["mean"]), "caveat": result.get("caveat")}
             for name, result in entry["results"].items()
             if name not in USUAL_SCORES

@@ -12,6 +12,7 @@ import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.learning import Goal, Readout, Repartitions, Scaling, Split
+from labelm.learning.capacity import Capacities
 from labelm.learning.dependence import Dependence
 from labelm.machine import Encoder
 from labelm.machine.encoding import Inputs
@@ -261,6 +262,7 @@ def _same(*names: str) -> dict[str, str]:
 
 
 _STORED_NAMES: dict[type, dict[str, str]] = {
+    Capacities: _same("degrees", "capacity", "variance", "noise_variance", "repeated_rows"),
     Dependence: _same("groups", "series"),
     Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
     Goal: _same("kind", "classes", "spread", "balanced", "test_spread"),
@@ -366,6 +368,7 @@ RIVAL_SCORE = Slot[Floats]("results/{}/{}_score", np.ndarray)
 CONSTANTS = Slot[Floats]("results/constants", np.ndarray)
 FOR_LIGHT = Slot[OpticalWeights]("results/for_light", OpticalWeights)
 OUTSIDE_RANGE = Slot[Bools]("results/outside_range", np.ndarray)
+CAPACITIES = Slot[Capacities]("results/capacity", Capacities)
 FIT = Slot[FitCurves]("results/fit", FitCurves)
 SETTLING = Slot[Settling]("results/settle/{}", Settling)
 
@@ -379,6 +382,7 @@ NAMES_IN_RESULTS = {
         CONSTANTS,
         FOR_LIGHT,
         OUTSIDE_RANGE,
+        CAPACITIES,
         FIT,
         SETTLING,
     )

@@ -16,6 +16,7 @@ from labelm.safety.interrupts import shielded
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Scored, score_all
+from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES
 
 Progress = Callable[[int, int], None]
@@ -31,7 +32,8 @@ _SAVE_EVERY_S = 30
 def empty_scan(plan: ScanPlan) -> Scan:
     """Returns the plan's scan with NaN at every point, for `fill_scan`."""
     shape = tuple(map(len, plan.axes.values()))
-    baselines, notes = _baselines(plan)
+    baselines, notes = ([], []) if plan.is_of_capacity else _baselines(plan)
+    capacity = {"by_degree": np.full((*shape, HIGHEST_DEGREE), np.nan), "components": np.full(shape, np.nan)}
     return Scan(
         name=plan.config.name,
         config=to_yaml(plan.config.model_dump(mode="json")),
@@ -41,6 +43,7 @@ def empty_scan(plan: ScanPlan) -> Scan:
         std=np.full(shape, np.nan),
         baselines={name: np.full(shape, np.nan) for name in baselines},
         notes=(*plan.notes, *notes),
+        capacity=capacity if plan.is_of_capacity else {},
     )
 
 
@@ -60,7 +63,11 @@ def fill_scan(
 
     def keep(scored: Scored) -> None:
         nonlocal done, saved_s
-        number, mean, std = scored
+        number, mean, std, capacity = scored
+        if capacity:
+            at = np.unravel_index(number, scan.mean.shape)
+            scan.capacity["by_degree"][at][: len(capacity["by_degree"])] = capacity["by_degree"]
+            scan.capacity["components"][at] = capacity["components"]
         scan.std.flat[number] = std
         scan.mean.flat[number] = mean  # last, since it marks the point as finished
         done += 1
@@ -73,7 +80,8 @@ def fill_scan(
 
     try:
         score_all(_work(plan), jobs, keep, in_processes=_single_fits(plan) > FITS_WORTH_PROCESSES)
-        _fill_baselines(plan, scan)
+        if scan.baselines:
+            _fill_baselines(plan, scan)
     finally:
         if path:
             with shielded():

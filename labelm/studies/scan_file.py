@@ -1,7 +1,7 @@
 """A scan's results, and the HDF5 file that keeps them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ from labelm.config.sweeps import Axes
 from labelm.errors import InputError
 from labelm.safety.locks import session_lock
 from labelm.session import Contents, SessionFile, altered_keys, free_path, header, layout, read_contents
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES
+from labelm.tasks.capacity import HIGHEST_DEGREE
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Scan:
     """Simulated scores over a grid. Each array has one dimension for each of `axes`, in their order.
 
     `mean` and `std` are over the repartitions, and NaN at points that were never scored.
-    `baselines` holds the mean scores of `linear` and `svm` on the same rows, in the same shape.
+    `baselines` holds each baseline's mean score on the same rows, in the same shape.
     `config` is the YAML text of the settings that the axes change.
     """
 
@@ -31,6 +32,8 @@ class Scan:
     std: Floats
     baselines: dict[str, Floats]
     notes: tuple[str, ...] = ()
+    capacity: dict[str, Floats] = field(default_factory=dict)
+    """Where `mean` is the total capacity: `components`, and `by_degree` with the degrees as last axis."""
 
     @property
     def finished(self) -> int:
@@ -45,7 +48,7 @@ class Scan:
     @property
     def higher_is_better(self) -> bool:
         """Whether the metric is an accuracy, and not an error."""
-        return self.metric == "accuracy"
+        return self.metric in ("accuracy", "capacity")
 
     @property
     def best(self) -> tuple[int, ...] | None:
@@ -54,6 +57,14 @@ class Scan:
             return None
         flat = np.nanargmax(self.mean) if self.higher_is_better else np.nanargmin(self.mean)
         return tuple(map(int, np.unravel_index(flat, self.mean.shape)))
+
+    def detail_at(self, index: tuple[int, ...]) -> str:
+        """Returns what stands beside a point's score: its spread, or what its capacity is made of."""
+        if not self.capacity:
+            return f"spread {score_text(self.metric, self.std[index])}"
+        parts = np.trim_zeros(np.nan_to_num(self.capacity["by_degree"][index]), "b")
+        degrees = " + ".join(f"{part:.1f}" for part in parts) or "0"
+        return f"by degree {degrees}; rank {self.capacity['components'][index]:.0f}"
 
     def settings_at(self, index: tuple[int, ...]) -> dict[str, object]:
         """Returns each axis's value at this point of the grid."""
@@ -97,6 +108,7 @@ def rewrite_scan(scan: Scan, path: Path) -> None:
         "mean": scan.mean,
         "std": scan.std,
         **{f"baselines/{name}": scores for name, scores in scan.baselines.items()},
+        **{f"capacity/{name}": values for name, values in scan.capacity.items()},
     }
     SessionFile(path, contents, sync=False).close()
 
@@ -132,12 +144,16 @@ def _rebuild(contents: Contents) -> Scan:
     if contents["metric"] not in METRIC_NAMES or not shape or 0 in shape:
         raise ValueError("it has no metric or no axes")
 
-    def grid(key: str) -> Floats:
-        if np.shape(contents[key]) != shape:
+    def grid(key: str, more_axes: tuple[int, ...] = ()) -> Floats:
+        if np.shape(contents[key]) != (*shape, *more_axes):
             raise ValueError(f"/{key} does not match the axes")
         return np.asarray(contents[key], dtype=np.float64)
 
     baselines = [name for name in BASELINE_NAMES if f"baselines/{name}" in contents]
+    capacity = {}
+    if contents["metric"] == "capacity":
+        capacity["by_degree"] = grid("capacity/by_degree", (HIGHEST_DEGREE,))
+        capacity["components"] = grid("capacity/components")
     return Scan(
         name=str(contents["name"]),
         config=str(contents["config"]),
@@ -147,4 +163,5 @@ def _rebuild(contents: Contents) -> Scan:
         std=grid("std"),
         baselines={name: grid(f"baselines/{name}") for name in baselines},
         notes=tuple(map(str, contents["notes"])),
+        capacity=capacity,
     )

@@ -18,7 +18,7 @@ from labelm.optics import LINES, MODULATORS, PARAMETERS, Model
 from labelm.optics.parameters import with_values
 from labelm.optics.survey import uneven_input
 from labelm.studies.scan_file import settings_text
-from labelm.studies.trials import Trial
+from labelm.studies.trials import CapacityTrial, Trial
 from labelm.tables import load_task
 from labelm.tasks import Task
 
@@ -85,6 +85,11 @@ class ScanPlan:
     notes: tuple[str, ...]
 
     @property
+    def is_of_capacity(self) -> bool:
+        """Whether the points' scores are capacities, which have no baselines."""
+        return self.metric == "capacity"
+
+    @property
     def points(self) -> int:
         """How many points the grid has."""
         return math.prod(map(len, self.axes.values()))
@@ -118,7 +123,8 @@ class _Points:
         if key not in self.machines:
             self.machines[key] = self._checked_machine(config, model)
         machine = self.machines[key]
-        self._group_of[machine].trials.append(Trial(number, machine, model))
+        trial_class = CapacityTrial if config.task.is_capacity else Trial
+        self._group_of[machine].trials.append(trial_class(number, machine, model))
 
     def _checked_machine(self, config: Config, model: Model) -> Machine:
         machine = Machine.of(config)
@@ -138,9 +144,9 @@ class _Points:
         machine.rule.check(problem.goal)
         draft = machine.encoding.draft(problem, replace(model))
         self.writes_phase |= draft.feature_lines is None
-        if can_solve_together(machine, problem):
+        if can_solve_together(machine, problem) or config.task.is_capacity:
             group.solved_together.add(machine)
-        self.metrics.add(problem.task.metric)
+        self.metrics.add("capacity" if config.task.is_capacity else problem.task.metric)
         self._group_of[machine] = group
         return machine
 
@@ -176,6 +182,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     has_noise = any(machine.config.task.dataset == "nlc" for machine in machines)
     for key, matters, mend in (
         *((key, False, "this encoding has no use for it") for key in sorted(inert)),
+        ("training.repartitions", "capacity" not in metrics, "capacity has one fixed split"),
         ("task.snr_db", has_noise, "only the nlc task has noise to set. Scan it with task.dataset: nlc"),
         ("bench.model.phi_rad", has_harmonic, "model.epsilon is 0, so there is no second harmonic. Raise it"),
         ("bench.rf.frequency_ghz", CROSSTALK in keys, f"only crosstalk feels it. Add --over {CROSSTALK}=12"),
@@ -240,10 +247,7 @@ def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) ->
     if not counts:
         return []
     span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
-    return [
-        f"With masks, the computer applies a linear map before the optics: {span} digital parameters. "
-        "The digital network has as many hidden units as the point has nodes."
-    ]
+    return [f"With masks, the computer applies a linear map before the optics: {span} digital parameters."]
 
 
 def _notes(task: Task, flaws: list[str]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from labelm.errors import InputError
 from labelm.learning import Tested
+from labelm.learning.capacity import capacities
 from labelm.learning.scoring import each_score
 from labelm.machine import Machine, Problem, evaluate, scores_of
 from labelm.machine.controls import control
@@ -24,6 +25,8 @@ class Scored(NamedTuple):
     number: int
     mean: float
     std: float
+    capacity: dict[str, Any] | None = None
+    """As a summary has it, for a scan of the capacity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,22 @@ class Trial:
     def _fresh_model(self) -> Model:
         """A copy, or every point of the grid would keep its matrices."""
         return replace(self.model)
+
+
+class CapacityTrial(Trial):
+    """A point whose score is the machine's capacity."""
+
+    def score(self, problem: Problem) -> Scored:
+        """Returns the total, with what it is made of."""
+        model = self._fresh_model
+        features = problem.task.features
+        nodes = self.machine.choose_nodes(problem, model)
+        encoder = self.machine.encoding.fit(problem, 0, model, nodes)
+        hidden = encoder.hidden_layer(
+            encoder.inputs(features), lambda fields: model.hidden_power(fields, nodes)
+        )
+        found = capacities(features, hidden, problem.repartitions.is_test[0]).as_result()
+        return Scored(self.number, found["total"], 0.0, found)
 
 
 def score_all(

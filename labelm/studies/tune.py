@@ -14,6 +14,7 @@ from labelm.config import Config, Overrides, load_config, parse_overrides, write
 from labelm.config.code import file_of, named_code
 from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
+from labelm.errors import InputError
 from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
@@ -44,6 +45,8 @@ def tune(
     refuse_unless_new("--write", new_path)
     settings = parse_overrides(overrides) | _ONE_REPARTITION
     config = load_config(path, settings)
+    if config.task.is_capacity:
+        raise InputError(f"{path}: `tune` improves a task's score. To compare capacities, use `labelm scan`.")
     task = load_task(config.task, config.seed)
     machine = Machine.of(config)
     problem = Problem.of(config, task, count=1)

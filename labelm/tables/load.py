@@ -18,8 +18,11 @@ from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
 from labelm.tables.wording import counted, listed
 from labelm.tasks import Samples, Task, channel_equalization, is_known
+from labelm.tasks.capacity import capacity_task
 
 DEFAULT_SYMBOLS = 5000
+DEFAULT_CAPACITY_INPUTS = 4
+DEFAULT_CAPACITY_ROWS = 1024
 FEWEST_ROWS = 10
 # With 70 % for training, a class of 5 is missing from the test rows in about one repartition of six.
 SMALL_CLASS = 5
@@ -35,6 +38,10 @@ def load_task(config: TaskConfig, seed: int) -> Task:
             "Use labelm.run(config, data=(x, y)), or name a task.file in its place."
         )
     rng = np.random.default_rng([seed, _GENERATING_STREAM])
+    if config.is_capacity:
+        return capacity_task(
+            config.inputs or DEFAULT_CAPACITY_INPUTS, config.rows or DEFAULT_CAPACITY_ROWS, rng
+        )
     if config.dataset == "nlc":
         task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
         if not (config.target or config.features or config.kind):

@@ -1,0 +1,53 @@
+"""The machine's information processing capacity, which needs no task of the user's."""
+
+from typing import Any
+
+import numpy as np
+
+from labelm.acquisition import Bench
+from labelm.config import Config, override
+from labelm.learning.capacity import capacities
+from labelm.optics import NODES
+from labelm.parts import fit_encoders
+from labelm.parts.nodes import NodeReader
+from labelm.parts.setup import setup_of
+from labelm.procedures.base import Procedure, Start
+from labelm.session import layout, task_values
+from labelm.tasks import Task
+
+_REPEATED_ROWS = 32  # they give each component's noise to about an eighth
+
+
+class Capacity(Procedure):
+    """Reads the nodes of generated rows, and finds which polynomials a linear readout recovers."""
+
+    kind = "capacity"
+
+    def prepare(self, config: Config, task: Task) -> Start:
+        """Returns the rows, and the config for one digital repartition."""
+        settings = {"readout.modes": "digital", "readout.optical_repartitions": 1, "training.repartitions": 1}
+        return Start(override(config, settings), task_values(task, NODES))
+
+    def run(self, bench: Bench) -> dict[str, Any] | None:
+        """Measures every row in a shuffled order, and then some of the test rows again."""
+        setup = setup_of(bench)
+        features = setup.problem.task.features
+        is_test = setup.problem.repartitions.is_test[0]
+        encoder = fit_encoders(bench)[0]
+        reader = NodeReader.of_the_design(bench, encoder)
+        bench.make_room_for_the_hidden_layer(reader.notches.nodes, encoder.mask_count)
+        inputs = encoder.inputs(features)
+
+        order = setup.order
+        hidden = np.empty((len(features), reader.columns))
+        hidden[order] = reader.measure("hidden", inputs[order], order, is_kept=True, partial=False).power
+        # These were first read all through the run, so that their second reading shows its drift too.
+        repeated = np.flatnonzero(is_test)[:_REPEATED_ROWS]
+        again = reader.measure("repeated rows", inputs[repeated], repeated, partial=False).power
+        if bench.planning:
+            return None
+
+        bench.announce("capacity")
+        found = capacities(features, hidden, is_test, again - hidden[repeated])
+        bench.store(layout.CAPACITIES, found)
+        return {"capacity": found.as_result() | {"nodes": reader.columns}}
