@@ -266,7 +266,7 @@ def _places(series: Ints) -> tuple[Ints, Ints]:
 def _strata(task: Task, rows: Ints, groups: Ints) -> Floats:
     """Returns each group's stratum: its first row's class, or the fifth that its target lies in."""
     firsts = rows[np.unique(groups, return_index=True)[1]]
-    target = task.target_columns[firsts, 0]
+    target: Floats = task.target_columns[firsts, 0]
     if task.kind != "regression":
         return target
     ranks = np.argsort(np.argsort(target, kind="stable"))
