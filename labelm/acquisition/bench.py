@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from labelm.acquisition.further import FurtherInstruments
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.request import Measurement, NotRecordedError, OnRow, Readings, Request
 from labelm.arrays import Floats, Ints, read_only
@@ -57,6 +58,7 @@ class Bench:
         self._rf_db = 0.0
         self._rows: Counter[str] = Counter()
         self._used: list[Ints] = []
+        self._further = FurtherInstruments(source)
 
     @property
     def planning(self) -> bool:
@@ -92,6 +94,15 @@ class Bench:
         self._check_rf(rf_db)
         self._rf_db = round(rf_db, 9)
         self._source.set_rf(self._rf_db)
+
+    def set(self, instrument: str, name: str, value: object) -> None:
+        """Sets a value of an instrument under `instruments:`."""
+        self._further.set(instrument, name, value)
+
+    def ask(self, instrument: str, name: str, *, simulated: object = None) -> Any:
+        """Returns a value of an instrument under `instruments:`. A plan and a dry run get `simulated`."""
+        self._may_differ_from_the_run = True
+        return self._further.ask(instrument, name, simulated, self._rf_db)
 
     def spectrum(
         self, attenuation_db: ByLine = 0.0, phase_rad: ByLine = 0.0, *, name: str = "spectrum"
@@ -213,6 +224,7 @@ class Bench:
     def repeating(self, stage: Callable[[], Result]) -> Result:
         """If `stage` raises `SpoiltError`, all that it read is doubted and read again, up to three times."""
         rows, start = self._rows.copy(), len(self._used)
+        calls = self._further.count
         for failures in range(1, _TRIES + 1):
             try:
                 return stage()
@@ -225,6 +237,7 @@ class Bench:
                 if failures == _TRIES:
                     raise
                 self._rows, self._used = rows.copy(), self._used[:start]
+                self._further.go_back_to(calls)
                 self._source.report("light", f"{error} Measuring that again.", 2.0 * failures)
         raise AssertionError
 

@@ -36,7 +36,7 @@ class Live(Recording):
     def __init__(self, session: Session, runner: Runner, *, accept_drift: bool = False) -> None:
         super().__init__(session)
         self.findings: list[Finding] = []
-        self._runner = runner
+        self.runner = self._runner = runner
         self._accept_drift = accept_drift
         self._watch: Watch | None = None
         self._rf_db = 0.0

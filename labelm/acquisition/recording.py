@@ -11,6 +11,7 @@ from labelm.acquisition.drift import DriftMeter, model_from
 from labelm.acquisition.observer import Progress
 from labelm.acquisition.references import Pace, Reference
 from labelm.acquisition.request import OnRow, Readings, Request
+from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import SENTINEL_STEPS, sentinel_settings
 from labelm.acquisition.state import BenchState, Estimator
 from labelm.arrays import Floats, Ints
@@ -32,6 +33,8 @@ class Recording:
 
     can_measure = False
     planning = False
+    runner: Runner | None = None
+    """What reaches the instruments, in a run or a resume."""
 
     def __init__(self, session: Session) -> None:
         self.session = session

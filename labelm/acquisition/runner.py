@@ -38,6 +38,7 @@ class Runner:
         self._log, self._observer, self._clock = log, observer, instruments.clock
         self._loaded: dict[str, Filter] = {}
         self._out_of_step: set[str] = set()
+        self._unsent = instruments.values_at_start(config)
         self._origin_s = self._clock.now_s() - log.time_s
         self._profile = lru_cache(maxsize=64)(self._profile_uncached)
 
@@ -48,6 +49,7 @@ class Runner:
 
     def take(self, step: Step, reference: int = NO_REFERENCE) -> Floats:
         """The raw reading. It is logged with the number of the reference that normalises it."""
+        self.send_values()
         return self._retrying(partial(self._attempt, step, reference))
 
     def take_all(self, steps: Sequence[Step], reference: int = NO_REFERENCE) -> Floats:
@@ -58,6 +60,23 @@ class Runner:
 
     def has_tripped(self) -> bool:
         return self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
+
+    def set_later(self, role: str, name: str, value: object) -> None:
+        """Notes a further instrument's value, which is sent before the bench is next used."""
+        self._unsent.pop((role, name), None)  # so that it goes to the end
+        self._unsent[role, name] = value
+
+    def send_values(self) -> None:
+        """Sends what `set_later` has noted."""
+        for (role, name), value in list(self._unsent.items()):
+            self._retrying(partial(_asking, role, self.instruments.set_value, role, name, value))
+            del self._unsent[role, name]
+            self._loaded.clear()  # so that the light gets a whole settle
+
+    def read_value(self, role: str, name: str) -> object:
+        """Returns a further instrument's value."""
+        self.send_values()
+        return self._retrying(partial(_asking, role, self.instruments.read_value, role, name))
 
     def adjust(self, held: Held) -> None:
         """Takes effect with the next step."""

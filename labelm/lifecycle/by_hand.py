@@ -89,6 +89,16 @@ class OpenBench(Bench):
         with self._at_the_bench():
             super().set_rf(power_dbm)
 
+    def set(self, instrument: str, name: str, value: object) -> None:
+        """Sets a value as `Bench.set` does. A failure closes the bench."""
+        with self._at_the_bench():
+            super().set(instrument, name, value)
+
+    def ask(self, instrument: str, name: str, *, simulated: object = None) -> Any:
+        """Returns a value as `Bench.ask` does. A failure closes the bench."""
+        with self._at_the_bench():
+            return super().ask(instrument, name, simulated=simulated)
+
     def store(self, name: "str | Slot[Any]", values: Any) -> None:
         """Keeps an array among the session's results, and saves it at once."""
         with self._at_the_bench():

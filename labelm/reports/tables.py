@@ -21,6 +21,7 @@ from labelm.reports.readings import (
     readout_weights,
 )
 from labelm.session import Session, Status, layout
+from labelm.session.calls import logged_calls
 from labelm.tasks import Task
 from labelm.tasks.capacity import polynomial_name
 from labelm.wording import BASELINE_NAMES, node_names
@@ -42,7 +43,7 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
             "weights": _weights,
             "weight_filters": _weight_filters,
         }
-    makers |= {"drift": _drift, "steps": _steps, "events": _events}
+    makers |= {"drift": _drift, "steps": _steps, "events": _events, "calls": _calls}
     return {name: _table(session, parts) for name, make in makers.items() if (parts := make(session))}
 
 
@@ -205,6 +206,14 @@ def _events(session: Session) -> list[Columns]:
     events = session.log.events
     fields = ("step", "time_s", "unix_time_s", "kind", "text")
     return [{field: [getattr(event, field) for event in events] for field in fields}]
+
+
+def _calls(session: Session) -> list[Columns]:
+    rows = [
+        {"step": event.step, "time_s": event.time_s, "unix_time_s": event.unix_time_s} | call._asdict()
+        for event, call in logged_calls(session.log)
+    ]
+    return [{field: [row[field] for row in rows] for field in rows[0]}] if rows else []
 
 
 def _fit(session: Session) -> list[Columns]:

@@ -25,6 +25,9 @@ _KEYS = [slot.path for slot in layout.LOG_TABLES]
 _STEPS, _FILTERS, _EVENTS = range(3)
 # Space is added before it is needed, so that a full disk costs no reading and can itself be logged.
 _SPARE_ROWS = 8
+EVENT_BYTES = 600
+CALL = "call"
+"""The kind of the events that are no warnings, but calls to a further instrument."""
 
 
 def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
@@ -38,7 +41,13 @@ def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
     tables: list[list[Any]] = [
         [*step, *reading, ("status", "i1")],
         [*((*each, len(LINES)) for each in by_line), ("shift_ghz", "<f8"), ("window_ghz", "<f8")],
-        [("time_s", "<f8"), ("unix_time_s", "<f8"), ("step", "<i4"), ("kind", "S16"), ("text", "S600")],
+        [
+            ("time_s", "<f8"),
+            ("unix_time_s", "<f8"),
+            ("step", "<i4"),
+            ("kind", "S16"),
+            ("text", f"S{EVENT_BYTES}"),
+        ],
     ]
     return [np.dtype([*fields, ("checksum", "<u4")]) for fields in tables]
 
@@ -157,6 +166,12 @@ class Log:
 
     @property
     def events(self) -> list[Event]:
+        """The faults and warnings."""
+        return [event for event in self.every_event if event.kind != CALL]
+
+    @property
+    def every_event(self) -> list[Event]:
+        """The whole table, with the calls to further instruments."""
         """The events, oldest first."""
         return [
             Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])

@@ -1,14 +1,17 @@
 """PyMeasure's and QCoDeS's own classes, set up by the blocks that the manual shows."""
 
 import re
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pytest
 
-from lab import ROOT, emulator, is_safe
+from lab import ROOT, emulator, is_safe, write_config
 from labelm.config import load_bench, make_drivers, parse_yaml
 from labelm.emulator import Faults, Once
 from labelm.errors import InputError
+from labelm.lifecycle.trust import refuse_untrusted_bench
 from labelm_drivers import (
     AdaptedInstrument,
     AdaptedPhotodiodes,
@@ -131,3 +134,17 @@ def test_a_class_that_is_not_installed_loads_as_a_config_and_is_refused_before_c
     config = load_bench(bench.bench | {"rf": block | {"wraps": "not_installed:Generator"}})
     with pytest.raises(InputError, match=r"rf\.wraps is not_installed:Generator, which cannot be imported"):
         make_drivers(config.bench)
+
+
+def test_the_guardian_switches_an_adapted_generator_off_and_a_stranger_s_is_not_loaded(tmp_path, monkeypatch):
+    with emulator() as bench:
+        block = documented("Agilent8257D")[1] | {"resource": bench.bench["rf"]["resource"]}
+        write_config(tmp_path / "bench.yaml", bench.bench | {"rf": block})
+        code = "import labelm, os; bench = labelm.bench('bench.yaml'); os._exit(0)"
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, stderr=subprocess.PIPE, check=True)
+        assert ":OUTPUT ON;" in bench.rf_commands
+        assert is_safe(bench)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"code outside this folder: bench\.rf\.wraps"):
+        refuse_untrusted_bench(load_bench(tmp_path / "bench.yaml").bench, "a session")
