@@ -76,6 +76,9 @@ def export(
             metavar="N", help="Also write this step's two filters; steps.csv lists the steps. Repeatable."
         ),
     ] = None,
+    archive: Annotated[
+        Path | None, Option(metavar="FILE.zip", help="Write all that a data repository needs, in one file.")
+    ] = None,
     where: Where = None,
     tag: Tag = None,
     search: Search = None,
@@ -88,7 +91,11 @@ def export(
     """
     from labelm.catalog import entries_of
 
-    if len(paths) == 1 and not (paths[0].is_dir() or where or tag or search or sort):
+    if archive and (out or step):
+        raise InputError("--archive holds every table and filter, and takes neither --out nor --step.")
+    if archive:
+        _export_archive(_selected(entries_of(paths), where, tag, search, sort), archive, as_json)
+    elif len(paths) == 1 and not (paths[0].is_dir() or where or tag or search or sort):
         _export_one(paths[0], out, step or [], as_json)
     elif step:
         raise InputError("--step: name one session, with no filter.")
@@ -191,15 +198,48 @@ def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool
         say("\n".join(files))
 
 
-def _export_many(entries: "list[Entry]", out: Path | None, as_json: bool) -> None:
-    from labelm.catalog.table import write_table
-    from labelm.cli.terminal import say, say_json, warn
+def _readable(entries: "list[Entry]") -> "list[Entry]":
+    from labelm.cli.terminal import warn
 
     for entry in entries:
         if "error" in entry:
             warn(f"Left out: {entry['session']}: {entry['error']}")
-    if not (entries := [entry for entry in entries if entry["session"] and "error" not in entry]):
+    readable = [entry for entry in entries if entry["session"] and "error" not in entry]
+    if not readable:
         raise InputError("There is no session to export. `labelm list` takes the same filters.")
+    return readable
+
+
+def _export_archive(entries: "list[Entry]", path: Path, as_json: bool) -> None:
+    from labelm.archive import write_archive
+    from labelm.cli.terminal import say, say_json, warn
+
+    entries = _readable(entries)
+    sessions = [entry["session"] for entry in entries]
+    written = write_archive(list(map(Path, sessions)), path)
+    simulated = sum(entry["simulated"] for entry in entries)
+    partial = sum(not entry["complete"] for entry in entries)
+    for warning in written.warnings:
+        warn(warning)
+    if as_json:
+        about = {
+            "archive": str(path),
+            "sessions": sessions,
+            "simulated": simulated > 0,
+            "complete": not partial,
+        }
+        say_json(about | {"files": written.files, "warnings": written.warnings})
+        return
+    say(f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial", "bold")
+    say(f"Archive: {path}")
+    say("It holds your rows, notes and code. Read its README.md before you publish it.")
+
+
+def _export_many(entries: "list[Entry]", out: Path | None, as_json: bool) -> None:
+    from labelm.catalog.table import write_table
+    from labelm.cli.terminal import say, say_json
+
+    entries = _readable(entries)
     first, *others = (Path(entry["session"]) for entry in entries)
     folder = out or first.with_name(f"{first.stem}-and-{len(others)}-more-export")
     file = write_table(entries, folder)

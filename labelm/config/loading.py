@@ -126,6 +126,7 @@ def _load(
     if "bench.rf.power_dbm" in part and document.get("rf_level_dbm") is not None:
         part["rf_level_dbm"] = part.pop("bench.rf.power_dbm")
     changes = parse_overrides(overrides)
+    has_new_bench = origin is None or any(key.startswith("bench") for key in changes)
     _anchor(document.get("task"), TASK_FILES, path.parent)
     _anchor_code(document, path.parent)
     if "bench" in changes:
@@ -138,7 +139,8 @@ def _load(
         origin = origin or _origin(sources.get("bench.", own_file))
     _apply(document, part, sources, f"{path}, {CAMPAIGN}", path.parent)
     _apply(document, _with_own_level(document, changes), sources, "--set", Path())
-    config = _validate(document, sources)
+    # A bench from an archive has no addresses, and needs none for a replay.
+    config = _validate(document, sources, checks_drivers=has_new_bench)
     for key in TASK_FILES if needs_task else ():
         if (file := getattr(config.task, key)) and not os.path.isfile(file):  # noqa: PTH113 (never raises)
             complaint = f"names {file}, which is not there. Paths start from the config's folder."
@@ -235,10 +237,11 @@ def _apply(document: Document, changes: Document, sources: dict[str, str], sourc
     _anchor_bench(document.get("bench"), folder)
 
 
-def _validate(document: Document, sources: dict[str, str]) -> Config:
+def _validate(document: Document, sources: dict[str, str], *, checks_drivers: bool) -> Config:
     try:
         config = Config.model_validate(_without_empty_blocks(document))
-        check_drivers(config.bench)
+        if checks_drivers:
+            check_drivers(config.bench)
     except ValidationError as error:
         raise _refusal(_with_unfilled(complaints(error, Config), document), sources) from error
     except BadValueError as error:

@@ -19,7 +19,8 @@ def changed_config(
     if not overrides:
         return config
     changed = override(config, overrides)
-    before = flatten("", config.model_dump(mode="json"))
+    # An archive's paths are relative, and any override makes them absolute.
+    before = flatten("", override(config, {}).model_dump(mode="json"))
     after = flatten("", changed.model_dump(mode="json"))
     for path in sorted(before.keys() | after.keys()):
         key = path[1:].replace("/", ".").replace("rf_level_dbm", "bench.rf.power_dbm")

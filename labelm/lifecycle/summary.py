@@ -37,9 +37,10 @@ def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: b
     summary = outline(source.session, complete=complete) | bench.facts | facts | drift
     summary["notes"] = bench.notes + notes
     summary["analysed_by"] = version("labelm")
+    del summary["session"]  # a file's path is the lab's own affair, and changes when it is moved
     text = json.dumps(summary, allow_nan=False)
     source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
-    return dict(json.loads(text))
+    return {"session": str(source.session.path), **json.loads(text)}
 
 
 def _drift(source: Recording) -> tuple[Summary, list[str]]:

@@ -183,6 +183,7 @@ def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[Traini
         bright=first.inputs[brightest_rows(reader.notches, first_masks_nodes)],
         trained_with=training_settings(reader.bench),
         drift=first.drift,
+        ridge=np.array([readout.ridge for readout in readouts]),
     )
 
 

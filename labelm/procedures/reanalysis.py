@@ -86,7 +86,8 @@ def adopt(session: Session, config: Config) -> None:
 
 
 def _is_narrowed(session: Session, config: Config) -> bool:
-    return config.readout.nodes != session.config.readout.nodes or config.encoding != session.config.encoding
+    before = session.config
+    return config.readout.nodes != before.readout.nodes or config.encoding.masks != before.encoding.masks
 
 
 def _narrowed(session: Session, machine: Machine, problem: Problem) -> Values:

@@ -51,6 +51,18 @@ def rows_table(session: Session) -> pd.DataFrame:
     return _table(session, _rows(session))
 
 
+def filters_table(session: Session) -> pd.DataFrame:
+    """Returns the filters that the steps cite, with a line for each filter's attenuation, phase and port."""
+    filters = session.get(layout.LOG_TABLES[1])[: session.get(layout.LOG_COUNT)[1]]
+    quantities = ("attenuation_db", "phase_rad", "port")
+    values = np.stack([filters[name] for name in quantities], axis=1).reshape(-1, len(LINES))
+    numbers = np.repeat(np.arange(len(filters)), len(quantities))
+    columns: Columns = {"filter": numbers, "quantity": np.tile(quantities, len(filters))}
+    columns |= {name: filters[name][numbers] for name in ("shift_ghz", "window_ghz")}
+    columns |= {f"line{line:+d}": its for line, its in zip(LINES, values.T, strict=True)}
+    return _table(session, [columns])
+
+
 def labelled(task: Task, values: Floats) -> "pd.Series[Any]":
     """Targets or predictions in the table's own terms: class labels, or numbers."""
     if not task.classes:

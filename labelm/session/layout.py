@@ -181,6 +181,8 @@ class OpticalWeights:
     trained_with: str
     drift: Floats = field(default_factory=_no_drift)
     """The state of the bench that they were trained for."""
+    ridge: Floats = field(default_factory=lambda: np.empty(0))
+    """Their λ. Sessions before format 3 lack it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,134 @@
+"""The user's own code in an archive: the files that the sessions ran, and those that these import."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import packages_distributions
+from itertools import count
+from pathlib import Path, PureWindowsPath
+
+from labelm.archive.redaction import Redactor
+from labelm.config import Config
+from labelm.config.code import CODE_KEYS, file_of, module_of, named_code
+from labelm.errors import InputError
+from labelm.lifecycle.trust import is_near
+from labelm.procedures.own import read_source
+from labelm.session import Session, layout
+
+Files = dict[str, str]
+"""Each file's text, by its path with forward slashes."""
+
+_distributions = cache(packages_distributions)
+
+
+class ArchivedCode:
+    """Gathers the code of several sessions. Two versions of one file get folders of their own."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.files: Files = {}
+        self.packages: set[str] = set()
+        """The installed distributions that the code imports."""
+        self.warnings: list[str] = []
+        self._redactor = redactor
+
+    def add(self, config: Config, session: Session | None) -> dict[str, str]:
+        """Takes in a config's code, and returns its names in the archive by key. Drivers keep their names."""
+        stored: dict[str, str] = {}
+        if session:
+            config = session.latest_config
+            for number in range(len(session.sittings)):
+                stored |= {key: file.text for key, file in session.code_of(number).items()}
+        named = named_code(config)
+        if config.procedure and ":" not in config.procedure:  # it was given as a function, as in a notebook
+            named["procedure"] = f"procedure.py:{config.procedure}"
+            self.warnings.append(
+                f"{config.procedure} had no file, so its code may need more in order to run."
+            )
+        names = {}
+        for key, name in named.items():
+            module = module_of(name)
+            if module and self._is_installed(module):
+                continue
+            folder, file = _place_of(name, config.bench.driver_folder if key not in CODE_KEYS else None)
+            text = stored.get(key) or _near_source(folder / file)
+            if text is None and key == "procedure" and session:
+                text = session.find(layout.PROCEDURE_SOURCE)
+            if text is None:
+                self.warnings.append(f"{file} is left out: it is neither stored nor in the working folder.")
+                continue
+            place = self._put(self._with_imports({file: text}, folder), is_module=bool(module))
+            if key in CODE_KEYS and not module:
+                names[key] = self._redactor.name(f"{place}{file}:{name.rpartition(':')[2]}")
+        return names
+
+    def _with_imports(self, files: Files, folder: Path) -> Files:
+        """A session does not store what its code imports, so those files are taken as they are now."""
+        waiting = list(files)
+        while waiting:
+            importer = waiting.pop()
+            for module, is_sure in _imports(files[importer], importer):
+                paths = (f"{module.replace('.', '/')}{ending}" for ending in (".py", "/__init__.py"))
+                found = {path: text for path in paths if (text := _near_source(folder / path)) is not None}
+                waiting += found.keys() - files.keys()
+                files = found | files
+                if is_sure and not found and not self._is_installed(module):
+                    self.warnings.append(f"{importer} imports {module}, which is not in the working folder.")
+        return files
+
+    def _is_installed(self, module: str) -> bool:
+        package = module.partition(".")[0]
+        self.packages.update(_distributions().get(package, ()))
+        return package in {*_distributions(), *sys.stdlib_module_names, "labelm", "labelm_drivers"}
+
+    def _put(self, files: Files, *, is_module: bool) -> str:
+        """Returns the folder that the files got. A module is imported from the archive's own folder."""
+        self._redactor.learn_from(list(files.values()))
+        public = {self._redactor.name(path): self._redactor.code(text) for path, text in files.items()}
+        for (path, text), original in zip(public.items(), files.values(), strict=True):
+            if text != original:
+                self.warnings.append(
+                    f"Paths, names or addresses were taken out of {path}. Check that it runs."
+                )
+        folders = [""] if is_module else (f"code-{number}/" if number > 1 else "code/" for number in count(1))
+        for folder in folders:
+            if all(self.files.get(folder + path, text) == text for path, text in public.items()):
+                self.files |= {folder + path: text for path, text in public.items()}
+                return folder
+        raise InputError(f"These sessions ran different versions of {', '.join(files)}. Archive them apart.")
+
+
+def _place_of(name: str, driver_folder: Path | None) -> tuple[Path, str]:
+    """Returns the folder that the code's imports start from, and its file's path from there."""
+    file = file_of(name)
+    if file:
+        return file.parent, PureWindowsPath(file).name
+    return driver_folder or Path(), f"{str(module_of(name)).replace('.', '/')}.py"
+
+
+def _near_source(file: Path) -> str | None:
+    """A session may be anyone's, so no file is read that lies outside the working folder."""
+    with suppress(OSError, ValueError):
+        if is_near(file):
+            return read_source(file)
+    return None
+
+
+def _imports(source: str, path: str) -> Iterator[tuple[str, bool]]:
+    """Yields each module that the code may import, and whether it is surely one, and no name in another."""
+    try:
+        statements = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return
+    for statement in statements:
+        if isinstance(statement, ast.Import):
+            modules = [alias.name.split(".") for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            package = path.split("/")[: -statement.level] if statement.level else []
+            modules = [package + (statement.module.split(".") if statement.module else [])]
+            yield from ((".".join([*modules[0], alias.name]), False) for alias in statement.names)
+        else:
+            continue
+        for parts in modules:
+            yield from ((".".join(parts[:end]), end == len(parts)) for end in range(1, len(parts) + 1))
