@@ -19,7 +19,7 @@ from labelm_drivers import DRIVERS
 
 _LEADS_SOMEWHERE = re.compile(
     r"(?:^|_)(?:resources?|addr|address|host|hostname|ip|url|port|com|gpib|visa|device|wsconfig"
-    r"|user|username|password|token)(?:_|$)",
+    r"|user|username|login|password|secret|token)(?:_|$)",
     re.IGNORECASE,
 )
 _SOURCE_TEXT = re.compile(r"procedure|sittings/\d+/code/[^/]+/text")
@@ -51,9 +51,8 @@ def learn_sittings(redactor: Redactor, session: Session) -> None:
     for sitting in session.sittings:
         _learn_folders_of(redactor, [sitting.bench_file])
         _learn_bench(redactor, session.bench_of(sitting))
-        for settings, key in _addresses_in_snapshot(json.loads(sitting.instruments)):
-            for text in _texts_in(settings[key]):
-                redactor.learn_address(text)
+        for instrument in json.loads(sitting.instruments).values():
+            _learn_addresses(redactor, _take_out_addresses(instrument.get("settings")))
 
 
 def public_config(redactor: Redactor, config: Config, code: Mapping[str, str], root: str = "") -> Document:
@@ -61,7 +60,7 @@ def public_config(redactor: Redactor, config: Config, code: Mapping[str, str], r
 
     Paths start from the archive's own folder, which lies at `root`.
     """
-    document = config.model_dump(mode="json") | {"bench": _public_bench(config.bench)}
+    document = config.model_dump(mode="json") | {"bench": _parted(config.bench)[0]}
     for key in TASK_FILES:
         if document["task"][key]:
             document["task"][key] = PureWindowsPath(document["task"][key]).name
@@ -89,11 +88,11 @@ def public_contents(redactor: Redactor, contents: Contents, config: Document) ->
             value = redactor.name(value)
         elif re.fullmatch(r"sittings/\d+/bench", key):
             bench = BenchConfig.model_validate(parse_yaml(value, key))
-            value = to_yaml(redactor.value(_public_bench(bench)))
+            value = to_yaml(redactor.value(_parted(bench)[0]))
         elif re.fullmatch(r"sittings/\d+/instruments", key):
             snapshot = json.loads(value)
-            for settings, name in _addresses_in_snapshot(snapshot):
-                settings[name] = None
+            for instrument in snapshot.values():
+                _take_out_addresses(instrument.get("settings"))
             value = json.dumps(redactor.value(snapshot))
         elif re.fullmatch(r"sittings/\d+/bench_file", key):
             continue
@@ -103,32 +102,48 @@ def public_contents(redactor: Redactor, contents: Contents, config: Document) ->
     return public
 
 
-def _public_bench(bench: BenchConfig) -> Document:
+def _parted(bench: BenchConfig) -> tuple[Document, list[object]]:
+    """Returns the bench with its private options empty, and their values."""
     document = bench.model_dump(mode="json") | {"driver_folder": None}
     blocks = stated_blocks(document)
-    for role, option, _ in _private_options(bench):
-        blocks[role][option] = None
-    return document
-
-
-def _private_options(bench: BenchConfig) -> Iterator[tuple[str, str, object]]:
-    """Yields role, option and value. Nothing says which texts of a lab's own driver are its address."""
+    private = []
     for role, block in bench.blocks.items():
-        for option, value in block.options.items():
-            is_unknown_text = block.driver not in DRIVERS and any(_texts_in(value))
-            if _LEADS_SOMEWHERE.search(option) or option in path_options(block.driver) or is_unknown_text:
-                yield role, option, value
+        options = {option: blocks[role][option] for option in block.options}
+        private += _take_out_addresses(options)
+        for option, value in options.items():
+            # Nothing says which texts of a lab's own driver are its address.
+            if option in path_options(block.driver) or (
+                block.driver not in DRIVERS and any(_texts_in(value))
+            ):
+                private.append(value)
+                options[option] = None
+        blocks[role] |= options
+    return document, private
+
+
+def _take_out_addresses(settings: object) -> list[object]:
+    """Empties every key, at any depth, whose name says that it leads somewhere. Returns what they held."""
+    taken = []
+    if isinstance(settings, dict):
+        for key in filter(_LEADS_SOMEWHERE.search, settings):
+            taken.append(settings[key])
+            settings[key] = None
+        settings = list(settings.values())
+    for item in settings if isinstance(settings, list) else ():
+        taken += _take_out_addresses(item)
+    return taken
 
 
 def _learn_bench(redactor: Redactor, bench: BenchConfig) -> None:
     if bench.driver_folder:
         redactor.learn_folder(str(bench.driver_folder))
-    for _, _, value in _private_options(bench):
-        for text in _texts_in(value):
-            if _is_absolute(text):
-                _learn_folders_of(redactor, [text])
-                text = PureWindowsPath(text).name
-            redactor.learn_address(text)
+    _learn_addresses(redactor, _parted(bench)[1])
+
+
+def _learn_addresses(redactor: Redactor, values: list[object]) -> None:
+    for text in _texts_in(values):
+        _learn_folders_of(redactor, [text])
+        redactor.learn_address(PureWindowsPath(text).name if _is_absolute(text) else text)
 
 
 def _learn_folders_of(redactor: Redactor, files: list[Any]) -> None:
@@ -140,14 +155,6 @@ def _learn_folders_of(redactor: Redactor, files: list[Any]) -> None:
 def _is_absolute(path: str) -> bool:
     """The path may be another system's."""
     return bool(PureWindowsPath(path).root)
-
-
-def _addresses_in_snapshot(snapshot: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-    """Returns each instrument's settings, with the key of each address in them."""
-    every = [instrument.get("settings") for instrument in snapshot.values()]
-    return [
-        (its, key) for its in every if isinstance(its, dict) for key in its if _LEADS_SOMEWHERE.search(key)
-    ]
 
 
 def _texts_in(value: object) -> Iterator[str]:

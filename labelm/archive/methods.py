@@ -42,7 +42,7 @@ _READOUTS = {"hidden": "read out digitally", "optical": "read out in light"}
 
 def methods_paragraph(session: Session, summary: Summary) -> str:
     """Returns the paragraph, for a session of any kind."""
-    sentences = [*_origin(session, summary), *_bench(session), *_data(session), *_encoding(session, summary)]
+    sentences = [*_origin(session, summary), *_bench(session), *_data(session), *_encoding(session)]
     sentences += [*_rows(session), *_training(session), *_time(session, summary), *_results(summary)]
     return " ".join(sentences)
 
@@ -87,6 +87,8 @@ def _bench(session: Session) -> Iterator[str]:
     if units:
         yield f"The instruments{', as emulated,' if session.simulated else ''} were {', '.join(units)}."
     waits_s = steps["wait_s"][steps["wait_s"] > 0]
+    if steps["readings"].max(initial=0) > 1:
+        yield f"Each step was the mean of {_span(steps['readings'], 'd')} readings."
     if len(waits_s):
         yield f"The usual wait between a setting and its reading was {1000 * np.median(waits_s):.0f} ms."
 
@@ -114,7 +116,7 @@ def _data(session: Session) -> Iterator[str]:
         yield "The settings had been tuned on a simulation."
 
 
-def _encoding(session: Session, summary: Summary) -> Iterator[str]:
+def _encoding(session: Session) -> Iterator[str]:
     encoder = stored_encoder(session) if layout.DESIGN in session else None
     if encoder is None:
         return
@@ -128,8 +130,14 @@ def _encoding(session: Session, summary: Summary) -> Iterator[str]:
             f"Each input set the attenuation of d = {settings.repeat} comb lines "
             f"({settings.scale} scale, {settings.placement} placement)."
         )
-    elif "hidden_units" in summary:
-        yield str(encoding.note(summary))
+    elif encoder.linear_maps:
+        count = encoding.digital_parameters(session.task, session.config.bench.expected)
+        yield (
+            f"The computer mapped the inputs linearly onto the comb's lines, with {count:,} parameters, "
+            f"by {settings.method} masks ({encoder.mask_count} for each row)."
+        )
+    else:
+        yield f"The computer made the input filter's fields by the authors' own code, {settings.method}."
     yield f"The hidden layer had {encoder.mask_count * len(session.get(layout.DESIGN).nodes)} nodes."
 
 
@@ -191,15 +199,14 @@ def _time(session: Session, summary: Summary) -> Iterator[str]:
         is_its = np.isin(steps["phase"], [each for each in phases if phase_name(each.decode()) == phase])
         is_its &= steps["status"] == Status.GOOD
         if is_its.any() and (phase != "hidden" or "digital" in session.config.readout.modes):
-            rows = len(np.unique(steps[["phase", "row"]][is_its]))
-            settings = round(len(np.unique(steps[["phase", "row", "part"]][is_its])) / rows)
+            settings = int(steps["part"][is_its].max()) + 1
             time_s = settings * float(np.median(seconds[is_its]))
             yield (
                 f"One inference {readout} took {settings} {'step' if settings == 1 else 'steps'} and "
                 f"{time_s:.3g} s of {clock}, without references and training."
             )
     if summary.get("retrainings"):
-        yield f"As the bench drifted, the weights in light were trained again {summary['retrainings']} times."
+        yield f"As the bench drifted, the weights in light were trained anew ({summary['retrainings']} ×)."
     unused = int(np.count_nonzero(steps["status"] != Status.GOOD))
     if unused:
         yield f"Of the steps, {unused:,} failed or were doubted, and are not used."

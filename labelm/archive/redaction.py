@@ -155,7 +155,7 @@ def _changed(value: Any, text: Callable[[str], str], name: Callable[[str], str])
         if parsed is None:
             return text(value)
         changed = _changed(parsed, text, name)
-        return value if changed == parsed else json.dumps(changed)
+        return value if changed == parsed else json.dumps(changed, separators=(",", ":"))
     if isinstance(value, bytes):
         return text(value.decode(errors="ignore")).encode()
     if isinstance(value, dict):

@@ -233,7 +233,12 @@ class Config(Section):
             if "task" not in data:
                 raise BadValueError("task", "is missing. Give it a dataset or a file.")
             return data
-        is_empty = data.get("task") in (None, TaskConfig.model_construct().model_dump())
+        task = data.get("task")
+        # A stored task has every key of its day, which may be fewer than today's.
+        defaults = TaskConfig.model_construct().model_dump()
+        is_empty = task is None or (
+            isinstance(task, dict) and bool(task) and task.items() <= defaults.items()
+        )
         return {key: value for key, value in data.items() if key != "task" or not is_empty}
 
     @model_validator(mode="after")
