@@ -114,7 +114,7 @@ def _add(path: Path, folder: Path, redactor: Redactor, code: ArchivedCode) -> Me
         methods=methods,
         software=software,
         replay_options=_replay_options(session.config) if procedure_class(session.kind).has_plan else None,
-        columns={file.stem: list(pd.read_csv(file, nrows=0)) for file in files},
+        columns={file.stem: pd.read_csv(file, nrows=0).columns.tolist() for file in files},
         reading_unit=session.find(layout.READING_UNIT) or "",
     )
 

@@ -36,7 +36,7 @@ class Capacities:
     @property
     def by_degree(self) -> Floats:
         """The capacity of each degree that was tried, from 1."""
-        return np.bincount(self.degrees.sum(axis=1) - 1, self.capacity)
+        return np.bincount(self.degrees.sum(axis=1) - 1, self.capacity).astype(np.float64)
 
     @property
     def noise_bar(self) -> Floats:
