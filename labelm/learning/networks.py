@@ -31,11 +31,15 @@ def trained_network(
     return lambda rows: np.maximum(centred(first, centred(linear_map, rows)), 0), readout
 
 
-def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int) -> DigitalLayer:
-    """Returns a layer of random Fourier features for these training rows, as in a digital ELM."""
+def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain: float) -> DigitalLayer:
+    """Returns a layer of random Fourier features for these training rows, as in a digital ELM.
+
+    `gain` is the spread of a unit's phase over the rows, in radians.
+    """
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
-    first = np.vstack([rng.standard_normal((scaled.shape[1], units)), rng.uniform(0, math.tau, units)])
+    weights = gain * rng.standard_normal((scaled.shape[1], units))
+    first = np.vstack([weights, rng.uniform(0, math.tau, units)])
     return lambda rows: _NODE_SIZE * np.cos(centred(first, centred(linear_map, rows)))
 
 

@@ -5,14 +5,22 @@ Both get the inputs that go onto the comb, and the machine's own way of training
 
 from collections.abc import Sequence
 
-from labelm.arrays import Floats
-from labelm.learning import Repartition
-from labelm.learning.networks import random_network, trained_network
+import numpy as np
+
+from labelm.arrays import Bools, Floats, Ints
+from labelm.learning import Repartition, Scaling
+from labelm.learning.networks import DigitalLayer, random_network, trained_network
+from labelm.learning.rules import least_loss
+from labelm.learning.splits import folds
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
 
 CONTROLS = ("same_rule", "network")
+# From the usual one to nearly linear units, and then a rougher one. At one gain alone, the network can be
+# far worse than a linear rule, which would flatter the light.
+_GAINS_RAD = (1.0, 0.3, 0.1, 0.03, 2.0)
+_CHOOSING_ROWS = 2000  # enough to tell those apart
 
 
 def control(
@@ -34,7 +42,7 @@ def control(
             scaling = encoding.scaling(problem, repartition.number)
             layer = scaling.apply(task.features)
             if name == "network" and not encoding.trains_on_the_model:
-                layer = random_network(scaling, layer[training], units, seed)(layer)
+                layer = _random_units(problem, rule, scaling, layer, training, units, seed)
         if name == "network" and encoding.trains_on_the_model:
             rectifiers, readout = trained_network(scaling, layer[training], target, goal, units, seed)
             outputs = readout.outputs(rectifiers(layer[repartition.test]))
@@ -43,6 +51,26 @@ def control(
             outputs = rule.train(rows, goal).outputs(layer[repartition.test])
         predictions.append(goal.decide(outputs))
     return predictions
+
+
+def _random_units(
+    problem: Problem, rule: Rule, scaling: Scaling, scaled: Floats, training: Ints, units: int, seed: int
+) -> Floats:
+    """Returns rows × units, at the gain that does best in cross-validation on these training rows."""
+    goal = problem.goal
+    some = np.sort(np.random.default_rng(seed).permutation(training)[:_CHOOSING_ROWS])
+    target = problem.task.target[some]
+    together = problem.repartitions.split.together(some)
+    layers = [random_network(scaling, scaled[training], units, seed, gain) for gain in _GAINS_RAD]
+
+    def loss(layer: DigitalLayer, is_training: Bools) -> float:
+        hidden = layer(scaled[some])
+        within = None if together is None else together[is_training]
+        fitted = rule.train(TrainingSet(hidden[is_training], target[is_training], within), goal)
+        losses = goal.loss(goal.decide(fitted.outputs(hidden[~is_training])), target[~is_training])
+        return float(goal.row_weights(target)[~is_training] @ losses)
+
+    return least_loss(layers, folds(target, together), loss)(scaled)
 
 
 def _rule_without_optics(machine: Machine, problem: Problem) -> Rule:

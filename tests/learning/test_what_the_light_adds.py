@@ -8,11 +8,15 @@ from sklearn.linear_model import LinearRegression
 from sklearn.svm import SVC, SVR
 
 import labelm
+from labelm.config import Config
 from labelm.learning import Goal
 from labelm.learning.dependence import INDEPENDENT, Dependence
 from labelm.learning.differences import paired_difference
 from labelm.learning.svm import svm_classes, svm_numbers
+from labelm.machine import Machine, Problem
+from labelm.machine.controls import control
 from labelm.session import Session, layout
+from labelm.tables import load_task
 
 TWO = Goal("classification", 2)
 QUICK = {"training": {"repartitions": 2}, "readout": {"modes": "digital"}}
@@ -95,6 +99,13 @@ def test_the_controls_are_the_rule_and_the_mean_on_the_machines_own_rows(cli):
     result = results.summary["results"]["digital"]
     assert result["versus_linear"]["difference"] == pytest.approx(result["mean"] - baselines["linear"])
     assert result["versus_linear"]["verdict"] == "The machine beats the best linear rule on these rows."
+
+
+def test_the_digital_network_is_no_straw_man_on_a_nearly_linear_task():
+    config = Config.model_validate({"task": {"dataset": "nlc", "rows": 1000}})
+    problem = Problem.of(config, load_task(config.task, 0), 1)
+    (predicted,) = control("network", Machine.of(config), problem, list(problem.repartitions), 31)
+    assert np.mean(predicted != problem.task.target[problem.repartitions[0].test]) < 0.02
 
 
 def test_the_light_gets_no_credit_for_a_rule_that_is_not_linear(cli):

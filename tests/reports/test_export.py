@@ -28,7 +28,7 @@ def test_the_tables_hold_the_sessions_values_and_say_simulated(cli, copy_of):
     assert all(file.read_bytes().startswith(codecs.BOM_UTF8) for file in files)
     assert all(table.simulated.all() for table in tables.values())
     assert tables["hidden"].filter(like="line").to_numpy() == pytest.approx(session.contents["hidden/power"])
-    assert tables["steps"].filter(like="reading").to_numpy() == pytest.approx(session.log.steps["reading"])
+    assert tables["steps"].filter(like="reading_").to_numpy() == pytest.approx(session.log.steps["reading"])
     tested = tables["rows"].query("split == 'test'")
     assert (tested.optical_prediction == tested.species).mean() == session.summary["results"]["optical"][
         "mean"
