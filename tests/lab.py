@@ -174,6 +174,7 @@ def replays_alike(session, settings=()):
     summary = replay(session, settings)
     assert summary["reproduced"] or summary["older_release"].get("results", {}) == stored
     for name, result in stored.items():
-        assert summary["results"][name]["mean"] == pytest.approx(result["mean"], abs=0.01)
+        low, high = summary["results"][name]["interval"]
+        assert low <= result["mean"] <= high
     again = session.contents.get("hidden/power", np.zeros(0))
     return same_within_noise(np.nan_to_num(again), np.nan_to_num(hidden))

@@ -228,8 +228,8 @@ def _comb(read: dict[str, Floats], expected: dict[str, Floats], noise: Noise) ->
         "comb",
         is_moved or shift(expected) < 2 * _COMB_SHIFT,
         f"the input filter shifts {shift(read) / 2:.0%} of the light across the laser's line",
-        "There is no comb. Check that the RF is on and reaches the first modulator, laser_thz, and that the "
-        "input filter obeys its address.",
+        "There is no comb. Check that the laser is on, that the RF reaches the first modulator, laser_thz, "
+        "and that the input filter obeys its address.",
     )
 
 

@@ -43,4 +43,5 @@ def test_what_cannot_give_a_valid_measurement_is_refused(name):
             pytest.raises(FailedCheckError) as refusal,
         ):
             inspection.check()
-        assert refusal.value.findings[-1].name == CAUGHT_BY[broken]
+        is_lit_by_its_amplifier = broken == "no light" and truth.broadband
+        assert refusal.value.findings[-1].name == ("comb" if is_lit_by_its_amplifier else CAUGHT_BY[broken])
