@@ -32,8 +32,9 @@ def measured_noise(shares: Floats, spreads: Floats, readings: int, repeats: Sequ
     `shares` and `spreads` hold each step's mean and standard deviation over its `readings`, as shares of the
     open reading. Each of `repeats` holds the shares of one setting, uploaded several times.
     """
-    shares = np.abs(shares.ravel())
-    variances = spreads.ravel() ** 2
+    was_read = np.isfinite(spreads)
+    shares = np.abs(shares[was_read])
+    variances = spreads[was_read] ** 2
     is_dim = shares <= max(_DIM_SHARE, shares.min())
     floor = float(np.sqrt(variances[is_dim].mean()))
     relative = _relative_part(shares[~is_dim], variances[~is_dim] - floor**2)
@@ -96,7 +97,7 @@ def noise_text(noise: Noise) -> str:
 
 
 def _readings_in_a_settle(config: BenchConfig, integration_s: float) -> int:
-    settle_s = max(config.input_filter.settle_ms, config.readout_filter.settle_ms) / 1000
+    settle_s = max(each.settle_ms for each in config.filters.values()) / 1000
     # No meter answers within a millisecond, whatever it says of its integration.
     return int(settle_s / max(integration_s, 1e-3) + 1e-9)
 

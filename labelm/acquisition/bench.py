@@ -140,18 +140,27 @@ class Bench:
         *,
         partial: bool = False,
         on_row: OnRow | None = None,
+        by_sweep: bool = False,
     ) -> Readings:
         """Returns once a reference has vouched for them all. `rows` numbers them, by default as they come.
 
         A replay of an unfinished session ends here if any is missing, unless `partial` takes NaN for those.
+        With `by_sweep`, an analyser reads them if there is one, and their readout filters are calculated.
         """
-        return self._answered(self._source.measure(self._request(name, measurements, rows), on_row), partial)
+        request = self._request(name, measurements, rows, by_sweep=by_sweep)
+        return self._answered(self._source.measure(request, on_row), partial)
 
     def measure_raw(
-        self, name: str, settings: Measurement, *, partial: bool = False, readings: int | None = None
+        self,
+        name: str,
+        settings: Measurement,
+        *,
+        partial: bool = False,
+        readings: int | None = None,
+        by_sweep: bool = False,
     ) -> Floats:
         """Returns settings × photodiodes, in their own unit, with no checks and no references."""
-        request = replace(self._request(name, [settings]), readings=readings)
+        request = replace(self._request(name, [settings], by_sweep=by_sweep), readings=readings)
         return cast(Floats, self._answered(self._source.measure_raw(request), partial).shares[0])
 
     def hold_still(self, is_held: bool) -> None:
@@ -195,7 +204,7 @@ class Bench:
                     self._session.set_row(layout.HIDDEN, row, power)
 
         numbers = None if rows is None else list(map(int, rows))
-        readings = self.measure(name, measurements, numbers, partial=partial, on_row=keep)
+        readings = self.measure(name, measurements, numbers, partial=partial, on_row=keep, by_sweep=True)
         for row, shares, is_taken in zip(numbers or (), readings.shares, readings.taken, strict=False):
             keep(row, shares if is_taken else None)
         return readings.shares[:, part, photodiode], readings
@@ -216,6 +225,14 @@ class Bench:
     def refuse_a_real_run(self, reason: str) -> None:
         """Lets the procedure be planned and run on twins, but not on this config's instruments."""
         self.refusal_of_a_real_run = reason
+
+    def require_photodiodes(self) -> None:
+        """Refuses a bench on which a readout filter can only be calculated."""
+        if not self.config.bench.has_photodiodes:
+            raise InputError(
+                "This bench has no photodiodes, so it cannot apply weights in light. "
+                "Set readout.modes to digital."
+            )
 
     def check_name(self, name: str) -> None:
         """Refuses a name that cannot be kept in a session."""
@@ -296,6 +313,11 @@ class Bench:
         """The noise of the latest sitting, with the readings that it averages."""
         return self._source.noise
 
+    @property
+    def noise_in_light(self) -> Noise:
+        """The same for the photodiodes. It differs from `noise` only where an analyser reads the nodes."""
+        return self._source.noise_of(self._source.detectors.for_light)
+
     def hold_at(self, drift: Floats | None) -> None:
         """In place of the baseline. With None, the modulators' depths may drift, as in warming up."""
         self._source.lets_depths_drift = drift is None
@@ -316,7 +338,12 @@ class Bench:
         return self._source.pace.room
 
     def _request(
-        self, name: str, measurements: Sequence[Measurement], rows: Iterable[int] | None = None
+        self,
+        name: str,
+        measurements: Sequence[Measurement],
+        rows: Iterable[int] | None = None,
+        *,
+        by_sweep: bool,
     ) -> Request:
         if _name(name) in (*OWN_PHASES, "damaged"):
             raise InputError(f"The name {name!r} is taken by labelm's own steps. Choose another.")
@@ -327,7 +354,9 @@ class Bench:
             )
         if rows is None:
             rows = self.next_rows(name, len(measurements))
-        request = Request(name, list(map(int, rows)), measurements)
+        detectors = self._source.detectors
+        detector = detectors.for_nodes if by_sweep else detectors.for_light
+        request = Request(name, list(map(int, rows)), measurements, detector)
         if not len(request.rows) == len(set(request.rows)) == len(measurements):
             raise InputError(f"{name}: each measurement needs a row number of its own.")
         if measurements:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.config import BenchConfig
-from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter, Model, Setting, Settings
+from labelm.config import FILTERS, BenchConfig
+from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
 from labelm.optics.noise import SIGMAS, Noise
+from labelm.session import Detector
 
 _BAND_EDGES = {2: [0], 3: [-3, 3], 4: [-6, 0, 6]}
 _RAMP_LINES = 50
@@ -49,18 +50,30 @@ class LightChecks:
 
     dark = Setting(BLOCKED, BLOCKED)
 
-    def __init__(self, config: BenchConfig, model: Model) -> None:
+    def __init__(self, config: BenchConfig, model: Model, detector: Detector) -> None:
         self._config = config
         self._model = model
-        self._ports = np.array(config.readout_filter.ports)
+        self._ports = np.array(config.read_ports)
+        self._has_photodiodes = detector is Detector.PHOTODIODES
+        self._filter_roles = FILTERS if self._has_photodiodes else FILTERS[:1]
         first_port = Filter.passing(self._ports[0])
         self._whole_slots = self._whole_slot_steps()
         self._steps = self._whole_slots | self._window_steps(first_port)
         self.settings = list(self._steps.values())
         self.settings += [self._steps[name] for _ in range(_UPLOADS - 1) for name in _REPEATED]
-        wait_s = max(config.input_filter.settle_ms, config.readout_filter.settle_ms) / 1000
+        notches = [] if self._has_photodiodes else Notches(NODES, config.read_ports).filters
+        self.notch_count = len(notches)
+        """So many of `settings`, at their end, read single lines in one sweep."""
+        self.settings += [Setting(OPEN, notch) for notch in notches]
+        wait_s = max(each.settle_ms for each in config.filters.values()) / 1000
         self.settling = [Setting(OPEN, first_port), Setting(OPEN, first_port, wait_s=wait_s)]
         """Right after the dark step, both filters open, and are read twice."""
+
+    @property
+    def single_lines(self) -> dict[int, list[Setting]]:
+        """For some lines, of which one at least is bright, the steps whose readings `middle_line` takes."""
+        strongest = int(LINES[self._model.comb_power(LINES).argmax()])
+        return {line: self._ramps(Filter.passing(line == LINES)) for line in (strongest, 1, 0)}
 
     def of_whole_slots(self, shares: Floats) -> tuple[list[Setting], Floats]:
         """Returns the steps that cut no window. Those say more of a filter's width than of the comb."""
@@ -76,9 +89,10 @@ class LightChecks:
         modelled = self._model.read(Settings.of(list(self._steps.values())))
         expected = dict(zip(self._steps, modelled, strict=True))
         yield _steadiness(self.repeats(shares), noise)
-        yield self._linearity(read, noise)
+        if self._has_photodiodes:
+            yield self._linearity(read, noise)
         yield _comb(read, expected, noise)
-        for role in ("input_filter", "readout_filter"):
+        for role in self._filter_roles:
             yield _grid(role, read[f"{role} on"][0], read[f"{role} between"][0], noise)
         yield self._centre(read["ramp up"][0], read["ramp down"][0], noise)
         yield _mixing(read["every fourth"], expected["every fourth"], noise)
@@ -90,9 +104,9 @@ class LightChecks:
         by_side = Filter.passing(np.where(LINES >= 0, *ports[:2]) * is_node)
         is_fourth = LINES % 4 == 0
         is_outer = np.abs(LINES) > 0.75 * self._model.parameters.m1
-        ramp = np.clip(0.5 + LINES / _RAMP_LINES, 0.02, 0.98)
+        ramp_up, ramp_down = self._ramps(OPEN)
         steps = {}
-        for turn, port in enumerate(ports):
+        for turn, port in enumerate(ports if self._has_photodiodes else []):
             steps[f"bands {turn}"] = Setting(OPEN, Filter.passing(np.roll(ports, turn)[band]))
             steps[f"dimmed {turn}"] = Setting(OPEN, Filter.passing(port, _DIMMED))
         return steps | {
@@ -105,17 +119,22 @@ class LightChecks:
             "every fourth": Setting(
                 Filter.passing(is_node & is_fourth), Filter.passing(np.where(is_fourth, *ports[:2]) * is_node)
             ),
-            "ramp up": Setting(OPEN, Filter.passing(ports[0], ramp)),
-            "ramp down": Setting(OPEN, Filter.passing(ports[0], ramp[::-1])),
+            "ramp up": ramp_up,
+            "ramp down": ramp_down,
         }
+
+    def _ramps(self, input_filter: Filter) -> list[Setting]:
+        ramp = np.clip(0.5 + LINES / _RAMP_LINES, 0.02, 0.98)
+        return [Setting(input_filter, Filter.passing(self._ports[0], each)) for each in (ramp, ramp[::-1])]
 
     def _window_steps(self, first_port: Filter) -> dict[str, Setting]:
         half_ghz = self._config.rf.frequency_ghz / 2
         steps = {}
         for place, shift_ghz in (("on", 0.0), ("between", half_ghz)):
-            window = {"window_ghz": half_ghz, "shift_ghz": shift_ghz}
-            steps[f"input_filter {place}"] = Setting(replace(OPEN, **window), first_port)  # type: ignore[arg-type]
-            steps[f"readout_filter {place}"] = Setting(OPEN, replace(first_port, **window))  # type: ignore[arg-type]
+            window = replace(OPEN, window_ghz=half_ghz, shift_ghz=shift_ghz)
+            steps[f"input_filter {place}"] = Setting(window, first_port)
+            if self._has_photodiodes:
+                steps[f"readout_filter {place}"] = Setting(OPEN, replace(window, port=first_port.port))
         return steps
 
     def _linearity(self, read: dict[str, Floats], noise: Noise) -> Finding:
@@ -124,14 +143,15 @@ class LightChecks:
         dimmed = np.diagonal([read[f"dimmed {turn}"] for turn in turns])
         worst = int(dimmed.argmax())
         if dimmed[worst] > _CLIPPED_WHEN_DIMMED + SIGMAS * _ratio_noise(noise, _DIMMED, 1.0):
-            text = f"on port {self._ports[worst]}, {_DIMMED:.0%} of the light reads as {dimmed[worst]:.0%}"
+            port = _real_port(self._config, worst)
+            text = f"on port {port}, {_DIMMED:.0%} of the light reads as {dimmed[worst]:.0%}"
             return _finding("linearity", False, text, "It is saturated. Lower the light or its gain.")
         parts_over_whole = np.sum([read[f"bands {turn}"] for turn in turns], axis=0)
         return linearity_finding(self._config, parts_over_whole, noise)
 
     def _centre(self, up: float, down: float, noise: Noise) -> Finding:
         """Phase modulation leaves the light's mean frequency at the laser's."""
-        off_lines = _RAMP_LINES / 2 * _contrast(up, down)
+        off_lines = middle_line(up, down)
         sigma_lines = _RAMP_LINES / 2 * _contrast_noise(noise, up, down)
         text = f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz"
         if abs(off_lines) < _CENTRE_LINES + SIGMAS * sigma_lines:
@@ -140,7 +160,14 @@ class LightChecks:
         return Finding("centre", True, f"{text}. {mend}", is_warning=True)
 
 
-def wiring_findings(config: BenchConfig, light: Floats, sigma: Floats) -> Iterator[Finding]:
+def middle_line(up: float, down: float) -> float:
+    """Returns the light's mean place among the lines, from what a rising and a falling ramp pass of it."""
+    return _RAMP_LINES / 2 * _contrast(up, down)
+
+
+def wiring_findings(
+    config: BenchConfig, light: Floats, sigma: Floats, detector: Detector = Detector.PHOTODIODES
+) -> Iterator[Finding]:
     """Yields whether each photodiode is lit, and by its own port.
 
     `light` is ports × photodiodes: the readings, less the dark level, with all the light sent to one port.
@@ -152,7 +179,11 @@ def wiring_findings(config: BenchConfig, light: Floats, sigma: Floats) -> Iterat
     brightest, second = np.sort(size, axis=0)[[-1, -2]]
     margin = SIGMAS * np.sqrt(2) * sigma
     is_lit = brightest > _PORT_ISOLATION * np.maximum(second - margin, 0) + 2 * margin
-    dark = [str(port) for port in np.compress(~is_lit, ports)]
+    if detector is Detector.ANALYSER:
+        text = "it sees the light" if is_lit.all() else "it sees no line"
+        yield _finding("light", is_lit.all(), text, "Check the laser, the fibres and spectrometer.port.")
+        return
+    dark = [str(port) for port in np.compress(~is_lit[: len(ports)], ports)]
     if len(dark) == len(ports):
         mend = (
             "Check the laser, the fibres, the settle times, and that the filters' addresses are not swapped."
@@ -161,6 +192,8 @@ def wiring_findings(config: BenchConfig, light: Floats, sigma: Floats) -> Iterat
         mend = "Check that fibre and channel, and that the filters' addresses are not swapped."
     what = f"the photodiode for port {' and '.join(dark)} is dark, or does not follow the readout filter"
     yield _finding("light", not dark, what if dark else "every photodiode is lit", mend)
+    if len(ports) == 1:
+        return
 
     seen = [ports[index] for index in size.argmax(axis=0)]
     if sorted(seen) == sorted(ports):
@@ -175,7 +208,7 @@ def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Nois
     """Returns whether parts of the spectrum, read one by one, add up to the whole."""
     worst = int(np.abs(parts_over_whole - 1).argmax())
     ratio = parts_over_whole[worst]
-    port = config.readout_filter.ports[worst]
+    port = _real_port(config, worst)
     least, most = _PARTS_OVER_WHOLE
     passed = least < parts_over_whole.min() and ratio < most + SIGMAS * _ratio_noise(noise, 1.0, 1.0)
     text = f"on port {port}, the spectrum's parts add up to {ratio:.1%} of the whole"
@@ -254,6 +287,11 @@ def _mixing(read: Floats, expected: Floats, noise: Noise) -> Finding:
         f"the second modulator moves {moved:.0%} of a line's light to other lines, the model {due:.0%}",
         "Check that the RF reaches it. If it is meant to be so weak, say so in model.m2.",
     )
+
+
+def _real_port(config: BenchConfig, place: int) -> int:
+    ports = config.readout_filter.ports
+    return ports[place % len(ports)]
 
 
 def _contrast(first: float, second: float) -> float:

@@ -19,7 +19,7 @@ from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.optics import Settings
 from labelm.optics.noise import SIGMAS
-from labelm.session import Session, Status, Step, layout
+from labelm.session import Detector, Session, Status, Step, layout
 
 _AGAIN = "The rows since the last reference will be measured again."
 
@@ -39,6 +39,7 @@ class Live(Recording):
         self.runner = self._runner = runner
         self._accept_drift = accept_drift
         self._watch: Watch | None = None
+        self._outliers: dict[Detector, OutlierTest] = {}
         self._rf_db = 0.0
         self._may_have_been_changed = False
 
@@ -47,11 +48,21 @@ class Live(Recording):
             unverified = self._unverified_steps()
             self._open()
             self._recheck(unverified)
+            if "optical" in self.session.config.readout.modes:  # a fault is better found now than hours later
+                self.use(self.detectors.for_light)
         elif self._may_have_been_changed:
             self._watch.recover(self._rf_db, at_any_brightness=True)
         elif self._runner.time_s > self.log.time_s + IDLE_S:
             self._watch.recover(self._rf_db)
         self._may_have_been_changed = not self.is_holding
+
+    def use(self, detector: Detector) -> None:
+        assert self._watch is not None
+        if detector not in self._outliers:
+            with self._doubting_on_failure():
+                self._opening.add_detector(detector)
+            self._outliers[detector] = OutlierTest(self.noise_of(detector))
+        self._watch.turn_to(detector, self._rf_db)
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         readings = self.recorded(request)
@@ -64,7 +75,9 @@ class Live(Recording):
         missing = np.flatnonzero(~self.recorded(request).taken).tolist()
         for number in missing:
             on_row(request.rows[number], None)
-        sizes = [len(request.measurements[number]) for number in missing]
+        if missing:
+            self.use(request.detector)
+        sizes = self.settles(request.only(missing))
         first = 0
         left = sum(sizes)
         while first < len(missing):
@@ -78,9 +91,9 @@ class Live(Recording):
 
     def measure_raw(self, request: Request) -> Readings:
         self.progress.phase = request.name
-        with self._averaging(request.readings):
+        with self._averaging(request):
             for number in np.flatnonzero(~super().measure_raw(request).taken).tolist():
-                self._expect(request.name, len(request.measurements[number]))
+                self._expect(request.name, sum(self.settles(request.only([number]))))
                 self._runner.take_all(request.steps(number))
         return super().measure_raw(request)
 
@@ -102,40 +115,48 @@ class Live(Recording):
         self._runner.pause(pause_s)
 
     @contextmanager
-    def _averaging(self, readings: int | None) -> Iterator[None]:
-        usual = self._runner.readings
-        self._runner.readings = readings or usual
+    def _averaging(self, request: Request) -> Iterator[None]:
+        readings = self._runner.readings
+        usual = readings[request.detector]
+        readings[request.detector] = request.readings or usual
         try:
             yield
         finally:
-            self._runner.readings = usual
+            readings[request.detector] = usual
 
-    def _expect(self, name: str, left: int) -> None:
-        """Keeps the count of all steps true, whatever has been added to the plan or repeated."""
-        planned = self.session.find(layout.PLANNED_STEPS)
-        counts = dict(zip(planned.names, planned.counts.tolist(), strict=True)) if planned else {}
-        to_come = {each: max(count - self.log.done[each], 0) for each, count in counts.items()}
-        to_come[name] = max(left, to_come.get(name, 0))
-        steps = sum(to_come.values())
-        references = 0
-        if self._watch:
-            # References come at the pace that they have had, which the longest stretch stands for at first.
-            spent = self.log.done["reference"] / self.pace.reference_steps + 1
-            usual_length = (len(self.log) + 2 * self.pace.longest) / spent
-            references = round(steps / min(usual_length, self.pace.longest) + 1) * self.pace.reference_steps
-        self.session.set_row(layout.EXPECTED_STEPS, 0, len(self.log) + steps + references)
-
-    def _open(self) -> None:
-        self.progress.phase = "checks"
-        opening = Opening(self, self._runner)
+    @contextmanager
+    def _doubting_on_failure(self) -> Iterator[None]:
         start = len(self.log)
         try:
-            self._watch = opening.run(accept_drift=self._accept_drift)
+            yield
         except BaseException:
             self.doubt(range(start, len(self.log)))
             raise
-        self.findings = opening.findings
-        self._outliers = OutlierTest(self.noise)
+
+    def _expect(self, name: str, left: int) -> None:
+        """Keeps the count of all settles true, whatever has been added to the plan or repeated."""
+        planned = self.session.find(layout.PLANNED_STEPS)
+        counts = dict(zip(planned.names, planned.counts.tolist(), strict=True)) if planned else {}
+        planned_references = counts.pop("reference", 0)
+        to_come = {each: max(count - self.log.done[each], 0) for each, count in counts.items()}
+        to_come[name] = max(left, to_come.get(name, 0))
+        settles = sum(to_come.values())
+        references = 0
+        if self._watch:
+            # References come as planned, or at the pace that they have had if that is quicker.
+            as_planned = planned_references / max(sum(counts.values()), settles, 1)
+            spent = self.log.done["reference"] + self.pace.reference_steps
+            so_far = spent / (self.log.settles + 2 * self.pace.longest)
+            references = round(settles * max(as_planned, so_far)) + self.pace.reference_steps
+        self.session.set_row(layout.EXPECTED_STEPS, 0, self.log.settles + settles + references)
+
+    def _open(self) -> None:
+        self.progress.phase = "checks"
+        self._opening = Opening(self, self._runner)
+        with self._doubting_on_failure():
+            self._watch = self._opening.run(accept_drift=self._accept_drift)
+        self.findings = self._opening.findings
+        self._outliers[self.detectors.for_nodes] = OutlierTest(self.noise)
 
     def _unverified_steps(self) -> range:
         """Returns the steps that a sitting took last, if it ended before a reference had verified them."""
@@ -165,10 +186,14 @@ class Live(Recording):
                     break
         else:
             return
-        latest = self.latest_state
-        step = Step("recheck", latest.reference.number, 0, self.log.setting(index))
+        detector = Detector(logged["detector"])
+        self.use(detector)
+        latest = self.latest_state_of(detector)
+        assert latest is not None
+        step = Step("recheck", latest.reference.number, 0, self.log.setting(index), detector)
         again = latest.shares(self._runner.take(step))
-        allowed = MODEL_ERROR * np.maximum(before, bright) + SIGMAS * np.sqrt(2) * self.noise.sigma(before)
+        sigma = np.sqrt(2) * self.noise_of(detector).sigma(before)
+        allowed = MODEL_ERROR * np.maximum(before, bright) + SIGMAS * sigma
         if (np.abs(again - before) > allowed).any():
             self.doubt(unverified)
             self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
@@ -202,14 +227,15 @@ class Live(Recording):
         name = steps[-1].phase
         rf_db = steps[-1].setting.rf_db
         knows_the_comb = rf_db == 0 and self.is_holding
+        outliers = self._outliers[steps[-1].detector]
         start = len(self.log)
         shares = watch.take(steps)
-        if self._outliers.passes(name, shares, expected, knows_the_comb=knows_the_comb):
+        if outliers.passes(name, shares, expected, knows_the_comb=knows_the_comb):
             return shares
         self.doubt(range(start, len(self.log)))
         watch.verify(rf_db, is_suspicious=True)
         again = watch.take(steps)
-        if not self._outliers.agree(shares, again):
+        if not outliers.agree(shares, again):
             raise DoubtError("A reading did not come again: the light or the meter failed for a moment")
-        self._outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
+        outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
         return again

@@ -25,16 +25,16 @@ class Progress:
     """The lines and the powers of the last row."""
 
     def __post_init__(self) -> None:
-        self.first_step, self._start_s = len(self.session.log), self.session.log.time_s
+        self.first_step, self._start_s = self.session.log.settles, self.session.log.time_s
 
     @property
     def share(self) -> float:
-        return len(self.session.log) / max(self.session.expected_steps, 1)
+        return self.session.log.settles / max(self.session.expected_steps, 1)
 
     @property
     def text(self) -> str:
         session, log = self.session, self.session.log
-        done, expected = len(log), session.expected_steps
+        done, expected = log.settles, session.expected_steps
         left_s = (expected - done) * (log.time_s - self._start_s) / max(done - self.first_step, 1)
         title = session.config.name + (" (SIMULATED)" if session.simulated else "")
         left = f"{duration_text(left_s)} of bench time left"

@@ -1,24 +1,30 @@
 """Opening a sitting: the dark level, the noise, the checks with light, and the bench's baseline."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from labelm.acquisition.averaging import measured_noise, noise_text, opening_readings, with_averaging
-from labelm.acquisition.checks import Finding, LightChecks, settling_finding, wiring_findings
+from labelm.acquisition.averaging import (
+    TYPICAL_NODE,
+    measured_noise,
+    noise_text,
+    opening_readings,
+    with_averaging,
+)
+from labelm.acquisition.checks import Finding, LightChecks, middle_line, settling_finding, wiring_findings
 from labelm.acquisition.drift import drift_text, model_text
 from labelm.acquisition.guide import Guide, find_guide, obeys_phase
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import Reference
-from labelm.acquisition.request import Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import choose_sentinel
 from labelm.acquisition.watch import Watch
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.optics import Model, Setting
-from labelm.session import Status, Step, layout
+from labelm.session import Detector, Status, Step, layout
 from labelm.session.log import Table
 
 
@@ -44,80 +50,116 @@ class Opening:
         self._session = recording.session
         self._log = recording.log
         self._sitting = recording.log.next_row("dark")
-        self._checks = LightChecks(runner.config, recording.model)
+        self._parts: Counter[str] = Counter()
+        self._watch = Watch(recording, runner)
 
     def run(self, *, accept_drift: bool) -> Watch:
         """Returns the watch over a bench that has passed its checks and is at its baseline."""
+        recording = self._recording
+        detector = recording.detectors.for_nodes
         is_first = layout.BASELINE not in self._session
         if is_first:
-            self._recording.set_sentinel(choose_sentinel(self._recording.model))
-        readings = opening_readings(self._runner.config, self._integration_s)
-        self._runner.readings = readings
+            recording.set_sentinel(choose_sentinel(recording.model, detector))
+        reference, checked = self._check(detector)
+        if is_first:
+            self._set_baseline(self._watch, reference, reference.shares(checked))
+        else:
+            self._watch.begin(reference)
+            self._bring_back(self._watch, accept_drift)
+        return self._watch
+
+    def add_detector(self, detector: Detector) -> None:
+        """Checks the photodiodes of a bench that was opened with its analyser."""
+        reference, _ = self._check(detector)
+        self._watch.begin(reference)
+
+    def _check(self, detector: Detector) -> tuple[Reference, Floats]:
+        """Returns the first reference of a detector that has passed its checks, and what those read."""
+        self._detector = detector
+        self._checks = LightChecks(self._runner.config, self._recording.model, detector)
+        readings = opening_readings(self._runner.config, self._reading_s)
+        self._runner.readings[detector] = readings
         start = len(self._log)
         self._take("dark", [self._checks.dark])
-        watch = Watch(self._recording, self._runner, dark_step=len(self._log) - 1)
+        self._watch.dark_steps[detector] = len(self._log) - 1
         # One reading, since those after it would hide a filter that is late.
-        for step, count in zip(self._steps("settling", self._checks.settling), (1, readings), strict=True):
-            self._runner.readings = count
-            self._runner.take(step)
-        reference = watch.read_reference()
+        for setting, count in zip(self._checks.settling, (1, readings), strict=True):
+            self._runner.readings[detector] = count
+            light = self._take("settling", [setting])
+        if detector is Detector.ANALYSER:
+            self._number_the_lines(light[0, 0])
+        reference = self._watch.read_reference(detector)
         checked = self._take("check", self._checks.settings)
 
         steps = self._log.steps[start:]
         self._judge(steps[steps["status"] == Status.GOOD], reference, checked)
-        if is_first:
-            self._set_baseline(watch, reference, reference.shares(checked))
-        else:
-            watch.begin(reference)
-            self._bring_back(watch, accept_drift)
-        return watch
+        return reference, checked
 
     @property
-    def _integration_s(self) -> float:
+    def _reading_s(self) -> float:
+        spectrometer = self._runner.config.spectrometer
+        if spectrometer and self._detector is Detector.ANALYSER:
+            return spectrometer.sweep_s
         return self._runner.instruments.photodiodes.integration_s
 
-    def _steps(self, name: str, settings: Sequence[Setting]) -> list[Step]:
-        return Request(name, [self._sitting], [settings]).steps(0)
-
     def _take(self, name: str, settings: Sequence[Setting]) -> Floats:
-        return self._runner.take_all(self._steps(name, settings))
+        parts = enumerate(settings, start=self._parts[name])
+        self._parts[name] += len(settings)
+        steps = [Step(name, self._sitting, part, setting, self._detector) for part, setting in parts]
+        return self._runner.take_all(steps)
+
+    def _number_the_lines(self, all_light: float) -> None:
+        """Makes the analyser count the lines as the input filter does, however far off its scale is.
+
+        The second modulator spreads one line's light to both sides alike, so its middle is that line.
+        """
+        assert self._runner.analyser is not None
+        for line, settings in self._checks.single_lines.items():
+            up, down = self._take("check", settings)[:, 0]
+            if up + down > TYPICAL_NODE / 3 * all_light > 0:
+                self._runner.analyser.renumber(round(middle_line(up, down)) - line)
+                return
 
     def _judge(self, steps: Table, reference: Reference, checked: Floats) -> None:
         """Makes the checks, and sets the averaging by the noise that their steps show."""
         config = self._runner.config
-        readings = self._runner.readings
+        readings = self._runner.readings[self._detector]
         # The brightest reading stands in for the open one, which a miswired bench lacks.
         light = steps["reading"] - reference.dark
         brightest = np.abs(light).max(axis=0).clip(min=np.finfo(float).tiny)
         shares = np.abs(light) / brightest
         spreads = steps["spread"] / brightest
-        is_averaged = steps["readings"] > 1
+        shows_noise = steps["readings"] > 1
+        if self._detector is Detector.ANALYSER:  # a sum of lines is quieter than each of them
+            shows_noise[: -self._checks.notch_count] = False
         repeats = self._checks.repeats(shares[-len(checked) :])
-        noise = measured_noise(shares[is_averaged], spreads[is_averaged], readings, repeats)
+        noise = measured_noise(shares[shows_noise], spreads[shows_noise], readings, repeats)
         as_averaged = replace(noise, readings=readings)
 
         soon, late = np.flatnonzero(steps["phase"] == b"settling")
         self._require([settling_finding(shares[soon, 0], shares[late, 0], spreads[late, 0], noise)])
         dark_sigma = noise.floor * brightest / np.sqrt(readings)
-        self._require(wiring_findings(config, reference.light[: len(reference.dark)], dark_sigma))
+        light = reference.light[: len(reference.dark)]
+        self._require(wiring_findings(config, light, dark_sigma, self._detector))
         self._require(self._checks.findings(reference.shares(checked), as_averaged))
 
-        noise = with_averaging(noise, config, self._integration_s)
-        self._runner.readings = noise.readings
-        self._session.put({layout.NOISE.of(self._sitting): noise})
-        self.findings.append(Finding("noise", True, noise_text(noise)))
+        noise = with_averaging(noise, config, self._reading_s)
+        self._runner.readings[self._detector] = noise.readings
+        self._recording.keep_noise(self._sitting, self._detector, noise)
+        self._require([Finding("noise", True, noise_text(noise))])
         if noise.readings > 1 and config.averaging == "auto":
             text = f"Each settle takes {noise.readings} readings, since {noise_text(noise)}."
             self._runner.event("averaging", text)
-        for finding in self.findings:
-            if finding.is_warning:
-                self._runner.event("check", f"Going on, although {finding.text}.")
 
     def _require(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
+            if self._detector is Detector.ANALYSER:
+                finding = replace(finding, name=f"analyser {finding.name}")
             self.findings.append(finding)
             if not finding.passed:
                 raise FailedCheckError(self.findings)
+            if finding.is_warning:
+                self._runner.event("check", f"Going on, although {finding.text}.")
 
     def _set_baseline(self, watch: Watch, reference: Reference, checked: Floats) -> None:
         """Fits the model to the bench, and takes the reference that drift is counted from."""
@@ -143,8 +185,8 @@ class Opening:
         self, watch: Watch, old: Reference, model: Model, *, with_phase: bool
     ) -> Reference:
         self._log.doubt(self._log.find("reference", old.number, len(old.light)) or ())
-        self._recording.set_sentinel(choose_sentinel(model, with_phase=with_phase))
-        return watch.read_reference()
+        self._recording.set_sentinel(choose_sentinel(model, self._detector, with_phase=with_phase))
+        return watch.read_reference(self._detector)
 
     def _bring_back(self, watch: Watch, accept_drift: bool) -> None:
         found = watch.state.drift_reading

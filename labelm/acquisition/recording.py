@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from labelm.acquisition.averaging import stated_noise
+from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import DriftMeter, model_from
 from labelm.acquisition.observer import Progress
-from labelm.acquisition.references import Pace, Reference
+from labelm.acquisition.references import Pace, Reference, open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import SENTINEL_STEPS, sentinel_settings
@@ -19,9 +20,10 @@ from labelm.errors import LabelmError
 from labelm.optics import CAUSES, Filter, Held, Model, Setting
 from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
-from labelm.session import Session, Status, layout
+from labelm.session import Detector, Session, Status, layout
 
 _SAME_LEVEL_DB = 1e-3  # no generator sets less
+_NOISE_SLOTS = {Detector.PHOTODIODES: layout.NOISE, Detector.ANALYSER: layout.ANALYSER_NOISE}
 
 
 class OtherSettingError(LabelmError):
@@ -39,21 +41,27 @@ class Recording:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.log = session.log
-        self.ports = session.config.bench.readout_filter.ports
+        self.detectors = Detectors(session.config.bench)
+        self.ports = self.detectors.ports
         self.progress = Progress(session)
-        self.pace = Pace(len(self.ports) + SENTINEL_STEPS)
+        opened = self.detectors.loaded("reference", open_settings(self.ports), self.detectors.for_nodes)
+        in_turn = self.detectors.has_one_photodiode and self.detectors.for_nodes is Detector.PHOTODIODES
+        self.pace = Pace(len(opened) + SENTINEL_STEPS * (2 if in_turn else 1))
         self.target = np.zeros(len(CAUSES))
         """The drift at which the bench is held."""
         self.lets_depths_drift = False
         self.is_holding = True
         self.states: dict[int, BenchState] = {}
         """The bench at each good reference, by that one's number."""
-        self._noises: dict[int, Noise] = {}
+        self._noises: dict[tuple[int, Detector], Noise] = {}
         for reference in self._logged_references():
             self.add_reference(reference)
 
     def get_ready(self) -> None:
         """Opens the sitting, if this is one, so that the bench's state is known."""
+
+    def use(self, detector: Detector) -> None:
+        """Gets a detector ready for the next measurements, in a sitting that is open."""
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         """Returns the readings as shares of the open reading."""
@@ -111,12 +119,19 @@ class Recording:
         """The bench at the latest good reference."""
         return next(reversed(self.states.values()))
 
+    def latest_state_of(self, detector: Detector) -> BenchState | None:
+        """Returns the bench at the latest good reference that this detector read."""
+        return next(
+            (each for each in reversed(self.states.values()) if each.reference.detector is detector), None
+        )
+
     def state_after(self, reference: Reference) -> BenchState:
         """Returns the state that the bench would be in, if this were the next good reference."""
         meter = self.meter if self._has_baseline else None
         drift_db = self.session.config.bench.faults.drift_db
-        estimator = Estimator(self._noise_in(reference.sitting), meter, drift_db)
-        return estimator.after(self.latest_state if self.states else None, reference)
+        estimator = Estimator(self._noise_in(reference.sitting, reference.detector), meter, drift_db)
+        before = self.latest_state if self.states else None
+        return estimator.after(before, reference, self.latest_state_of(reference.detector))
 
     def add_reference(self, reference: Reference) -> None:
         """Takes this reference as good."""
@@ -139,8 +154,22 @@ class Recording:
 
     @property
     def noise(self) -> Noise:
-        """That of the latest sitting."""
-        return self._noise_in(self.latest_state.reference.sitting if self.states else 0)
+        """That of the nodes, in the latest sitting."""
+        return self.noise_of(self.detectors.for_nodes)
+
+    def noise_of(self, detector: Detector) -> Noise:
+        """Returns a detector's noise in the latest sitting."""
+        return self._noise_in(self.latest_state.reference.sitting if self.states else 0, detector)
+
+    def keep_noise(self, sitting: int, detector: Detector, noise: Noise) -> None:
+        """Stores what a sitting's opening has measured."""
+        self.session.put({_NOISE_SLOTS[detector].of(sitting): noise})
+
+    def settles(self, request: Request) -> list[int]:
+        """Returns how many settles each measurement takes."""
+        return [
+            len(self.detectors.loaded(request.name, each, request.detector)) for each in request.measurements
+        ]
 
     @property
     def model(self) -> Model:
@@ -176,13 +205,13 @@ class Recording:
         baseline = self._baseline
         return DriftMeter(model_from(self.session.config.bench, baseline), self.sentinel, baseline.shares)
 
-    def _noise_in(self, sitting: int) -> Noise:
-        if sitting not in self._noises:
-            measured = self.session.find(layout.NOISE.of(sitting))
+    def _noise_in(self, sitting: int, detector: Detector) -> Noise:
+        if (sitting, detector) not in self._noises:
+            measured = self.session.find(_NOISE_SLOTS[detector].of(sitting))
             if measured is None:
                 return stated_noise(self.session.config.bench)
-            self._noises[sitting] = measured
-        return self._noises[sitting]
+            self._noises[sitting, detector] = measured
+        return self._noises[sitting, detector]
 
     def _fill_in_the_state(self, readings: Readings, references: Ints) -> None:
         """Puts each measurement's drift and light on a straight line between the references around it.
@@ -191,7 +220,8 @@ class Recording:
         """
         next_state = {
             before.reference.number: after
-            for before, after in pairwise(self.states.values())
+            for detector in Detector
+            for before, after in pairwise(s for s in self.states.values() if s.reference.detector is detector)
             if before.reference.sitting == after.reference.sitting
         }
         taken = readings.taken
@@ -245,8 +275,11 @@ class Recording:
         for number in range(self.log.next_row("reference")):
             found = self.log.find("reference", number, len(self.ports) + sentinel_steps)
             found = found or self.log.find("reference", number, len(self.ports))
-            if found and (darks < found[0]).any():
-                reference = Reference.logged(self.log, found, int(darks[darks < found[0]][-1]))
+            if not found:
+                continue
+            its_darks = darks[(darks < found[0]) & (steps["detector"][darks] == steps["detector"][found[0]])]
+            if len(its_darks):
+                reference = Reference.logged(self.log, found, int(its_darks[-1]))
                 if reference.open.all():  # or else a run was killed on a dark bench
                     yield reference
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.optics import OPEN, Filter, Held, Setting
-from labelm.session import Log
+from labelm.session import Detector, Log
 
 SHORTEST_STRETCH = 64
 """With fewer steps between them, references would take more than a tenth of a run."""
@@ -28,7 +28,10 @@ class Reference:
     number: int
     step: int
     """Where it begins in the log."""
+    settle: int
+    """How many settles came before it. The bench's state counts its time in these."""
     time_s: float
+    detector: Detector
     sitting: int
     dark: Floats
     """What the sitting's dark step read."""
@@ -48,6 +51,8 @@ class Reference:
         return cls(
             number=int(steps["row"][0]),
             step=indices[0],
+            settle=log.settles_before(indices[0]),
+            detector=Detector(steps["detector"][0]),
             time_s=float(steps["time_s"][-1]),
             sitting=int(dark["row"]),
             dark=dark["reading"].copy(),
@@ -83,7 +88,7 @@ class Reference:
 
 
 class Pace:
-    """Counts the steps since the last sentinel, against the `length` that the controller has set."""
+    """Counts the settles since the last sentinel, against the `length` that the controller has set."""
 
     def __init__(self, reference_steps: int) -> None:
         self.reference_steps = reference_steps

@@ -17,11 +17,11 @@ from labelm.acquisition.references import open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.upload_times import upload_s
-from labelm.config import FILTERS, integration_s
+from labelm.config import integration_s
 from labelm.errors import InputError
 from labelm.optics import RF_OFF, Filter, Model, Setting, Settings
 from labelm.optics.noise import Noise
-from labelm.session import Session, layout
+from labelm.session import Detector, Session, layout
 from labelm.wording import phase_name
 
 _MEASUREMENTS_AT_ONCE = 2000
@@ -34,7 +34,8 @@ class Cost:
     """Of one sitting on a still bench, if nothing goes wrong."""
 
     steps: dict[str, int]
-    """By their phase in the log."""
+    """The settles, by their phase in the log."""
+    logged_steps: int
     bench_seconds: float
     filters: int
     """How many different ones the steps use."""
@@ -62,13 +63,20 @@ class Rehearsal(Recording):
         super().__init__(session)
         self._config = session.config.bench
         self._model = super().model
-        self._uploads_s = [upload_s(self._config, role) for role in FILTERS]
+        self._uploads_s = [upload_s(self._config, role) for role in self._config.filters]
         self._changes_s: list[float] = [
             getattr(self._config, role).settle_ms / 1000 + (upload or 0)
-            for role, upload in zip(FILTERS, self._uploads_s, strict=True)
+            for role, upload in zip(self._config.filters, self._uploads_s, strict=True)
         ]
-        self._integration_s = integration_s(self._config)
-        self._noise = with_averaging(stated_noise(self._config), self._config, self._integration_s)
+        sweep_s = self._config.spectrometer.sweep_s if self._config.spectrometer else 0.0
+        self._reading_s = {Detector.PHOTODIODES: integration_s(self._config), Detector.ANALYSER: sweep_s}
+        self._planned_noises = {
+            detector: with_averaging(stated_noise(self._config), self._config, reading_s)
+            for detector, reading_s in self._reading_s.items()
+        }
+        self._checked: list[Detector] = []
+        self._detector = self.detectors.for_nodes
+        self._logged_steps = 0
         self._steps: Counter[str] = Counter()
         self._seconds = 0.0
         self._filters: set[Filter] = set()
@@ -76,65 +84,89 @@ class Rehearsal(Recording):
         self._calls = 0
         self._next_word_s = time.monotonic() + _PATIENCE_S
         self._may_have_been_changed = False
-        self.sentinel = sentinel_settings(session.find(layout.SENTINEL) or choose_sentinel(self.model))
+        sentinel = session.find(layout.SENTINEL) or choose_sentinel(self.model, self.detectors.for_nodes)
+        self.sentinel = sentinel_settings(sentinel)
 
     @property
     def model(self) -> Model:
         return self._model
 
-    @property
-    def noise(self) -> Noise:
-        return self._noise
+    def noise_of(self, detector: Detector) -> Noise:
+        return self._planned_noises[detector]
 
     @property
     def cost(self) -> Cost:
         """What the steps so far would take."""
         return Cost(
-            dict(self._steps), round(self._seconds, 3), len(self._filters), None not in self._uploads_s
+            steps=dict(self._steps),
+            logged_steps=self._logged_steps,
+            bench_seconds=round(self._seconds, 3),
+            filters=len(self._filters),
+            includes_uploads=None not in self._uploads_s,
         )
 
     def get_ready(self) -> None:
-        if "dark" not in self._steps:
-            checks = LightChecks(self._config, self.model)
-            readings = opening_readings(self._config, self._integration_s)
-            self._count("dark", [checks.dark], readings)
-            self._count("settling", checks.settling[:1], 1)
-            self._count("settling", checks.settling[1:], readings)
-            self._count("reference", open_settings(self.ports) + self.sentinel, readings)
-            self._count("check", checks.settings, readings)
+        if not self._checked:
+            self.use(self.detectors.for_nodes)
+            if "optical" in self.session.config.readout.modes:
+                self.use(self.detectors.for_light)
+
+    def use(self, detector: Detector) -> None:
+        if detector not in self._checked:
+            self._checked.append(detector)
+            self._count_the_opening(detector)
+        elif detector is not self._detector:
+            self._count("reference", open_settings(self.ports), detector)
+        self._detector = detector
 
     def set_holding(self, is_holding: bool) -> None:
         self._may_have_been_changed |= not is_holding
         super().set_holding(is_holding)
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
-        sizes = [len(each) for each in request.measurements]
+        sizes = self.settles(request)
         if sizes:
-            if self._may_have_been_changed and "dark" in self._steps:
+            if self._may_have_been_changed and self._checked:
                 self._count_reference(request.measurements[0][0].rf_db, wants_sentinel=True)
             self._may_have_been_changed = not self.is_holding
             self.get_ready()
+            self.use(request.detector)
         first = 0
         while first < len(sizes):
             stop = first + self.pace.fitting(sizes[first : first + self.pace.room])
-            settings = request.only(range(first, stop)).settings
-            self._count(request.name, settings)
-            self.pace.taken += len(settings)
-            self._count_reference(settings[-1].rf_db, wants_sentinel=self.pace.wants_sentinel)
+            for measurement in request.measurements[first:stop]:
+                self._count(request.name, measurement, request.detector)
+            self.pace.taken += sum(sizes[first:stop])
+            self._count_reference(measurement[-1].rf_db, wants_sentinel=self.pace.wants_sentinel)
             first = stop
         return self._modelled(request)
 
     def measure_raw(self, request: Request) -> Readings:
-        self._count(request.name, request.settings, request.readings)
+        self._count(request.name, request.settings, request.detector, request.readings)
         return self._modelled(request)
 
+    def _count_the_opening(self, detector: Detector) -> None:
+        checks = LightChecks(self._config, self.model, detector)
+        readings = opening_readings(self._config, self._reading_s[detector])
+        sentinel = self.sentinel if detector is self.detectors.for_nodes else []
+        self._count("dark", [checks.dark], detector, readings)
+        self._count("settling", checks.settling[:1], detector, 1)
+        self._count("settling", checks.settling[1:], detector, readings)
+        if detector is Detector.ANALYSER:
+            self._count("check", next(iter(checks.single_lines.values())), detector, readings)
+        self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
+        self._count("check", checks.settings, detector, readings)
+
     def _count_reference(self, rf_db: float, *, wants_sentinel: bool) -> None:
-        settings = open_settings(self.ports, rf_db)
-        if wants_sentinel and rf_db == 0 and self.is_holding:
-            settings += self.sentinel
+        opened = open_settings(self.ports, rf_db)
+        feeler = self.detectors.for_nodes
+        has_sentinel = wants_sentinel and rf_db == 0 and self.is_holding
+        if has_sentinel:
+            self._count("reference", opened + self.sentinel, feeler)
             self.pace.taken = 0
             self.pace.length = self.pace.longest
-        self._count("reference", settings)
+        if not has_sentinel or self._detector is not feeler:
+            self._count("reference", opened, self._detector)
 
     def _look_at_a_long_procedure(self) -> None:
         """Refuses a loop that cannot end. Of one that may, the user is told how far it has come."""
@@ -163,14 +195,20 @@ class Rehearsal(Recording):
             )
         return Readings.still(shares, np.full(is_asked.shape, -1))
 
-    def _count(self, name: str, settings: Sequence[Setting], readings: int | None = None) -> None:
-        for setting in settings:
+    def _count(
+        self, name: str, measurement: Sequence[Setting], detector: Detector, readings: int | None = None
+    ) -> None:
+        loaded = self.detectors.loaded(name, measurement, detector)
+        for setting in loaded:
             self._seconds += self._wait_s(setting)
-            self._filters.update(setting[:2])
             self._last = setting
-        self._seconds += len(settings) * (readings or self._noise.readings) * self._integration_s
-        self._steps[name] += len(settings)
-        if self._steps.total() > limits.RUN_STEPS:
+        for setting in measurement:
+            self._filters.update(setting[:2])
+        readings = readings or self.noise_of(detector).readings
+        self._seconds += len(loaded) * readings * self._reading_s[detector]
+        self._steps[name] += len(loaded)
+        self._logged_steps += len(measurement)
+        if self._logged_steps > limits.RUN_STEPS:
             raise InputError(
                 f"This run would take over the limit of {limits.RUN_STEPS:,} steps. Make it shorter."
             )

@@ -1,14 +1,14 @@
 """What a procedure asks of the bench, and what it gets back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics import CAUSES, Setting
-from labelm.session import Step
+from labelm.session import Detector, Step
 
 Measurement = Sequence[Setting]
 """Steps that count only together, such as the notches of one row."""
@@ -28,6 +28,7 @@ class Request:
     name: str
     rows: list[int]
     measurements: Sequence[Measurement]
+    detector: Detector = Detector.PHOTODIODES
     readings: int | None = None
     """For raw readings: how many each step averages, in place of the sitting's number."""
 
@@ -43,10 +44,13 @@ class Request:
 
     def steps(self, number: int) -> list[Step]:
         row = self.rows[number]
-        return [Step(self.name, row, part, setting) for part, setting in enumerate(self.measurements[number])]
+        settings = enumerate(self.measurements[number])
+        return [Step(self.name, row, part, setting, self.detector) for part, setting in settings]
 
     def only(self, numbers: Sequence[int]) -> "Request":
-        return Request(self.name, [self.rows[n] for n in numbers], [self.measurements[n] for n in numbers])
+        """Returns the request for these of its measurements."""
+        rows = [self.rows[number] for number in numbers]
+        return replace(self, rows=rows, measurements=[self.measurements[number] for number in numbers])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,22 @@
 """The one place where steps reach the instruments: send what changed, wait once, read, retry, log."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from labelm.acquisition.analyser import Analyser
+from labelm.acquisition.detectors import Detectors, sweeps
 from labelm.acquisition.instruments import HUNG_S, Instruments
 from labelm.acquisition.observer import Observer
 from labelm.arrays import Floats
-from labelm.config import FILTERS, BenchConfig
+from labelm.config import BenchConfig
 from labelm.errors import LabelmError
-from labelm.optics import RF_OFF, Filter, Held, Setting
+from labelm.optics import BLOCKED, RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
-from labelm.session import Log, Status, Step, Taken
+from labelm.session import Detector, Log, Reading, Status, Step, Taken
 from labelm_drivers import Profile, UnsafeSettingError
 from labelm_drivers.errors import failure_text
 
@@ -30,12 +33,24 @@ class _FaultError(Exception):
 
 
 class Runner:
+    """Takes steps on connected instruments, and logs them."""
+
     def __init__(self, instruments: Instruments, config: BenchConfig, log: Log, observer: Observer) -> None:
-        self.instruments, self.config = instruments, config
+        self.instruments = instruments
+        self.config = config
         self.held = Held()
-        self.readings = 1 if config.averaging == "auto" else config.averaging
-        """How many readings a step averages."""
-        self._log, self._observer, self._clock = log, observer, instruments.clock
+        self.readings = dict.fromkeys(Detector, 1 if config.averaging == "auto" else config.averaging)
+        """How many readings a step averages, for each detector."""
+        self.analyser: Analyser | None = None
+        if instruments.spectrometer:
+            self.analyser = Analyser(instruments.spectrometer, config.grid(config.input_filter))
+        self._log = log
+        self._observer = observer
+        self._clock = instruments.clock
+        self._detectors = Detectors(config)
+        self._filter_roles = tuple(config.filters)
+        self._dark = math.nan
+        """What the one photodiode read when it last got no light."""
         self._loaded: dict[str, Filter] = {}
         self._out_of_step: set[str] = set()
         self._unsent = instruments.values_at_start(config)
@@ -48,12 +63,16 @@ class Runner:
         return self._clock.now_s() - self._origin_s
 
     def take(self, step: Step, reference: int = NO_REFERENCE) -> Floats:
-        """The raw reading. It is logged with the number of the reference that normalises it."""
-        self.send_values()
-        return self._retrying(partial(self._attempt, step, reference))
+        """Returns the raw reading. It is logged with the number of the reference that normalises it."""
+        return np.asarray(self.take_all([step], reference)[0])
 
     def take_all(self, steps: Sequence[Step], reference: int = NO_REFERENCE) -> Floats:
-        return np.array([self.take(step, reference) for step in steps])
+        """Returns the raw readings of some steps, all of one detector."""
+        self.send_values()
+        if steps[0].detector is Detector.ANALYSER:
+            together = [steps[sweep] for sweep in sweeps([step.setting for step in steps])]
+            return np.vstack([self._retrying(partial(self._sweep, some, reference)) for some in together])
+        return np.array([self._retrying(partial(self._read, step, reference)) for step in steps])
 
     def set_rf(self, rf_db: float) -> None:
         self._retrying(partial(self._set_rf, rf_db))
@@ -109,29 +128,78 @@ class Runner:
                 self.event("retry", f"{fault}. Trying the step again.")
                 self.pause(retry_pause_s(failures))
 
-    def _attempt(self, step: Step, reference: int) -> Floats:
-        rf_dbm = self._set_rf(step.setting.rf_db)
-        ready_s = self._set_filters(step.setting)
+    def _read(self, step: Step, reference: int) -> Floats | float:
+        """Takes one step on the photodiodes."""
+        turns = {0: step.setting}
+        if self._detectors.has_one_photodiode:
+            turns = self._detectors.turns(step.phase, step.setting)
+        readings = []
+        waited_s = 0.0
+        for setting in turns.values():
+            rf_dbm, wait_s = self._settle(setting)
+            waited_s += wait_s
+            readings.append(Reading.of(self._readings(step, reference, rf_dbm, waited_s)))
+        reading = self._side_by_side(turns, readings) if self._detectors.has_one_photodiode else readings[0]
+        self._log.add_step(step, self._taken(reference, rf_dbm, waited_s), reading, Status.GOOD)
+        return reading.mean
+
+    def _side_by_side(self, turns: dict[int, Setting], readings: list[Reading]) -> Reading:
+        """Returns one photodiode's turns as the reading of two. A port with no turn has the dark level."""
+        for setting, reading in zip(turns.values(), readings, strict=True):
+            if setting.readout_filter is BLOCKED:
+                self._dark = np.asarray(reading.mean).item()
+        mean = np.full(len(self._detectors.ports), self._dark)
+        spread = np.full_like(mean, math.nan)
+        mean[list(turns)] = np.hstack([reading.mean for reading in readings])
+        spread[list(turns)] = np.hstack([reading.spread for reading in readings])
+        return Reading(mean, spread, readings[0].readings, settles=len(turns))
+
+    def _sweep(self, steps: Sequence[Step], reference: int) -> Floats:
+        """Takes steps that differ only in their readout filter, which is applied to the lines' powers."""
+        analyser = self.analyser
+        assert analyser is not None
+        rf_dbm, wait_s = self._settle(self._detectors.for_a_sweep(steps[0].setting))
+        traces = self._readings(steps[0], reference, rf_dbm, wait_s)
+        watts = np.array([analyser.powers(trace) for trace in traces])
+        means = []
+        with self._log.at_once():
+            first_sweep, *_ = [self._log.add_sweep(trace, analyser.grid) for trace in traces]
+            for number, step in enumerate(steps):
+                gates = _gates(step.setting.readout_filter, self._detectors.ports)
+                is_first = number == 0
+                reading = Reading.of(list(watts @ gates))._replace(settles=int(is_first), sweep=first_sweep)
+                taken = self._taken(reference, rf_dbm, wait_s if is_first else 0.0)
+                self._log.add_step(step, taken, reading, Status.GOOD)
+                means.append(reading.mean)
+        return np.array(means)
+
+    def _settle(self, setting: Setting) -> tuple[float, float]:
+        """Sends what has changed, and waits for it. Returns the RF level and the wait."""
+        rf_dbm = self._set_rf(setting.rf_db)
+        ready_s = self._set_filters(setting)
         wait_s = max(ready_s - self._clock.now_s(), 0.0)
         self._clock.sleep_until(ready_s)
-        readings: list[Floats] = []
+        return rf_dbm, wait_s
 
-        def log(status: Status) -> None:
-            taken = Taken(rf_dbm, *self.held, reference, wait_s, self.time_s)
-            self._log.add_step(step, taken, readings, status)
-
+    def _readings(self, step: Step, reference: int, rf_dbm: float, wait_s: float) -> list[Any]:
+        """Returns the photodiodes' readings, or the traces, that a step averages. A failure is logged."""
+        count = self.readings[step.detector]
         try:
-            for _ in range(self.readings):
-                readings.append(_asking("photodiodes", self.instruments.photodiodes.read))
+            if self.analyser and step.detector is Detector.ANALYSER:
+                return [_asking("spectrometer", self.analyser.sweep) for _ in range(count)]
+            return [_asking("photodiodes", self.instruments.photodiodes.read) for _ in range(count)]
         except _FaultError:
-            log(Status.FAILED)
+            self._log.add_step(step, self._taken(reference, rf_dbm, wait_s), Reading(), Status.FAILED)
             raise
-        log(Status.GOOD)
-        return readings[0] if len(readings) == 1 else np.mean(readings, axis=0)
+
+    def _taken(self, reference: int, rf_dbm: float, wait_s: float) -> Taken:
+        return Taken(rf_dbm, *self.held, reference, wait_s, self.time_s)
 
     def _set_rf(self, rf_db: float) -> float:
         """Returns the level. A trim gives way to the limit; a level that is itself above it is refused."""
-        rf, generator, before = self.config.rf, self.instruments.rf, self.instruments.rf_setting
+        rf = self.config.rf
+        generator = self.instruments.rf
+        before = self.instruments.rf_setting
         asked_dbm = rf.power_dbm + rf_db
         level_dbm = round(min(asked_dbm + self.held.trim_db, max(asked_dbm, generator.max_power_dbm)), 6)
         if before == (rf.frequency_ghz, level_dbm):
@@ -153,11 +221,11 @@ class Runner:
 
     def _set_filters(self, setting: Setting) -> float:
         """Upload what has changed, both at once. Returns the time at which all has settled."""
-        wanted = dict(zip(FILTERS, setting[:2], strict=True))
+        wanted = {role: getattr(setting, role) for role in self._filter_roles}
         changes = [
             (role, new, setting.wait_s)
             for role, new in wanted.items()
-            if (old := self._loaded.get(role)) is not new and old != new
+            if self._loaded.get(role) is not new and self._loaded.get(role) != new
         ]
         if self.instruments.input_filter.simulated:  # a twin's upload takes no time
             ready_s = [self._upload(*change) for change in changes]
@@ -179,13 +247,20 @@ class Runner:
     def _upload(self, role: str, wanted: Filter, wait_s: float | None) -> float:
         start_s = self._clock.now_s()
         _asking(role, getattr(self.instruments, role).load, self._profile(role, wanted, self.held))
-        self.instruments.uploads_s[role].append((now_s := self._clock.now_s()) - start_s)
+        now_s = self._clock.now_s()
+        self.instruments.uploads_s[role].append(now_s - start_s)
         settle_s: float = getattr(self.config, role).settle_ms / 1000
         return now_s + (settle_s if wait_s is None else wait_s)
 
     def _profile_uncached(self, role: str, wanted: Filter, held: Held) -> Profile:
         grid = self.config.grid(getattr(self.config, role))
         return grid.profile(held.applied(wanted, role), getattr(self.instruments, role).limits)
+
+
+@lru_cache(maxsize=256)
+def _gates(readout: Filter, ports: tuple[int, ...]) -> Floats:
+    """Returns lines × ports: the share of each line's power that a perfect filter sends there."""
+    return np.column_stack([readout.transmission(port) for port in ports])
 
 
 def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Result:

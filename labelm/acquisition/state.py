@@ -114,10 +114,10 @@ class Estimator:
     drift_db: float
     """The config's `faults.drift_db`. A change of under half of it is never called a jump."""
 
-    def after(self, before: BenchState | None, reference: Reference) -> BenchState:
-        """Returns the state at this reference."""
+    def after(self, before: BenchState | None, reference: Reference, alike: BenchState | None) -> BenchState:
+        """Returns the state at this reference. `alike` is the latest state that had the same detector."""
         is_new_sitting = before is None or before.reference.sitting != reference.sitting
-        earlier = None if is_new_sitting else before
+        earlier = alike if alike and alike.reference.sitting == reference.sitting else None
         first = earlier.first if earlier else reference
         dark_level = self._dark_level(earlier, reference, first)
         light = self._light(earlier, reference, first, dark_level.value)
@@ -141,7 +141,7 @@ class Estimator:
         if before is None:
             apart = np.eye(len(measured))
             return Followed.start(Motion(rate=_DARK_RATE**2 * apart, walk=0 * apart), measured, noise)
-        predicted = before.dark_level.tracker.later(reference.step - before.reference.step)
+        predicted = before.dark_level.tracker.later(reference.settle - before.reference.settle)
         return before.dark_level.observed(
             predicted, measured, noise, 0 * noise, anew=reference.follows_a_pause
         )
@@ -155,7 +155,7 @@ class Estimator:
         if before is None:
             walk = _LIGHT_WALK**2 * shape
             return Followed.start(Motion(rate=walk / TURN_STEPS, walk=walk), level - 1, noise)
-        predicted = before.light.tracker.later(reference.step - before.reference.step)
+        predicted = before.light.tracker.later(reference.settle - before.reference.settle)
         # A dB of RF level moves the nodes by about their own size, as that share of the light would.
         negligible = self._negligible_db**2 * shape
         return before.light.observed(predicted, level - 1, noise, negligible, anew=reference.follows_a_pause)
@@ -174,7 +174,7 @@ class Estimator:
             return replace(state, causes=causes, drift_reading=reading)
 
         predicted = with_correction(meter, before, reference.held).later(
-            reference.step - before.reference.step
+            reference.settle - before.reference.settle
         )
         if usable is None:
             return replace(state, causes=before.causes.unobserved(predicted), drift_reading=reading)

@@ -13,7 +13,7 @@ from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.optics import RF_OFF, Model
 from labelm.optics.noise import SIGMAS
-from labelm.session import Step
+from labelm.session import Detector, Step
 
 TRIES = 6
 """How often a remedy is tried before it is given up."""
@@ -29,43 +29,64 @@ class DoubtError(Exception):
 class Watch:
     """The references of one sitting, and what is done about them."""
 
-    def __init__(self, recording: Recording, runner: Runner, dark_step: int) -> None:
+    def __init__(self, recording: Recording, runner: Runner) -> None:
         self.accepts_any_comb = False
+        self.dark_steps: dict[Detector, int] = {}
+        """Where in the log each detector that has been checked read the dark."""
         self._recording = recording
         self._runner = runner
-        self._dark_step = dark_step
         self._config = runner.config
         self._pace = recording.pace
+        self._feeler = recording.detectors.for_nodes
+        """The detector that reads the sentinel."""
+        self._detector = self._feeler
+        """That of the measurements."""
+        self._usual_open: dict[Detector, Floats] = {}
         self._next_number = recording.log.next_row("reference")
         self._has_told_of_the_limit = False
 
     @property
     def state(self) -> BenchState:
-        """The bench at the latest reference."""
-        return self._recording.latest_state
+        """The bench at the latest reference of the detector that is in use."""
+        return self._state_of(self._detector)
 
     def begin(self, reference: Reference) -> None:
-        """Takes the sitting's first reference as good."""
-        self._usual_open = reference.open
-        self._last_sentinel = reference
+        """Takes a detector's first reference as good."""
+        self._detector = reference.detector
+        self._usual_open[reference.detector] = reference.open
         self._recording.add_reference(reference)
-        self._pace.taken = 0
+        if reference.has_sentinel:
+            self._last_sentinel = reference
+            self._pace.taken = 0
 
-    def read_reference(self, rf_db: float = 0.0, *, with_sentinel: bool = True) -> Reference:
+    def turn_to(self, detector: Detector, rf_db: float) -> None:
+        """Makes this the detector of the measurements. It may have lain idle, so its light is read."""
+        if detector is not self._detector:
+            self._detector = detector
+            self._adopt(self._wait_for_the_light(detector, rf_db, with_sentinel=False))
+
+    def read_reference(
+        self, detector: Detector, rf_db: float = 0.0, *, with_sentinel: bool = True
+    ) -> Reference:
         """Takes the steps of a reference, and returns it. It is not yet taken as good."""
         number = self._next_number
         self._next_number += 1
         settings = open_settings(self._recording.ports, rf_db)
-        if with_sentinel:
+        is_opening = detector not in self._usual_open
+        if with_sentinel and detector is self._feeler and (is_opening or self._feels_drift(rf_db)):
             settings += self._recording.sentinel
-        self._runner.take_all(Request("reference", [number], [settings]).steps(0))
+        self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
         log = self._recording.log
-        return Reference.logged(log, log.find("reference", number, len(settings)) or [], self._dark_step)
+        indices = log.find("reference", number, len(settings)) or []
+        return Reference.logged(log, indices, self.dark_steps[detector])
 
     def take(self, steps: list[Step]) -> Floats:
         """Takes these steps, and returns them as shares of the open reading."""
-        self._pace.taken += len(steps)
-        return self.state.shares(self._runner.take_all(steps, self.state.reference.number))
+        state = self.state
+        settles_before = self._recording.log.settles
+        raw = self._runner.take_all(steps, state.reference.number)
+        self._pace.taken += self._recording.log.settles - settles_before
+        return state.shares(raw)
 
     def model_now(self) -> Model:
         """Returns the model of the bench as it is now."""
@@ -73,28 +94,20 @@ class Watch:
 
     def verify(self, rf_db: float, *, is_suspicious: bool = False) -> None:
         """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one."""
-        with_sentinel = self._feels_drift(rf_db) and (is_suspicious or self._pace.wants_sentinel)
-        reference = self.read_reference(rf_db, with_sentinel=with_sentinel)
-        state = self._recording.state_after(reference)
-        trouble = self._trouble(state, rf_db)
-        if trouble:
-            raise DoubtError(trouble)
-        if state.jump and (state.light.has_jumped or not self.accepts_any_comb):
-            raise DoubtError(state.jump)
-        before = self.state
-        self._adopt(state)
-        if self._recording.lets_depths_drift and self._recording.corrects:
-            on_purpose = self._recording.drift_under(before, reference.held)
-            self._recording.target[:2] += (state.drift - on_purpose)[:2]
+        with_sentinel = is_suspicious or self._pace.wants_sentinel
+        if self._detector is not self._feeler and with_sentinel and self._feels_drift(rf_db):
+            self._verify_by(self.read_reference(self._feeler), rf_db)
+        self._verify_by(self.read_reference(self._detector, rf_db, with_sentinel=with_sentinel), rf_db)
 
     def recover(self, rf_db: float, *, at_any_brightness: bool = False) -> None:
         """Takes the bench as it is now, once it has light and a comb, and holds it. The RF stays as it is."""
-        if at_any_brightness:
-            noise = self._recording.noise
-            self._usual_open = self.state.first.open * SIGMAS * noise.sigma(0.0) / _DIM**2
-        self._adopt(self._wait_for_the_light(rf_db))
-        if at_any_brightness:
-            self._usual_open = self.state.open
+        for detector in self._usual_open:
+            if at_any_brightness:
+                faintest = SIGMAS * self._recording.noise_of(detector).sigma(0.0) / _DIM**2
+                self._usual_open[detector] = faintest * self._state_of(detector).first.open
+            self._adopt(self._wait_for_the_light(detector, rf_db))
+            if at_any_brightness:
+                self._usual_open[detector] = self._state_of(detector).open
         self.hold()
 
     def hold(self) -> None:
@@ -106,7 +119,7 @@ class Watch:
         can_turn = any(each.input_filter.phase_rad.any() for each in recording.sentinel)
         controller = Controller(meter, self._config.rf, self._runner.instruments.rf.adjustable, can_turn)
         for _ in range(TRIES):
-            state = self.state
+            state = self._state_of(self._feeler)
             if not state.drift_reading or not state.drift_reading.is_explained:
                 return
             # While the depths may drift, their trend is not to be met halfway.
@@ -119,11 +132,30 @@ class Watch:
             move = meter.effect_of(held) - meter.effect_of(state.reference.held)
             if held.follow_ghz == state.reference.held.follow_ghz and meter.size_db(move) < self._drift_db:
                 return  # the model tells well enough where so small a move leads
-            self._adopt(self._wait_for_the_light())
+            self._adopt(self._wait_for_the_light(self._feeler))
 
     @property
     def _drift_db(self) -> float:
         return self._config.faults.drift_db
+
+    def _state_of(self, detector: Detector) -> BenchState:
+        state = self._recording.latest_state_of(detector)
+        assert state is not None
+        return state
+
+    def _verify_by(self, reference: Reference, rf_db: float) -> None:
+        recording = self._recording
+        state = recording.state_after(reference)
+        trouble = self._trouble(state, rf_db)
+        if trouble:
+            raise DoubtError(trouble)
+        if state.jump and (state.light.has_jumped or not self.accepts_any_comb):
+            raise DoubtError(state.jump)
+        before = recording.latest_state
+        self._adopt(state)
+        if recording.lets_depths_drift and recording.corrects:
+            on_purpose = recording.drift_under(before, reference.held)
+            recording.target[:2] += (state.drift - on_purpose)[:2]
 
     def _feels_drift(self, rf_db: float) -> bool:
         """The sentinel is known only at the bench's own RF level."""
@@ -147,10 +179,16 @@ class Watch:
 
     def _trouble(self, state: BenchState, rf_db: float) -> str | None:
         """Returns why nothing can be measured at this reference, if so."""
-        is_dark = state.reference.open / self._usual_open < _DIM
+        detector = state.reference.detector
+        is_dark = state.reference.open / self._usual_open[detector] < _DIM
         if is_dark.any():
-            ports = " and ".join(str(port) for port in np.compress(is_dark, self._recording.ports))
-            return f"The light has gone from port {ports} (laser off, a fibre out, or the meter stuck?)"
+            ports = [
+                port for port, dark in zip(self._config.readout_filter.ports, is_dark, strict=False) if dark
+            ]
+            place = (
+                "the analyser" if detector is Detector.ANALYSER else f"port {' and '.join(map(str, ports))}"
+            )
+            return f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
         if state.drift_reading and not state.drift_reading.is_explained and not self._is_as_before(state):
             return "The comb has changed at a stroke (RF off, or at another level?)"
         if not self._feels_drift(rf_db) and rf_db != RF_OFF and self._runner.has_tripped():
@@ -163,7 +201,9 @@ class Watch:
         noise = 2 * self._recording.noise.sigma(before)  # two references, each over its open reading
         return bool((np.abs(state.reference.sentinel - before) < SAME_COMB + SIGMAS * noise).all())
 
-    def _wait_for_the_light(self, rf_db: float = 0.0) -> BenchState:
+    def _wait_for_the_light(
+        self, detector: Detector, rf_db: float = 0.0, *, with_sentinel: bool = True
+    ) -> BenchState:
         """A generator that has tripped is left off: whatever tripped it may still be there."""
         wait_s = self._config.faults.light_wait_s
         log = self._recording.log
@@ -171,7 +211,7 @@ class Watch:
         is_waiting = False
         while True:
             start = len(log)
-            reference = self.read_reference(rf_db, with_sentinel=self._feels_drift(rf_db))
+            reference = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
             state = self._recording.state_after(reference)
             trouble = self._trouble(state, rf_db)
             if not trouble:

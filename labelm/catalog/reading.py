@@ -55,7 +55,7 @@ def _of_session(session: Session, path: Path) -> Entry:
         simulated=session.simulated,
         created=_local(session.get(layout.CREATED)),
         latest_file=str(newest(session.path)),
-        settles=len(session.log),
+        settles=session.log.settles,
         planned_settles=session.expected_steps,
         bench_seconds=round(session.log.time_s, 3),
         stop_reason=reasons.get(state, stop) if state in STOPPED else None,
@@ -85,12 +85,12 @@ def _pace(session: Session, state: str, has_plan: bool) -> Entry:
     step_s = float(times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else None
     pace: Entry = {"last_reading_unix_s": float(steps["unix_time_s"][-1]) if len(steps) else None}
     if step_s is not None and state != "complete" and has_plan:
-        pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - len(session.log)), 1)
+        pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - session.log.settles), 1)
     if state == "running":
         patience_s: float = _SILENT_AFTER_S
         if has_plan and step_s:
             patience_s += _SILENT_AFTER_STEPS * step_s
-        if len(session.log) >= session.expected_steps and has_plan:
+        if session.log.settles >= session.expected_steps and has_plan:
             patience_s += _ANALYSIS_S
         if len(lately):
             active_s = pace["last_reading_unix_s"]

@@ -49,7 +49,7 @@ class LiveView(Warnings):
 
     def tick(self) -> None:
         # Not before the first step, which may have to ask the user to switch the RF on.
-        if not (progress := self._watched) or len(progress.session.log) == progress.first_step:
+        if not (progress := self._watched) or progress.session.log.settles == progress.first_step:
             return
         if stderr.is_terminal:
             redraw(self._live, self._draw(progress))

@@ -16,13 +16,15 @@ from labelm.optics import NODES
 @contextmanager
 def showing_readings(inspection: Inspection, as_json: bool) -> Iterator[Callable[[LiveReading], None]]:
     """Redrawn in place on a terminal, and otherwise a line for each."""
-    simulated, unit = inspection.session.simulated, inspection.instruments.photodiodes.unit
+    simulated = inspection.session.simulated
     live = Live(console=stdout, auto_refresh=False)
 
     def show(seen: LiveReading) -> None:
-        text = "SIMULATED  " * simulated + _readings_text(seen, inspection.notches.ports, unit)
+        unit = "W" if seen.is_analyser else inspection.instruments.reading_unit
+        text = ("SIMULATED  " if simulated else "") + _readings_text(seen, inspection.notches.ports, unit)
         if as_json:
-            arrays = {name: None if value is None else value.tolist() for name, value in vars(seen).items()}
+            values = {"reading": seen.reading, "headroom_db": seen.headroom_db, "spectrum": seen.spectrum}
+            arrays = {name: None if value is None else value.tolist() for name, value in values.items()}
             say_json({"simulated": simulated, "unit": unit, "overrange": seen.reading is None} | arrays)
         elif stdout.is_terminal:
             spectrum = [] if seen.spectrum is None else [bars(NODES, np.abs(seen.spectrum))]
@@ -39,7 +41,9 @@ def showing_readings(inspection: Inspection, as_json: bool) -> Iterator[Callable
 def _readings_text(seen: LiveReading, ports: tuple[int, ...], unit: str) -> str:
     if seen.reading is None:
         return "OVERRANGE: lower the light, or widen the range"
+    if seen.is_analyser:
+        return f"analyser: {seen.reading[0]:10.4g} {unit}"
     text = "   ".join(
-        f"port {port}: {value:10.4g} {unit}" for port, value in zip(ports, seen.reading, strict=True)
+        f"port {port}: {value:10.4g} {unit}" for port, value in zip(ports, seen.reading, strict=False)
     )
     return text if seen.headroom_db is None else f"{text}   headroom {seen.headroom_db.min():.1f} dB"

@@ -1,7 +1,7 @@
 """The `bench` block: the instruments, their settings, and the limits that protect them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -216,6 +216,22 @@ class BenchConfig(Section):
         return self.photodiodes.driver != ABSENT
 
     @property
+    def read_ports(self) -> tuple[int, ...]:
+        """The ports that a step reads. One photodiode also stands in for a second, in a settle of its own."""
+        ports = self.readout_filter.ports
+        if len(ports) > 1:
+            return ports
+        return (ports[0], 2 if ports[0] == 1 else 1)
+
+    @property
+    def nodes_are_read_by(self) -> str:
+        """What reads the hidden layer, in words."""
+        count = len(self.readout_filter.ports)
+        if self.spectrometer:
+            return "a spectrum analyser"
+        return "one photodiode" if count == 1 else f"{count} photodiodes"
+
+    @property
     def filters(self) -> dict[str, FilterConfig]:
         """The blocks of the filters that the bench has, by their roles."""
         return {role: getattr(self, role) for role in FILTERS if role in self.main_blocks}
@@ -260,7 +276,17 @@ class BenchConfig(Section):
         }
         for role in FILTERS:  # a run takes it that the offset which it sends is the right one
             values[f"{role}.offset_ghz"] = getattr(self, role).offset_ghz
-        return self.at_level(with_values(PERFECT, values))
+        return self.as_read(self.at_level(with_values(PERFECT, values)))
+
+    def as_read(self, model: Model) -> Model:
+        """Returns the model as this bench's nodes are read: at `read_ports`, and by an analyser if any."""
+        model = replace(model, ports=self.read_ports)
+        if not self.spectrometer:
+            return model
+        by_calculation = PERFECT.readout_filter.model_copy(
+            update={"offset_ghz": self.readout_filter.offset_ghz}
+        )
+        return model.changed(readout_filter=by_calculation, photodiode_droop=None)
 
     def ideal(self, flaws: Collection[str] = (), *, with_crosstalk: bool = False) -> Model:
         """Returns the model of the modulators alone, and of these flaws, by their keys in `model`.

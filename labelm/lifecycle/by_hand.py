@@ -46,7 +46,7 @@ class OpenBench(Bench):
             instruments = Instruments.of(config.bench, on_twins=on_twins, seed=config.seed)
             stack.enter_context(instruments.connected(config.bench, relay))
             instruments.check_suits(config.bench)
-            log = empty_log(len(config.bench.readout_filter.ports), steps=1000, filters=100)
+            log = empty_log(len(config.bench.read_ports), steps=1000, filters=100, settles=1000)
             session = Session.new(ByHand.kind, config, log, values, dry_run=dry_run)
             if instruments.is_emulated:
                 session.mark_emulated()

@@ -10,6 +10,7 @@ import numpy as np
 
 from labelm.acquisition import Bench, Finding, Instruments, Live, Observer, Runner, relayed
 from labelm.acquisition.checks import LightChecks
+from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import SAME_COMB, drift_text, fit_drift
 from labelm.arrays import Floats
 from labelm.config import Config, override
@@ -17,7 +18,7 @@ from labelm.errors import LabelmError
 from labelm.optics import CAUSES, LINES, NODES, OPEN, Filter, Notches, Setting
 from labelm.optics.noise import SIGMAS
 from labelm.safety.interrupts import stop_on_signals
-from labelm.session import Session, Step, empty_log
+from labelm.session import Detector, Session, Step, empty_log
 from labelm_drivers import OverrangeError
 
 _TWIN_MISS = 0.15
@@ -32,18 +33,20 @@ class LiveReading:
     """Up to the top of the range, where that is known."""
     spectrum: Floats | None = None
     """While sweeping: the latest reading of each of `NODES`, less the dark level."""
+    is_analyser: bool = False
+    """`reading` is then one value: the watts on the lines that are looked at."""
 
 
 class Inspection:
     """Connected instruments, with a session that stays in memory."""
 
     def __init__(self, config: Config, instruments: Instruments, observer: Observer) -> None:
-        log = empty_log(len(config.bench.readout_filter.ports), steps=100, filters=100)
+        log = empty_log(len(config.bench.read_ports), steps=100, filters=100)
         self.session = Session.new("inspection", config, log, {}, dry_run=instruments.rf.simulated)
         if instruments.is_emulated:
             self.session.mark_emulated()
         self.instruments = instruments
-        self.notches = Notches(NODES, config.bench.readout_filter.ports)
+        self.notches = Notches(NODES, config.bench.read_ports)
         self._observer = observer
 
     def check(self) -> tuple[list[Finding], Floats, dict[str, float] | None]:
@@ -55,11 +58,14 @@ class Inspection:
         notches = self.notches
         live = Live(self.session, Runner(self.instruments, config, self.session.log, self._observer))
         live.get_ready()
+        detectors = live.detectors
+        live.use(detectors.for_light)
         findings = live.findings
-        reference = live.latest_state.reference
+        in_light = live.latest_state.reference
+        headroom_db = self._headroom_db(in_light.open + in_light.dark)
+        reference = next(iter(live.states.values())).reference
         settings = [Setting(OPEN, notch) for notch in notches.filters]
-        shares = reference.shares(Bench(live).measure_raw("hidden", settings))
-        headroom_db = self._headroom_db(reference.open + reference.dark)
+        shares = reference.shares(Bench(live).measure_raw("hidden", settings, by_sweep=True))
         if headroom_db is not None:
             findings.append(
                 Finding("headroom", True, f"with the filters open, {headroom_db.min():.1f} dB are left")
@@ -93,23 +99,37 @@ class Inspection:
         config = override(self.session.config, {"faults.retries": 0}).bench
         runner = Runner(self.instruments, config, self.session.log, self._observer)
         held = Filter.passing(port) if line is None else Filter.notches({line: port})
-        dark = self._read(runner, Step("dark", 0, 0, LightChecks.dark)) if sweep else None
-        spectrum = np.zeros(len(NODES))
-        for part, readout in cycle(enumerate(self.notches.filters if sweep else [held])):
-            reading = self._read(runner, Step("monitor", 0, part, Setting(OPEN, readout)))
-            if reading is None:
+        detectors = Detectors(config)
+        detector = detectors.for_nodes if sweep else detectors.for_light
+        # An analyser gives all notches at once, and photodiodes one after the other.
+        readouts = self.notches.filters if sweep else [held]
+        steps = [
+            Step("monitor", 0, part, Setting(OPEN, each), detector) for part, each in enumerate(readouts)
+        ]
+        groups = [steps] if detector is Detector.ANALYSER else [[step] for step in steps]
+        dark = self._read(runner, [Step("dark", 0, 0, LightChecks.dark, detector)]) if sweep else None
+        light = np.zeros((len(steps), len(detectors.ports)))
+        for group in cycle(groups):
+            readings = self._read(runner, group)
+            if readings is None:
                 yield LiveReading(None, None)
                 continue
             if dark is not None:
-                now = self.notches.step == part
-                spectrum[now] = (reading - dark)[self.notches.photodiode[now]]
-            yield LiveReading(reading, self._headroom_db(reading), spectrum if sweep else None)
+                light[[step.part for step in group]] = readings - dark
+            spectrum = light[self.notches.step, self.notches.photodiode] if sweep else None
+            if detector is Detector.ANALYSER:
+                yield LiveReading(readings.sum(keepdims=True)[0], None, spectrum, is_analyser=True)
+                continue
+            reading = readings[0]
+            if detectors.has_one_photodiode:
+                reading = reading[:1]
+            yield LiveReading(reading, self._headroom_db(reading), spectrum)
 
-    def _read(self, runner: Runner, step: Step) -> Floats | None:
+    def _read(self, runner: Runner, steps: list[Step]) -> Floats | None:
         failures = 0
         while True:
             try:
-                return runner.take(step)
+                return runner.take_all(steps)
             except LabelmError as error:
                 if isinstance(error.__cause__, OverrangeError):
                     return None
@@ -118,6 +138,8 @@ class Inspection:
                     raise
 
     def _headroom_db(self, reading: Floats) -> Floats | None:
+        if not self.session.config.bench.has_photodiodes:
+            return None
         top = self.instruments.photodiodes.full_scale
         if self.session.on_twins:
             top = self.session.config.bench.model.effective().saturation or math.inf

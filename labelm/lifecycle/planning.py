@@ -52,7 +52,7 @@ class Plan:
     def of(cls, procedure: Procedure, start: Start) -> "Plan":
         """Rehearses the procedure, and returns its plan."""
         config = start.config
-        log = empty_log(len(config.bench.readout_filter.ports))
+        log = empty_log(len(config.bench.read_ports))
         session = Session.new(procedure.kind, config, log, start.inputs, dry_run=True)
         rehearsal = Rehearsal(session)
         bench = Bench(rehearsal)
@@ -80,8 +80,10 @@ class Plan:
     def new_session(self, *, dry_run: bool) -> Session:
         """Returns the session for a run of this plan. It is not on the disk yet."""
         cost = self.cost
-        log = empty_log(len(self.config.bench.readout_filter.ports), cost.settles, cost.filters)
-        counts = {name: count for name, count in cost.steps.items() if name not in OWN_PHASES}
+        log = empty_log(len(self.config.bench.read_ports), cost.logged_steps, cost.filters, cost.settles)
+        counts = {
+            name: count for name, count in cost.steps.items() if name not in OWN_PHASES or name == "reference"
+        }
         steps = layout.Steps(tuple(counts), np.array(list(counts.values()), np.int64))
         values = {**self.inputs, layout.PLANNED_STEPS: steps}
         return Session.new(self.procedure.kind, self.config, log, values, dry_run=dry_run)

@@ -86,7 +86,7 @@ def outline(session: Session, *, complete: bool) -> Summary:
     if task:
         summary |= {"rows": len(task.features), "features": list(task.feature_names)}
     return summary | {
-        "settles": len(session.log),
+        "settles": session.log.settles,
         "bench_seconds": round(session.log.time_s, 3),
         "events": dict(Counter(event.kind for event in session.log.events)),
     }

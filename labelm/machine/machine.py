@@ -60,9 +60,12 @@ class Machine:
 
     @property
     def config_with_defaults(self) -> Config:
-        """The config, with the default that follows from its encoding written in."""
+        """The config, with what follows from its encoding and its bench written in."""
+        readout = self.config.readout
+        if "digital" in readout.modes and not self.config.bench.has_photodiodes:
+            readout = readout.model_copy(update={"modes": ("digital",)})
         training = self.config.training.model_copy(update={"repartitions": self.asked_repartitions})
-        return self.config.model_copy(update={"training": training})
+        return self.config.model_copy(update={"training": training, "readout": readout})
 
     @property
     def measures_every_row(self) -> bool:

@@ -137,7 +137,7 @@ def _refuse_too_long(machine: Machine, task: Task, masks: int) -> None:
         measured_share += test_share
     if machine.encoding.learns:
         measured_share *= machine.repartitions_at_the_bench()
-    steps_for_nodes = (config.readout.node_count or len(NODES)) / len(config.bench.readout_filter.ports)
+    steps_for_nodes = (config.readout.node_count or len(NODES)) / len(config.bench.read_ports)
     steps_in_light = config.optical_repartitions * Goal.of(task).outputs
     steps = len(task.target) * masks * (measured_share * steps_for_nodes + test_share * steps_in_light)
     if steps > limits.RUN_STEPS:

@@ -38,6 +38,7 @@ def read_in_light(
         )
     if not layers:
         return []
+    bench.require_photodiodes()
     repartitions = repartitions[: len(layers)]
     trainers = _trainers(layers, repartitions, weights)
     training = [

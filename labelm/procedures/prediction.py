@@ -174,6 +174,7 @@ def _optical_outputs(trainer: Trainer, training: TrainingRows | None) -> Floats 
     filters = bench.decide(layout.WEIGHT_FILTERS, lambda: filters_for(reader, trained, response))
     weights = WeightSet.of(reader, "0", trained, filters, 0, trained.drift)
     inputs = reader.encoder.inputs(bench.task.features)
+    bench.require_photodiodes()
     job = LightJob(weights, trainer, lambda: training, response, inputs, setup_of(bench).order)
     measure_in_light(job)
     read = logged_outputs(job)

@@ -36,9 +36,10 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
     unit, unit_s = _time_unit(session.log.time_s)
     time, pm1_db, pm2_db, theta_rad, laser_ghz = drift.time_s / unit_s, *drift.causes.T
     percent = 100 * (drift.open / drift.open[0] - 1)
-    ports = session.config.bench.readout_filter.ports
+    bench = session.config.bench
+    names = ["analyser"] if bench.spectrometer else [f"port {port}" for port in bench.readout_filter.ports]
     curves = {
-        light: {f"port {port}": change for port, change in zip(ports, percent.T, strict=True)},
+        light: dict(zip(names, percent.T, strict=False)),
         depth: {"PM1": pm1_db, "PM2": pm2_db, "trim": drift.trim_db},
         theta: {"left": theta_rad, "turned back": drift.turn_rad},
         laser: {"left": laser_ghz, "followed": drift.follow_ghz},

@@ -130,7 +130,7 @@ def _hidden_layer(session: Session) -> list[Block]:
     caption = (
         f"Measured for {measured.sum():,} of {len(measured):,} rows, "
         f"on {len(session.get(layout.HIDDEN_LINES))} nodes "
-        f"with {len(session.config.bench.readout_filter.ports)} photodiodes. "
+        f"with {session.config.bench.nodes_are_read_by}. "
         "Bands are one standard deviation."
     )
     if session.get(layout.HIDDEN_MASKS).any():

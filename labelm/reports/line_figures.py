@@ -103,7 +103,7 @@ def weights_figure(session: Session) -> Figure:
         for mode, (weights, _) in readout_weights(session).items()
     ]
     if filters := session.find(layout.WEIGHT_FILTERS):
-        plus, minus, *_ = session.config.bench.readout_filter.ports
+        plus, minus, *_ = session.config.bench.read_ports
         masks = filters.port.shape[1] // len(names)
         settings = filters.attenuation_db[0, ::masks], filters.port[0, ::masks]
         signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])

@@ -34,7 +34,7 @@ def own_measurements(session: Session) -> Iterator[Measured]:
 
 def some_spectra(session: Session, most: int) -> Iterator[tuple[str, int, Floats]]:
     """Yields each name that has spectra, how many rows have, and up to `most` of those, evenly spread."""
-    notches = Notches(NODES, session.config.bench.readout_filter.ports)
+    notches = Notches(NODES, session.config.bench.read_ports)
     for name, parts in _parts_by_row(session).items():
         rows = [row for row, count in parts.items() if count % len(notches.filters) == 0]
         chosen = {rows[place]: parts[rows[place]] for place in evenly(len(rows), most)}

@@ -31,7 +31,8 @@ class Drift:
 
 def read_drift(session: Session) -> Drift | None:
     recording = Recording(session)
-    states = list(recording.states.values())
+    feeler = recording.detectors.for_nodes
+    states = [each for each in recording.states.values() if each.reference.detector is feeler]
     if layout.BASELINE not in session or not states:
         return None
     unknown = np.full(len(CAUSES), np.nan)

@@ -71,7 +71,7 @@ def _warnings(session: Session, summary: Summary) -> list[str]:
     if summary["complete"]:
         return [f"No bench file was written. {summary['refusal']}"] if summary.get("refusal") else []
     procedure = procedure_class(session.kind)
-    good = int((session.log.steps["status"] == Status.GOOD).sum())
+    good = session.log.done.total()
     state = "is still running" if summary["state"] == "running" else f"stopped early ({summary['state']})"
     text = f"PARTIAL: this session {state}, with {good:,} of {session.expected_steps:,} planned settles."
     if summary.get("results"):

@@ -211,7 +211,8 @@ def _steps(session: Session) -> list[Columns]:
         for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz", "turn_rad")
     }
     columns |= _by_port(session, "reading", steps["reading"])
-    return [columns | {"readings": steps["readings"]} | _by_port(session, "spread", steps["spread"])]
+    columns |= {name: steps[name] for name in ("readings", "settles", "sweep")}
+    return [columns | _by_port(session, "spread", steps["spread"])]
 
 
 def _events(session: Session) -> list[Columns]:
@@ -307,5 +308,5 @@ def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
 
 
 def _by_port(session: Session, name: str, readings: Floats) -> Columns:
-    ports = session.config.bench.readout_filter.ports
+    ports = session.config.bench.read_ports
     return {f"{name}_port{port}": values for port, values in zip(ports, readings.T, strict=True)}

@@ -33,7 +33,7 @@ def glance(session: Session) -> dict[str, Any]:
 
 def _phase(session: Session) -> str:
     """A reference comes every few rows, and is no phase of its own."""
-    if len(session.log) >= session.expected_steps and procedure_class(session.kind).has_plan:
+    if session.log.settles >= session.expected_steps and procedure_class(session.kind).has_plan:
         return "analysis"
     phases = session.log.steps["phase"]
     phases = phases[phases != b"reference"]

@@ -323,6 +323,7 @@ SOURCE_FILE = Slot[SourceFile]("sittings/{}/code/{}", SourceFile)
 
 LOG_COUNT = Slot[Ints]("log/count", np.ndarray)
 LOG_TABLES = tuple(Slot[Any](f"log/{name}", np.ndarray) for name in ("steps", "filters", "events"))
+SWEEPS = Slot[Any]("log/sweeps", np.ndarray)
 LOG_LINES = Slot[Ints]("log/line", np.ndarray)
 READING_UNIT = Slot[str]("log/steps@reading_unit", str)
 EXPECTED_STEPS = Slot[Ints]("log/planned_steps", np.ndarray)
@@ -340,6 +341,7 @@ OWN_DECISIONS = Slot[dict[str, Any]]("decisions/own", dict)
 DECISION = Slot[Any]("decisions/own/{}", object)
 SENTINEL = Slot[Sentinel]("decisions/sentinel", Sentinel)
 NOISE = Slot[Noise]("decisions/noise/{}", Noise)
+ANALYSER_NOISE = Slot[Noise]("decisions/analyser_noise/{}", Noise)
 BASELINE = Slot[Baseline]("decisions/baseline", Baseline)
 DESIGN = Slot[Design]("decisions/design", Design)
 REPARTITIONS = Slot[Repartitions]("decisions/design", Repartitions)
@@ -391,7 +393,7 @@ NAMES_IN_RESULTS = {
 }
 """No score can have one of these names."""
 UNITS = {"data/features": "as in the table", HIDDEN.path: "fraction of the open-filter reading"}
-IN_PLACE = {slot.path for slot in (STATE, LOG_COUNT, *LOG_TABLES, EXPECTED_STEPS, HIDDEN)}
+IN_PLACE = {slot.path for slot in (STATE, LOG_COUNT, *LOG_TABLES, SWEEPS, EXPECTED_STEPS, HIDDEN)}
 """These change without the file being written anew. The log's rows have checksums of their own."""
 DERIVED = (f"{RESULTS.path}/", HIDDEN.path)
 """What follows from the log, so that damage to it loses nothing."""

@@ -4,8 +4,10 @@ import math
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,9 +15,12 @@ from numpy.typing import NDArray
 
 from labelm.arrays import Floats
 from labelm.optics import LINES, Filter, Held, Setting
+from labelm.optics.grid import Grid
+from labelm.optics.traces import Trace
 from labelm.safety.interrupts import shielded
 from labelm.session import layout
 from labelm.session.records import Contents
+from labelm.session.sweeps import stored_trace, sweep_row, sweep_type
 
 if TYPE_CHECKING:
     from labelm.session.file import SessionFile
@@ -37,6 +42,7 @@ def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
     step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("turn_rad", "<f8")]
     step += [("reference", "<i4"), ("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
     reading = [("reading", "<f8", photodiodes), ("spread", "<f8", photodiodes), ("readings", "<i4")]
+    reading += [("settles", "i1"), ("detector", "i1"), ("sweep", "<i4")]
     by_line = [("attenuation_db", "<f8"), ("port", "i1"), ("phase_rad", "<f8")]
     tables: list[list[Any]] = [
         [*step, *reading, ("status", "i1")],
@@ -52,13 +58,40 @@ def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
     return [np.dtype([*fields, ("checksum", "<u4")]) for fields in tables]
 
 
+class Detector(IntEnum):
+    """What gives a step's reading."""
+
+    PHOTODIODES = 0
+    ANALYSER = 1
+
+
 class Step(NamedTuple):
-    """One setting, one wait, one reading. A step is known by its first three fields."""
+    """One setting and its reading. A step is known by its first three fields."""
 
     phase: str
     row: int
     part: int
     setting: Setting
+    detector: Detector = Detector.PHOTODIODES
+
+
+class Reading(NamedTuple):
+    """What a step read at each port: the mean of so many `readings`, and their standard deviation."""
+
+    mean: Floats | float = math.nan
+    spread: Floats | float = math.nan
+    readings: int = 0
+    settles: int = 1
+    """One photodiode takes a settle for each port. Of the steps that share a sweep, the first has one."""
+    sweep: int = -1
+    """Where its first trace is in the table of sweeps."""
+
+    @classmethod
+    def of(cls, readings: Sequence[Floats]) -> "Reading":
+        """Returns these readings, averaged."""
+        if len(readings) == 1:
+            return cls(readings[0], math.nan, 1)
+        return cls(np.mean(readings, axis=0), np.std(readings, axis=0, ddof=1), len(readings))
 
 
 class Taken(NamedTuple):
@@ -94,14 +127,14 @@ class Event(NamedTuple):
     text: str
 
 
-def empty_log(photodiodes: int, steps: int = 0, filters: int = 0) -> Contents:
+def empty_log(photodiodes: int, steps: int = 0, filters: int = 0, settles: int = 0) -> Contents:
     """Room for a run of this size, and for some faults."""
     sizes = steps + steps // 20 + 64, filters + 2 * _SPARE_ROWS, 32
     return {
         layout.LOG_COUNT.path: np.zeros(len(_KEYS), "<i8"),
         **dict(zip(_KEYS, map(blank, table_types(photodiodes), sizes), strict=True)),
         layout.LOG_LINES.path: LINES,
-        layout.EXPECTED_STEPS.path: np.array([steps], "<i8"),
+        layout.EXPECTED_STEPS.path: np.array([settles], "<i8"),
     }
 
 
@@ -118,7 +151,7 @@ def converted(table: Table, dtype: np.dtype[Any], rows: int) -> Table:
     """The same rows in a table of another type or length, to be sealed again."""
     new = blank(dtype, rows)
     for name in table.dtype.names or ():
-        new[name][: len(table)] = table[name]
+        new[name][tuple(map(slice, table[name].shape))] = table[name]
     return new
 
 
@@ -127,6 +160,11 @@ def checksums(table: Table) -> list[int]:
     data = table.tobytes()
     size = table.itemsize
     return [zlib.crc32(data[start : start + size - 4]) for start in range(0, len(data), size)]
+
+
+def resealed(new: Table, old: Table) -> Table:
+    """Returns the checksums of converted rows. One that did not match its checksum before still does not."""
+    return np.asarray(np.array(checksums(new), np.uint32) ^ (old["checksum"] != checksums(old)))
 
 
 class Log:
@@ -149,7 +187,13 @@ class Log:
         self._filter_numbers = {each: number for number, each in enumerate(self._filters)}
         self._good: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
         self.done: Counter[str] = Counter()
-        """How many different steps of each phase have a good reading."""
+        """The settles of each phase that gave a good reading of a different step."""
+        self._settles = self.steps["settles"].tolist()
+        self._settles_before = [0, *accumulate(self._settles)]
+        swept = self.steps[self.steps["sweep"] >= 0]
+        self._sweep_count = int((swept["sweep"] + swept["readings"]).max(initial=0))
+        self._unwritten: dict[str, range] = {}
+        self._is_gathering = False
         for index, (phase, row, part, status) in enumerate(
             self.steps[["phase", "row", "part", "status"]].tolist()
         ):
@@ -158,6 +202,15 @@ class Log:
 
     def __len__(self) -> int:
         return int(self._count[_STEPS])
+
+    @property
+    def settles(self) -> int:
+        """How many the steps have taken."""
+        return self._settles_before[-1]
+
+    def settles_before(self, index: int) -> int:
+        """Returns how many settles the steps before this one took."""
+        return self._settles_before[index]
 
     @property
     def steps(self) -> Table:
@@ -205,25 +258,51 @@ class Log:
         """For phases that are numbered as they come, such as references."""
         return int(self.steps["row"][self.steps["phase"] == phase.encode()].max(initial=-1)) + 1
 
-    def add_step(self, step: Step, taken: Taken, readings: Sequence[Floats], status: Status) -> None:
-        """Logs a step with the mean of its readings, their standard deviation, and their number."""
-        mean: Floats | float = readings[0] if readings else math.nan
-        spread: Floats | float = math.nan
-        if len(readings) > 1:
-            mean = np.mean(readings, axis=0)
-            spread = np.std(readings, axis=0, ddof=1)
-        phase, row, part, (first, second, rf_db, _) = step
+    def add_step(self, step: Step, taken: Taken, reading: Reading, status: Status) -> None:
+        """Logs a step."""
+        setting = step.setting
         with shielded():
-            name = phase.encode()
+            name = step.phase.encode()
             if len(name) > self._contents[_KEYS[_STEPS]].dtype["phase"].itemsize:
-                self._grow(_STEPS, table_types(self.steps["reading"].shape[1], len(name))[_STEPS])
-            wanted = self._number(first), self._number(second), rf_db, rf_db > -math.inf
+                self._grow(_KEYS[_STEPS], table_types(self.steps["reading"].shape[1], len(name))[_STEPS])
+            filters = self._number(setting.input_filter), self._number(setting.readout_filter)
+            asked = (name, step.row, step.part, *filters, setting.rf_db, setting.rf_db > -math.inf)
+            mean, spread, readings, settles, sweep = reading
+            read = (mean, spread, readings, settles, step.detector, sweep)
+            self._settles.append(settles)
+            self._settles_before.append(self.settles + settles)
             if status == Status.GOOD:
-                self._admit(phase, row, part, len(self))
-            self._append(
-                _STEPS,
-                (name, row, part, *wanted, *taken, time.time(), mean, spread, len(readings), status, 0),
-            )
+                self._admit(step.phase, step.row, step.part, len(self))
+            self._append(_STEPS, (*asked, *taken, time.time(), *read, status, 0))
+
+    def add_sweep(self, trace: Trace, lines: Grid) -> int:
+        """Logs a trace with the lines that were found in it. Returns its place, for its steps to name."""
+        key = layout.SWEEPS.path
+        index = self._sweep_count
+        with shielded():
+            table = self._contents.get(key, np.zeros(0, sweep_type(0)))
+            bins = max(len(trace.levels), table["levels"].shape[1])
+            if index >= len(table) or table.dtype != sweep_type(bins):
+                self._grow(key, sweep_type(bins))
+            self._put(key, index, sweep_row(trace, lines, bins))
+            self._sweep_count += 1
+        return index
+
+    def trace(self, sweep: int) -> Trace | None:
+        """Returns the trace that steps name by this number, or None if it is damaged."""
+        rows = self._contents[layout.SWEEPS.path][sweep : sweep + 1]
+        return stored_trace(rows[0]) if rows["checksum"].tolist() == checksums(rows) else None
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """What is logged within goes to the disk together, since each write waits for the disk."""
+        with shielded():
+            self._is_gathering = True
+            try:
+                yield
+            finally:
+                self._is_gathering = False
+                self._write()
 
     def add_event(self, kind: str, text: str, time_s: float) -> None:
         """Logs an event, which comes before the next step."""
@@ -245,7 +324,7 @@ class Log:
                     steps["status"][index] = Status.DOUBTED
                     if self._good[phase.decode(), row].get(part) == index:
                         del self._good[phase.decode(), row][part]
-                        self.done[phase.decode()] -= 1
+                        self.done[phase.decode()] -= self._settles[index]
             first = min(doubted)
             stop = max(doubted) + 1
             steps["checksum"][first:stop] = checksums(steps[first:stop])
@@ -258,7 +337,8 @@ class Log:
 
     def _admit(self, phase: str, row: int, part: int, index: int) -> None:
         good = self._good[phase, row]
-        self.done[phase] += part not in good
+        if part not in good:
+            self.done[phase] += self._settles[index]
         good[part] = index
 
     def _set_damage_aside(self) -> list[int]:
@@ -271,6 +351,7 @@ class Log:
             table[is_bad] = blank(table.dtype, 1)
         tables[_EVENTS][["time_s", "kind"]][events] = 0.0, "damaged"
         self.steps[["phase", "reference", "wait_s", "status"]][steps] = "damaged", -1, 0.0, Status.DAMAGED
+        self.steps[["settles", "sweep"]][steps] = 1, -1
         self.steps["time_s"][steps] = np.fmax.accumulate(np.nan_to_num(self.steps["time_s"]))[steps]
         for table, is_bad in zip(tables, bad, strict=True):
             table["checksum"][is_bad] = checksums(table[is_bad])
@@ -287,30 +368,43 @@ class Log:
         return number
 
     def _append(self, table: int, row: tuple[object, ...]) -> None:
-        """The row first, then the count that makes it part of the log."""
-        rows = self._contents[_KEYS[table]]
+        key = _KEYS[table]
         index = int(self._count[table])
+        self._put(key, index, row)
+        self._count[table] = index + 1
+        if table == _FILTERS:  # it is written with its step, which must get in first
+            return
+        if not self._is_gathering:
+            self._write()
+        for each in (table, _FILTERS):
+            rows = self._contents[_KEYS[each]]
+            if len(rows) - self._count[each] < _SPARE_ROWS:
+                self._grow(_KEYS[each], rows.dtype)
+
+    def _put(self, key: str, index: int, row: tuple[object, ...]) -> None:
+        rows = self._contents[key]
         rows[index] = row
         rows["checksum"][index] = zlib.crc32(rows[index].tobytes()[:-4])
-        if self.file:
-            self.file.write(_KEYS[table], index, index + 1)
-        self._count[table] = index + 1
-        if self.file:
-            self.file.write(layout.LOG_COUNT.path)
-        if len(rows) - index <= _SPARE_ROWS and table != _FILTERS:  # a filter's step must get in first
-            self._grow(table, rows.dtype)
-        elif table == _STEPS:
-            filters = self._contents[_KEYS[_FILTERS]]
-            if len(filters) - len(self._filters) < _SPARE_ROWS:
-                self._grow(_FILTERS, filters.dtype)
+        first = self._unwritten[key].start if key in self._unwritten else index
+        self._unwritten[key] = range(first, index + 1)
 
-    def _grow(self, table: int, dtype: np.dtype[Any]) -> None:
-        old = self._contents[_KEYS[table]]
-        self._contents[_KEYS[table]] = converted(old, dtype, len(old) * 3 // 2 + 32)
-        self._table(table)["checksum"] = checksums(self._table(table))
+    def _write(self) -> None:
+        """The rows first, then the count that makes them part of the log."""
+        if self.file:
+            for key, rows in self._unwritten.items():
+                self.file.write(key, rows.start, rows.stop)
+            self.file.write(layout.LOG_COUNT.path)
+        self._unwritten.clear()
+
+    def _grow(self, key: str, dtype: np.dtype[Any]) -> None:
+        old = self._contents.get(key, np.zeros(0, dtype))
+        new = converted(old, dtype, len(old) * 3 // 2 + 32)
+        if dtype != old.dtype:
+            new["checksum"][: len(old)] = resealed(new[: len(old)], old)
+        self._contents[key] = new
         try:
             if self.file:
                 self.file.rewrite()
         except OSError:
-            self._contents[_KEYS[table]] = old
+            self._contents[key] = old
             raise

@@ -187,7 +187,7 @@ class Session:
     @property
     def expected_steps(self) -> int:
         """How long the log will be in the end, as far as can be told."""
-        return max(int(self.get(layout.EXPECTED_STEPS)[0]), len(self.log))
+        return max(int(self.get(layout.EXPECTED_STEPS)[0]), self.log.settles)
 
     @property
     def task(self) -> Task:

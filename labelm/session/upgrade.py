@@ -5,7 +5,7 @@ import numpy as np
 from labelm.config import parse_yaml, to_yaml
 from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
-from labelm.session.log import Status, Table, checksums, converted, table_types
+from labelm.session.log import Status, Table, checksums, converted, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under
 
 
@@ -26,10 +26,12 @@ def _upgrade_format_2(contents: Contents) -> None:
 
 
 def _with_one_reading_each(old: Table) -> Table:
-    """Steps were never averaged. One that did not match its checksum still does not."""
+    """Each step was one settle, and one reading of the photodiodes."""
     steps = converted(old, table_types(old["reading"].shape[1], old["phase"].itemsize)[0], len(old))
     steps["readings"] = old["status"] != Status.FAILED
-    steps["checksum"] = np.array(checksums(steps), np.uint32) ^ (old["checksum"] != checksums(old))
+    steps["settles"] = 1
+    steps["sweep"] = -1
+    steps["checksum"] = resealed(steps, old)
     return steps
 
 

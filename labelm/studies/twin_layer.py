@@ -17,6 +17,8 @@ def twin_layer(bench: BenchConfig, seed: int, fields: Fields, nodes: Ints = NODE
     """
     model = bench.as_simulated().model.effective()
     optics, _ = true_optics(bench, seed)
+    if bench.spectrometer:
+        optics = bench.as_read(optics)
     hidden = optics.nodes(fields, Notches(nodes, optics.ports))
     relative, floor = np.random.default_rng([seed, _NOISE_STREAM]).standard_normal((2, *hidden.shape))
     return np.asarray(hidden * (1 + model.noise_relative * relative) + model.noise_floor * floor)

@@ -13,10 +13,11 @@ from labelm.acquisition.tracker import Motion, Tracker
 from labelm.config import BenchConfig
 from labelm.optics import Held, Settings
 from labelm.optics.noise import Noise
+from labelm.session import Detector
 
 BENCH = BenchConfig()
 MODEL = BENCH.expected
-SENTINEL = sentinel_settings(choose_sentinel(MODEL))
+SENTINEL = sentinel_settings(choose_sentinel(MODEL, Detector.PHOTODIODES))
 METER = DriftMeter(MODEL, SENTINEL, MODEL.read(Settings.of(SENTINEL)))
 QUIET = Noise(1e-3, 1e-5)
 
@@ -34,8 +35,20 @@ def states(drifts, noise=QUIET, seed=0):
     found = [None]
     for number, drift in enumerate(drifts):
         light = noisy(rng, MODEL.moved(drift).read(settings), noise)
-        reference = Reference(number, 100 * number, 52.0 * number, 0, np.zeros(2), light, Held(), 1, False)
-        found.append(estimator.after(found[-1], reference))
+        reference = Reference(
+            number=number,
+            step=100 * number,
+            settle=100 * number,
+            time_s=52.0 * number,
+            detector=Detector.PHOTODIODES,
+            sitting=0,
+            dark=np.zeros(2),
+            light=light,
+            held=Held(),
+            readings=1,
+            follows_a_pause=False,
+        )
+        found.append(estimator.after(found[-1], reference, found[-1]))
     return found[1:]
 
 

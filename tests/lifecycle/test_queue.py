@@ -100,14 +100,14 @@ def test_a_dry_queue_stays_dry_and_a_real_one_follows_new_addresses_with_the_rf_
     with emulator() as old:
         dry = stopped(cli, "run", config(bench=dict(old.bench)), *sweep, "--dry-run", "--out", "dry")
         assert cli("resume", dry["session"], "--queue").status == 0
-        assert old.reads == 0
+        assert old.steps == 0
         last = stopped(cli, "run", "c.yaml", *sweep, steps=45)
         with emulator() as new:
             moved = write_config(Path("moved.yaml"), dict(new.bench))
-            reads = old.reads
+            reads = old.steps
             outcome = cli("resume", last["session"], "--queue", "--set", f"bench={moved}")
             assert outcome.status == 0, outcome.err
-            assert (new.rf_commands.count("OUTP:STAT 1"), is_safe(new), old.reads) == (1, True, reads)
+            assert (new.rf_commands.count("OUTP:STAT 1"), is_safe(new), old.steps) == (1, True, reads)
     assert {(s.state, s.config.bench.rf.power_dbm) for s in sessions()} == {
         ("complete", -5),
         ("complete", -5.2),

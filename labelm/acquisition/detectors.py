@@ -1,0 +1,78 @@
+"""What is really loaded for a step, on a bench that has an analyser or only one photodiode.
+
+A procedure always asks for a readout filter and gets a reading for each of two or more ports. One photodiode
+reads those ports in turn. An analyser reads every line in one sweep, and the readout filter is then applied
+by calculation, so that one sweep answers all the steps that differ only in that filter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from labelm.config import BenchConfig
+from labelm.optics import BLOCKED, Filter, Setting
+from labelm.session import Detector
+
+
+class Detectors:
+    """The detectors of one bench. Runs and plans both go by this."""
+
+    def __init__(self, config: BenchConfig) -> None:
+        self.ports = config.read_ports
+        self.for_nodes = Detector.ANALYSER if config.spectrometer else Detector.PHOTODIODES
+        """What reads the hidden layer, and feels the drift."""
+        self.for_light = Detector.PHOTODIODES if config.has_photodiodes else Detector.ANALYSER
+        """What reads a readout filter that is to act on the light itself."""
+        self.has_one_photodiode = len(config.readout_filter.ports) == 1
+        port = config.spectrometer.port if config.spectrometer else None
+        self._to_the_analyser = Filter.passing(port or 1)
+
+    def loaded(self, name: str, measurement: Sequence[Setting], detector: Detector) -> Sequence[Setting]:
+        """Returns the setting of each settle that this measurement takes."""
+        if detector is Detector.ANALYSER:
+            return [self.for_a_sweep(measurement[sweep.start]) for sweep in sweeps(measurement)]
+        if self.has_one_photodiode:
+            return [loaded for setting in measurement for loaded in self.turns(name, setting).values()]
+        return measurement
+
+    def for_a_sweep(self, setting: Setting) -> Setting:
+        """Returns the setting with all the light sent to the analyser."""
+        return setting._replace(readout_filter=self._to_the_analyser)
+
+    def turns(self, name: str, setting: Setting) -> dict[int, Setting]:
+        """Returns the settings that bring each port's light to the one photodiode, by the port's place.
+
+        A port that gets no light is read only in a reference, where it shows the dark level.
+        """
+        filters = _by_port(setting.readout_filter, self.ports)
+        places = [place for place, each in enumerate(filters) if each is not BLOCKED or name == "reference"]
+        return {place: setting._replace(readout_filter=filters[place]) for place in places or [0]}
+
+
+def sweeps(measurement: Sequence[Setting]) -> list[slice]:
+    """Returns the runs of steps that one sweep answers. A step that is repeated gets a sweep of its own."""
+    starts: list[int] = []
+    readouts: set[Filter] = set()
+    for part, setting in enumerate(measurement):
+        is_same_light = part > 0 and setting.wait_s is None and _same_light(setting, measurement[part - 1])
+        if not is_same_light or setting.readout_filter in readouts:
+            starts.append(part)
+            readouts = set()
+        readouts.add(setting.readout_filter)
+    return list(map(slice, starts, [*starts[1:], len(measurement)]))
+
+
+def _same_light(first: Setting, second: Setting) -> bool:
+    return first.rf_db == second.rf_db and first.input_filter == second.input_filter
+
+
+@lru_cache(maxsize=256)
+def _by_port(readout: Filter, ports: tuple[int, ...]) -> list[Filter]:
+    """Returns, for each port, the filter that sends only its lines, and sends them to the first port."""
+    filters = []
+    for port in ports:
+        is_sent = readout.port == port
+        filters.append(replace(readout, port=np.where(is_sent, ports[0], 0)) if is_sent.any() else BLOCKED)
+    return filters

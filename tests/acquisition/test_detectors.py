@@ -1,0 +1,161 @@
+"""Benches that have a spectrum analyser, or only one photodiode."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import labelm
+from lab import SMALL, Interrupter, Moment, carry_on, emulator, is_safe, opened, plan, run, write_config
+from labelm.emulator import LightFault
+from labelm.errors import InputError
+from labelm.lifecycle import UnfinishedError, plan_new_rows, replay
+from labelm.optics import NODES
+from labelm.optics.grid import Grid
+from labelm.optics.traces import line_powers
+from labelm.reports import write_reports
+from labelm.reports.tables import session_tables
+from labelm.session import Detector, Status
+from labelm.twins import Light
+
+ANALYSER = {"bench.spectrometer": {"port": 3}}
+ONLY_AN_ANALYSER = {"bench.spectrometer": {}, "bench.readout_filter": {"driver": "none"}}
+ONE_PHOTODIODE = {"readout_filter.ports": [2]}
+BENCHES = {
+    "analyser": ANALYSER,
+    "one photodiode": ONE_PHOTODIODE,
+    "both": ANALYSER | ONE_PHOTODIODE,
+    "only an analyser": ONLY_AN_ANALYSER,
+}
+
+
+def hidden(summary):
+    return opened(summary).contents["hidden/power"]
+
+
+def apart(first, second):
+    """The worst row, as a relative norm."""
+    return (np.linalg.norm(first - second, axis=1) / np.linalg.norm(second, axis=1)).max()
+
+
+@pytest.fixture(scope="module")
+def two_photodiodes(tmp_path_factory):
+    return run(plan("iris", SMALL), tmp_path_factory.mktemp("two"))
+
+
+@pytest.mark.parametrize(
+    ("name", "settles_a_row"), [("analyser", 1), ("one photodiode", 31), ("both", 1), ("only an analyser", 1)]
+)
+def test_each_bench_reads_the_same_nodes_in_the_settles_that_were_planned(
+    tmp_path, two_photodiodes, name, settles_a_row
+):
+    planned = plan("iris", SMALL | BENCHES[name])
+    summary = run(planned, tmp_path)
+    assert planned.cost.steps["hidden"] == 30 * settles_a_row
+    assert summary["settles"] == planned.cost.settles
+    assert summary["bench_seconds"] == pytest.approx(planned.cost.bench_seconds, abs=1.1)
+    # Each port has a ripple of 0.1 dB of its own, and a notch loses 2 %.
+    assert apart(hidden(summary), hidden(two_photodiodes)) < 0.07
+    assert list(summary["results"]) == (["digital"] if name == "only an analyser" else ["digital", "optical"])
+    assert all(result["mean"] > 0.75 for result in summary["results"].values())
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(tmp_path):
+    session = opened(run(plan("iris", SMALL | ANALYSER), tmp_path))
+    steps = session.log.steps
+    assert set(steps["detector"][np.char.startswith(steps["phase"], b"optical")]) == {Detector.PHOTODIODES}
+    row = steps[steps["phase"] == b"hidden"][:16]
+    (sweep,) = set(row["sweep"])
+    stored = session.contents["log/sweeps"]
+    watts = line_powers(session.log.trace(sweep), Grid(*stored[["line_0_ghz", "spacing_ghz"]][sweep]), NODES)
+    assert watts == pytest.approx(row["reading"].T.ravel()[:31])
+    assert stored.itemsize < 2500
+    assert session_tables(session)["steps"].settles.sum() == session.summary["settles"]
+    (report,) = write_reports([session.path])
+    assert "spectrum analyser" in report.path.read_text("utf-8")
+
+
+def test_an_analyser_whose_scale_is_a_line_off_counts_the_lines_as_the_filter_does(tmp_path, two_photodiodes):
+    summary = run(plan("iris", SMALL | ANALYSER | {"twin.spectrometer_offset_ghz": -19}), tmp_path)
+    assert apart(hidden(summary), hidden(two_photodiodes)) < 0.07
+
+
+@pytest.mark.parametrize("name", ["analyser", "one photodiode"])
+@pytest.mark.parametrize("drift", [(-0.3, -0.3, 0, 0), (0, 0, 0.3, 0), (0, 0, 0, 2)], ids=str)
+def test_a_jump_is_felt_and_taken_back(tmp_path, monkeypatch, name, drift):
+    settings = SMALL | BENCHES[name] | {"readout.modes": "digital", "task.rows": 16}
+    still = run(plan("iris", settings), tmp_path)
+    power = Light._before_the_readout_filter
+    moment = Moment("hidden", 8 if name == "analyser" else 8 * 31)
+
+    def moved(light):
+        light.room.nudge = np.multiply(drift, moment.is_on)
+        return power(light)
+
+    monkeypatch.setattr(Light, "_before_the_readout_filter", moved)
+    summary = run(plan("iris", settings), tmp_path, moment)
+    assert summary["events"]["light"] >= 1
+    assert apart(hidden(summary), hidden(still)) < 0.015
+
+
+@pytest.mark.parametrize("phase", ["hidden", "optical 0"])
+def test_a_run_with_an_analyser_is_resumed_and_predicts(tmp_path, phase):
+    def stop():
+        raise KeyboardInterrupt
+
+    with pytest.raises(UnfinishedError) as stopped:
+        run(plan("iris", SMALL | ANALYSER), tmp_path, Moment(phase, 10, begin=stop))
+    summary = carry_on(stopped.value.summary["session"])
+    assert replay(opened(summary))["reproduced"] is True
+    (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
+    both = {"readout.modes": "digital,optical"}
+    predicted = run(
+        plan_new_rows(Path(summary["session"]), tmp_path / "new.csv", both, dry_run=True), tmp_path
+    )
+    rows = session_tables(opened(predicted))["rows"]
+    assert rows.digital_prediction.tolist() == rows.optical_prediction.tolist() == ["setosa", "virginica"]
+
+
+@pytest.mark.parametrize("name", BENCHES)
+def test_through_the_real_drivers_lost_light_is_measured_again(tmp_path, name):
+    with emulator(BENCHES[name], seconds_per_read=0.52) as bench:
+        moment = Moment(
+            "hidden", 5, begin=lambda: bench.faults.light.append(LightFault("laser-off", reads=1))
+        )
+        settings = {"task.rows": 10, "training.repartitions": 1, "readout.modes": "digital"}
+        summary = run(plan("iris", settings | {"bench": bench.bench}), tmp_path, moment)
+        assert is_safe(bench)
+    assert (opened(summary).log.steps["status"] == Status.DOUBTED).any()
+    assert (hidden(summary).sum(axis=1) > 0.01).all()
+
+
+def test_a_procedure_for_two_photodiodes_runs_on_one(tmp_path):
+    ports = {line: 1 if line < 0 else 2 for line in range(-15, 16)}
+    found = []
+    for used in ([1, 2], [1]):
+        with labelm.bench({"readout_filter": {"ports": used}}, out=tmp_path) as bench:
+            found.append(bench.read(port=ports))
+    assert found[1] == pytest.approx(found[0], rel=0.03)
+
+
+def test_without_photodiodes_an_optical_readout_is_refused_by_the_plan():
+    with pytest.raises(InputError, match="no photodiodes"):
+        plan("iris", SMALL | ONLY_AN_ANALYSER | {"readout.modes": "optical"})
+
+
+@pytest.mark.parametrize("name", BENCHES)
+def test_check_and_monitor_work(cli, tmp_path, name):
+    path = write_config(tmp_path / "b.yaml", {"model": {}})
+    settings = [f"--set={key}={value}" for key, value in BENCHES[name].items()]
+    (checked,) = cli("check", path, "--json", *settings).json
+    assert checked["passed"]
+    swept = cli("monitor", path, "--json", "--count", 16, "--sweep", *settings).json[-1]["spectrum"]
+    assert np.divide(swept, sum(swept)) == pytest.approx(checked["spectrum"], abs=0.01)
+    assert cli("monitor", path, "--count", 1, *settings).status == 0
+
+
+def test_an_analyser_that_sees_no_light_fails_its_check(tmp_path, monkeypatch):
+    monkeypatch.setattr(Light, "laser_on", property(lambda _: False, lambda *_: None), raising=False)
+    with pytest.raises(UnfinishedError, match="analyser light check"):
+        run(plan("iris", SMALL | ANALYSER), tmp_path, Interrupter(500))
