@@ -1,11 +1,17 @@
-"""Calibrate twins with random hidden parameters, and print the worst errors."""
+"""Calibrate SIMULATED benches with hidden parameters, and print the errors and how well they are stated.
+
+--where twins takes labelm's own twins, which share their physics with the fit. --where others takes the first
+of the benches in benches.py, in an ordinary room. The truth is then the mean while the RF was on.
+"""
 
 import math
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from benches import BENCHES
 from common import arguments, plan, run
+from other_bench import NO_FAULT, using
 
 from labelm.config import load_bench
 from labelm.lifecycle import plan_calibration
@@ -25,7 +31,58 @@ RANGES = {
 }
 
 
-def errors(seed: int, folder: Path) -> dict[str, float]:
+def in_standard_errors(summary: dict, truth: dict[str, float]) -> dict[str, float]:
+    apart = {name: summary["model"][name] - truth[name] for name in ("m1", "m2", "epsilon", "theta_rad")}
+    apart["theta_rad"] = math.remainder(apart["theta_rad"], math.tau)
+    return {
+        "m1, %": 100 * apart["m1"] / truth["m1"],
+        "m2, %": 100 * apart["m2"] / truth["m2"],
+        "epsilon": apart["epsilon"],
+        **{
+            f"{name}, in standard errors": each / summary["uncertainty"][name] for name, each in apart.items()
+        },
+        "settles, besides the settle time's": summary["settles"] - summary["settle_time_settles"],
+        "settles for the settle time": summary["settle_time_settles"],
+        "refused": bool(summary["refusal"]),
+    }
+
+
+def on_another_bench(number: int, folder: Path) -> dict[str, float]:
+    parts = list(BENCHES.values())[number]
+    drifts = []
+
+    def watch(bench):
+        if bench.rf.on:
+            drift = bench.room.drift(bench.clock.now_s(), rf_on=True)
+            drifts.append((drift.pm1_db, drift.pm2_db, drift.theta_rad))
+        return NO_FAULT
+
+    with using(parts, number, watch):
+        summary = run(plan_calibration(load_bench(None, parts.told | {"seed": number}), Path()), folder)
+    pm1_db, pm2_db, theta_rad = np.mean(drifts, axis=0)
+    truth = {
+        "m1": parts.m1 * 10 ** (pm1_db / 20),
+        "m2": parts.m2 * 10 ** (pm2_db / 20),
+        "epsilon": parts.epsilon,
+        "theta_rad": (parts.theta_rad + theta_rad) * (-1 if parts.reversed_phase else 1),
+    }
+    has_effect = {
+        name: getattr(parts, name) > 0 for name in ("amplifier_saturation", "broadband", "weak_axis")
+    }
+    return in_standard_errors(summary, truth) | {
+        "the laser, GHz": 1000 * (summary["laser_thz"] - parts.laser_thz)
+        - (parts.laser_offset_ghz + parts.input_offset_ghz),
+        "misfit, %": 100 * summary["misfit"],
+        "effects named that are not there": sum(
+            name in summary["effects"] and not is_there for name, is_there in has_effect.items()
+        ),
+        "effects missed": sum(
+            name not in summary["effects"] and is_there for name, is_there in has_effect.items()
+        ),
+    }
+
+
+def on_twins(seed: int, folder: Path) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     truth = {name: rng.uniform(*span) for name, span in RANGES.items()}
     hidden = {f"model.{name}": value for name, value in truth.items()} | {"model.ripple_seed": 1000 + seed}
@@ -40,25 +97,14 @@ def errors(seed: int, folder: Path) -> dict[str, float]:
         Session.read(Path(run(plan("iris", quick | bench), folder)["session"])).contents["hidden/power"]
         for bench in (aligned, {"bench": str(folder / "bench.yaml"), "twin": {}})
     )
-    return {
-        "laser, GHz": laser_miss_ghz,
-        "m1, %": 100 * (model["m1"] / truth["m1"] - 1),
-        "m2, %": 100 * (model["m2"] / truth["m2"] - 1),
-        **{
-            f"{name}, in standard errors": (model[name] - truth[name]) / summary["uncertainty"][name]
-            for name in ("m1", "m2", "epsilon")
-        },
-        "theta, in standard errors": math.remainder(model["theta_rad"] - truth["theta_rad"], math.tau)
-        / summary["uncertainty"]["theta_rad"],
-        "epsilon": model["epsilon"] - truth["epsilon"],
+    return in_standard_errors(summary, truth) | {
+        "the laser, GHz": laser_miss_ghz,
         "Iris's hidden layer, %": 100 * np.linalg.norm(twin - true) / np.linalg.norm(true),
-        "settles, besides the settle time's": summary["settles"] - summary["settle_time_settles"],
-        "settles for the settle time": summary["settle_time_settles"],
-        "refused": bool(summary["refusal"]),
     }
 
 
-options = arguments(__doc__, benches=20)
+options = arguments(__doc__, benches=20, where="twins")
+errors = {"twins": on_twins, "others": on_another_bench}[options.where]
 found = []
 for seed in range(options.benches):
     with tempfile.TemporaryDirectory() as scratch:

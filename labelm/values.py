@@ -41,6 +41,8 @@ class Traits:
     """Whether an ideal bench has it too. Otherwise it is a flaw."""
     perfect: float | None = None
     """Its value on a bench without this flaw, if that is not its default."""
+    only_if_seen: bool = False
+    """Whether most benches lack it. `calibrate` then leaves it at its default, unless it stands out."""
     believed: Literal["always", "once calibrated", "never"] = "always"
     """When a run takes it from the config's `model`. Otherwise a run assumes the perfect value."""
 

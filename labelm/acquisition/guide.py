@@ -5,15 +5,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.acquisition.drift import comparable, fit_drift
+from labelm.acquisition.drift import MODEL_ERROR, comparable, fit_drift
 from labelm.arrays import Floats
-from labelm.optics import NODES, OPEN, Model, Notches, Setting, Settings
-from labelm.optics.fitting import find_modulators
-from labelm.optics.survey import Survey, comb_settings, uneven_input
+from labelm.optics import LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
+from labelm.optics.fitting import Observed, refine
+from labelm.optics.noise import SIGMAS, Noise
+from labelm.optics.parameters import without
+from labelm.optics.search import SHAPE, rough_model, rough_noise
+from labelm.optics.survey import Survey, node_settings, uneven_input
 
-_NEAR_SHARE = 0.025
-_USABLE_MISFIT = 0.12
-_PHASE_SHARE = 0.08
+_NEAR = MODEL_ERROR / 5  # of the open reading: an opening step adds up many nodes, whose errors mostly cancel
+# A model that has to move further, by cause, was never this bench's, and may match so few steps by chance.
+_MOST_DRIFT = np.array([0.6, 0.6, 0.6, np.inf])
+_PHASE_OBEYED = 2 * MODEL_ERROR / 3  # a filter that ignores a ramp of phase is off by several times this
+
+_INPUTS = (OPEN, uneven_input(0), uneven_input(1), Filter.passing(LINES % 5 == 0))
+"""The last passes little light, and its lines hardly interfere. So it shows m2, and an amplifier."""
+
+_FITTED = (
+    *SHAPE,
+    "amplifier_saturation",
+    "amplifier_reserve_db",
+    "weak_axis",
+    "input_filter.rad_per_db",
+    "readout_filter.width_ghz",
+)
+_TOLERANCE = 0.01  # of the fit's cost: a closer fit would only follow the lines' ripple
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,45 +40,65 @@ class Guide:
     model: Model
     is_surveyed: bool
     is_usable: bool = True
+    """Whether it is close enough to correct readings for drift."""
 
 
 def find_guide(
-    stated: Model, settings: list[Setting], shares: Floats, read: Callable[[Sequence[Setting]], Floats]
+    stated: Model,
+    settings: list[Setting],
+    shares: Floats,
+    read: Callable[[Sequence[Setting]], Floats],
+    noise: Noise,
 ) -> Guide:
-    """From the opening's readings, if drift explains how they miss the bench file's model. Else from more."""
-    model, missed = _nearest(stated, settings, shares)
-    if missed < _NEAR_SHARE:
-        return Guide(model, is_surveyed=False)
-    notches = Notches(NODES, stated.ports).filters
-    more = comb_settings(stated.ports[0])
-    more += [Setting(first, each) for first in (OPEN, uneven_input(0)) for each in notches]
-    survey = Survey(more, read(more), stated.ports)
-    model = find_modulators(stated, survey)
-    model = min(_either_sign(model), key=lambda each: _miss(each, settings, shares))
-    return Guide(
-        model, is_surveyed=True, is_usable=survey.misfit(model.read(survey.together)) < _USABLE_MISFIT
-    )
+    """Returns the bench file's model after some drift, if that explains the opening's `shares`.
 
-
-def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats) -> bool:
-    return _miss(model, sentinel, shares) < _PHASE_SHARE
-
-
-def _nearest(stated: Model, settings: list[Setting], shares: Floats) -> tuple[Model, float]:
-    """No manual gives the sign of a filter's phase, so the other one is tried too."""
+    Otherwise it surveys the bench with `read`, which gives shares too. `noise` is that of these steps.
+    """
     for model in _either_sign(stated):
         drift, missed = fit_drift(model, settings, shares)
-        if missed < _NEAR_SHARE:
-            break
-    return model.moved(drift), missed
+        if missed < _NEAR + _noise_of_a_split(noise) and (np.abs(drift) < _MOST_DRIFT).all():
+            return Guide(model.moved(drift), is_surveyed=False)
+
+    more = node_settings(_INPUTS, Notches(NODES, stated.ports))
+    survey = Survey(more, read(more), stated.ports)
+    rough = rough_model(stated, survey, noise)
+    # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
+    start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
+    observed = _observed(survey, settings, shares, noise)
+    fit = refine(start, observed, _FITTED, tolerance=_TOLERANCE)
+    model = refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
+    misfit = survey.misfit(model.read(survey.together), noise)
+    return Guide(model, is_surveyed=True, is_usable=misfit < MODEL_ERROR)
+
+
+def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats, noise: Noise) -> bool:
+    """Returns whether a sentinel with a ramp of phase reads as the model says."""
+    return _miss(model, sentinel, shares) < _PHASE_OBEYED + _noise_of_a_split(noise)
+
+
+def _noise_of_a_split(noise: Noise) -> float:
+    """The most that noise adds to a step which splits the light in two, as a share of the open reading."""
+    return float(SIGMAS * np.hypot(noise.sigma(0.5), noise.sigma(1.0) / 2))
+
+
+def _observed(survey: Survey, settings: list[Setting], shares: Floats, noise: Noise) -> Observed:
+    """The survey and the opening's steps together."""
+    opening = Settings.of(settings)
+    both = Settings.of(survey.settings + settings)
+
+    def predict(model: Model) -> Floats:
+        surveyed, opened = np.split(model.read(both), [len(survey.settings)])
+        return np.append(surveyed[survey.is_lit], comparable(opening, opened))
+
+    values = np.append(survey.shares[survey.is_lit], comparable(opening, shares))
+    return Observed(values, rough_noise(values, noise), predict)
 
 
 def _either_sign(model: Model) -> list[Model]:
+    """No manual gives the sign of a filter's phase."""
     first = model.parameters.input_filter
-    return [
-        model,
-        model.changed(input_filter=first.model_copy(update={"reversed_phase": not first.reversed_phase})),
-    ]
+    reversed_first = first.model_copy(update={"reversed_phase": not first.reversed_phase})
+    return [model, model.changed(input_filter=reversed_first)]
 
 
 def _miss(model: Model, settings: list[Setting], shares: Floats) -> float:

@@ -170,10 +170,11 @@ class Opening:
             settings + recording.sentinel,
             np.vstack([shares[:, :2], reference.sentinel]),
             lambda more: reference.shares(self._take("survey", more)),
+            self._recording.noise,
         )
         if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
             reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=True)
-            if not obeys_phase(guide.model, recording.sentinel, reference.sentinel):
+            if not obeys_phase(guide.model, recording.sentinel, reference.sentinel, recording.noise):
                 reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=False)
         baseline = layout.Baseline(reference.sentinel, model_text(guide.model), guide.is_usable)
         self._session.put({layout.BASELINE: baseline})

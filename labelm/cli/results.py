@@ -85,7 +85,7 @@ def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> N
     if "predictions" in products and not as_json:
         _show_predictions(Path(summary["session"]))
     if summary.get("refusal"):
-        raise LabelmError("The calibration is not good enough, and no bench file was written.")
+        raise LabelmError("The bench is not working, and no bench file was written.")
 
 
 @contextmanager

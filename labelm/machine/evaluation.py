@@ -104,7 +104,7 @@ class _Layer:
         terms = math.comb(len(lines.lines) + 2, 2)
         if not RidgeSums.pay_to_share(terms, len(self.nodes), problem.repartitions):
             return None
-        if self._model.parameters.input_filter.attenuation_error:
+        if not self._model.is_linear:
             return None
 
         def sums() -> RidgeSums:
@@ -124,7 +124,7 @@ class _Layer:
 
     def _from_model(self) -> Floats:
         lines = self.encoder.feature_lines
-        if lines is None or self._model.parameters.input_filter.attenuation_error:
+        if lines is None or not self._model.is_linear:
             return self._from(self._model.hidden_power)
         # The field is linear in the features' amplitudes, which are far fewer than the lines.
         fields = self._node_fields(lines)

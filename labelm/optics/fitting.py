@@ -1,13 +1,11 @@
 """Fitting the optical model to readings. Calibrations, model checks and the drift estimate all do it here.
 
-`find_modulators` needs no guess, and gives a rough model. `refine` improves a rough model:
+`search.rough_model` needs no guess. `refine` improves such a model:
 
-    start = find_modulators(stated, survey)
-    observed = Observed.of(survey, noise=reading_noise(survey.shares, relative=0.01, floor=1e-4))
+    observed = Observed.of(survey, noise=reading_noise(survey.shares, noise))
     fit = refine(start, observed, ["m1", "m2", "theta_rad", "input_filter.width_ghz"])
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -20,11 +18,12 @@ from scipy.optimize import OptimizeResult, least_squares
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.lines import NODES
 from labelm.optics.model import CAUSES, Model
-from labelm.optics.parameters import MODULATORS, PARAMETERS, USUAL_ERRORS, Parameter, with_values
+from labelm.optics.noise import SIGMAS, Noise
+from labelm.optics.parameters import PARAMETERS, USUAL_ERRORS, Parameter, with_values
 from labelm.optics.shaper import on_lines
 from labelm.optics.survey import Survey
 
-OUTLIER_SIGMAS = 6  # noise alone never gets this far in a survey of some hundred readings
+OUTLIER_SIGMAS = 1.5 * SIGMAS  # a model's misses have longer tails than noise
 _MEDIAN_PER_SIGMA = 0.67  # the median size of a normal deviate
 
 # What the model leaves out, such as the ripple of lines beyond the nodes. It counts on top of the noise.
@@ -35,18 +34,11 @@ _FLAW_FLOOR = 5e-5
 _USUAL_DRIFT = np.array([0.05, 0.05, 0.02, 0.05])
 _USUAL_LIGHT_CHANGE = 0.002
 
+_PHASES = {parameter.traits.phase for parameter in PARAMETERS.values()}
 _REACH_IN_USUAL_ERRORS = 20  # only a fit that has lost its way goes further
 _NUDGE = 1e-5  # for derivatives, in usual errors: far above rounding, and far below any curvature
+_LEAST_VARIANCE = 1e-6  # a simulated bench may leave no misses at all
 _MOST_STEPS = 20  # a fit that starts in the right valley needs about ten
-
-# The grids of the rough search. They are finer than the valleys between the Bessel functions' false minima.
-_M1_FACTORS = np.linspace(0.85, 1.15, 16)
-_EPSILONS = (0.01, 0.04, 0.08, 0.14)
-_PHIS_RAD = np.linspace(-1.4, 1.4, 7)  # the comb shows only sin Φ
-_M2S = np.arange(0.25, 5.5, 0.5)
-_THETAS_RAD = np.arange(16) * math.pi / 8
-_ROUGH_STARTS = 4  # the best point of the grid may lie in the wrong valley
-_ROUGH_NOISE = 1e-4  # the same for every reading, and so small that the priors hardly pull
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +60,26 @@ class Observed:
         return cls(survey.shares[survey.is_lit], each_noise[survey.is_lit], survey.predict)
 
     @classmethod
-    def while_drifting(cls, survey: Survey, noise: Floats, batch: Ints, model: Model) -> "Observed":
+    def while_drifting(cls, survey: Survey, noise: Noise, batch: Ints, model: Model) -> "Observed":
         """Returns the readings of a long survey, for a fit of the bench as it was halfway through.
 
-        Each cause may drift along a parabola, and the light may differ in each `batch` of settings.
+        Each cause may drift along a parabola, the light may differ in each `batch` of settings, and each
+        dark level may be off by its noise.
         """
-        still = cls.of(survey, noise)
+        still = cls.of(survey, reading_noise(survey.shares, noise))
         step, photodiode = np.nonzero(survey.is_lit)
         time = step / step.max() - 0.5
         drift = model.slopes(survey.predict) * _USUAL_DRIFT[:, None]
         group = batch[step] * len(survey.ports) + photodiode
-        light = (group == np.unique(group)[:, None]) * still.values * _USUAL_LIGHT_CHANGE
-        return replace(still, disturbances=np.vstack([drift * time, drift * time**2, light]).T)
+        light_change = math.hypot(_USUAL_LIGHT_CHANGE, float(noise.sigma(1.0)))  # of the open reading too
+        light = (group == np.unique(group)[:, None]) * still.values * light_change
+        dark = (photodiode == np.unique(photodiode)[:, None]) * noise.sigma(0.0)
+        return replace(still, disturbances=np.vstack([drift * time, drift * time**2, light, dark]).T)
 
 
-def reading_noise(shares: Floats, relative: float, floor: float) -> Floats:
+def reading_noise(shares: Floats, noise: Noise) -> Floats:
     """Returns how far each reading may be from a good model: by its noise, and by the model's own flaws."""
-    return np.asarray(np.hypot(np.hypot(relative, _FLAW_RELATIVE) * shares, np.hypot(floor, _FLAW_FLOOR)))
+    return np.asarray(np.hypot(noise.sigma(shares), np.hypot(_FLAW_RELATIVE * shares, _FLAW_FLOOR)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +108,10 @@ class Unknowns:
 
         A change may pass a parameter's bounds, so that noise can scatter it to both sides of 0.
         """
-        priors = names if isinstance(names, Mapping) else {name: USUAL_ERRORS[name] for name in names}
+        if isinstance(names, Mapping):
+            priors = names
+        else:  # a phase is fitted with its strength
+            priors = {name: USUAL_ERRORS[name] for name in names if name not in _PHASES}
         labels: list[str] = []
         owners: list[Parameter] = []
         places: dict[str, slice] = {}
@@ -151,8 +149,7 @@ def _changed_values(parameter: Parameter, model: Model, change: Floats) -> dict[
             value = None if value is None else value[: len(change)]
         return {parameter.name: on_lines(value, int(NODES[-1])) + change}
     if parameter.traits.phase:
-        role, dot, _ = parameter.name.rpartition(".")
-        phase = PARAMETERS[role + dot + parameter.traits.phase]
+        phase = _phase_of(parameter)
         changed = (value or 0) * np.exp(1j * phase.value_in(model.parameters)) + complex(*change)
         return {parameter.name: float(abs(changed)), phase.name: float(np.angle(changed))}
     return {parameter.name: (value or 0) + float(change[0])}
@@ -176,10 +173,13 @@ class Fit:
         """Half of χ², with the priors. It ranks fits to the same readings."""
         return float(self._solution.cost)
 
-    @property
+    @cached_property
     def variance(self) -> float:
-        """χ² for each degree of freedom. It is near 1 if the model and the stated noise are right."""
-        return 2 * self.cost / len(self.misses)
+        """The readings' χ² for each degree of freedom. It is near 1 if the model and the noise are right."""
+        count = len(self.misses)
+        slopes = self._solution.jac[:count]
+        used_up = float(np.sum(np.linalg.inv(self._information(1.0)) * (slopes.T @ slopes)))
+        return float(np.sum(self._solution.fun[:count] ** 2)) / max(count - used_up, 1.0)
 
     @property
     def fitted(self) -> Floats:
@@ -188,16 +188,93 @@ class Fit:
 
     @cached_property
     def errors(self) -> dict[str, float]:
-        """The standard error of each unknown, by its name."""
-        of_unknowns = standard_errors(self._solution)[: len(self._names)]
-        return dict(zip(self._names, of_unknowns.tolist(), strict=True))
+        """The standard error of each unknown, by its name, if the misses are independent of each other.
+
+        The readings count as scattering by what the fit misses them. The priors count as they are.
+        """
+        covariance = np.linalg.inv(self._information(max(self.variance, _LEAST_VARIANCE)))
+        return self._errors_from(np.asarray(covariance, np.float64))
+
+    @property
+    def named_changes(self) -> dict[str, float]:
+        """The changes by their names, as a first guess for another fit."""
+        return dict(zip(self._names, self.changes.tolist(), strict=True))
+
+    def unseen(self, errors: Mapping[str, float]) -> list[str]:
+        """Returns the fitted effects that most benches lack, and that do not stand out of these errors."""
+        unseen = []
+        for name, parameter in PARAMETERS.items():
+            if name in self._names and parameter.traits.only_if_seen:
+                value = np.clip(
+                    parameter.value_in(self.model.parameters), parameter.lowest, parameter.highest
+                )
+                if abs(value - parameter.default) <= SIGMAS * errors[name]:
+                    unseen.append(name)
+        return unseen
+
+    def scatter(self, noise: Floats) -> float:
+        """Returns how many times this noise the fit misses a usual value by, and at least 1."""
+        return max(float(np.median(np.abs(self.misses) / noise)) / _MEDIAN_PER_SIGMA, 1.0)
+
+    def errors_by_group(self, group: Ints) -> dict[str, float]:
+        """Returns standard errors from leaving out each group of readings in turn.
+
+        They hold even if the misses within a group go together, as where the model lacks an effect.
+        """
+        information = self._information(1.0)
+        shifts = []
+        for number in np.unique(group):
+            rows = np.flatnonzero(group == number)
+            slopes = self._solution.jac[rows]
+            shifts.append(
+                np.linalg.solve(information - slopes.T @ slopes, slopes.T @ self._solution.fun[rows])
+            )
+        return self._errors_from(np.transpose(shifts) @ np.array(shifts))
+
+    @property
+    def drift_meanwhile(self) -> Floats:
+        """After `Observed.while_drifting`, the r.m.s. drift from the halfway state, by cause."""
+        sizes = self._solution.x[len(self._names) :][: 2 * len(CAUSES)].reshape(2, -1)
+        time = np.linspace(-0.5, 0.5, 11)[:, None]
+        return np.asarray(
+            np.sqrt(np.mean((sizes[0] * time + sizes[1] * time**2) ** 2, axis=0)) * _USUAL_DRIFT
+        )
+
+    def _information(self, variance: float) -> Floats:
+        of_readings, of_priors = np.split(self._solution.jac, [len(self.misses)])
+        return np.asarray(of_readings.T @ of_readings / variance + of_priors.T @ of_priors)
+
+    def _errors_from(self, covariance: Floats) -> dict[str, float]:
+        errors = dict(zip(self._names, np.sqrt(np.diagonal(covariance)).tolist(), strict=False))
+        for name, parameter in PARAMETERS.items():
+            if parameter.traits.phase and f"{name}[0]" in errors:
+                first = self._names.index(f"{name}[0]")
+                of_the_pair = covariance[first : first + 2, first : first + 2]
+                errors |= _polar_errors(parameter, self.model, of_the_pair)
+        return errors
 
     @property
     def is_outlier(self) -> Bools:
         """Whether the fit misses each value by far more than it does the others."""
-        sigmas = np.abs(self.misses) / np.hypot(self.observed.noise, _FLAW_RELATIVE * self.fitted)
-        scatter = max(float(np.median(sigmas)) / _MEDIAN_PER_SIGMA, 1.0)
-        return np.asarray(sigmas > OUTLIER_SIGMAS * scatter)
+        noise = np.hypot(self.observed.noise, _FLAW_RELATIVE * self.fitted)
+        return np.asarray(np.abs(self.misses) > OUTLIER_SIGMAS * self.scatter(noise) * noise)
+
+
+def _polar_errors(strength: Parameter, model: Model, covariance: Floats) -> dict[str, float]:
+    """The errors of a strength and its phase, from the covariance of their real and imaginary parts."""
+    phase = _phase_of(strength)
+    size = max(strength.value_in(model.parameters), 1e-12)
+    phase_rad = phase.value_in(model.parameters)
+    axes = np.array([[math.cos(phase_rad), math.sin(phase_rad)], [-math.sin(phase_rad), math.cos(phase_rad)]])
+    along, across = np.sqrt(np.diagonal(axes @ covariance @ axes.T)).tolist()
+    # An error across the phase lengthens the number too, by its square.
+    lengthened = min(across**2 / size, across)
+    return {strength.name: math.hypot(along, lengthened), phase.name: min(across / size, math.pi)}
+
+
+def _phase_of(strength: Parameter) -> Parameter:
+    role, dot, _ = strength.name.rpartition(".")
+    return PARAMETERS[f"{role}{dot}{strength.traits.phase}"]
 
 
 class Refinement:
@@ -285,48 +362,17 @@ def _softened(sigmas: Floats) -> Floats:
 
 
 def refine(
-    start: Model, observed: Observed, unknowns: Unknowns | Iterable[str], *, robust: bool = True
+    start: Model,
+    observed: Observed,
+    unknowns: Unknowns | Iterable[str],
+    *,
+    robust: bool = True,
+    tolerance: float = 1e-3,
 ) -> Fit:
     """Returns the best fit near `start`. `unknowns` may be names, as `Unknowns.parameters` takes them."""
     if not isinstance(unknowns, Unknowns):
         unknowns = Unknowns.parameters(start, unknowns)
-    return Refinement(start, observed, unknowns, robust=robust).solve()
-
-
-def find_modulators(model: Model, survey: Survey) -> Model:
-    """Returns the model with the modulators that a survey shows, whose first settings are `comb_settings`.
-
-    Bessel functions make many false minima, so this searches grids: the comb for PM1, then all for PM2.
-    """
-    with_pm1 = _search_pm1(model, survey.shares[: len(NODES), 0])
-    observed = Observed.of(survey, _ROUGH_NOISE)
-
-    def miss(start: Model) -> float:
-        return float(np.linalg.norm(observed.predict(start) - observed.values))
-
-    def refined(start: Model) -> Fit:
-        unknowns = Unknowns.parameters(start, MODULATORS)
-        lowest = unknowns.lowest.copy()
-        for depth in ("m1", "m2"):  # a negative depth would be the same bench at another θ
-            lowest[MODULATORS.index(depth)] = -getattr(start.parameters, depth)
-        return refine(start, observed, replace(unknowns, lowest=lowest), robust=False)
-
-    grid = itertools.product(_M2S.tolist(), _THETAS_RAD.tolist())
-    starts = sorted((with_pm1.changed(m2=m2, theta_rad=theta_rad) for m2, theta_rad in grid), key=miss)
-    fits = [refined(start) for start in starts[:_ROUGH_STARTS]]
-    return min(fits, key=lambda fit: fit.cost).model
-
-
-def _search_pm1(model: Model, comb_shares: Floats) -> Model:
-    comb = np.maximum(comb_shares, 0)
-    comb = comb / max(comb.sum(), 1e-9)
-    # The comb's mean square line number is m1²/2, with a little more from the second harmonic.
-    depths = np.sqrt(2 * comb @ NODES**2) * _M1_FACTORS + 1e-3  # above 0, which is the fit's bound
-    candidates = (
-        model.changed(m1=m1, m2=0.0, epsilon=epsilon, phi_rad=phi_rad)
-        for m1, epsilon, phi_rad in itertools.product(depths.tolist(), _EPSILONS, _PHIS_RAD.tolist())
-    )
-    return min(candidates, key=lambda each: float(np.linalg.norm(each.comb_power(NODES) - comb)))
+    return Refinement(start, observed, unknowns, robust=robust).solve(tolerance=tolerance)
 
 
 def standard_errors(solution: OptimizeResult) -> Floats:

@@ -13,7 +13,16 @@ from labelm.optics.setting import Filter
 from labelm_drivers.profile import BLOCKED_DB, FilterLimits, Profile
 
 WIDTH_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
+C_BAND_GHZ = (191_250, 196_275)
+_HALF_BAND_GHZ = 2500  # a unit for another band is taken to be as wide as one for the C band
 _REACH_SIGMAS = 6  # a Gaussian holds a billionth of its weight beyond this, far below a filter's leak
+
+
+def band_around(laser_ghz: float) -> tuple[int, int]:
+    """Returns the range of a filter for this laser. An amplifier's broadband light fills that too."""
+    if C_BAND_GHZ[0] < laser_ghz < C_BAND_GHZ[1]:
+        return C_BAND_GHZ
+    return round(laser_ghz) - _HALF_BAND_GHZ, round(laser_ghz) + _HALF_BAND_GHZ
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,12 @@ class Grid:
         position = (rows_ghz - self.laser_ghz - shift_ghz) / self.spacing_ghz
         line = np.floor(position + 0.5).astype(np.int64)
         return np.clip(line, -SPAN, SPAN) + SPAN, np.abs(position - line) * self.spacing_ghz > window_ghz / 2
+
+    def shares_of_the_band(self) -> Floats:
+        """Returns the share of the band that each slot covers. The outermost two reach to its ends."""
+        start_ghz, stop_ghz = band_around(self.laser_ghz)
+        borders_ghz = np.clip(self.frequency_ghz(LINES[1:]) - self.spacing_ghz / 2, start_ghz, stop_ghz)
+        return np.diff(borders_ghz, prepend=start_ghz, append=stop_ghz) / (stop_ghz - start_ghz)
 
     def crosstalk(
         self,

@@ -65,7 +65,11 @@ class Masks:
 
 @dataclass(frozen=True, eq=False)
 class NodeTransfer:
-    """What a model does to a mask, in the form that training needs: nodes = |fields @ transfer + rest|²."""
+    """What a model does to a mask, in the form that training needs: nodes = |fields @ transfer + rest|².
+
+    It leaves out the amplifier, the weak axis and the phase that comes with attenuation. Training leaves a
+    margin for them, and the weights are then corrected on rows from the whole model.
+    """
 
     transfer: Complexes
     """The mask's lines × nodes."""

@@ -8,7 +8,7 @@ of the config's `model` and `twin`, an axis of `scan`, and a figure that `calibr
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +26,7 @@ CAUSES = ("pm1_db", "pm2_db", "theta_rad", "laser_ghz")
 
 _BESSEL_TAIL = 26  # J_k(m) is below 1e-12 this many orders beyond m
 _STEPS_AT_ONCE = 4096  # bounds the memory of `read` to some tens of megabytes
+_WEAK_DEPTH = 1 / 3  # lithium niobate's r13 over its r33
 _NUDGE = 1e-3  # in dB, rad and GHz: far above rounding, and far below any curvature
 
 
@@ -41,12 +42,12 @@ class Parameters(Section):
     m2: Annotated[Number, Field(ge=0, le=20), Traits(usual_error=0.3, in_ideal_model=True)] = 2.18
     """Depth of the second modulator."""
     epsilon: Annotated[
-        Number, Field(ge=0, le=0.5), Traits(usual_error=0.05, digits=4, in_ideal_model=True)
+        Number, Field(ge=0, le=0.5), Traits(usual_error=0.05, digits=4, phase="phi_rad", in_ideal_model=True)
     ] = 0.0471
     """Strength of the second harmonic on the first modulator."""
-    phi_rad: Annotated[
-        Number, Traits(usual_error=2.0, digits=4, mirrored="from pi", is_angle=True, in_ideal_model=True)
-    ] = 1.31
+    phi_rad: Annotated[Number, Traits(digits=4, mirrored="from pi", is_angle=True, in_ideal_model=True)] = (
+        1.31
+    )
     """Phase of that harmonic."""
     theta_rad: Annotated[
         Number, Traits(usual_error=0.5, mirrored="negated", is_angle=True, in_ideal_model=True)
@@ -70,6 +71,18 @@ class Parameters(Section):
         Number | None, Field(ge=-0.2, le=0.2), Ordinary(0.01), Traits(usual_error=0.02, mirrored="negated")
     ] = None
     """The share by which each modulator also modulates the field's amplitude."""
+    weak_axis: Annotated[Number, Field(ge=0, le=0.5), Traits(usual_error=0.03, only_if_seen=True)] = 0.0
+    """The share of the light on the modulators' other axis, which has a third of the depth."""
+    amplifier_saturation: Annotated[Number, Field(ge=0, le=1), Traits(usual_error=0.3, only_if_seen=True)] = (
+        0.0
+    )
+    """Of an optical amplifier after the input filter: 0 is linear, and 1 holds its output."""
+    amplifier_reserve_db: Annotated[
+        Number, Field(ge=0, le=60), Traits(usual_error=2.0, digits=2, only_if_seen=True)
+    ] = 30.0
+    """The most gain that it adds as the input filter closes."""
+    broadband: Annotated[Number, Field(ge=0, le=0.5), Traits(usual_error=0.02, only_if_seen=True)] = 0.0
+    """The share of the light, with both filters open, that this amplifier spreads over the whole band."""
     dispersion_rad: Annotated[
         Number | None, Ordinary(-0.0015), Traits(usual_error=0.005, digits=5, mirrored="negated")
     ] = None
@@ -151,13 +164,22 @@ class Model:
     @cached_property
     def comb(self) -> Complexes:
         """The field on each of `lines` after PM1."""
-        known = self.parameters
-        return self._sidebands(known.m1, known.epsilon, known.phi_rad, 0.0)[self.lines]
+        return self._comb(1.0)
 
     @cached_property
     def transfer(self) -> Complexes:
-        """The matrix, lines × lines, from the input filter's field transmission to the field after PM2."""
+        """The matrix, lines × lines, from the input filter's field transmission to the field after PM2.
+
+        Like `comb`, it is for light on the modulators' own axis, and leaves the amplifier out.
+        """
         return self._transfer_to(self.lines)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `hidden_power` is the square of a field that is linear in the input filter's."""
+        known = self.parameters
+        curve = (known.input_filter.attenuation_error, known.input_filter.rad_per_db)
+        return not any((*curve, known.weak_axis, known.amplifier_saturation))
 
     @cached_property
     def input_filter(self) -> Shaper:
@@ -180,26 +202,48 @@ class Model:
 
     def hidden_power(self, transmission: Fields, nodes: Ints = NODES) -> Floats:
         """Returns the light on `nodes` after PM2, for the input filter's field transmission, … × `LINES`."""
-        return _power(self.input_filter.slots(transmission), self.slot_transfer[:, nodes - self.lines[0]])
+        columns = nodes - self.lines[0]
+        if self.parameters.weak_axis or self.parameters.amplifier_saturation:
+            return self.light(self.passed(transmission))[..., columns]
+        return _power(self.input_filter.slots(transmission), self.slot_transfer[:, columns])
 
     def hidden_fields(self, transmission: Fields, nodes: Ints = NODES) -> Complexes:
-        """Returns the fields whose power is `hidden_power`. It suits a few rows: it builds no big matrix."""
-        shaper = self.input_filter
-        passed = shaper.slots(transmission) @ shaper.crosstalk() * shaper.loss
-        return np.asarray(passed @ self._transfer_to(nodes))
+        """Returns the fields whose power is `hidden_power`, but for the weak axis and the amplifier.
 
-    def notch_gates(self, notches: Notches) -> Floats:
-        """Returns lines × nodes: what each node's reading holds of each line's light."""
-        gates = np.abs(self.readout_filter.passing(Filters.of(notches.filters))) ** 2 / self._opened[:, None]
-        return np.asarray(gates[notches.step, notches.photodiode].T)
+        It suits a few rows: it builds no big matrix.
+        """
+        return np.asarray(self.passed(transmission) @ self._transfer_to(nodes))
 
     def nodes(self, transmission: Fields, notches: Notches) -> Floats:
         """Returns `hidden_power` as it is read: through notches."""
-        return self._shares(self.hidden_power(transmission, self.lines) @ self.notch_gates(notches))
+        filters = Filters.of(notches.filters)
+        read = (notches.step, notches.photodiode)
+        gates = np.abs(self.readout_filter.passing(filters)[read]) ** 2
+        power = self.hidden_power(transmission, self.lines) @ gates.T
+        if self.parameters.broadband:
+            broadband = self.broadband(self.passed(transmission))
+            power += broadband[..., None] * self.readout_filter.broadband(filters)[read]
+        return self._shares(power / self._opened[notches.photodiode])
+
+    def passed(self, transmission: Fields) -> Fields:
+        """Returns what the input filter passes of each of `lines`, for this wanted transmission."""
+        shaper = self.input_filter
+        return cast(Fields, shaper.slots(transmission) @ shaper.crosstalk() * shaper.loss.ravel())
 
     def light(self, passed: Fields) -> Floats:
         """Returns the light on each of `lines` after PM2, for what the input filter passes of each."""
-        return _power(passed, self.transfer)
+        known = self.parameters
+        light = _power(passed, self.transfer)
+        if known.weak_axis:
+            light += known.weak_axis * (_power(passed, self._weak_transfer) - light)
+        if known.amplifier_saturation:
+            light *= self._gain(passed)[..., None]
+        return light
+
+    def broadband(self, passed: Fields) -> Floats:
+        """Returns the light that is spread over the whole band, in the same unit as `light`."""
+        share = self.parameters.broadband
+        return self._gain(passed) * share / (1 - share)
 
     def detected(self, power: Floats) -> Floats:
         """Returns what the photodiodes make of the power at their ports."""
@@ -212,25 +256,54 @@ class Model:
         for rf_db in set(settings.rf_db.tolist()):
             model = self.louder(rf_db)
             steps = np.flatnonzero(settings.rf_db == rf_db)
-            light = model.light(model.input_filter.passing(settings.inputs)[:, 0])
-            gates = np.abs(model.readout_filter.passing(settings.readouts)) ** 2 / model._opened[:, None]
+            passed = model.input_filter.passing(settings.inputs)[:, 0]
+            light = model.light(passed)
+            gates = np.abs(model.readout_filter.passing(settings.readouts)) ** 2
             for some in np.split(steps, range(_STEPS_AT_ONCE, len(steps), _STEPS_AT_ONCE)):
                 lit = light[settings.input_number[some], :, None]
                 shares[some] = (gates[settings.readout_number[some]] @ lit)[..., 0]
+            if self.parameters.broadband:
+                broadband = model.broadband(passed)[settings.input_number[steps], None]
+                let_through = model.readout_filter.broadband(settings.readouts)
+                shares[steps] += broadband * let_through[settings.readout_number[steps]]
+            shares[steps] /= model._opened
         return self._shares(shares)
 
     @cached_property
     def _opened(self) -> Floats:
-        light = self.light(self.input_filter.loss.ravel())
-        return np.broadcast_to(self.readout_filter.loss**2 @ light, len(self.ports))
+        passed = self.input_filter.loss.ravel()
+        power = self.readout_filter.loss**2 @ self.light(passed)
+        if self.parameters.broadband:
+            power = power + self.broadband(passed)
+        return np.broadcast_to(power, len(self.ports))
 
-    def _transfer_to(self, nodes: Ints) -> Complexes:
+    @cached_property
+    def _weak_transfer(self) -> Complexes:
+        return self._transfer_to(self.lines, _WEAK_DEPTH)
+
+    def _gain(self, passed: Fields) -> Floats:
+        """The amplifier's gain, over that with the input filter open."""
+        known = self.parameters
+        comb = np.abs(self.comb) ** 2
+        if known.weak_axis:
+            comb += known.weak_axis * (np.abs(self._comb(_WEAK_DEPTH)) ** 2 - comb)
+        load = known.broadband + (1 - known.broadband) * (np.abs(passed) ** 2 @ comb)
+        return amplifier_gain(load, known.amplifier_saturation, known.amplifier_reserve_db)
+
+    def _comb(self, of_the_depth: float) -> Complexes:
+        known = self.parameters
+        return self._sidebands(of_the_depth * known.m1, known.epsilon, known.phi_rad, 0.0)[self.lines]
+
+    def _transfer_to(self, nodes: Ints, of_the_depth: float = 1.0) -> Complexes:
         known = self.parameters
         lines = self.lines
+        comb = self.comb if of_the_depth == 1 else self._comb(of_the_depth)
         phase_rad = on_lines(known.line_phase_rad, int(lines[-1]))
         phase_rad += (known.dispersion_rad or 0) * lines**2
-        sidebands = self._sidebands(known.m2, known.epsilon2 or 0, known.phi2_rad, known.theta_rad)
-        return np.asarray((self.comb * np.exp(1j * phase_rad))[:, None] * sidebands[nodes - lines[:, None]])
+        sidebands = self._sidebands(
+            of_the_depth * known.m2, known.epsilon2 or 0, known.phi2_rad, known.theta_rad
+        )
+        return np.asarray((comb * np.exp(1j * phase_rad))[:, None] * sidebands[nodes - lines[:, None]])
 
     def _shares(self, of_the_open_power: Floats) -> Floats:
         return self.detected(of_the_open_power) / self.detected(np.ones(1))
@@ -245,6 +318,11 @@ class Model:
     def _shaper(self, known: FilterParameters, grid: Grid, ports: tuple[int, ...]) -> Shaper:
         laser_ghz = self.laser_ghz + self.parameters.laser_offset_ghz + known.offset_ghz
         return Shaper(known, grid, ports, laser_ghz - grid.laser_ghz, int(self.lines[-1]))
+
+
+def amplifier_gain(load: Floats, saturation: float, reserve_db: float) -> Floats:
+    """Returns an optical amplifier's gain at this input power. Both are 1 with the input filter open."""
+    return np.asarray(1 / np.maximum(1 + saturation * (load - 1), 10 ** (-reserve_db / 10)))
 
 
 def _power(fields: Fields, transfer: Complexes) -> Floats:

@@ -4,7 +4,7 @@ Fits, scans, the config and the bench file go through this table, and so need no
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -106,6 +106,12 @@ def with_values(parameters: AnyParameters, values: Mapping[str, Any]) -> AnyPara
     for role in changes.keys() & FILTERS:
         changes[role] = getattr(parameters, role).model_copy(update=changes[role])
     return parameters.model_copy(update=changes)
+
+
+def without(model: Model, effects: Iterable[str]) -> Model:
+    """Returns the model with these parameters at their defaults."""
+    defaults = {name: PARAMETERS[name].default for name in effects}
+    return model.with_parameters(with_values(model.parameters, defaults))
 
 
 PERFECT = with_values(Parameters(), {name: parameter.perfect for name, parameter in PARAMETERS.items()})

@@ -25,14 +25,20 @@ _blur = lru_cache(maxsize=8)(Grid.blur)
 class FilterParameters(Section):
     """The ways in which a WaveShaper differs from what it is told."""
 
-    width_ghz: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=1.0, digits=2, perfect=0.0)] = 12.0
+    width_ghz: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=3.0, digits=2, perfect=0.0)] = 12.0
     """Full width of the Gaussian that blurs the profile."""
     offset_ghz: Annotated[Number, Field(ge=-50, le=50), Traits(digits=2, believed="never")] = 0.0
     """How far above the truth the filter's own frequency scale reads."""
     attenuation_error: Annotated[
-        Number, Field(ge=-0.5, le=0.5), Traits(digits=4, believed="once calibrated")
+        Number,
+        Field(ge=-0.5, le=0.5),
+        Traits(usual_error=0.05, digits=4, only_if_seen=True, believed="once calibrated"),
     ] = 0.0
     """0.05 makes 10 dB into 10.5 dB."""
+    rad_per_db: Annotated[
+        Number, Field(ge=-0.2, le=0.2), Traits(usual_error=0.01, mirrored="negated", only_if_seen=True)
+    ] = 0.0
+    """The phase that comes with each dB of attenuation."""
     reversed_phase: Annotated[bool, Traits(believed="never")] = False
     """The filter takes phase with the other sign."""
     line_loss_db: Annotated[
@@ -42,7 +48,9 @@ class FilterParameters(Section):
     """Measured losses of lines −15…15, one list for each port in use. Replaces the ripple."""
     step_db: Annotated[Number, Field(ge=0), Traits(perfect=0.0)] = 0.01
     """The steps in which the filter attenuates."""
-    block_db: Annotated[Number, Field(ge=10), Traits(perfect=1000.0)] = 50.0
+    block_db: Annotated[
+        Number, Field(ge=10), Traits(usual_error=5.0, digits=1, perfect=1000.0, only_if_seen=True)
+    ] = 50.0
     """What a block attenuates."""
 
 
@@ -65,9 +73,18 @@ class Shaper:
 
     def passing(self, filters: Filters) -> Fields:
         """Returns the field transmission, filters × ports × lines."""
-        stated = tuple(item for item in vars(self.parameters).items() if item[0] not in _PER_LINE)
-        passed: Any = _passing(filters, stated, self.grid, self.ports, self.laser_off_ghz, self.span)
+        passed: Any = _passing(filters, *self._key)
         return cast(Fields, passed * self.loss)
+
+    def broadband(self, filters: Filters) -> Floats:
+        """Returns the share of light from all over the band that reaches each port, filters × ports."""
+        return _broadband(filters, *self._key)
+
+    def broadband_of_profile(self, profile: Profile) -> Floats:
+        """Returns the same for any profile of the unit's whole range."""
+        is_sent = profile.port == np.array(self.ports)[:, None]
+        made = self._made(profile.attenuation_db, np.zeros(1), is_sent)
+        return np.asarray(np.mean(np.abs(made) ** 2, axis=1))
 
     def without_loss(self, filters: Filters) -> Fields:
         """Returns what `passing` would, if no line had a loss of its own."""
@@ -101,15 +118,26 @@ class Shaper:
 
     def slots(self, wanted: Fields) -> Fields:
         """Returns what the slots make of these field transmissions, which are within the calibrated range."""
-        error = self.parameters.attenuation_error
-        made = wanted * np.maximum(np.abs(wanted), self._leak) ** error if error else wanted
-        return np.conj(made) if self.parameters.reversed_phase else made
+        known = self.parameters
+        made = np.conj(wanted) if known.reversed_phase else wanted
+        if known.attenuation_error:
+            made = made * np.maximum(np.abs(made), self._leak) ** known.attenuation_error
+        if known.rad_per_db:
+            made_db = -20 * np.log10(np.maximum(np.abs(made), self._leak))
+            made = made * np.exp(1j * known.rad_per_db * made_db)
+        return made
 
     @cached_property
     def loss(self) -> Floats:
         """The share of each line's field that its own loss leaves, for each port."""
         loss_db = self.parameters.line_loss_db
         return 10 ** (-on_lines(None if loss_db is None else loss_db[: len(self.ports)], self.span) / 20)
+
+    @property
+    def _key(self) -> tuple[Any, ...]:
+        """All that makes this filter, but for its lines' own losses."""
+        stated = tuple(item for item in vars(self.parameters).items() if item[0] not in _PER_LINE)
+        return stated, self.grid, self.ports, self.laser_off_ghz, self.span
 
     @property
     def _leak(self) -> float:
@@ -129,6 +157,15 @@ class Shaper:
 def _passing(filters: Filters, stated: tuple[tuple[str, Any], ...], *rest: Any) -> Fields:
     """Fits ask for the same filters again and again, while other parts of the model change."""
     return Shaper(FilterParameters.model_construct(**dict(stated)), *rest).without_loss(filters)
+
+
+@lru_cache(maxsize=4)
+def _broadband(filters: Filters, stated: tuple[tuple[str, Any], ...], *rest: Any) -> Floats:
+    shaper = Shaper(FilterParameters.model_construct(**dict(stated)), *rest)
+    is_sent = filters.port[:, None] == np.array(shaper.ports)[:, None]
+    power = np.abs(shaper._made(filters.attenuation_db[:, None], np.zeros(1), is_sent)) ** 2
+    in_the_windows = np.minimum(filters.window_ghz / shaper.grid.spacing_ghz, 1)
+    return np.asarray(power @ shaper.grid.shares_of_the_band() * in_the_windows[:, None])
 
 
 def on_lines(values: Any, span: int) -> Floats:

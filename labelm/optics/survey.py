@@ -1,5 +1,6 @@
 """The readings that a model is fitted to, and settings that show the modulators well."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import numpy as np
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.lines import LINES, NODES
 from labelm.optics.model import Model
+from labelm.optics.noise import Noise
+from labelm.optics.notches import Notches
 from labelm.optics.setting import OPEN, Filter, Setting, Settings
 
 _UNEVEN_LEVELS = 11  # a prime, so that the pattern has no shorter period over the lines
@@ -42,15 +45,39 @@ class Survey:
         shares[self.is_lit] = values
         return shares
 
+    def spectra(self) -> tuple[list[Filter], Floats]:
+        """Returns the input filters under which every node was read at the usual RF, and those nodes."""
+        notches = Notches(NODES, self.ports)
+        place = {setting[:3]: number for number, setting in enumerate(self.settings)}
+        spectra = {}
+        for first in dict.fromkeys(setting.input_filter for setting in self.settings):
+            steps = [place.get((first, second, 0.0)) for second in notches.filters]
+            if None not in steps:
+                spectra[first] = self.shares[np.array(steps)[notches.step], notches.photodiode]
+        return list(spectra), np.array(list(spectra.values()))
+
     def settings_of(self, is_chosen: Bools) -> Ints:
         """Returns the numbers of the settings at which the chosen of the lit readings were taken."""
         setting_number = np.nonzero(self.is_lit)[0]
         return np.unique(setting_number[is_chosen])
 
-    def misfit(self, fitted: Floats) -> float:
-        """Returns how far `fitted`, which is shaped like `shares`, is from them, as a relative norm."""
-        miss = (fitted - self.shares)[self.is_lit]
-        return float(np.linalg.norm(miss) / np.linalg.norm(self.shares[self.is_lit]))
+    def misfit(self, fitted: Floats, noise: Noise) -> float:
+        """Returns how far `fitted` is from `shares`, beyond what their noise explains, as a relative norm.
+
+        Only readings of a few lines count. Those of all the light would outweigh them, and say little.
+        """
+        of_few_lines = [
+            min((each.port > 0).sum() for each in setting[:2]) < len(LINES) for setting in self.settings
+        ]
+        counts = self.is_lit & np.array(of_few_lines)[:, None]
+        shares = self.shares[counts]
+        excess = np.sum((fitted[counts] - shares) ** 2 - noise.sigma(shares) ** 2)
+        return float(np.sqrt(max(excess, 0.0) / max(shares @ shares, 1e-12)))
+
+
+def node_settings(inputs: Sequence[Filter], notches: Notches) -> list[Setting]:
+    """Returns the settings that read the nodes under each of these input filters."""
+    return [Setting(first, second) for first in inputs for second in notches.filters]
 
 
 def comb_settings(port: int) -> list[Setting]:

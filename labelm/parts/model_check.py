@@ -8,21 +8,20 @@ from labelm.acquisition import Bench, Readings
 from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Filter, Masks, Model, Notches, Setting, Survey
-from labelm.optics.fitting import Fit, Observed, Unknowns, reading_noise, refine
+from labelm.optics.fitting import Fit, Observed, Unknowns, refine
 from labelm.optics.masks import written_lines
 from labelm.optics.parameters import USUAL_ERRORS, mirror_image
+from labelm.optics.search import rough_noise
 from labelm.session import Session, layout
 
 _CHECKS = 2  # patterns that judge the model; each costs a whole row's settles
 _FITTED = 12  # patterns for a fit: about three readings for each of its unknowns
 # Misfits, as relative norms. Masks are trained to take the rough one when they only decide.
-_ROUGH = 0.07
-_CLOSE = 0.02
+ROUGH_MISFIT = 0.07
+CLOSE_MISFIT = 0.02
 _USUAL_MISS = 1e-3  # of a reading, by a model that is right but for the drift
 _USUAL_DRIFT = np.array([0.2, 0.2, 0.3, 0.3])  # from one day to the next, by cause
-# A noise as large as the misses of an uncalibrated model, so that a first fit takes none for an outlier.
-_COARSE_RELATIVE = 0.03
-_COARSE_FLOOR = 1e-3
+_COARSE_TOLERANCE = 0.01  # a first fit only has to bring the misses down to their true size
 _PATTERN_STREAM = 23
 
 
@@ -32,7 +31,7 @@ def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelChec
     The patterns come from the seed, and from no row of the table.
     """
     notches = Notches(np.union1d(nodes, NODES), bench.ports)
-    tolerance = _CLOSE if closely else _ROUGH
+    tolerance = CLOSE_MISFIT if closely else ROUGH_MISFIT
     patterns = bench.decide(layout.PATTERNS, lambda: _patterns(bench)).fields(np.zeros((1, 0)))[0]
     measurements = [[Setting(first, each) for each in notches.filters] for first in Filter.writing(patterns)]
 
@@ -44,7 +43,7 @@ def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelChec
 
     def judge(model: Model, *, is_fitted: bool) -> layout.ModelCheck:
         survey = _at_baseline(model, *checks)
-        error = survey.misfit(model.read(survey.together))
+        error = survey.misfit(model.read(survey.together), bench.noise)
         return layout.ModelCheck(error, tolerance, model_text(model), is_fitted)
 
     checks = read(range(_CHECKS))
@@ -66,9 +65,14 @@ def checked_model(bench: Bench, check: layout.ModelCheck) -> Model:
     return model_from(bench.config.bench, layout.Baseline(np.empty(0), check.parameters))
 
 
-def last_check(source: Bench | Session) -> layout.ModelCheck | None:
+def check_of_the_nodes(source: Bench | Session) -> layout.ModelCheck | None:
     """Returns the check after the fit if there was one, or else the first."""
     return source.find(layout.MODEL_CHECK.of(1)) or source.find(layout.MODEL_CHECK.of(0))
+
+
+def last_check(source: Bench | Session) -> layout.ModelCheck | None:
+    """Returns the final verdict. A model that misses the nodes may still have passed by its outputs."""
+    return source.find(layout.MODEL_CHECK.of(2)) or check_of_the_nodes(source)
 
 
 def _patterns(bench: Bench) -> Masks:
@@ -99,16 +103,19 @@ def _placed(bench: Bench, survey: Survey, readings: Readings) -> Model:
 
 def _fitted(bench: Bench, model: Model, survey: Survey, readings: Readings) -> Model:
     """Coarsely at first, from the model and its mirror image: a fine fit takes large misses for outliers."""
-    stated = bench.config.bench.model.effective()
     batch = np.arange(len(survey.settings)) // readings.shares.shape[1]
 
-    def refined(start: Model, noise_relative: float, noise_floor: float) -> Fit:
-        still = _at_baseline(start, survey, readings)
-        noise = reading_noise(still.shares, noise_relative, noise_floor)
-        return refine(start, Observed.while_drifting(still, noise, batch, start), USUAL_ERRORS)
+    def observed_from(start: Model) -> Observed:
+        return Observed.while_drifting(_at_baseline(start, survey, readings), bench.noise, batch, start)
+
+    def coarsely(start: Model) -> Fit:
+        observed = observed_from(start)
+        rough = replace(observed, noise=rough_noise(observed.values, bench.noise))
+        return refine(start, rough, USUAL_ERRORS, tolerance=_COARSE_TOLERANCE)
 
     # This fit leaves the laser alone, and the references place that better than a model that misses.
     model = model.changed(laser_offset_ghz=bench.model.parameters.laser_offset_ghz)
-    fits = [refined(start, _COARSE_RELATIVE, _COARSE_FLOOR) for start in (model, mirror_image(model))]
-    coarse = min(fits, key=lambda fit: fit.cost).model
-    return refined(coarse, stated.noise_relative, stated.noise_floor).model
+    coarse = min(map(coarsely, (model, mirror_image(model))), key=lambda fit: fit.cost)
+    observed = observed_from(coarse.model)
+    widened = replace(observed, noise=observed.noise * coarse.scatter(observed.noise))
+    return refine(coarse.model, widened, USUAL_ERRORS).model

@@ -10,13 +10,12 @@ from labelm.errors import InputError
 from labelm.machine import Encoder
 from labelm.machine.problem import FEWEST_TRAINING_ROWS
 from labelm.parts.layer import HiddenLayer
-from labelm.parts.model_check import checked_model, last_check
+from labelm.parts.model_check import check_of_the_nodes
+from labelm.parts.modelled_rows import fill_in_from_the_model
 from labelm.parts.nodes import NodeReader
 from labelm.parts.probes import fill_in_from_probes
 from labelm.parts.setup import setup_of
 from labelm.session import layout
-
-_ROWS_PER_NODE = 10  # enough to correct weights that were trained elsewhere
 
 
 def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]:
@@ -60,9 +59,9 @@ def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
     if "digital" in bench.config.readout.modes:
         is_wanted |= repartitions.is_test[number]
 
-    check = last_check(bench)
+    check = check_of_the_nodes(bench)
     if check:
-        need_no_readings = _fill_in_from_the_model(layer, check, training, tells_the_user=number == 0)
+        need_no_readings = fill_in_from_the_model(layer, check, training, measure, tells_the_user=number == 0)
         is_wanted[need_no_readings] = False
     probes = bench.get(layout.DESIGN).probes
     if len(probes):
@@ -74,37 +73,3 @@ def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
         bench.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
     measure(setup.in_order(is_wanted & ~layer.is_known))
     return layer
-
-
-def _fill_in_from_the_model(
-    layer: HiddenLayer, check: layout.ModelCheck, training: Ints, *, tells_the_user: bool
-) -> Ints:
-    """Returns the training rows that need no readings."""
-    bench = layer.reader.bench
-    if check.accepted:
-        rows = np.sort(training)
-        layer.fill_in(rows, layer.reader.modelled(checked_model(bench, check), layer.inputs[rows]))
-        needed = 0
-    elif layer.reader.encoder.rule:  # it comes with weights, which need only be corrected
-        needed = min(_ROWS_PER_NODE * layer.reader.columns, len(training))
-    else:
-        needed = len(training)
-    if tells_the_user and not bench.planning:
-        text = _check_text(check, len(training), needed)
-        bench.note(text)
-        if not check.accepted:
-            bench.warn(text, "model")
-    return training[needed:]
-
-
-def _check_text(check: layout.ModelCheck, training: int, needed: int) -> str:
-    model = "the model, which was fitted to further readings and" if check.is_fitted else "the model, which"
-    if check.accepted:
-        return (
-            f"{training} training rows were computed, not measured, by {model} misses the bench by "
-            f"{check.error:.1%}. Every test row was measured."
-        )
-    return (
-        f"Even when fitted, the model misses the bench by {check.error:.1%}, over {check.tolerance:.0%}. "
-        f"So the weights rest on {needed} measured training rows. `labelm calibrate` may mend that."
-    )

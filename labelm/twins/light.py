@@ -11,12 +11,11 @@ from labelm.arrays import Floats
 from labelm.clock import Clock
 from labelm.config import FILTERS, BenchConfig, FilterConfig, FilterModel
 from labelm.optics import Fields, Model
+from labelm.optics.grid import band_around
 from labelm.optics.shaper import Shaper
 from labelm.twins.room import Room
 from labelm_drivers import FilterLimits, Profile
 
-C_BAND_GHZ = (191_250, 196_275)
-_HALF_BAND_GHZ = 2500  # a unit for another band is taken to be as wide as one for the C band
 _RIPPLED_LINES = 257  # more than the widest comb has
 _READOUT_PORTS = 4  # ripple is drawn for all of them, so that a port's does not depend on which are in use
 _PARTS_STREAM = 7  # the random stream of the ripple and the room
@@ -55,11 +54,7 @@ class Glass:
     """The inside of a simulated WaveShaper. It holds a profile, and takes time to move to the next."""
 
     def __init__(self, laser_ghz: float, port_count: int, settle_ms: float) -> None:
-        start_ghz, stop_ghz = C_BAND_GHZ
-        if not start_ghz < laser_ghz < stop_ghz:  # a unit for that laser's band
-            start_ghz = round(laser_ghz) - _HALF_BAND_GHZ
-            stop_ghz = round(laser_ghz) + _HALF_BAND_GHZ
-        self.limits = FilterLimits(start_ghz, stop_ghz, port_count)
+        self.limits = FilterLimits(*band_around(laser_ghz), port_count)
         self.profile = Profile.blocked(self.limits)
         self._before = self.profile
         self._settle_s = settle_ms / 1000
@@ -129,6 +124,8 @@ class Light:
         """Returns the light at each photodiode's port, for a laser of mean power 1."""
         optics, light, second = self._before_the_readout_filter()
         power = self._gates(optics, second) @ light
+        if optics.parameters.broadband:
+            power = self._with_broadband(power, optics, second)
         if self.pulled_ports:
             power *= [port not in self.pulled_ports for port in self.ports]
         return optics.detected(power) * self.loss
@@ -161,6 +158,13 @@ class Light:
         parameters = shaper.parameters.model_copy(update={"line_loss_db": self._analyser_ripple_db})
         shaper = replace(shaper, parameters=parameters, ports=(self._analyser_port or 1,))
         return np.asarray(np.abs(_passed(shaper, glass)[0]) ** 2)
+
+    def _with_broadband(self, power: Floats, optics: Model, second: GlassState) -> Floats:
+        """The analyser gets none of it, since that has a floor of its own."""
+        first = self.input_filter.at(self.clock.now_s())
+        broadband = optics.broadband(_passed(optics.input_filter, first)[0])
+        let_through = optics.readout_filter.broadband_of_profile(second.profile)
+        return (power + broadband * let_through) * (1 - optics.parameters.broadband)
 
     def _optics_uncached(self, drive_db: float, drift: tuple[float, ...], spacing_ghz: float) -> Model:
         tuned = replace(

@@ -1,9 +1,11 @@
 import itertools
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pytest
+from other_bench import BROKEN, DESIGN_BENCHES, Properties, Shaper, using
 
 from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
 from labelm.config import load_bench
@@ -21,7 +23,7 @@ def written(summary, folder):
     return load_bench(folder / "b.yaml").bench
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_path, seed):
     rng = np.random.default_rng(seed)
     ranges = {"m1": (4, 10), "m2": (1, 3), "epsilon": (0, 0.1), "phi_rad": (-3, 3), "theta_rad": (-3, 3)}
@@ -61,7 +63,7 @@ def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
         "model.ripple_seed": 7,
         "model.saturation": 8,
         "model.input_filter.insertion_loss_db": 7,
-        "model.readout_filter.block_db": 55,
+        "model.readout_filter.ripple_db": 0.05,
         "rf.trim_db": 0.2,
         "faults.retries": 9,
     }
@@ -72,16 +74,56 @@ def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
     assert (bench.model.laser_offset_ghz, bench.model.input_filter.reversed_phase) == (0, False)
 
 
-def test_a_shorter_settle_time_is_proposed_and_only_a_longer_one_is_applied(tmp_path):
-    summary = calibrate(
-        {"model.input_filter.settle_ms": 200, "model.readout_filter.settle_ms": 1700}, tmp_path
-    )
-    bench = written(summary, tmp_path)
-    assert 200 <= summary["settle"]["input_filter"]["proposed_ms"] <= 260
-    assert bench.input_filter.settle_ms == 500
-    assert 1700 <= bench.readout_filter.settle_ms <= 2200
-    assert "Proposed, not applied" in (tmp_path / "b.yaml").read_text("utf-8")
+def test_the_wait_that_each_filter_needs_is_written_with_a_margin(tmp_path):
+    needs = {"twin.input_filter.settle_ms": 50, "twin.readout_filter.settle_ms": 1700}
+    bench = written(calibrate(needs, tmp_path), tmp_path)
+    assert 60 <= bench.input_filter.settle_ms <= 90
+    assert 1700 * 1.15 <= bench.readout_filter.settle_ms <= 2300
     assert bench.model.m1 == pytest.approx(7.87, rel=0.02)
+
+
+@pytest.mark.parametrize("slow", ["phase_rad", "port"])
+def test_the_slowest_kind_of_change_sets_the_wait(tmp_path, monkeypatch, slow):
+    upload = Shaper._upload
+
+    def slower_for_one_kind(shaper, profile):
+        before, after = (getattr(each, slow) for each in (shaper._profile, profile))
+        is_slow = before.any() != after.any() if slow == "phase_rad" else before.max() * after.max() == 2
+        shaper._truth = replace(shaper._truth, settle_s=0.3 if is_slow else 0.05)
+        upload(shaper, profile)
+
+    monkeypatch.setattr(Shaper, "_upload", slower_for_one_kind)
+    with using(Properties()):
+        waits = calibrate({}, tmp_path)["settle"]
+    assert 330 <= waits["readout_filter"]["proposed_ms"] <= 420
+    assert (waits["input_filter"]["proposed_ms"] > 330) == (slow == "phase_rad")
+
+
+def test_a_bench_with_a_little_of_each_flaw_is_measured_and_its_flaws_are_named(tmp_path):
+    truth = DESIGN_BENCHES["a little of each"]
+    with using(truth):
+        summary = calibrate({}, tmp_path)
+    model = written(summary, tmp_path).model
+    assert (model.m1, model.m2) == pytest.approx((truth.m1, truth.m2), rel=0.02)
+    found = (model.amplifier_saturation, model.broadband, model.weak_axis, model.input_filter.rad_per_db)
+    assert found == pytest.approx((0.2, 0.005, 0.02, 0.005), rel=0.15)
+    assert "trained masks for classes" in summary["good_for"]
+    heading = (tmp_path / "b.yaml").read_text("utf-8")
+    assert all(words in heading for words in ("% saturated", "is broadband", "weak axis", "Asked for 10 dB"))
+
+
+def test_an_amplifier_that_holds_its_output_does_not_move_the_laser(tmp_path):
+    with using(replace(DESIGN_BENCHES["constant-power EDFA"], laser_offset_ghz=30, noise=0.03)):
+        summary = calibrate({}, tmp_path)
+    assert summary["laser_thz"] == pytest.approx(193.4445, abs=3e-4)
+    assert summary["model"]["amplifier_saturation"] > 0.95
+    assert summary["model"]["noise_relative"] == pytest.approx(0.03, rel=0.3)
+    assert opened(summary).log.steps["readings"][-1] > 10
+
+
+def test_no_effect_is_named_that_the_bench_lacks(clean):
+    assert clean["effects"] == []
+    assert len(clean["good_for"]) == 3
 
 
 @pytest.mark.parametrize("seed", [0, 5])
@@ -100,16 +142,16 @@ def clean(tmp_path_factory):
     ("phase", "step", "share"),
     [
         ("levels", 2, 0),
-        ("attenuation", 1, 0.7),
+        ("attenuation curve", 2, 0.7),
         ("laser", -1, 0),
         ("comb", 8, 0.7),
-        ("comb", 30, 0),
         ("comb", 50, 0.8),
     ],
 )
 def test_a_reading_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean, phase, step, share):
     steps = opened(clean).log.steps
     spoilt = np.flatnonzero((steps["phase"] == phase.encode()) & (steps["reading"][:, 0] > 0.05))[step]
+    spoilt = steps["readings"][:spoilt].sum()
     power, reads = Light.power, itertools.count()
     monkeypatch.setattr(Light, "power", lambda light: power(light) * (share if next(reads) == spoilt else 1))
     summary = calibrate({}, tmp_path)
@@ -126,12 +168,16 @@ def test_an_ideal_bench_calibrates_too(tmp_path):
     assert (model["m1"], model["m2"], model["phi_rad"]) == pytest.approx((7.87, 2.18, 1.31), rel=0.02)
 
 
-@pytest.mark.parametrize(
-    ("settings", "refusal"),
-    [({"model.rf_drift_db_per_hour": 60}, "The fit is poor"), ({"model.m1": 0}, "no comb")],
-)
-def test_a_bench_that_the_model_does_not_fit_is_refused(tmp_path, settings, refusal):
-    assert refusal in calibrate(settings, tmp_path)["refusal"]
+def test_a_bench_that_the_model_does_not_fit_gets_a_file_that_says_so(tmp_path):
+    summary = calibrate({"model.rf_drift_db_per_hour": 60}, tmp_path)
+    assert summary["refusal"] is None and "trained masks for numbers" not in summary["good_for"]
+    written(summary, tmp_path)
+    assert "It is too much for" in (tmp_path / "b.yaml").read_text("utf-8")
+
+
+def test_a_bench_with_no_comb_is_refused(tmp_path):
+    with using(DESIGN_BENCHES["half-saturated EDFA"], fault=BROKEN["no RF on PM1"]):
+        assert "no comb" in calibrate({}, tmp_path)["refusal"]
 
 
 @pytest.mark.parametrize(

@@ -129,10 +129,23 @@ def test_a_model_that_misses_the_bench_is_fitted_to_it(table, tmp_path):
     assert means(summary)["optical"] > 0.95
 
 
-def test_training_rows_are_measured_where_no_fit_explains_the_bench(table, tmp_path):
-    other = {"model.input_filter.attenuation_error": 0.5, "readout.modes": "digital"}
-    summary = run(plan_files([table], TRAINED | other)[0], tmp_path)
-    assert any("84 measured training rows" in note for note in summary["notes"])
+COARSE_FILTER = {"twin.input_filter.step_db": 4, "readout.modes": "digital"}
+
+
+def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(table, tmp_path):
+    summary = run(plan_files([table], TRAINED | COARSE_FILTER)[0], tmp_path)
+    assert not opened(summary).get(layout.MODEL_CHECK.of(1)).accepted
+    assert any("moves the outputs by" in note for note in summary["notes"])
+    assert summary["computed_rows"] == 84 - 16 and means(summary)["digital"] > 0.95
+    assert replay(opened(summary))["reproduced"] is True
+
+
+def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path, monkeypatch):
+    """Each node has a gain of its own, which the fit is kept from finding."""
+    monkeypatch.setattr("labelm.parts.model_check._fitted", lambda bench, model, *_: model)
+    uneven = {"twin.readout_filter.ripple_db": 3, "readout.modes": "digital"}
+    summary = run(plan_files([table], TRAINED | uneven)[0], tmp_path)
+    assert any("measured training rows" in note for note in summary["notes"])
     assert summary["computed_rows"] == 0 and means(summary)["digital"] > 0.95
 
 

@@ -11,8 +11,9 @@ from scipy.special import jv
 from labelm.acquisition import Instruments
 from labelm.clock import VirtualClock
 from labelm.config import BenchConfig
-from labelm.optics import Filter, Grid, Parameters, Setting, Settings
+from labelm.optics import NODES, Filter, Grid, Notches, Parameters, Setting, Settings
 from labelm.optics.lines import LINES
+from labelm.twins import SimulatedBench
 
 STILL = Properties(
     room=0, ripple_db=0, phase_ripple_rad=0, noise=0, noise_floor_v=0, droop=0, light_v=1, dark_v=(0,) * 4
@@ -151,3 +152,42 @@ def test_a_dry_run_meets_the_bench_and_its_fault(fault, first, second, expected)
     with using(PURE, 0, fault):
         instruments = Instruments.of(BenchConfig(), on_twins=True)
     assert read(instruments, first, second) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("flaws", "stated"),
+    [
+        ({"weak_axis": 0.05}, {"weak_axis": 0.05}),
+        ({"amplifier_saturation": 0.5}, {"amplifier_saturation": 0.5}),
+        (
+            {"amplifier_saturation": 1.0, "broadband": 0.03},
+            {"amplifier_saturation": 1.0, "broadband": 0.03, "amplifier_reserve_db": 10},
+        ),
+        (
+            {"attenuation_error": 0.1, "rad_per_db": 0.02, "reversed_phase": True},
+            {
+                "input_filter": {"attenuation_error": 0.1, "rad_per_db": 0.02, "reversed_phase": True},
+                "readout_filter": {"attenuation_error": 0.1, "rad_per_db": 0.02, "reversed_phase": True},
+            },
+        ),
+    ],
+)
+def test_the_model_and_its_twins_have_each_effect_as_this_bench_does(flaws, stated):
+    bench = OtherBench(replace(STILL, residual_am=0, fibre_m=0, epsilon2=0, **flaws), VirtualClock())
+    quiet = {"noise_relative": 0, "noise_floor": 0, "laser_drift": 0, "dark": (0, 0)}
+    config = BenchConfig(model=stated | quiet)
+    smooth = {role: {"ripple_db": 0} for role in ("input_filter", "readout_filter")}
+    twins = SimulatedBench(BenchConfig(model=stated | quiet, twin=smooth), VirtualClock())
+    twins.clock = twins.light.clock
+    model = config.optics(config.model)
+    rng = np.random.default_rng(0)
+    notches = Notches(NODES, (1, 2))
+    for light in (1.0, 0.05):
+        fields = np.sqrt(light * rng.uniform(0.1, 1, len(LINES))) * np.exp(1j * np.sin(LINES))
+        (first,) = Filter.writing(fields)
+        for second in (OPEN, notches.filters[9]):
+            expected = model.read(Settings.of([Setting(first, second)]))[0, 0]
+            for each in (bench, twins):
+                assert read(each, first, second)[0] / read(each)[0] == pytest.approx(expected, rel=3e-3)
+        assert model.nodes(fields, notches)[9] == pytest.approx(expected, rel=3e-3)
+    assert not model.is_linear

@@ -18,7 +18,7 @@ _ONLY_OF_A_BELIEF = {"calibrated", "knows_phase"}
 
 
 def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> None:
-    """Writes the session's bench with what was measured. A settle time may grow, but never shrinks."""
+    """Writes the session's bench with what was measured, and with the waits that its filters need."""
     bench = session.config.bench
     # An empty key is written only where that is not its default.
     document = _merged(
@@ -26,13 +26,15 @@ def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> N
         bench.model_dump(mode="json", exclude_defaults=True, exclude={"model", "twin"}),
     )
     model = _model_block(bench.model, summary["model"])
-    if session.on_twins and bench.is_real:  # a dry run of a real bench has measured nothing of it
+    is_rehearsal = session.on_twins and bench.is_real  # which has measured nothing of the real bench
+    if is_rehearsal:
         model |= {"calibrated": False, "knows_phase": False}
     document |= {"laser_thz": summary["laser_thz"], "model": model}
     for role in FILTERS:
         document[role]["offset_ghz"] = model[role]["offset_ghz"]
-        if summary["settle"][role]["needed_ms"] > document[role]["settle_ms"] + 1e-6:
-            document[role]["settle_ms"] = summary["settle"][role]["proposed_ms"]
+        wait_ms = summary["settle"][role]["proposed_ms"]
+        if wait_ms > document[role]["settle_ms"] or not is_rehearsal:
+            document[role]["settle_ms"] = wait_ms
     if session.on_twins:
         truth = _true_model(bench, session.config.seed, summary["laser_thz"])
         twin = _differences(truth, ModelConfig.model_validate(model).model_dump(mode="json"))

@@ -1,14 +1,18 @@
-"""With the RF off the light is one line. A filter's edge, moved across it, finds it and shows its blur."""
+"""With the RF off the light is one line. A filter's edge, moved across it, finds it and shows its blur.
 
-from dataclasses import replace
+An amplifier that saturates makes a half-closed input filter look open, and so moves the edge. It moves an
+edge that faces the other way as far to the other side, so both are read.
+"""
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 from scipy.special import ndtr
 
-from labelm.arrays import Floats
-from labelm.optics import LINES, OPEN, WIDTH_PER_SIGMA, Filter
+from labelm.arrays import Bools, Floats
+from labelm.optics import BLOCKED, LINES, OPEN, WIDTH_PER_SIGMA, Filter
 from labelm.optics.fitting import standard_errors
+from labelm.optics.model import amplifier_gain
+from labelm.optics.noise import SIGMAS
 from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session import layout
@@ -17,44 +21,62 @@ from labelm_drivers.profile import BLOCKED_FIELD
 
 SEARCH_GHZ = 256  # about 2 nm to each side, which eight halvings bring down to the filter's grid
 _ACROSS_GHZ = np.array([-12, -8, -5, -3, -1, 0, 1, 3, 5, 8, 12])  # spans a blur of the usual width
-_WORST_MISS = 0.05  # of the light: noise stays far below it, and a second line does not
+_BACK_GHZ = np.array([-20, -13, -7, -2, 3])  # where the other edge may lie, with any amplifier
+_SHAPE_ERROR = 0.02  # of the light: no real edge is quite Gaussian, and uploads scatter
 _HALF_A_ROW_GHZ = 0.5  # the halvings alone place the laser this well
+
+# The fit's numbers: the laser and the width in GHz, the light, then an amplifier's saturation, reserve in dB
+# and broadband light. It starts once with no amplifier, and once with one that holds its output.
+_STARTS = ([0.0, 10.0, 1.0, 0.0, 20.0, 0.0], [-5.0, 12.0, 1.0, 0.95, 10.0, 0.01])
+_BOUNDS = ([-15.0, 0.1, 0.5, -0.2, 3.0, -0.1], [3.0, 40.0, 2.0, 1.0, 40.0, 0.3])
+_NO_MATTER = 1e-4  # a pull towards the start, which holds what the readings do not show
 
 
 def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
     """Returns where the laser lies on this filter's frequency scale, and how wide the filter's blur is."""
-    grid = steps.config.grid(getattr(steps.config, role))
 
-    def passed(edges_ghz: Floats, *extra: Filter) -> Floats:
-        """Returns the share of the light that passes with everything above each edge open."""
-        above = Filter.passing(LINES >= 0)
-        filters = [
-            replace(above, shift_ghz=edge - grid.laser_ghz + grid.spacing_ghz / 2) for edge in edges_ghz
-        ]
-        raw = steps.read("laser", [steps.only(role, each) for each in (*filters, *extra)])
-        return np.asarray((raw[:, 0] - levels.dark[0]) / levels.open[0])
+    def read(name: str, filters: list[Filter]) -> Floats:
+        pairs = [steps.only(role, each) for each in filters]
+        return levels.shares(steps.read(name, pairs, is_optional=name != "laser"))[:, 0]
 
+    def edges(is_open: Bools, edges_ghz: Floats) -> list[Filter]:
+        return [steps.with_border_at(role, Filter.passing(is_open), each) for each in edges_ghz.tolist()]
+
+    blocked = read("laser blocked", [BLOCKED])  # which an amplifier's own light keeps above 0
+    floor = np.nan_to_num(blocked[0])
     # An edge lies between two rows of the 1 GHz grid. Right on the laser it passes half the field.
-    edge_ghz = round(grid.laser_ghz) + _HALF_A_ROW_GHZ
+    edge_ghz = round(steps.config.grid(getattr(steps.config, role)).laser_ghz) + _HALF_A_ROW_GHZ
     reach_ghz = SEARCH_GHZ // 2
     while reach_ghz:
-        edge_ghz += reach_ghz if passed(np.array([edge_ghz]))[0] > 0.25 else -reach_ghz
+        is_below = read("laser", edges(LINES >= 0, np.array([edge_ghz])))[0] > floor + (1 - floor) / 4
+        edge_ghz += reach_ghz if is_below else -reach_ghz
         reach_ghz //= 2
-    *power, whole = passed(edge_ghz + _ACROSS_GHZ, OPEN)
-    share = np.array(power) / max(whole, 1e-9)
+    across = read("laser", [*edges(LINES >= 0, edge_ghz + _ACROSS_GHZ), OPEN])
+    back = read("laser from below", edges(LINES < 0, edge_ghz + _BACK_GHZ))
 
-    def miss(guess: Floats) -> Floats:
-        laser_off_ghz, width_ghz = guess
-        inside = ndtr((laser_off_ghz - _ACROSS_GHZ) * WIDTH_PER_SIGMA / width_ghz)
-        return np.asarray((inside + (1 - inside) * BLOCKED_FIELD) ** 2 - share)
-
-    fit = least_squares(miss, [0.0, 10.0], bounds=([-3, 0.1], [3, 40]))
-    if np.abs(fit.fun).max() > _WORST_MISS:
+    shares = np.concatenate([across, back, blocked])
+    fit = min((_fit(shares, np.array(start)) for start in _STARTS), key=lambda each: each.cost)
+    allowed = SIGMAS * np.hypot(levels.noise.sigma(shares), _SHAPE_ERROR)
+    if (np.abs(fit.fun[: len(shares)]) > allowed).any():
         raise spoilt(
             f"{role} finds no single line within {SEARCH_GHZ} GHz of laser_thz. Check laser_thz, that the "
-            "light is steady, and that the RF is really off."
+            "laser is on and steady, and that the RF is really off."
         )
-    laser_off_ghz, width_ghz = fit.x
+    laser_off_ghz, width_ghz = fit.x[:2]
     error_ghz = float(min(standard_errors(fit)[0], _HALF_A_ROW_GHZ))
     edge = Edge(edge_ghz + laser_off_ghz, width_ghz, error_ghz)
     return steps.bench.decide(layout.EDGE.of(role), lambda: edge)
+
+
+def _fit(shares: Floats, start: Floats) -> OptimizeResult:
+    """`shares` are those across the edge, the open one, those from below, and the blocked one."""
+
+    def misses(guess: Floats) -> Floats:
+        laser_off_ghz, width_ghz, light, saturation, reserve_db, broadband = guess
+        depth_ghz = np.hstack([laser_off_ghz - _ACROSS_GHZ, np.inf, _BACK_GHZ - laser_off_ghz, -np.inf])
+        inside = ndtr(depth_ghz * WIDTH_PER_SIGMA / width_ghz)
+        load = broadband + (1 - broadband) * (inside + (1 - inside) * BLOCKED_FIELD) ** 2
+        modelled = light * load * amplifier_gain(load, saturation, reserve_db)
+        return np.append(np.nan_to_num(modelled - shares), _NO_MATTER * (guess - start)[2:])
+
+    return least_squares(misses, start, bounds=_BOUNDS, x_scale=[1, 2, 0.1, 0.2, 3, 0.02], ftol=1e-4)

@@ -3,38 +3,91 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from labelm.acquisition.drift import MODEL_ERROR
+from labelm.config import FILTERS
 from labelm.optics import PARAMETERS
+from labelm.parts.model_check import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.session.layout import Settling
+
+USES = {
+    "drift correction": MODEL_ERROR,
+    "trained masks for classes": ROUGH_MISFIT,
+    "trained masks for numbers": CLOSE_MISFIT,
+}
+"""What a model can serve, and the largest misfit at which it does."""
+
+_UNEVEN_DB = 0.3  # r.m.s. of the lines' losses: three times a filter's usual ripple
+
+_EFFECTS = {
+    "amplifier_saturation": (
+        "An amplifier after the input filter is {value:.0%} saturated: it makes up for part of what that "
+        "filter takes away. Less light into it, or a mode of constant gain, would make the bench linear."
+    ),
+    "broadband": (
+        "{value:.1%} of the light is broadband, as an amplifier's own light is. A band-pass would remove it."
+    ),
+    "weak_axis": "{value:.1%} of the light is on the modulators' weak axis. Adjust the polarisation.",
+    "attenuation_error": "Asked for 10 dB, {role} gives {ten_db:.2f} dB.",
+    "rad_per_db": "With each dB of attenuation, {role} turns the phase by {value:+.4f} rad.",
+    "block_db": "A block of {role} attenuates by {value:.0f} dB.",
+}
+
+
+def good_for(misfit: float) -> list[str]:
+    """Returns what a model with this misfit can serve."""
+    return [use for use, most in USES.items() if misfit <= most]
 
 
 def model_findings(facts: dict[str, Any]) -> Iterator[str]:
-    """Yields a line for each figure of a calibration's summary, with its standard error."""
+    """Yields a line for each figure of a calibration's summary, and one for each effect that was seen."""
     model = facts["model"]
     error = facts["uncertainty"]
     yield f"laser: {facts['laser_thz']:.5f} THz ± {error['laser_ghz']:.2g} GHz, on the input filter's scale"
     offset_ghz = model["readout_filter"]["offset_ghz"]
     yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
+    effects = []
     for name, parameter in PARAMETERS.items():
-        if name in error:
-            role, _, key = name.rpartition(".")
-            value = model[role][key] if role else model[key]
-            yield f"{name}: {value:.{parameter.digits}f} ± {error[name]:.{parameter.digits}f}"
+        if name not in error or (parameter.traits.only_if_seen and name not in facts["effects"]):
+            continue
+        role, _, key = name.rpartition(".")
+        value = model[role][key] if role else model[key]
+        yield f"{name}: {value:.{parameter.digits}f} ± {error[name]:.{parameter.digits}f}"
+        if key in _EFFECTS:
+            effects.append(_EFFECTS[key].format(value=value, role=role, ten_db=10 * (1 + value)))
     yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
-    yield f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
-    yield f"the fit misses the readings by {facts['misfit']:.2%}"
+    noise = f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
+    readings = facts["readings_a_settle"]
+    yield noise if readings == 1 else f"{noise}, so each settle took {readings} readings"
+    yield from effects
+    loss_db = float(np.sqrt(np.mean(np.vstack([model[role]["line_loss_db"] for role in FILTERS]) ** 2)))
+    if loss_db > _UNEVEN_DB:
+        yield f"The lines' losses differ by {loss_db:.2f} dB r.m.s. A connector that reflects can do that."
+
+
+def misfit_finding(misfit: float) -> str:
+    """Returns how well the model fits, and what that is good enough for."""
+    text = f"Beyond their noise, the model misses the readings by {misfit:.2%}."
+    uses = good_for(misfit)
+    if uses:
+        text += f" That is good enough for: {', '.join(uses)}."
+    if len(uses) < len(USES):
+        text += (
+            f" It is too much for: {', '.join(use for use in USES if use not in uses)}. Runs work all the "
+            "same, and measure what the model cannot give. For a closer fit, check rf.frequency_ghz, the "
+            "polarisation, and that the laser and the RF are steady and warm."
+        )
+    return text
 
 
 def settle_finding(role: str, stated_ms: float, settling: Settling) -> str:
-    """Returns what a filter's settle time was found to be, and what to do about it."""
+    """Returns what a filter's slowest change was found to need, and what the new bench file waits."""
     needed_ms = 1000 * settling.needed_s
     proposed_ms = 1000 * settling.proposed_s
-    found = f"{role} settles in {needed_ms:.0f} ms, with settle_ms at {stated_ms:g}."
+    found = f"{role} settles within {needed_ms:.0f} ms of an upload, with settle_ms at {stated_ms:g}."
     if needed_ms > stated_ms + 1e-6:
         return f"{found} That is TOO SHORT: the new bench file waits {proposed_ms:.0f} ms."
     if proposed_ms >= stated_ms:
-        return f"{found} Keep it."
-    errors = settling.error[settling.wait_s == settling.proposed_s]
-    return (
-        f"{found} Proposed, not applied: settle_ms: {proposed_ms:.0f}. "
-        f"At that wait, {len(errors)} trials were within {errors.max():.2%} of the settled reading."
-    )
+        return f"{found} That is kept."
+    return f"{found} With a margin, the new bench file waits {proposed_ms:.0f} ms."

@@ -1,17 +1,19 @@
 """Fit the optical model to a calibration's survey, and say how well each figure is known."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.optics import MODULATORS, PARAMETERS, Model, Survey
-from labelm.optics.fitting import Fit, Observed, Refinement, Unknowns, find_modulators, reading_noise
-from labelm.optics.parameters import USUAL_ERRORS, mirror_image, with_values
+from labelm.optics import CAUSES, PARAMETERS, Model, Survey
+from labelm.optics.fitting import Fit, Observed, Refinement, Unknowns
+from labelm.optics.noise import Noise
+from labelm.optics.parameters import USUAL_ERRORS, mirror_image, with_values, without
+from labelm.optics.search import rough_model, rough_noise
 
-_RULED_OUT_SIGMAS = 3  # another minimum that fits worse than this is no rival
-_SIDE_RAD = 1.1  # a Φ that is clearly on one side of π/2, and still has a large sine
+_FIRST_TOLERANCE = 0.02  # the first fit only has to bring the misses down to their true size
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class SurveyFit:
     """As the bench was halfway through the survey."""
     errors: dict[str, float]
     """Standard errors, by the key in the config's `model`."""
+    seen: list[str]
+    """The effects that most benches lack, and that stand out on this one. The others are left out."""
     fitted: Floats
     """The model's values for the survey's shares."""
     outliers: Ints
@@ -29,45 +33,41 @@ class SurveyFit:
     knows_phase: bool
 
 
-def fit_survey(
-    start: Model, survey: Survey, batch: Ints, noise_relative: float, noise_floor: float
-) -> SurveyFit:
+def fit_survey(start: Model, survey: Survey, batch: Ints, noise: Noise) -> SurveyFit:
     """Returns the fit of every parameter that has a prior. `start` holds what is known of the filters."""
-    rough = find_modulators(start, survey)
-    noise = reading_noise(survey.shares, noise_relative, noise_floor)
+    rough = rough_model(start, survey, noise)
     observed = Observed.while_drifting(survey, noise, batch, rough)
-    refinement = Refinement(rough, observed, Unknowns.parameters(rough, USUAL_ERRORS))
-    fits = [refinement.solve(first_guess) for first_guess in _first_guesses(rough)]
-    fits.sort(key=lambda fit: fit.cost)
-    best = fits[0]
+    # Misses go together within a batch. Some effects show in only one, so each is left out by halves.
+    setting = np.nonzero(survey.is_lit)[0]
+    half_batch = 2 * batch[setting] + setting % 2
+
+    def refined(earlier: Fit, left_out: Collection[str] = ()) -> Fit:
+        """Readings count by how well the model can follow them, or else they would overrule the priors."""
+        widened = replace(observed, noise=observed.noise * earlier.scatter(observed.noise))
+        unknowns = Unknowns.parameters(rough, [name for name in USUAL_ERRORS if name not in left_out])
+        guess = {name: change for name, change in earlier.named_changes.items() if name not in left_out}
+        return Refinement(without(rough, left_out), widened, unknowns).solve(guess)
+
+    coarsely = replace(observed, noise=rough_noise(observed.values, noise))
+    unknowns = Unknowns.parameters(rough, USUAL_ERRORS)
+    full = refined(Refinement(rough, coarsely, unknowns).solve(tolerance=_FIRST_TOLERANCE))
+    by_batch = full.errors_by_group(half_batch)
+    errors = {name: max(error, by_batch[name]) for name, error in full.errors.items() if name in PARAMETERS}
+
+    unseen = full.unseen(errors)
+    seen = [name for name in errors if PARAMETERS[name].traits.only_if_seen and name not in unseen]
+    final = refined(full, left_out=unseen)
+
+    # An effect that is left out may be there all the same, and the bench did not stand still.
+    drifted = [final.model.moved(drift) for drift in np.eye(len(CAUSES)) * final.drift_meanwhile]
+    for name in errors:
+        others = (_distance(name, final.model, other) for other in (full.model, *drifted))
+        errors[name] = math.hypot(errors[name], *others)
 
     knows_phase = bool(survey.together.inputs.phase_rad.any())
-    model = _canonical(best.model, knows_phase)
-    rivals = [_canonical(fit.model, knows_phase) for fit in fits if _is_rival(fit, best)]
-    errors = {name: error for name, error in best.errors.items() if name in PARAMETERS}
-    for name in MODULATORS:
-        spread = max(_distance(name, model, rival) for rival in rivals)
-        errors[name] = math.hypot(errors[name], spread)
-    outliers = survey.settings_of(best.is_outlier)
-    return SurveyFit(model, errors, survey.with_lit(best.fitted), outliers, knows_phase)
-
-
-def _first_guesses(rough: Model) -> list[dict[str, float]]:
-    """The comb hardly shows cos Φ, and near θ = 0 the line losses can stand in for it. So try both sides."""
-    epsilon = rough.parameters.epsilon
-    phi_rad = rough.parameters.phi_rad
-    most = PARAMETERS["epsilon"].highest
-    # Each guess keeps ε·sin Φ, which the comb does show.
-    more_epsilon = float(np.clip(epsilon * (math.sin(phi_rad) / math.sin(_SIDE_RAD) - 1), -most, most))
-    sides = [
-        {"epsilon": more_epsilon, "phi_rad": math.remainder(side_rad - phi_rad, math.tau)}
-        for side_rad in (_SIDE_RAD, math.pi - _SIDE_RAD)
-    ]
-    return [{}, *sides]
-
-
-def _is_rival(fit: Fit, best: Fit) -> bool:
-    return 2 * (fit.cost - best.cost) <= _RULED_OUT_SIGMAS**2 * best.variance
+    outliers = survey.settings_of(final.is_outlier)
+    model = _canonical(final.model, knows_phase)
+    return SurveyFit(model, errors, seen, survey.with_lit(final.fitted), outliers, knows_phase)
 
 
 def _distance(name: str, one: Model, other: Model) -> float:
@@ -77,11 +77,10 @@ def _distance(name: str, one: Model, other: Model) -> float:
 
 
 def _canonical(model: Model, knows_phase: bool) -> Model:
-    """(−ε, Φ) is (ε, Φ+π). Without phase, no reading tells a bench from its mirror image: take |Φ| ≤ π/2."""
+    """Without phase, no reading tells a bench from its mirror image: take |Φ| ≤ π/2."""
     known = model.parameters
-    phi_rad = known.phi_rad + math.pi if known.epsilon < 0 else known.phi_rad
-    model = model.changed(m1=abs(known.m1), m2=abs(known.m2), epsilon=abs(known.epsilon), phi_rad=phi_rad)
-    if math.cos(phi_rad) < 0 and not knows_phase:
+    model = model.changed(m1=abs(known.m1), m2=abs(known.m2))
+    if math.cos(known.phi_rad) < 0 and not knows_phase:
         model = mirror_image(model)
     angles = {
         name: math.remainder(parameter.value_in(model.parameters), math.tau)

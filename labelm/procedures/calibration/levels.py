@@ -1,20 +1,19 @@
-"""The photodiodes' dark levels, gains and noise, and the filters' attenuation errors."""
+"""The photodiodes' dark levels, gains and noise."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from labelm.acquisition.averaging import measured_noise, stated_noise, with_averaging
 from labelm.acquisition.checks import wiring_findings
 from labelm.arrays import Floats
-from labelm.optics import BLOCKED, Filter
+from labelm.config import integration_s
+from labelm.optics import BLOCKED
+from labelm.optics.noise import SIGMAS, Noise
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 
-_REPEATS = 5  # readings of each level, whose scatter gives the noise
-_UNSTEADY = 0.06  # of the light: repeats that span more than this show a fault, and not noise
-_LEVELS_DB = np.array([0.0, 10.0, 20.0, 0.0])  # the second 0 shows whether the light has changed meanwhile
-# A filter that works is closer than these to what it is told, and to a straight line.
-_WORST_ATTENUATION_ERROR = 0.3
-_WORST_BEND_DB = 0.15 + 0.05 * _LEVELS_DB
+_REPEATS = 5  # steps at each level, so that one that is spoilt stands out
+_FLICKER = 0.015  # of the light: what a sound bench may change by from step to step, beyond its noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,39 +23,36 @@ class Levels:
     dark: Floats
     open: Floats
     """Less the dark level."""
-    noise_relative: float
-    noise_floor: float
-    """As a share of the open reading."""
+    noise: Noise
+    """With the readings that later steps average."""
+
+    def shares(self, raw: Floats) -> Floats:
+        """Returns these readings as shares of the open reading."""
+        return np.asarray((raw - self.dark) / self.open)
 
 
-def measure_levels(steps: RawSteps) -> Levels:
-    """Returns the levels, from repeated readings. Wrong wiring or unsteady light spoils the stage."""
-    settings = [setting for setting in [(BLOCKED, BLOCKED), *steps.opens] for _ in range(_REPEATS)]
-    raw = steps.read("levels", settings).reshape(-1, _REPEATS, len(steps.ports))
+def measure_levels(steps: RawSteps, wait_s: float) -> Levels:
+    """Returns the levels, from repeated steps. Wrong wiring or unsteady light spoils the stage."""
+    config = steps.config
+    readings = steps.readings_for_a_spread
+    pairs = [pair for pair in [(BLOCKED, BLOCKED), *steps.opens] for _ in range(_REPEATS)]
+    shape = (-1, _REPEATS, len(steps.ports))
+    raw, spreads = (each.reshape(shape) for each in steps.read_with_spread("levels", pairs, wait_s))
+    spread = np.median(spreads, axis=1)  # a spoilt reading must not pass for noise
     dark = raw[0].mean(axis=0)
     light = raw[1:].mean(axis=1) - dark
-    for finding in wiring_findings(steps.config, light, raw[0].std(axis=0, ddof=1)):
+    for finding in wiring_findings(config, light, spread[0] / np.sqrt(readings)):
         if not finding.passed:
             raise spoilt(finding.text)
-    if (np.ptp(raw, axis=1) > _UNSTEADY * np.abs(np.diagonal(light))).any():
+
+    opened = np.diagonal(light)
+    shares = (raw - dark) / opened
+    usual = np.median(shares, axis=1, keepdims=True)
+    sigma = np.hypot(spread[:, None] / opened / np.sqrt(readings), _FLICKER)
+    if (np.abs(shares - usual) > SIGMAS * sigma).any():
         raise spoilt("the light is unsteady. Check the laser, the fibres and the photodiodes.")
-    variance = raw.var(axis=1, ddof=1) / np.diagonal(light) ** 2
-    is_lit = np.eye(len(raw), len(steps.ports), k=-1, dtype=bool)
-    noise_relative = float(np.sqrt(variance[is_lit].mean()))
-    noise_floor = float(np.sqrt(variance[~is_lit].mean()))
-    return Levels(dark, np.diagonal(light), noise_relative, noise_floor)
-
-
-def measure_attenuation_error(steps: RawSteps, role: str, levels: Levels) -> tuple[float, float]:
-    """Returns the share by which the filter attenuates too much, and its standard error."""
-    settings = [steps.only(role, Filter.passing(1, 10 ** (-db / 10))) for db in _LEVELS_DB]
-    share = (steps.read("attenuation", settings)[:, 0] - levels.dark[0]) / levels.open[0]
-    got_db = -10 * np.log10(np.maximum(share, 1e-9))
-    (slope, offset), covariance = np.polyfit(_LEVELS_DB, got_db, 1, cov=True)
-    bend_db = np.abs(slope * _LEVELS_DB + offset - got_db)
-    if abs(slope - 1) > _WORST_ATTENUATION_ERROR or (bend_db > _WORST_BEND_DB).any():
-        raise spoilt(
-            f"asked for 10 dB, {role} gives {10 * slope:.1f} dB. The photodiode is saturated, the light is "
-            "unsteady, or the filter is faulty."
-        )
-    return float(slope - 1), float(np.sqrt(covariance[0, 0]))
+    if steps.bench.planning:
+        noise = stated_noise(config)
+    else:
+        noise = measured_noise(usual, spread / np.abs(opened), readings, list(shares))
+    return Levels(dark, opened, with_averaging(noise, config, integration_s(config)))

@@ -1,31 +1,26 @@
 """The calibration from start to end."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from labelm.acquisition import Bench
+from labelm.acquisition import Bench, NotRecordedError
 from labelm.arrays import Ints
 from labelm.config import FILTERS, BenchConfig, ModelConfig
 from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Survey
 from labelm.optics.parameters import nested, with_values
 from labelm.procedures.calibration.edges import measure_edge
-from labelm.procedures.calibration.findings import model_findings, settle_finding
+from labelm.procedures.calibration.findings import good_for, misfit_finding, model_findings, settle_finding
 from labelm.procedures.calibration.fit import SurveyFit, fit_survey
-from labelm.procedures.calibration.levels import Levels, measure_attenuation_error, measure_levels
+from labelm.procedures.calibration.levels import Levels, measure_levels
 from labelm.procedures.calibration.raw_steps import RawSteps
 from labelm.procedures.calibration.settling import find_patience, measure_settling
 from labelm.procedures.calibration.survey import Surveyor
 from labelm.session import layout
 
-Result = TypeVar("Result")
 _REREADINGS = 3  # rounds of reading outliers again; a passing fault is over after one
 _LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to other lines
-# The twins in an ordinary room stay several times below these two.
-_WORST_MISFIT = 0.03
-_WORST_LINE_LOSS_DB = 0.7
 
 
 def calibration(bench: Bench) -> dict[str, Any]:
@@ -34,12 +29,12 @@ def calibration(bench: Bench) -> dict[str, Any]:
     steps = RawSteps(bench)
     patient_s = find_patience(steps)
     steps.wait_s = patient_s
-    levels = bench.repeating(partial(measure_levels, steps))
-    settling = _for_each_filter(steps, partial(measure_settling, levels=levels, patient_s=patient_s))
+    levels = bench.repeating(partial(measure_levels, steps, patient_s))
+    steps.readings = levels.noise.readings
+    edges = {role: bench.repeating(partial(measure_edge, steps, role, levels)) for role in FILTERS}
+    settling = {role: _settling(steps, role, levels, edges[role], patient_s) for role in FILTERS}
     too_soon = any(settling[role].needed_s > getattr(config, role).settle_ms / 1000 for role in FILTERS)
     steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
-    slopes = _for_each_filter(steps, partial(measure_attenuation_error, levels=levels))
-    edges = _for_each_filter(steps, partial(measure_edge, levels=levels))
     surveyor = Surveyor(steps, levels, edges)
     survey, batch = surveyor.survey()
     if bench.planning:
@@ -56,36 +51,48 @@ def calibration(bench: Bench) -> dict[str, Any]:
         measured[f"{role}.width_ghz"] = edges[role].width_ghz
         measured[f"{role}.offset_ghz"] = edges[role].laser_ghz - first.laser_ghz
         measured[f"{role}.step_db"] = 0.0  # steps would hide small changes from the fit
-        name = f"{role}.attenuation_error"
-        measured[name], errors[name] = slopes[role]
 
     bench.announce("fitting")
     start = _starting_model(config, edges, measured)
     survey, fit = _fit_rereading_outliers(bench, surveyor, start, survey, batch, levels)
+    misfit = survey.misfit(fit.fitted, levels.noise)
     facts: dict[str, Any] = {
         "laser_thz": round(first.laser_ghz / 1000, 5),
         "model": _model_block(config.rf.power_dbm, levels, fit, settling),
         "uncertainty": fit.errors | errors,
-        "misfit": survey.misfit(fit.fitted),
+        "misfit": misfit,
+        "good_for": good_for(misfit),
+        "effects": fit.seen,
+        "readings_a_settle": levels.noise.readings,
         "settle": {
             role: {"needed_ms": 1000 * each.needed_s, "proposed_ms": round(1000 * each.proposed_s)}
             for role, each in settling.items()
         },
-        "settle_time_settles": steps.taken["settle time"] + steps.taken["settle time again"],
+        "settle_time_settles": steps.taken["settle time"] + steps.taken["settle trials"],
     }
     facts["findings"] = list(model_findings(facts))
     for role, each in settling.items():
         facts["findings"].append(settle_finding(role, getattr(config, role).settle_ms, each))
         bench.store(layout.SETTLING.of(role), each)
+    facts["findings"].append(misfit_finding(misfit))
     bench.store(layout.FIT, _curves(survey, fit))
-    refusal = _refusal(facts["model"], facts["misfit"], config.expected.parameters.m2)
+    refusal = _refusal(facts["model"], config.expected.parameters.m2)
     if refusal:
         bench.note(refusal)
     return facts | {"refusal": refusal}
 
 
-def _for_each_filter(steps: RawSteps, measure: Callable[[RawSteps, str], Result]) -> dict[str, Result]:
-    return {role: steps.bench.repeating(partial(measure, steps, role)) for role in FILTERS}
+def _settling(
+    steps: RawSteps, role: str, levels: Levels, edge: layout.Edge, patient_s: float
+) -> layout.Settling:
+    """A replay whose log lacks these trials keeps the result that its session holds."""
+    try:
+        return steps.bench.repeating(partial(measure_settling, steps, role, levels, edge, patient_s))
+    except NotRecordedError:
+        stored = steps.bench.find(layout.SETTLING.of(role))
+        if stored is None:
+            raise
+        return stored
 
 
 def _starting_model(config: BenchConfig, edges: dict[str, layout.Edge], measured: dict[str, float]) -> Model:
@@ -99,16 +106,17 @@ def _starting_model(config: BenchConfig, edges: dict[str, layout.Edge], measured
 def _fit_rereading_outliers(
     bench: Bench, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
 ) -> tuple[Survey, SurveyFit]:
-    fit = fit_survey(start, survey, batch, levels.noise_relative, levels.noise_floor)
+    fit = fit_survey(start, survey, batch, levels.noise)
     for number in range(_REREADINGS):
-        outliers = bench.decide(f"outliers {number}", partial(np.array, fit.outliers))
+        outliers = bench.decide(f"outlying settings {number}", partial(np.array, fit.outliers))
         if not len(outliers):
             break
         again = surveyor.read_again(survey, outliers)
-        if np.allclose(again.shares, survey.shares, rtol=0.01, atol=1e-4):
-            break  # they read the same, so the model is at fault and not the light
+        moved = np.linalg.norm(again.shares[outliers] - survey.shares[outliers], axis=1)
+        if (moved <= np.linalg.norm(again.shares[outliers] - fit.fitted[outliers], axis=1)).all():
+            break  # they read nearer to before than to the fit, so the model is at fault and not the light
         survey = again
-        fit = fit_survey(start, survey, batch, levels.noise_relative, levels.noise_floor)
+        fit = fit_survey(start, survey, batch, levels.noise)
     return survey, fit
 
 
@@ -140,24 +148,18 @@ def _model_block(
         "gains": [float(f"{gain:.4g}") for gain in levels.open * 10 ** (loss_db / 10)],
         "dark": [float(f"{dark:.4g}") for dark in levels.dark],
         "saturation": None,
-        "noise_relative": float(f"{levels.noise_relative:.2g}"),
-        "noise_floor": float(f"{levels.noise_floor:.2g}"),
+        "noise_relative": float(f"{levels.noise.relative:.2g}"),
+        "noise_floor": float(f"{levels.noise.floor:.2g}"),
     }
 
 
-def _refusal(model: dict[str, Any], misfit: float, stated_m2: float) -> str | None:
-    loss_db = float(np.sqrt(np.mean(np.vstack([model[role]["line_loss_db"] for role in FILTERS]) ** 2)))
+def _refusal(model: dict[str, Any], stated_m2: float) -> str | None:
+    """Only a bench that is broken gets no bench file."""
     if model["m1"] < _LEAST_DEPTH:
         return "There is no comb. Check that the RF is on and reaches the first modulator."
     if model["m2"] < _LEAST_DEPTH <= stated_m2:
         return (
             f"The second modulator hardly mixes (m2 is {model['m2']:.2f}). "
             "Check that the RF reaches it. For a control experiment without it, add --set model.m2=0."
-        )
-    if misfit > _WORST_MISFIT or loss_db > _WORST_LINE_LOSS_DB:
-        return (
-            f"The fit is poor: it misses the readings by {misfit:.1%} (at most {_WORST_MISFIT:.0%}), "
-            f"with line losses of {loss_db:.2f} dB (at most {_WORST_LINE_LOSS_DB}). Check rf.frequency_ghz, "
-            "the polarisation, and that the laser and the RF are steady and warm."
         )
     return None

@@ -1,78 +1,119 @@
-"""The time that each filter really needs, found by reading ever sooner after it opens and closes."""
+"""The time that each filter really needs, found by reading ever sooner after each kind of change."""
 
 import math
 
 import numpy as np
 
+from labelm.arrays import Floats
 from labelm.config import FILTERS
-from labelm.optics import BLOCKED, OPEN
+from labelm.optics import BLOCKED, LINES, OPEN, Filter
+from labelm.optics.noise import SIGMAS
 from labelm.procedures.calibration.levels import Levels
-from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
-from labelm.session.layout import Settling
+from labelm.procedures.calibration.raw_steps import Pair, RawSteps, spoilt
+from labelm.session.layout import Edge, Settling
 
 _LONGEST_S = 4.0  # eight times what a WaveShaper usually takes
-_SHORTEST_S = 0.01  # a wait of 0 could not be doubled
-_STILL = 0.02  # of the light: two readings that are closer than this show no more settling
-_LEAST_TOLERANCE = 0.005  # of the light: a smaller error is no worse than the filter's ripple
-_TOLERANCE_SIGMAS = 7  # five standard deviations of a difference of two readings
-_HALVINGS = 6  # finds the time to 2 % of the stated one
-_CONFIRMATIONS = 3  # trials in a row that a proposed wait must pass, since one may pass by luck
-_MARGIN = 1.2  # for uploads that take longer than those that were tried
-_MAYBE_DARK = 0.2  # a trial that is this far off is made again, since the light may have failed
+_SHORTEST_S = 0.01  # no clock of a PC keeps a wait more closely
+_STILL = 0.02  # of the light: after half as long again, no more is left of this than of a settled filter
+_FIELD_ERROR = 0.0025  # of the open field: a smaller error is no worse than the filter's ripple
+_CLOSE_ENOUGH = 0.07  # of the wait: well inside the margin
+_MARGIN = 1.2  # for changes that take longer than those that were tried
+_DIM = 0.01  # a field that is not yet down to a tenth shows ten times as clearly
+_PHASE_STEP_RAD = 2.5  # right on the laser, this leaves a tenth of the light
 
 
 def find_patience(steps: RawSteps) -> float:
     """Returns a wait after which waiting as long again changes nothing."""
     wait_s = max(*(2 * getattr(steps.config, role).settle_ms / 1000 for role in FILTERS), _SHORTEST_S)
     while wait_s < _LONGEST_S:
-        dark, soon, late = steps.read(
-            "settle time", [(BLOCKED, BLOCKED), *steps.opens[:1] * 2], waits_s=[wait_s] * 3
-        )
-        if np.abs(soon - late).max() < _STILL * np.abs(late - dark).max():
+        pairs = [(BLOCKED, BLOCKED), steps.opens[0], steps.opens[0]]
+        (dark, soon, late), spreads = steps.read_with_spread("settle time", pairs, wait_s)
+        noise = spreads[-1] * math.sqrt(2 / steps.readings_for_a_spread)
+        if (np.abs(soon - late) <= _STILL * np.abs(late - dark).max() + SIGMAS * noise).all():
             return 1.5 * wait_s
         wait_s *= 2
     return wait_s
 
 
-def measure_settling(steps: RawSteps, role: str, levels: Levels, patient_s: float) -> Settling:
-    """Returns the wait that this filter needs, found by halving between too short and long enough."""
-    tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_SIGMAS * levels.noise_relative)
-    trials: list[tuple[float, float]] = []
-    opened = steps.only(role, OPEN)
-    closed = steps.only(role, BLOCKED)
-
-    def error_at(wait_s: float, *, is_again: bool = False) -> float:
-        waits_s = [patient_s, wait_s, patient_s, wait_s]
-        name = "settle time again" if is_again else "settle time"
-        raw = steps.read(name, [opened, closed, closed, opened], waits_s=waits_s, is_optional=is_again)[:, 0]
-        # A field that is 1 % off shows as 2 % in the open reading, but hardly at all in the closed one.
-        return float(max(abs(raw[3] - raw[0]), abs(raw[1] - raw[2])) / abs(levels.open[0]))
-
-    def is_enough(wait_s: float) -> bool:
-        error = error_at(wait_s)
-        if error > _MAYBE_DARK:
-            error = float(np.fmin(error, error_at(wait_s, is_again=True)))
-        trials.append((wait_s, error))
-        return error <= tolerance
-
+def measure_settling(steps: RawSteps, role: str, levels: Levels, edge: Edge, patient_s: float) -> Settling:
+    """Returns the wait that this filter's slowest kind of change needs, and the wait for the bench file."""
+    trials = _Trials(steps, role, levels, patient_s)
     stated_s = getattr(steps.config, role).settle_ms / 1000
-    if is_enough(stated_s):
-        short_s = 0.0
-        needed_s = stated_s
-    else:
-        short_s = stated_s
-        needed_s = patient_s
-    for _ in range(_HALVINGS):
-        middle_s = (short_s + needed_s) / 2
-        if is_enough(middle_s):
-            needed_s = middle_s
-        else:
-            short_s = middle_s
-    proposed_s = math.ceil(needed_s * _MARGIN * 1000) / 1000
-    while not all(is_enough(proposed_s) for _ in range(_CONFIRMATIONS)):
-        if proposed_s > patient_s:
-            raise spoilt(f"{role} has not settled after {proposed_s:g} s, or the light is unsteady.")
-        proposed_s = math.ceil(proposed_s * 1500 + 1) / 1000  # half as long again, in whole milliseconds
-        needed_s = proposed_s
-    wait_s, error = np.array(trials).T
-    return Settling(needed_s, proposed_s, tolerance, wait_s, error)
+    first, *others = _changes(steps, role, edge)
+    needed_s = trials.shortest_wait(first, too_short_s=0.0, guess_s=max(stated_s, _SHORTEST_S))
+    for change in others:
+        if not trials.is_enough(change, needed_s):
+            needed_s = trials.shortest_wait(change, needed_s, guess_s=_with_margin(needed_s, stated_s))
+
+    # One trial may pass by luck, so every kind must pass again.
+    proposed_s = _with_margin(needed_s, stated_s)
+    while not all(trials.is_enough(change, proposed_s) for change in (first, *others)):
+        needed_s = trials.longer(proposed_s, _MARGIN)
+        proposed_s = _with_margin(needed_s, stated_s)
+    wait_s, error = np.array(trials.made).T
+    return Settling(needed_s, proposed_s, float(trials.tolerance(np.ones(1))[0]), wait_s, error)
+
+
+def _changes(steps: RawSteps, role: str, edge: Edge) -> list[Pair]:
+    """Where each kind of change goes from the open filter: attenuation, dark, phase, and another port."""
+    phase_step = Filter.passing(1, 1.0, _PHASE_STEP_RAD * (LINES >= 0))
+    filters = [Filter.passing(1, _DIM), BLOCKED, steps.with_border_at(role, phase_step, edge.laser_ghz)]
+    other_port = steps.opens[1:2] if role == "readout_filter" else []
+    return [steps.only(role, each) for each in filters] + other_port
+
+
+def _with_margin(needed_s: float, stated_s: float) -> float:
+    """In whole milliseconds. A stated wait that is enough is not made longer."""
+    wait_s = math.ceil((needed_s * _MARGIN + _SHORTEST_S) * 1000) / 1000
+    return min(wait_s, stated_s) if needed_s <= stated_s else wait_s
+
+
+class _Trials:
+    """Trials of one filter. Each reads soon after an upload, and again when that upload has long settled."""
+
+    def __init__(self, steps: RawSteps, role: str, levels: Levels, patient_s: float) -> None:
+        self.made: list[tuple[float, float]] = []
+        """The wait of each trial, and its error as a share of the open reading."""
+        self._steps = steps
+        self._role = role
+        self._levels = levels
+        self._patient_s = patient_s
+        self._opened = steps.only(role, OPEN)
+        self._read([self._opened], [patient_s])
+
+    def shortest_wait(self, change: Pair, too_short_s: float, guess_s: float) -> float:
+        """Returns the wait that this change needs, by halving between too short and long enough."""
+        enough_s = guess_s
+        while not self.is_enough(change, enough_s):
+            too_short_s = enough_s
+            enough_s = self.longer(enough_s, 2)
+        while enough_s - too_short_s > max(_CLOSE_ENOUGH * enough_s, _SHORTEST_S):
+            middle_s = (too_short_s + enough_s) / 2
+            if self.is_enough(change, middle_s):
+                enough_s = middle_s
+            else:
+                too_short_s = middle_s
+        return enough_s
+
+    def longer(self, wait_s: float, factor: float) -> float:
+        """Returns the next wait to try, after this one has failed."""
+        if wait_s > _LONGEST_S + self._patient_s:
+            raise spoilt(f"{self._role} has not settled after {wait_s:g} s, or the light is unsteady.")
+        return max(factor * wait_s, _SHORTEST_S)
+
+    def is_enough(self, change: Pair, wait_s: float) -> bool:
+        """Returns whether this wait gives the settled reading, both after the change and on the way back."""
+        pairs = [change, change, self._opened, self._opened]
+        shares = self._read(pairs, [wait_s, max(self._patient_s, wait_s)] * 2)
+        error = np.abs(shares[::2] - shares[1::2])
+        self.made.append((wait_s, float(error.max())))
+        return bool((error <= self.tolerance(shares[1::2])).all())
+
+    def tolerance(self, shares: Floats) -> Floats:
+        """Returns how far a single reading may be from these settled ones."""
+        of_the_field = (np.sqrt(np.abs(shares)) + _FIELD_ERROR) ** 2 - np.abs(shares)
+        return np.asarray(of_the_field + SIGMAS * math.sqrt(2) * self._levels.noise.sigma(shares, readings=1))
+
+    def _read(self, pairs: list[Pair], waits_s: list[float]) -> Floats:
+        """An average would hide an early reading among later ones, so each step takes one."""
+        return self._levels.shares(self._steps.read("settle trials", pairs, waits_s=waits_s, readings=1))

@@ -4,18 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelm.acquisition.averaging import stated_noise
 from labelm.acquisition.checks import linearity_finding
 from labelm.arrays import Floats, Ints
+from labelm.config import FILTERS
 from labelm.optics import LINES, NODES, OPEN, Filter, Notches, Setting
 from labelm.optics.survey import Survey, comb_settings, uneven_input
 from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session.layout import Edge
+from labelm_drivers.profile import BLOCKED_DB
 
 # Each input costs a whole row's settles. With these, every line's loss and phase is seen several times.
 _UNEVEN_INPUTS = 4
 _PHASED_INPUTS = 3
+_ATTENUATIONS_DB = (5, 10, 20, 30, BLOCKED_DB)
 _QUIETER_DB = -1.0  # down and never up, so that the RF stays within its limit
 _LEAST_LIGHT = 0.25  # of the opening's: no drift takes this much away
 
@@ -49,8 +51,8 @@ class Surveyor:
         for number in range(_PHASED_INPUTS):  # gives the sign of the phase, and each line's own
             self._add_nodes("phase", Filter.passing(1, 1.0, np.sin(LINES * (0.5 + 0.4 * number) + number)))
         if steps.config.rf.trim_db and steps.config.rf.driver != "manual":  # gives the compression
-            for first in (OPEN, uneven_input(0)):
-                self._add_nodes("compression", first, rf_db=_QUIETER_DB)
+            self._add_nodes("less RF", uneven_input(0), rf_db=_QUIETER_DB)
+        self._add("attenuation curve", self._attenuations())
         self._add_nodes("drift", uneven_input(0))
         batch = np.repeat(np.arange(len(self._shares)), list(map(len, self._shares)))
         return Survey(self._settings, np.concatenate(self._shares), steps.ports), batch
@@ -61,9 +63,14 @@ class Surveyor:
         levels_db = survey.together.rf_db[which]
         for rf_db in np.unique(levels_db):
             some = which[levels_db == rf_db]
-            again = self._read("comb again", [survey.settings[number] for number in some])
+            again = self._read("outliers", [survey.settings[number] for number in some])
             shares[some] = np.where(np.isnan(again), shares[some], again)
         return replace(survey, shares=shares)
+
+    def _attenuations(self) -> list[Setting]:
+        """Each filter dims all the light. That shows its curve, and on the input filter an amplifier too."""
+        dimmed = [Filter.passing(1, 10 ** (-db / 10)) for db in _ATTENUATIONS_DB]
+        return [Setting(*self._steps.only(role, each)) for role in FILTERS for each in dimmed]
 
     def _add_nodes(self, name: str, first: Filter, turn: int = 0, rf_db: float = 0.0) -> None:
         steps = range(len(self._notches.filters))
@@ -81,8 +88,8 @@ class Surveyor:
         settings = [
             Setting(OPEN, Filter.passing(np.where(half, port, 0))) for port in ports for half in halves
         ]
-        config = self._steps.config
-        finding = linearity_finding(config, self._read("comb", settings).sum(axis=0), stated_noise(config))
+        parts_over_whole = self._read("comb", settings).sum(axis=0)
+        finding = linearity_finding(self._steps.config, parts_over_whole, self._levels.noise)
         if not finding.passed:
             raise spoilt(finding.text)
 

@@ -1,0 +1,60 @@
+"""The opening survey finds the comb from a first day's belief, or says that the model is of no use."""
+
+import math
+
+import numpy as np
+import pytest
+
+from labelm.acquisition.checks import LightChecks
+from labelm.acquisition.guide import find_guide
+from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
+from labelm.config import BenchConfig
+from labelm.optics import NODES, Settings
+from labelm.optics.noise import Noise
+from labelm.optics.parameters import with_values
+
+CONFIG = BenchConfig()
+STATED = CONFIG.expected
+
+
+def guide_for(values, noise=0.001):
+    truth = STATED.with_parameters(with_values(STATED.parameters, values))
+    rng = np.random.default_rng(0)
+
+    def read(settings):
+        shares = truth.read(Settings.of(settings))
+        return shares * (1 + noise * rng.standard_normal(shares.shape))
+
+    settings, _ = LightChecks(CONFIG, STATED).of_whole_slots(np.empty(0))
+    settings += sentinel_settings(choose_sentinel(STATED))
+    return find_guide(STATED, settings, read(settings), read, Noise(noise, 1e-5))
+
+
+def test_a_bench_that_has_only_drifted_is_not_surveyed_however_noisy():
+    guide = guide_for({"m1": 8.0, "theta_rad": 0.2}, noise=0.02)
+    assert not guide.is_surveyed
+    assert guide.model.parameters.theta_rad == pytest.approx(0.2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"m1": 3.0, "m2": 2.18, "theta_rad": 0.0},
+        {"m1": 9.5, "m2": 1.3, "theta_rad": -2.0, "input_filter.width_ghz": 20.0, "dispersion_rad": -0.01},
+        {"m1": 6.0, "m2": 2.8, "theta_rad": 1.0, "amplifier_saturation": 1.0, "broadband": 0.03},
+    ],
+)
+def test_another_comb_is_found_through_noise(values):
+    guide = guide_for(values, noise=0.02)
+    found = guide.model.parameters
+    sign = -1 if found.input_filter.reversed_phase else 1
+    assert guide.is_surveyed and guide.is_usable
+    assert (found.m1, found.m2) == pytest.approx((values["m1"], values["m2"]), rel=0.03)
+    assert math.remainder(sign * found.theta_rad - values["theta_rad"], math.tau) == pytest.approx(
+        0, abs=0.06
+    )
+
+
+def test_a_bench_that_no_model_fits_is_not_refused():
+    guide = guide_for({"line_phase_rad": np.random.default_rng(1).uniform(-3, 3, len(NODES))})
+    assert guide.is_surveyed and not guide.is_usable
