@@ -11,6 +11,7 @@ from labelm.config.bench import FURTHER
 from labelm.lifecycle import Summary
 from labelm.machine import Machine
 from labelm.parts.design import stored_encoder
+from labelm.procedures import procedure_class
 from labelm.reports.readings import computed_rows, measured_rows
 from labelm.session import Session, Status, layout
 from labelm.wording import (
@@ -59,7 +60,10 @@ def _origin(session: Session, summary: Summary) -> Iterator[str]:
         yield f"This is a new analysis of the readings of {session.get(layout.REPLAY_OF)}."
     if layout.TRAINED_IN in session:
         yield f"The machine was trained in {session.get(layout.TRAINED_IN)}, and is applied here to new rows."
-    if session.config.procedure:
+    procedure = procedure_class(session.kind)
+    if not procedure.has_plan:
+        yield "The steps were called by hand, so there is no analysis to replay."
+    if procedure.is_users_code:
         yield f"The steps followed the authors' own procedure, {session.config.procedure}."
     if not summary["complete"]:
         planned = f"{session.expected_steps:,} steps"

@@ -14,6 +14,7 @@ from labelm.config import Config
 from labelm.config.code import CODE_KEYS, file_of, module_of, named_code
 from labelm.errors import InputError
 from labelm.lifecycle.trust import is_near
+from labelm.procedures import procedure_class
 from labelm.procedures.own import read_source
 from labelm.session import Session, layout
 
@@ -41,7 +42,8 @@ class ArchivedCode:
             for number in range(len(session.sittings)):
                 stored |= {key: file.text for key, file in session.code_of(number).items()}
         named = named_code(config)
-        if config.procedure and ":" not in config.procedure:  # it was given as a function, as in a notebook
+        is_own = session is not None and procedure_class(session.kind).is_users_code
+        if is_own and "procedure" not in named:  # it was given as a function, as in a notebook
             named["procedure"] = f"procedure.py:{config.procedure}"
             self.warnings.append(
                 f"{config.procedure} had no file, so its code may need more in order to run."
@@ -55,6 +57,7 @@ class ArchivedCode:
             text = stored.get(key) or _near_source(folder / file)
             if text is None and key == "procedure" and session:
                 text = session.find(layout.PROCEDURE_SOURCE)
+                self.warnings.append(f"Of {file}, an older session holds only the function. Add its imports.")
             if text is None:
                 self.warnings.append(f"{file} is left out: it is neither stored nor in the working folder.")
                 continue
