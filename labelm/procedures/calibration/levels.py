@@ -54,5 +54,5 @@ def measure_levels(steps: RawSteps, wait_s: float) -> Levels:
     if steps.bench.planning:
         noise = stated_noise(config)
     else:
-        noise = measured_noise(usual, spread / np.abs(opened), readings, list(shares))
+        noise = measured_noise(usual[:, 0], spread / np.abs(opened), readings, list(shares))
     return Levels(dark, opened, with_averaging(noise, config, integration_s(config)))
