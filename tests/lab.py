@@ -177,4 +177,5 @@ def replays_alike(session, settings=()):
         low, high = summary["results"][name]["interval"]
         assert low <= result["mean"] <= high
     again = session.contents.get("hidden/power", np.zeros(0))
-    return same_within_noise(np.nan_to_num(again), np.nan_to_num(hidden))
+    dark_noise = session.config.bench.model.effective().noise_floor
+    return np.allclose(again, hidden, rtol=0.012, atol=1.5e-4 + 4 * dark_noise, equal_nan=True)

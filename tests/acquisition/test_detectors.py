@@ -84,7 +84,8 @@ def test_an_analyser_whose_scale_is_a_line_off_counts_the_lines_as_the_filter_do
 @pytest.mark.parametrize("name", ["analyser", "one photodiode"])
 @pytest.mark.parametrize("drift", [(-0.3, -0.3, 0, 0), (0, 0, 0.3, 0), (0, 0, 0, 2)], ids=str)
 def test_a_jump_is_felt_and_taken_back(tmp_path, monkeypatch, name, drift):
-    settings = SMALL | BENCHES[name] | {"readout.modes": "digital", "task.rows": 16}
+    settings = SMALL | BENCHES[name] | {"readout.modes": "digital"}
+    settings["task.rows"] = 40 if name == "analyser" else 16  # a short run has no sentinel after its first
     still = run(plan("iris", settings), tmp_path)
     power = Light._before_the_readout_filter
     moment = Moment("hidden", 8 if name == "analyser" else 8 * 31)
