@@ -149,7 +149,7 @@ def capacity_lines(capacity: dict[str, Any]) -> list[str]:
     return [
         *lines,
         f"principal components above the noise: {capacity['components']}",
-        f"consistency {capacity['consistency']:.4f}, on {repeated} (1 is exact agreement)",
+        f"consistency {capacity['consistency']:.5f}, on {repeated} (1 is exact agreement)",
     ]
 
 

@@ -66,8 +66,8 @@ def _origin(session: Session, summary: Summary) -> Iterator[str]:
     if procedure.is_users_code:
         yield f"The steps followed the authors' own procedure, {session.config.procedure}."
     if not summary["complete"]:
-        planned = f"{session.expected_steps:,} steps"
-        yield f"The session is PARTIAL: it stopped after {len(session.log):,} of {planned}."
+        planned = f"{session.expected_steps:,} settles"
+        yield f"The session is PARTIAL: it stopped after {session.log.settles:,} of {planned}."
 
 
 def _bench(session: Session) -> Iterator[str]:
@@ -91,10 +91,12 @@ def _bench(session: Session) -> Iterator[str]:
     if units:
         yield f"The instruments{', as emulated,' if session.simulated else ''} were {', '.join(units)}."
     waits_s = steps["wait_s"][steps["wait_s"] > 0]
+    if (steps["sweep"] >= 0).any():
+        yield "The nodes were read from the sweeps of an optical spectrum analyser."
     if steps["readings"].max(initial=0) > 1:
         yield f"Each step was the mean of {_span(steps['readings'], 'd')} readings."
     if len(waits_s):
-        yield f"The usual wait between a setting and its reading was {1000 * np.median(waits_s):.0f} ms."
+        yield f"A settle, the wait from a setting to its reading, took {1000 * np.median(waits_s):.0f} ms."
 
 
 def _data(session: Session) -> Iterator[str]:
@@ -149,7 +151,7 @@ def _rows(session: Session) -> Iterator[str]:
     if layout.DESIGN not in session or layout.REPARTITIONS not in session:
         return
     read = "simulated" if session.simulated else "measured"
-    yield f"Its nodes were {read} one by one for {measured_rows(session).sum():,} rows."
+    yield f"Its nodes were {read} for {measured_rows(session).sum():,} rows."
     computed = 0 if layout.TRAINED_IN in session else int(computed_rows(session).sum())
     if computed:
         source = "a fit to those rows" if len(session.get(layout.DESIGN).probes) else "the optical model"
@@ -196,17 +198,20 @@ def _time(session: Session, summary: Summary) -> Iterator[str]:
     clock = "simulated bench time" if session.simulated else "bench time"
     sittings = f", in {len(session.sittings)} sittings" if len(session.sittings) > 1 else ""
     duration = duration_text(session.log.time_s)
-    yield f"The session took {len(steps):,} steps and {duration} of {clock}{sittings}."
+    yield f"The session took {session.log.settles:,} settles and {duration} of {clock}{sittings}."
     seconds = np.diff(steps["time_s"], prepend=0.0)
     phases = np.unique(steps["phase"]).tolist()
     for phase, readout in _READOUTS.items():
         is_its = np.isin(steps["phase"], [each for each in phases if phase_name(each.decode()) == phase])
         is_its &= steps["status"] == Status.GOOD
         if is_its.any() and (phase != "hidden" or "digital" in session.config.readout.modes):
-            settings = int(steps["part"][is_its].max()) + 1
-            time_s = settings * float(np.median(seconds[is_its]))
+            _, row = np.unique(steps[["phase", "row"]][is_its], return_inverse=True)
+            parts = np.bincount(row)
+            is_whole = parts >= np.median(parts)  # a stopped session may end within a row
+            settles = round(np.median(np.bincount(row, steps["settles"][is_its])[is_whole]))
+            time_s = np.median(np.bincount(row, seconds[is_its])[is_whole])
             yield (
-                f"One inference {readout} took {settings} {'step' if settings == 1 else 'steps'} and "
+                f"One inference {readout} took {settles} {'settle' if settles == 1 else 'settles'} and "
                 f"{time_s:.3g} s of {clock}, without references and training."
             )
     if summary.get("retrainings"):

@@ -121,8 +121,8 @@ def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path,
         f"weights in light had λ = {session.get(layout.OPTICAL_WEIGHTS).ridge[0]:.2g}",
         f"For {summary['computed_rows']} training rows they were computed",
         "split once, at random, into 105 training rows and 45 test rows",
-        "One inference read out digitally took 2 steps and 1.04 s",  # 4 nodes on 2 photodiodes
-        "One inference read out in light took 3 steps and 1.56 s",  # 3 classes
+        "One inference read out digitally took 2 settles and 1.04 s",  # 4 nodes on 2 photodiodes
+        "One inference read out in light took 3 settles and 1.56 s",  # 3 classes
         "PARTIAL: it stopped after 60 of",
     ):
         assert said in readme
@@ -134,6 +134,17 @@ def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path,
     filters = pd.read_csv(tables / "filters.csv").set_index(["filter", "quantity"])
     cited = filters.loc[(step["readout_filter"], "attenuation_db")].filter(like="line")
     assert cited.tolist() == pytest.approx(session.log.setting(step["step"]).readout_filter.attenuation_db)
+
+
+def test_an_analysers_traces_are_carried_along_and_its_sweep_counts_as_one_settle(
+    cli, lab, tmp_path, monkeypatch
+):
+    bench = {"spectrometer": {"port": 3, "sweep_s": 2}, "averaging": 1}
+    session = Session.read(Path(run(cli, "osa", {"bench": bench})["session"]))
+    assert cli("export", "runs", "--archive", "all.zip").status == 0
+    assert "read out digitally took 1 settle and 2.5 s" in unpacked(lab, tmp_path, monkeypatch)
+    copy = Session.read(Path("sessions", session.path.name))
+    assert copy.get(layout.SWEEPS).tobytes() == session.get(layout.SWEEPS).tobytes()
 
 
 def test_a_damaged_session_is_not_given_new_checksums(cli, lab):
