@@ -56,7 +56,7 @@ def _drift(source: Recording) -> tuple[Summary, list[str]]:
         )
     if source.states and not source.corrects:
         notes.append(
-            "No drift was corrected, but for that of the light and the dark level: the run had no model that fits."
+            "The run had no model that fits, so it corrected no drift but that of the light and the dark."
         )
     if any(event.kind == "accepted" for event in source.log.events):
         notes.append(
