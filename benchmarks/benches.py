@@ -1,8 +1,8 @@
 """labelm with its default settings on other labs' benches, beside a plain script. All is SIMULATED.
 
 --benches is a pattern for their names, or a range of the random ones such as 0-9. The design's benches have
-names such as "weak axis", and the others "random 7". --cases is a pattern too: iris, calibrate, probes or
-trained. "script" runs the plain script alone. The exit status is 1 if a target is missed.
+names such as "weak axis", and the others "random 7". --cases is a pattern too: broken, iris, calibrate,
+probes or trained. "script" runs the plain script alone. The exit status is 1 if a target is missed.
 """
 
 import re
@@ -20,18 +20,21 @@ from unittest import mock
 import joblib
 import plain_script
 from common import arguments, plan, row, run
-from other_bench import DESIGN_BENCHES, OtherBench, Properties, random_bench, using
+from other_bench import BROKEN, DESIGN_BENCHES, OtherBench, Properties, random_bench, using
 from threadpoolctl import threadpool_limits
 
+from labelm.acquisition import Observer
+from labelm.acquisition.opening import FailedCheckError
 from labelm.clock import VirtualClock
 from labelm.config import load_bench
 from labelm.errors import LabelmError
 from labelm.learning import baseline
 from labelm.lifecycle import Plan, Summary, plan_calibration
+from labelm.lifecycle.inspection import inspecting
 from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session, layout
 
-CASES = ("iris", "calibrate", "probes", "trained")
+CASES = ("broken", "iris", "calibrate", "probes", "trained")
 RANDOM_BENCHES = 50
 RANDOM_MISSES_ALLOWED = 2
 BENCHES = DESIGN_BENCHES | {f"random {seed}": random_bench(seed) for seed in range(RANDOM_BENCHES)}
@@ -123,6 +126,18 @@ class Visit:
 
     def script(self, outcome: Outcome) -> None:
         outcome.score = f"script {self.script_accuracy:.1%}"
+
+    def broken(self, outcome: Outcome) -> None:
+        """Each fault that cannot give a valid measurement must fail a check."""
+        for name, fault in BROKEN.items():
+            config = load_bench(None, self.settings)
+            with using(self.truth, self.number, fault), inspecting(config, Observer(), dry_run=True) as bench:
+                try:
+                    bench.check()
+                except FailedCheckError:
+                    continue
+            outcome.misses.append(f"{name} passed")
+        outcome.score = f"{len(BROKEN) - len(outcome.misses)} of {len(BROKEN)} refused"
 
     def iris(self, outcome: Outcome) -> None:
         self.script(outcome)

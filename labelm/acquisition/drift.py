@@ -17,13 +17,13 @@ from labelm.optics.survey import uneven_input
 from labelm.session import layout
 
 MODEL_ERROR = 0.12
-"""The share by which a usable model may miss a reading, or a change of one."""
+"""The share by which a usable model may miss a change. What a correction leaves is then an eighth."""
 
 SAME_COMB = 0.03
 """A sentinel within this share of the open reading shows the same comb, whatever the model says."""
 
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # by cause: beyond this the sentinel's readings turn back
-_NEARLY_LINEAR = 0.08  # of that reach
+_NEARLY_LINEAR = 0.08  # of that reach: within it, the slopes give a drift to a few per cent
 
 
 def model_text(model: Model) -> str:
