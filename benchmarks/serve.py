@@ -29,6 +29,12 @@ from labelm.session import Log, Session
 
 LABELM = [sys.executable, "-m", "labelm"]
 STEP_S, PAGE_PAUSE_S = 0.05, 0.45
+PLAIN_LOOP = """
+import json, pathlib, sys, h5py, yaml
+for path in sorted(pathlib.Path(sys.argv[1]).glob("*.h5")):
+    with h5py.File(path) as file:
+        print(json.loads(file["results/summary"][()])["results"], yaml.safe_load(file["config"][()])["name"])
+"""
 
 
 @contextmanager
@@ -49,6 +55,10 @@ def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_c
     return clock() - start_s
 
 
+def cpu_of_children_s() -> float:
+    return sum(os.times()[2:4])
+
+
 def listing(folder: Path, count: int, page: Any) -> None:
     first = Path(run(plan("iris", {"training.repartitions": 5}), folder)["session"])
     for number in range(1, count):
@@ -66,17 +76,22 @@ def listing(folder: Path, count: int, page: Any) -> None:
         page.goto(str(web.base_url), wait_until="commit")
         page.wait_for_selector(f"#count:text-is('{count}')")
 
-    cold_s = seconds(command)
-    before_s = sum(os.times()[2:4])
-    command()
-    row("CPU time of `labelm list`, indexed", f"{sum(os.times()[2:4]) - before_s:.2f} s", "")
-    row(f"{count} sessions: first `labelm list`", f"{cold_s:.1f} s", "")
+    def plain_loop() -> None:
+        subprocess.check_output([sys.executable, "-c", PLAIN_LOOP, str(folder)])
+
+    plain_s = seconds(plain_loop, cpu_of_children_s)
+    cold_s = seconds(command, cpu_of_children_s)
+    row(f"{count} sessions: CPU time of a plain h5py loop", f"{plain_s:.1f} s", "")
+    row("CPU time of the first `labelm list`", f"{cold_s:.1f} s", f"{cold_s / plain_s:.2f} times the loop")
+    row("CPU time of `labelm list`, indexed", f"{seconds(command, cpu_of_children_s):.2f} s", "")
+    os.utime(first, (time.time() - 10,) * 2)
+    row("CPU time of `labelm list`, with one new session", f"{seconds(command, cpu_of_children_s):.2f} s", "")
     with served(folder) as web:
         ways = {"`labelm list`, indexed": command, "the server's answer, filtered and sorted": answer}
         for name, way in (ways | ({"loading the page": load} if page else {})).items():
             way()
             took_s = median(time.sleep(0.5) or seconds(way) for _ in range(7))
-            row(name, f"{took_s:.2f} s", f"{cold_s / took_s:.0f} times faster")
+            row(name, f"{took_s:.2f} s", "")
 
 
 def long_run(folder: Path, steps: int, is_long: Any, is_over: Any) -> None:

@@ -1,5 +1,6 @@
 """Figures in words, alike in the terminal and in reports."""
 
+import json
 import re
 import shlex
 import sys
@@ -24,6 +25,7 @@ BASELINE_NAMES = {
 }
 _UNEVEN = 0.02
 _MOST_LISTED_OUTPUTS = 6  # they fit on one line
+_RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
 
 
 def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
@@ -162,6 +164,14 @@ def outputs_text(result: dict[str, Any]) -> str:
         worst = score_text(metric, max(scores.values()))
         return f"mean of {len(scores)} outputs, from {best} to {worst}"
     return "mean of " + ", ".join(f"{name} {score_text(metric, score)}" for name, score in scores.items())
+
+
+def returned_text(returned: object) -> str:
+    """Returns what a procedure returned, as JSON. A long one is cut short."""
+    text = json.dumps(returned, ensure_ascii=False)
+    if len(text) > _RETURNED_LETTERS_SHOWN:
+        return f"{text[:_RETURNED_LETTERS_SHOWN]}… (--json gives all of it)"
+    return text
 
 
 OWN_PHASES = {"reference": "references"} | dict.fromkeys(

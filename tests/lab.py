@@ -1,6 +1,8 @@
 """Short ways to set up and run an experiment, for the tests."""
 
+import json
 import math
+import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -179,3 +181,14 @@ def replays_alike(session, settings=()):
     again = session.contents.get("hidden/power", np.zeros(0))
     dark_noise = session.config.bench.model.effective().noise_floor
     return np.allclose(again, hidden, rtol=0.012, atol=1.5e-4 + 4 * dark_noise, equal_nan=True)
+
+
+@contextmanager
+def served(folder, *options):
+    """Yields the process of `labelm serve`, and its address."""
+    command = [*LABELM, "serve", folder, "--port", "0", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            yield process, json.loads(process.stdout.readline())["url"]
+        finally:
+            process.kill()

@@ -9,6 +9,7 @@ from functools import partial
 from labelm.arrays import Floats, Ints
 from labelm.safety.worker import Worker, finish_within
 from labelm.session import Session
+from labelm.session.headway import headway
 from labelm.wording import duration_text, phase_name
 
 _TICK_S = 0.25
@@ -25,20 +26,24 @@ class Progress:
     """The lines and the powers of the last row."""
 
     def __post_init__(self) -> None:
-        self.first_step, self._start_s = self.session.log.settles, self.session.log.time_s
+        self.first_step = len(self.session.log)
+        self._start_s = self.session.log.time_s
 
     @property
     def share(self) -> float:
-        return self.session.log.settles / max(self.session.expected_steps, 1)
+        return headway(self.session, self.first_step).share
 
     @property
     def text(self) -> str:
-        session, log = self.session, self.session.log
-        done, expected = log.settles, session.expected_steps
-        left_s = (expected - done) * (log.time_s - self._start_s) / max(done - self.first_step, 1)
+        session = self.session
+        log = session.log
+        done, needed, is_waiting = headway(session, self.first_step)
         title = session.config.name + (" (SIMULATED)" if session.simulated else "")
-        left = f"{duration_text(left_s)} of bench time left"
-        return f"{title}: {phase_name(self.phase)}, {done} of {expected} settles, {left}"
+        if is_waiting:
+            return f"{title}: WAITING for the light, {done} of {needed} settles"
+        settle_s = (log.time_s - self._start_s) / max(log.settles - log.settles_before(self.first_step), 1)
+        left = f"{duration_text((needed - done) * settle_s)} of bench time left"
+        return f"{title}: {phase_name(self.phase)}, {done} of {needed} settles, {left}"
 
 
 class Observer:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from labelm.reports.tables import same_rows_column
 from labelm.wording import BASELINE_NAMES
 
 TABLES = {
@@ -48,7 +49,7 @@ _MEANINGS = {
     r".*\.metric": "accuracy (0 to 1), symbol_error_rate, or nrmse: r.m.s. error over the target's spread",
     r".*\.score": "the machine's score on the test rows, in that metric",
     **{
-        rf".*\.{name}_score": f"that of the baseline on the same rows: {its}"
+        rf".*\.{same_rows_column(name)}": f"that of the baseline on the same rows: {its}"
         for name, its in BASELINE_NAMES.items()
     },
     r"output_scores\.std": "the score's standard deviation over the repartitions",

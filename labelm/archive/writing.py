@@ -23,13 +23,13 @@ from labelm.errors import InputError
 from labelm.lifecycle import refuse_unless_new
 from labelm.procedures import procedure_class
 from labelm.reports import export_session, export_table
-from labelm.reports.opening import session_or_scan, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.tables import filters_table
 from labelm.session import Contents, Session, layout, read_contents
 from labelm.session.hdf5 import render
 from labelm.session.records import rebuild
 from labelm.studies.scan_bounds import scan_config
-from labelm.studies.scan_file import read_scan
+from labelm.studies.scan_file import read_scan, session_or_scan
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Once a folder is indexed, none of this imports NumPy or HDF5, which take longer 
 """
 
 from labelm.catalog.entry import (
+    QUEUE_STOPPED,
     STOPPED,
     USUAL_SCORES,
     Entry,
@@ -13,11 +14,13 @@ from labelm.catalog.entry import (
     is_a_session,
     last_active_s,
     open_dangers,
+    progress_text,
 )
 from labelm.catalog.index import Index, entries_of
-from labelm.catalog.query import is_condition, keys_of, select, sorted_by
+from labelm.catalog.query import is_condition, keys_of, select, sorted_by, why_none
 
 __all__ = [
+    "QUEUE_STOPPED",
     "STOPPED",
     "USUAL_SCORES",
     "Entry",
@@ -31,6 +34,8 @@ __all__ = [
     "keys_of",
     "last_active_s",
     "open_dangers",
+    "progress_text",
     "select",
     "sorted_by",
+    "why_none",
 ]

@@ -11,6 +11,7 @@ from labelm.wording import BASELINE_NAMES, duration_text
 Entry = dict[str, Any]
 
 STOPPED = ("interrupted", "failed", "killed", "damaged")
+QUEUE_STOPPED = "Its queue has stopped."
 FACTS = (
     *("file", "name", "kind", "state", "simulated", "created", "tags", "notes", "settles"),
     *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
@@ -26,6 +27,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         "complete": False,
         "has_plan": False,
         "silent": False,
+        "waiting_for_light": False,
         "drift_accepted": False,
     }
     collections: Entry = {"tags": [], "notes": "", "results": {}, "baselines": {}, "settings": {}}
@@ -33,7 +35,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         {"session": path and str(path)}
         | empty
         | collections
-        | {"capacity": None, "resume": None, "danger": None, "units": []}
+        | {"progress": None, "capacity": None, "resume": None, "danger": None, "units": []}
         | facts
     )
 
@@ -95,6 +97,13 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def progress_text(entry: Entry) -> str:
+    """Returns the settles that count, of those needed. With no plan to finish, it is all that were taken."""
+    if entry["has_plan"] and not entry["complete"]:
+        return "{done} of {needed}".format(**entry["progress"])
+    return str(entry["settles"])
+
+
 def detail_text(entry: Entry) -> str:
     """How far it has come, and what went wrong. Not the scores."""
     parts = [UNSAFE] if entry["danger"] else []
@@ -102,9 +111,10 @@ def detail_text(entry: Entry) -> str:
     if entry["state"] == "waiting":
         parts.append(f"{entry['planned_settles']} settles, about {duration_text(left_s)}")
     elif not entry["complete"] and entry["settles"] is not None:
-        planned = f" of {entry['planned_settles']}" if entry["has_plan"] else ""
         left = f", {duration_text(left_s)} left" if left_s is not None else ""
-        parts.append(f"{entry['settles']}{planned} settles{left}")
+        parts.append(f"{progress_text(entry)} settles{left}")
+    if entry["waiting_for_light"]:
+        parts.append("WAITING for the light")
     if entry["silent"]:
         parts.append(f"SILENT for {duration_text(entry['idle_seconds'])}")
     if entry["drift_accepted"]:

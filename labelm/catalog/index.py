@@ -36,7 +36,6 @@ class Index:
         """How many files the last look had no time for."""
         self.running: dict[str, Session] = {}
         """By `file`, as the last look read them."""
-        self._refuse_no_folder()
         whose = os.fsencode(f"{_FORMAT} {code_version()} {folder.absolute()} {folder} {subfolders}")
         self._cache = cache_folder() / "index" / f"{hashlib.sha256(whose).hexdigest()[:24]}.json"
         self._known: dict[str, tuple[Stamp | None, Entry]] = {}
@@ -46,7 +45,8 @@ class Index:
 
     def entries(self, within_s: float = math.inf) -> list[Entry]:
         """In the order of the paths, whose names begin with the date. The latest are read first."""
-        self._refuse_no_folder()
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder}: no such folder. Name the one that holds your .h5 files.")
         stamps = dict(self._files())
         queues = sorted({(self.folder / file).parent for file in stamps if file.endswith(_QUEUE)})
         stamps = {file: stamp for file, stamp in stamps.items() if not file.endswith(_QUEUE)}
@@ -67,10 +67,6 @@ class Index:
         from labelm.catalog.waiting import with_waiting
 
         return with_waiting(entries, queues, partial(self._may_follow, root=self.folder.resolve()))
-
-    def _refuse_no_folder(self) -> None:
-        if not self.folder.is_dir():
-            raise InputError(f"{self.folder}: no such folder. Name the one that holds your .h5 files.")
 
     def _files(self) -> Iterator[tuple[str, Stamp]]:
         root = self.folder.resolve()

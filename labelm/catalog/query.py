@@ -5,16 +5,21 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells
 from labelm.errors import InputError
 
 Cells = dict[str, Any]
-_CONDITION = re.compile(r"\s*([A-Za-z_][\w.]*)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"\s*([^\W\d][\w.]*)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SHOWN = ("file", "name", "kind", "state", "simulated", "created", "tags", "digital", "optical", "best")
 _SEARCHED = ("file", "name", "notes", "tags", "kind", "state", "stop_reason", "task.dataset", "task.file")
+_OTHER_NAMES = {"tag": "tags", "d": "encoding.repeat", "λ": "training.ridge", "lambda": "training.ridge"}
+_MOMENTS = ("%Y", "%Y-%m", "%Y-%m-%d", "%Y-%m-%d %H", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
+_MOST_VALUES_NAMED = 6
 
 
 def select(
@@ -22,14 +27,33 @@ def select(
 ) -> list[Entry]:
     """Those that meet every condition and hold every word. A `sort` key that begins with - descends."""
     rows = [(cells(entry), entry) for entry in entries]
-    keys = keys_of(row for row, _ in rows)
-    for test in [*(_condition(text, keys) for text in where), *map(_search, words)]:
+    table = [row for row, _ in rows]
+    keys = keys_of(table)
+    for test in [*(_condition(text, keys, table) for text in where), *map(_search, words)]:
         rows = [pair for pair in rows if test(pair[0])]
     if sort:
         key = full_key(sort.removeprefix("-"), keys)
         rows.sort(key=lambda pair: _rank(pair[0].get(key)), reverse=sort.startswith("-"))
         rows.sort(key=lambda pair: pair[0].get(key) is None)
     return [entry for _, entry in rows]
+
+
+def why_none(entries: Sequence[Entry], where: Iterable[str]) -> str:
+    """Returns what the sessions have in place of the first condition that none meets. Else it is empty."""
+    table = list(map(cells, entries))
+    keys = keys_of(table)
+    for text in where:
+        if any(map(_condition(text, keys, table), table)):
+            continue
+        key = full_key(_parts(text)[0], keys)
+        values = [value for row in table for value in _items(row.get(key)) if value not in (None, "")]
+        shown = list(dict.fromkeys(map(_short_text, sorted(values, key=_rank))))
+        if not shown:
+            return f"No session here has used or found any {key}."
+        if len(shown) > _MOST_VALUES_NAMED:
+            return f"Here, {key} goes from {shown[0]} to {shown[-1]}."
+        return f"Here, {key} is {' or '.join(shown)}."
+    return ""
 
 
 def sorted_by(entries: Sequence[Entry], sort: str | None) -> str | None:
@@ -48,7 +72,7 @@ def keys_of(rows: Iterable[Cells]) -> set[str]:
 
 def full_key(typed: str, keys: set[str]) -> str:
     """A key may be shortened to its last parts, such as snr_db for task.snr_db."""
-    typed = "tags" if typed.lower() == "tag" else typed.lower()
+    typed = _OTHER_NAMES.get(typed.lower(), typed.lower())
     if typed in keys:
         return typed
     if not (found := sorted(key for key in keys if key.endswith(f".{typed}"))):
@@ -61,39 +85,73 @@ def full_key(typed: str, keys: set[str]) -> str:
         raise InputError(f"{typed} may be {' or '.join(found)}. Say which.")
     if not found:
         near = difflib.get_close_matches(typed, keys | {key.rpartition(".")[2] for key in keys}, 1)
-        raise InputError(
-            f"{typed} is no setting, score or fact." + "".join(f" Did you mean {n}?" for n in near)
-        )
+        hint = f"Did you mean {near[0]}?" if near else "Try digital, optical, state, or a key of the config."
+        raise InputError(f"{typed} is no setting, score or fact. {hint}")
     return found[0]
 
 
-def _condition(text: str, keys: set[str]) -> Callable[[Cells], bool]:
-    if not (match := _CONDITION.fullmatch(text)) or (match[2] in _ORDERS and not match[3]):
+def _parts(text: str) -> tuple[str, str, str]:
+    """Returns a condition's key, sign and value. A shell may have left the value's quotes on."""
+    match = _CONDITION.fullmatch(text)
+    if not match or (match[2] in _ORDERS and not match[3]):
         raise InputError(f"{text}: write a condition as KEY=VALUE, or with !=, <, <=, >, >= or ~.")
-    key, sign, wanted = full_key(match[1], keys), match[2], match[3].casefold()
-    number = _number(wanted)
+    return match[1], match[2], re.sub(r"""^(["'])(.*)\1$""", r"\2", match[3])
+
+
+def _condition(text: str, keys: set[str], table: list[Cells]) -> Callable[[Cells], bool]:
+    typed_key, sign, typed = _parts(text)
+    key = full_key(typed_key, keys)
+    wanted = "" if typed.casefold() in ("null", "none") else typed.casefold()
+    is_moment = key == "created" and bool(wanted)
+    if is_moment and sign != "~":
+        wanted = _moment(text, typed)
+    number = None if is_moment else _number(wanted)
+    if number is not None and not wanted.endswith("%") and _looks_like_percent(number, key, table):
+        raise InputError(f"{text}: an accuracy is at most 1. Did you mean {typed_key}{sign}{typed}%?")
 
     def holds(value: object) -> bool:
-        shown = _text(value)
+        shown = _text(value).replace("t", " ") if is_moment else _text(value)
         if sign == "~":
             return wanted in shown
-        pair: tuple[Any, Any] = shown[: len(wanted)] if key == "created" else shown, wanted
+        pair: tuple[Any, Any] = shown[: len(wanted)] if is_moment else shown, wanted
         if _is_number(value):
             if number is None and sign in _ORDERS:
-                raise InputError(f"{text}: {key} is a number, and {match[3]} is not.")
+                raise InputError(f"{text}: {key} is a number, and {typed} is not.")
             pair = value, number
-        elif sign in _ORDERS and (value is None or (number is not None and key != "created")):
+        elif sign in _ORDERS and (value is None or number is not None):
             return False  # as for ridge: auto
         return bool(_ORDERS.get(sign, operator.eq)(*pair))
 
-    def test(row: Cells) -> bool:
-        value = row.get(key)
-        values = (value or [None]) if isinstance(value, list) else [value]
-        return any(map(holds, values)) != (sign == "!=")
+    return lambda row: any(map(holds, _items(row.get(key)))) != (sign == "!=")
 
-    if wanted in ("null", "none"):
-        wanted = ""
-    return test
+
+def _moment(text: str, typed: str) -> str:
+    """Returns a date, or a date and a time, as far as it was given. Such texts sort as the moments do."""
+    typed = typed.upper().replace("T", " ")
+    for form in _MOMENTS:
+        with suppress(ValueError):
+            return datetime.strptime(typed, form).strftime(form)
+    with suppress(ValueError, OverflowError, OSError):  # with a time zone, as --json gives it
+        return datetime.fromisoformat(typed).astimezone().strftime(_MOMENTS[-1])
+    raise InputError(f'{text}: write the date as 2026-03-01, or with a time as "2026-03-01 08:20".')
+
+
+def _looks_like_percent(number: float, key: str, table: list[Cells]) -> bool:
+    """Returns whether a score is held against a number that no accuracy reaches, nor any other score here."""
+    if key == "capacity" or not (key in SCORES or key.startswith("score.")):
+        return False
+    scored = [row for row in table if _is_number(row.get(key))]
+    metrics = {row["metric"] for row in scored}
+    is_out_of_reach = number > max([1, *(row[key] for row in scored)])
+    return is_out_of_reach and "accuracy" in metrics and "capacity" not in metrics
+
+
+def _items(value: object) -> list[object]:
+    return (value or [None]) if isinstance(value, list) else [value]
+
+
+def _short_text(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else cell_text(value)[:60]
 
 
 def _search(word: str) -> Callable[[Cells], bool]:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from labelm.catalog.entry import STOPPED, Entry, new_entry
-from labelm.config import parse_yaml
+from labelm.config import Config, parse_stored_yaml
 from labelm.config.loading import full_key
 from labelm.errors import InputError
+from labelm.machine.used_settings import used_settings
 from labelm.procedures import procedure_class
-from labelm.reports.opening import session_or_scan
-from labelm.session import Session, flatten, layout, newest, read_contents
+from labelm.session import Session, layout, newest, read_contents
+from labelm.session.headway import headway
 from labelm.session.safety import danger_of
-from labelm.studies.scan_file import Scan
-from labelm.wording import METRIC_NAMES, caveat_text, command_line
+from labelm.studies.scan_file import Scan, session_or_scan
+from labelm.wording import METRIC_NAMES, caveat_text
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
 _SILENT_AFTER_S = 30
@@ -34,32 +35,39 @@ def read_entry(path: Path) -> tuple[Entry, Session | None]:
 
 
 def _of_session(session: Session, path: Path) -> Entry:
-    state, summary, events = session.state, session.summary or {}, session.log.events
+    state = session.state
+    summary = session.summary or {}
+    events = session.log.events
+    sittings = session.sittings
+    first_step = sittings[-1].first_step if sittings else 0
     stop = next((event.text for event in reversed(events) if event.kind == "stop"), None)
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
-    unused = set() if layout.TASK in session else {"task", "encoding", "training", "readout"}
+    refusal = summary.get("refusal") if state == "complete" else None
+    so_far = headway(session, first_step)
     procedure = procedure_class(session.kind)
     can_resume = state in STOPPED and procedure.can_resume(session)
     danger = danger_of(session, state)
     return new_entry(
         path,
-        **_of_config(session.config.model_dump(mode="json", exclude=unused)),
-        **_pace(session, state, procedure.has_plan),
+        **_of_config(session.config, on_twins=session.on_twins, has_task=layout.TASK in session),
+        **_pace(session, state, procedure.has_plan, first_step),
         has_plan=procedure.has_plan,
         kind=session.kind,
-        state=state,
+        state="refused" if refusal else state,
         complete=state == "complete",
         safe=None if state == "running" else danger is None,
         danger=danger,
-        units=_units(session),
+        units=_units(session, sittings),
         simulated=session.simulated,
         created=_local(session.get(layout.CREATED)),
         latest_file=str(newest(session.path)),
         settles=session.log.settles,
         planned_settles=session.expected_steps,
+        progress={"done": so_far.done, "needed": so_far.needed},
+        waiting_for_light=state == "running" and so_far.is_waiting_for_light,
         bench_seconds=round(session.log.time_s, 3),
-        stop_reason=reasons.get(state, stop) if state in STOPPED else None,
-        resume=command_line("labelm", "resume", str(session.path)) if can_resume else None,
+        stop_reason=reasons.get(state, stop) if state in STOPPED else refusal,
+        resume=_resume_command(session) if can_resume else None,
         drift_accepted=any(event.kind == "accepted" for event in events),
         comb_drift_db=summary.get("comb_drift_db"),
         results={mode: _checked(result) for mode, result in summary.get("results", {}).items()},
@@ -68,21 +76,30 @@ def _of_session(session: Session, path: Path) -> Entry:
     )
 
 
-def _units(session: Session) -> list[str]:
+def _resume_command(session: Session) -> str:
+    from labelm.lifecycle.resume_command import resume_command  # slow to load, and few sessions need it
+
+    return resume_command(str(session.path), session.config, None, from_any_folder=True)
+
+
+def _units(session: Session, sittings: list[layout.Sitting]) -> list[str]:
     """The model and serial number of each instrument, which tell one bench from another."""
-    if session.on_twins or layout.REPLAY_OF in session or not session.sittings:
+    if session.on_twins or layout.REPLAY_OF in session or not sittings:
         return []
-    identities = [each["identity"] for each in json.loads(session.sittings[-1].instruments).values()]
+    identities = [each["identity"] for each in json.loads(sittings[-1].instruments).values()]
     return sorted(f"{identity['model']} {identity['serial']}".strip() for identity in identities)
 
 
-def _pace(session: Session, state: str, has_plan: bool) -> Entry:
+def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entry:
     """The time left is by the wall clock while it runs, and else by the bench's, which on twins differs."""
-    steps, sittings = session.log.steps, session.sittings
-    steps, since = steps[is_timed := steps["unix_time_s"] > 0], sittings[-1].first_step if sittings else 0
-    lately = steps[is_timed[:since].sum() :]
-    times_s = lately["unix_time_s"] if state == "running" and len(lately) > 1 else steps["time_s"]
-    step_s = float(times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else None
+    is_timed = session.log.steps["unix_time_s"] > 0
+    steps = session.log.steps[["time_s", "unix_time_s", "settles"]][is_timed]
+    lately = steps[is_timed[:first_step].sum() :]
+    is_by_wall_clock = state == "running" and len(lately) > 1
+    paced = lately if is_by_wall_clock else steps
+    times_s = paced["unix_time_s" if is_by_wall_clock else "time_s"]
+    settles = int(paced["settles"][1:].sum())
+    step_s = float(times_s[-1] - times_s[0]) / settles if settles else None
     pace: Entry = {"last_reading_unix_s": float(steps["unix_time_s"][-1]) if len(steps) else None}
     if step_s is not None and state != "complete" and has_plan:
         pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - session.log.settles), 1)
@@ -103,7 +120,8 @@ def _pace(session: Session, state: str, has_plan: bool) -> Entry:
 
 
 def _of_scan(scan: Scan, path: Path) -> Entry:
-    config = _of_config(parse_yaml(scan.config, f"{path}, /config") or {})
+    stored = Config.model_validate(parse_stored_yaml(scan.config, f"{path}, /config"))
+    config = _of_config(stored, on_twins=True, has_task=True)
     best = {"best": _checked({"metric": scan.metric, "mean": scan.mean[scan.best]})} if scan.best else {}
     return new_entry(
         path,
@@ -117,14 +135,9 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
     ) | {"settings": config["settings"] | {full_key(key): values for key, values in scan.axes.items()}}
 
 
-def _of_config(config: dict[str, Any]) -> Entry:
-    """Settings are keyed as `--set` takes them. Those that are not set are left out."""
-    about = {
-        "name": config.pop("name", None),
-        "notes": config.pop("notes", ""),
-        "tags": config.pop("tags", []),
-    }
-    return about | {"settings": {key[1:].replace("/", "."): v for key, v in flatten("", config).items()}}
+def _of_config(config: Config, *, on_twins: bool, has_task: bool) -> Entry:
+    settings = used_settings(config, on_twins=on_twins, has_task=has_task)
+    return {"name": config.name, "notes": config.notes, "tags": config.tags, "settings": settings}
 
 
 def _local(moment: str) -> str:

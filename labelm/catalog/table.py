@@ -1,4 +1,4 @@
-"""Many sessions as one tidy table of their settings and scores."""
+"""Many sessions as one table of their settings and scores."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,34 +6,67 @@ from typing import Any
 
 import pandas as pd
 
-from labelm.catalog.entry import FACTS, Entry, cell_text
+from labelm.catalog.entry import FACTS, Entry, cell_text, score_keys
 from labelm.reports import export_table
+from labelm.reports.tables import same_rows_column
 
-_FOR_A_BASELINE = {"same_rows": "score", "baseline_rows": "training_rows"}
+Row = dict[str, Any]
 
 
 def write_table(entries: Sequence[Entry], folder: Path) -> Path:
-    rows, settings = zip(*((row, e["settings"]) for e in entries for row in _rows(e)), strict=True)
-    parts = [pd.DataFrame(list(map(_flat, part)), dtype=object) for part in (rows, settings)]
-    return export_table(pd.concat(parts, axis=1), folder / "sessions.csv")
+    """Writes a line for each readout of each session, with all that is stored of its score."""
+    lines = [(entry, row) for entry in entries for row in _by_readout(entry)]
+    return _write(lines, folder / "sessions.csv")
 
 
-def _rows(entry: Entry) -> Iterator[dict[str, Any]]:
-    """One for each readout. A session with no score still has one."""
+def write_list(entries: Sequence[Entry], folder: Path) -> Path:
+    """Writes a line for each file, with the figures that the list shows. An unreadable one says why."""
+    return _write([(entry, _as_listed(entry)) for entry in entries], folder / "session-list.csv")
+
+
+def _write(lines: list[tuple[Entry, Row]], path: Path) -> Path:
+    facts = [{key: entry[key] for key in FACTS} for entry, _ in lines]
+    scores = [row for _, row in lines]
+    settings = [entry["settings"] for entry, _ in lines]
+    parts = [pd.DataFrame(list(map(_flat, part)), dtype=object) for part in (facts, scores, settings)]
+    return export_table(pd.concat(parts, axis=1), path)
+
+
+def _as_listed(entry: Entry) -> Row:
+    row: Row = {"error": entry.get("error"), "metric": None}
+    for name, key in score_keys(entry).items():
+        result = entry["results"][name]
+        key = key.replace("score.", "own_")
+        row["metric"] = result["metric"]
+        row[f"{key}_score"] = result["mean"]
+        row |= _bounds(f"{key}_interval", result.get("interval"))
+        row |= {f"{key}_{fact}": result.get(fact) for fact in ("balanced_accuracy", "test_rows", "caveat")}
+    if entry["capacity"]:
+        row["capacity_total"] = entry["capacity"]["total"]
+    return row | {f"{name}_baseline_score": score for name, score in entry["baselines"].items()}
+
+
+def _by_readout(entry: Entry) -> Iterator[Row]:
+    """A session with no score still has one."""
     for mode, result in (entry["results"] or {None: {}}).items():
-        row = {key: entry[key] for key in FACTS}
-        row |= {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
-        result = dict(result) | {f"capacity_{key}": its for key, its in (entry["capacity"] or {}).items()}
-        result |= {f"versus_linear_{key}": value for key, value in result.pop("versus_linear", {}).items()}
-        for key, value in result.items():
+        row = {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
+        figures = dict(result) | {f"capacity_{key}": its for key, its in (entry["capacity"] or {}).items()}
+        figures |= {f"versus_linear_{key}": its for key, its in figures.pop("versus_linear", {}).items()}
+        figures |= {same_rows_column(name): its for name, its in figures.pop("same_rows", {}).items()}
+        figures |= {f"{name}_training_rows": its for name, its in figures.pop("baseline_rows", {}).items()}
+        figures |= {f"output_{name}_score": its["mean"] for name, its in figures.pop("outputs", {}).items()}
+        for key, value in figures.items():
             if key.endswith("interval"):
-                row |= dict(zip((f"{key}_low", f"{key}_high"), value or (None, None), strict=False))
-            elif isinstance(value, dict):
-                row |= {f"{name}_{_FOR_A_BASELINE.get(key, key)}": its for name, its in value.items()}
+                row |= _bounds(key, value)
             elif key != "mean":
                 row[key] = value
         yield row
 
 
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
+def _bounds(name: str, interval: list[float] | None) -> Row:
+    low, high = interval or (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
+
+
+def _flat(row: Row) -> Row:
     return {key: cell_text(cell) if isinstance(cell, list) else cell for key, cell in row.items()}

@@ -22,11 +22,14 @@ def bars(lines: Ints, power: Floats) -> Text:
     shades = "    #####" if stderr.options.ascii_only or stderr.legacy_windows else " ▁▂▃▄▅▆▇█"
     eighths = np.rint(np.maximum(power, 0) / max(power.max(), 1e-12) * 8 * _BAR_ROWS).astype(int)
     height = dict(zip(lines.tolist(), eighths.tolist(), strict=True))
+    outermost = max(15, int(np.abs(lines).max()))
+    shown = range(-outermost, outermost + 1)
     rows = [
-        " " + " ".join(shades[min(max(height.get(line, 0) - 8 * row, 0), 8)] for line in range(-15, 16))
+        " " + " ".join(shades[min(max(height.get(line, 0) - 8 * row, 0), 8)] for line in shown)
         for row in reversed(range(_BAR_ROWS))
     ]
-    axis = "".join(f"{line:^3}".ljust(10) for line in range(-15, 16, 5)).rstrip()
+    numbers = "".join(f"{line:^3}".ljust(10) for line in shown if line % 5 == 0)
+    axis = "  " * (outermost % 5) + numbers.rstrip()
     return Text.assemble(("\n".join(rows), "cyan"), f"\n{axis}")
 
 
@@ -49,7 +52,7 @@ class LiveView(Warnings):
 
     def tick(self) -> None:
         # Not before the first step, which may have to ask the user to switch the RF on.
-        if not (progress := self._watched) or progress.session.log.settles == progress.first_step:
+        if not (progress := self._watched) or len(progress.session.log) == progress.first_step:
             return
         if stderr.is_terminal:
             redraw(self._live, self._draw(progress))

@@ -113,7 +113,7 @@ def list_files(
     as_json: Json = False,
 ) -> None:
     """Show a folder's sessions and scans, with their state and scores, and the runs that wait."""
-    from labelm.catalog import Index, open_dangers
+    from labelm.catalog import Index, open_dangers, why_none
     from labelm.cli.terminal import say, say_json, stderr, stdout
 
     index = Index(folder, subfolders=subfolders)
@@ -127,8 +127,11 @@ def list_files(
         found = index.entries()
     for entry in open_dangers(found):  # whatever the filters leave
         say(f"{entry['danger']}\n  after {entry['file']}\n", "bold red", to=stderr if as_json else stdout)
-    if not (entries := _selected(found, where, tag, search, sort)):
-        say(f"Nothing in {folder} matches." if found else f"{folder} holds no .h5 file.", to=stderr)
+    entries = _selected(found, where, tag, search, sort)
+    if not found:
+        say(f"{folder} holds no .h5 file.", to=stderr)
+    elif not entries:
+        say(f"Nothing in {folder} matches. {why_none(found, _conditions(where, tag))}".strip(), to=stderr)
     elif as_json:
         for entry in entries:
             say_json(entry)
@@ -139,7 +142,11 @@ def list_files(
 def _selected(entries: "list[Entry]", where: Where, tags: Tag, search: Search, sort: Sort) -> "list[Entry]":
     from labelm.catalog import select
 
-    return select(entries, [*(where or ()), *(f"tags={tag}" for tag in tags or ())], search or (), sort)
+    return select(entries, _conditions(where, tags), search or (), sort)
+
+
+def _conditions(where: Where, tags: Tag) -> list[str]:
+    return [*(where or ()), *(f"tags={tag}" for tag in tags or ())]
 
 
 def _lines(entries: "list[Entry]", found: "list[Entry]", sort: Sort) -> Iterator[str]:

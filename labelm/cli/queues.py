@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from labelm.cli.notify import Notifier
-from labelm.cli.results import finish, offering_resume, resume_command
+from labelm.cli.results import command_to_go_on, finish, offering_resume
 from labelm.cli.terminal import say, stderr, warn
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import Plan, Summary, UnfinishedError
@@ -54,7 +54,7 @@ def _what_waits(finished: list[Path]) -> str | None:
     with suppress(InputError):
         if finished and (queue := queue_of(finished[-1])) and (count := len(queue.waiting)):
             runs = f"{count} runs wait" if count > 1 else "1 run waits"
-            return f"{runs} in the queue. To carry on:\n  {resume_command(finished[-1])}"
+            return f"{runs} in the queue. To carry on:\n  {command_to_go_on(finished[-1])}"
     return None
 
 

@@ -1,8 +1,7 @@
 """How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
 
-import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from labelm.acquisition import ConnectError
@@ -10,11 +9,10 @@ from labelm.acquisition.instruments import UnsafeBenchError
 from labelm.cli.products import write_products
 from labelm.cli.terminal import nearby, say, say_json, warn
 from labelm.config import Config
-from labelm.errors import UNSAFE, InputError, LabelmError
+from labelm.errors import UNSAFE, LabelmError
 from labelm.lifecycle import Summary, UnfinishedError
-from labelm.lifecycle.resume_queue import far_code_in
+from labelm.lifecycle.resume_command import resume_command
 from labelm.lifecycle.stored_queue import queue_of
-from labelm.lifecycle.trust import far_code
 from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
@@ -25,12 +23,12 @@ from labelm.wording import (
     duration_text,
     evidence_text,
     headline_text,
+    returned_text,
     rivals_text,
     verdict_lines,
 )
 
 _PREDICTIONS_SHOWN = 10
-_RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
 
 
 def show_summary(summary: Summary, as_json: bool) -> None:
@@ -71,10 +69,7 @@ def show_figures(summary: Summary) -> None:
     for line in summary.get("findings", ()):
         say(f"  {line}")
     if summary.get("returned") is not None:
-        text = json.dumps(summary["returned"], ensure_ascii=False)
-        if len(text) > _RETURNED_LETTERS_SHOWN:
-            text = f"{text[:_RETURNED_LETTERS_SHOWN]}… (--json gives all of it)"
-        say(f"  returned: {text}", "bold")
+        say(f"  returned: {returned_text(summary['returned'])}", "bold")
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
@@ -109,7 +104,7 @@ def offering_resume(as_json: bool) -> Iterator[None]:
     except UnfinishedError as error:
         error.summary["safe"] = danger_noted_on(error) is None
         _point_to_a_spare(error.summary)
-        command = resume_command(Path(error.summary["session"]), error.session.config)
+        command = command_to_go_on(Path(error.summary["session"]), error.session.config)
         summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
         advice = "All that was measured is saved. To carry on:"
         if not newest(error.session.path).exists():
@@ -123,17 +118,9 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         raise
 
 
-def resume_command(path: Path, config: Config | None = None) -> str:
-    """For a session or a queue's file. It includes the runs that wait."""
-    words = ["labelm", "resume", nearby(path)]
-    far = list(far_code(config).items()) if config else []
-    with suppress(InputError):
-        if (queue := queue_of(path)) and queue.waiting:
-            words.append("--queue")
-            far += far_code_in(queue)
-    for key, name in dict.fromkeys(far):
-        words += ["--set", f"{key}={name}"]
-    return command_line(*words)
+def command_to_go_on(path: Path, config: Config | None = None) -> str:
+    """Returns the command that finishes this session and its queue, from the working folder."""
+    return resume_command(nearby(path), config, queue_of(path), from_any_folder=False)
 
 
 def _show_predictions(path: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from labelm.cli.options import RUNS, Json
+from labelm.errors import InputError
 from labelm.safety.interrupts import until_stopped
 
 _HOST_HELP = "Listen on this address, such as 0.0.0.0 for all, and ask for a token. Default: 127.0.0.1."
@@ -27,11 +28,15 @@ def serve(
     from labelm.cli.terminal import say, say_json, warn
     from labelm.serve.server import serving
 
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Name the folder that holds your .h5 files.")
     with serving(folder, port, host) as access, until_stopped():
         if as_json:
             say_json({"url": access.url, "token": access.token, "folder": str(folder.absolute())})
         else:
             say(f"Serving {folder}; Ctrl-C stops it. Open\n  {access.url}")
+        if not folder.exists():
+            warn(f"There is no folder {folder} yet. The page waits for the first run to make it.")
         if access.token:
             warn("Whoever has this address can read every session. The connection is not encrypted.")
         while True:

@@ -5,7 +5,7 @@ from labelm.config.drivers import addresses, driver_maker, integration_s, make_d
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
 from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
 from labelm.config.model import FilterModel, ModelConfig
-from labelm.config.yaml_files import parse_yaml, to_yaml, write_yaml
+from labelm.config.yaml_files import parse_stored_yaml, parse_yaml, to_yaml, write_yaml
 from labelm.values import BadValueError
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "make_drivers",
     "override",
     "parse_overrides",
+    "parse_stored_yaml",
     "parse_yaml",
     "resolved_addresses",
     "to_yaml",

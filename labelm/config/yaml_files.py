@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
-from bs4 import UnicodeDammit
 
 from labelm import limits
 from labelm.errors import InputError
@@ -70,10 +69,26 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
+class _StoredLoader(yaml.CSafeLoader):
+    """The same scalars through libyaml, which is ten times as fast, but explains a typing error less well."""
+
+    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
+    yaml_constructors = _Loader.yaml_constructors
+
+
+def parse_stored_yaml(text: str, source: str) -> Any:
+    """Returns what `parse_yaml` does, for a text that `to_yaml` wrote."""
+    try:
+        _check_size(text, source, _StoredLoader)
+        return yaml.load(text, _StoredLoader)
+    except (yaml.YAMLError, ValueError, TypeError):  # libyaml also refuses a path that is not Unicode
+        return parse_yaml(text, source)
+
+
 def parse_yaml(text: str, source: str) -> Any:
     """`source` names the text in messages."""
     try:
-        _check_size(text, source)
+        _check_size(text, source, _Loader)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -86,6 +101,8 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    from bs4 import UnicodeDammit  # slow to load, and of no use for a session
+
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
@@ -122,12 +139,12 @@ def write_yaml(path: Path, document: object, comment: str = "") -> None:
         file.write(heading + to_yaml(document))
 
 
-def _check_size(text: str, source: str) -> None:
+def _check_size(text: str, source: str, loader: type[_Loader | _StoredLoader]) -> None:
     """Count on the event stream, before anything is built, with each alias at the size of its anchor."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     values = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, loader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values))
             sizes[event.anchor] = limits.CONFIG_VALUES  # until it is closed, an alias to it never ends

@@ -166,7 +166,8 @@ def _stored(plans: Sequence[Plan], out: Path, dry_run: bool) -> Iterator[StoredQ
             raise LabelmError(f"{queue.path} has just been made by another process. Start again.")
         queue.write()
         try:
-            yield queue
+            with queue.keeping_why_it_stops():
+                yield queue
         finally:
             if len(queue.waiting) == len(runs):  # nothing began, so the same command starts it all again
                 with suppress(OSError):

@@ -18,7 +18,6 @@ from labelm.lifecycle.stored_queue import SUFFIX, StoredQueue, queue_of
 from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import (
     code_as_named,
-    far_code,
     named_access,
     refuse_untrusted_bench,
     refuse_untrusted_code,
@@ -68,7 +67,7 @@ def resume_queue(
         if not plans:
             observer.warn(f"No run waits in {queue.path}.")
         planned(list(plans.values()), dry_run)
-        with connecting(observer) as connection:
+        with queue.keeping_why_it_stops(), connecting(observer) as connection:
             for run, stopped in _stopped(queue, path):
                 if not skip:
                     its = code_as_named(stopped.config, named)
@@ -83,13 +82,6 @@ def resume_queue(
                 queue.mark(run, stopped.path, connection.relay.warn, is_over=True)
             run_in_turn(plans, queue.path.parent, queue, connection, done, dry_run=dry_run)
         queue.remove_if_over()
-
-
-def far_code_in(queue: StoredQueue) -> list[tuple[str, str]]:
-    """Returns the keys and names of the code still to be run that is taken only if the user names it."""
-    over = {mark.run for mark in queue.marks.values() if mark.is_over}
-    configs = [config for run, config in enumerate(queue.configs) if run not in over]
-    return [each for config in configs for each in far_code(config).items()]
 
 
 def _stopped(queue: StoredQueue, asked: Path) -> Iterator[tuple[int, Session]]:

@@ -7,7 +7,7 @@ While its folder cannot be written, the marks go into a copy in the rescue folde
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,25 +17,12 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from labelm import limits
 from labelm.config import Config
 from labelm.config.bench import Origin
-from labelm.errors import InputError
+from labelm.errors import InputError, LabelmError
 from labelm.folders import rescue_folder
 from labelm.lifecycle.files import disk_of
 from labelm.session import newest
 
 SUFFIX = ".queue"
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """A run that has not started."""
-
-    name: str
-    settles: int
-    bench_seconds: float
-    behind: Path | None
-    """The queue's latest session, which may be running, stopped or complete."""
-    queue: Path
-    simulated: bool = False
 
 
 class Run(BaseModel):
@@ -75,6 +62,12 @@ class Mark(BaseModel):
     is_over: bool = False
 
 
+class Stop(BaseModel):
+    """The line that says why the queue stopped. An empty reason says that it goes on."""
+
+    stop_reason: str
+
+
 _RECIPES = TypeAdapter(list[Recipe])
 
 
@@ -87,6 +80,7 @@ class StoredQueue:
     recipes_json: bytes
     marks: dict[int, Mark] = field(default_factory=dict)
     """The latest of each run."""
+    stop_reason: str = ""
     _is_in_step: bool = True
 
     def __post_init__(self) -> None:
@@ -113,6 +107,8 @@ class StoredQueue:
         except ValueError as error:
             raise _damaged(path) from error
         for line in marks:
+            with suppress(ValidationError):
+                queue.stop_reason = Stop.model_validate_json(line).stop_reason
             with suppress(ValidationError):  # cut short by a power cut
                 mark = Mark.model_validate_json(line)
                 if 0 <= mark.run < len(queue.heading.runs):
@@ -200,6 +196,17 @@ class StoredQueue:
         self._is_in_step = True
         self.remove_if_over()
 
+    @contextmanager
+    def keeping_why_it_stops(self) -> Iterator[None]:
+        """Records the error that ends the block. An instrument that does not connect leaves no session."""
+        if self.stop_reason:
+            self._note_stop("")
+        try:
+            yield
+        except (LabelmError, OSError) as error:
+            self._note_stop(str(error))
+            raise
+
     def remove_if_over(self) -> None:
         """Removes the file once every run is over.
 
@@ -230,6 +237,12 @@ class StoredQueue:
     def _is_rescued(self) -> bool:
         return self.path.resolve() == self._rescued.resolve()
 
+    def _note_stop(self, reason: str) -> None:
+        self.stop_reason = reason.encode(errors="backslashreplace").decode()
+        with suppress(OSError):
+            if self._is_in_step and self.path.is_file() and not self.path.is_symlink():
+                _append(self.path, b"\n" + Stop(stop_reason=self.stop_reason).model_dump_json().encode())
+
     def _add_rescued_marks(self) -> None:
         with suppress(InputError):
             copy = StoredQueue.read(self._rescued)
@@ -239,29 +252,18 @@ class StoredQueue:
                 self._is_in_step = False
 
 
-def waiting_in(folder: Path) -> list[Waiting]:
-    """Returns the runs that wait in this folder, in their order. It only reads, and opens no session."""
-    found = []
-    for queue in _queues_in(folder):
-        latest = queue.latest
-        behind = queue.session_of(latest) if latest else None
-        for number in queue.waiting:
-            run = queue.heading.runs[number]
-            found.append(Waiting(run.name, run.settles, run.bench_seconds, behind, queue.path, run.simulated))
-    return found
-
-
 def queue_of(path: Path) -> StoredQueue | None:
     """Returns the queue that a session belongs to, or the one that is in this file."""
     if path.suffix == SUFFIX:
         return StoredQueue.read(path)
-    for queue in _queues_in(path.parent):
+    for queue in queues_in(path.parent):
         if any(mark.session == path.name for mark in queue.marks.values()):
             return queue
     return None
 
 
-def _queues_in(folder: Path) -> Iterator[StoredQueue]:
+def queues_in(folder: Path) -> Iterator[StoredQueue]:
+    """Yields the readable queues in this folder. It only reads, and opens no session."""
     for path in sorted(folder.glob(f"*{SUFFIX}")):
         with suppress(InputError):
             yield StoredQueue.read(path)

@@ -1,21 +1,9 @@
 """Opening any file of labelm's, which may be unfinished, damaged, or someone else's."""
 
-from pathlib import Path
-
 from labelm.lifecycle import Summary, outline, replay
 from labelm.procedures import procedure_class
 from labelm.session import Session
 from labelm.session.safety import danger_of
-from labelm.session.session import HoldsAScanError
-from labelm.studies.scan_file import Scan, read_scan
-
-
-def session_or_scan(path: Path) -> Session | Scan:
-    """Returns what the file holds, for the commands that take both."""
-    try:
-        return Session.read(path)
-    except HoldsAScanError:
-        return read_scan(path)
 
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:

@@ -9,14 +9,14 @@ from labelm.errors import InputError
 from labelm.lifecycle import Summary, refuse_unwritable
 from labelm.reports.comparison_page import Entrant, comparison_page
 from labelm.reports.curve_sections import curve_blocks
-from labelm.reports.opening import session_or_scan, summarise
+from labelm.reports.opening import summarise
 from labelm.reports.page import Page, to_html
 from labelm.reports.panels import Point, Results
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
 from labelm.session import Session, restore_newest
-from labelm.studies.scan_file import Scan
+from labelm.studies.scan_file import Scan, session_or_scan
 from labelm.studies.twin_scores import twin_scores
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'

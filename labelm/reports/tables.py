@@ -78,6 +78,11 @@ def prediction_names(task: Task, mode: str) -> list[str]:
     return [f"{mode}_prediction_{name}" for name in task.output_names]
 
 
+def same_rows_column(rival: str) -> str:
+    """Returns the column for a rival's score on a readout's test rows. The digital one has its own too."""
+    return "digital_score_on_same_rows" if rival == "digital" else f"{rival}_score"
+
+
 def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
     return table.assign(simulated=session.simulated)
@@ -126,7 +131,7 @@ def _scores(session: Session) -> list[Columns]:
     parts = []
     for mode in modes_with_results(session):
         if (scores := session.get(layout.TESTED.of(mode)).score) is not None:
-            keys = {f"{name}_score": layout.RIVAL_SCORE.of(mode, name) for name in BASELINE_NAMES}
+            keys = {same_rows_column(name): layout.RIVAL_SCORE.of(mode, name) for name in BASELINE_NAMES}
             about = {"mode": mode, "repartition": range(len(scores)), "metric": session.task.metric}
             parts.append(
                 about | {"score": scores} | {n: session.get(k) for n, k in keys.items() if k in session}

@@ -1,10 +1,8 @@
 """The addresses. A request names a session by its entry in the index, and never by a path to open."""
 
 import mimetypes
-from importlib.util import find_spec
-from pathlib import Path
 
-from flask import Flask, Response, abort, jsonify, request, send_file
+from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 
 from labelm.catalog import Entry, is_a_session
@@ -17,6 +15,7 @@ from labelm.serve.workers import Workers
 
 _ROWS = 100
 _MOST_EXPORTED = 50
+_MOST_COMPARED = 200  # a report holds all its sessions in memory
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -31,15 +30,21 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
 
-    def chosen() -> list[Entry]:
-        readable = {e["file"]: e for e in board.look().entries if e["file"] and "error" not in e}
+    def ticked() -> list[Entry]:
+        listed = {entry["file"]: entry for entry in board.look().entries if entry["file"]}
         files = dict.fromkeys(request.args.getlist("file"))
-        if not files or not files.keys() <= readable.keys():
+        if not files or not files.keys() <= listed.keys():
             abort(404, "There is no such session in this folder.")
-        return [readable[file] for file in files]
+        return [listed[file] for file in files]
 
-    def paths() -> list[Path]:
-        return [Path(entry["session"]) for entry in chosen()]
+    def to_open(most: int, command: str) -> list[Entry]:
+        """Unreadable files are among them, so that a download can name what it leaves out."""
+        entries = ticked()
+        if all("error" in entry for entry in entries):
+            raise InputError(jobs.left_out_text(entries))
+        if len(entries) > most:
+            raise InputError(f"This takes at most {most} sessions. Tick fewer, or use `labelm {command}`.")
+        return entries
 
     @app.before_request
     def admit() -> None:
@@ -65,12 +70,6 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
-    @app.get("/plotly.js")
-    def plotly() -> Response:
-        spec = find_spec("plotly")
-        assert spec and spec.origin
-        return send_file(Path(spec.origin).with_name("package_data") / "plotly.min.js")
-
     @app.get("/api/live")
     def live() -> Response:
         return jsonify(live_view(board, request.args.get("file")))
@@ -84,30 +83,29 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
 
     @app.get("/report")
     def report() -> Response:
-        entries = chosen()
+        entries = jobs.readable(to_open(_MOST_COMPARED, "report"))
         if len(entries) > 1 and not any(map(is_a_session, entries)):
             raise InputError("Scans are compared with sessions. Tick one too, or open each scan by itself.")
-        return Response(workers.result(jobs.report, paths()), mimetype="text/html")
+        return Response(workers.result(jobs.report, entries), mimetype="text/html")
 
     @app.get("/figures-<any(pdf, svg):file_format>.zip")
     def figures(file_format: str) -> Response:
-        return _download(workers.result(jobs.figures, paths(), file_format), "application/zip")
+        entries = to_open(_MOST_COMPARED, "report")
+        return _download(workers.result(jobs.figures, entries, file_format), "application/zip")
 
     @app.get("/tables.zip")
     def tables() -> Response:
-        if len(entries := chosen()) > _MOST_EXPORTED:
-            raise InputError(f"All tables come for at most {_MOST_EXPORTED} sessions at a time. Tick fewer.")
-        return _download(workers.result(jobs.tables, entries), "application/zip")
+        return _download(workers.result(jobs.tables, to_open(_MOST_EXPORTED, "export")), "application/zip")
 
-    @app.get("/sessions.csv")
+    @app.get("/session-list.csv")
     def table() -> Response:
+        look = board.look()
         if "file" in request.args:
-            entries = chosen()
-        elif (look := board.look()).unread:
+            entries = ticked()
+        elif look.unread:
             raise InputError("The folder is still being indexed, so the table would lack sessions.")
         else:
-            found = matching(look, request.args.get("q", ""), request.args.get("sort"))
-            entries = [entry for entry in found if entry["file"] and "error" not in entry]
+            entries = matching(look, request.args.get("q", ""), request.args.get("sort"))
         if not entries:
             abort(404, "No session matches.")
         return _download(workers.result(jobs.table, entries), "text/csv")

@@ -1,6 +1,7 @@
 """The folder as it is now. However many browsers ask, it is read no more often than for one."""
 
 import logging
+import os
 import threading
 import time
 from dataclasses import dataclass, field
@@ -46,7 +47,8 @@ class Board:
                         self._index.entries(_INDEXING_S), self._index.running, self._index.unread
                     )
                 except (InputError, OSError) as error:
-                    self._look = Look(problem=str(error))
+                    missing = f"There is no folder {self.folder} yet. A run that starts there appears here."
+                    self._look = Look(problem=str(error) if os.path.exists(self.folder) else missing)  # noqa: PTH110
                 self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
             return self._look
 
@@ -60,7 +62,8 @@ class Board:
 
     def close_up(self, look: Look, entry: Entry) -> dict[str, Any]:
         """Of one session. The drift and the score so far are None until a worker has them."""
-        path, version = Path(entry["session"]), (entry["created"], entry["settles"], entry["state"])
+        path = Path(entry["session"])
+        version = tuple(entry[key] for key in ("created", "settles", "state", "waiting_for_light"))
         with self._lock:
             was, seen = self._glances.pop(entry["file"], (None, {}))
             if was != version or "problem" in seen:

@@ -10,8 +10,8 @@ from labelm.acquisition import Recording
 from labelm.optics import NODES, Notches, Settings
 from labelm.procedures import procedure_class
 from labelm.serve.jobs import numbers
-from labelm.session import Session, Status, layout
-from labelm.wording import OWN_PHASES, phase_name
+from labelm.session import Event, Session, Status, layout
+from labelm.wording import OWN_PHASES, phase_name, returned_text
 
 _EVENTS_SHOWN = 20
 _LOOK_BACK = 20
@@ -20,9 +20,15 @@ _LOOK_BACK = 20
 def glance(session: Session) -> dict[str, Any]:
     events = session.log.events
     counts = Counter(event.kind for event in events)
+    summary = session.summary or {}
+    returned = summary.get("returned")
     return {
+        "findings": summary.get("findings", []),
+        "remarks": [note for note in summary.get("notes", []) if note != summary.get("refusal")],
+        "returned": None if returned is None else returned_text(returned),
+        "light": _light_text(events),
         "phase": _phase(session),
-        "hidden": _latest_hidden_layer(session),
+        "hidden": _fitted_spectrum(session) or _latest_hidden_layer(session),
         "event_counts": ", ".join(f"{count} × {kind}" for kind, count in counts.items()),
         "events": [
             {"when": _clock(event.unix_time_s), "kind": event.kind, "text": event.text}
@@ -38,6 +44,33 @@ def _phase(session: Session) -> str:
     phases = session.log.steps["phase"]
     phases = phases[phases != b"reference"]
     return phase_name(phases[-1].decode(errors="replace")) if len(phases) else "starting"
+
+
+def _light_text(events: list[Event]) -> str:
+    """Returns the latest word on lost light: why it is waited for, or that it is back."""
+    for index in reversed(range(len(events))):
+        event = events[index]
+        if event.kind == "stop":
+            break
+        if event.kind in ("waiting", "recovered"):
+            causes = [each.text for each in events[:index][-1:] if each.kind == "light"]
+            return " ".join([f"{_clock(event.unix_time_s)}:", *causes, event.text])
+    return ""
+
+
+def _fitted_spectrum(session: Session) -> dict[str, Any] | None:
+    """Returns a calibration's hidden layer, beside the model that was fitted to it."""
+    fit = session.find(layout.FIT)
+    if fit is None:
+        return None
+    return {
+        "title": "Hidden layer and its fit",
+        "lines": fit.line.tolist(),
+        "masks": 1,
+        "measured": numbers(fit.hidden_measured),
+        "model": numbers(fit.hidden_fitted),
+        "text": "As the calibration read it, beside the model that it fitted.",
+    }
 
 
 def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
@@ -67,6 +100,7 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
         )
         miss = np.linalg.norm(measured - modelled) / max(float(np.linalg.norm(modelled)), 1e-12)
         return {
+            "title": "Latest hidden layer",
             "lines": notches.nodes.tolist(),
             "masks": masks,
             "measured": numbers(measured),

@@ -10,7 +10,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.catalog import Entry, is_a_session
-from labelm.catalog.table import write_table
+from labelm.catalog.table import write_list, write_table
 from labelm.reports import export_session, write_reports
 from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
@@ -31,10 +31,10 @@ def drift(path: Path) -> dict[str, Any]:
         "minutes": numbers(found.time_s[shown] / 60),
         "drift_db": numbers(found.comb_db[shown]),
         "trim_db": numbers(found.trim_db[shown]),
-        "text": f"Now {off_db[-1]:.3f} dB from the baseline, and at most {off_db.max():.3f} dB. "
+        "text": f"At the last good reference, {off_db[-1]:.3f} dB from the baseline, "
+        f"with {100 * light[-1] / light[0]:.0f} % of the first light. At most {off_db.max():.3f} dB. "
         f"Held by {found.trim_db[-1]:+.2f} dB of RF, {found.turn_rad[-1]:+.2f} rad of θ and "
-        f"{found.follow_ghz[-1]:+.0f} GHz of the filters. "
-        f"The light is at {100 * light[-1] / light[0]:.0f} % of the start.",
+        f"{found.follow_ghz[-1]:+.0f} GHz of the filters.",
     }
 
 
@@ -45,30 +45,40 @@ def score(path: Path) -> dict[str, Any]:
     return {"results": summary.get("results", {}), "settles": summary["settles"]}
 
 
-def report(paths: list[Path]) -> bytes:
+def report(entries: list[Entry]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        *_, last = write_reports(paths, Path(folder))  # each scan has a page too, before the sessions'
+        *_, last = write_reports(_paths(entries), Path(folder))  # a scan's own page comes before
         return last.path.read_bytes()
 
 
-def figures(paths: list[Path], file_format: str) -> bytes:
+def figures(entries: list[Entry], file_format: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        list(write_reports(paths, Path(folder), file_format))
-        return _zipped(Path(folder))
+        list(write_reports(_paths(entries), Path(folder), file_format))
+        return _zipped(Path(folder), entries)
 
 
 def table(entries: list[Entry]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        return write_table(entries, Path(folder)).read_bytes()
+        return write_list(entries, Path(folder)).read_bytes()
 
 
 def tables(entries: list[Entry]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        write_table(entries, Path(folder))
-        for entry in entries:
-            if is_a_session(entry):
-                export_session(Session.read(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
-        return _zipped(Path(folder))
+        write_list(entries, Path(folder))
+        write_table(readable(entries), Path(folder))
+        for entry in filter(is_a_session, entries):
+            export_session(Session.read(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
+        return _zipped(Path(folder), entries)
+
+
+def readable(entries: list[Entry]) -> list[Entry]:
+    """Returns the entries whose files can be opened."""
+    return [entry for entry in entries if "error" not in entry]
+
+
+def left_out_text(entries: list[Entry]) -> str:
+    """Returns a line for each file that cannot be read."""
+    return "\n".join(f"Left out: {entry['file']}: {entry['error']}" for entry in entries if "error" in entry)
 
 
 def numbers(values: Floats) -> list[float | None]:
@@ -76,7 +86,14 @@ def numbers(values: Floats) -> list[float | None]:
     return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
 
 
-def _zipped(folder: Path) -> bytes:
+def _paths(entries: list[Entry]) -> list[Path]:
+    return [Path(entry["session"]) for entry in readable(entries)]
+
+
+def _zipped(folder: Path, entries: list[Entry]) -> bytes:
+    left_out = left_out_text(entries)
+    if left_out:
+        (folder / "LEFT-OUT.txt").write_text(left_out, encoding="utf-8", errors="backslashreplace")
     with zipfile.ZipFile(image := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for path in filter(Path.is_file, sorted(folder.rglob("*"))):
             archive.write(path, path.relative_to(folder).as_posix().encode(errors="replace").decode())

@@ -18,6 +18,7 @@ from labelm.serve.board import Board
 from labelm.serve.workers import Workers, give_way
 
 _THREADS = 12  # one is taken for as long as a report is being made
+_LONGEST_ADDRESS = 2**21  # as in Chromium: an address names every session that is ticked
 
 
 @contextmanager
@@ -29,7 +30,11 @@ def serving(folder: Path, port: int, host: str | None = None) -> Iterator[Access
         listener = _listen(host or "127.0.0.1", port)
         access = Access(listener.getsockname()[1], host, secrets.token_urlsafe(16) if host else None)
         server = create_server(
-            make_app(board, workers, access), sockets=[listener], threads=_THREADS, max_request_body_size=1
+            make_app(board, workers, access),
+            sockets=[listener],
+            threads=_THREADS,
+            max_request_body_size=1,
+            max_request_header_size=_LONGEST_ADDRESS,
         )
         threading.Thread(target=server.run, daemon=True).start()
         threading.Thread(target=_index, args=[board], daemon=True).start()

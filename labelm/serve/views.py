@@ -3,10 +3,12 @@
 import re
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
 from labelm.catalog import (
+    QUEUE_STOPPED,
     STOPPED,
     USUAL_SCORES,
     Entry,
@@ -18,8 +20,10 @@ from labelm.catalog import (
     keys_of,
     last_active_s,
     open_dangers,
+    progress_text,
     select,
     sorted_by,
+    why_none,
 )
 from labelm.errors import UNSAFE
 from labelm.procedures import Experiment, procedure_class
@@ -45,6 +49,7 @@ _MOST_WAITING = 8
 _MOST_COLUMNS = 3
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _SIGN = re.compile(r"\s*(!=|<=|>=|[=<>~])\s*")
+_DATE_AND_TIME = re.compile(r"(\d{4}-\d+-\d+) +(\d+:\d)")
 _SILENT = (
     "The process is alive, but takes no readings. It may be computing, waiting for an answer at its "
     "terminal, or hung. To start it afresh, press Ctrl-C there, and run the command that it prints."
@@ -53,12 +58,10 @@ _IDLE = "The bench is still open in Python, and its RF may be on."
 
 
 def live_view(board: Board, file: str | None) -> View:
-    """Of this file, or else of the run that is going on, or else of the one that was last."""
-    look, now_s = board.look(), time.time()
-    sessions = sorted(
-        filter(is_a_session, look.entries), key=lambda e: (e["state"] == "running", last_active_s(e))
-    )
-    sessions.reverse()
+    """Of this file, or else of the latest run that is going on, or else of the one that read last."""
+    look = board.look()
+    now_s = time.time()
+    sessions = sorted(filter(is_a_session, look.entries), key=_precedence, reverse=True)
     watched = next((entry for entry in sessions if entry["file"] == file), sessions[0] if sessions else None)
     news = [
         e
@@ -77,40 +80,64 @@ def live_view(board: Board, file: str | None) -> View:
 
 
 def matching(look: Look, query: str, sort: str | None) -> list[Entry]:
-    """The search box holds words and conditions. Double quotes keep spaces."""
-    tight = '"'.join(part if n % 2 else _SIGN.sub(r"\1", part) for n, part in enumerate(query.split('"')))
-    terms = [re.sub("^#(?=.)", "tags=", term.replace('"', "")) for term in _TERM.findall(tight)]
+    """Returns the files that meet the search box's words and conditions. A run that waits has no file."""
+    terms = _terms(query)
     words = [term for term in terms if not is_condition(term)]
-    return select(look.entries, filter(is_condition, terms), words, sort or "-created")
+    found = select(look.entries, filter(is_condition, terms), words, sort or "-created")
+    return [entry for entry in found if entry["file"]]
 
 
 def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
     """Beside the scores are the key that is sorted by, and the settings that tell these sessions apart."""
-    entries = [entry for entry in matching(look, query, sort) if entry["file"]]
+    entries = matching(look, query, sort)
     shown, key = entries[:most], sorted_by(look.entries, sort)
     columns = list(dict.fromkeys([*([key] if key else []), *_telling(shown)]))[:_MOST_COLUMNS]
     return {
         "all": sum(bool(entry["file"]) for entry in look.entries),
-        "matching": len(entries),
+        "matching": [entry["file"] for entry in entries],
+        "unreadable": [entry["file"] for entry in entries if "error" in entry],
+        "hint": "" if entries else why_none(look.entries, filter(is_condition, _terms(query))),
         "keys": sorted(keys_of(map(cells, look.entries))),
         "columns": columns,
         "rows": [_row(entry, columns) for entry in shown],
     }
 
 
+def _precedence(entry: Entry) -> tuple[bool, float, str]:
+    """Runs that are going on keep their order, whichever of them has read last."""
+    if entry["state"] == "running":
+        return True, datetime.fromisoformat(entry["created"]).timestamp(), entry["file"]
+    return False, last_active_s(entry), entry["file"]
+
+
+def _terms(query: str) -> list[str]:
+    """Spaces part the terms, except in double quotes, around a sign, and between a date and its time."""
+    parts = query.split('"')
+    parts[::2] = [_DATE_AND_TIME.sub(r"\1T\2", _SIGN.sub(r"\1", part)) for part in parts[::2]]
+    return [re.sub("^#(?=.)", "tags=", term.replace('"', "")) for term in _TERM.findall('"'.join(parts))]
+
+
 def _heading(entry: Entry) -> View:
-    state = "silent" if entry["silent"] else entry["state"]
-    mood = "stopped" if state in (*STOPPED, "unreadable") or entry["danger"] else state
+    state = mood = entry["state"]
+    if entry["silent"] or entry["waiting_for_light"]:
+        state = "silent" if entry["silent"] else "waiting for the light"
+        mood = "held-up"
+    if state in (*STOPPED, "refused", "unreadable") or entry["danger"]:
+        mood = "stopped"
     return {key: entry[key] for key in ("file", "name", "simulated")} | {"state": state, "mood": mood}
 
 
 def _run(entry: Entry, close_up: View) -> View:
-    settles, planned, left_s = entry["settles"], entry["planned_settles"], entry["seconds_left"]
+    settles = entry["settles"]
+    done = entry["progress"]["done"]
+    left_s = None if entry["waiting_for_light"] else entry["seconds_left"]
     has_plan = entry["has_plan"] and not entry["complete"]
     read_s = entry["last_reading_unix_s"]
+    is_reading = entry["state"] == "running" and not entry["waiting_for_light"]
     facts = {
         "Phase": None if entry["complete"] else close_up.get("phase"),
-        "Settles": f"{settles:,} of {planned:,}" if has_plan else f"{settles:,}",
+        "Settles": progress_text(entry),
+        "Lost to faults": f"{settles - done} settles" if has_plan and settles > done else None,
         "Time left": None if left_s is None else duration_text(left_s),
         "Bench time": duration_text(entry["bench_seconds"]) if left_s is None else None,
         "Last reading": "none yet" if read_s is None else f"{_age_text(time.time() - read_s)} ago",
@@ -124,9 +151,10 @@ def _run(entry: Entry, close_up: View) -> View:
             ),
             "notes": entry["notes"],
             "settles": settles,
-            "share": settles / max(planned, 1) if has_plan else None,
+            "share": done / max(entry["progress"]["needed"], 1) if has_plan else None,
             "facts": [pair for pair in facts.items() if pair[1]],
-            "alarm": _alarm(entry),
+            "alarm": _alarm(entry, close_up),
+            "recovery": close_up.get("light") if is_reading else None,
             "drift_accepted": entry["drift_accepted"],
             "score": _score(entry, close_up["score"]),
         }
@@ -137,7 +165,7 @@ def _age_text(seconds: float) -> str:
     return duration_text(max(seconds, 0)) if seconds < 2 * _NEWS_S else f"{seconds / _NEWS_S:.0f} days"
 
 
-def _alarm(entry: Entry) -> View | None:
+def _alarm(entry: Entry, close_up: View) -> View | None:
     if entry["danger"]:
         found = entry["danger"].removeprefix(f"{UNSAFE}. ")
         stop = f"\nSTOPPED: {entry['stop_reason']}" if entry["stop_reason"] else ""
@@ -145,6 +173,10 @@ def _alarm(entry: Entry) -> View | None:
     if entry["silent"]:
         text = _SILENT if entry["has_plan"] else _IDLE
         return {"title": f"SILENT for {_age_text(entry['idle_seconds'])}", "text": text}
+    if entry["waiting_for_light"]:
+        return {"title": "WAITING for the light", "text": close_up.get("light")}
+    if entry["state"] == "refused":
+        return {"title": "REFUSED: no bench file was written", "text": entry["stop_reason"]}
     if entry["state"] in STOPPED:
         return {
             "title": f"STOPPED: {entry['state']}",
@@ -171,7 +203,7 @@ def _score(entry: Entry, found: View | None) -> View:
             {"label": "capacity", "value": capacity_text(capacity), "details": capacity_lines(capacity)}
         )
     if "settles" not in found:
-        return {"scores": scores, "text": "" if scores else "This session has no score."}
+        return {"scores": scores, "text": ""}
     so_far = f"PARTIAL: from the first {found['settles']:,} settles."
     return {"scores": scores, "text": so_far if scores else "Too few rows have been measured for a score."}
 
@@ -185,6 +217,7 @@ def _queues(look: Look) -> list[View]:
             {
                 "title": f"{len(runs)} waiting, {duration_text(bench_s)} of bench time",
                 "command": runs[0]["resume"],
+                "reason": (runs[0]["stop_reason"] or "").removeprefix(QUEUE_STOPPED).strip(),
                 "runs": [
                     _heading(run) | {"text": detail_text(run | {"stop_reason": None})}
                     for run in runs[:_MOST_WAITING]

@@ -5,6 +5,7 @@ Files are laid out in memory, so that HDF5 itself never writes to the disk and c
 
 import io
 import json
+import math
 import platform
 import zlib
 from datetime import UTC, datetime
@@ -115,24 +116,40 @@ def _check_version(file: h5py.File, path: Path) -> None:
 
 
 def _read_all(file: h5py.File, path: Path) -> Contents:
-    links: dict[str, object] = {}
-    file.visititems_links(links.__setitem__)
+    """h5py's low-level calls take a third of the time of its objects, which counts in a list of sessions."""
+    links: dict[bytes, int] = {}
+    file.id.links.visit(lambda name, link: links.__setitem__(name, link.type), info=True)
     contents: Contents = {f"@{name}": _plain(value) for name, value in file.attrs.items()}
     size = 0
-    for name, link in links.items():
-        item = file[name] if isinstance(link, h5py.HardLink) else None
-        is_dataset = isinstance(item, h5py.Dataset)
-        if item is None or (is_dataset and (item.is_virtual or item.external)):
+    for encoded, link_type in links.items():
+        name = encoded.decode()
+        item = h5py.h5o.open(file.id, encoded) if link_type == h5py.h5l.TYPE_HARD else None
+        is_dataset = isinstance(item, h5py.h5d.DatasetID)
+        if item is None or (is_dataset and _lies_elsewhere(item)):
             raise InputError(f"{path}: /{name} links to other data. labelm writes no links and follows none.")
-        contents |= {f"{name}@{key}": _plain(value) for key, value in item.attrs.items()}
+        if h5py.h5a.get_num_attrs(item):
+            contents |= {f"{name}@{key}": _plain(value) for key, value in file[name].attrs.items()}
         if is_dataset:
-            size += item.nbytes
+            shape = item.shape
+            dtype = item.dtype
+            size += math.prod(shape) * dtype.itemsize
             if size > limits.SESSION_BYTES:
                 raise InputError(
                     f"{path}: holds more than the {limits.SESSION_BYTES:,} bytes that labelm opens."
                 )
-            contents[name] = _plain(item.asstr()[()] if item.dtype.kind == "O" else item[()])
+            values = np.zeros(shape, dtype)
+            item.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+            if dtype.kind == "O":
+                values.flat = list(map(bytes.decode, values.flat))
+            contents[name] = _plain(values[()])
     return contents
+
+
+def _lies_elsewhere(dataset: h5py.h5d.DatasetID) -> bool:
+    if dataset.get_offset() is not None:  # it is one block of this file, which is the quicker to tell
+        return False
+    storage = dataset.get_create_plist()
+    return bool(storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count())
 
 
 def _storable(value: object) -> object:

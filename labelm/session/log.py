@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -180,25 +181,12 @@ class Log:
         if self.steps.dtype != table_types(self.steps["reading"].shape[1], self.steps["phase"].itemsize)[0]:
             raise ValueError("the steps' fields are not a log's")
         self.damaged_steps = self._set_damage_aside()
-        self._filters = [
-            Filter(np.array(db), port.astype(np.int64), np.array(rad), shift_ghz, window_ghz)
-            for db, port, rad, shift_ghz, window_ghz, _ in self._table(_FILTERS).tolist()
-        ]
-        self._filter_numbers = {each: number for number, each in enumerate(self._filters)}
-        self._good: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
-        self.done: Counter[str] = Counter()
-        """The settles of each phase that gave a good reading of a different step."""
         self._settles = self.steps["settles"].tolist()
         self._settles_before = [0, *accumulate(self._settles)]
         swept = self.steps[self.steps["sweep"] >= 0]
         self._sweep_count = int((swept["sweep"] + swept["readings"]).max(initial=0))
         self._unwritten: dict[str, range] = {}
         self._is_gathering = False
-        for index, (phase, row, part, status) in enumerate(
-            self.steps[["phase", "row", "part", "status"]].tolist()
-        ):
-            if status == Status.GOOD:
-                self._admit(phase.decode(), row, part, index)
 
     def __len__(self) -> int:
         return int(self._count[_STEPS])
@@ -207,6 +195,14 @@ class Log:
     def settles(self) -> int:
         """How many the steps have taken."""
         return self._settles_before[-1]
+
+    @cached_property
+    def done(self) -> Counter[str]:
+        """The settles of each phase that gave a good reading of a different step."""
+        done: Counter[str] = Counter()
+        for (phase, _), parts in self._good.items():
+            done[phase] += sum(self._settles[index] for index in parts.values())
+        return done
 
     def settles_before(self, index: int) -> int:
         """Returns how many settles the steps before this one took."""
@@ -225,7 +221,6 @@ class Log:
     @property
     def every_event(self) -> list[Event]:
         """The whole table, with the calls to further instruments."""
-        """The events, oldest first."""
         return [
             Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])
             for *numbers, kind, text, _ in self._table(_EVENTS).tolist()
@@ -274,6 +269,8 @@ class Log:
             if status == Status.GOOD:
                 self._admit(step.phase, step.row, step.part, len(self))
             self._append(_STEPS, (*asked, *taken, time.time(), *read, status, 0))
+            if status != Status.GOOD:
+                self._expect_more(settles)
 
     def add_sweep(self, trace: Trace, lines: Grid) -> int:
         """Logs a trace with the lines that were found in it. Returns its place, for its steps to name."""
@@ -317,19 +314,51 @@ class Log:
         doubted = set(indices)
         if not doubted:
             return
+        good = self._good
+        done = self.done
+        lost = 0
         with shielded():
             for index in doubted:
                 phase, row, part, status = steps[["phase", "row", "part", "status"]][index].tolist()
                 if status == Status.GOOD:
                     steps["status"][index] = Status.DOUBTED
-                    if self._good[phase.decode(), row].get(part) == index:
-                        del self._good[phase.decode(), row][part]
-                        self.done[phase.decode()] -= self._settles[index]
+                    lost += self._settles[index]
+                    if good[phase.decode(), row].get(part) == index:
+                        del good[phase.decode(), row][part]
+                        done[phase.decode()] -= self._settles[index]
             first = min(doubted)
             stop = max(doubted) + 1
             steps["checksum"][first:stop] = checksums(steps[first:stop])
             if self.file:
                 self.file.write(_KEYS[_STEPS], first, stop)
+            self._expect_more(lost)
+
+    @cached_property
+    def _good(self) -> dict[tuple[str, int], dict[int, int]]:
+        """The latest good step for each part of each phase and row. A list of sessions never needs it."""
+        good: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
+        steps = self.steps[["phase", "row", "part", "status"]].tolist()
+        for index, (phase, row, part, status) in enumerate(steps):
+            if status == Status.GOOD:
+                good[phase.decode(), row][part] = index
+        return good
+
+    @cached_property
+    def _filters(self) -> list[Filter]:
+        return [
+            Filter(np.array(db), port.astype(np.int64), np.array(rad), shift_ghz, window_ghz)
+            for db, port, rad, shift_ghz, window_ghz, _ in self._table(_FILTERS).tolist()
+        ]
+
+    @cached_property
+    def _filter_numbers(self) -> dict[Filter, int]:
+        return {each: number for number, each in enumerate(self._filters)}
+
+    def _expect_more(self, settles: int) -> None:
+        """A settle that is lost must be taken again, and so brings the end no nearer."""
+        self._contents[layout.EXPECTED_STEPS.path][0] += settles
+        if self.file:
+            self.file.write(layout.EXPECTED_STEPS.path)
 
     def _table(self, table: int) -> Table:
         rows: Table = self._contents[_KEYS[table]][: self._count[table]]
@@ -347,6 +376,8 @@ class Log:
         steps, filters, events = bad = [each["checksum"] != checksums(each) for each in tables]
         for role in ("input_filter", "readout_filter"):
             steps |= ~np.isin(self.steps[role], np.flatnonzero(~filters))
+        if not any(map(np.any, bad)):
+            return []
         for table, is_bad in zip(tables, bad, strict=True):
             table[is_bad] = blank(table.dtype, 1)
         tables[_EVENTS][["time_s", "kind"]][events] = 0.0, "damaged"

@@ -13,7 +13,7 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.config import BenchConfig, Config, override, parse_yaml, to_yaml
+from labelm.config import BenchConfig, Config, override, parse_stored_yaml, to_yaml
 from labelm.config.bench import Origin
 from labelm.errors import InputError, LabelmError
 from labelm.safety.interrupts import shielded
@@ -58,7 +58,7 @@ class Session:
         try:
             upgrade(contents)
             self.config = config or Config.model_validate(
-                parse_yaml(self.get(layout.CONFIG), f"{path}, /config")
+                parse_stored_yaml(self.get(layout.CONFIG), f"{path}, /config")
             )
             self.log = Log(contents)
             self.get(layout.STATE)[0].decode()
@@ -220,7 +220,7 @@ class Session:
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
         """Returns the bench as it was configured for this sitting."""
         with self.suspected():
-            bench = BenchConfig.model_validate(parse_yaml(sitting.bench, f"{self.path}, /sittings"))
+            bench = BenchConfig.model_validate(parse_stored_yaml(sitting.bench, f"{self.path}, /sittings"))
         return bench.with_origin(Origin.stored(sitting.bench_file))
 
     def unwritable(self, error: OSError) -> str:

@@ -10,7 +10,17 @@ from labelm.arrays import Floats
 from labelm.config.sweeps import Axes
 from labelm.errors import InputError
 from labelm.safety.locks import session_lock
-from labelm.session import Contents, SessionFile, altered_keys, free_path, header, layout, read_contents
+from labelm.session import (
+    Contents,
+    Session,
+    SessionFile,
+    altered_keys,
+    free_path,
+    header,
+    layout,
+    read_contents,
+)
+from labelm.session.session import HoldsAScanError
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
@@ -126,6 +136,14 @@ def read_scan(path: Path) -> Scan:
         return _rebuild(contents)
     except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: a damaged scan ({error}). Copy it again from its source.") from error
+
+
+def session_or_scan(path: Path) -> Session | Scan:
+    """Returns what the file holds, for the commands that take both."""
+    try:
+        return Session.read(path)
+    except HoldsAScanError:
+        return read_scan(path)
 
 
 def _storable(values: list[object]) -> object:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from lab import Interrupter, Saboteur, emulator, is_safe, stepping, write_config, write_table
-from labelm.lifecycle.stored_queue import waiting_in
+from labelm.catalog import Index
 from labelm.session import Session
 
 TINY = {
@@ -36,6 +36,10 @@ def stopped(cli, *arguments, steps=20):
     return outcome.json[-1]
 
 
+def waiting_in(folder):
+    return [entry for entry in Index(folder).entries() if entry["state"] == "waiting"]
+
+
 def sessions():
     return sorted(map(Session.read, RUNS.glob("*.h5")), key=lambda session: session.config.name)
 
@@ -43,14 +47,14 @@ def sessions():
 def test_the_printed_command_finishes_a_stopped_sweep_as_it_was_queued(cli):
     last = stopped(cli, "run", config(), *SWEEP)
     waiting = waiting_in(RUNS)
-    assert [each.name for each in waiting] == ["c repeat=2", "c repeat=3"]
-    assert {each.behind.name for each in waiting} == {Path(last["session"]).name}
+    assert [each["name"] for each in waiting] == ["c repeat=2", "c repeat=3"]
+    assert {Path(each["behind"]).name for each in waiting} == {Path(last["session"]).name}
     config(seed=7)
     words = shlex.split(last["resume"].replace("\\", "/"))[1:]
-    assert stopped(cli, *words, steps=last["settles"] + waiting[0].settles)["name"] == "c repeat=2"
+    assert stopped(cli, *words, steps=last["settles"] + waiting[0]["planned_settles"])["name"] == "c repeat=2"
     outcome = cli(*words, "--json")
     assert [each["name"] for each in outcome.json] == ["c repeat=2", "c repeat=3"]
-    assert outcome.json[-1]["settles"] == waiting[-1].settles
+    assert outcome.json[-1]["settles"] == waiting[-1]["planned_settles"]
     assert [(s.state, s.config.encoding.repeat, s.config.seed) for s in sessions()] == [
         ("complete", repeat, 0) for repeat in (1, 2, 3)
     ]
@@ -74,7 +78,7 @@ def test_a_kill_just_as_a_session_is_made_loses_and_repeats_no_run(cli):
     )
     assert subprocess.run([sys.executable, "-c", code, "run", config(), *SWEEP]).returncode == 9
     (killed,) = sessions()
-    with waiting_in(RUNS)[0].queue.open("ab") as file:
+    with Path(waiting_in(RUNS)[0]["queue"]).open("ab") as file:
         file.write(b'\n{"run":1,"sess')
     assert (killed.state, len(waiting_in(RUNS))) == ("killed", 2)
     assert cli("resume", killed.path, "--queue").status == 0
@@ -86,7 +90,7 @@ def test_a_plain_resume_starts_nothing_and_says_what_waits(cli):
     assert "2 runs wait" in outcome.err
     assert "--queue" in outcome.err
     sessions()[0].path.unlink()  # put away, and not to be measured again
-    assert cli("resume", waiting_in(RUNS)[0].queue).status == 0
+    assert cli("resume", Path(waiting_in(RUNS)[0]["queue"])).status == 0
     assert [session.config.encoding.repeat for session in sessions()] == [2, 3]
 
 
@@ -150,12 +154,12 @@ def test_a_queue_is_whole_again_after_its_file_was_deleted(cli):
     with stepping(Saboteur(5, delete)):
         stopped(cli, "run", "c.yaml", *SWEEP, steps=steps)
     shutil.move(RUNS, "moved")
-    assert [each.name for each in waiting_in(Path("moved"))] == ["c repeat=3"]
+    assert [each["name"] for each in waiting_in(Path("moved"))] == ["c repeat=3"]
 
 
 def test_a_damaged_queue_is_refused_and_its_marks_stay_in_its_folder(cli):
     stopped(cli, "run", config(), *SWEEP)
-    queue = waiting_in(RUNS)[0].queue
+    queue = Path(waiting_in(RUNS)[0]["queue"])
     with queue.open("a", encoding="utf-8") as file:
         file.write('\n{"run":2,"session":"../other.h5","is_over":true}')
     assert len(waiting_in(RUNS)) == 2

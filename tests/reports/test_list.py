@@ -1,5 +1,6 @@
 import os
 import time
+from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelm.catalog import Index
+from labelm.catalog import Index, select
 from labelm.catalog.reading import read_entry
 from labelm.config import load_bench, override, to_yaml
 from labelm.safety.locks import session_lock
@@ -42,7 +43,10 @@ def test_a_running_session_is_told_from_a_killed_one(cli, copy_of, tmp_path):
 
 def test_a_scan_is_listed_with_its_best_score(cli, tmp_path):
     mean = np.array([0.7, 0.9, np.nan])
-    write_scan(Scan("s", "", "accuracy", {"model.m2": [1, 2, 3]}, mean, mean, {}), tmp_path / "runs")
+    write_scan(
+        Scan("s", "task: {dataset: iris}", "accuracy", {"model.m2": [1, 2, 3]}, mean, mean, {}),
+        tmp_path / "runs",
+    )
     (entry,) = cli("list", "--json").json
     assert (entry["kind"], entry["state"], entry["simulated"]) == ("scan", "partial", True)
     assert entry["results"] == {"best": {"metric": "accuracy", "mean": 0.9}}
@@ -105,12 +109,43 @@ def test_the_list_is_filtered_searched_and_sorted(cli, campaign):
         ("settle_ms=500", "bench.input_filter.settle_ms or bench.readout_filter.settle_ms"),
         ("thesis", "write a condition as KEY=VALUE"),
         ("digital>0,9", "digital is a number"),
+        ("digital>95", "Did you mean digital>95%?"),
+        ("linear<=90", "Did you mean linear<=90%?"),
+        ("created>01/02/2027", "write the date as 2026-03-01"),
     ],
 )
 def test_a_mistyped_condition_is_refused_rather_than_matching_nothing(cli, copy_of, condition, complaint):
     outcome = cli("list", copy_of("iris").parent, "--where", condition)
     assert outcome.status == 2
     assert complaint in outcome.err
+
+
+def test_a_time_is_compared_as_a_time_however_it_is_typed(copy_of, tmp_path):
+    for hour in (8, 9):
+        copy_of("iris", {"@created": datetime(2027, 1, 1, hour, 10).astimezone().isoformat()}, to=str(hour))
+    entries = Index(tmp_path).entries()
+    for moment in ("2027-01-01 08:20", '"2027-01-01 08:20"', "2027-01-01T08:20", "2027-1-1 8:20"):
+        assert select(entries, [f"created>={moment}"]) == entries[1:]
+        assert select(entries, [f"created<{moment}"]) == entries[:1]
+    assert select(entries, [f"created={entries[1]['created']}"]) == entries[1:]
+    assert select(entries, ["created=2027-01-01"]) == entries
+
+
+def test_only_the_settings_that_a_run_used_are_listed_and_matched(cli, copy_of, tmp_path):
+    copy_of("iris")
+    copy_of("nlc")
+    changed(copy_of, "masks", {"encoding.method": "random", "readout.modes": "digital"})
+    copy_of("iris", {"@on_twins": False}, to="real")
+
+    def having(condition):
+        return [Path(entry["file"]).stem for entry in select(Index(tmp_path).entries(), [condition])]
+
+    assert having("snr_db=24") == ["nlc"]
+    assert having("d=2") == having("optical_repartitions=1") == ["iris", "nlc", "real"]
+    assert having("encoding.masks=1") == ["masks"]
+    assert having("noise_relative>0") == ["iris", "masks", "nlc"]
+    assert "Here, task.snr_db is 24." in cli("list", tmp_path, "--where", "snr_db=12").err
+    assert "Here, simulated is true." in cli("list", tmp_path, "--where", "simulated=yes").err
 
 
 def test_a_stopped_run_shows_its_reason_the_time_left_and_accepted_drift(cli, copy_of, tmp_path):
@@ -171,6 +206,8 @@ def test_many_sessions_are_exported_as_one_tidy_table(cli, campaign):
         [optical["mean"], optical["interval"][0], optical["same_rows"]["linear"]]
     )
     assert table.loc[0, ["tags", "readout.nodes", "simulated"]].tolist() == ["thesis, ch-3", "8", True]
+    assert table.loc[1, "digital_score_on_same_rows"] == pytest.approx(optical["same_rows"]["digital"])
+    assert "digital_score" not in table
     assert table.loc[2, "name"] == "'=1+1"
     assert len(pd.read_csv(cli("export", campaign, "--tag", "ch-3", "--json").json[0]["files"][0])) == 2
     assert cli("export", campaign / "a.h5", campaign / "cut.h5").status == 2

@@ -1,23 +1,29 @@
 import io
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
-import subprocess
 import threading
 import time
 import zipfile
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from unittest import mock
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 
 import lab
+from labelm.acquisition import Observer
 from labelm.catalog import Index
 from labelm.config import override, to_yaml
+from labelm.emulator import LightFault
+from labelm.errors import LabelmError
+from labelm.lifecycle import UnfinishedError, plan_files, run_queue
+from labelm.lifecycle.connection import Connection
 from labelm.lifecycle.stored_queue import Recipe, Run, StoredQueue
 from labelm.safety.locks import session_lock
 from labelm.serve.access import Access
@@ -25,6 +31,7 @@ from labelm.serve.app import make_app
 from labelm.serve.board import Board
 from labelm.serve.workers import Workers
 from labelm.session import Session
+from labelm.session.log import checksums
 
 
 class AtOnce(Executor):
@@ -86,6 +93,39 @@ def test_a_run_is_followed_as_it_goes_without_waiting_for_any_analysis(client, t
     assert 0 < np.linalg.norm(run["hidden"]["model"] - stored) < 0.1 * np.linalg.norm(stored)
 
 
+def test_a_wait_for_the_light_is_shown_with_no_progress_and_then_its_end(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("labelm.acquisition.watch._LOOK_AGAIN_S", 0)
+    page = client(pool=Never)
+    seen = []
+
+    class Outage(Observer):
+        """The laser is off from step 60 to step 85."""
+
+        def begin(self, progress):
+            self.progress = progress
+
+        def step(self):
+            if len(self.log) == 60:
+                bench.faults.light.append(LightFault("laser-off"))
+            if len(self.log) == 85:
+                bench.faults.light.clear()
+            if len(self.log) in (59, 76, 81, 85, 105):
+                seen.append((watched(page), self.progress.text))
+
+    with lab.emulator() as bench:
+        settings = lab.SMALL | lab.DIGITAL | {"readout.nodes": 6, "bench": dict(bench.bench)}
+        lab.run(lab.plan("iris", settings), tmp_path, Outage())
+    (before, _), *waits, (after, _) = seen
+    assert len({(run["share"], text) for run, text in waits}) == 1
+    for run, text in waits:
+        assert (run["state"], run["mood"], run["recovery"]) == ("waiting for the light", "held-up", None)
+        assert "The light has gone from port" in run["alarm"]["text"]
+        assert run["share"] <= before["share"]
+        assert "WAITING for the light" in text
+    assert (after["state"], after["alarm"]) == ("running", None)
+    assert "The light is back" in after["recovery"]
+
+
 def test_a_run_that_is_read_all_the_time_stays_whole_and_never_looks_dead(tmp_path):
     index, states = Index(tmp_path), set()
     with ThreadPoolExecutor(1) as pool:
@@ -133,6 +173,91 @@ def test_a_silent_run_and_a_killed_one_raise_the_alarm(client, copy_of):
     assert watched(page)["alarm"]["title"] == "STOPPED: killed"
 
 
+def test_a_calibration_shows_its_findings_and_a_refused_one_says_so(client, copy_of):
+    summary = Session.read(copy_of("calibration")).summary
+    refusal = {"refusal": "The fit is poor.", "notes": ["The fit is poor.", "The light was dim."]}
+    copy_of("calibration", {"results/summary": json.dumps(summary | refusal)}, to="bad")
+    page = client()
+    good = watched(page, "calibration.h5")
+    assert (good["state"], good["alarm"]) == ("complete", None)
+    assert good["findings"] == summary["findings"] != []
+    assert good["hidden"]["measured"] == pytest.approx(good["hidden"]["model"], abs=0.005)
+    bad = watched(page, "bad.h5")
+    assert (bad["state"], bad["mood"], bad["alarm"]["text"]) == ("refused", "stopped", "The fit is poor.")
+    assert bad["remarks"] == ["The light was dim."]
+
+
+def test_the_pages_command_finishes_a_users_procedure_from_another_folder(client, cli, tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text(
+        "def go(bench):\n"
+        "    for row in range(8): bench.read()\n"
+        "    bench.note('The fibre is new.')\n"
+        "    return {'rows': 8}\n"
+    )
+    (plan,) = plan_files([lab.write_config(tmp_path / "own.yaml", {"procedure": "own.py:go"})])
+    with pytest.raises(UnfinishedError):
+        lab.run(plan, tmp_path / "runs", lab.Interrupter(5))
+    page = client(pool=Never)
+    command = watched(page)["alarm"]["command"]
+    monkeypatch.chdir(tmp_path / "runs")
+    assert cli(*shlex.split(command.replace("\\", "/"))[1:]).status == 0
+    run = watched(page)
+    assert (run["returned"], run["remarks"]) == ('{"rows": 8}', ["The fibre is new."])
+
+
+def test_of_two_runs_the_one_that_started_last_is_followed_whichever_reads(client, copy_of):
+    paths = [copy_of("partial", {"@created": f"2026-01-0{day}T08:00:00+00:00"}, to=day) for day in "12"]
+    page = client(pool=Never)
+    with Session.reopened(paths[0]) as first, Session.reopened(paths[1]) as second:
+        for later_s, session in enumerate((second, first, second), 1):
+            with session.writing():
+                session.set_state("running")
+                steps = session.log.steps
+                steps["unix_time_s"][-1] = time.time() + later_s
+                steps["checksum"] = checksums(steps)
+                session.put({})
+            view = page.get("/api/live").json
+            assert view["run"]["file"] == view["tabs"][0]["file"] == "2.h5"
+
+
+def test_a_folder_that_is_not_there_yet_is_waited_for(client, copy_of, tmp_path):
+    page = client(tmp_path / "runs", Never)
+    assert "There is no folder" in page.get("/api/live").json["problem"]
+    (tmp_path / "runs").mkdir()
+    copy_of("iris", to="runs/first")
+    assert watched(page)["file"] == "first.h5"
+
+
+def test_a_queue_that_cannot_connect_says_why(client, tmp_path, monkeypatch):
+    plans = [lab.plan("iris", lab.SMALL | lab.DIGITAL | {"readout.nodes": 2})] * 2
+
+    def unplug(summary):
+        monkeypatch.setattr(Connection, "to", mock.Mock(side_effect=LabelmError("rf does not answer.")))
+
+    with pytest.raises(LabelmError):
+        run_queue(plans, tmp_path, Observer(), unplug)
+    (queue,) = client(pool=Never).get("/api/live").json["queues"]
+    assert queue["reason"] == "rf does not answer."
+    (path,) = tmp_path.glob("*.queue")
+    with StoredQueue.read(path).keeping_why_it_stops():
+        assert StoredQueue.read(path).stop_reason == ""
+
+
+def test_the_download_has_the_lists_figures_and_names_what_it_cannot_read(client, copy_of, tmp_path):
+    summary = Session.read(copy_of("iris")).summary
+    (tmp_path / "cut.h5").write_bytes(b"cut")
+    page = client()
+    table = pd.read_csv(io.BytesIO(page.get("/session-list.csv").data), index_col="file")
+    assert table.index.tolist() == ["iris.h5", "cut.h5"]
+    figures = [summary["results"][mode]["mean"] for mode in ("digital", "optical")]
+    assert table.loc["iris.h5", ["digital_score", "optical_score"]].tolist() == pytest.approx(figures)
+    assert table.loc["iris.h5", "linear_baseline_score"] == pytest.approx(summary["baselines"]["linear"])
+    assert "not an HDF5 file" in table.loc["cut.h5", "error"]
+    tables = zipfile.ZipFile(io.BytesIO(page.get("/tables.zip?file=iris.h5&file=cut.h5").data))
+    assert tables.read("LEFT-OUT.txt").startswith(b"Left out: cut.h5: not an HDF5 file")
+    assert page.get("/report?file=cut.h5").text.startswith("Left out: cut.h5")
+
+
 def test_the_search_box_takes_words_tags_and_conditions(client, copy_of):
     config = override(Session.read(copy_of("iris")).config, {"tags": ["a b"], "seed": 7, "notes": "x > y"})
     copy_of("iris", {"config": to_yaml(config.model_dump(mode="json"))}, to="other")
@@ -146,6 +271,8 @@ def test_the_search_box_takes_words_tags_and_conditions(client, copy_of):
 
     assert found("", "-seed") == ["other.h5", "iris.h5"]
     assert found('#"a b"') == found("seed > 3 OTHER") == found('notes~"x > y"') == ["other.h5"]
+    assert found("created >= 2020-01-01 08:20") == found('created>="2020-01-01 08:20"') == found("") != []
+    assert page.get("/api/sessions?q=seed=1").json["hint"] == "Here, seed is 0 or 7."
     assert page.get("/api/sessions").json["columns"] == ["seed"]
     assert page.get("/api/sessions?q=sede=1").text == "sede is no setting, score or fact. Did you mean seed?"
 
@@ -166,7 +293,7 @@ def test_it_changes_nothing_in_the_folder_and_runs_no_code_that_a_session_names(
     assert {"sessions.csv", "iris.h5-export/hidden.csv", "own.h5-export/steps.csv"} <= set(names)
     names = zipfile.ZipFile(io.BytesIO(page.get(f"/figures-svg.zip?{both}").data)).namelist()
     assert any(name.endswith(".svg") for name in names)
-    assert len(page.get("/sessions.csv?q=kind=experiment").text.splitlines()) == 3
+    assert len(page.get("/session-list.csv?q=kind=experiment").text.splitlines()) == 2
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -196,30 +323,23 @@ def test_a_foreign_host_or_site_is_refused(client):
 
 def test_with_a_host_everything_needs_the_token(client):
     page = client(host="bench.example", token="secret")
-    for address in ("/", "/api/live", "/static/page.css", "/plotly.js", "/report?token=wrong", "/?token=ü"):
+    for address in ("/", "/api/live", "/static/page.css", "/report?token=wrong", "/?token=ü"):
         assert page.get(address).status_code == 401
     assert page.get("/api/live?token=secret", headers={"Host": "other.example"}).status_code == 403
     assert page.get("/api/live?token=secret", headers={"Host": "bench.example:1"}).status_code == 200
     assert page.get("/api/live?token=secret").status_code == page.get("/api/live").status_code == 200
 
 
-@contextmanager
-def served(folder, *options):
-    command = [*lab.LABELM, "serve", folder, "--port", "0", "--json", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        try:
-            yield process, json.loads(process.stdout.readline())["url"]
-        finally:
-            process.kill()
-
-
 def test_the_command_serves_the_page_and_its_assets_until_it_is_stopped(copy_of, tmp_path):
     copy_of("iris")
-    with served(tmp_path) as (process, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as web:
+    with (
+        lab.served(tmp_path) as (process, url),
+        httpx.Client(base_url=url, trust_env=False, timeout=120) as web,
+    ):
         assert url.startswith("http://127.0.0.1:")
         assert "default-src 'self'" in web.get("/").headers["Content-Security-Policy"]
-        assert "plotly.js v" in web.get("/plotly.js").text[:200]
-        assert "iris.h5" in web.get("/sessions.csv?file=iris.h5").text
+        assert "drawHidden" in web.get("/static/plots.js").text
+        assert "iris.h5" in web.get("/session-list.csv?file=iris.h5").text
         if os.name == "posix":
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
@@ -230,7 +350,10 @@ def test_it_ends_when_told_to_while_it_is_still_reading_the_folder(copy_of, tmp_
     session = copy_of("iris")
     for number in range(300):
         os.link(session, tmp_path / f"{number}.h5")
-    with served(tmp_path) as (process, url), httpx.Client(base_url=url, trust_env=False, timeout=120) as web:
+    with (
+        lab.served(tmp_path) as (process, url),
+        httpx.Client(base_url=url, trust_env=False, timeout=120) as web,
+    ):
         assert web.get("/api/sessions").status_code == 200
         assert web.get("/").status_code == 200
         process.terminate()
@@ -264,39 +387,3 @@ def test_a_port_in_use_is_named(cli, tmp_path, monkeypatch):
         outcome = cli("serve", tmp_path, "--port", taken.getsockname()[1])
     assert outcome.status == 2
     assert "Cannot listen on 127.0.0.1" in outcome.err
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser_on_a_phone(copy_of, tmp_path):
-    api = pytest.importorskip("playwright.sync_api")
-    expect, name = api.expect, "<img src=x onerror=alert(1)>"
-    expect.set_options(timeout=120_000)
-    config = override(Session.read(copy_of("partial")).config, {"name": name, "tags": ["<b>"]})
-    copy_of("partial", {"config": to_yaml(config.model_dump(mode="json"))})
-    copy_of("iris")
-    with served(tmp_path, "--host", "127.0.0.1") as (process, url), api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, errors = browser.new_page(viewport={"width": 360, "height": 740}), []
-        page.context.set_default_timeout(120_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(f"{url}&watch=partial.h5")
-        expect(page.locator("#alarm")).to_contain_text("labelm resume")
-        expect(page.locator("h1")).to_contain_text(name)
-        expect(page.locator("#hidden .bars .point")).to_have_count(8)
-        assert "token" not in page.url
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-        page.get_by_label("iris.h5").check()
-        page.get_by_role("button", name="#<b>").click()
-        expect(page.locator("#count")).to_have_text("1 of 2")
-        page.get_by_label("partial.h5").check()
-        with page.context.expect_page() as opened:
-            page.get_by_text("Compare 2").click()
-        expect(opened.value.locator("h1")).to_have_text("2 sessions compared")
-        with page.expect_download() as download:
-            page.get_by_text("Scores (CSV)").click()
-        assert download.value.suggested_filename == "sessions.csv"
-
-        process.kill()
-        expect(page.locator("#contact")).to_be_visible()
-        assert (errors, page.locator("main img").count()) == ([], 0)

@@ -11,7 +11,7 @@ export function make(tag, properties = {}, ...children) {
 const drawn = new Map();
 
 export function hasChanged(id, data) {
-  const text = JSON.stringify(data);
+  const text = JSON.stringify(data ?? null);
   return drawn.get(id) !== text && Boolean(drawn.set(id, text));
 }
 

@@ -11,13 +11,13 @@ let trouble = "";
 let asked = 0;
 let timer;
 
-const command = (text) => text && [make("p", {}, "To go on, at the bench PC:"), make("code", {}, text)];
+const command = (text) => text && [make("p", {}, "To go on, at the bench PC, in the folder where it was started:"), make("code", {}, text)];
 
 function showRun(run) {
   const { name, state, mood, simulated, about, notes, file } = run;
   byId("status").className = `card ${mood}`;
   byId("status").dataset.settles = run.settles;
-  fill("title", [name, state, about, notes, run.drift_accepted, run.problem], () => [
+  fill("title", [name, state, mood, about, notes, run.drift_accepted, run.problem], () => [
     make("h1", {}, make("span", {}, name), badge(run), light(run), link("Report", address("report", [["file", file]]))),
     quiet(about),
     notes && make("p", { className: "notes" }, notes),
@@ -33,17 +33,38 @@ function showRun(run) {
   fill("facts", run.facts, (facts) =>
     facts.map(([label, value]) => make("div", {}, make("dt", {}, label), make("dd", {}, value))));
   for (const mark of document.querySelectorAll(".light")) mark.textContent = simulated ? " (simulated)" : "";
-  drawHidden(run.hidden);
-  drawDrift(run.drift);
-  fill("hidden-text", run.hidden?.text ?? "No row has been read through notches.", String);
-  fill("drift-text", run.drift ? run.drift.text ?? run.drift.error ?? "There is no reference to tell it from." : "Reading the references…", String);
-  fill("score", run.score, ({ scores, text }) => [
-    scores.map(({ label, value, details }) =>
+  fill("recovery", run.recovery, (text) => text);
+  showCharts(run);
+  showResults(run);
+  showEvents(run);
+}
+
+function showCharts({ hidden, drift }) {
+  byId("hidden-card").hidden = !hidden;
+  byId("drift-card").hidden = !drift?.minutes && !drift?.error;
+  fill("hidden-title", hidden?.title, (text) => text);
+  fill("hidden-text", hidden?.text, (text) => text);
+  fill("drift-text", drift?.text ?? drift?.error, (text) => text);
+  drawHidden(hidden);
+  drawDrift(drift);
+}
+
+function showResults({ score, findings = [], returned, remarks = [] }) {
+  fill("results", [score, findings, returned, remarks], () => [
+    score.scores.map(({ label, value, details }) =>
       make("div", { className: "score" }, make("b", {}, value), ` ${label}`, details.map(quiet))),
-    quiet(text),
+    quiet(score.text),
+    findings.map((text) => make("p", {}, text)),
+    returned && [make("p", {}, "The procedure returned:"), make("code", {}, returned)],
+    remarks.map((text) => make("p", { className: "warning" }, text)),
   ]);
-  fill("events", [run.event_counts, run.events ?? []], ([counts, events]) => [
-    quiet(counts || "None."),
+  byId("results-card").hidden = !byId("results").hasChildNodes();
+}
+
+function showEvents({ event_counts, events = [] }) {
+  byId("events-card").hidden = !events.length;
+  fill("events", [event_counts, events], () => [
+    quiet(event_counts),
     make("ul", {}, events.map(({ when, kind, text }) =>
       make("li", {}, make("span", { className: "quiet" }, `${when} `), make("b", {}, kind), ` ${text}`))),
   ]);
@@ -52,7 +73,8 @@ function showRun(run) {
 function showQueue(queue) {
   return make("div", { className: queue.command ? "card stopped" : "card" },
     make("h2", {}, `Queue: ${queue.title}`),
-    queue.command && make("div", { className: "alarm" }, make("strong", {}, "The queue has STOPPED"), command(queue.command)),
+    queue.command && make("div", { className: "alarm" },
+      make("strong", {}, "The queue has STOPPED"), make("p", {}, queue.reason), command(queue.command)),
     make("ol", {}, queue.runs.map((run) =>
       make("li", {}, run.name, " ", light(run), make("span", { className: "quiet" }, ` ${run.text}`)))),
     quiet(queue.more && `and ${queue.more} more`));

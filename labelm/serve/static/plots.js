@@ -1,47 +1,107 @@
-// Plotly reads tags in its labels, so it is given numbers and fixed words only.
+// The two charts, as SVG. They are drawn in the screen's own pixels, so that text keeps its size on a phone.
 
 import { byId, hasChanged } from "./common.js";
 
 const BLUE = "#0072B2";
 const ORANGE = "#D55E00";
+const HEIGHT = 240;
+const [LEFT, RIGHT, TOP, BOTTOM] = [58, 10, 26, 40]; // the margins, for the labels and the legend
+const TICK_SPACING = 60;
 
-function draw(id, data, traces, xaxis, yTitle) {
-  byId(id).hidden = !data;
-  if (!data || !window.Plotly || !hasChanged(id, data)) return;
-  const axis = { fixedrange: true, automargin: true, gridcolor: "#e6e9ec", zerolinecolor: "#b8bec6" };
-  const layout = {
-    margin: { l: 50, r: 8, t: 26, b: 40 },
-    font: { family: "system-ui, sans-serif", size: 12 },
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
-    hovermode: "x unified",
-    dragmode: false,
-    xaxis: { ...axis, showgrid: false, zeroline: false, ...xaxis(data) },
-    yaxis: { ...axis, rangemode: "tozero", exponentformat: "none", title: { text: yTitle } },
-  };
-  window.Plotly.react(id, traces(data), layout, { displayModeBar: false, responsive: true });
+function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.flat());
+  return element;
+}
+
+const label = (text, x, y, anchor, more) => shape("text", { x, y, "text-anchor": anchor, ...more }, text);
+
+// About so many round numbers between the two bounds, each with its text.
+function roundTicks([low, high], count) {
+  const rough = (high - low) / count;
+  const decade = 10 ** Math.floor(Math.log10(rough));
+  const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= rough);
+  const first = Math.ceil(low / step);
+  const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
+  return values.map((value) => [value, String(Number(value.toPrecision(6)))]);
+}
+
+// The range of these values and of zero, with a little room. It is at least `least` high.
+function rangeOf(values, least) {
+  return [1.05 * Math.min(0, ...values), 1.05 * Math.max(least, ...values)];
+}
+
+// `marks` gets the two functions that turn values into pixels, and returns the shapes of the data.
+function draw(id, data, { xRange, yRange, xTicks, xTitle, yTitle, legend, marks }) {
+  const width = byId(id).clientWidth;
+  if (!hasChanged(id, [data, width])) return;
+  const scale = ([low, high], from, to) => (value) => from + ((to - from) * (value - low)) / (high - low);
+  const x = scale(xRange, LEFT, width - RIGHT);
+  const y = scale(yRange, HEIGHT - BOTTOM, TOP);
+  const ticks = xTicks ?? roundTicks(xRange, Math.min(width / TICK_SPACING, 10));
+  const stride = Math.ceil((ticks.length * TICK_SPACING) / 2 / width);
+  byId(id).replaceChildren(shape("svg", { role: "img", "aria-label": `${yTitle} against ${xTitle}` },
+    roundTicks(yRange, 5).flatMap(([value, text]) => [
+      shape("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(value), y2: y(value) }),
+      label(text, LEFT - 5, y(value) + 4, "end"),
+    ]),
+    ticks.filter((_, n) => n % stride === 0).map(([value, text]) => label(text, x(value), HEIGHT - BOTTOM + 16, "middle")),
+    label(xTitle, (LEFT + width) / 2, HEIGHT - 5, "middle"),
+    label(yTitle, -(HEIGHT - BOTTOM + TOP) / 2, 11, "middle", { transform: "rotate(-90)" }),
+    shape("text", { x: width - RIGHT, y: 14, "text-anchor": "end" },
+      legend.flatMap(([sign, fill, name]) => [shape("tspan", { fill, dx: 12 }, sign), ` ${name}`])),
+    marks(x, y)));
 }
 
 export function drawHidden(hidden) {
-  const masks = [...Array(hidden?.masks ?? 0).keys()];
-  const width = 34; // the 31 lines, and a gap before the next mask
-  const x = masks.flatMap((mask) => hidden.lines.map((line) => line + width * mask));
-  const marker = { color: ORANGE, symbol: "diamond", size: masks.length > 2 ? 3 : 6 };
-  const traces = ({ measured, model }) => [
-    { type: "bar", name: "measured", x, y: measured, marker: { color: BLUE } },
-    { type: "scatter", mode: "markers", name: "model", x, y: model, marker },
-  ];
-  const byMask = { title: { text: "Mask, with its lines" }, tickvals: masks.map((m) => width * m), ticktext: masks };
-  draw("hidden", hidden, traces, () => (masks.length > 1 ? byMask : { title: { text: "Line" } }), "Share of the light");
+  if (!hidden) return;
+  const { lines, masks, measured, model } = hidden;
+  const [lowest, highest] = [Math.min(...lines), Math.max(...lines)];
+  const period = highest - lowest + 4; // a mask's lines, and a gap before the next mask's
+  const place = (node) => lines[node % lines.length] + period * Math.floor(node / lines.length);
+  const middles = Array.from({ length: masks }, (_, mask) => [(lowest + highest) / 2 + period * mask, `${mask}`]);
+  draw("hidden", hidden, {
+    xRange: [lowest - 1, highest + 1 + period * (masks - 1)],
+    yRange: rangeOf([...measured, ...model], 1e-3),
+    xTicks: masks > 1 ? middles : null,
+    xTitle: masks > 1 ? "Mask, with its lines" : "Line",
+    yTitle: "Share of the light",
+    legend: [["■", BLUE, "measured"], ["●", ORANGE, "model"]],
+    marks(x, y) {
+      const width = 0.8 * (x(1) - x(0));
+      const bar = (value, node) => shape("rect", {
+        x: x(place(node)) - width / 2, y: y(Math.max(value, 0)), width, height: Math.abs(y(value) - y(0)), fill: BLUE,
+      }, shape("title", {}, `line ${lines[node % lines.length]}: measured ${value}, model ${model[node]}`));
+      const r = Math.min(Math.max(width / 2, 1), 3);
+      const dot = (value, node) => shape("circle", { cx: x(place(node)), cy: y(value), r, fill: ORANGE });
+      return [...measured.map(bar), ...model.map(dot)];
+    },
+  });
 }
 
 export function drawDrift(drift) {
-  const isLong = drift?.minutes?.at(-1) > 180;
-  const x = drift?.minutes?.map((minutes) => (isLong ? minutes / 60 : minutes));
-  const mode = x?.length < 40 ? "lines+markers" : "lines";
-  const traces = ({ drift_db, trim_db }) => [
-    { type: "scatter", mode, name: "drift left", x, y: drift_db, line: { color: BLUE } },
-    { type: "scatter", mode, name: "RF trim", x, y: trim_db, line: { color: ORANGE, shape: "hv" } },
-  ];
-  const xaxis = () => ({ title: { text: `Bench time (${isLong ? "h" : "min"})` } });
-  draw("drift", x && drift, traces, xaxis, "dB of RF level");
+  byId("drift").hidden = !drift?.minutes;
+  if (!drift?.minutes) return;
+  const isLong = drift.minutes.at(-1) > 180;
+  const times = drift.minutes.map((minutes) => (isLong ? minutes / 60 : minutes));
+  draw("drift", drift, {
+    xRange: rangeOf(times, 0.01),
+    yRange: rangeOf([...drift.drift_db, ...drift.trim_db], 0.01),
+    xTitle: `Bench time (${isLong ? "h" : "min"})`,
+    yTitle: "dB of RF level",
+    legend: [["━", BLUE, "drift after the trim"], ["━", ORANGE, "RF trim"]],
+    marks(x, y) {
+      // A trim holds until the next one, so it is drawn in steps. The dot shows even a single reference.
+      const curve = (values, stroke, join) => [
+        shape("path", { fill: "none", stroke, "stroke-width": 2,
+          d: values.map((value, n) => (n ? join : (a, b) => `M${a} ${b}`)(x(times[n]), y(value))).join("") }),
+        shape("circle", { cx: x(times.at(-1)), cy: y(values.at(-1)), r: 3, fill: stroke }),
+      ];
+      return [
+        ...curve(drift.trim_db, ORANGE, (a, b) => `H${a}V${b}`),
+        ...curve(drift.drift_db, BLUE, (a, b) => `L${a} ${b}`),
+      ];
+    },
+  });
 }

@@ -32,22 +32,31 @@ function tick(files, isOn) {
 }
 
 const hasOwnScores = () => view.rows.some((row) => row.own_scores.length);
-const tickable = () => view.rows.filter((row) => row.kind).map((row) => row.file);
 
+// A tick counts only while its session matches the search, whether or not the page has room to show its row.
 function showTicks() {
+  const chosen = view.matching.filter((file) => ticked.has(file));
+  const unreadable = view.unreadable.filter((file) => ticked.has(file) || !chosen.length);
   for (const box of byId("rows").querySelectorAll("input")) box.checked = ticked.has(box.value);
-  byId("head").querySelector("input").checked = ticked.size > 0 && tickable().every((file) => ticked.has(file));
-  const files = [...ticked].map((file) => ["file", file]);
-  fill("actions", [files, filter()], () => files.length ? [
-    link(files.length > 1 ? `Compare ${files.length}` : "Report", address("report", files)),
-    link("Scores (CSV)", address("sessions.csv", files)),
-    link("All tables", address("tables.zip", files)),
-    link("Figures (PDF)", address("figures-pdf.zip", files)),
-    link("Figures (SVG)", address("figures-svg.zip", files)),
-    make("button", { onclick: () => tick([...ticked], false) }, "Untick"),
-  ] : [
-    link("Scores of all these (CSV)", address("sessions.csv", filter())),
-    make("span", { className: "quiet" }, "Tick sessions to compare them, or for their tables and figures."),
+  const isAll = chosen.length > 0 && chosen.length === view.matching.length;
+  byId("head").querySelector("input").checked = isAll;
+  const files = chosen.map((file) => ["file", file]);
+  const readable = chosen.length - unreadable.length;
+  fill("actions", [files, filter(), unreadable, view.matching.length], () => [
+    files.length ? [
+      link(readable > 1 ? `Compare ${readable}` : "Report", address("report", files)),
+      link("Scores (CSV)", address("session-list.csv", files)),
+      link("All tables", address("tables.zip", files)),
+      link("Figures (PDF)", address("figures-pdf.zip", files)),
+      link("Figures (SVG)", address("figures-svg.zip", files)),
+      make("button", { onclick: () => tick([...ticked], false) }, "Untick"),
+    ] : view.matching.length > 0 && [
+      link("Scores of all these (CSV)", address("session-list.csv", filter())),
+      make("button", { onclick: () => tick(view.matching, true) }, `Tick all ${view.matching.length}`),
+      make("span", { className: "quiet" }, "Tick sessions to compare them, or for their tables and figures."),
+    ],
+    unreadable.length > 0 && make("span", { className: "warning" },
+      `${unreadable.length} of these cannot be read. Compare leaves them out, and each download names them.`),
   ]);
 }
 
@@ -71,7 +80,7 @@ function showRow(row) {
   const own = row.own_scores.map(({ name, value, caveat }) => make("div", {}, `${name} ${value}`, quiet(caveat)));
   const score = (key) => row.scores[key] ?? (key === "digital" && row.scores.best && `best ${row.scores.best}`);
   return make("tr", {},
-    make("td", {}, row.kind && make("input", { type: "checkbox", value: row.file, ariaLabel: row.file, onchange })),
+    make("td", {}, make("input", { type: "checkbox", value: row.file, ariaLabel: row.file, onchange })),
     make("td", { className: "name" }, row.kind && report, " ", light(row), " ", tags, quiet(row.about), quiet(row.notes)),
     make("td", { className: "state" }, badge(row), " ",
       row.is_session && make("button", { className: "tag", onclick: () => watch(row.file) }, "watch"), quiet(row.detail)),
@@ -83,19 +92,20 @@ function showRow(row) {
 }
 
 function show() {
-  const { all, matching, keys, columns, rows } = view;
-  fill("count", matching === all ? `${all}` : `${matching} of ${all}`, String);
+  const { all, matching, hint, keys, columns, rows } = view;
+  fill("count", matching.length === all ? `${all}` : `${matching.length} of ${all}`, String);
+  fill("hint", hint, String);
   fill("sort", keys, () => keys.map((key) => make("option", { value: key }, key)));
   byId("sort").value = sortKey();
   fill("direction", isFalling() ? "↓ falling" : "↑ rising", String);
-  const onchange = (event) => tick(tickable(), event.target.checked);
+  const onchange = (event) => tick(view.matching, event.target.checked);
   fill("head", [columns, sort(), hasOwnScores()], () => make("tr", {},
-    make("th", {}, make("input", { type: "checkbox", ariaLabel: "Tick all that are shown", onchange })),
+    make("th", {}, make("input", { type: "checkbox", ariaLabel: "Tick all that match", onchange })),
     [["Session", "name"], ["State", "state"], ["Started", "created"], ["Metric", "metric"]].map((pair) => heading(...pair)),
     hasOwnScores() && make("th", {}, "own scores"),
     [...SCORES, ...columns].map((key) => heading(short(key), key))));
   fill("rows", [rows, columns], () => rows.map(showRow));
-  byId("more").hidden = rows.length === matching;
+  byId("more").hidden = rows.length === matching.length;
   showTicks();
 }
 
