@@ -282,9 +282,20 @@ class Refinement:
 
     With `robust`, a few spoilt readings do not bend the fit. It then needs a start that misses most readings
     by no more than some times their noise: from further off, fit first with a larger noise.
+
+    `like` is an earlier problem with the same readings and nearly the same start. It lends the derivatives
+    of the unknowns that act linearly, which are most of the work.
     """
 
-    def __init__(self, start: Model, observed: Observed, unknowns: Unknowns, *, robust: bool = True) -> None:
+    def __init__(
+        self,
+        start: Model,
+        observed: Observed,
+        unknowns: Unknowns,
+        *,
+        robust: bool = True,
+        like: "Refinement | None" = None,
+    ) -> None:
         self._start = start
         self._observed = observed
         self._unknowns = unknowns
@@ -301,7 +312,11 @@ class Refinement:
         self._highest = np.concatenate([unknowns.highest, _REACH_IN_USUAL_ERRORS * ones])
 
         self._slopes = np.hstack([np.zeros((len(observed.values), self._count)), self._disturbances])
-        self._update_slopes(np.zeros(self._count), unknowns.acts_linearly)
+        if like is None:
+            self._update_slopes(np.zeros(self._count), unknowns.acts_linearly)
+        else:
+            for number in np.flatnonzero(unknowns.acts_linearly):
+                self._slopes[:, number] = like._slopes[:, like._unknowns.names.index(unknowns.names[number])]
 
     def solve(self, first_guess: Mapping[str, float] | None = None, tolerance: float = 1e-3) -> Fit:
         """Returns the nearest minimum, from these changes. It stops once the cost falls by a lesser share."""

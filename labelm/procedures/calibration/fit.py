@@ -41,16 +41,17 @@ def fit_survey(start: Model, survey: Survey, batch: Ints, noise: Noise) -> Surve
     setting = np.nonzero(survey.is_lit)[0]
     half_batch = 2 * batch[setting] + setting % 2
 
+    coarsely = replace(observed, noise=rough_noise(observed.values, noise))
+    first = Refinement(rough, coarsely, Unknowns.parameters(rough, USUAL_ERRORS))
+
     def refined(earlier: Fit, left_out: Collection[str] = ()) -> Fit:
         """Readings count by how well the model can follow them, or else they would overrule the priors."""
         widened = replace(observed, noise=observed.noise * earlier.scatter(observed.noise))
         unknowns = Unknowns.parameters(rough, [name for name in USUAL_ERRORS if name not in left_out])
         guess = {name: change for name, change in earlier.named_changes.items() if name not in left_out}
-        return Refinement(without(rough, left_out), widened, unknowns).solve(guess)
+        return Refinement(without(rough, left_out), widened, unknowns, like=first).solve(guess)
 
-    coarsely = replace(observed, noise=rough_noise(observed.values, noise))
-    unknowns = Unknowns.parameters(rough, USUAL_ERRORS)
-    full = refined(Refinement(rough, coarsely, unknowns).solve(tolerance=_FIRST_TOLERANCE))
+    full = refined(first.solve(tolerance=_FIRST_TOLERANCE))
     by_batch = full.errors_by_group(half_batch)
     errors = {name: max(error, by_batch[name]) for name, error in full.errors.items() if name in PARAMETERS}
 

@@ -1,6 +1,6 @@
 """The photodiodes' dark levels, gains and noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,4 +55,5 @@ def measure_levels(steps: RawSteps, wait_s: float) -> Levels:
         noise = stated_noise(config)
     else:
         noise = measured_noise(usual[:, 0], spread / np.abs(opened), readings, list(shares))
+        noise = replace(noise, resolution=0.0)  # two levels do not show a converter's steps
     return Levels(dark, opened, with_averaging(noise, config, integration_s(config)))
