@@ -2,6 +2,8 @@
 
 --where twins takes labelm's own twins, which share their physics with the fit. --where others takes the first
 of the benches in benches.py, in an ordinary room. The truth is then the mean while the RF was on.
+--where emulator times the steps of a short run after a calibration, through the real drivers. An upload takes
+0.66 s, and the light is steady 50 ms later. That takes about 12 minutes a bench, so give --benches 1.
 """
 
 import math
@@ -14,6 +16,7 @@ from common import arguments, plan, run
 from other_bench import NO_FAULT, using
 
 from labelm.config import load_bench
+from labelm.emulator import Emulator
 from labelm.lifecycle import plan_calibration
 from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session
@@ -103,8 +106,24 @@ def on_twins(seed: int, folder: Path) -> dict[str, float]:
     }
 
 
+def on_the_emulator(seed: int, folder: Path) -> dict[str, float]:
+    quick = {f"twin.{role}.settle_ms": 50 for role in ("input_filter", "readout_filter")}
+    with Emulator(load_bench(None, quick).bench, upload_s=0.66, timeout_s=5, seed=seed) as emulator:
+        summary = run(plan_calibration(load_bench(None, {"bench": emulator.bench}), Path()), folder)
+        write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
+        while_calibrating = emulator.counts()["early_reads"]
+        short = {"bench": str(folder / "bench.yaml"), "readout.modes": "digital", "task.rows": 10}
+        steps = Session.read(Path(run(plan("iris", short), folder)["session"])).log.steps
+        early_reads = emulator.counts()["early_reads"] - while_calibrating
+    return {
+        "settle_ms": max(each["proposed_ms"] for each in summary["settle"].values()),
+        "a row's step, s": float(np.diff(steps["time_s"])[steps["phase"][1:] == b"hidden"].mean()),
+        "early reads": early_reads,
+    }
+
+
 options = arguments(__doc__, benches=20, where="twins")
-errors = {"twins": on_twins, "others": on_another_bench}[options.where]
+errors = {"twins": on_twins, "others": on_another_bench, "emulator": on_the_emulator}[options.where]
 found = []
 for seed in range(options.benches):
     with tempfile.TemporaryDirectory() as scratch:
