@@ -12,6 +12,7 @@ from labelm.config import BenchConfig
 from labelm.optics import NODES, Settings
 from labelm.optics.noise import Noise
 from labelm.optics.parameters import with_values
+from labelm.session import Detector
 
 CONFIG = BenchConfig()
 STATED = CONFIG.expected
@@ -25,8 +26,8 @@ def guide_for(values, noise=0.001):
         shares = truth.read(Settings.of(settings))
         return shares * (1 + noise * rng.standard_normal(shares.shape))
 
-    settings, _ = LightChecks(CONFIG, STATED).of_whole_slots(np.empty(0))
-    settings += sentinel_settings(choose_sentinel(STATED))
+    settings, _ = LightChecks(CONFIG, STATED, Detector.PHOTODIODES).of_whole_slots(np.empty(0))
+    settings += sentinel_settings(choose_sentinel(STATED, Detector.PHOTODIODES))
     return find_guide(STATED, settings, read(settings), read, Noise(noise, 1e-5))
 
 
