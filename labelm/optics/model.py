@@ -8,7 +8,7 @@ of the config's `model` and `twin`, an axis of `scan`, and a figure that `calibr
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -228,7 +228,7 @@ class Model:
     def passed(self, transmission: Fields) -> Fields:
         """Returns what the input filter passes of each of `lines`, for this wanted transmission."""
         shaper = self.input_filter
-        return cast(Fields, shaper.slots(transmission) @ shaper.crosstalk() * shaper.loss.ravel())
+        return shaper.slots(transmission) @ shaper.crosstalk() * shaper.loss.ravel()
 
     def light(self, passed: Fields) -> Floats:
         """Returns the light on each of `lines` after PM2, for what the input filter passes of each."""
