@@ -219,3 +219,8 @@ def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path, stated_
     with emulator({"model.m2": 0}) as bench:
         summary = calibrate({"bench": bench.bench | {"model": {"m2": stated_m2}}}, tmp_path)
     assert ("hardly mixes" in summary["refusal"]) if stated_m2 else summary["refusal"] is None
+
+
+def test_a_bench_with_one_photodiode_calibrates(tmp_path):
+    bench = written(calibrate({"readout_filter.ports": [1], "twin.m1": 6}, tmp_path), tmp_path)
+    assert (bench.model.m1, bench.model.m2) == pytest.approx((6, 2.18), rel=0.01)

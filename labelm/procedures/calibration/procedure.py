@@ -100,7 +100,7 @@ def _starting_model(config: BenchConfig, edges: dict[str, layout.Edge], measured
     input_grid = Grid(edges["input_filter"].laser_ghz, config.rf.frequency_ghz)
     readout_grid = Grid(edges["readout_filter"].laser_ghz, config.rf.frequency_ghz)
     parameters = with_values(Parameters(), measured)
-    return Model(parameters, input_grid.laser_ghz, input_grid, readout_grid, config.readout_filter.ports)
+    return Model(parameters, input_grid.laser_ghz, input_grid, readout_grid, config.read_ports)
 
 
 def _fit_rereading_outliers(
