@@ -12,6 +12,7 @@ from labelm.errors import InputError
 from labelm.tables.cells import is_number
 from labelm.tables.files import read_tables
 from labelm.tables.rows import Trained, read_samples
+from labelm.tables.table import Table
 from labelm.tasks import Feature, Task, categories_by_column
 
 HINT_KEYS = ("header", "decimal", "text_encoding", "sheet")
@@ -32,7 +33,10 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
     readings, errors = [], []
     for hints in dict.fromkeys([config.model_copy(update=dict.fromkeys(doubtful)), config]):
         try:
-            readings.append(read_samples(read_tables(path, hints, names)[-1], trained, is_new=True))
+            table = read_tables(path, hints, names)[-1]
+            if "header" not in given and path.resolve() != config.file:
+                _refuse_numbered_columns(table)
+            readings.append(read_samples(table, trained, is_new=True))
         except InputError as error:
             errors.append(error)
     if not readings:
@@ -44,3 +48,15 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
     values, source = rows.features.astype(float), str(path.resolve())
     new = Task(source, task.kind, values, task.feature_names, rows.target, task.target_name, task.classes)
     return replace(new, notes=tuple(notes), output_names=task.output_names), rows.row + 1
+
+
+def _refuse_numbered_columns(table: Table) -> None:
+    """A first row that counts the columns from 0 may be pandas' header, and would shift every prediction."""
+    if table.has_header or not table.lines:
+        return
+    first_row = [column.cells[0] for column in table.columns if column.cells[0]]
+    if first_row and first_row == [str(number) for number in range(len(first_row))]:
+        raise InputError(
+            f"{table.source}, line {table.lines[0]}: {', '.join(first_row)} may be the header that pandas "
+            "writes, or a row. Say whether it is a header: --set task.header=true or false."
+        )

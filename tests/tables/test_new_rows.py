@@ -182,3 +182,14 @@ def test_classes_with_a_column_each_are_scored_in_new_rows(read, rows):
     training = [[*row[:2], *np.eye(3, dtype=int)[n % 3]] for n, row in enumerate(rows[1:])]
     new = read("6.5,-1.5,0,0,1\n", training, target=(3, 4, 5))
     assert (new.features.tolist(), new.target.tolist()) == ([[6.5, -1.5]], [2])
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [("0,1\n6.5,1.5\n", {}), (",0,1\n0,6.5,1.5\n", {}), ("0,1\n6,1\n", {"header": False})],
+)
+def test_the_header_that_pandas_writes_is_never_taken_for_a_row(read, rows, content, keys):
+    training = [[*row[:2], row[-1]] for row in rows[1:]]
+    with pytest.raises(InputError, match="line 1: 0, 1 may be the header that pandas writes"):
+        read(content, training, **keys)
+    assert read("0,1\n6.5,1.5\n", training, ["header"], header=False).features.tolist()[0] == [0, 1]
