@@ -110,6 +110,9 @@ def _best_ridge_on_folds(
     for is_training in folds:
         problem = RidgeProblem(hidden[is_training], wanted[is_training], row_weights[is_training], penalty)
         weights, intercept = problem.solve(RIDGE_GRID)
-        missed = hidden[~is_training] @ weights + intercept[:, None] - wanted[~is_training]
-        errors += (missed**2).sum(axis=-1) @ row_weights[~is_training]
+        # Values of λ × outputs × rows, from one matrix product.
+        missed = np.tensordot(weights, hidden[~is_training], axes=(1, 1))
+        missed += intercept[..., None]
+        missed -= wanted[~is_training].T
+        errors += (missed**2 @ row_weights[~is_training]).sum(axis=1)
     return float(RIDGE_GRID[errors.argmin()])

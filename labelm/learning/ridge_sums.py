@@ -8,10 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.learning.repartitions import Repartitions, Tested
 
 _MOST_SUMS = 5_000_000  # 40 MB
+_ARRAYS_AT_ONCE = 4  # a batch's outputs, their test rows, the predictions and the losses
+_NUMBERS_IN_CACHE = 30_000  # a quarter of a megabyte
 
 
 class RidgeSums:
@@ -25,9 +27,9 @@ class RidgeSums:
         table = np.column_stack([self._terms, wanted])
         over_all_rows = self._terms.T @ table
         self._batches = []
-        for _, tests in repartitions.batches(numbers_each=rows * max(count, 4 * outputs)):
-            tested = table.take(tests, axis=0)
-            sums = over_all_rows - tested[..., :count].mT @ tested
+        for _, tests in repartitions.batches(numbers_each=_ARRAYS_AT_ONCE * max(rows * outputs, count**2)):
+            sums = _sums_over(tests, table, count)
+            np.subtract(over_all_rows, sums, out=sums)
             # Where each test row's outputs lie in an array of repartitions × outputs × rows.
             places = rows * np.arange(len(tests) * outputs).reshape(-1, 1, outputs) + tests[..., None]
             self._batches.append((tests, sums, places))
@@ -71,3 +73,13 @@ class RidgeSums:
             outputs = np.tensordot(solution, hidden, axes=(1, 1)).take(places)
             weights = solution[:, :-1] if to_nodes is None else to_nodes @ solution[:, :-1]
             yield Tested(tests, outputs, weights, solution[:, -1] - mean @ weights)
+
+
+def _sums_over(tests: Ints, table: Floats, terms: int) -> Floats:
+    """Returns repartitions × terms × columns: the test rows' sums of products. The terms come first."""
+    sums = np.empty((len(tests), terms, table.shape[1]))
+    step = max(_NUMBERS_IN_CACHE // (tests.shape[1] * table.shape[1]), 1)
+    for first in range(0, len(tests), step):
+        tested = table.take(tests[first : first + step], axis=0)
+        np.matmul(tested[..., :terms].mT, tested, out=sums[first : first + step])
+    return sums

@@ -43,11 +43,14 @@ def train(
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:
         rule = _best_rule(hidden, target, goal, ridge, robust, together)
+    is_ridge = rule == "ridge" or not goal.classes
+    if is_ridge and not robust:
+        return _ridge(hidden, target, goal, ridge, None, together)
     penalty = robustness_penalty(hidden)
     if drift is not None:
         penalty = penalty + drift
-    if rule == "ridge" or not goal.classes:
-        return _ridge(hidden, target, goal, ridge, penalty if robust else None, together)
+    if is_ridge:
+        return _ridge(hidden, target, goal, ridge, penalty, together)
     if ridge is not None and not robust:
         penalty = np.zeros_like(penalty)
     return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty)

@@ -46,6 +46,9 @@ def evaluate(
         if not in_light and can_solve_together(machine, problem):
             yield from _test_together(machine, problem, layer)
             return
+        if not in_light and _is_plain_ridge(machine, problem):
+            yield from _test_in_turn(machine, problem, layer)
+            return
         yield _test_one(machine, problem, layer, repartition, in_light)
 
 
@@ -59,9 +62,13 @@ def scores_of(problem: Problem, tested: Iterable[Tested]) -> Floats:
 
 def can_solve_together(machine: Machine, problem: Problem) -> bool:
     """Returns whether all repartitions share one hidden layer and plain ridge, which is far quicker."""
+    return _is_plain_ridge(machine, problem) and problem.repartitions.can_be_stacked
+
+
+def _is_plain_ridge(machine: Machine, problem: Problem) -> bool:
     if machine.encoding.learns or _computes_rows(machine, problem):
         return False
-    return machine.rule.is_plain_ridge(problem.goal) and problem.repartitions.can_be_stacked
+    return machine.rule.is_plain_ridge(problem.goal)
 
 
 def _computes_rows(machine: Machine, problem: Problem) -> bool:
@@ -194,6 +201,22 @@ def _test_together(machine: Machine, problem: Problem, layer: _Layer) -> Iterato
         weights = weights * sizes
         intercept = intercept * sizes[:, 0]
         yield Tested(tests, hidden[tests] @ weights + intercept[:, None], axes @ weights, intercept)
+
+
+def _test_in_turn(machine: Machine, problem: Problem, layer: _Layer) -> Iterator[Tested]:
+    """Solves ridge for repartitions that cannot be stacked, in the few directions in which the nodes vary."""
+    hidden = layer.power(for_training=True)
+    axes = _varying_directions(hidden)
+    hidden = hidden @ axes
+    for repartition in problem.repartitions:
+        training = repartition.training
+        together = problem.repartitions.split.together(training)
+        rows = TrainingSet(hidden[training], problem.task.target[training], together)
+        readout = machine.rule.train(rows, problem.goal)
+        assert isinstance(readout, Readout)
+        outputs = readout.outputs(hidden[repartition.test])
+        weights = axes @ readout.weights
+        yield Tested(repartition.test[None], outputs[None], weights[None], readout.intercept[None])
 
 
 def _varying_directions(hidden: Floats) -> Floats:
