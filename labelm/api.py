@@ -25,7 +25,7 @@ from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
-from labelm.tables import task_of_arrays
+from labelm.tables.given_arrays import task_of_arrays
 from labelm.tasks import Task
 
 File = str | PathLike[str]

@@ -5,7 +5,8 @@ import pytest
 import lab
 import labelm
 from labelm.config import TaskConfig
-from labelm.tables import read_rows, task_of_arrays
+from labelm.tables import read_rows
+from labelm.tables.given_arrays import task_of_arrays
 
 X = np.random.default_rng(0).uniform(size=(30, 2))
 Y = X.sum(axis=1)

@@ -1,5 +1,6 @@
 """The commands, and how each way of failing becomes one message and an exit status."""
 
+import gc
 import glob
 import io
 import math
@@ -14,6 +15,8 @@ from labelm.errors import INTERRUPTED, LabelmError
 from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 
 _LAST_WORDS_S = 3
+# Python looks for garbage after every 700 new objects. Imports and a log make millions, and keep them.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -57,6 +60,7 @@ def _labelm(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected, on Windows, it would have no Greek letters
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,9 +1,6 @@
 """Rows that look dependent, although their table does not say so. That is a reason to ask, not to decide."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from labelm.arrays import Bools, Floats, Ints
 
@@ -110,6 +107,10 @@ def _some_rows(table: Floats) -> Floats:
 
 def tight_clusters(features: Floats, classes: int) -> Ints | None:
     """Returns a cluster's number for each row, if most lie in one far tighter than the way to the next."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
     fewest = max(_FEWEST_CLUSTERS, _CLUSTERS_PER_CLASS * classes)
     is_measured = [len(np.unique(column)) > _SETTINGS for column in _some_rows(features).T]
     if not any(is_measured):

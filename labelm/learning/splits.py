@@ -275,24 +275,23 @@ def _strata(task: Task, rows: Ints, groups: Ints) -> Floats:
 
 def _shuffled(groups: Ints, strata: Floats | None, fraction: float, count: int, seed: int) -> Bools:
     """Returns repartitions × rows, True for a training row. Whole groups are drawn."""
-    from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
-
     _, firsts, unit = np.unique(groups, return_index=True, return_inverse=True)
     if len(firsts) < 2:
         raise InputError("All rows are in one group, so none is left to test. Change task.group.")
     training = int(np.clip(round(len(firsts) * fraction), 1, len(firsts) - 1))
-    if strata is not None:
-        sizes = np.unique(strata, return_counts=True)[1]
-        if sizes.min() < 2 or min(training, len(firsts) - training) < len(sizes):
-            drawn = "rows" if len(firsts) == len(unit) else "groups"
-            raise InputError(
-                f"training.split is stratified, but there are too few {drawn} to put every class on both "
-                "sides. Use auto, or add rows."
-            )
-    splitter = (ShuffleSplit if strata is None else StratifiedShuffleSplit)(
-        count,
-        train_size=training,
-        test_size=len(firsts) - training,
-        random_state=np.random.RandomState(np.random.MT19937([seed, 3])),
-    )
+    testing = len(firsts) - training
+    rng = np.random.RandomState(np.random.MT19937([seed, 3]))
+    if strata is None:
+        return np.array([np.isin(unit, rng.permutation(len(firsts))[testing:]) for _ in range(count)])
+
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    sizes = np.unique(strata, return_counts=True)[1]
+    if sizes.min() < 2 or min(training, testing) < len(sizes):
+        drawn = "rows" if len(firsts) == len(unit) else "groups"
+        raise InputError(
+            f"training.split is stratified, but there are too few {drawn} to put every class on both "
+            "sides. Use auto, or add rows."
+        )
+    splitter = StratifiedShuffleSplit(count, train_size=training, test_size=testing, random_state=rng)
     return np.array([np.isin(unit, chosen) for chosen, _ in splitter.split(firsts, strata)])

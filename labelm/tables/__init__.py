@@ -1,13 +1,12 @@
 """Tables in, arrays out: the built-in data sets, users' own files, and new rows for a trained task.
 
 A file becomes a `Table` as text (`delimited`, `workbook`, then `layout`) or as arrays (`array_files`).
-Arrays from Python become one in `given_arrays`.
+Arrays from Python become one in `given_arrays`, which is imported apart since it needs pandas.
 `features`, `target`, `groups` and `clock` choose its columns, and `rows` reads them.
 `load` or `new_rows` makes a `Task`.
 """
 
-from labelm.tables.given_arrays import task_of_arrays
 from labelm.tables.load import load_task
 from labelm.tables.new_rows import HINT_KEYS, read_rows
 
-__all__ = ["HINT_KEYS", "load_task", "read_rows", "task_of_arrays"]
+__all__ = ["HINT_KEYS", "load_task", "read_rows"]

@@ -3,16 +3,17 @@
 import re
 import warnings
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from labelm.arrays import Floats
 from labelm.tables.identifiers import is_named_as_clock, only_rises
 from labelm.tables.table import Column, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d:\d\d(\.\d+)?")
 
@@ -44,8 +45,11 @@ def _readings(column: Column) -> list[Floats]:
     """Returns each way to read the column as times. 01/02/2024 has two, of which one will be in order."""
     if column.is_numeric:
         return [column.values.astype(float)] if is_named_as_clock(column) else []
-    if not column.text:
+    if not column.text or not any(map(str.isdigit, column.text[0])):
         return []
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
     first = column.text[0]
     cells = pd.Series(column.cells)
     if _TIME_OF_DAY.fullmatch(first):

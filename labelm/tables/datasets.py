@@ -1,7 +1,9 @@
 """The built-in data sets as tables, so that columns are chosen in them as in any file."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,30 @@ TIMEOUT_S = 20.0
 DEFAULT_WINDOWS = 2000
 
 
+class _Bundled(NamedTuple):
+    """A file that comes with scikit-learn, and its names. Its last column numbers the classes."""
+
+    file: str
+    title_lines: int
+    features: list[str]
+    target: str
+    classes: list[str] | list[int]
+
+
+_IRIS_FEATURES = ["sepal length (cm)", "sepal width (cm)", "petal length (cm)", "petal width (cm)"]
+_WINE_FEATURES = [
+    *("alcohol", "malic_acid", "ash", "alcalinity_of_ash", "magnesium", "total_phenols", "flavanoids"),
+    *("nonflavanoid_phenols", "proanthocyanins", "color_intensity", "hue", "od280/od315_of_diluted_wines"),
+    "proline",
+]
+_PIXELS = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
+_BUNDLED = {
+    "iris": _Bundled("iris.csv", 1, _IRIS_FEATURES, "species", ["setosa", "versicolor", "virginica"]),
+    "wine": _Bundled("wine_data.csv", 1, _WINE_FEATURES, "class", ["class_0", "class_1", "class_2"]),
+    "digits": _Bundled("digits.csv.gz", 0, _PIXELS, "digit", list(range(10))),
+}
+
+
 def built_in(config: TaskConfig, rng: np.random.Generator) -> Table:
     length = (config.rows or DEFAULT_WINDOWS) + config.overlap
     if config.dataset == "narma10":
@@ -30,13 +56,16 @@ def built_in(config: TaskConfig, rng: np.random.Generator) -> Table:
 
 
 def _bundled(name: str) -> Table:
-    from sklearn.datasets import load_digits, load_iris, load_wine
-
-    data = {"iris": load_iris, "wine": load_wine, "digits": load_digits}[name]()
-    arrays = dict(zip(data.feature_names, data.data.T, strict=True))
-    arrays[{"iris": "species", "wine": "class", "digits": "digit"}[name]] = data.target_names[data.target]
+    """Reads scikit-learn's file. Importing scikit-learn for that would double the time of a plan."""
+    bundled = _BUNDLED[name]
+    package = find_spec("sklearn")
+    assert package and package.origin
+    path = Path(package.origin).parent / "datasets" / "data" / bundled.file
+    *features, codes = np.loadtxt(path, delimiter=",", skiprows=bundled.title_lines, unpack=True)
+    arrays = dict(zip(bundled.features, features, strict=True))
+    arrays[bundled.target] = np.array(bundled.classes)[codes.astype(int)]
     table = table_of(f"{name.title()}, scikit-learn's copy", arrays)
-    return replace(table, pixels=len(data.feature_names) if name == "digits" else 0)
+    return replace(table, pixels=len(features) if name == "digits" else 0)
 
 
 def _banknote(config: TaskConfig) -> Table:

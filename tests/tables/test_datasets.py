@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris, load_wine
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
@@ -31,6 +31,18 @@ def test_iris_and_wine_are_the_published_tables():
     assert iris.features[0].tolist() == [5.1, 3.5, 1.4, 0.2]
     assert (iris.classes, class_sizes(iris)) == (("setosa", "versicolor", "virginica"), [50, 50, 50])
     assert (wine.features.shape, class_sizes(wine), wine.notes) == ((178, 13), [59, 71, 48], ())
+
+
+@pytest.mark.parametrize(
+    ("name", "load"), [("iris", load_iris), ("wine", load_wine), ("digits", load_digits)]
+)
+def test_a_bundled_table_is_what_scikit_learn_loads(name, load):
+    task = built_in(name)
+    expected = load()
+    assert np.array_equal(task.features, expected.data)
+    assert np.array_equal(task.target, expected.target)
+    assert task.feature_names == tuple(expected.feature_names)
+    assert task.classes == tuple(map(str, expected.target_names))
 
 
 def test_the_digits_are_whole_images():

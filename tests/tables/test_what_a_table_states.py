@@ -11,7 +11,8 @@ from scipy.io import savemat
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.learning import choose_split
-from labelm.tables import load_task, read_rows, task_of_arrays
+from labelm.tables import load_task, read_rows
+from labelm.tables.given_arrays import task_of_arrays
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(40, 3)).round(4)
