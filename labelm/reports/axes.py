@@ -33,7 +33,7 @@ BOUND_MARKER = Path(
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 """A bar at the bound, and an arrow down from it."""
-_UNITS = {"accuracy": " (%)", "nrmse": " (target's spread = 1)"}
+_UNITS = {"accuracy": " (%)", "nrmse": " (target's s.d. = 1)"}
 
 
 def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floats, bool]:

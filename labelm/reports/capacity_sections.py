@@ -1,5 +1,7 @@
 """What a report shows of a machine's capacity."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -7,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from labelm.learning.capacity import Capacities
 from labelm.lifecycle import Summary
 from labelm.reports.page import Chart, Headline, Sections
-from labelm.reports.style import COLOURS, is_narrow, new_figure
+from labelm.reports.style import COLOURS, is_narrow, session_figure
 from labelm.session import Session, layout
 from labelm.wording import capacity_lines, capacity_text
 
@@ -26,38 +28,41 @@ def capacity_sections(session: Session) -> Sections:
     if found is None:
         return {}
     caption = (
-        "Each degree's capacity is the sum over its targets, and cannot exceed their number. The principal "
-        "components are those of the training rows, and their spread is that on the test rows. "
-        "One counts if it lies above the dashes, which follow from the repeated rows."
+        "The capacity is how many polynomials of the inputs a linear readout recovers from the nodes, "
+        "here by their degree. The second plot has the nodes' principal components, found on the training "
+        "rows, with their standard deviation on the test rows."
     )
-    return {"Capacity": [Chart("capacity", _capacity_figure(found, simulated=session.simulated), caption)]}
+    if found.noise_variance.any():
+        caption += (
+            " Those above the dashes stand out of the noise, which is known from rows that were read twice."
+        )
+    return {"Capacity": [Chart("capacity", partial(_capacity_figure, session, found), caption, is_wide=True)]}
 
 
-def _capacity_figure(found: Capacities, *, simulated: bool) -> Figure:
-    title = f"Capacity {found.capacity.sum():.1f}"
-    figure = new_figure(title, 4.6 if is_narrow() else 3.0, simulated=simulated)
+def _capacity_figure(session: Session, found: Capacities) -> Figure:
+    figure = session_figure(session, f"Capacity {found.capacity.sum():.1f}", 4.6 if is_narrow() else 3.0)
     by_degree, components = figure.subplots(*((2, 1) if is_narrow() else (1, 2)))
 
     degrees = np.arange(1, len(found.by_degree) + 1)
     bars = by_degree.bar(degrees, found.by_degree, color=COLOURS[0])
     labels = [f"{capacity:.1f}" if capacity else "" for capacity in found.by_degree]
     by_degree.bar_label(bars, labels, size="small")
-    by_degree.set(xticks=degrees, xlabel="degree", ylabel="capacity")
+    by_degree.set(xticks=degrees, xlabel="degree of the polynomial", ylabel="capacity")
     by_degree.margins(y=0.12)
     by_degree.set_ylim(bottom=0)
 
     numbers = np.arange(1, len(found.variance) + 1)
-    components.plot(
-        numbers, np.sqrt(found.variance), "o", color=COLOURS[0], markersize=3.5, label="test rows"
-    )
+    components.plot(numbers, np.sqrt(found.variance), "o", color=COLOURS[0], markersize=3.5, label="signal")
     if found.noise_variance.any():
         components.plot(
             numbers, np.sqrt(found.noise_variance), "x", color="0.4", markersize=3.5, label="noise"
         )
-        components.plot(numbers, np.sqrt(found.noise_bar), "--", color="0.4", linewidth=1, label="to count")
+        components.plot(
+            numbers, np.sqrt(found.noise_bar), "--", color="0.4", linewidth=1, label="noise threshold"
+        )
     if found.variance.any():
         components.set_yscale("log")
-    components.set(xlabel="principal component", ylabel="spread (share of the open light)")
+    components.set(xlabel="principal component", ylabel="s.d. (full comb = 1)")
     components.xaxis.set_major_locator(MaxNLocator(integer=True))
     components.legend()
     return figure

@@ -3,17 +3,21 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+from matplotlib.figure import Figure
 
 from labelm.errors import UNSAFE
 from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
+from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.panels import Point, Source, settings_of
 from labelm.reports.score_figures import Result, draw_scores
 from labelm.reports.session_page import MODEL_NAMES
-from labelm.reports.style import is_narrow, literal, new_figure
+from labelm.reports.style import is_narrow, literal, marks_text, new_figure
 from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan
 from labelm.wording import (
@@ -39,11 +43,13 @@ class Entrant:
     kind: str
     fits_the_model: bool
     simulated: bool
-    complete: bool
+    state: str
     safe: bool
     metric: str | None
     results: dict[str, Result]
     settings: dict[str, Any]
+    used: frozenset[str]
+    """The keys of the settings that had a bearing on it."""
     point: Point | None
     """Only a finished session that trained its own weights can lie on a curve."""
     scores: list[tuple[str, ...]]
@@ -65,10 +71,11 @@ class Entrant:
             kind=session.kind,
             fits_the_model=layout.BENCH_FILE in session,
             simulated=session.simulated,
-            complete=summary["complete"],
+            state=summary["state"],
             metric=next((result["metric"] for result in results.values()), None),
             results=results,
             settings=settings,
+            used=frozenset(settings_used_by(session)),
             point=Point(Source.modelling(settings) if session.on_twins else source, settings, results)
             if is_a_point
             else None,
@@ -86,11 +93,12 @@ def comparison_page(
     mixed = len({each.simulated for each in entrants}) > 1
     named = {}
     for number, each in enumerate(entrants, 1):
-        marks = " (SIMULATED)" * (mixed and each.simulated) + " (PARTIAL)" * (not each.complete)
+        marks = marks_text(simulated=mixed and each.simulated, state=each.state)
         named[f"{number}. {each.name}{marks}"] = each
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
     banners += [SIMULATED] * all(each.simulated for each in entrants)
-    banners += ["PARTIAL: not every session is complete."] * (not all(each.complete for each in entrants))
+    if any(each.state != "complete" for each in entrants):
+        banners.append("Some of these sessions are PARTIAL or DAMAGED, and are marked so.")
     header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "Other baselines")
     scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
     models = [(name, *each.model) for name, each in named.items() if each.model]
@@ -121,6 +129,8 @@ def comparison_page(
             "Capacity": _table(("Session", "Capacity", "What it is made of"), capacities),
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
             "Settings that differ": _differences(runs or named),
+        },
+        folded={
             "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
             "Notes": _table((), notes),
         },
@@ -147,28 +157,38 @@ def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
 def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
     """Scores of different metrics never share an axis."""
     named = {name: each for name, each in named.items() if each.metric == metric}
-    entrants = list(named.values())
-    if not entrants:
+    if not named:
         return []
-    simulated = {each.simulated for each in entrants}
-    title = "Scores" + " (some SIMULATED)" * (len(simulated) > 1)
-    caption = "Bars are 95 % confidence intervals. Baselines are on the same rows."
+    caption = (
+        "Bars are 95 % confidence intervals. Any baselines below them use no light, and the same test rows."
+    )
+    if sum(len(each.results) for each in named.values()) > _MOST_DRAWN:
+        caption += f" Only the first {_MOST_DRAWN} scores are drawn."
+    return [Chart(f"scores-{metric}", partial(_scores_figure, named), caption, is_wide=True)]
+
+
+def _scores_figure(named: dict[str, Entrant]) -> Figure:
+    simulated = {each.simulated for each in named.values()}
+    title = "Scores (some SIMULATED)" if len(simulated) > 1 else "Scores"
     scores = [
-        (textwrap.fill(f"{literal(name, 50)}, {literal(mode)}", 20 if is_narrow() else 80), mode, result)
+        (textwrap.fill(f"{literal(name, 50)}, {literal(mode)}", 16 if is_narrow() else 80), mode, result)
         for name, each in named.items()
         for mode, result in each.results.items()
-    ]
-    if len(scores) > _MOST_DRAWN:
-        caption += f" Only the first {_MOST_DRAWN} scores are drawn."
-    figure = new_figure(title, 1.2 + 0.48 * len(scores[:_MOST_DRAWN]), simulated=all(simulated))
-    draw_scores(figure.add_subplot(), scores[:_MOST_DRAWN])
-    return [Chart(f"scores-{metric}", figure, caption)]
+    ][:_MOST_DRAWN]
+    lines = max(label.count("\n") + 1 for label, *_ in scores)
+    row_inches = max(0.48, 0.16 * lines)  # a line of text takes 0.14 inches
+    figure = new_figure(title, 1.2 + row_inches * len(scores), simulated=all(simulated))
+    draw_scores(figure.add_subplot(), scores)
+    return figure
 
 
 def _differences(named: dict[str, Entrant]) -> list[Block]:
     if not (keys := _differing_keys(list(named.values()))):
         return ["None."]
-    rows = [(name, *(_short(each.settings.get(key)) for key in keys)) for name, each in named.items()]
+    rows = [
+        (name, *(_short(each.settings[key] if key in each.used else None) for key in keys))
+        for name, each in named.items()
+    ]
     table = [("Session", *keys), *rows]
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
@@ -176,7 +196,7 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
 
 
 def _differing_keys(entrants: list[Entrant]) -> list[str]:
-    keys = dict.fromkeys(key for each in entrants for key in each.settings)
+    keys = dict.fromkeys(key for each in entrants for key in each.settings if key in each.used)
     first = entrants[0].settings
     return [key for key in keys if any(each.settings.get(key) != first.get(key) for each in entrants)]
 

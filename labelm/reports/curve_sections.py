@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from labelm.errors import LabelmError
 from labelm.reports.page import Block, Chart
@@ -31,13 +32,11 @@ def curve_blocks(
         twins, failures = _twins(panels, twin_of)
         panels = [replace(p, series=[_with_twins(series, twins) for series in p.series]) for p in panels]
         remarks += failures
-    charts = [
-        Chart(
-            f"panels-{number + 1}" if number else "panels", panels_figure(some), _caption(some, bool(twins))
-        )
-        for number, first in enumerate(range(0, len(panels), _PANELS_A_FIGURE))
-        for some in [panels[first : first + _PANELS_A_FIGURE]]
-    ]
+    charts = []
+    for number, first in enumerate(range(0, len(panels), _PANELS_A_FIGURE), 1):
+        some = panels[first : first + _PANELS_A_FIGURE]
+        name = "panels" if number == 1 else f"panels-{number}"
+        charts.append(Chart(name, partial(panels_figure, some), _caption(some, bool(twins)), is_wide=True))
     return [*charts, *remarks], drawn
 
 
@@ -57,7 +56,7 @@ def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], li
         try:
             twins[point] = Point(Source.modelling(point.settings), point.settings, twin_of(point))
         except LabelmError as error:
-            failures[f"A point of the twin's is left out, since its dry run stopped: {error}"] = None
+            failures[f"A simulated point is left out, since its dry run stopped: {error}"] = None
     return twins, list(failures)
 
 
@@ -66,16 +65,22 @@ def _with_twins(series: Series, twins: dict[Point, Point]) -> Series:
 
 
 def _caption(panels: list[Panel], has_twins: bool) -> str:
-    text = (
-        "Bars are 95 % confidence intervals. Points are moved a little sideways, so that none hides another."
-    )
+    text = "Bars are 95 % confidence intervals."
+    if any(len(panel.series) * len(panel.modes) > 1 for panel in panels):
+        text += " Points are moved a little sideways, so that none hides another."
     if has_twins:
         text += (
-            " The twin's curve joins dry runs with the same settings and rows, on each session's own model."
+            " The twin is the simulated bench. Its curve joins dry runs with the same settings and rows, "
+            "on each session's own model."
         )
-    text += " A baseline has the colour of the points whose test rows it shares, or is grey if alike for all."
-    if any(len(panel.modes) > 1 for panel in panels):
-        text += " The optical readout is usually tested on fewer rows, and so has the longer bars."
+    text += (
+        " Baselines are computed without light. Each has the colour of the points whose test rows it shares, "
+        "or is grey if it is the same for all."
+    )
+    results = [point.results for panel in panels for point in panel.points]
+    both = [each for each in results if {"digital", "optical"} <= set(each)]
+    if any(each["optical"]["test_rows"] < each["digital"]["test_rows"] for each in both):
+        text += " The optical readout was tested on fewer rows than the digital one."
     return text
 
 

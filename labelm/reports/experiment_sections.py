@@ -1,14 +1,18 @@
 """The parts of a report that follow the rows through the machine, where a session holds them."""
 
+import textwrap
+from functools import partial
+
 import numpy as np
+from matplotlib.figure import Figure
 
 from labelm.lifecycle import Summary
 from labelm.machine import Encoder, Machine
 from labelm.optics import FAINT, NODES
 from labelm.parts.design import stored_encoder
 from labelm.parts.notes import feature_power
-from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
-from labelm.reports.mask_figures import MOST_MASKS, masks_figure
+from labelm.reports.line_figures import comb_figure, has_equal_weights, hidden_figure, weights_figure
+from labelm.reports.mask_figures import MOST_MASKS, mask_figure
 from labelm.reports.model_figures import model_figure
 from labelm.reports.output_figures import (
     MOST_SCORES,
@@ -17,7 +21,7 @@ from labelm.reports.output_figures import (
     errors_figure,
     paired_outputs,
 )
-from labelm.reports.page import Block, Chart, Sections, Table
+from labelm.reports.page import FULL_COMB, Block, Chart, Sections, Table
 from labelm.reports.readings import (
     computed_rows,
     measured_rows,
@@ -25,45 +29,57 @@ from labelm.reports.readings import (
     output_names,
     readout_weights,
 )
-from labelm.reports.score_figures import draw_scores
-from labelm.reports.style import literal, new_figure
-from labelm.reports.tables import prediction_names, rows_table
+from labelm.reports.score_figures import Result, draw_scores
+from labelm.reports.style import literal, session_figure
 from labelm.session import Session, layout
 
 _MOST_LISTED_ROWS = 50
 _MOST_LISTED_TARGETS = 3  # each takes three columns of the page
 
 
-def experiment_sections(session: Session, summary: Summary) -> Sections:
-    """Returns the sections on the task's rows. Those for which the session holds nothing are empty."""
+def result_sections(session: Session, summary: Summary) -> Sections:
+    """Returns the sections on the task's test rows. Those for which the session holds nothing are empty."""
+    if layout.REPARTITIONS not in session:
+        return {}
+    return {
+        "Predictions": _predictions(session),
+        "Results": [*_scores(session, summary), *_errors(session), *_agreement(session, summary)],
+    }
+
+
+def machine_sections(session: Session) -> Sections:
+    """Returns the sections on the way from a row to its outputs."""
     if layout.REPARTITIONS not in session:
         return {}
     has_design = layout.DESIGN in session
     return {
-        "Scores": _scores(session, summary),
-        "Predictions": _predictions(session),
         "Comb and encoding": _encoding(session) if has_design else [],
-        "Hidden layer": _hidden_layer(session) if has_design else [],
-        "Weights and filters": _weights(session),
-        "Optical against digital outputs": _agreement(session),
-        "Errors": _errors(session),
+        "Hidden layer and weights": [*(_hidden_layer(session) if has_design else []), *_weights(session)],
     }
 
 
 def _scores(session: Session, summary: Summary) -> list[Block]:
-    if not (results := summary.get("results")):
+    results = summary.get("results")
+    if not results:
         return []
-    figure = new_figure("Scores", 1.15 + 0.55 * len(results), simulated=session.simulated)
-    draw_scores(figure.add_subplot(), [(literal(name), name, result) for name, result in results.items()])
     caption = "Bars are 95 % confidence intervals."
     if any(result.get("same_rows") for result in results.values()):
-        caption += " The open marks below each are baselines on the same rows."
-    return [Chart("scores", figure, caption)]
+        caption += " The marks below a bar are what other methods score on the same test rows."
+    return [Chart("scores", partial(_scores_figure, session, results), caption)]
+
+
+def _scores_figure(session: Session, results: dict[str, Result]) -> Figure:
+    figure = session_figure(session, "Scores", 1.15 + 0.55 * len(results))
+    scores = [(textwrap.fill(literal(name), 12), name, result) for name, result in results.items()]
+    draw_scores(figure.add_subplot(), scores)
+    return figure
 
 
 def _predictions(session: Session) -> list[Block]:
     if layout.ROW_NUMBERS not in session or not modes_with_results(session):
         return []
+    from labelm.reports.tables import prediction_names, rows_table  # pandas takes long to import
+
     table = rows_table(session)
     task = session.task
     by_target = zip(
@@ -101,22 +117,26 @@ def _encoding(session: Session) -> list[Block]:
         f"lines that bear its number (d = {config.encoding.repeat}, {config.encoding.scale} scale, "
         f"{config.encoding.placement} placement)."
     )
-    header = ("", "Feature", "Lines", "Share of the comb's power", "Range, sent to −30…0 dB")
-    return [Chart("comb", comb_figure(session), caption), Table(header, rows)]
+    header = ("", "Feature", "Lines", "Share of the comb's power", "Range that is encoded")
+    return [Chart("comb", partial(comb_figure, session), caption), Table(header, rows)]
 
 
 def _masks(session: Session, encoder: Encoder) -> list[Block]:
-    caption = "What the rows write onto the comb: their median, and the range that holds 90 % of them."
+    text = "What the rows write onto the comb: their median on each line, in a band that holds 90 % of them."
     if encoder.linear_maps:
-        caption += (
-            " The computer applies these linear maps before the optics. Colours show how far one standard "
+        text += (
+            " The computer first mixes the inputs linearly. The coloured maps show how far one standard "
             "deviation of each input moves each line."
         )
     if encoder.mask_count > MOST_MASKS:
-        caption += f" The first {MOST_MASKS} of {encoder.mask_count} masks are shown."
+        text += f" The first {MOST_MASKS} of {encoder.mask_count} masks are shown."
     if stored_encoder(session, repartition=1):
-        caption += " Each repartition has its own masks; these are the first one's."
-    return [Chart("masks", masks_figure(session, encoder), caption)]
+        text += " Each repartition has its own masks; these are the first one's."
+    charts = [
+        Chart(f"masks-{mask}" if mask else "masks", partial(mask_figure, session, encoder, mask), "")
+        for mask in range(min(encoder.mask_count, MOST_MASKS))
+    ]
+    return [text, *charts]
 
 
 def _share_text(share: float) -> str:
@@ -131,21 +151,24 @@ def _hidden_layer(session: Session) -> list[Block]:
         f"Measured for {measured.sum():,} of {len(measured):,} rows, "
         f"on {len(session.get(layout.HIDDEN_LINES))} nodes "
         f"with {session.config.bench.nodes_are_read_by}. "
-        "Bands are one standard deviation."
+        f"Bands are one standard deviation over the rows. {FULL_COMB}"
     )
     if session.get(layout.HIDDEN_MASKS).any():
         caption += " The first mask's nodes are shown."
     if len(session.get(layout.DESIGN).nodes) < len(NODES):
-        caption += " Grey lines were not read."
+        caption += " Grey columns are lines that were not read."
     if computed:
-        source = "the probes" if len(session.get(layout.DESIGN).probes) else "the model"
+        source = "a fit to a few measured ones" if len(session.get(layout.DESIGN).probes) else "the model"
         caption += f" {computed:,} training rows were computed from {source}, and are not shown."
     against = (
-        "The model is the one in the session's config, and is not fitted to these rows. So the bench's "
-        "drift since its calibration counts too. The r.m.s. difference is relative to the r.m.s. reading. "
-        "Readings under −50 dB are drawn there."
+        "The model is the bench file's, and is not fitted to these rows. So any drift since a calibration "
+        "counts too. In the scatter plot, a point is one node of one row, and powers below −50 dB are drawn "
+        "at −50 dB. The r.m.s. difference is relative to the r.m.s. reading."
     )
-    return [Chart("hidden", hidden_figure(session), caption), Chart("model", model_figure(session), against)]
+    return [
+        Chart("hidden", partial(hidden_figure, session), caption),
+        Chart("model", partial(model_figure, session), against),
+    ]
 
 
 def _weights(session: Session) -> list[Block]:
@@ -154,42 +177,53 @@ def _weights(session: Session) -> list[Block]:
     shapes = [its.shape for its, _ in weights.values()]
     if any(outputs != len(output_names(session.task)) for _, _, outputs in shapes):
         return ["The weights are for other outputs than the task's. labelm export writes them."]
-    caption = "Those of the first repartition."
+    is_prediction = layout.ROW_NUMBERS in session
+    caption = "The output weights " + ("that were applied." if is_prediction else "of the first repartition.")
     lines_drawn = np.count_nonzero(session.get(layout.HIDDEN_MASKS) == 0)
     if any(nodes > lines_drawn for _, nodes, _ in shapes):
-        caption = "Those of the first repartition and the first mask."
-    encoder = stored_encoder(session)
-    if "optical" in weights and encoder and Machine.of(session.config).rule_for(encoder).heeds_errors:
-        caption += " The optical ones are trained with a penalty on large weights that cancel."
-    if "optical" in weights:
+        caption += " Those of the first mask are shown."
+    if layout.WEIGHT_FILTERS in session:
         caption += (
-            " In the filter, each sign goes to its own photodiode, scaled to its largest weight and "
-            "corrected for losses."
+            " The readout filter sends lines with positive weights to one port, and negative ones to "
+            "another. Each sign is scaled to its largest weight, and corrected for the filter's losses."
         )
-    return [Chart("weights", weights_figure(session), caption)]
+    return [Chart("weights", partial(weights_figure, session), caption)]
 
 
-def _agreement(session: Session) -> list[Block]:
+def _agreement(session: Session, summary: Summary) -> list[Block]:
     if not {"digital", "optical"} <= set(modes_with_results(session)) or not len(paired_outputs(session)[0]):
         return []
-    caption = "The same rows, read out both ways."
-    if not computed_rows(session).any():
+    caption = "The same rows, with the weights applied by the readout filter (optical) and by the computer."
+    if has_equal_weights(session):
+        caption += " Both were trained to the same weights."
+    elif len(readout_weights(session)) == 2:
         caption += " Each readout has its own weights, so even perfect filters would leave a difference."
-    return [Chart("outputs", agreement_figure(session), caption)]
+    if summary.get("retrainings"):
+        caption += " The optical weights were trained again as the bench drifted."
+    return [Chart("outputs", partial(agreement_figure, session), caption)]
 
 
 def _errors(session: Session) -> list[Block]:
     task = session.task
     if not modes_with_results(session) or not np.isfinite(task.target).any():
         return []
-    first = "The new rows." if layout.ROW_NUMBERS in session else "The first repartition's test rows."
+    are_new = layout.ROW_NUMBERS in session
+    rows = "The new rows" if are_new else "The first repartition's test rows"
+    draw = partial(errors_figure, session)
     blocks: list[Block] = []
-    if len(modes_with_results(session)) > MOST_SCORES:
-        blocks.append(f"The first {MOST_SCORES} scores are drawn. labelm export writes the rows of all.")
     if task.kind == "regression":
-        caption = f"{first} On the line, a prediction is exact."
-        return [*blocks, Chart("errors", errors_figure(session), caption)]
-    blocks.append(Chart("errors", errors_figure(session), "Counts, summed over the repartitions."))
-    if len(task.classes) <= 2:
-        blocks.append(Chart("decisions", decisions_figure(session), f"{first} Dashes are the thresholds."))
+        caption = f"{rows}, in the target's own unit. On the diagonal, a prediction is exact."
+        blocks.append(Chart("errors", draw, caption))
+    else:
+        caption = (
+            "Darker is a larger share of the true class." if task.classes else "Errors are off the diagonal."
+        )
+        if len(session.get(layout.REPARTITIONS).is_test) > 1:
+            caption += " A row counts once for each repartition in which that readout tested it."
+        blocks.append(Chart("errors", draw, caption))
+    if task.kind != "regression" and len(task.classes) <= 2:
+        caption = f"{rows}, by their output. At a dashed line, the prediction changes."
+        blocks.append(Chart("decisions", partial(decisions_figure, session), caption))
+    if len(modes_with_results(session)) > MOST_SCORES:
+        blocks.append(f"The errors of the first {MOST_SCORES} scores are drawn. labelm export writes all.")
     return blocks

@@ -16,7 +16,7 @@ from labelm.reports.style import (
     evenly,
     legend_beside,
     literal,
-    new_figure,
+    session_figure,
     side_by_side,
     width_share,
 )
@@ -27,6 +27,7 @@ MOST_ROWS = 300
 _FLOOR_DB = -40
 _MOST_BARS_A_LINE = 3
 _MOST_TICKS = 12
+_SAME_WEIGHTS = 1e-3  # of the largest; a filter's step of 0.01 dB is twice that
 
 
 def comb_figure(session: Session) -> Figure:
@@ -35,7 +36,7 @@ def comb_figure(session: Session) -> Figure:
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
     percent = 100 * config.bench.expected.comb_power(lines)
-    figure = new_figure("The comb as modelled, and the encoding", 2.7, simulated=session.simulated)
+    figure = session_figure(session, "The comb as modelled, and the encoding", 2.7)
     plot, width = figure.add_subplot(), 300 * width_share() / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
     for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):
@@ -58,12 +59,12 @@ def hidden_figure(session: Session) -> Figure:
     power_db = 10 * np.log10(
         np.maximum(session.get(layout.HIDDEN)[shown, : len(lines)], 10 ** (_FLOOR_DB / 10))
     )
-    figure = new_figure("The hidden layer", 3.4, simulated=session.simulated)
+    figure = session_figure(session, "The hidden layer", 3.4)
     profile, plot = side_by_side(figure, 2)
     draw_hidden_profile(profile, session)
     _draw_map(plot, lines, power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
-    figure.colorbar(plot.images[0], label="power (dB of the open reading)")
-    order = f", by {literal(task.target_names[0])}" if np.isfinite(task.target).all() else ""
+    figure.colorbar(plot.images[0], label="power (dB, full comb = 0)")
+    order = f", sorted by {literal(task.target_names[0])}" if np.isfinite(task.target).all() else ""
     plot.set(xlabel=line_label(session), ylabel=f"row{order}")
     plot.set_title(f"{len(shown)} of {len(rows):,} measured rows")
     return figure
@@ -85,7 +86,7 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
             lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
         )
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
-    plot.set(xlabel=line_label(session), ylabel="power (% of the open reading)", xlim=_extent(lines))
+    plot.set(xlabel=line_label(session), ylabel="power (% of the full comb)", xlim=_extent(lines))
     plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
     columns = 2 if len(groups) == 4 else 3
     plot.legend(
@@ -96,22 +97,24 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
 def weights_figure(session: Session) -> Figure:
     """For the first repartition."""
     lines, names = _first_lines(session), output_names(session.task)
-    output = "output" if session.task.output_names is None else "spreads"
+    output = "output" if session.task.output_names is None else "s.d."
     sizes = output_sizes(session)
     panels = [
-        (f"{mode} readout", f"weight ({output} per\nopen reading)", (weights[0, : len(lines)] / sizes).T)
+        (f"{mode} readout", f"weight ({output} per\nfull comb's power)", (weights[0, : len(lines)] / sizes).T)
         for mode, (weights, _) in readout_weights(session).items()
     ]
+    if has_equal_weights(session):
+        panels = [("digital and optical readout", *panels[0][1:])]
     if filters := session.find(layout.WEIGHT_FILTERS):
         plus, minus, *_ = session.config.bench.read_ports
         masks = filters.port.shape[1] // len(names)
         settings = filters.attenuation_db[0, ::masks], filters.port[0, ::masks]
         signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])
-        title = f"readout filter: + goes to port {plus}, − to port {minus}"
+        title = f"filter: + to port {plus}, − to port {minus}"
         panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))
     as_bars = len(names) <= _MOST_BARS_A_LINE
     height_inches = 0.8 + (1.45 if as_bars else 2.1) * len(panels)
-    figure = new_figure("The weights", height_inches, simulated=session.simulated)
+    figure = session_figure(session, "The weights", height_inches)
     plots = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for plot, (title, unit, values) in zip(plots, panels, strict=True):
         if as_bars:
@@ -128,6 +131,16 @@ def weights_figure(session: Session) -> Figure:
     if 1 < len(names) <= _MOST_BARS_A_LINE:
         legend_beside(figure, *plots[0].get_legend_handles_labels(), title="output")
     return figure
+
+
+def has_equal_weights(session: Session) -> bool:
+    """Returns whether the first repartition has digital and optical weights, and they are the same."""
+    found = readout_weights(session)
+    if len(found) < 2:
+        return False
+    digital, optical = (weights[0] for weights, _ in found.values())
+    tolerance = _SAME_WEIGHTS * np.abs(digital).max()
+    return digital.shape == optical.shape and bool((np.abs(digital - optical) <= tolerance).all())
 
 
 def line_label(session: Session) -> str:

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from labelm.arrays import Floats
 from labelm.machine import Encoder, Machine
 from labelm.optics import SPAN, Fields
-from labelm.reports.line_figures import MOST_ROWS, line_label
-from labelm.reports.style import evenly, literal, new_figure
+from labelm.reports.line_figures import MOST_ROWS
+from labelm.reports.style import evenly, literal, session_figure, side_by_side
 from labelm.session import Session
 
 MOST_MASKS = 4
@@ -15,37 +15,32 @@ _MOST_TICKS = 10
 _DARKEST_FIELD = 1e-3  # 60 dB, which blocks a line
 
 
-def masks_figure(session: Session, encoder: Encoder) -> Figure:
-    """Returns, for each mask, how each input moves each line, and the spread of what the rows write."""
+def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
+    """Returns, for one mask, how each input moves each line, and the spread of what the rows write."""
     task = session.task
     rows = evenly(len(task.features), MOST_ROWS)
     lines = encoder.lines_of_inputs[0]
-    fields = encoder.fields(encoder.inputs(task.features, rows))[:, :MOST_MASKS, lines + SPAN]
+    fields = encoder.fields(encoder.inputs(task.features, rows))[:, mask, lines + SPAN]
     written = _written(fields, both=not encoder.linear_maps)
-    masks = fields.shape[1]
-    figure = new_figure("The masks", 0.7 + 2.1 * masks, simulated=session.simulated)
-    plots = figure.subplots(masks, len(encoder.linear_maps) + len(written), sharex=True, squeeze=False)
+    figure = session_figure(session, f"Mask {mask}" if encoder.mask_count > 1 else "The input filter", 2.8)
+    plots = side_by_side(figure, len(encoder.linear_maps) + len(written))
 
     names = Machine.of(session.config).encoding.input_names(task)
     deviation = encoder.scaling.apply(task.features, rows).std(axis=0)
     extent = (lines[0] - 0.5, lines[-1] + 0.5, len(names) - 0.5, -0.5)
     ticks = evenly(len(names), _MOST_TICKS)
-    for mask, its_plots in enumerate(plots):
-        for plot, (title, slopes) in zip(its_plots, encoder.linear_maps.items(), strict=False):
-            moves = slopes[:, mask] * deviation[:, None]
-            largest = np.abs(moves).max() or 1.0
-            image = plot.imshow(moves, "RdBu", aspect="auto", vmin=-largest, vmax=largest, extent=extent)
-            figure.colorbar(image, aspect=14, pad=0.02)
-            plot.set(title=f"mask {mask}: {title}", yticks=[])
-        if encoder.linear_maps:
-            its_plots[0].set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
-        for plot, (title, values) in zip(its_plots[-len(written) :], written.items(), strict=True):
-            low, middle, high = np.percentile(values[:, mask], (5, 50, 95), axis=0)
-            plot.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
-            plot.step(lines, middle, where="mid", linewidth=1)
-            plot.set_title(f"written {title}")
-    for plot in plots[-1]:
-        plot.set_xlabel(line_label(session))
+    for plot, (title, slopes) in zip(plots, encoder.linear_maps.items(), strict=False):
+        moves = slopes[:, mask] * deviation[:, None]
+        largest = np.abs(moves).max() or 1.0
+        image = plot.imshow(moves, "RdBu", aspect="auto", vmin=-largest, vmax=largest, extent=extent)
+        figure.colorbar(image, aspect=14, pad=0.02)
+        plot.set(title=title, xlabel="line k")
+        plot.set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
+    for plot, (unit, values) in zip(plots[-len(written) :], written.items(), strict=True):
+        low, middle, high = np.percentile(values, (5, 50, 95), axis=0)
+        plot.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
+        plot.step(lines, middle, where="mid", linewidth=1)
+        plot.set(title="as sent to the filter", xlabel="line k", ylabel=unit)
     return figure
 
 

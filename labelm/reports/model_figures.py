@@ -10,7 +10,7 @@ from labelm.parts.nodes import NodeReader
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
-from labelm.reports.style import COLOURS, GREY, evenly, new_figure, side_by_side
+from labelm.reports.style import COLOURS, GREY, evenly, session_figure, side_by_side
 from labelm.session import Session, layout
 
 _FLOOR_DB = -50
@@ -29,7 +29,7 @@ def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
 
 def model_figure(session: Session) -> Figure:
     measured, modelled = measured_and_modelled(session)
-    figure = new_figure("The hidden layer against the model", 3.2, simulated=session.simulated)
+    figure = session_figure(session, "Nodes against the model", 3.2)
     profile, plot = side_by_side(figure, 2, width_ratios=(1.6, 1))
     lines, masks = session.get(layout.HIDDEN_LINES), session.get(layout.HIDDEN_MASKS)
     first = masks == 0
@@ -38,17 +38,19 @@ def model_figure(session: Session) -> Figure:
     profile.bar(lines[first], 100 * modelled[:, first].mean(axis=0), color="#c3c7cd", label=f"{kind} model")
     label = "read (simulated)" if session.simulated else "measured"
     profile.plot(lines[first], read.mean(axis=0), "o", color=COLOURS[0], ms=3.5, label=label, clip_on=False)
-    profile.set(xlabel=line_label(session), ylabel="power (% of the open reading)")
+    profile.set(xlabel=line_label(session), ylabel="power (% of the full comb)")
     profile.set_title(f"mean of {len(measured)} rows" + (", first mask" if masks.any() else ""))
     profile.set_ylim(0, 1.15 * profile.get_ylim()[1])
-    profile.legend(loc="upper center", ncols=2, borderpad=0, columnspacing=1, handlelength=1)
+    profile.legend(
+        loc="upper center", ncols=2, fontsize="small", borderpad=0, columnspacing=1, handlelength=1
+    )
 
     shown = np.random.default_rng(0).permutation(measured.size)[:MOST_POINTS]
     x, y = (10 * np.log10(np.maximum(a.flat[shown], 10 ** (_FLOOR_DB / 10))) for a in (modelled, measured))
     ends = [min(x.min(), y.min()), max(x.max(), y.max())]
     plot.plot(ends, ends, color=GREY, linewidth=0.8)
     plot.plot(x, y, "o", color=COLOURS[0], ms=2.5, alpha=0.4, mew=0)
-    plot.set(xlabel="model (dB of the open reading)", ylabel=f"{label.split()[0]} (dB of the open reading)")
+    plot.set(xlabel="model (dB, full comb = 0)", ylabel=f"{label.split()[0]} (dB)")
     miss = np.linalg.norm(measured - modelled) / np.linalg.norm(measured)
     plot.set_title(f"r.m.s. difference {100 * miss:.1f} %")
     return figure

@@ -11,11 +11,13 @@ from labelm.reports.style import (
     GREY,
     MARKERS,
     MODE_COLOURS,
+    chosen_width,
     evenly,
+    is_narrow,
     legend_beside,
     literal,
-    new_figure,
     panel_grid,
+    session_figure,
     side_by_side,
 )
 from labelm.session import Session, layout
@@ -26,20 +28,17 @@ MOST_SCORES = 3  # more panels than this do not fit side by side
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_TICKS = 20
+_ONE_PLOT_INCHES = 4.3
 _MOST_TARGETS = 6  # two rows of panels
 
 
 def agreement_figure(session: Session) -> Figure:
-    figure = new_figure("Optical against digital outputs", 3.3, simulated=session.simulated)
-    plot, differences = side_by_side(figure, 2)
+    figure = session_figure(session, "Optical against digital", 3.3)
+    figure.set_figwidth(chosen_width() or _ONE_PLOT_INCHES)
+    plot = figure.add_subplot()
     draw_agreement(plot, session)
     digital, optical = paired_outputs(session)
-    difference = (optical - digital).ravel()
-    differences.stairs(*np.histogram(difference, 30), fill=True, color=GREY)
-    differences.set(xlabel=f"optical − digital output ({_unit(session.task)})", ylabel="outputs (count)")
-    differences.locator_params(axis="x", nbins=5)
-    differences.set_title(f"r.m.s. difference {np.sqrt(np.mean(difference**2)):.3g}")
-    differences.locator_params(axis="y", integer=True)
+    plot.set_title(f"r.m.s. difference {np.sqrt(np.mean((optical - digital) ** 2)):.3g}")
     return figure
 
 
@@ -64,7 +63,7 @@ def draw_agreement(plot: Axes, session: Session) -> None:
         plot.legend(loc="upper left", handletextpad=0, fontsize="small", borderpad=0)
     else:
         plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], ms=3.5, alpha=0.6, mew=0)
-    plot.set(xlabel=f"digital output ({_unit(task)})", ylabel=f"optical output ({_unit(task)})")
+    plot.set(xlabel=f"digital output{_unit(task)}", ylabel=f"optical output{_unit(task)}")
 
 
 def errors_figure(session: Session) -> Figure:
@@ -74,20 +73,19 @@ def errors_figure(session: Session) -> Figure:
     if task.output_names:
         return _predictions_of_each_target(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
-    figure = new_figure(title, 3.4 if len(task.classes) < 7 else 4.4, simulated=session.simulated)
+    is_small = task.kind != "regression" and len(task.classes) < 5
+    figure = session_figure(session, title, 2.3 if is_small else 3.4 if len(task.classes) < 7 else 4.4)
     for plot, mode in zip(side_by_side(figure, len(modes)), modes, strict=True):
         predicted = predictions(session, mode)
         if task.kind == "regression":
             _draw_predictions(plot, task.target, predicted[0], mode)
             name = literal(task.target_name)
-            plot.set(
-                title=literal(mode), xlabel=f"true {name} (table's unit)", ylabel="predicted (table's unit)"
-            )
+            plot.set(title=literal(mode), xlabel=f"true {name}", ylabel=f"predicted {name}")
         else:
             _draw_confusion(plot, task, confusion(task, predicted))
             plot.set_title(f"{literal(mode)}, {np.isfinite(predicted).sum():,} predictions")
-    if task.kind != "regression":
-        figure.colorbar(plot.images[0], ax=plot, label="share of the true row (%)", shrink=0.9)
+    if len(task.classes) > _MOST_NUMBERED_CLASSES:
+        figure.colorbar(plot.images[0], ax=plot, label="share of the true class (%)", shrink=0.9)
     return figure
 
 
@@ -99,12 +97,12 @@ def _predictions_of_each_target(session: Session) -> Figure:
     title = (
         "Predictions" if len(shown) == len(names) else f"Predictions, {len(shown)} of {len(names)} outputs"
     )
-    figure = new_figure(title, 3.4, simulated=session.simulated)
+    figure = session_figure(session, title, 3.4)
     predicted = {mode: predictions(session, mode)[0] for mode in modes_with_results(session)[:MOST_SCORES]}
     for plot, number in zip(panel_grid(figure, len(shown)), shown, strict=True):
         for mode, values in predicted.items():
             _draw_predictions(plot, task.target[:, number], values[:, number], mode)
-        plot.set(xlabel=f"true {literal(names[number])} (table's unit)", ylabel="predicted (table's unit)")
+        plot.set(xlabel=f"true {literal(names[number])}", ylabel="predicted")
         plot.locator_params(nbins=5)
     figure.axes[0].legend(loc="upper left", handletextpad=0, borderpad=0)
     return figure
@@ -135,7 +133,7 @@ def decisions_figure(session: Session) -> Figure:
     """Where one output is cut into classes or symbols: how near it comes to the thresholds."""
     task = session.task
     modes = modes_with_results(session)[:MOST_SCORES]
-    figure = new_figure("Outputs and the decision thresholds", 2.7, simulated=session.simulated)
+    figure = session_figure(session, "Decision thresholds", 2.7)
     values = range(2) if task.classes else SYMBOLS
     plots = side_by_side(figure, len(modes))
     for plot, mode in zip(plots, modes, strict=True):
@@ -146,23 +144,25 @@ def decisions_figure(session: Session) -> Figure:
             plot.stairs(counts, edges, fill=True, color=colour, alpha=0.7, label=name)
         for threshold in [0] if task.classes else np.array(SYMBOLS[1:]) - 1:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
-        plot.set(title=literal(mode), xlabel=f"output ({_unit(task)})", ylabel="rows (count)")
+        plot.set(title=literal(mode), xlabel=f"output{_unit(task)}", ylabel="number of rows")
         plot.locator_params(axis="y", integer=True)
-    legend_beside(figure, *plots[0].get_legend_handles_labels(), title="truth")
+    legend_beside(
+        figure, *plots[0].get_legend_handles_labels(), title="true class" if task.classes else "symbol sent"
+    )
     return figure
 
 
 def _draw_confusion(plot: Axes, task: Task, counts: Ints) -> None:
     percent = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    plot.imshow(percent, "Blues", vmin=0, vmax=100)
+    plot.imshow(percent, "Blues", vmin=0, vmax=100, aspect="auto")
     if len(counts) <= _MOST_NUMBERED_CLASSES:
-        size = 9 if len(counts) < 7 else 7
+        size = "medium" if len(counts) < 7 else "small"
         for true, guess in np.argwhere(counts):
             colour = "white" if percent[true, guess] > 55 else "black"
             plot.text(guess, true, f"{counts[true, guess]}", ha="center", va="center", c=colour, size=size)
     ticks = evenly(len(counts), _MOST_TICKS)
     names = np.take(_decision_names(task), ticks).tolist()
-    crowded = len(names) * max(map(len, names)) > 32
+    crowded = len(names) * max(map(len, names)) > (30 if is_narrow() else 36)
     plot.set_xticks(ticks, names, rotation=90 * crowded)
     plot.set_yticks(ticks, names)
     plot.set(xlabel="predicted", ylabel="true")
@@ -179,6 +179,5 @@ def _decision_names(task: Task) -> list[str]:
 
 
 def _unit(task: Task) -> str:
-    if task.output_names:
-        return "its target's spread"
-    return {"regression": "table's unit", "symbols": "symbol level"}.get(task.kind, "no unit")
+    """One output is in its target's own unit, which only the user knows."""
+    return " / its target's s.d." if task.output_names else ""

@@ -1,6 +1,7 @@
 """The parts of a report that show a notebook's or a user's own procedure's readings."""
 
 import json
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -11,11 +12,12 @@ from labelm.lifecycle import Summary
 from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.own_readings import some_spectra
-from labelm.reports.page import Block, Chart, Listing, Sections, Table
+from labelm.reports.page import FULL_COMB, Block, Chart, Listing, Sections, Table
 from labelm.reports.style import (
     COLOURS,
     legend_beside,
-    new_figure,
+    literal,
+    session_figure,
 )
 from labelm.session import Session, layout
 
@@ -23,11 +25,12 @@ _MOST_FIGURES = 8
 
 
 def own_sections(session: Session, summary: Summary) -> Sections:
-    """Returns the sections on a user's own readings, arrays and code. They are empty where there are none."""
+    """Returns the sections on a user's own readings and arrays. They are empty where there are none."""
     charts: list[Block] = []
     for name, count, spectra in islice(some_spectra(session, MOST_ROWS), _MOST_FIGURES):
-        figure = _spectra_figure(session, spectra, count)
-        charts.append(Chart(f"spectra-{len(charts) + 1}", figure, f"{name}: {count:,} measured."))
+        draw = partial(_spectra_figure, session, name, spectra, count)
+        caption = f"{name}: {count:,} measured. {FULL_COMB}"
+        charts.append(Chart(f"spectra-{len(charts) + 1}", draw, caption))
     arrays = [
         (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
         for name, values in session.get(layout.ARRAYS).items()
@@ -37,11 +40,10 @@ def own_sections(session: Session, summary: Summary) -> Sections:
         "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:2000]],
         "Spectra": charts,
         "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
-        "Procedure": _sources(session),
     }
 
 
-def _sources(session: Session) -> list[Block]:
+def source_blocks(session: Session) -> list[Block]:
     """Return each version of the procedure's file, with the sitting that first ran it."""
     latest = session.find(layout.PROCEDURE_SOURCE)
     listings: list[Block] = [Listing("Its source", latest)] if latest else []
@@ -53,12 +55,12 @@ def _sources(session: Session) -> list[Block]:
     return listings
 
 
-def _spectra_figure(session: Session, spectra: Floats, rows: int) -> Figure:
-    figure = new_figure("Spectra", 3.0, simulated=session.simulated)
-    plot, unit = figure.add_subplot(xlabel=line_label(session)), "power (% of the open reading)"
+def _spectra_figure(session: Session, name: str, spectra: Floats, rows: int) -> Figure:
+    figure = session_figure(session, f"Spectra: {literal(name)}", 3.0)
+    plot, unit = figure.add_subplot(xlabel=line_label(session)), "power (% of the full comb)"
     if len(spectra) <= len(COLOURS):
-        for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False)):
-            plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"row {row}")
+        for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False), 1):
+            plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"spectrum {row}")
         plot.set(ylabel=unit, ylim=(0, None))
         legend_beside(figure)
     else:
@@ -67,5 +69,5 @@ def _spectra_figure(session: Session, spectra: Floats, rows: int) -> Figure:
             plot.imshow(100 * spectra, aspect="auto", extent=extent),
             label=unit,
         )
-        plot.set_ylabel("row")
+        plot.set_ylabel("spectrum, in the order of the rows")
     return figure

@@ -1,14 +1,15 @@
 """What a report is made of, and the HTML page that shows it."""
 
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from labelm.reports.style import rendered
+from labelm.reports.style import PHONE_INCHES, PHONE_POINTS, as_svg, house_style
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,21 @@ class Headline:
     label: str
     value: str
     details: Sequence[str] = ()
+    verdict: Sequence[str] = ()
+    """What the value means. It stands out, before the details."""
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
     """Names its file, when figures are saved."""
-    figure: Figure
+    draw: Callable[[], Figure]
+    """Makes the figure in the present `house_style`, which differs between the page and a saved file."""
     caption: str
+    is_wide: bool = False
+    """Whether a large screen gets a layout of its own, at the cost of drawing the figure twice."""
+    is_on_the_page: bool = True
+    """A figure of nothing but noise is only saved."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +62,19 @@ class Page:
     headlines: Sequence[Headline]
     notes: Sequence[str]
     sections: Sections
+    folded: Sections = field(default_factory=dict)
+    """These come last, and show only their headings until they are opened."""
     dangers: Sequence[str] = ()
     """Why a bench may not be safe. They stand above the title."""
 
     @property
     def charts(self) -> list[Chart]:
-        return [block for blocks in self.sections.values() for block in blocks if isinstance(block, Chart)]
+        sections = [*self.sections.values(), *self.folded.values()]
+        return [block for blocks in sections for block in blocks if isinstance(block, Chart)]
 
 
 SIMULATED = "SIMULATED: no real light was measured."
+FULL_COMB = "The full comb is the power that arrives with both filters open."
 
 
 def to_html(page: Page) -> str:
@@ -70,11 +82,18 @@ def to_html(page: Page) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["address"] = _address
+    environment.tests["shown"] = lambda block: not isinstance(block, Chart) or block.is_on_the_page
+    environment.filters["narrow"] = partial(_image, width_inches=PHONE_INCHES, font_points=PHONE_POINTS)
+    environment.filters["wide"] = _image
     template = files("labelm.reports").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(page=page)
 
 
-def _address(figure: Figure) -> str:
+def _image(
+    chart: Chart, width_inches: float | None = None, font_points: float | None = None
+) -> dict[str, str]:
     """As an image, an SVG keeps its ids to itself, runs nothing, and can be saved from the browser."""
-    return "data:image/svg+xml;base64," + b64encode(rendered(figure, "svg")).decode()
+    with house_style(width_inches, font_points):
+        figure = chart.draw()
+        address = "data:image/svg+xml;base64," + b64encode(as_svg(figure)).decode()
+    return {"address": address, "title": figure.get_suptitle() or chart.name}

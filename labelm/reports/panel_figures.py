@@ -41,7 +41,7 @@ _FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
 # With each readout's own baselines, more lines than these could not be told apart. The table has all.
 _BASELINES = {name: dashes for name, dashes in BASELINE_DASHES.items() if name != "same_rule"}
-_COLOURED_BASELINES = "baselines: in their rows' colour"
+_COLOURED_BASELINES = "(coloured as their readout or series)"
 _DODGE_POINTS = 4
 _LABELS_IN_A_CELL = 8
 
@@ -53,7 +53,9 @@ Key = dict[str, Line2D]
 
 def panels_figure(panels: Sequence[Panel]) -> Figure:
     is_real = any(point.source is Source.BENCH for panel in panels for point in panel.points)
-    figure = new_figure("Measured beside simulated" if is_real else "Scores", 1, simulated=not is_real)
+    curves = [curve for panel in panels for series in panel.series for curve in series.curves]
+    is_mixed = is_real and any(curve[0].source is not Source.BENCH for curve in curves)
+    figure = new_figure("Measured beside simulated" if is_mixed else "Scores", 1, simulated=not is_real)
     key: Key = {}
     for number, (plot, panel) in enumerate(zip(panel_grid(figure, len(panels)), panels, strict=True)):
         _draw_panel(plot, panel, key, is_real)
@@ -62,7 +64,7 @@ def panels_figure(panels: Sequence[Panel]) -> Figure:
         plot.set_title(letter + panel.title + (" (SIMULATED)" if is_simulated else ""), wrap=True)
     labels = sorted(
         key,
-        key=lambda label: (label == NO_ERRORS, label.startswith("baseline"), label == _COLOURED_BASELINES),
+        key=lambda label: (label == NO_ERRORS, label == _COLOURED_BASELINES, label.startswith("baseline")),
     )
     handles, grid = [key[label] for label in labels], plot.get_gridspec()
     if grid and grid.nrows * grid.ncols > len(panels) and len(labels) <= _LABELS_IN_A_CELL:
@@ -200,7 +202,7 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
             values = [value for _, value in pairs]
             arrow, best = ("↓", max(values)) if metric == "accuracy" else ("↑", min(values))
             text = f"{arrow} {BASELINE_NAMES[name]}: {score_text(metric, best)}"
-            plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="x-small", color=_GREY)
+            plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="small", color=_GREY)
             continue
         # Over a twin's solid line, which would hide a baseline that scores as well as it does.
         look: dict[str, Any] = {"linestyle": dashes, "linewidth": 1, "zorder": 2.5}

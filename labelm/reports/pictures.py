@@ -7,7 +7,7 @@ from labelm.reports.line_figures import draw_hidden_profile
 from labelm.reports.opening import summarise
 from labelm.reports.output_figures import draw_agreement
 from labelm.reports.score_figures import draw_scores
-from labelm.reports.style import house_style, literal, new_figure, rendered
+from labelm.reports.style import house_style, literal, rendered, session_figure
 from labelm.session import Session
 
 
@@ -20,7 +20,7 @@ def save_calibration_figure(session: Session, path: Path) -> None:
 def save_overview_figure(session: Session, path: Path) -> None:
     """A finished experiment with both readouts at a seen: hidden layer, outputs and scores."""
     with house_style(), session.suspected():
-        figure = new_figure(literal(session.config.name, 60), 3.1, simulated=session.simulated)
+        figure = session_figure(session, literal(session.config.name, 60), 3.1)
         figure.set_figwidth(10.5)
         hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))
         draw_hidden_profile(hidden, session)

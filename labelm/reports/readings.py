@@ -8,6 +8,7 @@ from labelm.acquisition import Recording
 from labelm.arrays import Bools, Floats
 from labelm.learning import Goal
 from labelm.optics import CAUSES, Held
+from labelm.optics.noise import SIGMAS
 from labelm.parts.model_check import last_check
 from labelm.session import Session, layout
 from labelm.tasks import Task
@@ -27,6 +28,8 @@ class Drift:
     trim_db: Floats
     follow_ghz: Floats
     turn_rad: Floats
+    is_only_noise: bool
+    """Whether nothing was corrected, and neither the light nor a cause changed by more than its noise."""
 
 
 def read_drift(session: Session) -> Drift | None:
@@ -40,9 +43,19 @@ def read_drift(session: Session) -> Drift | None:
     steps = session.log.steps[[each.reference.step for each in states]]
     time_s = np.array([each.reference.time_s for each in states])
     opened = np.array([each.reference.open for each in states])
-    return Drift(
-        time_s, opened, causes, recording.meter.size_db(causes), *(steps[name] for name in Held._fields)
+    held = [steps[name] for name in Held._fields]
+
+    # A change has the noise of two references: the first, and its own.
+    most = SIGMAS * np.sqrt(2)
+    light_is_steady = np.abs(opened - opened[0]) <= most * recording.noise.sigma(1.0) * np.abs(opened[0])
+    comb_is_steady = all(
+        (np.abs(reading.drift) <= most * np.sqrt(np.diag(reading.covariance))).all()
+        for reading in filter(None, (each.drift_reading for each in states))
     )
+    is_only_noise = bool(light_is_steady.all() and comb_is_steady and not np.any(held))
+    trim_db, follow_ghz, turn_rad = held
+    comb_db = recording.meter.size_db(causes)
+    return Drift(time_s, opened, causes, comb_db, trim_db, follow_ghz, turn_rad, is_only_noise)
 
 
 def modes_with_results(session: Session) -> list[str]:

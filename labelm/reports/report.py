@@ -54,9 +54,7 @@ def write_reports(
                 entrants[path] = Entrant.of(session, summary)
         else:
             scans.append(opened)
-            with house_style(width_inches):
-                report = _write(scan_page(opened, path), [path], out, figures, simulated=True)
-            yield report
+            yield _write(scan_page(opened, path), [path], out, figures, width_inches, simulated=True)
     if len(entrants) == 1:
         yield _report_session(session, summary, out, figures, width_inches, scans)
     elif entrants:
@@ -68,10 +66,8 @@ def write_reports(
                 return twin_scores(measured, simulating)
 
         simulated = any(each.simulated for each in entrants.values())
-        with house_style(width_inches):
-            page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
-            report = _write(page, list(entrants), out, figures, simulated=simulated)
-        yield report
+        page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
+        yield _write(page, list(entrants), out, figures, width_inches, simulated=simulated)
 
 
 def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
@@ -81,9 +77,8 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
     for session, summary in replays:
         entrants.append(Entrant.of(session, summarise(session, analyse=False)))
         keys = "-".join(key.rpartition(".")[2] for key in summary["settings"])
-    with house_style():
-        named = [path.with_stem(f"{path.stem}-over-{keys}")]
-        return _write(comparison_page(entrants), named, out, None, simulated=entrants[0].simulated)
+    named = [path.with_stem(f"{path.stem}-over-{keys}")]
+    return _write(comparison_page(entrants), named, out, None, None, simulated=entrants[0].simulated)
 
 
 def leave_report(path: Path) -> Path:
@@ -101,17 +96,23 @@ def _report_session(
     width_inches: float | None = None,
     scans: Sequence[Scan] = (),
 ) -> Report:
-    with house_style(width_inches), session.suspected():
+    with session.suspected():
         page = session_page(session, summary)
         if scans and (point := Entrant.of(session, summary).point):
             page = replace(
                 page, sections={"Beside the scans": curve_blocks([point], scans)[0]} | page.sections
             )
-        return _write(page, [session.path], out, figures, simulated=session.simulated)
+        return _write(page, [session.path], out, figures, width_inches, simulated=session.simulated)
 
 
 def _write(
-    page: Page, sources: list[Path], out: Path | None, figures: str | None, *, simulated: bool
+    page: Page,
+    sources: list[Path],
+    out: Path | None,
+    figures: str | None,
+    width_inches: float | None,
+    *,
+    simulated: bool,
 ) -> Report:
     first, *others = sources
     path = (out or first.parent) / f"{first.stem}{f'-and-{len(others)}-more' * bool(others)}.html"
@@ -123,7 +124,8 @@ def _write(
         refuse_unwritable("--figures", folder := path.with_name(f"{path.stem}-figures"))
         for chart in page.charts:
             saved.append(folder / f"{chart.name}.{figures}")
-            _replace(saved[-1], rendered(chart.figure, figures))
+            with house_style(width_inches):
+                _replace(saved[-1], rendered(chart.draw(), figures))
     return Report(path, sources, simulated, saved)
 
 

@@ -151,7 +151,7 @@ def _draw_map(plot: Axes, scan: _Bounded, scale: Normalize) -> QuadMesh:
 def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) -> None:
     """A scan over one axis, or over two with a curve for each value of the shorter one."""
     *others, along = sorted(scan.axes, key=lambda key: (len(scan.axes[key]), are_numbers(scan.axes[key])))
-    curves = _degrees(scan) if scan.capacity else [("mean ± spread", scan)]
+    curves = _degrees(scan) if scan.capacity else [("mean ± s.d.", scan)]
     for key in others:
         curves = [(_setting(scan, key, n), _section(scan, {key: n})) for n in range(len(scan.axes[key]))]
     x = lay_out(plot, "x", along, scan.axes[along])[0]

@@ -1,5 +1,6 @@
 """The report of a scan."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,21 +22,29 @@ def scan_page(scan: Scan, path: Path) -> Page:
             f"At {settings_text(scan.settings_at(best))}",
             *[f"On the same rows: {rivals}"] * bool(rivals),
         ]
-        flatters = "Picked by its test rows, and so too good. labelm tune chooses without them."
-        details.append(scan.detail_at(best).capitalize() if scan.capacity else flatters)
-        headlines.append(Headline(f"Best {METRIC_NAMES[scan.metric]}", _text(scan, scan.mean[best]), details))
-        caption = "The mean over the repartitions, which are the same at every point."
+        flatters = "Picked by its test score, which flatters it. labelm tune chooses without the test rows."
+        verdict = [] if scan.capacity else [flatters]
         if scan.capacity:
-            caption = "The total capacity, on the same rows at every point."
-        sections = {"Scores": [Chart("scan", scan_figure(scan), caption)], "Best points": [_ranking(scan)]}
-    partial = f"PARTIAL: {scan.finished:,} of {scan.mean.size:,} points are scored."
+            details.append(scan.detail_at(best).capitalize())
+        label = f"Best {METRIC_NAMES[scan.metric]}"
+        headlines.append(Headline(label, _text(scan, scan.mean[best]), details, verdict))
+        caption = (
+            "The mean score on the test rows, over the repartitions. A band or bar around a curve is one "
+            "standard deviation over them."
+        )
+        if scan.capacity:
+            caption = "The capacity of the model at each point."
+        chart = Chart("scan", partial(scan_figure, scan), caption, is_wide=True)
+        sections = {"Scores": [chart], "Best points": [_ranking(scan)]}
+    unfinished = f"PARTIAL: {scan.finished:,} of {scan.mean.size:,} points are scored."
     return Page(
         title=scan.name,
         subtitle=f"Scan of the model over {', '.join(scan.axes)} · {scan.mean.size:,} points · {path.name}",
-        banners=[SIMULATED] + [partial] * (not scan.complete),
+        banners=[SIMULATED] + [unfinished] * (not scan.complete),
         headlines=headlines,
         notes=scan.notes,
-        sections=sections | {"Settings": [Listing("Config", scan.config)]},
+        sections=sections,
+        folded={"Settings": [Listing("The whole config", scan.config)]},
     )
 
 
@@ -50,7 +59,12 @@ def _ranking(scan: Scan) -> Table:
         return Table((*scan.axes, "capacity", "made of"), rows)
     grids = (scan.mean, scan.std, *scan.baselines.values())
     return Table(
-        (*scan.axes, METRIC_NAMES[scan.metric], "spread", *(BASELINE_NAMES[name] for name in scan.baselines)),
+        (
+            *scan.axes,
+            METRIC_NAMES[scan.metric],
+            "standard deviation",
+            *(BASELINE_NAMES[name] for name in scan.baselines),
+        ),
         [
             (*map(value_text, scan.settings_at(at).values()), *(_text(scan, g[at]) for g in grids))
             for at in points

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from labelm.reports.axes import is_far_off, score_label, score_scale
-from labelm.reports.style import MODE_COLOURS, MODE_MARKERS
+from labelm.reports.style import MODE_COLOURS, MODE_MARKERS, is_narrow, legend_below
 from labelm.wording import BASELINE_NAMES, score_text
 
 Result = dict[str, Any]
@@ -42,10 +42,14 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
             plot.plot(values, places, marker, color="0.25", fillstyle="none", markersize=5.5, label=label)
     plot.set_yticks(range(len(scores)), [label for label, *_ in scores])
     plot.set(ylim=(len(scores) - 0.45, -0.65), xlabel=score_label(metric))
-    plot.margins(x=0.08)
+    plot.margins(x=0.15 if is_narrow() else 0.08)
     plot.tick_params(axis="y", length=0)
     plot.grid(axis="x")
-    if plot.get_legend_handles_labels()[0]:
+    handles, labels = plot.get_legend_handles_labels()
+    figure = plot.get_figure(root=True)
+    if handles and figure and is_narrow():
+        legend_below(figure, handles, labels, handlelength=1, handletextpad=0.3, columnspacing=0.8)
+    elif handles:
         plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handletextpad=0, columnspacing=0.6)
 
 

@@ -14,11 +14,14 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import TightLayoutEngine
 
 from labelm.arrays import Ints
 from labelm.errors import InputError
+from labelm.session import Session
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which colour-blind readers can tell apart. Give each its marker too, for grey print."""
@@ -30,6 +33,9 @@ MODE_COLOURS = defaultdict(lambda: COLOURS[2], digital=COLOURS[0], optical=COLOU
 MODE_MARKERS = defaultdict(lambda: "^", digital="o", optical="s")
 WIDTH_INCHES = 8.6
 COLUMNS_MM = {"single": 86, "double": 178}
+PHONE_INCHES = 3.4
+PHONE_POINTS = 8.5
+"""A report's figures have this width and type. On a screen of 390 px, even "small" text is then 10 px."""
 
 _NARROW_INCHES = 5.0
 _PANEL_INCHES = 2.3
@@ -68,7 +74,7 @@ def parse_width(text: str) -> float:
 
 
 @contextmanager
-def house_style(width_inches: float | None = None) -> Iterator[None]:
+def house_style(width_inches: float | None = None, font_points: float | None = None) -> Iterator[None]:
     """Draw and save inside this. It sets the user's matplotlibrc aside, which might send labels to LaTeX.
 
     With a width, figures are laid out to be printed at that size, in a journal's smaller type.
@@ -77,7 +83,7 @@ def house_style(width_inches: float | None = None) -> Iterator[None]:
     fonts = ["sans-serif", *(name for name in _WIDER_FONTS if name in installed)]
     settings: dict[Any, Any] = _SETTINGS | {"font.family": fonts}
     if width_inches:
-        settings["font.size"] = 7.5 if width_inches < _NARROW_INCHES else 8
+        settings["font.size"] = font_points or (7.5 if width_inches < _NARROW_INCHES else 8)
     with (
         matplotlib.style.context(settings, after_reset=True),
         warnings.catch_warnings(),
@@ -88,16 +94,35 @@ def house_style(width_inches: float | None = None) -> Iterator[None]:
         yield
 
 
-def new_figure(title: str, height_inches: float, *, simulated: bool) -> Figure:
-    """A figure may be copied out of its report, so it says itself that it is simulated."""
-    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout="constrained")
-    set_title(figure, f"{title} (SIMULATED)" if simulated else title)
+def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
+    """A figure may be copied out of its report, so it says itself that it is simulated, or not whole."""
+    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_layout())
+    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1)
     return figure
 
 
-def set_title(figure: Figure | SubFigure, title: str) -> None:
-    letters = int(12.5 * (chosen_width() or 100))
-    figure.suptitle(textwrap.fill(title, letters), x=0.008, ha="left", weight="bold", size=_points(1.11))
+def session_figure(session: Session, title: str, height_inches: float) -> Figure:
+    """Returns an empty figure with this session's marks."""
+    return new_figure(title, height_inches, simulated=session.simulated, state=session.state)
+
+
+def marks_text(*, simulated: bool, state: str) -> str:
+    """Returns what must follow a name or a title, such as " (SIMULATED, PARTIAL)"."""
+    marks = ["SIMULATED"] if simulated else []
+    if state != "complete":
+        marks.append("DAMAGED" if state == "damaged" else "PARTIAL")
+    return f" ({', '.join(marks)})" if marks else ""
+
+
+def _layout(box: Any = None) -> TightLayoutEngine:
+    """Without a box to keep to, this measures the labels once. The constrained layout takes twice as long."""
+    return TightLayoutEngine(pad=0.7, h_pad=1.2, w_pad=1.5, rect=box)
+
+
+def set_title(figure: Figure | SubFigure, title: str, **place: Any) -> None:
+    size = _points(1.11)
+    letters = int(104 * (chosen_width() or 100) / size)  # a bold letter is about 0.7 of its size wide
+    figure.suptitle(textwrap.fill(title, letters), x=0.008, ha="left", weight="bold", size=size, **place)
 
 
 def chosen_width() -> float | None:
@@ -135,7 +160,9 @@ def panel_grid(figure: Figure, count: int) -> list[Axes]:
 def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
     """At the right, or below in a single column. `entries` are handles and labels; by default the plots'."""
     if not is_narrow():
-        figure.legend(*entries, loc="outside right center", **options)
+        legend = figure.legend(*entries, loc="center right", **options)
+        share = legend.get_window_extent().width / figure.bbox.width
+        figure.set_layout_engine(_layout((0, 0, 0.99 - share, 1)))
     else:
         handles, labels = entries or figure.axes[0].get_legend_handles_labels()
         legend_below(figure, handles, labels, title=options.get("title"), handlelength=1)
@@ -145,11 +172,12 @@ def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], 
     """In as many columns as fit. The figure grows to hold it."""
     options = {"handlelength": 2.4, "columnspacing": 1.2, "handletextpad": 0.6} | options
     for columns in range(min(len(labels), 5), 0, -1):
-        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, **options)
+        legend = figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **options)
         box = legend.get_window_extent()
         width, height = box.width / figure.dpi, box.height / figure.dpi
         if width < 0.98 * figure.get_figwidth() or columns == 1:
             figure.set_figheight(figure.get_figheight() + height)
+            figure.set_layout_engine(_layout((0, height / figure.get_figheight(), 1, 1)))
             return
         legend.remove()
 
@@ -175,4 +203,12 @@ def rendered(figure: Figure, file_format: str) -> bytes:
     """The figure as a pdf, svg or png file."""
     image = io.BytesIO()
     figure.savefig(image, format=file_format, dpi=300 if chosen_width() else 150)
+    return image.getvalue()
+
+
+def as_svg(figure: Figure) -> bytes:
+    """Returns the figure for a page. `savefig` would draw it twice."""
+    image = io.BytesIO()
+    figure.set_dpi(200)  # of what is drawn as pixels, such as a scan's map
+    FigureCanvasSVG(figure).print_svg(image)  # type: ignore[no-untyped-call]
     return image.getvalue()

@@ -1,0 +1,164 @@
+"""The parts of a report on the bench: its drift, its faults, its use of time and its settings."""
+
+import json
+from collections import Counter, defaultdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from labelm.machine.used_settings import used_settings
+from labelm.reports.bench_figures import drift_figure
+from labelm.reports.own_sections import source_blocks
+from labelm.reports.page import Block, Chart, Listing, Sections, Table
+from labelm.reports.readings import Drift, read_drift
+from labelm.session import Session, Status, layout
+from labelm.wording import duration_text, phase_name
+
+_MOST_EVENTS = 100
+_MOST_PHASES = 30
+_PURPOSES = {
+    "hidden": "reading the nodes",
+    "optical": "test rows through the optical weights",
+    "optical constants": "training rows through the optical weights, to scale their outputs",
+    "response": "measuring the readout filter's losses",
+    "references": "measuring the drift",
+    "checks": "dark levels, noise and wiring",
+}
+
+
+def bench_sections(session: Session) -> tuple[Sections, Sections]:
+    """Returns a few sentences on how the bench behaved, and the sections behind them, to be folded."""
+    drift = read_drift(session)
+    brief: list[Block] = [_drift_text(drift)] if drift else []
+    brief.append(_faults_text(session) if len(session.log) else "No step has been taken.")
+    folded: Sections = {
+        "Drift": [_drift_chart(session, drift)] if drift else [],
+        "Faults and warnings": _events(session),
+        "Where the time went": _time(session),
+        "Procedure": source_blocks(session),
+        "Settings and instruments": _provenance(session),
+    }
+    return {"The bench": brief}, folded
+
+
+def settings_used_by(session: Session) -> dict[str, Any]:
+    """Returns the settings that had a bearing on this session, as the list shows them."""
+    return used_settings(session.config, on_twins=session.on_twins, has_task=layout.TASK in session)
+
+
+def _drift_text(drift: Drift) -> str:
+    if len(drift.time_s) < 2:
+        return "Drift is unknown: the bench's state was measured only once."
+    light = np.abs(drift.open).sum(axis=1)
+    change = f"The power changed by at most {100 * np.abs(light / light[0] - 1).max():.2f} %."
+    if not np.isfinite(drift.comb_db[1:]).any():
+        return f"{change} The comb's drift was not measured."
+    if drift.is_only_noise:
+        return f"No drift stood out of the noise, in {len(drift.time_s):,} measurements of it. {change}"
+    return (
+        f"{change} After any corrections, drift moved the nodes at most as far as "
+        f"{np.nanmax(drift.comb_db):.3f} dB of RF level would."
+    )
+
+
+def _drift_chart(session: Session, drift: Drift) -> Chart:
+    caption = (
+        f"The run paused {len(drift.time_s):,} times to measure the bench against its state at the start. "
+        "Changes of the power are divided out of the readings. The other drifts are those that remained "
+        "after labelm's corrections, which are drawn beside them: to the RF level, to θ by a ramp of phase "
+        "on the input filter, and to the frequency of both filters."
+    )
+    is_telling = len(drift.time_s) > 1 and not drift.is_only_noise
+    return Chart(
+        "drift", partial(drift_figure, session, drift), caption, is_wide=True, is_on_the_page=is_telling
+    )
+
+
+def _faults_text(session: Session) -> str:
+    status = session.log.steps["status"]
+    unused = {
+        "gave no reading": Status.FAILED,
+        "came into doubt": Status.DOUBTED,
+        "are damaged in the file": Status.DAMAGED,
+    }
+    counts = {why: int((status == each).sum()) for why, each in unused.items()}
+    steps = ", ".join(f"{count:,} that {why}" for why, count in counts.items() if count)
+    kinds = Counter(event.kind for event in session.log.events)
+    events = ", ".join(f"{kind} ({count})" for kind, count in kinds.items())
+    sentences = [f"Logged events: {events}."] if events else []
+    if steps:
+        sentences.append(f"Steps that were not used: {steps}.")
+    return " ".join(sentences) or "No fault or warning was logged."
+
+
+def _events(session: Session) -> list[Block]:
+    events = session.log.events
+    if not events:
+        return []
+    rows = [(f"{e.time_s:.1f}", e.step, e.kind, e.text) for e in events[-_MOST_EVENTS:]]
+    blocks: list[Block] = [Table(("Bench time (s)", "Step", "Kind", "What happened"), rows)]
+    if len(events) > _MOST_EVENTS:
+        blocks.append(f"These are the last {_MOST_EVENTS} events; labelm export writes all.")
+    return blocks
+
+
+def time_by_phase(session: Session) -> dict[str, tuple[int, float, float]]:
+    """Each phase's steps, its seconds of waiting for the optics, and its other seconds. Longest first."""
+    steps = session.log.steps
+    phases, phase = np.unique(steps["phase"], return_inverse=True)
+    names = [phase_name(name.decode()) for name in phases] + ["not used"]
+    phase[steps["status"] != Status.GOOD] = len(phases)
+    other_s = np.maximum(np.diff(steps["time_s"], prepend=0.0) - steps["wait_s"], 0)
+    sums = np.array([np.bincount(phase, each, len(names)) for each in (None, steps["wait_s"], other_s)])
+    totals = defaultdict[str, np.ndarray](lambda: np.zeros(3))
+    for name, its in zip(names, sums.T, strict=True):
+        totals[name] += its
+    ranked = sorted(totals.items(), key=lambda item: -item[1][1:].sum())
+    return {name: (int(count), wait_s, rest_s) for name, (count, wait_s, rest_s) in ranked if count}
+
+
+def _time(session: Session) -> list[Block]:
+    if not len(session.log):
+        return []
+    phases = list(time_by_phase(session).items())
+    purposes = _PURPOSES if layout.DESIGN in session else {}  # a user's own phases may have any name
+    rows = [
+        (
+            f"{name}: {purposes[name]}" if name in purposes else name,
+            f"{steps:,}",
+            duration_text(wait_s),
+            duration_text(other_s),
+        )
+        for name, (steps, wait_s, other_s) in phases[:_MOST_PHASES]
+    ]
+    remark = "Other time goes to uploads, readings, warming up and retries."
+    if len(phases) > _MOST_PHASES:
+        remark += f" These are the longest {_MOST_PHASES} of {len(phases)} phases."
+    return [Table(("Phase", "Steps", "Waiting for the filters", "Other time"), rows), remark]
+
+
+def _provenance(session: Session) -> list[Block]:
+    task = session.find(layout.TASK)
+    origins = {
+        "Started": session.get(layout.CREATED),
+        "Notes": session.config.notes,
+        "Tags": ", ".join(session.config.tags),
+        "Data": task and task.source,
+        "Weights from": session.find(layout.TRAINED_IN),
+        "Replay of": session.find(layout.REPLAY_OF),
+    }
+    rows = [(label, text) for label, text in origins.items() if text]
+    for sitting in session.sittings[:1]:
+        for role, instrument in json.loads(sitting.instruments).items():
+            rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
+    versions = "\n".join(f"{name} {version}" for name, version in session.get(layout.SOFTWARE).items())
+    settings = "\n".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings_used_by(session).items()
+    )
+    return [
+        Table((), rows),
+        Listing("Settings that this session used", settings),
+        Listing("The whole config", session.get(layout.CONFIG)),
+        Listing("Software", versions),
+    ]
