@@ -17,6 +17,7 @@ from labelm.wording import duration_text, phase_name
 
 _MOST_EVENTS = 100
 _MOST_PHASES = 30
+_USUAL_POWER_CHANGE = 0.02  # a free-running laser wanders this far, and a sentence says enough of that
 _PURPOSES = {
     "hidden": "reading the nodes",
     "optical": "test rows through the optical weights",
@@ -47,15 +48,19 @@ def settings_used_by(session: Session) -> dict[str, Any]:
     return used_settings(session.config, on_twins=session.on_twins, has_task=layout.TASK in session)
 
 
+def _power_change(drift: Drift) -> float:
+    """Returns the largest change on any photodiode, as a share of its first reading."""
+    return float(np.abs(drift.open / drift.open[0] - 1).max())
+
+
 def _drift_text(drift: Drift) -> str:
     if len(drift.time_s) < 2:
         return "Drift is unknown: the bench's state was measured only once."
-    light = np.abs(drift.open).sum(axis=1)
-    change = f"The power changed by at most {100 * np.abs(light / light[0] - 1).max():.2f} %."
+    change = f"The power changed by at most {100 * _power_change(drift):.2f} %, which is divided out."
     if not np.isfinite(drift.comb_db[1:]).any():
         return f"{change} The comb's drift was not measured."
-    if drift.is_only_noise:
-        return f"No drift stood out of the noise, in {len(drift.time_s):,} measurements of it. {change}"
+    if drift.comb_is_steady:
+        return f"{change} No other drift stood out of the noise."
     return (
         f"{change} After any corrections, drift moved the nodes at most as far as "
         f"{np.nanmax(drift.comb_db):.3f} dB of RF level would."
@@ -64,12 +69,12 @@ def _drift_text(drift: Drift) -> str:
 
 def _drift_chart(session: Session, drift: Drift) -> Chart:
     caption = (
-        f"The run paused {len(drift.time_s):,} times to measure the bench against its state at the start. "
+        f"The run paused {len(drift.time_s):,} times to measure the bench against its first state. "
         "Changes of the power are divided out of the readings. The other drifts are those that remained "
-        "after labelm's corrections, which are drawn beside them: to the RF level, to θ by a ramp of phase "
-        "on the input filter, and to the frequency of both filters."
+        "after labelm's corrections, which are drawn beside them. It corrects the RF level, θ (by a ramp of "
+        "phase on the input filter), and the frequency of both filters."
     )
-    is_telling = len(drift.time_s) > 1 and not drift.is_only_noise
+    is_telling = not drift.comb_is_steady or _power_change(drift) > _USUAL_POWER_CHANGE
     return Chart(
         "drift", partial(drift_figure, session, drift), caption, is_wide=True, is_on_the_page=is_telling
     )
@@ -89,7 +94,7 @@ def _faults_text(session: Session) -> str:
     sentences = [f"Logged events: {events}."] if events else []
     if steps:
         sentences.append(f"Steps that were not used: {steps}.")
-    return " ".join(sentences) or "No fault or warning was logged."
+    return " ".join(sentences) or "No fault was logged."
 
 
 def _events(session: Session) -> list[Block]:

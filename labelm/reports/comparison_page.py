@@ -15,7 +15,7 @@ from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.panels import Point, Source, settings_of
-from labelm.reports.score_figures import Result, draw_scores
+from labelm.reports.score_figures import Result, draw_scores, scores_caption
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import is_narrow, literal, marks_text, new_figure
 from labelm.session import Session, layout
@@ -128,11 +128,11 @@ def comparison_page(
             ],
             "Capacity": _table(("Session", "Capacity", "What it is made of"), capacities),
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
+            "Notes": _table((), notes),
             "Settings that differ": _differences(runs or named),
         },
         folded={
             "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
-            "Notes": _table((), notes),
         },
     )
 
@@ -159,9 +159,7 @@ def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
     named = {name: each for name, each in named.items() if each.metric == metric}
     if not named:
         return []
-    caption = (
-        "Bars are 95 % confidence intervals. Any baselines below them use no light, and the same test rows."
-    )
+    caption = scores_caption([result for each in named.values() for result in each.results.values()])
     if sum(len(each.results) for each in named.values()) > _MOST_DRAWN:
         caption += f" Only the first {_MOST_DRAWN} scores are drawn."
     return [Chart(f"scores-{metric}", partial(_scores_figure, named), caption, is_wide=True)]

@@ -29,7 +29,7 @@ from labelm.reports.readings import (
     output_names,
     readout_weights,
 )
-from labelm.reports.score_figures import Result, draw_scores
+from labelm.reports.score_figures import Result, draw_scores, scores_caption
 from labelm.reports.style import literal, session_figure
 from labelm.session import Session, layout
 
@@ -62,9 +62,7 @@ def _scores(session: Session, summary: Summary) -> list[Block]:
     results = summary.get("results")
     if not results:
         return []
-    caption = "Bars are 95 % confidence intervals."
-    if any(result.get("same_rows") for result in results.values()):
-        caption += " The marks below a bar are what other methods score on the same test rows."
+    caption = scores_caption(list(results.values()))
     return [Chart("scores", partial(_scores_figure, session, results), caption)]
 
 

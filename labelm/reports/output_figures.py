@@ -60,7 +60,7 @@ def draw_agreement(plot: Axes, session: Session) -> None:
     if 1 < len(names) <= len(COLOURS):
         for name, x, y, colour, marker in zip(names, digital.T, optical.T, COLOURS, MARKERS, strict=False):
             plot.plot(x, y, marker, color=colour, ms=4, alpha=0.7, mew=0, label=literal(name, 16))
-        plot.legend(loc="upper left", handletextpad=0, fontsize="small", borderpad=0)
+        plot.legend(title="output for", loc="upper left", handletextpad=0, fontsize="small", borderpad=0)
     else:
         plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], ms=3.5, alpha=0.6, mew=0)
     plot.set(xlabel=f"digital output{_unit(task)}", ylabel=f"optical output{_unit(task)}")
@@ -103,7 +103,6 @@ def _predictions_of_each_target(session: Session) -> Figure:
         for mode, values in predicted.items():
             _draw_predictions(plot, task.target[:, number], values[:, number], mode)
         plot.set(xlabel=f"true {literal(names[number])}", ylabel="predicted")
-        plot.locator_params(nbins=5)
     figure.axes[0].legend(loc="upper left", handletextpad=0, borderpad=0)
     return figure
 

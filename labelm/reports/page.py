@@ -82,6 +82,7 @@ def to_html(page: Page) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["unbroken"] = lambda text: str(text).replace(" %", "\N{NO-BREAK SPACE}%")
     environment.tests["shown"] = lambda block: not isinstance(block, Chart) or block.is_on_the_page
     environment.filters["narrow"] = partial(_image, width_inches=PHONE_INCHES, font_points=PHONE_POINTS)
     environment.filters["wide"] = _image

@@ -28,8 +28,8 @@ class Drift:
     trim_db: Floats
     follow_ghz: Floats
     turn_rad: Floats
-    is_only_noise: bool
-    """Whether nothing was corrected, and neither the light nor a cause changed by more than its noise."""
+    comb_is_steady: bool
+    """Whether nothing was corrected, and no cause changed by more than its noise."""
 
 
 def read_drift(session: Session) -> Drift | None:
@@ -44,18 +44,14 @@ def read_drift(session: Session) -> Drift | None:
     time_s = np.array([each.reference.time_s for each in states])
     opened = np.array([each.reference.open for each in states])
     held = [steps[name] for name in Held._fields]
-
-    # A change has the noise of two references: the first, and its own.
-    most = SIGMAS * np.sqrt(2)
-    light_is_steady = np.abs(opened - opened[0]) <= most * recording.noise.sigma(1.0) * np.abs(opened[0])
-    comb_is_steady = all(
+    most = SIGMAS * np.sqrt(2)  # a change has the noise of two references: the first, and its own
+    is_steady = not np.any(held) and all(
         (np.abs(reading.drift) <= most * np.sqrt(np.diag(reading.covariance))).all()
         for reading in filter(None, (each.drift_reading for each in states))
     )
-    is_only_noise = bool(light_is_steady.all() and comb_is_steady and not np.any(held))
     trim_db, follow_ghz, turn_rad = held
     comb_db = recording.meter.size_db(causes)
-    return Drift(time_s, opened, causes, comb_db, trim_db, follow_ghz, turn_rad, is_only_noise)
+    return Drift(time_s, opened, causes, comb_db, trim_db, follow_ghz, turn_rad, is_steady)
 
 
 def modes_with_results(session: Session) -> list[str]:

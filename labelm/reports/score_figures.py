@@ -53,6 +53,14 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
         plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handletextpad=0, columnspacing=0.6)
 
 
+def scores_caption(results: Sequence[Result]) -> str:
+    """Returns what to say under a figure of these results."""
+    caption = "Bars are 95 % confidence intervals."
+    if any(result.get("same_rows") for result in results):
+        caption += " The marks below a bar are what other methods score on the same test rows."
+    return caption
+
+
 def _is_far_off(name: str, scores: Sequence[tuple[str, str, Result]]) -> bool:
     return all(is_far_off(name, _baseline(result, name), result["interval"]) for *_, result in scores)
 

@@ -114,9 +114,9 @@ def _calibration_sections(session: Session, summary: Summary) -> Sections:
         "the one after the filter has settled."
     )
     return {
-        "Findings": [Table((), [[finding] for finding in summary.get("findings", [])])],
         "Measurements": [
             Chart("fit", partial(fit_figure, session), fit),
             Chart("settling", partial(settling_figure, session), settling),
         ],
+        "Findings": [Table((), [[finding] for finding in summary.get("findings", [])])],
     }

@@ -18,6 +18,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.ticker import MaxNLocator
 
 from labelm.arrays import Ints
 from labelm.errors import InputError
@@ -96,7 +97,7 @@ def house_style(width_inches: float | None = None, font_points: float | None = N
 
 def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
     """A figure may be copied out of its report, so it says itself that it is simulated, or not whole."""
-    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_layout())
+    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
     set_title(figure, title + marks_text(simulated=simulated, state=state), y=1)
     return figure
 
@@ -114,9 +115,20 @@ def marks_text(*, simulated: bool, state: str) -> str:
     return f" ({', '.join(marks)})" if marks else ""
 
 
-def _layout(box: Any = None) -> TightLayoutEngine:
-    """Without a box to keep to, this measures the labels once. The constrained layout takes twice as long."""
-    return TightLayoutEngine(pad=0.7, h_pad=1.2, w_pad=1.5, rect=box)
+class _Layout(TightLayoutEngine):
+    """Makes room for the labels after measuring them once, in half the time of the constrained layout."""
+
+    def __init__(self, box: Any = None) -> None:
+        super().__init__(pad=0.7, h_pad=1.2, w_pad=1.5, rect=box)
+
+    def execute(self, fig: Figure) -> None:
+        # Ticks that followed a plot's size would change after their labels had been measured.
+        for plot in fig.axes:
+            for axis, spaces in ((plot.xaxis, 5 if is_narrow() else 7), (plot.yaxis, 5)):
+                locator = axis.get_major_locator()
+                if isinstance(locator, MaxNLocator):
+                    locator.set_params(nbins=spaces, steps=[1, 2, 5, 10])
+        super().execute(fig)
 
 
 def set_title(figure: Figure | SubFigure, title: str, **place: Any) -> None:
@@ -162,7 +174,7 @@ def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
     if not is_narrow():
         legend = figure.legend(*entries, loc="center right", **options)
         share = legend.get_window_extent().width / figure.bbox.width
-        figure.set_layout_engine(_layout((0, 0, 0.99 - share, 1)))
+        figure.set_layout_engine(_Layout((0, 0, 0.99 - share, 1)))
     else:
         handles, labels = entries or figure.axes[0].get_legend_handles_labels()
         legend_below(figure, handles, labels, title=options.get("title"), handlelength=1)
@@ -177,7 +189,7 @@ def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], 
         width, height = box.width / figure.dpi, box.height / figure.dpi
         if width < 0.98 * figure.get_figwidth() or columns == 1:
             figure.set_figheight(figure.get_figheight() + height)
-            figure.set_layout_engine(_layout((0, height / figure.get_figheight(), 1, 1)))
+            figure.set_layout_engine(_Layout((0, height / figure.get_figheight(), 1, 1)))
             return
         legend.remove()
 
