@@ -48,8 +48,8 @@ class Entrant:
     metric: str | None
     results: dict[str, Result]
     settings: dict[str, Any]
-    used: frozenset[str]
-    """The keys of the settings that had a bearing on it."""
+    unused: frozenset[str]
+    """The keys of the settings that had no bearing on it."""
     point: Point | None
     """Only a finished session that trained its own weights can lie on a curve."""
     scores: list[tuple[str, ...]]
@@ -62,6 +62,7 @@ class Entrant:
     def of(cls, session: Session, summary: Summary) -> "Entrant":
         results = summary.get("results", {})
         settings = settings_of(session.config)
+        unused = frozenset(settings) - set(settings_used_by(session))
         source = Source.EMULATOR if session.simulated else Source.BENCH
         is_a_point = bool(results) and summary["complete"] and procedure_class(session.kind).trains
         time = duration_text(summary["bench_seconds"])
@@ -75,8 +76,8 @@ class Entrant:
             metric=next((result["metric"] for result in results.values()), None),
             results=results,
             settings=settings,
-            used=frozenset(settings_used_by(session)),
-            point=Point(Source.modelling(settings) if session.on_twins else source, settings, results)
+            unused=unused,
+            point=Point(Source.modelling(settings) if session.on_twins else source, settings, results, unused)
             if is_a_point
             else None,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
@@ -184,7 +185,7 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
     if not (keys := _differing_keys(list(named.values()))):
         return ["None."]
     rows = [
-        (name, *(_short(each.settings[key] if key in each.used else None) for key in keys))
+        (name, *(_short(None if key in each.unused else each.settings.get(key)) for key in keys))
         for name, each in named.items()
     ]
     table = [("Session", *keys), *rows]
@@ -194,7 +195,7 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
 
 
 def _differing_keys(entrants: list[Entrant]) -> list[str]:
-    keys = dict.fromkeys(key for each in entrants for key in each.settings if key in each.used)
+    keys = dict.fromkeys(key for each in entrants for key in each.settings if key not in each.unused)
     first = entrants[0].settings
     return [key for key in keys if any(each.settings.get(key) != first.get(key) for each in entrants)]
 

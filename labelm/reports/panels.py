@@ -58,6 +58,8 @@ class Point:
     source: Source
     settings: Settings
     results: Results
+    unused: frozenset[str] = frozenset()
+    """The keys of the settings that had no bearing on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +224,7 @@ def ordering(value: object) -> tuple[int, float, str]:
 def _differing(points: list[Point]) -> list[str]:
     """A bench and a twin differ in their bench block as a matter of course, so that counts within each."""
     keys = [key for key in dict.fromkeys(key for point in points for key in point.settings) if _is_axis(key)]
+    keys = [key for key in keys if any(key not in point.unused for point in points)]
 
     def among(some: list[Point]) -> set[str]:
         return {key for key in keys if any(p.settings.get(key) != some[0].settings.get(key) for p in some)}

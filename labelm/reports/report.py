@@ -17,7 +17,6 @@ from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
 from labelm.session import Session, restore_newest
 from labelm.studies.scan_file import Scan, session_or_scan
-from labelm.studies.twin_scores import twin_scores
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
 
@@ -58,6 +57,8 @@ def write_reports(
     if len(entrants) == 1:
         yield _report_session(session, summary, out, figures, width_inches, scans)
     elif entrants:
+        from labelm.studies.twin_scores import twin_scores  # its cache takes long to import
+
         path_of = {each.point: path for path, each in entrants.items()}
 
         def twin_of(point: Point) -> Results:

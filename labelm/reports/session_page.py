@@ -4,6 +4,7 @@ from functools import partial
 
 from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
+from labelm.procedures.calibration.findings import misfit_finding
 from labelm.reports.bench_figures import fit_figure, settling_figure
 from labelm.reports.bench_sections import bench_sections
 from labelm.reports.capacity_sections import capacity_headlines, capacity_sections
@@ -98,11 +99,18 @@ def _sentence(text: str) -> str:
 
 
 def _fitted_model(summary: Summary) -> list[Headline]:
-    return [
+    if "model" not in summary:
+        return []
+    headlines = [
         Headline(label, f"{summary['model'][name]:.4f}", [f"± {summary['uncertainty'][name]:.2g}"])
         for name, label in MODEL_NAMES.items()
-        if "model" in summary
     ]
+    if "good_for" in summary and not summary.get("refusal"):
+        misfit = summary["misfit"]
+        headlines.insert(
+            0, Headline("Error of the fit", f"{100 * misfit:.2f} %", verdict=[misfit_finding(misfit)])
+        )
+    return headlines
 
 
 def _calibration_sections(session: Session, summary: Summary) -> Sections:
