@@ -77,7 +77,7 @@ def test_every_result_owns_up_to_the_computers_part(trained):
     assert trained["digital_parameters"] == 2 * (2 + 1) * lines and trained["hidden_units"] == 31
     assert all(result["same_rows"]["network"] > 0.95 for result in trained["results"].values())
     page = leave_report(Path(trained["session"])).read_text(encoding="utf-8")
-    assert all(text in page for text in ("linear map before the optics", "digital network", "The masks"))
+    assert all(text in page for text in ("linear map before the optics", "digital network", 'id="masks"'))
 
 
 def test_a_plan_a_resume_and_a_replay_train_no_mask(table, trained, tmp_path):
