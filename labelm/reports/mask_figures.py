@@ -11,7 +11,7 @@ from labelm.reports.style import evenly, literal, session_figure, side_by_side
 from labelm.session import Session
 
 MOST_MASKS = 4
-_MOST_TICKS = 10
+_MOST_TICKS = 7
 _DARKEST_FIELD = 1e-3  # 60 dB, which blocks a line
 
 

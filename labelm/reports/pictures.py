@@ -22,6 +22,7 @@ def save_overview_figure(session: Session, path: Path) -> None:
     with house_style(), session.suspected():
         figure = session_figure(session, literal(session.config.name, 60), 3.1)
         figure.set_figwidth(10.5)
+        figure.set_layout_engine("constrained")  # which lets one legend reach over its neighbour
         hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))
         draw_hidden_profile(hidden, session)
         draw_agreement(outputs, session)

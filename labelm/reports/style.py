@@ -40,6 +40,7 @@ PHONE_POINTS = 8.5
 
 _NARROW_INCHES = 5.0
 _PANEL_INCHES = 2.3
+_TICK_INCHES = (0.42, 0.3)  # the room that a tick's number needs, along x and along y
 _INCHES = {"mm": 1 / 25.4, "cm": 1 / 2.54, "in": 1.0, "pt": 1 / 72.27}
 _chosen_width: ContextVar[float | None] = ContextVar("width", default=None)
 
@@ -98,7 +99,7 @@ def house_style(width_inches: float | None = None, font_points: float | None = N
 def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
     """A figure may be copied out of its report, so it says itself that it is simulated, or not whole."""
     figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
-    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1)
+    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1 - 0.04 / height_inches)
     return figure
 
 
@@ -124,10 +125,12 @@ class _Layout(TightLayoutEngine):
     def execute(self, fig: Figure) -> None:
         # Ticks that followed a plot's size would change after their labels had been measured.
         for plot in fig.axes:
-            for axis, spaces in ((plot.xaxis, 5 if is_narrow() else 7), (plot.yaxis, 5)):
+            for axis, spaces in zip(
+                (plot.xaxis, plot.yaxis), plot.bbox.size / fig.dpi / _TICK_INCHES, strict=True
+            ):
                 locator = axis.get_major_locator()
                 if isinstance(locator, MaxNLocator):
-                    locator.set_params(nbins=spaces, steps=[1, 2, 5, 10])
+                    locator.set_params(nbins=int(np.clip(spaces, 4, 8)), steps=[1, 2, 5, 10])
         super().execute(fig)
 
 

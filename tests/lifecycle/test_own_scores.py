@@ -60,7 +60,13 @@ def test_scores_of_any_name_stand_beside_the_baselines_everywhere(cli):
     assert (loaded.tables["spectra"]["name"] == "layer").sum() == 2 * 30
 
     report = path.with_suffix(".html").read_text(encoding="utf-8")
-    for text in (html.escape(ODD_NAME), "The weights", "Errors", "layer: 30 measured", "def machine"):
+    for text in (
+        html.escape(ODD_NAME),
+        "The weights",
+        "Confusion matrix",
+        "layer: 30 measured",
+        "def machine",
+    ):
         assert text in report
 
     assert f"{ODD_NAME} accuracy" in cli("list").out
