@@ -9,7 +9,7 @@ from functools import partial
 from labelm.arrays import Floats, Ints
 from labelm.safety.worker import Worker, finish_within
 from labelm.session import Session
-from labelm.session.headway import headway
+from labelm.session.headway import headway, seconds_a_settle
 from labelm.wording import duration_text, phase_name
 
 _TICK_S = 0.25
@@ -27,7 +27,6 @@ class Progress:
 
     def __post_init__(self) -> None:
         self.first_step = len(self.session.log)
-        self._start_s = self.session.log.time_s
 
     @property
     def share(self) -> float:
@@ -36,12 +35,11 @@ class Progress:
     @property
     def text(self) -> str:
         session = self.session
-        log = session.log
         done, needed, is_waiting = headway(session, self.first_step)
         title = session.config.name + (" (SIMULATED)" if session.simulated else "")
         if is_waiting:
             return f"{title}: WAITING for the light, {done} of {needed} settles"
-        settle_s = (log.time_s - self._start_s) / max(log.settles - log.settles_before(self.first_step), 1)
+        settle_s = seconds_a_settle(session.log.steps[self.first_step :], "time_s") or 0.0
         left = f"{duration_text((needed - done) * settle_s)} of bench time left"
         return f"{title}: {phase_name(self.phase)}, {done} of {needed} settles, {left}"
 

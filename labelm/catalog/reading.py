@@ -13,7 +13,7 @@ from labelm.errors import InputError
 from labelm.machine.used_settings import used_settings
 from labelm.procedures import procedure_class
 from labelm.session import Session, layout, newest, read_contents
-from labelm.session.headway import headway
+from labelm.session.headway import headway, seconds_a_settle
 from labelm.session.safety import danger_of
 from labelm.studies.scan_file import Scan, session_or_scan
 from labelm.wording import METRIC_NAMES, caveat_text
@@ -92,15 +92,12 @@ def _units(session: Session, sittings: list[layout.Sitting]) -> list[str]:
 
 def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entry:
     """The time left is by the wall clock while it runs, and else by the bench's, which on twins differs."""
-    is_timed = session.log.steps["unix_time_s"] > 0
-    steps = session.log.steps[["time_s", "unix_time_s", "settles"]][is_timed]
-    lately = steps[is_timed[:first_step].sum() :]
-    is_by_wall_clock = state == "running" and len(lately) > 1
-    paced = lately if is_by_wall_clock else steps
-    times_s = paced["unix_time_s" if is_by_wall_clock else "time_s"]
-    settles = int(paced["settles"][1:].sum())
-    step_s = float(times_s[-1] - times_s[0]) / settles if settles else None
-    pace: Entry = {"last_reading_unix_s": float(steps["unix_time_s"][-1]) if len(steps) else None}
+    steps = session.log.steps
+    lately = steps[first_step:]
+    step_s = seconds_a_settle(lately, "unix_time_s") if state == "running" else None
+    step_s = step_s or seconds_a_settle(steps, "time_s")
+    read_s = steps["unix_time_s"][steps["unix_time_s"] > 0]  # a damaged step has no time
+    pace: Entry = {"last_reading_unix_s": float(read_s[-1]) if len(read_s) else None}
     if step_s is not None and state != "complete" and has_plan:
         pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - session.log.settles), 1)
     if state == "running":
@@ -109,7 +106,7 @@ def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entr
             patience_s += _SILENT_AFTER_STEPS * step_s
         if session.log.settles >= session.expected_steps and has_plan:
             patience_s += _ANALYSIS_S
-        if len(lately):
+        if (lately["unix_time_s"] > 0).any():
             active_s = pace["last_reading_unix_s"]
         else:
             active_s = newest(session.path).stat().st_mtime

@@ -16,6 +16,7 @@ from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
 from labelm.reports.style import evenly
 from labelm.session import Session
+from labelm.session.headway import headway
 
 _MOST_POINTS = 1000
 
@@ -26,7 +27,8 @@ def drift(path: Path) -> dict[str, Any]:
         if (found := read_drift(session)) is None or not (felt := np.isfinite(found.comb_db)).any():
             return {}
     shown = np.flatnonzero(felt)[evenly(int(felt.sum()), _MOST_POINTS)]
-    off_db, light = found.comb_db[felt], np.abs(found.open).sum(axis=1)
+    off_db = found.comb_db[felt]
+    light = np.abs(found.open[felt]).sum(axis=1)
     return {
         "minutes": numbers(found.time_s[shown] / 60),
         "drift_db": numbers(found.comb_db[shown]),
@@ -42,7 +44,7 @@ def score(path: Path) -> dict[str, Any]:
     session = Session.read(path)
     with session.suspected():
         summary = summarise(session)
-    return {"results": summary.get("results", {}), "settles": summary["settles"]}
+    return {"results": summary.get("results", {}), "settles": headway(session, 0).done}
 
 
 def report(entries: list[Entry]) -> bytes:

@@ -128,7 +128,8 @@ def _read_all(file: h5py.File, path: Path) -> Contents:
         if item is None or (is_dataset and _lies_elsewhere(item)):
             raise InputError(f"{path}: /{name} links to other data. labelm writes no links and follows none.")
         if h5py.h5a.get_num_attrs(item):
-            contents |= {f"{name}@{key}": _plain(value) for key, value in file[name].attrs.items()}
+            attributes = h5py.HLObject(item).attrs
+            contents |= {f"{name}@{key}": _plain(attributes[key]) for key in attributes}
         if is_dataset:
             shape = item.shape
             dtype = item.dtype
@@ -140,7 +141,7 @@ def _read_all(file: h5py.File, path: Path) -> Contents:
             values = np.zeros(shape, dtype)
             item.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
             if dtype.kind == "O":
-                values.flat = list(map(bytes.decode, values.flat))
+                values.flat[:] = list(map(bytes.decode, values.flat))
             contents[name] = _plain(values[()])
     return contents
 

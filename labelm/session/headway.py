@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from labelm.session.log import Status
+import numpy as np
+
+from labelm.session.log import Status, Table
 from labelm.session.session import Session
 
 
@@ -29,3 +31,11 @@ def headway(session: Session, first_step: int) -> Headway:
     if is_waiting:  # each look for the light is logged as good, until it is found to be dark
         is_good[turns[-1].step :] = False
     return Headway(int(steps["settles"][is_good].sum()), needed, is_waiting)
+
+
+def seconds_a_settle(steps: Table, clock: str) -> float | None:
+    """Returns the pace of these steps, by `time_s` or `unix_time_s`, without any wait for the light."""
+    is_good = steps["status"] == Status.GOOD
+    counts = is_good[1:] & is_good[:-1]
+    settles = int(steps["settles"][1:][counts].sum())
+    return float(np.diff(steps[clock])[counts].sum()) / settles if settles else None

@@ -49,7 +49,7 @@ function draw(id, data, { xRange, yRange, xTicks, xTitle, yTitle, legend, marks 
     ticks.filter((_, n) => n % stride === 0).map(([value, text]) => label(text, x(value), HEIGHT - BOTTOM + 16, "middle")),
     label(xTitle, (LEFT + width) / 2, HEIGHT - 5, "middle"),
     label(yTitle, -(HEIGHT - BOTTOM + TOP) / 2, 11, "middle", { transform: "rotate(-90)" }),
-    shape("text", { x: width - RIGHT, y: 14, "text-anchor": "end" },
+    shape("text", { x: LEFT - 12, y: 14 },
       legend.flatMap(([sign, fill, name]) => [shape("tspan", { fill, dx: 12 }, sign), ` ${name}`])),
     marks(x, y)));
 }
