@@ -2,8 +2,10 @@
 
 python benchmarks/scan_speed.py [--task TASK] [--banknote FILE] [--sample POINTS] [--jobs CORES]
 
-The scan's time includes checking every point and starting the workers. It is given with and without the
-baselines, which the loop does not compute. Imports count on neither side.
+The scan's time includes checking every point and starting the workers. The target is for like work, and so
+leaves out the scan's baselines, which the loop does not compute. Imports count on neither side.
+It is judged by elapsed time, with all cores open to both, so run this on an idle machine. The ratio of CPU
+times holds on a busy one too.
 The plain loop runs on a random sample of the grid, and its time is scaled to the whole.
 """
 
@@ -48,6 +50,11 @@ def plain_score(config: Config, task: Task, splits: np.ndarray) -> float:
     return float(np.mean(scores))
 
 
+def clocks() -> np.ndarray:
+    """Returns elapsed and CPU seconds. This scan's workers are threads, so the latter include them."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def peak_mb(process: int) -> float:
     """The peak resident memory of a process and its children, added up. Linux only."""
     with suppress(OSError, IndexError):
@@ -76,31 +83,36 @@ def main() -> None:
     )
     task = load_task(config.task, config.seed)
 
-    start_s = time.perf_counter()
-    scored_s: list[float] = []
-    scan = run_scan(
-        plan_scan(config, AXES), lambda *_: scored_s.append(time.perf_counter()), jobs=arguments.jobs
-    )
-    points_s, scan_s = scored_s[-1] - start_s, time.perf_counter() - start_s
+    start = clocks()
+    scored: list[np.ndarray] = []
+    scan = run_scan(plan_scan(config, AXES), lambda *_: scored.append(clocks()), jobs=arguments.jobs)
+    points_s = scored[-1] - start
+    scan_s = clocks() - start
     memory_mb = peak_mb(os.getpid())
 
     points = list(grid_points(AXES))
     sample = np.random.default_rng(0).choice(len(points), arguments.sample, replace=False)
     configs = [override(config, points[n]) for n in sample]
     splits = Problem.of(config, task, config.training.repartitions).repartitions.is_training
-    start_s = time.perf_counter()
+    start = clocks()
     plain = [plain_score(each, task, splits) for each in configs]
-    plain_s = (time.perf_counter() - start_s) * len(points) / len(sample)
+    plain_s = (clocks() - start) * len(points) / len(sample)
 
-    ratio, difference = plain_s / scan_s, np.abs(scan.mean.flat[sample] - plain).max()
+    ratios = plain_s / points_s
+    difference = np.abs(scan.mean.flat[sample] - plain).max()
     print(f"{arguments.task} (SIMULATED), 40 x 40 points, 100 repartitions, {os.cpu_count()} cores")
-    print(f"scan:        {scan_s:.1f} s with --jobs {arguments.jobs}; {points_s:.1f} s without the baselines")
-    print(f"plain loop:  {plain_s:.0f} s, scaled from {len(sample)} of {len(points)} points")
-    print(f"ratio:       {ratio:.0f} (target: at least {LEAST_RATIO}); {plain_s / points_s:.0f} without them")
+    print("             elapsed      CPU")
+    for name, (elapsed, cpu), remark in (
+        ("scan", points_s, f"s, with --jobs {arguments.jobs}"),
+        ("+ baselines", scan_s, "s"),
+        ("plain loop", plain_s, f"s, scaled from {len(sample)} of {len(points)} points"),
+        ("ratio", ratios, f"(target: at least {LEAST_RATIO}, elapsed)"),
+    ):
+        print(f"{name + ':':12} {elapsed:7.1f} {cpu:8.1f} {remark}")
     print(f"scores:      differ by at most {difference:.1e}")
     memory = f"{memory_mb:.0f} MB in all processes" if memory_mb else "not measured on this system"
     print(f"peak memory: {memory} (target: under {MOST_MB} MB)")
-    sys.exit(int(ratio < LEAST_RATIO or difference > 1e-9 or memory_mb >= MOST_MB))
+    sys.exit(int(ratios[0] < LEAST_RATIO or difference > 1e-9 or memory_mb >= MOST_MB))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from labelm.config import load_config
 from labelm.errors import InputError
 from labelm.learning.ridge_sums import RidgeSums
 from labelm.machine import Problem
+from labelm.machine.rules import BuiltInRule
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer
@@ -86,6 +87,17 @@ def test_sums_shared_between_points_give_the_scores_of_sums_taken_for_each(confi
     shared = scanned(path, axes)
     monkeypatch.setattr(RidgeSums, "pay_to_share", lambda *_: False)
     assert shared.mean == pytest.approx(scanned(path, axes).mean, rel=1e-8)
+
+
+@pytest.mark.parametrize("ridge", ["auto", 1e-6])
+def test_a_grouped_split_scores_what_ridge_on_all_nodes_scores(config, monkeypatch, ridge):
+    features = np.random.default_rng(0).random((80, 3))[[0, *range(80)]]  # the first row is there twice
+    np.savetxt("table.csv", np.column_stack([features, features.prod(axis=1)]), delimiter=",")
+    path = config(task={"file": "table.csv"}, training={"ridge": ridge, "repartitions": 3})
+    in_few_directions = scanned(path, {"model.m2": [1, 2]})
+    assert "groups stays on one side" in " ".join(in_few_directions.notes)
+    monkeypatch.setattr(BuiltInRule, "is_plain_ridge", lambda *_: False)
+    assert in_few_directions.mean == pytest.approx(scanned(path, {"model.m2": [1, 2]}).mean, rel=1e-4)
 
 
 def test_worker_processes_give_the_same_scores(config, monkeypatch):
