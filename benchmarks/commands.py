@@ -149,7 +149,7 @@ class Installation:
             stderr=subprocess.STDOUT,
             text=True,
             # A job in the background would hand on its deafness to Ctrl-C.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 (no threads here)
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
             for line in process.stdout:
                 output.append(line)

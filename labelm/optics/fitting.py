@@ -10,10 +10,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult, least_squares
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.lines import NODES
@@ -22,6 +21,9 @@ from labelm.optics.noise import SIGMAS, Noise
 from labelm.optics.parameters import PARAMETERS, USUAL_ERRORS, Parameter, with_values
 from labelm.optics.shaper import on_lines
 from labelm.optics.survey import Survey
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
 
 OUTLIER_SIGMAS = 1.5 * SIGMAS  # a model's misses have longer tails than noise
 _MEDIAN_PER_SIGMA = 0.67  # the median size of a normal deviate
@@ -166,7 +168,7 @@ class Fit:
     """The fitted values less the observed ones."""
     observed: Observed
     _names: tuple[str, ...]
-    _solution: OptimizeResult
+    _solution: "OptimizeResult"
 
     @property
     def cost(self) -> float:
@@ -324,6 +326,8 @@ class Refinement:
         guess = np.zeros(len(self._usual))
         for name, change in (first_guess or {}).items():
             guess[names.index(name)] = change
+        from scipy.optimize import least_squares
+
         solution = least_squares(
             self._residuals,
             guess,
@@ -390,7 +394,7 @@ def refine(
     return Refinement(start, observed, unknowns, robust=robust).solve(tolerance=tolerance)
 
 
-def standard_errors(solution: OptimizeResult) -> Floats:
+def standard_errors(solution: "OptimizeResult") -> Floats:
     """Returns a least-squares solution's standard errors, scaled by the misfit that is left.
 
     A parameter that the readings say nothing about gets a huge one.

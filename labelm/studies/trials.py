@@ -18,6 +18,8 @@ from labelm.machine import Machine, Problem, evaluate, scores_of
 from labelm.machine.controls import control
 from labelm.optics import Model
 
+_LARGE_BLOCK_BYTES = 16_000_000  # never written to, and freed at once
+
 
 class Scored(NamedTuple):
     """A point's number, and its score's mean and spread over the repartitions."""
@@ -91,6 +93,9 @@ def score_all(
     work: Iterator[Callable[[], Scored]], jobs: int, keep: Callable[[Scored], None], *, in_processes: bool
 ) -> None:
     """Scores the trials in any order. Each process costs a second and 100 MB, which threads do not."""
+    # The C library keeps freed memory only in proportion to the largest block so far. With this one, a
+    # point reuses the arrays of the last, where fresh pages from the system would double its time.
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
     backend = (
         parallel_config("loky", inner_max_num_threads=1) if in_processes else parallel_config("threading")
     )

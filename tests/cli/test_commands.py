@@ -209,3 +209,12 @@ def test_predict_takes_the_users_word_on_an_ambiguous_table(cli):
     assert "Set task.decimal" in cli("predict", ran["session"], "new.csv").err
     (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
     assert opened(predicted).contents["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]
+
+
+def test_a_plan_imports_none_of_the_slow_libraries(tmp_path):
+    (tmp_path / "iris.yaml").write_text("task: {dataset: iris}")
+    words = [sys.executable, "-X", "importtime", "-m", "labelm", "plan", "iris.yaml"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"sklearn", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}
