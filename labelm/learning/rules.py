@@ -30,15 +30,15 @@ def train(
     ridge: float | None,
     *,
     robust: bool = False,
-    drift: Floats | None = None,
+    error_penalty: Floats | None = None,
     together: Ints | None = None,
 ) -> Readout:
     """Returns the readout that the rule learns from these rows alone.
 
     `robust` is for weights that meet a real filter, or for computed rows.
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
-    `drift`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in one
-    fold of any cross-validation.
+    `error_penalty`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in
+    one fold of any cross-validation.
     """
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:
@@ -47,8 +47,8 @@ def train(
     if is_ridge and not robust:
         return _ridge(hidden, target, goal, ridge, None, together)
     penalty = robustness_penalty(hidden)
-    if drift is not None:
-        penalty = penalty + drift
+    if error_penalty is not None:
+        penalty = penalty + error_penalty
     if is_ridge:
         return _ridge(hidden, target, goal, ridge, penalty, together)
     if ridge is not None and not robust:

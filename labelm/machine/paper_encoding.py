@@ -13,7 +13,7 @@ from labelm.optics import FeatureLines, Fields, Model, Scale, features_that_fit,
 from labelm.tasks import Task
 
 PROBE_CHECKS = 10
-"""How many of the probes only test the fit to the others."""
+"""How many of the probes are drawn at random. The others are extreme rows, and these show ordinary ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class PaperEncoding(Encoding):
             )
 
     def probe_count(self, task: Task) -> int:
-        """Returns twice the quadratic form's coefficients, and the rows that check it."""
+        """Returns twice the quadratic form's coefficients, and some rows more."""
         return 2 * math.comb(len(self.input_names(task)) + 2, 2) + PROBE_CHECKS
 
     def _order(self, task: Task) -> Ints:

@@ -40,7 +40,7 @@ class TrainingSet:
     is_computed: bool = False
     """Whether the nodes came from a fit or a model, and so lack the noise that test rows will have."""
     error_penalty: Floats | None = None
-    """Nodes × nodes: what the errors to be expected of the nodes, such as drift, would cost any weights."""
+    """Nodes × nodes: what the errors to be expected of the nodes, such as noise, would cost any weights."""
 
     def needs_robust_weights(self, *, in_light: bool) -> bool:
         """Returns whether the weights will meet errors that these rows do not show."""
@@ -96,7 +96,7 @@ class BuiltInRule(Rule):
             self.name,
             self.ridge,
             robust=rows.needs_robust_weights(in_light=in_light),
-            drift=rows.error_penalty,
+            error_penalty=rows.error_penalty,
             together=rows.together,
         )
 

@@ -100,7 +100,7 @@ def make_design(machine: Machine, problem: Problem) -> layout.Design:
 
 
 def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:
-    """Returns the training rows that best pin down the quadratic form, and last some that test it."""
+    """Returns the training rows that best pin down the quadratic form, and last some at random."""
     count = machine.encoding.probe_count(problem.task)
     if not machine.uses_probes(problem) or count is None or encoder.feature_lines is None:
         return np.empty(0, np.int64)

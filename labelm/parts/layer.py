@@ -29,6 +29,8 @@ class HiddenLayer:
         """Every row's nodes, with the state of the bench in which they were read."""
         self.computed: Ints = np.empty(0, np.int64)
         """The training rows that came from the probes' fit or from the model."""
+        self.variance: Floats | None = None
+        """For each node, the variance of a reading about such a computed row."""
 
     @property
     def power(self) -> Floats:
@@ -44,10 +46,11 @@ class HiddenLayer:
         """Returns those of these rows that were measured or computed."""
         return rows[self.is_known[rows]]
 
-    def fill_in(self, rows: Ints, power: Floats, drift: Floats | None = None) -> None:
+    def fill_in(self, rows: Ints, power: Floats, variance: Floats, drift: Floats | None = None) -> None:
         """Takes these training rows as computed, for one state of the bench."""
         self.rows[rows] = NodeRows.unmeasured(power, drift)
         self.computed = rows
+        self.variance = variance
 
     def at(self, drift: Floats, rows: Ints) -> Floats:
         """Returns the nodes that these training rows would have at this drift."""

@@ -11,29 +11,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labelm.acquisition import Readings
+from labelm.acquisition import Bench, Readings
 from labelm.arrays import Floats, Ints
 from labelm.machine.encoding import Inputs
 from labelm.optics import CAUSES
 from labelm.optics.weights import Response
 from labelm.parts.model_check import last_check
 from labelm.parts.remeasuring import (
-    SPOT_CHECK_TOLERANCE,
     measured_again,
     rows_to_measure_again,
     spot_check,
     spot_check_rows,
+    spot_check_tolerance,
 )
 from labelm.parts.training import Trainer, moved, weights_for_light
 from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import layout
 from labelm.session.layout import Retraining, TrainingRows
-
-_MOVED_DB = 0.03
-_STEPS_PER_ANCHOR = 6
-"""With this many steps between two retrainings, their anchors cost little, and a smaller move is followed."""
-_FAILING_MISS = 0.03
-"""Of the anchors, over their outputs' spread. This much more than twice the usual miss is a failure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +83,7 @@ def measure_in_light(job: LightJob) -> None:
             steps_a_row = len(in_use.weights.filters)
             now, left = np.split(left, [max(bench.steps_to_a_reference // steps_a_row, 1)])
             in_use.weights.measure_rows(job.inputs, now)
-            in_use.steps_since_anchors += steps_a_row * len(now)
+            in_use.has_been_used = True
 
 
 def logged_outputs(job: LightJob) -> OpticalOutputs | None:
@@ -126,11 +120,12 @@ class _InUse:
     retrainings: int
     anchor_rounds: list[Readings] = field(default_factory=list)
     anchored_at: Floats = field(default_factory=lambda: np.zeros(len(CAUSES)))
-    steps_since_anchors: float = 0
+    has_been_used: bool = False
+    """Whether a row has been read since the weights were made, or their anchors read."""
 
     @classmethod
     def after(cls, logged: list[WeightSet]) -> "_InUse":
-        return cls(logged[-1], len(logged) - 1, logged[-1].logged_anchors(), steps_since_anchors=math.inf)
+        return cls(logged[-1], len(logged) - 1, logged[-1].logged_anchors(), has_been_used=True)
 
     @property
     def anchors(self) -> Readings | None:
@@ -140,17 +135,18 @@ class _InUse:
     def read_anchors(self, drift: Floats) -> None:
         self.anchor_rounds.append(self.weights.measure_anchors(len(self.anchor_rounds)))
         self.anchored_at = drift
-        self.steps_since_anchors = 0
+        self.has_been_used = False
 
 
 def _is_worth_retraining(in_use: _InUse, drift: Floats) -> bool:
     """Never again before a row has been read, or a fast bench would get nothing else done."""
     bench = in_use.weights.reader.bench
-    if not bench.corrects or in_use.steps_since_anchors == 0:
-        return False
-    anchors = in_use.anchors
-    is_cheap = anchors is None or in_use.steps_since_anchors > _STEPS_PER_ANCHOR * anchors.steps.size
-    return bench.size_db(drift - in_use.weights.drift) > (_MOVED_DB / 3 if is_cheap else _MOVED_DB)
+    return bench.corrects and in_use.has_been_used and _has_moved(bench, in_use.weights.drift, drift)
+
+
+def _has_moved(bench: Bench, before: Floats, now: Floats) -> bool:
+    """Half of `faults.drift_db` is also the least change that a reference calls a jump."""
+    return bench.size_db(now - before) > bench.config.bench.faults.drift_db / 2
 
 
 def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int) -> bool:
@@ -158,8 +154,7 @@ def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int) -> bool:
     bench = in_use.weights.reader.bench
     if in_use.anchors is None or in_use.anchors.sitting[0] != sitting:
         return True
-    has_moved = bench.size_db(drift - in_use.anchored_at) > _MOVED_DB / 2
-    return has_moved and not bench.corrects and in_use.steps_since_anchors > 0
+    return not bench.corrects and in_use.has_been_used and _has_moved(bench, in_use.anchored_at, drift)
 
 
 def _weights_fail(job: LightJob, in_use: _InUse, training: TrainingRows) -> bool:
@@ -174,13 +169,15 @@ def _weights_fail(job: LightJob, in_use: _InUse, training: TrainingRows) -> bool
     has_moved = anchors.sitting[0] > 0 and bench.state()[0].any()
     if not has_moved and not is_modelled:
         bench.decide(usual_miss, lambda: miss)
-    if bench.planning or miss <= _FAILING_MISS + 2 * (bench.find(usual_miss) or _FAILING_MISS):
+    allowed = in_use.weights.largest_usual_miss(anchors, job.trainer.goal, bench.find(usual_miss))
+    if bench.planning or miss <= allowed:
         return False
     if is_modelled:
         return True
     # Anchors are few, and miss by chance too. A few rows tell whether many would help.
     name = f"proof {in_use.weights.label}.{len(in_use.anchor_rounds)}"
-    return spot_check(reader, training, name, spot_check_rows(training)) > SPOT_CHECK_TOLERANCE
+    which = spot_check_rows(training)
+    return spot_check(reader, training, name, which) > spot_check_tolerance(reader, training, which)
 
 
 def _corrected_training_rows(

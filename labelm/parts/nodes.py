@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelm.acquisition import Bench
+from labelm.acquisition.state import CAUSE_UNITS
 from labelm.arrays import Floats, Ints
 from labelm.machine import Encoder
 from labelm.machine.encoding import Inputs
 from labelm.optics import CAUSES, Filter, Model, Notches
 from labelm.session import layout
 
-_NEARLY_LINEAR = np.array([0.04, 0.04, 0.03, 0.3])  # the nodes are linear in this much drift, by cause
+_NEARLY_LINEAR = 0.04 * CAUSE_UNITS  # the nodes are linear in this much drift, to a thousandth
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,83 +1,162 @@
-"""Probes: each node is a quadratic form in the features' amplitudes, so a few rows give all the others."""
+"""Probes: each node is a quadratic form in the features' amplitudes, so a few rows give all the others.
+
+The fit is never exact. It is judged by what its errors cost the outputs, and the weights are trained to bear
+them.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from labelm.arrays import Floats, Ints
+from labelm.learning import fit_ridge, robustness_penalty
 from labelm.learning.selection import quadratic_terms
 from labelm.machine.paper_encoding import PROBE_CHECKS
+from labelm.optics.noise import SIGMAS
 from labelm.parts.layer import HiddenLayer
-from labelm.session import layout
+from labelm.parts.setup import setup_of
+from labelm.session import Session, layout
 
-TOLERANCE = 0.01
-"""Training on computed rows allows for errors of 0.3 %. Scores begin to fall at about this much."""
-_EXTRA_ROUNDS = 2
-_WORTH_MORE_ROWS = 0.1
-_OUTLIER = 5
+_WORTH_MORE_ROWS = 0.03
+"""A further round of rows must lower the outputs' r.m.s. error by this share. Less is lost in a score's noise."""
+_WORTH_ALL_ROWS = 0.5
+"""The same for measuring every row, which takes hours where the probes took minutes."""
+
+# Any filter keeps its attenuation to a third, and no amplifier does more than hold its output.
+_LOWEST_BENDS = (-0.3, -0.5)
+_HIGHEST_BENDS = (0.3, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """The terms that the nodes are linear in, on a bench with two common flaws."""
+
+    transmission: Floats
+    """Rows × features, as the input filter is told."""
+    feature_power: Floats
+    """The share of the comb that each feature acts on."""
+
+    def terms(self, attenuation_error: float, saturation: float) -> Floats:
+        """Returns rows × terms. An amplifier that saturates gives a row more gain, the less light it has."""
+        passed = self.transmission ** (1 + attenuation_error)
+        lost = (1 - passed) @ self.feature_power
+        gain = 1 / np.maximum(1 - saturation * lost, passed.min())
+        return np.asarray(quadratic_terms(np.sqrt(passed)) * gain[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class ProbeFit:
+    """The quadratic form, as fitted to some measured rows."""
+
+    hidden: Floats
+    """What it gives for every row."""
+    variance: Floats
+    """For each node: that of a measured row about the form. It holds the noise, and all that the form lacks."""
+    leverage: Floats
+    """For every row: the variance of its computed nodes, over `variance`. It falls as rows are added."""
+    error: float
+    """The root of `variance`, over the nodes' size."""
+
+
+def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
+    """Returns the fit to these rows' nodes. The two flaws are fitted too, and a spoilt row is left out."""
+    measured_form = Form(form.transmission[probes], form.feature_power)
+    size = np.linalg.norm(measured)
+
+    def misses(flaws: Floats) -> Floats:
+        terms = measured_form.terms(*flaws)
+        return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
+
+    # A solver stops on a small gradient, and these misses are small to begin with.
+    flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_BENDS, _HIGHEST_BENDS), gtol=None).x
+    terms = form.terms(*flaws)
+    inverse = np.linalg.pinv(terms[probes])
+    on_probes = terms @ inverse
+    hidden = on_probes @ measured
+    squares = (hidden[probes] - measured) ** 2
+    freedom = 1 - np.diagonal(on_probes[probes])
+    row_misses = np.sqrt(squares.sum(axis=1) / np.maximum(freedom, 1 / len(probes)))
+    if row_misses.max() > SIGMAS * np.median(row_misses) and freedom.sum() > PROBE_CHECKS:
+        is_kept = row_misses < row_misses.max()
+        return fit_probes(form, probes[is_kept], measured[is_kept])
+    variance = squares.sum(axis=0) / freedom.sum()
+    error = float(np.sqrt(variance.sum() * len(probes)) / size)
+    return ProbeFit(hidden, variance, (on_probes**2).sum(axis=1), error)
 
 
 def fill_in_from_probes(
     layer: HiddenLayer, probes: Ints, training: Ints, measure: Callable[[Ints], None]
 ) -> None:
-    """Measures the probes, and computes the other training rows if the fit is good. If not, it takes more."""
+    """Measures the probes, and more rows while that helps. The other training rows are then computed."""
     bench = layer.reader.bench
     lines = layer.reader.encoder.feature_lines
     assert lines is not None
-    error = bench.model.parameters.input_filter.attenuation_error
-    terms = quadratic_terms(lines.transmission(layer.inputs.real) ** ((1 + error) / 2))
     fresh = probes
-    for extra_rounds in range(_EXTRA_ROUNDS + 1):
+    for number in count():
         measure(fresh)
         if not layer.is_known[probes].all():
             return
         drift = layer.rows[probes].last_drift
-        hidden = layer.at(drift, probes)
+        form = Form(lines.transmission(layer.inputs.real), lines.feature_power(bench.model))
+        fit = fit_probes(form, probes, layer.at(drift, probes))
         others = training[~np.isin(training, probes)]
         fresh = others[: len(probes) // 4 + PROBE_CHECKS]
-        may_take_more = extra_rounds < _EXTRA_ROUNDS and len(fresh) < len(others)
-        verdict = bench.decide(
-            layout.PROBES.of(f"_{extra_rounds}" if extra_rounds else ""),
-            partial(_judge, terms[probes], hidden, may_take_more, extra_rounds > 0),
-        )
+        more_rows = len(fresh) / len(probes) if len(fresh) < len(others) else 0.0
+        verdict = bench.decide(_verdict_slot(number), partial(_judge, layer, training, fit, more_rows))
         if verdict.is_final:
             break
         probes = np.concatenate([probes, fresh])
 
     if not verdict.accepted:
         text = (
-            f"The probes' fit missed the check rows by {verdict.error:.2%}, more than {TOLERANCE:.0%}, "
-            "so every training row was measured."
+            f"The probes' fit misses the nodes by {verdict.error:.2%}. That would cost the outputs far more "
+            "than noise does, so every training row was measured."
         )
         bench.note(text)
         bench.warn(text, "probes")
         return
     others = np.sort(others)
-    layer.fill_in(others, terms[others] @ _fitted(terms[probes], hidden, extra_rounds > 0), drift)
+    layer.fill_in(others, fit.hidden[others], fit.variance * (1 + fit.leverage[others].mean()), drift)
     if not bench.planning:
         bench.note(
-            f"{len(others)} training rows were computed, not measured, from {len(probes)} probe "
-            f"rows (error {verdict.error:.2%} on the check rows). Every test row was measured."
+            f"{len(others)} training rows were computed, not measured, from {len(probes)} probe rows, which "
+            f"scatter by {verdict.error:.2%} about their fit. Every test row was measured."
         )
 
 
-def _judge(terms: Floats, hidden: Floats, may_take_more: bool, without_outliers: bool) -> layout.ProbeVerdict:
-    """The last rows test the fit of those before them."""
-    coefficients = _fitted(terms[:-PROBE_CHECKS], hidden[:-PROBE_CHECKS], without_outliers)
-    checks = hidden[-PROBE_CHECKS:]
-    error = float(np.linalg.norm(terms[-PROBE_CHECKS:] @ coefficients - checks) / np.linalg.norm(checks))
-    takes_more = may_take_more and TOLERANCE < error < _WORTH_MORE_ROWS
-    return layout.ProbeVerdict(error, error <= TOLERANCE, is_final=not takes_more)
+def final_verdict(session: Session) -> layout.ProbeVerdict | None:
+    """Returns the verdict on the last round of probes, if the session has come so far."""
+    verdicts = (session.find(_verdict_slot(number)) for number in count())
+    return next(verdict for verdict in verdicts if verdict is None or verdict.is_final)
 
 
-def _fitted(terms: Floats, hidden: Floats, without_outliers: bool) -> Floats:
-    coefficients = np.linalg.lstsq(terms, hidden)[0]
-    for _ in range(len(terms) // 10 if without_outliers else 0):
-        miss = np.linalg.norm(terms @ coefficients - hidden, axis=1)
-        if miss.max() < _OUTLIER * np.median(miss):
-            break
-        terms = np.delete(terms, miss.argmax(), axis=0)
-        hidden = np.delete(hidden, miss.argmax(), axis=0)
-        coefficients = np.linalg.lstsq(terms, hidden)[0]
-    return np.asarray(coefficients)
+def _verdict_slot(number: int) -> layout.Slot[layout.ProbeVerdict]:
+    return layout.PROBES.of(f"_{number}" if number else "")
+
+
+def _judge(layer: HiddenLayer, training: Ints, fit: ProbeFit, more_rows: float) -> layout.ProbeVerdict:
+    """`more_rows` is the size of a further round, over that of all so far. Only training targets are used."""
+    bench = layer.reader.bench
+    problem = setup_of(bench).problem
+    hidden = fit.hidden[training]
+    wanted = problem.goal.encode(problem.task.target[training])
+    wanted = wanted / problem.goal.output_sizes(wanted)
+
+    def output_error(variance: Floats) -> float:
+        """Returns the error of the best weights for nodes that have this variance."""
+        penalty = robustness_penalty(hidden) + np.diag(len(hidden) * variance)
+        readout = fit_ridge(hidden, wanted, 0.0, penalty)
+        by_the_nodes = (penalty @ readout.weights * readout.weights).sum()
+        return float(np.sqrt(((readout.outputs(hidden) - wanted) ** 2).sum() + by_the_nodes))
+
+    leverage = fit.leverage[training].mean()
+    now = output_error(fit.variance * (1 + leverage))
+    with_more_rows = output_error(fit.variance * (1 + leverage / (1 + more_rows)))
+    by_noise_alone = output_error((bench.noise.sigma(hidden) ** 2).mean(axis=0))
+    is_final = bench.planning or with_more_rows >= (1 - _WORTH_MORE_ROWS) * now
+    accepted = bench.planning or by_noise_alone >= (1 - _WORTH_ALL_ROWS) * now
+    return layout.ProbeVerdict(fit.error, is_final and accepted, is_final)

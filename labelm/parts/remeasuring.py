@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import fit_ridge
+from labelm.learning import fit_ridge, robustness_penalty
 from labelm.learning.selection import quadratic_terms, spanning_rows, spread_rows
+from labelm.machine.paper_encoding import PROBE_CHECKS
+from labelm.optics.noise import SIGMAS
+from labelm.parts.model_check import last_check
 from labelm.parts.nodes import NodeReader
 from labelm.parts.training import moved
 from labelm.session.layout import TrainingRows
 
-SPOT_CHECK_TOLERANCE = 0.015
-"""Of the nodes, as a relative norm."""
-_SPOT_CHECK_ROWS = 3
-_ROWS_TO_CORRECT = 40
-_MOST_TERMS = 30  # leaves ten rows over, for the choice of λ
+_SPOT_CHECK_ROWS = 3  # a dim, a middling and a bright one
+_ROWS_TO_CORRECT = 40  # one for each of the 31 nodes, and some over for the choice of λ
 
 
 def spot_check_rows(rows: TrainingRows) -> Ints:
@@ -28,6 +28,21 @@ def spot_check(reader: NodeReader, rows: TrainingRows, name: str, which: Ints) -
     inputs = rows.inputs[which]
     now = reader.carried(reader.measure(name, inputs, which), inputs, rows.drift)
     return float(np.linalg.norm(now - rows.hidden[which]) / np.linalg.norm(rows.hidden[which]))
+
+
+def spot_check_tolerance(reader: NodeReader, rows: TrainingRows, which: Ints) -> float:
+    """Returns the largest `spot_check` that is no sign of a change.
+
+    It allows for the noise of then and of now, and for the errors that all weights are trained to bear.
+    """
+    hidden = rows.hidden[which]
+    now = reader.bench.noise.sigma(hidden) ** 2
+    then = now if rows.variance is None else rows.variance
+    variance = (now + then).sum() + np.trace(robustness_penalty(hidden))
+    tolerance = float(SIGMAS * np.sqrt(variance) / np.linalg.norm(hidden))
+    # Rows that the model gave were never more exact than its check asked.
+    check = last_check(reader.bench)
+    return max(tolerance, check.tolerance) if check and check.accepted else tolerance
 
 
 def rows_to_measure_again(reader: NodeReader, rows: TrainingRows) -> Ints:
@@ -51,6 +66,6 @@ def _terms(reader: NodeReader, rows: TrainingRows) -> Floats:
     """Returns what a change of the nodes is linear in: exactly if there are few features, or else roughly."""
     lines = reader.encoder.feature_lines
     features = rows.inputs.shape[1]
-    if lines is None or (features + 1) * (features + 2) // 2 > _MOST_TERMS:
+    if lines is None or (features + 1) * (features + 2) // 2 > _ROWS_TO_CORRECT - PROBE_CHECKS:
         return rows.hidden
     return quadratic_terms(np.sqrt(lines.transmission(rows.inputs.real)))

@@ -3,35 +3,34 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from labelm.acquisition import Bench
 from labelm.arrays import Floats, Ints
 from labelm.errors import InputError
-from labelm.learning import Goal, Readout, Repartition
+from labelm.learning import Goal, Readout, Repartition, robustness_penalty
 from labelm.learning.selection import spread_rows
 from labelm.machine import Predictor, Rule, TrainingSet
 from labelm.machine.problem import FEWEST_TRAINING_ROWS
-from labelm.optics import CAUSES
+from labelm.optics.noise import Noise
 from labelm.parts.layer import HiddenLayer
+from labelm.parts.light_noise import light_penalty, output_noise
 from labelm.parts.nodes import NodeReader, NodeRows
 from labelm.parts.response import brightest_rows
 from labelm.parts.setup import setup_of
+from labelm.parts.weight_set import CONSTANTS, HARMLESS
 from labelm.session import layout
 from labelm.session.layout import OpticalWeights, TrainingRows
 
 _FEWEST_ANCHORS = 10  # for three constants
-_MOST_ANCHORS = 24
-_ROWS_PER_ANCHOR = 100  # a large task on a bench that moves can afford more anchors
-_LEAST_SPREAD = np.array([0.005, 0.005, 0.005, 0.02])  # by cause, once the bench is known to move at all
-_LIGHT_SPREAD = 0.003
-_ROWS_FOR_SLOPES = 500
+_ROWS_PER_ANCHOR = 20  # keeps the anchors to about a tenth of the test rows
 
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    """A rule, with the bench and the encoder whose drift it must bear."""
+    """A rule, with the bench and the encoder whose errors it must bear."""
 
     reader: NodeReader
     rule: Rule
@@ -45,7 +44,7 @@ class Trainer:
 
     def train(self, rows: TrainingRows, *, in_light: bool = False) -> Predictor:
         """Returns what is learnt from rows that were carried to one state of the bench."""
-        penalty = self._drift_penalty(rows) if self.rule.heeds_errors else None
+        penalty = self._error_penalty(rows, in_light=in_light) if self.rule.heeds_errors else None
         examples = TrainingSet(
             rows.hidden, rows.target, rows.together, rows.inputs, is_computed=True, error_penalty=penalty
         )
@@ -61,19 +60,16 @@ class Trainer:
             )
         return readout
 
-    def _drift_penalty(self, rows: TrainingRows) -> Floats | None:
-        """Returns what the bench's usual moves would do to the outputs of any weights."""
-        bench = self.reader.bench
-        if not rows.spread.any() or not bench.corrects:
-            return None
-        some = slice(None, None, math.ceil(len(rows.inputs) / _ROWS_FOR_SLOPES))
-        inputs = rows.inputs[some]
-        slopes = bench.model.moved(rows.drift).slopes(lambda model: self.reader.modelled(model, inputs))
-        moves_by_cause = slopes * rows.spread[:, None, None]  # causes × rows × nodes
-        moves_by_the_light = _LIGHT_SPREAD * rows.hidden[some]
-        moves = np.concatenate([*moves_by_cause, moves_by_the_light])
-        rows_for_each_taken = len(rows.inputs) / len(inputs)
-        return np.asarray(moves.T @ moves * rows_for_each_taken)
+    def _error_penalty(self, rows: TrainingRows, *, in_light: bool) -> Floats:
+        """Returns what the errors that these rows do not show would do to the outputs of any weights."""
+        variance = np.zeros(rows.hidden.shape[1]) if rows.variance is None else rows.variance
+        penalty = np.diag(len(rows.hidden) * variance)
+        if in_light:
+            wanted = self.goal.encode(rows.target)
+            wanted = wanted / self.goal.output_sizes(wanted)
+            others = penalty + robustness_penalty(rows.hidden)
+            penalty += light_penalty(rows.hidden, wanted, others, self.reader.bench.noise)
+        return penalty
 
 
 def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predictor:
@@ -88,7 +84,7 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
     if len(layer.computed):  # they are for one state of the bench, and must move to that of the test rows
         tested = layer.known(repartition.test)
         drifts = layer.rows.drift[tested if len(tested) else rows]
-        return trainer.train(training_rows(layer, rows, drifts.mean(axis=0), spread_of(drifts)))
+        return trainer.train(training_rows(layer, rows, drifts.mean(axis=0)))
     # Rows that were all measured, in shuffled order, have the test rows' drift in them already.
     together = problem.repartitions.split.together(rows)
     examples = TrainingSet(layer.power[rows], problem.task.target[rows], together, layer.inputs[rows])
@@ -129,19 +125,19 @@ def known_training_rows(layer: HiddenLayer, repartition: Repartition) -> Ints:
     return rows
 
 
-def training_rows(layer: HiddenLayer, rows: Ints, drift: Floats, spread: Floats) -> TrainingRows:
+def training_rows(layer: HiddenLayer, rows: Ints, drift: Floats) -> TrainingRows:
     """Returns these rows of the layer, carried to one state of the bench."""
     problem = setup_of(layer.reader.bench).problem
     together = problem.repartitions.split.together(rows)
     hidden = layer.at(drift, rows)
-    return TrainingRows(layer.inputs[rows], problem.task.target[rows], hidden, drift, spread, together)
+    target = problem.task.target[rows]
+    return TrainingRows(layer.inputs[rows], target, hidden, drift, together, layer.variance)
 
 
 def latest_training_rows(layer: HiddenLayer, repartition: Repartition, rule: Rule) -> TrainingRows:
     """Returns the training rows at the state that the bench was in when the layer was done."""
     rows = rule.enough_of(known_training_rows(layer, repartition))
-    spread = spread_of(layer.rows.drift[layer.rows.step >= 0])
-    return training_rows(layer, rows, layer.rows.last_drift, spread)
+    return training_rows(layer, rows, layer.rows.last_drift)
 
 
 def moved(reader: NodeReader, rows: TrainingRows, drift: Floats) -> TrainingRows:
@@ -149,31 +145,22 @@ def moved(reader: NodeReader, rows: TrainingRows, drift: Floats) -> TrainingRows
     if not reader.bench.corrects:
         return rows
     hidden = reader.carried(NodeRows.unmeasured(rows.hidden, rows.drift), rows.inputs, drift)
-    spread = np.maximum(rows.spread, spread_of(np.array([drift])))
-    return replace(rows, hidden=hidden, drift=drift, spread=spread)
-
-
-def spread_of(drifts: Floats) -> Floats:
-    """Returns how far the bench is to be expected from a state, by cause, going by these states."""
-    if not drifts.any():
-        return np.zeros(len(CAUSES))
-    return np.asarray(np.maximum(drifts.std(axis=0), _LEAST_SPREAD))
+    return replace(rows, hidden=hidden, drift=drift)
 
 
 def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[TrainingRows]) -> OpticalWeights:
     """Returns each repartition's optical weights, with the training rows that putting them in light takes."""
-    readouts = []
+    readouts = [trainer.train_for_light(rows) for trainer, rows in zip(trainers, repartitions, strict=True)]
     anchors = []
     anchor_outputs = []
     first = repartitions[0]
-    count = min(map(_anchor_count, repartitions))
-    for trainer, rows in zip(trainers, repartitions, strict=True):
-        readouts.append(trainer.train_for_light(rows))
-        outputs = readouts[-1].outputs(rows.hidden).T
+    reader = trainers[0].reader
+    count = min(map(partial(_anchor_count, reader.bench.noise), readouts, repartitions))
+    for readout, rows in zip(readouts, repartitions, strict=True):
+        outputs = readout.outputs(rows.hidden).T
         chosen = np.array([spread_rows(output, count) for output in outputs])
         anchors.append(rows.inputs[chosen])
         anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
-    reader = trainers[0].reader
     first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
     return OpticalWeights(
         weights=np.array([readout.weights for readout in readouts]),
@@ -196,7 +183,15 @@ def training_settings(bench: Bench) -> str:
     return f"rule {rule}, ridge {training.ridge}{weights}, {splits}"
 
 
-def _anchor_count(rows: TrainingRows) -> int:
-    """Returns how many training rows are read in light for each output, to fit its three constants."""
-    affordable = len(rows.target) // _ROWS_PER_ANCHOR if rows.spread.any() else 0
-    return min(max(affordable, _FEWEST_ANCHORS), _MOST_ANCHORS, len(rows.target))
+def _anchor_count(noise: Noise, readout: Readout, rows: TrainingRows) -> int:
+    """Returns how many training rows are read in light for each output, to fit its three constants.
+
+    It takes enough to make the constants' error harmless, but few beside the training rows.
+    """
+    spread = readout.outputs(rows.hidden).std(axis=0) + np.finfo(float).eps
+    error = output_noise(rows.hidden, readout.weights, noise)
+    if rows.variance is not None:
+        error = np.hypot(error, np.sqrt(rows.variance @ readout.weights**2))
+    needed = math.ceil(CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
+    affordable = len(rows.target) // _ROWS_PER_ANCHOR
+    return min(max(min(needed, affordable), _FEWEST_ANCHORS), len(rows.target))

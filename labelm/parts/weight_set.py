@@ -5,20 +5,26 @@ output comes from its own readings, the anchors' and the references. What the mo
 part in it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from labelm.acquisition import Measurement, Readings
 from labelm.arrays import Bools, Floats, Ints
 from labelm.learning import Goal
 from labelm.machine.encoding import Inputs
 from labelm.optics import Filter, Model, Setting, Settings
+from labelm.optics.noise import FALSE_ALARMS
 from labelm.optics.weights import Response, weights_filters
 from labelm.parts.nodes import NodeReader, modelled_at
 from labelm.session.layout import OpticalWeights, WeightFilters
 
-_CONSTANTS = 3
+CONSTANTS = 3
+
+HARMLESS = 0.03
+"""An error of this share of an output's spread changes no score: it adds a thousandth to the variance."""
 
 
 def filters_for(reader: NodeReader, trained: OpticalWeights, response: Response) -> WeightFilters:
@@ -96,22 +102,40 @@ class WeightSet:
         """Returns how far the anchors lie from their own fit, over the spread of their outputs."""
         light = self._anchor_light(anchors, anchors.drift.mean(axis=0, keepdims=True))
         fitted = _outputs(light[0], self._constants(light)[0][:, None])
-        freedom = max(self.anchor_outputs.shape[1] - _CONSTANTS, 1)
-        sizes = goal.output_sizes(self.anchor_outputs.T).T
-        variance = (((fitted - self.anchor_outputs) / sizes) ** 2).sum(axis=1).mean() / freedom
-        return float(np.sqrt(variance / max((self.anchor_outputs / sizes).var(axis=1).mean(), 1e-30)))
+        squares = (fitted - self.anchor_outputs) ** 2
+        return self._over_the_spread(squares.sum(axis=1) / self._freedom, goal)
+
+    def largest_usual_miss(self, anchors: Readings, goal: Goal, before: float | None) -> float:
+        """Returns the `anchor_miss` that these anchors exceed only at the rate of false alarms.
+
+        `before` is that of the first anchors, if those set a standard. Either way, noise alone may do more.
+        """
+        light = self._anchor_light(anchors, anchors.drift.mean(axis=0, keepdims=True))
+        noise = self.reader.bench.noise.sigma(light[0]) * self._constants(light)[0][:, None, :2]
+        by_noise = self._over_the_spread((noise**2).sum(axis=2).mean(axis=1), goal)
+        usual = math.hypot(max(before or HARMLESS, by_noise), HARMLESS)
+        return usual * math.sqrt(chdtri(self._freedom, FALSE_ALARMS) / self._freedom)
 
     def outputs(self, readings: Readings, anchor_rounds: list[Readings]) -> tuple[Floats, Floats]:
         """Returns rows × outputs, each row by the last anchors before it, and the first row's constants."""
         light = self._light(readings)
         ends = [anchors.steps.max() for anchors in anchor_rounds]
         round_of_row = np.maximum(np.searchsorted(ends, readings.steps[:, 0]) - 1, 0)
-        constants = np.empty((*light.shape[:2], _CONSTANTS))
+        constants = np.empty((*light.shape[:2], CONSTANTS))
         for number in np.unique(round_of_row):
             is_its = round_of_row == number
             anchor_light = self._anchor_light(anchor_rounds[number], readings.drift[is_its])
             constants[is_its] = self._constants(anchor_light)
         return _outputs(light, constants), constants[0]
+
+    @property
+    def _freedom(self) -> int:
+        return max(int(self.anchor_outputs.shape[1]) - CONSTANTS, 1)
+
+    def _over_the_spread(self, variance_by_output: Floats, goal: Goal) -> float:
+        sizes = goal.output_sizes(self.anchor_outputs.T)[0]
+        spread = (self.anchor_outputs.var(axis=1) / sizes**2).mean()
+        return float(np.sqrt((variance_by_output / sizes**2).mean() / max(spread, 1e-30)))
 
     @property
     def _anchor_name(self) -> str:

@@ -19,23 +19,22 @@ from labelm.parts.light_readout import LightJob, logged_outputs, measure_in_ligh
 from labelm.parts.model_check import last_check
 from labelm.parts.nodes import NodeReader
 from labelm.parts.remeasuring import (
-    SPOT_CHECK_TOLERANCE,
     measured_again,
     rows_to_measure_again,
     spot_check,
     spot_check_rows,
+    spot_check_tolerance,
 )
 from labelm.parts.response import measure_response
 from labelm.parts.scores import by_row
 from labelm.parts.setup import order_stream, setup_of
-from labelm.parts.training import Trainer, latest_training_rows, moved, spread_of
+from labelm.parts.training import Trainer, latest_training_rows, moved
 from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import Session, Values, layout, task_values
 from labelm.session.layout import TrainingRows
 from labelm.tasks import Task, is_known
 
 _MOST_KEPT_ROWS = 5000  # enough to train linear weights again, in a few MB
-_MOVED_DB = 0.005
 _ROWS_LISTED = 10
 
 
@@ -140,9 +139,8 @@ def _digital_outputs(trainer: Trainer, training: TrainingRows | None) -> Floats:
     drifts = read.drift[read.step >= 0]
 
     predictor: Predictor | None = bench.find(layout.READOUT)
-    if training and len(drifts) and (corrected or bench.size_db(drifts.mean(axis=0)) > _MOVED_DB):
-        there = moved(reader, corrected or training, drifts.mean(axis=0))
-        predictor = trainer.train(replace(there, spread=spread_of(drifts)))
+    if training and len(drifts) and (corrected or drifts.any()):
+        predictor = trainer.train(moved(reader, corrected or training, drifts.mean(axis=0)))
     if predictor is None:  # a rule that has no weights to keep
         predictor = trainer.train(bench.get(layout.TRAINING_ROWS))
     return predictor.outputs(read.power)
@@ -153,10 +151,10 @@ def _corrected_if_changed(reader: NodeReader, training: TrainingRows) -> Trainin
     bench = reader.bench
     which = bench.decide("proof rows", lambda: spot_check_rows(training))
     miss = spot_check(reader, training, "proof", which)
-    # Rows that the model gave were never more exact than its check asked.
-    check = last_check(bench)
-    tolerance = check.tolerance if check and check.accepted else SPOT_CHECK_TOLERANCE
-    if not np.isfinite(miss) or bench.planning or bench.decide("proof miss", lambda: miss) <= tolerance:
+    if not np.isfinite(miss) or bench.planning:
+        return None
+    tolerance = bench.decide("proof tolerance", lambda: spot_check_tolerance(reader, training, which))
+    if bench.decide("proof miss", lambda: miss) <= tolerance:
         return None
     which = bench.decide("rows measured again", lambda: rows_to_measure_again(reader, training))
     corrected = measured_again(reader, training, "retraining", which)

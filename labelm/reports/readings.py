@@ -10,6 +10,7 @@ from labelm.learning import Goal
 from labelm.optics import CAUSES, Held
 from labelm.optics.noise import SIGMAS
 from labelm.parts.model_check import last_check
+from labelm.parts.probes import final_verdict
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -88,7 +89,7 @@ def measured_rows(session: Session) -> Bools:
 
 def computed_rows(session: Session) -> Bools:
     """Training rows whose nodes came from the probes' fit or the model. Those are not stored."""
-    verdicts = [*(session.find(layout.PROBES.of(suffix)) for suffix in ("", "_1", "_2")), last_check(session)]
+    verdicts = [final_verdict(session), last_check(session)]
     accepted = any(verdict and verdict.accepted for verdict in verdicts)
     return np.asarray(session.get(layout.REPARTITIONS).is_training[0] & ~measured_rows(session) & accepted)
 

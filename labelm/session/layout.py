@@ -109,7 +109,7 @@ class Design:
     """Features × the lines that each acts on."""
     nodes: Ints
     probes: Ints
-    """With `acquire: probe`, the training rows to measure; the last ten test the fit."""
+    """With `acquire: probe`, the training rows to measure first."""
     nodes_read: Ints = field(default_factory=_no_rows)
     """In a replay on fewer `nodes` or masks, all the nodes that the log holds."""
 
@@ -124,7 +124,7 @@ class ProbeVerdict:
     """Whether the fit to the probes may stand in for the other training rows."""
 
     error: float
-    """On the check rows, as a relative norm."""
+    """The scatter of the probes about their fit, as a relative norm."""
     accepted: bool
     is_final: bool = True
     """If not, more rows are measured, and the fit is judged again."""
@@ -156,10 +156,10 @@ class TrainingRows:
     hidden: Floats
     """As the bench gives it at `drift`."""
     drift: Floats
-    spread: Floats
-    """How far the bench strays from there, by cause."""
     together: Ints | None = None
     """As `Split.together`."""
+    variance: Floats | None = None
+    """For each node, that of a reading about these rows. None if they were measured, and hold their noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,7 +282,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     | _same("groups", "is_test", "last_value", "overlap", "output_names")
     | _same("clock", "named_groups", "possible_groups"),
     TrainedMaskEncoder: _same("scaling", "masks", "readout") | {"transfer": "mixing"},
-    TrainingRows: _same("target", "hidden", "drift", "spread", "together") | {"inputs": "scaled"},
+    TrainingRows: _same("target", "hidden", "drift", "together", "variance") | {"inputs": "scaled"},
 }
 """For each class, the name in the file of each of its fields."""
 
