@@ -21,7 +21,7 @@ from labelm.errors import InputError, LabelmError
 from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
 from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
-from labelm.session import Slot, hidden_layer_room, layout
+from labelm.session import Slot, Values, hidden_layer_room, layout
 from labelm.tasks import Task
 from labelm.wording import OWN_PHASES
 
@@ -278,6 +278,16 @@ class Bench:
             if not self._may_differ_from_the_run:
                 self.early_decisions[slot] = self._session.get(slot)
         return read_only(self._session.get(slot))
+
+    @property
+    def has_measured(self) -> bool:
+        """Whether the session has any step but labelm's own checks and references."""
+        return not set(self._session.log.done) <= set(OWN_PHASES)
+
+    def revise(self, values: Values) -> None:
+        """Replaces decisions that the opening of the bench has overtaken, before any step rests on them."""
+        assert not self.has_measured
+        self._session.put(values)
 
     def find(self, slot: Slot[Result]) -> Result | None:
         return read_only(self._session.find(slot))

@@ -131,6 +131,8 @@ class EncodingConfig(Section):
     scale: Scale = "power"
     """What is linear in the feature: the transmitted power, the attenuation in dB, or the field."""
     placement: Placement = "central"
+    may_move: bool = True
+    """Whether the features go to the strongest lines, if the bench shows one to be lost in the noise."""
     order: Columns | None = None
     """The features from the lowest line to the highest: names, or positions among the features."""
 

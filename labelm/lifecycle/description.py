@@ -44,7 +44,7 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
     design = plan.rehearsed.get(layout.DESIGN)
     drawn = plan.rehearsed.get(layout.REPARTITIONS)
     encoding = Machine.of(config).encoding
-    power = feature_power(config, design).tolist()
+    power = feature_power(config.bench.expected, design).tolist()
     notes = list(plan.notes)
     if plan.refusal_of_a_real_run:
         notes.append(f"Only --dry-run will run this. {plan.refusal_of_a_real_run}")

@@ -15,6 +15,7 @@ from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
+from labelm.parts.lit_lines import fitted_to_the_comb
 from labelm.parts.model_check import check_model, checked_model
 from labelm.parts.notes import design_notes
 from labelm.parts.setup import order_stream, setup_of
@@ -44,7 +45,9 @@ def fit_encoders(bench: Bench) -> list[Encoder]:
     encoding = machine.encoding
     problem = setup.problem
     design = bench.decide(layout.DESIGN, partial(make_design, machine, problem))
-    for note in design_notes(machine, problem, design):
+    if not encoding.takes_rows_from_the_model:  # or else the bench is calibrated, and the plan knew its comb
+        design = fitted_to_the_comb(bench, machine, problem, design)
+    for note in design_notes(machine, problem, design, bench.model):
         bench.note(note)
 
     model = bench.config.bench.expected

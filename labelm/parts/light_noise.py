@@ -20,11 +20,9 @@ def light_penalty(hidden: Floats, wanted: Floats, penalty: Floats, noise: Noise)
     that touches it at the last round's weights, as in iteratively reweighted least squares.
     """
     level = np.sqrt((hidden**2).mean(axis=0))
-    # The filter's correction of each line was measured with the noise of a node.
-    by_the_correction = len(hidden) * noise.sigma(level) ** 2
     share_of_the_sums = np.full(len(level), 1 / len(level))
     for _ in range(_ROUNDS):
-        added = np.diag(by_the_correction + len(hidden) * (noise.sigma(1.0) * level) ** 2 / share_of_the_sums)
+        added = np.diag(len(hidden) * (noise.sigma(1.0) * level) ** 2 / share_of_the_sums)
         weights = fit_ridge(hidden, wanted, 0.0, penalty + added).weights
         light = np.linalg.norm(weights, axis=1) * level + np.finfo(float).tiny
         share_of_the_sums = np.maximum(light / light.sum(), 1 / len(level) ** 2)

@@ -8,21 +8,21 @@ from labelm.arrays import Floats
 from labelm.config import Config
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
-from labelm.optics import FAINT, NODES, FeatureLines
+from labelm.optics import FAINT, NODES, FeatureLines, Model
 from labelm.session.layout import Design
 
 
-def design_notes(machine: Machine, problem: Problem, design: Design) -> Iterator[str]:
-    """Yields the notes, each a sentence or two."""
+def design_notes(machine: Machine, problem: Problem, design: Design, model: Model) -> Iterator[str]:
+    """Yields the notes, each a sentence or two. `model` is the bench as well as it is known."""
     yield from _on_a_single_split(machine.config, problem, design)
-    yield from _on_the_encoding(machine, problem, design)
+    yield from _on_the_encoding(machine, problem, design, model)
     yield from _on_the_nodes(machine.config, design)
     yield from _on_tuning(machine.config, problem)
 
 
-def feature_power(config: Config, design: Design) -> Floats:
+def feature_power(model: Model, design: Design) -> Floats:
     """Returns the share of the comb's power that each feature acts on."""
-    return FeatureLines(design.lines).feature_power(config.bench.expected)
+    return FeatureLines(design.lines).feature_power(model)
 
 
 def _on_a_single_split(config: Config, problem: Problem, design: Design) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _on_a_single_split(config: Config, problem: Problem, design: Design) -> Iter
         yield f"A {split.kind} split has one repartition, so one is read out in light."
 
 
-def _on_the_encoding(machine: Machine, problem: Problem, design: Design) -> Iterator[str]:
+def _on_the_encoding(machine: Machine, problem: Problem, design: Design, model: Model) -> Iterator[str]:
     config = machine.config
     encoding = machine.encoding
     task = problem.task
@@ -47,7 +47,13 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design) -> Iter
             f"The {len(task.feature_names)} features are reduced to {components} principal components. "
             "The linear readout and the SVM see all of them."
         )
-    shares = zip(encoding.input_names(task), feature_power(config, design).tolist(), strict=True)
+    if design.has_moved_features:
+        yield (
+            f"With {config.encoding.placement} placement, a feature would have been on lines so faint that it "
+            "was lost in this bench's noise. So the features are on the comb's strongest lines. "
+            "encoding.may_move: false would have kept them in place."
+        )
+    shares = zip(encoding.input_names(task), feature_power(model, design).tolist(), strict=True)
     faint = [f"{name} ({share:.2%})" for name, share in shares if share < FAINT]
     if faint:
         yield (
@@ -66,7 +72,12 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design) -> Iter
 
 
 def _on_the_nodes(config: Config, design: Design) -> Iterator[str]:
-    if len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
+    if len(design.dark_nodes):
+        yield (
+            f"The comb is narrower than the config says. {len(design.dark_nodes)} of the planned nodes are "
+            f"dark, and were not read. That leaves {len(design.nodes_on_the_bench)}."
+        )
+    elif len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
         yield "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
     if len(design.nodes_read):
         masks = f", under {config.encoding.masks} of the masks" if config.encoding.masks > 1 else ""

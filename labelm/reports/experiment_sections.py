@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from labelm.acquisition import Recording
 from labelm.lifecycle import Summary
 from labelm.machine import Encoder, Machine
-from labelm.optics import FAINT, NODES
+from labelm.optics import FAINT, NODES, Model
 from labelm.parts.design import stored_encoder
 from labelm.parts.notes import feature_power
 from labelm.reports.line_figures import comb_figure, has_equal_weights, hidden_figure, weights_figure
@@ -102,21 +103,35 @@ def _encoding(session: Session) -> list[Block]:
         return ["The encoder was not fitted yet."]
     if encoder.feature_lines is None:
         return _masks(session, encoder)
-    shares = feature_power(config, design)
+    model = Recording(session).model
+    shares = feature_power(model, design)
     names, scaling = Machine.of(config).encoding.input_names(session.task), design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
     rows = [
         (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
         for number, (name, lines, share, low, high) in enumerate(columns, 1)
     ]
-    model = "calibrated" if config.bench.model.calibrated else "uncalibrated"
+    placement = "strongest" if design.has_moved_features else config.encoding.placement
     caption = (
-        f"Computed from the bench's {model} model, not measured. Each feature sets the transmission of the "
+        f"{_origin_of_the_comb(session, model)} Each feature sets the transmission of the "
         f"lines that bear its number (d = {config.encoding.repeat}, {config.encoding.scale} scale, "
-        f"{config.encoding.placement} placement)."
+        f"{placement} placement)."
     )
     header = ("", "Feature", "Lines", "Share of the comb's power", "Range that is encoded")
-    return [Chart("comb", partial(comb_figure, session), caption), Table(header, rows)]
+    return [Chart("comb", partial(comb_figure, session, model), caption), Table(header, rows)]
+
+
+def _origin_of_the_comb(session: Session, model: Model) -> str:
+    stated = session.config.bench.model
+    baseline = session.find(layout.BASELINE)
+    if baseline is None or baseline.parameters is None:
+        kind = "calibrated" if stated.calibrated else "uncalibrated"
+        return f"Computed from the bench's {kind} model, not measured."
+    doubt = "" if baseline.corrects else " It fits them poorly, so the real comb may differ."
+    return (
+        f"Computed from the model as fitted to the run's first readings: m1 is {model.parameters.m1:.2f}, "
+        f"where the config has {stated.m1:.2f}.{doubt}"
+    )
 
 
 def _masks(session: Session, encoder: Encoder) -> list[Block]:

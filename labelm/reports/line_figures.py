@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from labelm.arrays import Floats, Ints
 from labelm.machine import Machine
-from labelm.optics import LINES, NODES, SPAN, Filter
+from labelm.optics import LINES, NODES, SPAN, Filter, Model
 from labelm.reports.readings import measured_rows, output_names, output_sizes, readout_weights
 from labelm.reports.style import (
     COLOURS,
@@ -30,13 +30,14 @@ _MOST_TICKS = 12
 _SAME_WEIGHTS = 1e-3  # of the largest; a filter's step of 0.01 dB is twice that
 
 
-def comb_figure(session: Session) -> Figure:
+def comb_figure(session: Session, model: Model) -> Figure:
+    """Draws this model's comb, with the lines that carry each feature."""
     config, carriers = session.config, session.get(layout.DESIGN).lines
     names = Machine.of(config).encoding.input_names(session.task)
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
-    percent = 100 * config.bench.expected.comb_power(lines)
-    figure = session_figure(session, "The comb as modelled, and the encoding", 2.7)
+    percent = 100 * model.comb_power(lines)
+    figure = session_figure(session, "The comb, and the encoding", 2.7)
     plot, width = figure.add_subplot(), 300 * width_share() / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
     for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):

@@ -102,7 +102,7 @@ class Baseline:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """What is settled of the config's machine before the bench is touched."""
+    """What is settled of the config's machine before any row is read."""
 
     scaling: Scaling
     lines: Ints
@@ -112,6 +112,10 @@ class Design:
     """With `acquire: probe`, the training rows to measure first."""
     nodes_read: Ints = field(default_factory=_no_rows)
     """In a replay on fewer `nodes` or masks, all the nodes that the log holds."""
+    dark_nodes: Ints = field(default_factory=_no_rows)
+    """The nodes that were planned, but found dark when the bench was opened."""
+    has_moved_features: bool = False
+    """Whether the features went to the strongest lines, since one was lost in the noise on its own."""
 
     @property
     def nodes_on_the_bench(self) -> Ints:

@@ -1,0 +1,82 @@
+"""Fitting a design to the comb that the opening of the bench has found: a plan knows only the config's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelm.acquisition import Bench
+from labelm.acquisition.averaging import TYPICAL_NODE
+from labelm.config import override
+from labelm.machine import Encoder, Machine, Problem
+from labelm.optics import Notches
+from labelm.optics.masks import lit_nodes
+from labelm.parts.notes import feature_power
+from labelm.session import layout
+
+
+def fitted_to_the_comb(
+    bench: Bench, machine: Machine, problem: Problem, design: layout.Design
+) -> layout.Design:
+    """Returns the design with its features on lit lines, and without dark nodes. The session keeps it.
+
+    Once a row has been read, the design stays as it is.
+    """
+    if not bench.can_measure or bench.has_measured:
+        return design
+    bench.state()  # opens the bench
+    if not bench.corrects:
+        return design
+    encoder = _on_the_strongest_lines(bench, machine, problem, design)
+    if encoder:
+        design = replace(design, lines=encoder.lines_of_inputs, has_moved_features=True)
+        bench.revise({layout.DESIGN: design, layout.encoder(type(encoder), 0): encoder})
+    fewer = _without_dark_nodes(bench, machine, problem, design)
+    if fewer:
+        bench.revise({layout.DESIGN: fewer, layout.PLANNED_STEPS: _steps_left(bench, design, fewer)})
+    return fewer or design
+
+
+def _on_the_strongest_lines(
+    bench: Bench, machine: Machine, problem: Problem, design: layout.Design
+) -> Encoder | None:
+    """A feature is lost if it acts on a smaller share of the comb than a node's noise is of that node."""
+    config = machine.config
+    if not design.lines.size or not config.encoding.may_move:
+        return None
+    noise_share = float(bench.noise.sigma(TYPICAL_NODE)) / TYPICAL_NODE
+    faintest = feature_power(bench.model, design).min()
+    if faintest >= noise_share:
+        return None
+    encoding = Machine.of(override(config, {"encoding.placement": "strongest"})).encoding
+    encoder = encoding.draft(problem, bench.model)
+    moved = replace(design, lines=encoder.lines_of_inputs)
+    return encoder if feature_power(bench.model, moved).min() >= noise_share else None
+
+
+def _without_dark_nodes(
+    bench: Bench, machine: Machine, problem: Problem, design: layout.Design
+) -> layout.Design | None:
+    """Nodes that the config's own comb leaves dark were asked for knowingly, and are alone no reason."""
+    lit = lit_nodes(bench.model)
+    may_be_lit = np.arange(lit[0] - 1, lit[-1] + 2)  # one more on each side, for the model's error
+    dark = np.setdiff1d(design.nodes, may_be_lit)
+    if not np.isin(dark, lit_nodes(machine.config.bench.expected)).any():
+        return None
+    nodes = np.intersect1d(machine.choose_nodes(problem, bench.model), may_be_lit)
+    return replace(design, nodes=nodes, dark_nodes=dark)
+
+
+def _steps_left(bench: Bench, planned: layout.Design, design: layout.Design) -> layout.Steps | None:
+    """Returns the plan's count of steps, for a design with other notches."""
+    steps = bench.find(layout.PLANNED_STEPS)
+    if steps is None:
+        return None
+    before = len(Notches(planned.nodes, bench.ports).filters)
+    after = len(Notches(design.nodes, bench.ports).filters)
+    counts = steps.counts.copy()
+    for number, name in enumerate(steps.names):
+        if name.startswith("hidden"):
+            counts[number] = counts[number] * after // before
+        elif name.startswith("response"):
+            counts[number] += (after - before) * len(bench.ports)
+    return replace(steps, counts=counts)
