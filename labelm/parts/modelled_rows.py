@@ -52,7 +52,8 @@ def fill_in_from_the_model(
         )
     else:
         rows = np.sort(training[~layer.is_known[training]])
-        layer.fill_in(rows, _modelled(layer, check, rows))
+        modelled = _modelled(layer, check, rows)
+        layer.fill_in(rows, modelled, (bench.noise.sigma(modelled) ** 2).mean(axis=0))
         text = (
             f"{len(rows)} training rows were computed, not measured, by {model} {misses}{verdict}. "
             "Every test row was measured."

@@ -49,8 +49,8 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design, model: 
         )
     if design.has_moved_features:
         yield (
-            f"With {config.encoding.placement} placement, a feature would have been on lines so faint that it "
-            "was lost in this bench's noise. So the features are on the comb's strongest lines. "
+            f"With {config.encoding.placement} placement, a feature would have been on lines so faint that "
+            "it was lost in this bench's noise. So the features are on the comb's strongest lines. "
             "encoding.may_move: false would have kept them in place."
         )
     shares = zip(encoding.input_names(task), feature_power(model, design).tolist(), strict=True)

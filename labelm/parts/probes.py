@@ -22,13 +22,13 @@ from labelm.parts.setup import setup_of
 from labelm.session import Session, layout
 
 _WORTH_MORE_ROWS = 0.03
-"""A further round of rows must lower the outputs' r.m.s. error by this share. Less is lost in a score's noise."""
+"""A further round of rows must lower the outputs' r.m.s. error by this share. No score shows less."""
 _WORTH_ALL_ROWS = 0.5
 """The same for measuring every row, which takes hours where the probes took minutes."""
 
-# Any filter keeps its attenuation to a third, and no amplifier does more than hold its output.
-_LOWEST_BENDS = (-0.3, -0.5)
-_HIGHEST_BENDS = (0.3, 1.0)
+# The attenuation's error and the saturation. The fit must start inside its bounds, from none of either.
+_LOWEST_FLAWS = (-0.3, -0.5)
+_HIGHEST_FLAWS = (0.3, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class ProbeFit:
     hidden: Floats
     """What it gives for every row."""
     variance: Floats
-    """For each node: that of a measured row about the form. It holds the noise, and all that the form lacks."""
+    """For each node: that of a measured row about the form. It holds the noise, and the form's faults."""
     leverage: Floats
     """For every row: the variance of its computed nodes, over `variance`. It falls as rows are added."""
     error: float
@@ -72,7 +72,7 @@ def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
         return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
 
     # A solver stops on a small gradient, and these misses are small to begin with.
-    flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_BENDS, _HIGHEST_BENDS), gtol=None).x
+    flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_FLAWS, _HIGHEST_FLAWS), gtol=None).x
     terms = form.terms(*flaws)
     inverse = np.linalg.pinv(terms[probes])
     on_probes = terms @ inverse

@@ -50,7 +50,7 @@ def _interpret(
     photodiode = np.array([[0], [1]])
     ratio = by_turn[notches.step, (photodiode - notches.photodiode) % len(notches.ports), photodiode] / usual
     # The ratio of two readings is believed as far as it stands out of their noise.
-    belief = _LOSS_SPREAD**2 / (_LOSS_SPREAD**2 + 2 * (bench.noise.sigma(usual) / usual) ** 2)
+    belief = _LOSS_SPREAD**2 / (_LOSS_SPREAD**2 + 2 * (bench.noise_in_light.sigma(usual) / usual) ** 2)
     gain = 1 + (np.clip(ratio, 0.5, 2) - 1) * belief
 
     # With every other line passed, a line keeps the field S from its own slot, and a blocked one gets 1 − S.

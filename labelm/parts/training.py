@@ -68,7 +68,7 @@ class Trainer:
             wanted = self.goal.encode(rows.target)
             wanted = wanted / self.goal.output_sizes(wanted)
             others = penalty + robustness_penalty(rows.hidden)
-            penalty += light_penalty(rows.hidden, wanted, others, self.reader.bench.noise)
+            penalty += light_penalty(rows.hidden, wanted, others, self.reader.bench.noise_in_light)
         return penalty
 
 
@@ -155,7 +155,7 @@ def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[Traini
     anchor_outputs = []
     first = repartitions[0]
     reader = trainers[0].reader
-    count = min(map(partial(_anchor_count, reader.bench.noise), readouts, repartitions))
+    count = min(map(partial(_anchor_count, reader.bench.noise_in_light), readouts, repartitions))
     for readout, rows in zip(readouts, repartitions, strict=True):
         outputs = readout.outputs(rows.hidden).T
         chosen = np.array([spread_rows(output, count) for output in outputs])
