@@ -13,6 +13,8 @@ from labelm.optics.masks import lit_nodes
 from labelm.parts.notes import feature_power
 from labelm.session import layout
 
+_CLEAR = 2  # a feature's share of the comb must be this many times a node's relative noise, or scores fall
+
 
 def fitted_to_the_comb(
     bench: Bench, machine: Machine, problem: Problem, design: layout.Design
@@ -39,18 +41,18 @@ def fitted_to_the_comb(
 def _on_the_strongest_lines(
     bench: Bench, machine: Machine, problem: Problem, design: layout.Design
 ) -> Encoder | None:
-    """A feature is lost if it acts on a smaller share of the comb than a node's noise is of that node."""
+    """Returns an encoder on those lines, if a feature is lost in the noise and would fare clearly better."""
     config = machine.config
     if not design.lines.size or not config.encoding.may_move:
         return None
     noise_share = float(bench.noise.sigma(TYPICAL_NODE)) / TYPICAL_NODE
     faintest = feature_power(bench.model, design).min()
-    if faintest >= noise_share:
+    if faintest >= _CLEAR * noise_share:
         return None
     encoding = Machine.of(override(config, {"encoding.placement": "strongest"})).encoding
     encoder = encoding.draft(problem, bench.model)
     moved = replace(design, lines=encoder.lines_of_inputs)
-    return encoder if feature_power(bench.model, moved).min() >= noise_share else None
+    return encoder if feature_power(bench.model, moved).min() >= max(noise_share, _CLEAR * faintest) else None
 
 
 def _without_dark_nodes(

@@ -158,7 +158,8 @@ def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[Traini
     count = min(map(partial(_anchor_count, reader.bench.noise_in_light), readouts, repartitions))
     for readout, rows in zip(readouts, repartitions, strict=True):
         outputs = readout.outputs(rows.hidden).T
-        chosen = np.array([spread_rows(output, count) for output in outputs])
+        # By rank, so that the constants suit the usual rows, and not only the extreme ones.
+        chosen = np.array([spread_rows(output.argsort().argsort() * 1.0, count) for output in outputs])
         anchors.append(rows.inputs[chosen])
         anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
     first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
