@@ -29,6 +29,8 @@ from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import layout
 from labelm.session.layout import Retraining, TrainingRows
 
+_STEPS_PER_ANCHOR = 3  # on a bench that moves, anchors take at most a quarter of the steps in light
+
 
 @dataclass(frozen=True, eq=False)
 class LightJob:
@@ -83,7 +85,7 @@ def measure_in_light(job: LightJob) -> None:
             steps_a_row = len(in_use.weights.filters)
             now, left = np.split(left, [max(bench.steps_to_a_reference // steps_a_row, 1)])
             in_use.weights.measure_rows(job.inputs, now)
-            in_use.has_been_used = True
+            in_use.steps_since_anchors += steps_a_row * len(now)
 
 
 def logged_outputs(job: LightJob) -> OpticalOutputs | None:
@@ -120,12 +122,11 @@ class _InUse:
     retrainings: int
     anchor_rounds: list[Readings] = field(default_factory=list)
     anchored_at: Floats = field(default_factory=lambda: np.zeros(len(CAUSES)))
-    has_been_used: bool = False
-    """Whether a row has been read since the weights were made, or their anchors read."""
+    steps_since_anchors: float = 0
 
     @classmethod
     def after(cls, logged: list[WeightSet]) -> "_InUse":
-        return cls(logged[-1], len(logged) - 1, logged[-1].logged_anchors(), has_been_used=True)
+        return cls(logged[-1], len(logged) - 1, logged[-1].logged_anchors(), steps_since_anchors=math.inf)
 
     @property
     def anchors(self) -> Readings | None:
@@ -135,13 +136,14 @@ class _InUse:
     def read_anchors(self, drift: Floats) -> None:
         self.anchor_rounds.append(self.weights.measure_anchors(len(self.anchor_rounds)))
         self.anchored_at = drift
-        self.has_been_used = False
+        self.steps_since_anchors = 0
 
 
 def _is_worth_retraining(in_use: _InUse, drift: Floats) -> bool:
     """Never again before a row has been read, or a fast bench would get nothing else done."""
     bench = in_use.weights.reader.bench
-    return bench.corrects and in_use.has_been_used and _has_moved(bench, in_use.weights.drift, drift)
+    is_used = in_use.steps_since_anchors > 0
+    return bench.corrects and is_used and _has_moved(bench, in_use.weights.drift, drift)
 
 
 def _has_moved(bench: Bench, before: Floats, now: Floats) -> bool:
@@ -150,11 +152,13 @@ def _has_moved(bench: Bench, before: Floats, now: Floats) -> bool:
 
 
 def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int) -> bool:
-    """Each sitting reads its own. Without a model to carry them, they are read again as the bench moves."""
+    """Each sitting reads its own. On a bench that moves they are read again, since no model is exact."""
     bench = in_use.weights.reader.bench
     if in_use.anchors is None or in_use.anchors.sitting[0] != sitting:
         return True
-    return not bench.corrects and in_use.has_been_used and _has_moved(bench, in_use.anchored_at, drift)
+    if not bench.corrects and in_use.steps_since_anchors and _has_moved(bench, in_use.anchored_at, drift):
+        return True
+    return bool(drift.any()) and in_use.steps_since_anchors > _STEPS_PER_ANCHOR * in_use.anchors.steps.size
 
 
 def _weights_fail(job: LightJob, in_use: _InUse, training: TrainingRows) -> bool:

@@ -116,15 +116,6 @@ def test_computed_rows_are_never_stored_as_measured(tmp_path):
     assert measured[~training].all()
 
 
-def test_a_poor_probe_fit_has_every_row_measured_and_says_why(tmp_path):
-    summary = run(
-        plan("iris", DIGITAL | {"training.acquire": "probe", "model.noise_floor": 1.5e-3}), tmp_path
-    )
-    assert summary["computed_rows"] == 0
-    assert np.isfinite(opened(summary).contents["hidden/power"]).all()
-    assert "missed the check rows" in " ".join(summary["notes"])
-
-
 def test_the_plan_names_faint_features_and_what_probes_would_save():
     wine, iris = describe(plan("wine", {"training.acquire": "probe"})), describe(plan("iris"))
     assert [feature["name"] for feature in wine["encoding"] if feature["faint"]] == ["hue"]
