@@ -54,8 +54,12 @@ def test_a_twin_is_checked_like_a_model(setting, complaint):
 def test_a_run_has_to_find_out_what_the_twin_is(tmp_path):
     quick = DIGITAL | {"task.rows": 30, "training.repartitions": 1}
     told, untold = (opened(run(plan("iris", quick | {key: 3}), tmp_path)) for key in ("model.m1", "twin.m1"))
-    assert len(untold.log) > len(told.log) + len(NODES)  # it had to survey the comb
-    assert untold.contents["hidden/power"] == pytest.approx(told.contents["hidden/power"], abs=0.003)
+    assert untold.log.done["survey"] > told.log.done["survey"]
+    was_read = np.isin(NODES, untold.contents["hidden/line"])
+    assert told.contents["hidden/power"][:, ~was_read].max() < 1e-4
+    assert untold.contents["hidden/power"] == pytest.approx(
+        told.contents["hidden/power"][:, was_read], abs=0.003
+    )
 
 
 def test_an_emulators_bench_file_keeps_truth_and_belief_apart():
