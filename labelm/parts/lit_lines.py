@@ -8,7 +8,7 @@ from labelm.acquisition import Bench
 from labelm.acquisition.averaging import TYPICAL_NODE
 from labelm.config import override
 from labelm.machine import Encoder, Machine, Problem
-from labelm.optics import Notches
+from labelm.optics import FAINT, Notches
 from labelm.optics.masks import lit_nodes
 from labelm.parts.notes import feature_power
 from labelm.session import layout
@@ -46,7 +46,9 @@ def _on_the_strongest_lines(
     if not design.lines.size or not config.encoding.may_move:
         return None
     noise_share = float(bench.noise.sigma(TYPICAL_NODE)) / TYPICAL_NODE
-    faintest = feature_power(bench.model, design).min()
+    # The plan has named the features that are faint on the config's comb, and the user has chosen to go on.
+    was_not_named = feature_power(config.bench.expected, design) >= FAINT
+    faintest = feature_power(bench.model, design).min(where=was_not_named, initial=1.0)
     if faintest >= _CLEAR * noise_share:
         return None
     encoding = Machine.of(override(config, {"encoding.placement": "strongest"})).encoding
