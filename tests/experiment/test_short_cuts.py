@@ -1,7 +1,6 @@
 """Probes and the optical readout on imperfect benches, and each remedy against drift."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
