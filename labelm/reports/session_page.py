@@ -108,7 +108,12 @@ def _fitted_model(summary: Summary) -> list[Headline]:
     if "good_for" in summary and not summary.get("refusal"):
         misfit = summary["misfit"]
         headlines.insert(
-            0, Headline("Error of the fit", f"{100 * misfit:.2f} %", verdict=[misfit_finding(misfit)])
+            0,
+            Headline(
+                "Error of the fit, beyond the noise",
+                f"{100 * misfit:.2f} %",
+                verdict=[misfit_finding(misfit)],
+            ),
         )
     return headlines
 

@@ -19,6 +19,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from labelm.arrays import Ints
 from labelm.errors import InputError
@@ -99,7 +100,8 @@ def house_style(width_inches: float | None = None, font_points: float | None = N
 def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
     """A figure may be copied out of its report, so it says itself that it is simulated, or not whole."""
     figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
-    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1 - 0.04 / height_inches)
+    below_the_edge = offset_copy(figure.transFigure, figure, y=-3, units="points")  # at any later height
+    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1, transform=below_the_edge)
     return figure
 
 
@@ -125,9 +127,8 @@ class _Layout(TightLayoutEngine):
     def execute(self, fig: Figure) -> None:
         # Ticks that followed a plot's size would change after their labels had been measured.
         for plot in fig.axes:
-            for axis, spaces in zip(
-                (plot.xaxis, plot.yaxis), plot.bbox.size / fig.dpi / _TICK_INCHES, strict=True
-            ):
+            room = np.divide(plot.bbox.size, _TICK_INCHES) / fig.dpi
+            for axis, spaces in zip((plot.xaxis, plot.yaxis), room, strict=True):
                 locator = axis.get_major_locator()
                 if isinstance(locator, MaxNLocator):
                     locator.set_params(nbins=int(np.clip(spaces, 4, 8)), steps=[1, 2, 5, 10])
