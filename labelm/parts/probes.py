@@ -10,7 +10,6 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from labelm.arrays import Floats, Ints
 from labelm.learning import fit_ridge, robustness_penalty
@@ -72,6 +71,8 @@ def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
         return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
 
     # A solver stops on a small gradient, and these misses are small to begin with.
+    from scipy.optimize import least_squares  # slow to load, and most commands never get here
+
     flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_FLAWS, _HIGHEST_FLAWS), gtol=None).x
     terms = form.terms(*flaws)
     inverse = np.linalg.pinv(terms[probes])
