@@ -63,6 +63,8 @@ class ProbeFit:
 
 def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
     """Returns the fit to these rows' nodes. The two flaws are fitted too, and a spoilt row is left out."""
+    from scipy.optimize import least_squares  # slow to load, and most commands never get here
+
     measured_form = Form(form.transmission[probes], form.feature_power)
     size = np.linalg.norm(measured)
 
@@ -71,8 +73,6 @@ def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
         return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
 
     # A solver stops on a small gradient, and these misses are small to begin with.
-    from scipy.optimize import least_squares  # slow to load, and most commands never get here
-
     flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_FLAWS, _HIGHEST_FLAWS), gtol=None).x
     terms = form.terms(*flaws)
     inverse = np.linalg.pinv(terms[probes])
