@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelm import lifecycle
+from labelm import lifecycle, reports
 from labelm.arrays import Floats, Ints
 from labelm.config import Config, Overrides, load_bench, load_config, parse_overrides
 from labelm.config.importing import refuse_while_importing
@@ -19,8 +19,6 @@ from labelm.lifecycle import Plan, Summary, UnfinishedError
 from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
 from labelm.procedures.own import Function, OwnProcedure
-from labelm.reports import leave_report
-from labelm.reports.notebook_results import results_html, results_text
 from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.safety.interrupts import stop_on_signals
@@ -61,10 +59,14 @@ class Results:
 
     def __repr__(self) -> str:
         heading = f"Results(path={self.path!r}, simulated={self.simulated}, state={self.state!r})"
+        from labelm.reports.notebook_results import results_text  # which needs matplotlib
+
         return results_text(heading, self.summary)
 
     def _repr_html_(self) -> str:
         """A notebook shows this in place of the text."""
+        from labelm.reports.notebook_results import results_html  # which needs matplotlib
+
         return results_html(f"{self.summary['name']}: {self.state}, in {self.path}", self.summary)
 
 
@@ -213,7 +215,7 @@ def _to_the_end() -> Iterator[list[Summary]]:
 
 def _leave_report(path: Path) -> None:
     try:
-        leave_report(path)
+        reports.leave_report(path)
     except Exception as error:  # the caller must still get the results
         logger.warning("No report was written (%s).", error)
 

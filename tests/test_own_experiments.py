@@ -148,7 +148,7 @@ def test_a_config_may_be_a_dict_and_a_notebook_sees_the_progress(tmp_path, monke
         display=SimpleNamespace(display=lambda *_, **__: line), get_ipython=lambda: SimpleNamespace(kernel=1)
     )
     monkeypatch.setitem(sys.modules, "IPython", notebook)
-    monkeypatch.setattr("labelm.api.leave_report", lambda path: None)
+    monkeypatch.setattr("labelm.reports.leave_report", lambda path: None)
     config = {"task": {"dataset": "iris", "rows": np.int64(20)}, "training": {"repartitions": 1}}
     settles = labelm.run(config, out=tmp_path).summary["settles"]
     assert f"{settles} of {settles} settles" in shown[-1]

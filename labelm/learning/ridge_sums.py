@@ -12,7 +12,6 @@ from labelm.arrays import Floats, Ints
 from labelm.learning.repartitions import Repartitions, Tested
 
 _MOST_SUMS = 5_000_000  # 40 MB
-_ARRAYS_AT_ONCE = 4  # a batch's outputs, their test rows, the predictions and the losses
 _NUMBERS_IN_CACHE = 30_000  # a quarter of a megabyte
 
 
@@ -27,7 +26,7 @@ class RidgeSums:
         table = np.column_stack([self._terms, wanted])
         over_all_rows = self._terms.T @ table
         self._batches = []
-        for _, tests in repartitions.batches(numbers_each=_ARRAYS_AT_ONCE * max(rows * outputs, count**2)):
+        for _, tests in repartitions.batches(numbers_each=max(rows * outputs, count**2)):
             sums = _sums_over(tests, table, count)
             np.subtract(over_all_rows, sums, out=sums)
             # Where each test row's outputs lie in an array of repartitions × outputs × rows.

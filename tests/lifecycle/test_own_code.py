@@ -45,7 +45,7 @@ def test_a_waiting_run_stores_the_code_that_it_ran_and_not_a_later_edit(cli):
 
 
 def test_a_function_from_python_is_stored_with_its_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelm.api.leave_report", lambda path: None)
+    monkeypatch.setattr("labelm.reports.leave_report", lambda path: None)
     path = labelm.run({}, procedure=lambda bench: 1, out=tmp_path).path
     assert Session.read(path).code_of(0)["procedure"].text == Path(__file__).read_text(encoding="utf-8")
 
