@@ -5,7 +5,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from labelm.acquisition import Observer
+from labelm.config.model import ModelConfig
 from labelm.lifecycle import Plan, Summary, plan_files, run_queue
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -23,6 +26,31 @@ def arguments(description: str | None, **defaults: int | str) -> argparse.Namesp
 def plan(task: str, settings: Mapping[str, object], banknote: Path | None = None) -> Plan:
     file = {"task.file": str(banknote)} if task == "banknote" and banknote else {}
     return plan_files([CONFIGS / f"{task}.yaml"], {**settings, **file})[0]
+
+
+def first_day(seed: int) -> dict[str, object]:
+    """Returns the settings for the default twins, and a belief about them that is as wrong as a first day's.
+
+    The depths are believed 5 to 20 % off, the filters' widths 10 to 30 %, θ anything, and ε zero.
+    """
+    rng = np.random.default_rng([seed, *b"first day"])
+    truth = ModelConfig()
+    settings: dict[str, object] = {
+        "twin.theta_rad": truth.theta_rad,
+        "model.theta_rad": rng.uniform(-np.pi, np.pi),
+        "twin.epsilon": truth.epsilon,
+        "model.epsilon": 0.0,
+    }
+    for key, true_value, least, most in (
+        ("m1", truth.m1, 0.05, 0.2),
+        ("m2", truth.m2, 0.05, 0.2),
+        ("input_filter.width_ghz", truth.input_filter.width_ghz, 0.1, 0.3),
+        ("readout_filter.width_ghz", truth.readout_filter.width_ghz, 0.1, 0.3),
+    ):
+        error = float(rng.choice([-1, 1]) * rng.uniform(least, most))
+        settings[f"twin.{key}"] = true_value
+        settings[f"model.{key}"] = true_value * (1 + error)
+    return settings
 
 
 def run(job: Plan, folder: Path | None = None) -> Summary:

@@ -1,20 +1,27 @@
 """Scores and settles in an ordinary room: from cold, uncalibrated, with default settings. All is SIMULATED.
 
-Each room has its own period, phases and ripple. With `--vary seed`, it also has its own rows and repartition.
+Each room has its own period, phases and ripple, and the run's belief about the bench is wrong in its own way.
+With `--vary seed`, it also has its own rows and repartition. `--without` leaves out remedies against drift,
+one at a time, and takes a pattern for their names.
 """
 
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from common import arguments, plan, row, run
+from common import arguments, first_day, plan, row, run
 
+from labelm.acquisition.controller import Controller
+from labelm.acquisition.outliers import OutlierTest
+from labelm.acquisition.state import BenchState
 from labelm.errors import LabelmError
 from labelm.lifecycle import Summary, plan_new_rows
+from labelm.parts.nodes import NodeReader
 from labelm.session import Session, layout
 from labelm.twins import Light
 from labelm.wording import score_text
@@ -41,7 +48,6 @@ BOTH = {"training.repartitions": 20, "readout.optical_repartitions": 5}
 CASES = {
     "banknote": ("banknote", IN_LIGHT, None),
     "nlc": ("nlc", NLC, None),
-    "nlc, no trim": ("nlc", NLC | {"rf.trim_db": 0}, None),
     "iris": ("iris", BOTH, None),
     "wine": ("wine", BOTH, None),
     "predict, 3 K colder": ("banknote", IN_LIGHT, None),
@@ -50,6 +56,32 @@ CASES = {
     "banknote, light at 76 % for 160 reads": ("banknote", IN_LIGHT, (300, 160, [0, 0, 0, 0], 0.76)),
     "nlc, laser hops 2 GHz": ("nlc", NLC, (3500, 10**6, [0, 0, 0, 2], 1)),
     "nlc, RF 0.04 dB up": ("nlc", NLC, (3500, 10**6, [0.04, 0.04, 0, 0], 1)),
+}
+
+
+def never_changing(field: str):
+    """Returns a patch that keeps one part of the controller's correction at zero."""
+    correction = Controller.correction
+    return mock.patch.object(Controller, "correction", lambda *its: correction(*its)._replace(**{field: 0.0}))
+
+
+def not_looking_ahead():
+    correction = Controller.correction
+    return mock.patch.object(Controller, "correction", lambda *its: correction(*its[:-1], 0))
+
+
+# The first is no patch. Each of the others takes one remedy away.
+WITHOUT = {
+    "nothing": nullcontext(),
+    "the trim": never_changing("trim_db"),
+    "the phase ramp": never_changing("turn_rad"),
+    "following the laser": never_changing("follow_ghz"),
+    "looking ahead": not_looking_ahead(),
+    "tracking the dark": mock.patch.object(BenchState, "dark", property(lambda state: state.reference.dark)),
+    "the test of each reading": mock.patch.object(OutlierTest, "passes", lambda *_, **__: True),
+    "carrying rows": mock.patch.object(NodeReader, "carried", lambda _, rows, *__: rows.power),
+    "anchors read again": mock.patch("labelm.parts.light_readout._STEPS_PER_ANCHOR", 10**9),
+    "retraining": mock.patch("labelm.parts.light_readout._is_worth_retraining", lambda *_: False),
 }
 
 
@@ -77,28 +109,39 @@ def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Sum
 
 def summary_of(case: str, room: Mapping[str, object], seed: int) -> Summary:
     task, settings, fault = CASES[case]
-    planned = plan(task, {**settings, **room, options.vary: seed}, options.banknote)
+    planned = plan(task, {**settings, **room, **first_day(seed), options.vary: seed}, options.banknote)
     with tempfile.TemporaryDirectory() as folder, disturbed(*fault or (0, 0, [0] * 4, 1)):
         summary = run(planned, Path(folder))
         return predicted(summary, Path(folder), room) if case.startswith("predict") else summary
 
 
+def print_rows(case: str, where: str, remedy: str) -> None:
+    found = []
+    for seed in range(options.rooms):
+        try:
+            with WITHOUT[remedy]:
+                found.append(summary_of(case, ROOMS[where], seed))
+        except LabelmError as error:
+            print(error)
+    settles = [each["settles"] for each in found]
+    cost = f"{np.mean(settles):,.0f}", f"{max(settles, default=0):,}", options.rooms - len(found)
+    for mode, result in found[0]["results"].items() if found else ():
+        metric = result["metric"]
+        scores = [each["results"][mode]["mean"] for each in found]
+        worst = min(scores) if metric == "accuracy" else max(scores)
+        texts = score_text(metric, np.mean(scores)), score_text(metric, worst)
+        row(f"{case}, {mode}", where, remedy, *texts, *cost)
+
+
 options = arguments(
-    __doc__, rooms=10, cases=".", vary="model.ripple_seed", where="still,ordinary,twice as bad"
+    __doc__,
+    rooms=10,
+    cases=".",
+    vary="model.ripple_seed",
+    where="still,ordinary,twice as bad",
+    without="nothing",
 )
-row("Case (simulated)", "Room", "Score", "Worst", "Settles", "Most", "Stopped")
-for case in (case for case in CASES if re.search(options.cases, case)):
-    for name in options.where.split(","):
-        found, stopped = [], 0
-        for seed in range(options.rooms):
-            try:
-                found.append(summary_of(case, ROOMS[name], seed))
-            except LabelmError as error:
-                stopped += 1
-                print(error)
-        settles = [each["settles"] for each in found]
-        for mode, result in found[0]["results"].items() if found else ():
-            metric, scores = result["metric"], [each["results"][mode]["mean"] for each in found]
-            worst = min(scores) if metric == "accuracy" else max(scores)
-            texts = score_text(metric, np.mean(scores)), score_text(metric, worst)
-            row(f"{case}, {mode}", name, *texts, f"{np.mean(settles):,.0f}", f"{max(settles):,}", stopped)
+row("Case (simulated)", "Room", "Without", "Score", "Worst", "Settles", "Most", "Stopped")
+for case, where, remedy in product(CASES, options.where.split(","), WITHOUT):
+    if re.search(options.cases, case) and re.search(options.without, remedy):
+        print_rows(case, where, remedy)
