@@ -327,13 +327,18 @@ class Bench:
 
     @property
     def noise(self) -> Noise:
-        """The noise of the latest sitting, with the readings that it averages."""
-        return self._source.noise
+        """The noise of the nodes, as first measured. So a run, its resume and a replay all train alike."""
+        return self._source.first_noise_of(self._source.detectors.for_nodes)
 
     @property
     def noise_in_light(self) -> Noise:
         """The same for the photodiodes. It differs from `noise` only where an analyser reads the nodes."""
-        return self._source.noise_of(self._source.detectors.for_light)
+        return self._source.first_noise_of(self._source.detectors.for_light)
+
+    def latest_noise(self, *, in_light: bool = False) -> Noise:
+        """Returns either of those in the latest sitting, by which its readings are to be judged."""
+        detectors = self._source.detectors
+        return self._source.noise_of(detectors.for_light if in_light else detectors.for_nodes)
 
     def hold_at(self, drift: Floats | None) -> None:
         """In place of the baseline. With None, the modulators' depths may drift, as in warming up."""

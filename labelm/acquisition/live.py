@@ -87,6 +87,7 @@ class Live(Recording):
             self._measure_until_verified(request.only(missing[first:stop]), on_row)
             left -= sum(sizes[first:stop])
             first = stop
+        self._expect(request.name, 0)
         return self.recorded(request)
 
     def measure_raw(self, request: Request) -> Readings:
@@ -142,7 +143,7 @@ class Live(Recording):
         to_come[name] = max(left, to_come.get(name, 0))
         settles = sum(to_come.values())
         references = 0
-        if self._watch:
+        if self._watch and settles:
             # References come as planned, or at the pace that they have had if that is quicker.
             as_planned = planned_references / max(sum(counts.values()), settles, 1)
             spent = self.log.done["reference"] + self.pace.reference_steps

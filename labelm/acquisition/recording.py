@@ -161,6 +161,13 @@ class Recording:
         """Returns a detector's noise in the latest sitting."""
         return self._noise_in(self.latest_state.reference.sitting if self.states else 0, detector)
 
+    def first_noise_of(self, detector: Detector) -> Noise:
+        """Returns a detector's noise in the first sitting that used it."""
+        for state in self.states.values():
+            if state.reference.detector is detector:
+                return self._noise_in(state.reference.sitting, detector)
+        return self.noise_of(detector)
+
     def keep_noise(self, sitting: int, detector: Detector, noise: Noise) -> None:
         """Stores what a sitting's opening has measured."""
         self.session.put({_NOISE_SLOTS[detector].of(sitting): noise})

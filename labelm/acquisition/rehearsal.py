@@ -94,6 +94,8 @@ class Rehearsal(Recording):
     def noise_of(self, detector: Detector) -> Noise:
         return self._planned_noises[detector]
 
+    first_noise_of = noise_of
+
     @property
     def cost(self) -> Cost:
         """What the steps so far would take."""

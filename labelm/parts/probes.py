@@ -61,19 +61,9 @@ class ProbeFit:
     """The root of `variance`, over the nodes' size."""
 
 
-def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
+def fit_probes(form: Form, probes: Ints, measured: Floats, *, with_flaws: bool = True) -> ProbeFit:
     """Returns the fit to these rows' nodes. The two flaws are fitted too, and a spoilt row is left out."""
-    from scipy.optimize import least_squares  # slow to load, and most commands never get here
-
-    measured_form = Form(form.transmission[probes], form.feature_power)
-    size = np.linalg.norm(measured)
-
-    def misses(flaws: Floats) -> Floats:
-        terms = measured_form.terms(*flaws)
-        return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
-
-    # A solver stops on a small gradient, and these misses are small to begin with.
-    flaws = least_squares(misses, np.zeros(2), bounds=(_LOWEST_FLAWS, _HIGHEST_FLAWS), gtol=None).x
+    flaws = _fitted_flaws(form, probes, measured) if with_flaws else np.zeros(2)
     terms = form.terms(*flaws)
     inverse = np.linalg.pinv(terms[probes])
     on_probes = terms @ inverse
@@ -83,10 +73,24 @@ def fit_probes(form: Form, probes: Ints, measured: Floats) -> ProbeFit:
     row_misses = np.sqrt(squares.sum(axis=1) / np.maximum(freedom, 1 / len(probes)))
     if row_misses.max() > SIGMAS * np.median(row_misses) and freedom.sum() > PROBE_CHECKS:
         is_kept = row_misses < row_misses.max()
-        return fit_probes(form, probes[is_kept], measured[is_kept])
+        return fit_probes(form, probes[is_kept], measured[is_kept], with_flaws=with_flaws)
     variance = squares.sum(axis=0) / freedom.sum()
-    error = float(np.sqrt(variance.sum() * len(probes)) / size)
+    error = float(np.sqrt(variance.sum() * len(probes)) / np.linalg.norm(measured))
     return ProbeFit(hidden, variance, (on_probes**2).sum(axis=1), error)
+
+
+def _fitted_flaws(form: Form, probes: Ints, measured: Floats) -> Floats:
+    from scipy.optimize import least_squares  # slow to load, and a plan never gets here
+
+    measured_form = Form(form.transmission[probes], form.feature_power)
+    size = np.linalg.norm(measured)
+
+    def misses(flaws: Floats) -> Floats:
+        terms = measured_form.terms(*flaws)
+        return np.ravel(terms @ np.linalg.lstsq(terms, measured)[0] - measured) / size
+
+    # A solver stops on a small gradient, and these misses are small to begin with.
+    return least_squares(misses, np.zeros(2), bounds=(_LOWEST_FLAWS, _HIGHEST_FLAWS), gtol=None).x
 
 
 def fill_in_from_probes(
@@ -103,7 +107,7 @@ def fill_in_from_probes(
             return
         drift = layer.rows[probes].last_drift
         form = Form(lines.transmission(layer.inputs.real), lines.feature_power(bench.model))
-        fit = fit_probes(form, probes, layer.at(drift, probes))
+        fit = fit_probes(form, probes, layer.at(drift, probes), with_flaws=not bench.planning)
         others = training[~np.isin(training, probes)]
         fresh = others[: len(probes) // 4 + PROBE_CHECKS]
         more_rows = len(fresh) / len(probes) if len(fresh) < len(others) else 0.0

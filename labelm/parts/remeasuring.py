@@ -36,7 +36,7 @@ def spot_check_tolerance(reader: NodeReader, rows: TrainingRows, which: Ints) ->
     It allows for the noise of then and of now, and for the errors that all weights are trained to bear.
     """
     hidden = rows.hidden[which]
-    now = reader.bench.noise.sigma(hidden) ** 2
+    now = reader.bench.latest_noise().sigma(hidden) ** 2
     then = now if rows.variance is None else rows.variance
     variance = (now + then).sum() + np.trace(robustness_penalty(hidden))
     tolerance = float(SIGMAS * np.sqrt(variance) / np.linalg.norm(hidden))

@@ -111,7 +111,8 @@ class WeightSet:
         `before` is that of the first anchors, if those set a standard. Either way, noise alone may do more.
         """
         light = self._anchor_light(anchors, anchors.drift.mean(axis=0, keepdims=True))
-        noise = self.reader.bench.noise_in_light.sigma(light[0]) * self._constants(light)[0][:, None, :2]
+        sigma = self.reader.bench.latest_noise(in_light=True).sigma(light[0])
+        noise = sigma * self._constants(light)[0][:, None, :2]
         by_noise = self._over_the_spread((noise**2).sum(axis=2).mean(axis=1), goal)
         usual = math.hypot(max(before or HARMLESS, by_noise), HARMLESS)
         return usual * math.sqrt(chdtri(self._freedom, FALSE_ALARMS) / self._freedom)
