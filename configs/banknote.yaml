@@ -1,5 +1,6 @@
 # Banknote authentication: 1372 notes, 4 image statistics, genuine or forged. Over 3 hours at the bench.
 # iris.yaml explains the other settings.
+# Help: `labelm manual paper`. Every key: `labelm manual config`.
 name: banknote
 
 task:

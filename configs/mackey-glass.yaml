@@ -1,4 +1,5 @@
-# Foretell the chaotic Mackey-Glass series from its last ten values. iris.yaml explains the other settings.
+# Predict the chaotic Mackey-Glass series from its last ten values. iris.yaml explains the other settings.
+# Help: `labelm manual tables`. Every key: `labelm manual config`.
 name: mackey-glass
 
 task:

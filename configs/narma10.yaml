@@ -1,4 +1,5 @@
-# NARMA10: tell a nonlinear system's next output from its last ten inputs. iris.yaml explains the other settings.
+# NARMA10: predict a nonlinear system's next output from its last ten inputs. iris.yaml explains the other settings.
+# Help: `labelm manual tables`. Every key: `labelm manual config`.
 name: narma10
 
 task:

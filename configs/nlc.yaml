@@ -1,5 +1,6 @@
 # Nonlinear channel equalization: recover symbols from a distorted, noisy signal. 12 hours at the bench.
 # iris.yaml explains the other settings.
+# Help: `labelm manual paper`. Every key: `labelm manual config`.
 name: nlc
 
 task:

@@ -3,6 +3,7 @@
 #   labelm plan paper.yaml
 #   labelm run paper.yaml --out paper
 #   labelm report paper/*.h5 --figures pdf --width double
+# Help: `labelm manual paper`. Every key: `labelm manual config`.
 
 # bench: bench.yaml          # without it, the paper's bench is simulated
 

@@ -1,5 +1,6 @@
 # A table of your own: text, xlsx, ARFF, LIBSVM, npy, npz or mat, with one sample a row.
 # `labelm plan table.yaml` shows how it was read. iris.yaml explains the other settings.
+# Help: `labelm manual tables`. Every key: `labelm manual config`.
 task:
   file: table.csv            # starting from this file's folder
   # target: species          # a name, or a number from 1; default: the last column

@@ -1,5 +1,6 @@
 # Wine: 178 wines, 13 chemical measurements, 3 cultivars. About 27 minutes at the bench.
 # iris.yaml explains the other settings.
+# Help: `labelm manual paper`. Every key: `labelm manual config`.
 name: wine
 
 task:

@@ -15,7 +15,7 @@ METRIC_NAMES = {
 }
 BASELINE_NAMES = {
     "digital": "digital",
-    "linear": "linear readout",
+    "linear": "best linear rule",
     "same_rule": "same rule without optics",
     "network": "digital network",
     "svm": "SVM",
@@ -105,7 +105,7 @@ def verdict_lines(result: dict[str, Any]) -> list[str]:
     difference, low, high = (f"{100 * value:+.1f}" if is_accuracy else f"{value:+.2g}" for value in values)
     unit = " points" if is_accuracy else ""
     interval = f"95 % confidence interval {low} to {high}"
-    return [f"difference from the linear readout: {difference}{unit}; {interval}", versus["verdict"]]
+    return [f"difference from the best linear rule: {difference}{unit}; {interval}", versus["verdict"]]
 
 
 def evidence_text(result: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab import ROOT
+from labelm.cli.manual import manual_folder
 from labelm.config import Config
 from labelm.config.complaints import dotted_keys
 from labelm.session import layout
@@ -64,3 +65,49 @@ def test_the_session_format_names_every_stored_path():
     names = {slot.path.partition("{}")[0].rpartition("@")[2] for slot in slots}
     assert len(names) > 50
     assert sorted(name for name in names if f"`{name}" not in page) == []
+
+
+def test_the_installed_manual_has_every_page_and_picture():
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").iterdir()]:
+        assert (manual_folder() / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+
+
+def test_the_index_names_every_page_and_each_can_be_printed(cli):
+    index = cli("manual").out
+    assert str(manual_folder() / "docs") in index
+    assert set(re.findall(r"(?m)^  (\S+)", index)) == {page.stem for page in PAGES} | {"changelog"}
+    for page in PAGES:
+        printed = cli("manual", page.stem).out
+        assert printed.splitlines()[0] == page.read_text("utf-8").splitlines()[0]
+        assert "<!--" not in printed
+
+
+def test_a_page_is_found_by_the_text_of_a_link_and_an_unknown_one_is_refused(cli):
+    assert cli("manual", "config.md#the-room").out.startswith("# The config")
+    refused = cli("manual", "wiring")
+    assert refused.status == 2
+    assert "bench" in refused.err
+
+
+def test_a_search_finds_a_message_and_names_its_page(cli):
+    assert "troubleshooting: | comb |" in cli("manual", "--search", "THERE IS NO COMB").out
+    assert cli("manual", "glossary", "--search", "There is no comb").out.startswith("No line holds")
+
+
+def test_every_example_config_points_to_a_page():
+    for config in (ROOT / "configs").glob("*.yaml"):
+        named = re.findall(r"`labelm manual ([\w-]+)`", config.read_text("utf-8"))
+        assert named, config.name
+        assert set(named) <= {page.stem for page in PAGES}
+
+
+def test_the_source_has_every_page_that_it_names_and_every_message_that_is_quoted():
+    files = [*ROOT.glob("labelm/**/*.py"), *ROOT.glob("drivers/**/*.py")]
+    source = "".join(file.read_text("utf-8") for file in files)
+    assert set(re.findall(r"docs/([\w-]+)\.md", source)) <= {page.stem for page in PAGES}
+
+    joined = re.sub(r'"\n *f?"', "", source)  # a long message is written on several lines
+    page = (ROOT / "docs" / "troubleshooting.md").read_text("utf-8")
+    quoted = re.findall(r'\| "([^"]+)"', page)
+    assert len(quoted) > 30
+    assert [words for words in quoted if words not in joined] == []

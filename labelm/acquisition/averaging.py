@@ -89,7 +89,7 @@ def noise_text(noise: Noise) -> str:
     readings = "one reading" if noise.readings == 1 else f"{noise.readings} readings"
     text = (
         f"a reading scatters by {noise.relative:.2%}, an upload by {noise.upload:.2%}, and the dark by "
-        f"{noise.floor:.1e} of the open reading. With {readings} a settle, a node has {total:.2%}"
+        f"{noise.floor:.1e} of the full comb. With {readings} a settle, a node has {total:.2%}"
     )
     if total <= _GOOD_ENOUGH:
         return f"{text}, which is quiet enough"

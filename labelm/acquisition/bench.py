@@ -1,4 +1,4 @@
-"""The bench as a procedure sees it. docs/own-experiments.md describes it for users.
+"""The bench as a procedure sees it. docs/python.md describes it for users.
 
 It is the same for a run, a resume, a replay and a plan. Only the source of its readings differs.
 """

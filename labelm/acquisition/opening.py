@@ -214,8 +214,8 @@ class Opening:
 
 def _survey_text(guide: Guide) -> str:
     if guide.is_usable:
-        return "The bench is far from its model, and was surveyed. Run `labelm calibrate`."
+        return "The bench is far from its model, which was fitted to it for this run. Run `labelm calibrate`."
     return (
-        "Even when fitted, the model misses this bench. The run goes on with the references alone: the "
-        "light and the dark level are followed, but the RF is not trimmed, and no drift is corrected."
+        "Even when fitted, the model misses this bench. The run goes on, and corrects for the light's "
+        "power and the dark levels. The RF is not trimmed, and the comb's drift is not corrected."
     )

@@ -174,7 +174,7 @@ class Watch:
         is_short = controller.can_trim and abs(wanted_db - trim_db) > 2 * self._drift_db
         if is_short and self._config.rf.trim_db and not self._has_told_of_the_limit:
             self._has_told_of_the_limit = True
-            text = f"The trim of the RF is at its limit, and the bench is at {drift_text(state.drift)}."
+            text = f"The trim of the RF is at its limit, and this drift remains: {drift_text(state.drift)}."
             self._runner.event("drift", text)
 
     def _trouble(self, state: BenchState, rf_db: float) -> str | None:
@@ -190,7 +190,7 @@ class Watch:
             )
             return f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
         if state.drift_reading and not state.drift_reading.is_explained and not self._is_as_before(state):
-            return "The comb has changed at a stroke (RF off, or at another level?)"
+            return "The comb has changed suddenly (RF off, or at another level?)"
         if not self._feels_drift(rf_db) and rf_db != RF_OFF and self._runner.has_tripped():
             return "The RF output has gone off (tripped?)"
         return None

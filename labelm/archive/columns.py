@@ -64,7 +64,7 @@ _MEANINGS = {
     r"capacity\.degree": "the sum of their degrees",
     r"capacity\.capacity": "the share of its variance that is recovered; 0 where chance explains it",
     r"components\.component": "the principal component's number, from 1",
-    r"components\.variance": "its variance on the test rows, in squared shares of the open reading",
+    r"components\.variance": "its variance on the test rows, in squared shares of the full comb",
     r"components\.noise_variance": "its variance between readings of one row, in the same unit",
     r"components\.above_noise": "True if it counts as above the noise",
     r".*\.step": "the step's number in steps.csv, from 0",

@@ -196,7 +196,7 @@ def _ridge_text(values: Floats) -> str:
 def _time(session: Session, summary: Summary) -> Iterator[str]:
     steps = session.log.steps
     clock = "simulated bench time" if session.simulated else "bench time"
-    sittings = f", in {len(session.sittings)} sittings" if len(session.sittings) > 1 else ""
+    sittings = f", in {len(session.sittings)} separate parts" if len(session.sittings) > 1 else ""
     duration = duration_text(session.log.time_s)
     yield f"The session took {session.log.settles:,} settles and {duration} of {clock}{sittings}."
     seconds = np.diff(steps["time_s"], prepend=0.0)
@@ -218,7 +218,7 @@ def _time(session: Session, summary: Summary) -> Iterator[str]:
         yield f"As the bench drifted, the weights in light were trained anew ({summary['retrainings']} ×)."
     unused = int(np.count_nonzero(steps["status"] != Status.GOOD))
     if unused:
-        yield f"Of the steps, {unused:,} failed or were doubted, and are not used."
+        yield f"Of the steps, {unused:,} failed or may have been spoilt, and are not used."
 
 
 def _results(summary: Summary) -> Iterator[str]:

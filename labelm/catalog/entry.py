@@ -1,4 +1,4 @@
-"""One line of the list: as JSON, as named cells, and in words. docs/results.md describes its fields."""
+"""One line of the list: as JSON, as named cells, and in words. docs/outputs.md describes its fields."""
 
 import re
 from datetime import datetime

@@ -10,7 +10,21 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from labelm.cli import bench, calibrate, emulate, examples, look, plan, predict, run, scan, serve, study, tune
+from labelm.cli import (
+    bench,
+    calibrate,
+    emulate,
+    examples,
+    look,
+    manual,
+    plan,
+    predict,
+    run,
+    scan,
+    serve,
+    study,
+    tune,
+)
 from labelm.errors import INTERRUPTED, LabelmError
 from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 
@@ -21,6 +35,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 app.command()(examples.init)
+app.command()(manual.manual)
 app.command()(plan.plan)
 app.command()(run.run)
 app.command()(run.resume)
@@ -53,9 +68,9 @@ def _labelm(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Run a photonic extreme learning machine on an optics bench, or on its simulated twin.
+    """Run a photonic extreme learning machine on an optics bench, or on a simulation of it.
 
-    Start with: labelm init, then labelm run iris.yaml
+    Start with: labelm init, then labelm run iris.yaml. For more: labelm manual
     """
 
 

@@ -39,3 +39,4 @@ def init(
         except FileExistsError:
             say(f"kept  {folder / example.name}, which was already there")
     say(f"\nNext: labelm run {folder / 'iris.yaml'}")
+    say("Help: labelm manual first-experiment")

@@ -37,7 +37,7 @@ def report(
     width: Annotated[
         str | None, Option("--width", help="The figures' printed width: single, double, or such as 85mm.")
     ] = None,
-    twin: Annotated[bool, Option(help="Simulate the twin's curve for measured sweeps.")] = True,
+    twin: Annotated[bool, Option(help="Draw the simulated bench's curve under measured sweeps.")] = True,
     as_json: Json = False,
 ) -> None:
     """Make a self-contained HTML page of results.

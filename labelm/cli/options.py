@@ -22,7 +22,7 @@ Out = Annotated[Path, Option("--out", metavar="DIR", help="Where new files go.")
 Json = Annotated[
     bool, Option("--json", help="Print one JSON object a line; progress goes to standard error.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Put simulated twins in place of the instruments.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Simulate the instruments, and open no connection.")]
 AcceptDrift = Annotated[
     bool, Option("--accept-drift", help="Go on even if the comb is not the one trained on.")
 ]

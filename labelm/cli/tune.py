@@ -15,7 +15,7 @@ def tune(
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Find the best settings for this bench, on its imperfect twin.
+    """Find the best settings for this bench, in a simulation of it.
 
     Searches RF level, encoding and rule on training rows, and scores the result on rows that it did not see.
     Touches no instrument.

@@ -68,17 +68,23 @@ class Inspection:
         shares = reference.shares(Bench(live).measure_raw("hidden", settings, by_sweep=True))
         if headroom_db is not None:
             findings.append(
-                Finding("headroom", True, f"with the filters open, {headroom_db.min():.1f} dB are left")
+                Finding(
+                    "headroom",
+                    True,
+                    f"with the filters open, {headroom_db.min():.1f} dB of the range are unused",
+                )
             )
         if config.laser_power_dbm is None:
-            unchecked = "UNCHECKED. Give laser_power_dbm, and it is held against the filters' max_input_dbm"
+            unchecked = (
+                "UNCHECKED. Give laser_power_dbm, to have it checked against the filters' max_input_dbm"
+            )
             findings.append(Finding("input limit", True, unchecked, is_warning=True))
         spectrum = shares[notches.step, notches.photodiode]
         expected = config.expected.nodes(np.ones(len(LINES)), notches)
         miss = float(np.linalg.norm(spectrum - expected) / np.linalg.norm(spectrum))
         advice = ""
         if miss > _TWIN_MISS:
-            advice = ". A run will work, but dry runs are no twin of it until `labelm calibrate`"
+            advice = ". A run will work, but dry runs will differ from it until you run `labelm calibrate`"
         text = f"the 31 nodes hold {spectrum.sum():.0%} of the light, and are {miss:.0%} off the model"
         findings.append(Finding("spectrum", True, text + advice, is_warning=miss > _TWIN_MISS))
         drift, missed = fit_drift(

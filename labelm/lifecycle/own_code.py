@@ -42,7 +42,7 @@ def code_notes(session: Session, first_sitting: int = 0) -> list[str]:
                 )
             if is_changed and number >= first_sitting:
                 notes.append(
-                    f"The code of {key} ({file.name}) changed before sitting {number + 1}, which began at "
+                    f"The code of {key} ({file.name}) changed before resume {number}, which began at "
                     f"step {sitting.first_step}. The session holds both versions."
                 )
             before[key] = file.text

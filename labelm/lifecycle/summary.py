@@ -56,7 +56,7 @@ def _drift(source: Recording) -> tuple[Summary, list[str]]:
         )
     if source.states and not source.corrects:
         notes.append(
-            "The run had no model that fits, so it corrected no drift but that of the light and the dark."
+            "The run had no model that fits, so it corrected only the light's power and the dark levels."
         )
     if any(event.kind == "accepted" for event in source.log.events):
         notes.append(

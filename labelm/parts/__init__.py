@@ -1,6 +1,6 @@
 """The parts from which a procedure builds a learning machine. labelm's own experiment uses no others.
 
-docs/own-machines.md describes them for users. Each takes the bench first, and returns plain values.
+docs/python.md describes them for users. Each takes the bench first, and returns plain values.
 """
 
 from labelm.learning import Readout, Repartition

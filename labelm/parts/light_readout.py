@@ -189,7 +189,7 @@ def _corrected_training_rows(
 ) -> tuple[TrainingRows, Ints]:
     reader = job.trainer.reader
     which = rows_to_measure_again(reader, training)
-    text = f"The weights miss their anchors. Measuring {len(which)} training rows again."
+    text = f"The optical outputs of training rows are off. Measuring {len(which)} training rows again."
     reader.bench.warn(text, "retraining")
     name = f"retraining {_label(job, in_use.retrainings + 1)}"
     return measured_again(reader, training, name, which) or training, which

@@ -48,7 +48,7 @@ def fill_in_from_the_model(
     if needed:
         text = (
             f"Even when fitted, the model {misses}{verdict}. So the weights rest on {needed} measured "
-            "training rows. `labelm calibrate` may mend that."
+            "training rows. `labelm calibrate` may help."
         )
     else:
         rows = np.sort(training[~layer.is_known[training]])

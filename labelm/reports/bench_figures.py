@@ -37,7 +37,7 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
     names = ["analyser"] if bench.spectrometer else [f"port {port}" for port in bench.readout_filter.ports]
     curves = {
         light: dict(zip(names, percent.T, strict=False)),
-        depth: {"first": pm1_db, "second": pm2_db, "RF correction": drift.trim_db},
+        depth: {"first": pm1_db, "second": pm2_db, "RF trim": drift.trim_db},
         theta: {"remaining drift": theta_rad, "correction": drift.turn_rad},
         laser: {"remaining drift": laser_ghz, "shift of the filters": drift.follow_ghz},
     }

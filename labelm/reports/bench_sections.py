@@ -84,7 +84,7 @@ def _faults_text(session: Session) -> str:
     status = session.log.steps["status"]
     unused = {
         "gave no reading": Status.FAILED,
-        "came into doubt": Status.DOUBTED,
+        "may have been spoilt by a fault": Status.DOUBTED,
         "are damaged in the file": Status.DAMAGED,
     }
     counts = {why: int((status == each).sum()) for why, each in unused.items()}

@@ -51,7 +51,7 @@ def source_blocks(session: Session) -> list[Block]:
         file = session.code_of(number).get("procedure")
         if file and file.text != latest:
             latest = file.text
-            listings.append(Listing(f"Its source from sitting {number + 1} on", latest))
+            listings.append(Listing(f"Its source from resume {number} on", latest))
     return listings
 
 

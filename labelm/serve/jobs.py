@@ -33,10 +33,11 @@ def drift(path: Path) -> dict[str, Any]:
         "minutes": numbers(found.time_s[shown] / 60),
         "drift_db": numbers(found.comb_db[shown]),
         "trim_db": numbers(found.trim_db[shown]),
-        "text": f"At the last good reference, {off_db[-1]:.3f} dB from the baseline, "
-        f"with {100 * light[-1] / light[0]:.0f} % of the first light. At most {off_db.max():.3f} dB. "
-        f"Held by {found.trim_db[-1]:+.2f} dB of RF, {found.turn_rad[-1]:+.2f} rad of θ and "
-        f"{found.follow_ghz[-1]:+.0f} GHz of the filters.",
+        "text": f"The drift was last measured as {off_db[-1]:.3f} dB of RF level, "
+        f"and was at most {off_db.max():.3f} dB. "
+        f"The light is at {100 * light[-1] / light[0]:.0f} % of its first power. "
+        f"The corrections are {found.trim_db[-1]:+.2f} dB of RF, {found.turn_rad[-1]:+.2f} rad of θ and "
+        f"{found.follow_ghz[-1]:+.0f} GHz on both filters.",
     }
 
 

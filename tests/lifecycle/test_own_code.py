@@ -34,7 +34,7 @@ def test_each_sitting_keeps_its_whole_file_and_a_change_is_noted(cli, constant, 
     own(edited)
     (summary,) = cli("resume", path, "--json").json
     assert Session.read(path).code_of(1)["procedure"].text == edited
-    assert any("changed before sitting 2" in note for note in summary["notes"]) is (constant == "e")
+    assert any("changed before resume 1" in note for note in summary["notes"]) is (constant == "e")
 
 
 def test_a_waiting_run_stores_the_code_that_it_ran_and_not_a_later_edit(cli):

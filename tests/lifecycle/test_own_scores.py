@@ -46,7 +46,7 @@ def test_scores_of_any_name_stand_beside_the_baselines_everywhere(cli):
     ran = cli("run", *write("iris.yaml", "mine.py:machine"))
     assert ran.status == 0
     assert f"{ODD_NAME} accuracy" in ran.out
-    assert ran.out.count("on the same rows: linear readout") == 2
+    assert ran.out.count("on the same rows: best linear rule") == 2
     assert 'returned: {"layers": 1}' in ran.out
 
     (path,) = Path("runs").glob("*.h5")

@@ -32,7 +32,7 @@ def test_a_page_stands_alone_and_opens_with_the_result(report, copy_of):
     assert "SIMULATED" in page.opening
     for mode, result in summary["results"].items():
         assert f"{mode.capitalize()} accuracy {100 * result['mean']:.1f} %" in page.opening
-        assert f"linear readout {100 * result['same_rows']['linear']:.1f} %" in page.opening
+        assert f"best linear rule {100 * result['same_rows']['linear']:.1f} %" in page.opening
     assert " ".join(page.figures) == "scores errors outputs comb hidden model weights"
     assert result["versus_linear"]["verdict"] in page.opening
     assert all(any("SIMULATED" in text for text in texts) for texts in page.figures.values())
