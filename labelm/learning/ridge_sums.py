@@ -68,7 +68,7 @@ class RidgeSums:
             else:
                 sums = basis.T @ sums
                 scatter = sums[..., :count] @ basis
-            solution = np.linalg.solve(scatter + penalty, sums[..., count:])
+            solution: Floats = np.linalg.solve(scatter + penalty, sums[..., count:])
             outputs = np.tensordot(solution, hidden, axes=(1, 1)).take(places)
             weights = solution[:, :-1] if to_nodes is None else to_nodes @ solution[:, :-1]
             yield Tested(tests, outputs, weights, solution[:, -1] - mean @ weights)

@@ -23,7 +23,7 @@ CAUGHT_BY = {
 @pytest.mark.parametrize("name", HARD)
 def test_a_run_finishes_with_no_false_alarm(tmp_path, name):
     truth = DESIGN_BENCHES[name]
-    planned = plan("iris", truth.told | DIGITAL | {"task.rows": 45, "training.repartitions": 5})
+    planned = plan("iris", truth.told | DIGITAL | {"task.rows": 80, "training.repartitions": 5})
     with using(truth):
         summary = run(planned, tmp_path)
     assert summary["complete"]
