@@ -163,9 +163,11 @@ class Bench:
         request = replace(self._request(name, [settings], by_sweep=by_sweep), readings=readings)
         return cast(Floats, self._answered(self._source.measure_raw(request), partial).shares[0])
 
-    def measure_spread(self, name: str, settings: Measurement, readings: int) -> tuple[Floats, Floats]:
+    def measure_spread(
+        self, name: str, settings: Measurement, readings: int, *, by_sweep: bool = False
+    ) -> tuple[Floats, Floats]:
         """Returns what `measure_raw` does, and each step's standard deviation over its `readings`, or 0."""
-        means = self.measure_raw(name, settings, readings=readings)
+        means = self.measure_raw(name, settings, readings=readings, by_sweep=by_sweep)
         if self._source.planning:
             return means, np.zeros_like(means)
         return means, np.nan_to_num(self._source.log.steps["spread"][self._used[-1]])

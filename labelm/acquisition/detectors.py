@@ -13,7 +13,10 @@ import numpy as np
 
 from labelm.config import BenchConfig
 from labelm.optics import BLOCKED, Filter, Setting
+from labelm.optics.parameters import USUAL_ERRORS
 from labelm.session import Detector
+
+_ANALYSER_RESPONSE = "readout_filter.line_loss_db"
 
 
 class Detectors:
@@ -49,6 +52,25 @@ class Detectors:
         filters = _by_port(setting.readout_filter, self.ports)
         places = [place for place, each in enumerate(filters) if each is not BLOCKED or name == "reference"]
         return {place: setting._replace(readout_filter=filters[place]) for place in places or [0]}
+
+
+def is_seen_in_a_sweep(parameter: str) -> bool:
+    """Returns whether a sweep depends on it. The readout filter then passes everything."""
+    return not parameter.startswith(("readout_filter.", "photodiode_"))
+
+
+def parameters_in_the_nodes(config: BenchConfig) -> dict[str, float]:
+    """Returns the priors of the parameters that this bench's nodes show.
+
+    With an analyser, the calculated readout filter's line losses stand for its response to each line.
+    """
+    if not config.spectrometer:
+        return USUAL_ERRORS
+    return {
+        name: error
+        for name, error in USUAL_ERRORS.items()
+        if is_seen_in_a_sweep(name) or name == _ANALYSER_RESPONSE
+    }
 
 
 def sweeps(measurement: Sequence[Setting]) -> list[slice]:

@@ -17,7 +17,7 @@ from labelm.acquisition.runner import Runner
 from labelm.acquisition.watch import TRIES, DoubtError, Watch
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
-from labelm.optics import Settings
+from labelm.optics import Grid, Settings
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Session, Status, Step, layout
 
@@ -42,6 +42,7 @@ class Live(Recording):
         self._outliers: dict[Detector, OutlierTest] = {}
         self._rf_db = 0.0
         self._may_have_been_changed = False
+        self._keep_the_lines_numbers()
 
     def get_ready(self) -> None:
         if self._watch is None:
@@ -114,6 +115,13 @@ class Live(Recording):
     def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
         self._runner.event(kind, text)
         self._runner.pause(pause_s)
+
+    def _keep_the_lines_numbers(self) -> None:
+        """Starts the analyser from where the last sitting left the lines, since nothing tells them apart."""
+        last = int(self.log.steps["sweep"].max(initial=-1))
+        if self._runner.analyser and last >= 0 and self.log.trace(last):
+            row = self.session.get(layout.SWEEPS)[last]
+            self._runner.analyser.grid = Grid(float(row["line_0_ghz"]), float(row["spacing_ghz"]))
 
     @contextmanager
     def _averaging(self, request: Request) -> Iterator[None]:

@@ -105,8 +105,9 @@ def fit_figure(session: Session) -> Figure:
 
 def settling_figure(session: Session) -> Figure:
     figure = session_figure(session, "Settling of the filters", 2.7)
-    plots = side_by_side(figure, 2, sharey=True)
-    for plot, role in zip(plots, ("input_filter", "readout_filter"), strict=True):
+    roles = [role for role in session.config.bench.filters if layout.SETTLING.of(role) in session]
+    plots = side_by_side(figure, len(roles), sharey=True)
+    for plot, role in zip(plots, roles, strict=True):
         trials = session.get(layout.SETTLING.of(role))
         plot.plot(
             1000 * trials.wait_s, 100 * trials.error, "o", color=COLOURS[0], alpha=0.7, mew=0, label="trial"

@@ -11,6 +11,7 @@ from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
 from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration, replay
 from labelm.procedures.calibration import write_bench_file
+from labelm.reports.bench_figures import settling_figure
 from labelm.twins import Light
 
 
@@ -224,3 +225,41 @@ def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path, stated_
 def test_a_bench_with_one_photodiode_calibrates(tmp_path):
     bench = written(calibrate({"readout_filter.ports": [1], "twin.m1": 6}, tmp_path), tmp_path)
     assert (bench.model.m1, bench.model.m2) == pytest.approx((6, 2.18), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("settings", "most_settles"),
+    [
+        ({"spectrometer": {"port": 3}, "twin.readout_filter.offset_ghz": 2}, 250),
+        ({"spectrometer": {}, "readout_filter": {"driver": "none"}}, 150),
+    ],
+    ids=["with photodiodes", "alone"],
+)
+def test_an_analyser_calibrates_in_fewer_settles_wherever_it_sees_the_laser(tmp_path, settings, most_settles):
+    twin = {"twin.m1": 6, "twin.laser_offset_ghz": -130, "twin.input_filter.settle_ms": 900}
+    summary = calibrate(settings | twin, tmp_path)
+    bench = written(summary, tmp_path)
+    assert summary["settles"] <= most_settles
+    assert summary["misfit"] < 0.003
+    assert (bench.laser_thz, bench.model.m1, bench.model.m2) == pytest.approx((193.2845, 6, 2.18), abs=0.005)
+    assert 900 * 1.15 <= bench.input_filter.settle_ms <= 1300
+    assert bench.readout_filter.offset_ghz == pytest.approx(2 if bench.has_photodiodes else 0, abs=0.1)
+    assert bench.model.readout_filter.line_loss_db is None  # the sweeps' losses are the analyser's own
+    assert len(settling_figure(opened(summary)).axes) == len(bench.filters)
+
+
+def test_a_resumed_calibration_counts_the_analysers_lines_as_before(tmp_path, monkeypatch):
+    """Its scale moves a little, from just under half a spacing off to just over."""
+    alone = {"spectrometer": {}, "readout_filter": {"driver": "none"}, "twin.spectrometer_offset_ghz": 8}
+    with pytest.raises(UnfinishedError) as stop:
+        calibrate(alone, tmp_path, Interrupter(400))
+    spectrum = Light.spectrum
+    monkeypatch.setattr(Light, "spectrum", lambda light: (spectrum(light)[0] + 1, spectrum(light)[1]))
+    assert carry_on(stop.value.summary["session"])["misfit"] < 0.003
+
+
+def test_an_analyser_that_gets_no_light_is_named(tmp_path, monkeypatch):
+    spectrum = Light.spectrum
+    monkeypatch.setattr(Light, "spectrum", lambda light: (spectrum(light)[0], 0 * spectrum(light)[1]))
+    with pytest.raises(UnfinishedError, match="analyser sees no single line"):
+        calibrate({"spectrometer": {"port": 3}}, tmp_path)

@@ -30,7 +30,7 @@ def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> N
     if is_rehearsal:
         model |= {"calibrated": False, "knows_phase": False}
     document |= {"laser_thz": summary["laser_thz"], "model": model}
-    for role in FILTERS:
+    for role in summary["settle"]:
         document[role]["offset_ghz"] = model[role]["offset_ghz"]
         wait_ms = summary["settle"][role]["proposed_ms"]
         if wait_ms > document[role]["settle_ms"] or not is_rehearsal:
@@ -52,6 +52,8 @@ def _model_block(stated: ModelConfig, measured: dict[str, Any]) -> dict[str, Any
     """What was measured, and every other key that the old bench file set."""
     kept = stated.model_dump(mode="json", exclude_defaults=True, exclude=_SUPERSEDED)
     model = _merged(kept, measured)
+    if "gains" not in measured:
+        return model
     model["saturation"] = kept.get("saturation")  # not measured, and the default is for the twins' own gains
     # A reading shows only the product of gain and loss, and the measured gains assume the default loss.
     more_loss_db = _insertion_loss_db(stated) - _insertion_loss_db(ModelConfig())

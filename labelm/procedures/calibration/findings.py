@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from labelm.acquisition.drift import MODEL_ERROR
-from labelm.config import FILTERS
-from labelm.optics import PARAMETERS
+from labelm.config import FILTERS, BenchConfig
+from labelm.optics import PARAMETERS, Model
 from labelm.parts.model_check import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.session.layout import Settling
 
@@ -45,8 +45,9 @@ def model_findings(facts: dict[str, Any]) -> Iterator[str]:
     model = facts["model"]
     error = facts["uncertainty"]
     yield f"laser: {facts['laser_thz']:.5f} THz ± {error['laser_ghz']:.2g} GHz, on the input filter's scale"
-    offset_ghz = model["readout_filter"]["offset_ghz"]
-    yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
+    if "readout_filter" in model:
+        offset_ghz = model["readout_filter"]["offset_ghz"]
+        yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
     effects = []
     for name, parameter in PARAMETERS.items():
         if name not in error or (parameter.traits.only_if_seen and name not in facts["effects"]):
@@ -56,14 +57,27 @@ def model_findings(facts: dict[str, Any]) -> Iterator[str]:
         yield f"{name}: {value:.{parameter.digits}f} ± {error[name]:.{parameter.digits}f}"
         if key in _EFFECTS:
             effects.append(_EFFECTS[key].format(value=value, role=role, ten_db=10 * (1 + value)))
-    yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
+    if "gains" in model:
+        yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
     noise = f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
     readings = facts["readings_a_settle"]
     yield noise if readings == 1 else f"{noise}, so each settle took {readings} readings"
     yield from effects
-    loss_db = float(np.sqrt(np.mean(np.vstack([model[role]["line_loss_db"] for role in FILTERS]) ** 2)))
+    losses_db = [port for role in FILTERS for port in model.get(role, {}).get("line_loss_db", ())]
+    loss_db = float(np.sqrt(np.mean(np.square(losses_db))))
     if loss_db > _UNEVEN_DB:
         yield f"The lines' losses differ by {loss_db:.2f} dB r.m.s. A connector that reflects can do that."
+
+
+def analyser_finding(config: BenchConfig, fitted: Model) -> str:
+    """Returns how evenly the analyser sees the lines, and what its sweeps have left unmeasured."""
+    uneven_db = float(np.std(np.asarray(fitted.parameters.readout_filter.line_loss_db)))
+    text = f"The analyser read the comb. Its response differs from line to line by {uneven_db:.2f} dB r.m.s."
+    if config.has_photodiodes:
+        return f"{text} A run in light measures the readout filter's losses and attenuation for itself."
+    if config.has_readout_filter:
+        return f"{text} The readout filter only passes the light on, and was not measured."
+    return text
 
 
 def misfit_finding(misfit: float) -> str:

@@ -10,7 +10,7 @@ from labelm.arrays import Floats, Ints
 from labelm.optics import CAUSES, PARAMETERS, Model, Survey
 from labelm.optics.fitting import Fit, Observed, Refinement, Unknowns
 from labelm.optics.noise import Noise
-from labelm.optics.parameters import USUAL_ERRORS, mirror_image, with_values, without
+from labelm.optics.parameters import mirror_image, with_values, without
 from labelm.optics.search import rough_model, rough_noise
 
 _FIRST_TOLERANCE = 0.02  # the first fit only has to bring the misses down to their true size
@@ -33,8 +33,10 @@ class SurveyFit:
     knows_phase: bool
 
 
-def fit_survey(start: Model, survey: Survey, batch: Ints, noise: Noise) -> SurveyFit:
-    """Returns the fit of every parameter that has a prior. `start` holds what is known of the filters."""
+def fit_survey(
+    start: Model, survey: Survey, batch: Ints, noise: Noise, priors: dict[str, float]
+) -> SurveyFit:
+    """Returns the fit of the parameters in `priors`. `start` holds what is known of the filters."""
     rough = rough_model(start, survey, noise)
     observed = Observed.while_drifting(survey, noise, batch, rough)
     # Misses go together within a batch. Some effects show in only one, so each is left out by halves.
@@ -42,12 +44,12 @@ def fit_survey(start: Model, survey: Survey, batch: Ints, noise: Noise) -> Surve
     half_batch = 2 * batch[setting] + setting % 2
 
     coarsely = replace(observed, noise=rough_noise(observed.values, noise))
-    first = Refinement(rough, coarsely, Unknowns.parameters(rough, USUAL_ERRORS))
+    first = Refinement(rough, coarsely, Unknowns.parameters(rough, priors))
 
     def refined(earlier: Fit, left_out: Collection[str] = ()) -> Fit:
         """Readings count by how well the model can follow them, or else they would overrule the priors."""
         widened = replace(observed, noise=observed.noise * earlier.scatter(observed.noise))
-        unknowns = Unknowns.parameters(rough, [name for name in USUAL_ERRORS if name not in left_out])
+        unknowns = Unknowns.parameters(rough, [name for name in priors if name not in left_out])
         guess = {name: change for name, change in earlier.named_changes.items() if name not in left_out}
         return Refinement(without(rough, left_out), widened, unknowns, like=first).solve(guess)
 

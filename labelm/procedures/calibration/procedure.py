@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from labelm.acquisition import Bench, NotRecordedError
+from labelm.acquisition.detectors import is_seen_in_a_sweep, parameters_in_the_nodes
 from labelm.arrays import Ints
 from labelm.config import FILTERS, BenchConfig, ModelConfig
 from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Survey
-from labelm.optics.parameters import nested, with_values
+from labelm.optics.parameters import PERFECT, nested, with_values
 from labelm.procedures.calibration.edges import measure_edge
-from labelm.procedures.calibration.findings import good_for, misfit_finding, model_findings, settle_finding
+from labelm.procedures.calibration.findings import (
+    analyser_finding,
+    good_for,
+    misfit_finding,
+    model_findings,
+    settle_finding,
+)
 from labelm.procedures.calibration.fit import SurveyFit, fit_survey
 from labelm.procedures.calibration.levels import Levels, measure_levels
 from labelm.procedures.calibration.raw_steps import RawSteps
@@ -24,41 +31,40 @@ _LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to 
 
 
 def calibration(bench: Bench) -> dict[str, Any]:
-    """Measures the bench, fits the model, and returns the figures for the summary and the new bench file."""
+    """Measures the bench, fits the model, and returns the figures for the summary and the new bench file.
+
+    Photodiodes measure the filters, since they read sooner and see what the readout filter does. An analyser
+    reads the survey, and on a bench without photodiodes the input filter too.
+    """
     config = bench.config.bench
-    steps = RawSteps(bench)
+    roles = FILTERS if config.has_photodiodes else FILTERS[:1]
+    steps = RawSteps(bench, by_sweep=not config.has_photodiodes)
     patient_s = find_patience(steps)
     steps.wait_s = patient_s
-    levels = bench.repeating(partial(measure_levels, steps, patient_s))
-    steps.readings = levels.noise.readings
-    edges = {role: bench.repeating(partial(measure_edge, steps, role, levels)) for role in FILTERS}
-    settling = {role: _settling(steps, role, levels, edges[role], patient_s) for role in FILTERS}
-    too_soon = any(settling[role].needed_s > getattr(config, role).settle_ms / 1000 for role in FILTERS)
-    steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
-    surveyor = Surveyor(steps, levels, edges)
+    levels = _levels(steps, patient_s)
+    edges = {role: bench.repeating(partial(measure_edge, steps, role, levels)) for role in roles}
+    settling = {role: _settling(steps, role, levels, edges[role], patient_s) for role in roles}
+    too_soon = any(settling[role].needed_s > getattr(config, role).settle_ms / 1000 for role in roles)
+
+    node_steps = steps
+    node_levels = levels
+    if config.spectrometer and config.has_photodiodes:
+        node_steps = RawSteps(bench, by_sweep=True)
+        node_levels = _levels(node_steps, patient_s)
+    node_steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
+    surveyor = Surveyor(node_steps, node_levels, edges)
     survey, batch = surveyor.survey()
     if bench.planning:
         return {}
 
-    # The filters' own stages have measured these. The fit finds the rest.
-    first, second = edges.values()
-    measured: dict[str, float] = {}
-    errors = {
-        "laser_ghz": first.laser_error_ghz,
-        "offset_ghz": float(np.hypot(first.laser_error_ghz, second.laser_error_ghz)),
-    }
-    for role in FILTERS:
-        measured[f"{role}.width_ghz"] = edges[role].width_ghz
-        measured[f"{role}.offset_ghz"] = edges[role].laser_ghz - first.laser_ghz
-        measured[f"{role}.step_db"] = 0.0  # steps would hide small changes from the fit
-
     bench.announce("fitting")
-    start = _starting_model(config, edges, measured)
-    survey, fit = _fit_rereading_outliers(bench, surveyor, start, survey, batch, levels)
-    misfit = survey.misfit(fit.fitted, levels.noise)
+    of_the_filters, errors = _from_the_edges(edges)
+    start = _starting_model(config, edges, of_the_filters, survey.ports)
+    survey, fit = _fit_rereading_outliers(bench, surveyor, start, survey, batch, node_levels)
+    misfit = survey.misfit(fit.fitted, node_levels.noise)
     facts: dict[str, Any] = {
-        "laser_thz": round(first.laser_ghz / 1000, 5),
-        "model": _model_block(config.rf.power_dbm, levels, fit, settling),
+        "laser_thz": round(edges["input_filter"].laser_ghz / 1000, 5),
+        "model": _model_block(config, levels, fit, of_the_filters, settling),
         "uncertainty": fit.errors | errors,
         "misfit": misfit,
         "good_for": good_for(misfit),
@@ -71,6 +77,8 @@ def calibration(bench: Bench) -> dict[str, Any]:
         "settle_time_settles": steps.taken["settle time"] + steps.taken["settle trials"],
     }
     facts["findings"] = list(model_findings(facts))
+    if config.spectrometer:
+        facts["findings"].append(analyser_finding(config, fit.model))
     for role, each in settling.items():
         facts["findings"].append(settle_finding(role, getattr(config, role).settle_ms, each))
         bench.store(layout.SETTLING.of(role), each)
@@ -80,6 +88,27 @@ def calibration(bench: Bench) -> dict[str, Any]:
     if refusal:
         bench.note(refusal)
     return facts | {"refusal": refusal}
+
+
+def _levels(steps: RawSteps, patient_s: float) -> Levels:
+    """From here on, `steps` averages as many readings as the noise asks for."""
+    levels = steps.bench.repeating(partial(measure_levels, steps, patient_s))
+    steps.readings = levels.noise.readings
+    return levels
+
+
+def _from_the_edges(edges: dict[str, layout.Edge]) -> tuple[dict[str, float], dict[str, float]]:
+    """Returns the parameters that the filters' own stages have measured, and their standard errors."""
+    first = edges["input_filter"]
+    measured: dict[str, float] = {}
+    for role, edge in edges.items():
+        measured[f"{role}.width_ghz"] = edge.width_ghz
+        measured[f"{role}.offset_ghz"] = edge.laser_ghz - first.laser_ghz
+        measured[f"{role}.step_db"] = 0.0  # steps would hide small changes from the fit
+    errors = {"laser_ghz": first.laser_error_ghz}
+    if "readout_filter" in edges:
+        errors["offset_ghz"] = float(np.hypot(first.laser_error_ghz, edges["readout_filter"].laser_error_ghz))
+    return measured, errors
 
 
 def _settling(
@@ -95,18 +124,28 @@ def _settling(
         return stored
 
 
-def _starting_model(config: BenchConfig, edges: dict[str, layout.Edge], measured: dict[str, float]) -> Model:
+def _starting_model(
+    config: BenchConfig,
+    edges: dict[str, layout.Edge],
+    of_the_filters: dict[str, float],
+    ports: tuple[int, ...],
+) -> Model:
     """It takes nothing from the bench file's `model`, which may be far off."""
     input_grid = Grid(edges["input_filter"].laser_ghz, config.rf.frequency_ghz)
-    readout_grid = Grid(edges["readout_filter"].laser_ghz, config.rf.frequency_ghz)
-    parameters = with_values(Parameters(), measured)
-    return Model(parameters, input_grid.laser_ghz, input_grid, readout_grid, config.read_ports)
+    parameters = with_values(Parameters(), of_the_filters)
+    if config.spectrometer:  # the survey's readout filters were calculated
+        readout_grid = input_grid
+        parameters = parameters.model_copy(update={"readout_filter": PERFECT.readout_filter})
+    else:
+        readout_grid = Grid(edges["readout_filter"].laser_ghz, config.rf.frequency_ghz)
+    return Model(parameters, input_grid.laser_ghz, input_grid, readout_grid, ports)
 
 
 def _fit_rereading_outliers(
     bench: Bench, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
 ) -> tuple[Survey, SurveyFit]:
-    fit = fit_survey(start, survey, batch, levels.noise)
+    priors = parameters_in_the_nodes(bench.config.bench)
+    fit = fit_survey(start, survey, batch, levels.noise, priors)
     for number in range(_REREADINGS):
         outliers = bench.decide(f"outlying settings {number}", partial(np.array, fit.outliers))
         if not len(outliers):
@@ -116,7 +155,7 @@ def _fit_rereading_outliers(
         if (moved <= np.linalg.norm(again.shares[outliers] - fit.fitted[outliers], axis=1)).all():
             break  # they read nearer to before than to the fit, so the model is at fault and not the light
         survey = again
-        fit = fit_survey(start, survey, batch, levels.noise)
+        fit = fit_survey(start, survey, batch, levels.noise, priors)
     return survey, fit
 
 
@@ -130,24 +169,33 @@ def _curves(survey: Survey, fit: SurveyFit) -> layout.FitCurves:
 
 
 def _model_block(
-    power_dbm: float, levels: Levels, fit: SurveyFit, settling: dict[str, layout.Settling]
+    config: BenchConfig,
+    levels: Levels,
+    fit: SurveyFit,
+    of_the_filters: dict[str, float],
+    settling: dict[str, layout.Settling],
 ) -> dict[str, Any]:
     """The measured keys of the new bench file's `model`."""
-    written = {
-        name: parameter.as_written(parameter.value_in(fit.model.parameters))
-        for name, parameter in PARAMETERS.items()
-        if parameter.digits is not None
-    }
-    model = nested(written)
-    model |= {"at_power_dbm": power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
-    for role in FILTERS:
-        model[role]["settle_ms"] = round(1000 * settling[role].needed_s, 1)
-    # Only the product of the losses and a photodiode's gain shows in a reading.
-    loss_db = sum(getattr(ModelConfig(), role).insertion_loss_db for role in FILTERS)
+    values = {name: parameter.value_in(fit.model.parameters) for name, parameter in PARAMETERS.items()}
+    if config.spectrometer:
+        values = of_the_filters | {name: value for name, value in values.items() if is_seen_in_a_sweep(name)}
+    model = nested(
+        {
+            name: parameter.as_written(values[name])
+            for name, parameter in PARAMETERS.items()
+            if name in values and parameter.digits is not None
+        }
+    )
+    model |= {"at_power_dbm": config.rf.power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
+    for role, each in settling.items():
+        model[role]["settle_ms"] = round(1000 * each.needed_s, 1)
+    if config.has_photodiodes:
+        # Only the product of the losses and a photodiode's gain shows in a reading.
+        loss_db = sum(getattr(ModelConfig(), role).insertion_loss_db for role in FILTERS)
+        model["gains"] = [float(f"{gain:.4g}") for gain in levels.open * 10 ** (loss_db / 10)]
+        model["dark"] = [float(f"{dark:.4g}") for dark in levels.dark]
+        model["saturation"] = None
     return model | {
-        "gains": [float(f"{gain:.4g}") for gain in levels.open * 10 ** (loss_db / 10)],
-        "dark": [float(f"{dark:.4g}") for dark in levels.dark],
-        "saturation": None,
         "noise_relative": float(f"{levels.noise.relative:.2g}"),
         "noise_floor": float(f"{levels.noise.floor:.2g}"),
     }

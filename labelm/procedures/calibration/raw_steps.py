@@ -8,9 +8,10 @@ import numpy as np
 
 from labelm.acquisition import Bench, SpoiltError
 from labelm.acquisition.averaging import opening_readings
+from labelm.acquisition.detectors import sweeps
 from labelm.arrays import Floats
 from labelm.config import integration_s
-from labelm.optics import OPEN, RF_OFF, Filter, Setting
+from labelm.optics import LINES, OPEN, RF_OFF, Filter, Setting
 
 Pair = tuple[Filter, Filter]
 """The input filter and the readout filter."""
@@ -22,9 +23,13 @@ def spoilt(why: str) -> SpoiltError:
 
 
 class RawSteps:
-    """Takes a calibration's readings as they come, and counts them by the stage's name."""
+    """Takes a calibration's readings on one detector as they come, and counts them by the stage's name."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, *, by_sweep: bool) -> None:
+        self.by_sweep = by_sweep
+        """Whether the analyser reads them."""
+        self.laser_line: int | None = None
+        """The number that the analyser gives to the laser's line, once that is known."""
         self.bench = bench
         self.config = bench.config.bench
         self.ports = bench.ports
@@ -34,7 +39,9 @@ class RawSteps:
         """Used in place of the bench file's settle times, while those are not known to be enough."""
         self.readings = 1
         """How many readings a step averages, once the noise is known."""
-        self.readings_for_a_spread = opening_readings(self.config, integration_s(self.config))
+        analyser = self.config.spectrometer
+        self.reading_s = analyser.sweep_s if analyser and by_sweep else integration_s(self.config)
+        self.readings_for_a_spread = opening_readings(self.config, self.reading_s)
 
     def read(
         self,
@@ -47,17 +54,18 @@ class RawSteps:
         is_optional: bool = False,
     ) -> Floats:
         """Returns pairs × photodiodes. A replay gets NaN for optional readings that its log lacks."""
-        waits: Sequence[float | None] = waits_s or [self.wait_s] * len(pairs)
-        settings = [Setting(*pair, rf_db, wait) for pair, wait in zip(pairs, waits, strict=True)]
-        raw = self.bench.measure_raw(name, settings, partial=is_optional, readings=readings or self.readings)
+        settings = self._settings(pairs, rf_db, waits_s or self._waits(pairs, self.wait_s))
+        raw = self.bench.measure_raw(
+            name, settings, partial=is_optional, readings=readings or self.readings, by_sweep=self.by_sweep
+        )
         self.taken[name] += int(np.isfinite(raw[:, 0]).sum())
         return raw
 
     def read_with_spread(self, name: str, pairs: Sequence[Pair], wait_s: float) -> tuple[Floats, Floats]:
         """Returns the mean and the standard deviation of several readings at each pair, with the RF off."""
-        settings = [Setting(*pair, RF_OFF, wait_s) for pair in pairs]
+        settings = self._settings(pairs, RF_OFF, self._waits(pairs, wait_s))
         self.taken[name] += len(settings)
-        return self.bench.measure_spread(name, settings, self.readings_for_a_spread)
+        return self.bench.measure_spread(name, settings, self.readings_for_a_spread, by_sweep=self.by_sweep)
 
     def only(self, role: str, wanted: Filter) -> Pair:
         """Returns `wanted`, which names port 1, on one filter with the other open, for photodiode 1."""
@@ -69,3 +77,25 @@ class RawSteps:
         """Returns `wanted`, moved so that line 0's slot begins at this frequency on the filter's scale."""
         grid = self.config.grid(getattr(self.config, role))
         return replace(wanted, shift_ghz=border_ghz - grid.laser_ghz + grid.spacing_ghz / 2)
+
+    def _waits(self, pairs: Sequence[Pair], wait_s: float | None) -> list[float | None]:
+        """A step with a wait of its own cannot share a sweep, so only the first of each sweep gets one."""
+        if not self.by_sweep:
+            return [wait_s] * len(pairs)
+        firsts = {sweep.start for sweep in sweeps([Setting(*pair) for pair in pairs])}
+        return [wait_s if number in firsts else None for number in range(len(pairs))]
+
+    def _settings(
+        self, pairs: Sequence[Pair], rf_db: float, waits_s: Sequence[float | None]
+    ) -> list[Setting]:
+        return [
+            Setting(first, self._as_the_analyser_counts(second, rf_db), rf_db, wait_s)
+            for (first, second), wait_s in zip(pairs, waits_s, strict=True)
+        ]
+
+    def _as_the_analyser_counts(self, readout: Filter, rf_db: float) -> Filter:
+        """With the RF off, only the laser's line is taken, since the others would add nothing but noise."""
+        if self.laser_line is None:
+            return readout
+        port = readout.port * (LINES == 0) if rf_db == RF_OFF else readout.port
+        return Filter(np.roll(readout.attenuation_db, self.laser_line), np.roll(port, self.laser_line))

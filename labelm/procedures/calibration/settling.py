@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.config import FILTERS
-from labelm.optics import BLOCKED, LINES, OPEN, Filter
+from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter
 from labelm.optics.noise import SIGMAS
 from labelm.procedures.calibration.levels import Levels
 from labelm.procedures.calibration.raw_steps import Pair, RawSteps, spoilt
@@ -24,7 +23,7 @@ _PHASE_STEP_RAD = 2.5  # right on the laser, this leaves a tenth of the light
 
 def find_patience(steps: RawSteps) -> float:
     """Returns a wait after which waiting as long again changes nothing."""
-    wait_s = max(*(2 * getattr(steps.config, role).settle_ms / 1000 for role in FILTERS), _SHORTEST_S)
+    wait_s = max(*(2 * each.settle_ms / 1000 for each in steps.config.filters.values()), _SHORTEST_S)
     while wait_s < _LONGEST_S:
         pairs = [(BLOCKED, BLOCKED), steps.opens[0], steps.opens[0]]
         (dark, soon, late), spreads = steps.read_with_spread("settle time", pairs, wait_s)
@@ -50,6 +49,8 @@ def measure_settling(steps: RawSteps, role: str, levels: Levels, edge: Edge, pat
     while not all(trials.is_enough(change, proposed_s) for change in (first, *others)):
         needed_s = trials.longer(proposed_s, _MARGIN)
         proposed_s = _with_margin(needed_s, stated_s)
+    if steps.by_sweep:
+        proposed_s = _for_the_first_node(proposed_s, stated_s, steps.reading_s)
     wait_s, error = np.array(trials.made).T
     return Settling(needed_s, proposed_s, float(trials.tolerance(np.ones(1))[0]), wait_s, error)
 
@@ -66,6 +67,12 @@ def _with_margin(needed_s: float, stated_s: float) -> float:
     """In whole milliseconds. A stated wait that is enough is not made longer."""
     wait_s = math.ceil((needed_s * _MARGIN + _SHORTEST_S) * 1000) / 1000
     return min(wait_s, stated_s) if needed_s <= stated_s else wait_s
+
+
+def _for_the_first_node(wait_s: float, stated_s: float, sweep_s: float) -> float:
+    """The trials read the laser's line, in the middle of a sweep. That reaches the first node sooner."""
+    longer_s = round(wait_s + sweep_s * int(NODES[-1]) / len(LINES), 3)
+    return min(longer_s, stated_s) if wait_s <= stated_s else longer_s
 
 
 class _Trials:

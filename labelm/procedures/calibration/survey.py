@@ -6,7 +6,6 @@ import numpy as np
 
 from labelm.acquisition.checks import linearity_finding
 from labelm.arrays import Floats, Ints
-from labelm.config import FILTERS
 from labelm.optics import LINES, NODES, OPEN, Filter, Notches, Setting
 from labelm.optics.survey import Survey, comb_settings, uneven_input
 from labelm.procedures.calibration.levels import Levels
@@ -29,20 +28,25 @@ class Surveyor:
         self._steps = steps
         self._levels = levels
         config = steps.config
-        self._shifts_ghz = [
-            edge.laser_ghz - config.grid(getattr(config, role)).laser_ghz for role, edge in edges.items()
-        ]
-        self._notches = Notches(NODES, steps.ports)
+        self._shifts_ghz = {
+            role: edge.laser_ghz - config.grid(getattr(config, role)).laser_ghz
+            for role, edge in edges.items()
+        }
+        # A sweep has all the lines on one detector, and the readout filter only passes them on.
+        self._ports = steps.ports[:1] if steps.by_sweep else steps.ports
+        self._roles = ("input_filter",) if steps.by_sweep else tuple(edges)
+        self._notches = Notches(NODES, self._ports)
         self._settings: list[Setting] = []
         self._shares: list[Floats] = []
 
     def survey(self) -> tuple[Survey, Ints]:
         """Returns the survey and each setting's batch. The second batch is the open input's hidden layer."""
         steps = self._steps
-        steps.bench.repeating(self._check_linearity)
+        if not steps.by_sweep:
+            steps.bench.repeating(self._check_linearity)
         lines = comb_settings(steps.ports[0])
         self._add("comb", lines)
-        for turn in range(len(steps.ports)):  # gives θ, and each line's loss on each port
+        for turn in range(len(self._ports)):  # gives θ, and each line's loss on each port
             self._add_nodes("comb", OPEN, turn)
         brightest = lines[int(self._shares[0][:, 0].argmax())]
         self._add_nodes("comb", brightest.input_filter)  # one line gives m2
@@ -55,7 +59,7 @@ class Surveyor:
         self._add("attenuation curve", self._attenuations())
         self._add_nodes("drift", uneven_input(0))
         batch = np.repeat(np.arange(len(self._shares)), list(map(len, self._shares)))
-        return Survey(self._settings, np.concatenate(self._shares), steps.ports), batch
+        return Survey(self._settings, np.concatenate(self._shares), self._ports), batch
 
     def read_again(self, survey: Survey, which: Ints) -> Survey:
         """Returns the survey with these settings read anew. The new readings stand, whatever they are."""
@@ -70,7 +74,7 @@ class Surveyor:
     def _attenuations(self) -> list[Setting]:
         """Each filter dims all the light. That shows its curve, and on the input filter an amplifier too."""
         dimmed = [Filter.passing(1, 10 ** (-db / 10)) for db in _ATTENUATIONS_DB]
-        return [Setting(*self._steps.only(role, each)) for role in FILTERS for each in dimmed]
+        return [Setting(*self._steps.only(role, each)) for role in self._roles for each in dimmed]
 
     def _add_nodes(self, name: str, first: Filter, turn: int = 0, rf_db: float = 0.0) -> None:
         steps = range(len(self._notches.filters))
@@ -96,7 +100,8 @@ class Surveyor:
     def _read(self, name: str, settings: list[Setting]) -> Floats:
         """As shares of the open reading. A fit can do without all but those named "comb"."""
         steps = self._steps
-        first_ghz, second_ghz = self._shifts_ghz
+        first_ghz = self._shifts_ghz["input_filter"]
+        second_ghz = self._shifts_ghz.get("readout_filter", 0.0)
         pairs = [
             (
                 replace(each.input_filter, shift_ghz=first_ghz),
@@ -110,6 +115,6 @@ class Surveyor:
             light = raw - self._levels.dark
             if (np.diagonal(light) / self._levels.open).min() < _LEAST_LIGHT:
                 raise spoilt("the light went away. Check the laser and the fibres.")
-            return np.asarray(light[len(steps.ports) :] / np.diagonal(light))
+            return np.asarray(light[len(steps.ports) :] / np.diagonal(light))[:, : len(self._ports)]
 
         return steps.bench.repeating(stage)
