@@ -88,7 +88,7 @@ def _faster_ways(plan: Plan, probes_save: bool) -> Iterator[dict[str, Any]]:
     for changes in ways:
         one_repartition = [] if changes is ways[0] else ["readout.optical_repartitions=1"]
         config = override(plan.config, changes + one_repartition)
-        if config in seen:
+        if config in seen or ("optical" in config.readout.modes and not config.bench.has_photodiodes):
             continue
         cost = plan_experiment(config, plan.rehearsed.task).cost
         if cost.settles < plan.cost.settles:

@@ -79,7 +79,7 @@ def _steps_left(bench: Bench, planned: layout.Design, design: layout.Design) -> 
     after = len(Notches(design.nodes, bench.ports).filters)
     counts = steps.counts.copy()
     for number, name in enumerate(steps.names):
-        if name.startswith("hidden"):
+        if name.startswith("hidden") and not bench.config.bench.spectrometer:  # a sweep reads any number
             counts[number] = counts[number] * after // before
         elif name.startswith("response"):
             counts[number] += (after - before) * len(bench.ports)

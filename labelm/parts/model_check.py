@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.acquisition import Bench, Readings
+from labelm.acquisition.detectors import parameters_in_the_nodes
 from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Filter, Masks, Model, Notches, Setting, Survey
 from labelm.optics.fitting import Fit, Observed, Unknowns, refine
 from labelm.optics.masks import written_lines
-from labelm.optics.parameters import USUAL_ERRORS, mirror_image
+from labelm.optics.parameters import mirror_image
 from labelm.optics.search import rough_noise
 from labelm.session import Session, layout
 
@@ -28,16 +29,18 @@ _PATTERN_STREAM = 23
 def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelCheck:
     """Read a few random patterns. If the model misses them, fit it to more, and try it on the first again.
 
-    The patterns come from the seed, and from no row of the table.
+    The patterns come from the seed, and from no row of the table. With an analyser the model is always
+    fitted: that takes a few sweeps, and no bench file holds the analyser's response to each line.
     """
-    notches = Notches(np.union1d(nodes, NODES), bench.ports)
+    has_analyser = bench.config.bench.spectrometer is not None
+    notches = Notches(np.union1d(nodes, NODES), bench.ports[:1] if has_analyser else bench.ports)
     tolerance = CLOSE_MISFIT if closely else ROUGH_MISFIT
     patterns = bench.decide(layout.PATTERNS, lambda: _patterns(bench)).fields(np.zeros((1, 0)))[0]
     measurements = [[Setting(first, each) for each in notches.filters] for first in Filter.writing(patterns)]
 
     def read(numbers: range) -> tuple[Survey, Readings]:
         some = [measurements[number] for number in numbers]
-        readings = bench.measure("model check", some, numbers)
+        readings = bench.measure("model check", some, numbers, by_sweep=True)
         shares = (readings.shares / readings.light[:, None, None]).reshape(-1, len(bench.ports))
         return Survey([setting for each in some for setting in each], shares, bench.ports), readings
 
@@ -48,7 +51,7 @@ def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelChec
 
     checks = read(range(_CHECKS))
     first = bench.decide(layout.MODEL_CHECK.of(0), lambda: judge(_placed(bench, *checks), is_fitted=False))
-    if first.accepted and not closely:
+    if first.accepted and not closely and not has_analyser:
         return first
     more = read(range(_CHECKS, _CHECKS + _FITTED))
     if bench.planning:
@@ -104,6 +107,7 @@ def _placed(bench: Bench, survey: Survey, readings: Readings) -> Model:
 def _fitted(bench: Bench, model: Model, survey: Survey, readings: Readings) -> Model:
     """Coarsely at first, from the model and its mirror image: a fine fit takes large misses for outliers."""
     batch = np.arange(len(survey.settings)) // readings.shares.shape[1]
+    priors = parameters_in_the_nodes(bench.config.bench)
 
     def observed_from(start: Model) -> Observed:
         return Observed.while_drifting(_at_baseline(start, survey, readings), bench.noise, batch, start)
@@ -111,11 +115,19 @@ def _fitted(bench: Bench, model: Model, survey: Survey, readings: Readings) -> M
     def coarsely(start: Model) -> Fit:
         observed = observed_from(start)
         rough = replace(observed, noise=rough_noise(observed.values, bench.noise))
-        return refine(start, rough, USUAL_ERRORS, tolerance=_COARSE_TOLERANCE)
+        return refine(start, rough, priors, tolerance=_COARSE_TOLERANCE)
 
     # This fit leaves the laser alone, and the references place that better than a model that misses.
     model = model.changed(laser_offset_ghz=bench.model.parameters.laser_offset_ghz)
     coarse = min(map(coarsely, (model, mirror_image(model))), key=lambda fit: fit.cost)
     observed = observed_from(coarse.model)
     widened = replace(observed, noise=observed.noise * coarse.scatter(observed.noise))
-    return refine(coarse.model, widened, USUAL_ERRORS).model
+    fitted = refine(coarse.model, widened, priors).model
+    return _alike_on_every_port(fitted) if bench.config.bench.spectrometer else fitted
+
+
+def _alike_on_every_port(model: Model) -> Model:
+    """An analyser's ports are only calculated, so the first one's line losses hold for all."""
+    readout = model.parameters.readout_filter
+    loss_db = np.asarray(readout.line_loss_db)[[0] * len(model.ports)]
+    return model.changed(readout_filter=readout.model_copy(update={"line_loss_db": loss_db}))

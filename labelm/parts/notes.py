@@ -14,6 +14,8 @@ from labelm.session.layout import Design
 
 def design_notes(machine: Machine, problem: Problem, design: Design, model: Model) -> Iterator[str]:
     """Yields the notes, each a sentence or two. `model` is the bench as well as it is known."""
+    if not machine.config.bench.has_photodiodes:
+        yield "This bench has no photodiodes, so there is no optical readout. The result is digital only."
     yield from _on_a_single_split(machine.config, problem, design)
     yield from _on_the_encoding(machine, problem, design, model)
     yield from _on_the_nodes(machine.config, design)

@@ -1,6 +1,7 @@
 """Benches that have a spectrum analyser, or only one photodiode."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ import labelm
 from lab import SMALL, Interrupter, Moment, carry_on, emulator, is_safe, opened, plan, run, write_config
 from labelm.emulator import LightFault
 from labelm.errors import InputError
-from labelm.lifecycle import UnfinishedError, plan_new_rows, replay
+from labelm.lifecycle import UnfinishedError, describe, plan_new_rows, replay
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
+from labelm.parts import optical
+from labelm.parts.model_check import check_of_the_nodes
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Detector, Status
@@ -160,3 +163,42 @@ def test_an_analyser_that_sees_no_light_fails_its_check(tmp_path, monkeypatch):
     monkeypatch.setattr(Light, "laser_on", property(lambda _: False, lambda *_: None), raising=False)
     with pytest.raises(UnfinishedError, match="analyser light check"):
         run(plan("iris", SMALL | ANALYSER), tmp_path, Interrupter(500))
+
+
+def uneven_db(line):
+    """An analyser with 7 dB more loss than the photodiodes' paths, a tilt of 2 dB, and fringes."""
+    return 7 + line / 15 + 0.7 * np.sin(1.9 * line)
+
+
+@pytest.fixture
+def uneven_analyser(monkeypatch):
+    spectrum = Light.spectrum
+
+    def uneven(light):
+        frequency_ghz, power = spectrum(light)
+        return frequency_ghz, power * 10 ** (-uneven_db(np.arange(len(power)) - len(power) // 2) / 10)
+
+    monkeypatch.setattr(Light, "spectrum", uneven)
+
+
+@pytest.mark.parametrize(("name", "width_ghz"), [("analyser", 14), ("both", 8)])
+def test_the_weights_in_light_make_up_for_an_uneven_analyser(tmp_path, uneven_analyser, name, width_ghz):
+    twin = {"twin.readout_filter": {"ripple_db": 0, "width_ghz": width_ghz, "block_db": 40}}
+    with mock.patch.object(optical, "filters_for", wraps=optical.filters_for) as made:
+        run(plan("iris", SMALL | BENCHES[name] | twin | {"readout.modes": "optical"}), tmp_path)
+    response = made.call_args.args[2]
+    left_db = (10 * np.log10(response.gain) - uneven_db(NODES))[:, np.abs(NODES) <= 11]
+    assert left_db.std() < 0.15  # of 0.7 dB. A faint line between bright ones is read least well
+
+
+def test_the_model_is_checked_by_sweep_and_learns_an_uneven_analyser(tmp_path, uneven_analyser):
+    settings = SMALL | ONLY_AN_ANALYSER | {"encoding.method": "trained", "training.repartitions": 1}
+    session = opened(run(plan("iris", settings), tmp_path))
+    assert session.log.done["model check"] == 14  # a sweep for each pattern
+    assert check_of_the_nodes(session).error < 0.01
+
+
+@pytest.mark.parametrize("name", BENCHES)
+def test_a_plan_says_when_it_has_dropped_the_optical_readout(name):
+    notes = " ".join(describe(plan("iris", SMALL | BENCHES[name]))["notes"])
+    assert ("no optical readout" in notes) == (name == "only an analyser")
