@@ -83,15 +83,23 @@ _MEANINGS = {
     r".*\.trim_db": "what was added to the RF level against drift, in dB",
     r".*\.follow_ghz": "how far the filters were moved to follow the laser, in GHz",
     r".*\.turn_rad": "the phase for each line that was added against drift, in rad",
-    r".*\.reading_port\d": "that port's raw reading, in {reading_unit}; in W if the step has a sweep",
-    r"steps\.readings": "how many readings were averaged in this step",
-    r"steps\.settles": "how many waits it took. Of the steps that share a sweep, the first has the wait",
-    r"steps\.sweep": "its first trace in the session file's table of the analyser's sweeps, or -1",
-    r"steps\.spread_port\d": "the standard deviation of the averaged readings, in their unit",
+    r".*\.reading_port\d": (
+        "that port's raw reading, in {reading_unit}. A single photodiode reads both ports' lines in turn. If "
+        "the step has a sweep, it is the power in W of the lines that the readout filter would send there"
+    ),
+    r"steps\.readings": "how many readings, or sweeps, were averaged in this step",
+    r"steps\.settles": (
+        "how many settings were loaded and waited for: 1, or 2 where a single photodiode read both ports. Of "
+        "the steps that share a sweep, the first has 1 and the others 0. The sum is the run's settles"
+    ),
+    r"steps\.sweep": "its first trace in the session file's table log/sweeps, or -1 if photodiodes read it",
+    r"steps\.spread_port\d": "the averaged readings' standard deviation, in their unit; empty for a single one",
     r"calls\.number": "its place among the procedure's calls, from 0",
     r"calls\.(action|instrument|name)": "set or ask; the further instrument; and its member",
     r"calls\.value": "what was set or answered, in that instrument's own unit",
-    r".*\.open_port\d": "its reading with open filters, less the dark level, in {reading_unit}",
+    r".*\.open_port\d": (
+        "its reading with open filters, less the dark level, in {reading_unit}; in W from an analyser"
+    ),
     r".*\.share_port\d": f"that photodiode's {_SHARE}",
     r"drift\.comb_drift_db": "all the drift, as the change of RF level that moves the nodes as far, in dB",
     r"drift\.pm[12]_db": "the change of that modulator's drive since the start, in dB",

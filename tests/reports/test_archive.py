@@ -126,7 +126,7 @@ def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path,
         "PARTIAL: it stopped after 60 of",
     ):
         assert said in readme
-    assert UNEXPLAINED not in readme.partition("### rows.csv")[2].partition("### drift.csv")[0]
+    assert UNEXPLAINED not in readme
     assert f"numpy=={np.__version__}" in Path("requirements.txt").read_text()
 
     tables = Path("tables", session.path.stem)
@@ -142,7 +142,9 @@ def test_an_analysers_traces_are_carried_along_and_its_sweep_counts_as_one_settl
     bench = {"spectrometer": {"port": 3, "sweep_s": 2}, "averaging": 1}
     session = Session.read(Path(run(cli, "osa", {"bench": bench})["session"]))
     assert cli("export", "runs", "--archive", "all.zip").status == 0
-    assert "read out digitally took 1 settle and 2.5 s" in unpacked(lab, tmp_path, monkeypatch)
+    readme = unpacked(lab, tmp_path, monkeypatch)
+    assert "read out digitally took 1 settle and 2.5 s" in readme
+    assert UNEXPLAINED not in readme
     copy = Session.read(Path("sessions", session.path.name))
     assert copy.get(layout.SWEEPS).tobytes() == session.get(layout.SWEEPS).tobytes()
 
