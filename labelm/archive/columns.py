@@ -93,7 +93,7 @@ _MEANINGS = {
         "the steps that share a sweep, the first has 1 and the others 0. The sum is the run's settles"
     ),
     r"steps\.sweep": "its first trace in the session file's table log/sweeps, or -1 if photodiodes read it",
-    r"steps\.spread_port\d": "the averaged readings' standard deviation, in their unit; empty for a single one",
+    r"steps\.spread_port\d": "the averaged readings' standard deviation, in their unit; empty for only one",
     r"calls\.number": "its place among the procedure's calls, from 0",
     r"calls\.(action|instrument|name)": "set or ask; the further instrument; and its member",
     r"calls\.value": "what was set or answered, in that instrument's own unit",
