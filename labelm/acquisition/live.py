@@ -245,6 +245,6 @@ class Live(Recording):
         watch.verify(rf_db, is_suspicious=True)
         again = watch.take(steps)
         if not outliers.agree(shares, again):
-            raise DoubtError("A reading did not come again: the light or the meter failed for a moment")
+            raise DoubtError("A repeated reading differed: the light or the meter failed for a moment")
         outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
         return again

@@ -47,7 +47,7 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design, model: 
     if components:
         yield (
             f"The {len(task.feature_names)} features are reduced to {components} principal components. "
-            "The linear readout and the SVM see all of them."
+            "The best linear rule and the SVM see all of them."
         )
     if design.has_moved_features:
         yield (
@@ -80,7 +80,7 @@ def _on_the_nodes(config: Config, design: Design) -> Iterator[str]:
             f"dark, and were not read. That leaves {len(design.nodes_on_the_bench)}."
         )
     elif len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
-        yield "The nodes are chosen on a model that is not calibrated. `labelm calibrate` would mend that."
+        yield "The nodes are chosen on a model that is not calibrated. Run `labelm calibrate` first."
     if len(design.nodes_read):
         masks = f", under {config.encoding.masks} of the masks" if config.encoding.masks > 1 else ""
         yield (
