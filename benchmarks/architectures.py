@@ -25,7 +25,7 @@ EXAMPLES = {
 }
 
 options = arguments(__doc__, seeds=5, only="")
-row("Example (simulated)", "Score's name", "Accuracy", "Linear readout", "Settles")
+row("Example (simulated)", "Score's name", "Accuracy", "Best linear rule", "Settles")
 for example in (name for name in EXAMPLES if options.only in name):
     found = defaultdict(list)
     for seed in range(options.seeds):

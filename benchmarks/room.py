@@ -107,12 +107,21 @@ def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Sum
     return run(plan_new_rows(session.path, folder / "new.csv", colder, dry_run=True), folder)
 
 
+def output_error(summary: Summary) -> float:
+    """Returns the r.m.s. error of NLC's outputs. It is a far steadier figure than a count of a few errors."""
+    session = Session.read(Path(summary["session"]))
+    outputs = session.contents["results/optical/outputs"].ravel()
+    return float(np.sqrt(np.nanmean((outputs - session.task.target) ** 2)))
+
+
 def summary_of(case: str, room: Mapping[str, object], seed: int) -> Summary:
     task, settings, fault = CASES[case]
     planned = plan(task, {**settings, **room, **first_day(seed), options.vary: seed}, options.banknote)
     with tempfile.TemporaryDirectory() as folder, disturbed(*fault or (0, 0, [0] * 4, 1)):
         summary = run(planned, Path(folder))
-        return predicted(summary, Path(folder), room) if case.startswith("predict") else summary
+        if case.startswith("predict"):
+            return predicted(summary, Path(folder), room)
+        return summary | ({"output_error": output_error(summary)} if task == "nlc" else {})
 
 
 def print_rows(case: str, where: str, remedy: str) -> None:
@@ -130,7 +139,8 @@ def print_rows(case: str, where: str, remedy: str) -> None:
         scores = [each["results"][mode]["mean"] for each in found]
         worst = min(scores) if metric == "accuracy" else max(scores)
         texts = score_text(metric, np.mean(scores)), score_text(metric, worst)
-        row(f"{case}, {mode}", where, remedy, *texts, *cost)
+        errors = [each["output_error"] for each in found if "output_error" in each]
+        row(f"{case}, {mode}", where, remedy, *texts, f"{np.mean(errors):.4f}" if errors else "", *cost)
 
 
 options = arguments(
@@ -141,7 +151,7 @@ options = arguments(
     where="still,ordinary,twice as bad",
     without="nothing",
 )
-row("Case (simulated)", "Room", "Without", "Score", "Worst", "Settles", "Most", "Stopped")
+row("Case (simulated)", "Room", "Without", "Score", "Worst", "R.m.s. error", "Settles", "Most", "Stopped")
 for case, where, remedy in product(CASES, options.where.split(","), WITHOUT):
     if re.search(options.cases, case) and re.search(options.without, remedy):
         print_rows(case, where, remedy)

@@ -68,7 +68,7 @@ class RidgeSums:
             else:
                 sums = basis.T @ sums
                 scatter = sums[..., :count] @ basis
-            solution: Floats = np.linalg.solve(scatter + penalty, sums[..., count:])
+            solution = np.asarray(np.linalg.solve(scatter + penalty, sums[..., count:]), np.float64)
             outputs = np.tensordot(solution, hidden, axes=(1, 1)).take(places)
             weights = solution[:, :-1] if to_nodes is None else to_nodes @ solution[:, :-1]
             yield Tested(tests, outputs, weights, solution[:, -1] - mean @ weights)
