@@ -9,8 +9,9 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from itertools import product
+from itertools import count, product
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -44,18 +45,34 @@ ROOMS = {
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 NLC = IN_LIGHT | {"task.rows": 5000, "encoding.repeat": 2}
 BOTH = {"training.repartitions": 20, "readout.optical_repartitions": 5}
-# Each case: the task, its settings, and a fault as (first read, reads, change of drift, light).
+
+
+class Fault(NamedTuple):
+    """Something that befalls the bench, from one read on and for some reads."""
+
+    first: int = 0
+    reads: int = 10**9
+    drift: tuple[float, ...] = (0, 0, 0, 0)
+    brightness: float = 1.0
+    stray_light_a_read: float = 0.0
+    """As a share of the laser's power, of which the full comb is a tenth."""
+
+
+NO_FAULT = Fault()
+LOW_RF = (-0.3, -0.3, 0, 0)
 CASES = {
-    "banknote": ("banknote", IN_LIGHT, None),
-    "nlc": ("nlc", NLC, None),
-    "iris": ("iris", BOTH, None),
-    "wine": ("wine", BOTH, None),
-    "predict, 3 K colder": ("banknote", IN_LIGHT, None),
-    "banknote, RF 0.3 dB low for 100 s": ("banknote", IN_LIGHT, (900, 192, [-0.3, -0.3, 0, 0], 1)),
-    "banknote, RF 0.3 dB low for 20 s": ("banknote", IN_LIGHT, (900, 38, [-0.3, -0.3, 0, 0], 1)),
-    "banknote, light at 76 % for 160 reads": ("banknote", IN_LIGHT, (300, 160, [0, 0, 0, 0], 0.76)),
-    "nlc, laser hops 2 GHz": ("nlc", NLC, (3500, 10**6, [0, 0, 0, 2], 1)),
-    "nlc, RF 0.04 dB up": ("nlc", NLC, (3500, 10**6, [0.04, 0.04, 0, 0], 1)),
+    "banknote": ("banknote", IN_LIGHT, NO_FAULT),
+    "nlc": ("nlc", NLC, NO_FAULT),
+    "iris": ("iris", BOTH, NO_FAULT),
+    "wine": ("wine", BOTH, NO_FAULT),
+    "predict, 3 K colder": ("banknote", IN_LIGHT, NO_FAULT),
+    "banknote, RF 0.3 dB low for 100 s": ("banknote", IN_LIGHT, Fault(900, 192, LOW_RF)),
+    "banknote, RF 0.3 dB low for 20 s": ("banknote", IN_LIGHT, Fault(900, 38, LOW_RF)),
+    "banknote, light at 76 % for 160 reads": ("banknote", IN_LIGHT, Fault(300, 160, brightness=0.76)),
+    "nlc, laser hops 2 GHz": ("nlc", NLC, Fault(3500, drift=(0, 0, 0, 2))),
+    "nlc, RF 0.04 dB up": ("nlc", NLC, Fault(3500, drift=(0.04, 0.04, 0, 0))),
+    "nlc, light at 76 % for 20 reads": ("nlc", NLC, Fault(3500, 20, brightness=0.76)),
+    "nlc, dark level creeps by 1 %": ("nlc", NLC, Fault(stray_light_a_read=2.5e-7)),
 }
 
 
@@ -86,13 +103,16 @@ WITHOUT = {
 
 
 @contextmanager
-def disturbed(first: int, reads: int, drift: list[float], brightness: float) -> Iterator[None]:
-    power, count = Light.power, iter(range(10**9))
+def disturbed(fault: Fault) -> Iterator[None]:
+    power = Light.power
+    reads = count()
 
     def during(light: Light) -> np.ndarray:
-        is_on = first <= next(count) < first + reads
-        light.room.nudge, light.room.brightness = np.array(drift) * is_on, brightness if is_on else 1
-        return power(light)
+        read = next(reads)
+        is_on = fault.first <= read < fault.first + fault.reads
+        light.room.nudge = np.array(fault.drift) * is_on
+        light.room.brightness = fault.brightness if is_on else 1
+        return power(light) + read * fault.stray_light_a_read
 
     with mock.patch.object(Light, "power", during):
         yield
@@ -117,7 +137,7 @@ def output_error(summary: Summary) -> float:
 def summary_of(case: str, room: Mapping[str, object], seed: int) -> Summary:
     task, settings, fault = CASES[case]
     planned = plan(task, {**settings, **room, **first_day(seed), options.vary: seed}, options.banknote)
-    with tempfile.TemporaryDirectory() as folder, disturbed(*fault or (0, 0, [0] * 4, 1)):
+    with tempfile.TemporaryDirectory() as folder, disturbed(fault):
         summary = run(planned, Path(folder))
         if case.startswith("predict"):
             return predicted(summary, Path(folder), room)
