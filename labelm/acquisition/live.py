@@ -242,9 +242,11 @@ class Live(Recording):
         if outliers.passes(name, shares, expected, knows_the_comb=knows_the_comb):
             return shares
         self.doubt(range(start, len(self.log)))
+        raw = shares * watch.state.open + watch.state.dark
         watch.verify(rf_db, is_suspicious=True)
         again = watch.take(steps)
-        if not outliers.agree(shares, again):
+        # Both by the new reference, or a drift since the old one would count as a difference.
+        if not outliers.agree(watch.state.shares(raw), again):
             raise DoubtError("A repeated reading differed: the light or the meter failed for a moment")
         outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
         return again

@@ -41,8 +41,7 @@ class OutlierTest:
         self._noise = noise
         self._floor = _FAINTEST + 2 * SIGMAS * float(noise.sigma(0.0))
         self._usual: dict[tuple[str, int], _UsualMiss] = {}
-        # Single lines scatter more than the sums of them that gave the noise.
-        self._scatter_factor = 2.0
+        self._leniency = 1.0
 
     def passes(
         self, name: str, shares: Floats, expected: Floats, *, knows_the_comb: bool, is_confirmed: bool = False
@@ -87,11 +86,12 @@ class OutlierTest:
         Each that do not widen the tolerance by half, in case the bench is noisier than its opening showed.
         """
         field = self._field(first)
-        sigma = np.sqrt(2) * self._sigma(self._scatter_factor * first, field)
+        # Single lines scatter about twice as much as the sums of them that gave the noise.
+        sigma = self._leniency * np.sqrt(2) * self._sigma(2 * first, field)
         limit = -ndtri(FALSE_ALARMS / 2 / first.size)
         if (np.abs(self._field(again) - field) < limit * sigma).all():
             return True
-        self._scatter_factor *= 1.5
+        self._leniency *= 1.5
         return False
 
     def _field(self, shares: Floats) -> Floats:

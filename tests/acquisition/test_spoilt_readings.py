@@ -1,10 +1,13 @@
 """Readings spoilt for a moment between two references, also on a bench that the model does not match."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from lab import DIGITAL, Moment, opened, plan, run, same_within_noise
 from labelm.acquisition import instruments
+from labelm.acquisition.outliers import OutlierTest
 from labelm.config import override
 from labelm.lifecycle import UnfinishedError, replay
 from labelm.twins import SimulatedBench
@@ -95,6 +98,18 @@ def test_a_drifting_dark_level_is_followed(spoilt):
     # Left alone, the dark level would end 8e-4 of the open reading off.
     assert np.abs(hidden(summary)[:, [0, -1]] - hidden(spoilt({}, settings=more))[:, [0, -1]]).max() < 3e-4
     assert replay(opened(summary))["reproduced"] is True
+
+
+def test_drift_since_the_last_reference_does_not_make_a_repeated_reading_differ(spoilt, monkeypatch):
+    passes = OutlierTest.passes
+    calls = itertools.count(1)
+    monkeypatch.setattr(
+        OutlierTest, "passes", lambda *its, **keys: next(calls) != 30 and passes(*its, **keys)
+    )
+    start = Moment("dark", 1)
+    summary = spoilt({}, start, lambda light: light[-1] + len(start.log) * 8e-6, DIGITAL | {"task.rows": 40})
+    assert next(calls) > 40
+    assert summary["events"] == {}
 
 
 def test_a_dim_row_is_not_kept_if_the_run_stops_while_it_is_read_again(spoilt):
