@@ -44,6 +44,7 @@ ROOMS = {
 }
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 NLC = IN_LIGHT | {"task.rows": 5000, "encoding.repeat": 2}
+EVERY_ROW = {"readout.modes": "digital", "task.rows": 1500, "training.repartitions": 5}
 BOTH = {"training.repartitions": 20, "readout.optical_repartitions": 5}
 
 
@@ -63,6 +64,7 @@ LOW_RF = (-0.3, -0.3, 0, 0)
 CASES = {
     "banknote": ("banknote", IN_LIGHT, NO_FAULT),
     "nlc": ("nlc", NLC, NO_FAULT),
+    "nlc, every row measured": ("nlc", EVERY_ROW, NO_FAULT),
     "iris": ("iris", BOTH, NO_FAULT),
     "wine": ("wine", BOTH, NO_FAULT),
     "predict, 3 K colder": ("banknote", IN_LIGHT, NO_FAULT),
@@ -130,7 +132,8 @@ def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Sum
 def output_error(summary: Summary) -> float:
     """Returns the r.m.s. error of NLC's outputs. It is a far steadier figure than a count of a few errors."""
     session = Session.read(Path(summary["session"]))
-    outputs = session.contents["results/optical/outputs"].ravel()
+    (readout,) = summary["results"]
+    outputs = session.contents[f"results/{readout}/outputs"].ravel()
     return float(np.sqrt(np.nanmean((outputs - session.task.target) ** 2)))
 
 
