@@ -1,7 +1,8 @@
 """Scores and settles with masks, as means over seeds. All is SIMULATED.
 
-The still room has the default twins, uncalibrated. In the ordinary room each seed's bench is calibrated, and
-then run from cold: the run knows the calibration, while the twins stay the bench that was calibrated.
+The still room has the default twins, uncalibrated, and a first day's belief about them. In the ordinary room
+each seed's bench is calibrated, and then run from cold: the run knows the calibration, while the twins stay
+the bench that was calibrated.
 """
 
 import re
@@ -16,7 +17,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import arguments, plan, row, run
+from common import arguments, first_day, plan, row, run
 
 from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
@@ -52,9 +53,11 @@ CASES = {
 def bench_in(room: str, seed: int, folder: Path) -> Iterator[dict[str, object]]:
     """Gives the settings that a user of that bench would have."""
     if room == "still":
-        yield {}
+        yield first_day(seed)
         return
-    config = load_bench(None, {"model.room": room, "model.ripple_seed": seed, "seed": 1000 + seed})
+    config = load_bench(
+        None, first_day(seed) | {"twin.room": room, "twin.ripple_seed": seed, "seed": 1000 + seed}
+    )
     summary = run(plan_calibration(config, Path()), folder)
     write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
     yield {"bench": str(folder / "bench.yaml")}

@@ -39,8 +39,8 @@ TWICE |= {"photodiode_droop": 0.01, "laser_hops_per_hour": 0.2}
 ROOMS = {
     "still": {},
     "ordinary": ORDINARY,
-    "twice as bad": ORDINARY | {f"model.{key}": value for key, value in TWICE.items()},
-    "four times": ORDINARY | {f"model.{key}": 2 * value for key, value in TWICE.items()},
+    "twice as bad": ORDINARY | {f"twin.{key}": value for key, value in TWICE.items()},
+    "four times": ORDINARY | {f"twin.{key}": 2 * value for key, value in TWICE.items()},
 }
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 NLC = IN_LIGHT | {"task.rows": 5000, "encoding.repeat": 2}
@@ -125,7 +125,7 @@ def predicted(trained: Summary, folder: Path, room: Mapping[str, object]) -> Sum
     session = Session.read(Path(trained["session"]))
     rows, task = np.flatnonzero(~session.get(layout.REPARTITIONS).is_training[0])[:400], session.task
     np.savetxt(folder / "new.csv", np.column_stack([task.features, task.target])[rows], "%.9g", ",")
-    colder = {"model.temperature_offset_k": -3 * (2 * room.get("model.temperature_swing_k", 0.5))}
+    colder = {"model.temperature_offset_k": -3 * (2 * room.get("twin.temperature_swing_k", 0.5))}
     return run(plan_new_rows(session.path, folder / "new.csv", colder, dry_run=True), folder)
 
 
@@ -162,8 +162,21 @@ def print_rows(case: str, where: str, remedy: str) -> None:
         scores = [each["results"][mode]["mean"] for each in found]
         worst = min(scores) if metric == "accuracy" else max(scores)
         texts = score_text(metric, np.mean(scores)), score_text(metric, worst)
+        same_rows = [each["results"][mode].get("same_rows", {}) for each in found]
+        rivals = [
+            score_text(metric, np.mean([each[name] for each in same_rows])) if name in same_rows[0] else ""
+            for name in ("linear", "svm")
+        ]
         errors = [each["output_error"] for each in found if "output_error" in each]
-        row(f"{case}, {mode}", where, remedy, *texts, f"{np.mean(errors):.4f}" if errors else "", *cost)
+        row(
+            f"{case}, {mode}",
+            where,
+            remedy,
+            *texts,
+            f"{np.mean(errors):.4f}" if errors else "",
+            *cost,
+            *rivals,
+        )
 
 
 options = arguments(
@@ -174,7 +187,19 @@ options = arguments(
     where="still,ordinary,twice as bad",
     without="nothing",
 )
-row("Case (simulated)", "Room", "Without", "Score", "Worst", "R.m.s. error", "Settles", "Most", "Stopped")
+row(
+    "Case (simulated)",
+    "Room",
+    "Without",
+    "Score",
+    "Worst",
+    "R.m.s. error",
+    "Settles",
+    "Most",
+    "Stopped",
+    "Linear",
+    "SVM",
+)
 for case, where, remedy in product(CASES, options.where.split(","), WITHOUT):
     if re.search(options.cases, case) and re.search(options.without, remedy):
         print_rows(case, where, remedy)
