@@ -180,6 +180,17 @@ OWN_PHASES = {"reference": "references"} | dict.fromkeys(
 """The steps that the bench takes of its own accord, and what users see them as."""
 
 
+PHASE_PURPOSES = {
+    "hidden": "reading the nodes",
+    "optical": "test rows through the optical weights",
+    "optical constants": "training rows through the optical weights, to scale their outputs",
+    "response": "measuring the readout filter's losses",
+    "references": "measuring the drift",
+    "checks": "dark levels, noise and wiring",
+}
+"""What the steps of a phase are for, by its `phase_name`."""
+
+
 def phase_name(phase: str) -> str:
     """Returns a phase as users see it. The machine's own phases lose the number of their repartition."""
     name = re.sub(r"^(hidden|optical|anchor|retraining|proof|response) [\d.-]+$", r"\1", phase)

@@ -14,6 +14,7 @@ TYPICAL_NODE = 0.03
 """The share of the open reading that a lit node has, with some 30 of them."""
 
 _GOOD_ENOUGH = 0.003  # the error of a node that robust weights allow for anyway
+_USUAL_SETTLE_S = 0.5  # the paper's, and the default
 _OPENING_READINGS = (3, 8)  # from some 25 steps, three give the noise to a tenth; eight steady the checks
 _UNLUCKY = 3.0  # a spread of three values is rarely under a third of the true one
 _DIM_SHARE = 0.02  # below this share of the open reading, a reading shows the floor
@@ -23,7 +24,7 @@ def opening_readings(config: BenchConfig, integration_s: float) -> int:
     """Returns how many readings each opening step takes, so that their spread shows the noise."""
     fewest, most = _OPENING_READINGS
     asked = 1 if config.averaging == "auto" else config.averaging
-    return max(min(_readings_in_a_settle(config, integration_s), most), fewest, asked)
+    return max(min(_readings_in(_settle_s(config), integration_s), most), fewest, asked)
 
 
 def measured_noise(shares: Floats, spreads: Floats, readings: int, repeats: Sequence[Floats]) -> Noise:
@@ -53,12 +54,14 @@ def with_averaging(noise: Noise, config: BenchConfig, integration_s: float) -> N
     """Returns the noise with the readings that each step is to take.
 
     `auto` averages until a node's noise is good enough, or below what averaging cannot remove. It spends no
-    longer on that than a settle takes.
+    longer on that than a settle takes, or than the usual settle if the filters are quicker. So a calibration
+    that shortens the wait does not make the results noisier.
     """
     if config.averaging != "auto":
         return replace(noise, readings=config.averaging)
     needed = math.ceil((node_noise(noise) / max(_GOOD_ENOUGH, noise.upload / 2)) ** 2)
-    return replace(noise, readings=max(min(needed, _readings_in_a_settle(config, integration_s)), 1))
+    affordable = _readings_in(max(_settle_s(config), _USUAL_SETTLE_S), integration_s)
+    return replace(noise, readings=max(min(needed, affordable), 1))
 
 
 def node_noise(noise: Noise) -> float:
@@ -76,7 +79,7 @@ def noise_text(noise: Noise) -> str:
     """Returns what limits the bench, and what would help."""
     from_the_floor = noise.floor / TYPICAL_NODE / math.sqrt(noise.readings)
     limits = {
-        "the readings' own noise: integrate for longer, or steady the laser": (
+        "the readings' own noise: integrate for longer, by an option of the meter, or steady the laser": (
             noise.relative / math.sqrt(noise.readings)
         ),
         "the noise in the dark: more light, a lower range or a longer integration would help": from_the_floor,
@@ -96,10 +99,13 @@ def noise_text(noise: Noise) -> str:
     return f"{text}. The limit is {max(limits, key=limits.__getitem__)}"
 
 
-def _readings_in_a_settle(config: BenchConfig, integration_s: float) -> int:
-    settle_s = max(each.settle_ms for each in config.filters.values()) / 1000
+def _settle_s(config: BenchConfig) -> float:
+    return max(each.settle_ms for each in config.filters.values()) / 1000
+
+
+def _readings_in(seconds: float, integration_s: float) -> int:
     # No meter answers within a millisecond, whatever it says of its integration.
-    return int(settle_s / max(integration_s, 1e-3) + 1e-9)
+    return int(seconds / max(integration_s, 1e-3) + 1e-9)
 
 
 def _upload_scatter(within_a_step: Noise, repeats: Sequence[Floats]) -> float:

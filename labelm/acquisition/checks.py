@@ -189,7 +189,10 @@ def wiring_findings(
             "Check the laser, the fibres, the settle times, and that the filters' addresses are not swapped."
         )
     else:
-        mend = "Check that fibre and channel, and that the filters' addresses are not swapped."
+        mend = (
+            f"Check that the photodiodes are on readout_filter.ports {list(ports)}. Then check that fibre "
+            "and channel, and that the filters' addresses are not swapped."
+        )
     what = f"the photodiode for port {' and '.join(dark)} is dark, or does not follow the readout filter"
     yield _finding("light", not dark, what if dark else "every photodiode is lit", mend)
     if len(ports) == 1:
@@ -268,10 +271,14 @@ def _comb(read: dict[str, Floats], expected: dict[str, Floats], noise: Noise) ->
 
 def _grid(role: str, on: float, between: float, noise: Noise) -> Finding:
     """A wide filter, or an amplifier after it, hides the lines. Only light between them is a fault."""
+    passed = _contrast(on, between) > _OFF_THE_LINES - SIGMAS * _contrast_noise(noise, on, between)
+    text = f"{on:.0%} of the light passes on the lines, {between:.0%} between them"
+    if passed and between > on / 2:
+        text += ". A wide filter, or an amplifier after it, evens these out"
     return _finding(
         f"{role} grid",
-        _contrast(on, between) > _OFF_THE_LINES - SIGMAS * _contrast_noise(noise, on, between),
-        f"{on:.0%} of the light passes on the lines, {between:.0%} between them",
+        passed,
+        text,
         "The lines are not where the config says. Check laser_thz, rf.frequency_ghz, "
         f"{role}.offset_ghz and the settle times, or run `labelm calibrate`.",
     )

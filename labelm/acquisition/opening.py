@@ -216,6 +216,7 @@ def _survey_text(guide: Guide) -> str:
     if guide.is_usable:
         return "The bench is far from its model, which was fitted to it for this run. Run `labelm calibrate`."
     return (
-        "Even when fitted, the model misses this bench. The run goes on, and corrects for the light's "
-        "power and the dark levels. The RF is not trimmed, and the comb's drift is not corrected."
+        "Even when fitted, the model misses this bench. A run still works, and corrects for the light's "
+        "power and the dark levels, but not for the comb's drift. Run `labelm calibrate`, which also finds "
+        "the laser's frequency."
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelm.acquisition.drift import model_from
 from labelm.arrays import Floats
 from labelm.config.bench import FURTHER
 from labelm.lifecycle import Summary
@@ -16,6 +17,7 @@ from labelm.reports.readings import computed_rows, measured_rows
 from labelm.session import Session, Status, layout
 from labelm.wording import (
     METRIC_NAMES,
+    OWN_PHASES,
     capacity_lines,
     capacity_text,
     duration_text,
@@ -78,6 +80,10 @@ def _bench(session: Session) -> Iterator[str]:
     yield f"The laser was at {bench.laser_thz:.4f} THz, and the RF at {bench.rf.frequency_ghz:g} GHz{level}."
     model = (bench.as_simulated() if session.on_twins else bench).expected.parameters
     known = "as calibrated" if bench.model.calibrated else "assumed, and not calibrated"
+    at_the_start = session.find(layout.BASELINE)
+    if at_the_start and at_the_start.corrects and not (session.on_twins or bench.model.calibrated):
+        model = model_from(bench, at_the_start).parameters
+        known = "fitted to the run's first readings, and not calibrated"
     depths = f"m1 = {model.m1:.3g} rad and m2 = {model.m2:.3g} rad"
     if layout.FIT not in session:
         yield f"The modulation depths were {depths} ({'as simulated' if session.on_twins else known})."
@@ -93,8 +99,9 @@ def _bench(session: Session) -> Iterator[str]:
     waits_s = steps["wait_s"][steps["wait_s"] > 0]
     if (steps["sweep"] >= 0).any():
         yield "The nodes were read from the sweeps of an optical spectrum analyser."
-    if steps["readings"].max(initial=0) > 1:
-        yield f"Each step was the mean of {_span(steps['readings'], 'd')} readings."
+    readings = steps["readings"][~np.isin(steps["phase"], [name.encode() for name in OWN_PHASES])]
+    if readings.max(initial=0) > 1:
+        yield f"Each step was the mean of {_span(readings, 'd')} readings."
     if len(waits_s):
         yield f"A settle, the wait from a setting to its reading, took {1000 * np.median(waits_s):.0f} ms."
 
@@ -132,9 +139,12 @@ def _encoding(session: Session) -> Iterator[str]:
         yield f"The features were reduced to {components} principal components."
     settings = session.config.encoding
     if encoder.feature_lines is not None:
+        design = session.get(layout.DESIGN)
+        placement = "strongest" if design.has_moved_features else settings.placement
+        lines = "; ".join(", ".join(map(str, each)) for each in design.lines.tolist())
         yield (
             f"Each input set the attenuation of d = {settings.repeat} comb lines "
-            f"({settings.scale} scale, {settings.placement} placement)."
+            f"({settings.scale} scale, {placement} placement). In the inputs' order, those were {lines}."
         )
     elif encoder.linear_maps:
         count = encoding.digital_parameters(session.task, session.config.bench.expected)
@@ -151,7 +161,9 @@ def _rows(session: Session) -> Iterator[str]:
     if layout.DESIGN not in session or layout.REPARTITIONS not in session:
         return
     read = "simulated" if session.simulated else "measured"
-    yield f"Its nodes were {read} for {measured_rows(session).sum():,} rows."
+    rows = measured_rows(session).sum()
+    if rows:
+        yield f"Its nodes were {read} for {rows:,} rows."
     computed = 0 if layout.TRAINED_IN in session else int(computed_rows(session).sum())
     if computed:
         source = "a fit to those rows" if len(session.get(layout.DESIGN).probes) else "the optical model"

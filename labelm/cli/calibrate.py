@@ -19,7 +19,7 @@ def calibrate(
 ) -> None:
     """Measure the bench, and write a new bench file.
 
-    With that file, a dry run simulates this bench. It takes about six minutes.
+    With that file, a dry run simulates this bench. It takes five to ten minutes.
     """
     from labelm.cli.live import LiveView
     from labelm.cli.results import finish, offering_resume

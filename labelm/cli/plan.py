@@ -27,14 +27,14 @@ def _show(plan: dict[str, Any]) -> None:
     from rich.table import Table
 
     from labelm.cli.terminal import plain, say
-    from labelm.wording import bench_time_text, duration_text
+    from labelm.wording import PHASE_PURPOSES, bench_time_text, duration_text
 
     say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
     if "encoding" in plan:
         _show_rows(plan)
-    table = Table("phase", "settles", box=None)
+    table = Table("phase", "settles", "for", box=None)
     for phase, settles in plan["phases"].items():
-        table.add_row(plain(phase), f"{settles:7}")
+        table.add_row(plain(phase), f"{settles:7}", PHASE_PURPOSES.get(phase, ""))
     say(table)
     time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
     say(f"\n{plan['settles']} settles, {time}", "bold")

@@ -191,7 +191,10 @@ def _make_driver(bench: BenchConfig, role: str) -> Instrument:
 
 def integration_s(bench: BenchConfig) -> float:
     """How long one reading takes, as far as that is known without importing a lab's own driver."""
-    known = bench.photodiodes.driver in DRIVERS and _make_driver(bench, "photodiodes")
+    try:
+        known = bench.photodiodes.driver in DRIVERS and _make_driver(bench, "photodiodes")
+    except BadValueError:  # the bench of an archived session, which has no addresses
+        return TWIN_INTEGRATION_S
     return known.integration_s if isinstance(known, Photodiodes) else TWIN_INTEGRATION_S
 
 

@@ -85,12 +85,14 @@ class Inspection:
         advice = ""
         if miss > _TWIN_MISS:
             advice = ". A run will work, but dry runs will differ from it until you run `labelm calibrate`"
-        text = f"the 31 nodes hold {spectrum.sum():.0%} of the light, and are {miss:.0%} off the model"
+        text = (
+            f"the 31 nodes hold {spectrum.sum():.0%} of the light, and differ from the model's by {miss:.0%}"
+        )
         findings.append(Finding("spectrum", True, text + advice, is_warning=miss > _TWIN_MISS))
         drift, missed = fit_drift(
             config.expected, settings + live.sentinel, np.vstack([shares[:, :2], reference.sentinel])
         )
-        since = "its calibration" if config.model.calibrated else "its model, which is not calibrated"
+        since = "its calibration" if config.model.calibrated else "its uncalibrated model"
         if missed > SAME_COMB + SIGMAS * live.noise.sigma(1.0):
             text = f"the bench is further from {since} than drift explains"
             return [*findings, Finding("drift", True, text, is_warning=True)], spectrum, None

@@ -15,7 +15,7 @@ from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
-from labelm.parts.lit_lines import fitted_to_the_comb
+from labelm.parts.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
 from labelm.parts.model_check import check_model, checked_model
 from labelm.parts.notes import design_notes
 from labelm.parts.setup import order_stream, setup_of
@@ -99,7 +99,8 @@ def make_design(machine: Machine, problem: Problem) -> layout.Design:
     machine.rule.check(problem.goal)
     _refuse_too_long(machine, problem.task, draft.mask_count)  # a user's encoding sets its own number
     nodes = machine.choose_nodes(problem, model)
-    return layout.Design(draft.scaling, draft.lines_of_inputs, nodes, _probes(machine, problem, draft))
+    design = layout.Design(draft.scaling, draft.lines_of_inputs, nodes, _probes(machine, problem, draft))
+    return without_nodes_known_to_be_dark(config, design)
 
 
 def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:

@@ -6,14 +6,16 @@ import numpy as np
 
 from labelm.acquisition import Bench
 from labelm.acquisition.averaging import TYPICAL_NODE
-from labelm.config import override
+from labelm.arrays import Ints
+from labelm.config import Config, override
 from labelm.machine import Encoder, Machine, Problem
-from labelm.optics import FAINT, Notches
+from labelm.optics import FAINT, Model, Notches
 from labelm.optics.masks import lit_nodes
 from labelm.parts.notes import feature_power
 from labelm.session import layout
 
 _CLEAR = 2  # a feature's share of the comb must be this many times a node's relative noise, or scores fall
+_FEW_DARK_NODES = 4  # the paper's own comb has two or three, and a bench like it keeps the paper's 31 nodes
 
 
 def fitted_to_the_comb(
@@ -57,17 +59,30 @@ def _on_the_strongest_lines(
     return encoder if feature_power(bench.model, moved).min() >= max(noise_share, _CLEAR * faintest) else None
 
 
+def without_nodes_known_to_be_dark(config: Config, design: layout.Design) -> layout.Design:
+    """Returns the design without the nodes that a calibration has found dark, unless they are only a few."""
+    dark = np.setdiff1d(design.nodes, _may_be_lit(config.bench.expected))
+    if not config.bench.model.calibrated or len(dark) <= _FEW_DARK_NODES:
+        return design
+    return replace(design, nodes=np.setdiff1d(design.nodes, dark), dark_nodes=dark)
+
+
 def _without_dark_nodes(
     bench: Bench, machine: Machine, problem: Problem, design: layout.Design
 ) -> layout.Design | None:
     """Nodes that the config's own comb leaves dark were asked for knowingly, and are alone no reason."""
-    lit = lit_nodes(bench.model)
-    may_be_lit = np.arange(lit[0] - 1, lit[-1] + 2)  # one more on each side, for the model's error
+    may_be_lit = _may_be_lit(bench.model)
     dark = np.setdiff1d(design.nodes, may_be_lit)
     if not np.isin(dark, lit_nodes(machine.config.bench.expected)).any():
         return None
     nodes = np.intersect1d(machine.choose_nodes(problem, bench.model), may_be_lit)
-    return replace(design, nodes=nodes, dark_nodes=dark)
+    return replace(design, nodes=nodes, dark_nodes=np.union1d(design.dark_nodes, dark))
+
+
+def _may_be_lit(model: Model) -> Ints:
+    """Returns the lit nodes, and one more on each side for the model's error."""
+    lit = lit_nodes(model)
+    return np.arange(lit[0] - 1, lit[-1] + 2)
 
 
 def _steps_left(bench: Bench, planned: layout.Design, design: layout.Design) -> layout.Steps | None:

@@ -60,7 +60,7 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design, model: 
     if faint:
         yield (
             f"On faint lines, with this share of the comb's power: {', '.join(faint)}. "
-            "Another encoding.repeat, placement or order may serve them better."
+            "That can cost accuracy. Try encoding.placement: strongest, or another encoding.repeat or order."
         )
     unused = encoding.changed_unused_keys()
     if unused:
@@ -76,8 +76,8 @@ def _on_the_encoding(machine: Machine, problem: Problem, design: Design, model: 
 def _on_the_nodes(config: Config, design: Design) -> Iterator[str]:
     if len(design.dark_nodes):
         yield (
-            f"The comb is narrower than the config says. {len(design.dark_nodes)} of the planned nodes are "
-            f"dark, and were not read. That leaves {len(design.nodes_on_the_bench)}."
+            f"This comb is so narrow that {len(design.dark_nodes)} of the nodes are dark. "
+            f"They are not read, which leaves {len(design.nodes_on_the_bench)}."
         )
     elif len(design.nodes) < len(NODES) and config.bench.is_real and not config.bench.model.calibrated:
         yield "The nodes are chosen on a model that is not calibrated. Run `labelm calibrate` first."

@@ -13,19 +13,11 @@ from labelm.reports.own_sections import source_blocks
 from labelm.reports.page import Block, Chart, Listing, Sections, Table
 from labelm.reports.readings import Drift, read_drift
 from labelm.session import Session, Status, layout
-from labelm.wording import duration_text, phase_name
+from labelm.wording import PHASE_PURPOSES, duration_text, phase_name
 
 _MOST_EVENTS = 100
 _MOST_PHASES = 30
 _USUAL_POWER_CHANGE = 0.02  # a free-running laser wanders this far, and a sentence says enough of that
-_PURPOSES = {
-    "hidden": "reading the nodes",
-    "optical": "test rows through the optical weights",
-    "optical constants": "training rows through the optical weights, to scale their outputs",
-    "response": "measuring the readout filter's losses",
-    "references": "measuring the drift",
-    "checks": "dark levels, noise and wiring",
-}
 
 
 def bench_sections(session: Session) -> tuple[Sections, Sections]:
@@ -127,7 +119,7 @@ def _time(session: Session) -> list[Block]:
     if not len(session.log):
         return []
     phases = list(time_by_phase(session).items())
-    purposes = _PURPOSES if layout.DESIGN in session else {}  # a user's own phases may have any name
+    purposes = PHASE_PURPOSES if layout.DESIGN in session else {}  # a user's own phases may have any name
     rows = [
         (
             f"{name}: {purposes[name]}" if name in purposes else name,

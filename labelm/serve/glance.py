@@ -105,7 +105,8 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
             "masks": masks,
             "measured": numbers(measured),
             "model": numbers(modelled),
-            "text": f"Row {row} of “{phase_name(name)}”, read at {_clock(end['unix_time_s'])}. "
+            "text": f"Row number {row} of the data, read in the phase “{phase_name(name)}” "
+            f"at {_clock(end['unix_time_s'])}. "
             f"It is {100 * miss:.1f} % from the model of the bench as it was at the start.",
         }
     return None

@@ -113,7 +113,7 @@ class Design:
     nodes_read: Ints = field(default_factory=_no_rows)
     """In a replay on fewer `nodes` or masks, all the nodes that the log holds."""
     dark_nodes: Ints = field(default_factory=_no_rows)
-    """The nodes that were planned, but found dark when the bench was opened."""
+    """The nodes that were planned, but found dark by the calibration or when the bench was opened."""
     has_moved_features: bool = False
     """Whether the features went to the strongest lines, since one was lost in the noise on its own."""
 

@@ -10,7 +10,7 @@ from labelm.acquisition.references import SHORTEST_STRETCH, Reference, open_sett
 from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.state import Estimator
 from labelm.acquisition.tracker import Motion, Tracker
-from labelm.config import BenchConfig
+from labelm.config import BenchConfig, load_bench
 from labelm.optics import Held, Settings
 from labelm.optics.noise import Noise
 from labelm.session import Detector
@@ -83,6 +83,11 @@ def test_readings_are_averaged_where_that_pays_and_the_limit_is_named(noise, rea
     averaged = with_averaging(noise, BENCH, integration_s=0.02)
     assert averaged.readings == readings
     assert limit in noise_text(averaged)
+
+
+def test_a_shorter_wait_does_not_cut_the_averaging():
+    quick = load_bench(None, {"input_filter.settle_ms": 57, "readout_filter.settle_ms": 57}).bench
+    assert with_averaging(Noise(0.01, 1e-5), quick, integration_s=0.04).readings == 12
 
 
 def test_a_tracker_foresees_a_trend_better_than_its_last_measurement():

@@ -132,6 +132,13 @@ def test_a_narrow_comb_is_reported_as_found_and_its_dark_nodes_are_not_read(tmp_
     assert new.get(layout.DESIGN).nodes.tolist() == nodes.tolist()
 
 
+@pytest.mark.parametrize(("m1", "nodes"), [(5.4, 24), (7.87, 31)])
+def test_a_calibrated_comb_s_dark_nodes_are_not_planned(tmp_path, m1, nodes):
+    planned = plan("iris", SMALL | DIGITAL | {"model.m1": m1, "model.calibrated": True})
+    assert len(planned.rehearsed.get(layout.DESIGN).nodes) == nodes
+    assert run(planned, tmp_path)["settles"] == planned.cost.settles
+
+
 def test_probes_are_carried_to_the_state_that_the_amplifiers_warm_up_to(tmp_path, smooth):
     """It fails if the rows are not carried, and if the bench is held as it was when cold."""
     summary = run(plan("table", smooth | {"model.warm_up_db": 0.3, "model.warm_up_time_s": 80}), tmp_path)

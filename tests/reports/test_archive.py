@@ -98,6 +98,8 @@ def test_an_archive_holds_nothing_private_and_replays_from_an_empty_folder(cli, 
 
     (path,) = Path("sessions").glob("*emulated*")
     assert cli("replay", path, "--set", "training.ridge=1e-3").status == 0
+    Path("new.csv").write_text("0.2,0.7\n")
+    assert cli("predict", path, "new.csv", "--dry-run").status == 0
     copy = Session.read(path)
     assert copy.log.steps.tobytes() == session.log.steps.tobytes()
     assert copy.contents["log/novel"].tolist() == [(b"from a.dat", 1.5)]
@@ -176,3 +178,17 @@ def test_what_is_private_is_known_by_its_form_or_by_the_bench(private, public):
     redactor.learn_name("iris")
     redactor.learn_address("TCPIP::gen-3.lan::5025::SOCKET")
     assert redactor.text(private) == public
+
+
+def test_a_calibration_replays_without_its_addresses_and_moved_features_are_stated(
+    cli, lab, tmp_path, monkeypatch
+):
+    with emulator() as bench:
+        bench.write_bench("bench.yaml")
+    assert cli("calibrate", "bench.yaml", "--dry-run", "--write", "new.yaml").status == 0
+    on_a_zero_of_j2 = {"task": {"dataset": "iris", "rows": 15}, "bench": {"twin": {"m1": 8.42, "epsilon": 0}}}
+    run(cli, "moved", on_a_zero_of_j2 | {"encoding": {"repeat": 1}})
+    assert cli("export", "runs", "--archive", "all.zip").status == 0
+    assert "strongest placement" in unpacked(lab, tmp_path, monkeypatch)
+    (path,) = Path("sessions").glob("*calibration*")
+    assert cli("replay", path, "--json").json[0]["reproduced"] is True

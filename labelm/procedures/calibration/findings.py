@@ -28,7 +28,10 @@ _EFFECTS = {
     "broadband": (
         "{value:.1%} of the light is broadband, as an amplifier's own light is. A band-pass would remove it."
     ),
-    "weak_axis": "{value:.1%} of the light is on the modulators' weak axis. Adjust the polarisation.",
+    "weak_axis": (
+        "{value:.1%} of the light is on the modulators' weak axis. The model allows for that, and adjusting "
+        "the polarisation would remove it."
+    ),
     "attenuation_error": "Asked for 10 dB, {role} gives {ten_db:.2f} dB.",
     "rad_per_db": "With each dB of attenuation, {role} turns the phase by {value:+.4f} rad.",
     "block_db": "A block of {role} attenuates by {value:.0f} dB.",

@@ -40,7 +40,9 @@ class RawSteps:
         self.readings = 1
         """How many readings a step averages, once the noise is known."""
         analyser = self.config.spectrometer
-        self.reading_s = analyser.sweep_s if analyser and by_sweep else integration_s(self.config)
+        # The session keeps this, since an archive's bench file no longer makes a driver to ask.
+        meter_s = bench.decide("integration_s", lambda: integration_s(self.config))
+        self.reading_s = analyser.sweep_s if analyser and by_sweep else meter_s
         self.readings_for_a_spread = opening_readings(self.config, self.reading_s)
 
     def read(
