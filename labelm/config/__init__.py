@@ -1,11 +1,13 @@
 """The config: its sections, and how it is read and checked."""
 
-from labelm.config.bench import FILTERS, BenchConfig, FilterConfig
+from labelm.config.bench import BenchConfig
 from labelm.config.drivers import addresses, driver_maker, integration_s, make_drivers, resolved_addresses
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
+from labelm.config.instruments import FilterConfig
 from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
 from labelm.config.model import FilterModel, ModelConfig
 from labelm.config.yaml_files import parse_stored_yaml, parse_yaml, to_yaml, write_yaml
+from labelm.optics.parameters import FILTERS
 from labelm.values import BadValueError
 
 __all__ = [

@@ -1,130 +1,32 @@
-"""The `bench` block: the instruments, their settings, and the limits that protect them."""
+"""The `bench` block: its instruments taken together, and the optical models that follow from it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
+from labelm.config.instruments import (
+    ABSENT,
+    FURTHER,
+    ROLES,
+    SIMULATED,
+    FilterConfig,
+    FurtherConfig,
+    InstrumentConfig,
+    ReadoutFilterConfig,
+    RFConfig,
+    SpectrometerConfig,
+)
 from labelm.config.model import ModelConfig, TwinConfig
 from labelm.optics import MODULATORS, PARAMETERS, Grid, Model, Parameters
-from labelm.optics.parameters import FILTERS as FILTERS
-from labelm.optics.parameters import PERFECT, with_values
+from labelm.optics.parameters import FILTERS, PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
-from labelm_drivers.members import is_member_name
 
-SIMULATED = "simulated"
-ABSENT = "none"
-"""The driver of a readout filter or of photodiodes that the bench does not have."""
-FURTHER = "instruments."
-"""A further instrument's role is this and its name, which is also its key in the config."""
-ROLES = ("rf", "input_filter", "readout_filter", "photodiodes", "spectrometer")
-_LOWEST_GHZ = 11  # each line gets a whole number of 1 GHz rows, and a WaveShaper takes no fewer than 10
-_DEEPEST = 60  # no modulator gets near this depth, so it can only come from a wrong level
-Port = Annotated[Whole, Field(ge=1, le=4)]
+__all__ = ["FURTHER", "ROLES", "BenchConfig", "FaultsConfig", "FurtherConfig", "Origin", "RFConfig"]
 
-
-class InstrumentConfig(Section):
-    """One instrument. Keys that are not listed here are the driver's options."""
-
-    model_config = ConfigDict(extra="allow")
-
-    driver: str = SIMULATED
-    """A built-in driver, or your own as module:Class."""
-
-    @property
-    def options(self) -> dict[str, object]:
-        """The keys that go to the driver."""
-        return dict(self.model_extra or {})
-
-
-class RFConfig(InstrumentConfig):
-    """The RF generator, which drives both modulators."""
-
-    frequency_ghz: Annotated[Number, Field(le=60, json_schema_extra={"minimum": _LOWEST_GHZ})] = 16.9686
-    power_dbm: Annotated[Number, Field(ge=-150, le=40)] = -5.0
-    max_power_dbm: Number | None = None
-    """The highest level that the amplifiers and modulators take. Required on a real bench."""
-    trim_db: Annotated[Number, Field(ge=0, le=3)] = 0.5
-    """How far labelm may move the level to hold the comb. It never goes past max_power_dbm."""
-    warm_up_s: Annotated[Number, Field(ge=0, le=86_400)] = 0.0
-    """How long the RF is on before the first reading."""
-
-    @model_validator(mode="after")
-    def _lines_far_enough_apart(self) -> Self:
-        if self.frequency_ghz < _LOWEST_GHZ:
-            raise BadValueError(
-                "frequency_ghz",
-                f"is {self.frequency_ghz:g}, too low for the filters: the lines are that far apart, and "
-                f"a WaveShaper sets no band under 10 GHz wide. Give {_LOWEST_GHZ} or more. Nothing was sent.",
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _within_the_limit(self) -> Self:
-        if self.driver != SIMULATED and self.max_power_dbm is None:
-            raise BadValueError(
-                "max_power_dbm", "is required on a real bench. Give the highest level your amplifiers take."
-            )
-        if self.driver != SIMULATED and "power_dbm" not in self.model_fields_set:
-            raise BadValueError("power_dbm", "is required on a real bench. Give the generator's level.")
-        if self.max_power_dbm is not None and self.power_dbm > self.max_power_dbm:
-            raise BadValueError(
-                "power_dbm",
-                f"is {self.power_dbm:g}, above rf.max_power_dbm ({self.max_power_dbm:g}). "
-                "Lower it. Nothing was sent.",
-            )
-        return self
-
-
-class FilterConfig(InstrumentConfig):
-    """A programmable filter."""
-
-    settle_ms: Annotated[Number, Field(ge=0, le=60_000)] = 500.0
-    """The wait between an upload and the reading."""
-    offset_ghz: Annotated[Number, Field(ge=-50, le=50)] = 0.0
-    """Added to every frequency that is sent to this filter."""
-    max_input_dbm: Number = 13.0
-    """The most power that the filter takes in one line. Check your unit's data sheet."""
-
-
-class ReadoutFilterConfig(FilterConfig):
-    """The filter that sends the hidden layer's lines to the photodiodes."""
-
-    ports: Annotated[tuple[Port, ...], Field(min_length=1, max_length=4)] = (1, 2)
-    """The ports that have a photodiode, in the order of photodiodes.channels."""
-
-    @model_validator(mode="after")
-    def _distinct_ports(self) -> Self:
-        if len(set(self.ports)) < len(self.ports):
-            raise BadValueError("ports", "names a port twice. Give each photodiode its own.")
-        return self
-
-
-class SpectrometerConfig(InstrumentConfig):
-    """An optical spectrum analyser, which reads every node in one sweep."""
-
-    port: Port | None = None
-    """The readout filter's port that leads to it. Required if there is a readout filter."""
-    sweep_s: Annotated[Number, Field(ge=0, le=600)] = 0.6
-    """How long a sweep takes, for plans and for the twin."""
-
-
-class FurtherConfig(InstrumentConfig):
-    """A further instrument, such as a laser or an amplifier."""
-
-    set_at_start: dict[str, Any] = Field(default_factory=dict)
-    """Values that are set, in this order, before the first reading of each run and each resume."""
-
-    @model_validator(mode="after")
-    def _names_are_members(self) -> Self:
-        for name in self.set_at_start:
-            if not is_member_name(name):
-                raise BadValueError(
-                    "set_at_start", f"has {name!r}. Give the name of a setting of the driver."
-                )
-        return self
+_DEEPEST_RAD = 60  # no modulator gets near this depth, so it can only come from a wrong level
 
 
 class FaultsConfig(Section):
@@ -197,7 +99,8 @@ class BenchConfig(Section):
     @property
     def blocks(self) -> dict[str, InstrumentConfig]:
         """The block of every instrument that the bench has, by its role."""
-        return {**self.main_blocks, **{FURTHER + name: block for name, block in self.instruments.items()}}
+        further = {FURTHER + name: block for name, block in self.instruments.items()}
+        return self.main_blocks | further
 
     @property
     def main_blocks(self) -> dict[str, InstrumentConfig]:
@@ -221,7 +124,8 @@ class BenchConfig(Section):
         ports = self.readout_filter.ports
         if len(ports) > 1:
             return ports
-        return (ports[0], 2 if ports[0] == 1 else 1)
+        stand_in = 2 if ports[0] == 1 else 1
+        return (ports[0], stand_in)
 
     @property
     def nodes_are_read_by(self) -> str:
@@ -388,7 +292,7 @@ class BenchConfig(Section):
 
     def _check_model(self, block: str) -> None:
         driven = self.at_level(self.model).parameters
-        if max(driven.m1, driven.m2) > _DEEPEST:
+        if max(driven.m1, driven.m2) > _DEEPEST_RAD:
             raise BadValueError(f"{block}.at_power_dbm", "is far below rf.power_dbm. Check both levels.")
         photodiodes = len(self.readout_filter.ports)
         for key, values, needed in (

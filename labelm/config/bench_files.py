@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from labelm.config.bench import ABSENT, FURTHER, ROLES, BenchConfig, FurtherConfig, InstrumentConfig
+from labelm.config.bench import BenchConfig
 from labelm.config.drivers import stated_blocks
+from labelm.config.instruments import ABSENT, FURTHER, ROLES, FurtherConfig, InstrumentConfig
 from labelm.config.loading import read_bench_block
 from labelm.errors import InputError
 

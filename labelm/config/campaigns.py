@@ -1,6 +1,5 @@
 """From a config file to the configs of its runs: the parts of its `campaign`, and the points of `--over`."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,35 +7,41 @@ from pathlib import Path
 from labelm import limits
 from labelm.config.experiment import Config
 from labelm.config.loading import CAMPAIGN, full_key, load_config, parse_overrides
-from labelm.config.sweeps import Axes, grid_points, parse_axes, point_name
+from labelm.config.sweeps import Axes, grid_points, parse_axes, point_count, point_name
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 
 
 @dataclass(frozen=True)
 class Part:
+    """One entry of a campaign: its own settings, and those that it sweeps."""
+
     settings: dict[str, object]
     """Dotted keys, laid over the rest of the file."""
     axes: Axes
 
 
 def configs_of(path: Path, changes: dict[str, object], axes: Axes) -> Iterator[Config]:
-    """`--set` and `--over` win over a part's own sweep. A point that two parts share is run once."""
+    """Yields the config of each run.
+
+    `--set` and `--over` win over a part's own sweep. A point that two parts share is run once.
+    """
     typed = {*changes, *map(full_key, axes)}
-    parts = [
-        Part(part.settings, {key: values for key, values in part.axes.items() if full_key(key) not in typed})
-        for part in _parts(path)
-    ]
-    if sum(math.prod(map(len, (part.axes | axes).values())) for part in parts) > limits.SWEEP_POINTS:
+    parts = []
+    for part in _parts(path):
+        own_axes = {key: values for key, values in part.axes.items() if full_key(key) not in typed}
+        parts.append(Part(part.settings, own_axes))
+    if sum(point_count(part.axes | axes) for part in parts) > limits.SWEEP_POINTS:
         raise InputError(f"{path}: its campaign has over {limits.SWEEP_POINTS:,} runs. Take fewer.")
-    earlier: set[str] = set()
+    in_earlier_parts: set[str] = set()
     for part in parts:
-        made = {}
-        for number, config in enumerate(_points(path, part, changes, axes)):
-            made[number] = config.model_dump_json(exclude={"name"})
-            if made[number] not in earlier:
+        in_this_part = set()
+        for config in _points(path, part, changes, axes):
+            settings = config.model_dump_json(exclude={"name"})
+            in_this_part.add(settings)
+            if settings not in in_earlier_parts:
                 yield config
-        earlier.update(made.values())
+        in_earlier_parts |= in_this_part
 
 
 def _points(path: Path, part: Part, changes: dict[str, object], axes: Axes) -> Iterator[Config]:
@@ -79,7 +84,7 @@ def _axes(over: object) -> Axes:
 
 
 def _dotted(block: dict[str, object]) -> dict[str, object]:
-    """A heading with nothing under it sets nothing."""
+    """Returns nested blocks as dotted keys. A heading with nothing under it sets nothing."""
     flat: dict[str, object] = {}
     for key, value in block.items():
         if isinstance(value, dict):

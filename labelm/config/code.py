@@ -3,8 +3,8 @@
 from functools import reduce
 from pathlib import Path
 
-from labelm.config.bench import SIMULATED
 from labelm.config.experiment import Config
+from labelm.config.instruments import SIMULATED
 from labelm_drivers import DRIVERS
 
 CODE_KEYS = ("procedure", "encoding.method", "training.rule")

@@ -8,7 +8,7 @@ from typing import get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from labelm.config.bench import FurtherConfig
+from labelm.config.instruments import FurtherConfig
 from labelm.values import BadValueError
 
 _EXPECTED = {
@@ -28,7 +28,7 @@ _EXPECTED = {
 
 
 def complaints(error: ValidationError, model: type[BaseModel]) -> dict[str, str]:
-    """For each dotted key at fault, what is wrong with it, as the rest of a sentence."""
+    """Returns what is wrong with each dotted key at fault, as the rest of a sentence."""
     found: dict[str, str] = {}
     for details in error.errors():
         key = ".".join(_keys_along(details["loc"], model))
@@ -60,6 +60,7 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
 
 
 def dotted_keys(model: type[BaseModel]) -> Iterator[str]:
+    """Yields every key of the model and of the blocks inside it, such as task and task.file."""
     for name, field in model.model_fields.items():
         yield name
         block = _unless_empty(field.annotation)
@@ -74,7 +75,7 @@ def _unless_empty(annotation: object) -> object:
 
 
 def _keys_along(location: tuple[int | str, ...], model: object) -> Iterator[str]:
-    """The config's own keys, without the list positions and union branches that pydantic appends."""
+    """Yields the config's own keys, without the list positions and union branches that pydantic appends."""
     for part in location:
         if get_origin(model) is dict and get_args(model)[1] is FurtherConfig:
             yield str(part)

@@ -13,8 +13,9 @@ from typing import Any, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from labelm.config.bench import FURTHER, SIMULATED, BenchConfig
+from labelm.config.bench import BenchConfig
 from labelm.config.complaints import complaints, unknown_key
+from labelm.config.instruments import FURTHER, SIMULATED
 from labelm.errors import InputError
 from labelm.values import BadValueError
 from labelm_drivers import (
@@ -44,7 +45,7 @@ _ADAPTERS: dict[str, type[Instrument]] = {
     "spectrometer": AdaptedSpectrometer,
 }
 TWIN_INTEGRATION_S = 0.02
-_INJECTED = {"link", "library", "transport", "ask"}
+_INJECTED = {"link", "library", "transport", "ask"}  # parameters that code passes in, and no config does
 _ADDRESSES = ("resource", "resources", "address", "port", "wsconfig", "device")
 _TO_FILL_IN = {
     "resource": "Give its VISA resource, such as TCPIP::<host>::5025::SOCKET.",
@@ -53,12 +54,15 @@ _TO_FILL_IN = {
     "max_power_dbm": "It is required on a real bench. Give the highest level your amplifiers take.",
 }
 _CLASS_NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)[:.](\w+)")
+_OPTIONAL_IN_AN_ADDRESS = re.compile(r"^http://|(:80)?/?$|(?<=^tcpip)0")
 
 
 def built_in(role: str) -> dict[str, type[Instrument]]:
     """Return the built-in drivers that can serve in this role, by their names."""
     interface = INTERFACES.get(role, Instrument)
-    drivers = DRIVERS | ({ADAPTER: _ADAPTERS[role]} if role in _ADAPTERS else {})
+    drivers = dict(DRIVERS)
+    if role in _ADAPTERS:
+        drivers[ADAPTER] = _ADAPTERS[role]
     return {name: driver for name, driver in drivers.items() if issubclass(driver, interface)}
 
 
@@ -74,13 +78,16 @@ def stated_blocks(bench: object) -> dict[str, dict[str, Any]]:
 
 @cache
 def options_model(driver: type[Instrument]) -> type[BaseModel]:
+    """Returns the pydantic model of a driver's options, which are its constructor's parameters."""
     parameters = inspect.signature(driver, eval_str=True).parameters.values()
-    fields: dict[str, Any] = {
-        p.name: (Any if p.annotation is p.empty else p.annotation, ... if p.default is p.empty else p.default)
-        for p in parameters
-        if p.name not in _INJECTED and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-    }
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    fields: dict[str, Any] = {}
+    for parameter in parameters:
+        if parameter.name in _INJECTED or parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            continue
+        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default  # ... means required
+        fields[parameter.name] = (annotation, default)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     config = ConfigDict(
         extra="allow" if takes_any else "forbid", allow_inf_nan=False, arbitrary_types_allowed=True
     )
@@ -88,8 +95,10 @@ def options_model(driver: type[Instrument]) -> type[BaseModel]:
 
 
 def path_options(driver_name: object) -> list[str]:
-    """The options of a built-in driver that name files."""
-    fields = options_model(DRIVERS[str(driver_name)]).model_fields if str(driver_name) in DRIVERS else {}
+    """Returns the options of a built-in driver that name files."""
+    if str(driver_name) not in DRIVERS:
+        return []
+    fields = options_model(DRIVERS[str(driver_name)]).model_fields
     return [name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))]
 
 
@@ -99,14 +108,16 @@ def library_options(driver_name: object) -> list[str]:
 
 
 def unfilled_fields(bench: object) -> dict[str, str]:
-    """Of a bench block that is not yet validated: what its real instruments need and lack, with the mend."""
+    """Returns the needed keys that a bench block, not yet validated, leaves empty, each with its mend."""
     found = {}
     for role, block in stated_blocks(bench).items():
         driver = built_in(role).get(str(block.get("driver")))
         if not driver:
             continue
         needed = [name for name, field in options_model(driver).model_fields.items() if field.is_required()]
-        for name in dict.fromkeys([*needed, *(("power_dbm", "max_power_dbm") if role == "rf" else ())]):
+        if role == "rf":
+            needed += ["power_dbm", "max_power_dbm"]
+        for name in needed:
             if name in block and block[name] is None:
                 found[f"{role}.{name}"] = f"is empty. {_TO_FILL_IN.get(name, 'Fill it in.')}"
     return found
@@ -118,7 +129,8 @@ def check_drivers(bench: BenchConfig) -> None:
         if instrument.driver in built_in(role):
             _make_driver(bench, role)
         elif instrument.driver == SIMULATED:
-            for option in instrument.options.keys() - ({"channels"} if role == "photodiodes" else set()):
+            allowed = {"channels"} if role == "photodiodes" else set()
+            for option in instrument.options.keys() - allowed:
                 hint = "An instrument without a `driver:` is simulated."
                 raise BadValueError(
                     f"{role}.{option}", f"{unknown_key(option, type(instrument).model_fields)} {hint}"
@@ -153,18 +165,20 @@ def make_drivers(bench: BenchConfig) -> dict[str, Instrument]:
 
 
 def driver_maker(bench: BenchConfig, role: str) -> Callable[[], Instrument]:
-    """The driver's class with its checked options, in a form that can be sent to another process."""
+    """Returns the driver's class with its checked options, in a form that can go to another process."""
     instrument = bench.blocks[role]
     driver = built_in(role).get(instrument.driver) or _import_driver(bench, role)
-    options = instrument.options | ({"max_power_dbm": bench.rf.max_power_dbm} if role == "rf" else {})
+    options = instrument.options
+    if role == "rf":
+        options["max_power_dbm"] = bench.rf.max_power_dbm
     model = options_model(driver)
     try:
-        return partial(
-            driver, **{name: value for name, value in model.model_validate(options) if name in options}
-        )
+        checked = {name: value for name, value in model.model_validate(options) if name in options}
+        return partial(driver, **checked)
     except ValidationError as error:
         key, complaint = next(iter(complaints(error, model).items()))
-        if unknown := sorted(options.keys() - model.model_fields.keys()):
+        unknown = sorted(options.keys() - model.model_fields.keys())
+        if unknown:
             key = unknown[0]
             complaint = unknown_key(key, [*type(instrument).model_fields, *model.model_fields])
         raise BadValueError(f"{role}.{key}", complaint) from error
@@ -190,16 +204,18 @@ def _make_driver(bench: BenchConfig, role: str) -> Instrument:
 
 
 def integration_s(bench: BenchConfig) -> float:
-    """How long one reading takes, as far as that is known without importing a lab's own driver."""
+    """Returns how long one reading takes, as far as that is known without importing a lab's own driver."""
+    if bench.photodiodes.driver not in DRIVERS:
+        return TWIN_INTEGRATION_S
     try:
-        known = bench.photodiodes.driver in DRIVERS and _make_driver(bench, "photodiodes")
+        photodiodes = _make_driver(bench, "photodiodes")
     except BadValueError:  # the bench of an archived session, which has no addresses
         return TWIN_INTEGRATION_S
-    return known.integration_s if isinstance(known, Photodiodes) else TWIN_INTEGRATION_S
+    return photodiodes.integration_s if isinstance(photodiodes, Photodiodes) else TWIN_INTEGRATION_S
 
 
 def addresses(bench: BenchConfig, role: str) -> set[str]:
-    """Where an instrument is, spelled alike however the config spells it."""
+    """Returns where an instrument is, spelled alike however the config spells it."""
     instrument = bench.blocks[role]
     options = instrument.options
     values = [options[name] for name in _ADDRESSES if name in options]
@@ -208,12 +224,14 @@ def addresses(bench: BenchConfig, role: str) -> set[str]:
     elif instrument.driver not in (*DRIVERS, SIMULATED):
         # Nothing says which options of a lab's own driver are its address, so all of them stand for it.
         values = [f"{instrument.driver} {role} {values or sorted(options.items())}"]
-    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    return {re.sub(r"^http://|(:80)?/?$|(?<=^tcpip)0", "", str(item).strip().lower()) for item in flat}
+    items = []
+    for value in values:
+        items += value if isinstance(value, list) else [value]
+    return {_OPTIONAL_IN_AN_ADDRESS.sub("", str(item).strip().lower()) for item in items}
 
 
 def resolved_addresses(bench: BenchConfig, role: str) -> set[str]:
-    """As `addresses`, with each host's number in place of its name. This may ask the name server."""
+    """Returns `addresses` with each host's number in place of its name. This may ask the name server."""
 
     def number(host: re.Match[str]) -> str:
         with suppress(OSError, ValueError):

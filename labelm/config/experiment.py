@@ -20,10 +20,12 @@ Dataset = Literal[
 Method = Literal["paper", "random", "trained"]
 OwnCode = Annotated[str, Field(strict=True, pattern=r"^.+:\w+$")]
 """A function or class of the user's, as file.py:name or module:name."""
-_SERIES_WINDOW = 10
+_SERIES_WINDOW = 10  # the past values that a built-in series gives as features, without task.window
 
 
 class TaskConfig(Section):
+    """The data: where the rows come from, and which columns are the features and the target."""
+
     dataset: Dataset | None = None
     """Leave out for a table of your own. arrays is written by `labelm.run(config, data=(x, y))`."""
     file: Path | None = None
@@ -74,20 +76,27 @@ class TaskConfig(Section):
 
     @property
     def steps_ahead(self) -> int:
+        """How many rows after the window's last one the target lies. Without a window it is 0."""
         return min(self.steps_back, 1) if self.horizon is None else self.horizon
 
     @property
     def overlap(self) -> int:
+        """How many rows of the series one sample shares with the next."""
         return max(self.steps_back + self.steps_ahead - 1, 0)
 
     @property
     def target_columns(self) -> tuple[Column, ...]:
-        return self.target if isinstance(self.target, tuple) else (self.target,) if self.target else ()
+        """The columns that `target` names, as a tuple however many they are."""
+        if isinstance(self.target, tuple):
+            return self.target
+        return (self.target,) if self.target else ()
 
     @property
     def feature_columns(self) -> tuple[Column, ...]:
-        """NARMA10 is to be told from its input alone."""
-        return self.features or (("u",) if self.dataset == "narma10" else ())
+        """The columns that `features` names. NARMA10 is to be told from its input alone."""
+        if self.features:
+            return self.features
+        return ("u",) if self.dataset == "narma10" else ()
 
     @field_validator("missing", mode="before")
     @classmethod
@@ -122,6 +131,8 @@ class TaskConfig(Section):
 
 
 class EncodingConfig(Section):
+    """How a row's features become the input filter's setting."""
+
     method: Method | OwnCode = "paper"
     """paper gives each feature its own lines. random and trained are masks. Or your own, as file.py:name."""
     masks: Annotated[Count, Field(le=limits.MASKS)] = 1
@@ -146,6 +157,8 @@ class EncodingConfig(Section):
 
 
 class TrainingConfig(Section):
+    """How the rows are split, and how the output weights are found."""
+
     rule: RuleName | OwnCode = "ridge"
     """Or your own, as file.py:name: a class or function that makes a scikit-learn estimator."""
     ridge: Literal["auto"] | NotNegative = "auto"
@@ -179,6 +192,8 @@ class TrainingConfig(Section):
 
 
 class ReadoutConfig(Section):
+    """Which nodes are read, and whether they are weighted in the computer or in light."""
+
     modes: Annotated[tuple[Literal["digital", "optical"], ...], Field(min_length=1)] = ("digital", "optical")
     nodes: Annotated[Whole, Field(ge=2, le=len(LINES) - 2)] | Literal["all"] = 31
     """Read this many lines, the most informative ones, or all that are lit."""
@@ -187,6 +202,7 @@ class ReadoutConfig(Section):
 
     @property
     def node_count(self) -> int | None:
+        """How many nodes are read, or None for all that are lit."""
         return None if self.nodes == "all" else self.nodes
 
     @field_validator("modes", mode="before")
@@ -196,6 +212,8 @@ class ReadoutConfig(Section):
 
 
 class Config(Section):
+    """Everything that one run needs to know."""
+
     name: Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)] = "run"
     """Default: the config file's name."""
     notes: Annotated[str, Field(max_length=10_000, coerce_numbers_to_str=True)] = ""
@@ -238,10 +256,10 @@ class Config(Section):
         task = data.get("task")
         # A stored task has every key of its day, which may be fewer than today's.
         defaults = TaskConfig.model_construct().model_dump()
-        is_empty = task is None or (
-            isinstance(task, dict) and bool(task) and task.items() <= defaults.items()
-        )
-        return {key: value for key, value in data.items() if key != "task" or not is_empty}
+        has_only_defaults = isinstance(task, dict) and bool(task) and task.items() <= defaults.items()
+        if task is None or has_only_defaults:
+            return {key: value for key, value in data.items() if key != "task"}
+        return data
 
     @model_validator(mode="after")
     def _capacity_has_its_own_training(self) -> Self:
@@ -257,6 +275,7 @@ class Config(Section):
 
     @property
     def has_task(self) -> bool:
+        """Whether the config names any data. A procedure of the user's may do without."""
         return bool(self.task.dataset or self.task.file)
 
     @property

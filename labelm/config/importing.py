@@ -52,7 +52,7 @@ def blaming(name: str) -> Iterator[None]:
 def failure_text(error: BaseException, file: str) -> str:
     """Returns the error, with the last line of the user's file that it came through."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    place = f"{file}, line {lines[-1]}" if lines else file or "The procedure"
+    place = f"{file}, line {lines[-1]}" if lines else (file or "The procedure")
     if isinstance(error, SystemExit):
         status = "" if error.code is None else repr(error.code)
         return f"{place}: sys.exit({status}) was called. To end a procedure early, use `return`."

@@ -9,11 +9,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from labelm.config.bench import ABSENT, SIMULATED, BenchConfig, Origin
+from labelm.config.bench import BenchConfig, Origin
 from labelm.config.code import CODE_KEYS, file_of
 from labelm.config.complaints import complaints
 from labelm.config.drivers import check_drivers, path_options, stated_blocks, unfilled_fields
 from labelm.config.experiment import Config
+from labelm.config.instruments import ABSENT, SIMULATED
 from labelm.config.yaml_files import parse_yaml, read_yaml
 from labelm.errors import InputError
 from labelm.values import BadValueError, Number
@@ -21,13 +22,14 @@ from labelm_drivers import DRIVERS
 
 CAMPAIGN = "campaign"
 TASK_FILES = ("file", "test_file")
+_MOST_COMPLAINTS = 10  # in one refusal, so that the first stays on the screen
 Document = dict[str, Any]
 Overrides = Iterable[str] | Mapping[str, object]
 """Either `dotted.key=value` texts, as typed after `--set`, or dotted keys with their values."""
 
 
 def load_config(source: Path | Document, overrides: Overrides = (), part: Document | None = None) -> Config:
-    """Of a file with a campaign, `part` gives the dotted keys of one run."""
+    """Returns the checked config. Of a file with a campaign, `part` gives the dotted keys of one run."""
     path, document = _read(source)
     if CAMPAIGN in document and part is None:
         raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
@@ -40,18 +42,19 @@ def load_config(source: Path | Document, overrides: Overrides = (), part: Docume
 
 
 def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Config:
-    """For work that needs no task: `source` is a config, a bench, or None for the default bench."""
+    """Returns a config for work that needs no task. `source` is a config, a bench, or None (the default)."""
     path, document = (Path("the default bench"), {}) if source is None else _read(source)
-    if not document.keys() & {*Config.model_fields, CAMPAIGN}:
+    if _has_no_key_of_a_config(document):
         document = {"bench": path.name if isinstance(source, Path) else document}
     document.setdefault("name", path.stem if isinstance(source, Path) else "bench")
-    if not document.get("procedure") and "procedure" not in (overrides := parse_overrides(overrides)):
+    changes = parse_overrides(overrides)
+    if not document.get("procedure") and "procedure" not in changes:
         document.setdefault("task", {"dataset": "iris"})
-    return _load(document, path, overrides, needs_task=False)
+    return _load(document, path, changes, needs_task=False)
 
 
 def override(config: Config, overrides: Overrides) -> Config:
-    """A changed copy of a config that is already valid."""
+    """Returns a changed copy of a config that is already valid."""
     document = config.model_dump(mode="json")
     if "repartitions" not in config.training.model_fields_set:  # its default follows encoding.method
         del document["training"]["repartitions"]
@@ -61,7 +64,7 @@ def override(config: Config, overrides: Overrides) -> Config:
 def read_bench_block(path: Path) -> Document:
     """Return the bench that a bench file or a config states, not validated but with its paths absolute."""
     document = read_yaml(path)
-    if not document.keys() & {*Config.model_fields, CAMPAIGN}:
+    if _has_no_key_of_a_config(document):
         document = {"bench": document}
     _include_bench(document, path.parent, {"": str(path)})
     block = document.get("bench")
@@ -79,7 +82,7 @@ def stated_limit_dbm(path: Path) -> float | None:
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, object]:
-    """Full dotted keys and their values. A key of the bench may leave out the leading `bench.`."""
+    """Returns full dotted keys and their values. A key of the bench may leave out the leading `bench.`."""
     if isinstance(overrides, Mapping):
         return {full_key(key): value for key, value in overrides.items()}
     parsed = {}
@@ -94,20 +97,27 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
 
 
 def full_key(key: str) -> str:
+    """Returns the key with `bench.` before it, if it is one of the bench's that was typed without."""
     return f"bench.{key}" if key.partition(".")[0] in BenchConfig.model_fields else key
 
 
 def _read(source: Path | Document) -> tuple[Path, Document]:
-    return (
-        (source, read_yaml(source)) if isinstance(source, Path) else (Path("config"), copy.deepcopy(source))
-    )
+    if isinstance(source, Path):
+        return source, read_yaml(source)
+    return Path("config"), copy.deepcopy(source)
+
+
+def _has_no_key_of_a_config(document: Document) -> bool:
+    return document.keys().isdisjoint({*Config.model_fields, CAMPAIGN})
+
+
+def _is_file(path: str | Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (unlike Path.is_file, it never raises)
 
 
 def _is_bench(document: Document) -> bool:
-    return (
-        bool(document.keys() & BenchConfig.model_fields.keys())
-        and not document.keys() & Config.model_fields.keys()
-    )
+    keys = document.keys()
+    return keys.isdisjoint(Config.model_fields) and not keys.isdisjoint(BenchConfig.model_fields)
 
 
 def _load(
@@ -118,8 +128,9 @@ def _load(
     part: Document | None = None,
     origin: Origin | None = None,
 ) -> Config:
-    """`origin` is that of a bench which was loaded earlier."""
-    sources, part = {"": str(path)}, dict(part or {})
+    """Returns the config with `part` and `overrides` applied. `origin` is that of a bench loaded earlier."""
+    sources = {"": str(path)}  # where the keys with each prefix were given, for a refusal to name
+    part = dict(part or {})
     document.pop(CAMPAIGN, None)
     if "bench" in part:
         document["bench"] = part.pop("bench")
@@ -130,7 +141,8 @@ def _load(
     _anchor(document.get("task"), TASK_FILES, path.parent)
     _anchor_code(document, path.parent)
     if "bench" in changes:
-        document["bench"], sources["bench"] = changes.pop("bench"), "--set"
+        document["bench"] = changes.pop("bench")
+        sources["bench"] = "--set"
         _include_bench(document, Path(), sources)
         origin = _origin(sources.get("bench."))
     else:
@@ -141,15 +153,25 @@ def _load(
     _apply(document, _with_own_level(document, changes), sources, "--set", Path())
     # A bench from an archive has no addresses, and needs none for a replay.
     config = _validate(document, sources, checks_drivers=has_new_bench)
-    for key in TASK_FILES if needs_task else ():
-        if (file := getattr(config.task, key)) and not os.path.isfile(file):  # noqa: PTH113 (never raises)
-            complaint = f"names {file}, which is not there. Paths start from the config's folder."
-            raise _refusal({f"task.{key}": complaint}, sources)
+    if needs_task:
+        _check_task_files(config, sources)
     return config.model_copy(update={"bench": config.bench.with_origin(origin)})
 
 
+def _check_task_files(config: Config, sources: dict[str, str]) -> None:
+    for key in TASK_FILES:
+        file = getattr(config.task, key)
+        if file and not _is_file(file):
+            raise _missing_file(f"task.{key}", file, sources)
+
+
+def _missing_file(key: str, file: Path, sources: dict[str, str]) -> InputError:
+    complaint = f"names {file}, which is not there. Paths start from the config's folder."
+    return _refusal({key: complaint}, sources)
+
+
 def _origin(source: str | None) -> Origin:
-    if source is None or not os.path.isfile(source):  # noqa: PTH113 (never raises)
+    if source is None or not _is_file(source):
         return Origin(seen_limits_dbm=(None,))
     file = Path(source).parent.resolve() / Path(source).name
     limit_dbm = None
@@ -159,40 +181,41 @@ def _origin(source: str | None) -> Origin:
 
 
 def _with_own_level(document: Document, changes: dict[str, object]) -> dict[str, object]:
-    level_dbm, kept = changes.get("rf_level_dbm", document.get("rf_level_dbm")), {}
+    """Returns the changes, and those that put the config's rf_level_dbm in place of rf.power_dbm."""
+    level_dbm = changes.get("rf_level_dbm", document.get("rf_level_dbm"))
     if level_dbm is None:
         return changes
+    model_level = {}
     with suppress(ValidationError):  # it is reported with the rest
-        kept = BenchConfig.model_validate(document.get("bench") or {}).model_level
+        model_level = BenchConfig.model_validate(document.get("bench") or {}).model_level
     level_dbm = changes.get("bench.rf.power_dbm", level_dbm)
-    return kept | changes | {"bench.rf.power_dbm": level_dbm, "rf_level_dbm": level_dbm}
+    return model_level | changes | {"bench.rf.power_dbm": level_dbm, "rf_level_dbm": level_dbm}
 
 
 def _include_bench(document: Document, folder: Path, sources: dict[str, str]) -> None:
+    """Puts a bench file's content in place of its name, and makes the bench's paths absolute."""
     if isinstance(document.get("bench"), str):
         path = folder / document["bench"]
-        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
-            complaint = f"names {path}, which is not there. Paths start from the config's folder."
-            raise _refusal({"bench": complaint}, sources)
+        if not _is_file(path):
+            raise _missing_file("bench", path, sources)
         block = read_yaml(path)
         if "task" in block:
             raise _refusal({"bench": f"names {path}, which is a config. Name a bench file."}, sources)
         document["bench"] = block["bench"] if list(block) == ["bench"] else block
-        folder, sources["bench."] = path.parent, str(path)
+        folder = path.parent
+        sources["bench."] = str(path)
     _anchor_bench(document.get("bench"), folder)
 
 
 def _anchor_code(document: Document, folder: Path) -> None:
+    """Makes the path in each file.py:name absolute. A procedure is always a file's, never a module's."""
     for key in CODE_KEYS:
         section, _, last = key.rpartition(".")
         block = document.get(section) if section else document
-        name = block.get(last) if isinstance(block, dict) else None
-        if (
-            isinstance(block, dict)
-            and isinstance(name, str)
-            and ":" in name
-            and (file_of(name) or not section)
-        ):
+        if not isinstance(block, dict):
+            continue
+        name = block.get(last)
+        if isinstance(name, str) and ":" in name and (file_of(name) or key == "procedure"):
             file, _, attribute = name.rpartition(":")
             place = {"file": file}
             _anchor(place, ["file"], folder)
@@ -221,6 +244,7 @@ def _anchor(block: object, keys: Iterable[str], folder: Path) -> None:
 
 
 def _apply(document: Document, changes: Document, sources: dict[str, str], source: str, folder: Path) -> None:
+    """Sets each dotted key in the document, and notes in `sources` that `source` gave it."""
     for key, value in changes.items():
         *parents, last = key.split(".")
         block = document
@@ -267,9 +291,8 @@ def _without_empty_blocks(document: Document) -> Document:
 
 def _refusal(found: dict[str, str], sources: dict[str, str]) -> InputError:
     lines = []
-    for key, complaint in list(found.items())[:10]:
+    for key, complaint in list(found.items())[:_MOST_COMPLAINTS]:
         prefix = max((prefix for prefix in sources if key.startswith(prefix)), key=len)
-        lines.append(
-            f"{sources[prefix]}: {key.removeprefix(prefix) if prefix == 'bench.' else key} {complaint}"
-        )
+        key_in_its_file = key.removeprefix(prefix) if prefix == "bench." else key
+        lines.append(f"{sources[prefix]}: {key_in_its_file} {complaint}")
     return InputError("\n".join(lines))

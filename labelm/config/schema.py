@@ -2,19 +2,22 @@
 
 from typing import Any
 
-from labelm.config.bench import ABSENT, SIMULATED, BenchConfig
+from labelm.config.bench import BenchConfig
 from labelm.config.drivers import INTERFACES, built_in, options_model
 from labelm.config.experiment import Config
+from labelm.config.instruments import ABSENT, SIMULATED
 from labelm.config.loading import CAMPAIGN
 
 Schema = dict[str, Any]
 
 
 def bench_schema() -> Schema:
+    """Returns the schema of a bench file."""
     return _with_drivers(BenchConfig.model_json_schema())
 
 
 def config_schema() -> Schema:
+    """Returns the schema of a config, which may be a campaign and may name its bench by a file."""
     schema = Config.model_json_schema()
     bench = schema["properties"]["bench"]
     schema["properties"]["bench"] = {
@@ -36,7 +39,8 @@ def _with_drivers(schema: Schema) -> Schema:
     roles = schema["$defs"].get("BenchConfig", schema)["properties"]
     for role in INTERFACES:
         reference = roles[role].get("anyOf", [roles[role]])[0]["$ref"]
-        block = roles[role] = dict(schema["$defs"][reference.rpartition("/")[2]])
+        block = dict(schema["$defs"][reference.rpartition("/")[2]])
+        roles[role] = block
         names = {
             "anyOf": [{"enum": [*built_in(role), SIMULATED, ABSENT]}, {"type": "string", "pattern": "[:.]"}]
         }

@@ -13,8 +13,11 @@ from labelm.errors import InputError
 Axes = dict[str, list[object]]
 """Each key, as it was typed, with its values."""
 
+_LONGEST_NAME = 200  # as Config.name allows
+
 
 def parse_axes(texts: Iterable[str], most_points: int) -> Axes:
+    """Returns the axes that these texts give, each as KEY=1,2,3 or KEY=FROM:TO:POINTS."""
     axes: Axes = {}
     for text in texts:
         key, _, values = (part.strip() for part in text.partition("="))
@@ -22,7 +25,7 @@ def parse_axes(texts: Iterable[str], most_points: int) -> Axes:
             raise InputError(f"--over {text}: write it as KEY=1,2,3 or KEY=FROM:TO:POINTS.")
         if full_key(key) in map(full_key, axes):
             raise InputError(f"--over {key}: is given twice. Put all its values in one --over.")
-        room = most_points // math.prod(map(len, axes.values()))
+        room = most_points // point_count(axes)
         is_range = ":" in values and "," not in values and "\\" not in values and "/" not in values
         axes[key] = _range(text, values, room) if is_range else parse_yaml(f"[{values}]", f"--over {key}")
         if not 0 < len(axes[key]) <= room:
@@ -32,26 +35,32 @@ def parse_axes(texts: Iterable[str], most_points: int) -> Axes:
     return axes
 
 
+def point_count(axes: Axes) -> int:
+    """Returns how many points the grid has."""
+    return math.prod(len(values) for values in axes.values())
+
+
 def grid_points(axes: Axes) -> Iterator[dict[str, object]]:
-    """The overrides for each point. The last axis changes fastest."""
+    """Yields the overrides for each point. The last axis changes fastest."""
     return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
 def point_name(name: str, point: dict[str, object]) -> str:
-    """The name of a point's session. Where it is too long, its end tells the most."""
-    return (name + "".join(f" {key.rpartition('.')[2]}={value}" for key, value in point.items()))[-200:]
+    """Returns the name of a point's session. Where it is too long, its end tells the most."""
+    settings = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
+    return " ".join([name, *settings])[-_LONGEST_NAME:]
 
 
 def _range(text: str, values: str, room: int) -> list[object]:
+    mend = f"--over {text}: a range is FROM:TO:POINTS, with at least 2 points, such as 1:10:40."
     try:
         first, last, count = values.split(":")
-        ends, points = (float(first), float(last)), int(count)
+        ends = (float(first), float(last))
+        points = int(count)
     except ValueError:
-        ends, points = (math.nan, math.nan), 0
+        raise InputError(mend) from None
     if points < 2 or not math.isfinite(ends[1] - ends[0]):
-        raise InputError(
-            f"--over {text}: a range is FROM:TO:POINTS, with at least 2 points, such as 1:10:40."
-        )
+        raise InputError(mend)
     # One point too many is enough for the caller to refuse the grid.
     spaced = [float(f"{value:.12g}") for value in np.linspace(*ends, min(points, room + 1))]
     return [int(value) for value in spaced] if all(value.is_integer() for value in spaced) else list(spaced)

@@ -86,7 +86,7 @@ def parse_stored_yaml(text: str, source: str) -> Any:
 
 
 def parse_yaml(text: str, source: str) -> Any:
-    """`source` names the text in messages."""
+    """Returns the text's value, or refuses it by its line. `source` names the text in messages."""
     try:
         _check_size(text, source, _Loader)
         return yaml.load(text, _Loader)
@@ -101,6 +101,7 @@ def parse_yaml(text: str, source: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Returns the `key: value` lines of a file that a person wrote, in whichever usual encoding."""
     from bs4 import UnicodeDammit  # slow to load, and of no use for a session
 
     try:
@@ -128,6 +129,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def to_yaml(document: object) -> str:
+    """Returns the document as text that `parse_yaml` reads back, with its keys in their order."""
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
