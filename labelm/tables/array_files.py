@@ -40,13 +40,17 @@ def read_arff(source: str, text: str) -> Table:
 
 
 def read_libsvm(source: str, text: str, names: Sequence[str]) -> Table:
-    """The format leaves out zeros, so a feature among `names` that the file never mentions is all zeros."""
+    """Returns a LIBSVM file's table. It leaves out zeros, so a feature in `names` that it lacks is all 0."""
     from sklearn.datasets import load_svmlight_file
 
     with refusing_damage(source, "LIBSVM file"):
         x, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
-    first = int(0 not in x.indices and "feature 0" not in names)
-    end = max([x.shape[1], *(int(name[8:]) + 1 for name in names if re.fullmatch(r"feature \d{1,9}", name))])
+    counts_from_zero = 0 in x.indices or "feature 0" in names
+    first = 0 if counts_from_zero else 1
+    asked_for = [name for name in names if re.fullmatch(r"feature \d{1,9}", name)]
+    end = x.shape[1]
+    for name in asked_for:
+        end = max(end, int(name.removeprefix("feature ")) + 1)
     check_size(source, len(y), end + 1 - first)
     x.resize(len(y), end)
     arrays = {f"feature {index}": values for index, values in enumerate(x.toarray().T) if index >= first}
@@ -54,6 +58,7 @@ def read_libsvm(source: str, text: str, names: Sequence[str]) -> Table:
 
 
 def read_arrays(source: str, data: bytes, names: Sequence[str]) -> list[Table]:
+    """Returns the table of a NumPy or MATLAB file, or two if it holds x and y for training and for test."""
     from scipy.io import loadmat, whosmat
     from scipy.sparse import issparse
 
@@ -63,14 +68,19 @@ def read_arrays(source: str, data: bytes, names: Sequence[str]) -> list[Table]:
             shapes = {name: shape for name, shape, _ in whosmat(file)}
             check_size(source, 0, 0, cells=sum(map(math.prod, shapes.values())))
             found = loadmat(file, squeeze_me=True)
-            arrays = {n: found[n].toarray() if issparse(found[n]) else np.asarray(found[n]) for n in shapes}
+            arrays = {}
+            for name in shapes:
+                arrays[name] = found[name].toarray() if issparse(found[name]) else np.asarray(found[name])
         else:
             found = np.load(file, allow_pickle=False)
             arrays = {"": found} if isinstance(found, np.ndarray) else dict(found)
         known = {fold(name): array for name, array in arrays.items()}
         if known.keys() >= {"xtrain", "ytrain", "xtest", "ytest"}:
-            sides = {side: {n: known[n + side] for n in "xy"} for side in ("train", "test")}
-            return [_side_by_side(f"{source}, x_{side}", pair, []) for side, pair in sides.items()]
+            tables = []
+            for side in ("train", "test"):
+                pair = {"x": known[f"x{side}"], "y": known[f"y{side}"]}
+                tables.append(_side_by_side(f"{source}, x_{side}", pair, []))
+            return tables
         return [_side_by_side(source, arrays, names)]
 
 
@@ -89,19 +99,16 @@ def _side_by_side(source: str, arrays: dict[str, NDArray[Any]], names: Sequence[
     targets = [name for name in arrays if _stem(name) in _TARGETS]
     main = _main_array(arrays, wanted)
 
-    # The other arrays tell along which of the main one's axes the rows lie.
-    axes = arrays[main].shape[-1], arrays[main].shape[0]
-    shared = {name: n for name, a in arrays.items() for n in axes if name != main and n in a.shape}
-    lengths = {shared[name] for name in wanted if name in shared} or {*shared.values()} or {axes[1]}
+    lengths = _possible_row_counts(arrays, main, wanted)
     rows = min(lengths)
     order = sorted(
         arrays,
         key=lambda name: (name != main, name in targets, arrays[name].ndim == 1, _is_text(arrays[name])),
     )
-    turned = {n: arrays[n] if len(arrays[n]) == rows else np.moveaxis(arrays[n], -1, 0) for n in order}
+    turned = {name: _rows_first(arrays[name], rows) for name in order}
     fitting = [name for name in order if len(turned[name]) == rows]
     others = [name for name in order if name not in fitting]
-    if len(lengths) > 1 or {*others} & {*(wanted or targets)}:
+    if len(lengths) > 1 or set(others) & set(wanted or targets):
         mend = "Name arrays with a row for each sample in task.target and task.features."
         raise InputError(f"{source}: the arrays {contents} differ in length. {mend}")
 
@@ -113,6 +120,26 @@ def _side_by_side(source: str, arrays: dict[str, NDArray[Any]], names: Sequence[
     if turned[main].ndim > 2:
         table = replace(table, pixels=math.prod(turned[main].shape[1:]))
     return _with_doubts(table, {name: turned[name] for name in fitting}, contents, bool(others))
+
+
+def _possible_row_counts(arrays: dict[str, NDArray[Any]], main: str, wanted: list[str]) -> set[int]:
+    """Returns how many rows there may be. The other arrays tell along which of the main's axes they lie."""
+    first_axis = arrays[main].shape[0]
+    last_axis = arrays[main].shape[-1]
+    shared = {}
+    for name, array in arrays.items():
+        if name == main:
+            continue
+        if first_axis in array.shape:
+            shared[name] = first_axis
+        elif last_axis in array.shape:
+            shared[name] = last_axis
+    of_the_wanted = {shared[name] for name in wanted if name in shared}
+    return of_the_wanted or set(shared.values()) or {first_axis}
+
+
+def _rows_first(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    return array if len(array) == rows else np.moveaxis(array, -1, 0)
 
 
 def _with_doubts(table: Table, arrays: dict[str, NDArray[Any]], contents: str, has_others: bool) -> Table:
@@ -178,7 +205,10 @@ def table_of(source: str, arrays: dict[str, NDArray[Any]]) -> Table:
         for name, array in _parts(key, whole).items():
             width = math.prod(array.shape[1:])
             check_size(source, len(array), len(contents) + width)
-            headings += [clean(name and (f"{name} {n + 1}" if width > 1 else name)) for n in range(width)]
+            if name and width > 1:
+                headings += [clean(f"{name} {number}") for number in range(1, width + 1)]
+            else:
+                headings += [clean(name)] * width
             for values in np.ascontiguousarray(array.reshape(len(array), width).T):
                 is_real = values.dtype.kind in "biuf"
                 contents.append(values if is_real else list(map(clean, values.astype(str).tolist())))
@@ -192,5 +222,6 @@ def _parts(name: str, array: NDArray[Any]) -> dict[str, NDArray[Any]]:
     if array.dtype.kind != "c":
         return {name: array}
     if _is_text(array):
+        # Adding 0 turns −0 into 0, so that one symbol has one spelling.
         return {name: np.array([f"{symbol + 0:.6g}" for symbol in array.tolist()])}
     return {f"{name} real": array.real, f"{name} imag": array.imag}

@@ -30,19 +30,19 @@ _TWO_FACED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def clean(text: str) -> str:
-    """Without stray spaces and invisible characters, and with accents stored one way."""
+    """Returns the text without stray spaces and invisible characters, and with accents stored one way."""
     if text.isascii() and text.isprintable() and " " not in text:
         return text
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def fold(name: str) -> str:
-    """The form in which column names are compared."""
+    """Returns the form in which column names are compared."""
     return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", clean(name)).casefold())
 
 
 def to_number(cell: str, mark: Mark) -> float | None:
-    """The value of a cell whose decimal mark is `mark`, or None if it is no such number."""
+    """Returns the value of a cell whose decimal mark is `mark`, or None if it is no such number."""
     if mark == "." and _PLAIN.fullmatch(cell):  # the usual case, and much faster
         return float(cell)
     cell = cell if cell.isascii() else cell.translate(_SIGNS)
@@ -50,29 +50,32 @@ def to_number(cell: str, mark: Mark) -> float | None:
 
 
 def from_number(value: float) -> str:
-    """Text that reads back as `value`, and whose point cannot be taken for a thousands separator."""
+    """Returns text that reads back as `value`, and whose point cannot pass for a thousands separator."""
     text = repr(float(value)).removesuffix(".0")
     return text + "0" if is_two_faced(text) else text
 
 
 def any_number(cell: str) -> float | None:
-    """The cell's value under either mark, for use before the file's own is known."""
+    """Returns the cell's value under either mark, for use before the file's own is known."""
     value = to_number(cell, ".")
     return to_number(cell, ",") if value is None else value
 
 
 def is_number(cell: str) -> bool:
+    """Returns whether the cell is a number under either decimal mark."""
     return any_number(cell) is not None
 
 
 def is_two_faced(cell: str) -> bool:
-    """Whether the cell, like 1,234, is a different number under each decimal mark."""
+    """Returns whether the cell, like 1,234, is a different number under each decimal mark."""
     return bool(_TWO_FACED.fullmatch(cell if cell.isascii() else cell.translate(_SIGNS)))
 
 
 def is_gap(cell: str) -> bool:
+    """Returns whether the cell, in a column of numbers, stands for a missing value."""
     return cell.lower() in _GAPS
 
 
 def is_word(cell: str) -> bool:
+    """Returns whether the cell is neither a number nor a gap."""
     return not is_gap(cell) and not is_number(cell)

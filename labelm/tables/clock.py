@@ -34,9 +34,11 @@ def find_clock(table: Table, in_use: Collection[Column], groups: NDArray[np.str_
         for times in _readings(column):
             is_known = ~np.isnan(times[order])
             known_groups = groups[order][is_known]
-            steps = np.diff(times[order][is_known])[known_groups[1:] == known_groups[:-1]]
+            is_within_a_group = known_groups[1:] == known_groups[:-1]
+            steps = np.diff(times[order][is_known])[is_within_a_group]
             elapsed = np.cumsum([0, *steps])
-            if 2 * is_known.sum() > len(table) and (only_rises(elapsed) or only_rises(-elapsed)):
+            is_mostly_known = is_known.sum() > len(table) / 2
+            if is_mostly_known and (only_rises(elapsed) or only_rises(-elapsed)):
                 return Clock(column, is_newest_first=bool(elapsed[-1] < 0))
     return None
 

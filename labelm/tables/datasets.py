@@ -20,6 +20,8 @@ BANKNOTE_URL = f"{_UCI}/00267/data_banknote_authentication.txt"
 BANKNOTE_SHA256 = "d0539aaed2139ba7a587b3e34fb345ce503ff7d5d33dbf9912d8e195ce425cb9"
 TIMEOUT_S = 20.0
 DEFAULT_WINDOWS = 2000
+_BANKNOTE_COLUMNS = ("variance", "skewness", "curtosis", "entropy", "class")
+_BANKNOTE_ROWS = 1372
 
 
 class _Bundled(NamedTuple):
@@ -47,6 +49,7 @@ _BUNDLED = {
 
 
 def built_in(config: TaskConfig, rng: np.random.Generator) -> Table:
+    """Returns the table of the data set that `task.dataset` names. A series is generated with `rng`."""
     length = (config.rows or DEFAULT_WINDOWS) + config.overlap
     if config.dataset == "narma10":
         return table_of("NARMA10, generated", dict(zip("uy", narma10(length, rng), strict=True)))
@@ -70,24 +73,27 @@ def _bundled(name: str) -> Table:
 
 def _banknote(config: TaskConfig) -> Table:
     table = read_tables(config.file or download_banknote(), config)[0]
-    if len(table.columns) != 5:
+    width = len(_BANKNOTE_COLUMNS)
+    if len(table.columns) != width:
         mend = "Correct task.file, or remove task.dataset to read it as a table of your own."
-        raise table.refusal(f"{len(table.columns)} columns, where the banknote file has 5.", mend)
-    if len(table) != 1372:
-        note = f"This copy has {len(table)} rows, where the banknote data set has 1372."
+        raise table.refusal(f"{len(table.columns)} columns, where the banknote file has {width}.", mend)
+    if len(table) != _BANKNOTE_ROWS:
+        note = f"This copy has {len(table)} rows, where the banknote data set has {_BANKNOTE_ROWS}."
         table = replace(table, notes=(*table.notes, note))
     if not table.has_header:
-        names, mark = ("variance", "skewness", "curtosis", "entropy", "class"), table.columns[0].decimal
-        table = replace(table, columns=columns_of(names, [c.content for c in table.columns], mark))
+        contents = [column.content for column in table.columns]
+        table = replace(table, columns=columns_of(_BANKNOTE_COLUMNS, contents, table.columns[0].decimal))
     return table if config.file else replace(table, source="Banknote, UCI's copy")
 
 
 def download_banknote() -> Path:
+    """Returns the banknote file in labelm's cache, to which it is downloaded the first time."""
     from pooch import HTTPDownloader, retrieve
 
-    name, get = BANKNOTE_URL.rpartition("/")[2], HTTPDownloader(timeout=TIMEOUT_S)
+    name = BANKNOTE_URL.rpartition("/")[2]
+    downloader = HTTPDownloader(timeout=TIMEOUT_S)
     try:
-        return Path(retrieve(BANKNOTE_URL, BANKNOTE_SHA256, name, cache_folder(), downloader=get))
+        return Path(retrieve(BANKNOTE_URL, BANKNOTE_SHA256, name, cache_folder(), downloader=downloader))
     except (OSError, ValueError) as error:
         mend = f"Fetch it from {BANKNOTE_URL} on any computer, and name your copy in task.file."
         raise InputError(f"{name} could not be downloaded ({error}). {mend}") from None

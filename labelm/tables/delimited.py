@@ -20,41 +20,64 @@ from labelm.tables.table import Table
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
 _ONE_NUMBER = re.compile(r"^[-+−]?(?:\d+(,)\d+|[\d.]+)(?:[eE][-+]?\d+)? *$", re.MULTILINE)
+_SAMPLE_LETTERS = 500_000  # so that a few endless lines do not slow the search for the separator
 
 
 def decode(source: str, data: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    """Returns the file's text, and a note if its encoding had to be guessed."""
     # A fixed order, since a table holds too few letters for statistical detectors, which garble even UTF-8.
     decoded = UnicodeDammit(data or b" ", user_encodings=[encoding] if encoding else ["utf-8", "cp1252"])
     used = decoded.original_encoding or "utf-8"
     if decoded.contains_replacement_characters or (encoding and len(decoded.tried_encodings) > 1):
         mend = "Save the table as UTF-8 CSV, or correct task.text_encoding."
         raise InputError(f"{source}: cannot be read as {encoding or 'text'}. {mend}")
-    note = f"The text was read as {used}. If names look wrong, set task.text_encoding."
-    return re.sub(r"\r\n?", "\n", decoded.unicode_markup or ""), () if encoding or "utf" in used else (note,)
+    text = re.sub(r"\r\n?", "\n", decoded.unicode_markup or "")
+    if encoding or "utf" in used:
+        return text, ()
+    return text, (f"The text was read as {used}. If names look wrong, set task.text_encoding.",)
 
 
 def read_text(source: str, text: str, config: TaskConfig, names: Sequence[str]) -> Table:
-    top = "".join(islice(io.StringIO(text[:500_000]), SAMPLE_ROWS))
-    if declared := _SEPARATOR_LINE.match(text):
-        separator, text = declared[1], text[declared.end() - 1 :]
-    elif config.window and 3 * len(commas := _ONE_NUMBER.findall(top)) > top.count("\n"):  # a single series
-        mark = config.decimal or ("." if re.search(r"[^\W\d],", top) else None)  # as in a header: u,y
-        if any(commas) and not mark:
-            raise InputError(f"{source}: its commas may be decimal marks. Set task.decimal to ',' or '.'.")
-        separator = "," if any(commas) and mark == "." else "\t"
+    """Returns the table of a text whose cells are parted by commas, tabs, blanks or the like."""
+    top = "".join(islice(io.StringIO(text[:_SAMPLE_LETTERS]), SAMPLE_ROWS))
+    declared = _SEPARATOR_LINE.match(text)
+    if declared:
+        separator = declared[1]
+        text = text[declared.end() - 1 :]  # the line break stays, so that the lines keep their numbers
+    elif config.window and _is_a_single_series(top):
+        separator = _separator_of_a_series(source, top, config)
     else:
         separator = _find_separator(source, top)
-    if (lines := text.rstrip().count("\n") + 1) > limits.TABLE_ROWS:
+    lines = text.rstrip().count("\n") + 1
+    if lines > limits.TABLE_ROWS:  # the top tells how many of them are no data, without reading all
         rows = gather(source, islice(_split(source, text, separator), SAMPLE_ROWS))
-        first_line, *_ = lay_out(Grid(source, rows, separator), config, names).lines
+        first_line = lay_out(Grid(source, rows, separator), config, names).lines[0]
         check_size(source, lines - first_line + 1, 1)
     rows = gather(source, _split(source, text, separator))
     if separator == "\t" and _is_aligned_with_tabs(rows):
-        separator, rows = " ", [Row(row.line, row.filled) for row in rows]
+        separator = " "
+        rows = [Row(row.line, row.filled) for row in rows]
     return lay_out(Grid(source, rows, separator), config, names)
 
 
+def _is_a_single_series(top: str) -> bool:
+    """Returns whether over a third of the lines may be one number each."""
+    return len(_ONE_NUMBER.findall(top)) > top.count("\n") / 3
+
+
+def _separator_of_a_series(source: str, top: str, config: TaskConfig) -> str:
+    """Returns a comma if lines such as 1,5 hold two numbers. Otherwise a tab leaves each line whole."""
+    has_commas = any(_ONE_NUMBER.findall(top))
+    if not has_commas or config.decimal == ",":
+        return "\t"
+    has_a_comma_after_a_name = re.search(r"[^\W\d],", top)  # as in the header u,y
+    if config.decimal == "." or has_a_comma_after_a_name:
+        return ","
+    raise InputError(f"{source}: its commas may be decimal marks. Set task.decimal to ',' or '.'.")
+
+
 def _split(source: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields each row's line number and cells."""
     lines: Iterable[str] = io.StringIO(text)
     if separator == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
@@ -72,22 +95,27 @@ def _split(source: str, text: str, separator: str) -> Iterator[tuple[int, list[s
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
     """A cell may hold line breaks, but after a stray quotation mark it holds whole rows."""
-    inner = (line.split(separator) for cell in cells for line in cell.split("\n")[1:])
-    return any(len(parts) >= max(len(cells), 2) and any(map(is_number, parts)) for parts in inner)
+    for cell in cells:
+        for line in cell.split("\n")[1:]:
+            parts = line.split(separator)
+            if len(parts) >= max(len(cells), 2) and any(map(is_number, parts)):
+                return True
+    return False
 
 
 def _find_separator(source: str, text: str) -> str:
-    """The separator that sets most numbers free. `csv.Sniffer` trips on titles and decimal commas."""
+    """Returns the separator that frees most numbers. `csv.Sniffer` trips on titles and decimal commas."""
     cells = {separator: _sample(source, text, separator) for separator in "\t;|, "}
     numbers = {separator: sum(map(is_number, cells[separator])) for separator in cells}
     if 2 * max(numbers.values()) < text.count("\n"):  # a table of categories
         numbers = {separator: len(cells[separator]) for separator in cells}
     best = max("\t;|,", key=numbers.__getitem__)
     # Blanks also occur inside cells, so they win only where the best of the others explains little.
-    commas = [is_number(cell) for cell in cells[" "] if "," in cell]
-    decimal_commas = best == "," and 2 * sum(commas) > len(commas)
-    loose = 4 * numbers[best] < numbers[" "] and 8 * sum(best in cell for cell in cells[" "]) < numbers[" "]
-    return " " if decimal_commas or loose else best
+    is_decimal = [is_number(cell) for cell in cells[" "] if "," in cell]
+    has_decimal_commas = best == "," and sum(is_decimal) > len(is_decimal) / 2
+    explains_little = numbers[best] < numbers[" "] / 4
+    is_rare = sum(best in cell for cell in cells[" "]) < numbers[" "] / 8
+    return " " if has_decimal_commas or (explains_little and is_rare) else best
 
 
 def _sample(source: str, text: str, separator: str) -> list[str]:

@@ -15,6 +15,7 @@ from labelm.tables.wording import listed, quoted
 from labelm.tasks import Feature
 
 _NOTES_FOR_A_REASON = 3  # further columns that are left out alike would bury the other notes
+_NOTES_IN_A_REFUSAL = 8
 
 
 def choose_features(
@@ -28,21 +29,35 @@ def choose_features(
         if column in barred or columns.count(column) > 1:
             problem = "is the target, so it cannot be a feature" if column in barred else "is listed twice"
             raise table.refusal(f"{column} {problem}. Correct task.features or task.target.")
-    notes = []
+    notes: list[str] = []
     if not columns:
-        inputs = table.columns[: table.inputs]
-        others = [c for c in inputs if c not in barred and c is not group and (c.heading or c.filled)]
-        why = {c: _reason_to_leave_out(table, c, bool(config.window) and c not in outputs) for c in others}
-        columns = [c for c in others if not why[c]] or list(filter(_holds_categories, others))
-        notes = _notes({column: why[column] for column in others if column not in columns})
+        columns, notes = _default_columns(table, config, outputs, set_apart=[*barred, group])
         if len(barred) == 1:
             _refuse_further_outputs(table, outputs[0], columns)
     if not columns:
         mend = "Check task.target and task.features. To foretell a series from its past, set task.window."
-        raise table.refusal("no column is left to serve as a feature.", *table.notes, *notes[:8], mend)
+        shown = [*table.notes, *notes[:_NOTES_IN_A_REFUSAL]]
+        raise table.refusal("no column is left to serve as a feature.", *shown, mend)
     parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
     check_size(table.source, 0, len(parts) * config.steps_back)
-    return [Feature(*part, lag) for part in parts for lag in range(config.steps_back)[::-1] or [None]], notes
+    lags = range(config.steps_back)[::-1] if config.steps_back else [None]
+    return [Feature(name, category, lag) for name, category in parts for lag in lags], notes
+
+
+def _default_columns(
+    table: Table, config: TaskConfig, outputs: list[Column], set_apart: list[Column | None]
+) -> tuple[list[Column], list[str]]:
+    """Returns the columns of measurements, or else those of categories, and notes on the others."""
+    reasons = {}
+    for column in table.columns[: table.inputs]:
+        if column not in set_apart and (column.heading or column.filled):
+            may_be_a_clock = bool(config.window) and column not in outputs
+            reasons[column] = _reason_to_leave_out(table, column, may_be_a_clock)
+    chosen = [column for column in reasons if not reasons[column]]
+    if not chosen:
+        chosen = [column for column in reasons if _holds_categories(column)]
+    left_out = {column: reason for column, reason in reasons.items() if column not in chosen}
+    return chosen, _notes(left_out)
 
 
 def _notes(reasons: dict[Column, str | None]) -> list[str]:
@@ -86,18 +101,38 @@ def _reason_to_leave_out(table: Table, column: Column, may_be_a_clock: bool) -> 
 
 def _refuse_further_outputs(table: Table, target: Column, columns: list[Column]) -> None:
     """Columns that make a set with the target give it away: Y2 with Y1 beside X1, or the rest of a 0 0 1."""
-    is_one = target.values == 1
-    stem = re.fullmatch(r"(.*\D)\d+", target.heading)
-    alike = [c for c in columns if stem and re.fullmatch(re.escape(stem[1]) + r"\d+", c.heading)]
-    code = [c for c in columns if c.numbers.max(initial=0) == 1 and not np.any(c.values[is_one] > 0)]
-    code.sort(key=lambda c: abs(c.number - target.number))  # a pixel too may never be 1 with the target
-    sums = np.cumsum([c.values for c in (target, *code)], axis=0, dtype=float)
-    if target.is_numeric and (code := code[: np.all((sums == 1) | np.isnan(sums), axis=1).argmax()]):
-        numbers = sorted(c.number for c in (*code, target))
+    marks = _rest_of_the_class_marks(target, columns)
+    if marks:
+        numbers = sorted(column.number for column in (*marks, target))
         mend = f"Set task.target to {numbers} if each marks a class, or list the inputs in task.features."
-        raise table.refusal(f"the target is 1 just where {listed([c.name for c in code])} are not.", mend)
+        names = listed([column.name for column in marks])
+        raise table.refusal(f"the target is 1 just where {names} are not.", mend)
+    alike = _numbered_alike(target, columns)
     if 0 < len(alike) < len(columns):
-        raise table.refusal(
-            f"{listed([c.name for c in alike])} may be output, like {target}.",
-            "List the inputs in task.features.",
-        )
+        names = listed([column.name for column in alike])
+        raise table.refusal(f"{names} may be output, like {target}.", "List the inputs in task.features.")
+
+
+def _rest_of_the_class_marks(target: Column, columns: list[Column]) -> list[Column]:
+    """Returns the columns that add up to 1 with the target in every row, if there are any."""
+    if not target.is_numeric:
+        return []
+    is_one = target.values == 1
+    marks = [
+        column
+        for column in columns
+        if column.numbers.max(initial=0) == 1 and not np.any(column.values[is_one] > 0)
+    ]
+    # The nearest come first, since a pixel too may never be 1 with the target.
+    marks.sort(key=lambda column: abs(column.number - target.number))
+    sums = np.cumsum([column.values for column in (target, *marks)], axis=0, dtype=float)
+    adds_up_to_one = np.all((sums == 1) | np.isnan(sums), axis=1)
+    return marks[: adds_up_to_one.argmax()]
+
+
+def _numbered_alike(target: Column, columns: list[Column]) -> list[Column]:
+    """Returns the columns whose names differ from the target's only in their number, as Y1 from Y2."""
+    stem = re.fullmatch(r"(.*\D)\d+", target.heading)
+    if not stem:
+        return []
+    return [column for column in columns if re.fullmatch(re.escape(stem[1]) + r"\d+", column.heading)]

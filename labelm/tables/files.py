@@ -22,17 +22,21 @@ _OTHER_FORMATS = {
     (b"%PDF", b"PAR1", b"\x80\x04", b"\x80\x05"): "a PDF, a Parquet file or a pickle",
     (b"{", b"[{", b"<!", b"<html", b"<?xml"): "JSON, RTF, XML or a web page",
 }
+_TAR_SIGNATURE_AT = 257  # bytes from the start
 
 
 def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> list[Table]:
-    """One table, or the two sides of a fixed split. `names` are those that its header should hold."""
-    tables = _parse(path, read_bytes(path), config, names)
-    return [replace(t, columns=tuple(with_gaps(c, config.missing) for c in t.columns)) for t in tables]
+    """Returns one table, or the two sides of a fixed split. `names` are those that its header should hold."""
+    tables = []
+    for table in _parse(path, read_bytes(path), config, names):
+        columns = tuple(with_gaps(column, config.missing) for column in table.columns)
+        tables.append(replace(table, columns=columns))
+    return tables
 
 
 def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
     source = str(path)
-    if data.startswith(b"ustar", 257):
+    if data.startswith(b"ustar", _TAR_SIGNATURE_AT):
         raise InputError(f"{source}: this is a tar archive. Unpack it, and name the table.")
     for signatures, description in _OTHER_FORMATS.items():
         if data.startswith(signatures):
@@ -62,7 +66,10 @@ def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) ->
 
 def with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
     """Returns the column with a gap wherever it holds one of the codes in `missing`."""
-    if not missing or not (is_gap := np.isin(column.values, missing)).any():
+    if not missing:
+        return column
+    is_gap = np.isin(column.values, missing)
+    if not is_gap.any():
         return column
     if not isinstance(column.content, list):
         return replace(column, content=np.where(is_gap, np.nan, column.values))

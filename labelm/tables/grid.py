@@ -21,14 +21,18 @@ SPARE_ROWS = 1000
 
 
 class Row(NamedTuple):
+    """One row's cells as text, and the line of the file on which it begins."""
+
     line: int
     cells: list[str]
 
     def at(self, index: int) -> str:
+        """Returns the cell at this index. Past the row's end it is empty."""
         return self.cells[index] if index < len(self.cells) else ""
 
     @property
     def filled(self) -> list[str]:
+        """The cells that are not empty."""
         return [cell for cell in self.cells if cell]
 
     @property
@@ -38,7 +42,7 @@ class Row(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """`separator` is None for a workbook, and a space for any run of blanks."""
+    """A file's rows that are not blank. `separator` is None for a workbook, and a space for any blanks."""
 
     source: str
     rows: list[Row]
@@ -66,19 +70,24 @@ def read_bytes(path: Path) -> bytes:
 
 
 def gather(source: str, records: Iterable[tuple[int, list[str]]]) -> list[Row]:
-    """The rows that are not blank, cleaned. Reading stops as soon as a limit is passed."""
+    """Returns the rows that are not blank, cleaned. Reading stops as soon as a limit is passed."""
     rows: list[Row] = []
     widest = 0
     for line, cells in records:
-        if reach := Row(line, cells).reach:
-            widest = max(widest, reach)
-            check_size(source, len(rows) - SPARE_ROWS, widest)
-            if any(cleaned := [clean(cell) for cell in cells[:reach]]):
-                rows.append(Row(line, cleaned + [""] * min(len(cells) - reach, limits.TABLE_COLUMNS)))
+        reach = Row(line, cells).reach
+        if not reach:
+            continue
+        widest = max(widest, reach)
+        check_size(source, len(rows) - SPARE_ROWS, widest)
+        cleaned = [clean(cell) for cell in cells[:reach]]
+        if any(cleaned):
+            empty_at_the_end = min(len(cells) - reach, limits.TABLE_COLUMNS)
+            rows.append(Row(line, cleaned + [""] * empty_at_the_end))
     return rows
 
 
 def check_size(source: str, rows: int, columns: int, cells: int = 0) -> None:
+    """Refuses a table that is over a limit. `cells` takes the place of rows × columns, if it is given."""
     for count, limit, unit in (
         (rows, limits.TABLE_ROWS, "rows"),
         (columns, limits.TABLE_COLUMNS, "columns"),
@@ -89,10 +98,12 @@ def check_size(source: str, rows: int, columns: int, cells: int = 0) -> None:
 
 
 def too_large(source: str, limit: int, unit: str) -> InputError:
+    """Returns the refusal of a file that is over this limit."""
     return InputError(f"{source}: over the limit of {limit:,} {unit}. Save a part of the table and use that.")
 
 
 def unpacked_names(source: str, data: bytes) -> list[str]:
+    """Returns the names in a zip file, which is refused if it would be too large once unpacked."""
     with ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
             raise too_large(source, limits.TABLE_BYTES, "bytes once unpacked")
@@ -101,7 +112,7 @@ def unpacked_names(source: str, data: bytes) -> list[str]:
 
 @contextmanager
 def refusing_damage(source: str, kind: str) -> Iterator[None]:
-    """Libraries raise nearly anything for a damaged file, and warn of styles, which do not matter."""
+    """Turns any error of a library's reader into a refusal. Its warnings, which are of styles, are hidden."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield

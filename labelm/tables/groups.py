@@ -49,10 +49,14 @@ def _names_groups(column: Column, config: TaskConfig) -> bool:
     name = words_of(column.heading)
     # Along a series, an id may as well be that of a state, and must not cut the series into pieces.
     is_an_id = _ID_NAME.fullmatch(name) and not is_named_as_class(column) and not config.window
-    if not (is_an_id or _GROUP_NAME.fullmatch(name)) or (column.numbers % 1).any():
+    if not (is_an_id or _GROUP_NAME.fullmatch(name)):
+        return False
+    has_fractions = (column.numbers % 1).any()
+    if has_fractions:
         return False
     labels = [label for label in labels_of(column) if label is not None]
-    return _FEWEST_GROUPS <= len(set(labels)) < len(labels) and 2 * len(labels) > len(column.cells)
+    is_mostly_filled = len(labels) > len(column.cells) / 2
+    return is_mostly_filled and _FEWEST_GROUPS <= len(set(labels)) < len(labels)
 
 
 def group_labels(table: Table, column: Column | None) -> NDArray[np.str_]:

@@ -12,7 +12,7 @@ from labelm.tables.wording import quoted
 
 
 def labels_of(column: Column) -> list[str | None]:
-    """Each row's label, None for a gap. 1 and 1.0 are one label."""
+    """Returns each row's label, or None for a gap. 1 and 1.0 are one label."""
 
     def label(cell: str) -> str | None:
         if cell in LABEL_GAPS or (is_gap(cell) and column.is_numeric and not column.text):
@@ -25,29 +25,35 @@ def labels_of(column: Column) -> list[str | None]:
 
 
 def caseless(label: str) -> str:
-    """Letter case always tells short symbols apart: Aa and aa, or B and b."""
+    """Returns the form in which labels are compared. Case tells short symbols apart: Aa and aa, B and b."""
     return label.casefold() if len(label) > 2 or label.casefold() in ("no", "ok") else label
 
 
 def spellings(table: Table, column: Column, match_case: bool | None) -> dict[str, str]:
-    """What each label means. Another letter case is a slip if it is rare, and a label if it is common."""
+    """Returns what each label means. Another letter case is a slip if it is rare, and a label if common."""
     counts = Counter(label for label in labels_of(column) if label is not None)
     commonest: dict[str, str] = {}
     meant = {}
     for label, count in counts.most_common():
         usual = commonest.setdefault(caseless(label), label)
-        is_common, is_rare = count >= max(3, counts[usual] / 2), count < max(3, counts[usual] / 10)
+        is_common = count >= max(3, counts[usual] / 2)
+        is_rare = count < max(3, counts[usual] / 10)
         if match_case is None and not is_common and not is_rare:
             found = f"{column} holds {quoted(usual)} {counts[usual]} times and {quoted(label)} {count} times."
             raise table.refusal(found, "Set task.match_case to true if they differ, or else to false.")
-        meant[label] = label if (is_common if match_case is None else match_case) else usual
+        stands_alone = is_common if match_case is None else match_case
+        meant[label] = label if stands_alone else usual
     return meant
 
 
 def codes_of(column: Column, known: Sequence[str]) -> Floats:
-    """Each row's index into `known`: NaN for a gap, and −1 for a label that is not among them."""
+    """Returns each row's index into `known`: NaN for a gap, and −1 for a label that is not among them."""
     index = {label: i for i, label in enumerate(known)}
-    uses, labels = Counter(map(caseless, known)), labels_of(column)
+    uses = Counter(map(caseless, known))
     index |= {caseless(label): i for label, i in index.items() if uses[caseless(label)] == 1}
-    index = {x: index.get(x, index.get(caseless(x), -1)) for x in set(labels) if x is not None}
-    return np.array([np.nan if label is None else index[label] for label in labels], dtype=float)
+    labels = labels_of(column)
+    codes: dict[str | None, float] = {None: np.nan}
+    for label in set(labels):
+        if label is not None:
+            codes[label] = index.get(label, index.get(caseless(label), -1))
+    return np.array([codes[label] for label in labels], dtype=float)

@@ -13,7 +13,7 @@ from labelm.tables.features import choose_features
 from labelm.tables.files import read_tables
 from labelm.tables.groups import find_group_column, possible_group_column
 from labelm.tables.identifiers import only_rises
-from labelm.tables.rows import Read, Trained, read_samples
+from labelm.tables.rows import SamplesRead, TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
 from labelm.tables.wording import counted, listed
@@ -31,7 +31,7 @@ _SAMPLING_STREAM = 2
 
 
 def load_task(config: TaskConfig, seed: int) -> Task:
-    """The rows that the config asks for. Every failure is an `InputError`."""
+    """Returns the rows that the config asks for. Every failure is an `InputError`."""
     if config.dataset == "arrays":
         raise InputError(
             "task.dataset is arrays, which stands for rows that were given in Python. "
@@ -43,26 +43,34 @@ def load_task(config: TaskConfig, seed: int) -> Task:
             config.inputs or DEFAULT_CAPACITY_INPUTS, config.rows or DEFAULT_CAPACITY_ROWS, rng
         )
     if config.dataset == "nlc":
-        task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
-        if not (config.target or config.features or config.kind):
-            return task
-        columns = zip((*task.feature_names, task.target_name), (*task.features.T, task.target), strict=True)
-        table = table_of(task.source, dict(columns))
-        if config.kind or find_targets(table, config) != [table.columns[-1]]:
-            return task_from([table], config, seed)
-        as_numbers = config.model_copy(update={"kind": "regression"})
-        return replace(task_from([table], as_numbers, seed), kind="symbols")
+        return _channel_task(config, seed, rng)
     if config.dataset or not config.file:
         return task_from([built_in(config, rng)], config, seed)
-    names = [x for x in (*config.target_columns, *config.feature_columns, config.group) if isinstance(x, str)]
+    wanted = (*config.target_columns, *config.feature_columns, config.group)
+    names = [item for item in wanted if isinstance(item, str)]
     tables = read_tables(config.file, config, names)
     if config.test_file:
-        tables += read_tables(config.test_file, config, [c.heading for c in tables[0].columns if c.heading])
+        headings = [column.heading for column in tables[0].columns if column.heading]
+        tables += read_tables(config.test_file, config, headings)
     if len(tables) > 2:
         raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
-    if not tables[0].has_header and (width := len(tables[0].columns)) != len(tables[-1].columns):
+    width = len(tables[0].columns)
+    if not tables[0].has_header and width != len(tables[-1].columns):
         raise tables[-1].refusal(f"does not have the {width} columns of task.file. Save the two alike.")
     return task_from(tables, config, seed)
+
+
+def _channel_task(config: TaskConfig, seed: int, rng: np.random.Generator) -> Task:
+    """Returns the nonlinear channel's task. It goes through a table only if the config chooses columns."""
+    task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
+    if not (config.target or config.features or config.kind):
+        return task
+    columns = dict(zip(task.feature_names, task.features.T, strict=True))
+    table = table_of(task.source, columns | {task.target_name: task.target})
+    if config.kind or find_targets(table, config) != [table.columns[-1]]:
+        return task_from([table], config, seed)
+    as_numbers = config.model_copy(update={"kind": "regression"})
+    return replace(task_from([table], as_numbers, seed), kind="symbols")
 
 
 def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
@@ -77,7 +85,7 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     if not (config.target or table.has_header or classes or len(table.columns) == 1):
         notes.append(f"The target is the last one, {targets[0]}. Set task.target to predict another.")
     named_groups = group.name if group and not config.group else None
-    trained = Trained(features, target_names, classes, config, named_groups)
+    trained = TrainedColumns(features, target_names, classes, config, named_groups)
 
     first = _read_oldest_first(table, trained, FEWEST_ROWS)
     notes = first.notes + notes + class_notes
@@ -127,7 +135,7 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     return _with_classes_in_use(task, config)
 
 
-def _read_oldest_first(table: Table, trained: Trained, fewest: int) -> Read:
+def _read_oldest_first(table: Table, trained: TrainedColumns, fewest: int) -> SamplesRead:
     """Returns the samples that have a target. A table whose clock runs backwards is turned round."""
     samples, notes, clock = read_samples(table, trained, is_new=False)
     rows = np.flatnonzero(is_known(samples.target) & is_known(samples.last_value))
@@ -135,7 +143,7 @@ def _read_oldest_first(table: Table, trained: Trained, fewest: int) -> Read:
     if clock and clock.is_newest_first:
         rows = rows[::-1]
         notes.append(f"The newest row comes first, by {clock.column}. The rows are taken oldest first.")
-    return Read(samples.take(rows), notes, clock)
+    return SamplesRead(samples.take(rows), notes, clock)
 
 
 def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]) -> None:
@@ -145,32 +153,42 @@ def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]
 
 
 def _sampled(table: Table, sides: list[Samples], config: TaskConfig, seed: int) -> list[Samples]:
-    """`task.rows` of them, shared between the sides in proportion: a seeded sample, or the first windows."""
-    sizes, rng = [len(side.row) for side in sides], np.random.default_rng([seed, _SAMPLING_STREAM])
+    """Returns `task.rows` rows, shared by the sides in proportion: a seeded sample, or the first windows."""
     if config.rows is None:
         return sides
-    if config.rows > sum(sizes):
-        raise table.refusal(f"task.rows is {config.rows}, but there are only {sum(sizes)} usable. Lower it.")
-    first = max(1, config.rows * sizes[0] // sum(sizes))
-    return [
-        side.take(np.arange(count) if config.steps_back else np.sort(rng.choice(size, count, replace=False)))
-        for side, size, count in zip(sides, sizes, [first, config.rows - first], strict=False)
-    ]
+    usable = sum(len(side.row) for side in sides)
+    if config.rows > usable:
+        raise table.refusal(f"task.rows is {config.rows}, but there are only {usable} usable. Lower it.")
+    from_the_first = max(1, config.rows * len(sides[0].row) // usable)
+    rng = np.random.default_rng([seed, _SAMPLING_STREAM])
+    sampled = []
+    for side, count in zip(sides, [from_the_first, config.rows - from_the_first], strict=False):
+        if config.steps_back:
+            rows = np.arange(count)
+        else:
+            rows = np.sort(rng.choice(len(side.row), count, replace=False))
+        sampled.append(side.take(rows))
+    return sampled
 
 
 def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
+    """Returns the task with only the classes that have a row, numbered anew, and with notes on them."""
     present, codes, counts = np.unique(task.target, return_inverse=True, return_counts=True)
     if len(present) == 1:
         problem = "the target is a single class or value in the rows in use, which leaves nothing to learn."
         raise InputError(f"{task.source}: {problem} Use more rows, or change task.target.")
     if not task.classes:
         return task
-    classes, notes = tuple(task.classes[int(i)] for i in present), list(task.notes)
-    if lost := [label for label in task.classes if label not in classes]:
+    classes = tuple(task.classes[int(i)] for i in present)
+    notes = list(task.notes)
+    lost = [label for label in task.classes if label not in classes]
+    if lost:
         notes.append(f"Classes with no row in use: {listed(lost)}.")
-    if small := [label for label, count in zip(classes, counts, strict=True) if count < SMALL_CLASS]:
+    small = [label for label, count in zip(classes, counts, strict=True) if count < SMALL_CLASS]
+    if small:
         notes.append(f"Classes with fewer than {SMALL_CLASS} rows, which a split may miss: {listed(small)}.")
-    if config.features is None and np.count_nonzero(np.diff(codes)) < len(classes):
+    is_sorted_by_class = np.count_nonzero(np.diff(codes)) < len(classes)
+    if config.features is None and is_sorted_by_class:
         notes += [
             f"The rows are sorted by class, and {name!r} only rises, so it gives the class away. If it tells "
             "the order of measuring, list the other columns in task.features."
@@ -178,5 +196,6 @@ def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
             if only_rises(values)
         ]
     last = task.last_value
-    last = None if last is None else np.where(np.isin(last, present), np.searchsorted(present, last), -1.0)
+    if last is not None:  # −1 stands for a class that no row in use has as its target
+        last = np.where(np.isin(last, present), np.searchsorted(present, last), -1.0)
     return replace(task, target=codes.astype(float), classes=classes, notes=tuple(notes), last_value=last)

@@ -11,7 +11,7 @@ from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import is_number
 from labelm.tables.files import read_tables
-from labelm.tables.rows import Trained, read_samples
+from labelm.tables.rows import TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tasks import Feature, Task, categories_by_column
 
@@ -19,19 +19,21 @@ HINT_KEYS = ("header", "decimal", "text_encoding", "sheet")
 
 
 def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str] = ()) -> tuple[Task, Ints]:
-    """The rows of `path`, with NaN for an unknown target, and their numbers (a window's is its last).
+    """Returns the rows of `path`, with NaN for an unknown target, and their numbers (a window's is its last).
 
     The config's hints describe the training's file, which this one may or may not be like. So it is read with
     and without them. Those named in `given` are the user's word on this file.
     """
     features = [Feature.named(name, config.steps_back > 0) for name in task.feature_names]
-    trained = Trained(features, task.target_names, task.classes, config, task.named_groups)
+    trained = TrainedColumns(features, task.target_names, task.classes, config, task.named_groups)
     names = [*categories_by_column(features)]
     if config.header and any(map(is_number, names)):  # or that header would pass for a sample
         given = [*given, "header"]
     doubtful = [key for key in HINT_KEYS if key not in given and getattr(config, key) is not None]
-    readings, errors = [], []
-    for hints in dict.fromkeys([config.model_copy(update=dict.fromkeys(doubtful)), config]):
+    without_hints = config.model_copy(update=dict.fromkeys(doubtful))
+    readings = []
+    errors = []
+    for hints in dict.fromkeys([without_hints, config]):  # once only, if the two are alike
         try:
             table = read_tables(path, hints, names)[-1]
             if "header" not in given and path.resolve() != config.file:
@@ -45,7 +47,8 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
     if not np.array_equal(rows.features, readings[-1].samples.features):
         keys = " or ".join(f"--set task.{key}" for key in doubtful)
         raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Give {keys}.")
-    values, source = rows.features.astype(float), str(path.resolve())
+    values = rows.features.astype(float)
+    source = str(path.resolve())
     new = Task(source, task.kind, values, task.feature_names, rows.target, task.target_name, task.classes)
     return replace(new, notes=tuple(notes), output_names=task.output_names), rows.row + 1
 

@@ -17,6 +17,10 @@ from labelm.tables.cells import TRUTHS, Mark, fold, from_number, is_gap, is_numb
 from labelm.tables.wording import listed, numbered, quoted
 
 _YAML_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
+MOST_LISTED_COLUMNS = 20
+_MOST_CODES = 20  # a column with more different cells holds measurements
+_LARGEST_VALUE = 1e150  # near 1e154 squares overflow, and with them every mean and deviation
+_OVERRANGE = (9.899e37, 9.911e37)  # SCPI meters write 9.9e37 for infinity, and 9.91e37 for no number
 
 Content = list[str] | NDArray[Any]
 """Text, or numbers in the file's own type, since as floats images would take eight times the room."""
@@ -24,6 +28,8 @@ Content = list[str] | NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a table. Its `number` counts from 1, and its `heading` is empty without a header."""
+
     number: int
     heading: str
     name: str
@@ -33,11 +39,12 @@ class Column:
 
     @cached_property
     def cells(self) -> list[str]:
+        """Each row's cell as text."""
         return self.content if isinstance(self.content, list) else list(map(from_number, self.content))
 
     @cached_property
     def values(self) -> NDArray[Any]:
-        """NaN for whatever is not a number."""
+        """Each row's value, with NaN for whatever is not a number."""
         if not isinstance(self.content, list):
             return self.content
         found = {cell: TRUTHS.get(cell.lower(), to_number(cell, self.decimal)) for cell in set(self.content)}
@@ -45,6 +52,7 @@ class Column:
 
     @property
     def numbers(self) -> Floats:
+        """The values that are numbers."""
         return np.asarray(self.values[~np.isnan(self.values)], float)
 
     @cached_property
@@ -55,15 +63,16 @@ class Column:
 
     @cached_property
     def filled(self) -> int:
+        """How many cells are not gaps."""
         return len(self.numbers) + len(self.text)
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whatever is mistyped in it. Among a few codes, a word that recurs is no slip, but one more code."""
+        """Whether it holds numbers, even if some are mistyped. Among a few codes, a recurring word is one."""
         words = Counter(cell for cell in self.text if not is_number(cell))
-        recur = min(words.values(), default=0) > 2
-        are_codes = recur and len(set(self.cells)) <= min(20, len(self.cells) / 3)
-        return 2 * words.total() <= self.filled > 0 and not are_codes
+        words_recur = min(words.values(), default=0) > 2
+        are_codes = words_recur and len(set(self.cells)) <= min(_MOST_CODES, len(self.cells) / 3)
+        return self.filled > 0 and words.total() <= self.filled / 2 and not are_codes
 
     @property
     def in_a_config(self) -> str:
@@ -76,7 +85,9 @@ class Column:
 
 
 def columns_of(headings: Sequence[str], contents: Sequence[Content], mark: Mark = ".") -> tuple[Column, ...]:
-    uses, columns = Counter(headings), []
+    """Returns the columns, each with a name of its own even if its heading is empty or repeated."""
+    uses = Counter(headings)
+    columns = []
     for number, (heading, content) in enumerate(zip(headings, contents, strict=True), 1):
         name = heading if uses[heading] == 1 else f"{heading} (column {number})"
         columns.append(Column(number, heading, name if heading else f"column {number}", content, mark))
@@ -85,7 +96,7 @@ def columns_of(headings: Sequence[str], contents: Sequence[Content], mark: Mark 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`lines` gives each row's line in a text, and `notes` what was set aside on the way here."""
+    """Columns of one length. `lines` gives each row's line in a text, and `notes` what was set aside."""
 
     source: str
     columns: tuple[Column, ...]
@@ -108,6 +119,7 @@ class Table:
 
     @property
     def has_header(self) -> bool:
+        """Whether any column has a heading."""
         return any(column.heading for column in self.columns)
 
     @cached_property
@@ -119,7 +131,7 @@ class Table:
         return index
 
     def named(self, name: str) -> Column | None:
-        """The column of that name, whatever its letter case and spaces."""
+        """Returns the column of that name, whatever its letter case and spaces."""
         similar = self._index.get(fold(name), [])
         found = [column for column in similar if column.name == name] or similar
         if len(found) > 1:
@@ -128,44 +140,54 @@ class Table:
         return found[0] if found else None
 
     def find(self, wanted: str | int, key: str) -> Column:
-        """The column that the config's `key` means by a name or a number."""
+        """Returns the column that the config's `key` means by a name or a number."""
         if isinstance(wanted, int) and 1 <= wanted <= len(self.columns):
             return self.columns[wanted - 1]
-        if column := self.named(str(wanted)):
-            return column
+        named = self.named(str(wanted))
+        if named:
+            return named
         names = [column.name for column in self.columns]
-        near = listed(get_close_matches(str(wanted), names) or names, 20)
+        near = listed(get_close_matches(str(wanted), names) or names, MOST_LISTED_COLUMNS)
         mend = f"or a name: {near}." if self.has_header else "since the file has no header."
         problem = f"{key} asks for column {wanted!r}, which is not there."
         raise self.refusal(problem, f"Give a number from 1 to {len(names)}, {mend}")
 
     def checked(self, column: Column, other_mend: str) -> NDArray[Any]:
-        """The column's values, with NaN for gaps. Anything else is refused by its place."""
-        mend, size = f"Correct it or empty it, or {other_mend}.", np.abs(column.values.astype(float))
-        if odd := column.text or self._slipped_marks(column):
+        """Returns the column's values, with NaN for gaps. Anything else is refused by its place."""
+        mend = f"Correct it or empty it, or {other_mend}."
+        odd = column.text or self._slipped_marks(column)
+        if odd:
             misfit = f"does not fit the table's decimal mark, {column.decimal!r} (task.decimal)"
             problem = misfit if is_number(odd[0]) else "is not a number"
             raise self.bad_cell(column, column.cells.index(odd[0]), f"{problem}. {mend}")
-        if (size > 1e150).any():  # near 1e154 squares overflow, and with them every mean and deviation
+        size = np.abs(column.values.astype(float))
+        if (size > _LARGEST_VALUE).any():
             raise self.bad_cell(column, int(np.nanargmax(size)), f"is infinite or too large. {mend}")
-        if len(rows := np.flatnonzero((size > 9.899e37) & (size < 9.911e37))):
-            raise self.bad_cell(column, int(rows[0]), f"is how a meter says overrange. {mend}")
+        is_overrange = (size > _OVERRANGE[0]) & (size < _OVERRANGE[1])
+        if is_overrange.any():
+            raise self.bad_cell(column, int(is_overrange.argmax()), f"is how a meter says overrange. {mend}")
         return column.values
 
     def _slipped_marks(self, column: Column) -> list[str]:
         """A lone 3,512 among 3.498 and 3.527 is a slip of the finger, not three thousand."""
-        group, cells = "," if column.decimal == "." else ".", [] if self.decimal_is_given else column.cells
-        fractions = [cell for cell in cells if column.decimal in cell and not is_gap(cell)]
-        is_sure = not fractions or any(group in cell for cell in fractions)
-        return [] if is_sure else [cell for cell in cells if group in cell and is_two_faced(cell)]
+        if self.decimal_is_given:
+            return []
+        other_mark = "," if column.decimal == "." else "."
+        fractions = [cell for cell in column.cells if column.decimal in cell and not is_gap(cell)]
+        if not fractions or any(other_mark in cell for cell in fractions):  # it does group thousands
+            return []
+        return [cell for cell in column.cells if other_mark in cell and is_two_faced(cell)]
 
     def places(self, is_meant: Bools) -> str:
+        """Returns where these rows are, in words: by their lines in a text, or else by their numbers."""
         numbers = np.array(self.lines or range(1, len(self) + 1))[is_meant].tolist()
         return numbered("line" if self.lines else "row", numbers)
 
     def bad_cell(self, column: Column, row: int, problem: str) -> InputError:
+        """Returns the refusal of one cell, which names its place and quotes it."""
         place = self.places(np.arange(len(self)) == row)
         return InputError(f"{self.source}, {place}, {column}: {quoted(column.cells[row])} {problem}")
 
     def refusal(self, *sentences: str) -> InputError:
+        """Returns an error of these sentences, after the table's source."""
         return InputError(" ".join([f"{self.source}:", *sentences]))

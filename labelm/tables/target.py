@@ -19,6 +19,8 @@ _CLASS_NAME = re.compile(r"(.* )?(class|label|category|species|type|group|digit)
 _TARGET_NAMES = ("class", "label", "target", "species")
 _OTHER_COLUMN = "set task.target to another column"
 _MOSTLY = 0.8  # of the rows; more than the pure samples among measured mixtures usually are
+_MOST_WHOLE_LEVELS = 20  # a target with more different whole numbers is a quantity, unless they are codes
+_MOST_FRACTIONAL_LEVELS = 10  # likewise for numbers that are not whole
 
 
 def output_columns(table: Table, config: TaskConfig) -> list[Column]:
@@ -69,7 +71,9 @@ def _rivals_of_the_last(table: Table) -> list[Column]:
         return []
     if table.has_header:
         return [column for column in others if words_of(column.heading) in _TARGET_NAMES]
-    return [first for first in others[:1] if _may_be_classes(first) and not _may_be_classes(last)]
+    if others and _may_be_classes(others[0]) and not _may_be_classes(last):
+        return [others[0]]
+    return []
 
 
 def _may_be_classes(column: Column) -> bool:
@@ -77,8 +81,10 @@ def _may_be_classes(column: Column) -> bool:
     labels = set(labels_of(column)) - {None}
     if not 2 <= len(labels) <= min(limits.CLASSES, column.filled / 3):
         return False
-    numbers = column.numbers
-    return not column.is_numeric or bool(not (numbers % 1).any() and np.ptp(numbers) < 2 * len(labels))
+    if not column.is_numeric:
+        return True
+    has_fractions = (column.numbers % 1).any()
+    return bool(not has_fractions and np.ptp(column.numbers) < 2 * len(labels))
 
 
 def class_column(table: Table, columns: list[Column]) -> Column:
@@ -117,32 +123,41 @@ def _check_target(table: Table, column: Column, config: TaskConfig) -> None:
 
 
 def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Floats:
-    """One entry a row, NaN for a gap: the number, or the index into `classes`."""
+    """Returns each row's number, or its index into `classes`. A gap is NaN."""
     if not classes:
         return table.checked(column, "check task.target and task.kind").astype(float)
     codes = codes_of(column, classes)
-    if unknown := sorted({column.cells[row] for row in np.flatnonzero(codes < 0)}):
+    unknown = sorted({column.cells[row] for row in np.flatnonzero(codes < 0)})
+    if unknown:
         raise table.refusal(f"{column} holds classes that the training did not have: {listed(unknown)}.")
     return codes
 
 
 def find_classes(table: Table, column: Column, config: TaskConfig) -> tuple[tuple[str, ...], list[str]]:
-    """The target's classes, none if it is a quantity, and notes on their spelling."""
+    """Returns the target's classes, none if it is a quantity, and notes on their spelling."""
     if config.kind == "regression" or column.is_numeric:
-        target_values(table, column, ())
+        target_values(table, column, ())  # refuses a cell that is no number
         if config.kind == "regression" or (not config.kind and _is_a_quantity(table, column)):
             return (), []
-    meant, labels = spellings(table, column, config.match_case), labels_of(column)
+    meant = spellings(table, column, config.match_case)
+    labels = labels_of(column)
     classes = sorted(set(meant.values()), key=_numbers_then_words)
-    if problem := _problem_with(column, labels, classes):
+    problem = _problem_with(column, labels, classes)
+    if problem:
         raise table.refusal(f"the target, {column}, {problem}, or {_OTHER_COLUMN}.")
-    if lone := [label for label, n in Counter(meant[x] for x in labels if x is not None).items() if n == 1]:
+    counts = Counter(meant[label] for label in labels if label is not None)
+    lone = [label for label, count in counts.items() if count == 1]
+    if lone:
         problem = (
             f"is the only row of its class, so it cannot be learnt and tested (classes: {listed(classes)})."
         )
         mend = f"Correct it, remove the row, set task.header if it is one, or {_OTHER_COLUMN}."
         raise table.bad_cell(column, labels.index(lone[0]), f"{problem} {mend}")
-    notes = [f"The class {quoted(x)} was read as {quoted(meant[x])}." for x in meant if x != meant[x]]
+    notes = [
+        f"The class {quoted(written)} was read as {quoted(read)}."
+        for written, read in meant.items()
+        if written != read
+    ]
     if len(set(map(caseless, classes))) < len(classes):
         notes.append("Some classes differ only in letter case. `task.match_case: false` would join them.")
     return tuple(classes), notes
@@ -154,12 +169,14 @@ def is_named_as_class(column: Column) -> bool:
 
 
 def _is_a_quantity(table: Table, column: Column) -> bool:
+    """Returns whether a target of numbers is a quantity, and no classes. In doubt it is refused."""
     levels = np.unique(column.numbers)
     is_whole = bool(np.all(levels == np.round(levels)))
     if len(levels) <= 2 or (is_whole and (len(levels) == 3 or is_named_as_class(column) or table.pixels)):
         return False
     may_be_codes = is_whole and levels[0] in (0, 1) and np.ptp(levels) < len(levels) <= limits.CLASSES
-    if 2 * len(levels) > column.filled or (len(levels) > (20 if is_whole else 10) and not may_be_codes):
+    most_levels = _MOST_WHOLE_LEVELS if is_whole else _MOST_FRACTIONAL_LEVELS
+    if len(levels) > column.filled / 2 or (len(levels) > most_levels and not may_be_codes):
         return True
     found = f"the target, {column}, has {len(levels)} values from {levels[0]:g} to {levels[-1]:g},"
     raise table.refusal(found, "classes or a quantity. Set task.kind to classification or regression.")
@@ -171,9 +188,11 @@ def _problem_with(column: Column, labels: list[str | None], classes: list[str]) 
         spelling = re.sub(r"^\+|[.,]0*$", "", cell)  # 1 and 1.0 are one class, but 01 and 1 may be two
         if label is not None and first.setdefault(label, spelling) != spelling:
             return f"holds {listed([first[label], cell])}: one number, but may be two classes. Respell them"
-    if 2 * len(classes) > (count := len(labels) - labels.count(None)) and 2 * count < len(labels):
+    filled = len(labels) - labels.count(None)
+    hardly_recur = len(classes) > filled / 2
+    if hardly_recur and filled < len(labels) / 2:
         return "is empty in most rows. Give each row its class, in a cell that is not merged with others"
-    if 2 * len(classes) > count and not column.is_numeric:
+    if hardly_recur and not column.is_numeric:
         return f"holds text that differs in most rows, such as {listed(classes, 1)}. Write plain numbers"
     if len(classes) > limits.CLASSES:
         return f"has {len(classes):,} classes, over the limit of {limits.CLASSES}. Set task.kind: regression"

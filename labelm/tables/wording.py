@@ -4,17 +4,21 @@ from collections.abc import Sequence
 
 
 def quoted(text: str, most: int = 60) -> str:
+    """Returns the text in quotes, cut to `most` letters."""
     return repr(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
+    """Returns the first `most` items with commas between them, and how many more there are."""
     shown = ", ".join(quoted(item) if isinstance(item, str) else str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns a count with its noun, such as 1 row or 2,000 rows."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """Returns a noun with its numbers, such as line 3 or lines 3, 7."""
     return f"{noun}{'' if len(numbers) == 1 else 's'} {listed(numbers)}"

@@ -12,10 +12,12 @@ from labelm.tables.cells import fold, from_number, is_number
 from labelm.tables.grid import SAMPLE_ROWS, Grid, gather, too_large
 from labelm.tables.wording import listed, quoted
 
-_EXCEL_ROWS = 2**20
+_EXCEL_ROWS = 2**20  # no sheet has more
+_FEWEST_NUMBERS = 3  # a sheet of notes may hold a date or a version
 
 
 def read_workbook(source: str, data: bytes, sheet: str | int | None) -> Grid:
+    """Returns the rows of the sheet that `task.sheet` names, or else of the only one that holds a table."""
     from openpyxl import load_workbook
 
     with closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)) as book:
@@ -27,11 +29,13 @@ def read_workbook(source: str, data: bytes, sheet: str | int | None) -> Grid:
 
 def _choose(source: str, sheets: list[Any], wanted: str | int | None) -> Any:
     if wanted is None:
-        found = [s for s in sheets if s.sheet_state == "visible" and _holds_a_table(source, s)] or sheets[:1]
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        found = [sheet for sheet in visible if _holds_a_table(source, sheet)] or sheets[:1]
         problem = "several sheets hold a table"
     else:
-        found = [s for n, s in enumerate(sheets, 1) if n == wanted]
-        found = found or [s for s in sheets if fold(s.title) == fold(str(wanted))]
+        by_number = [sheet for number, sheet in enumerate(sheets, 1) if number == wanted]
+        by_title = [sheet for sheet in sheets if fold(sheet.title) == fold(str(wanted))]
+        found = by_number or by_title
         problem = f"there is no sheet {wanted!r}"
     if len(found) != 1:
         titles = listed([sheet.title for sheet in found or sheets])
@@ -41,7 +45,7 @@ def _choose(source: str, sheets: list[Any], wanted: str | int | None) -> Any:
 
 def _holds_a_table(source: str, sheet: Any) -> bool:
     rows = gather(source, islice(_records(source, sheet), SAMPLE_ROWS))
-    return sum(is_number(cell) for row in rows for cell in row.cells) > 2
+    return sum(is_number(cell) for row in rows for cell in row.cells) >= _FEWEST_NUMBERS
 
 
 def _records(source: str, sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -52,4 +56,10 @@ def _records(source: str, sheet: Any) -> Iterator[tuple[int, list[str]]]:
         cells += len(values)
         if line > _EXCEL_ROWS or cells > limits.TABLE_BYTES:
             raise too_large(source, limits.TABLE_BYTES, f"cells or {_EXCEL_ROWS:,} rows, empty ones included")
-        yield line, ["" if v is None else from_number(v) if isinstance(v, float) else str(v) for v in values]
+        yield line, [_cell(value) for value in values]
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return from_number(value) if isinstance(value, float) else str(value)
