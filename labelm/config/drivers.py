@@ -224,7 +224,7 @@ def addresses(bench: BenchConfig, role: str) -> set[str]:
     elif instrument.driver not in (*DRIVERS, SIMULATED):
         # Nothing says which options of a lab's own driver are its address, so all of them stand for it.
         values = [f"{instrument.driver} {role} {values or sorted(options.items())}"]
-    items = []
+    items: list[object] = []
     for value in values:
         items += value if isinstance(value, list) else [value]
     return {_OPTIONAL_IN_AN_ADDRESS.sub("", str(item).strip().lower()) for item in items}
