@@ -22,22 +22,27 @@ SCORES = ("metric", *USUAL_SCORES, "digital_balanced", "optical_balanced", "capa
 
 
 def new_entry(path: Path | None, **facts: Any) -> Entry:
-    """Every entry has every field, so that a script need not ask."""
-    empty = dict.fromkeys(FACTS) | {
+    """Returns an entry with these facts. It has every field, so that a script need not ask."""
+    blank: Entry = {
+        "session": str(path) if path else None,
+        **dict.fromkeys(FACTS),
         "complete": False,
         "has_plan": False,
         "silent": False,
         "waiting_for_light": False,
         "drift_accepted": False,
+        "tags": [],
+        "notes": "",
+        "results": {},
+        "baselines": {},
+        "settings": {},
+        "progress": None,
+        "capacity": None,
+        "resume": None,
+        "danger": None,
+        "units": [],
     }
-    collections: Entry = {"tags": [], "notes": "", "results": {}, "baselines": {}, "settings": {}}
-    return (
-        {"session": path and str(path)}
-        | empty
-        | collections
-        | {"progress": None, "capacity": None, "resume": None, "danger": None, "units": []}
-        | facts
-    )
+    return blank | facts
 
 
 def is_a_session(entry: Entry) -> bool:
@@ -60,7 +65,7 @@ def score_keys(entry: Entry) -> dict[str, str]:
 
 
 def cells(entry: Entry) -> dict[str, Any]:
-    """All that can be filtered and sorted by."""
+    """Returns all that an entry can be filtered and sorted by, under its key."""
     results = entry["results"]
     keys = score_keys(entry)
     scores = {f"{keys[name]}_balanced": result.get("balanced_accuracy") for name, result in results.items()}
@@ -73,12 +78,12 @@ def cells(entry: Entry) -> dict[str, Any]:
 
 
 def last_active_s(entry: Entry) -> float:
-    """When a session took its last reading, or else when it was made."""
+    """Returns when a session took its last reading, or else when it was made."""
     return float(entry["last_reading_unix_s"] or datetime.fromisoformat(entry["created"]).timestamp())
 
 
 def open_dangers(entries: list[Entry]) -> list[Entry]:
-    """The sessions that left a danger, unless a later one has taken over the same units. Latest first."""
+    """Returns the sessions that left a danger, latest first, unless a later one took over the same units."""
     at_a_bench = [entry for entry in entries if entry["units"] or entry["danger"]]
     taken_over: list[list[str]] = []
     dangers = []
@@ -90,6 +95,7 @@ def open_dangers(entries: list[Entry]) -> list[Entry]:
 
 
 def cell_text(value: object) -> str:
+    """Returns a cell's value as it would be typed in a condition."""
     if isinstance(value, list):
         return ", ".join(map(cell_text, value))
     if isinstance(value, bool):
@@ -105,7 +111,7 @@ def progress_text(entry: Entry) -> str:
 
 
 def detail_text(entry: Entry) -> str:
-    """How far it has come, and what went wrong. Not the scores."""
+    """Returns how far the session has come, and what went wrong. The scores are not part of it."""
     parts = [UNSAFE] if entry["danger"] else []
     left_s = entry["seconds_left"]
     if entry["state"] == "waiting":

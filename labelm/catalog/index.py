@@ -22,16 +22,18 @@ if TYPE_CHECKING:
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
 
-_FORMAT = 3
+_FORMAT = 3  # of the cache file; a new number makes every folder be read again
 _QUEUE = ".queue"
 _COARSEST_CLOCK_S = 2.5  # on FAT, two writes this close may leave the same time on a file
 
 
 class Index:
-    """Kept between commands in labelm's cache, never in the folder. `confined` follows no link out of it."""
+    """A folder's entries, kept between commands in labelm's cache. If `confined`, no link leads out of it."""
 
     def __init__(self, folder: Path, *, subfolders: bool = True, confined: bool = False) -> None:
-        self.folder, self._subfolders, self._confined = folder, subfolders, confined
+        self.folder = folder
+        self._subfolders = subfolders
+        self._confined = confined
         self.unread = 0
         """How many files the last look had no time for."""
         self.running: dict[str, Session] = {}
@@ -39,42 +41,52 @@ class Index:
         whose = os.fsencode(f"{_FORMAT} {code_version()} {folder.absolute()} {folder} {subfolders}")
         self._cache = cache_folder() / "index" / f"{hashlib.sha256(whose).hexdigest()[:24]}.json"
         self._known: dict[str, tuple[Stamp | None, Entry]] = {}
+        """Each file's entry, with its stamp, or with None if it has to be read again anyway."""
         self._is_saved = True
         with suppress(OSError, ValueError):
             self._known = json.loads(self._cache.read_bytes())
 
     def entries(self, within_s: float = math.inf) -> list[Entry]:
-        """In the order of the paths, whose names begin with the date. The latest are read first."""
+        """Returns the entries in their paths' order. The latest files are read first, for `within_s`."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder}: no such folder. Name the one that holds your .h5 files.")
         stamps = dict(self._files())
         queues = sorted({(self.folder / file).parent for file in stamps if file.endswith(_QUEUE)})
         stamps = {file: stamp for file, stamp in stamps.items() if not file.endswith(_QUEUE)}
-        known = self._known = {file: its for file, its in self._known.items() if file in stamps}
-        stale = [file for file in stamps if file not in known or known[file][0] != stamps[file]]
-        stale.sort(key=lambda file: (file in self.running, max(stamps[file][1::2])))
-        self.running, stop_s = {}, math.inf
-        while stale and time.monotonic() < stop_s:
-            self._read(file := stale.pop(), stamps[file])
-            if file not in self.running:
-                stop_s = min(stop_s, time.monotonic() + within_s)
-        self.unread = len(stale)
-        if not stale:
-            self._save()
-        entries = [known[file][1] for file in sorted(known)]
+        self._known = {file: known for file, known in self._known.items() if file in stamps}
+        self._read_the_changed(stamps, within_s)
+        entries = [self._known[file][1] for file in sorted(self._known)]
         if not queues:
             return entries
         from labelm.catalog.waiting import with_waiting
 
         return with_waiting(entries, queues, partial(self._may_follow, root=self.folder.resolve()))
 
+    def _read_the_changed(self, stamps: dict[str, Stamp], within_s: float) -> None:
+        """Reads the running sessions first. The time allowed starts after them."""
+        stale = [file for file in stamps if file not in self._known or self._known[file][0] != stamps[file]]
+        stale.sort(key=lambda file: (file in self.running, _changed_ns(stamps[file])))
+        self.running = {}
+        stop_s = math.inf
+        while stale and time.monotonic() < stop_s:
+            file = stale.pop()
+            self._read(file, stamps[file])
+            if file not in self.running:
+                stop_s = min(stop_s, time.monotonic() + within_s)
+        self.unread = len(stale)
+        if not stale:
+            self._save()
+
     def _files(self) -> Iterator[tuple[str, Stamp]]:
         root = self.folder.resolve()
         for place, folders, names in os.walk(root):
             inner = folders if self._subfolders else []
             folders[:] = [name for name in inner if name[0] != "." and _is_itself(Path(place, name))]
-            prefix, present = "".join(f"{part}/" for part in Path(place).relative_to(root).parts), set(names)
-            for name in (name for name in names if name.lower().endswith((".h5", ".hdf5", _QUEUE))):
+            prefix = "".join(f"{part}/" for part in Path(place).relative_to(root).parts)
+            present = set(names)
+            for name in names:
+                if not name.lower().endswith((".h5", ".hdf5", _QUEUE)):
+                    continue
                 paths = [Path(place, each) for each in (name, f"{name}.new") if each in present]
                 with suppress(OSError):
                     if all(path.is_file() and self._may_follow(path, root) for path in paths):
@@ -89,15 +101,20 @@ class Index:
         if entry["state"] in ("killed", "unreadable") and _stamp(path) != stamp:
             entry, session, _ = _attempt(path)  # it ended, or was replaced, while it was being read
         if session and entry["state"] == "running":
-            self.running[file], is_lasting = session, False
-        is_lasting &= abs(time.time() - max(stamp[1::2]) / 1e9) > _COARSEST_CLOCK_S
-        self._known[file] = stamp if is_lasting else None, entry | {"file": file}
-        self._is_saved &= not is_lasting
+            self.running[file] = session
+            is_lasting = False
+        age_s = time.time() - _changed_ns(stamp) / 1e9
+        if is_lasting and abs(age_s) > _COARSEST_CLOCK_S:
+            self._known[file] = (stamp, entry | {"file": file})
+            self._is_saved = False
+        else:
+            self._known[file] = (None, entry | {"file": file})
 
     def _save(self) -> None:
         if self._is_saved:
             return
-        self._is_saved, draft = True, self._cache.with_suffix(f".{os.getpid()}.tmp")
+        self._is_saved = True
+        draft = self._cache.with_suffix(f".{os.getpid()}.tmp")
         with suppress(OSError):  # it is only a cache
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -108,18 +125,24 @@ class Index:
 
 
 def entries_of(paths: Iterable[Path]) -> list[Entry]:
-    """Of these files, and of all in these folders, each once. A file that is named must be readable."""
+    """Returns the entries of these files and folders, each once. A file that is named must be readable."""
     from labelm.catalog.reading import read_entry
 
     found: dict[object, Entry] = {}
     for path in paths:
-        for entry in Index(path).entries() if path.is_dir() else [read_entry(path)[0] | {"file": str(path)}]:
-            found.setdefault(entry["session"] and Path(entry["session"]).resolve(), entry)
+        if path.is_dir():
+            entries = Index(path).entries()
+        else:
+            entry, _ = read_entry(path)
+            entries = [entry | {"file": str(path)}]
+        for entry in entries:
+            session = Path(entry["session"]).resolve() if entry["session"] else None
+            found.setdefault(session, entry)
     return list(found.values())
 
 
 def _attempt(path: Path) -> "tuple[Entry, Session | None, bool]":
-    """The last is whether the same file would give the same again."""
+    """Returns the file's entry, its session if it is one, and whether it would give the same again."""
     from labelm.catalog.reading import read_entry
 
     try:
@@ -127,16 +150,22 @@ def _attempt(path: Path) -> "tuple[Entry, Session | None, bool]":
     except (InputError, OSError) as error:
         why = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.absolute()}: ")
         entry = new_entry(path, state="unreadable", error=why)
-        return entry, None, not getattr(error.__cause__ or error, "errno", None)
+        is_the_systems_fault = bool(getattr(error.__cause__ or error, "errno", None))
+        return entry, None, not is_the_systems_fault
 
 
 def _stamp(path: Path) -> Stamp:
     stamp = []
-    for name in (str(path), f"{path}.new"):
+    for file in (path, Path(f"{path}.new")):
         with suppress(OSError):
-            found = os.stat(name)  # noqa: PTH116
+            found = file.stat()
             stamp += [found.st_size, found.st_mtime_ns]
     return stamp or [0, 0]
+
+
+def _changed_ns(stamp: Stamp) -> int:
+    """Returns when the file or its spare was last written."""
+    return max(stamp[1::2])
 
 
 def _is_itself(folder: Path) -> bool:

@@ -13,24 +13,28 @@ from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells
 from labelm.errors import InputError
 
 Cells = dict[str, Any]
+Comparison = Callable[[Any, Any], Any]
 _CONDITION = re.compile(r"\s*([^\W\d][\w.]*)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDERS: dict[str, Comparison] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SHOWN = ("file", "name", "kind", "state", "simulated", "created", "tags", "digital", "optical", "best")
 _SEARCHED = ("file", "name", "notes", "tags", "kind", "state", "stop_reason", "task.dataset", "task.file")
 _OTHER_NAMES = {"tag": "tags", "d": "encoding.repeat", "λ": "training.ridge", "lambda": "training.ridge"}
 _MOMENTS = ("%Y", "%Y-%m", "%Y-%m-%d", "%Y-%m-%d %H", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 _MOST_VALUES_NAMED = 6
+_LETTERS_OF_A_VALUE = 60
 
 
 def select(
     entries: Sequence[Entry], where: Iterable[str] = (), words: Iterable[str] = (), sort: str | None = None
 ) -> list[Entry]:
-    """Those that meet every condition and hold every word. A `sort` key that begins with - descends."""
+    """Returns the entries that meet every condition and hold every word. A `sort` key after - descends."""
     rows = [(cells(entry), entry) for entry in entries]
     table = [row for row, _ in rows]
     keys = keys_of(table)
-    for test in [*(_condition(text, keys, table) for text in where), *map(_search, words)]:
-        rows = [pair for pair in rows if test(pair[0])]
+    tests = [_condition(text, keys, table) for text in where]
+    tests += [_search(word) for word in words]
+    for test in tests:
+        rows = [(row, entry) for row, entry in rows if test(row)]
     if sort:
         key = full_key(sort.removeprefix("-"), keys)
         rows.sort(key=lambda pair: _rank(pair[0].get(key)), reverse=sort.startswith("-"))
@@ -57,25 +61,28 @@ def why_none(entries: Sequence[Entry], where: Iterable[str]) -> str:
 
 
 def sorted_by(entries: Sequence[Entry], sort: str | None) -> str | None:
-    """The whole key, unless a line of the list shows its value anyway."""
+    """Returns the whole key that is sorted by, unless a line of the list shows its value anyway."""
     key = sort and full_key(sort.removeprefix("-"), keys_of(map(cells, entries)))
     return None if key in _SHOWN else key
 
 
 def is_condition(text: str) -> bool:
+    """Returns whether the text is a condition, such as snr_db=24, and no word to search for."""
     return bool(_CONDITION.fullmatch(text))
 
 
 def keys_of(rows: Iterable[Cells]) -> set[str]:
+    """Returns every key that these rows can be filtered and sorted by."""
     return set(FACTS).union(SCORES, *rows)
 
 
 def full_key(typed: str, keys: set[str]) -> str:
-    """A key may be shortened to its last parts, such as snr_db for task.snr_db."""
+    """Returns the key that was meant. It may be typed as its last parts, such as snr_db for task.snr_db."""
     typed = _OTHER_NAMES.get(typed.lower(), typed.lower())
     if typed in keys:
         return typed
-    if not (found := sorted(key for key in keys if key.endswith(f".{typed}"))):
+    found = sorted(key for key in keys if key.endswith(f".{typed}"))
+    if not found:
         from labelm.config import Config
         from labelm.config.complaints import dotted_keys
 
@@ -99,6 +106,7 @@ def _parts(text: str) -> tuple[str, str, str]:
 
 
 def _condition(text: str, keys: set[str], table: list[Cells]) -> Callable[[Cells], bool]:
+    """Returns the test of a row for this condition. Of a list, such as the tags, any item may meet it."""
     typed_key, sign, typed = _parts(text)
     key = full_key(typed_key, keys)
     wanted = "" if typed.casefold() in ("null", "none") else typed.casefold()
@@ -109,20 +117,26 @@ def _condition(text: str, keys: set[str], table: list[Cells]) -> Callable[[Cells
     if number is not None and not wanted.endswith("%") and _looks_like_percent(number, key, table):
         raise InputError(f"{text}: an accuracy is at most 1. Did you mean {typed_key}{sign}{typed}%?")
 
-    def holds(value: object) -> bool:
+    def holds(value: Any) -> bool:
         shown = _text(value).replace("t", " ") if is_moment else _text(value)
         if sign == "~":
             return wanted in shown
-        pair: tuple[Any, Any] = shown[: len(wanted)] if is_moment else shown, wanted
+        compare: Comparison = _ORDERS.get(sign, operator.eq)
         if _is_number(value):
             if number is None and sign in _ORDERS:
                 raise InputError(f"{text}: {key} is a number, and {typed} is not.")
-            pair = value, number
-        elif sign in _ORDERS and (value is None or number is not None):
+            return bool(compare(value, number))
+        if sign in _ORDERS and (value is None or number is not None):
             return False  # as for ridge: auto
-        return bool(_ORDERS.get(sign, operator.eq)(*pair))
+        if is_moment:
+            shown = shown[: len(wanted)]  # a day is compared with days, and a year with years
+        return bool(compare(shown, wanted))
 
-    return lambda row: any(map(holds, _items(row.get(key)))) != (sign == "!=")
+    def meets(row: Cells) -> bool:
+        any_holds = any(map(holds, _items(row.get(key))))
+        return not any_holds if sign == "!=" else any_holds
+
+    return meets
 
 
 def _moment(text: str, typed: str) -> str:
@@ -151,7 +165,7 @@ def _items(value: object) -> list[object]:
 
 
 def _short_text(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else cell_text(value)[:60]
+    return f"{value:.6g}" if isinstance(value, float) else cell_text(value)[:_LETTERS_OF_A_VALUE]
 
 
 def _search(word: str) -> Callable[[Cells], bool]:

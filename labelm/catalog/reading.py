@@ -19,17 +19,19 @@ from labelm.studies.scan_file import Scan, session_or_scan
 from labelm.wording import METRIC_NAMES, caveat_text
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
+# A running session is called silent when it has read nothing for the sum of those that apply.
 _SILENT_AFTER_S = 30
 _SILENT_AFTER_STEPS = 10
 _ANALYSIS_S = 600
 
 
 def read_entry(path: Path) -> tuple[Entry, Session | None]:
-    """Also the session, if it is one."""
+    """Returns the file's entry, and also its session unless it is a scan."""
     opened = session_or_scan(path)
     try:
         entry = _of_scan(opened, path) if isinstance(opened, Scan) else _of_session(opened, path)
-        return json.loads(json.dumps(entry, allow_nan=False)), opened if isinstance(opened, Session) else None
+        as_json = json.loads(json.dumps(entry, allow_nan=False))  # as the cache will give it back
+        return as_json, opened if isinstance(opened, Session) else None
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path}: damaged, or not written by labelm ({error}).") from error
 
@@ -118,18 +120,20 @@ def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entr
 
 def _of_scan(scan: Scan, path: Path) -> Entry:
     stored = Config.model_validate(parse_stored_yaml(scan.config, f"{path}, /config"))
-    config = _of_config(stored, on_twins=True, has_task=True)
+    facts = _of_config(stored, on_twins=True, has_task=True)
+    facts["name"] = scan.name
+    facts["settings"] = facts["settings"] | {full_key(key): values for key, values in scan.axes.items()}
     best = {"best": _checked({"metric": scan.metric, "mean": scan.mean[scan.best]})} if scan.best else {}
     return new_entry(
         path,
-        **config | {"name": scan.name},
+        **facts,
         kind="scan",
         state="complete" if scan.complete else "partial",
         complete=scan.complete,
         simulated=True,
         created=_local(read_contents(path)[layout.CREATED.path]),
         results=best,
-    ) | {"settings": config["settings"] | {full_key(key): values for key, values in scan.axes.items()}}
+    )
 
 
 def _of_config(config: Config, *, on_twins: bool, has_task: bool) -> Entry:

@@ -47,7 +47,7 @@ def _as_listed(entry: Entry) -> Row:
 
 
 def _by_readout(entry: Entry) -> Iterator[Row]:
-    """A session with no score still has one."""
+    """Yields a row for each readout. A session with no score still has one row."""
     for mode, result in (entry["results"] or {None: {}}).items():
         row = {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
         figures = dict(result) | {f"capacity_{key}": its for key, its in (entry["capacity"] or {}).items()}

@@ -10,7 +10,7 @@ from labelm.safety.locks import is_being_written
 
 
 def with_waiting(entries: list[Entry], folders: list[Path], may_read: Callable[[Path], bool]) -> list[Entry]:
-    """They come last. The command that resumes the session before them also starts them."""
+    """Returns the entries, and then the waiting runs. The session before those gets their resume command."""
     sessions = {entry["session"]: entry for entry in entries}
     queues = [queue for folder in folders for queue in queues_in(folder) if may_read(queue.path)]
     waiting = [entry for queue in queues for entry in _waiting(queue, sessions)]

@@ -11,19 +11,24 @@ from flask import Request, Response, abort
 
 @dataclass(frozen=True)
 class Access:
+    """The server's address and token, and the checks that every request must pass."""
+
     port: int
     host: str | None = None
     token: str | None = None
 
     @property
     def url(self) -> str:
+        """The address to open in a browser, with the token if there is one."""
         host = self.host or "127.0.0.1"
-        if (address := _address(host)) and address.is_unspecified:
+        address = _address(host)
+        if address and address.is_unspecified:
             host = socket.gethostname()
         host = f"[{host}]" if ":" in host else host
         return f"http://{host}:{self.port}/" + (f"?token={self.token}" if self.token else "")
 
     def check(self, request: Request) -> None:
+        """Refuses a request that is for another name, comes from another site, or lacks the token."""
         if not self._is_ours(request.headers.get("Host", "")):
             abort(403, "This server does not go by that name. Open the address that labelm serve printed.")
         if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and request.path != "/":
@@ -33,6 +38,7 @@ class Access:
             abort(401, "This page needs its token. Open the whole address that labelm serve printed.")
 
     def remember(self, request: Request, response: Response) -> None:
+        """Gives a browser that showed the token a cookie, so that its further requests need none."""
         if self.token and self._is_the_token(request.args.get("token")):
             response.set_cookie(self._cookie, self.token, httponly=True, samesite="Lax")
 
@@ -49,12 +55,15 @@ class Access:
             name = urlsplit(f"//{header}").hostname or ""
         except ValueError:
             return False
-        if address := _address(name):
+        address = _address(name)
+        if address:
             return address.is_loopback or bool(self.token)
+        if name == "localhost":
+            return True
+        if not self.host:
+            return False
         this_pc = socket.gethostname().lower()
-        return name == "localhost" or bool(
-            self.host and name in (self.host.lower(), this_pc, f"{this_pc}.local")
-        )
+        return name in (self.host.lower(), this_pc, f"{this_pc}.local")
 
 
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -13,7 +13,7 @@ from labelm.serve.board import Board
 from labelm.serve.views import live_view, matching, table_view
 from labelm.serve.workers import Workers
 
-_ROWS = 100
+_ROWS = 100  # of the table, unless the page asks for more
 _MOST_EXPORTED = 50
 _MOST_COMPARED = 200  # a report holds all its sessions in memory
 _HEADERS = {
@@ -25,6 +25,7 @@ _HEADERS = {
 
 
 def make_app(board: Board, workers: Workers, access: Access) -> Flask:
+    """Returns the web application: the page, the JSON that it asks for, and the downloads."""
     app = Flask(__name__)
     # Windows takes these from its registry, where they may be wrong, and a browser would then refuse them.
     mimetypes.add_type("text/javascript", ".js")

@@ -17,13 +17,15 @@ from labelm.serve.glance import glance
 from labelm.serve.workers import Workers
 from labelm.session import Session
 
-_FRESH_S = 0.4
-_INDEXING_S = 0.3
+_FRESH_S = 0.4  # the page asks twice a second
+_INDEXING_S = 0.3  # the longest that one look spends on files that are not yet indexed
 _GLANCES_KEPT = 16
 
 
 @dataclass(frozen=True)
 class Look:
+    """The folder at one moment: its entries and running sessions, or the problem that hides them."""
+
     entries: list[Entry] = field(default_factory=list)
     running: dict[str, Session] = field(default_factory=dict)
     unread: int = 0
@@ -31,24 +33,29 @@ class Look:
 
 
 class Board:
+    """The latest look at the folder, which all requests share."""
+
     def __init__(self, folder: Path, workers: Workers) -> None:
-        self.folder, self._workers = folder.absolute(), workers
+        self.folder = folder.absolute()
+        self._workers = workers
         self._index = Index(self.folder, confined=True)
         self._lock = threading.Lock()
-        self._look, self._fresh_until_s = Look(), 0.0
+        self._look = Look()
+        self._fresh_until_s = 0.0
         self._glances: dict[str, tuple[object, dict[str, Any]]] = {}
 
     def look(self, *, is_urgent: bool = False) -> Look:
+        """Returns the folder as it is. The last look serves while it is fresh, unless `is_urgent`."""
         with self._lock:
             if is_urgent or time.monotonic() > self._fresh_until_s:
                 start_s = time.thread_time()
                 try:
-                    self._look = Look(
-                        self._index.entries(_INDEXING_S), self._index.running, self._index.unread
-                    )
+                    entries = self._index.entries(_INDEXING_S)
+                    self._look = Look(entries, self._index.running, self._index.unread)
                 except (InputError, OSError) as error:
                     missing = f"There is no folder {self.folder} yet. A run that starts there appears here."
-                    self._look = Look(problem=str(error) if os.path.exists(self.folder) else missing)  # noqa: PTH110
+                    exists = os.path.exists(self.folder)  # noqa: PTH110 (unlike Path.exists, it never raises)
+                    self._look = Look(problem=str(error) if exists else missing)
                 self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
             return self._look
 
@@ -61,14 +68,15 @@ class Board:
             self._lock.acquire()
 
     def close_up(self, look: Look, entry: Entry) -> dict[str, Any]:
-        """Of one session. The drift and the score so far are None until a worker has them."""
+        """Returns what one session shows. The drift and the score so far are None until a worker has them."""
         path = Path(entry["session"])
         version = tuple(entry[key] for key in ("created", "settles", "state", "waiting_for_light"))
         with self._lock:
-            was, seen = self._glances.pop(entry["file"], (None, {}))
-            if was != version or "problem" in seen:
+            seen_version, seen = self._glances.pop(entry["file"], (None, {}))
+            if seen_version != version or "problem" in seen:
                 seen = _guarded_glance(path, look.running.get(entry["file"]))
-            self._glances = dict([*self._glances.items()][-_GLANCES_KEPT:]) | {entry["file"]: (version, seen)}
+            self._glances = dict(list(self._glances.items())[-_GLANCES_KEPT:])
+            self._glances[entry["file"]] = (version, seen)
         score: dict[str, Any] | None = {"results": entry["results"]}
         has_its_score = entry["complete"] or entry["results"]
         if not has_its_score and procedure_class(entry["kind"]).scores_while_unfinished:

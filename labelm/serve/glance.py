@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelm.acquisition import Recording
+from labelm.arrays import Floats
 from labelm.optics import NODES, Notches, Settings
 from labelm.procedures import procedure_class
 from labelm.serve.jobs import numbers
@@ -14,10 +15,12 @@ from labelm.session import Event, Session, Status, layout
 from labelm.wording import OWN_PHASES, phase_name, returned_text
 
 _EVENTS_SHOWN = 20
-_LOOK_BACK = 20
+_LOOK_BACK = 20  # measurements, among which a whole hidden layer is looked for
+_LATEST_UNIX_S = 2**34  # the year 2514; a later time is a damaged one
 
 
 def glance(session: Session) -> dict[str, Any]:
+    """Returns the session's phase, latest events and latest hidden layer, as the page shows them."""
     events = session.log.events
     counts = Counter(event.kind for event in events)
     summary = session.summary or {}
@@ -74,30 +77,38 @@ def _fitted_spectrum(session: Session) -> dict[str, Any] | None:
 
 
 def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
-    """The last measurement that read every node, and what the model gives for the very same settings."""
+    """Returns the last measurement that read every node, and what the model gives for the same settings."""
     if layout.SENTINEL not in session:
         return None
-    log, recording, design = session.log, Recording(session), session.find(layout.DESIGN)
+    log = session.log
+    recording = Recording(session)
+    design = session.find(layout.DESIGN)
     notches = Notches(design.nodes if design else NODES, recording.ports)
     masks = int(session.get(layout.HIDDEN_MASKS).max()) + 1 if design else 1
-    readouts, steps = notches.filters * masks, log.steps
+    readouts = notches.filters * masks
+    steps = log.steps
+
+    def by_node(shares: Floats) -> Floats:
+        by_mask = shares.reshape(masks, len(notches.filters), -1)
+        return by_mask[:, notches.step, notches.photodiode].ravel()
+
+    # A whole measurement ends with a good step through the last notch.
     is_last = (steps["part"] == len(readouts) - 1) & (steps["status"] == Status.GOOD)
-    notch = [n for n in np.unique(steps["readout_filter"][is_last]) if log.filter(n) == readouts[-1]]
-    for end in steps[is_last & np.isin(steps["readout_filter"], notch)][::-1][:_LOOK_BACK]:
-        name, row = end["phase"].decode(), int(end["row"])
-        found, reference = log.find(name, row, len(readouts)), recording.states.get(end["reference"])
+    used_filters = np.unique(steps["readout_filter"][is_last])
+    last_notch = [number for number in used_filters if log.filter(number) == readouts[-1]]
+    ends = steps[is_last & np.isin(steps["readout_filter"], last_notch)]
+    for end in ends[::-1][:_LOOK_BACK]:
+        name = end["phase"].decode()
+        row = int(end["row"])
+        found = log.find(name, row, len(readouts))
+        reference = recording.states.get(end["reference"])
         if name in OWN_PHASES or not found or not reference:
             continue
         settings = list(map(log.setting, found))
         if [setting.readout_filter for setting in settings] != readouts:
             continue
-        measured, modelled = (
-            shares.reshape(masks, len(notches.filters), -1)[:, notches.step, notches.photodiode].ravel()
-            for shares in (
-                reference.shares(steps["reading"][found]),
-                recording.model.read(Settings.of(settings)),
-            )
-        )
+        measured = by_node(reference.shares(steps["reading"][found]))
+        modelled = by_node(recording.model.read(Settings.of(settings)))
         miss = np.linalg.norm(measured - modelled) / max(float(np.linalg.norm(modelled)), 1e-12)
         return {
             "title": "Latest hidden layer",
@@ -113,4 +124,4 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
 
 
 def _clock(unix_time_s: float) -> str:
-    return f"{datetime.fromtimestamp(unix_time_s):%a %H:%M:%S}" if 0 < unix_time_s < 2**34 else ""
+    return f"{datetime.fromtimestamp(unix_time_s):%a %H:%M:%S}" if 0 < unix_time_s < _LATEST_UNIX_S else ""

@@ -18,17 +18,22 @@ from labelm.reports.style import evenly
 from labelm.session import Session
 from labelm.session.headway import headway
 
-_MOST_POINTS = 1000
+_MOST_POINTS = 1000  # of a curve, about one for each pixel
 
 
 def drift(path: Path) -> dict[str, Any]:
+    """Returns the curves of the session's drift, with a text on them, or nothing if none was measured."""
     session = Session.read(path)
     with session.suspected():
-        if (found := read_drift(session)) is None or not (felt := np.isfinite(found.comb_db)).any():
-            return {}
-    shown = np.flatnonzero(felt)[evenly(int(felt.sum()), _MOST_POINTS)]
-    off_db = found.comb_db[felt]
-    light = np.abs(found.open[felt]).sum(axis=1)
+        found = read_drift(session)
+    if found is None:
+        return {}
+    is_measured = np.isfinite(found.comb_db)
+    if not is_measured.any():
+        return {}
+    shown = np.flatnonzero(is_measured)[evenly(int(is_measured.sum()), _MOST_POINTS)]
+    off_db = found.comb_db[is_measured]
+    light = np.abs(found.open[is_measured]).sum(axis=1)
     return {
         "minutes": numbers(found.time_s[shown] / 60),
         "drift_db": numbers(found.comb_db[shown]),
@@ -42,6 +47,7 @@ def drift(path: Path) -> dict[str, Any]:
 
 
 def score(path: Path) -> dict[str, Any]:
+    """Returns the results of the rows so far, and how many settles they rest on."""
     session = Session.read(path)
     with session.suspected():
         summary = summarise(session)
@@ -49,23 +55,27 @@ def score(path: Path) -> dict[str, Any]:
 
 
 def report(entries: list[Entry]) -> bytes:
+    """Returns the HTML page of one session, or the one that compares several."""
     with tempfile.TemporaryDirectory() as folder:
         *_, last = write_reports(_paths(entries), Path(folder))  # a scan's own page comes before
         return last.path.read_bytes()
 
 
 def figures(entries: list[Entry], file_format: str) -> bytes:
+    """Returns a zip file of the report and its figures in this format."""
     with tempfile.TemporaryDirectory() as folder:
         list(write_reports(_paths(entries), Path(folder), file_format))
         return _zipped(Path(folder), entries)
 
 
 def table(entries: list[Entry]) -> bytes:
+    """Returns the list of these sessions as CSV."""
     with tempfile.TemporaryDirectory() as folder:
         return write_list(entries, Path(folder)).read_bytes()
 
 
 def tables(entries: list[Entry]) -> bytes:
+    """Returns a zip file of each session's export, and of the tables that compare them."""
     with tempfile.TemporaryDirectory() as folder:
         write_list(entries, Path(folder))
         write_table(readable(entries), Path(folder))
@@ -85,7 +95,7 @@ def left_out_text(entries: list[Entry]) -> str:
 
 
 def numbers(values: Floats) -> list[float | None]:
-    """For JSON, which has no NaN."""
+    """Returns the values for JSON, with None in place of NaN."""
     return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
 
 
@@ -97,7 +107,8 @@ def _zipped(folder: Path, entries: list[Entry]) -> bytes:
     left_out = left_out_text(entries)
     if left_out:
         (folder / "LEFT-OUT.txt").write_text(left_out, encoding="utf-8", errors="backslashreplace")
-    with zipfile.ZipFile(image := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    image = io.BytesIO()
+    with zipfile.ZipFile(image, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in filter(Path.is_file, sorted(folder.rglob("*"))):
             archive.write(path, path.relative_to(folder).as_posix().encode(errors="replace").decode())
     return image.getvalue()

@@ -23,7 +23,7 @@ _LONGEST_ADDRESS = 2**21  # as in Chromium: an address names every session that 
 
 @contextmanager
 def serving(folder: Path, port: int, host: str | None = None) -> Iterator[Access]:
-    """For a process that does nothing else, and ends afterwards."""
+    """Serves the folder in the background. It is for a process that does nothing else, and then ends."""
     give_way()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with closing(Workers()) as workers, closing(Board(folder, workers)) as board:

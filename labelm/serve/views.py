@@ -43,10 +43,12 @@ from labelm.wording import (
 View = dict[str, Any]
 
 _USUAL_KIND = f"{Experiment.kind} · "  # it goes without saying
-_NEWS_S = 24 * 3600
+_DAY_S = 24 * 3600
+_NEWS_S = _DAY_S  # a stopped run keeps its tab for so long
 _MOST_TABS = 8
 _MOST_WAITING = 8
 _MOST_COLUMNS = 3
+_LETTERS_OF_NOTES = 200
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _SIGN = re.compile(r"\s*(!=|<=|>=|[=<>~])\s*")
 _DATE_AND_TIME = re.compile(r"(\d{4}-\d+-\d+) +(\d+:\d)")
@@ -58,18 +60,15 @@ _IDLE = "The bench is still open in Python, and its RF may be on."
 
 
 def live_view(board: Board, file: str | None) -> View:
-    """Of this file, or else of the latest run that is going on, or else of the one that read last."""
+    """Returns the live view of this file, or else of the latest running one, or of the one that read last."""
     look = board.look()
     now_s = time.time()
     sessions = sorted(filter(is_a_session, look.entries), key=_precedence, reverse=True)
-    watched = next((entry for entry in sessions if entry["file"] == file), sessions[0] if sessions else None)
-    news = [
-        e
-        for e in sessions
-        if e["state"] == "running" or (e["state"] in STOPPED and now_s - last_active_s(e) < _NEWS_S)
-    ]
+    chosen = [entry for entry in sessions if entry["file"] == file] or sessions
+    watched = chosen[0] if chosen else None
+    news = [entry for entry in sessions if _is_news(entry, now_s)]
     return {
-        "dangers": [{"file": e["file"], "text": e["danger"]} for e in open_dangers(look.entries)],
+        "dangers": [{"file": entry["file"], "text": entry["danger"]} for entry in open_dangers(look.entries)],
         "folder": str(board.folder),
         "problem": look.problem,
         "unread": look.unread,
@@ -88,10 +87,13 @@ def matching(look: Look, query: str, sort: str | None) -> list[Entry]:
 
 
 def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
-    """Beside the scores are the key that is sorted by, and the settings that tell these sessions apart."""
+    """Returns the table of sessions, with columns for the sort key and the settings that tell them apart."""
     entries = matching(look, query, sort)
-    shown, key = entries[:most], sorted_by(look.entries, sort)
-    columns = list(dict.fromkeys([*([key] if key else []), *_telling(shown)]))[:_MOST_COLUMNS]
+    shown = entries[:most]
+    sort_key = sorted_by(look.entries, sort)
+    keys = [sort_key] if sort_key else []
+    keys += _differing_settings(shown)
+    columns = list(dict.fromkeys(keys))[:_MOST_COLUMNS]
     return {
         "all": sum(bool(entry["file"]) for entry in look.entries),
         "matching": [entry["file"] for entry in entries],
@@ -101,6 +103,12 @@ def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
         "columns": columns,
         "rows": [_row(entry, columns) for entry in shown],
     }
+
+
+def _is_news(entry: Entry, now_s: float) -> bool:
+    if entry["state"] in STOPPED:
+        return now_s - last_active_s(entry) < _NEWS_S
+    return bool(entry["state"] == "running")
 
 
 def _precedence(entry: Entry) -> tuple[bool, float, str]:
@@ -113,8 +121,10 @@ def _precedence(entry: Entry) -> tuple[bool, float, str]:
 def _terms(query: str) -> list[str]:
     """Spaces part the terms, except in double quotes, around a sign, and between a date and its time."""
     parts = query.split('"')
-    parts[::2] = [_DATE_AND_TIME.sub(r"\1T\2", _SIGN.sub(r"\1", part)) for part in parts[::2]]
-    return [re.sub("^#(?=.)", "tags=", term.replace('"', "")) for term in _TERM.findall('"'.join(parts))]
+    unquoted = parts[::2]
+    parts[::2] = [_DATE_AND_TIME.sub(r"\1T\2", _SIGN.sub(r"\1", part)) for part in unquoted]
+    terms = [term.replace('"', "") for term in _TERM.findall('"'.join(parts))]
+    return [re.sub("^#(?=.)", "tags=", term) for term in terms]
 
 
 def _heading(entry: Entry) -> View:
@@ -142,27 +152,24 @@ def _run(entry: Entry, close_up: View) -> View:
         "Bench time": duration_text(entry["bench_seconds"]) if left_s is None else None,
         "Last reading": "none yet" if read_s is None else f"{_age_text(time.time() - read_s)} ago",
     }
-    return (
-        close_up
-        | _heading(entry)
-        | {
-            "about": " · ".join(
-                filter(None, [entry["kind"], entry["file"], *(f"#{t}" for t in entry["tags"])])
-            ),
-            "notes": entry["notes"],
-            "settles": settles,
-            "share": done / max(entry["progress"]["needed"], 1) if has_plan else None,
-            "facts": [pair for pair in facts.items() if pair[1]],
-            "alarm": _alarm(entry, close_up),
-            "recovery": close_up.get("light") if is_reading else None,
-            "drift_accepted": entry["drift_accepted"],
-            "score": _score(entry, close_up["score"]),
-        }
-    )
+    tags = [f"#{tag}" for tag in entry["tags"]]
+    return {
+        **close_up,
+        **_heading(entry),
+        "about": " · ".join(filter(None, [entry["kind"], entry["file"], *tags])),
+        "notes": entry["notes"],
+        "settles": settles,
+        "share": done / max(entry["progress"]["needed"], 1) if has_plan else None,
+        "facts": [(label, text) for label, text in facts.items() if text],
+        "alarm": _alarm(entry, close_up),
+        "recovery": close_up.get("light") if is_reading else None,
+        "drift_accepted": entry["drift_accepted"],
+        "score": _score(entry, close_up["score"]),
+    }
 
 
 def _age_text(seconds: float) -> str:
-    return duration_text(max(seconds, 0)) if seconds < 2 * _NEWS_S else f"{seconds / _NEWS_S:.0f} days"
+    return duration_text(max(seconds, 0)) if seconds < 2 * _DAY_S else f"{seconds / _DAY_S:.0f} days"
 
 
 def _alarm(entry: Entry, close_up: View) -> View | None:
@@ -191,9 +198,12 @@ def _score(entry: Entry, found: View | None) -> View:
         return {"scores": [], "text": found["error"] if found else "Analysing the rows so far…"}
     scores = []
     for mode, result in found["results"].items():
-        metric, beside, caveat = result["metric"], rivals_text(result), caveat_text(result)
-        details = [f"On the same rows: {beside}"] if beside else []
-        details += [evidence_text(result)] if "interval" in result else []
+        metric = result["metric"]
+        rivals = rivals_text(result)
+        caveat = caveat_text(result)
+        details = [f"On the same rows: {rivals}"] if rivals else []
+        if "interval" in result:
+            details.append(evidence_text(result))
         details += verdict_lines(result)
         label = f"{mode} {METRIC_NAMES[metric]}" + (f" ({caveat})" if caveat else "")
         scores.append({"label": label, "value": score_text(metric, result["mean"]), "details": details})
@@ -210,8 +220,9 @@ def _score(entry: Entry, found: View | None) -> View:
 
 def _queues(look: Look) -> list[View]:
     queues = []
-    for _, its in groupby((e for e in look.entries if e["state"] == "waiting"), lambda entry: entry["queue"]):
-        runs = list(its)
+    waiting = [entry for entry in look.entries if entry["state"] == "waiting"]
+    for _, of_one_queue in groupby(waiting, lambda entry: entry["queue"]):
+        runs = list(of_one_queue)
         bench_s = sum(run["seconds_left"] for run in runs)
         queues.append(
             {
@@ -228,8 +239,8 @@ def _queues(look: Look) -> list[View]:
     return queues
 
 
-def _telling(entries: Sequence[Entry]) -> list[str]:
-    """Those that differ, in the config's order. Sessions that lack a setting do not make it differ."""
+def _differing_settings(entries: Sequence[Entry]) -> list[str]:
+    """Returns their keys, in the config's order. Sessions that lack a setting do not make it differ."""
     firsts: dict[str, object] = {}
     differing = set()
     for entry in entries:
@@ -244,14 +255,20 @@ def _telling(entries: Sequence[Entry]) -> list[str]:
 def _row(entry: Entry, columns: list[str]) -> View:
     values = cells(entry)
     metric = values["metric"]
-    capacity = [{"name": "capacity", "value": capacity_text(entry["capacity"])}] if entry["capacity"] else []
+    own_scores = (
+        [{"name": "capacity", "value": capacity_text(entry["capacity"])}] if entry["capacity"] else []
+    )
+    for name, result in entry["results"].items():
+        if name not in USUAL_SCORES:
+            value = score_text(metric, result["mean"])
+            own_scores.append({"name": name, "value": value, "caveat": result.get("caveat")})
     return _heading(entry) | {
         "kind": entry["kind"],
         "about": " · ".join(filter(None, [entry["kind"], entry["file"]])).removeprefix(_USUAL_KIND),
         "is_session": is_a_session(entry),
-        "created": (entry["created"] or "")[:16].replace("T", " "),
+        "created": (entry["created"] or "")[: len("2026-03-01T08:20")].replace("T", " "),
         "tags": entry["tags"],
-        "notes": entry["notes"][:200],
+        "notes": entry["notes"][:_LETTERS_OF_NOTES],
         "detail": detail_text(entry),
         "metric": METRIC_NAMES.get(metric),
         "scores": {
@@ -259,12 +276,7 @@ def _row(entry: Entry, columns: list[str]) -> View:
             for key in ("digital", "optical", "best", "linear")
             if metric and values.get(key) is not None
         },
-        "own_scores": capacity
-        + [
-            {"name": name, "value": score_text(metric, result["mean"]), "caveat": result.get("caveat")}
-            for name, result in entry["results"].items()
-            if name not in USUAL_SCORES
-        ],
+        "own_scores": own_scores,
         "caveats": {mode: result.get("caveat") for mode, result in entry["results"].items()},
         "cells": [cell_text(values.get(key)) for key in columns],
     }

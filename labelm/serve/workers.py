@@ -18,11 +18,11 @@ from labelm.errors import LabelmError
 Result = TypeVar("Result")
 Job = Callable[[Path], dict[str, Any]]
 
-_REST_PER_WORK = 4
+_REST_PER_WORK = 4  # so that a job takes at most a fifth of a core
 _SHORTEST_REST_S = 3
 _RETRY_S = 20
-_KEPT = 32
-_BELOW_NORMAL = 0x4000
+_ANSWERS_KEPT = 32
+_BELOW_NORMAL = 0x4000  # Windows' BELOW_NORMAL_PRIORITY_CLASS
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class _Answer:
 
 
 class Workers:
+    """A pool of processes, and the latest answer of each job that is done over and over."""
+
     def __init__(self, make_pool: Callable[[], Executor] | None = None) -> None:
         self._make_pool = make_pool or _processes
         self._pool = self._make_pool()
@@ -41,13 +43,14 @@ class Workers:
         self._lock = threading.RLock()
 
     def result(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """Returns what `work` gives in another process, after waiting for it."""
         try:
             return self._submit(work, *arguments).result()
         except BrokenExecutor as error:
             raise LabelmError("The process that was making this has died. Try again.") from error
 
     def latest(self, job: Job, path: Path, version: Hashable) -> dict[str, Any] | None:
-        """What the job last gave, at once. If that is out of date, it runs again after a rest."""
+        """Returns at once what the job last gave. If that is out of date, it runs again after a rest."""
         with self._lock:
             last = self._answers.get((job, path))
             is_due = not last or (last.version != version and time.monotonic() >= last.rest_until_s)
@@ -55,9 +58,11 @@ class Workers:
                 future = self._submit(_timed, job, path)
                 self._busy.add(job)
                 future.add_done_callback(partial(self._keep, job, path, version))
-            return answer.found if (answer := self._answers.get((job, path))) else None
+            answer = self._answers.get((job, path))  # a quick job may have answered already
+            return answer.found if answer else None
 
     def close(self) -> None:
+        """Ends the processes, without waiting for their work."""
         self._pool.shutdown(wait=False, cancel_futures=True)
         for child in multiprocessing.active_children():
             child.kill()
@@ -67,13 +72,15 @@ class Workers:
     ) -> None:
         try:
             found, work_s = future.result()
+            rest_s = max(_REST_PER_WORK * work_s, _SHORTEST_REST_S)
         except Exception as error:  # it may have been passing, so it is tried again
-            found, work_s, version = {"error": str(error)}, _RETRY_S / _REST_PER_WORK, None
-        rest_s = max(_REST_PER_WORK * work_s, _SHORTEST_REST_S)
+            found = {"error": str(error)}
+            version = None
+            rest_s = _RETRY_S
         with self._lock:
             self._busy.discard(job)
             self._answers.pop((job, path), None)
-            self._answers = dict([*self._answers.items()][-_KEPT:])
+            self._answers = dict(list(self._answers.items())[-_ANSWERS_KEPT:])
             self._answers[job, path] = _Answer(version, found, time.monotonic() + rest_s)
 
     def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
@@ -86,7 +93,7 @@ class Workers:
 
 
 def give_way() -> None:
-    """To a run on the same PC."""
+    """Lowers this process's priority, so that a run on the same PC comes first."""
     if sys.platform == "win32":
         import ctypes
 
@@ -112,6 +119,7 @@ def _begin() -> None:
 
 
 def _end_with_the_server() -> None:
-    if server := multiprocessing.parent_process():
+    server = multiprocessing.parent_process()
+    if server:
         server.join()
         os._exit(0)
