@@ -125,7 +125,11 @@ def explained(table: str, columns: Iterable[str], reading_unit: str) -> dict[str
     found: dict[str, list[str]] = {}
     for column in columns:
         unit = _UNITS.get(column.rpartition("_")[2])
-        matches = (its for key, its in _MEANINGS.items() if re.fullmatch(key, f"{table}.{column}", re.DOTALL))
-        meaning = next(matches, f"{UNEXPLAINED}, in {unit}" if unit else UNEXPLAINED)
+        meanings = (
+            meaning
+            for pattern, meaning in _MEANINGS.items()
+            if re.fullmatch(pattern, f"{table}.{column}", re.DOTALL)
+        )
+        meaning = next(meanings, f"{UNEXPLAINED}, in {unit}" if unit else UNEXPLAINED)
         found.setdefault(meaning.format(reading_unit=reading_unit), []).append(column)
     return found

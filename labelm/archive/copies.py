@@ -112,9 +112,8 @@ def _parted(bench: BenchConfig) -> tuple[Document, list[object]]:
         private += _take_out_addresses(options)
         for option, value in options.items():
             # Nothing says which texts of a lab's own driver are its address.
-            if option in path_options(block.driver) or (
-                block.driver not in DRIVERS and any(_texts_in(value))
-            ):
+            may_be_an_address = block.driver not in DRIVERS and any(_texts_in(value))
+            if may_be_an_address or option in path_options(block.driver):
                 private.append(value)
                 options[option] = None
         blocks[role] |= options
@@ -129,8 +128,9 @@ def _take_out_addresses(settings: object) -> list[object]:
             taken.append(settings[key])
             settings[key] = None
         settings = list(settings.values())
-    for item in settings if isinstance(settings, list) else ():
-        taken += _take_out_addresses(item)
+    if isinstance(settings, list):
+        for item in settings:
+            taken += _take_out_addresses(item)
     return taken
 
 
@@ -160,6 +160,8 @@ def _is_absolute(path: str) -> bool:
 def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str | Path):
         yield str(value)
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _texts_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _texts_in(item)

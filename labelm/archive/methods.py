@@ -8,7 +8,7 @@ import numpy as np
 
 from labelm.acquisition.drift import model_from
 from labelm.arrays import Floats
-from labelm.config.bench import FURTHER
+from labelm.config.instruments import FURTHER
 from labelm.lifecycle import Summary
 from labelm.machine import Machine
 from labelm.parts.design import stored_encoder
@@ -52,7 +52,7 @@ def methods_paragraph(session: Session, summary: Summary) -> str:
 
 def _origin(session: Session, summary: Summary) -> Iterator[str]:
     software = f"labelm {session.get(layout.SOFTWARE).get('labelm')}"
-    day = session.get(layout.CREATED)[:10]
+    day = session.get(layout.CREATED)[: len("2026-03-01")]
     if session.simulated:
         stand_ins = "simulated" if session.on_twins else "emulated"
         yield f"All readings are SIMULATED: {software} took them on {day} from {stand_ins} instruments."
@@ -87,13 +87,7 @@ def _bench(session: Session) -> Iterator[str]:
     depths = f"m1 = {model.m1:.3g} rad and m2 = {model.m2:.3g} rad"
     if layout.FIT not in session:
         yield f"The modulation depths were {depths} ({'as simulated' if session.on_twins else known})."
-    units: dict[str, None] = {}
-    for sitting in [] if session.on_twins else session.sittings:
-        for role, instrument in json.loads(sitting.instruments).items():
-            name = "RF generator" if role == "rf" else role.removeprefix(FURTHER).replace("_", " ")
-            units[f"{instrument['identity']['maker']} {instrument['identity']['model']} ({name})".strip()] = (
-                None
-            )
+    units = [] if session.on_twins else _units(session)
     if units:
         yield f"The instruments{', as emulated,' if session.simulated else ''} were {', '.join(units)}."
     waits_s = steps["wait_s"][steps["wait_s"] > 0]
@@ -104,6 +98,17 @@ def _bench(session: Session) -> Iterator[str]:
         yield f"Each step was the mean of {_span(readings, 'd')} readings."
     if len(waits_s):
         yield f"A settle, the wait from a setting to its reading, took {1000 * np.median(waits_s):.0f} ms."
+
+
+def _units(session: Session) -> list[str]:
+    """Returns the maker, model and role of each instrument of any sitting, each once."""
+    units = []
+    for sitting in session.sittings:
+        for role, instrument in json.loads(sitting.instruments).items():
+            name = "RF generator" if role == "rf" else role.removeprefix(FURTHER).replace("_", " ")
+            identity = instrument["identity"]
+            units.append(f"{identity['maker']} {identity['model']} ({name})".strip())
+    return list(dict.fromkeys(units))
 
 
 def _data(session: Session) -> Iterator[str]:
@@ -214,14 +219,14 @@ def _time(session: Session, summary: Summary) -> Iterator[str]:
     seconds = np.diff(steps["time_s"], prepend=0.0)
     phases = np.unique(steps["phase"]).tolist()
     for phase, readout in _READOUTS.items():
-        is_its = np.isin(steps["phase"], [each for each in phases if phase_name(each.decode()) == phase])
-        is_its &= steps["status"] == Status.GOOD
-        if is_its.any() and (phase != "hidden" or "digital" in session.config.readout.modes):
-            _, row = np.unique(steps[["phase", "row"]][is_its], return_inverse=True)
+        its_phases = [each for each in phases if phase_name(each.decode()) == phase]
+        in_phase = np.isin(steps["phase"], its_phases) & (steps["status"] == Status.GOOD)
+        if in_phase.any() and (phase != "hidden" or "digital" in session.config.readout.modes):
+            _, row = np.unique(steps[["phase", "row"]][in_phase], return_inverse=True)
             parts = np.bincount(row)
             is_whole = parts >= np.median(parts)  # a stopped session may end within a row
-            settles = round(np.median(np.bincount(row, steps["settles"][is_its])[is_whole]))
-            time_s = np.median(np.bincount(row, seconds[is_its])[is_whole])
+            settles = round(np.median(np.bincount(row, steps["settles"][in_phase])[is_whole]))
+            time_s = np.median(np.bincount(row, seconds[in_phase])[is_whole])
             yield (
                 f"One inference {readout} took {settles} {'settle' if settles == 1 else 'settles'} and "
                 f"{time_s:.3g} s of {clock}, without references and training."

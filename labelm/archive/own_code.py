@@ -72,8 +72,7 @@ class ArchivedCode:
         while waiting:
             importer = waiting.pop()
             for module, is_sure in _imports(files[importer], importer):
-                paths = (f"{module.replace('.', '/')}{ending}" for ending in (".py", "/__init__.py"))
-                found = {path: text for path in paths if (text := _near_source(folder / path)) is not None}
+                found = _files_of_module(module, folder)
                 waiting += found.keys() - files.keys()
                 files = found | files
                 if is_sure and not found and not self._is_installed(module):
@@ -94,12 +93,29 @@ class ArchivedCode:
                 self.warnings.append(
                     f"Paths, names or addresses were taken out of {path}. Check that it runs."
                 )
-        folders = [""] if is_module else (f"code-{number}/" if number > 1 else "code/" for number in count(1))
-        for folder in folders:
+        for folder in [""] if is_module else _code_folders():
             if all(self.files.get(folder + path, text) == text for path, text in public.items()):
                 self.files |= {folder + path: text for path, text in public.items()}
                 return folder
         raise InputError(f"These sessions ran different versions of {', '.join(files)}. Archive them apart.")
+
+
+def _code_folders() -> Iterator[str]:
+    """Yields code/, code-2/, code-3/ and so on."""
+    yield "code/"
+    for number in count(2):
+        yield f"code-{number}/"
+
+
+def _files_of_module(module: str, folder: Path) -> Files:
+    """Returns the module's file or its package's __init__.py, if it lies in this folder."""
+    found = {}
+    for ending in (".py", "/__init__.py"):
+        path = module.replace(".", "/") + ending
+        text = _near_source(folder / path)
+        if text is not None:
+            found[path] = text
+    return found
 
 
 def _place_of(name: str, driver_folder: Path | None) -> tuple[Path, str]:
@@ -129,9 +145,13 @@ def _imports(source: str, path: str) -> Iterator[tuple[str, bool]]:
             modules = [alias.name.split(".") for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
             package = path.split("/")[: -statement.level] if statement.level else []
-            modules = [package + (statement.module.split(".") if statement.module else [])]
-            yield from ((".".join([*modules[0], alias.name]), False) for alias in statement.names)
+            if statement.module:
+                package += statement.module.split(".")
+            modules = [package]
+            for alias in statement.names:
+                yield ".".join([*package, alias.name]), False
         else:
             continue
         for parts in modules:
-            yield from ((".".join(parts[:end]), end == len(parts)) for end in range(1, len(parts) + 1))
+            for end in range(1, len(parts) + 1):  # the packages above a module are imported too
+                yield ".".join(parts[:end]), end == len(parts)

@@ -159,12 +159,11 @@ def _changed(value: Any, text: Callable[[str], str], name: Callable[[str], str])
     if isinstance(value, bytes):
         return text(value.decode(errors="ignore")).encode()
     if isinstance(value, dict):
-        return {
-            text(key) if isinstance(key, str) else key: _changed(
-                item, name if key in _VERSIONS else text, name
-            )
-            for key, item in value.items()
-        }
+        entries = {}
+        for key, item in value.items():
+            changed_key = text(key) if isinstance(key, str) else key
+            entries[changed_key] = _changed(item, name if key in _VERSIONS else text, name)
+        return entries
     if isinstance(value, list | tuple):
         return type(value)(_changed(item, text, name) for item in value)
     if isinstance(value, np.ndarray):
@@ -187,9 +186,8 @@ def _changed_array(array: Any, text: Callable[[str], str], name: Callable[[str],
     columns = [changed[field] for field in _text_columns(array)] or [changed]
     for column in columns:
         values, places = np.unique(column, return_inverse=True)
-        column[...] = np.array(_changed(values.tolist(), text, name), column.dtype)[places].reshape(
-            column.shape
-        )
+        changed_values = np.array(_changed(values.tolist(), text, name), column.dtype)
+        column[...] = changed_values[places].reshape(column.shape)
     if "checksum" in (array.dtype.names or ()):
         is_changed = np.not_equal(checksums(changed), checksums(array))
         changed["checksum"][is_changed] = checksums(changed[is_changed])

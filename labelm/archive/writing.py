@@ -31,6 +31,8 @@ from labelm.session.records import rebuild
 from labelm.studies.scan_bounds import scan_config
 from labelm.studies.scan_file import read_scan, session_or_scan
 
+_PLAIN_FILE = 0o100644 << 16  # a regular file that all may read; zip keeps Unix modes in the upper half
+
 
 @dataclass(frozen=True)
 class Archive:
@@ -122,7 +124,10 @@ def _add(path: Path, folder: Path, redactor: Redactor, code: ArchivedCode) -> Me
 def _replay_options(config: Config) -> list[str]:
     """A module is imported only if the user names it."""
     modules = {key: name for key, name in named_code(config).items() if key in CODE_KEYS and module_of(name)}
-    return [word for key, name in modules.items() for word in ("--set", f"{key}={name}")]
+    options = []
+    for key, name in modules.items():
+        options += ["--set", f"{key}={name}"]
+    return options
 
 
 def _free_stem(folder: Path, wanted: str) -> str:
@@ -141,9 +146,8 @@ def _requirements(members: Sequence[Member], packages: set[str]) -> str:
         recorded = [member.software[package] for member in members if package in member.software]
         chosen = recorded[-1] if recorded else version(package)
         others = sorted(set(recorded) - {chosen})
-        lines.append(
-            f"{package}=={chosen}" + (f"  # some sessions had {', '.join(others)}" if others else "")
-        )
+        remark = f"  # some sessions had {', '.join(others)}" if others else ""
+        lines.append(f"{package}=={chosen}{remark}")
     return "\n".join(lines) + "\n"
 
 
@@ -159,7 +163,7 @@ def _pack(folder: Path, path: Path) -> list[str]:
         for name in names:
             member = zipfile.ZipInfo(name, (*time.gmtime()[:3], 0, 0, 0))
             member.compress_type = zipfile.ZIP_DEFLATED
-            member.external_attr = 0o100644 << 16
+            member.external_attr = _PLAIN_FILE
             member.file_size = (folder / name).stat().st_size
             with (folder / name).open("rb") as source, archive.open(member, "w") as packed:
                 shutil.copyfileobj(source, packed)
