@@ -1,3 +1,5 @@
+"""`python -m labelm` does what the `labelm` command does."""
+
 from labelm.cli import main
 
 main()

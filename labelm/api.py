@@ -97,7 +97,7 @@ def run(
 def plan(
     config: Source, overrides: Overrides = (), *, data: Data | None = None, procedure: Function | None = None
 ) -> dict[str, Any]:
-    """What `labelm plan --json` prints."""
+    """Return what `labelm plan --json` prints."""
     return lifecycle.describe(_plan(config, overrides, procedure, data))
 
 
@@ -160,13 +160,15 @@ def _results(session: Session, summary: Summary) -> Results:
                 "hidden": session.get(layout.HIDDEN),
                 "lines": session.get(layout.HIDDEN_LINES),
             }
-        config, tables, arrays = (
-            session.config.model_dump(mode="json"),
-            session_tables(session),
-            session.get(layout.ARRAYS),
-        )
         return Results(
-            session.path, session.simulated, summary["state"], summary, config, tables, arrays, **rows
+            path=session.path,
+            simulated=session.simulated,
+            state=summary["state"],
+            summary=summary,
+            config=session.config.model_dump(mode="json"),
+            tables=session_tables(session),
+            arrays=session.get(layout.ARRAYS),
+            **rows,
         )
 
 
@@ -199,11 +201,13 @@ def _with_data(config: Config, data: Data | None) -> tuple[Config, Task | None]:
 
 @contextmanager
 def _to_the_end() -> Iterator[list[Summary]]:
+    """Gives a list for the run's summary, and leaves a report whether the run ends or stops."""
     summaries: list[Summary] = []
     try:
         yield summaries
     except UnfinishedError as error:
-        _leave_report(path := Path(error.summary["session"]))
+        path = Path(error.summary["session"])
+        _leave_report(path)
         note = f"All that was measured is saved. `labelm resume` finishes {path}"
         if isinstance(error.__cause__, KeyboardInterrupt):  # it must stop a loop that catches LabelmError
             error.__cause__.args = (note,)

@@ -13,7 +13,7 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn")
 
 @cache
 def code_version() -> str:
-    """A hash of labelm's source, which a lab may edit, and of its numerical libraries' versions."""
+    """Returns a hash of labelm's source, which a lab may edit, and of its numerical libraries' versions."""
     digest = hashlib.sha256(repr([version(library) for library in _LIBRARIES]).encode())
     for package in _PACKAGES:
         for source in sorted(package.rglob("*.py")):

@@ -10,6 +10,8 @@ logger = logging.getLogger("labelm")
 
 
 class NotebookView(Observer):
+    """An observer that logs a run's warnings, and shows its progress if it runs in a notebook."""
+
     def __init__(self, *, shows_progress: bool = True) -> None:
         """Made in the caller's thread, so that the line appears under the cell that asked."""
         self._progress: Progress | None = None

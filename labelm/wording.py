@@ -23,23 +23,25 @@ BASELINE_NAMES = {
     "mean": "training mean",
     "last_value": "last value",
 }
-_UNEVEN = 0.02
+_UNEVEN = 0.02  # a balanced accuracy that differs more from the plain one belongs in the headline
 _MOST_LISTED_OUTPUTS = 6  # they fit on one line
 _RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
 
 
 def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
-    """For the columns of a hidden layer. One mask needs no mention."""
+    """Returns the names of a hidden layer's columns. One mask needs no mention."""
     pairs = list(zip(masks, lines, strict=True))
     are_several = any(mask for mask, _ in pairs)
     return [f"mask{mask}_line{line:+d}" if are_several else f"line{line:+d}" for mask, line in pairs]
 
 
 def score_text(metric: str, value: float) -> str:
+    """Returns an accuracy in per cent, and any other score to three digits."""
     return f"{100 * value:.1f} %" if metric == "accuracy" else f"{value:.3g}"
 
 
 def duration_text(seconds: float) -> str:
+    """Returns a duration in seconds, in minutes or in hours, whichever keeps its number under 100."""
     if seconds < 100:
         return f"{seconds:.0f} s"
     minutes = round(seconds / 60)
@@ -47,12 +49,13 @@ def duration_text(seconds: float) -> str:
 
 
 def bench_time_text(seconds: float, includes_uploads: bool) -> str:
+    """Returns a planned duration, and whether the filters' uploads are part of it."""
     uploads = "uploads included" if includes_uploads else "plus upload time, which `labelm check` measures"
     return f"{duration_text(seconds)} at the bench, {uploads}"
 
 
 def caveat_text(result: dict[str, Any]) -> str:
-    """What belongs in the headline of a score from a summary's `results`, lest it mislead. Often nothing."""
+    """Returns what belongs in the headline of a summary's result, lest it mislead. Often nothing."""
     caveats = [_doubt_text(result)]
     digital = result.get("same_rows", {}).get("digital")
     if digital is not None:  # its own headline is mostly of other rows
@@ -65,7 +68,8 @@ def _doubt_text(result: dict[str, Any]) -> str:
         highest = result["interval"][1] if "interval" in result else result["mean"]  # a scan has none
         verdict = "no better than" if result["mean"] >= 1 else "not shown to beat"
         return f"{verdict} the target's mean" if highest >= 1 else ""
-    if (balanced := result.get("balanced_accuracy")) is None:
+    balanced = result.get("balanced_accuracy")
+    if balanced is None:
         return ""
     text = f"balanced accuracy {score_text('accuracy', balanced)}"
     if result["chance"] == 1:
@@ -76,19 +80,21 @@ def _doubt_text(result: dict[str, Any]) -> str:
 
 
 def headline_text(result: dict[str, Any]) -> str:
-    """The score with its caveat."""
-    text, caveat = score_text(result["metric"], result["mean"]), caveat_text(result)
+    """Returns the score with its caveat."""
+    text = score_text(result["metric"], result["mean"])
+    caveat = caveat_text(result)
     return f"{text} ({caveat})" if caveat else text
 
 
 def rival_text(result: dict[str, Any], name: str) -> str:
-    """One of the scores on the same test rows."""
+    """Returns one baseline's score on the same test rows."""
     rows = result.get("baseline_rows", {}).get(name)
     fewer = f" (trained on only {rows:,} rows)" if rows else ""
     return score_text(result["metric"], result["same_rows"][name]) + fewer
 
 
 def rivals_text(result: dict[str, Any]) -> str:
+    """Returns each baseline's name and score on the same test rows."""
     rivals = result.get("same_rows", {})
     return ", ".join(
         f"{text} {rival_text(result, name)}" for name, text in BASELINE_NAMES.items() if name in rivals
@@ -109,25 +115,25 @@ def verdict_lines(result: dict[str, Any]) -> list[str]:
 
 
 def evidence_text(result: dict[str, Any]) -> str:
-    """What a score from a summary's `results` rests on."""
-    metric, repartitions = result["metric"], result["repartitions"]
+    """Returns what a score from a summary's `results` rests on."""
+    metric = result["metric"]
+    repartitions = result["repartitions"]
     low, high = (score_text(metric, bound) for bound in result["interval"])
+    interval = f"95 % confidence interval {low} to {high}"
     rows = f"{result['test_rows']} test rows"
-    if (independent := result.get("independent_rows", result["test_rows"])) < result["test_rows"]:
+    independent = result.get("independent_rows", result["test_rows"])
+    if independent < result["test_rows"]:
         rows += f" (worth {independent} independent)"
     if repartitions > 1:
         rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
     if "outputs" in result:
-        return f"{outputs_text(result)}; {rows}; 95 % confidence interval {low} to {high}"
+        return f"{outputs_text(result)}; {rows}; {interval}"
     if metric != "symbol_error_rate":
-        return f"{rows}; 95 % confidence interval {low} to {high}"
-    errors = f"{result['errors']} error{'s' * (result['errors'] != 1)} in {result['predictions']} symbols"
-    bound = (
-        f"95 % confidence interval {low} to {high}"
-        if result["errors"]
-        else f"upper bound {high} (95 % interval)"
-    )
-    return f"{errors}; {rows}; {bound}"
+        return f"{rows}; {interval}"
+    errors = "1 error" if result["errors"] == 1 else f"{result['errors']} errors"
+    if not result["errors"]:
+        interval = f"upper bound {high} (95 % interval)"
+    return f"{errors} in {result['predictions']} symbols; {rows}; {interval}"
 
 
 def capacity_text(capacity: dict[str, Any]) -> str:
@@ -198,7 +204,7 @@ def phase_name(phase: str) -> str:
 
 
 def command_line(*words: str) -> str:
-    """To be pasted into this system's shell: on Windows, cmd.exe or PowerShell."""
+    """Returns a command to paste into this system's shell: on Windows, cmd.exe or PowerShell."""
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)

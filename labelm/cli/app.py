@@ -28,7 +28,7 @@ from labelm.cli import (
 from labelm.errors import INTERRUPTED, LabelmError
 from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 
-_LAST_WORDS_S = 3
+_LAST_WORDS_S = 3  # how long a stalled terminal may delay the end, after a request to stop
 # Python looks for garbage after every 700 new objects. Imports and a log make millions, and keep them.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -75,6 +75,7 @@ def _labelm(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs the command that `arguments` or the command line names, and exits with its status."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected, on Windows, it would have no Greek letters
@@ -118,8 +119,10 @@ def _expanded(words: list[str]) -> list[str]:
     """Windows' shells leave * and ? to the program. Unlike typer, this takes brackets as part of a name."""
     if sys.platform != "win32":
         return words
-    return [
-        match
-        for word in map(os.path.expanduser, words)
-        for match in (sorted(glob.glob(word.replace("[", "[[]"))) if {"*", "?"} & set(word) else []) or [word]  # noqa: PTH207
-    ]
+    expanded = []
+    for word in map(os.path.expanduser, words):
+        matches = []
+        if "*" in word or "?" in word:
+            matches = sorted(glob.glob(word.replace("[", "[[]")))  # noqa: PTH207 (the pattern may be absolute)
+        expanded += matches or [word]
+    return expanded

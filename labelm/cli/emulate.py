@@ -1,12 +1,12 @@
 """`emulate`: a simulated bench behind the instruments' own protocols."""
 
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from labelm.cli.options import Json, Set
+from labelm.clock import sleep_for_ever
 from labelm.safety.interrupts import until_stopped
 
 _BENCH = Path("emulated-bench.yaml")
@@ -79,10 +79,12 @@ def emulate(
             f"Serving a SIMULATED bench; Ctrl-C stops it. Use it with: labelm run CONFIG --set bench={write}",
             to=stderr if as_json else stdout,
         )
-        while True:
-            time.sleep(0.25)  # on Windows only Ctrl-C cuts a sleep short, no other signal
+        sleep_for_ever()
     counts = emulator.counts()
-    say_json(counts) if as_json else say(_summary(counts))
+    if as_json:
+        say_json(counts)
+    else:
+        say(_summary(counts))
 
 
 def _summary(counts: dict[str, Any]) -> str:

@@ -23,6 +23,8 @@ Sort = Annotated[str | None, Option(metavar="KEY", help="Sort by a setting or sc
 
 
 class FigureFormat(StrEnum):
+    """The formats in which `report --figures` saves."""
+
     pdf = "pdf"
     svg = "svg"
     png = "png"
@@ -60,7 +62,8 @@ def report(
             paths = {"files": list(map(str, made.sources)), "figures": list(map(str, made.figures))}
             say_json({"report": str(made.path), "simulated": made.simulated} | paths)
             continue
-        say(f"Report{' (SIMULATED)' * made.simulated}: {made.path}")
+        mark = " (SIMULATED)" if made.simulated else ""
+        say(f"Report{mark}: {made.path}")
         if made.figures:
             say(f"Figures: {made.figures[0].parent}")
 
@@ -196,12 +199,15 @@ def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool
     opened = Session.read(session)
     folder = out or session.with_name(f"{session.stem}-export")
     files = list(map(str, export_session(opened, folder, steps)))
-    simulated, complete = bool(opened.simulated), opened.state == "complete"
+    simulated = bool(opened.simulated)
+    complete = opened.state == "complete"
     if as_json:
         about = {"session": str(session), "simulated": simulated, "complete": complete}
         say_json(about | {"folder": str(folder), "files": files})
     else:
-        say(f"{opened.config.name}{' (SIMULATED)' * simulated}{' (PARTIAL)' * (not complete)}", "bold")
+        simulated_mark = " (SIMULATED)" if simulated else ""
+        partial_mark = "" if complete else " (PARTIAL)"
+        say(f"{opened.config.name}{simulated_mark}{partial_mark}", "bold")
         say("\n".join(files))
 
 
@@ -224,20 +230,13 @@ def _export_archive(entries: "list[Entry]", path: Path, as_json: bool) -> None:
     entries = _readable(entries)
     sessions = [entry["session"] for entry in entries]
     written = write_archive(list(map(Path, sessions)), path)
-    simulated = sum(entry["simulated"] for entry in entries)
-    partial = sum(not entry["complete"] for entry in entries)
     for warning in written.warnings:
         warn(warning)
     if as_json:
-        about = {
-            "archive": str(path),
-            "sessions": sessions,
-            "simulated": simulated > 0,
-            "complete": not partial,
-        }
+        about = {"archive": str(path), "sessions": sessions, **_states(entries)}
         say_json(about | {"files": written.files, "warnings": written.warnings})
         return
-    say(f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial", "bold")
+    say(_count_text(entries), "bold")
     say(f"Archive: {path}")
     say("It holds your rows, notes and code. Read its README.md before you publish it.")
 
@@ -250,11 +249,23 @@ def _export_many(entries: "list[Entry]", out: Path | None, as_json: bool) -> Non
     first, *others = (Path(entry["session"]) for entry in entries)
     folder = out or first.with_name(f"{first.stem}-and-{len(others)}-more-export")
     file = write_table(entries, folder)
+    if as_json:
+        sessions = [entry["session"] for entry in entries]
+        say_json({"sessions": sessions, **_states(entries), "folder": str(folder), "files": [str(file)]})
+    else:
+        say(_count_text(entries), "bold")
+        say(str(file))
+
+
+def _states(entries: "list[Entry]") -> dict[str, bool]:
+    """Returns whether any of the sessions is simulated, and whether all are complete."""
+    return {
+        "simulated": any(entry["simulated"] for entry in entries),
+        "complete": all(entry["complete"] for entry in entries),
+    }
+
+
+def _count_text(entries: "list[Entry]") -> str:
     simulated = sum(entry["simulated"] for entry in entries)
     partial = sum(not entry["complete"] for entry in entries)
-    if as_json:
-        about = {"simulated": simulated > 0, "complete": not partial, "folder": str(folder)}
-        say_json({"sessions": [entry["session"] for entry in entries]} | about | {"files": [str(file)]})
-    else:
-        say(f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial", "bold")
-        say(str(file))
+    return f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial"

@@ -15,7 +15,7 @@ from labelm.optics import NODES
 
 @contextmanager
 def showing_readings(inspection: Inspection, as_json: bool) -> Iterator[Callable[[LiveReading], None]]:
-    """Redrawn in place on a terminal, and otherwise a line for each."""
+    """Gives the function that shows a reading: in place on a terminal, and otherwise on a new line."""
     simulated = inspection.session.simulated
     live = Live(console=stdout, auto_refresh=False)
 

@@ -15,11 +15,13 @@ from labelm.wording import scores_text
 if TYPE_CHECKING:
     from apprise import Apprise
 
-PATIENCE_S = 15.0
+PATIENCE_S = 15.0  # a service that has not answered by then does not keep labelm from ending
 _MOST_LISTED = 10
 
 
 class Notifier:
+    """Sends one message to each of the `--notify` addresses."""
+
     def __init__(self, addresses: Sequence[str]) -> None:
         """Refuses what could never be sent, before a night is spent waiting for it."""
         self._services = [_service(address, number) for number, address in enumerate(addresses, 1)]
@@ -43,7 +45,8 @@ class Notifier:
     def _send(self, title: str, lines: list[str]) -> None:
         calls = []
         for service in self._services:
-            calls.append((worker := Worker()).submit(_sender(service, title, "\n".join(lines))))
+            worker = Worker()
+            calls.append(worker.submit(_sender(service, title, "\n".join(lines))))
             worker.stop()
         finish_within(calls, PATIENCE_S)
         for number, call in enumerate(calls, 1):

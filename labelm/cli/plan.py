@@ -17,9 +17,13 @@ def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: 
 
     described = [describe(each) for each in plan_files([config], overrides or (), over or ())]
     for each in described:
-        say_json(each) if as_json else _show(each)
+        if as_json:
+            say_json(each)
+        else:
+            _show(each)
     if len(described) > 1 and not as_json:
-        settles, seconds = (sum(each[key] for each in described) for key in ("settles", "bench_seconds"))
+        settles = sum(each["settles"] for each in described)
+        seconds = sum(each["bench_seconds"] for each in described)
         say(f"In all: {len(described)} sessions, {settles} settles, {duration_text(seconds)}", "bold")
 
 
@@ -29,7 +33,8 @@ def _show(plan: dict[str, Any]) -> None:
     from labelm.cli.terminal import plain, say
     from labelm.wording import PHASE_PURPOSES, bench_time_text, duration_text
 
-    say(f"{plan['name']}: {plan['source']}" + " (on a SIMULATED bench)" * plan["simulated"], "bold")
+    mark = " (on a SIMULATED bench)" if plan["simulated"] else ""
+    say(f"{plan['name']}: {plan['source']}{mark}", "bold")
     if "encoding" in plan:
         _show_rows(plan)
     table = Table("phase", "settles", "for", box=None)
@@ -54,7 +59,8 @@ def _show_rows(plan: dict[str, Any]) -> None:
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
     say(f"{plan['split']} split: {sides}, {_counted(plan['repartitions'], 'repartition')}\n")
-    if lines := plan.get("mask_lines"):
+    lines = plan.get("mask_lines")
+    if lines:
         inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
         masks = _counted(plan["masks"], f"{Path(plan['method']).name} mask")
         say(f"{masks}: {inputs}, {plan['hidden_units']} nodes\n")
@@ -62,10 +68,11 @@ def _show_rows(plan: dict[str, Any]) -> None:
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:
         lines = " ".join(map(str, feature["lines"]))
-        table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", "faint" * feature["faint"])
+        remark = "faint" if feature["faint"] else ""
+        table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", remark)
     say(table)
     say()
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -11,6 +11,8 @@ from labelm.cli.options import RUNS, AcceptDrift, DryRun, Json, Out, SessionFile
 
 
 class Mode(StrEnum):
+    """The readouts that `predict --mode` takes."""
+
     optical = "optical"
     digital = "digital"
 

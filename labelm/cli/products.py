@@ -55,15 +55,11 @@ def _comb_figure(session: Session) -> Path:
 def _place_for_bench_file(session: Session) -> Path:
     """Where `--write` said, for a resumed session. But it may be someone else's, and name any place."""
     asked = Path(session.get(layout.BENCH_FILE))
-    is_here = asked.suffix in (".yaml", ".yml") and asked.parent in (
-        Path.cwd(),
-        session.path.resolve().parent.parent,
-    )
-    return (
-        asked
-        if is_here and not asked.exists() and layout.REPLAY_OF not in session
-        else _beside(session, "bench.yaml")
-    )
+    near_folders = (Path.cwd(), session.path.resolve().parent.parent)
+    is_here = asked.suffix in (".yaml", ".yml") and asked.parent in near_folders
+    if is_here and not asked.exists() and layout.REPLAY_OF not in session:
+        return asked
+    return _beside(session, "bench.yaml")
 
 
 def _beside(session: Session, ending: str) -> Path:

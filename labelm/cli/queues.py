@@ -14,7 +14,7 @@ from labelm.wording import bench_time_text
 
 
 def show_costs(plans: Sequence[Plan], dry_run: bool) -> None:
-    """Of the runs on a real bench: now, while stopping costs nothing."""
+    """Prints what the runs on a real bench will take, while stopping still costs nothing."""
     real = [plan for plan in plans if plan.config.bench.is_real and not dry_run]
     for plan in real:
         say(f"{plan.config.name}: {_cost_text([plan])}", to=stderr)
@@ -40,19 +40,24 @@ def following(name: str, notifier: Notifier, as_json: bool) -> Iterator[Callable
         except UnfinishedError:
             raise
         except (LabelmError, OSError, KeyboardInterrupt) as error:
-            if advice := _what_waits(finished):
-                if isinstance(error, LabelmError):
-                    error.args = (f"{error}\n{advice}",)
-                else:
-                    warn(advice)
+            advice = _what_waits(finished)
+            if advice and isinstance(error, LabelmError):
+                error.args = (f"{error}\n{advice}",)
+            elif advice:
+                warn(advice)
             raise
-    if advice := _what_waits(finished):
+    advice = _what_waits(finished)
+    if advice:
         warn(advice)
 
 
 def _what_waits(finished: list[Path]) -> str | None:
+    if not finished:
+        return None
     with suppress(InputError):
-        if finished and (queue := queue_of(finished[-1])) and (count := len(queue.waiting)):
+        queue = queue_of(finished[-1])
+        count = len(queue.waiting) if queue else 0
+        if count:
             runs = f"{count} runs wait" if count > 1 else "1 run waits"
             return f"{runs} in the queue. To carry on:\n  {command_to_go_on(finished[-1])}"
     return None
@@ -60,5 +65,6 @@ def _what_waits(finished: list[Path]) -> str | None:
 
 def _cost_text(plans: Sequence[Plan]) -> str:
     costs = [plan.cost for plan in plans]
-    seconds, has_uploads = sum(c.bench_seconds for c in costs), all(c.includes_uploads for c in costs)
+    seconds = sum(cost.bench_seconds for cost in costs)
+    has_uploads = all(cost.includes_uploads for cost in costs)
     return f"{sum(cost.settles for cost in costs)} settles, about {bench_time_text(seconds, has_uploads)}"

@@ -32,6 +32,7 @@ _PREDICTIONS_SHOWN = 10
 
 
 def show_summary(summary: Summary, as_json: bool) -> None:
+    """Prints a session's results, notes, bench time and files."""
     if as_json:
         say_json(summary)
         return
@@ -85,7 +86,7 @@ def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> N
 
 @contextmanager
 def offering_new_addresses() -> Iterator[None]:
-    """For commands that take their bench from a session."""
+    """Tells how to give other addresses, if a command that takes its bench from a session cannot connect."""
     try:
         yield
     except ConnectError as error:
@@ -95,6 +96,7 @@ def offering_new_addresses() -> Iterator[None]:
 
 @contextmanager
 def offering_resume(as_json: bool) -> Iterator[None]:
+    """Leaves a report of a run that stops, and adds the command that finishes it to the error."""
     try:
         yield
     except UnsafeBenchError as error:
@@ -129,10 +131,10 @@ def _show_predictions(path: Path) -> None:
     rows = rows_table(Session.read(path))
     modes = [mode for mode in ("digital", "optical") if f"{mode}_prediction" in rows]
     for row in rows.head(_PREDICTIONS_SHOWN).to_dict("records"):
-        values = {mode: row[f"{mode}_prediction"] for mode in modes}
-        texts = (
-            f"{v:.6g} ({mode})" if isinstance(v, float) else f"{v} ({mode})" for mode, v in values.items()
-        )
+        texts = []
+        for mode in modes:
+            value = row[f"{mode}_prediction"]
+            texts.append(f"{value:.6g} ({mode})" if isinstance(value, float) else f"{value} ({mode})")
         say(f"  row {row['row_number']}: {', '.join(texts)}")
     if len(rows) > _PREDICTIONS_SHOWN:
         say(f"  and {len(rows) - _PREDICTIONS_SHOWN} more")

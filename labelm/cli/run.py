@@ -68,7 +68,8 @@ def resume(
     from labelm.cli.results import offering_new_addresses
     from labelm.lifecycle.stored_queue import SUFFIX
 
-    notifier, changes = Notifier(notify or ()), overrides or ()
+    notifier = Notifier(notify or ())
+    changes = overrides or ()
     with following(session.stem, notifier, as_json) as done, offering_new_addresses():
         if queue or skip or session.suffix == SUFFIX:
             lifecycle.resume_queue(
@@ -99,7 +100,10 @@ def replay(
         _replay_over(session, overrides or [], over, out, as_json)
         return
     summary = lifecycle.replay(Session.read(session), overrides or (), out)
-    (finish if out else show_summary)(summary, as_json)
+    if out:
+        finish(summary, as_json)
+    else:
+        show_summary(summary, as_json)
     if summary["older_release"]:
         if not as_json:
             _show_older_release(summary)
@@ -108,13 +112,14 @@ def replay(
         raise LabelmError(
             f"The stored results did NOT come out again. These differ: {', '.join(summary['differences'])}."
         )
-    if not as_json:
-        nothing = "Analysed anew" if overrides else "The session holds no results yet"
-        say(
-            "The stored results came out again."
-            if summary["reproduced"]
-            else f"{nothing}: nothing to compare with."
-        )
+    if as_json:
+        return
+    if summary["reproduced"]:
+        say("The stored results came out again.")
+    elif overrides:
+        say("Analysed anew: nothing to compare with.")
+    else:
+        say("The session holds no results yet: nothing to compare with.")
 
 
 def _show_older_release(summary: "Summary") -> None:

@@ -55,7 +55,10 @@ def scan(
     summary = _summary(scores, path)
     with house_style():
         Path(summary["figure"]).write_bytes(rendered(scan_figure(scores), "png"))
-    say_json(summary) if as_json else _show(scores, summary)
+    if as_json:
+        say_json(summary)
+    else:
+        _show(scores, summary)
     if stopped.is_set():
         complain(f"Interrupted. The {scores.finished} finished points of {plan.points} are kept in {path}.")
         raise typer.Exit(INTERRUPTED)
@@ -63,7 +66,7 @@ def scan(
 
 @contextmanager
 def writing_in(out: Path) -> Iterator[None]:
-    """Around the first write, which is made before the work so that a bad folder costs nothing."""
+    """Refuses a folder that cannot be written. The first write comes before the work, so none is lost."""
     try:
         yield
     except OSError as error:
@@ -74,7 +77,7 @@ def writing_in(out: Path) -> Iterator[None]:
 
 @contextmanager
 def showing_progress(title: str, things: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and a line now and then elsewhere."""
+    """Gives the function that shows progress: a bar on a terminal, and a line now and then elsewhere."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     from labelm.cli.terminal import plain, say, stderr
@@ -131,19 +134,22 @@ def _show(scores: "Scan", summary: dict[str, Any]) -> None:
         mean = score_text(scores.metric, scores.mean[at])
         return f"{mean} ({scores.detail_at(at)}) at {settings_text(scores.settings_at(at))}"
 
-    say(f"\n{scores.name}, {METRIC_NAMES[scores.metric]}" + " (PARTIAL)" * (not scores.complete), "bold")
+    mark = "" if scores.complete else " (PARTIAL)"
+    say(f"\n{scores.name}, {METRIC_NAMES[scores.metric]}{mark}", "bold")
     say("SIMULATED: no real light was measured.", "bold yellow")
     if scores.finished <= _MOST_LISTED:
         for at in np.argwhere(np.isfinite(scores.mean)):
             say(f"  {line(tuple(at))}")
-    if best := scores.best:
+    best = scores.best
+    if best:
         say(f"  best: {line(best)}", "bold")
-        rivals = {
-            name: values[best] for name, values in scores.baselines.items() if np.isfinite(values[best])
-        }
+        rivals = [
+            f"{BASELINE_NAMES[name]} {score_text(scores.metric, values[best])}"
+            for name, values in scores.baselines.items()
+            if np.isfinite(values[best])
+        ]
         if rivals:
-            texts = (f"{BASELINE_NAMES[name]} {score_text(scores.metric, v)}" for name, v in rivals.items())
-            say(f"      on the same rows: {', '.join(texts)}")
+            say(f"      on the same rows: {', '.join(rivals)}")
         if not scores.capacity:
             say("      picked by its test rows, and so too good; `labelm tune` chooses without them")
     for note in scores.notes:

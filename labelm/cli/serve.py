@@ -1,13 +1,13 @@
 """`serve`: a folder of sessions in a browser."""
 
 import os
-import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from labelm.cli.options import RUNS, Json
+from labelm.clock import sleep_for_ever
 from labelm.errors import InputError
 from labelm.safety.interrupts import until_stopped
 
@@ -39,5 +39,4 @@ def serve(
             warn(f"There is no folder {folder} yet. The page waits for the first run to make it.")
         if access.token:
             warn("Whoever has this address can read every session. The connection is not encrypted.")
-        while True:
-            time.sleep(0.25)  # on Windows only Ctrl-C cuts a sleep short, no other signal
+        sleep_for_ever()

@@ -52,7 +52,8 @@ def study(
     by_topic: dict[str, list[Scan]] = defaultdict(list)
     with until_stopped() as stopped:
         for (task, topic), plan in plans.items():
-            by_topic[topic].append(scan := empty_scan(plan))
+            scan = empty_scan(plan)
+            by_topic[topic].append(scan)
             with showing_progress(f"{scan.name}, {topic}", "points") as progress:
                 fill_scan(plan, scan, folder / f"{topic}-{task}.h5", progress, jobs=jobs or -1)
 

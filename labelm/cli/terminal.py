@@ -33,29 +33,37 @@ _unwritten: list[OSError] = []
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Returns the text with each control code written out as its escape."""
     return Text(_CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], text), style)
 
 
 def say(what: RenderableType = "", style: str = "", *, to: Console = stdout) -> None:
-    """Text is left for the terminal to wrap, so that a path or a command can be copied whole."""
+    """Prints. Text is left for the terminal to wrap, so that a path or a command can be copied whole."""
     shown = plain(what, style) if isinstance(what, str) else what
     later(partial(to.print, shown, soft_wrap=isinstance(shown, Text)), vital=to is stdout)
 
 
 def warn(text: str) -> None:
+    """Prints a warning on standard error."""
     say(text, "yellow", to=stderr)
 
 
 def complain(text: str) -> None:
+    """Prints a failure on standard error."""
     say(text, "bold red", to=stderr)
 
 
 def say_json(value: object) -> None:
+    """Prints a value as one line of JSON."""
     later(partial(print, json.dumps(value, allow_nan=False), flush=True), vital=True)
 
 
 def later(show: Callable[[], object], *, vital: bool = False) -> None:
-    """Nobody misses what a closed terminal or pipe does not show. But a file of results must be whole."""
+    """Calls `show` in the printing thread.
+
+    Nobody misses what a closed terminal or pipe does not show. But a file of results must be whole,
+    so a full disk is reported by `flush` if the output is `vital`.
+    """
 
     def attempt() -> None:
         try:
@@ -68,7 +76,7 @@ def later(show: Callable[[], object], *, vital: bool = False) -> None:
 
 
 def redraw(live: Live, view: RenderableType) -> None:
-    """Frames that a stalled terminal has not yet taken are dropped."""
+    """Shows a new frame, unless a stalled terminal has not yet taken the last one."""
 
     def draw() -> None:
         live.start()
@@ -79,8 +87,9 @@ def redraw(live: Live, view: RenderableType) -> None:
 
 
 def flush(within_s: float = math.inf) -> bool:
-    """Whether all has been printed by then."""
-    is_done = finish_within([_printer.submit(int)], within_s)
+    """Waits for the printing, and returns whether all was printed within this time."""
+    last_call = _printer.submit(lambda: None)  # it ends after all that was submitted before
+    is_done = finish_within([last_call], within_s)
     if _unwritten:
         reason = _unwritten[0].strerror
         _unwritten.clear()
@@ -89,7 +98,7 @@ def flush(within_s: float = math.inf) -> bool:
 
 
 def nearby(path: Path | str) -> str:
-    """From the working directory, where the path lies inside it."""
+    """Returns the path from the working folder if it lies inside it, and otherwise as it is."""
     try:
         return str(Path(path).relative_to(Path.cwd()))
     except (ValueError, OSError):

@@ -41,7 +41,10 @@ def tune(
         "baselines": tuning.tuned["baselines"],
         "notes": tuning.notes,
     }
-    say_json(summary) if as_json else _show(summary)
+    if as_json:
+        say_json(summary)
+    else:
+        _show(summary)
 
 
 def _show(summary: dict[str, Any]) -> None:
