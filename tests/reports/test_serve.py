@@ -87,7 +87,7 @@ def test_a_run_is_followed_as_it_goes_without_waiting_for_any_analysis(client, t
     assert (run["drift"], run["score"]["scores"]) == (None, [])
     assert (done["state"], len(done["score"]["scores"])) == ("complete", 1)
 
-    row = int(run["hidden"]["text"].split()[1])
+    row = int(run["hidden"]["text"].removeprefix("Row number ").split()[0])
     stored = lab.opened({"session": path}).contents["hidden/power"][row]
     assert run["hidden"]["measured"] == pytest.approx(stored, rel=1e-3)
     assert 0 < np.linalg.norm(run["hidden"]["model"] - stored) < 0.1 * np.linalg.norm(stored)
