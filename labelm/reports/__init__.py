@@ -21,9 +21,14 @@ if TYPE_CHECKING:
 else:
     # Imported on first use: a report needs no pandas, and a table no matplotlib.
     _HOMES = {
-        **dict.fromkeys(("export_session", "export_table", "write_predictions"), "export"),
-        **dict.fromkeys(("save_calibration_figure", "save_overview_figure"), "pictures"),
-        **dict.fromkeys(("Report", "leave_report", "write_reports"), "report"),
+        "export_session": "export",
+        "export_table": "export",
+        "write_predictions": "export",
+        "save_calibration_figure": "pictures",
+        "save_overview_figure": "pictures",
+        "Report": "report",
+        "leave_report": "report",
+        "write_reports": "report",
     }
 
     def __getattr__(name: str) -> object:

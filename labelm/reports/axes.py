@@ -27,6 +27,9 @@ BASELINE_DASHES: dict[str, Any] = {
     "last_value": (0, (2, 1)),
 }
 _FAR_OFF = 0.1  # of an accuracy or an NRMSE; about the height of a usual panel
+_MOST_NAMED_TICKS = 12
+_MOST_LEVEL_LETTERS = 30  # more than these, side by side, would overlap
+_MOST_EXACT_TICKS = 8
 NO_ERRORS = "no errors: 95 % upper bound"
 BOUND_MARKER = Path(
     [(-0.4, 0), (0.4, 0), (0, 0), (0, -1), (-0.3, -0.6), (0, -1), (0.3, -0.6)],
@@ -37,21 +40,22 @@ _UNITS = {"accuracy": " (%)", "nrmse": " (target's s.d. = 1)"}
 
 
 def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floats, bool]:
-    """Label and scale one side of the plot. Gives the values' places, and whether a line may join them."""
+    """Labels and scales one side. Returns the values' places, and whether a line may join them."""
     axis = plot.xaxis if side == "x" else plot.yaxis
     axis.set_label_text(axis_label(key))
     if not are_numbers(values):
-        named = evenly(len(values), 12)
+        named = evenly(len(values), _MOST_NAMED_TICKS)
         names = [tick_text(values[place]) for place in named]
         axis.set_ticks(named, names)
-        if side == "x" and sum(map(len, names)) > 30:
+        if side == "x" and sum(map(len, names)) > _MOST_LEVEL_LETTERS:
             axis.set_tick_params(rotation=30)
         return np.arange(len(values), dtype=np.float64), False
     places = np.array(values, dtype=np.float64)
     steps = np.diff(np.sort(places))
-    if places.min() > 0 and places.max() >= 100 * places.min() and steps.max() > 2 * steps.min():
+    spans_decades = places.min() > 0 and places.max() >= 100 * places.min()
+    if spans_decades and steps.max() > 2 * steps.min():
         plot.set(**{f"{side}scale": "log"})
-    elif len(places) <= 8 and len(steps) and steps.min() >= np.ptp(places) / 10 > 0:
+    elif len(places) <= _MOST_EXACT_TICKS and len(steps) and steps.min() >= np.ptp(places) / 10 > 0:
         axis.set_ticks(places, [re.sub("^-", "−", tick_text(value)) for value in values])
     elif all(isinstance(value, int) for value in values):
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -59,17 +63,19 @@ def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floa
 
 
 def score_scale(metric: str) -> int:
+    """Returns the factor by which a score is shown: an accuracy is in per cent."""
     return 100 if metric == "accuracy" else 1
 
 
 def score_label(metric: str) -> str:
+    """Returns the label of a score's axis, with its unit."""
     return METRIC_NAMES[metric] + _UNITS.get(metric, "")
 
 
 def draw_bounds(
     plot: Axes, x: Floats, bounds: Floats, colour: str, *, is_faint: bool = False, **more: Any
 ) -> None:
-    """Points with no errors, which a logarithmic axis has no place for."""
+    """Draws the upper bounds of points with no errors, which a logarithmic axis has no place for."""
     if len(x):
         look: dict[str, Any] = {"markersize": 12 if is_faint else 17, "alpha": 0.5 if is_faint else 1}
         plot.plot(x, bounds, ls="", marker=BOUND_MARKER, color=colour, fillstyle="none", **look, **more)
@@ -77,13 +83,13 @@ def draw_bounds(
 
 
 def bound_handle() -> Line2D:
-    """For a legend."""
+    """Returns the legend's entry for what `draw_bounds` draws."""
     centred = BOUND_MARKER.transformed(Affine2D().translate(0, 0.5))
     return Line2D([], [], ls="", marker=centred, color="0.2", fillstyle="none", markersize=8, label=NO_ERRORS)
 
 
 def finish_score_axis(plot: Axes, metric: str) -> None:
-    """Once all is drawn."""
+    """Labels and scales the score's axis. Call it once all is drawn."""
     plot.set_ylabel(score_label(metric))
     plot.grid(axis="y")
     if metric == "symbol_error_rate" and plot.dataLim.y1 > 0:

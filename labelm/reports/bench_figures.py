@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from labelm.arrays import Floats
 from labelm.reports.line_figures import line_label
 from labelm.reports.readings import Drift
 from labelm.reports.style import (
@@ -25,13 +27,19 @@ _MOST_MARKERS = 60
 
 
 def drift_figure(session: Session, drift: Drift) -> Figure:
+    """Returns the figure of the light's power and of each cause of drift, against bench time."""
     figure = session_figure(session, "Drift", 4.4)
+    rows = 2
+    columns = 2
     if is_narrow():
         figure.set_figheight(7)
-    plots = figure.subplots(*((4, 1) if is_narrow() else (2, 2)), sharex=True, squeeze=False)
+        rows = 4
+        columns = 1
+    plots = figure.subplots(rows, columns, sharex=True, squeeze=False)
     light, depth, theta, laser = plots.flat
     unit, unit_s = _time_unit(session.log.time_s)
-    time, pm1_db, pm2_db, theta_rad, laser_ghz = drift.time_s / unit_s, *drift.causes.T
+    time = drift.time_s / unit_s
+    pm1_db, pm2_db, theta_rad, laser_ghz = drift.causes.T
     percent = 100 * (drift.open / drift.open[0] - 1)
     bench = session.config.bench
     names = ["analyser"] if bench.spectrometer else [f"port {port}" for port in bench.readout_filter.ports]
@@ -41,22 +49,10 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
         theta: {"remaining drift": theta_rad, "correction": drift.turn_rad},
         laser: {"remaining drift": laser_ghz, "shift of the filters": drift.follow_ghz},
     }
-    for plot, its in curves.items():
-        for (label, values), colour, marker in zip(its.items(), COLOURS, MARKERS, strict=False):
-            if len(known := np.flatnonzero(np.isfinite(values))):
-                shown = np.union1d(known[evenly(len(known), _MOST_POINTS)], [np.nanargmax(np.abs(values))])
-                every = 1 + len(shown) // _MOST_MARKERS
-                plot.plot(
-                    time[shown],
-                    values[shown],
-                    color=colour,
-                    marker=marker,
-                    markevery=every,
-                    ms=2.5,
-                    lw=1,
-                    label=label,
-                )
-    if events := session.log.events:
+    for plot, by_label in curves.items():
+        _draw_curves(plot, time, by_label)
+    events = session.log.events
+    if events:
         at = [events[number].time_s / unit_s for number in evenly(len(events), _MOST_POINTS)]
         light.plot(
             at,
@@ -73,28 +69,50 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
     for plot in plots[-1]:
         plot.set_xlabel(f"bench time ({unit})")
     for plot in plots.flat:
-        count = len(plot.get_lines())
-        columns = 3 if plot is depth else 2
-        low, high = plot.get_ylim()
-        plot.set_ylim(top=high + 0.2 * math.ceil(count / columns) * (high - low))  # room for the legend
-        plot.legend(
-            loc="upper left",
-            fontsize="small",
-            ncols=columns,
-            columnspacing=0.8,
-            handlelength=1.4,
-            borderpad=0,
-        )
+        _legend_on_top(plot, columns=3 if plot is depth else 2)
     return figure
 
 
+def _draw_curves(plot: Axes, time: Floats, by_label: dict[str, Floats]) -> None:
+    """A long run's curves are thinned out, but each keeps its largest value."""
+    for (label, values), colour, marker in zip(by_label.items(), COLOURS, MARKERS, strict=False):
+        known = np.flatnonzero(np.isfinite(values))
+        if not len(known):
+            continue
+        largest = np.nanargmax(np.abs(values))
+        shown = np.union1d(known[evenly(len(known), _MOST_POINTS)], [largest])
+        every = 1 + len(shown) // _MOST_MARKERS
+        plot.plot(
+            time[shown],
+            values[shown],
+            color=colour,
+            marker=marker,
+            markevery=every,
+            ms=2.5,
+            lw=1,
+            label=label,
+        )
+
+
+def _legend_on_top(plot: Axes, columns: int) -> None:
+    rows = math.ceil(len(plot.get_lines()) / columns)
+    low, high = plot.get_ylim()
+    plot.set_ylim(top=high + 0.2 * rows * (high - low))  # room for the legend
+    plot.legend(
+        loc="upper left", fontsize="small", ncols=columns, columnspacing=0.8, handlelength=1.4, borderpad=0
+    )
+
+
 def fit_figure(session: Session) -> Figure:
-    """A calibration's measured comb and hidden layer, against the fitted model."""
+    """Returns the figure of a calibration's measured comb and hidden layer, against the fitted model."""
     figure = session_figure(session, "The comb against the fit", 4.6)
-    plots, lines = figure.subplots(2, sharex=True), (fit := session.get(layout.FIT)).line
+    plots = figure.subplots(2, sharex=True)
+    fit = session.get(layout.FIT)
+    lines = fit.line
     titles = {"comb": "after the first modulator", "hidden": "after both modulators"}
     for plot, (name, title) in zip(plots, titles.items(), strict=True):
-        measured, fitted = (100 * getattr(fit, f"{name}_{what}") for what in ("measured", "fitted"))
+        measured = 100 * getattr(fit, f"{name}_measured")
+        fitted = 100 * getattr(fit, f"{name}_fitted")
         plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10 * width_share(), label="measured")
         plot.plot(lines, fitted, "o", color="black", markersize=3.5, label="fitted", clip_on=False)
         plot.set(title=title, ylabel="power (% of the\nfull comb)", ylim=(0, None))
@@ -104,6 +122,7 @@ def fit_figure(session: Session) -> Figure:
 
 
 def settling_figure(session: Session) -> Figure:
+    """Returns the figure of each filter's error against the wait, as a calibration measured it."""
     figure = session_figure(session, "Settling of the filters", 2.7)
     roles = [role for role in session.config.bench.filters if layout.SETTLING.of(role) in session]
     plots = side_by_side(figure, len(roles), sharey=True)
@@ -125,4 +144,9 @@ def settling_figure(session: Session) -> Figure:
 
 
 def _time_unit(longest_s: float) -> tuple[str, int]:
-    return ("s", 1) if longest_s < 300 else ("min", 60) if longest_s < 18_000 else ("h", 3600)
+    """Returns the largest unit of which the run took five or more, and its seconds."""
+    if longest_s < 5 * 60:
+        return "s", 1
+    if longest_s < 5 * 3600:
+        return "min", 60
+    return "h", 3600

@@ -1,7 +1,7 @@
 """The parts of a report on the bench: its drift, its faults, its use of time and its settings."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -93,7 +93,7 @@ def _events(session: Session) -> list[Block]:
     events = session.log.events
     if not events:
         return []
-    rows = [(f"{e.time_s:.1f}", e.step, e.kind, e.text) for e in events[-_MOST_EVENTS:]]
+    rows = [(f"{event.time_s:.1f}", event.step, event.kind, event.text) for event in events[-_MOST_EVENTS:]]
     blocks: list[Block] = [Table(("Bench time (s)", "Step", "Kind", "What happened"), rows)]
     if len(events) > _MOST_EVENTS:
         blocks.append(f"These are the last {_MOST_EVENTS} events; labelm export writes all.")
@@ -101,18 +101,29 @@ def _events(session: Session) -> list[Block]:
 
 
 def time_by_phase(session: Session) -> dict[str, tuple[int, float, float]]:
-    """Each phase's steps, its seconds of waiting for the optics, and its other seconds. Longest first."""
+    """Returns each phase's steps, its seconds of waiting, and its other seconds. The longest is first."""
     steps = session.log.steps
     phases, phase = np.unique(steps["phase"], return_inverse=True)
     names = [phase_name(name.decode()) for name in phases] + ["not used"]
     phase[steps["status"] != Status.GOOD] = len(phases)
     other_s = np.maximum(np.diff(steps["time_s"], prepend=0.0) - steps["wait_s"], 0)
-    sums = np.array([np.bincount(phase, each, len(names)) for each in (None, steps["wait_s"], other_s)])
-    totals = defaultdict[str, np.ndarray](lambda: np.zeros(3))
-    for name, its in zip(names, sums.T, strict=True):
-        totals[name] += its
-    ranked = sorted(totals.items(), key=lambda item: -item[1][1:].sum())
-    return {name: (int(count), wait_s, rest_s) for name, (count, wait_s, rest_s) in ranked if count}
+    counts = np.bincount(phase, minlength=len(names))
+    waits_s = np.bincount(phase, steps["wait_s"], len(names))
+    others_s = np.bincount(phase, other_s, len(names))
+    totals: dict[str, tuple[int, float, float]] = {}
+    for number in np.flatnonzero(counts):  # several phases of the log may share a name
+        count, wait_s, rest_s = totals.get(names[number], (0, 0.0, 0.0))
+        totals[names[number]] = (
+            count + int(counts[number]),
+            wait_s + waits_s[number],
+            rest_s + others_s[number],
+        )
+
+    def seconds(name: str) -> float:
+        _, wait_s, rest_s = totals[name]
+        return wait_s + rest_s
+
+    return {name: totals[name] for name in sorted(totals, key=seconds, reverse=True)}
 
 
 def _time(session: Session) -> list[Block]:

@@ -41,7 +41,7 @@ def capacity_sections(session: Session) -> Sections:
 
 def _capacity_figure(session: Session, found: Capacities) -> Figure:
     figure = session_figure(session, f"Capacity {found.capacity.sum():.1f}", 4.6 if is_narrow() else 3.0)
-    by_degree, components = figure.subplots(*((2, 1) if is_narrow() else (1, 2)))
+    by_degree, components = figure.subplots(2, 1) if is_narrow() else figure.subplots(1, 2)
 
     degrees = np.arange(1, len(found.by_degree) + 1)
     bars = by_degree.bar(degrees, found.by_degree, color=COLOURS[0])

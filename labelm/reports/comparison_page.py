@@ -60,11 +60,16 @@ class Entrant:
 
     @classmethod
     def of(cls, session: Session, summary: Summary) -> "Entrant":
+        """Returns what is compared of this session."""
         results = summary.get("results", {})
         settings = settings_of(session.config)
         unused = frozenset(settings) - set(settings_used_by(session))
-        source = Source.EMULATOR if session.simulated else Source.BENCH
-        is_a_point = bool(results) and summary["complete"] and procedure_class(session.kind).trains
+        point = None
+        if results and summary["complete"] and procedure_class(session.kind).trains:
+            point = Point(_source_of(session, settings), settings, results, unused)
+        model = []
+        if "model" in summary:
+            model = [f"{summary['model'][name]:.4f}" for name in MODEL_NAMES]
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
@@ -77,13 +82,11 @@ class Entrant:
             results=results,
             settings=settings,
             unused=unused,
-            point=Point(Source.modelling(settings) if session.on_twins else source, settings, results, unused)
-            if is_a_point
-            else None,
+            point=point,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
             capacity=summary.get("capacity"),
             facts=(summary["state"], f"{summary['settles']:,}", time, session.path.name),
-            model=[f"{summary['model'][name]:.4f}" for name in MODEL_NAMES if "model" in summary],
+            model=model,
             notes=list(summary["notes"]),
         )
 
@@ -91,13 +94,15 @@ class Entrant:
 def comparison_page(
     entrants: list[Entrant], scans: Sequence[Scan] = (), twin_of: TwinOf | None = None
 ) -> Page:
+    """Returns the page that compares these sessions. `twin_of` gives a measured point's dry run."""
     mixed = len({each.simulated for each in entrants}) > 1
     named = {}
     for number, each in enumerate(entrants, 1):
         marks = marks_text(simulated=mixed and each.simulated, state=each.state)
         named[f"{number}. {each.name}{marks}"] = each
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
-    banners += [SIMULATED] * all(each.simulated for each in entrants)
+    if all(each.simulated for each in entrants):
+        banners.append(SIMULATED)
     if any(each.state != "complete" for each in entrants):
         banners.append("Some of these sessions are PARTIAL or DAMAGED, and are marked so.")
     header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "Other baselines")
@@ -112,6 +117,7 @@ def comparison_page(
     facts = [(name, each.kind, *each.facts) for name, each in named.items()]
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
     others = {name: each for name, each in named.items() if each.point not in drawn}
+    charts = [chart for metric in METRIC_NAMES for chart in _charts(metric, others)]
     # A calibration has no task, and its model is the one from before it: beside runs, all would differ.
     runs = {name: each for name, each in named.items() if not each.fits_the_model}
     return Page(
@@ -122,11 +128,7 @@ def comparison_page(
         headlines=(),
         notes=(),
         sections={
-            "Scores": [
-                *curves,
-                *(c for m in METRIC_NAMES for c in _charts(m, others)),
-                *_table(header, scores),
-            ],
+            "Scores": [*curves, *charts, *_table(header, scores)],
             "Capacity": _table(("Session", "Capacity", "What it is made of"), capacities),
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
             "Notes": _table((), notes),
@@ -138,20 +140,28 @@ def comparison_page(
     )
 
 
+def _source_of(session: Session, settings: dict[str, Any]) -> Source:
+    if session.on_twins:
+        return Source.modelling(settings)
+    return Source.EMULATOR if session.simulated else Source.BENCH
+
+
 def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
-    metric, rivals = result["metric"], result.get("same_rows", {})
+    metric = result["metric"]
+    rivals = result.get("same_rows", {})
+    others = [
+        f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
+        for name in ("same_rule", "network", "majority", "mean", "last_value")
+        if name in rivals
+    ]
     return (
         f"{mode} {METRIC_NAMES[metric]}",
         headline_text(result),
         " to ".join(score_text(metric, bound) for bound in result["interval"]),
         f"{result['test_rows']:,}",
-        *(rival_text(result, name) if name in rivals else "–" for name in ("linear", "svm")),
-        ", ".join(
-            f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
-            for name in ("same_rule", "network", "majority", "mean", "last_value")
-            if name in rivals
-        )
-        or "–",
+        rival_text(result, "linear") if "linear" in rivals else "–",
+        rival_text(result, "svm") if "svm" in rivals else "–",
+        ", ".join(others) or "–",
     )
 
 
@@ -182,13 +192,13 @@ def _scores_figure(named: dict[str, Entrant]) -> Figure:
 
 
 def _differences(named: dict[str, Entrant]) -> list[Block]:
-    if not (keys := _differing_keys(list(named.values()))):
+    keys = _differing_keys(list(named.values()))
+    if not keys:
         return ["None."]
-    rows = [
-        (name, *(_short(None if key in each.unused else each.settings.get(key)) for key in keys))
-        for name, each in named.items()
-    ]
-    table = [("Session", *keys), *rows]
+    table = [("Session", *keys)]
+    for name, each in named.items():
+        values = [None if key in each.unused else each.settings.get(key) for key in keys]
+        table.append((name, *map(_short, values)))
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
     return [Table(table[0], table[1:])]
@@ -202,7 +212,9 @@ def _differing_keys(entrants: list[Entrant]) -> list[str]:
 
 def _short(value: object) -> str:
     """The end of a long value, which for a path is the part that tells."""
-    text = ", ".join(map(str, value)) if isinstance(value, list) else "–" if value is None else str(value)
+    if value is None:
+        return "–"
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from labelm.errors import LabelmError
 from labelm.reports.page import Block, Chart
 from labelm.reports.panel_figures import panels_figure
-from labelm.reports.panels import Panel, Point, Results, Scanned, Series, Source, arrange
+from labelm.reports.panels import Panel, Point, Results, Scanned, Source, arrange
 from labelm.studies.scan_file import Scan
 
 TwinOf = Callable[[Point], Results]
@@ -20,17 +20,18 @@ _MOST_TWINS = 100
 def curve_blocks(
     points: Sequence[Point], scans: Sequence[Scan], twin_of: TwinOf | None = None
 ) -> tuple[list[Block], set[Point]]:
-    """The figures with their remarks, and the points that are in them."""
+    """Returns the figures with their remarks, and the points that are in them."""
     scanned = list(map(Scanned, scans))
     found = arrange(points, scanned)
-    panels, remarks = found[: _PANELS_A_FIGURE * _MOST_FIGURES], list(map(_of_a_scan, scanned))
+    panels = found[: _PANELS_A_FIGURE * _MOST_FIGURES]
+    remarks = list(map(_of_a_scan, scanned))
     if len(found) > len(panels):
         remarks.append(f"{len(found) - len(panels)} more panels are not drawn. Give fewer sessions.")
     drawn = {point for panel in panels for point in panel.points}
     twins: dict[Point, Point] = {}
     if twin_of:
         twins, failures = _twins(panels, twin_of)
-        panels = [replace(p, series=[_with_twins(series, twins) for series in p.series]) for p in panels]
+        panels = [_with_twins(panel, twins) for panel in panels]
         remarks += failures
     charts = []
     for number, first in enumerate(range(0, len(panels), _PANELS_A_FIGURE), 1):
@@ -41,7 +42,7 @@ def curve_blocks(
 
 
 def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], list[str]]:
-    """For measured points whose series has no dry run."""
+    """Returns a dry run for each measured point whose series has none, and remarks on any that failed."""
     wanted = dict.fromkeys(
         point
         for panel in panels
@@ -51,17 +52,22 @@ def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], li
     )
     if len(wanted) > _MOST_TWINS:
         return {}, [f"No twin is drawn for over {_MOST_TWINS} sessions. Add their dry runs to the files."]
-    twins, failures = {}, dict[str, None]()
+    twins = {}
+    failures = []
     for point in wanted:
         try:
             twins[point] = Point(Source.modelling(point.settings), point.settings, twin_of(point))
         except LabelmError as error:
-            failures[f"A simulated point is left out, since its dry run stopped: {error}"] = None
-    return twins, list(failures)
+            failures.append(f"A simulated point is left out, since its dry run stopped: {error}")
+    return twins, list(dict.fromkeys(failures))
 
 
-def _with_twins(series: Series, twins: dict[Point, Point]) -> Series:
-    return replace(series, points=[*series.points, *(twins[p] for p in series.points if p in twins)])
+def _with_twins(panel: Panel, twins: dict[Point, Point]) -> Panel:
+    extended = []
+    for series in panel.series:
+        added = [twins[point] for point in series.points if point in twins]
+        extended.append(replace(series, points=series.points + added))
+    return replace(panel, series=extended)
 
 
 def _caption(panels: list[Panel], has_twins: bool) -> str:

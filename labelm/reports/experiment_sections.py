@@ -52,10 +52,11 @@ def machine_sections(session: Session) -> Sections:
     """Returns the sections on the way from a row to its outputs."""
     if layout.REPARTITIONS not in session:
         return {}
-    has_design = layout.DESIGN in session
+    if layout.DESIGN not in session:
+        return {"Comb and encoding": [], "Hidden layer and weights": _weights(session)}
     return {
-        "Comb and encoding": _encoding(session) if has_design else [],
-        "Hidden layer and weights": [*(_hidden_layer(session) if has_design else []), *_weights(session)],
+        "Comb and encoding": _encoding(session),
+        "Hidden layer and weights": _hidden_layer(session) + _weights(session),
     }
 
 
@@ -89,15 +90,20 @@ def _predictions(session: Session) -> list[Block]:
         wanted += columns
     names = [name for name in (*wanted, "outside_range") if name in table]
     rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
-    cells = [[f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows]
+    cells = [list(map(_cell, row)) for row in rows]
     return [
         f"{len(rows)} of {len(table):,} rows. labelm export writes all, with outputs.",
         Table(names, cells),
     ]
 
 
+def _cell(value: object) -> object:
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
 def _encoding(session: Session) -> list[Block]:
-    config, design = session.config, session.get(layout.DESIGN)
+    config = session.config
+    design = session.get(layout.DESIGN)
     encoder = stored_encoder(session)
     if encoder is None:
         return ["The encoder was not fitted yet."]
@@ -105,7 +111,8 @@ def _encoding(session: Session) -> list[Block]:
         return _masks(session, encoder)
     model = Recording(session).model
     shares = feature_power(model, design)
-    names, scaling = Machine.of(config).encoding.input_names(session.task), design.scaling
+    names = Machine.of(config).encoding.input_names(session.task)
+    scaling = design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
     rows = [
         (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
@@ -153,11 +160,13 @@ def _masks(session: Session, encoder: Encoder) -> list[Block]:
 
 
 def _share_text(share: float) -> str:
-    return f"{100 * share:.2f} %" + " (faint)" * bool(share < FAINT)
+    text = f"{100 * share:.2f} %"
+    return f"{text} (faint)" if share < FAINT else text
 
 
 def _hidden_layer(session: Session) -> list[Block]:
-    measured, computed = measured_rows(session), int(computed_rows(session).sum())
+    measured = measured_rows(session)
+    computed = int(computed_rows(session).sum())
     if not measured.any():
         return ["The hidden layer was measured for no row."]
     caption = (
@@ -185,7 +194,8 @@ def _hidden_layer(session: Session) -> list[Block]:
 
 
 def _weights(session: Session) -> list[Block]:
-    if not (weights := readout_weights(session)):
+    weights = readout_weights(session)
+    if not weights:
         return []
     shapes = [its.shape for its, _ in weights.values()]
     if any(outputs != len(output_names(session.task)) for _, _, outputs in shapes):
@@ -204,7 +214,10 @@ def _weights(session: Session) -> list[Block]:
 
 
 def _agreement(session: Session, summary: Summary) -> list[Block]:
-    if not {"digital", "optical"} <= set(modes_with_results(session)) or not len(paired_outputs(session)[0]):
+    if not {"digital", "optical"} <= set(modes_with_results(session)):
+        return []
+    digital, _ = paired_outputs(session)
+    if not len(digital):
         return []
     caption = "The same rows, with the weights applied by the readout filter (optical) and by the computer."
     if has_equal_weights(session):

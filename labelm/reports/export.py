@@ -23,7 +23,10 @@ _WIDEST_FILTER_GHZ = 100_000
 
 
 def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) -> list[Path]:
-    """All files or none. One that is already there is left alone if it is the same, and refused if not."""
+    """Writes the session's tables and these steps' filters, all or none, and returns their paths.
+
+    A file that is already there is left alone if it is the same, and refused if not.
+    """
     for step in steps:
         if not 0 <= step < len(session.log):
             has = f"steps 0 to {len(session.log) - 1}" if len(session.log) else "no steps"
@@ -42,14 +45,16 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
 
 
 def export_table(table: pd.DataFrame, path: Path) -> Path:
+    """Writes one table as CSV, and returns its path. A file with other contents is refused."""
     refuse_unwritable("--out", path.parent)
     with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-        _write_csv(table, draft := Path(drafts, path.name))
+        draft = Path(drafts, path.name)
+        _write_csv(table, draft)
         return _move_in([draft], path.parent)[0]
 
 
 def write_predictions(session: Session, path: Path) -> None:
-    """Each row of a prediction session, with what was predicted for it."""
+    """Writes each row of a prediction session, with what was predicted for it."""
     with session.suspected():
         table = rows_table(session)
     export_table(table, path)
@@ -57,19 +62,17 @@ def write_predictions(session: Session, path: Path) -> None:
 
 def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
     sitting = [each for each in session.sittings if each.first_step <= step][-1]
-    instruments, bench, logged = (
-        json.loads(sitting.instruments),
-        session.bench_of(sitting),
-        session.log.steps[step],
-    )
+    instruments = json.loads(sitting.instruments)
+    bench = session.bench_of(sitting)
+    logged = session.log.steps[step]
+    held = session.log.held(step)
+    mark = "-simulated" if session.simulated else ""
     for role, spec in (("input_filter", bench.input_filter), ("readout_filter", bench.readout_filter)):
         limits = FilterLimits(**instruments[role]["limits"])
         if not 0 < limits.stop_ghz - limits.start_ghz < _WIDEST_FILTER_GHZ:
             raise ValueError(f"no filter has the range of its {role}")
-        profile = bench.grid(spec).profile(
-            session.log.held(step).applied(session.log.filter(logged[role]), role), limits
-        )
-        yield f"step-{step}-{role}{'-simulated' * session.simulated}.wsp", profile.wsp
+        sent = held.applied(session.log.filter(logged[role]), role)
+        yield f"step-{step}-{role}{mark}.wsp", bench.grid(spec).profile(sent, limits).wsp
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -101,4 +104,7 @@ def _move_in(drafts: list[Path], folder: Path) -> list[Path]:
                 f"{place} is already there, with other contents, and is never overwritten. "
                 "Move it away, or name another folder with --out."
             )
-    return [place if place.exists() else draft.rename(place) for place, draft in places.items()]
+    for place, draft in places.items():
+        if not place.exists():
+            draft.rename(place)
+    return list(places)

@@ -32,19 +32,22 @@ _SAME_WEIGHTS = 1e-3  # of the largest; a filter's step of 0.01 dB is twice that
 
 def comb_figure(session: Session, model: Model) -> Figure:
     """Draws this model's comb, with the lines that carry each feature."""
-    config, carriers = session.config, session.get(layout.DESIGN).lines
+    config = session.config
+    carriers = session.get(layout.DESIGN).lines
     names = Machine.of(config).encoding.input_names(session.task)
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
     percent = 100 * model.comb_power(lines)
     figure = session_figure(session, "The comb, and the encoding", 2.7)
-    plot, width = figure.add_subplot(), 300 * width_share() / len(lines)
+    plot = figure.add_subplot()
+    width = 300 * width_share() / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
     for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):
-        its, colour = np.isin(lines, its_lines), COLOURS[number % len(COLOURS)]
+        is_carrier = np.isin(lines, its_lines)
+        colour = COLOURS[number % len(COLOURS)]
         label = f"{number + 1}  {literal(name)}"
-        plot.vlines(lines[its], 0, percent[its], color=colour, linewidth=width, label=label)
-        for top in zip(lines[its], percent[its], strict=True):
+        plot.vlines(lines[is_carrier], 0, percent[is_carrier], color=colour, linewidth=width, label=label)
+        for top in zip(lines[is_carrier], percent[is_carrier], strict=True):
             plot.annotate(str(number + 1), top, (0, 2), textcoords="offset points", ha="center", size="small")
     plot.set(xlabel=line_label(session), ylabel="power (% of the comb)", ylim=(0, 1.12 * percent.max()))
     if len(names) <= len(COLOURS):
@@ -53,13 +56,13 @@ def comb_figure(session: Session, model: Model) -> Figure:
 
 
 def hidden_figure(session: Session) -> Figure:
-    task, rows = session.task, np.flatnonzero(measured_rows(session))
+    """Returns the figure of the measured nodes: their mean, and a map of the rows."""
+    task = session.task
+    rows = np.flatnonzero(measured_rows(session))
     rows = rows[np.argsort(task.target_columns[rows, 0], kind="stable")]
     shown = rows[evenly(len(rows), MOST_ROWS)]
     lines = _first_lines(session)
-    power_db = 10 * np.log10(
-        np.maximum(session.get(layout.HIDDEN)[shown, : len(lines)], 10 ** (_FLOOR_DB / 10))
-    )
+    power_db = decibels(session.get(layout.HIDDEN)[shown, : len(lines)], _FLOOR_DB)
     figure = session_figure(session, "The hidden layer", 3.4)
     profile, plot = side_by_side(figure, 2)
     draw_hidden_profile(profile, session)
@@ -72,8 +75,9 @@ def hidden_figure(session: Session) -> Figure:
 
 
 def draw_hidden_profile(plot: Axes, session: Session) -> None:
-    """The mean of the measured rows, for each class or symbol if they are few."""
-    task, measured = session.task, measured_rows(session)
+    """Draws the mean of the measured rows, for each class or symbol if they are few."""
+    task = session.task
+    measured = measured_rows(session)
     groups = [("mean", measured)]
     kinds = np.unique(task.target[measured])
     if task.kind != "regression" and len(kinds) <= len(COLOURS) and np.isfinite(kinds).all():
@@ -82,7 +86,8 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
     lines = _first_lines(session)
     for (name, rows), colour, marker in zip(groups, COLOURS, MARKERS, strict=False):
         percent = 100 * session.get(layout.HIDDEN)[rows, : len(lines)]
-        mean, spread = percent.mean(axis=0), percent.std(axis=0)
+        mean = percent.mean(axis=0)
+        spread = percent.std(axis=0)
         plot.plot(
             lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
         )
@@ -96,21 +101,24 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
 
 
 def weights_figure(session: Session) -> Figure:
-    """For the first repartition."""
-    lines, names = _first_lines(session), output_names(session.task)
+    """Returns the figure of the first repartition's weights, and of the filters that apply them."""
+    lines = _first_lines(session)
+    names = output_names(session.task)
     output = "output" if session.task.output_names is None else "s.d."
     sizes = output_sizes(session)
-    panels = [
-        (f"{mode} readout", f"weight ({output} per\nfull comb's power)", (weights[0, : len(lines)] / sizes).T)
-        for mode, (weights, _) in readout_weights(session).items()
-    ]
+    unit = f"weight ({output} per\nfull comb's power)"
+    panels = []
+    for mode, (weights, _) in readout_weights(session).items():
+        panels.append((f"{mode} readout", unit, (weights[0, : len(lines)] / sizes).T))
     if has_equal_weights(session):
-        panels = [("digital and optical readout", *panels[0][1:])]
-    if filters := session.find(layout.WEIGHT_FILTERS):
+        _, _, values = panels[0]
+        panels = [("digital and optical readout", unit, values)]
+    filters = session.find(layout.WEIGHT_FILTERS)
+    if filters:
         plus, minus, *_ = session.config.bench.read_ports
         masks = filters.port.shape[1] // len(names)
-        settings = filters.attenuation_db[0, ::masks], filters.port[0, ::masks]
-        signed = np.array([f.transmission(plus) - f.transmission(minus) for f in map(Filter, *settings)])
+        first_masks = map(Filter, filters.attenuation_db[0, ::masks], filters.port[0, ::masks])
+        signed = np.array([each.transmission(plus) - each.transmission(minus) for each in first_masks])
         title = f"filter: + to port {plus}, − to port {minus}"
         panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))
     as_bars = len(names) <= _MOST_BARS_A_LINE
@@ -144,12 +152,18 @@ def has_equal_weights(session: Session) -> bool:
     return digital.shape == optical.shape and bool((np.abs(digital - optical) <= tolerance).all())
 
 
+def decibels(power: Floats, floor_db: float) -> Floats:
+    """Returns shares of the full comb in dB. Those below the floor are shown at the floor."""
+    return 10 * np.log10(np.maximum(power, 10 ** (floor_db / 10)))
+
+
 def line_label(session: Session) -> str:
+    """Returns the label of an axis of comb lines."""
     return f"line k ({session.config.bench.rf.frequency_ghz:.4g} GHz apart)"
 
 
 def _first_lines(session: Session) -> Ints:
-    """Those of the first mask, whose columns come first."""
+    """Returns the lines of the first mask, whose columns come first."""
     return np.asarray(session.get(layout.HIDDEN_LINES)[session.get(layout.HIDDEN_MASKS) == 0])
 
 

@@ -12,6 +12,7 @@ from labelm.session import Session
 
 MOST_MASKS = 4
 _MOST_TICKS = 7
+_ROUNDING_DB = 1e-6  # a mask of phase alone has no more attenuation than this
 _DARKEST_FIELD = 1e-3  # 60 dB, which blocks a line
 
 
@@ -50,7 +51,8 @@ def _written(fields: Fields, *, both: bool) -> dict[str, Floats]:
     # Each line's phase is taken around its mean, so that its spread does not wrap around.
     mean_rad = np.unwrap(np.angle(fields.mean(axis=0)))
     phase_rad = mean_rad + np.angle(fields * np.exp(-1j * mean_rad))
-    written = {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
-    if not both:
-        del written["phase (rad)" if attenuation_db.max() > 1e-6 else "attenuation (dB)"]
-    return written
+    if both:
+        return {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
+    if attenuation_db.max() > _ROUNDING_DB:
+        return {"attenuation (dB)": attenuation_db}
+    return {"phase (rad)": phase_rad}

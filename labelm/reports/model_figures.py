@@ -7,7 +7,7 @@ from labelm.acquisition import Bench, Recording
 from labelm.arrays import Floats
 from labelm.parts.design import stored_encoder
 from labelm.parts.nodes import NodeReader
-from labelm.reports.line_figures import MOST_ROWS, line_label
+from labelm.reports.line_figures import MOST_ROWS, decibels, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
 from labelm.reports.style import COLOURS, GREY, evenly, session_figure, side_by_side
@@ -17,7 +17,7 @@ _FLOOR_DB = -50
 
 
 def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
-    """Rows × nodes. The model is the bench file's, as it stood before the run: nothing is fitted to these."""
+    """Returns both as rows × nodes. The model is the bench file's, and is not fitted to these rows."""
     rows = np.flatnonzero(measured_rows(session))
     rows = rows[evenly(len(rows), MOST_ROWS)]
     encoder = stored_encoder(session)
@@ -28,10 +28,12 @@ def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
 
 
 def model_figure(session: Session) -> Figure:
+    """Returns the figure of the measured nodes against the model's."""
     measured, modelled = measured_and_modelled(session)
     figure = session_figure(session, "Nodes against the model", 3.2)
     profile, plot = side_by_side(figure, 2, width_ratios=(1.6, 1))
-    lines, masks = session.get(layout.HIDDEN_LINES), session.get(layout.HIDDEN_MASKS)
+    lines = session.get(layout.HIDDEN_LINES)
+    masks = session.get(layout.HIDDEN_MASKS)
     first = masks == 0
     kind = "calibrated" if session.config.bench.model.calibrated else "uncalibrated"
     read = 100 * measured[:, first]
@@ -46,7 +48,8 @@ def model_figure(session: Session) -> Figure:
     )
 
     shown = np.random.default_rng(0).permutation(measured.size)[:MOST_POINTS]
-    x, y = (10 * np.log10(np.maximum(a.flat[shown], 10 ** (_FLOOR_DB / 10))) for a in (modelled, measured))
+    x = decibels(modelled.flat[shown], _FLOOR_DB)
+    y = decibels(measured.flat[shown], _FLOOR_DB)
     ends = [min(x.min(), y.min()), max(x.max(), y.max())]
     plot.plot(ends, ends, color=GREY, linewidth=0.8)
     plot.plot(x, y, "o", color=COLOURS[0], ms=2.5, alpha=0.4, mew=0)

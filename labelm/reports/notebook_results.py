@@ -85,11 +85,8 @@ def _score_table(summary: Summary) -> str:
 
 
 def _table_row(tag: str, cells: list[str]) -> str:
-    return (
-        "<tr>"
-        + "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in cells)
-        + "</tr>"
-    )
+    inner = "".join(f'<{tag} style="text-align: left">{escape(cell)}</{tag}>' for cell in cells)
+    return f"<tr>{inner}</tr>"
 
 
 def _score_image(summary: Summary) -> str:

@@ -7,7 +7,7 @@ from labelm.session.safety import danger_of
 
 
 def summarise(session: Session, *, analyse: bool = True) -> Summary:
-    """The stored results. Where there are none yet, `analyse` finds those of the rows so far, in memory."""
+    """Returns the stored results. If there are none, `analyse` finds those of the rows so far, in memory."""
     lacks_results = session.summary is None and len(session.log) > 0
     if analyse and lacks_results and procedure_class(session.kind).may_analyse_unasked(session):
         replay(session)

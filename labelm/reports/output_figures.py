@@ -28,11 +28,13 @@ MOST_SCORES = 3  # more panels than this do not fit side by side
 
 _MOST_NUMBERED_CLASSES = 10
 _MOST_TICKS = 20
+_DARK_CELL_PERCENT = 55  # black text cannot be read on a darker blue
 _ONE_PLOT_INCHES = 4.3
 _MOST_TARGETS = 6  # two rows of panels
 
 
 def agreement_figure(session: Session) -> Figure:
+    """Returns the figure of the optical outputs against the digital ones."""
     figure = session_figure(session, "Optical against digital", 3.3)
     figure.set_figwidth(chosen_width() or _ONE_PLOT_INCHES)
     plot = figure.add_subplot()
@@ -51,11 +53,13 @@ def paired_outputs(session: Session) -> tuple[Floats, Floats]:
 
 
 def draw_agreement(plot: Axes, session: Session) -> None:
+    """Draws each row's optical output against its digital one."""
     task = session.task
     digital, optical = paired_outputs(session)
     names = output_names(task)
     shown = evenly(len(digital), max(MOST_POINTS // len(names), 1))
-    digital, optical = digital[shown], optical[shown]
+    digital = digital[shown]
+    optical = optical[shown]
     _draw_diagonal(plot, digital)
     if 1 < len(names) <= len(COLOURS):
         for name, x, y, colour, marker in zip(names, digital.T, optical.T, COLOURS, MARKERS, strict=False):
@@ -67,14 +71,13 @@ def draw_agreement(plot: Axes, session: Session) -> None:
 
 
 def errors_figure(session: Session) -> Figure:
-    """A confusion matrix for each mode, or for a regression the predictions against the target."""
+    """Returns a confusion matrix for each mode, or for a regression the predictions against the target."""
     task = session.task
     modes = modes_with_results(session)[:MOST_SCORES]
     if task.output_names:
         return _predictions_of_each_target(session)
     title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
-    is_small = task.kind != "regression" and len(task.classes) < 5
-    figure = session_figure(session, title, 2.3 if is_small else 3.4 if len(task.classes) < 7 else 4.4)
+    figure = session_figure(session, title, _errors_height_inches(task))
     for plot, mode in zip(side_by_side(figure, len(modes)), modes, strict=True):
         predicted = predictions(session, mode)
         if task.kind == "regression":
@@ -87,6 +90,12 @@ def errors_figure(session: Session) -> Figure:
     if len(task.classes) > _MOST_NUMBERED_CLASSES:
         figure.colorbar(plot.images[0], ax=plot, label="share of the true class (%)", shrink=0.9)
     return figure
+
+
+def _errors_height_inches(task: Task) -> float:
+    if task.kind != "regression" and len(task.classes) < 5:
+        return 2.3
+    return 3.4 if len(task.classes) < 7 else 4.4
 
 
 def _predictions_of_each_target(session: Session) -> Figure:
@@ -119,9 +128,10 @@ def _draw_predictions(plot: Axes, true: Floats, predicted: Floats, mode: str) ->
 
 
 def confusion(task: Task, predicted: Floats) -> Ints:
-    """Counts over all repartitions: true × predicted."""
+    """Returns the counts over all repartitions: true class × predicted class."""
     values = np.arange(len(task.classes)) if task.classes else np.array(SYMBOLS)
-    true, counts = np.searchsorted(values, task.target), np.zeros((len(values), len(values)), np.int64)
+    true = np.searchsorted(values, task.target)
+    counts = np.zeros((len(values), len(values)), np.int64)
     for each in predicted:
         tested = np.isfinite(each + task.target)
         np.add.at(counts, (true[tested], np.searchsorted(values, each[tested])), 1)
@@ -129,11 +139,12 @@ def confusion(task: Task, predicted: Floats) -> Ints:
 
 
 def decisions_figure(session: Session) -> Figure:
-    """Where one output is cut into classes or symbols: how near it comes to the thresholds."""
+    """Returns the figure of how near one output comes to the thresholds between classes or symbols."""
     task = session.task
     modes = modes_with_results(session)[:MOST_SCORES]
     figure = session_figure(session, "Decision thresholds", 2.7)
     values = range(2) if task.classes else SYMBOLS
+    thresholds = [0] if task.classes else np.array(SYMBOLS[1:]) - 1  # halfway between the symbols
     plots = side_by_side(figure, len(modes))
     for plot, mode in zip(plots, modes, strict=True):
         output = session.get(layout.TESTED.of(mode)).outputs[:, 0]
@@ -141,7 +152,7 @@ def decisions_figure(session: Session) -> Figure:
         for value, name, colour in zip(values, _decision_names(task), COLOURS, strict=False):
             counts = np.histogram(output[np.isfinite(output) & (task.target == value)], edges)[0]
             plot.stairs(counts, edges, fill=True, color=colour, alpha=0.7, label=name)
-        for threshold in [0] if task.classes else np.array(SYMBOLS[1:]) - 1:
+        for threshold in thresholds:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
         plot.set(title=literal(mode), xlabel=f"output{_unit(task)}", ylabel="number of rows")
         plot.locator_params(axis="y", integer=True)
@@ -157,12 +168,12 @@ def _draw_confusion(plot: Axes, task: Task, counts: Ints) -> None:
     if len(counts) <= _MOST_NUMBERED_CLASSES:
         size = "medium" if len(counts) < 7 else "small"
         for true, guess in np.argwhere(counts):
-            colour = "white" if percent[true, guess] > 55 else "black"
+            colour = "white" if percent[true, guess] > _DARK_CELL_PERCENT else "black"
             plot.text(guess, true, f"{counts[true, guess]}", ha="center", va="center", c=colour, size=size)
     ticks = evenly(len(counts), _MOST_TICKS)
     names = np.take(_decision_names(task), ticks).tolist()
     crowded = len(names) * max(map(len, names)) > (30 if is_narrow() else 36)
-    plot.set_xticks(ticks, names, rotation=90 * crowded)
+    plot.set_xticks(ticks, names, rotation=90 if crowded else 0)
     plot.set_yticks(ticks, names)
     plot.set(xlabel="predicted", ylabel="true")
     plot.spines[:].set_visible(True)

@@ -59,11 +59,11 @@ def _parts_by_row(session: Session) -> dict[str, dict[int, int]]:
     for phase, row, part in good[["phase", "row", "part"]].tolist():
         rows = parts.setdefault(phase.decode(), {})
         rows[row] = max(rows.get(row, 0), part + 1)
-    return {
-        name: rows
-        for name, rows in parts.items()
-        if name not in OWN_PHASES and not (has_design and phase_name(name) == "hidden")  # shown as the layer
-    }
+    for name in list(parts):
+        is_shown_as_the_layer = has_design and phase_name(name) == "hidden"
+        if name in OWN_PHASES or is_shown_as_the_layer:
+            del parts[name]
+    return parts
 
 
 def _measured(session: Session, name: str, parts: dict[int, int]) -> Iterator[Measured]:

@@ -22,6 +22,7 @@ from labelm.reports.style import (
 from labelm.session import Session, layout
 
 _MOST_FIGURES = 8
+_MOST_LETTERS = 2000  # of what a procedure returned; the summary has it all
 
 
 def own_sections(session: Session, summary: Summary) -> Sections:
@@ -37,7 +38,7 @@ def own_sections(session: Session, summary: Summary) -> Sections:
     ]
     returned = summary.get("returned")
     return {
-        "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:2000]],
+        "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:_MOST_LETTERS]],
         "Spectra": charts,
         "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
     }
@@ -57,7 +58,8 @@ def source_blocks(session: Session) -> list[Block]:
 
 def _spectra_figure(session: Session, name: str, spectra: Floats, rows: int) -> Figure:
     figure = session_figure(session, f"Spectra: {literal(name)}", 3.0)
-    plot, unit = figure.add_subplot(xlabel=line_label(session)), "power (% of the full comb)"
+    plot = figure.add_subplot(xlabel=line_label(session))
+    unit = "power (% of the full comb)"
     if len(spectra) <= len(COLOURS):
         for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False), 1):
             plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"spectrum {row}")

@@ -14,6 +14,8 @@ from labelm.reports.style import PHONE_INCHES, PHONE_POINTS, as_svg, house_style
 
 @dataclass(frozen=True)
 class Headline:
+    """One result, shown large at the top of a page."""
+
     label: str
     value: str
     details: Sequence[str] = ()
@@ -23,6 +25,8 @@ class Headline:
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure with its caption. It is drawn only when the page is written."""
+
     name: str
     """Names its file, when figures are saved."""
     draw: Callable[[], Figure]
@@ -36,6 +40,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells, under a header that may be empty."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
@@ -55,6 +61,8 @@ Sections = dict[str, list[Block]]
 
 @dataclass(frozen=True)
 class Page:
+    """All that one report shows."""
+
     title: str
     subtitle: str
     banners: Sequence[str]
@@ -69,6 +77,7 @@ class Page:
 
     @property
     def charts(self) -> list[Chart]:
+        """Every figure of the page, in its order."""
         sections = [*self.sections.values(), *self.folded.values()]
         return [block for blocks in sections for block in blocks if isinstance(block, Chart)]
 
@@ -78,6 +87,7 @@ FULL_COMB = "The full comb is the power that arrives with both filters open."
 
 
 def to_html(page: Page) -> str:
+    """Returns the page as one HTML file, with its figures inside."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

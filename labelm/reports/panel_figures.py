@@ -36,7 +36,8 @@ from labelm.wording import BASELINE_NAMES, score_text
 
 _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
 _SERIES_MARKERS = "^Dv<"
-_NEUTRAL, _GREY = "0.2", "0.4"
+_NEUTRAL = "0.2"
+_GREY = "0.4"
 _FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
 # With each readout's own baselines, more lines than these could not be told apart. The table has all.
@@ -52,6 +53,7 @@ Key = dict[str, Line2D]
 
 
 def panels_figure(panels: Sequence[Panel]) -> Figure:
+    """Returns these panels as one figure, with one legend."""
     is_real = any(point.source is Source.BENCH for panel in panels for point in panel.points)
     curves = [curve for panel in panels for series in panel.series for curve in series.curves]
     is_mixed = is_real and any(curve[0].source is not Source.BENCH for curve in curves)
@@ -62,11 +64,9 @@ def panels_figure(panels: Sequence[Panel]) -> Figure:
         letter = f"({chr(ord('a') + number)}) " if len(panels) > 1 else ""
         is_simulated = is_real and all(point.source is not Source.BENCH for point in panel.points)
         plot.set_title(letter + panel.title + (" (SIMULATED)" if is_simulated else ""), wrap=True)
-    labels = sorted(
-        key,
-        key=lambda label: (label == NO_ERRORS, label == _COLOURED_BASELINES, label.startswith("baseline")),
-    )
-    handles, grid = [key[label] for label in labels], plot.get_gridspec()
+    labels = sorted(key, key=_place_in_the_legend)
+    handles = [key[label] for label in labels]
+    grid = plot.get_gridspec()
     if grid and grid.nrows * grid.ncols > len(panels) and len(labels) <= _LABELS_IN_A_CELL:
         spare = figure.add_subplot(grid[len(panels)])
         spare.set_axis_off()
@@ -77,8 +77,17 @@ def panels_figure(panels: Sequence[Panel]) -> Figure:
     return figure
 
 
+def _place_in_the_legend(label: str) -> int:
+    """The scores come first, then the baselines, then the remarks."""
+    if label == NO_ERRORS:
+        return 3
+    if label == _COLOURED_BASELINES:
+        return 2
+    return 1 if label.startswith("baseline") else 0
+
+
 def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> None:
-    values = [point.settings.get(panel.key) for s in panel.series for curve in s.curves for point in curve]
+    values = [value for series in panel.series for value in series.values_of(panel.key)]
     distinct = {ordering(value): value for value in sorted(values, key=ordering)}
     places, is_continuous = lay_out(plot, "x", panel.key, list(distinct.values()))
     place = dict(zip(distinct, places, strict=True))
@@ -86,36 +95,44 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
     tracks = [(series, mode) for series in panel.series for mode in panel.modes]
     baselines: list[Track] = []
 
+    def place_of(point: Point) -> float:
+        return float(place[ordering(point.settings.get(panel.key))])
+
     def along(curve: list[Point], mode: str) -> tuple[Floats, list[dict[str, Any]]]:
-        at = {p: place[ordering(p.settings.get(panel.key))] for p in curve if mode in p.results}
-        points = sorted(at, key=at.__getitem__)
-        return np.array([at[point] for point in points]), [point.results[mode] for point in points]
+        points = sorted((point for point in curve if mode in point.results), key=place_of)
+        return np.array([place_of(point) for point in points]), [point.results[mode] for point in points]
 
     for number, (series, mode) in enumerate(tracks):
         colour = MODE_COLOURS[mode] if is_one else _SERIES_COLOURS[number]
         marker = MODE_MARKERS[mode] if is_one else _SERIES_MARKERS[number]
-        for place_in_track, curve in enumerate(series.curves):
-            # On an axis of names every source has points, and each needs a place of its own.
-            each, nth = (1, 0) if is_continuous else (len(series.curves), place_in_track)
-            shift = _DODGE_POINTS * (number * each + nth - (len(tracks) * each - 1) / 2)
-            dodged = offset_copy(plot.transData, plot.get_figure(root=True), shift, units="points")
+        for curve_number, curve in enumerate(series.curves):
             x, results = along(curve, mode)
             if not results:
                 continue
-            source, is_scan = curve[0].source, curve in series.scanned
+            slot = number
+            slots = len(tracks)
+            if not is_continuous:  # every source then has points, and each needs a place of its own
+                slot = number * len(series.curves) + curve_number
+                slots *= len(series.curves)
+            shift = _DODGE_POINTS * (slot - (slots - 1) / 2)
+            dodged = offset_copy(plot.transData, plot.get_figure(root=True), shift, units="points")
+
+            source = curve[0].source
+            is_scan = curve in series.scanned
             look = _look(source, marker, _has_points(series, source, is_scan, is_continuous), is_continuous)
             _draw_scores(plot, x, results, look | {"color": colour}, dodged, with_bars=not is_scan)
-            name = source.value + (", simulated" if marks_simulated and source is not Source.BENCH else "")
+
+            name = f"{literal(mode)}, {source.value}" if is_one else source.value
+            if marks_simulated and source is not Source.BENCH:
+                name += ", simulated"
             shown: dict[str, Any] = {**look, "color": colour if is_one else _NEUTRAL}
-            key.setdefault(f"{literal(mode)}, {name}" if is_one else name, Line2D([], [], **shown))
+            key.setdefault(name, Line2D([], [], **shown))
             if panel.metric == "symbol_error_rate" and any(result["mean"] == 0 for result in results):
                 key.setdefault(NO_ERRORS, bound_handle())
-        if not is_one and any(mode in point.results for curve in series.curves for point in curve):
+        if not is_one and mode in series.modes:
             plot.plot([], [], marker=marker, color=colour, markersize=4, linewidth=1, label=series.label)
-        # A scan's rows may be others, so its baselines serve only beside a lone session.
-        own = [c for c in series.curves if c not in series.scanned and len(along(c, mode)[0]) > 1]
-        found = [(*along(curve, mode), colour) for curve in own or series.curves]
-        baselines.append(max(found, key=lambda track: len(track[0])))
+        x, results = along(_curve_for_baselines(series, mode), mode)
+        baselines.append((x, results, colour))
     _draw_baselines(plot, baselines, key)
     plot.update_datalim([(at, 1) for at in places], updatey=False)
     plot.margins(0.07 if is_continuous else 0.2, 0.09)
@@ -124,8 +141,18 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
         _legend_on_top(plot, len(panel.series), max(len(series.label) for series in panel.series))
 
 
+def _curve_for_baselines(series: Series, mode: str) -> list[Point]:
+    """Returns the longest. A scan's rows may be others, so its baselines serve only beside a lone session."""
+
+    def length(curve: list[Point]) -> int:
+        return sum(mode in point.results for point in curve)
+
+    of_sessions = [curve for curve in series.curves if curve not in series.scanned and length(curve) > 1]
+    return max(of_sessions or series.curves, key=length)
+
+
 def _legend_on_top(plot: Axes, count: int, letters: int) -> None:
-    """In room that is made for it above the data."""
+    """Puts the legend in room that is made for it above the data."""
     columns = min(max(32 // (letters + 4), 1), count)
     plot.legend(
         loc="upper center",
@@ -152,10 +179,14 @@ def _has_points(series: Series, source: Source, is_scan: bool, is_continuous: bo
 
 
 def _look(source: Source, marker: str, has_points: bool, is_continuous: bool) -> dict[str, Any]:
+    if not has_points:
+        marker = ""
+    elif source is Source.IDEAL and not is_continuous:
+        marker = "_"
     return {
         "linestyle": _LINES.get(source, "") if is_continuous else "",
         "linewidth": 1.1,
-        "marker": ("_" if source is Source.IDEAL and not is_continuous else marker) if has_points else "",
+        "marker": marker,
         "fillstyle": _FILLS.get(source, "none"),
         "markersize": 4.5,
         "markeredgewidth": 0.9,
@@ -173,7 +204,8 @@ def _draw_scores(
     with_bars: bool,
 ) -> None:
     metric = results[0]["metric"]
-    mean, low, high = score_scale(metric) * np.array([(r["mean"], *r["interval"]) for r in results]).T
+    mean = score_scale(metric) * np.array([result["mean"] for result in results])
+    low, high = score_scale(metric) * np.array([result["interval"] for result in results]).T
     is_bound = (mean == 0) & (metric == "symbol_error_rate")
     shown = np.where(is_bound, np.nan, mean)
     plot.update_datalim(np.column_stack([x, np.where(is_bound, high, mean)]))
@@ -182,9 +214,10 @@ def _draw_scores(
         plot.plot(x[lone], shown[lone], "_", color=look["color"], markersize=12, transform=dodged)
     plot.plot(x, shown, **look, transform=dodged)
     if look["marker"] and with_bars:
-        bars = x[~is_bound], low[~is_bound], high[~is_bound]
-        plot.vlines(*bars, color=look["color"], linewidth=0.9, alpha=0.7, transform=dodged)
-        plot.update_datalim(np.column_stack([np.tile(bars[0], 2), np.concatenate(bars[1:])]))
+        at = x[~is_bound]
+        ends = (low[~is_bound], high[~is_bound])
+        plot.vlines(at, *ends, color=look["color"], linewidth=0.9, alpha=0.7, transform=dodged)
+        plot.update_datalim(np.column_stack([np.tile(at, 2), np.concatenate(ends)]))
     is_main = bool(look["marker"])
     draw_bounds(plot, x[is_bound], high[is_bound], look["color"], transform=dodged, is_faint=not is_main)
 
@@ -195,12 +228,16 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
     metric = every[0]["metric"]
     for name, dashes in _BASELINES.items():
         having = [(x, _rival(results, name), results, colour) for x, results, colour in tracks]
-        pairs = {pair for x, scores, *_ in having for pair in zip(x, scores, strict=True) if pair[1] >= 0}
+        pairs: set[tuple[float, float]] = set()
+        for x, scores, _, _ in having:
+            is_scored = scores >= 0
+            pairs.update(zip(x[is_scored], scores[is_scored], strict=True))
         if not pairs:
             continue
         if all(is_far_off(name, _rival([each], name)[0], each["interval"]) for each in every):
             values = [value for _, value in pairs]
-            arrow, best = ("↓", max(values)) if metric == "accuracy" else ("↑", min(values))
+            arrow = "↓" if metric == "accuracy" else "↑"
+            best = max(values) if metric == "accuracy" else min(values)
             text = f"{arrow} {BASELINE_NAMES[name]}: {score_text(metric, best)}"
             plot.annotate(text, (0.02, 0.015), xycoords="axes fraction", size="small", color=_GREY)
             continue
@@ -229,13 +266,14 @@ def _rival(results: list[dict[str, Any]], name: str) -> Floats:
 
 
 def _is_lone(values: Floats) -> Bools:
-    """With no neighbour, and so no line to show it."""
+    """Returns which values have no neighbour, and so no line to show them."""
     padded = np.isnan(np.r_[np.nan, values, np.nan])
     return np.asarray(padded[:-2] & ~padded[1:-1] & padded[2:])
 
 
 def _no_error_bound(result: dict[str, Any]) -> float:
-    """Clopper and Pearson's, for the same rows. A scan keeps no count of them, but has its own bound."""
-    if rows := result.get("independent_rows", result.get("test_rows")):
+    """Returns Clopper and Pearson's bound for the same rows. A scan has no count of them, but its bound."""
+    rows = result.get("independent_rows", result.get("test_rows"))
+    if rows:
         return float(1 - 0.025 ** (1 / rows))
     return float(result["bound"])

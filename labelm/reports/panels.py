@@ -25,6 +25,7 @@ Results = dict[str, dict[str, Any]]
 """A summary's `results`."""
 
 MOST_SERIES = 4
+_MOST_NAMED_SETTINGS = 3
 _TASK_NAMES = {"nlc": "NLC", "narma10": "NARMA10"}
 _NO_AXES = ("task.dataset", "task.file", "readout.modes", "training.tuned_on")
 _NO_AXES_ENDINGS = ("optical_repartitions", "driver", "driver_folder", "emulated", "max_power_dbm")
@@ -35,6 +36,8 @@ _IDEAL_MODEL = tuple(f"bench.model.{name}" for name in ("m1", "m2", "epsilon", "
 
 
 class Source(Enum):
+    """What gave a score: a bench, or one of the ways to simulate it."""
+
     BENCH = "bench"
     EMULATOR = "emulated bench"
     CALIBRATED_TWIN = "calibrated twin"
@@ -43,11 +46,12 @@ class Source(Enum):
 
     @property
     def is_measured(self) -> bool:
-        """Through drivers, and not on a model."""
+        """Whether it was read through drivers, and not from a model."""
         return self in (Source.BENCH, Source.EMULATOR)
 
     @classmethod
     def modelling(cls, settings: Settings) -> "Source":
+        """Returns the kind of twin that a dry run with these settings uses."""
         if settings["bench.model.ideal"]:
             return cls.IDEAL
         return cls.CALIBRATED_TWIN if settings["bench.model.calibrated"] else cls.TWIN
@@ -55,6 +59,8 @@ class Source(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Point:
+    """The scores at one choice of settings, from a session or a scan."""
+
     source: Source
     settings: Settings
     results: Results
@@ -73,12 +79,28 @@ class Series:
 
     @property
     def curves(self) -> list[list[Point]]:
-        by_source = ([point for point in self.points if point.source is source] for source in Source)
-        return [*filter(None, by_source), *self.scanned]
+        """The points of each source that has any, and then the scans' curves."""
+        curves = []
+        for source in Source:
+            curve = [point for point in self.points if point.source is source]
+            if curve:
+                curves.append(curve)
+        return curves + self.scanned
+
+    @property
+    def modes(self) -> set[str]:
+        """The names of the scores that any of its curves has."""
+        return {mode for curve in self.curves for point in curve for mode in point.results}
+
+    def values_of(self, key: str) -> list[Any]:
+        """Returns this setting's value at each point of each curve."""
+        return [point.settings.get(key) for curve in self.curves for point in curve]
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """One plot: a task's score against the setting `key`."""
+
     title: str
     key: str
     metric: str
@@ -87,7 +109,7 @@ class Panel:
 
     @property
     def points(self) -> list[Point]:
-        """Of the sessions."""
+        """The points that come from sessions."""
         return [point for series in self.series for point in series.points]
 
 
@@ -102,10 +124,12 @@ class Scanned:
 
     @cached_property
     def settings(self) -> Settings:
+        """The scan's config, by dotted key."""
         return settings_of(scan_config(self.scan))
 
     @cached_property
     def axes(self) -> dict[str, list[object]]:
+        """The values that were scanned, by their full key."""
         return {full_key(key): values for key, values in self.scan.axes.items()}
 
     @cached_property
@@ -113,12 +137,13 @@ class Scanned:
         return no_error_bounds(self.scan)
 
     def differences(self, point: Point) -> set[str]:
+        """Returns the keys in which the scan differs from this point, of those that the ideal model feels."""
         keys = (key for key in self.settings | point.settings if key not in self.axes and _is_axis(key))
         felt = (key for key in keys if not key.startswith("bench.") or key in _IDEAL_MODEL)
         return {key for key in felt if self.settings.get(key) != point.settings.get(key)}
 
     def curve(self, key: str, through: Point) -> list[Point]:
-        """Along `key`, at the settings of that point. Empty if the scan is not there."""
+        """Returns the curve along `key`, at that point's settings. It is empty if the scan is not there."""
         others = {other: through.settings.get(other) for other in self.axes if other != key}
         if (
             key not in self.axes
@@ -127,54 +152,68 @@ class Scanned:
             or self.differences(through) - {*_SCAN_MAY_DIFFER, *_IDEAL_MODEL}
         ):
             return []
-        scan, points = self.scan, []
+        scan = self.scan
+        points = []
         for number, value in enumerate(self.axes[key]):
             at = tuple(number if each == key else self.axes[each].index(others[each]) for each in self.axes)
-            if np.isfinite(mean := float(scan.mean[at])):
-                rivals = {name: float(grid[at]) for name, grid in scan.baselines.items()}
-                bound = float(self._bounds[at])
-                result = {"metric": scan.metric, "mean": mean, "same_rows": rivals, "bound": bound}
-                result["interval"] = (mean, bound if mean == 0 else mean)
-                points.append(Point(Source.IDEAL, {key: value}, {"digital": result}))
+            mean = float(scan.mean[at])
+            if not np.isfinite(mean):
+                continue
+            bound = float(self._bounds[at])
+            result = {
+                "metric": scan.metric,
+                "mean": mean,
+                "same_rows": {name: float(grid[at]) for name, grid in scan.baselines.items()},
+                "bound": bound,
+                "interval": (mean, bound if mean == 0 else mean),
+            }
+            points.append(Point(Source.IDEAL, {key: value}, {"digital": result}))
         return points
 
 
 def settings_of(config: Config) -> Settings:
+    """Returns a config's settings by dotted key, without its name, notes and tags."""
     flat = flatten("", config.model_dump(mode="json", exclude={"name", "notes", "tags"}))
     return {path[1:].replace("/", "."): value for path, value in flat.items()}
 
 
 def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Panel]:
-    """A point that lies on no curve is in no panel."""
+    """Returns the panels for these points. A point that lies on no curve is in no panel."""
     by_task = defaultdict(list)
     for point in points:
-        by_task[_task(point.settings), next(iter(point.results.values()))["metric"]].append(point)
-    return [
-        panel
-        for ((title, *_), metric), its in by_task.items()
-        for key, series in sorted(_sweeps(its, scans), key=lambda sweep: sweep[0])
-        for panel in _panels(title, key, metric, series, _differing(its))
-    ]
+        first_result = next(iter(point.results.values()))
+        by_task[_task(point.settings), first_result["metric"]].append(point)
+    panels: list[Panel] = []
+    for (task, metric), task_points in by_task.items():
+        sweeps = dict(_sweeps(task_points, scans))
+        for key in sorted(sweeps):
+            panels += _panels(task[0], key, metric, sweeps[key], _differing(task_points))
+    return panels
 
 
 def _sweeps(points: list[Point], scans: Sequence[Scanned]) -> Iterator[tuple[str, list[Series]]]:
-    """Again and again, the setting along which the most points that are still left lie on curves."""
-    differing, left = _differing(points), set(points)
+    """Yields, again and again, the setting along which the most points that are still left lie on curves."""
+    differing = _differing(points)
+    left = set(points)
     keys = dict.fromkeys([*differing, *(key for each in scans for key in each.axes if _is_axis(key))])
     along = {key: _series_along(key, points, differing, scans) for key in keys}
 
     def merit(key: str) -> tuple[int, bool, bool, int]:
         covered = [point for series in along[key] for point in series.points if point in left]
-        values = [point.settings.get(key) for series in along[key] for c in series.curves for point in c]
+        values = [value for series in along[key] for value in series.values_of(key)]
         return len(covered), key != "seed", are_numbers(values), len(set(map(_text, values)))
 
-    while along and merit(key := max(along, key=merit))[0]:
+    while along:
+        key = max(along, key=merit)
         chosen = [series for series in along.pop(key) if not left.isdisjoint(series.points)]
-        left.difference_update(*(series.points for series in chosen))
-        for first in (series.points[0] for series in chosen):
-            for each in (each for each in scans if each.curve(key, first)):
-                each.is_drawn = True
-                each.unlike |= each.differences(first)
+        if not chosen:
+            return
+        for series in chosen:
+            left.difference_update(series.points)
+            for scanned in scans:
+                if scanned.curve(key, series.points[0]):
+                    scanned.is_drawn = True
+                    scanned.unlike |= scanned.differences(series.points[0])
         yield key, chosen
 
 
@@ -183,29 +222,37 @@ def _series_along(
 ) -> list[Series]:
     groups = defaultdict(list)
     for point in points:
-        groups[tuple(_text(point.settings.get(other)) for other in differing if other != key)].append(point)
-    found = [
-        Series(its, [curve for each in scans if (curve := each.curve(key, its[0]))])
-        for its in groups.values()
-    ]
-    return [
-        series
-        for series in found
-        if len({_text(point.settings.get(key)) for curve in series.curves for point in curve}) > 1
-    ]
+        other_values = tuple(_text(point.settings.get(other)) for other in differing if other != key)
+        groups[other_values].append(point)
+    found = []
+    for group in groups.values():
+        curves = [scanned.curve(key, group[0]) for scanned in scans]
+        series = Series(group, [curve for curve in curves if curve])
+        if _varies(series.values_of(key)):
+            found.append(series)
+    return found
+
+
+def _varies(values: list[Any]) -> bool:
+    return len(set(map(_text, values))) > 1
 
 
 def _panels(task: str, key: str, metric: str, series: list[Series], differing: list[str]) -> Iterator[Panel]:
     """Colour tells the readouts apart if there is one series, and otherwise the series."""
     others = [other for other in differing if other != key]
-    series = sorted(series, key=lambda each: [ordering(each.points[0].settings.get(o)) for o in others])
+
+    def by_settings(each: Series) -> list[tuple[int, float, str]]:
+        return [ordering(each.points[0].settings.get(other)) for other in others]
+
+    series = sorted(series, key=by_settings)
     for first in range(0, len(series), MOST_SERIES):
         some = series[first : first + MOST_SERIES]
-        varying = [o for o in others if len({_text(each.points[0].settings.get(o)) for each in some}) > 1]
+        settings = [each.points[0].settings for each in some]
+        varying = [other for other in others if _varies([each.get(other) for each in settings])]
         fixed = _settings_text(some[0].points[0], [other for other in others if other not in varying])
         title = f"{task}, {fixed}" if fixed else task
         some = [replace(each, label=_settings_text(each.points[0], varying)) for each in some]
-        present = {mode for each in some for curve in each.curves for p in curve for mode in p.results}
+        present = {mode for each in some for mode in each.modes}
         modes = tuple(mode for mode in ("digital", "optical") if mode in present)
         alone = sorted(present - set(modes))  # scores that a procedure has named
         if len(some) == 1 and modes:
@@ -217,25 +264,28 @@ def _panels(task: str, key: str, metric: str, series: list[Series], differing: l
 
 
 def ordering(value: object) -> tuple[int, float, str]:
-    """Numbers first, in their order."""
+    """Returns the key by which a setting's values are sorted. Numbers come first, in their order."""
     return (0, value, "") if isinstance(value, int | float) else (1, 0, _text(value))
 
 
 def _differing(points: list[Point]) -> list[str]:
     """A bench and a twin differ in their bench block as a matter of course, so that counts within each."""
-    keys = [key for key in dict.fromkeys(key for point in points for key in point.settings) if _is_axis(key)]
-    keys = [key for key in keys if any(key not in point.unused for point in points)]
+    keys = list(dict.fromkeys(key for point in points for key in point.settings))
+    keys = [key for key in keys if _is_axis(key) and any(key not in point.unused for point in points)]
 
     def among(some: list[Point]) -> set[str]:
-        return {key for key in keys if any(p.settings.get(key) != some[0].settings.get(key) for p in some)}
+        return {
+            key for key in keys if any(each.settings.get(key) != some[0].settings.get(key) for each in some)
+        }
 
     found = {key for key in among(points) if not key.startswith("bench.")}
     for source in Source:
-        its = among([point for point in points if point.source is source])
+        within = among([point for point in points if point.source is source])
         # The model changes no light on a bench. Where it differs, the bench was calibrated again.
-        if source.is_measured and (model := {key for key in its if key.startswith("bench.model.")}):
-            its = {key for key in its - model if not key.endswith(_CALIBRATED_ENDINGS)}
-        found |= its
+        of_the_model = {key for key in within if key.startswith("bench.model.")}
+        if source.is_measured and of_the_model:
+            within = {key for key in within - of_the_model if not key.endswith(_CALIBRATED_ENDINGS)}
+        found |= within
     return [key for key in keys if key in found]
 
 
@@ -248,16 +298,17 @@ def _is_axis(key: str) -> bool:
 
 
 def _task(settings: Settings) -> tuple[str, ...]:
-    """Its title, and then what tells it from another of that title."""
-    if dataset := settings.get("task.dataset"):
+    """Returns the task's title, and then what tells it from another of that title."""
+    dataset = settings.get("task.dataset")
+    if dataset:
         return (_TASK_NAMES.get(dataset, dataset.title()),)
     file = str(settings.get("task.file"))
     return literal(PureWindowsPath(file).stem), file
 
 
 def _settings_text(point: Point, keys: list[str]) -> str:
-    more = ", …" if len(keys) > 3 else ""
-    return ", ".join(setting_text(key, point.settings.get(key)) for key in keys[:3]) + more
+    more = ", …" if len(keys) > _MOST_NAMED_SETTINGS else ""
+    return ", ".join(setting_text(key, point.settings.get(key)) for key in keys[:_MOST_NAMED_SETTINGS]) + more
 
 
 def _text(value: object) -> str:

@@ -12,13 +12,13 @@ from labelm.session import Session
 
 
 def save_calibration_figure(session: Session, path: Path) -> None:
-    """The measured comb against the fit. The path's suffix gives the format."""
+    """Saves the measured comb against the fit. The path's suffix gives the format."""
     with house_style(), session.suspected():
         path.write_bytes(rendered(fit_figure(session), path.suffix[1:]))
 
 
 def save_overview_figure(session: Session, path: Path) -> None:
-    """A finished experiment with both readouts at a seen: hidden layer, outputs and scores."""
+    """Saves the hidden layer, the outputs and the scores of a finished experiment with both readouts."""
     with house_style(), session.suspected():
         figure = session_figure(session, literal(session.config.name, 60), 3.1)
         figure.set_figwidth(10.5)

@@ -17,7 +17,7 @@ from labelm.tasks import Task
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """One entry for each good reference."""
+    """How the bench moved during a session. Each array has one entry for each good reference."""
 
     time_s: Floats
     open: Floats
@@ -34,9 +34,10 @@ class Drift:
 
 
 def read_drift(session: Session) -> Drift | None:
+    """Returns the session's drift, or None if it has no good reference to tell it by."""
     recording = Recording(session)
-    feeler = recording.detectors.for_nodes
-    states = [each for each in recording.states.values() if each.reference.detector is feeler]
+    detector = recording.detectors.for_nodes
+    states = [each for each in recording.states.values() if each.reference.detector is detector]
     if layout.BASELINE not in session or not states:
         return None
     unknown = np.full(len(CAUSES), np.nan)
@@ -72,8 +73,10 @@ def predictions(session: Session, mode: str) -> Floats:
 
 
 def output_names(task: Task) -> tuple[str, ...]:
-    """With two classes there is one output, which is positive for the second."""
-    return task.classes if len(task.classes) > 2 else task.classes[1:] or task.target_names
+    """Returns the outputs' names. With two classes there is one output, which is positive for the second."""
+    if len(task.classes) > 2:
+        return task.classes
+    return task.classes[1:] or task.target_names
 
 
 def output_sizes(session: Session) -> float | Floats:
@@ -84,24 +87,26 @@ def output_sizes(session: Session) -> float | Floats:
 
 
 def measured_rows(session: Session) -> Bools:
+    """Returns which rows have all their nodes read."""
     return np.asarray(np.isfinite(session.get(layout.HIDDEN)).all(axis=1))
 
 
 def computed_rows(session: Session) -> Bools:
-    """Training rows whose nodes came from the probes' fit or the model. Those are not stored."""
+    """Returns which training rows had their nodes computed, by the probes' fit or the model."""
     verdicts = [final_verdict(session), last_check(session)]
     accepted = any(verdict and verdict.accepted for verdict in verdicts)
     return np.asarray(session.get(layout.REPARTITIONS).is_training[0] & ~measured_rows(session) & accepted)
 
 
 def readout_weights(session: Session) -> dict[str, tuple[Floats, Floats]]:
-    """By mode: the weights, repartitions × nodes × outputs, and the intercepts, repartitions × outputs."""
+    """Returns, by mode, the weights (repartitions × nodes × outputs) and their intercepts."""
     found = {
         "digital": session.find(layout.READOUT) or session.find(layout.TRAINED),
         "optical": session.find(layout.OPTICAL_WEIGHTS),
     }
-    return {
-        mode: (np.array(its.weights, ndmin=3), np.atleast_2d(its.intercept))
-        for mode, its in found.items()
-        if its and (mode in session.config.readout.modes or layout.DESIGN not in session)
-    }
+    weights = {}
+    for mode, readout in found.items():
+        is_wanted = mode in session.config.readout.modes or layout.DESIGN not in session
+        if readout and is_wanted:
+            weights[mode] = (np.array(readout.weights, ndmin=3), np.atleast_2d(readout.intercept))
+    return weights

@@ -19,10 +19,13 @@ from labelm.session import Session, restore_newest
 from labelm.studies.scan_file import Scan, session_or_scan
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
+_HEAD_BYTES = 500  # the mark lies within these
 
 
 @dataclass(frozen=True)
 class Report:
+    """A report that has been written: its page, the files that it shows, and any figures that were saved."""
+
     path: Path
     sources: list[Path]
     simulated: bool
@@ -39,7 +42,7 @@ def write_reports(
     with_twins: bool = True,
     simulating: Callable[[str], None] = lambda name: None,
 ) -> Iterator[Report]:
-    """A page for each scan, and one for the sessions, which are compared with each other and with the scans.
+    """Writes and yields a page for each scan, and one that compares the sessions with all that is given.
 
     `figures` is pdf, svg or png. `simulating` is told each measured session as its twin is run.
     """
@@ -49,7 +52,8 @@ def write_reports(
         opened = session_or_scan(path)
         if isinstance(opened, Session):
             with opened.suspected():
-                session, summary = opened, summarise(opened)
+                session = opened
+                summary = summarise(opened)
                 entrants[path] = Entrant.of(session, summary)
         else:
             scans.append(opened)
@@ -72,7 +76,7 @@ def write_reports(
 
 
 def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
-    """One page for the points of `replay --over`, named for the keys that they sweep."""
+    """Writes one page for the points of `replay --over`, named for the keys that they sweep."""
     refuse_unwritable("--out", out or path.parent)
     entrants = []
     for session, summary in replays:
@@ -83,7 +87,7 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
 
 
 def leave_report(path: Path) -> Path:
-    """At the end of a sitting. Only stored results are shown, so that Ctrl-C waits for no analysis."""
+    """Writes the report at the end of a sitting. It shows stored results only, so Ctrl-C need not wait."""
     restore_newest(path)
     session = Session.read(path)
     return _report_session(session, summarise(session, analyse=False), None, None).path
@@ -99,10 +103,10 @@ def _report_session(
 ) -> Report:
     with session.suspected():
         page = session_page(session, summary)
-        if scans and (point := Entrant.of(session, summary).point):
-            page = replace(
-                page, sections={"Beside the scans": curve_blocks([point], scans)[0]} | page.sections
-            )
+        point = Entrant.of(session, summary).point if scans else None
+        if point:
+            blocks, _ = curve_blocks([point], scans)
+            page = replace(page, sections={"Beside the scans": blocks} | page.sections)
         return _write(page, [session.path], out, figures, width_inches, simulated=session.simulated)
 
 
@@ -116,13 +120,15 @@ def _write(
     simulated: bool,
 ) -> Report:
     first, *others = sources
-    path = (out or first.parent) / f"{first.stem}{f'-and-{len(others)}-more' * bool(others)}.html"
+    stem = f"{first.stem}-and-{len(others)}-more" if others else first.stem
+    path = (out or first.parent) / f"{stem}.html"
     refuse_unwritable("--out", path.parent)
     _refuse_a_strangers(path)
     _replace(path, to_html(page).encode(errors="backslashreplace"))
     saved = []
     if figures:
-        refuse_unwritable("--figures", folder := path.with_name(f"{path.stem}-figures"))
+        folder = path.with_name(f"{path.stem}-figures")
+        refuse_unwritable("--figures", folder)
         for chart in page.charts:
             saved.append(folder / f"{chart.name}.{figures}")
             with house_style(width_inches):
@@ -133,7 +139,7 @@ def _write(
 def _refuse_a_strangers(path: Path) -> None:
     if path.is_file():
         with path.open("rb") as file:
-            if _OUR_MARK not in file.read(500):
+            if _OUR_MARK not in file.read(_HEAD_BYTES):
                 raise InputError(
                     f"{path} is already there, and is no report of labelm's. Move it away, or name another "
                     "folder with --out."
@@ -141,7 +147,7 @@ def _refuse_a_strangers(path: Path) -> None:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """In one step, so that a full disk leaves the last report whole."""
+    """Writes the file in one step, so that a full disk leaves the last report whole."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         draft.write_bytes(data)

@@ -30,6 +30,7 @@ from labelm.reports.style import (
     PALE,
     chosen_width,
     evenly,
+    grid_columns,
     is_narrow,
     literal,
     new_figure,
@@ -50,27 +51,26 @@ class _Bounded(Scan):
 
 
 def scan_figure(scan: Scan) -> Figure:
-    """The two longest axes are drawn; the others make panels, which share one scale."""
+    """Returns a scan's figure. Its two longest axes are drawn; the others make panels with one scale."""
     return scans_figure([scan])
 
 
 def scans_figure(scans: list[Scan]) -> Figure:
-    """Scans of one shape, such as the same scan of several tasks."""
+    """Returns one figure for scans of one shape, such as the same scan of several tasks."""
     bounded = [_Bounded(**vars(scan), bounds=no_error_bounds(scan)) for scan in scans]
     rows, columns = _shape(len(_panels(bounded[0])))
     across = 2 if columns == 1 and len(scans) > 1 and not is_narrow() else 1
     down = math.ceil(len(scans) / across)
     width = chosen_width() or across * (2.8 + 3.4 * columns)
-    figure = Figure(
-        figsize=(width, down * (0.8 + (2.3 if chosen_width() else 2.8) * rows)), layout="constrained"
-    )
+    panel_height = 2.3 if chosen_width() else 2.8
+    figure = Figure(figsize=(width, down * (0.8 + panel_height * rows)), layout="constrained")
     for scan, part in zip(bounded, figure.subfigures(down, across, squeeze=False).flat, strict=False):
         _draw_scan(part, scan)
     return figure
 
 
 def comb_figure(model: Model) -> Figure:
-    """The comb after the first modulator, without and with its second harmonic."""
+    """Returns the figure of the comb after the first modulator, without and with its second harmonic."""
     figure = new_figure(f"The comb at m₁ = {model.parameters.m1:g} rad", 3.4, simulated=True)
     plots = figure.subplots(1, 2, sharey=True)
     for plot, each in zip(plots, (model.changed(epsilon=0), model), strict=True):
@@ -89,9 +89,11 @@ def _draw_scan(figure: SubFigure, scan: _Bounded) -> None:
     panels = _panels(scan)
     rows, columns = _shape(len(panels))
     plots: list[Axes] = []
-    is_map = len(scan.axes) > 1 and min(panels[0][1].mean.shape) > MOST_CURVES
+    _, first_panel = panels[0]
+    is_map = len(scan.axes) > 1 and min(first_panel.mean.shape) > MOST_CURVES
     for number, (title, panel) in enumerate(panels, 1):
-        plots.append(plot := figure.add_subplot(rows, columns, number, sharey=plots[0] if plots else None))
+        plot = figure.add_subplot(rows, columns, number, sharey=plots[0] if plots else None)
+        plots.append(plot)
         plot.set_title(title)
         if is_map:
             mesh = _draw_map(plot, panel, _colour_scale(scan))
@@ -104,7 +106,8 @@ def _draw_scan(figure: SubFigure, scan: _Bounded) -> None:
     else:
         handles, labels = plots[0].get_legend_handles_labels()
         if _logarithmic_floor(scan) and np.isfinite(scan.bounds).any():
-            handles, labels = [*handles, bound_handle()], [*labels, NO_ERRORS.replace(": ", ":\n")]
+            handles = [*handles, bound_handle()]
+            labels = [*labels, NO_ERRORS.replace(": ", ":\n")]
         if is_narrow():
             plots[-1].legend(handles, labels, loc="upper center", bbox_to_anchor=(0.42, -0.28), ncols=2)
         else:
@@ -112,13 +115,14 @@ def _draw_scan(figure: SubFigure, scan: _Bounded) -> None:
     title = f"{literal(scan.name, 40)} (SIMULATED)"
     if not scan.complete:
         title += f", partial ({scan.finished} of {scan.mean.size} points)"
-    if left_out := scan.mean.size // panels[0][1].mean.size - len(panels):
+    left_out = scan.mean.size // first_panel.mean.size - len(panels)
+    if left_out:
         title += f", {left_out} more panels not shown"
     set_title(figure, title)
 
 
 def _shape(panels: int) -> tuple[int, int]:
-    columns = 1 if is_narrow() else min(panels, 2 if panels == 4 else 3)
+    columns = 1 if is_narrow() else grid_columns(panels)
     return math.ceil(panels / columns), columns
 
 
@@ -139,12 +143,14 @@ def _section(scan: _Bounded, positions: dict[str, int]) -> _Bounded:
 def _draw_map(plot: Axes, scan: _Bounded, scale: Normalize) -> QuadMesh:
     """A scan over two axes. Bright is good, and grey was not scored."""
     (x_key, x_values), (y_key, y_values) = scan.axes.items()
-    x, y = lay_out(plot, "x", x_key, x_values)[0], lay_out(plot, "y", y_key, y_values)[0]
+    x, _ = lay_out(plot, "x", x_key, x_values)
+    y, _ = lay_out(plot, "y", y_key, y_values)
     scores = _shown(scan, scan.mean)[np.ix_(np.argsort(x), np.argsort(y))].T
     if isinstance(scale, LogNorm):
         scores = np.maximum(scores, scale.vmin or 0.0)
     colours = colormaps["viridis" if scan.higher_is_better else "viridis_r"].with_extremes(bad=PALE)
-    x_edges, y_edges = _edges(np.sort(x), plot.xaxis), _edges(np.sort(y), plot.yaxis)
+    x_edges = _edges(np.sort(x), plot.xaxis)
+    y_edges = _edges(np.sort(y), plot.yaxis)
     return plot.pcolormesh(x_edges, y_edges, scores, cmap=colours, norm=scale, rasterized=True)
 
 
@@ -155,45 +161,57 @@ def _draw_curves(plot: Axes, scan: _Bounded, logarithmic_floor: float | None) ->
     for key in others:
         curves = [(_setting(scan, key, n), _section(scan, {key: n})) for n in range(len(scan.axes[key]))]
     x = lay_out(plot, "x", along, scan.axes[along])[0]
-    order, joined = np.argsort(x), are_numbers(scan.axes[along])
+    order = np.argsort(x)
+    joined = are_numbers(scan.axes[along])
     for number, (label, curve) in enumerate(curves):
-        mean, std = _shown(scan, curve.mean)[order], _shown(scan, curve.std)[order]
-        low, high = (
-            np.maximum(mean - std, 0),
-            np.minimum(mean + std, 100 if scan.metric == "accuracy" else np.inf),
-        )
-        colour, marker = COLOURS[number], MARKERS[number]
-        at = x[order] + (0 if joined else 0.08 * (number - (len(curves) - 1) / 2))
+        mean = _shown(scan, curve.mean)[order]
+        std = _shown(scan, curve.std)[order]
+        low = np.maximum(mean - std, 0)
+        high = np.minimum(mean + std, 100 if scan.metric == "accuracy" else np.inf)
+        colour = COLOURS[number]
+        marker = MARKERS[number]
+        at = x[order]
+        if not joined:  # side by side, so that none hides another
+            at = at + 0.08 * (number - (len(curves) - 1) / 2)
         if logarithmic_floor:
             bounds = curve.bounds[order]
             draw_bounds(plot, at[mean == 0], bounds[mean == 0], colour)
-            mean, low, high = np.where(mean == 0, np.nan, [mean, np.maximum(low, logarithmic_floor), high])
+            low = np.maximum(low, logarithmic_floor)
+            mean, low, high = np.where(mean == 0, np.nan, [mean, low, high])
         plot.plot(at, mean, "-" if joined else " ", color=colour, marker=marker, markersize=3.5, label=label)
         if joined:
             plot.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
         else:
             plot.vlines(at, low, high, color=colour)
-    for name, dashes in BASELINE_DASHES.items():
-        if name not in scan.baselines or all(
-            is_far_off(name, score, (mean, mean))
-            for score, mean in zip(scan.baselines[name].flat, scan.mean.flat, strict=True)
-        ):
-            continue
-        distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for _, curve in curves}
-        for number, scores in enumerate(distinct.values()):
-            colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]
-            label = "_" if number else BASELINE_NAMES[name]
-            shown = _shown(scan, scores)[order]
-            if logarithmic_floor:
-                bounds = curves[number][1].bounds[order]
-                draw_bounds(plot, x[order][shown == 0], bounds[shown == 0], colour, is_faint=True)
-                shown = np.where(shown == 0, np.nan, shown)
-            plot.plot(x[order], shown, linestyle=dashes, color=colour, linewidth=1, label=label)
+    _draw_baselines(plot, scan, [curve for _, curve in curves], x, logarithmic_floor)
     if logarithmic_floor:
         plot.set_yscale("log")
         plot.set_ylim(min(logarithmic_floor, 10 ** np.floor(np.log10(plot.dataLim.minposy))), 1)
     plot.set_ylabel(score_label(scan.metric))
     plot.grid(alpha=0.25)
+
+
+def _draw_baselines(
+    plot: Axes, scan: _Bounded, curves: list[_Bounded], x: Floats, logarithmic_floor: float | None
+) -> None:
+    """A baseline is grey, unless each of several curves has its own."""
+    order = np.argsort(x)
+    for name, dashes in BASELINE_DASHES.items():
+        if name not in scan.baselines:
+            continue
+        pairs = zip(scan.baselines[name].flat, scan.mean.flat, strict=True)
+        if all(is_far_off(name, score, (mean, mean)) for score, mean in pairs):
+            continue
+        distinct = {curve.baselines[name].tobytes(): curve.baselines[name] for curve in curves}
+        for number, scores in enumerate(distinct.values()):
+            colour = "0.3" if len(distinct) < len(curves) or len(curves) == 1 else COLOURS[number]
+            label = "_" if number else BASELINE_NAMES[name]  # a legend leaves out "_"
+            shown = _shown(scan, scores)[order]
+            if logarithmic_floor:
+                bounds = curves[number].bounds[order]
+                draw_bounds(plot, x[order][shown == 0], bounds[shown == 0], colour, is_faint=True)
+                shown = np.where(shown == 0, np.nan, shown)
+            plot.plot(x[order], shown, linestyle=dashes, color=colour, linewidth=1, label=label)
 
 
 def _degrees(scan: _Bounded) -> list[tuple[str, _Bounded]]:
@@ -209,7 +227,8 @@ def _colour_scale(scan: _Bounded) -> Normalize:
     scores = _shown(scan, scan.mean[np.isfinite(scan.mean)])
     if not scores.size:
         return Normalize(0, 1)
-    if floor := _logarithmic_floor(scan):
+    floor = _logarithmic_floor(scan)
+    if floor:
         return LogNorm(max(floor, scores.min()), scores.max())
     low, high = np.percentile(scores, (5, 100) if scan.higher_is_better else (0, 95))
     return Normalize(low, high)
@@ -222,7 +241,8 @@ def _panels(scan: _Bounded) -> list[tuple[str, _Bounded]]:
     panels = []
     for number in evenly(math.prod(shape), MOST_PANELS):
         at = dict(zip(keys, map(int, np.unravel_index(number, shape)), strict=True))
-        panels.append((", ".join(_setting(scan, *pair) for pair in at.items()), _section(scan, at)))
+        title = ", ".join(_setting(scan, key, position) for key, position in at.items())
+        panels.append((title, _section(scan, at)))
     return panels
 
 

@@ -14,14 +14,17 @@ _MOST_POINTS = 20
 
 
 def scan_page(scan: Scan, path: Path) -> Page:
+    """Returns the page of the scan that is stored at this path."""
     sections: Sections = {}
     headlines = []
-    if best := scan.best:
-        rivals = ", ".join(f"{BASELINE_NAMES[n]} {_text(scan, s[best])}" for n, s in scan.baselines.items())
-        details = [
-            f"At {settings_text(scan.settings_at(best))}",
-            *[f"On the same rows: {rivals}"] * bool(rivals),
+    best = scan.best
+    if best:
+        rivals = [
+            f"{BASELINE_NAMES[name]} {_text(scan, grid[best])}" for name, grid in scan.baselines.items()
         ]
+        details = [f"At {settings_text(scan.settings_at(best))}"]
+        if rivals:
+            details.append(f"On the same rows: {', '.join(rivals)}")
         flatters = "Picked by its test score, which flatters it. labelm tune chooses without the test rows."
         verdict = [] if scan.capacity else [flatters]
         if scan.capacity:
@@ -40,7 +43,7 @@ def scan_page(scan: Scan, path: Path) -> Page:
     return Page(
         title=scan.name,
         subtitle=f"Scan of the model over {', '.join(scan.axes)} · {scan.mean.size:,} points · {path.name}",
-        banners=[SIMULATED] + [unfinished] * (not scan.complete),
+        banners=[SIMULATED] if scan.complete else [SIMULATED, unfinished],
         headlines=headlines,
         notes=scan.notes,
         sections=sections,
@@ -58,18 +61,14 @@ def _ranking(scan: Scan) -> Table:
         ]
         return Table((*scan.axes, "capacity", "made of"), rows)
     grids = (scan.mean, scan.std, *scan.baselines.values())
-    return Table(
-        (
-            *scan.axes,
-            METRIC_NAMES[scan.metric],
-            "standard deviation",
-            *(BASELINE_NAMES[name] for name in scan.baselines),
-        ),
-        [
-            (*map(value_text, scan.settings_at(at).values()), *(_text(scan, g[at]) for g in grids))
-            for at in points
-        ],
-    )
+    baselines = [BASELINE_NAMES[name] for name in scan.baselines]
+    header = (*scan.axes, METRIC_NAMES[scan.metric], "standard deviation", *baselines)
+    rows = []
+    for at in points:
+        settings = map(value_text, scan.settings_at(at).values())
+        scores = [_text(scan, grid[at]) for grid in grids]
+        rows.append((*settings, *scores))
+    return Table(header, rows)
 
 
 def _text(scan: Scan, score: float) -> str:

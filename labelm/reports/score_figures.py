@@ -26,11 +26,13 @@ _BASELINE_MARKERS = {
 
 
 def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
-    """One line for each (label, mode, result). All have the same metric."""
-    metric = scores[0][2]["metric"]
+    """Draws one line for each (label, mode, result). All have the same metric."""
+    _, _, first_result = scores[0]
+    metric = first_result["metric"]
     scale = score_scale(metric)
     for place, (_, mode, result) in enumerate(scores):
-        mean, colour = scale * result["mean"], MODE_COLOURS[mode]
+        mean = scale * result["mean"]
+        colour = MODE_COLOURS[mode]
         plot.plot(scale * np.array(result["interval"]), [place] * 2, color=colour, linewidth=4, alpha=0.3)
         plot.plot(mean, place, MODE_MARKERS[mode], color=colour, markersize=7)
         text = score_text(metric, result["mean"])
@@ -38,7 +40,8 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
     for name, marker in _BASELINE_MARKERS.items():
         values = scale * np.array([_baseline(result, name) for *_, result in scores])
         if np.isfinite(values).any() and not _is_far_off(name, scores):
-            places, label = np.arange(len(scores)) + 0.24, BASELINE_NAMES[name]
+            places = np.arange(len(scores)) + 0.24
+            label = BASELINE_NAMES[name]
             plot.plot(values, places, marker, color="0.25", fillstyle="none", markersize=5.5, label=label)
     plot.set_yticks(range(len(scores)), [label for label, *_ in scores])
     plot.set(ylim=(len(scores) - 0.45, -0.65), xlabel=score_label(metric))

@@ -37,11 +37,12 @@ def session_page(session: Session, summary: Summary) -> Page:
     findings = capacity_sections(session) | result_sections(session, summary) | own_sections(session, summary)
     bench, bench_in_detail = bench_sections(session)
     danger = danger_of(session, summary["state"])
+    banners = [SIMULATED] if session.simulated else []
     return Page(
         dangers=[danger] if danger else [],
         title=session.config.name,
         subtitle=_subtitle(session, summary),
-        banners=[SIMULATED] * session.simulated + _warnings(session, summary),
+        banners=banners + _warnings(session, summary),
         headlines=_scores(summary) + capacity_headlines(summary) + _fitted_model(summary),
         notes=[note for note in summary["notes"] if note != summary.get("refusal")],
         sections=findings | _calibration_sections(session, summary) | bench,
@@ -82,7 +83,9 @@ def _warnings(session: Session, summary: Summary) -> list[str]:
 def _scores(summary: Summary) -> list[Headline]:
     headlines = []
     for mode, result in summary.get("results", {}).items():
-        metric, rivals, caveat = result["metric"], rivals_text(result), caveat_text(result)
+        metric = result["metric"]
+        rivals = rivals_text(result)
+        caveat = caveat_text(result)
         *difference, verdict = verdict_lines(result) or [""]
         details = [evidence_text(result), *map(_sentence, difference)]
         if rivals:
@@ -107,14 +110,8 @@ def _fitted_model(summary: Summary) -> list[Headline]:
     ]
     if "good_for" in summary and not summary.get("refusal"):
         misfit = summary["misfit"]
-        headlines.insert(
-            0,
-            Headline(
-                "Error of the fit, beyond the noise",
-                f"{100 * misfit:.2f} %",
-                verdict=[misfit_finding(misfit)],
-            ),
-        )
+        label = "Error of the fit, beyond the noise"
+        headlines.insert(0, Headline(label, f"{100 * misfit:.2f} %", verdict=[misfit_finding(misfit)]))
     return headlines
 
 

@@ -40,21 +40,26 @@ _NAMES = {
 
 
 def axis_label(key: str) -> str:
+    """Returns the label of this setting's axis, with its unit."""
     words, _, unit = _parts(key)
     return f"{words} ({unit})" if unit else words
 
 
 def setting_text(key: str, value: object) -> str:
+    """Returns a setting with its value, such as "d = 3"."""
     _, short, unit = _parts(key)
     return f"{short} = {tick_text(value)} {'' if value is None else unit}".strip()
 
 
 def tick_text(value: object) -> str:
+    """Returns a setting's value as a figure shows it."""
     return "none" if value is None else literal(value_text(value))
 
 
 def _parts(key: str) -> tuple[str, str, str]:
-    *blocks, last = (key := full_key(key)).split(".")
+    """Returns the setting's name in words, its short name, and its unit."""
+    key = full_key(key)
+    *blocks, last = key.split(".")
     stem, _, ending = last.rpartition("_")
     unit = _UNITS.get(ending, "") if stem and "_per_" not in last else ""
     owner = next((f"{block}'s " for block in blocks if block.endswith("_filter")), "")

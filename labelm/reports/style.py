@@ -39,6 +39,8 @@ PHONE_INCHES = 3.4
 PHONE_POINTS = 8.5
 """A report's figures have this width and type. On a screen of 390 px, even "small" text is then 10 px."""
 
+_LEAST_INCHES = 2.75  # 70 mm, rounded down
+_MOST_INCHES = 16  # 400 mm, rounded up
 _NARROW_INCHES = 5.0
 _PANEL_INCHES = 2.3
 _TICK_INCHES = (0.42, 0.3)  # the room that a tick's number needs, along x and along y
@@ -66,11 +68,16 @@ _SETTINGS = {
 
 
 def parse_width(text: str) -> float:
-    """In inches."""
-    typed = f"{COLUMNS_MM[name]}mm" if (name := text.strip().lower()) in COLUMNS_MM else name
+    """Returns the width that `--width` names, in inches."""
+    typed = text.strip().lower()
+    if typed in COLUMNS_MM:
+        typed = f"{COLUMNS_MM[typed]}mm"
     found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(mm|cm|in|pt)", typed)
-    if found and 2.75 <= (inches := float(found[1].replace(",", ".")) * _INCHES[found[2]]) <= 16:
-        return inches
+    if found:
+        number, unit = found.groups()
+        inches = float(number.replace(",", ".")) * _INCHES[unit]
+        if _LEAST_INCHES <= inches <= _MOST_INCHES:
+            return inches
     raise InputError(
         f"--width is {text}. Give single, double, or a length from 70mm to 400mm, in mm, cm, in or pt."
     )
@@ -98,7 +105,7 @@ def house_style(width_inches: float | None = None, font_points: float | None = N
 
 
 def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
-    """A figure may be copied out of its report, so it says itself that it is simulated, or not whole."""
+    """Returns an empty figure. It may be copied out of its report, so its title has `marks_text`."""
     figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
     below_the_edge = offset_copy(figure.transFigure, figure, y=-3, units="points")  # at any later height
     set_title(figure, title + marks_text(simulated=simulated, state=state), y=1, transform=below_the_edge)
@@ -136,45 +143,53 @@ class _Layout(TightLayoutEngine):
 
 
 def set_title(figure: Figure | SubFigure, title: str, **place: Any) -> None:
+    """Sets a figure's title, wrapped to the chosen width."""
     size = _points(1.11)
     letters = int(104 * (chosen_width() or 100) / size)  # a bold letter is about 0.7 of its size wide
     figure.suptitle(textwrap.fill(title, letters), x=0.008, ha="left", weight="bold", size=size, **place)
 
 
 def chosen_width() -> float | None:
+    """Returns the inches that `house_style` was given, if any."""
     return _chosen_width.get()
 
 
 def width_share() -> float:
-    """For what is sized in points, and must shrink with the figure."""
+    """Returns the factor for what is sized in points, and must shrink with the figure."""
     return (chosen_width() or WIDTH_INCHES) / WIDTH_INCHES
 
 
 def is_narrow() -> bool:
+    """Returns whether figures are for a single column or a phone."""
     return (chosen_width() or WIDTH_INCHES) < _NARROW_INCHES
 
 
 def side_by_side(
     figure: Figure, count: int, width_ratios: Sequence[float] | None = None, **shared: Any
 ) -> Any:
-    """An array of plots. In a single column they go one below the other."""
+    """Returns an array of plots in a row. In a single column they go one below the other."""
     if not is_narrow():
         return figure.subplots(1, count, squeeze=False, width_ratios=width_ratios, **shared)[0]
     figure.set_figheight(0.3 + 0.68 * count * figure.get_figheight())
     return figure.subplots(count, 1, squeeze=False, **shared)[:, 0]
 
 
+def grid_columns(count: int) -> int:
+    """Returns how many of these panels go in a row, where there is room: three, but four make a square."""
+    return 2 if count == 4 else min(count, 3)
+
+
 def panel_grid(figure: Figure, count: int) -> list[Axes]:
-    """As many across as the width allows. Sets the figure's height."""
+    """Returns plots with as many across as the width allows, and sets the figure's height."""
     width = figure.get_figwidth()
-    columns = max(min(count, 2 if count == 4 else 3, int(width / _PANEL_INCHES)), 1)
+    columns = max(min(grid_columns(count), int(width / _PANEL_INCHES)), 1)
     rows = math.ceil(count / columns)
     figure.set_figheight(0.3 + rows * min(max(0.62 * width / columns, 2.15), 3.4))
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
-    """At the right, or below in a single column. `entries` are handles and labels; by default the plots'."""
+    """Puts a legend at the right, or below if narrow. `entries` are handles and labels, if given."""
     if not is_narrow():
         legend = figure.legend(*entries, loc="center right", **options)
         share = legend.get_window_extent().width / figure.bbox.width
@@ -185,12 +200,13 @@ def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
 
 
 def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
-    """In as many columns as fit. The figure grows to hold it."""
+    """Puts a legend below, in as many columns as fit. The figure grows to hold it."""
     options = {"handlelength": 2.4, "columnspacing": 1.2, "handletextpad": 0.6} | options
     for columns in range(min(len(labels), 5), 0, -1):
         legend = figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **options)
         box = legend.get_window_extent()
-        width, height = box.width / figure.dpi, box.height / figure.dpi
+        width = box.width / figure.dpi
+        height = box.height / figure.dpi
         if width < 0.98 * figure.get_figwidth() or columns == 1:
             figure.set_figheight(figure.get_figheight() + height)
             figure.set_layout_engine(_Layout((0, height / figure.get_figheight(), 1, 1)))
@@ -203,20 +219,22 @@ def _points(share: float) -> float:
 
 
 def literal(text: str, longest: int = 24) -> str:
-    """A user's name or label: on one line, short, never mathtext, and not hidden from a legend."""
+    """Returns a user's name or label on one line, short, never mathtext, and not hidden from a legend."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    if text.startswith("_"):  # matplotlib would leave it out of a legend
+        text = f" {text}"
+    return text.replace("$", r"\$")
 
 
 def evenly(count: int, most: int) -> Ints:
-    """At most this many of `range(count)`, spread from the first to the last."""
+    """Returns at most this many of `range(count)`, spread from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
 def rendered(figure: Figure, file_format: str) -> bytes:
-    """The figure as a pdf, svg or png file."""
+    """Returns the figure as a pdf, svg or png file."""
     image = io.BytesIO()
     figure.savefig(image, format=file_format, dpi=300 if chosen_width() else 150)
     return image.getvalue()

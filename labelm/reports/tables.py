@@ -30,7 +30,7 @@ Columns = dict[str, Any]
 
 
 def session_tables(session: Session) -> dict[str, pd.DataFrame]:
-    """The tables that this session has. Each ends with the column `simulated`."""
+    """Returns the tables that this session has. Each ends with the column `simulated`."""
     makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
     makers |= {"spectra": _spectra, "readings": _readings, "arrays": _arrays}
     makers |= {"capacity": _capacity, "components": _components}
@@ -44,10 +44,16 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
             "weight_filters": _weight_filters,
         }
     makers |= {"drift": _drift, "steps": _steps, "events": _events, "calls": _calls}
-    return {name: _table(session, parts) for name, make in makers.items() if (parts := make(session))}
+    tables = {}
+    for name, make in makers.items():
+        parts = make(session)
+        if parts:
+            tables[name] = _table(session, parts)
+    return tables
 
 
 def rows_table(session: Session) -> pd.DataFrame:
+    """Returns each row's features and target, with what was predicted for it."""
     return _table(session, _rows(session))
 
 
@@ -64,7 +70,7 @@ def filters_table(session: Session) -> pd.DataFrame:
 
 
 def labelled(task: Task, values: Floats) -> "pd.Series[Any]":
-    """Targets or predictions in the table's own terms: class labels, or numbers."""
+    """Returns targets or predictions in the table's own terms: class labels, or numbers."""
     if not task.classes:
         return pd.Series(values)
     codes = np.nan_to_num(values, nan=-1).astype(np.int64)
@@ -130,12 +136,20 @@ def _hidden(session: Session) -> list[Columns]:
 def _scores(session: Session) -> list[Columns]:
     parts = []
     for mode in modes_with_results(session):
-        if (scores := session.get(layout.TESTED.of(mode)).score) is not None:
-            keys = {same_rows_column(name): layout.RIVAL_SCORE.of(mode, name) for name in BASELINE_NAMES}
-            about = {"mode": mode, "repartition": range(len(scores)), "metric": session.task.metric}
-            parts.append(
-                about | {"score": scores} | {n: session.get(k) for n, k in keys.items() if k in session}
-            )
+        scores = session.get(layout.TESTED.of(mode)).score
+        if scores is None:
+            continue
+        columns: Columns = {
+            "mode": mode,
+            "repartition": range(len(scores)),
+            "metric": session.task.metric,
+            "score": scores,
+        }
+        for rival in BASELINE_NAMES:
+            slot = layout.RIVAL_SCORE.of(mode, rival)
+            if slot in session:
+                columns[same_rows_column(rival)] = session.get(slot)
+        parts.append(columns)
     return parts
 
 
@@ -171,28 +185,28 @@ def _names_of_outputs(session: Session, count: int) -> tuple[str, ...]:
 
 
 def _weight_filters(session: Session) -> list[Columns]:
-    if not (filters := session.find(layout.WEIGHT_FILTERS)):
+    filters = session.find(layout.WEIGHT_FILTERS)
+    if not filters:
         return []
-    repartition, number, line = passed = np.nonzero(filters.port)
+    passed = np.nonzero(filters.port)
+    repartition, number, line = passed
     names = _names_of_outputs(session, session.get(layout.OPTICAL_WEIGHTS).weights.shape[2])
     masks = filters.port.shape[1] // len(names)
     output, mask = np.divmod(number, masks)
     encoder = stored_encoder(session)
     has_masks = masks > 1 or (encoder is not None and encoder.feature_lines is None)
-    return [
-        {
-            "repartition": repartition,
-            "output": np.take(names, output),
-            **({"mask": mask} if has_masks else {}),
-            "line": LINES[line],
-            "port": filters.port[passed],
-            "attenuation_db": filters.attenuation_db[passed],
-        }
-    ]
+    columns: Columns = {"repartition": repartition, "output": np.take(names, output)}
+    if has_masks:
+        columns["mask"] = mask
+    columns["line"] = LINES[line]
+    columns["port"] = filters.port[passed]
+    columns["attenuation_db"] = filters.attenuation_db[passed]
+    return [columns]
 
 
 def _drift(session: Session) -> list[Columns]:
-    if (drift := read_drift(session)) is None:
+    drift = read_drift(session)
+    if drift is None:
         return []
     columns = {"time_s": drift.time_s, "comb_drift_db": drift.comb_db} | _by_port(session, "open", drift.open)
     held = {"trim_db": drift.trim_db, "follow_ghz": drift.follow_ghz, "turn_rad": drift.turn_rad}
@@ -235,7 +249,8 @@ def _calls(session: Session) -> list[Columns]:
 
 
 def _fit(session: Session) -> list[Columns]:
-    return [vars(fit)] if (fit := session.find(layout.FIT)) else []
+    fit = session.find(layout.FIT)
+    return [vars(fit)] if fit else []
 
 
 def _capacity(session: Session) -> list[Columns]:
@@ -261,9 +276,11 @@ def _settling(session: Session) -> list[Columns]:
 
 
 def _spectra(session: Session) -> list[Columns]:
-    if not (found := [each for each in own_measurements(session) if each.spectrum is not None]):
+    found = [each for each in own_measurements(session) if each.spectrum is not None]
+    if not found:
         return []
-    power, first = np.array([each.spectrum for each in found]), [each.steps[0] for each in found]
+    power = np.array([each.spectrum for each in found])
+    first = [each.steps[0] for each in found]
     return [
         _about(session, np.array(first))
         | {f"line{line:+d}": its for line, its in zip(NODES, power.T, strict=True)}
@@ -271,9 +288,11 @@ def _spectra(session: Session) -> list[Columns]:
 
 
 def _readings(session: Session) -> list[Columns]:
-    if not (found := [each for each in own_measurements(session) if each.spectrum is None]):
+    found = [each for each in own_measurements(session) if each.spectrum is None]
+    if not found:
         return []
-    steps, shares = np.concatenate([each.steps for each in found]), np.vstack([each.shares for each in found])
+    steps = np.concatenate([each.steps for each in found])
+    shares = np.vstack([each.shares for each in found])
     return [
         _about(session, steps)
         | {"part": session.log.steps["part"][steps]}
@@ -298,8 +317,10 @@ def _arrays(session: Session) -> list[Columns]:
     parts = []
     for name, values in session.get(layout.ARRAYS).items():
         row, column = np.divmod(np.arange(values.size), max(values[:1].size, 1))
-        parts.append({"name": name, "row": row, "column": column, "value": values.real.ravel() * 1.0})
-        parts[-1] |= {"imaginary": values.imag.ravel()} if np.iscomplexobj(values) else {}
+        columns: Columns = {"name": name, "row": row, "column": column, "value": values.real.ravel() * 1.0}
+        if np.iscomplexobj(values):
+            columns["imaginary"] = values.imag.ravel()
+        parts.append(columns)
     return parts
 
 
