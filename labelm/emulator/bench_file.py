@@ -14,7 +14,7 @@ _HEADING = "# Written by `labelm emulate`. Its addresses hold while that emulato
 
 
 def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[str, Any]:
-    """`bench`, with these drivers and their options in place of its own."""
+    """Returns the bench file for `bench`, with these drivers and their options in place of its own."""
     document = {"emulated": True, "laser_thz": bench.laser_thz}
     blocks = {}
     for role, instrument in bench.main_blocks.items():

@@ -12,7 +12,13 @@ from labelm.emulator.stage import Stage
 _INFO = {"info 0": "DATAQ", "info 1": "2108", "info 6": "EMULATED"}
 _SETTING_RANGES = {"encode": (0, 1), "srate": (375, 65535), "dec": (1, 512), "deca": (1, 40000)}
 _BUFFER_SAMPLES = 1024
-_VOLTS_PER_COUNT = 10 / 32768
+_FULL_SCALE_COUNTS = 32768  # a signed 16-bit converter
+_VOLTS_PER_COUNT = 10 / _FULL_SCALE_COUNTS
+_CLOCK_HZ = 60e6  # which srate, dec and deca divide
+
+
+def _count(volts: float) -> int:
+    return min(max(round(volts / _VOLTS_PER_COUNT), -_FULL_SCALE_COUNTS), _FULL_SCALE_COUNTS - 1)
 
 
 class DataqDevice(LineDevice):
@@ -43,17 +49,14 @@ class DataqDevice(LineDevice):
             return self._start()
         elif command in _INFO:
             return f"{command} {_INFO[command]}"
-        elif match := re.fullmatch(r"slist (\d) ([0-7])", command):
-            self._scan[int(match[1]) :] = [int(match[2])]
-        elif (match := re.fullmatch(r"(\w+) (\d+)", command)) and match[1] in _SETTING_RANGES:
-            low, high = _SETTING_RANGES[match[1]]
-            self._settings[match[1]] = min(max(int(match[2]), low), high)
+        else:
+            self._set(command)
         return command
 
     def unprompted(self) -> str:
         if not self._row:
             return ""
-        row_s = self._settings["srate"] * self._settings["dec"] * self._settings["deca"] / 60e6
+        row_s = self._settings["srate"] * self._settings["dec"] * self._settings["deca"] / _CLOCK_HZ
         rows = int((time.perf_counter() - self._sent_until_s) / row_s)
         self._sent_until_s += rows * row_s
         if rows * len(self._scan) > _BUFFER_SAMPLES:
@@ -61,15 +64,28 @@ class DataqDevice(LineDevice):
             return "stop 01"
         return self._row * rows
 
+    def _set(self, command: str) -> None:
+        """A number out of range is clipped, and an unknown command is ignored."""
+        entry = re.fullmatch(r"slist (\d) ([0-7])", command)
+        setting = re.fullmatch(r"(\w+) (\d+)", command)
+        if entry:
+            place, channel = map(int, entry.groups())
+            self._scan[place:] = [channel]
+        elif setting and setting[1] in _SETTING_RANGES:
+            name, value = setting.groups()
+            low, high = _SETTING_RANGES[name]
+            self._settings[name] = min(max(int(value), low), high)
+
     def _start(self) -> str | None:
         volts = dict(enumerate(self.stage.measure()))
         if self.fault is Fault.OVERRANGE:
             volts[self._scan[0]] = 10.0
-        counts = [min(max(round(volts.get(i, 0) / _VOLTS_PER_COUNT), -32768), 32767) for i in self._scan]
+        counts = [_count(volts.get(channel, 0)) for channel in self._scan]
         row = ",".join(f"{count * _VOLTS_PER_COUNT:+.5e}" for count in counts)
         if self.fault in (Fault.TIMEOUT, Fault.DROPPED_LINK):
             return row  # which is lost, and no stream follows
-        self._sent_until_s, self.poll_s = time.perf_counter(), 0.001
+        self._sent_until_s = time.perf_counter()
+        self.poll_s = 0.001
         if not self._settings["encode"]:
             self._row = struct.pack(f"<{len(counts)}h", *counts).decode("latin-1")
             return None
@@ -77,4 +93,5 @@ class DataqDevice(LineDevice):
         return row
 
     def _stop(self) -> None:
-        self._row, self.poll_s = None, LineDevice.poll_s
+        self._row = None
+        self.poll_s = LineDevice.poll_s

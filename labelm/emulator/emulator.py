@@ -48,8 +48,11 @@ class Emulator:
     ) -> None:
         if photodiodes not in PHOTODIODE_DRIVERS:
             raise InputError(f"--photodiodes {photodiodes}: give one of {', '.join(PHOTODIODE_DRIVERS)}.")
-        self._config, self._photodiodes, self._serial = bench, photodiodes, serial
-        self._timeout_s, self._upload_s = timeout_s, upload_s
+        self._config = bench
+        self._photodiodes = photodiodes
+        self._serial = serial
+        self._timeout_s = timeout_s
+        self._upload_s = upload_s
         self._photodiode_options = dict(photodiode_options or {})
         self._stage = Stage(
             bench, faults or Faults(), late_s or 1.5 * timeout_s, seed, one_client, seconds_per_read
@@ -73,7 +76,7 @@ class Emulator:
 
     @property
     def faults(self) -> Faults:
-        """May be changed or replaced at any time."""
+        """The faults that are asked for. They may be changed or replaced at any time."""
         return self._stage.faults
 
     @faults.setter
@@ -87,7 +90,9 @@ class Emulator:
         return self._stage.steps
 
     def counts(self) -> dict[str, Any]:
-        stage, light = self._stage, self.twins.light
+        """Returns what the emulator has served so far, and whether its bench is in the safe state."""
+        stage = self._stage
+        light = self.twins.light
         with stage.lock:
             return {
                 "exchanges": stage.exchanges,
@@ -103,7 +108,7 @@ class Emulator:
             }
 
     def write_bench(self, path: Path | str) -> None:
-        """Replaces an emulator's bench file, and no other file."""
+        """Writes the bench file that points here. It replaces an emulator's bench file, and no other."""
         bench_file.write(Path(path), self.bench)
 
     def _listen(self, servers: ExitStack) -> dict[str, dict[str, object]]:

@@ -10,6 +10,8 @@ from labelm.errors import InputError
 
 
 class Fault(StrEnum):
+    """A way in which one exchange with an instrument can fail."""
+
     TIMEOUT = "timeout"
     LATE_REPLY = "late-reply"
     CUT_REPLY = "cut-reply"
@@ -60,6 +62,7 @@ class LightFault:
 
     @property
     def strength(self) -> float:
+        """Its `size`, or else the usual one for its kind."""
         return _USUAL_SIZES[self.kind] if self.size is None else self.size
 
     def __post_init__(self) -> None:
@@ -83,10 +86,11 @@ class Faults:
 
     @classmethod
     def parse(cls, texts: Iterable[str], rate: float = 0.0, seed: int = 0) -> Self:
-        """From `KIND[=SIZE][@READ][+READS|+SECONDSs]`. With a rate, bare kinds choose what fails."""
+        """Reads `KIND[=SIZE][@READ][+READS|+SECONDSs]`. With a rate, bare kinds choose what fails."""
         if not 0 <= rate <= 1:
             raise InputError(f"--fail-rate is {rate:g}. Give a share from 0 to 1, such as 0.05.")
-        faults, kinds = cls(rate, seed=seed), []
+        faults = cls(rate, seed=seed)
+        kinds = []
         for text in texts:
             match = _SPELLING.fullmatch(text)
             if not match or match["kind"] not in (*Fault, *LIGHT_FAULTS):
@@ -98,10 +102,14 @@ class Faults:
             if size and kind not in _USUAL_SIZES:
                 raise InputError(f"--fault {text}: only {', '.join(_USUAL_SIZES)} have a size.")
             if kind in LIGHT_FAULTS:
-                lasts = (int(reads) if reads else None, float(seconds) if seconds else None)
-                faults.light.append(
-                    LightFault(kind, int(read or 1), *lasts, size=float(size) if size else None)
+                fault = LightFault(
+                    kind,
+                    from_read=int(read or 1),
+                    reads=int(reads) if reads else None,
+                    seconds=float(seconds) if seconds else None,
+                    size=float(size) if size else None,
                 )
+                faults.light.append(fault)
             elif reads or seconds:
                 raise InputError(f"--fault {text}: only a fault of the light lasts. Leave out the + part.")
             elif rate and not read:

@@ -17,16 +17,23 @@ _LEVEL_STEP_DB = 0.02
 _UNIT_ABOVE_DBM = {"DBM": 0.0, "DBUV": 106.99}  # into 50 Ω
 _DETECTORS = ("INT", "DIOD", "MMH")
 # Made up: what the correction and the references hold, and what no ALC and a held attenuator do.
-_CORRECTION_DB, _REFERENCE_DBM, _REFERENCE_HZ, _UNLEVELLED_DB, _HELD_SPAN_DB = 6.0, 10.0, 1e9, 3.0, 5.0
+_CORRECTION_DB = 6.0
+_REFERENCE_DBM = 10.0
+_REFERENCE_HZ = 1e9
+_UNLEVELLED_DB = 3.0
+_HELD_SPAN_DB = 5.0
 
 
 class Generator(ScpiDevice):
+    """The emulated RF generator. `received` holds every line that it was sent."""
+
     role = "rf"
 
     def __init__(self, stage: Stage) -> None:
         self.received: list[str] = []
-        self._light = light = stage.twins.light
-        self._frequency_hz, self._level_dbm = 10e9, _RANGE_DBM["MIN"]
+        self._light = stage.twins.light
+        self._frequency_hz = 10e9
+        self._level_dbm = _RANGE_DBM["MIN"]
         self._reach_dbm = _RANGE_DBM
         self._on = {
             "CORR": False,
@@ -58,7 +65,7 @@ class Generator(ScpiDevice):
                 rf"{_NUMBER} (.+)": self._set_number,
                 rf"{_NUMBER}\?": lambda name: f"{self._numbers[name]:+.8E}",
                 r"OUTP(?::STAT)? (.+)": lambda state: stage.switch_rf(switch(state)),
-                r"OUTP(?::STAT)?\?": lambda: str(int(light.rf_on)),
+                r"OUTP(?::STAT)?\?": lambda: str(int(self._light.rf_on)),
                 r"(?:SOUR:)?(?:FREQ:MODE (?:CW|FIX)|POW:MODE FIX)|OUTP:MOD(?::STAT)? (?:0|OFF)": lambda: None,
             },
         )
@@ -91,7 +98,8 @@ class Generator(ScpiDevice):
         self._unit = name
 
     def _set_switch(self, name: str, state: str) -> None:
-        self._on[name] = on = switch(state)
+        on = switch(state)
+        self._on[name] = on
         if name == "POW:ATT:AUTO":
             held = {"MIN": self._level_dbm - _HELD_SPAN_DB, "MAX": self._level_dbm + _HELD_SPAN_DB}
             self._reach_dbm = _RANGE_DBM if on else held
@@ -105,8 +113,9 @@ class Generator(ScpiDevice):
         self._drive()
 
     def _drive(self) -> None:
-        """What leaves the output."""
-        on, numbers = self._on, self._numbers
+        """Gives the twins what really leaves the output."""
+        on = self._on
+        numbers = self._numbers
         added_db = [
             -numbers["POW:OFFS"],
             _CORRECTION_DB if on["CORR"] else 0,

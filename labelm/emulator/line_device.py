@@ -12,6 +12,8 @@ _LONGEST_COMMAND = 4096
 
 
 class LineDevice(ABC):
+    """An instrument that is served over a wire, one command after the other."""
+
     role = "photodiodes"
     command_end = b"\n"
     reply_end = "\n"
@@ -28,20 +30,23 @@ class LineDevice(ABC):
 
     @abstractmethod
     def possible_faults(self, command: str) -> Sequence[Fault]:
-        """Empty for a command that has no reply."""
+        """Returns the faults that can strike this command. One that has no reply has none."""
 
     @abstractmethod
-    def answer(self, command: str) -> str | None: ...
+    def answer(self, command: str) -> str | None:
+        """Carries out a command, and returns its reply if it has one."""
 
     def unprompted(self) -> str:
-        """What the instrument has to send of its own accord."""
+        """Returns what the instrument has to send of its own accord."""
         return ""
 
     def overflow(self) -> None:  # noqa: B027 (only some instruments report it)
-        """Characters were lost."""
+        """Is called when characters were lost."""
 
     def serve(self, wire: Wire) -> None:
-        pending, burst = b"", 0
+        """Answers the commands on this wire until the emulator stops."""
+        pending = b""
+        burst = 0
         while not self.stage.stopping.is_set():
             data = wire.receive(self.poll_s)
             burst = burst + len(data) if data else 0
@@ -49,19 +54,22 @@ class LineDevice(ABC):
                 data = data[: self.input_buffer - burst]
                 self.overflow()
             *commands, pending = (pending[-_LONGEST_COMMAND:] + data).split(self.command_end)
-            for command in filter(None, (line.decode("ascii", "replace").strip() for line in commands)):
-                if self._carry_out(command, wire):
+            for line in commands:
+                command = line.decode("ascii", "replace").strip()
+                if command and self._carry_out(command, wire):
                     burst = 0
                     if self.loses_commands_ahead_of_its_reply:
                         break
-            if stream := self.unprompted():
+            stream = self.unprompted()
+            if stream:
                 wire.send(stream.encode("latin-1"))
 
     def _carry_out(self, command: str, wire: Wire) -> bool:
-        """Whether the command has a reply."""
+        """Returns whether the command has a reply."""
         with self._busy:
             possible = self.possible_faults(command)
-            self.fault = fault = self.stage.begin_exchange(self.role, possible) if possible else None
+            fault = self.stage.begin_exchange(self.role, possible) if possible else None
+            self.fault = fault
             reply = self.answer(command)
         if reply is None:
             return False
@@ -70,7 +78,7 @@ class LineDevice(ABC):
         if fault is Fault.DROPPED_LINK:
             wire.drop()
         elif fault is Fault.CUT_REPLY:  # a reading loses its exponent, and is still a number
-            wire.send(reply[: max(1, len(reply) - 4)].encode("latin-1", "replace"))
+            wire.send(reply[: max(1, len(reply) - len("E+00"))].encode("latin-1", "replace"))
         elif fault is not Fault.TIMEOUT:
             wire.send((reply + self.reply_end).encode("latin-1", "replace"))
         return True

@@ -14,7 +14,7 @@ Options = dict[str, object]
 
 
 def serve_visa(device: LineDevice, servers: ExitStack, serial: bool = False) -> str:
-    """Start serving, and give the VISA resource."""
+    """Starts serving the device, and returns its VISA resource."""
     if serial:
         return f"ASRL{_serve_pty(device, servers)}::INSTR"
     return f"TCPIP::{HOST}::{_serve_socket(device, servers)}::SOCKET"

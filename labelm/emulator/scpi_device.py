@@ -14,11 +14,15 @@ _QUEUE_LENGTH = 20
 
 
 class ScpiError(Exception):
+    """An entry of the error queue. A command raises it in order to be refused."""
+
     def __init__(self, code: int, text: str) -> None:
         super().__init__(f'{code:+d},"{text}"')
 
 
 class ScpiDevice(LineDevice):
+    """An instrument that knows these `commands`, besides those that all SCPI instruments have."""
+
     def __init__(self, stage: Stage, identity: str, commands: Commands) -> None:
         super().__init__(stage)
         self._errors: list[str] = []
@@ -42,13 +46,14 @@ class ScpiDevice(LineDevice):
         return ";".join(replies) if replies else None
 
     def queue(self, error: ScpiError) -> None:
+        """Adds an error to the queue. A full queue says so in its last entry."""
         if len(self._errors) < _QUEUE_LENGTH:
             self._errors.append(str(error))
         else:
             self._errors[-1] = str(ScpiError(-350, "Queue overflow"))
 
     def reading(self, value: float, full_scale: float) -> str:
-        """As SCPI writes it. Neither an overload nor a not-a-number queues an error."""
+        """Returns the value as SCPI writes it. Neither an overload nor a not-a-number queues an error."""
         if self.fault is Fault.NON_FINITE:
             return "+9.91000000E+37"
         if self.fault is Fault.OVERRANGE or abs(value) > full_scale:
@@ -60,7 +65,8 @@ class ScpiDevice(LineDevice):
         short = f"{re.sub('[A-Z]{5,}', _short_form, header)} {arguments.strip()}".strip()
         try:
             for form, action in self._commands:
-                if match := form.fullmatch(short):
+                match = form.fullmatch(short)
+                if match:
                     return action(*match.groups())
             raise ScpiError(-113, "Undefined header")
         except ScpiError as error:
@@ -69,21 +75,27 @@ class ScpiDevice(LineDevice):
 
 
 def number(text: str, units: Mapping[str, float] | None = None) -> float:
+    """Returns a command's number, times the factor of its unit, which must be one of `units`."""
     match = re.fullmatch(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d{1,2})?) ?([A-Z]*)", text)
     if not match:
         raise ScpiError(-104, "Data type error")
-    if match[2] and match[2] not in (units or {}):
+    digits, unit = match.groups()
+    if not unit:
+        return float(digits)
+    if not units or unit not in units:
         raise ScpiError(-131, "Invalid suffix")
-    return float(match[1]) * (units or {}).get(match[2], 1)
+    return float(digits) * units[unit]
 
 
 def in_range(value: float, low: float, high: float) -> float:
+    """Returns the value, or refuses it if it is out of range."""
     if not low <= value <= high:
         raise ScpiError(-222, "Data out of range")
     return value
 
 
 def switch(text: str) -> bool:
+    """Returns whether a command's argument means on."""
     if text not in ("0", "1", "OFF", "ON"):
         raise ScpiError(-224, "Illegal parameter value")
     return text in ("1", "ON")

@@ -11,7 +11,8 @@ from labelm.emulator.stage import Stage
 WATTS_PER_VOLT = 1e-4
 _LIST = r"\(@([\d,: ]+)\)"
 _MAINS_HZ = 50
-_REFERENCE_W = 2e-5
+_REFERENCE_W = 2e-5  # made up: what a meter in relative mode compares with
+_OVERRANGE = 1.2  # a voltmeter reads to 120 % of its range
 
 
 class Daq(ScpiDevice):
@@ -21,7 +22,8 @@ class Daq(ScpiDevice):
         self.reply_end = "\r\n" if serial else "\n"
         self.input_buffer = 100 if serial else None
         self._scan: list[int] = []
-        self._range_v, self._nplc = 10.0, 1.0
+        self._range_v = 10.0
+        self._nplc = 1.0
         self._fields = {"UNIT"}
         super().__init__(
             stage,
@@ -42,7 +44,8 @@ class Daq(ScpiDevice):
     def _configure(self, range_v: str, channels: str) -> None:
         self._fields.clear()
         self._set_scan(channels)
-        self._range_v, self._nplc = in_range(number(range_v), 0, 300), 1.0
+        self._range_v = in_range(number(range_v), 0, 300)
+        self._nplc = 1.0
 
     def _set_nplc(self, nplc: str, channels: str) -> None:
         self._nplc = in_range(number(nplc), 0.02, 200)
@@ -57,7 +60,10 @@ class Daq(ScpiDevice):
         self._scan = sorted(scan)
 
     def _set_field(self, field: str, state: str) -> None:
-        (self._fields.add if switch(state) else self._fields.discard)(field)
+        if switch(state):
+            self._fields.add(field)
+        else:
+            self._fields.discard(field)
 
     def _measure(self, channels: str) -> str:
         self._configure("10", channels)
@@ -71,7 +77,7 @@ class Daq(ScpiDevice):
         readings = []
         for channel in self._scan:
             extras = {"UNIT": " VDC", "TIME": ",00000000.007", "CHAN": f",{channel}", "ALAR": ",0"}
-            reading = self.reading(volts.get(channel, 0.0), 1.2 * self._range_v)
+            reading = self.reading(volts.get(channel, 0.0), _OVERRANGE * self._range_v)
             readings.append(reading + "".join(extras[field] for field in extras if field in self._fields))
         return ",".join(readings)
 
@@ -146,8 +152,11 @@ class KeysightMeter(_PowerMeter):
 
     def _read(self, suffix: str) -> str:
         head = self._head(suffix)
-        earlier, fresh = head.last, self._measure(suffix)
-        return (earlier or self._shown(head, 0.0)) if head.is_continuous else fresh
+        earlier = head.last
+        fresh = self._measure(suffix)
+        if not head.is_continuous:
+            return fresh
+        return earlier or self._shown(head, 0.0)
 
     def _shown(self, head: _Head, watts: float) -> str:
         if head.is_relative:
@@ -159,7 +168,9 @@ class ThorlabsMeter(_PowerMeter):
     """A PM100D for one photodiode, or a PM5020 for two. It starts in delta mode."""
 
     def __init__(self, stage: Stage, photodiodes: Sequence[int]) -> None:
-        model, sample_s = ("PM100D", 0.003) if len(photodiodes) == 1 else ("PM5020", 0.001)
+        is_single = len(photodiodes) == 1
+        model = "PM100D" if is_single else "PM5020"
+        sample_s = 0.003 if is_single else 0.001
         sense = r"SENS(\d?)"
         commands: Commands = {
             rf"{sense}:POW:UNIT (W|DBM)": self._set_unit,

@@ -18,19 +18,24 @@ _MOST_UNREAD = 65536
 
 
 class Wire(Protocol):
-    def receive(self, timeout_s: float) -> bytes:
-        """What has arrived, which may be nothing. Raises `OSError` when the other end is gone."""
+    """The instrument's end of a link."""
 
-    def send(self, data: bytes) -> None: ...
+    def receive(self, timeout_s: float) -> bytes:
+        """Returns what has arrived, which may be nothing. Raises `OSError` when the other end is gone."""
+
+    def send(self, data: bytes) -> None:
+        """Sends these bytes to the driver."""
 
     def drop(self) -> None:
         """Break the link, as far as that can be done from this end."""
 
     def has_flow_control(self) -> bool:
-        """Whether the other end would pause if it were told to."""
+        """Returns whether the other end would pause if it were told to."""
 
 
 class SocketWire:
+    """A `Wire` over one TCP connection."""
+
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._lock = threading.Lock()
@@ -42,7 +47,8 @@ class SocketWire:
             select.select([self._connection], [], [], timeout_s)
         with self._lock:
             self._collect()
-            data, self._arrived = self._arrived, b""
+            data = self._arrived
+            self._arrived = b""
             if self._has_ended and not data:
                 raise ConnectionResetError
             return data
@@ -56,7 +62,8 @@ class SocketWire:
     def _collect(self) -> None:
         try:
             while len(self._arrived) < _MOST_UNREAD and select.select([self._connection], [], [], 0)[0]:
-                if not (data := self._connection.recv(4096)):
+                data = self._connection.recv(4096)
+                if not data:
                     raise ConnectionResetError
                 self._arrived += data
         except (OSError, ValueError):  # the second, if this end is closed
@@ -77,7 +84,8 @@ class OneClient:
 
     def __init__(self, serve: Callable[[Wire], None]) -> None:
         self._serve = serve
-        self._door, self._turn = threading.Lock(), threading.Lock()
+        self._door = threading.Lock()
+        self._turn = threading.Lock()
         self._client: SocketWire | None = None
 
     def __call__(self, wire: SocketWire) -> None:
@@ -91,7 +99,8 @@ class OneClient:
 
 class _PtyWire:
     def __init__(self, descriptor: int, far_end: int) -> None:
-        self._descriptor, self._far_end = descriptor, far_end
+        self._descriptor = descriptor
+        self._far_end = far_end
 
     def receive(self, timeout_s: float) -> bytes:
         ready = select.select([self._descriptor], [], [], timeout_s)[0]
@@ -135,7 +144,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
 @contextmanager
 def on_socket(serve: Callable[[socket.socket], object]) -> Iterator[int]:
-    """Serve each connection in a thread of its own. Gives the port."""
+    """Serves each connection in a thread of its own, and gives the port."""
     with _Server(serve) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -23,6 +23,7 @@ from labelm_drivers.interfaces import LIGHT_NM_THZ
 _METRES = {"M": 1.0, "UM": 1e-6, "NM": 1e-9, "PM": 1e-12}
 _RESOLUTIONS_NM = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 _RANGE_NM = (600, 1700)
+_SPAN_RANGE_NM = (0.1, 1100)
 _FEWEST_SAMPLES = 101
 _MOST_SAMPLES = 50_001
 _INDEX_OF_AIR = 1.000273
@@ -138,7 +139,8 @@ class Analyser(ScpiDevice):
         value_nm = 1e9 * number(text, _METRES)
         start_nm, stop_nm = self._ends_nm
         centre_nm = (start_nm + stop_nm) / 2
-        in_range(value_nm, *((0.1, 1100) if part == "SPAN" else _RANGE_NM))
+        low_nm, high_nm = _SPAN_RANGE_NM if part == "SPAN" else _RANGE_NM
+        in_range(value_nm, low_nm, high_nm)
         self._ends_nm = {
             "STAR": [value_nm, max(stop_nm, value_nm)],
             "STOP": [min(start_nm, value_nm), value_nm],

@@ -15,10 +15,13 @@ from labelm.config import BenchConfig
 from labelm.emulator.faults import Fault, Faults, LightFault
 from labelm.twins import SimulatedBench
 
+# Which causes of drift a fault moves: the two modulators' depths, θ, and the laser's frequency.
 _MOVES = {"rf-step": (1, 1, 0, 0), "laser-hop": (0, 0, 0, 1)}
 
 
 class Stage:
+    """The simulated bench behind the emulated instruments, and the faults that strike it."""
+
     def __init__(
         self,
         bench: BenchConfig,
@@ -55,11 +58,12 @@ class Stage:
         self._rf_wanted = False
 
     def wait(self, duration_s: float) -> None:
+        """Sleeps for this long, or until the emulator stops."""
         if duration_s > 0:
             self.stopping.wait(duration_s)
 
     def begin_exchange(self, role: str, possible: Sequence[Fault]) -> Fault | None:
-        """Count an exchange, and say which of the faults that are possible in it strikes."""
+        """Counts an exchange, and returns which of the faults that are possible in it strikes, if any."""
         with self.lock:
             self.exchanges += 1
             self._end_light_faults()
@@ -69,7 +73,7 @@ class Stage:
             return fault
 
     def measure(self, new_read: bool = True) -> list[float]:
-        """Each photodiode's signal. A meter that takes its channels in turn counts one read for them all."""
+        """Returns each photodiode's signal. A meter that takes its channels in turn counts one read."""
         with self.lock:
             if new_read:
                 self._count_read()
@@ -93,6 +97,7 @@ class Stage:
         self._begin_light_faults()
 
     def switch_rf(self, on: bool) -> None:
+        """Switches the RF. It stays off while a trip that has a duration lasts."""
         with self.lock:
             self._end_light_faults()
             held_off = any(
@@ -114,9 +119,12 @@ class Stage:
         seed = f"{faults.seed} {role}"
         if seed not in self._dice:
             self._dice[seed] = random.Random(seed)
-        dice, kinds = self._dice[seed], [kind for kind in possible if kind in faults.kinds]
+        dice = self._dice[seed]
+        kinds = [kind for kind in possible if kind in faults.kinds]
         exposed = faults.roles is None or role in faults.roles
-        return dice.choice(kinds) if exposed and kinds and dice.random() < faults.rate else None
+        if exposed and kinds and dice.random() < faults.rate:
+            return dice.choice(kinds)
+        return None
 
     def _begin_light_faults(self) -> None:
         for fault in self.faults.light:
@@ -148,6 +156,7 @@ class Stage:
         elif fault.kind in _MOVES:
             light.room.nudge += np.multiply(_MOVES[fault.kind], fault.strength if dark else -fault.strength)
         elif dark:
-            self._rf_wanted, light.rf_on = self._rf_wanted or light.rf_on, False
+            self._rf_wanted = self._rf_wanted or light.rf_on
+            light.rf_on = False
         else:
             light.rf_on = self._rf_wanted

@@ -16,18 +16,22 @@ _LONGEST_BODY = 2_000_000
 
 
 class WaveShaperDevice:
+    """The emulated filter in one role. A profile takes `upload_s` to load."""
+
     def __init__(self, stage: Stage, role: str, upload_s: float) -> None:
-        self.stage, self.role = stage, role
+        self.stage = stage
+        self.role = role
         self._twin: TwinWaveShaper = getattr(stage.twins, role)
         self._upload_s = upload_s
         self._parsed = lru_cache(maxsize=32)(lambda body: self._profile(json.loads(body)))  # notches recur
         self._serial = f"90000{self._twin.limits.port_count}"
 
     def serve(self, connection: socket.socket) -> None:
+        """Answers the HTTP requests on this connection until it ends."""
         _Handler(connection, self)
 
     def answer(self, request: str, body: bytes, fault: Fault | None) -> tuple[int, str]:
-        """The HTTP status and the text."""
+        """Returns the HTTP status and the text that answer a request."""
         if fault is Fault.HTTP_ERROR:
             return 500, "Internal Server Error"
         if request == "GET /waveshaper/devinfo":
@@ -96,7 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > _LONGEST_BODY:
             self.send_error(400)
             return
-        body, stage = self.rfile.read(int(length)), self._device.stage
+        body = self.rfile.read(int(length))
+        stage = self._device.stage
         fault = stage.begin_exchange(self._device.role, (*LINK_FAULTS, *possible))
         self.close_connection |= fault in (Fault.DROPPED_LINK, Fault.CUT_REPLY)
         if fault in (Fault.TIMEOUT, Fault.DROPPED_LINK):
