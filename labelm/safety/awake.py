@@ -10,7 +10,7 @@ _PATIENCE_S = 10.0  # a desktop that does not answer must not hold up the bench
 
 @contextmanager
 def staying_awake() -> Iterator[None]:
-    """It may end in any thread. wakepy must end in the thread and context where it began, so it gets one."""
+    """Keeps the PC awake. This may end in any thread, but wakepy may not, so it gets one of its own."""
     from wakepy import keep
 
     worker = Worker()

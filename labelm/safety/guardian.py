@@ -143,16 +143,18 @@ class _Process:
             raise
 
     def send(self, message: bytes) -> None:
+        """Writes the whole message to the guardian, unless that has died."""
         with suppress(OSError):  # it has died, which `ended` shows
             while message:
                 message = message[self._orders.write(message) :]
 
     def close(self) -> None:
+        """Closes the pipe of orders, which the guardian takes as the end of the run."""
         self._pipes.close()
         self._orders.close()
 
     def _first_answer(self, go_between: "subprocess.Popen[bytes]") -> int:
-        """The guardian's process number. Whatever else Python prints as it starts is passed over."""
+        """Returns the guardian's process number. Whatever else Python prints as it starts is passed over."""
         status = go_between.wait()
         for line in self._answers:
             text = line.decode(errors="replace")

@@ -52,6 +52,7 @@ class _Orders:
         self._pipe = pipe
 
     def follow(self, run: int) -> None:
+        """Returns once the run, which has this process number, has said its last word or has died."""
         reading = Worker().submit(self._read)
         while not finish_within([reading], _LOOK_EVERY_S):
             if _is_gone(run):

@@ -37,7 +37,9 @@ def stop_on_signals() -> Iterator[None]:
         stack.callback(setattr, _state, "request", None)
         for name in _STOPPING + _STOPPING_BY_DEFAULT:
             number = getattr(signal, name, None)
-            if number is not None and (name in _STOPPING or signal.getsignal(number) is signal.SIG_DFL):
+            if number is None:
+                continue
+            if name in _STOPPING or signal.getsignal(number) is signal.SIG_DFL:
                 stack.callback(signal.signal, number, signal.signal(number, _stop))
         stack.enter_context(_reminding())
         if sys.platform == "win32":
@@ -74,6 +76,7 @@ def until_stopped() -> Iterator[threading.Event]:
 
 
 def is_stopping() -> bool:
+    """Returns whether a signal has asked labelm to stop, and that is not yet honoured."""
     return _state.request is not None
 
 
@@ -83,6 +86,7 @@ def _stop(*_: object) -> None:
 
 
 def _raise_if_due() -> None:
+    """Raises the request to stop, unless it is shielded or already on its way up the stack."""
     if _state.request is None or _state.shields:
         return
     handled = sys.exception()
@@ -94,7 +98,8 @@ def _raise_if_due() -> None:
 
 @contextmanager
 def _reminding() -> Iterator[None]:
-    done, report_unraisable = threading.Event(), sys.unraisablehook
+    done = threading.Event()
+    report_unraisable = sys.unraisablehook
 
     def remind() -> None:
         while not done.wait(_REMIND_EVERY_S):

@@ -17,6 +17,7 @@ _MOMENT_S = 0.2  # `is_being_written` holds a lock for a moment
 
 @contextmanager
 def instrument_lock(address: str, wait_s: float = _MOMENT_S) -> Iterator[None]:
+    """Holds the instrument at this address against other labelm processes on this PC."""
     path = _on_this_pc(address)
     with ExitStack() as stack:
         try:
@@ -36,7 +37,10 @@ def instrument_lock(address: str, wait_s: float = _MOMENT_S) -> Iterator[None]:
 
 @contextmanager
 def session_lock(path: Path) -> Iterator[None]:
-    """Other PCs see a lock beside the file. A share may lack locks, or go away, so this PC keeps one too."""
+    """Holds a session against other labelm processes.
+
+    Other PCs see a lock beside the file. A share may lack locks, or go away, so this PC keeps one too.
+    """
     with ExitStack() as stack:
         for place in _places(path):
             try:
@@ -52,6 +56,7 @@ def session_lock(path: Path) -> Iterator[None]:
 
 
 def is_being_written(path: Path) -> bool:
+    """Returns whether a process holds this session's lock."""
     for place in filter(Path.exists, _places(path)):
         try:
             with _lock(place, 0):
@@ -64,6 +69,7 @@ def is_being_written(path: Path) -> bool:
 
 
 def lock_path(path: Path) -> Path:
+    """Returns the path of the lock that lies beside a session."""
     return path.with_name(path.name + ".lock")
 
 

@@ -13,7 +13,9 @@ from labelm_drivers import Instrument, RFGenerator, WaveShaper
 from labelm_drivers.errors import failure_text
 
 AT_ONCE_S = 3.0
+"""After this long, the user is told what is not yet safe."""
 WITHIN_S = 30.0
+"""After this long, labelm stops trying."""
 _TRIES_AT_ANOTHER_UNIT = 5  # enough to rule out a garbled reply; more would only disturb whoever uses it
 
 
@@ -25,7 +27,7 @@ class Duty(NamedTuple):
 
 
 def duties(instruments: Mapping[str, Instrument]) -> dict[str, Duty]:
-    """The duty for each role that has a safe state."""
+    """Returns the duty for each role that has a safe state."""
     found = {}
     for role, instrument in instruments.items():
         name = role.rpartition(".")[2].replace("_", " ")
@@ -81,7 +83,7 @@ def make_safe(
 
 
 def danger_noted_on(error: BaseException | None) -> str | None:
-    """The danger that was found while this error, or one that led to it, ended a connection."""
+    """Returns the danger that was found while this error, or one that led to it, ended a connection."""
     while error is not None:
         for note in getattr(error, "__notes__", ()):
             if note.startswith(UNSAFE):

@@ -13,11 +13,14 @@ from ctypes import wintypes
 assert sys.platform == "win32"
 
 _STANDARD_INPUT = -10
-_QUICK_EDIT, _EXTENDED_FLAGS = 0x40, 0x80
+_QUICK_EDIT = 0x40
+_EXTENDED_FLAGS = 0x80
 _CLOSE_LOGOFF_SHUTDOWN = (2, 5, 6)
 _WM_ENDSESSION = 0x16
 _SHUT_DOWN_LAST = 0x100
 _WINDOW_PROCEDURE = -4
+_LAST_CHANCE_S = 0.5  # for the run to end by itself at a logoff
+_WINDOW_WITHIN_S = 10  # a desktop that gives no window must not hold up the guardian
 
 
 @contextmanager
@@ -25,7 +28,8 @@ def guarded_console() -> Iterator[None]:
     """Keep a click from freezing the output, and get the five seconds that a closing window can give."""
     kernel32 = ctypes.WinDLL("kernel32")
     kernel32.GetStdHandle.restype = wintypes.HANDLE
-    console, mode = wintypes.HANDLE(kernel32.GetStdHandle(_STANDARD_INPUT)), wintypes.DWORD()
+    console = wintypes.HANDLE(kernel32.GetStdHandle(_STANDARD_INPUT))
+    mode = wintypes.DWORD()
     cleaned_up = threading.Event()
 
     def on_event(event: int) -> bool:
@@ -58,14 +62,16 @@ def outlasting_logoff(run: int) -> Iterator[None]:
     user32 = ctypes.WinDLL("user32")
     message_type = (wintypes.HWND, wintypes.UINT, wintypes.WPARAM, wintypes.LPARAM)
     user32.CreateWindowExW.restype = wintypes.HWND
-    user32.DefWindowProcW.argtypes, user32.DefWindowProcW.restype = message_type, wintypes.LPARAM
+    user32.DefWindowProcW.argtypes = message_type
+    user32.DefWindowProcW.restype = wintypes.LPARAM
     ctypes.WinDLL("kernel32").SetProcessShutdownParameters(_SHUT_DOWN_LAST, 0)
-    listening, done = threading.Event(), threading.Event()
+    listening = threading.Event()
+    done = threading.Event()
 
     def on_message(window: int, message: int, is_ending: int, reason: int) -> int:
         if message == _WM_ENDSESSION and is_ending:
             user32.ShutdownBlockReasonCreate(wintypes.HWND(window), "Switching the RF off")
-            if not done.wait(0.5):
+            if not done.wait(_LAST_CHANCE_S):
                 with suppress(OSError):
                     os.kill(run, signal.SIGTERM)
             done.wait()  # Windows ends the process as soon as this returns
@@ -84,7 +90,7 @@ def outlasting_logoff(run: int) -> Iterator[None]:
             user32.DispatchMessageW(ctypes.byref(message))
 
     threading.Thread(target=listen, daemon=True).start()
-    listening.wait(10)
+    listening.wait(_WINDOW_WITHIN_S)
     try:
         yield
     finally:

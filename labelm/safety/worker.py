@@ -9,16 +9,23 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+_SHORT_WAIT_S = 0.1
+_FAILURES_WITHOUT_PAUSE = 4
+_PAUSE_STEP_S = 0.1
+_LONGEST_PAUSE_S = 10.0
+
 
 class Worker:
     """Makes its calls in turn. Unlike an executor's, its thread lets the program end while a call hangs."""
 
     def __init__(self, idle: Callable[[], object] = int, idle_after_s: float | None = None) -> None:
-        self._idle, self._idle_after_s = idle, idle_after_s
+        self._idle = idle
+        self._idle_after_s = idle_after_s
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(self, call: Callable[[], Result]) -> Future[Result]:
+        """Queues a call, and returns the future of its result."""
         future: Future[Result] = Future()
         self._calls.put((call, future))
         return future
@@ -29,6 +36,7 @@ class Worker:
         return self._calls.empty()
 
     def stop(self) -> None:
+        """Lets the thread end once the queued calls are made. It does not wait for that."""
         self._calls.put(None)
 
     def _work(self) -> None:
@@ -47,14 +55,14 @@ class Worker:
 
 
 def finish_within(futures: Collection[Future[Any]], seconds: float) -> bool:
-    """In short waits, since on Windows no signal cuts one short."""
+    """Returns whether all finished in time. It waits in short spells, which on Windows no signal ends."""
     give_up_s = time.monotonic() + seconds
-    while wait(futures, min(max(seconds, 0), 0.1)).not_done:
+    while wait(futures, min(max(seconds, 0), _SHORT_WAIT_S)).not_done:
         if time.monotonic() > give_up_s:
             return False
     return True
 
 
 def retry_pause_s(failures: int) -> float:
-    """Most faults pass at once. One that does not, such as a restart, needs seconds."""
-    return min(0.1 * max(failures - 4, 0), 10.0)
+    """Returns the pause before the next try. Most faults pass at once, but a restart needs seconds."""
+    return min(_PAUSE_STEP_S * max(failures - _FAILURES_WITHOUT_PAUSE, 0), _LONGEST_PAUSE_S)
