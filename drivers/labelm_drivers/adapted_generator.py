@@ -86,7 +86,8 @@ class AdaptedGenerator(Adapter, RFGenerator):
         self.do(self._switch[on])
 
     def _highest_level_dbm(self, power_dbm: float) -> float:
-        return round(math.ceil(round(power_dbm / self._level_step_db, 6)) * self._level_step_db, 6)
+        steps = math.ceil(round(power_dbm / self._level_step_db, 6))
+        return round(steps * self._level_step_db, 6)
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
         self._refuse_hidden_settings(power_dbm)

@@ -58,7 +58,8 @@ def reported(name: str, failure: str, otherwise: Callable[[], str] = str, hint: 
         evidence = " ".join(_evidence(error, handled))
         cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, evidence)), otherwise())
         said = str(error).partition("\n")[0] or type(error).__name__
-        raise InstrumentError(" ".join(filter(None, [f"{name} {failure} ({said}).", cause, hint]))) from error
+        sentences = [f"{name} {failure} ({said}).", cause, hint]
+        raise InstrumentError(" ".join(filter(None, sentences))) from error
 
 
 def _evidence(error: BaseException | None, handled: BaseException | None) -> Iterator[str]:

@@ -20,6 +20,7 @@ class ConformanceError(AssertionError):
 
 
 def check_generator(generator: RFGenerator, *, frequency_ghz: float, power_dbm: float) -> None:
+    """Checks an RF generator. Its output comes on at this frequency and level, and ends off."""
     limit_dbm = generator.max_power_dbm
     if not power_dbm <= limit_dbm:
         raise ValueError(f"power_dbm is {power_dbm:g}, above max_power_dbm ({limit_dbm:g}). Lower it.")
@@ -40,7 +41,8 @@ def check_generator(generator: RFGenerator, *, frequency_ghz: float, power_dbm: 
 
 def _check_limit(generator: RFGenerator, power_dbm: float, ask_for_it: Callable[[], None]) -> None:
     """The limit is lowered rather than the level raised, so a driver that ignores it does no harm."""
-    limit_dbm, generator.max_power_dbm = generator.max_power_dbm, power_dbm - 1
+    limit_dbm = generator.max_power_dbm
+    generator.max_power_dbm = power_dbm - 1
     try:
         _require(
             _raises(UnsafeSettingError, ask_for_it),
@@ -64,6 +66,7 @@ def _check_set_level(generator: RFGenerator, power_dbm: float) -> None:
 
 
 def check_waveshaper(waveshaper: WaveShaper) -> None:
+    """Checks a filter. It passes dimmed light to each port in turn, and ends blocked."""
     with _connected(waveshaper):
         limits = waveshaper.limits
         whole = all(isinstance(value, int) for value in vars(limits).values())
@@ -84,13 +87,15 @@ def check_waveshaper(waveshaper: WaveShaper) -> None:
 
 
 def check_photodiodes(photodiodes: Photodiodes) -> None:
+    """Checks the photodiodes' meter, with or without light."""
     count = photodiodes.channel_count
     _require(count >= 1, "channel_count must be known before connect()")
     _require(0 <= photodiodes.integration_s < np.inf, "integration_s must be a time")
     _require(photodiodes.full_scale > 0, "full_scale must be positive")
     _require(not photodiodes.unit.lower().startswith("db"), "the unit must be linear in optical power")
     with _connected(photodiodes):
-        first, second = photodiodes.read(), photodiodes.read()
+        first = photodiodes.read()
+        second = photodiodes.read()
         _require(not np.shares_memory(first, second), "each read() must return a new array")
         _reconnect(photodiodes)
         for values in (first, second, photodiodes.read()):

@@ -65,7 +65,8 @@ class Dataq(Photodiodes):
         # The unit may still be streaming, and the first echo of `stop` may be an old one.
         self._send_and_skip_to("stop", "stop")
         self._send_and_skip_to("info 0", "info 0 DATAQ")
-        model, serial = self._command("info 1"), self._command("info 6")
+        model = self._command("info 1")
+        serial = self._command("info 6")
         identity = Identity("DATAQ", f"DI-{model}", serial)
         self._dialogue.check_unit(identity)
         if max(self._channels) > _INPUTS.get(model, 0):
@@ -100,7 +101,7 @@ class Dataq(Photodiodes):
         return [float(field) for field in line.split(",")]
 
     def _command(self, command: str) -> str:
-        """What follows the echo, which the unit must have sent before it takes the next command."""
+        """Returns what follows the echo, which the unit must have sent before it takes the next command."""
         self._dialogue.send(command)
         reply = next(self._dialogue.lines())
         if not f"{reply} ".startswith(f"{command} "):

@@ -32,6 +32,7 @@ class Dialogue:
         self._in_step = False
 
     def open(self) -> Identity:
+        """Opens the link anew, greets the instrument, and returns its identity."""
         check_turn()
         self.close()
         self._wanted = True
@@ -46,11 +47,13 @@ class Dialogue:
             raise
 
     def check_unit(self, identity: Identity) -> None:
+        """Raises `OtherUnitError` if this is not the unit that is talked to."""
         self._is_displaced = self.unit not in (None, identity)
         if self._is_displaced:
             raise OtherUnitError(identity, self.unit)
 
     def close(self) -> None:
+        """Releases the link. No exchange opens it again until `open` is called."""
         self._wanted = self._in_step = False
         self.link.close()
 
@@ -68,6 +71,7 @@ class Dialogue:
             raise
 
     def send(self, command: str) -> None:
+        """Sends one command, with its terminator."""
         check_turn()
         self.link.write((command + self._terminator).encode("ascii"))
 
@@ -92,14 +96,16 @@ class Dialogue:
                 self.link.close()
 
     def line(self, timeout_s: float) -> str:
+        """Returns the next line, without its padding."""
         check_turn()
         return self.link.read_line(timeout_s).decode("ascii", "replace").strip(_PADDING)
 
     def lines(self, duration_s: float = 0.0) -> Iterator[str]:
-        """The lines that arrive within the expected duration plus the timeout. Raises when that is over."""
+        """Yields the lines that arrive within the expected duration plus the timeout, and then raises."""
         return self.lines_within(duration_s + self.timeout_s)
 
     def lines_within(self, allowed_s: float) -> Iterator[str]:
+        """Yields the lines that arrive within this time, and then raises."""
         deadline_s = time.monotonic() + allowed_s
         while True:
             line = self.line(allowed_s)
@@ -108,4 +114,5 @@ class Dialogue:
                 raise self.error(f"keeps sending lines such as {line[:60]!r}. Is it the right instrument?")
 
     def error(self, complaint: str) -> InstrumentError:
+        """Returns an error that has the link's address before this complaint."""
         return InstrumentError(f"{self.link.name} {complaint}")

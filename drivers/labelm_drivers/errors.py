@@ -31,7 +31,7 @@ class UnsafeSettingError(InstrumentError):
 
 
 def failure_text(error: BaseException) -> str:
-    """What went wrong in a driver's call. Another library's error is named, as its text may say little."""
+    """Returns what went wrong in a call. Another library's error is named, as its text may say little."""
     if isinstance(error, InstrumentError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

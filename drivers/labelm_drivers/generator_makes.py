@@ -40,7 +40,7 @@ _HIDDEN = (
 
 @dataclass(frozen=True)
 class Make:
-    """A model may lack any of the commands and questions."""
+    """The commands and questions of one maker's generators. A model may lack any of them."""
 
     level_step_db: float = 0.02
     plain_output: tuple[str, ...] = ()
@@ -76,6 +76,7 @@ _KEYSIGHT = Make(
 
 
 def make_of(identity: Identity) -> Make:
+    """Returns the make of this generator, or `OTHER` if its maker is not known."""
     maker = identity.maker.lower()
     if maker.startswith("rohde"):
         return _ROHDE

@@ -26,6 +26,8 @@ LIGHT_NM_THZ = 299_792.458
 
 @dataclass(frozen=True)
 class Identity:
+    """Who an instrument says it is. It tells one unit from another."""
+
     maker: str
     model: str
     serial: str
@@ -142,7 +144,8 @@ class RFGenerator(Instrument):
             raise UnsafeSettingError(
                 f"{power_dbm:g} dBm is not within max_power_dbm ({self.max_power_dbm:g}). Nothing was sent."
             )
-        if (rounded_dbm := self._highest_level_dbm(power_dbm)) > self.max_power_dbm:
+        rounded_dbm = self._highest_level_dbm(power_dbm)
+        if rounded_dbm > self.max_power_dbm:
             raise UnsafeSettingError(
                 f"the generator may round {power_dbm:g} dBm to {rounded_dbm:g}, above max_power_dbm "
                 f"({self.max_power_dbm:g}). Lower the level. Nothing was sent."
@@ -175,7 +178,8 @@ class RFGenerator(Instrument):
         """Send both, read them back and empty the error queue. Raise unless all is as asked."""
 
     @abstractmethod
-    def _set_output(self, on: bool) -> None: ...
+    def _set_output(self, on: bool) -> None:
+        """Send the command that switches the output on or off."""
 
 
 class WaveShaper(Instrument):
@@ -196,7 +200,8 @@ class WaveShaper(Instrument):
         self.load(Profile.blocked(self.limits))
 
     @abstractmethod
-    def _upload(self, profile: Profile) -> None: ...
+    def _upload(self, profile: Profile) -> None:
+        """Send a profile that has been checked, and return when the unit has taken it."""
 
 
 class Photodiodes(Instrument):
@@ -210,7 +215,8 @@ class Photodiodes(Instrument):
 
     @property
     @abstractmethod
-    def channel_count(self) -> int: ...
+    def channel_count(self) -> int:
+        """The number of photodiodes. It is known before `connect`."""
 
     def read(self) -> NDArray[np.float64]:
         """One value for each channel, in the order they were given, measured wholly after this call began."""
@@ -224,7 +230,8 @@ class Photodiodes(Instrument):
         return values
 
     @abstractmethod
-    def _acquire(self) -> Sequence[float] | NDArray[np.float64]: ...
+    def _acquire(self) -> Sequence[float] | NDArray[np.float64]:
+        """Make a new measurement, and return one value for each channel."""
 
     def _average(self, samples: NDArray[np.float64]) -> NDArray[np.float64]:
         """The mean of each channel's row of samples; its peak if that is clipped, which a mean would hide."""
@@ -269,4 +276,5 @@ class Spectrometer(Instrument):
         return frequency_thz, watts
 
     @abstractmethod
-    def _sweep(self, start_thz: float, stop_thz: float) -> tuple[ArrayLike, ArrayLike]: ...
+    def _sweep(self, start_thz: float, stop_thz: float) -> tuple[ArrayLike, ArrayLike]:
+        """Make a new sweep, and return its rising frequencies in THz and its watts."""

@@ -10,6 +10,7 @@ from labelm_drivers.serial_settings import FlowControl, Parity
 
 _CHANNELS = {100 * slot + number for slot in (1, 2, 3) for number in range(1, 41)}
 _INPUT_BUFFER = 80  # a 34970A holds about 100 characters
+_OVERRANGE = 1.2  # they read to 120 % of a range
 # These meters always write a reading in full, so one that lacks its head or tail was cut.
 _READING = r"[+-]?\d\.\d+E[+-]\d\d"
 
@@ -36,8 +37,9 @@ class KeysightDaq(Photodiodes):
         options.one_of("range_v", range_v, (0.1, 1, 10, 100))
         options.one_of("nplc", nplc, (0.02, 0.2, 1, 2, 10, 20, 100, 200))
         options.one_of("mains_hz", mains_hz, (50, 60))
-        self._range_v, self._nplc = float(range_v), float(nplc)
-        self.full_scale = 1.2 * self._range_v
+        self._range_v = float(range_v)
+        self._nplc = float(nplc)
+        self.full_scale = _OVERRANGE * self._range_v
         self.integration_s = len(self._channels) * self._nplc / mains_hz
         link = link or VisaLink(
             options.visa_resource("resource", resource),

@@ -13,7 +13,8 @@ from labelm_drivers.forks import opening_links
 from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
 
 LONGEST_LINE = 1024
-_MOST_AT_ONCE, _POLL_S = 4096, 0.001
+_MOST_AT_ONCE = 4096
+_POLL_S = 0.001
 _BYTEWISE_S = 1.0  # a busy PC may need this long to take, byte by byte, a reply that came in time
 _LINE = re.compile(rb"\n?+[^\r\n]*[\r\n]")  # a leading line feed is the rest of a CR LF
 _KEYWORDS = re.compile(r"^(TCPIP|ASRL|USB|GPIB|VICP|PXI|VXI)(?=.*::)|::(INSTR|SOCKET|RAW)$", re.IGNORECASE)
@@ -21,18 +22,22 @@ _VISA_LOCK = threading.Lock()
 
 
 class Link(Protocol):
+    """A way to send bytes to one instrument, and to read its lines."""
+
     name: str
     """The address, for messages."""
 
-    def open(self, timeout_s: float) -> None: ...
+    def open(self, timeout_s: float) -> None:
+        """Opens the link, or raises `InstrumentError` with the likely cause."""
 
     def close(self) -> None:
-        """Never raises, open or not."""
+        """Releases the link. It never raises, open or not."""
 
-    def write(self, message: bytes) -> None: ...
+    def write(self, message: bytes) -> None:
+        """Sends these bytes as they are."""
 
     def read_line(self, timeout_s: float) -> bytes:
-        """One whole line, with its terminator. Part of a line is an error."""
+        """Returns one whole line, with its terminator. Part of a line is an error."""
 
 
 class VisaLink:
@@ -55,7 +60,8 @@ class VisaLink:
         self._hint = hint
         self._resource: Any = None
         self._timeout_s = 0.0
-        self._is_serial = self._has_answered = False
+        self._is_serial = False
+        self._has_answered = False
 
     def open(self, timeout_s: float) -> None:
         self._has_answered = False
@@ -69,7 +75,8 @@ class VisaLink:
             name = _KEYWORDS.sub(lambda word: word[0].upper(), self.name)
             self._resource = manager.open_resource(name, open_timeout=_milliseconds(timeout_s))
             self._resource.read_termination = "\n"
-            self._resource.timeout, self._timeout_s = _milliseconds(timeout_s), timeout_s
+            self._resource.timeout = _milliseconds(timeout_s)
+            self._timeout_s = timeout_s
             self._is_serial = self._resource.interface_type == constants.InterfaceType.asrl
             if self._is_serial:
                 serial = self._serial
@@ -80,6 +87,7 @@ class VisaLink:
             self._match_vendor_defaults()
 
     def close(self) -> None:
+        # One statement, since another thread may cut in and close the link too.
         resource, self._resource = self._resource, None
         with suppress(Exception):
             resource.close()
@@ -90,11 +98,14 @@ class VisaLink:
             self._resource.write_raw(message)
 
     def read_line(self, timeout_s: float) -> bytes:
-        resource, line, deadline_s = self._resource, b"", time.monotonic() + timeout_s + _BYTEWISE_S
+        resource = self._resource
+        line = b""
+        deadline_s = time.monotonic() + timeout_s + _BYTEWISE_S
         failure = f"gave no whole reply in {timeout_s:g} s"
         with reported(self.name, failure, lambda: self._why_no_line(line), self._first_hint()):
             if timeout_s != self._timeout_s:
-                resource.timeout, self._timeout_s = _milliseconds(timeout_s), timeout_s
+                resource.timeout = _milliseconds(timeout_s)
+                self._timeout_s = timeout_s
             # A read that times out loses what it had received, and that is what shows a wrong setting.
             if not self._has_answered and (self._is_serial or self.name.upper().endswith("::SOCKET")):
                 while not line.endswith(b"\n") and len(line) < LONGEST_LINE and time.monotonic() < deadline_s:
@@ -170,6 +181,7 @@ class SerialLink:
             )
 
     def close(self) -> None:
+        # One statement, since another thread may cut in and close the link too.
         port, self._port = self._port, None
         with suppress(Exception):
             port.close()
@@ -179,14 +191,18 @@ class SerialLink:
             self._port.write(message)
 
     def read_line(self, timeout_s: float) -> bytes:
-        port, deadline_s = self._port, time.monotonic() + timeout_s
+        port = self._port
+        deadline_s = time.monotonic() + timeout_s
         with reported(self.name, f"gave no whole reply in {timeout_s:g} s", self._why_no_line, self._hint):
-            while not (line := _LINE.match(self._pending)):
+            line = _LINE.match(self._pending)
+            while not line:
                 if time.monotonic() > deadline_s:
                     raise TimeoutError("no line end")
-                if not (arrived := port.read(_MOST_AT_ONCE)):
+                arrived = port.read(_MOST_AT_ONCE)
+                if not arrived:
                     time.sleep(_POLL_S)
                 self._pending = self._pending[-LONGEST_LINE:] + arrived
+                line = _LINE.match(self._pending)
         self._pending = self._pending[line.end() :]
         return line[0]
 

@@ -38,13 +38,12 @@ class NiDaq(Photodiodes):
         if not all(re.fullmatch(r"/?[\w-]+/ai\d+", str(name), re.ASCII | re.IGNORECASE) for name in channels):
             raise ValueError(f"channels is {list(channels)}. Name each input, as in [Dev1/ai0, Dev1/ai1].")
         options.one_of("terminal", terminal, ("default", "rse", "nrse", "diff", "pseudo_diff"))
-        self._channels, self._terminal = list(channels), terminal
+        self._channels = list(channels)
+        self._terminal = terminal
         self._range_v = options.within("range_v", range_v, 0.01, 100)
         self._rate_hz = options.within("sample_rate_hz", sample_rate_hz, 1, 1e6)
-        # A finite acquisition takes two samples at least.
-        self._samples = max(
-            2, round(options.within("integration_s", integration_s, 1e-5, 10) * self._rate_hz)
-        )
+        asked_s = options.within("integration_s", integration_s, 1e-5, 10)
+        self._samples = max(2, round(asked_s * self._rate_hz))  # a finite acquisition takes two at least
         self._timeout_s = options.timeout(timeout_s)
         self.integration_s = self._samples / self._rate_hz
         self.full_scale = 0.99 * self._range_v  # an input clips near the rail, and raises no error
@@ -60,6 +59,7 @@ class NiDaq(Photodiodes):
             raise
 
     def close(self) -> None:
+        # One statement, since another thread may cut in and close the task too.
         task, self._task = self._task, None
         with suppress(Exception):
             task.close()

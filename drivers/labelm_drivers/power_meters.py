@@ -37,7 +37,8 @@ class _PowerMeter(Photodiodes):
             self.close()
             raise
         first = identities[0]
-        return Identity(first.maker, first.model, " + ".join(i.serial for i in identities), first.firmware)
+        serials = " + ".join(identity.serial for identity in identities)
+        return Identity(first.maker, first.model, serials, first.firmware)
 
     def close(self) -> None:
         for meter in self._meters:
@@ -100,7 +101,10 @@ class KeysightPowerMeter(_PowerMeter):
         meter.write_optional(*(f"{head}:POW:REF:STAT 0" for head in heads))
         # While it triggers itself, the meter answers READ with its last result, from before the question.
         single_shots = [f"{master.replace('SENS', 'INIT')}:CONT 0" for master in masters]
-        (meter.write if "816" in identity.model else meter.write_optional)(*single_shots)
+        if "816" in identity.model:
+            meter.write(*single_shots)
+        else:
+            meter.write_optional(*single_shots)
         for head in heads:
             meter.write(f"{head}:POW:UNIT 1", f"{head}:POW:WAV {self._wavelength_nm:.3f}nm")
         for master in masters:
@@ -141,11 +145,13 @@ class ThorlabsPowerMeter(_PowerMeter):
     ) -> None:
         if resource is not None and resources is None:
             names = [options.visa_resource("resource", resource)]
-            count, meaning = 2, "the PM5020's channels, 1 and 2"
+            count = 2
+            meaning = "the PM5020's channels, 1 and 2"
         elif resources is not None and resource is None:
             options.distinct("resources", resources)
             names = [options.visa_resource("resources", name) for name in resources]
-            count, meaning = len(names), "places in `resources`, from 1, or leave it out"
+            count = len(names)
+            meaning = "places in `resources`, from 1, or leave it out"
         else:
             raise ValueError("resource must name a PM5020, or else `resources` one PM100D each. Give one.")
         known = range(1, count + 1)
@@ -169,7 +175,8 @@ class ThorlabsPowerMeter(_PowerMeter):
         else:
             meter.require_model(identity, "PM10|PM400", "a PM100D (give a PM5020 as `resource`)")
         sample_s = 0.001 if re.search(_SAMPLES_EACH_MS, identity.model) else 0.003
-        self._samples[index] = samples = max(1, round(self._averaging_s / sample_s))
+        samples = max(1, round(self._averaging_s / sample_s))
+        self._samples[index] = samples
         heads = [f"SENS{channel}" for channel in self._channels] if self._dual else ["SENS"]
         # In delta mode the meter subtracts a reference from each reading.
         meter.write_optional(*(f"{head}:POW:REF:STAT 0" for head in heads))

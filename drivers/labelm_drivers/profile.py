@@ -18,6 +18,15 @@ BLOCKED_DB = 60.0
 BLOCKED_FIELD = 10 ** (-50 / 20)  # what a block nominally lets through
 
 
+# The vendor's result codes.
+_BAD_PORT = -29
+_BAD_FREQUENCY = -30
+_BAD_ATTENUATION = -31
+_BAD_PROFILE = -32
+_BAD_SPACING = -33
+_NARROW_BAND = -34
+
+
 @dataclass(frozen=True)
 class FilterLimits:
     """What a unit reports of itself. Profiles cover `start_ghz` up to, but without, `stop_ghz`."""
@@ -52,37 +61,41 @@ class Profile:
 
     @classmethod
     def uniform(cls, limits: FilterLimits, port: int, attenuation_db: float = 0.0) -> "Profile":
-        """The unit's whole range, sent to one port."""
+        """Returns the profile that sends the unit's whole range to one port."""
         rows = limits.stop_ghz - limits.start_ghz
         return cls(limits.start_ghz, np.full(rows, attenuation_db), np.full(rows, port))
 
     @classmethod
     def blocked(cls, limits: FilterLimits) -> "Profile":
+        """Returns the profile that lets no light through."""
         return cls.uniform(limits, port=0, attenuation_db=BLOCKED_DB)
 
     @classmethod
     def from_wsp(cls, text: str) -> "Profile":
         """Parse WSP text, refusing what a unit would refuse to parse."""
         if not text.strip():
-            raise ProfileRefusedError(-32, "the profile is empty")
+            raise ProfileRefusedError(_BAD_PROFILE, "the profile is empty")
         try:
             table = np.loadtxt(io.StringIO(text), delimiter="\t", ndmin=2, comments=None)
         except ValueError as error:
-            raise ProfileRefusedError(-32, f"not WSP text: {error}") from error
+            raise ProfileRefusedError(_BAD_PROFILE, f"not WSP text: {error}") from error
         if table.shape[1] != 4 or not np.isfinite(table).all() or (table[:, 3] % 1).any():
-            raise ProfileRefusedError(-32, "each row needs a frequency, an attenuation, a phase and a port")
+            raise ProfileRefusedError(
+                _BAD_PROFILE, "each row needs a frequency, an attenuation, a phase and a port"
+            )
         frequency_ghz = table[:, 0] * 1000
         start_ghz = round(frequency_ghz[0])
         if np.abs(frequency_ghz - start_ghz - np.arange(len(table))).max() > 1e-3:
-            raise ProfileRefusedError(-33, "frequencies must ascend in steps of 0.001 THz")
+            raise ProfileRefusedError(_BAD_SPACING, "frequencies must ascend in steps of 0.001 THz")
         return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64), table[:, 2])
 
     @property
     def stop_ghz(self) -> int:
+        """The frequency just beyond the last row."""
         return self.start_ghz + len(self.port)
 
     def over(self, earlier: "Profile") -> "Profile":
-        """`earlier`, with its rows replaced wherever this profile has any."""
+        """Returns `earlier`, with its rows replaced wherever this profile has any."""
         frequency_ghz = np.arange(earlier.start_ghz, earlier.stop_ghz)
         covered = (self.start_ghz <= frequency_ghz) & (frequency_ghz < self.stop_ghz)
         row = np.where(covered, frequency_ghz - self.start_ghz, 0)
@@ -101,7 +114,8 @@ class Profile:
         runs = []
         for first, end in pairwise([0, *changes.tolist(), len(self.port)]):
             # Adding 0.0 turns -0.0, which would be written with its sign, into 0.0.
-            attenuation_db, phase_rad = self.attenuation_db[first] + 0.0, self.phase_rad[first] % math.tau
+            attenuation_db = self.attenuation_db[first] + 0.0
+            phase_rad = self.phase_rad[first] % math.tau
             rest = f"\t{attenuation_db:.4f}\t{phase_rad:.4f}\t{int(self.port[first])}\n"
             runs.append(rest.join(frequencies[first:end]) + rest)
         return "".join(runs)
@@ -111,22 +125,24 @@ class Profile:
         if limits in self._fits:
             return
         if not len(self.port) or not self.port.shape == self.attenuation_db.shape == self.phase_rad.shape:
-            raise ProfileRefusedError(-32, "each row needs one attenuation, one phase and one port")
+            raise ProfileRefusedError(_BAD_PROFILE, "each row needs one attenuation, one phase and one port")
         if not np.isfinite(self.phase_rad).all():
-            raise ProfileRefusedError(-32, "phase must be finite")
+            raise ProfileRefusedError(_BAD_PROFILE, "phase must be finite")
         if self.start_ghz < limits.start_ghz or self.stop_ghz > limits.stop_ghz + 1:
             span = f"{limits.start_ghz / 1000:.3f} to {limits.stop_ghz / 1000:.3f} THz"
-            raise ProfileRefusedError(-30, f"frequencies outside the unit's range, {span}")
+            raise ProfileRefusedError(_BAD_FREQUENCY, f"frequencies outside the unit's range, {span}")
         if self.port.min() < 0 or self.port.max() > limits.port_count:
-            raise ProfileRefusedError(-29, f"no such port: the unit has {limits.port_count}")
+            raise ProfileRefusedError(_BAD_PORT, f"no such port: the unit has {limits.port_count}")
         if not 0 <= self.attenuation_db.min() <= self.attenuation_db.max() < np.inf:
-            raise ProfileRefusedError(-31, "attenuation must be finite and not negative")
+            raise ProfileRefusedError(_BAD_ATTENUATION, "attenuation must be finite and not negative")
         if self._in_narrow_band().any():
-            raise ProfileRefusedError(-34, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide")
+            raise ProfileRefusedError(
+                _NARROW_BAND, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide"
+            )
         self._fits.add(limits)
 
     def without_narrow_bands(self) -> "Profile":
-        """With each band blocked that is too narrow to be sent."""
+        """Returns the profile with each band blocked that is too narrow to be sent."""
         narrow = self._in_narrow_band()
         return Profile(
             self.start_ghz,
@@ -136,7 +152,8 @@ class Profile:
         )
 
     def _in_narrow_band(self) -> NDArray[np.bool_]:
-        widths = np.diff(np.concatenate([[0], np.flatnonzero(np.diff(self.port)) + 1, [len(self.port)]]))
+        edges = np.flatnonzero(np.diff(self.port)) + 1
+        widths = np.diff(np.concatenate([[0], edges, [len(self.port)]]))
         return np.repeat(widths < NARROWEST_BAND_GHZ, widths) & (self.port > 0)
 
 

@@ -16,6 +16,7 @@ _SWITCH = {"OFF": "0", "ON": "1"}
 _WAIT = "*OPC?"
 _LONGEST_ERROR_QUEUE = 40
 _OPTIONAL_REPLY_S = 1.0
+_COMPLAINTS_OF_A_COMMAND = range(-299, -99)  # SCPI's command errors and execution errors
 
 
 class Scpi(Dialogue):
@@ -43,6 +44,7 @@ class Scpi(Dialogue):
         self._unanswered = 0 if "?" in command else self._unanswered + len(command) + 1
 
     def write(self, *commands: str) -> None:
+        """Sends commands that have no reply."""
         with self.exchange():
             for command in commands:
                 self.send(command)
@@ -53,21 +55,22 @@ class Scpi(Dialogue):
             self.write(*commands, "*CLS")
 
     def query(self, question: str, form: str = ".*", duration_s: float = 0.0) -> str:
-        """The reply, which must match the regular expression `form`."""
+        """Returns the reply, which must match the regular expression `form`."""
         with self.exchange():
             self.send(question)
             return self._checked(question, _reply(self.lines(duration_s), form), form)
 
     def number(self, question: str) -> float:
+        """Returns the reply, which must be one number."""
         return float(self.query(question, NUMBER))
 
     def optional_number(self, question: str) -> float | None:
-        """The number, with ON as 1 and OFF as 0, or None if this model lacks the question."""
+        """Returns the number, with ON as 1 and OFF as 0, or None if this model lacks the question."""
         reply = self.optional_query(question, f"{NUMBER}|ON|OFF")
         return None if reply is None else float(_SWITCH.get(reply.upper(), reply))
 
     def optional_query(self, question: str, form: str) -> str | None:
-        """For a question that some models lack. Those stay silent, and say why only in their error queue."""
+        """Returns the reply, or None if this model lacks the question: it then only queues an error."""
         with self.exchange():
             if question in self._unknown:
                 return None
@@ -76,7 +79,7 @@ class Scpi(Dialogue):
                 reply = _reply(self.lines_within(min(self.timeout_s, _OPTIONAL_REPLY_S)), form)
             except InstrumentError:
                 error = self.query("SYST:ERR?", r"[+-]?\d+ *,.*")  # which a late reply does not match
-                if not -300 < int(error.partition(",")[0]) <= -100:
+                if int(error.partition(",")[0]) not in _COMPLAINTS_OF_A_COMMAND:
                     raise  # it has no complaint about the question, so the reply was lost
                 self.send("*CLS")
                 self._unknown.add(question)
@@ -84,13 +87,13 @@ class Scpi(Dialogue):
             return self._checked(question, reply, form)
 
     def readings(self, question: str, count: int, form: str, duration_s: float) -> list[float]:
-        """`count` values, each of this form or one of the ways to say overrange."""
+        """Returns `count` values, each of this form or one of the ways to say overrange."""
         value = f"(?:{form}|{_OUT_OF_RANGE})"
         reply = self.query(question, ", ?".join([value] * count), duration_s)
         return [float(field) for field in reply.split(",")]
 
     def errors(self) -> str:
-        """Empty the error queue."""
+        """Empties the error queue, and returns what it held."""
         errors: list[str] = []
         while len(errors) < _LONGEST_ERROR_QUEUE:
             reply = self.query("SYST:ERR?", r"[+-]?\d+ *(?:, *[\"A-Z].*)?")
@@ -100,10 +103,13 @@ class Scpi(Dialogue):
         return "; ".join(dict.fromkeys(errors))
 
     def check_errors(self) -> None:
-        if errors := self.errors():
+        """Empties the error queue, and raises if it held anything."""
+        errors = self.errors()
+        if errors:
             raise self.error(f"reports {errors}. Check the settings asked of it.")
 
     def require_model(self, identity: Identity, pattern: str, wanted: str) -> None:
+        """Refuses a model that does not match the pattern. `wanted` names the right ones in words."""
         if not re.search(pattern, identity.model):
             raise self.error(f"is {identity}, not {wanted}. Check the address and the driver's name.")
 
@@ -126,7 +132,9 @@ class Scpi(Dialogue):
         A serial line keeps late replies across close and open, the identity of a failed attempt among
         them. So each attempt marks its own: it asks `*OPC?` once more than any failed attempt did.
         """
-        needed, asked, seen = self._marks_needed, 0, 0
+        needed = self._marks_needed
+        asked = 0
+        seen = 0
         self._marks_needed = max(needed, 1)
         match = None
         self.send("*IDN?")
@@ -136,7 +144,8 @@ class Scpi(Dialogue):
             if match and re.fullmatch(r"\+?1(\.0*)?", line):
                 seen += 1
             else:
-                match, seen = _IDENTITY.fullmatch(line), 0
+                match = _IDENTITY.fullmatch(line)
+                seen = 0
             if match and seen == needed:
                 self._marks_needed = 0
                 return Identity(*(field.strip() for field in match.groups("")))

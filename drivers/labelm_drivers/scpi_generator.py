@@ -1,5 +1,6 @@
 """Keysight, Rohde & Schwarz and AnaPico RF generators."""
 
+import math
 from contextlib import suppress
 
 from labelm_drivers import options
@@ -83,16 +84,19 @@ class ScpiGenerator(RFGenerator):
 
     def _highest_level_dbm(self, power_dbm: float) -> float:
         hundredths = round(round(power_dbm, 2) * 100)
-        return (hundredths + -hundredths % round(self._make.level_step_db * 100)) / 100
+        step = round(self._make.level_step_db * 100)
+        return math.ceil(hundredths / step) * step / 100
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
-        scpi, frequency_hz = self._scpi, round(frequency_ghz * 1e9)
+        scpi = self._scpi
+        frequency_hz = round(frequency_ghz * 1e9)
         self._state = {"output_on": False}
         self._free_attenuator()
         make_output_plain(scpi, self._make)
         check_own_limit(scpi, self._make, power_dbm)
         scpi.write(f"SOUR:FREQ:CW {frequency_hz}")
-        set_dbm, set_hz = self._send_level(power_dbm), scpi.number("SOUR:FREQ:CW?")
+        set_dbm = self._send_level(power_dbm)
+        set_hz = scpi.number("SOUR:FREQ:CW?")
         if abs(set_hz - frequency_hz) > _FREQUENCY_TOLERANCE_HZ or not self._is_as_asked(set_dbm, power_dbm):
             raise scpi.error(
                 f"was asked for {frequency_ghz:.12g} GHz at {power_dbm:g} dBm, but is set to "
@@ -107,7 +111,8 @@ class ScpiGenerator(RFGenerator):
         low_dbm, high_dbm = self._held_dbm or self._hold_attenuator()
         if not low_dbm <= power_dbm <= high_dbm:
             self._free_attenuator()
-        self._state["power_dbm"] = set_dbm = self._send_level(power_dbm)
+        set_dbm = self._send_level(power_dbm)
+        self._state["power_dbm"] = set_dbm
         if not self._is_as_asked(set_dbm, power_dbm):
             raise self._unsafe(
                 f"was asked for {power_dbm:g} dBm, but went to {set_dbm:g} dBm. Check its range."
@@ -115,7 +120,7 @@ class ScpiGenerator(RFGenerator):
         self._check_load()
 
     def _send_level(self, power_dbm: float) -> float:
-        """The level that the generator made of it."""
+        """Sends the level, and returns what the generator made of it."""
         self._scpi.write(f"SOUR:POW {power_dbm:.2f} dBm")
         self._scpi.number("*OPC?")
         self._level_dbm = self._scpi.number("SOUR:POW?")
@@ -139,7 +144,8 @@ class ScpiGenerator(RFGenerator):
         self._scpi.write_optional(*self._make.free_attenuator)
 
     def _check_load(self) -> None:
-        if errors := self._scpi.errors():
+        errors = self._scpi.errors()
+        if errors:
             raise self._unsafe(f"reports {errors} with its output on. Check its load.")
 
     def _unsafe(self, complaint: str) -> UnsafeSettingError:

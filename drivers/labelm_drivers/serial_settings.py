@@ -11,6 +11,8 @@ FlowControl = Literal["none", "xon-xoff", "rts-cts", "dtr-dsr"]
 
 @dataclass(frozen=True)
 class SerialSettings:
+    """The settings of a serial line, checked. It always has one stop bit."""
+
     baud_rate: int
     parity: Parity
     flow_control: FlowControl

@@ -50,17 +50,22 @@ def take_turns(driver: type) -> None:
             continue
         if type(member) is property:
             parts = [member.fget, member.fset, member.fdel]
-            get, put, delete = wrapped = [_in_turn(part, name) for part in parts]
+            wrapped = [_in_turn(part, name) for part in parts]
             if wrapped != parts:
+                get, put, delete = wrapped
                 setattr(driver, name, property(get, put, delete, member.__doc__))
-        elif (method := _in_turn(member, name)) is not member:
-            setattr(driver, name, method)
+        else:
+            method = _in_turn(member, name)
+            if method is not member:
+                setattr(driver, name, method)
 
 
 def check_turn() -> None:
     """Raise if another thread has cut in on this thread's call, which must then do no more."""
-    if _held.turns and _held.turns[-1][1].is_lost:
-        raise _lost(_held.turns[-1][0])
+    if _held.turns:
+        instrument, turn = _held.turns[-1]
+        if turn.is_lost:
+            raise _lost(instrument)
 
 
 def _in_turn(method: Any, name: str) -> Any:
@@ -94,7 +99,7 @@ def _run(instrument: Any, name: str, action: Callable[[], object]) -> object:
 
 
 def _take(instrument: object, may_cut_in: bool) -> tuple[_Turn, bool]:
-    """The turn, with its lock held, and whether it was taken from another thread."""
+    """Returns the turn, with its lock held, and whether it was taken from another thread."""
     state = vars(instrument)
     while True:
         turn = state.get(_TURN) or state.setdefault(_TURN, _Turn())
@@ -109,6 +114,7 @@ def _take(instrument: object, may_cut_in: bool) -> tuple[_Turn, bool]:
                     if not turn.is_lost:
                         new = _Turn()
                         new.lock.acquire()
+                        # One statement, so that no thread finds the old turn lost and no new one.
                         state[_TURN], turn.is_lost = new, True
                         return new, True
 

@@ -62,6 +62,7 @@ class HttpWaveShaper(WaveShaper):
             raise
 
     def close(self) -> None:
+        # One statement, since another thread may cut in and close the client too.
         client, self._client = self._client, None
         if client:
             with suppress(Exception):
@@ -77,7 +78,7 @@ class HttpWaveShaper(WaveShaper):
         return self._limits
 
     def loaded_profile(self) -> Profile:
-        """What the unit says it holds."""
+        """Returns the profile that the unit says it holds."""
         try:
             return Profile.from_wsp(self._request("getprofile"))
         except ProfileRefusedError as error:
@@ -125,7 +126,8 @@ class HttpWaveShaper(WaveShaper):
 
     def _parsed(self, endpoint: str, text: str) -> dict[str, Any]:
         with suppress(ValueError):
-            if isinstance(reply := json.loads(text), dict):
+            reply = json.loads(text)
+            if isinstance(reply, dict):
                 return reply
         raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
 
@@ -144,7 +146,8 @@ class HttpWaveShaper(WaveShaper):
         if self._client is None:
             raise self._error("is not connected. Call connect() first.")
         url = f"http://{self._address}/waveshaper/{endpoint}"
-        deadline_s, content = time.monotonic() + self._timeout_s, b""
+        deadline_s = time.monotonic() + self._timeout_s
+        content = b""
         # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
         with (
             reported(self._address, f"did not answer {endpoint}", lambda: _SILENT),

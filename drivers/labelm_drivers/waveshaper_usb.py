@@ -75,12 +75,15 @@ class UsbWaveShaper(WaveShaper):
 
     def _identify(self) -> Identity:
         # Only ws_read_sno reaches the unit. The other answers come from the file.
-        serial, file_serial = self._text("ws_read_sno"), self._text("ws_get_sno")
+        serial = self._text("ws_read_sno")
+        file_serial = self._text("ws_get_sno")
         if _digits(serial) != _digits(file_serial):
             raise InstrumentError(
                 f"{self._wsconfig} is for unit {file_serial}, but unit {serial} answered. Give its own file."
             )
-        start_thz, stop_thz, ports = c_float(), c_float(), c_int()
+        start_thz = c_float()
+        stop_thz = c_float()
+        ports = c_int()
         self._call("ws_get_frequencyrange", byref(start_thz), byref(stop_thz))
         self._call("ws_get_portcount", byref(ports))
         self._limits = FilterLimits(round(start_thz.value * 1000), round(stop_thz.value * 1000), ports.value)

@@ -31,7 +31,7 @@ _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
 
 @cache
 def load(path: Path | None) -> ctypes.CDLL:
-    """The library at `path`, or else the installed one, with its functions' types declared."""
+    """Returns the library at `path`, or else the installed one, with its functions' types declared."""
     name = str(path.resolve()) if path else _installed()
     try:
         library = ctypes.CDLL(name)  # not WinDLL: the functions are cdecl on Windows too
@@ -48,7 +48,7 @@ def load(path: Path | None) -> ctypes.CDLL:
 
 
 def in_program_files() -> list[Path]:
-    """WaveManager's copies for this Python, under any maker's folder."""
+    """Returns WaveManager's copies of the library for this Python, under any maker's folder."""
     roots = filter(None, map(os.environ.get, ("PROGRAMFILES(X86)", "PROGRAMFILES")))
     library = Path(*_FOLDER.split("\\"), "wsapi.dll")
     return [path for root in roots for home in _HOMES for path in Path(root).glob(f"{home}/{library}")]
@@ -59,5 +59,7 @@ def _installed() -> str:
         from ctypes.util import find_library
 
         found = in_program_files()
-        return str(found[0]) if found else find_library("wsapi") or "wsapi.dll"
+        if found:
+            return str(found[0])
+        return find_library("wsapi") or "wsapi.dll"
     return "libwsapi.so"
