@@ -27,7 +27,8 @@ class Analyser:
 
     def powers(self, trace: Trace) -> Floats:
         """Returns the watts on each of `LINES`, after looking where they now are."""
-        found = (follow_lines if self._has_found_the_lines else find_lines)(trace, self.grid)
+        search = follow_lines if self._has_found_the_lines else find_lines
+        found = search(trace, self.grid)
         if found:
             self.grid = found
             self._has_found_the_lines = True

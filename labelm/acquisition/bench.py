@@ -3,22 +3,21 @@
 It is the same for a run, a resume, a replay and a plan. Only the source of its readings differs.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from labelm.acquisition.arguments import ByLine, checked_array, checked_filter, checked_name, checked_number
 from labelm.acquisition.further import FurtherInstruments
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.request import Measurement, NotRecordedError, OnRow, Readings, Request
 from labelm.arrays import Floats, Ints, read_only
 from labelm.errors import InputError, LabelmError
-from labelm.optics import CAUSES, LINES, NODES, RF_OFF, SPAN, Filter, Model, Notches, Setting
+from labelm.optics import CAUSES, NODES, RF_OFF, Filter, Model, Notches, Setting
 from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
 from labelm.session import Slot, Values, hidden_layer_room, layout
@@ -26,11 +25,10 @@ from labelm.tasks import Task
 from labelm.wording import OWN_PHASES
 
 Result = TypeVar("Result")
-ByLine = Mapping[int, float] | Sequence[float] | Floats | float
-"""A value for each line that is named, for each of `Bench.lines`, or for all."""
 
-_LONGEST_NAME = 200
+_ROUNDING_DB = 1e-9  # a level is kept as its difference from rf.power_dbm, and adding that back rounds
 _TRIES = 3
+_PAUSE_PER_FAILURE_S = 2.0  # for whatever spoilt the readings to pass
 
 
 class SpoiltError(LabelmError):
@@ -38,11 +36,14 @@ class SpoiltError(LabelmError):
 
 
 class Bench:
+    """What a procedure measures with, and where it keeps its decisions and its results."""
+
     lines = NODES
     """The line of each value of a spectrum."""
 
     def __init__(self, source: Recording) -> None:
-        self._source, self._session = source, source.session
+        self._source = source
+        self._session = source.session
         self.config = source.session.config
         self.ports = source.ports
         self.early_decisions: dict[Slot[Any], object] = {}
@@ -80,17 +81,17 @@ class Bench:
 
     @property
     def task(self) -> Task:
+        """The config's task: its rows, features and targets."""
         if layout.TASK not in self._session:
             raise InputError("This procedure asks for bench.task. Give its config a task.")
         return read_only(self._session.task)
 
     def set_rf(self, power_dbm: float | None) -> None:
-        """The generator's level for `spectrum`, `read` and `setting`. None switches it off."""
-        rf_db = (
-            RF_OFF
-            if power_dbm is None or power_dbm is False
-            else _number("power_dbm", power_dbm) - self.config.bench.rf.power_dbm
-        )
+        """Sets the generator's level for `spectrum`, `read` and `setting`. None switches it off."""
+        if power_dbm is None or power_dbm is False:
+            rf_db = RF_OFF
+        else:
+            rf_db = checked_number("power_dbm", power_dbm) - self.config.bench.rf.power_dbm
         self._check_rf(rf_db)
         self._rf_db = round(rf_db, 9)
         self._source.set_rf(self._rf_db)
@@ -107,17 +108,17 @@ class Bench:
     def spectrum(
         self, attenuation_db: ByLine = 0.0, phase_rad: ByLine = 0.0, *, name: str = "spectrum"
     ) -> Floats:
-        """The 31 nodes, with the input filter written so. Lines that are not named pass unchanged."""
-        notches, first = Notches(NODES, self.ports), _filter(1, attenuation_db, phase_rad)
-        return cast(Floats, self.spectra(name, [[first]], notches)[0][0])
+        """Returns the 31 nodes, with the input filter written so. Lines that are not named pass unchanged."""
+        input_filter = checked_filter(1, attenuation_db, phase_rad)
+        nodes, _ = self.spectra(name, [[input_filter]], Notches(NODES, self.ports))
+        return cast(Floats, nodes[0])
 
     def read(
         self, attenuation_db: ByLine = 0.0, phase_rad: ByLine = 0.0, *, name: str = "read", **readout: Any
     ) -> Floats:
-        """Each photodiode's share of its open reading, for one `setting`."""
-        return cast(
-            Floats, self.measure(name, [[self.setting(attenuation_db, phase_rad, **readout)]]).shares[0, 0]
-        )
+        """Returns each photodiode's share of its open reading, for one `setting`."""
+        setting = self.setting(attenuation_db, phase_rad, **readout)
+        return cast(Floats, self.measure(name, [[setting]]).shares[0, 0])
 
     def setting(
         self,
@@ -128,9 +129,11 @@ class Bench:
         readout_attenuation_db: ByLine = 0.0,
         readout_phase_rad: ByLine = 0.0,
     ) -> Setting:
-        """Both filters. Where `port` names lines, the readout filter blocks the others."""
-        second = _filter(self.ports[0] if port is None else port, readout_attenuation_db, readout_phase_rad)
-        return Setting(_filter(1, attenuation_db, phase_rad), second, self._rf_db)
+        """Returns a setting of both filters. Where `port` names lines, the readout filter blocks the rest."""
+        second = checked_filter(
+            self.ports[0] if port is None else port, readout_attenuation_db, readout_phase_rad
+        )
+        return Setting(checked_filter(1, attenuation_db, phase_rad), second, self._rf_db)
 
     def measure(
         self,
@@ -177,7 +180,7 @@ class Bench:
         self._source.set_holding(bool(is_held))
 
     def recorded(self, name: str, measurements: Sequence[Measurement], rows: Iterable[int]) -> Readings:
-        """What the log has of these. Nothing is measured."""
+        """Returns what the log has of these. Nothing is measured."""
         return self._source.recorded(Request(name, list(map(int, rows)), measurements))
 
     def spectra(
@@ -190,7 +193,7 @@ class Bench:
         partial: bool = False,
         is_kept: bool = False,
     ) -> tuple[Floats, Readings]:
-        """For each row, the nodes under each of its input filters, side by side.
+        """Returns, for each row, the nodes under each of its input filters side by side, and the readings.
 
         With `is_kept`, they are also written to the session's hidden layer, as the run goes.
         """
@@ -198,10 +201,8 @@ class Bench:
             [Setting(each, notch, self._rf_db) for each in row for notch in notches.filters] for row in inputs
         ]
         masks = np.arange(len(inputs[0]) if inputs else 0)[:, None]
-        part, photodiode = (
-            (masks * len(notches.filters) + notches.step).ravel(),
-            np.tile(notches.photodiode, len(masks)),
-        )
+        part = (masks * len(notches.filters) + notches.step).ravel()
+        photodiode = np.tile(notches.photodiode, len(masks))
 
         def keep(row: int, shares: Floats | None) -> None:
             power = np.full(len(part), np.nan) if shares is None else shares[part, photodiode]
@@ -245,11 +246,12 @@ class Bench:
 
     def check_name(self, name: str) -> None:
         """Refuses a name that cannot be kept in a session."""
-        _name(name)
+        checked_name(name)
 
     def repeating(self, stage: Callable[[], Result]) -> Result:
         """If `stage` raises `SpoiltError`, all that it read is doubted and read again, up to three times."""
-        rows, start = self._rows.copy(), len(self._used)
+        rows = self._rows.copy()
+        start = len(self._used)
         calls = self._further.count
         for failures in range(1, _TRIES + 1):
             try:
@@ -262,9 +264,12 @@ class Bench:
                 self._source.doubt(step for steps in used for step in steps.tolist() if step >= 0)
                 if failures == _TRIES:
                     raise
-                self._rows, self._used = rows.copy(), self._used[:start]
+                self._rows = rows.copy()
+                self._used = self._used[:start]
                 self._further.go_back_to(calls)
-                self._source.report("light", f"{error} Measuring that again.", 2.0 * failures)
+                self._source.report(
+                    "light", f"{error} Measuring that again.", _PAUSE_PER_FAILURE_S * failures
+                )
         raise AssertionError
 
     def decide(self, name: "str | Slot[Result]", make: Callable[[], Result]) -> Result:
@@ -273,10 +278,10 @@ class Bench:
         A run takes over the choices that its plan made before the first reading. Later ones rest on
         readings, so the plan's are only stand-ins, and the run makes its own.
         """
-        slot = layout.DECISION.of(_name(name)) if isinstance(name, str) else name
+        slot = layout.DECISION.of(checked_name(name)) if isinstance(name, str) else name
         if slot not in self._session:
             made = make()
-            self._session.put({slot: _array(name, made) if isinstance(name, str) else made})
+            self._session.put({slot: checked_array(name, made) if isinstance(name, str) else made})
             if not self._may_differ_from_the_run:
                 self.early_decisions[slot] = self._session.get(slot)
         return read_only(self._session.get(slot))
@@ -292,23 +297,27 @@ class Bench:
         self._session.put(values)
 
     def find(self, slot: Slot[Result]) -> Result | None:
+        """Returns what the session holds in this slot, or None."""
         return read_only(self._session.find(slot))
 
     def get(self, slot: Slot[Result]) -> Result:
+        """Returns what the session holds in this slot, which must be filled."""
         return read_only(self._session.get(slot))
 
     def store(self, name: "str | Slot[Any]", values: Any) -> None:
         """Keep an array of numbers among the session's results, in place of an earlier one of that name."""
-        if not isinstance(name, Slot):
-            name, values = layout.ARRAY.of(_name(name)), np.atleast_1d(_array(name, values))
-        self.results[name] = values
+        if isinstance(name, Slot):
+            self.results[name] = values
+        else:
+            slot = layout.ARRAY.of(checked_name(name))
+            self.results[slot] = np.atleast_1d(checked_array(name, values))
 
     def note(self, text: str) -> None:
-        """Shown beside the results."""
+        """Adds a note, which is shown beside the results."""
         self.notes.append(str(text))
 
     def warn(self, text: str, kind: str = "procedure") -> None:
-        """Shown at once, and logged as an event."""
+        """Shows a warning at once, and logs it as an event."""
         self._source.report(kind, text)
 
     def announce(self, work: str) -> None:
@@ -321,7 +330,7 @@ class Bench:
         return self._source.model
 
     def state(self) -> tuple[Floats, int]:
-        """The drift at the latest reference, and that one's sitting. Opens the sitting, if it is one."""
+        """Returns the drift at the latest reference, and that one's sitting. A run's sitting is opened."""
         self._source.get_ready()
         if not self._source.states:
             return np.zeros(len(CAUSES)), 0
@@ -343,13 +352,13 @@ class Bench:
         return self._source.noise_of(detectors.for_light if in_light else detectors.for_nodes)
 
     def hold_at(self, drift: Floats | None) -> None:
-        """In place of the baseline. With None, the modulators' depths may drift, as in warming up."""
+        """Holds the bench at this drift. With None, the modulators' depths may drift, as in warming up."""
         self._source.lets_depths_drift = drift is None
         if drift is not None:
             self._source.target = drift.copy()
 
     def size_db(self, drift: Floats) -> float:
-        """The change of RF level that would move a row's nodes as far as this drift does."""
+        """Returns the change of RF level that would move a row's nodes as far as this drift does."""
         return float(self._source.meter.size_db(drift)) if drift.any() else 0.0
 
     @property
@@ -359,6 +368,7 @@ class Bench:
 
     @property
     def steps_to_a_reference(self) -> int:
+        """How many steps may come before the next reference."""
         return self._source.pace.room
 
     def _request(
@@ -369,7 +379,7 @@ class Bench:
         *,
         by_sweep: bool,
     ) -> Request:
-        if _name(name) in (*OWN_PHASES, "damaged"):
+        if checked_name(name) in (*OWN_PHASES, "damaged"):
             raise InputError(f"The name {name!r} is taken by labelm's own steps. Choose another.")
         if not isinstance(measurements, Sequence) or not all(map(_is_measurement, measurements)):
             raise InputError(
@@ -384,19 +394,28 @@ class Bench:
         if not len(request.rows) == len(set(request.rows)) == len(measurements):
             raise InputError(f"{name}: each measurement needs a row number of its own.")
         if measurements:
-            first, second, levels_db, _ = zip(*request.settings, strict=True)
-            self._check_rf(max(levels_db))
-            if self._rf_db == RF_OFF < max(levels_db):
-                raise InputError(
-                    f"{name}: a setting was made with the RF on, and it is now off. Call set_rf first."
-                )
-            for role, filters, ports in (("input", first, (1,)), ("readout", second, self.ports)):
-                used = np.unique([each.port for each in numbered(filters)[0]])
-                if not set(used.tolist()) <= {0, *ports}:
-                    raise InputError(f"{name}: the {role} filter's ports are {list(ports)}, or 0 to block.")
+            self._check_settings(request)
         return request
 
+    def _check_settings(self, request: Request) -> None:
+        """Refuses an RF level or a port that this bench must not be sent."""
+        inputs, readouts, levels_db, _ = zip(*request.settings, strict=True)
+        highest_db = max(levels_db)
+        self._check_rf(highest_db)
+        if self._rf_db == RF_OFF and highest_db > RF_OFF:
+            raise InputError(
+                f"{request.name}: a setting was made with the RF on, and it is now off. Call set_rf first."
+            )
+        for role, filters, ports in (("input", inputs, (1,)), ("readout", readouts, self.ports)):
+            distinct, _ = numbered(filters)
+            used = np.unique([each.port for each in distinct])
+            if not set(used.tolist()) <= {0, *ports}:
+                raise InputError(
+                    f"{request.name}: the {role} filter's ports are {list(ports)}, or 0 to block."
+                )
+
     def _answered(self, readings: Readings, partial: bool) -> Readings:
+        """Returns the readings, and notes their steps in case `repeating` has to doubt them."""
         self._may_differ_from_the_run = True
         if not partial and not readings.taken.all():
             raise NotRecordedError
@@ -405,65 +424,12 @@ class Bench:
 
     def _check_rf(self, rf_db: float) -> None:
         rf = self.config.bench.rf
-        if rf.max_power_dbm is not None and not rf.power_dbm + rf_db <= rf.max_power_dbm + 1e-9:
+        level_dbm = rf.power_dbm + rf_db
+        if rf.max_power_dbm is not None and not level_dbm <= rf.max_power_dbm + _ROUNDING_DB:
             raise InputError(
-                f"{rf.power_dbm + rf_db:g} dBm is above rf.max_power_dbm ({rf.max_power_dbm:g}). "
-                "Nothing was sent."
+                f"{level_dbm:g} dBm is above rf.max_power_dbm ({rf.max_power_dbm:g}). Nothing was sent."
             )
 
 
 def _is_measurement(settings: object) -> bool:
     return isinstance(settings, Sequence) and set(map(type, settings)) == {Setting}
-
-
-def _filter(port: Mapping[int, int] | int, attenuation_db: ByLine, phase_rad: ByLine) -> Filter:
-    attenuations_db, ports = _over_lines("attenuation_db", attenuation_db), _over_lines("port", port)
-    if attenuations_db.min() < 0:
-        raise InputError(
-            f"attenuation_db is {attenuations_db.min():g}. It is a loss, and cannot be negative."
-        )
-    if (ports % 1).any():
-        raise InputError("port must be a whole number.")
-    return Filter.passing(ports, 10 ** (-attenuations_db / 10), _over_lines("phase_rad", phase_rad))
-
-
-def _over_lines(name: str, values: ByLine) -> Floats:
-    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str) and np.ndim(values):
-        if len(values) != len(NODES):
-            raise InputError(f"{name} has {len(values)} values. Give one for each of the 31 bench.lines.")
-        values = dict(zip(NODES.tolist(), values, strict=True))
-    if not isinstance(values, Mapping):
-        return np.full(len(LINES), _number(name, values))
-    result = np.zeros(len(LINES))
-    for line, value in values.items():
-        if not isinstance(line, Integral) or abs(line) >= SPAN:
-            raise InputError(
-                f"{name} names line {line!r}. Lines are whole numbers from {1 - SPAN} to {SPAN - 1}."
-            )
-        result[line + SPAN] = _number(name, value)
-    return result
-
-
-def _number(name: str, value: object) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
-        raise InputError(f"{name} is {value!r}. Give a finite number.")
-    return float(value)
-
-
-def _name(name: str) -> str:
-    is_plain = (
-        isinstance(name, str) and name.isprintable() and name.strip(". ") and not {"/", "@"} & set(name)
-    )
-    if not is_plain or len(name.encode()) > _LONGEST_NAME:
-        raise InputError(f"{name!r} is no name. Give up to {_LONGEST_NAME} bytes of text, without / or @.")
-    return name
-
-
-def _array(name: object, values: object) -> Any:
-    try:
-        array = np.array(values)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biufc":
-        raise InputError(f"{name}: only a number, or an array of numbers, can be kept. `note` keeps text.")
-    return array if array.ndim else array.item()

@@ -156,8 +156,8 @@ class LightChecks:
         text = f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz"
         if abs(off_lines) < _CENTRE_LINES + SIGMAS * sigma_lines:
             return Finding("centre", True, text)
-        mend = "The features meet other lines than planned. Correct laser_thz, or run `labelm calibrate`"
-        return Finding("centre", True, f"{text}. {mend}", is_warning=True)
+        remedy = "The features meet other lines than planned. Correct laser_thz, or run `labelm calibrate`"
+        return Finding("centre", True, f"{text}. {remedy}", is_warning=True)
 
 
 def middle_line(up: float, down: float) -> float:
@@ -185,26 +185,28 @@ def wiring_findings(
         return
     dark = [str(port) for port in np.compress(~is_lit[: len(ports)], ports)]
     if len(dark) == len(ports):
-        mend = (
+        remedy = (
             "Check the laser, the fibres, the settle times, and that the filters' addresses are not swapped."
         )
     else:
-        mend = (
+        remedy = (
             f"Check that the photodiodes are on readout_filter.ports {list(ports)}. Then check that fibre "
             "and channel, and that the filters' addresses are not swapped."
         )
     what = f"the photodiode for port {' and '.join(dark)} is dark, or does not follow the readout filter"
-    yield _finding("light", not dark, what if dark else "every photodiode is lit", mend)
+    yield _finding("light", not dark, what if dark else "every photodiode is lit", remedy)
     if len(ports) == 1:
         return
 
     seen = [ports[index] for index in size.argmax(axis=0)]
     if sorted(seen) == sorted(ports):
-        mend = f"readout_filter.ports is {list(ports)}: the photodiodes are swapped. Reorder it."
+        remedy = f"readout_filter.ports is {list(ports)}: the photodiodes are swapped. Reorder it."
     else:
-        mend = "Each needs a port of its own. Check the channels, and that the settle times are long enough."
+        remedy = (
+            "Each needs a port of its own. Check the channels, and that the settle times are long enough."
+        )
     text = f"the readout filter steers the light, and the photodiodes are on ports {seen}"
-    yield _finding("ports", seen == list(ports), text, mend)
+    yield _finding("ports", seen == list(ports), text, remedy)
 
 
 def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Noise) -> Finding:
@@ -215,12 +217,12 @@ def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Nois
     least, most = _PARTS_OVER_WHOLE
     passed = least < parts_over_whole.min() and ratio < most + SIGMAS * _ratio_noise(noise, 1.0, 1.0)
     text = f"on port {port}, the spectrum's parts add up to {ratio:.1%} of the whole"
-    mend = (
+    remedy = (
         "It is saturated. Lower the light or its gain."
         if ratio > 1
         else "It is dark, or the light is unsteady."
     )
-    return _finding("linearity", passed, text, mend)
+    return _finding("linearity", passed, text, remedy)
 
 
 def settling_finding(soon: float, late: float, late_spread: float, noise: Noise) -> Finding:
@@ -230,10 +232,10 @@ def settling_finding(soon: float, late: float, late_spread: float, noise: Noise)
     sigma = min(float(replace(noise, upload=0.0).sigma(late)), 3 * late_spread) / max(late, 1e-9)
     shortfall = 1 - share - SIGMAS * math.sqrt(2) * sigma
     text = f"after settle_ms, the light is at {share:.0%} of what it is after twice as long"
-    mend = "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it"
+    remedy = "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it"
     if _UNSETTLED / 4 < shortfall < _UNSETTLED:
-        return Finding("settling", True, f"{text}. {mend}", is_warning=True)
-    return _finding("settling", shortfall < _UNSETTLED, text, f"{mend}.")
+        return Finding("settling", True, f"{text}. {remedy}", is_warning=True)
+    return _finding("settling", shortfall < _UNSETTLED, text, f"{remedy}.")
 
 
 def _steadiness(repeats: list[Floats], noise: Noise) -> Finding:
@@ -314,5 +316,5 @@ def _ratio_noise(noise: Noise, above: float, below: float) -> float:
     return math.hypot(float(noise.sigma(above)), above / below * float(noise.sigma(below))) / below
 
 
-def _finding(name: str, passed: object, text: str, mend: str) -> Finding:
-    return Finding(name, bool(passed), text if passed else f"{text}. {mend}")
+def _finding(name: str, passed: object, text: str, remedy: str) -> Finding:
+    return Finding(name, bool(passed), text if passed else f"{text}. {remedy}")

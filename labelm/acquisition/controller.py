@@ -41,13 +41,13 @@ class Controller:
         halfway = state.causes.tracker.later(steps / 2)
         error = halfway.value - target
         _, _, theta_rad, laser_ghz = error.tolist()
-        doubt = np.sqrt(np.diagonal(state.causes.tracker.covariance))
+        pm1_doubt, _, theta_doubt, laser_doubt = np.sqrt(np.diagonal(state.causes.tracker.covariance))
 
-        if self.can_trim and abs(self.meter.excess_db(error)) > _dead_band(TRIM_STEP_DB, doubt[0]):
+        if self.can_trim and abs(self.meter.excess_db(error)) > _dead_band(TRIM_STEP_DB, pm1_doubt):
             held = held._replace(trim_db=self._within_limits(self.wanted_trim_db(held, error)))
-        if self.can_turn and abs(theta_rad) > _dead_band(TRIM_STEP_DB, doubt[2]):
+        if self.can_turn and abs(theta_rad) > _dead_band(TRIM_STEP_DB, theta_doubt):
             held = held._replace(turn_rad=round(held.turn_rad - self.meter.phase_sign * theta_rad, 3))
-        if abs(laser_ghz) > _dead_band(1.0, doubt[3]):  # by whole GHz, as a profile's rows are
+        if abs(laser_ghz) > _dead_band(1.0, laser_doubt):  # by whole GHz, as a profile's rows are
             follow_ghz = np.clip(held.follow_ghz + round(laser_ghz), -_MOST_FOLLOWED_GHZ, _MOST_FOLLOWED_GHZ)
             held = held._replace(follow_ghz=float(follow_ghz))
         return held
@@ -61,9 +61,9 @@ class Controller:
         if self.rf.max_power_dbm is not None:
             # Half a step stays free below the limit, for the generator's rounding.
             highest_db = min(highest_db, self.rf.max_power_dbm - self.rf.power_dbm - TRIM_STEP_DB / 2)
-        steps = min(
-            max(round(trim_db / TRIM_STEP_DB), -_whole_steps(self.rf.trim_db)), _whole_steps(highest_db)
-        )
+        lowest = -_whole_steps(self.rf.trim_db)
+        highest = _whole_steps(highest_db)
+        steps = min(max(round(trim_db / TRIM_STEP_DB), lowest), highest)
         return round(steps * TRIM_STEP_DB, 2)
 
 

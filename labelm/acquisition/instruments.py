@@ -40,13 +40,11 @@ class ConnectError(LabelmError):
     """Lists every instrument, with its identity or its failure."""
 
     def __init__(self, answers: dict[str, Identity | Exception]) -> None:
-        lines = [
-            f"  {role}: FAILED: {failure_text(answer)}"
-            if isinstance(answer, Exception)
-            else f"  {role}: {answer}"
-            for role, answer in answers.items()
-        ]
-        super().__init__("\n".join(["Not every instrument answers.", *lines]))
+        lines = ["Not every instrument answers."]
+        for role, answer in answers.items():
+            text = f"FAILED: {failure_text(answer)}" if isinstance(answer, Exception) else answer
+            lines.append(f"  {role}: {text}")
+        super().__init__("\n".join(lines))
         self.answers = answers
 
 
@@ -60,6 +58,8 @@ class UnsafeBenchError(LabelmError):
 
 
 class Instruments:
+    """The instruments of one bench by role, real or twins, each with a thread of its own."""
+
     def __init__(self, instruments: dict[str, Instrument], clock: Clock) -> None:
         self.by_role = instruments
         self.clock = clock
@@ -78,7 +78,7 @@ class Instruments:
 
     @classmethod
     def of(cls, config: BenchConfig, *, on_twins: bool, seed: int = 0, start_s: float = 0.0) -> "Instruments":
-        """Not yet connected. Twins start at bench time `start_s`."""
+        """Returns a config's instruments, not yet connected. Twins start at bench time `start_s`."""
         if not on_twins:
             return cls(make_drivers(config), WallClock())
         clock = VirtualClock(start_s)
@@ -132,7 +132,7 @@ class Instruments:
 
     @property
     def is_emulated(self) -> bool:
-        """Whatever the bench file says: its addresses may have been copied from the emulator's."""
+        """Whether any unit says that it is emulated. The bench file may only have copied its address."""
         return any(
             "emulated" in f"{each.serial} {each.firmware}".lower() for each in self.identities.values()
         )
@@ -150,7 +150,8 @@ class Instruments:
         for role, spec in config.filters.items():
             shaper = cast(WaveShaper, self.by_role[role])
             low, *_, high = config.grid(spec).frequency_ghz(NODES)
-            start, stop = shaper.limits.start_ghz, shaper.limits.stop_ghz
+            start = shaper.limits.start_ghz
+            stop = shaper.limits.stop_ghz
             if low - config.rf.frequency_ghz < start or high + config.rf.frequency_ghz > stop:
                 raise LabelmError(
                     f"With laser_thz at {config.laser_thz:g}, the comb does not fit in a filter's range, "
@@ -195,17 +196,20 @@ class Instruments:
         }
 
     def reconnect(self, role: str) -> None:
+        """Opens this role's link anew, and refuses any other unit than before."""
         self._units.reconnect(role)
 
     def snapshot(self) -> dict[str, dict[str, object]]:
-        return {
-            role: {"identity": asdict(self.identities[role]), "settings": instrument.settings()}
-            | ({"limits": asdict(instrument.limits)} if isinstance(instrument, WaveShaper) else {})
-            for role, instrument in self.by_role.items()
-        }
+        """Returns each instrument's identity and settings, and a filter's limits, for the session."""
+        snapshot: dict[str, dict[str, object]] = {}
+        for role, instrument in self.by_role.items():
+            snapshot[role] = {"identity": asdict(self.identities[role]), "settings": instrument.settings()}
+            if isinstance(instrument, WaveShaper):
+                snapshot[role]["limits"] = asdict(instrument.limits)
+        return snapshot
 
     def _guard(self, config: BenchConfig, observer: Observer, stack: ExitStack) -> None:
-        addresses = sorted({a for role in self.by_role for a in resolved_addresses(config, role)})
+        addresses = sorted({each for role in self.by_role for each in resolved_addresses(config, role)})
         for address in addresses:
             stack.enter_context(instrument_lock(address))
         drivers = {role: driver_maker(config, role) for role in duties(self.by_role)}

@@ -36,7 +36,8 @@ class Live(Recording):
     def __init__(self, session: Session, runner: Runner, *, accept_drift: bool = False) -> None:
         super().__init__(session)
         self.findings: list[Finding] = []
-        self.runner = self._runner = runner
+        self.runner = runner
+        self._runner = runner  # the same, but typed as never None
         self._accept_drift = accept_drift
         self._watch: Watch | None = None
         self._outliers: dict[Detector, OutlierTest] = {}

@@ -18,7 +18,7 @@ _PATIENCE_S = 1.0
 
 @dataclass
 class Progress:
-    """Kept up to date by the run."""
+    """How far a run has come. The run keeps it up to date, and displays read it."""
 
     session: Session
     phase: str = ""
@@ -30,10 +30,12 @@ class Progress:
 
     @property
     def share(self) -> float:
+        """The share of the settles that are done."""
         return headway(self.session, self.first_step).share
 
     @property
     def text(self) -> str:
+        """One line on what the run is doing, and how long it has left."""
         session = self.session
         done, needed, is_waiting = headway(session, self.first_step)
         title = session.config.name + (" (SIMULATED)" if session.simulated else "")
@@ -53,9 +55,11 @@ class Observer:
     def tick(self) -> None:
         """Called a few times a second."""
 
-    def warn(self, text: str) -> None: ...
+    def warn(self, text: str) -> None:
+        """Is given something that the user should see at once."""
 
-    def end(self) -> None: ...
+    def end(self) -> None:
+        """Is called when measuring has ended."""
 
 
 class Relay(Observer):
@@ -76,18 +80,19 @@ class Relay(Observer):
         self._worker.submit(partial(_harmlessly, self._observer.end))
 
     def catch_up(self) -> None:
-        """So that what is printed next comes in its place. A stalled observer is waited for only once."""
-        self._is_stalled = not finish_within(
-            [self._worker.submit(int)], 0 if self._is_stalled else _PATIENCE_S
-        )
+        """Waits until the observer has shown all that it was sent. A stalled one is waited for only once."""
+        last_in_line = self._worker.submit(lambda: None)
+        self._is_stalled = not finish_within([last_in_line], 0 if self._is_stalled else _PATIENCE_S)
 
     def close(self) -> None:
+        """Catches up, and lets the observer's thread end."""
         self.catch_up()
         self._worker.stop()
 
 
 @contextmanager
 def relayed(observer: Observer) -> Iterator[Relay]:
+    """Gives a `Relay` to this observer, and closes it at the end."""
     relay = Relay(observer)
     try:
         yield relay

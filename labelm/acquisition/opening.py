@@ -194,10 +194,8 @@ class Opening:
         assert found is not None
         if found.is_explained:
             watch.hold()
-            if (
-                self._recording.meter.size_db(found.drift - self._recording.target)
-                > self._runner.config.faults.drift_db
-            ):
+            moved_db = self._recording.meter.size_db(found.drift - self._recording.target)
+            if moved_db > self._runner.config.faults.drift_db:
                 now = f"{drift_text(watch.state.drift)}, with a trim of {self._runner.held.trim_db:+.2f} dB"
                 self._runner.event(
                     "drift", f"The bench had moved: {drift_text(found.drift)}. It is now at {now}."

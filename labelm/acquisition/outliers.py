@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from labelm.arrays import Bools, Floats
 from labelm.optics.noise import FALSE_ALARMS, SIGMAS, Noise
 
+_WIDENING = 1.5  # of the tolerance, after each repetition that disagrees
 _MEMORY = 16  # measurements: enough to know the usual miss to a fifth, and few enough to follow the drift
 _LEAST_MISS = 0.001  # in field: what an ordinary room does between two references
 _FAINTEST = 1e-4  # of the open reading: a filter leaks this much, so the model cannot tell less from nothing
@@ -91,7 +92,7 @@ class OutlierTest:
         limit = -ndtri(FALSE_ALARMS / 2 / first.size)
         if (np.abs(self._field(again) - field) < limit * sigma).all():
             return True
-        self._leniency *= 1.5
+        self._leniency *= _WIDENING
         return False
 
     def _field(self, shares: Floats) -> Floats:

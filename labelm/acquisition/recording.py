@@ -225,21 +225,20 @@ class Recording:
 
         No later reference counts, so that a replay finds what the run found.
         """
-        next_state = {
-            before.reference.number: after
-            for detector in Detector
-            for before, after in pairwise(s for s in self.states.values() if s.reference.detector is detector)
-            if before.reference.sitting == after.reference.sitting
-        }
+        next_state = {}
+        for detector in Detector:
+            states = [state for state in self.states.values() if state.reference.detector is detector]
+            for before, after in pairwise(states):
+                if before.reference.sitting == after.reference.sitting:
+                    next_state[before.reference.number] = after
         taken = readings.taken
         middles = (readings.steps[:, 0] + readings.steps.max(axis=1)) / 2
         for number in np.unique(references[taken]).tolist():
             rows = np.flatnonzero(taken & (references == number))
             before = self.states[number]
             after = next_state.get(number, before)
-            way = (middles[rows] - before.reference.step) / max(
-                after.reference.step - before.reference.step, 1
-            )
+            steps_between = max(after.reference.step - before.reference.step, 1)
+            way = (middles[rows] - before.reference.step) / steps_between
             readings.sitting[rows] = before.reference.sitting
             readings.light[rows] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
             if self.corrects:

@@ -31,7 +31,7 @@ _PATIENCE_S = 3.0
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one sitting on a still bench, if nothing goes wrong."""
+    """What one sitting takes on a still bench, if nothing goes wrong."""
 
     steps: dict[str, int]
     """The settles, by their phase in the log."""
@@ -43,10 +43,12 @@ class Cost:
 
     @property
     def settles(self) -> int:
+        """The settles of all phases together."""
         return sum(self.steps.values())
 
     @property
     def phases(self) -> dict[str, int]:
+        """The settles, by the name under which users see their phase."""
         named: Counter[str] = Counter()
         for phase, count in self.steps.items():
             named[phase_name(phase)] += count
@@ -161,13 +163,13 @@ class Rehearsal(Recording):
 
     def _count_reference(self, rf_db: float, *, wants_sentinel: bool) -> None:
         opened = open_settings(self.ports, rf_db)
-        feeler = self.detectors.for_nodes
+        drift_detector = self.detectors.for_nodes
         has_sentinel = wants_sentinel and rf_db == 0 and self.is_holding
         if has_sentinel:
-            self._count("reference", opened + self.sentinel, feeler)
+            self._count("reference", opened + self.sentinel, drift_detector)
             self.pace.taken = 0
             self.pace.length = self.pace.longest
-        if not has_sentinel or self._detector is not feeler:
+        if not has_sentinel or self._detector is not drift_detector:
             self._count("reference", opened, self._detector)
 
     def _look_at_a_long_procedure(self) -> None:
@@ -192,9 +194,8 @@ class Rehearsal(Recording):
         shares = np.full((*is_asked.shape, len(self.ports)), np.nan)
         for first in range(0, len(shares), _MEASUREMENTS_AT_ONCE):
             some = slice(first, first + _MEASUREMENTS_AT_ONCE)
-            shares[some][is_asked[some]] = self.model.read(
-                Settings.of(request.only(range(len(shares))[some]).settings)
-            )
+            settings = request.only(range(len(shares))[some]).settings
+            shares[some][is_asked[some]] = self.model.read(Settings.of(settings))
         return Readings.still(shares, np.full(is_asked.shape, -1))
 
     def _count(

@@ -34,15 +34,17 @@ class Request:
 
     @property
     def settings(self) -> list[Setting]:
+        """The settings of all the measurements, one after the other."""
         return list(chain.from_iterable(self.measurements))
 
     @property
     def is_asked(self) -> Bools:
-        """Measurements × the most parts that any has."""
+        """Which steps exist, as measurements × the most parts that any has."""
         parts = np.array(list(map(len, self.measurements)), np.int64)
         return np.arange(parts.max(initial=1)) < parts[:, None]
 
     def steps(self, number: int) -> list[Step]:
+        """Returns the steps of the measurement at this place in `measurements`."""
         row = self.rows[number]
         settings = enumerate(self.measurements[number])
         return [Step(self.name, row, part, setting, self.detector) for part, setting in settings]
@@ -55,7 +57,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """The first axis is the measurement."""
+    """The answer to a `Request`. The first axis of each array is the measurement."""
 
     shares: Floats
     """× parts × photodiodes: less the dark level, over the latest open reading. NaN where not taken."""
@@ -69,9 +71,11 @@ class Readings:
 
     @classmethod
     def still(cls, shares: Floats, steps: Ints) -> "Readings":
+        """Returns these readings as of a bench that has not drifted."""
         count = len(shares)
         return cls(shares, steps, np.zeros((count, len(CAUSES))), np.ones(count), np.zeros(count, np.int64))
 
     @property
     def taken(self) -> Bools:
+        """Which measurements have their readings."""
         return np.asarray(np.isfinite(self.shares[:, 0, 0]))

@@ -75,9 +75,11 @@ class Runner:
         return np.array([self._retrying(partial(self._read, step, reference)) for step in steps])
 
     def set_rf(self, rf_db: float) -> None:
+        """Sets the RF now, to this many dB from the config's level, or off with `RF_OFF`."""
         self._retrying(partial(self._set_rf, rf_db))
 
     def has_tripped(self) -> bool:
+        """Asks the generator, and returns whether it says that its output is off."""
         return self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
 
     def set_later(self, role: str, name: str, value: object) -> None:
@@ -98,14 +100,16 @@ class Runner:
         return self._retrying(partial(_asking, role, self.instruments.read_value, role, name))
 
     def adjust(self, held: Held) -> None:
-        """Takes effect with the next step."""
+        """Sets the correction for drift, which takes effect with the next step."""
         self.held = held
         self._loaded.clear()
 
     def pause(self, seconds: float) -> None:
+        """Lets this much bench time pass."""
         self._clock.sleep_until(self._clock.now_s() + seconds)
 
     def event(self, kind: str, text: str) -> None:
+        """Logs an event, and tells the user."""
         self._log.add_event(kind, text, self.time_s)
         self._observer.warn(text)
 
@@ -242,7 +246,9 @@ class Runner:
             self._out_of_step |= {fault.role for fault in faults if isinstance(fault, _FaultError)}
             ready_s = [upload.result() for upload in uploads]
         self._loaded = wanted
-        return max(ready_s) if ready_s else self._clock.now_s() + (setting.wait_s or 0.0)
+        if ready_s:
+            return max(ready_s)
+        return self._clock.now_s() + (setting.wait_s or 0.0)
 
     def _upload(self, role: str, wanted: Filter, wait_s: float | None) -> float:
         start_s = self._clock.now_s()
@@ -264,6 +270,7 @@ def _gates(readout: Filter, ports: tuple[int, ...]) -> Floats:
 
 
 def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Result:
+    """Makes a driver's call. A failure that another try may mend becomes a `_FaultError`."""
     try:
         return call(*arguments)
     except UnsafeSettingError as error:

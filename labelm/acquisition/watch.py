@@ -37,9 +37,9 @@ class Watch:
         self._runner = runner
         self._config = runner.config
         self._pace = recording.pace
-        self._feeler = recording.detectors.for_nodes
+        self._drift_detector = recording.detectors.for_nodes
         """The detector that reads the sentinel."""
-        self._detector = self._feeler
+        self._detector = self._drift_detector
         """That of the measurements."""
         self._usual_open: dict[Detector, Floats] = {}
         self._next_number = recording.log.next_row("reference")
@@ -73,7 +73,7 @@ class Watch:
         self._next_number += 1
         settings = open_settings(self._recording.ports, rf_db)
         is_opening = detector not in self._usual_open
-        if with_sentinel and detector is self._feeler and (is_opening or self._feels_drift(rf_db)):
+        if with_sentinel and detector is self._drift_detector and (is_opening or self._feels_drift(rf_db)):
             settings += self._recording.sentinel
         self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
         log = self._recording.log
@@ -95,8 +95,8 @@ class Watch:
     def verify(self, rf_db: float, *, is_suspicious: bool = False) -> None:
         """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one."""
         with_sentinel = is_suspicious or self._pace.wants_sentinel
-        if self._detector is not self._feeler and with_sentinel and self._feels_drift(rf_db):
-            self._verify_by(self.read_reference(self._feeler), rf_db)
+        if self._detector is not self._drift_detector and with_sentinel and self._feels_drift(rf_db):
+            self._verify_by(self.read_reference(self._drift_detector), rf_db)
         self._verify_by(self.read_reference(self._detector, rf_db, with_sentinel=with_sentinel), rf_db)
 
     def recover(self, rf_db: float, *, at_any_brightness: bool = False) -> None:
@@ -119,7 +119,7 @@ class Watch:
         can_turn = any(each.input_filter.phase_rad.any() for each in recording.sentinel)
         controller = Controller(meter, self._config.rf, self._runner.instruments.rf.adjustable, can_turn)
         for _ in range(TRIES):
-            state = self._state_of(self._feeler)
+            state = self._state_of(self._drift_detector)
             if not state.drift_reading or not state.drift_reading.is_explained:
                 return
             # While the depths may drift, their trend is not to be met halfway.
@@ -132,7 +132,7 @@ class Watch:
             move = meter.effect_of(held) - meter.effect_of(state.reference.held)
             if held.follow_ghz == state.reference.held.follow_ghz and meter.size_db(move) < self._drift_db:
                 return  # the model tells well enough where so small a move leads
-            self._adopt(self._wait_for_the_light(self._feeler))
+            self._adopt(self._wait_for_the_light(self._drift_detector))
 
     @property
     def _drift_db(self) -> float:
@@ -182,12 +182,9 @@ class Watch:
         detector = state.reference.detector
         is_dark = state.reference.open / self._usual_open[detector] < _DIM
         if is_dark.any():
-            ports = [
-                port for port, dark in zip(self._config.readout_filter.ports, is_dark, strict=False) if dark
-            ]
-            place = (
-                "the analyser" if detector is Detector.ANALYSER else f"port {' and '.join(map(str, ports))}"
-            )
+            ports = zip(self._config.readout_filter.ports, is_dark, strict=False)
+            dark_ports = " and ".join(str(port) for port, dark in ports if dark)
+            place = "the analyser" if detector is Detector.ANALYSER else f"port {dark_ports}"
             return f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
         if state.drift_reading and not state.drift_reading.is_explained and not self._is_as_before(state):
             return "The comb has changed suddenly (RF off, or at another level?)"
