@@ -1,7 +1,7 @@
 """Fitting the model to the bench as a first sitting finds it, so that a run can lean on it uncalibrated."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,10 @@ def find_guide(
 
     more = node_settings(_INPUTS, Notches(NODES, stated.ports))
     survey = Survey(more, read(more), stated.ports)
+    edges = _moved_edges(settings)
+    if edges:
+        settings = settings + edges
+        shares = np.vstack([shares, read(edges)[:, :2]])
     rough = rough_model(stated, survey, noise)
     # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
     start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
@@ -74,6 +78,19 @@ def find_guide(
 def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats, noise: Noise) -> bool:
     """Returns whether a sentinel with a ramp of phase reads as the model says."""
     return _miss(model, sentinel, shares) < _PHASE_OBEYED + _noise_of_a_split(noise)
+
+
+def _moved_edges(settings: list[Setting]) -> list[Setting]:
+    """Returns the steps that have the readout filter's edges on the lines, with those moved to each side.
+
+    Nothing else shows how steep the edges are, and that sets how far the laser seems to drift.
+    """
+    return [
+        Setting(each.input_filter, replace(each.readout_filter, shift_ghz=shift_ghz))
+        for each in settings
+        if np.isfinite(each.readout_filter.window_ghz)
+        for shift_ghz in (each.readout_filter.shift_ghz / 2, each.readout_filter.shift_ghz * 3 / 2)
+    ]
 
 
 def _noise_of_a_split(noise: Noise) -> float:

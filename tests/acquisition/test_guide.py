@@ -56,6 +56,12 @@ def test_another_comb_is_found_through_noise(values):
     )
 
 
+@pytest.mark.parametrize("width_ghz", [5.0, 11.0])
+def test_the_survey_finds_the_steepness_of_the_edge_that_feels_the_laser(width_ghz):
+    guide = guide_for({"m1": 6.0, "readout_filter.width_ghz": width_ghz})
+    assert guide.model.parameters.readout_filter.width_ghz == pytest.approx(width_ghz, rel=0.05)
+
+
 def test_a_bench_that_no_model_fits_is_not_refused():
     guide = guide_for({"line_phase_rad": np.random.default_rng(1).uniform(-3, 3, len(NODES))})
     assert guide.is_surveyed and not guide.is_usable
