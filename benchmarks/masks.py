@@ -22,6 +22,7 @@ from common import arguments, first_day, plan, row, run
 from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
 from labelm.lifecycle import Summary, plan_calibration
+from labelm.machine import controls
 from labelm.machine import mask_encodings as masks
 from labelm.parts import scores as results
 from labelm.procedures.calibration import write_bench_file
@@ -103,7 +104,7 @@ def summaries(case: str, room: str, seed: int) -> dict[str, Summary]:
 options = arguments(__doc__, mnist="mnist.npz", seeds=5, cases=".", where="still,ordinary")
 seconds: dict[str, float] = defaultdict(float)
 results.baseline = remembered(results.baseline, lambda name, task, _, __, pairs: (name, task.features, pairs))
-masks.trained_network = remembered(masks.trained_network, lambda *problem: problem)
+controls.trained_network = remembered(controls.trained_network, lambda *problem: problem)
 masks.learn_masks = remembered(masks.learn_masks, lambda *its: (its[:4], model_text(its[4]), its[5:]))
 row(
     "Case (simulated)",
