@@ -217,8 +217,7 @@ def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files
 
 @pytest.mark.parametrize("stated_m2", [2.18, 0])
 def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path, stated_m2):
-    with emulator({"model.m2": 0}) as bench:
-        summary = calibrate({"bench": bench.bench | {"model": {"m2": stated_m2}}}, tmp_path)
+    summary = calibrate({"twin.m2": 0, "model.m2": stated_m2}, tmp_path)
     assert ("hardly mixes" in summary["refusal"]) if stated_m2 else summary["refusal"] is None
 
 
