@@ -51,7 +51,7 @@ def _names_groups(column: Column, config: TaskConfig) -> bool:
     is_an_id = _ID_NAME.fullmatch(name) and not is_named_as_class(column) and not config.window
     if not (is_an_id or _GROUP_NAME.fullmatch(name)):
         return False
-    has_fractions = (column.numbers % 1).any()
+    has_fractions = np.modf(column.numbers)[0].any()
     if has_fractions:
         return False
     labels = [label for label in labels_of(column) if label is not None]
