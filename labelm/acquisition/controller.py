@@ -12,7 +12,7 @@ from labelm.acquisition.drift import DriftMeter
 from labelm.acquisition.references import SHORTEST_STRETCH
 from labelm.acquisition.state import BenchState
 from labelm.arrays import Floats
-from labelm.config.bench import RFConfig
+from labelm.config.instruments import RFConfig
 from labelm.optics import Held
 
 TRIM_STEP_DB = 0.02

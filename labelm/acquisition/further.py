@@ -6,7 +6,7 @@ from typing import Any
 from labelm import limits
 from labelm.acquisition.recording import OtherSettingError, Recording
 from labelm.acquisition.request import NotRecordedError
-from labelm.config.bench import FURTHER
+from labelm.config.instruments import FURTHER
 from labelm.errors import InputError
 from labelm.session.calls import Call, logged_calls
 from labelm.session.log import CALL

@@ -13,7 +13,7 @@ from labelm.acquisition.observer import Observer
 from labelm.acquisition.upload_times import remember_upload_s
 from labelm.clock import Clock, VirtualClock, WallClock
 from labelm.config import BenchConfig, driver_maker, make_drivers, resolved_addresses
-from labelm.config.bench import FURTHER
+from labelm.config.instruments import FURTHER
 from labelm.errors import LabelmError
 from labelm.optics import NODES
 from labelm.safety.awake import staying_awake

@@ -24,8 +24,6 @@ from labelm.optics import MODULATORS, PARAMETERS, Grid, Model, Parameters
 from labelm.optics.parameters import FILTERS, PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
 
-__all__ = ["FURTHER", "ROLES", "BenchConfig", "FaultsConfig", "FurtherConfig", "Origin", "RFConfig"]
-
 _DEEPEST_RAD = 60  # no modulator gets near this depth, so it can only come from a wrong level
 
 

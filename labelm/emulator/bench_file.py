@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelm.config import BenchConfig, to_yaml
-from labelm.config.bench import ROLES
+from labelm.config.instruments import ROLES
 from labelm.errors import InputError
 from labelm.optics import MODULATORS
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labelm.config import BenchConfig, Config
-from labelm.config.bench import FurtherConfig
 from labelm.config.bench_files import files_in_working_folder, instruments_stated_in
 from labelm.config.code import CODE_KEYS, file_of, named_code
 from labelm.config.drivers import ADAPTER, library_options
+from labelm.config.instruments import FurtherConfig
 from labelm.errors import InputError
 from labelm.folders import cache_folder
 from labelm_drivers import DRIVERS
