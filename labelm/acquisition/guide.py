@@ -10,7 +10,7 @@ from labelm.arrays import Floats
 from labelm.optics import LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
 from labelm.optics.fitting import Observed, refine
 from labelm.optics.noise import SIGMAS, Noise
-from labelm.optics.parameters import without
+from labelm.optics.parameters import USUAL_ERRORS, without
 from labelm.optics.search import SHAPE, rough_model, rough_noise
 from labelm.optics.survey import Survey, node_settings, uneven_input
 
@@ -30,6 +30,8 @@ _FITTED = (
     "input_filter.rad_per_db",
     "readout_filter.width_ghz",
 )
+_PRIORS = {name: USUAL_ERRORS[name] for name in _FITTED if name in USUAL_ERRORS}
+_PRIORS["laser_offset_ghz"] = 1.0  # a profile's rows are this far apart, so nobody aims better
 _TOLERANCE = 0.01  # of the fit's cost: a closer fit would only follow the lines' ripple
 
 
@@ -69,15 +71,21 @@ def find_guide(
     # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
     start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
     observed = _observed(survey, settings, shares, noise)
-    fit = refine(start, observed, _FITTED, tolerance=_TOLERANCE)
+    fit = refine(start, observed, _PRIORS, tolerance=_TOLERANCE)
     model = refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
     misfit = survey.misfit(model.read(survey.together), noise)
     return Guide(model, is_surveyed=True, is_usable=misfit < MODEL_ERROR)
 
 
 def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats, noise: Noise) -> bool:
-    """Returns whether a sentinel with a ramp of phase reads as the model says."""
-    return _miss(model, sentinel, shares) < _PHASE_OBEYED + _noise_of_a_split(noise)
+    """Returns False if the sentinel's ramp of phase misses the model, and reads more like no ramp at all."""
+    (part,) = (part for part, each in enumerate(sentinel) if each.input_filter.phase_rad.any())
+    ramp = sentinel[part]
+    flat = ramp._replace(input_filter=OPEN)
+    read = comparable(Settings.of([ramp]), shares[[part]])
+    if_obeyed, if_ignored = comparable(Settings.of([ramp, ramp]), model.read(Settings.of([ramp, flat])))
+    missed = np.abs(read - if_obeyed).max()
+    return bool(missed < max(_PHASE_OBEYED + _noise_of_a_split(noise), np.abs(read - if_ignored).max()))
 
 
 def _moved_edges(settings: list[Setting]) -> list[Setting]:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from labelm.acquisition.checks import LightChecks
-from labelm.acquisition.guide import find_guide
+from labelm.acquisition.guide import find_guide, obeys_phase
 from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.config import BenchConfig
-from labelm.optics import NODES, Settings
+from labelm.optics import NODES, OPEN, Settings
 from labelm.optics.noise import Noise
 from labelm.optics.parameters import with_values
 from labelm.session import Detector
@@ -60,6 +60,23 @@ def test_another_comb_is_found_through_noise(values):
 def test_the_survey_finds_the_steepness_of_the_edge_that_feels_the_laser(width_ghz):
     guide = guide_for({"m1": 6.0, "readout_filter.width_ghz": width_ghz})
     assert guide.model.parameters.readout_filter.width_ghz == pytest.approx(width_ghz, rel=0.05)
+
+
+def test_the_survey_finds_a_laser_that_is_a_little_off():
+    guide = guide_for({"m1": 6.0, "laser_offset_ghz": 1.5})
+    assert guide.model.parameters.laser_offset_ghz == pytest.approx(1.5, abs=0.1)
+    assert guide.model.parameters.readout_filter.width_ghz == pytest.approx(8, rel=0.05)
+
+
+@pytest.mark.parametrize("applies_phase", [True, False])
+def test_a_hop_of_the_laser_does_not_decide_whether_the_filter_applies_phase(applies_phase):
+    sentinel = sentinel_settings(choose_sentinel(STATED, Detector.PHOTODIODES))
+    made = [
+        each if applies_phase or not each.input_filter.phase_rad.any() else each._replace(input_filter=OPEN)
+        for each in sentinel
+    ]
+    shares = STATED.changed(laser_offset_ghz=2.0).read(Settings.of(made))
+    assert obeys_phase(STATED, sentinel, shares, Noise(0.001, 1e-5)) is applies_phase
 
 
 def test_a_bench_that_no_model_fits_is_not_refused():
