@@ -65,6 +65,7 @@ CASES = {
     "banknote": ("banknote", IN_LIGHT, NO_FAULT),
     "nlc": ("nlc", NLC, NO_FAULT),
     "nlc, every row measured": ("nlc", EVERY_ROW, NO_FAULT),
+    "nlc, no trim": ("nlc", NLC | {"rf.trim_db": 0}, NO_FAULT),
     "iris": ("iris", BOTH, NO_FAULT),
     "wine": ("wine", BOTH, NO_FAULT),
     "predict, 3 K colder": ("banknote", IN_LIGHT, NO_FAULT),
