@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +41,7 @@ class Workers:
         self._pool = self._make_pool()
         self._answers: dict[tuple[Job, Path], _Answer] = {}
         self._busy: set[Job] = set()
+        self._children: set[BaseProcess] = set()
         self._lock = threading.RLock()
 
     def result(self, work: Callable[..., Result], *arguments: object) -> Result:
@@ -64,8 +66,9 @@ class Workers:
     def close(self) -> None:
         """Ends the processes, without waiting for their work."""
         self._pool.shutdown(wait=False, cancel_futures=True)
-        for child in multiprocessing.active_children():
-            child.kill()
+        with self._lock:
+            for child in self._children:
+                child.kill()
 
     def _keep(
         self, job: Job, path: Path, version: Hashable, future: Future[tuple[dict[str, Any], float]]
@@ -85,11 +88,15 @@ class Workers:
 
     def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
         with self._lock:
+            earlier = set(multiprocessing.active_children())
             try:
-                return self._pool.submit(work, *arguments)
+                future = self._pool.submit(work, *arguments)
             except BrokenExecutor:
                 self._pool = self._make_pool()
-                return self._pool.submit(work, *arguments)
+                future = self._pool.submit(work, *arguments)
+            # A pool starts its processes as work comes, and does not name them.
+            self._children |= set(multiprocessing.active_children()) - earlier
+            return future
 
 
 def give_way() -> None:

@@ -1,5 +1,6 @@
 import io
 import json
+import multiprocessing.connection
 import os
 import shlex
 import shutil
@@ -387,3 +388,18 @@ def test_a_port_in_use_is_named(cli, tmp_path, monkeypatch):
         outcome = cli("serve", tmp_path, "--port", taken.getsockname()[1])
     assert outcome.status == 2
     assert "Cannot listen on 127.0.0.1" in outcome.err
+
+
+def test_closing_the_workers_ends_their_processes_and_no_other():
+    other = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,))
+    other.start()
+    try:
+        workers = Workers()
+        pid = workers.result(os.getpid)
+        (own,) = (child for child in multiprocessing.active_children() if child.pid == pid)
+        workers.close()
+        assert multiprocessing.connection.wait([own.sentinel], 20)
+        assert other.is_alive()
+    finally:
+        other.kill()
+        other.join()
