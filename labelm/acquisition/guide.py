@@ -30,8 +30,7 @@ _FITTED = (
     "input_filter.rad_per_db",
     "readout_filter.width_ghz",
 )
-_PRIORS = {name: USUAL_ERRORS[name] for name in _FITTED if name in USUAL_ERRORS}
-_PRIORS["laser_offset_ghz"] = 1.0  # a profile's rows are this far apart, so nobody aims better
+_LASER_ERROR_GHZ = 1.0  # a profile's rows are this far apart, so nobody aims better
 _TOLERANCE = 0.01  # of the fit's cost: a closer fit would only follow the lines' ripple
 
 
@@ -63,15 +62,17 @@ def find_guide(
 
     more = node_settings(_INPUTS, Notches(NODES, stated.ports))
     survey = Survey(more, read(more), stated.ports)
+    priors = {name: USUAL_ERRORS[name] for name in _FITTED if name in USUAL_ERRORS}
     edges = _moved_edges(settings)
-    if edges:
+    if edges:  # without them, an uneven detector would pass for a laser that is off
+        priors["laser_offset_ghz"] = _LASER_ERROR_GHZ
         settings = settings + edges
         shares = np.vstack([shares, read(edges)[:, :2]])
     rough = rough_model(stated, survey, noise)
     # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
     start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
     observed = _observed(survey, settings, shares, noise)
-    fit = refine(start, observed, _PRIORS, tolerance=_TOLERANCE)
+    fit = refine(start, observed, priors, tolerance=_TOLERANCE)
     model = refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
     misfit = survey.misfit(model.read(survey.together), noise)
     return Guide(model, is_surveyed=True, is_usable=misfit < MODEL_ERROR)

@@ -1,5 +1,6 @@
 """Probes and the optical readout on imperfect benches, and each remedy against drift."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -126,7 +127,8 @@ def test_a_narrow_comb_is_reported_as_found_and_its_dark_nodes_are_not_read(tmp_
     )  # the resume opens the bench again
     assert "of the comb's power: sepal length (cm) (0." in " ".join(summary["notes"])  # on lines −8…−5
     assert replay(session)["reproduced"] is True
-    assert "m1 is 3.0" in next(write_reports([path])).path.read_text("utf-8")
+    report = next(write_reports([path])).path.read_text("utf-8")
+    assert float(re.search(r"m1 is ([\d.]+),", report)[1]) == pytest.approx(3, abs=0.02)
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n")
     new = opened(run(plan_new_rows(path, tmp_path / "new.csv", dry_run=True), tmp_path))
     assert new.get(layout.DESIGN).nodes.tolist() == nodes.tolist()
