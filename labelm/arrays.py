@@ -1,7 +1,7 @@
-"""Short names for the array types, and the way to hand out an array that must not change."""
+"""Short names for the array types, and the ways to take an array in and to hand one out."""
 
 from dataclasses import fields, is_dataclass, replace
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,3 +24,12 @@ def read_only(value: Value) -> Value:
         parts = {field.name: read_only(getattr(value, field.name)) for field in fields(value)}
         return cast(Value, replace(value, **parts))
     return value
+
+
+def as_numbers(given: object) -> NDArray[Any] | None:
+    """Returns a copy as an array of numbers. None if it holds anything else, or its rows differ in length."""
+    try:
+        array = np.array(given)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "biufc" else None

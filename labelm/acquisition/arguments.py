@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labelm.arrays import Floats
+from labelm.arrays import Floats, as_numbers
 from labelm.errors import InputError
 from labelm.optics import LINES, NODES, SPAN, Filter
 
@@ -67,10 +67,7 @@ def checked_name(name: str) -> str:
 
 def checked_array(name: object, values: object) -> Any:
     """Returns the values as a number or an array of numbers, if a session can keep them."""
-    try:
-        array = np.array(values)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biufc":
+    array = as_numbers(values)
+    if array is None:
         raise InputError(f"{name}: only a number, or an array of numbers, can be kept. `note` keeps text.")
     return array if array.ndim else array.item()

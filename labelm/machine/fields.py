@@ -3,6 +3,7 @@
 import numpy as np
 
 from labelm import limits
+from labelm.arrays import as_numbers
 from labelm.errors import InputError
 from labelm.optics import SPAN, Fields
 
@@ -14,11 +15,8 @@ def checked_fields(
 ) -> Fields:
     """Returns a copy as rows × masks × lines, or refuses it, naming its `source`."""
     wanted = f"{rows or 'rows'} × {lines or 'lines'}"
-    try:
-        fields = np.array(given)
-    except ValueError:
-        fields = np.array(None)
-    if fields.dtype.kind not in "biufc":
+    fields = as_numbers(given)
+    if fields is None:
         raise InputError(f"{source} gives no array of numbers. Give the field transmission, as {wanted}.")
     shape = " × ".join(map(str, fields.shape)) or "one number"
     if fields.ndim == 2:
