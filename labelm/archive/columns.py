@@ -35,7 +35,7 @@ _MEANINGS = {
     r"rows\.row": "the row's number, from 0",
     r"rows\.row_number": "the row's number in the table of new rows",
     r"rows\.split": "training, test or unused, in the first repartition",
-    r"rows\.outside_range": "True if a feature lay beyond the training rows' range, and was clipped",
+    r"rows\.outside_range": "True if a feature lay beyond the training rows' range",
     r"hidden\.source": "measured; computed, and then left empty; or not measured",
     rf"weights\.{_LINE}": "the weight of that line's node, in outputs for each unit of the node",
     rf"filters\.{_LINE}": "the quantity on that line, counted from the laser",

@@ -151,12 +151,8 @@ def _encoding(session: Session) -> Iterator[str]:
             f"Each input set the attenuation of d = {settings.repeat} comb lines "
             f"({settings.scale} scale, {placement} placement). In the inputs' order, those were {lines}."
         )
-    elif encoder.linear_maps:
-        count = encoding.digital_parameters(session.task, session.config.bench.expected)
-        yield (
-            f"The computer mapped the inputs linearly onto the comb's lines, with {count:,} parameters, "
-            f"by {settings.method} masks ({encoder.mask_count} for each row)."
-        )
+    elif encoder.digital_work:
+        yield f"The inputs were written onto the comb by {settings.method} masks. {encoder.digital_work}"
     else:
         yield f"The computer made the input filter's fields by the authors' own code, {settings.method}."
     yield f"The hidden layer had {encoder.mask_count * len(session.get(layout.DESIGN).nodes)} nodes."

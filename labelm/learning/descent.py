@@ -11,10 +11,10 @@ from labelm.arrays import Floats
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 
-Backward = Callable[[Floats], Floats]
-"""Takes the loss's derivative by the units, rows × units, to that by what went into them."""
-Units = Callable[[Floats, np.random.Generator], tuple[Floats, Backward]]
-"""Takes the inputs' linear map, rows × sums, to the hidden units and the way back."""
+Backward = Callable[[Floats], tuple[Floats, Floats]]
+"""Takes the loss's derivative by the units, rows × units, to those by their sums and by their settings."""
+Units = Callable[[Floats, Floats, np.random.Generator], tuple[Floats, Backward]]
+"""Takes the inputs' linear map, rows × sums, and the units' settings to the hidden units and the way back."""
 
 BATCH = 128  # rows; with fewer, Python's own time for a step outweighs the arithmetic
 _PASSES = 300  # over the training rows
@@ -25,6 +25,16 @@ _MEMORY = 0.9
 _SQUARE_MEMORY = 0.99
 _LEAST_SLOPE = 1e-8
 _STARTING_WEIGHTS = 0.1  # the outputs start small beside the target, whose spread is 1
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """What is trained of a hidden layer."""
+
+    linear_map: Floats
+    """(Inputs + 1) × sums, with the constant last."""
+    settings: Floats
+    """Whatever else the units have, which is the same for every row."""
 
 
 @dataclass(frozen=True)
@@ -68,28 +78,28 @@ def gradient(
 ) -> tuple[float, list[Floats]]:
     """Returns the loss of (inputs, wanted outputs, row weights), and its derivatives by `parameters`.
 
-    Those are the first layer and the output weights, each with its constant as the last row.
+    Those are a `Layer`'s linear map and settings, and the output weights with their constant last.
     """
-    first, last = parameters
+    first, settings, last = parameters
     inputs, wanted, row_weights = batch
-    hidden, backward = units(inputs @ first[:-1] + first[-1], rng)
+    hidden, backward = units(inputs @ first[:-1] + first[-1], settings, rng)
     loss, by_output = loss_and_slope(goal, hidden @ last[:-1] + last[-1], wanted)
     by_output *= row_weights[:, None] / len(inputs)
-    by_sum = backward(by_output @ last[:-1].T)
+    by_sum, by_setting = backward(by_output @ last[:-1].T)
     mean_loss = float(loss @ row_weights) / len(inputs)
-    return mean_loss, [_by_layer(inputs, by_sum), _by_layer(hidden, by_output)]
+    return mean_loss, [_by_layer(inputs, by_sum), by_setting, _by_layer(hidden, by_output)]
 
 
 def descend(
-    first: Floats,
+    start: Layer,
     units: Units,
     inputs: Floats,
     target: Floats,
     goal: Goal,
     schedule: Schedule,
     rng: np.random.Generator,
-) -> tuple[Floats, Readout]:
-    """Returns the first layer, (inputs + 1) × sums, after training, and the weights of its units."""
+) -> tuple[Layer, Readout]:
+    """Returns the layer after training on `inputs`, rows × inputs, and the output weights of its units."""
     wanted = goal.encode(target)
     mean = np.zeros(goal.outputs)
     spread = np.ones(goal.outputs)
@@ -100,10 +110,10 @@ def descend(
     wanted = _single((wanted - mean) / spread)
     row_weights = _single(goal.row_weights(target))
 
-    one_row, _ = units(inputs[:1] @ first[:-1], rng)
+    one_row, _ = units(inputs[:1] @ start.linear_map[:-1], start.settings, rng)
     unit_count = one_row.shape[1]
     last = _STARTING_WEIGHTS * rng.standard_normal((unit_count + 1, goal.outputs)) / math.sqrt(unit_count)
-    parameters = [_single(first), _single(last)]
+    parameters = [_single(start.linear_map), _single(start.settings), _single(last)]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
 
     for step in range(1, schedule.steps + 1):
@@ -119,12 +129,11 @@ def descend(
             square += (1 - _SQUARE_MEMORY) * (slope**2 - square)
             values -= rate * average / (np.sqrt(square) + _LEAST_SLOPE)
 
-    first = parameters[0].astype(np.float64)
-    last = parameters[1].astype(np.float64)
+    first, settings, last = (each.astype(np.float64) for each in parameters)
     if goal.classes > 2:  # what the classes have in common decides nothing, but would use up a filter's range
         last -= last.mean(axis=1, keepdims=True)
     rule = "logistic" if goal.classes else "ridge"
-    return first, Readout(spread * last[:-1], spread * last[-1] + mean, rule, 0.0)
+    return Layer(first, settings), Readout(spread * last[:-1], spread * last[-1] + mean, rule, 0.0)
 
 
 def _by_layer(inputs: Floats, by_sum: Floats) -> Floats:

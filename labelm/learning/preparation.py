@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Bools, Floats, Ints
 
 _ROWS_AT_ONCE = 4096  # a table of images is too large to copy whole
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Scaling:
     low: Floats
     high: Floats
     projection: Floats | None = None
+    clips: bool = True
+    """Whether new rows are held to [0, 1]. A transmission has such a range, but a phase has none."""
 
     @classmethod
     def fit(cls, features: Floats, components: int | None = None, rows: Ints | None = None) -> "Scaling":
@@ -39,8 +42,13 @@ class Scaling:
         return np.asarray((values - self.low) / np.where(self.high > self.low, self.high - self.low, 1.0))
 
     def apply(self, features: Floats, rows: Ints | None = None) -> Floats:
-        """Returns these rows, or all, scaled and clipped to [0, 1]."""
-        return np.concatenate([np.clip(self.unclipped(part), 0.0, 1.0) for part in _in_parts(features, rows)])
+        """Returns these rows, or all, scaled, and clipped to [0, 1] if it `clips`."""
+        scaled = np.concatenate([self.unclipped(part) for part in _in_parts(features, rows)])
+        return np.clip(scaled, 0.0, 1.0) if self.clips else scaled
+
+    def is_outside(self, features: Floats) -> Bools:
+        """Returns, as rows × scaled features, which values lie beyond the range that it was fitted on."""
+        return np.abs(self.unclipped(features) - 0.5) > 0.5 + _ROUNDING
 
 
 def feature_units(width: Floats, deviation: Floats) -> Floats:

@@ -68,6 +68,11 @@ class Encoder(ABC):
         return {}
 
     @property
+    def digital_work(self) -> str | None:
+        """With `linear_maps`, the sentences that say all that the computer does before the optics."""
+        return None
+
+    @property
     def rule(self) -> Rule | None:
         """The rule to use in place of the config's, if the encoder was trained with its output weights."""
         return None
@@ -179,7 +184,7 @@ class Encoding(ABC):
         return {}
 
     def note(self, facts: dict[str, Any]) -> str | None:
-        """Returns those facts in words."""
+        """Returns those facts in words, for an encoder that does not tell its own `digital_work`."""
         return None
 
     def changed_unused_keys(self) -> list[str]:

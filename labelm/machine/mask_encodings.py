@@ -1,4 +1,4 @@
-"""Masks: linear maps from all the features to each line's phase and attenuation, random or trained."""
+"""Masks: linear maps from all the features to each line's phase, random or trained."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -17,11 +17,16 @@ from labelm.tasks import Task
 
 _MOST_FEATURES = 64  # masks overfit hundreds of inputs
 _COMPONENTS_OF_A_WIDE_TABLE = 40
+OLDER_MASKS = (
+    "In trained masks from labelm 0.2 and 0.3, the computer's map is not linear. It computes a hidden layer "
+    "of its own, a sigmoid for each line, and writes that as the line's attenuation. "
+    "So their score does not show what the light adds: it may be as good with no mixing at all."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class MaskEncoder(Encoder):
-    """An encoder that makes each line's phase, and perhaps its attenuation, from all the scaled features."""
+    """An encoder that makes each line's phase by a linear map of all the scaled features."""
 
     masks: Masks
 
@@ -37,11 +42,30 @@ class MaskEncoder(Encoder):
 
     @property
     def linear_maps(self) -> dict[str, Floats]:
-        """The maps to the phase and, if trained, to the opening. Their constant terms are left out."""
+        """The map to the phase, and in older masks that to the sigmoids. Their constants are left out."""
         maps = {"phase (rad)": self.masks.phase_rad[:-1]}
         if self.masks.opening is not None:
-            maps["opening (logit of the field)"] = self.masks.opening[:-1]
+            maps["input of the digital sigmoid"] = self.masks.opening[:-1]
         return maps
+
+    @property
+    def digital_parameters(self) -> int:
+        """How many numbers the masks and any principal components have."""
+        masks = self.masks
+        arrays = (self.scaling.projection, masks.phase_rad, masks.amplitude, masks.opening)
+        return sum(array.size for array in arrays if array is not None)
+
+    @property
+    def digital_work(self) -> str:
+        """The sentences that say all that the computer does before the optics."""
+        masks = f"{self.mask_count} {'masks' if self.mask_count > 1 else 'mask'}"
+        size = f"{self.digital_parameters:,} digital parameters"
+        if self.masks.opening is not None:
+            return f"With {masks}, the computer uses {size} before the optics. {OLDER_MASKS}"
+        return (
+            f"With {masks}, the computer applies a linear map before the optics: {size}. "
+            "It sets the lines' phases, and no line's attenuation depends on the row."
+        )
 
     def fields(self, inputs: Inputs) -> Fields:
         """Returns what each mask makes of the scaled features."""
@@ -75,7 +99,6 @@ class RandomMasks(Encoding):
 
     encoder_class: ClassVar[type[Encoder]] = MaskEncoder
     replay_may_change = frozenset({"encoding.masks"})
-    _maps_in_a_mask: ClassVar[int] = 1
 
     def components(self, task: Task) -> int | None:
         """Returns `task.components`, or a default for a table that is too wide for masks."""
@@ -83,8 +106,12 @@ class RandomMasks(Encoding):
         return self.config.task.components or (_COMPONENTS_OF_A_WIDE_TABLE if is_wide else None)
 
     def scaling(self, problem: Problem, repartition: int) -> Scaling:
-        """Returns the scaling of this repartition's training rows, or for random masks the first one's."""
-        return problem.scaling(self.components(problem.task), repartition if self.learns else 0)
+        """Returns the scaling of this repartition's training rows, or for random masks the first one's.
+
+        It does not clip, which would be a nonlinearity on the computer.
+        """
+        scaling = problem.scaling(self.components(problem.task), repartition if self.learns else 0)
+        return replace(scaling, clips=False)
 
     def draft(self, problem: Problem, model: Model) -> Encoder:
         """Returns random masks, drawn from the config's seed."""
@@ -100,40 +127,30 @@ class RandomMasks(Encoding):
         return self.draft(problem, model)
 
     def digital_parameters(self, task: Task, model: Model) -> int:
-        """Returns how many numbers the masks and any principal components have."""
-        return self._parameters(task, len(written_lines(model)))
+        """Returns the `MaskEncoder.digital_parameters` that fitting will give."""
+        features = int(task.features.shape[1])
+        components = self.components(task)
+        amplitudes = 1 if self.learns else 0
+        on_a_line = (components or features) + 1 + amplitudes
+        lines = self.config.encoding.masks * len(written_lines(model))
+        return features * (components or 0) + on_a_line * lines
 
     def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
         """Returns the sizes of the masks, the hidden layer and the output weights."""
+        assert isinstance(encoder, MaskEncoder)
         units = encoder.mask_count * len(nodes)
-        lines = encoder.lines_of_inputs[0]
         return {
             "method": self.config.encoding.method,
             "masks": encoder.mask_count,
-            "mask_lines": lines.tolist(),
+            "mask_lines": encoder.masks.lines.tolist(),
             "hidden_units": units,
-            "digital_parameters": self._parameters(problem.task, len(lines)),
+            "digital_parameters": encoder.digital_parameters,
             "output_weights": (units + 1) * problem.goal.outputs,
         }
 
-    def note(self, facts: dict[str, Any]) -> str:
-        """Returns the sentences that say how much of the machine is digital."""
-        masks = f"{facts['masks']} {facts['method']} {'masks' if facts['masks'] > 1 else 'mask'}"
-        return (
-            f"With {masks}, the computer applies a linear map before the optics: "
-            f"{facts['digital_parameters']:,} digital parameters, besides {facts['output_weights']:,} output "
-            f"weights. The light makes {facts['hidden_units']} hidden units."
-        )
-
-    def _parameters(self, task: Task, lines: int) -> int:
-        features = int(task.features.shape[1])
-        components = self.components(task)
-        maps = self.config.encoding.masks * self._maps_in_a_mask
-        return features * (components or 0) + ((components or features) + 1) * maps * lines
-
 
 class TrainedMasks(RandomMasks):
-    """Phases and attenuations, trained on the model with the output weights. Its draft is random masks."""
+    """Phases and fixed attenuations, trained on the model with the output weights. The draft is random."""
 
     encoder_class = TrainedMaskEncoder
     trains_on_the_model = True
@@ -142,7 +159,6 @@ class TrainedMasks(RandomMasks):
     replay_may_not_change = frozenset(
         {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
     )
-    _maps_in_a_mask = 2
 
     @property
     def learns(self) -> bool:

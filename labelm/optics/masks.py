@@ -1,6 +1,6 @@
-"""Masks: ways of writing a row onto the comb, with each line's phase and attenuation set by all inputs."""
+"""Masks: ways of writing a row onto the comb, with each line's phase set by all of the row's inputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -16,51 +16,50 @@ DIMMEST_FIELD = float(np.sqrt(DIMMEST))
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    """Several masks, each of which sets every line's phase and attenuation from all of a row's inputs.
+    """Several masks, each of which sets every line's phase by a linear map of a row's inputs.
 
-    Each array is (inputs + 1) × masks × `lines`: a linear map, with its constant last.
+    No line's power depends on the row, so the computer makes no hidden unit: only interference does.
     Lines that are not among `lines` pass unchanged.
     """
 
     lines: Ints
     phase_rad: Floats
+    """(Inputs + 1) × masks × `lines`: the linear map, with its constant last."""
+    amplitude: Floats | None = None
+    """Masks × `lines`: the share of its field that each line keeps, in every row. None for all of it."""
     opening: Floats | None = None
-    """Its sigmoid takes the field from −30 to 0 dB. None for no attenuation."""
+    """Only in masks that labelm 0.2 and 0.3 made: a second map, from which `amplitude_at` gave each row
+    amplitudes of its own. That is a hidden layer on the computer."""
 
     def __len__(self) -> int:
         return int(self.phase_rad.shape[1])
 
     def first(self, count: int) -> "Masks":
         """Returns the first `count` of the masks."""
-        opening = None if self.opening is None else self.opening[:, :count]
-        return Masks(self.lines, self.phase_rad[:, :count], opening)
+        amplitude = None if self.amplitude is None else self.amplitude[:count]
+        return Masks(self.lines, self.phase_rad[:, :count], amplitude)
 
     def after(self, linear_map: Floats) -> "Masks":
         """Returns the same masks for rows from which this map, with its constant last, makes the inputs."""
-
-        def composed(own: Floats) -> Floats:
-            result = np.tensordot(linear_map, own[:-1], 1)
-            result[-1] += own[-1]
-            return result
-
-        opening = None if self.opening is None else composed(self.opening)
-        return replace(self, phase_rad=composed(self.phase_rad), opening=opening)
-
-    def phases_rad(self, inputs: Floats) -> Floats:
-        """Returns the phases for these inputs, rows × masks × `lines`."""
-        return _mapped(inputs, self.phase_rad)
-
-    def amplitudes(self, inputs: Floats) -> Floats:
-        """Returns the field amplitudes for these inputs, rows × masks × `lines`."""
-        if self.opening is None:
-            return np.ones((len(inputs), *self.phase_rad.shape[1:]))
-        return np.asarray(DIMMEST_FIELD + (1 - DIMMEST_FIELD) * expit(_mapped(inputs, self.opening)))
+        phase_rad = np.tensordot(linear_map, self.phase_rad[:-1], 1)
+        phase_rad[-1] += self.phase_rad[-1]
+        return Masks(self.lines, phase_rad, self.amplitude)
 
     def fields(self, inputs: Floats) -> Complexes:
-        """Returns the input filter's field transmission, rows × masks × `LINES`."""
+        """Returns the input filter's field transmission, rows × masks × `LINES`, for rows × inputs."""
+        written = np.exp(1j * _mapped(inputs, self.phase_rad))
+        if self.amplitude is not None:
+            written *= self.amplitude
+        if self.opening is not None:
+            written *= amplitude_at(_mapped(inputs, self.opening))
         result = np.ones((len(inputs), len(self), len(LINES)), np.complex128)
-        result[..., self.lines + SPAN] = self.amplitudes(inputs) * np.exp(1j * self.phases_rad(inputs))
+        result[..., self.lines + SPAN] = written
         return result
+
+
+def amplitude_at(opening: Floats) -> Floats:
+    """Returns a field between −30 and 0 dB for any real number, by a sigmoid."""
+    return np.asarray(DIMMEST_FIELD + (1 - DIMMEST_FIELD) * expit(opening))
 
 
 @dataclass(frozen=True, eq=False)

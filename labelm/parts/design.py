@@ -78,7 +78,7 @@ def describe_encoder(bench: Bench, encoder: Encoder, nodes: Ints) -> None:
     setup = setup_of(bench)
     facts = setup.machine.encoding.facts(encoder, setup.problem, nodes)
     bench.facts.update(facts)
-    note = setup.machine.encoding.note(facts)
+    note = encoder.digital_work or setup.machine.encoding.note(facts)
     if note:
         bench.note(note)
 

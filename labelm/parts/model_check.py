@@ -10,7 +10,7 @@ from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Filter, Masks, Model, Notches, Setting, Survey
 from labelm.optics.fitting import Fit, Observed, Unknowns, refine
-from labelm.optics.masks import written_lines
+from labelm.optics.masks import amplitude_at, written_lines
 from labelm.optics.parameters import mirror_image
 from labelm.optics.search import rough_noise
 from labelm.session import Session, layout
@@ -83,7 +83,8 @@ def _patterns(bench: Bench) -> Masks:
     rng = np.random.default_rng([bench.config.seed, _PATTERN_STREAM])
     lines = written_lines(bench.config.bench.expected)
     shape = 1, _CHECKS + _FITTED, len(lines)
-    return Masks(lines, rng.uniform(-1.5, 1.5, shape).cumsum(axis=2), rng.normal(1.5, 1.5, shape))
+    phase_rad = rng.uniform(-1.5, 1.5, shape).cumsum(axis=2)
+    return Masks(lines, phase_rad, amplitude_at(rng.normal(1.5, 1.5, shape[1:])))
 
 
 def _at_baseline(model: Model, survey: Survey, readings: Readings) -> Survey:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from labelm.arrays import Floats
 from labelm.config import Config
 from labelm.machine import Machine, Problem
@@ -31,10 +29,10 @@ def _on_a_single_split(config: Config, problem: Problem, design: Design) -> Iter
     split = problem.repartitions.split
     if split.is_test is None:
         return
-    scaled = design.scaling.unclipped(problem.task.features[split.is_test])
-    clipped = (np.abs(scaled - 0.5) > 0.5 + 1e-9).any(axis=1).sum()
-    if clipped:
-        yield f"{clipped} test rows have a feature beyond the training rows' range, and are clipped to it."
+    outside = design.scaling.is_outside(problem.task.features[split.is_test]).any(axis=1).sum()
+    if outside:
+        clipped = ", and are clipped to it" if design.scaling.clips else ""
+        yield f"{outside} test rows have a feature beyond the training rows' range{clipped}."
     if config.optical_repartitions > 1:
         yield f"A {split.kind} split has one repartition, so one is read out in light."
 

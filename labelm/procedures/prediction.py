@@ -107,12 +107,10 @@ def prediction(bench: Bench) -> None:
         if result:
             results[mode] = result
 
-    is_outside = (
-        np.abs(encoder.scaling.unclipped(task.features) - encoder.scaling.apply(task.features)) > 1e-9
-    )
+    is_outside = encoder.scaling.is_outside(task.features)
     bench.store(layout.OUTSIDE_RANGE, is_outside.any(axis=1))
     names = Machine.of(config).encoding.input_names(task)
-    for note in _range_notes(names, is_outside, bench.get(layout.ROW_NUMBERS)):
+    for note in _range_notes(names, is_outside, bench.get(layout.ROW_NUMBERS), clips=encoder.scaling.clips):
         bench.note(note)
     if results:
         bench.note("The score counts every row that has a target, also any that the weights were trained on.")
@@ -209,7 +207,8 @@ def _thinned(training: TrainingRows) -> TrainingRows:
     )
 
 
-def _range_notes(names: tuple[str, ...], is_outside: Bools, row_numbers: Ints) -> list[str]:
+def _range_notes(names: tuple[str, ...], is_outside: Bools, row_numbers: Ints, *, clips: bool) -> list[str]:
+    clipped = ", and was clipped to it," if clips else ""
     notes = []
     for name, column in zip(names, is_outside.T, strict=True):
         rows = row_numbers[column].tolist()
@@ -217,5 +216,5 @@ def _range_notes(names: tuple[str, ...], is_outside: Bools, row_numbers: Ints) -
         if len(rows) > _ROWS_LISTED:
             listed += f" and {len(rows) - _ROWS_LISTED} more"
         if rows:
-            notes.append(f"{name} is outside the range trained on, and was clipped to it, in row {listed}.")
+            notes.append(f"{name} is outside the range trained on{clipped} in row {listed}.")
     return notes

@@ -143,9 +143,9 @@ def _origin_of_the_comb(session: Session, model: Model) -> str:
 
 def _masks(session: Session, encoder: Encoder) -> list[Block]:
     text = "What the rows write onto the comb: their median on each line, in a band that holds 90 % of them."
-    if encoder.linear_maps:
+    if encoder.digital_work:
         text += (
-            " The computer first mixes the inputs linearly. The coloured maps show how far one standard "
+            f" {encoder.digital_work} The coloured maps show how far one standard "
             "deviation of each input moves each line."
         )
     if encoder.mask_count > MOST_MASKS:

@@ -22,7 +22,7 @@ def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
     rows = evenly(len(task.features), MOST_ROWS)
     lines = encoder.lines_of_inputs[0]
     fields = encoder.fields(encoder.inputs(task.features, rows))[:, mask, lines + SPAN]
-    written = _written(fields, both=not encoder.linear_maps)
+    written = _written(fields)
     figure = session_figure(session, f"Mask {mask}" if encoder.mask_count > 1 else "The input filter", 2.8)
     plots = side_by_side(figure, len(encoder.linear_maps) + len(written))
 
@@ -45,14 +45,12 @@ def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
     return figure
 
 
-def _written(fields: Fields, *, both: bool) -> dict[str, Floats]:
-    """Returns the attenuation, the phase if there is no attenuation, or both."""
+def _written(fields: Fields) -> dict[str, Floats]:
+    """Returns the phase, after the attenuation if there is any."""
     attenuation_db = -20 * np.log10(np.maximum(np.abs(fields), _DARKEST_FIELD))
     # Each line's phase is taken around its mean, so that its spread does not wrap around.
     mean_rad = np.unwrap(np.angle(fields.mean(axis=0)))
     phase_rad = mean_rad + np.angle(fields * np.exp(-1j * mean_rad))
-    if both:
-        return {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
     if attenuation_db.max() > _ROUNDING_DB:
-        return {"attenuation (dB)": attenuation_db}
+        return {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
     return {"phase (rad)": phase_rad}

@@ -23,7 +23,7 @@ from labelm.optics import CAUSES, Filters, Masks, NodeTransfer
 from labelm.optics.noise import Noise
 from labelm.tasks import Task
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Stored = TypeVar("Stored")
 
 
@@ -273,14 +273,14 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
     Goal: _same("kind", "classes", "spread", "balanced", "test_spread"),
     MaskEncoder: _same("scaling", "masks"),
-    Masks: _same("lines", "phase_rad", "opening"),
+    Masks: _same("lines", "phase_rad", "amplitude", "opening"),
     NodeTransfer: _same("transfer", "rest", "attenuation_error"),
     Noise: _same("relative", "floor", "upload", "resolution", "readings"),
     OwnEncoder: _same("scaling", "learnt") | {"table": "fields"},
     PaperEncoder: _same("scaling", "lines", "scale"),
     Readout: _same("weights", "intercept", "rule", "ridge"),
     Repartitions: _same("is_training", "split"),
-    Scaling: _same("low", "high", "projection"),
+    Scaling: _same("low", "high", "projection", "clips"),
     Split: _same("kind", "dependence", "is_test", "unused", "notes"),
     Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
     | _same("groups", "is_test", "last_value", "overlap", "output_names")

@@ -103,7 +103,7 @@ class Session:
 
     def copy(self) -> "Session":
         """Returns the same session in memory, which can be changed apart from this one."""
-        return Session(deepcopy(self.contents), self.path)
+        return deepcopy(self)
 
     @contextmanager
     def created_in(self, folder: Path, name: str, chosen: Callable[[Path], object] = str) -> Iterator[None]:

@@ -1,22 +1,52 @@
 """Older formats become today's as they are read. No other code knows that they existed."""
 
+import json
+
 import numpy as np
 
 from labelm.config import parse_yaml, to_yaml
+from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
 from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
 from labelm.session.log import Status, Table, checksums, converted, resealed, table_types
-from labelm.session.records import Contents, flatten, keys_under
+from labelm.session.records import Contents, flatten, keys_under, rebuild
+
+_LINEAR_MAP = "the computer applies a linear map before the optics"
 
 
 def upgrade(contents: Contents) -> None:
-    """Brings the contents to today's format. Nothing is dropped."""
+    """Brings the contents to today's format. No reading or result is dropped."""
     version = contents[layout.VERSION.path]
     if version < 2:
         _upgrade_format_1(contents)
     if version < 3:
         _upgrade_format_2(contents)
+    if version < 4:
+        _upgrade_format_3(contents)
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
+
+
+def _upgrade_format_3(contents: Contents) -> None:
+    """Trained masks had a sigmoid for each line, yet the stored notes called their map linear."""
+    if contents[layout.KIND.path] == "scan":
+        if _scans_trained_masks(contents):
+            contents["notes"] = _corrected(contents["notes"], OLDER_MASKS)
+    elif "decisions/masking/0/masks/opening" in contents and layout.SUMMARY.path in contents:
+        encoder = rebuild(MaskEncoder, contents, "decisions/masking/0")
+        summary = json.loads(contents[layout.SUMMARY.path])
+        summary["notes"] = _corrected(summary["notes"], encoder.digital_work)
+        contents[layout.SUMMARY.path] = json.dumps(summary)
+
+
+def _scans_trained_masks(contents: Contents) -> bool:
+    axes = {key: contents[f"axes/{number}"] for number, key in enumerate(contents["axes/keys"])}
+    if "encoding.method" in axes:
+        return "trained" in map(json.loads, axes["encoding.method"])
+    return bool(parse_yaml(contents["config"], "/config")["encoding"].get("method") == "trained")
+
+
+def _corrected(notes: list[str], truth: str) -> tuple[str, ...]:
+    return tuple(truth if _LINEAR_MAP in note else note for note in notes)
 
 
 def _upgrade_format_2(contents: Contents) -> None:

@@ -26,17 +26,17 @@ _PAPER = ModelConfig()
 class CombTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """From rows × features to the SIMULATED hidden layer, rows × 31: the power on lines −15…15.
 
-    With `method` "random" or "trained", each of the `masks` gives 31 columns, and a linear map that the
-    computer applies comes before the optics. Trained masks need `y`, and `random_state` seeds both kinds.
+    With `method` "random" or "trained", each of the `masks` gives 31 columns, and the computer sets the
+    lines' phases by a linear map. Trained masks need `y`, and `random_state` seeds both kinds.
     `kind` says whether `y` holds classes or numbers; by default, floats are numbers unless all are whole.
 
     The parameters are those of the config's `model` and `encoding` blocks, and default to the paper's bench.
     `order` lists the features from the lowest line by their column, counted from 0 as in NumPy.
     The parts are ideal, except that `input_width_ghz` above 0 gives the input filter its crosstalk.
 
-    `fit` learns each feature's range, and `transform` clips to it, as the filter would. Nodes are shares of
-    the laser's power: follow this with a small penalty, such as `RidgeClassifier(alpha=1e-6)`, and with no
-    scaler, which would blow up the silent ones.
+    `fit` learns each feature's range. With the paper's encoding, `transform` clips to it, as the filter
+    would. Nodes are shares of the laser's power: follow this with a small penalty, such as
+    `RidgeClassifier(alpha=1e-6)`, and with no scaler, which would blow up the silent ones.
     """
 
     def __init__(

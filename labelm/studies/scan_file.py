@@ -21,6 +21,7 @@ from labelm.session import (
     read_contents,
 )
 from labelm.session.session import HoldsAScanError
+from labelm.session.upgrade import upgrade
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
@@ -133,6 +134,7 @@ def read_scan(path: Path) -> Scan:
         altered = altered_keys(contents)
         if altered:
             raise ValueError(f"/{altered[0]} does not match its checksum")
+        upgrade(contents)
         return _rebuild(contents)
     except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: a damaged scan ({error}). Copy it again from its source.") from error

@@ -247,7 +247,7 @@ def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) ->
     if not counts:
         return []
     span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
-    return [f"With masks, the computer applies a linear map before the optics: {span} digital parameters."]
+    return [f"With masks, the computer sets the lines' phases by a linear map: {span} digital parameters."]
 
 
 def _notes(task: Task, flaws: list[str]) -> tuple[str, ...]:

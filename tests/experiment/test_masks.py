@@ -74,7 +74,7 @@ def test_a_trained_mask_learns_with_no_training_row_measured(trained):
 
 def test_every_result_owns_up_to_the_computers_part(trained):
     lines = len(stored_encoder(opened(trained), 0).masks.lines)
-    assert trained["digital_parameters"] == 2 * (2 + 1) * lines and trained["hidden_units"] == 31
+    assert trained["digital_parameters"] == (2 + 1 + 1) * lines and trained["hidden_units"] == 31
     assert all(result["same_rows"]["network"] > 0.95 for result in trained["results"].values())
     page = leave_report(Path(trained["session"])).read_text(encoding="utf-8")
     assert all(text in page for text in ("linear map before the optics", "digital network", 'id="masks"'))

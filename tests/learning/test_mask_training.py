@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
-from labelm.config import BenchConfig
-from labelm.learning import Goal, Scaling
+from labelm.config import BenchConfig, Config, EncodingConfig
+from labelm.learning import Goal, Repartitions, Scaling
 from labelm.learning.descent import gradient
 from labelm.learning.mask_training import OpticalUnits
 from labelm.learning.masks import centred, centring, draw_masks, learn_masks
 from labelm.learning.networks import rectifiers
-from labelm.machine import TrainingSet
+from labelm.machine import Machine, Problem, TrainingSet
 from labelm.machine.mask_encodings import TrainedMaskEncoder
 from labelm.optics import NODES, Filter, FilterParameters, NodeTransfer, Notches, Setting, Settings
 from labelm.optics.masks import lit_nodes, written_lines
+from labelm.tasks import Task
 
 MODEL = BenchConfig().expected.changed(
     theta_rad=0.4, input_filter=FilterParameters(attenuation_error=0.05, reversed_phase=True)
@@ -34,9 +35,10 @@ def trained(scaling, scaled, target, count, effort):
 @pytest.mark.parametrize("kind", ["optical", "digital"])
 def test_the_gradient_agrees_with_finite_differences(goal, kind):
     rng = np.random.default_rng(0)
-    optical = OpticalUnits([NodeTransfer.of(MODEL, LINES, NODES)]), 2 * 2 * len(LINES), 2 * len(NODES)
+    optical = OpticalUnits([NodeTransfer.of(MODEL, LINES, NODES)]), 2 * len(LINES), 2 * len(NODES)
     units, sums, count = optical if kind == "optical" else (rectifiers, 7, 7)
-    parameters = [rng.normal(size=(4, sums)), 0.1 * rng.normal(size=(count + 1, goal.outputs))]
+    weights = 0.1 * rng.normal(size=(count + 1, goal.outputs))
+    parameters = [rng.normal(size=(4, sums)), rng.normal(size=(2, len(LINES))), weights]
     batch = rng.normal(size=(9, 3)), goal.encode(np.arange(9.0) % (goal.classes or 4)), rng.uniform(1, 2, 9)
 
     def assess(values):  # the same noise each time
@@ -61,6 +63,42 @@ def test_training_sees_the_light_that_the_filters_give():
     nodes = read.reshape(2, -1, 2)[:, notches.step, notches.photodiode].ravel()
     # A notch passes 97.5 % of its line.
     np.testing.assert_allclose(nodes, 0.975 * hidden[0], 0.01, 1e-4)
+
+
+def fitted_to_xor(method, model):
+    """Returns an encoder of two masks, and its test rows. No linear rule tells their two classes apart."""
+    features = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    target = (features.prod(axis=1) > 0).astype(float)
+    task = Task("xor", "classification", features, ("a", "b"), target, "y", classes=("unlike", "like"))
+    is_training = np.arange(1000) < 400
+    problem = Problem(task, Goal.of(task), Repartitions(is_training[None]))
+    config = Config.model_construct(encoding=EncodingConfig(method=method, masks=2))
+    encoding = Machine.of(config).encoding
+    encoder = encoding.fit(problem, 0, model, NODES, effort=0.1)
+    assert encoder.digital_parameters == encoding.digital_parameters(task, model)
+    return encoder, features[~is_training], target[~is_training]
+
+
+@pytest.mark.parametrize(("m2", "lowest", "highest"), [(2.18, 0.9, 1.0), (0.0, 0.45, 0.55)])
+def test_a_trained_mask_scores_chance_unless_the_light_is_mixed(m2, lowest, highest):
+    model = BenchConfig().ideal().changed(m2=m2)
+    encoder, features, target = fitted_to_xor("trained", model)
+    hidden = encoder.hidden_layer(encoder.inputs(features), model.hidden_power)
+    assert lowest < (GOALS[0].decide(encoder.readout.outputs(hidden)) == target).mean() <= highest
+    assert (np.ptp(hidden, axis=0).max() < 1e-12) == (m2 == 0)
+
+
+@pytest.mark.parametrize("method", ["random", "trained"])
+def test_the_filter_gets_affine_phases_and_fixed_attenuations_also_beyond_the_training_range(method):
+    encoder, _, _ = fitted_to_xor(method, MODEL)
+    ends = np.random.default_rng(1).uniform(-20, 20, (2, 2))
+    rows = np.array([ends[0], ends.mean(axis=0), ends[1]])
+    first, middle, last = (Filter.writing(row)[1] for row in encoder.fields(encoder.inputs(rows)))
+    np.testing.assert_allclose(first.attenuation_db, middle.attenuation_db, atol=1e-9)
+    np.testing.assert_allclose(last.attenuation_db, middle.attenuation_db, atol=1e-9)
+    bend_rad = first.phase_rad - 2 * middle.phase_rad + last.phase_rad
+    np.testing.assert_allclose(np.exp(1j * bend_rad), 1, atol=1e-9)
+    assert not first.is_like(last)
 
 
 def test_weights_are_corrected_for_nodes_that_read_otherwise():

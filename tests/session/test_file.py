@@ -20,7 +20,7 @@ VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 def test_plain_h5py_finds_everything_with_its_units(tmp_path):
     summary = run(plan("iris", SMALL), tmp_path)
     with h5py.File(summary["session"]) as session:
-        assert (session.attrs["format_version"], session.attrs["simulated"]) == (3, True)
+        assert (session.attrs["format_version"], session.attrs["simulated"]) == (4, True)
         assert session["hidden/line"][:].tolist() == list(range(-15, 16))
         assert session["hidden/power"].attrs["unit"] == "fraction of the open-filter reading"
         assert session["software/numpy"].asstr()[()] == np.__version__
@@ -137,7 +137,7 @@ def store_outside(session):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda session: session.attrs.modify("format_version", 4), "version 4, newer"),
+        (lambda session: session.attrs.modify("format_version", 5), "version 5, newer"),
         (lambda session: session.attrs.pop("format_version"), "not one that labelm wrote"),
         (lambda session: session.pop("config"), "its config or log cannot be read"),
         (lambda session: session.pop("log"), "damaged"),

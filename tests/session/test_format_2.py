@@ -119,6 +119,11 @@ def test_what_was_measured_by_hand_or_by_a_procedure_is_loaded(old):
     assert own.summary["returned"] == {"highest": own.arrays["carrier"].max()}
 
 
+def test_trained_masks_say_what_the_computer_did(old):
+    notes = " ".join(labelm.load(old("trained-masks")).summary["notes"])
+    assert "a sigmoid for each line" in notes and "applies a linear map" not in notes
+
+
 def test_a_scan_keeps_its_scores(old):
     assert read_scan(old("scan")).mean == pytest.approx([0.785, 0.896, 0.941], abs=1e-3)
 
