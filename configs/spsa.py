@@ -29,4 +29,5 @@ def spsa(bench):
 
     bench.store("mask_rad", mask)
     layer = parts.hidden_layer(bench, np.exp(1j * u @ mask))
-    parts.score(bench, [parts.train(bench, layer, repartition).outputs(layer.power)], "trained mask")
+    outputs = parts.train(bench, layer, repartition).outputs(layer.power)
+    parts.score(bench, [outputs], "trained mask", layers=[layer])

@@ -19,7 +19,7 @@ def two_layers(bench):
         for repartition in repartitions:
             weights = parts.train(bench, layer, repartition)
             outputs.append(weights.outputs(layer.power))
-        parts.score(bench, outputs, name)
+        parts.score(bench, outputs, name, layers=[layer] * len(repartitions))
 
     # The first repartition again, with the second layer's weights applied in light.
-    parts.score(bench, parts.read_in_light(bench, [second]), "two layers in light")
+    parts.score(bench, parts.read_in_light(bench, [second]), "two layers in light", layers=[second])

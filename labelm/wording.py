@@ -17,6 +17,7 @@ BASELINE_NAMES = {
     "digital": "digital",
     "linear": "best linear rule",
     "same_rule": "same rule without optics",
+    "no_mixing": "same rule without mixing",
     "network": "digital network",
     "svm": "SVM",
     "majority": "commonest class",
@@ -93,25 +94,46 @@ def rival_text(result: dict[str, Any], name: str) -> str:
     return score_text(result["metric"], result["same_rows"][name]) + fewer
 
 
+def shown_rivals(result: dict[str, Any]) -> dict[str, float]:
+    """Returns the scores on the same test rows, without `no_mixing` where that only repeats another."""
+    rivals = dict(result.get("same_rows", {}))
+    if not result.get("versus_no_mixing", {}).get("is_new", True):
+        del rivals["no_mixing"]
+    return rivals
+
+
 def rivals_text(result: dict[str, Any]) -> str:
     """Returns each baseline's name and score on the same test rows."""
-    rivals = result.get("same_rows", {})
+    rivals = shown_rivals(result)
     return ", ".join(
         f"{text} {rival_text(result, name)}" for name, text in BASELINE_NAMES.items() if name in rivals
     )
 
 
 def verdict_lines(result: dict[str, Any]) -> list[str]:
-    """Returns the paired difference from the best linear rule, and its verdict. Older sessions have none."""
+    """Returns a line of paired differences, and the verdict. A prediction's result has neither."""
     versus = result.get("versus_linear")
     if not versus:
         return []
+    metric = result["metric"]
+    differences = f"difference from the best linear rule: {_difference_text(metric, versus)}"
+    if "no_mixing" in shown_rivals(result):
+        unmixed = _difference_text(metric, result["versus_no_mixing"])
+        differences += f". From the {BASELINE_NAMES['no_mixing']}: {unmixed}"
+    verdict = versus["verdict"]
+    low, high = versus["interval"]
+    beats_linear = low > 0 if metric == "accuracy" else high < 0
+    if beats_linear and "versus_no_mixing" not in result:
+        verdict += " There is no control without mixing, so the gain may be the computer's."
+    return [differences, verdict]
+
+
+def _difference_text(metric: str, versus: dict[str, Any]) -> str:
     values = (versus["difference"], *versus["interval"])
-    is_accuracy = result["metric"] == "accuracy"
+    is_accuracy = metric == "accuracy"
     difference, low, high = (f"{100 * value:+.1f}" if is_accuracy else f"{value:+.2g}" for value in values)
     unit = " points" if is_accuracy else ""
-    interval = f"95 % confidence interval {low} to {high}"
-    return [f"difference from the best linear rule: {difference}{unit}; {interval}", versus["verdict"]]
+    return f"{difference}{unit}; 95 % confidence interval {low} to {high}"
 
 
 def evidence_text(result: dict[str, Any]) -> str:

@@ -51,7 +51,8 @@ def _by_readout(entry: Entry) -> Iterator[Row]:
     for mode, result in (entry["results"] or {None: {}}).items():
         row = {"mode": mode, "metric": result.get("metric"), "score": result.get("mean")}
         figures = dict(result) | {f"capacity_{key}": its for key, its in (entry["capacity"] or {}).items()}
-        figures |= {f"versus_linear_{key}": its for key, its in figures.pop("versus_linear", {}).items()}
+        for versus in ("versus_linear", "versus_no_mixing"):
+            figures |= {f"{versus}_{key}": its for key, its in figures.pop(versus, {}).items()}
         figures |= {same_rows_column(name): its for name, its in figures.pop("same_rows", {}).items()}
         figures |= {f"{name}_training_rows": its for name, its in figures.pop("baseline_rows", {}).items()}
         figures |= {f"output_{name}_score": its["mean"] for name, its in figures.pop("outputs", {}).items()}

@@ -50,7 +50,7 @@ def tune(
 def _show(summary: dict[str, Any]) -> None:
     from labelm.cli.terminal import say
     from labelm.studies.scan_file import settings_text
-    from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text
+    from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text, verdict_lines
 
     say("SIMULATED: no real light was measured.", "bold yellow")
     found = "these changes" if summary["changes"] else "nothing clearly better than the config's own settings"
@@ -63,6 +63,8 @@ def _show(summary: dict[str, Any]) -> None:
         say(f"  {mode} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
         say(f"      {evidence_text(result)}")
         say(f"      on the same rows: untuned {untuned}, {rivals_text(result)}")
+        for line in verdict_lines(result):
+            say(f"      {line}")
     for note in summary["notes"]:
         say(f"Note: {note}")
     say(f"Config: {summary['config']}")

@@ -1,6 +1,7 @@
 """How far one score lies from another on the same rows, with the interval that their pairing allows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ class Difference:
     is_better: bool
     """Whether the whole interval lies on the good side of 0."""
     is_worse: bool
+
+    def as_result(self) -> dict[str, Any]:
+        """Returns the fields that a summary has of it."""
+        return {"difference": self.mean, "interval": self.interval}
 
 
 def paired_difference(

@@ -1,9 +1,10 @@
-"""The matched controls: the machine with its optics taken out, or with digital units in their place.
+"""The matched controls: the machine with no optics, with digital units in their place, or with no mixing.
 
-Both get the inputs that go onto the comb, and the machine's own way of training.
+Each gets what goes onto the comb, and the machine's own way of training.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from labelm.learning import Repartition, Scaling
 from labelm.learning.networks import DigitalLayer, random_network, trained_network
 from labelm.learning.rules import least_loss
 from labelm.learning.splits import folds
+from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
@@ -21,6 +23,8 @@ CONTROLS = ("same_rule", "network")
 # far worse than a linear rule, which would flatter the light.
 _GAINS_RAD = (1.0, 0.3, 0.1, 0.03, 2.0)
 _CHOOSING_ROWS = 2000  # enough to tell those apart
+_LINE_SIZE = 0.03  # the rules' penalties are made for units about as large as nodes
+_ROUNDING = 1e-6  # single precision moves the power of a pure phase by less than this
 
 
 def control(
@@ -47,10 +51,58 @@ def control(
             rectifiers, readout = trained_network(scaling, layer[training], target, goal, units, seed)
             outputs = readout.outputs(rectifiers(layer[repartition.test]))
         else:
-            rows = TrainingSet(layer[training], target, problem.repartitions.split.together(training))
-            outputs = rule.train(rows, goal).outputs(layer[repartition.test])
+            outputs = _test_outputs(rule, problem, repartition, layer)
         predictions.append(goal.decide(outputs))
     return predictions
+
+
+def no_mixing(
+    machine: Machine, problem: Problem, repartitions: Sequence[Repartition], encoders: Iterable[Encoder]
+) -> list[Floats]:
+    """Returns the predictions of the machine's rule from the lines' powers, for each repartition's test rows.
+
+    `encoders` has one for each repartition. The input filter's crosstalk is left out, since it is mixing too:
+    neighbouring lines interfere. So this control holds only what the computer has put into the powers.
+    """
+    unmixed_lines = lru_cache(maxsize=1)(partial(_unmixed_lines, problem))
+    predictions = []
+    for repartition, encoder in zip(repartitions, encoders, strict=False):
+        lines = unmixed_lines(encoder)
+        rule = _rule_without_optics(machine, problem)
+        if not lines.size:  # any rule could only guess a constant, and a user's might fail instead
+            lines = np.zeros((len(lines), 1))
+            rule = BuiltInRule("ridge", 1.0)
+        predictions.append(problem.goal.decide(_test_outputs(rule, problem, repartition, lines)))
+    return predictions
+
+
+def no_mixing_is_new(machine: Machine, problem: Problem, encoder: Encoder) -> bool:
+    """Returns whether the first repartition's encoder gives any line a power that is more than one input.
+
+    If each is constant or linear in one input, `no_mixing` only repeats a constant guess or `same_rule`.
+    """
+    scaled = machine.encoding.scaling(problem, 0).apply(problem.task.features)
+    correlation = _normalised(scaled).T @ _normalised(_unmixed_lines(problem, encoder))
+    return bool((np.abs(correlation).max(axis=0) < 1 - _ROUNDING).any())
+
+
+def _unmixed_lines(problem: Problem, encoder: Encoder) -> Floats:
+    """Returns rows × the lines whose power depends on the row. All count as equally bright."""
+    power = encoder.line_powers(encoder.inputs(problem.task.features))
+    return _LINE_SIZE * power[:, np.ptp(power, axis=0) > _ROUNDING]
+
+
+def _normalised(columns: Floats) -> Floats:
+    centred = columns - columns.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=0)
+    return np.asarray(centred / np.where(lengths > 0, lengths, 1.0))
+
+
+def _test_outputs(rule: Rule, problem: Problem, repartition: Repartition, layer: Floats) -> Floats:
+    training = repartition.training
+    together = problem.repartitions.split.together(training)
+    rows = TrainingSet(layer[training], problem.task.target[training], together)
+    return rule.train(rows, problem.goal).outputs(layer[repartition.test])
 
 
 def _random_units(

@@ -16,7 +16,7 @@ from labelm.config import Config, EncodingConfig, TrainingConfig
 from labelm.learning import Scaling
 from labelm.machine.problem import Problem
 from labelm.machine.rules import Rule
-from labelm.optics import FeatureLines, Fields, Model
+from labelm.optics import LINES, FeatureLines, Fields, Model
 from labelm.optics.lines import on_all_lines
 from labelm.tasks import Task
 
@@ -32,6 +32,9 @@ class Encoder(ABC):
     """A fitted encoding, which turns a table's rows into the input filter's field transmission."""
 
     scaling: Scaling
+
+    is_users_code: ClassVar[bool] = False
+    """Whether a user's code made the fields. labelm then cannot tell what the computer has put into them."""
 
     @property
     @abstractmethod
@@ -56,6 +59,11 @@ class Encoder(ABC):
         step = _FIELDS_AT_ONCE // self.mask_count
         parts = [inputs[first : first + step] for first in range(0, len(inputs), step)]
         return np.concatenate([nodes_of(self.fields(part)) for part in parts]).reshape(len(inputs), -1)
+
+    def line_powers(self, inputs: Inputs) -> Floats:
+        """Returns the share of its power that each written line keeps, as rows × (masks · lines)."""
+        is_written = np.isin(LINES, self.lines_of_inputs)
+        return self.hidden_layer(inputs, lambda fields: np.abs(fields[..., is_written]) ** 2)
 
     @property
     def feature_lines(self) -> FeatureLines | None:
@@ -89,6 +97,8 @@ class GivenFields(Encoder):
     table: Fields
     """Rows × masks × lines. The lines are centred on the laser, and those beyond them pass unchanged."""
 
+    is_users_code = True
+
     @property
     def mask_count(self) -> int:
         """How many fields the table has for each row."""
@@ -107,6 +117,10 @@ class GivenFields(Encoder):
     def fields(self, inputs: Inputs) -> Fields:
         """Returns the given fields, with the lines beyond them open."""
         return on_all_lines(inputs, beyond=1.0)
+
+    def line_powers(self, inputs: Inputs) -> Floats:
+        """Returns the power of the given fields, as rows × (masks · lines)."""
+        return np.abs(inputs).reshape(len(inputs), -1) ** 2
 
 
 @dataclass(frozen=True, eq=False)

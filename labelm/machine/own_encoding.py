@@ -97,7 +97,7 @@ class OwnEncoding(Encoding):
         name = self._name.rpartition(":")[2]
         return (
             f"Your own encoding, {name}, runs on the computer before the optics, and all that it computes "
-            f"counts in the score. The light makes {facts['hidden_units']} hidden units."
+            f"counts in the score. The readout has {facts['hidden_units']} nodes."
         )
 
     def _fit(self, problem: Problem, repartition: int, reach: int) -> OwnEncoder:

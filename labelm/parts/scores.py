@@ -1,7 +1,8 @@
 """Scores, each beside its baselines on the same rows, and the arrays that a session keeps of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,13 @@ from labelm.errors import InputError
 from labelm.learning import Goal, Repartition, baseline, baseline_names
 from labelm.learning import score as score_predictions
 from labelm.learning.baselines import most_rows
-from labelm.learning.differences import Difference, paired_difference
+from labelm.learning.differences import paired_difference
 from labelm.learning.scoring import each_score
-from labelm.machine import Problem
-from labelm.machine.controls import CONTROLS, control
+from labelm.learning.verdict import ALSO_TO_BEAT, verdict
+from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.parts.layer import HiddenLayer
 from labelm.parts.setup import Setup, setup_of
 from labelm.session import layout
-
-# To beat a linear rule is no merit of the light's if one of these does as well.
-_ALSO_TO_BEAT = {
-    "majority": "the commonest class",
-    "mean": "the training rows' mean",
-    "last_value": "the last value",
-    "same_rule": "its own rule without the optics",
-}
 
 
 def score(
@@ -40,7 +33,8 @@ def score(
     """Scores the first repartitions' test rows, and keeps that beside the baselines, under this name.
 
     Give an array for each repartition, over its test rows or over all rows: rows × outputs, or a prediction
-    for each row. With the `layers` that these came from, a digital network of their width is a baseline too.
+    for each row. With the `layers` that these came from, one for each repartition, the machine with no
+    mixing and a digital network of their width are baselines too.
     Returns what the summary has in `results`, or None while planning.
     """
     setup = setup_of(bench)
@@ -49,6 +43,8 @@ def score(
     target = problem.task.target
     slot = layout.TESTED.of(_checked_name(bench, name))
     tested, tested_outputs = _tested(bench, name, outputs)
+    if layers is not None:
+        _check_layers(name, layers, len(outputs), len(target))
     if bench.planning or not tested:
         return None
     bench.announce("baselines")
@@ -79,7 +75,7 @@ def score(
     result = found.as_result(problem.task.target_names) | {
         "same_rows": same_rows,
         "baseline_rows": rows_of_rivals,
-        "versus_linear": _versus_linear(problem, tested, predicted, guesses),
+        **_comparisons(setup, tested, predicted, guesses, layers),
     }
     bench.facts.setdefault("results", {})[name] = result
     bench.facts["baselines"] = bench.facts.get("baselines") or same_rows
@@ -94,28 +90,30 @@ def by_row(count: int, rows: Ints, values: Floats) -> Floats:
     return table
 
 
-def _versus_linear(
-    problem: Problem, tested: list[Ints], predicted: list[Floats], guesses: dict[str, list[Floats]]
+def _comparisons(
+    setup: Setup,
+    tested: list[Ints],
+    predicted: list[Floats],
+    guesses: dict[str, list[Floats]],
+    layers: Sequence[HiddenLayer] | None,
 ) -> dict[str, Any]:
-    """Returns the paired difference from the best linear rule, with one sentence on what it shows."""
-
-    def difference_from(rival: str) -> Difference:
-        dependence = problem.repartitions.split.dependence
-        target = problem.task.target
-        return paired_difference(problem.goal, target, tested, predicted, guesses[rival], dependence)
-
-    difference = difference_from("linear")
-    if difference.is_worse:
-        verdict = "The best linear rule does better than the machine on these rows, with no light."
-    elif not difference.is_better:
-        verdict = "These rows do not show that the light adds anything to the best linear rule."
-    else:
-        unbeaten = [name for name in _ALSO_TO_BEAT if name in guesses and not difference_from(name).is_better]
-        verdict = "The machine beats the best linear rule on these rows."
-        if unbeaten:
-            rival = _ALSO_TO_BEAT[unbeaten[0]]
-            verdict = f"The machine beats the best linear rule, but is not shown to beat {rival}."
-    return {"difference": difference.mean, "interval": difference.interval, "verdict": verdict}
+    """Returns the paired differences from the best linear rule and from no mixing, with the verdict."""
+    problem = setup.problem
+    target = problem.task.target
+    dependence = problem.repartitions.split.dependence
+    differences = {
+        rival: paired_difference(problem.goal, target, tested, predicted, guesses[rival], dependence)
+        for rival in ("linear", *ALSO_TO_BEAT)
+        if rival in guesses
+    }
+    encoder = layers[0].reader.encoder if layers else None
+    speaks_of_light = encoder is not None and not encoder.is_users_code
+    sentence = verdict(differences, speaks_of_light=speaks_of_light)
+    comparisons = {"versus_linear": differences["linear"].as_result() | {"verdict": sentence}}
+    if encoder and "no_mixing" in differences:
+        is_new = no_mixing_is_new(setup.machine, problem, encoder)
+        comparisons["versus_no_mixing"] = differences["no_mixing"].as_result() | {"is_new": is_new}
+    return comparisons
 
 
 def _checked_name(bench: Bench, name: str) -> str:
@@ -123,6 +121,15 @@ def _checked_name(bench: Bench, name: str) -> str:
     if name in layout.NAMES_IN_RESULTS or name in bench.facts.get("results", {}):
         raise InputError(f"A score cannot be named {name!r}, since that name is taken. Give another `name`.")
     return name
+
+
+def _check_layers(name: str, layers: Sequence[HiddenLayer], repartitions: int, rows: int) -> None:
+    are_layers = isinstance(layers, list | tuple) and all(isinstance(each, HiddenLayer) for each in layers)
+    if not are_layers or len(layers) < repartitions or any(len(each.inputs) != rows for each in layers):
+        raise InputError(
+            f"{name}: `layers` takes a list with a layer of all {rows} rows for each repartition that is "
+            f"scored. If they share one, give [layer] * {repartitions}."
+        )
 
 
 def _tested(bench: Bench, name: str, given: Sequence[ArrayLike]) -> tuple[list[Ints], list[Floats]]:
@@ -192,23 +199,32 @@ def _rivals(
     setup = setup_of(bench)
     problem = setup.problem
     task = problem.task
-    units = layers[0].reader.columns if layers else 0
-    key = ("baselines", repartitions[0].training.tobytes(), units)
-    rivals: dict[str, list[Floats]] = problem.remembered(key, dict)
-    if len(rivals.get("linear", ())) < len(repartitions):
-        pairs = [(each.training, each.test) for each in repartitions]
-        split = problem.repartitions.split
-        guesses = {name: baseline(name, task, problem.goal, split, pairs) for name in baseline_names(task)}
-        for name in CONTROLS if units else ("same_rule",):
-            try:
-                guesses[name] = control(name, setup.machine, problem, repartitions, units)
-            except InputError as error:  # a user's rule may suit the nodes alone
-                bench.note(f"The baseline {name} is left out, since the rule fails on its inputs. {error}")
-        for name, by_repartition in guesses.items():
-            rivals[name] = [
-                by_row(len(task.target), each.test, guess)
-                for each, guess in zip(repartitions, by_repartition, strict=True)
-            ]
+    machine = setup.machine
+    pairs = [(each.training, each.test) for each in repartitions]
+    split = problem.repartitions.split
+    # A baseline's key is its name, and what else it depends on.
+    methods: dict[tuple[Any, ...], Callable[[], list[Floats]]] = {}
+    for name in baseline_names(task):
+        methods[name,] = partial(baseline, name, task, problem.goal, split, pairs)
+    methods["same_rule",] = partial(control, "same_rule", machine, problem, repartitions, 0)
+    if layers:
+        units = layers[0].reader.columns
+        encoders = [layer.reader.encoder for layer in layers]
+        methods["network", units] = partial(control, "network", machine, problem, repartitions, units)
+        methods["no_mixing", *encoders] = partial(no_mixing, machine, problem, repartitions, encoders)
+
+    rivals = {}
+    for (name, *needs), predict in methods.items():
+        known: list[Floats] = problem.remembered((name, *needs, repartitions[0].training.tobytes()), list)
+        try:
+            if len(known) < len(repartitions):
+                guesses = zip(repartitions, predict(), strict=True)
+                known[:] = [by_row(len(task.target), each.test, guess) for each, guess in guesses]
+            rivals[name] = known
+        except InputError as error:  # a user's rule may suit the nodes alone
+            note = f"The baseline {name} is left out, since the rule fails on its inputs. {error}"
+            if note not in bench.notes:
+                bench.note(note)
     features = task.features.shape[1]
     most = {name: most_rows(name, features, len(rivals[name]), problem.goal.targets) for name in rivals}
     training_rows = max(len(each.training) for each in repartitions)

@@ -20,6 +20,7 @@ from labelm.wording import METRIC_NAMES
 BASELINE_DASHES: dict[str, Any] = {
     "linear": (0, (5, 2)),
     "same_rule": (0, (9, 3)),
+    "no_mixing": (0, (9, 2, 2, 2)),
     "network": (0, (1, 1.5)),
     "svm": (0, (5, 1.5, 1, 1.5, 1, 1.5)),
     "majority": (0, (2, 4)),

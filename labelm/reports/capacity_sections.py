@@ -29,8 +29,8 @@ def capacity_sections(session: Session) -> Sections:
         return {}
     caption = (
         "The capacity is how many polynomials of the inputs a linear readout recovers from the nodes, "
-        "here by their degree. The second plot has the nodes' principal components, found on the training "
-        "rows, with their standard deviation on the test rows."
+        "here by their degree. It counts what the encoding computes too. The second plot has the nodes' "
+        "principal components, found on the training rows, with their standard deviation on the test rows."
     )
     if found.noise_variance.any():
         caption += (

@@ -29,6 +29,7 @@ from labelm.wording import (
     headline_text,
     rival_text,
     score_text,
+    shown_rivals,
 )
 
 _MOST_DRAWN = 40
@@ -148,10 +149,10 @@ def _source_of(session: Session, settings: dict[str, Any]) -> Source:
 
 def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
     metric = result["metric"]
-    rivals = result.get("same_rows", {})
+    rivals = shown_rivals(result)
     others = [
         f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
-        for name in ("same_rule", "network", "majority", "mean", "last_value")
+        for name in ("same_rule", "no_mixing", "network", "majority", "mean", "last_value")
         if name in rivals
     ]
     return (

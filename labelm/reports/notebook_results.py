@@ -76,7 +76,7 @@ def _returned(summary: Summary) -> list[str]:
 
 
 def _score_table(summary: Summary) -> str:
-    rows = [_table_row("th", ["", "Score", "On the same rows", "Evidence", "What the light adds"])]
+    rows = [_table_row("th", ["", "Score", "On the same rows", "Evidence", "Verdict"])]
     for name, result in summary["results"].items():
         label = f"{name} {METRIC_NAMES[result['metric']]}"
         cells = [label, headline_text(result), rivals_text(result), evidence_text(result)]

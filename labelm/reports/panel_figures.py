@@ -32,7 +32,7 @@ from labelm.reports.style import (
     new_figure,
     panel_grid,
 )
-from labelm.wording import BASELINE_NAMES, score_text
+from labelm.wording import BASELINE_NAMES, score_text, shown_rivals
 
 _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
 _SERIES_MARKERS = "^Dv<"
@@ -262,7 +262,7 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
 
 
 def _rival(results: list[dict[str, Any]], name: str) -> Floats:
-    return np.array([result.get("same_rows", {}).get(name, np.nan) for result in results])
+    return np.array([shown_rivals(result).get(name, np.nan) for result in results])
 
 
 def _is_lone(values: Floats) -> Bools:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from labelm.reports.axes import is_far_off, score_label, score_scale
 from labelm.reports.style import MODE_COLOURS, MODE_MARKERS, is_narrow, legend_below
-from labelm.wording import BASELINE_NAMES, score_text
+from labelm.wording import BASELINE_NAMES, score_text, shown_rivals
 
 Result = dict[str, Any]
 """One mode's entry in a summary's `results`."""
@@ -16,6 +16,7 @@ Result = dict[str, Any]
 _BASELINE_MARKERS = {
     "linear": "x",
     "same_rule": "+",
+    "no_mixing": "v",
     "network": "s",
     "svm": "^",
     "majority": "|",
@@ -69,4 +70,4 @@ def _is_far_off(name: str, scores: Sequence[tuple[str, str, Result]]) -> bool:
 
 
 def _baseline(result: Result, name: str) -> float:
-    return float(result.get("same_rows", {}).get(name, np.nan))
+    return float(shown_rivals(result).get(name, np.nan))

@@ -111,6 +111,12 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
                 key = (name, units, config.training.rule)
                 score = problem.remembered(key, partial(trial.control_score, name, problem, units))
                 scan.baselines[name].flat[trial.number] = score
+            if problem.remembered(config.encoding, partial(trial.needs_no_mixing, problem)):
+                unmixed = partial(trial.control_score, "no_mixing", problem, 0)
+                scores = scan.baselines.setdefault("no_mixing", np.full_like(scan.mean, np.nan))
+                scores.flat[trial.number] = problem.remembered(
+                    (config.encoding, config.training.rule), unmixed
+                )
 
 
 def _single_fits(plan: ScanPlan) -> int:

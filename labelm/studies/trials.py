@@ -14,8 +14,8 @@ from labelm.errors import InputError
 from labelm.learning import Tested
 from labelm.learning.capacity import capacities
 from labelm.learning.scoring import each_score
-from labelm.machine import Machine, Problem, evaluate, scores_of
-from labelm.machine.controls import control
+from labelm.machine import Encoder, Machine, Problem, evaluate, scores_of
+from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.optics import Model
 
 _LARGE_BLOCK_BYTES = 16_000_000  # never written to, and freed at once
@@ -61,11 +61,29 @@ class Trial:
         """Returns the score of a matched control, or NaN if a user's rule suits the nodes alone."""
         repartitions = list(problem.repartitions)
         try:
-            predicted = control(name, self.machine, problem, repartitions, units)
+            if name == "no_mixing":
+                predicted = no_mixing(self.machine, problem, repartitions, self._encoders(problem))
+            else:
+                predicted = control(name, self.machine, problem, repartitions, units)
         except InputError:
             return np.nan
         tests = [each.test for each in repartitions]
         return float(each_score(problem.goal, problem.task.target, tests, predicted).mean())
+
+    def needs_no_mixing(self, problem: Problem) -> bool:
+        """Returns whether that control says something new at this point."""
+        draft = self.machine.encoding.draft(problem, self._fresh_model)
+        return no_mixing_is_new(self.machine, problem, draft)
+
+    def _encoders(self, problem: Problem) -> Iterator[Encoder]:
+        encoding = self.machine.encoding
+        model = self._fresh_model
+        nodes = self.machine.choose_nodes(problem, model)
+        encoder = None
+        for repartition in problem.repartitions:
+            if encoder is None or encoding.learns:
+                encoder = encoding.fit(problem, repartition.number, model, nodes)
+            yield encoder
 
     @property
     def _fresh_model(self) -> Model:

@@ -41,7 +41,7 @@ def test_plan_run_and_replay_agree_in_json(cli):
     for key in ("rows", "features", "settles", "bench_seconds"):
         assert planned[key] == ran[key] == replayed[key]
     assert (ran["simulated"], ran["complete"], replayed["reproduced"]) == (True, True, True)
-    assert set(ran["baselines"]) == {"linear", "same_rule", "network", "svm", "majority"}
+    assert set(ran["baselines"]) == {"linear", "same_rule", "no_mixing", "network", "svm", "majority"}
     assert Path(ran["report"]).exists()
 
 

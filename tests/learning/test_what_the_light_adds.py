@@ -11,12 +11,16 @@ import labelm
 from labelm.config import Config
 from labelm.learning import Goal
 from labelm.learning.dependence import INDEPENDENT, Dependence
-from labelm.learning.differences import paired_difference
+from labelm.learning.differences import Difference, paired_difference
 from labelm.learning.svm import svm_classes, svm_numbers
+from labelm.learning.verdict import verdict
 from labelm.machine import Machine, Problem
-from labelm.machine.controls import control
+from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.session import Session, layout
+from labelm.studies.scan import run_scan
+from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task
+from labelm.wording import verdict_lines
 
 TWO = Goal("classification", 2)
 QUICK = {"training": {"repartitions": 2}, "readout": {"modes": "digital"}}
@@ -99,6 +103,8 @@ def test_the_controls_are_the_rule_and_the_mean_on_the_machines_own_rows(cli):
     result = results.summary["results"]["digital"]
     assert result["versus_linear"]["difference"] == pytest.approx(result["mean"] - baselines["linear"])
     assert result["versus_linear"]["verdict"] == "The machine beats the best linear rule on these rows."
+    assert baselines["no_mixing"] == pytest.approx(baselines["same_rule"])
+    assert "mixing" not in repr(results)
 
 
 def test_the_digital_network_is_no_straw_man_on_a_nearly_linear_task():
@@ -124,3 +130,68 @@ def test_a_rule_that_suits_the_nodes_alone_costs_only_its_control(cli):
     assert "network" in results.summary["baselines"] and "same_rule" not in results.summary["baselines"]
     assert any("same_rule is left out" in note for note in results.summary["notes"])
     assert "does better" in results.summary["results"]["digital"]["versus_linear"]["verdict"]
+
+
+PRODUCT = (
+    "import numpy as np\n"
+    "def encode(u, lines):\n"
+    "    return np.sqrt(0.5 + (u[:, :1] - 0.5) * (u[:, 1:] - 0.5) * (lines == 7))\n"
+)
+
+
+def test_a_hidden_layer_that_the_computer_writes_as_powers_is_not_the_lights(cli):
+    Path("mine.py").write_text(PRODUCT)
+    results, _ = run({"encoding": {"method": "mine.py:encode"}}, lambda a, b: (a - 0.5) * (b - 0.5))
+    baselines = results.summary["baselines"]
+    result = results.summary["results"]["digital"]
+    assert baselines["no_mixing"] < 0.05 and baselines["linear"] > 0.9
+    assert result["versus_no_mixing"]["difference"] == pytest.approx(result["mean"] - baselines["no_mixing"])
+    assert "not shown to beat its own rule without mixing" in result["versus_linear"]["verdict"]
+    assert "light" not in " ".join([*verdict_lines(result), *results.summary["notes"]])
+    assert "same rule without mixing 0.0" in repr(results)
+
+
+def test_a_scan_has_the_control_only_where_it_says_something_new():
+    config = Config.model_validate({"task": {"dataset": "narma10"}})  # so many rows that λ hardly counts
+    scan = run_scan(plan_scan(config, {"encoding.scale": ["power", "db"], "model.m2": [0.0]}))
+    assert np.isnan(scan.baselines["no_mixing"][0, 0])
+    # The ideal model at m2 = 0 gives the same powers, each times its line's share of the comb.
+    assert scan.baselines["no_mixing"][1, 0] == pytest.approx(scan.mean[1, 0], rel=0.005)
+    assert scan.baselines["no_mixing"][1, 0] > 1.1 * scan.baselines["same_rule"][1, 0]
+
+
+@pytest.mark.parametrize("rule", ["ridge", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"])
+def test_phases_alone_leave_the_control_only_the_commonest_class(rule):
+    settings = {"task": {"dataset": "wine"}, "encoding": {"method": "random"}, "training": {"rule": rule}}
+    config = Config.model_validate(settings)
+    machine = Machine.of(config)
+    problem = Problem.of(config, load_task(config.task, 0), 1)
+    first = problem.repartitions[0]
+    encoder = machine.encoding.draft(problem, config.bench.expected)
+    (predicted,) = no_mixing(machine, problem, [first], [encoder])
+    assert set(predicted) == {np.bincount(problem.task.target[first.training].astype(int)).argmax()}
+    assert not no_mixing_is_new(machine, problem, encoder)
+
+
+BETTER = Difference(0.1, (0.05, 0.15), is_better=True, is_worse=False)
+LEVEL = Difference(0.0, (-0.05, 0.05), is_better=False, is_worse=False)
+WORSE = Difference(-0.1, (-0.15, -0.05), is_better=False, is_worse=True)
+
+
+@pytest.mark.parametrize("linear", [BETTER, LEVEL, WORSE])
+@pytest.mark.parametrize("unmixed", [BETTER, LEVEL, WORSE])
+def test_a_plain_win_takes_both_differences_and_own_code_is_never_called_light(linear, unmixed):
+    differences = {"linear": linear, "no_mixing": unmixed}
+    is_plain_win = "beats the best linear rule on" in verdict(differences, speaks_of_light=True)
+    assert is_plain_win == (linear.is_better and unmixed.is_better)
+    assert "light" not in verdict(differences, speaks_of_light=False)
+
+
+@pytest.mark.parametrize(("metric", "gain"), [("accuracy", 0.1), ("nrmse", -0.1)])
+def test_a_win_with_no_control_is_shown_with_a_doubt(metric, gain):
+    def shown(difference):
+        versus = {"difference": difference, "interval": (difference - 0.05, difference + 0.05), "verdict": ""}
+        return verdict_lines({"metric": metric, "versus_linear": versus, "same_rows": {"linear": 0.5}})[1]
+
+    assert "may be the computer's" in shown(gain)
+    assert not shown(0.0) and not shown(-gain)
