@@ -145,7 +145,7 @@ def _show(scores: "Scan", summary: dict[str, Any]) -> None:
         say(f"  best: {line(best)}", "bold")
         rivals = [
             f"{BASELINE_NAMES[name]} {score_text(scores.metric, values[best])}"
-            for name, values in scores.baselines.items()
+            for name, values in scores.shown_baselines.items()
             if np.isfinite(values[best])
         ]
         if rivals:

@@ -18,7 +18,7 @@ from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
 
-CONTROLS = ("same_rule", "network")
+CONTROLS = ("same_rule", "no_mixing", "network")
 # From the usual one to nearly linear units, and then a rougher one. At one gain alone, the network can be
 # far worse than a linear rule, which would flatter the light.
 _GAINS_RAD = (1.0, 0.3, 0.1, 0.03, 2.0)
@@ -30,7 +30,7 @@ _ROUNDING = 1e-6  # single precision moves the power of a pure phase by less tha
 def control(
     name: str, machine: Machine, problem: Problem, repartitions: Sequence[Repartition], units: int
 ) -> list[Floats]:
-    """Returns a control's predictions for each repartition's test rows. `units` is the network's width."""
+    """Returns `same_rule`'s or `network`'s predictions for each repartition. The latter has `units`."""
     encoding = machine.encoding
     task = problem.task
     goal = problem.goal

@@ -163,7 +163,7 @@ class Scanned:
             result = {
                 "metric": scan.metric,
                 "mean": mean,
-                "same_rows": {name: float(grid[at]) for name, grid in scan.baselines.items()},
+                "same_rows": {name: float(grid[at]) for name, grid in scan.shown_baselines.items()},
                 "bound": bound,
                 "interval": (mean, bound if mean == 0 else mean),
             }

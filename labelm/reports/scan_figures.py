@@ -197,7 +197,7 @@ def _draw_baselines(
     """A baseline is grey, unless each of several curves has its own."""
     order = np.argsort(x)
     for name, dashes in BASELINE_DASHES.items():
-        if name not in scan.baselines:
+        if name not in scan.shown_baselines:
             continue
         pairs = zip(scan.baselines[name].flat, scan.mean.flat, strict=True)
         if all(is_far_off(name, score, (mean, mean)) for score, mean in pairs):

@@ -20,7 +20,7 @@ def scan_page(scan: Scan, path: Path) -> Page:
     best = scan.best
     if best:
         rivals = [
-            f"{BASELINE_NAMES[name]} {_text(scan, grid[best])}" for name, grid in scan.baselines.items()
+            f"{BASELINE_NAMES[name]} {_text(scan, grid[best])}" for name, grid in scan.shown_baselines.items()
         ]
         details = [f"At {settings_text(scan.settings_at(best))}"]
         if rivals:
@@ -60,8 +60,8 @@ def _ranking(scan: Scan) -> Table:
             for at in points
         ]
         return Table((*scan.axes, "capacity", "made of"), rows)
-    grids = (scan.mean, scan.std, *scan.baselines.values())
-    baselines = [BASELINE_NAMES[name] for name in scan.baselines]
+    grids = (scan.mean, scan.std, *scan.shown_baselines.values())
+    baselines = [BASELINE_NAMES[name] for name in scan.shown_baselines]
     header = (*scan.axes, METRIC_NAMES[scan.metric], "standard deviation", *baselines)
     rows = []
     for at in points:

@@ -108,15 +108,10 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
             config = trial.machine.config
             for name in CONTROLS:
                 units = trial.hidden_units(problem) if name == "network" else 0
-                key = (name, units, config.training.rule)
+                encoding = config.encoding if name == "no_mixing" else None
+                key = (name, units, encoding, config.training.rule)
                 score = problem.remembered(key, partial(trial.control_score, name, problem, units))
                 scan.baselines[name].flat[trial.number] = score
-            if problem.remembered(config.encoding, partial(trial.needs_no_mixing, problem)):
-                unmixed = partial(trial.control_score, "no_mixing", problem, 0)
-                scores = scan.baselines.setdefault("no_mixing", np.full_like(scan.mean, np.nan))
-                scores.flat[trial.number] = problem.remembered(
-                    (config.encoding, config.training.rule), unmixed
-                )
 
 
 def _single_fits(plan: ScanPlan) -> int:

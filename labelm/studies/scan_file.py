@@ -25,6 +25,8 @@ from labelm.session.upgrade import upgrade
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
+_LEVEL = 0.01  # the same rule on the same inputs in other units can differ by this share of a score
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -68,6 +70,18 @@ class Scan:
             return None
         flat = np.nanargmax(self.mean) if self.higher_is_better else np.nanargmin(self.mean)
         return tuple(map(int, np.unravel_index(flat, self.mean.shape)))
+
+    @property
+    def shown_baselines(self) -> dict[str, Floats]:
+        """The baselines to print and draw. `no_mixing` is one only if it beats the linear rule somewhere."""
+        shown = dict(self.baselines)
+        if "no_mixing" in shown:
+            lead = shown["no_mixing"] - shown["linear"]
+            if not self.higher_is_better:
+                lead = -lead
+            if not (lead > _LEVEL * shown["linear"]).any():
+                del shown["no_mixing"]
+        return shown
 
     def detail_at(self, index: tuple[int, ...]) -> str:
         """Returns what stands beside a point's score: its spread, or what its capacity is made of."""

@@ -15,7 +15,7 @@ from labelm.learning import Tested
 from labelm.learning.capacity import capacities
 from labelm.learning.scoring import each_score
 from labelm.machine import Encoder, Machine, Problem, evaluate, scores_of
-from labelm.machine.controls import control, no_mixing, no_mixing_is_new
+from labelm.machine.controls import control, no_mixing
 from labelm.optics import Model
 
 _LARGE_BLOCK_BYTES = 16_000_000  # never written to, and freed at once
@@ -70,19 +70,15 @@ class Trial:
         tests = [each.test for each in repartitions]
         return float(each_score(problem.goal, problem.task.target, tests, predicted).mean())
 
-    def needs_no_mixing(self, problem: Problem) -> bool:
-        """Returns whether that control says something new at this point."""
-        draft = self.machine.encoding.draft(problem, self._fresh_model)
-        return no_mixing_is_new(self.machine, problem, draft)
-
     def _encoders(self, problem: Problem) -> Iterator[Encoder]:
+        """Masks are left untrained, since no training makes a line's power depend on the row."""
         encoding = self.machine.encoding
         model = self._fresh_model
         nodes = self.machine.choose_nodes(problem, model)
         encoder = None
         for repartition in problem.repartitions:
             if encoder is None or encoding.learns:
-                encoder = encoding.fit(problem, repartition.number, model, nodes)
+                encoder = encoding.fit(problem, repartition.number, model, nodes, effort=0.0)
             yield encoder
 
     @property

@@ -1,5 +1,6 @@
 """The matched controls, the paired difference and its verdict."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -151,13 +152,13 @@ def test_a_hidden_layer_that_the_computer_writes_as_powers_is_not_the_lights(cli
     assert "same rule without mixing 0.0" in repr(results)
 
 
-def test_a_scan_has_the_control_only_where_it_says_something_new():
+def test_a_scans_control_is_the_ideal_machine_without_its_second_modulator():
     config = Config.model_validate({"task": {"dataset": "narma10"}})  # so many rows that λ hardly counts
     scan = run_scan(plan_scan(config, {"encoding.scale": ["power", "db"], "model.m2": [0.0]}))
-    assert np.isnan(scan.baselines["no_mixing"][0, 0])
-    # The ideal model at m2 = 0 gives the same powers, each times its line's share of the comb.
-    assert scan.baselines["no_mixing"][1, 0] == pytest.approx(scan.mean[1, 0], rel=0.005)
-    assert scan.baselines["no_mixing"][1, 0] > 1.1 * scan.baselines["same_rule"][1, 0]
+    assert scan.mean[1] > 1.1 * scan.mean[0]
+    assert scan.baselines["no_mixing"] == pytest.approx(scan.mean, rel=0.005)
+    assert "no_mixing" not in scan.shown_baselines
+    assert "no_mixing" in replace(scan, baselines=scan.baselines | {"linear": 2 * scan.mean}).shown_baselines
 
 
 @pytest.mark.parametrize("rule", ["ridge", "sklearn.discriminant_analysis:LinearDiscriminantAnalysis"])
