@@ -1,5 +1,7 @@
 """Failures that are the user's to act on. Each ends a command with one message and an exit status."""
 
+import re
+
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 
@@ -21,7 +23,7 @@ class InputError(LabelmError):
 
 def question(doubt: str, answers: dict[str, str]) -> InputError:
     """Returns a refusal that asks. `answers` has each `key=value` that settles the doubt, and its meaning."""
-    options = [f'--set "{each}"' if " " in each else f"--set {each}" for each in answers]
+    options = [f"--set {each}" if re.fullmatch(r"[\w.=]+", each) else f'--set "{each}"' for each in answers]
     width = max(map(len, options))
     pairs = zip(options, answers.values(), strict=True)
     lines = [f"  {option:<{width}}  # {meaning}" for option, meaning in pairs]

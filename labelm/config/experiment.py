@@ -42,6 +42,8 @@ class TaskConfig(Section):
     """The features are the last so many values of each column, which may be the target's own."""
     horizon: Annotated[Whole, Field(ge=0, le=limits.TABLE_ROWS)] | None = None
     """With a window: the target lies this many rows after its last. Default: 1."""
+    newest_first: bool | None = None
+    """With a window: whether the first row is the newest, if no clock tells."""
     kind: Literal["classification", "regression"] | None = None
     rows: Annotated[Whole, Field(ge=10, le=limits.TABLE_ROWS)] | None = None
     """A seeded sample of the rows; with a window, the first ones; for a generated task, how many to make."""
@@ -60,9 +62,11 @@ class TaskConfig(Section):
     sheet: Column | None = None
     """The sheet of a workbook that has several."""
     missing: tuple[Number, ...] | None = None
-    """Numbers that mark a gap, such as -999."""
+    """Numbers that mark a gap, such as -999. With [], ? and NA are categories like any other."""
     match_case: bool | None = None
     """Whether labels that differ only in letter case are different, if labelm cannot tell."""
+    match_punctuation: bool | None = None
+    """Whether labels that differ only in punctuation, such as P-03 and P03, are different."""
 
     @property
     def is_capacity(self) -> bool:
@@ -125,6 +129,8 @@ class TaskConfig(Section):
             raise BadValueError("rows", f"is {self.rows}. For capacity, give {fewest} to {most:,}.")
         if self.horizon is not None and not self.steps_back:
             raise BadValueError("horizon", "needs a task.window: how many past values to use. Add it.")
+        if self.newest_first is not None and not self.window:
+            raise BadValueError("newest_first", "is for a series, and needs a task.window. Add it.")
         if self.test_file is not None and self.test_file == self.file:
             raise BadValueError("test_file", "is task.file itself. Name other rows, or remove it.")
         return self

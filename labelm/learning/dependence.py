@@ -1,6 +1,6 @@
 """How rows depend on each other: as groups, as copies, or as neighbours in time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from labelm.learning.resemblance import neighbours_are_alike, tight_clusters
 from labelm.tasks import Task
 
 _FORGOTTEN = 0.1  # an autocorrelation that leaves 1 % of the variance
+_IN_THE_WHOLE = "This is a sample of a table whose rows seem to depend on each other."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,23 +58,38 @@ def stated_dependence(task: Task) -> tuple[Dependence, str]:
 
 def apparent_dependence(task: Task) -> tuple[Dependence, str]:
     """Returns what the rows look like where the table names no groups and no time, and that as a sentence."""
-    if task.groups is not None or task.overlap or task.clock:
+    if _has_groups_of_rows(task) or task.overlap or task.clock:
         return INDEPENDENT, ""
-    # Copies would pass for clusters, and next to each other for a smooth signal.
-    copies = same_rows(task.features)
-    firsts = np.unique(copies, return_index=True)[1]
-    distinct = task if len(firsts) == len(copies) else task.take(firsts)  # spares a copy of a large table
-    for target in distinct.target_columns.T:
-        if neighbours_are_alike(distinct.features, target, bool(task.classes)):
+    # Copies next to each other would pass for a smooth signal.
+    is_new = np.diff(same_rows(task.features), prepend=-1) != 0
+    changing = task if is_new.all() else task.take(np.flatnonzero(is_new))  # spares a copy of a large table
+    for target in changing.target_columns.T:
+        if neighbours_are_alike(changing.features, target, bool(task.classes)):
             reason = "Neighbouring rows resemble each other, as in a time series or in repeats on one sample."
             return Dependence(series=series_of(task)), reason
-    clusters = tight_clusters(distinct.features, len(task.classes))
+    clusters = tight_clusters(task.features, len(task.classes))
     if clusters is not None:
         reason = f"Most rows lie in {clusters.max() + 1} tight clusters, as repeats on one sample do."
-        return Dependence(clusters[copies]), reason
+        return Dependence(clusters), reason
     if task.possible_groups:
         return INDEPENDENT, f"Rows that agree in column {task.possible_groups} agree in their target."
-    return INDEPENDENT, ""
+    return INDEPENDENT, next((note for note in task.notes if note.startswith(_IN_THE_WHOLE)), "")
+
+
+def as_a_sample_of(whole: Task, sample: Task) -> Task:
+    """Returns the sample, with a note if the whole looks dependent. `apparent_dependence` heeds that note.
+
+    Sampling thins out the repeats until they no longer show, and yet they flatter the score.
+    """
+    _, doubt = apparent_dependence(whole)
+    return replace(sample, notes=(*sample.notes, f"{_IN_THE_WHOLE} {doubt}")) if doubt else sample
+
+
+def _has_groups_of_rows(task: Task) -> bool:
+    """Returns whether most rows share their group with another. An id that seldom recurs explains nothing."""
+    if task.groups is None:
+        return False
+    return bool(np.mean(np.bincount(task.groups)[task.groups] > 1) > 0.5)
 
 
 def likely_dependence(task: Task) -> Dependence:

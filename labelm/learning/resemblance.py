@@ -1,8 +1,10 @@
 """Rows that look dependent, although their table does not say so. That is a reason to ask, not to decide."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from labelm.arrays import Bools, Floats, Ints
+from labelm.tasks import SMALLEST_SPREAD
 
 _FEWEST_ROWS = 10
 _SAMPLE = 2000  # rows; enough to tell a share to about 2 %
@@ -13,13 +15,13 @@ _FOLLOWS_THE_ORDER = 0.9  # a rank correlation with the row number
 
 _DIMENSIONS = 12  # wider tables are projected, since a k-d tree is slow in more
 _CLUSTER_SAMPLE = 300  # rows; enough to tell whether most lie in clusters
-_CLUSTER_ROWS = 32  # the most that a cluster may hold; larger ones are taken for kinds of samples
-_LINKS = 8  # so many links from each row hold a cluster together
+_CLUSTER_ROWS = 32  # larger clusters are looked for in a thinned table, in which they are small
+_THINNING = 3
+_FEWEST_THINNED = 45  # rows; three equal clusters then have 15 each
 # Scattered rows seldom have such a jump in the distance to their k-th neighbour, and the less so as k grows.
-_CLUSTER_CONTRAST = np.where(np.arange(1, _CLUSTER_ROWS) < 5, 4.0, 2.5)
+_CLUSTER_CONTRAST = np.where(np.arange(1, _CLUSTER_ROWS) < 5, 4.0, 2.0)
+_STRAYS = 1 / 4  # of the usual cluster's rows; a smaller one is a few strays from a class
 _SETTINGS = 12  # a column of so few values is a setting or a category, which makes clusters of any table
-_CLUSTERS_PER_CLASS = 3  # a class may well be one or two tight clusters, as in XOR
-_FEWEST_CLUSTERS = 2 * _CLUSTERS_PER_CLASS
 
 
 def neighbours_are_alike(features: Floats, target: Floats, has_classes: bool) -> bool:
@@ -106,38 +108,59 @@ def _some_rows(table: Floats) -> Floats:
 
 
 def tight_clusters(features: Floats, classes: int) -> Ints | None:
-    """Returns a cluster's number for each row, if most lie in one far tighter than the way to the next."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    """Returns a cluster's number for each row, if most lie in tight ones and these outnumber the classes."""
     from scipy.spatial import KDTree
 
-    fewest = max(_FEWEST_CLUSTERS, _CLUSTERS_PER_CLASS * classes)
-    is_measured = [len(np.unique(column)) > _SETTINGS for column in _some_rows(features).T]
-    if not any(is_measured):
+    is_measured = np.array([len(np.unique(column)) > _SETTINGS for column in _some_rows(features).T])
+    if not is_measured.any():
         return None
     rng = np.random.default_rng(0)
     width = features.shape[1]
     axes = np.eye(width) if width <= _DIMENSIONS else rng.standard_normal((width, _DIMENSIONS))
-    ranges = np.ptp(features, axis=0)
-    weights = np.where(is_measured, 1 / np.where(ranges > 0, ranges, 1.0), 0.0)
-    points, point_of_row = np.unique(features @ (axes * weights[:, None]), axis=0, return_inverse=True)
-    rows = len(points)
-    if rows < 2 * max(fewest, _FEWEST_ROWS):
-        return None
-    tree = KDTree(points)
-    neighbours = min(_CLUSTER_ROWS, rows // 2)
-    sample = rng.permutation(points)[:_CLUSTER_SAMPLE]
-    distance = np.maximum(tree.query(sample, neighbours + 1)[0], 1e-12)[:, 1:]
-    jump = distance[:, 1:] / distance[:, :-1] / _CLUSTER_CONTRAST[: neighbours - 1]
-    tight = np.flatnonzero(jump.max(axis=1) > 1)
-    if 2 * len(tight) <= len(sample):
-        return None
+    weights = is_measured / np.maximum(np.ptp(features, axis=0), SMALLEST_SPREAD)
+    projected = features @ (axes * weights[:, None])
+    points = rng.permutation(np.unique(projected, axis=0))
+    while len(points) >= 2 * _FEWEST_ROWS:
+        clusters = _small_clusters(points, min(int(is_measured.sum()), _DIMENSIONS))
+        if clusters is not None and _count(clusters) > max(classes, 1):
+            return clusters[KDTree(points).query(projected)[1]]
+        if len(points) <= _FEWEST_THINNED:
+            break
+        points = points[: max(len(points) // _THINNING, _FEWEST_THINNED)]
+    return None
 
-    # Rows are linked up to a distance in the middle of the typical jump.
-    last = jump[tight].argmax(axis=1)
-    reach = np.median(np.sqrt(distance[tight, last] * distance[tight, last + 1]))
-    near = np.asarray(tree.query(points, min(neighbours, _LINKS), distance_upper_bound=reach)[1])
-    row, place = np.nonzero(near < rows)
-    links = coo_array((np.ones(len(row)), (row, near[row, place])), shape=(rows, rows))
-    count, clusters = connected_components(links, directed=False)
-    return np.asarray(clusters[point_of_row.ravel()], np.int64) if count >= fewest else None
+
+def _small_clusters(points: Floats, dimensions: int) -> Ints | None:
+    """Returns each point's cluster, if most points have a few neighbours far closer than all the others."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points)
+    count = 1 + min(_CLUSTER_ROWS, len(points) * 2 // 3)
+    is_tight = _close_neighbours(tree.query(points[:_CLUSTER_SAMPLE], count)[0]) > 0
+    # A scattered point in d dimensions has a jump by c after k neighbours with the probability c^(−dk).
+    by_chance = (_CLUSTER_CONTRAST ** (-dimensions * np.arange(1, _CLUSTER_ROWS))).sum()
+    error = np.sqrt(2 * by_chance * (1 - by_chance) / len(is_tight))  # 2, as points are tight in pairs
+    if is_tight.mean() <= max(0.5, by_chance + _STANDARD_ERRORS * error):
+        return None
+    distance, near = map(np.asarray, tree.query(points, count))
+    row, place = np.nonzero(np.arange(count) <= _close_neighbours(distance)[:, None])
+    links = coo_array((np.ones(len(row)), (row, near[row, place])), shape=(len(points), len(points)))
+    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+
+
+def _close_neighbours(distance: ArrayLike) -> Ints:
+    """Returns how many neighbours each point has before the clearest jump in their distance, or else 0.
+
+    `distance` is points × neighbours, nearest first, and begins with the point itself.
+    """
+    to_others = np.maximum(distance, 1e-12)[:, 1:]
+    jump = to_others[:, 1:] / to_others[:, :-1] / _CLUSTER_CONTRAST[: to_others.shape[1] - 1]
+    return np.where(jump.max(axis=1) > 1, jump.argmax(axis=1) + 1, 0)
+
+
+def _count(clusters: Ints) -> int:
+    """Returns how many clusters there are, without the strays."""
+    sizes = np.bincount(clusters)
+    return int(np.count_nonzero(sizes > max(1.0, _STRAYS * np.median(sizes[clusters]))))

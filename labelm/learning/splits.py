@@ -143,14 +143,15 @@ def folds(target: Floats, together: Ints | None = None, shuffle: np.random.Gener
 
 
 def _question(task: Task, doubt: str) -> InputError:
-    column = task.possible_groups or "COLUMN"
-    group = "rows from one patient, sample or recording share this column's value"
-    answers = {
-        f"task.group={column}": group if task.possible_groups else f"{group}; add one if there is none",
-        "training.split=time": "the rows are in time order, and the last are to be tested",
-        "training.split=random": "the rows are independent, or you mean to interpolate between them",
-    }
-    return question(f"{task.source}: {doubt} A random split could flatter the score.", answers)
+    problem = f"{task.source}: {doubt} A random split could flatter the score."
+    answers = {}
+    if task.possible_groups:
+        answers[f"task.group={task.possible_groups}"] = "rows from one patient or sample share this column"
+    else:
+        problem += " If they are repeats, name the column of their patient or sample in task.group."
+    answers["training.split=time"] = "the rows are in time order, and the last are to be tested"
+    answers["training.split=random"] = "the rows are independent, or you mean to interpolate between them"
+    return question(problem, answers)
 
 
 def _refuse_classes_of_one_group(task: Task, groups: Ints, why: str, is_declared: bool) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.folders import cache_folder
-from labelm.tables.array_files import table_of
 from labelm.tables.files import read_tables
+from labelm.tables.named_arrays import table_of
 from labelm.tables.table import Table, columns_of
 from labelm.tasks import mackey_glass, narma10
 

@@ -15,7 +15,7 @@ from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import clean, is_number
 from labelm.tables.grid import SAMPLE_ROWS, Grid, Row, check_size, gather
-from labelm.tables.layout import lay_out
+from labelm.tables.layout import decimal_question, lay_out
 from labelm.tables.table import Table
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE)
@@ -73,7 +73,7 @@ def _separator_of_a_series(source: str, top: str, config: TaskConfig) -> str:
     has_a_comma_after_a_name = re.search(r"[^\W\d],", top)  # as in the header u,y
     if config.decimal == "." or has_a_comma_after_a_name:
         return ","
-    raise InputError(f"{source}: its commas may be decimal marks. Set task.decimal to ',' or '.'.")
+    raise decimal_question(f"{source}: its commas may be decimal marks.")
 
 
 def _split(source: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -6,9 +6,13 @@ import numpy as np
 
 from labelm import limits
 from labelm.config import TaskConfig
+from labelm.errors import InputError
+from labelm.tables.cells import LABEL_GAPS
+from labelm.tables.clock import Clocks, find_clocks, is_named_as_date
 from labelm.tables.grid import check_size
-from labelm.tables.identifiers import is_named_as_date, numbers_the_rows, only_rises
-from labelm.tables.labels import spellings
+from labelm.tables.groups import group_labels
+from labelm.tables.identifiers import numbers_the_rows, only_rises
+from labelm.tables.labels import labels_of, spellings
 from labelm.tables.table import Column, Table
 from labelm.tables.target import output_columns
 from labelm.tables.wording import listed, quoted
@@ -16,6 +20,7 @@ from labelm.tasks import Feature
 
 _NOTES_FOR_A_REASON = 3  # further columns that are left out alike would bury the other notes
 _NOTES_IN_A_REFUSAL = 8
+_OFFERED_WINDOW = 10  # as the generated series have; a short table is offered less
 
 
 def choose_features(
@@ -24,20 +29,19 @@ def choose_features(
     """Returns the features, and notes on the columns left out. A target that lies ahead has a past to use."""
     outputs = output_columns(table, config)
     barred = [] if config.steps_ahead else outputs
-    columns = [table.find(item, "task.features") for item in config.feature_columns]
+    columns = table.find_all(config.feature_columns, "task.features")
     for column in columns:
-        if column in barred or columns.count(column) > 1:
-            problem = "is the target, so it cannot be a feature" if column in barred else "is listed twice"
-            raise table.refusal(f"{column} {problem}. Correct task.features or task.target.")
+        if column in barred:
+            problem = f"{column} is the target, so it cannot be a feature."
+            raise table.refusal(problem, "Correct task.features or task.target.")
     notes: list[str] = []
     if not columns:
-        columns, notes = _default_columns(table, config, outputs, set_apart=[*barred, group])
+        clocks = find_clocks(table, config, group_labels(table, group, config), [*outputs, group])
+        columns, notes = _default_columns(table, config, outputs, clocks, set_apart=[*barred, group])
+        if not columns:
+            raise _no_feature(table, config, outputs, clocks, notes)
         if len(barred) == 1:
             _refuse_further_outputs(table, outputs[0], columns)
-    if not columns:
-        mend = "Check task.target and task.features. To foretell a series from its past, set task.window."
-        shown = [*table.notes, *notes[:_NOTES_IN_A_REFUSAL]]
-        raise table.refusal("no column is left to serve as a feature.", *shown, mend)
     parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
     check_size(table.source, 0, len(parts) * config.steps_back)
     lags = range(config.steps_back)[::-1] if config.steps_back else [None]
@@ -45,19 +49,36 @@ def choose_features(
 
 
 def _default_columns(
-    table: Table, config: TaskConfig, outputs: list[Column], set_apart: list[Column | None]
+    table: Table, config: TaskConfig, outputs: list[Column], clocks: Clocks, set_apart: list[Column | None]
 ) -> tuple[list[Column], list[str]]:
     """Returns the columns of measurements, or else those of categories, and notes on the others."""
     reasons = {}
     for column in table.columns[: table.inputs]:
         if column not in set_apart and (column.heading or column.filled):
-            may_be_a_clock = bool(config.window) and column not in outputs
-            reasons[column] = _reason_to_leave_out(table, column, may_be_a_clock)
+            may_count_time = bool(config.window) and column not in outputs
+            is_a_clock = column in clocks or (may_count_time and only_rises(column.numbers))
+            reasons[column] = _reason_to_leave_out(table, column, is_a_clock)
     chosen = [column for column in reasons if not reasons[column]]
     if not chosen:
-        chosen = [column for column in reasons if _holds_categories(column)]
+        chosen = [column for column in reasons if _holds_categories(column) and column not in clocks]
     left_out = {column: reason for column, reason in reasons.items() if column not in chosen}
     return chosen, _notes(left_out)
+
+
+def _no_feature(
+    table: Table, config: TaskConfig, outputs: list[Column], clocks: Clocks, notes: list[str]
+) -> InputError:
+    """Returns the question whether the table is a series, or else the refusal."""
+    shown = [*table.notes, *notes[:_NOTES_IN_A_REFUSAL]]
+    problem = " ".join(["no column is left to serve as a feature.", *shown])
+    if config.steps_back or not outputs[0].is_numeric:
+        return table.refusal(problem, "Check task.target and task.features.")
+    window = min(_OFFERED_WINDOW, len(table) // 6)
+    answers = {f"task.window={window}": "foretells the series from so many of its past values"}
+    for column in clocks:
+        if column.is_numeric:
+            answers[f"task.features=[{column.in_a_config}]"] = f"the target is a function of {column}"
+    return table.question(problem, answers)
 
 
 def _notes(reasons: dict[Column, str | None]) -> list[str]:
@@ -80,10 +101,11 @@ def _holds_categories(column: Column) -> bool:
 def _categories(table: Table, column: Column, config: TaskConfig) -> list[str]:
     if not _holds_categories(column):
         return [""]
-    return sorted(set(spellings(table, column, config.match_case).values()))
+    labels = labels_of(column, not_gaps=LABEL_GAPS - {""} if config.missing == () else ())
+    return sorted(set(spellings(table, column, labels, config).values()))
 
 
-def _reason_to_leave_out(table: Table, column: Column, may_be_a_clock: bool) -> str | None:
+def _reason_to_leave_out(table: Table, column: Column, is_a_clock: bool) -> str | None:
     overrule = " (list it in task.features to use it)"
     if column.number <= table.pixels:
         return None
@@ -92,7 +114,9 @@ def _reason_to_leave_out(table: Table, column: Column, may_be_a_clock: bool) -> 
         return reason + overrule if _holds_categories(column) else reason
     if is_named_as_date(column):
         return "it holds dates" + overrule
-    if numbers_the_rows(table, column) or (may_be_a_clock and only_rises(column.numbers)):
+    if is_a_clock:
+        return "it looks like a clock" + overrule
+    if numbers_the_rows(table, column):
         return "it only numbers the rows" + overrule
     if 2 * column.filled < len(table):
         return "it is empty in most rows" + overrule
@@ -104,9 +128,11 @@ def _refuse_further_outputs(table: Table, target: Column, columns: list[Column])
     marks = _rest_of_the_class_marks(target, columns)
     if marks:
         numbers = sorted(column.number for column in (*marks, target))
-        mend = f"Set task.target to {numbers} if each marks a class, or list the inputs in task.features."
         names = listed([column.name for column in marks])
-        raise table.refusal(f"the target is 1 just where {names} are not.", mend)
+        raise table.question(
+            f"the target is 1 just where {names} are not. If they are inputs, list those in task.features.",
+            {f"task.target={numbers}": "each of these columns marks a class"},
+        )
     alike = _numbered_alike(target, columns)
     if 0 < len(alike) < len(columns):
         names = listed([column.name for column in alike])

@@ -44,11 +44,11 @@ def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) ->
     if data.startswith((idx.IMAGES, idx.LABELS)):
         return [idx.read_idx(path, data)]
     if data.startswith((b"\x93NUMPY", b"MATLAB 5")):
-        return array_files.read_arrays(source, data, names)
+        return array_files.read_arrays(source, data, config, names)
     if data.startswith(b"PK\x03\x04"):
         with refusing_damage(source, "xlsx workbook or npz file"):
             if all(name.endswith(".npy") for name in unpacked_names(source, data)):
-                return array_files.read_arrays(source, data, names)
+                return array_files.read_arrays(source, data, config, names)
             grid = read_workbook(source, data, config.sheet)
         return [lay_out(grid, config, names)]
     text, notes = decode(source, data, config.text_encoding)

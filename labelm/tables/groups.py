@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from labelm.arrays import Floats, Ints
 from labelm.config import TaskConfig
-from labelm.errors import question
 from labelm.tables.identifiers import words_of
-from labelm.tables.labels import caseless, labels_of
+from labelm.tables.labels import caseless, labels_of, repunctuated
 from labelm.tables.table import Column, Table
 from labelm.tables.target import is_named_as_class, output_columns
 from labelm.tables.wording import listed
@@ -30,15 +29,18 @@ def find_group_column(table: Table, config: TaskConfig) -> Column | None:
     That is a column such as `subject` or `wafer_id`, in which a value recurs.
     """
     if config.group:
-        return table.find(config.group, "task.group")
+        column = table.find(config.group, "task.group")
+        if len(set(column.cells)) == len(table):
+            problem = f"{column} differs in every row, so each group of task.group would be one row."
+            raise table.refusal(problem, "Add a column that the repeats on one sample share, and name that.")
+        return column
     if config.dataset not in (None, "arrays"):
         return None
-    in_use = set(output_columns(table, config))
-    in_use |= {table.find(item, "task.features") for item in config.feature_columns}
+    in_use = {*output_columns(table, config), *table.find_all(config.feature_columns, "task.features")}
     found = [column for column in table.columns if column not in in_use and _names_groups(column, config)]
     if len(found) > 1:
-        raise question(
-            f"{table.source}: the columns {listed([column.name for column in found])} each name groups. "
+        raise table.question(
+            f"the columns {listed([column.name for column in found])} each name groups. "
             "Which has to stay on one side of the split?",
             {f"task.group={column.in_a_config}": f"the rows that share {column}" for column in found},
         )
@@ -59,12 +61,15 @@ def _names_groups(column: Column, config: TaskConfig) -> bool:
     return is_mostly_filled and _FEWEST_GROUPS <= len(set(labels)) < len(labels)
 
 
-def group_labels(table: Table, column: Column | None) -> NDArray[np.str_]:
-    """Returns each row's group as text, which is empty without a column."""
+def group_labels(
+    table: Table, column: Column | None, config: TaskConfig, known: Collection[str] = ()
+) -> NDArray[np.str_]:
+    """Returns each row's group as text, which is empty without a column. `known` are the training's."""
     if column is None:
         return np.full(len(table), "")
-    pairs = zip(labels_of(column), column.cells, strict=True)
-    return np.array([caseless(label or cell) for label, cell in pairs])
+    labels = [label or cell for label, cell in zip(labels_of(column), column.cells, strict=True)]
+    meant = repunctuated(table, column, dict.fromkeys(labels), config, known)
+    return np.array([caseless(meant[label]) for label in labels])
 
 
 def possible_group_column(table: Table, in_use: Collection[str], rows: Ints, target: Floats) -> Column | None:

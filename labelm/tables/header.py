@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from labelm.errors import InputError
+from labelm.errors import InputError, question
 from labelm.tables.cells import any_number, fold, is_gap, is_number, is_word
 from labelm.tables.grid import SAMPLE_ROWS, Grid, Row
 from labelm.tables.wording import quoted
@@ -181,8 +181,10 @@ def _has_numbers_for_names(grid: Grid, row: Row, shape: Shape) -> bool:
         return True
     if shape.odd_words(row) or shape.is_far_out(row) or (counts_up and len(grid.rows) > 1):
         shown = quoted(", ".join(shape.odd_words(row) or row.cells))
-        raise InputError(
-            f"{grid.source}, line {row.line}: {shown} does not "
-            "match the rows below. Correct it, or say whether it is a header: task.header: true or false."
-        )
+        raise header_question(f"{grid.source}, line {row.line}: {shown} does not match the rows below.")
     return False
+
+
+def header_question(doubt: str) -> InputError:
+    """Returns the question whether the first row is a header."""
+    return question(doubt, {"task.header=true": "it holds names", "task.header=false": "it is a sample"})

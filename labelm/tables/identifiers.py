@@ -16,9 +16,6 @@ _ID_NAME = re.compile(
 )
 # These may also name a measurement, such as NO or a count, whose values then repeat.
 _VAGUE_NAME = re.compile(f"{_THING}|{_NUMBER}|name")
-_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)|(date|timestamp) .*")
-# These tell the order of measuring, if their values never fall. Oscilloscopes and LabVIEW call the time x.
-_TIME_NAME = re.compile(r"(elapsed |unix )?(time|zeit)( \w{1,3})?|t m?s|seconds?|x (value|axis)")
 _COUNTER_NAME = re.compile(r"(shot|frame|scan|step)( \w{1,6})?")
 
 _LARGEST_ID = 1e30  # larger floats are all whole, and are a meter's overrange sooner than an id
@@ -36,22 +33,10 @@ def words_of(heading: str) -> str:
     return " ".join(re.findall(r"[#№]|(?:[^\W_]|°)+", spaced))
 
 
-def is_named_as_date(column: Column) -> bool:
-    """Returns whether the column's name says that it holds dates."""
-    return bool(_DATE_NAME.fullmatch(words_of(column.heading)))
-
-
-def is_named_as_clock(column: Column) -> bool:
-    """Returns whether the column's name says that it holds dates or times."""
-    return is_named_as_date(column) or bool(_TIME_NAME.fullmatch(words_of(column.heading)))
-
-
 def numbers_the_rows(table: Table, column: Column) -> bool:
-    """Returns whether the column is an id, a counter or a clock."""
+    """Returns whether the column is an id or a counter."""
     name = words_of(column.heading)
     values = column.numbers
-    if _TIME_NAME.fullmatch(name) and (only_rises(values) or only_rises(-values)):
-        return True
     if any(known.fullmatch(name) for known in (_ID_NAME, _VAGUE_NAME, _COUNTER_NAME)) and only_rises(values):
         return True
     are_whole = np.all((values >= 0) & (values < _LARGEST_ID) & (values == np.round(values)))

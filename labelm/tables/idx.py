@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm.errors import InputError
-from labelm.tables.array_files import table_of
 from labelm.tables.grid import read_bytes, refusing_damage
+from labelm.tables.named_arrays import table_of
 from labelm.tables.table import Table
 
 IMAGES = b"\0\0\x08\x03"
@@ -25,7 +25,7 @@ def read_idx(path: Path, data: bytes) -> Table:
     labels_path = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
     if labels_path == path or not labels_path.exists():
         doubt = "holds only images. Put their labels beside them, with `labels` and `idx1` in the name."
-        return replace(table_of(str(path), {"": images}), pixels=pixels, target_doubt=doubt)
+        return replace(table_of(str(path), {"": images}), pixels=pixels, doubt=InputError(f"{path}: {doubt}"))
     labels = _array(labels_path, read_bytes(labels_path))
     if labels.shape != (len(images),):
         raise InputError(f"{labels_path}: does not hold one label for each of the {len(images):,} images.")

@@ -3,10 +3,10 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from labelm.config import TaskConfig
-from labelm.errors import InputError
+from labelm.errors import InputError, question
 from labelm.tables.cells import Mark, is_number, is_two_faced, is_word, to_number
 from labelm.tables.grid import SAMPLE_ROWS, Grid, Row, check_size
 from labelm.tables.header import Shape, find_header, is_comment
@@ -19,7 +19,6 @@ _SUMMARY = re.compile(
     r"|min|max|minimum|maximum|[257][05]%|count|итого|合计|合計)( ?[:(].*)?",
     re.IGNORECASE,
 )
-_EXTREMES: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}
 _FOOTER_ROWS = 20  # a footer is looked for only so far from the end
 _FEWEST_ROWS_WITH_A_TOTAL = 10  # among fewer, the last row may be the others' sum by chance
 _KEPT_DIGITS = 1e-3  # the relative error of a total that was rounded
@@ -44,10 +43,11 @@ def lay_out(grid: Grid, config: TaskConfig, names: Sequence[str]) -> Table:
     if not body:
         raise InputError(f"{grid.source}: there are no rows below the header. Check that the file is whole.")
     end = _find_end(body, shape)
+    if end < len(body) and {"max", "min"} & {cell.lower() for cell in body[end].cells}:
+        place = f"{grid.source}, line {body[end].line}"
+        raise InputError(f"{place}: may be a summary, or a sample of that name. Remove it, or rename it.")
     mark = config.decimal or _decimal_mark(grid, body[:end])
-    if _is_named_max(body, end, shape, mark):
-        end += 1
-    if end >= _FEWEST_ROWS_WITH_A_TOTAL and _sums_up(body[:end], shape, mark, sum):
+    if end >= _FEWEST_ROWS_WITH_A_TOTAL and _ends_in_a_total(body[:end], shape, mark):
         end -= 1
     footer = body[end:]
     body = body[:end]
@@ -93,32 +93,18 @@ def _is_footer(row: Row, rows: list[Row], shape: Shape) -> bool:
     return is_prose and not shape.is_data(row) and is_word(row.filled[0]) and not row.filled[0][0].isdigit()
 
 
-def _is_named_max(rows: list[Row], index: int, shape: Shape, mark: Mark) -> bool:
-    """Whether what seemed to begin the footer is a sample called Max or Min. Its numbers decide."""
-    if index == len(rows):
-        return False
-    row = rows[index]
-    if shape.odd_words(row) or row.reach != shape.width:
-        return False
-    extreme = _EXTREMES.get(next(filter(is_word, row.cells), "").lower())
-    return extreme is not None and not _sums_up(rows[: index + 1], shape, mark, extreme)
-
-
-def _sums_up(rows: list[Row], shape: Shape, mark: Mark, statistic: Callable[[list[float]], float]) -> bool:
-    """Whether the last row's numbers are this statistic of the rows above, to the digits that people keep."""
+def _ends_in_a_total(rows: list[Row], shape: Shape, mark: Mark) -> bool:
+    """Whether the last row's numbers are the sums of the rows above, to the digits that people keep."""
     not_zero = 0
     for i in shape.telling_columns:
         last = to_number(rows[-1].at(i), mark)
         if last is None:
             continue
-        cells_above = (to_number(row.at(i), mark) for row in rows[:-1])
-        above = [value for value in cells_above if value is not None]
-        if not math.isclose(last, statistic(above or [0]), rel_tol=_KEPT_DIGITS):
+        total = sum(to_number(row.at(i), mark) or 0 for row in rows[:-1])
+        if not math.isclose(last, total, rel_tol=_KEPT_DIGITS):
             return False
-        if last != 0:
-            not_zero += 1
-    # A sum has no caption to confirm it, so one column that agrees is not enough.
-    return not_zero > 1 or statistic is not sum
+        not_zero += last != 0
+    return not_zero > 1  # no caption confirms it, so one column that agrees is not enough
 
 
 def _decimal_mark(grid: Grid, body: list[Row]) -> Mark:
@@ -148,11 +134,13 @@ def _decimal_mark(grid: Grid, body: list[Row]) -> Mark:
     if not place and points_may_group:
         place = doubtful.get(".")
     if place:
-        raise InputError(
-            f"{grid.source}, {place} may hold a decimal mark or a thousands separator. "
-            "Set task.decimal to '.' or ',', or save the numbers with another count of decimals."
-        )
+        raise decimal_question(f"{grid.source}, {place} may hold a decimal mark or a thousands separator.")
     return "."
+
+
+def decimal_question(doubt: str) -> InputError:
+    """Returns the question for the decimal mark."""
+    return question(doubt, {"task.decimal=.": "a half is 0.5", "task.decimal=,": "a half is 0,5"})
 
 
 def _headings(grid: Grid, head: Row | None, body: list[Row], shape: Shape) -> list[str]:

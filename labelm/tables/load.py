@@ -7,17 +7,18 @@ import numpy as np
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables.array_files import table_of
+from labelm.learning.dependence import as_a_sample_of
 from labelm.tables.datasets import built_in
 from labelm.tables.features import choose_features
 from labelm.tables.files import read_tables
 from labelm.tables.groups import find_group_column, possible_group_column
 from labelm.tables.identifiers import only_rises
+from labelm.tables.named_arrays import table_of
 from labelm.tables.rows import SamplesRead, TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
-from labelm.tables.wording import counted, listed
-from labelm.tasks import Samples, Task, channel_equalization, is_known
+from labelm.tables.wording import counted, listed, quoted
+from labelm.tasks import SMALLEST_SPREAD, Samples, Task, channel_equalization, is_known
 from labelm.tasks.capacity import capacity_task
 
 DEFAULT_SYMBOLS = 5000
@@ -52,6 +53,9 @@ def load_task(config: TaskConfig, seed: int) -> Task:
     if config.test_file:
         headings = [column.heading for column in tables[0].columns if column.heading]
         tables += read_tables(config.test_file, config, headings)
+    for table in tables:
+        if table.doubt:
+            raise table.doubt
     if len(tables) > 2:
         raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
     width = len(tables[0].columns)
@@ -91,30 +95,22 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     notes = first.notes + notes + class_notes
     sides = [first.samples]
     for test_table in tables[1:]:
-        test = _read_oldest_first(test_table, trained, 1)
+        groups = np.unique(first.samples.group).tolist()
+        test = _read_oldest_first(test_table, trained._replace(groups=groups), 1)
         notes += [f"Test rows: {note}" for note in test.notes]
         sides.append(test.samples)
-        both = np.intersect1d(first.samples.group, test.samples.group).tolist()
+        both = np.intersect1d(groups, test.samples.group).tolist()
         if both and config.group and not config.window:
             raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
-    sides = _sampled(table, sides, config, seed)
     in_use = {*target_names, *(feature.column for feature in features)}
     possible = None if group else possible_group_column(table, in_use, sides[0].row, sides[0].target)
 
-    is_kept = (sides[0].features != sides[0].features[0]).any(axis=0)
-    if not is_kept.any():
-        raise table.refusal("each feature has the same value in every row in use. Use more rows.")
-    is_kept[: table.pixels] = True
-    all_names = np.array([feature.name for feature in features], object)
     rows = Samples.joined(sides)
-    if not is_kept.all():
-        notes.append(f"Left out {listed([*all_names[~is_kept]])}: the same value in every row in use.")
-        rows = rows._replace(features=rows.features.compress(is_kept, axis=1))
-    task = Task(
+    whole = Task(
         source=" and ".join(each.source for each in tables),
         kind="classification" if classes else "regression",
         features=rows.features.astype(float, copy=False),
-        feature_names=tuple(all_names[is_kept]),
+        feature_names=tuple(feature.name for feature in features),
         target=rows.target,
         target_name=", ".join(target_names),
         classes=classes,
@@ -124,26 +120,24 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
         last_value=rows.last_value if config.steps_ahead else None,
         overlap=config.overlap,
         output_names=target_names if len(targets) > 1 else None,
-        clock=first.clock.column.name if first.clock else None,
+        clock=first.clock,
         named_groups=named_groups,
         possible_groups=possible.in_a_config if possible else None,
     )
-    for name, values in zip(task.output_names or (), task.target_columns.T, strict=False):
-        if np.ptp(values) == 0:
-            problem = f"the target {listed([name])} has the same value in every row in use."
-            raise table.refusal(problem, "Use more rows, or take it out of task.target.")
-    return _with_classes_in_use(task, config)
+    task = _sample(whole, config.rows, config, seed) if config.rows else whole
+    _refuse_lack_of_spread(task)
+    return _with_classes_in_use(_without_constant_features(task, table.pixels), config)
 
 
 def _read_oldest_first(table: Table, trained: TrainedColumns, fewest: int) -> SamplesRead:
     """Returns the samples that have a target. A table whose clock runs backwards is turned round."""
-    samples, notes, clock = read_samples(table, trained, is_new=False)
-    rows = np.flatnonzero(is_known(samples.target) & is_known(samples.last_value))
-    _check_row_count(table, len(rows), fewest, notes)
-    if clock and clock.is_newest_first:
+    read = read_samples(table, trained, is_new=False)
+    rows = np.flatnonzero(is_known(read.samples.target) & is_known(read.samples.last_value))
+    _check_row_count(table, len(rows), fewest, read.notes)
+    if read.is_newest_first:
         rows = rows[::-1]
-        notes.append(f"The newest row comes first, by {clock.column}. The rows are taken oldest first.")
-    return SamplesRead(samples.take(rows), notes, clock)
+        read.notes.append("The newest row comes first. The rows are taken oldest first.")
+    return read._replace(samples=read.samples.take(rows))
 
 
 def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]) -> None:
@@ -152,33 +146,57 @@ def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]
         raise table.refusal(f"{counted(count, 'usable row')}, but it takes at least {fewest}.", *notes, mend)
 
 
-def _sampled(table: Table, sides: list[Samples], config: TaskConfig, seed: int) -> list[Samples]:
-    """Returns `task.rows` rows, shared by the sides in proportion: a seeded sample, or the first windows."""
-    if config.rows is None:
-        return sides
-    usable = sum(len(side.row) for side in sides)
-    if config.rows > usable:
-        raise table.refusal(f"task.rows is {config.rows}, but there are only {usable} usable. Lower it.")
-    from_the_first = max(1, config.rows * len(sides[0].row) // usable)
+def _sample(whole: Task, count: int, config: TaskConfig, seed: int) -> Task:
+    """Returns so many rows, shared by a fixed split's sides in proportion: a sample, or the first windows."""
+    usable = len(whole.target)
+    if count > usable:
+        raise InputError(f"{whole.source}: task.rows is {count}, but there are only {usable}. Lower it.")
+    training = usable if whole.is_test is None else np.count_nonzero(~whole.is_test)
+    sides = np.split(np.arange(usable), [training])
+    from_the_first = max(1, count * training // usable)
     rng = np.random.default_rng([seed, _SAMPLING_STREAM])
-    sampled = []
-    for side, count in zip(sides, [from_the_first, config.rows - from_the_first], strict=False):
-        if config.steps_back:
-            rows = np.arange(count)
-        else:
-            rows = np.sort(rng.choice(len(side.row), count, replace=False))
-        sampled.append(side.take(rows))
-    return sampled
+    rows = []
+    for side, size in zip(sides, [from_the_first, count - from_the_first], strict=True):
+        rows.append(side[:size] if config.steps_back else np.sort(rng.choice(side, size, replace=False)))
+    sample = whole.take(np.concatenate(rows))
+    is_split_by_us = whole.is_test is None and config.dataset in (None, "arrays")
+    return as_a_sample_of(whole, sample) if is_split_by_us else sample
+
+
+def _refuse_lack_of_spread(task: Task) -> None:
+    """A target must vary, and whatever varies must do so by enough to be squared."""
+    names = (*task.feature_names, *task.target_names)
+    spreads = [*np.ptp(task.features, axis=0), *np.ptp(task.target_columns, axis=0)]
+    for name, spread in zip(names, spreads, strict=True):
+        if 0 < spread < SMALLEST_SPREAD:
+            problem = f"{quoted(name)} varies by only {spread:.2g}, which is too little to compute with."
+            raise InputError(f"{task.source}: {problem} Save it in a smaller unit.")
+    for name, values in zip(task.target_names, task.target_columns.T, strict=True):
+        if np.ptp(values) == 0:
+            problem = f"the target {quoted(name)} has the same value, or a single class, in every row in use."
+            raise InputError(f"{task.source}: {problem} Use more rows, or change task.target.")
+
+
+def _without_constant_features(task: Task, pixels: int) -> Task:
+    """Returns the task with only the features that vary in the training's table. An image stays whole."""
+    is_training = True if task.is_test is None else ~task.is_test[:, None]
+    is_kept = (task.features != task.features[0]).any(axis=0, where=is_training)
+    if not is_kept.any():
+        raise InputError(f"{task.source}: no feature varies among the rows in use. Use more rows.")
+    is_kept[:pixels] = True
+    if is_kept.all():
+        return task
+    names = np.array(task.feature_names, object)
+    note = f"Left out {listed([*names[~is_kept]])}: the same value in every row in use."
+    features = task.features.compress(is_kept, axis=1)
+    return replace(task, features=features, feature_names=tuple(names[is_kept]), notes=(*task.notes, note))
 
 
 def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
     """Returns the task with only the classes that have a row, numbered anew, and with notes on them."""
-    present, codes, counts = np.unique(task.target, return_inverse=True, return_counts=True)
-    if len(present) == 1:
-        problem = "the target is a single class or value in the rows in use, which leaves nothing to learn."
-        raise InputError(f"{task.source}: {problem} Use more rows, or change task.target.")
     if not task.classes:
         return task
+    present, codes, counts = np.unique(task.target, return_inverse=True, return_counts=True)
     classes = tuple(task.classes[int(i)] for i in present)
     notes = list(task.notes)
     lost = [label for label in task.classes if label not in classes]

@@ -11,11 +11,12 @@ from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import is_number
 from labelm.tables.files import read_tables
+from labelm.tables.header import header_question
 from labelm.tables.rows import TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tasks import Feature, Task, categories_by_column
 
-HINT_KEYS = ("header", "decimal", "text_encoding", "sheet")
+HINT_KEYS = ("header", "decimal", "text_encoding", "sheet", "newest_first", "match_punctuation")
 
 
 def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str] = ()) -> tuple[Task, Ints]:
@@ -38,12 +39,12 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
             table = read_tables(path, hints, names)[-1]
             if "header" not in given and path.resolve() != config.file:
                 _refuse_numbered_columns(table)
-            readings.append(read_samples(table, trained, is_new=True))
+            readings.append(read_samples(table, trained._replace(config=hints), is_new=True))
         except InputError as error:
             errors.append(error)
     if not readings:
         raise errors[0]
-    rows, notes, _ = readings[0]
+    rows, notes, *_ = readings[0]
     if not np.array_equal(rows.features, readings[-1].samples.features):
         keys = " or ".join(f"--set task.{key}" for key in doubtful)
         raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Give {keys}.")
@@ -59,7 +60,5 @@ def _refuse_numbered_columns(table: Table) -> None:
         return
     first_row = [column.cells[0] for column in table.columns if column.cells[0]]
     if first_row and first_row == [str(number) for number in range(len(first_row))]:
-        raise InputError(
-            f"{table.source}, line {table.lines[0]}: {', '.join(first_row)} may be the header that pandas "
-            "writes, or a row. Say whether it is a header: --set task.header=true or false."
-        )
+        place = f"{table.source}, line {table.lines[0]}"
+        raise header_question(f"{place}: {', '.join(first_row)} may be the header that pandas writes.")

@@ -1,7 +1,7 @@
 """A table's rows, once the features and classes are settled: alike for training, testing and predicting."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables.clock import Clock, find_clock
+from labelm.tables.clock import find_clocks, is_newest_first
 from labelm.tables.grid import check_size
 from labelm.tables.groups import group_labels
 from labelm.tables.identifiers import numbers_the_rows
-from labelm.tables.labels import codes_of
+from labelm.tables.labels import caseless, codes_of, labels_of
 from labelm.tables.table import MOST_LISTED_COLUMNS, Column, Table
-from labelm.tables.target import class_column, output_columns, target_values
+from labelm.tables.target import CLASS, class_column, output_columns, target_values
 from labelm.tables.wording import counted, listed
 from labelm.tasks import Feature, Samples, Windows, categories_by_column
 
@@ -36,6 +36,8 @@ class TrainedColumns(NamedTuple):
     config: TaskConfig
     named_groups: str | None = None
     """The column that holds groups by its name, without `task.group`."""
+    groups: Collection[str] = ()
+    """For test rows: the training's groups."""
 
 
 class SamplesRead(NamedTuple):
@@ -43,7 +45,8 @@ class SamplesRead(NamedTuple):
 
     samples: Samples
     notes: list[str]
-    clock: Clock | None
+    clock: str | None
+    is_newest_first: bool
 
 
 def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> SamplesRead:
@@ -57,7 +60,7 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         if not known:
             values[name] = table.checked(column, "change task.features")
             continue
-        values[name] = codes_of(column, known)
+        values[name] = codes_of(table, column, known, config)
         new = sorted({column.cells[row] for row in np.flatnonzero(values[name] < 0)})
         if new:
             notes.append(f"The training did not have {listed(new)} in {column}. Each category is 0 there.")
@@ -80,10 +83,12 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         rows = counted(is_gap.sum(), "row")
         notes.append(f"Left out {rows} with gaps in {listed(gaps)}: {table.places(is_gap)}.")
     group_column = _group_column(table, trained, columns, is_new)
-    groups = group_labels(table, group_column)
-    clock = find_clock(table, set(columns.values()), groups)
-    is_newest_first = clock is not None and clock.is_newest_first
-    windows = Windows.over(~is_gap, config.steps_back or 1, groups, table.lines, is_newest_first)
+    groups = group_labels(table, group_column, config, trained.groups)
+    # A time that is listed as a feature is a quantity, but windows must still know which way it runs.
+    quantities = [column for name, column in columns.items() if name in trained.targets or not config.window]
+    clocks = find_clocks(table, config, groups, [*quantities, group_column])
+    is_backwards = is_newest_first(table, clocks, config)
+    windows = Windows.over(~is_gap, config.steps_back or 1, groups, table.lines, is_backwards)
     if not len(windows):
         what = f"run of {config.steps_back} rows (task.window)" if config.steps_back else "row"
         raise table.refusal(f"no {what} has all the features.", *notes)
@@ -92,30 +97,31 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         notes.append(f"Blank lines or comments make {counted(breaks, 'break')} that no window spans.")
     check_size(table.source, len(windows), len(trained.features))
     samples = Samples.of(windows, config.steps_ahead, trained.features, values, target, groups)
-    return SamplesRead(samples, notes, clock)
+    return SamplesRead(samples, notes, next(iter(clocks)).name if clocks else None, is_backwards)
 
 
 def _target_values(table: Table, trained: TrainedColumns, columns: dict[str, Column]) -> dict[str, Floats]:
-    if _has_a_column_for_each_class(trained):
-        columns = {trained.targets[0]: class_column(table, output_columns(table, trained.config))}
+    if _has_a_column_for_each_class(table, trained):
+        columns = {CLASS: class_column(table, output_columns(table, trained.config))}
     missing = [name for name in trained.targets if name not in columns]
     if missing:
         raise table.refusal(f"there is no column {listed(missing)}.")
-    return {name: target_values(table, columns[name], trained.classes) for name in trained.targets}
+    config = trained.config
+    return {name: target_values(table, columns[name], trained.classes, config) for name in trained.targets}
 
 
-def _has_a_column_for_each_class(trained: TrainedColumns) -> bool:
-    return bool(trained.classes) and len(trained.config.target_columns) > 1
+def _has_a_column_for_each_class(table: Table, trained: TrainedColumns) -> bool:
+    return trained.targets == (CLASS,) and max(len(trained.config.target_columns), len(table.targets)) > 1
 
 
-def _target_places(trained: TrainedColumns, width: int) -> list[int]:
+def _target_places(table: Table, trained: TrainedColumns) -> list[int]:
     """Returns the targets' numbers in a file that is laid out like the training's. By default, the last."""
-    if _has_a_column_for_each_class(trained):
+    if _has_a_column_for_each_class(table, trained):
         return []
     given = [item for item in trained.config.target_columns if isinstance(item, int)]
     if len(given) == len(trained.targets):
         return given
-    return list(range(1, width + 1))[-len(trained.targets) :]
+    return list(range(1, len(table.columns) + 1))[-len(trained.targets) :]
 
 
 def _group_column(
@@ -146,7 +152,8 @@ def _refuse_gap_codes(table: Table, column: Column) -> None:
         pattern = _RECURRING_GAP_CODES if counts[end] > 1 else _NINES
         if re.fullmatch(pattern, code) and np.abs(rest - levels[end]).min() > np.ptp(rest):
             found = f"{column} holds {code}, far from the rest: {table.places(column.values == levels[end])}."
-            raise table.refusal(found, f"Set task.missing to {code} if that marks a gap, or to [] if not.")
+            answers = {f"task.missing=[{code}]": "it marks a gap", "task.missing=[]": "it is a value"}
+            raise table.question(found, answers)
 
 
 def _by_name(table: Table, trained: TrainedColumns, is_new: bool) -> dict[str, Column] | None:
@@ -159,7 +166,7 @@ def _by_name(table: Table, trained: TrainedColumns, is_new: bool) -> dict[str, C
             found[name] = column
     missing = [name for name in names if name not in found]
     is_own = not is_new or Path(table.source).resolve() == trained.config.file
-    if not missing and (is_own or any(found[name].heading for name in names)):
+    if not missing and (is_own or table.targets or any(found[name].heading for name in names)):
         return found
     if table.has_header and not all(map(_UNNAMED.fullmatch, names)):
         here = listed([column.name for column in table.columns], MOST_LISTED_COLUMNS)
@@ -192,7 +199,7 @@ def _layouts_like_the_training(table: Table, trained: TrainedColumns) -> Iterato
         places = [item for item in trained.config.feature_columns if isinstance(item, int)]
     if len(places) != len(names) or max(places) > width:
         return
-    target_places = [place for place in _target_places(trained, width) if place not in places]
+    target_places = [place for place in _target_places(table, trained) if place not in places]
     if len(places) + len(target_places) == len(wanted):
         places += target_places
     pairs = zip(wanted, places, strict=False)
@@ -222,7 +229,9 @@ def _target_fits(layout: dict[str, Column], trained: TrainedColumns) -> bool:
 def _fits(column: Column, labels: Sequence[str]) -> bool:
     """Returns whether at least half of the column is among these labels. Without any, it must be numbers."""
     if labels:
-        return bool(np.mean(codes_of(column, labels) < 0) <= 0.5)
+        known = {caseless(label) for label in labels}
+        is_unknown = [label is not None and caseless(label) not in known for label in labels_of(column)]
+        return bool(np.mean(is_unknown) <= 0.5)
     return column.is_numeric or not column.text
 
 

@@ -1,8 +1,7 @@
 """A table of named columns."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelm.arrays import Bools, Floats
-from labelm.errors import InputError
+from labelm.errors import InputError, question
 from labelm.tables.cells import TRUTHS, Mark, fold, from_number, is_gap, is_number, is_two_faced, to_number
-from labelm.tables.wording import listed, numbered, quoted
+from labelm.tables.wording import can_be_pasted, listed, numbered, quoted
 
-_YAML_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
 MOST_LISTED_COLUMNS = 20
 _MOST_CODES = 20  # a column with more different cells holds measurements
 _LARGEST_VALUE = 1e150  # near 1e154 squares overflow, and with them every mean and deviation
@@ -36,6 +34,8 @@ class Column:
     """The heading, made unique within the table."""
     content: Content
     decimal: Mark = "."
+    array: str = ""
+    """In a file of several arrays, the name of the one that it is part of."""
 
     @cached_property
     def cells(self) -> list[str]:
@@ -77,11 +77,17 @@ class Column:
     @property
     def in_a_config(self) -> str:
         """The column as `--set` takes it: by its name, unless YAML or a shell would read that otherwise."""
-        is_plain = re.fullmatch(r"[A-Za-z]\w*( \w+)*", self.name) and self.name.lower() not in _YAML_WORDS
-        return self.name if self.heading and is_plain else str(self.number)
+        return self.name if self.heading and can_be_pasted(self.name) else str(self.number)
 
     def __str__(self) -> str:
         return f"column {self.number}" + (f" ({quoted(self.heading)})" if self.heading else "")
+
+
+def closest(name: str, names: Collection[str]) -> str | None:
+    """Returns `name` if it is among `names`, or else the one that differs only in letter case and spaces."""
+    if name in names:
+        return name
+    return next((each for each in sorted(names) if fold(each) == fold(name)), None)
 
 
 def columns_of(headings: Sequence[str], contents: Sequence[Content], mark: Mark = ".") -> tuple[Column, ...]:
@@ -105,14 +111,12 @@ class Table:
     decimal_is_given: bool = True
     pixels: int = 0
     """So many columns, from the first, are an image, of which none is left out."""
-    target: int | None = None
-    """The target's number, where the format marks it."""
+    targets: tuple[int, ...] = ()
+    """The numbers of the target's columns, where the format marks them."""
     inputs: int | None = None
     """So many columns, from the first, may be features by default, where the source says so."""
-    target_doubt: str = ""
-    """Why no column is the target by default, if none is."""
-    possible_targets: tuple[str, ...] = ()
-    """The names of the columns that could be the target then."""
+    doubt: InputError | None = None
+    """Why it cannot be trained on as it is, if so. It may still serve as new rows."""
 
     def __len__(self) -> int:
         return len(self.columns[0].content)
@@ -151,6 +155,18 @@ class Table:
         mend = f"or a name: {near}." if self.has_header else "since the file has no header."
         problem = f"{key} asks for column {wanted!r}, which is not there."
         raise self.refusal(problem, f"Give a number from 1 to {len(names)}, {mend}")
+
+    def find_all(self, items: Sequence[str | int], key: str) -> list[Column]:
+        """Returns the columns that the config's `key` lists. An array's name stands for all of its own."""
+        arrays = {column.array for column in self.columns} - {""}
+        found = []
+        for item in items:
+            array = closest(str(item), arrays)
+            found += [column for column in self.columns if column.array == array] or [self.find(item, key)]
+        for column, count in Counter(found).items():
+            if count > 1:
+                raise self.refusal(f"{column} is listed twice. Correct {key}.")
+        return found
 
     def checked(self, column: Column, other_mend: str) -> NDArray[Any]:
         """Returns the column's values, with NaN for gaps. Anything else is refused by its place."""
@@ -191,3 +207,7 @@ class Table:
     def refusal(self, *sentences: str) -> InputError:
         """Returns an error of these sentences, after the table's source."""
         return InputError(" ".join([f"{self.source}:", *sentences]))
+
+    def question(self, doubt: str, answers: dict[str, str]) -> InputError:
+        """Returns a refusal that asks, after the table's source. `answers` is as for `errors.question`."""
+        return question(f"{self.source}: {doubt}", answers)

@@ -8,13 +8,15 @@ import numpy as np
 from labelm import limits
 from labelm.arrays import Bools, Floats
 from labelm.config import TaskConfig
-from labelm.errors import question
 from labelm.tables.cells import to_number
-from labelm.tables.identifiers import numbers_the_rows, words_of
+from labelm.tables.clock import is_named_as_clock
+from labelm.tables.identifiers import numbers_the_rows, only_rises, words_of
 from labelm.tables.labels import caseless, codes_of, labels_of, spellings
 from labelm.tables.table import Column, Table
 from labelm.tables.wording import listed, quoted
 
+CLASS = "class"
+"""The name of a target that is made from a column for each class."""
 _CLASS_NAME = re.compile(r"(.* )?(class|label|category|species|type|group|digit)( id| code)?")
 _TARGET_NAMES = ("class", "label", "target", "species")
 _OTHER_COLUMN = "set task.target to another column"
@@ -25,18 +27,14 @@ _MOST_FRACTIONAL_LEVELS = 10  # likewise for numbers that are not whole
 
 def output_columns(table: Table, config: TaskConfig) -> list[Column]:
     """Returns the columns that `task.target` names, or else the one that is the target by default."""
-    wanted = config.target_columns or [table.target or len(table.columns)]
-    return [table.find(item, "task.target") for item in wanted]
+    return table.find_all(config.target_columns or table.targets or [len(table.columns)], "task.target")
 
 
 def find_targets(table: Table, config: TaskConfig) -> list[Column]:
     """Returns a column for each thing to predict. Columns that each mark a class become one."""
-    if not config.target and not table.target:
+    if not config.target and not table.targets:
         _ask_unless_the_last_is_the_target(table, config)
     columns = output_columns(table, config)
-    for column in columns:
-        if columns.count(column) > 1:
-            raise table.refusal(f"{column} is listed twice. Correct task.target.")
     if len(columns) > 1 and _mark_classes(columns, config):
         columns = [class_column(table, columns)]
     for column in columns:
@@ -45,35 +43,22 @@ def find_targets(table: Table, config: TaskConfig) -> list[Column]:
 
 
 def _ask_unless_the_last_is_the_target(table: Table, config: TaskConfig) -> None:
-    last = table.columns[-1]
-    taken = [table.find(item, "task.features") for item in config.feature_columns]
-    if config.group:
-        taken.append(table.find(config.group, "task.group"))
-    if table.target_doubt:
-        doubt = table.target_doubt
-        candidates = [column for column in table.columns if column.name in table.possible_targets]
-        if not candidates:
-            raise table.refusal(doubt)
-    else:
-        rivals = [column for column in _rivals_of_the_last(table) if column not in taken]
-        if not rivals:
-            return
-        doubt = f"the target is the last column by default, but {rivals[0]} looks like one."
-        candidates = [*rivals, last]
-    answers = {f"task.target={column.in_a_config}": f"predicts {column}" for column in candidates}
-    raise question(f"{table.source}: {doubt} Which is the target?", answers)
-
-
-def _rivals_of_the_last(table: Table) -> list[Column]:
-    """Returns the columns that are named as a target. Without names, the classes often come first."""
+    """Its rivals are the columns that are named as a target. Also, the classes often come first."""
     *others, last = table.columns
     if is_named_as_class(last) or words_of(last.heading) in (*_TARGET_NAMES, "y"):
-        return []
-    if table.has_header:
-        return [column for column in others if words_of(column.heading) in _TARGET_NAMES]
-    if others and _may_be_classes(others[0]) and not _may_be_classes(last):
-        return [others[0]]
-    return []
+        return
+    rivals = [column for column in others if words_of(column.heading) in _TARGET_NAMES]
+    has_only_words = not any(column.is_numeric for column in table.columns)
+    if not rivals and (has_only_words or not (table.has_header or _may_be_classes(last))):
+        rivals = [column for column in others[:2] if _may_be_classes(column)][:1]  # an id may come before
+    taken = table.find_all(config.feature_columns, "task.features")
+    if config.group:
+        taken.append(table.find(config.group, "task.group"))
+    rivals = [column for column in rivals if column not in taken]
+    if rivals:
+        answers = {f"task.target={column.in_a_config}": f"predicts {column}" for column in (*rivals, last)}
+        doubt = f"the target is the last column by default, but {rivals[0]} looks like one."
+        raise table.question(f"{doubt} Which is the target?", answers)
 
 
 def _may_be_classes(column: Column) -> bool:
@@ -95,7 +80,7 @@ def class_column(table: Table, columns: list[Column]) -> Column:
         problem = f"the columns in task.target do not hold one 1 among zeros in {table.places(is_odd)}."
         mend = "A row has one class. To predict each column as a number, set task.kind: regression."
         raise table.refusal(problem, mend)
-    return Column(columns[0].number, "class", "class", [columns[i].name for i in marks.argmax(axis=1)])
+    return Column(columns[0].number, CLASS, CLASS, [columns[i].name for i in marks.argmax(axis=1)])
 
 
 def _mark_classes(columns: list[Column], config: TaskConfig) -> bool:
@@ -116,17 +101,18 @@ def _has_one_mark(marks: Floats) -> Bools:
 def _check_target(table: Table, column: Column, config: TaskConfig) -> None:
     if config.group and table.find(config.group, "task.group") is column:
         raise table.refusal(f"{column} is both the group and the target. Correct task.group or task.target.")
-    is_sure = config.target or table.target or is_named_as_class(column)
-    if not column.filled or (not is_sure and numbers_the_rows(table, column)):
+    is_sure = config.target or table.targets or is_named_as_class(column)
+    is_a_clock = is_named_as_clock(column) and only_rises(column.numbers)
+    if not column.filled or (not is_sure and (is_a_clock or numbers_the_rows(table, column))):
         problem = "only numbers the rows" if column.filled else "is empty"
         raise table.refusal(f"the target, {column}, {problem}. Name the target in task.target.")
 
 
-def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Floats:
+def target_values(table: Table, column: Column, classes: tuple[str, ...], config: TaskConfig) -> Floats:
     """Returns each row's number, or its index into `classes`. A gap is NaN."""
     if not classes:
         return table.checked(column, "check task.target and task.kind").astype(float)
-    codes = codes_of(column, classes)
+    codes = codes_of(table, column, classes, config)
     unknown = sorted({column.cells[row] for row in np.flatnonzero(codes < 0)})
     if unknown:
         raise table.refusal(f"{column} holds classes that the training did not have: {listed(unknown)}.")
@@ -136,11 +122,11 @@ def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Flo
 def find_classes(table: Table, column: Column, config: TaskConfig) -> tuple[tuple[str, ...], list[str]]:
     """Returns the target's classes, none if it is a quantity, and notes on their spelling."""
     if config.kind == "regression" or column.is_numeric:
-        target_values(table, column, ())  # refuses a cell that is no number
+        target_values(table, column, (), config)  # refuses a cell that is no number
         if config.kind == "regression" or (not config.kind and _is_a_quantity(table, column)):
             return (), []
-    meant = spellings(table, column, config.match_case)
     labels = labels_of(column)
+    meant = spellings(table, column, labels, config)
     classes = sorted(set(meant.values()), key=_numbers_then_words)
     problem = _problem_with(column, labels, classes)
     if problem:
@@ -178,8 +164,10 @@ def _is_a_quantity(table: Table, column: Column) -> bool:
     most_levels = _MOST_WHOLE_LEVELS if is_whole else _MOST_FRACTIONAL_LEVELS
     if len(levels) > column.filled / 2 or (len(levels) > most_levels and not may_be_codes):
         return True
-    found = f"the target, {column}, has {len(levels)} values from {levels[0]:g} to {levels[-1]:g},"
-    raise table.refusal(found, "classes or a quantity. Set task.kind to classification or regression.")
+    raise table.question(
+        f"the target, {column}, has {len(levels)} values from {levels[0]:g} to {levels[-1]:g}.",
+        {"task.kind=classification": "they are classes", "task.kind=regression": "they are a quantity"},
+    )
 
 
 def _problem_with(column: Column, labels: list[str | None], classes: list[str]) -> str | None:

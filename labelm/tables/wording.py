@@ -1,6 +1,14 @@
 """Pieces of messages. Text from a file is always quoted, so that it cannot steer the terminal."""
 
+import re
 from collections.abc import Sequence
+
+_YAML_WORDS = ("true", "false", "yes", "no", "on", "off", "null")
+
+
+def can_be_pasted(name: str) -> bool:
+    """Returns whether YAML and a shell both read the name as the text that it is."""
+    return bool(re.fullmatch(r"[A-Za-z]\w*([ -]\w+)*", name)) and name.lower() not in _YAML_WORDS
 
 
 def quoted(text: str, most: int = 60) -> str:

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any
 
 from labelm import limits
-from labelm.errors import InputError
+from labelm.errors import question
 from labelm.tables.cells import fold, from_number, is_number
 from labelm.tables.grid import SAMPLE_ROWS, Grid, gather, too_large
-from labelm.tables.wording import listed, quoted
+from labelm.tables.wording import quoted
 
 _EXCEL_ROWS = 2**20  # no sheet has more
 _FEWEST_NUMBERS = 3  # a sheet of notes may hold a date or a version
@@ -38,8 +38,8 @@ def _choose(source: str, sheets: list[Any], wanted: str | int | None) -> Any:
         found = by_number or by_title
         problem = f"there is no sheet {wanted!r}"
     if len(found) != 1:
-        titles = listed([sheet.title for sheet in found or sheets])
-        raise InputError(f"{source}: {problem}. Set task.sheet to one of {titles}, or save that sheet alone.")
+        answers = {f"task.sheet={sheets.index(each) + 1}": quoted(each.title) for each in found or sheets}
+        raise question(f"{source}: {problem}.", answers)
     return found[0]
 
 

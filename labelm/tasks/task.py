@@ -14,6 +14,8 @@ METRICS: dict[Kind, str] = {
     "regression": "nrmse",
     "symbols": "symbol_error_rate",
 }
+SMALLEST_SPREAD = 1e-100
+"""Of a feature or a target. Near 1e-154 squares vanish, and with them every deviation."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -206,7 +206,7 @@ def test_a_disk_that_is_full_from_the_start_is_named(cli, monkeypatch):
 def test_predict_takes_the_users_word_on_an_ambiguous_table(cli):
     Path("new.csv").write_text("5,125;3,525;1,425;1,225\n")
     (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
-    assert "Set task.decimal" in cli("predict", ran["session"], "new.csv").err
+    assert '--set "task.decimal=,"' in cli("predict", ran["session"], "new.csv").err
     (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
     assert opened(predicted).contents["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]
 

@@ -78,8 +78,22 @@ def test_copies_stay_on_one_side(rng, order, choice):
 
 @pytest.mark.parametrize("order", ["tiled", "adjacent", "shuffled"])
 def test_near_copies_are_asked_about(rng, order):
-    with pytest.raises(InputError, match=r"--set task\.group=COLUMN"):
+    with pytest.raises(InputError, match=r"task\.group"):
         sides(coin_tosses(rng, 0.02, order)[0])
+
+
+@pytest.mark.parametrize(("patients", "each"), [(3, 30), (4, 50), (4, 500), (8, 25), (10, 20), (100, 2)])
+def test_tight_clusters_of_any_size_are_asked_about_if_they_outnumber_the_classes(rng, patients, each):
+    who = rng.permutation(patients * each) % patients
+    features = rng.normal(size=(patients, 4))[who] + 0.03 * rng.normal(size=(len(who), 4))
+    with pytest.raises(InputError, match="tight clusters"):
+        sides(task_of(features, who % 2, classes=True))
+    assert choose_split(task_of(features, who, classes=True), "auto", 0.7).kind == "random"
+
+
+def test_a_few_rows_of_one_feature_are_no_clusters(rng):
+    for _ in range(200):
+        assert sides(task_of(rng.random((30, 1)), rng.random(30)), count=1)[0].kind == "random"
 
 
 def test_a_series_pasted_in_twice_trains_on_no_copy_of_a_test_row(rng):
@@ -145,7 +159,7 @@ def test_smooth_signals_are_asked_about_and_then_split_in_time_with_a_gap(rng, e
         "coarse steps": np.round(4 * features),
     }.get(extra, features)
     task = task_of(features, target > 0, classes=True) if extra == "classes" else task_of(features, target)
-    with pytest.raises(InputError, match=r"(?s)task\.group=.*split=time.*split=random"):
+    with pytest.raises(InputError, match=r"(?s)task\.group.*split=time.*split=random"):
         sides(task)
     _, (is_training,), (is_test,) = sides(task, "time")
     assert np.flatnonzero(is_test).tolist() == list(range(210, 300))

@@ -147,7 +147,7 @@ def test_a_continuous_target_is_a_regression(load, rows):
 
 def test_grades_are_classes_or_a_quantity_as_the_user_says(load):
     table = table_with("grade", target=[3, 4, 5, 6, 7])
-    with pytest.raises(InputError, match=r"5 values from 3 to 7.*task\.kind"):
+    with pytest.raises(InputError, match=r"(?s)5 values from 3 to 7.*task\.kind"):
         load(table)
     assert load(table, kind="regression").target[:3].tolist() == [3, 4, 5]
     assert load(table, kind="classification").target[:3].tolist() == [0, 1, 2]
@@ -208,14 +208,14 @@ def test_categories_are_one_hot_when_listed(load):
 @pytest.mark.parametrize("header", [[], [["cap", "doors", "verdict"]]])
 def test_categories_are_one_hot_when_there_is_nothing_else(load, separator, header):
     body = [["bsx"[n % 3], ("few", "many")[n % 2], "ep"[n // 12]] for n in range(24)]
-    task = load("".join(separator.join(row) + "\n" for row in header + body))
+    task = load("".join(separator.join(row) + "\n" for row in header + body), target=3)
     assert (task.features.shape, task.classes) == ((24, 5), ("e", "p"))
     assert task.features[0].tolist() == [1, 0, 0, 1, 0]
 
 
 def test_a_recurring_word_among_a_few_numbers_makes_them_categories(load):
     body = [["abc"[n % 3], ("2", "4", "5more")[n // 8], "ep"[n % 2]] for n in range(24)]
-    task = load(body)
+    task = load(body, target=3)
     assert (len(task.target), task.feature_names[3:5]) == (24, ("column 2 == 2", "column 2 == 4"))
 
 
@@ -223,7 +223,7 @@ def test_letter_case_parts_classes_if_both_spellings_are_common(load):
     assert load(table_with("t", target=["hid", "hId", "had", "hAd"])).classes == ("hAd", "had", "hId", "hid")
     assert load(table_with("t", target=["oak"] * 28 + ["Oak"] * 2 + ["ash"] * 30)).classes == ("ash", "oak")
     unclear = table_with("t", target=["oak"] * 24 + ["Oak"] * 6 + ["ash"] * 30)
-    with pytest.raises(InputError, match=r"'oak' 24 times and 'Oak' 6 times.*task\.match_case"):
+    with pytest.raises(InputError, match=r"(?s)'oak' 24 times and 'Oak' 6 times.*task\.match_case"):
         load(unclear)
     assert load(unclear, match_case=True).classes == ("ash", "Oak", "oak")
     assert load(unclear, match_case=False).classes == ("ash", "oak")
@@ -245,7 +245,7 @@ def test_classes_with_a_column_each_are_asked_about_and_then_one_target(load, ro
         ["x", "ash", "oak", "yew"],
         *([row[0], *np.eye(3, dtype=int)[n % 3]] for n, row in enumerate(rows[1:])),
     ]
-    with pytest.raises(InputError, match=r"task\.target to \[2, 3, 4\]"):
+    with pytest.raises(InputError, match=r"task\.target=\[2, 3, 4\]"):
         load(table)
     task = load(table, target=(2, 3, 4))
     assert (task.feature_names, task.classes, task.target.tolist()) == (
@@ -260,7 +260,7 @@ def test_classes_with_a_column_each_are_asked_about_and_then_one_target(load, ro
 @pytest.mark.parametrize(("code", "count"), [(-200, 4), (9999, 1), (-999.9, 1), (99, 2)])
 def test_a_far_code_is_a_gap_or_a_value_as_the_user_says(load, code, count):
     table = table_with("level", [code] * count + [5 + n * 7 % 11 / 10 for n in range(60 - count)])
-    with pytest.raises(InputError, match=rf"holds {code}, far from the rest: lines? 2.*task\.missing"):
+    with pytest.raises(InputError, match=rf"(?s)holds {code}, far from the rest: lines? 2.*task\.missing"):
         load(table)
     assert len(load(table, missing=code).target) == 60 - count
     assert load(table, missing=()).features[0, 0] == code
@@ -279,5 +279,5 @@ def test_a_one_hot_code_is_found_among_binary_pixels_and_gaps(load):
     pixels[code[:, 2] == 1, 0] = 0
     table = np.hstack([pixels, code]).tolist()
     table[4][5] = "NA"
-    with pytest.raises(InputError, match=r"task\.target to \[5, 6, 7\]"):
+    with pytest.raises(InputError, match=r"task\.target=\[5, 6, 7\]"):
         load(table)

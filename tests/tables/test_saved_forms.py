@@ -134,7 +134,7 @@ def test_thousands_separators_are_understood(load, rows, cell, mark):
 
 def test_a_mark_that_may_group_thousands_needs_the_users_word(load):
     text = "x;y\n" + "".join(f"1,{n}25;{'ab'[n % 2]}\n" for n in (5, 2, 5, 8, 1, 4, 3, 2, 7, 6))
-    with pytest.raises(InputError, match=r"line 2, column 1: '1,525'.*task\.decimal"):
+    with pytest.raises(InputError, match=r"(?s)line 2, column 1: '1,525'.*task\.decimal"):
         load(text)
     assert load(text, decimal=",").features[0, 0] == 1.525
     assert load(text, decimal=".").features[0, 0] == 1525
@@ -142,14 +142,14 @@ def test_a_mark_that_may_group_thousands_needs_the_users_word(load):
 
 def test_numbers_as_column_names_need_the_users_word(load, rows):
     rows[0] = [400, 410, 420, "tree"]
-    with pytest.raises(InputError, match=r"line 1.*task\.header"):
+    with pytest.raises(InputError, match=r"(?s)line 1.*task\.header"):
         load(rows)
     assert load(rows, header=True).feature_names == ("400", "410", "420")
     assert_is_the_table(load(rows, target="tree"), rows)
 
 
 def test_a_header_of_numbers_alone_is_not_taken_for_data(load, rows):
-    with pytest.raises(InputError, match=r"line 1.*task\.header"):
+    with pytest.raises(InputError, match=r"(?s)line 1.*task\.header"):
         load([[400, 410, 420], *(row[:3] for row in rows[1:])])
 
 
@@ -163,12 +163,11 @@ def test_a_last_row_named_max_is_no_totals_row(load, rows):
     assert_is_the_table(load([[name, *row] for name, row in zip(names, rows, strict=True)]), rows)
 
 
-def test_in_a_regression_the_numbers_tell_a_sample_named_max_from_the_maxima(load, rows):
+def test_in_a_regression_a_last_row_named_max_is_refused_unless_other_summaries_come_first(load, rows):
     named = [[name, *row[:3]] for name, row in zip(["name", *"ABCDEFGHIJK", "Max"], rows, strict=True)]
-    assert load(named, target="tilt").features[-1].tolist() == [5.7, 77]
-    assert load([*named, ["Mean", 5.7, 0.8, 46]], target="tilt").features[-1].tolist() == [5.7, 77]
-    named[-1][0] = "L"
-    assert len(load([*named, ["Min", 4.6, -2.75, 12], ["Max", 7.25, 4.5, 90]], target="tilt").target) == 12
+    with pytest.raises(InputError, match="line 13: may be a summary, or a sample"):
+        load(named, target="tilt")
+    assert len(load([*named[:-1], ["Mean", 5.7, 0.8, 46], named[-1]], target="tilt").target) == 11
 
 
 def test_pandas_default_column_names_are_a_header(load, rows):
@@ -228,7 +227,7 @@ def test_a_workbook_reads_like_the_clean_file(load, rows):
 
 def test_of_several_tables_in_a_workbook_the_user_picks_one(load, rows):
     data = workbook_of(May=rows[:5], June=rows)
-    with pytest.raises(InputError, match=r"task\.sheet to one of 'May', 'June'"):
+    with pytest.raises(InputError, match=r"(?s)'May'.*'June'"):
         load(data)
     assert_is_the_table(load(data, sheet="june"), rows)
     assert_is_the_table(load(data, sheet=2), rows)

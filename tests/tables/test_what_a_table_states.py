@@ -50,19 +50,6 @@ def test_a_flag_an_id_for_each_row_or_a_class_names_no_groups(load, column):
     assert load(csv(**column, a=X[:, 0], y=X[:, 1])).groups is None
 
 
-def test_of_two_columns_that_name_groups_the_user_chooses(load):
-    table = csv(subject=PATIENT, session=np.arange(40) % 5, a=X[:, 0], y=X[:, 1])
-    with pytest.raises(InputError, match=r"(?s)--set task\.group=subject .*--set task\.group=session "):
-        load(table)
-    assert load(table, group="session").groups.tolist() == [*range(5)] * 8
-
-
-def test_names_that_go_with_the_target_are_asked_about(load):
-    task = load(csv(who=np.array(["Ann", "Bob", "Cy", "Di"])[PATIENT], a=X[:, 0], label=PATIENT % 2))
-    with pytest.raises(InputError, match=r"--set task\.group=who "):
-        choose_split(task, "auto", 0.7)
-
-
 DAYS = pd.date_range("2021-01-02", periods=40)
 CLOCKS = {
     "ISO": {"Day": DAYS.strftime("%Y-%m-%d")},
@@ -92,26 +79,6 @@ def test_new_rows_that_come_newest_first_foretell_the_future(save):
     config = TaskConfig(file=save(csv(day=DAYS[::-1], y=X[::-1, 0])), window=2)
     new, numbers = read_rows(config.file, load_task(config, 0), config)
     assert (numbers[0], new.features[0].tolist(), np.isnan(new.target[0])) == (1, [*X[-2:, 0]], True)
-
-
-@pytest.mark.parametrize(
-    ("content", "answers"),
-    [
-        (np.column_stack([Y + 1, X]).tolist(), ["1", "4"]),
-        (csv(label=Y, a=X[:, 0], b=X[:, 1]), ["label", "b"]),
-        (mat(data=X[:, 0], u=X[:, 1]), ["data", "u"]),
-        (mat(spectra=X, kind=Y, weight=X[:, 0] + 1), ["kind", "weight"]),
-    ],
-    ids=range(4),
-)
-def test_two_possible_targets_are_asked_about_and_each_answer_serves(load, content, answers):
-    with pytest.raises(InputError, match="Which is the target") as asked:
-        load(content)
-    assert [line.split()[1] for line in str(asked.value).splitlines()[1:]] == [
-        f"task.target={answer}" for answer in answers
-    ]
-    for answer in answers:
-        assert load(content, target=int(answer) if answer.isdigit() else answer).target_name.endswith(answer)
 
 
 def test_arrays_of_two_lengths_are_listed_and_taken_only_by_name(load):
@@ -162,7 +129,6 @@ def test_many_columns_that_are_left_out_alike_get_one_note(load):
     assert "and 22 more" in note
 
 
-def test_a_target_that_was_saved_first_is_the_target_and_a_complex_one_is_asked_about(load):
+def test_a_target_that_was_saved_first_is_the_target_and_a_complex_one_is_two_outputs(load):
     assert load(mat(label=Y, a=X[:, 0], b=X[:, 1])).target.tolist() == Y.tolist()
-    with pytest.raises(InputError, match=r"'y real', 'y imag', in task\.target"):
-        load(mat(x=X[:, 0], y=X[:, 1] + 1j * X[:, 2]))
+    assert load(mat(x=X[:, 0], y=X[:, 1] + 1j * X[:, 2])).target.tolist() == X[:, 1:].tolist()
