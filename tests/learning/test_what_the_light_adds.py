@@ -196,3 +196,14 @@ def test_a_win_with_no_control_is_shown_with_a_doubt(metric, gain):
 
     assert "may be the computer's" in shown(gain)
     assert not shown(0.0) and not shown(-gain)
+
+
+def test_layers_that_are_not_one_for_each_repartition_are_refused(cli):
+    Path("mine.py").write_text(
+        "from labelm import parts\n"
+        "def machine(bench):\n"
+        "    layer = parts.measure_task(bench, parts.fit_encoders(bench))[0]\n"
+        "    parts.score(bench, [bench.task.target] * 2, layers=[layer])\n"
+    )
+    with pytest.raises(labelm.InputError, match=r"`layers`.*\[layer\] \* 2"):
+        run({"procedure": "mine.py:machine"}, lambda a, b: a + b)
