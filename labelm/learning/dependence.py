@@ -61,15 +61,15 @@ def apparent_dependence(task: Task) -> tuple[Dependence, str]:
     if _has_groups_of_rows(task) or task.overlap or task.clock:
         return INDEPENDENT, ""
     # Copies next to each other would pass for a smooth signal.
-    is_new = np.diff(same_rows(task.features), prepend=-1) != 0
-    changing = task if is_new.all() else task.take(np.flatnonzero(is_new))  # spares a copy of a large table
-    for target in changing.target_columns.T:
-        if neighbours_are_alike(changing.features, target, bool(task.classes)):
+    firsts = np.unique(same_rows(task.features), return_index=True)[1]
+    distinct = task if len(firsts) == len(task.target) else task.take(firsts)  # spares a large table's copy
+    for target in distinct.target_columns.T:
+        if neighbours_are_alike(distinct.features, target, bool(task.classes)):
             reason = "Neighbouring rows resemble each other, as in a time series or in repeats on one sample."
             return Dependence(series=series_of(task)), reason
     clusters = tight_clusters(task.features, len(task.classes))
     if clusters is not None:
-        reason = f"Most rows lie in {clusters.max() + 1} tight clusters, as repeats on one sample do."
+        reason = "Most rows lie in tight clusters, as repeats on one sample do."
         return Dependence(clusters), reason
     if task.possible_groups:
         return INDEPENDENT, f"Rows that agree in column {task.possible_groups} agree in their target."

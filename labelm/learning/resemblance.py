@@ -17,6 +17,7 @@ _DIMENSIONS = 12  # wider tables are projected, since a k-d tree is slow in more
 _CLUSTER_SAMPLE = 300  # rows; enough to tell whether most lie in clusters
 _CLUSTER_ROWS = 32  # larger clusters are looked for in a thinned table, in which they are small
 _THINNING = 3
+_LOCAL = 12  # neighbours; the very nearest are about as near along every axis
 _FEWEST_THINNED = 45  # rows; three equal clusters then have 15 each
 # Scattered rows seldom have such a jump in the distance to their k-th neighbour, and the less so as k grows.
 _CLUSTER_CONTRAST = np.where(np.arange(1, _CLUSTER_ROWS) < 5, 4.0, 2.0)
@@ -120,14 +121,26 @@ def tight_clusters(features: Floats, classes: int) -> Ints | None:
     weights = is_measured / np.maximum(np.ptp(features, axis=0), SMALLEST_SPREAD)
     projected = features @ (axes * weights[:, None])
     points = rng.permutation(np.unique(projected, axis=0))
+    dimensions = min(int(is_measured.sum()), _DIMENSIONS)
     while len(points) >= 2 * _FEWEST_ROWS:
-        clusters = _small_clusters(points, min(int(is_measured.sum()), _DIMENSIONS))
+        units = _local_scatter(points)
+        clusters = _small_clusters(points / units, dimensions)
         if clusters is not None and _count(clusters) > max(classes, 1):
-            return clusters[KDTree(points).query(projected)[1]]
+            return clusters[KDTree(points / units).query(projected / units)[1]]
         if len(points) <= _FEWEST_THINNED:
             break
         points = points[: max(len(points) // _THINNING, _FEWEST_THINNED)]
     return None
+
+
+def _local_scatter(points: Floats) -> Floats:
+    """Returns how far neighbours lie apart along each axis. In these units, a noisy axis hides no cluster."""
+    from scipy.spatial import KDTree
+
+    some = points[:_CLUSTER_SAMPLE]
+    near = KDTree(points).query(some, _LOCAL)[1]
+    scatter = np.abs(points[near] - some[:, None]).mean(axis=(0, 1))
+    return np.where(scatter > 0, scatter, 1.0)
 
 
 def _small_clusters(points: Floats, dimensions: int) -> Ints | None:

@@ -46,8 +46,8 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
         raise errors[0]
     rows, notes, *_ = readings[0]
     if not np.array_equal(rows.features, readings[-1].samples.features):
-        keys = " or ".join(f"--set task.{key}" for key in doubtful)
-        raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Give {keys}.")
+        keys = " or ".join(f"task.{key}" for key in doubtful)
+        raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Set {keys}.")
     values = rows.features.astype(float)
     source = str(path.resolve())
     new = Task(source, task.kind, values, task.feature_names, rows.target, task.target_name, task.classes)

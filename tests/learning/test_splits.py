@@ -91,6 +91,13 @@ def test_tight_clusters_of_any_size_are_asked_about_if_they_outnumber_the_classe
     assert choose_split(task_of(features, who, classes=True), "auto", 0.7).kind == "random"
 
 
+def test_a_feature_that_is_only_noise_hides_no_clusters(rng):
+    who = rng.permutation(200) % 4
+    centres = np.column_stack([np.eye(4)[:, :3], np.zeros(4)])
+    with pytest.raises(InputError, match="tight clusters"):
+        sides(task_of(centres[who] + 0.07 * rng.normal(size=(200, 4)), who % 2, classes=True))
+
+
 def test_a_few_rows_of_one_feature_are_no_clusters(rng):
     for _ in range(200):
         assert sides(task_of(rng.random((30, 1)), rng.random(30)), count=1)[0].kind == "random"

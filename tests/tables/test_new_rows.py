@@ -92,7 +92,7 @@ def test_rows_that_do_not_fit_are_refused(read, content, message):
 
 def test_a_file_that_reads_otherwise_with_the_trainings_hints_needs_the_users_word(read, rows):
     german = "\n".join(";".join(map(str, row)) for row in rows).replace(".", ",")
-    with pytest.raises(InputError, match=r"--set task\.decimal"):
+    with pytest.raises(InputError, match=r"reads otherwise.*task\.decimal"):
         read("1.026\t2\t7\n", german, decimal=",")
     assert read("1.026\t2\t7\n", german, ["decimal"], decimal=",").features[0, 0] == 1026
 

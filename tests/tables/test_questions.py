@@ -59,22 +59,16 @@ def plan(save):
     return plan
 
 
-@pytest.fixture
-def pasted(plan):
-    """Paste each line that the table's question offers, as a shell would, and return what each gives."""
-
-    def pasted(content, **keys):
-        with pytest.raises(InputError, match="Add one of these") as asked:
-            plan(content, **keys)
-        problems = {}
-        for line in str(asked.value).splitlines()[1:]:
-            flag, option = shlex.split(line, comments=True)
-            assert flag == "--set"
-            assert re.match(r'  --set ([\w.=]+|"[^"$`%!]+") ', line), "a shell would change it"
-            problems[option] = plan(content, [option], **keys)
-        return problems
-
-    return pasted
+def pasted(attempt):
+    """Paste each line that `attempt([])` offers, as a shell would pass it, and return what each gives."""
+    with pytest.raises(InputError, match="Add one of these") as asked:
+        attempt([])
+    outcomes = {}
+    for line in str(asked.value).splitlines()[1:]:
+        assert re.match(r'  --set ([\w.=]+|"[^"$`%!]+") ', line), "a shell would change it"
+        _, option = shlex.split(line, comments=True)
+        outcomes[option] = attempt([option])
+    return outcomes
 
 
 def target(problem):
@@ -236,6 +230,12 @@ QUESTIONS = {
         split,
         {"training.split=random": "random"},
     ),
+    "groups that repeat each other": (
+        csv(subject=np.arange(60) // 10, a=np.tile(A[:10], 6), y=np.tile(B[:10], 6)),
+        {"group": "subject", "kind": "regression"},
+        split,
+        {"training.split=random": "grouped"},
+    ),
     "a series of bits": (csv(bit=Y), {"window": 2}, split, {"training.split=time": "time"}),
     "a lone series": (csv(y=A), {}, split, {"task.window=10": "time"}),
     "a waveform": (
@@ -279,9 +279,32 @@ QUESTIONS = {
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
-def test_each_line_that_a_question_offers_does_what_it_says(pasted, name):
+def test_each_line_that_a_question_offers_does_what_it_says(plan, name):
     content, keys, outcome, expected = QUESTIONS[name]
-    assert {option: outcome(problem) for option, problem in pasted(content, **keys).items()} == expected
+    assert pasted(lambda options: outcome(plan(content, options, **keys))) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("0\n6.5\n1.5\n", {"task.header=true": [6.5, 1.5], "task.header=false": [0, 6.5]}),
+        (
+            "at,column 1\nQ2 2024,6.5\nQ1 2024,1.5\n",
+            {"task.newest_first=false": [6.5, 1.5], "task.newest_first=true": [1.5, 6.5]},
+        ),
+    ],
+    ids=["pandas' header", "quarters"],
+)
+def test_a_question_about_new_rows_is_answered_in_the_same_way(save, content, expected):
+    document = {"task": {"file": str(save(csv(header=False, y=A))), "window": 2}}
+    task = load_task(load_config(document).task, 0)
+
+    def first_window(options):
+        given = [option.removeprefix("task.").partition("=")[0] for option in options]
+        new, _ = read_rows(save(content, "new.csv"), task, load_config(document, options).task, given)
+        return new.features[0].tolist()
+
+    assert pasted(first_window) == expected
 
 
 def test_a_sample_that_is_split_at_random_says_what_the_whole_table_showed(plan):
