@@ -33,6 +33,7 @@ _RAD_PER_M_GHZ2 = -21.7e-9 * math.tau**2 / 2  # standard fibre, whose β2 is −
 _ETALON_GHZ_PER_K = -1.3  # the fringes of fused silica
 _MOST_EXTRA_GAIN = 10.0  # an optical amplifier that holds its output runs out of gain
 _MOST_DRIVE_DB = 6.0  # the RF amplifiers give no more than this above their usual level
+_LATE_S = 0.6  # a late upload has not begun to act when the usual wait is over
 _GAINS = np.array([1.0, 0.87, 1.09, 0.93])
 _ROOM_TICK_S = 0.25  # in this time the room moves a depth by 1e-4 dB at most, and θ by 5e-5 rad
 _LASER_GRAIN_GHZ = 0.002  # this moves a notch's reading by under 1e-4
@@ -94,6 +95,8 @@ class Properties:
     upload_scatter_db: float = 0.0
     """The r.m.s. by which each line's loss differs from one upload to the next, in each filter."""
     settle_s: float = 0.5
+    late_uploads: float = 0.0
+    """The share of the readout filter's uploads that are not yet in force when they are read."""
 
     light_v: float = 2.0
     """What the first photodiode reads with both filters open."""
@@ -106,6 +109,8 @@ class Properties:
     noise_floor_v: float = 2e-5
     daq_step_v: float = 0.0
     """One step of the converter, which also has half a step of noise."""
+    spikes: float = 0.0
+    """The share of the readings in which one photodiode gains 5 to 40 % of the full comb."""
 
     room: float = 1.0
     """The size of every change with time: 1 is an ordinary room, and 0 a still one."""
@@ -174,6 +179,8 @@ _FLAWS = {
         "block_db": 40.0,
         "upload_scatter_db": 0.01,
     },
+    "spikes": {"spikes": 1 / 300},
+    "late uploads": {"late_uploads": 1 / 100},
 }
 
 
@@ -374,8 +381,10 @@ class Shaper(_Simulated, WaveShaper):
         offset_ghz: float,
         parts: np.random.Generator,
         scatter: np.random.Generator,
+        late_uploads: float = 0.0,
     ) -> None:
         self.uploads = 0
+        self._late_uploads = late_uploads
         self._truth = truth
         self._clock = clock
         self._limits = FilterLimits(*_BAND_GHZ, port_count)
@@ -402,6 +411,8 @@ class Shaper(_Simulated, WaveShaper):
         self._profile = profile
         self._settled_s = self._clock.now_s() + self._truth.settle_s
         self.uploads += 1
+        if self._late_uploads and self._scatter.random() < self._late_uploads:
+            self._settled_s += _LATE_S
         if self._truth.upload_scatter_db:
             scatter_db = self._scatter.normal(0, self._truth.upload_scatter_db, self._ripple.shape)
             self._loss = self._ripple * 10 ** (scatter_db / 20)
@@ -409,7 +420,7 @@ class Shaper(_Simulated, WaveShaper):
     def _state(self, now_s: float) -> tuple[int, float]:
         """Returns the count of uploads, and the share of the way to the last that is still to go."""
         left_s = self._settled_s - now_s
-        return self.uploads, left_s / self._truth.settle_s if left_s > 1e-6 else 0.0
+        return self.uploads, min(left_s / self._truth.settle_s, 1.0) if left_s > 1e-6 else 0.0
 
     def _passing(self, way_left: float, laser_ghz: float, spacing_ghz: float) -> tuple[np.ndarray, ...]:
         """Returns the field transmission, ports × lines, and each port's share of broadband light."""
@@ -455,6 +466,7 @@ class Detectors(_Simulated, Photodiodes):
         truth = bench.properties
         self._bench = bench
         self._count = count
+        self._read_until_s = -math.inf
         self._rng = rng
         self._gains_v = truth.light_v * _GAINS[:count]
         self._dark_v = np.array(truth.dark_v[:count])
@@ -467,16 +479,21 @@ class Detectors(_Simulated, Photodiodes):
     def _acquire(self) -> np.ndarray:
         bench = self._bench
         truth = bench.properties
+        if bench.clock.now_s() > self._read_until_s:
+            bench.settles += 1
         fault = bench.fault(bench) if callable(bench.fault) else bench.fault
         power = bench.power(fault)
         draws = self._rng.standard_normal((2, self._count))
         volts = self._gains_v * power * (1 - truth.droop * power) * (1 + truth.noise * draws[0])
         volts += self._dark_v + self._floor_v * draws[1]
+        if truth.spikes and self._rng.random() < truth.spikes:
+            volts[self._rng.integers(self._count)] += truth.light_v * self._rng.uniform(0.05, 0.4)
         volts = np.minimum(volts, min(truth.rail_v, fault.clips_at * truth.light_v))
         if truth.daq_step_v:
             volts = np.rint(volts / truth.daq_step_v) * truth.daq_step_v
         bench.readings += 1
         bench.clock.sleep_until(bench.clock.now_s() + READ_S)
+        self._read_until_s = bench.clock.now_s()
         return volts[::-1] if fault.swapped_photodiodes else volts
 
 
@@ -500,6 +517,8 @@ class OtherBench:
         self.clock = clock
         self.fault = fault
         self.readings = 0
+        self.settles = 0
+        """How many readings have followed a wait."""
         parts = np.random.default_rng([seed, *b"parts"])
         weather = np.random.default_rng([seed, day, *b"room"])
         noises = np.random.default_rng([seed, day, int(clock.now_s()), *b"noise"]).spawn(3)
@@ -524,6 +543,7 @@ class OtherBench:
             offset_ghz=properties.readout_offset_ghz,
             parts=parts,
             scatter=noises[1],
+            late_uploads=properties.late_uploads,
         )
         self.photodiodes = Detectors(self, len(properties.ports), noises[2])
 

@@ -90,6 +90,10 @@ def not_looking_ahead():
     return mock.patch.object(Controller, "correction", lambda *its: correction(*its[:-1], 0))
 
 
+def none_suspect(test, name, shares, expected, knows_the_comb):
+    return np.zeros(len(shares), bool)
+
+
 # The first is no patch. Each of the others takes one remedy away.
 WITHOUT = {
     "nothing": nullcontext(),
@@ -98,10 +102,10 @@ WITHOUT = {
     "following the laser": never_changing("follow_ghz"),
     "looking ahead": not_looking_ahead(),
     "tracking the dark": mock.patch.object(BenchState, "dark", property(lambda state: state.reference.dark)),
-    "the test of each reading": mock.patch.object(OutlierTest, "passes", lambda *_, **__: True),
+    "the test of each reading": mock.patch.object(OutlierTest, "suspects", none_suspect),
     "carrying rows": mock.patch.object(NodeReader, "carried", lambda _, rows, *__: rows.power),
     "anchors read again": mock.patch("labelm.parts.light_readout._STEPS_PER_ANCHOR", 10**9),
-    "retraining": mock.patch("labelm.parts.light_readout._is_worth_retraining", lambda *_: False),
+    "retraining": mock.patch("labelm.parts.light_readout.moved", lambda _, rows, __: rows),
 }
 
 
