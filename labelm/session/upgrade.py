@@ -1,6 +1,7 @@
 """Older formats become today's as they are read. No other code knows that they existed."""
 
 import json
+import re
 
 import numpy as np
 
@@ -31,10 +32,13 @@ def _upgrade_format_3(contents: Contents) -> None:
     if contents[layout.KIND.path] == "scan":
         if _scans_trained_masks(contents):
             contents["notes"] = _corrected(contents["notes"], OLDER_MASKS)
-    elif "decisions/masking/0/masks/opening" in contents and layout.SUMMARY.path in contents:
-        encoder = rebuild(MaskEncoder, contents, "decisions/masking/0")
+    elif layout.SUMMARY.path in contents:
         summary = json.loads(contents[layout.SUMMARY.path])
-        summary["notes"] = _corrected(summary["notes"], encoder.digital_work)
+        notes = [re.sub(r" The light makes \d+ hidden units\.$", "", note) for note in summary["notes"]]
+        if "decisions/masking/0/masks/opening" in contents:
+            encoder = rebuild(MaskEncoder, contents, "decisions/masking/0")
+            notes = list(_corrected(notes, encoder.digital_work))
+        summary["notes"] = notes
         contents[layout.SUMMARY.path] = json.dumps(summary)
 
 
