@@ -10,8 +10,10 @@ from labelm.acquisition.recording import OtherSettingError, Recording
 from labelm.acquisition.rehearsal import Cost, Rehearsal
 from labelm.acquisition.request import Measurement, NotRecordedError, Readings
 from labelm.acquisition.runner import Runner
+from labelm.acquisition.watch import TRIES
 
 __all__ = [
+    "TRIES",
     "Bench",
     "ConnectError",
     "Cost",

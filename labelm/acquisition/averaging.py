@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
-from labelm.optics.noise import Noise
+from labelm.optics.noise import FALSE_ALARMS, Noise
 
 TYPICAL_NODE = 0.03
 """The share of the open reading that a lit node has, with some 30 of them."""
@@ -25,6 +26,21 @@ def opening_readings(config: BenchConfig, integration_s: float) -> int:
     fewest, most = _OPENING_READINGS
     asked = 1 if config.averaging == "auto" else config.averaging
     return max(min(_readings_in(_settle_s(config), integration_s), most), fewest, asked)
+
+
+def without_a_spike(readings: list[Floats]) -> list[Floats]:
+    """Returns one step's readings, less one that lies far from all the others. It is Grubbs's test."""
+    count = len(readings)
+    if count < _OPENING_READINGS[0]:
+        return readings
+    values = np.array(readings)
+    limit = -stdtrit(count - 2, FALSE_ALARMS / 2 / values.size) * math.sqrt(count / (count - 1))
+    for channel in values.T:
+        furthest = int(np.abs(channel - channel.mean()).argmax())
+        others = np.delete(channel, furthest)
+        if abs(channel[furthest] - others.mean()) > limit * others.std(ddof=1):
+            return readings[:furthest] + readings[furthest + 1 :]
+    return readings
 
 
 def measured_noise(shares: Floats, spreads: Floats, readings: int, repeats: Sequence[Floats]) -> Noise:

@@ -144,13 +144,17 @@ class Bench:
         partial: bool = False,
         on_row: OnRow | None = None,
         by_sweep: bool = False,
+        needs_sentinel: bool = False,
+        for_drift: Floats | None = None,
     ) -> Readings:
         """Returns once a reference has vouched for them all. `rows` numbers them, by default as they come.
 
         A replay of an unfinished session ends here if any is missing, unless `partial` takes NaN for those.
         With `by_sweep`, an analyser reads them if there is one, and their readout filters are calculated.
+        `Request` explains the last two.
         """
         request = self._request(name, measurements, rows, by_sweep=by_sweep)
+        request = replace(request, needs_sentinel=needs_sentinel, for_drift=for_drift)
         return self._answered(self._source.measure(request, on_row), partial)
 
     def measure_raw(
@@ -357,9 +361,13 @@ class Bench:
         if drift is not None:
             self._source.target = drift.copy()
 
-    def size_db(self, drift: Floats) -> float:
-        """Returns the change of RF level that would move a row's nodes as far as this drift does."""
-        return float(self._source.meter.size_db(drift)) if drift.any() else 0.0
+    def has_moved(self, before: Floats, now: Floats) -> bool:
+        """Returns whether weights for one state of the bench would be off at the other.
+
+        That takes half of `faults.drift_db`, which is also the least change that a reference calls a jump.
+        """
+        move = now - before
+        return bool(move.any() and self._source.meter.size_db(move) > self.config.bench.faults.drift_db / 2)
 
     @property
     def corrects(self) -> bool:

@@ -70,15 +70,20 @@ class Controller:
 def steps_to_next_reference(state: BenchState, meter: DriftMeter, drift_db: float, longest: int) -> int:
     """Returns the longest stretch over which the state stays known to within the budget.
 
-    Where a reference is itself noisier than the budget, more of them would not help.
+    Nor may its trend carry the bench further than `drift_db`. Where a reference is itself noisier than the
+    budget, more of them would not help.
     """
     if state.causes is None or not state.causes.has_moved:
         return longest
+    if state.causes.has_jumped:
+        return SHORTEST_STRETCH
     tracker = state.causes.tracker
     now = meter.variance_db(tracker.covariance)
     allowed = now + (_BUDGET_IN_DRIFTS * drift_db) ** 2 + meter.variance_db(state.causes.origin_noise)
     for steps in range(longest, SHORTEST_STRETCH, -SHORTEST_STRETCH // 4):
-        if meter.variance_db(tracker.later(steps).covariance) <= allowed:
+        later = tracker.later(steps)
+        is_known = meter.variance_db(later.covariance) <= allowed
+        if is_known and meter.size_db(later.value - tracker.value) <= drift_db:
             return steps
     return SHORTEST_STRETCH
 

@@ -22,6 +22,7 @@ MODEL_ERROR = 0.12
 SAME_COMB = 0.03
 """A sentinel within this share of the open reading shows the same comb, whatever the model says."""
 
+_TOO_FAR_IN_DRIFTS = 1.5  # of faults.drift_db: a stretch is planned to drift by one, and may be a half off
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # by cause: beyond this the sentinel's readings turn back
 _NEARLY_LINEAR = 0.08  # of that reach: within it, the slopes give a drift to a few per cent
 
@@ -150,6 +151,14 @@ class DriftMeter:
     def variance_db(self, covariance: Floats) -> float:
         """Returns the mean square `size_db` of drifts that have this covariance."""
         return float((self._metric * covariance).sum())
+
+    def is_too_far(self, move: Floats, noise: Floats, drift_db: float) -> bool:
+        """Returns whether a move is too large to go on with, beyond the noise of two readings.
+
+        `noise` is the covariance of one reading, and `drift_db` the config's `faults.drift_db`.
+        """
+        allowed_db = _TOO_FAR_IN_DRIFTS * drift_db + SIGMAS * np.sqrt(2 * self.variance_db(noise))
+        return bool(self.size_db(move) > allowed_db)
 
     def excess_db(self, drift: Floats) -> float:
         """Returns the part of a drift that the generator can take back, in its own dB."""

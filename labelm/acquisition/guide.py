@@ -31,6 +31,7 @@ _FITTED = (
     "readout_filter.width_ghz",
 )
 _LASER_ERROR_GHZ = 1.0  # a profile's rows are this far apart, so nobody aims better
+_READ_AGAIN = 6  # of the survey's 64 steps: more than chance spoils, on a bench that is worth using
 _TOLERANCE = 0.01  # of the fit's cost: a closer fit would only follow the lines' ripple
 
 
@@ -68,14 +69,35 @@ def find_guide(
         priors["laser_offset_ghz"] = _LASER_ERROR_GHZ
         settings = settings + edges
         shares = np.vstack([shares, read(edges)[:, :2]])
+    model = _fitted(stated, survey, settings, shares, noise, priors)
+    if not _is_usable(model, survey, noise):
+        # One bad reading must not cost the run its corrections. The new readings stand, whatever they are.
+        misses = np.abs(model.read(survey.together) - survey.shares).max(axis=1)
+        worst = np.argsort(misses)[-_READ_AGAIN:]
+        survey.shares[worst] = read([more[number] for number in worst])
+        model = _fitted(stated, survey, settings, shares, noise, priors)
+    return Guide(model, is_surveyed=True, is_usable=_is_usable(model, survey, noise))
+
+
+def _fitted(
+    stated: Model,
+    survey: Survey,
+    settings: list[Setting],
+    shares: Floats,
+    noise: Noise,
+    priors: dict[str, float],
+) -> Model:
+    """Returns the model that best gives the survey, and the opening's `shares` at its `settings`."""
     rough = rough_model(stated, survey, noise)
     # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
     start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
     observed = _observed(survey, settings, shares, noise)
     fit = refine(start, observed, priors, tolerance=_TOLERANCE)
-    model = refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
-    misfit = survey.misfit(model.read(survey.together), noise)
-    return Guide(model, is_surveyed=True, is_usable=misfit < MODEL_ERROR)
+    return refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
+
+
+def _is_usable(model: Model, survey: Survey, noise: Noise) -> bool:
+    return survey.misfit(model.read(survey.together), noise) < MODEL_ERROR
 
 
 def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats, noise: Noise) -> bool:

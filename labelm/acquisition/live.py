@@ -82,13 +82,21 @@ class Live(Recording):
         sizes = self.settles(request.only(missing))
         first = 0
         left = sum(sizes)
-        while first < len(missing):
+        failures = 0
+        while first < len(missing) and self._is_fit_for(request):
             self.progress.phase = request.name
             self._expect(request.name, left)
-            stop = first + self.pace.fitting(sizes[first : first + self.pace.room])
-            self._measure_until_verified(request.only(missing[first:stop]), on_row)
-            left -= sum(sizes[first:stop])
-            first = stop
+            # Each failure halves the stretch, so that a bench which moves fast can still be followed.
+            stop = first + max(self.pace.fitting(sizes[first : first + self.pace.room]) // 2**failures, 1)
+            stretch = request.only(missing[first:stop])
+            if self._measure_stretch(stretch, on_row, is_a_repeat=failures > 0):
+                left -= sum(sizes[first:stop])
+                first = stop
+                failures = 0
+            else:
+                failures += 1
+            if failures == TRIES:
+                raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
         self._expect(request.name, 0)
         return self.recorded(request)
 
@@ -208,46 +216,63 @@ class Live(Recording):
             self.doubt(unverified)
             self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
 
-    def _measure_until_verified(self, stretch: Request, on_row: OnRow) -> None:
+    def _is_fit_for(self, request: Request) -> bool:
+        assert self._watch is not None
+        return self._watch.is_near(request.for_drift)
+
+    def _measure_stretch(self, stretch: Request, on_row: OnRow, *, is_a_repeat: bool) -> bool:
+        """Returns whether a reference has vouched for the stretch. If none has, all its steps are doubted."""
         watch = self._watch
         assert watch is not None
         self._rf_db = stretch.measurements[-1][-1].rf_db
-        settings = Settings.of(stretch.settings)
         ends = np.cumsum([len(each) for each in stretch.measurements])[:-1]
-        for _ in range(TRIES):
-            start = len(self.log)
-            expected = np.split(watch.model_now().read(settings), ends)
-            try:
-                for number, row in enumerate(stretch.rows):
-                    on_row(row, self._take_tested(watch, stretch.steps(number), expected[number]))
-                watch.verify(self._rf_db)
-            except DoubtError as doubt:
-                self.doubt(range(start, len(self.log)))
-                for row in stretch.rows:
-                    on_row(row, None)
-                self.report("light", f"{doubt}. {_AGAIN}")
-                watch.recover(self._rf_db)
-            else:
-                watch.hold()
-                return
-        raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
+        expected = np.split(watch.model_now().read(Settings.of(stretch.settings)), ends)
+        start = len(self.log)
+        try:
+            for number, row in enumerate(stretch.rows):
+                on_row(row, self._take_tested(watch, stretch, number, expected[number]))
+            with_sentinel = is_a_repeat or stretch.needs_sentinel or self.pace.wants_sentinel
+            watch.verify(self._rf_db, stretch.for_drift, with_sentinel=with_sentinel)
+        except DoubtError as doubt:
+            self.doubt(range(start, len(self.log)))
+            for row in stretch.rows:
+                on_row(row, None)
+            self.report("light", f"{doubt}. {_AGAIN}")
+            watch.recover(self._rf_db)
+            return False
+        watch.hold()
+        return True
 
-    def _take_tested(self, watch: Watch, steps: list[Step], expected: Floats) -> Floats:
-        """A suspect measurement is a fault, unless it comes again right after a good reference."""
-        name = steps[-1].phase
+    def _take_tested(self, watch: Watch, stretch: Request, number: int, expected: Floats) -> Floats:
+        """Returns the shares of one of the stretch's measurements, or raises `DoubtError`.
+
+        A suspect step between sound ones is simply read again. Anything more is a fault, unless it comes
+        again right after a good reference.
+        """
+        steps = stretch.steps(number)
         rf_db = steps[-1].setting.rf_db
+        outliers = self._outliers[stretch.detector]
         knows_the_comb = rf_db == 0 and self.is_holding
-        outliers = self._outliers[steps[-1].detector]
         start = len(self.log)
         shares = watch.take(steps)
-        if outliers.passes(name, shares, expected, knows_the_comb=knows_the_comb):
-            return shares
-        self.doubt(range(start, len(self.log)))
-        raw = shares * watch.state.open + watch.state.dark
-        watch.verify(rf_db, is_suspicious=True)
-        again = watch.take(steps)
-        # Both by the new reference, or a drift since the old one would count as a difference.
-        if not outliers.agree(watch.state.shares(raw), again):
-            raise DoubtError("A repeated reading differed: the light or the meter failed for a moment")
-        outliers.passes(name, again, expected, knows_the_comb=knows_the_comb, is_confirmed=True)
-        return again
+        is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
+
+        if is_suspect.any() and not (is_suspect[1:] & is_suspect[:-1]).any():
+            parts = np.flatnonzero(is_suspect).tolist()
+            self.doubt((self.log.find(stretch.name, steps[0].row, len(steps)) or [])[part] for part in parts)
+            self._runner.send_filters_again()
+            shares[parts] = watch.take([steps[part] for part in parts])
+            is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
+            if not is_suspect.any():
+                self.report("light", "A lone reading was off, and has been taken again.")
+
+        if is_suspect.any():
+            self.doubt(range(start, len(self.log)))
+            raw = shares * watch.state.open + watch.state.dark
+            watch.verify(rf_db, stretch.for_drift, with_sentinel=True)
+            shares = watch.take(steps)
+            # Both by the new reference, or a drift since the old one would count as a difference.
+            if not outliers.agree(watch.state.shares(raw), shares):
+                raise DoubtError("A repeated reading differed: the light or the meter failed for a moment")
+        outliers.learn(stretch.name, shares, expected)
+        return shares

@@ -20,10 +20,11 @@ from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import Reference
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import choose_sentinel
-from labelm.acquisition.watch import Watch
+from labelm.acquisition.watch import TRIES, Watch
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.optics import Model, Setting
+from labelm.optics.noise import Noise
 from labelm.session import Detector, Status, Step, layout
 from labelm.session.log import Table
 
@@ -60,21 +61,36 @@ class Opening:
         is_first = layout.BASELINE not in self._session
         if is_first:
             recording.set_sentinel(choose_sentinel(recording.model, detector))
-        reference, checked = self._check(detector)
+        references, checked = self._check(detector)
         if is_first:
-            self._set_baseline(self._watch, reference, reference.shares(checked))
+            self._set_baseline(self._watch, references, references[0].shares(checked))
         else:
-            self._watch.begin(reference)
+            self._watch.begin(references)
             self._bring_back(self._watch, accept_drift)
         return self._watch
 
     def add_detector(self, detector: Detector) -> None:
         """Checks the photodiodes of a bench that was opened with its analyser."""
-        reference, _ = self._check(detector)
-        self._watch.begin(reference)
+        references, _ = self._check(detector)
+        self._watch.begin(references)
 
-    def _check(self, detector: Detector) -> tuple[Reference, Floats]:
-        """Returns the first reference of a detector that has passed its checks, and what those read."""
+    def _check(self, detector: Detector) -> tuple[list[Reference], Floats]:
+        """Returns the first references of a detector that has passed its checks, and what those read.
+
+        A check that fails is made once more, since one bad reading must not refuse a bench.
+        """
+        start = len(self._log)
+        findings = self.findings.copy()
+        parts = self._parts.copy()
+        try:
+            return self._check_once(detector)
+        except FailedCheckError:
+            self._recording.doubt(range(start, len(self._log)))
+            self.findings = findings
+            self._parts = parts
+        return self._check_once(detector)
+
+    def _check_once(self, detector: Detector) -> tuple[list[Reference], Floats]:
         self._detector = detector
         self._checks = LightChecks(self._runner.config, self._recording.model, detector)
         readings = opening_readings(self._runner.config, self._reading_s)
@@ -92,8 +108,25 @@ class Opening:
         checked = self._take("check", self._checks.settings)
 
         steps = self._log.steps[start:]
-        self._judge(steps[steps["status"] == Status.GOOD], reference, checked)
-        return reference, checked
+        steps = steps[steps["status"] == Status.GOOD]
+        return self._judge(steps, reference, checked), checked
+
+    def _confirmed(self, reference: Reference, noise: Noise) -> list[Reference]:
+        """Returns two references in a row that agree, since all that follows is measured against the first.
+
+        A bench on which none agree is unsteady, and its last two are as good as any.
+        """
+        again = self._watch.read_reference(self._detector)
+        for _ in range(TRIES):
+            if not reference.differing_steps(again, noise):
+                break
+            self._forget(reference)
+            reference = again
+            again = self._watch.read_reference(self._detector)
+        return [reference, again]
+
+    def _forget(self, reference: Reference) -> None:
+        self._log.doubt(self._log.find("reference", reference.number, len(reference.light)) or ())
 
     @property
     def _reading_s(self) -> float:
@@ -120,8 +153,8 @@ class Opening:
                 self._runner.analyser.renumber(round(middle_line(up, down)) - line)
                 return
 
-    def _judge(self, steps: Table, reference: Reference, checked: Floats) -> None:
-        """Makes the checks, and sets the averaging by the noise that their steps show."""
+    def _judge(self, steps: Table, reference: Reference, checked: Floats) -> list[Reference]:
+        """Makes the checks, sets the averaging by the noise of their steps, and returns sound references."""
         config = self._runner.config
         readings = self._runner.readings[self._detector]
         # The brightest reading stands in for the open one, which a miswired bench lacks.
@@ -135,6 +168,8 @@ class Opening:
         repeats = self._checks.repeats(shares[-len(checked) :])
         noise = measured_noise(shares[shows_noise], spreads[shows_noise], readings, repeats)
         as_averaged = replace(noise, readings=readings)
+        references = self._confirmed(reference, noise)
+        reference = references[0]
 
         soon, late = np.flatnonzero(steps["phase"] == b"settling")
         self._require([settling_finding(shares[soon, 0], shares[late, 0], spreads[late, 0], noise)])
@@ -150,6 +185,7 @@ class Opening:
         if noise.readings > 1 and config.averaging == "auto":
             text = f"Each settle takes {noise.readings} readings, since {noise_text(noise)}."
             self._runner.event("averaging", text)
+        return references
 
     def _require(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -161,9 +197,10 @@ class Opening:
             if finding.is_warning:
                 self._runner.event("check", f"Going on, although {finding.text}.")
 
-    def _set_baseline(self, watch: Watch, reference: Reference, checked: Floats) -> None:
+    def _set_baseline(self, watch: Watch, references: list[Reference], checked: Floats) -> None:
         """Fits the model to the bench, and takes the reference that drift is counted from."""
         recording = self._recording
+        reference = references[0]
         settings, shares = self._checks.of_whole_slots(checked)
         guide = find_guide(
             recording.model,
@@ -173,21 +210,20 @@ class Opening:
             self._recording.noise,
         )
         if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
-            reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=True)
-            if not obeys_phase(guide.model, recording.sentinel, reference.sentinel, recording.noise):
-                reference = self._with_new_sentinel(watch, reference, guide.model, with_phase=False)
-        baseline = layout.Baseline(reference.sentinel, model_text(guide.model), guide.is_usable)
+            references = self._with_new_sentinel(references, guide.model, with_phase=True)
+            if not obeys_phase(guide.model, recording.sentinel, references[0].sentinel, recording.noise):
+                references = self._with_new_sentinel(references, guide.model, with_phase=False)
+        baseline = layout.Baseline(references[0].sentinel, model_text(guide.model), guide.is_usable)
         self._session.put({layout.BASELINE: baseline})
-        watch.begin(reference)
+        watch.begin(references)
         if guide.is_surveyed:
             self._runner.event("model", _survey_text(guide))
 
-    def _with_new_sentinel(
-        self, watch: Watch, old: Reference, model: Model, *, with_phase: bool
-    ) -> Reference:
-        self._log.doubt(self._log.find("reference", old.number, len(old.light)) or ())
+    def _with_new_sentinel(self, old: list[Reference], model: Model, *, with_phase: bool) -> list[Reference]:
+        for reference in old:
+            self._forget(reference)
         self._recording.set_sentinel(choose_sentinel(model, self._detector, with_phase=with_phase))
-        return watch.read_reference(self._detector)
+        return self._confirmed(self._watch.read_reference(self._detector), self._recording.noise)
 
     def _bring_back(self, watch: Watch, accept_drift: bool) -> None:
         found = watch.state.drift_reading

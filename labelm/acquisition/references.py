@@ -6,6 +6,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.optics import OPEN, Filter, Held, Setting
+from labelm.optics.noise import SIGMAS, Noise
 from labelm.session import Detector, Log
 
 SHORTEST_STRETCH = 64
@@ -14,6 +15,9 @@ IDLE_S = 30.0
 """After a pause this long, as in a notebook, the bench's state is no longer known."""
 
 _STEPS_PER_REFERENCE_STEP = 50  # keeps references at 2 % of a run on a still bench
+_SAME_SHARE = (
+    0.01  # of the open reading: a laser or a cold amplifier moves less in the seconds of a reference
+)
 
 
 def open_settings(ports: tuple[int, ...], rf_db: float = 0.0) -> list[Setting]:
@@ -85,6 +89,13 @@ class Reference:
     def shares(self, reading: Floats) -> Floats:
         """Returns raw readings as shares of this reference's open reading."""
         return (reading - self.dark) / self.open
+
+    def differing_steps(self, again: "Reference", noise: Noise) -> int:
+        """Returns how many steps read otherwise in a repetition of this reference."""
+        brightest = np.abs([self.light, again.light]).max(axis=(0, 1)).clip(min=np.finfo(float).tiny)
+        sigma = np.sqrt(2) * noise.sigma(self.light / brightest, self.readings)
+        differs = np.abs(again.light - self.light) / brightest > _SAME_SHARE + SIGMAS * sigma
+        return int(differs.any(axis=1).sum())
 
 
 class Pace:

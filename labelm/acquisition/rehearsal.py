@@ -141,7 +141,8 @@ class Rehearsal(Recording):
             for measurement in request.measurements[first:stop]:
                 self._count(request.name, measurement, request.detector)
             self.pace.taken += sum(sizes[first:stop])
-            self._count_reference(measurement[-1].rf_db, wants_sentinel=self.pace.wants_sentinel)
+            wants_sentinel = request.needs_sentinel or self.pace.wants_sentinel
+            self._count_reference(measurement[-1].rf_db, wants_sentinel=wants_sentinel)
             first = stop
         return self._modelled(request)
 
@@ -160,6 +161,7 @@ class Rehearsal(Recording):
             self._count("check", next(iter(checks.single_lines.values())), detector, readings)
         self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
         self._count("check", checks.settings, detector, readings)
+        self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
 
     def _count_reference(self, rf_db: float, *, wants_sentinel: bool) -> None:
         opened = open_settings(self.ports, rf_db)

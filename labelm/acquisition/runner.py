@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from labelm.acquisition.analyser import Analyser
+from labelm.acquisition.averaging import without_a_spike
 from labelm.acquisition.detectors import Detectors, sweeps
 from labelm.acquisition.instruments import HUNG_S, Instruments
 from labelm.acquisition.observer import Observer
@@ -102,6 +103,10 @@ class Runner:
     def adjust(self, held: Held) -> None:
         """Sets the correction for drift, which takes effect with the next step."""
         self.held = held
+        self.send_filters_again()
+
+    def send_filters_again(self) -> None:
+        """Makes the next step upload both filters and wait for them, even if they are unchanged."""
         self._loaded.clear()
 
     def pause(self, seconds: float) -> None:
@@ -142,7 +147,7 @@ class Runner:
         for setting in turns.values():
             rf_dbm, wait_s = self._settle(setting)
             waited_s += wait_s
-            readings.append(Reading.of(self._readings(step, reference, rf_dbm, waited_s)))
+            readings.append(Reading.of(without_a_spike(self._readings(step, reference, rf_dbm, waited_s))))
         reading = self._side_by_side(turns, readings) if self._detectors.has_one_photodiode else readings[0]
         self._log.add_step(step, self._taken(reference, rf_dbm, waited_s), reading, Status.GOOD)
         return reading.mean

@@ -57,12 +57,13 @@ class Followed:
         return replace(self, tracker=predicted, has_jumped=False)
 
     def observed(
-        self, predicted: Tracker, measured: Floats, noise: Floats, negligible: Floats, *, anew: bool
+        self, predicted: Tracker, measured: Floats, noise: Floats, *, has_jumped: bool, anew: bool
     ) -> "Followed":
         """Returns the state after a measurement. After a jump, or `anew`, what came before is forgotten."""
-        has_jumped = predicted.is_surprised_by(measured, noise, negligible)
-        if has_jumped or anew:
+        if anew:
             tracker = Tracker.start(predicted.motion, measured, noise)
+        elif has_jumped:
+            tracker = predicted.after_a_jump(measured, noise)
         else:
             tracker = predicted.updated(measured, noise)
         has_moved = self.has_moved or is_significant(tracker.value, tracker.covariance + self.origin_noise)
@@ -142,8 +143,9 @@ class Estimator:
             apart = np.eye(len(measured))
             return Followed.start(Motion(rate=_DARK_RATE**2 * apart, walk=0 * apart), measured, noise)
         predicted = before.dark_level.tracker.later(reference.settle - before.reference.settle)
+        has_jumped = predicted.is_surprised_by(measured, noise, 0 * noise)
         return before.dark_level.observed(
-            predicted, measured, noise, 0 * noise, anew=reference.follows_a_pause
+            predicted, measured, noise, has_jumped=has_jumped, anew=reference.follows_a_pause
         )
 
     def _light(
@@ -158,7 +160,10 @@ class Estimator:
         predicted = before.light.tracker.later(reference.settle - before.reference.settle)
         # A dB of RF level moves the nodes by about their own size, as that share of the light would.
         negligible = self._negligible_db**2 * shape
-        return before.light.observed(predicted, level - 1, noise, negligible, anew=reference.follows_a_pause)
+        has_jumped = predicted.is_surprised_by(level - 1, noise, negligible)
+        return before.light.observed(
+            predicted, level - 1, noise, has_jumped=has_jumped, anew=reference.follows_a_pause
+        )
 
     def _with_drift(
         self, meter: DriftMeter, before: BenchState | None, state: BenchState, *, anew: bool
@@ -179,7 +184,12 @@ class Estimator:
         if usable is None:
             return replace(state, causes=before.causes.unobserved(predicted), drift_reading=reading)
         negligible = np.diag((self._negligible_db * CAUSE_UNITS) ** 2)
-        causes = before.causes.observed(predicted, usable.drift, usable.covariance, negligible, anew=anew)
+        has_jumped = predicted.is_surprised_by(usable.drift, usable.covariance, negligible)
+        # A tracker that has come to expect a lively bench would take any jump for drift.
+        has_jumped |= meter.is_too_far(usable.drift - predicted.value, usable.covariance, self.drift_db)
+        causes = before.causes.observed(
+            predicted, usable.drift, usable.covariance, has_jumped=has_jumped, anew=anew
+        )
         return replace(state, causes=causes, drift_reading=reading)
 
 

@@ -50,13 +50,14 @@ class Watch:
         """The bench at the latest reference of the detector that is in use."""
         return self._state_of(self._detector)
 
-    def begin(self, reference: Reference) -> None:
-        """Takes a detector's first reference as good."""
+    def begin(self, references: list[Reference]) -> None:
+        """Takes a detector's first references as good."""
+        for reference in references:
+            self._recording.add_reference(reference)
         self._detector = reference.detector
         self._usual_open[reference.detector] = reference.open
-        self._recording.add_reference(reference)
         if reference.has_sentinel:
-            self._last_sentinel = reference
+            self._last_sentinel = self.state
             self._pace.taken = 0
 
     def turn_to(self, detector: Detector, rf_db: float) -> None:
@@ -92,12 +93,28 @@ class Watch:
         """Returns the model of the bench as it is now."""
         return self._recording.model.moved(self._recording.drift_now)
 
-    def verify(self, rf_db: float, *, is_suspicious: bool = False) -> None:
-        """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one."""
-        with_sentinel = is_suspicious or self._pace.wants_sentinel
+    def verify(self, rf_db: float, for_drift: Floats | None, *, with_sentinel: bool) -> None:
+        """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one.
+
+        With `for_drift`, the bench must also be near that state.
+        """
         if self._detector is not self._drift_detector and with_sentinel and self._feels_drift(rf_db):
-            self._verify_by(self.read_reference(self._drift_detector), rf_db)
-        self._verify_by(self.read_reference(self._detector, rf_db, with_sentinel=with_sentinel), rf_db)
+            self._verify_by(self._drift_detector, rf_db, with_sentinel=True)
+        self._verify_by(self._detector, rf_db, with_sentinel=with_sentinel)
+        if not self.is_near(for_drift):
+            raise DoubtError("The bench has moved away from the state that the weights are for")
+
+    def is_near(self, drift: Floats | None) -> bool:
+        """Returns whether the bench is near enough to this state. None stands for any state.
+
+        It goes by what the latest sentinel has read, and not by the estimate, which may expect anything.
+        """
+        seen = self._last_sentinel.drift_reading
+        if drift is None or seen is None or not seen.is_explained or not self._feels_drift(0.0):
+            return True
+        meter = self._recording.meter
+        since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_sentinel.reference.held)
+        return not meter.is_too_far(seen.drift + since - drift, seen.covariance, self._drift_db)
 
     def recover(self, rf_db: float, *, at_any_brightness: bool = False) -> None:
         """Takes the bench as it is now, once it has light and a comb, and holds it. The RF stays as it is."""
@@ -143,19 +160,32 @@ class Watch:
         assert state is not None
         return state
 
-    def _verify_by(self, reference: Reference, rf_db: float) -> None:
+    def _verify_by(self, detector: Detector, rf_db: float, *, with_sentinel: bool) -> None:
+        """A reference that shows a fault is read again. One bad step of its own says nothing of the rows."""
         recording = self._recording
+        start = len(recording.log)
+        reference = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
         state = recording.state_after(reference)
-        trouble = self._trouble(state, rf_db)
-        if trouble:
-            raise DoubtError(trouble)
-        if state.jump and (state.light.has_jumped or not self.accepts_any_comb):
-            raise DoubtError(state.jump)
+        fault = self._fault(state, rf_db)
+        if fault:
+            recording.doubt(range(start, len(recording.log)))
+            again = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
+            state = recording.state_after(again)
+            if (
+                self._fault(state, rf_db)
+                or reference.differing_steps(again, recording.noise_of(detector)) > 1
+            ):
+                raise DoubtError(fault)
         before = recording.latest_state
         self._adopt(state)
         if recording.lets_depths_drift and recording.corrects:
             on_purpose = recording.drift_under(before, reference.held)
             recording.target[:2] += (state.drift - on_purpose)[:2]
+
+    def _fault(self, state: BenchState, rf_db: float) -> str | None:
+        """Returns why the rows before this reference cannot be trusted, if so."""
+        has_jumped = state.light.has_jumped or not self.accepts_any_comb
+        return self._trouble(state, rf_db) or (state.jump if has_jumped else None)
 
     def _feels_drift(self, rf_db: float) -> bool:
         """The sentinel is known only at the bench's own RF level."""
@@ -164,7 +194,7 @@ class Watch:
     def _adopt(self, state: BenchState) -> None:
         self._recording.add_state(state)
         if state.reference.has_sentinel:
-            self._last_sentinel = state.reference
+            self._last_sentinel = state
             self._pace.taken = 0
             meter = self._recording.meter
             self._pace.length = steps_to_next_reference(state, meter, self._drift_db, self._pace.longest)
@@ -194,7 +224,7 @@ class Watch:
 
     def _is_as_before(self, state: BenchState) -> bool:
         """A bench may wander to where the model cannot follow, and still be the same bench."""
-        before = self._last_sentinel.sentinel
+        before = self._last_sentinel.reference.sentinel
         noise = 2 * self._recording.noise.sigma(before)  # two references, each over its open reading
         return bool((np.abs(state.reference.sentinel - before) < SAME_COMB + SIGMAS * noise).all())
 

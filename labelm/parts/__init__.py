@@ -9,12 +9,13 @@ from labelm.parts.layer import HiddenLayer, hidden_layer
 from labelm.parts.optical import read_in_light
 from labelm.parts.scores import score
 from labelm.parts.task_layer import measure_task
-from labelm.parts.training import keep_weights, train
+from labelm.parts.training import digital_outputs, keep_weights, train
 
 __all__ = [
     "HiddenLayer",
     "Readout",
     "Repartition",
+    "digital_outputs",
     "fit_encoders",
     "hidden_layer",
     "keep_weights",

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labelm.acquisition import Bench, Readings
+from labelm.acquisition import TRIES, Readings
 from labelm.arrays import Floats, Ints
+from labelm.errors import LabelmError
 from labelm.machine.encoding import Inputs
 from labelm.optics import CAUSES
 from labelm.optics.weights import Response
@@ -70,10 +71,15 @@ def measure_in_light(job: LightJob) -> None:
     training = _training_rows_so_far(job)
     in_use = _InUse.after(weight_sets)
     has_measured_again = False
+    setbacks = 0
     while len(left):
-        bench.hold_at(in_use.weights.drift)
+        # Weights that have followed the bench rest on the model, so it is still drawn back to the readings.
+        bench.hold_at(training.drift if training else job.first_weights.drift)
         drift, sitting = bench.state()
-        if training and _is_worth_retraining(in_use, drift):
+        # Only so often before a row is read, or a fast bench would get nothing else done.
+        may_retrain = bench.corrects and (in_use.steps_since_anchors or setbacks < TRIES // 2)
+        if training and may_retrain and bench.has_moved(in_use.weights.drift, drift):
+            setbacks += 1
             in_use = _retrained(job, in_use, moved(job.trainer.reader, training, drift), drift)
         elif _needs_anchors(in_use, drift, sitting):
             in_use.read_anchors(drift)
@@ -83,9 +89,18 @@ def measure_in_light(job: LightJob) -> None:
                 in_use = _retrained(job, in_use, training, bench.state()[0], which)
         else:
             steps_a_row = len(in_use.weights.filters)
-            now, left = np.split(left, [max(bench.steps_to_a_reference // steps_a_row, 1)])
-            in_use.weights.measure_rows(job.inputs, now)
-            in_use.steps_since_anchors += steps_a_row * len(now)
+            now, later = np.split(left, [max(bench.steps_to_a_reference // steps_a_row, 1)])
+            # Where the weights cannot be trained again, only their constants follow the bench.
+            meant_for = in_use.weights.drift if training and bench.corrects else in_use.anchored_at
+            counts = in_use.weights.measure_rows(job.inputs, now, meant_for)
+            left = np.concatenate([now[~counts], later])
+            in_use.steps_since_anchors += steps_a_row * len(now) if counts.all() else math.inf
+            setbacks = 0 if counts.any() else setbacks + 1
+            if setbacks > 2 * TRIES:
+                raise LabelmError(
+                    "The bench moves by more than faults.drift_db before any row can be read in light. "
+                    "Let it warm up, and resume."
+                )
 
 
 def logged_outputs(job: LightJob) -> OpticalOutputs | None:
@@ -139,24 +154,12 @@ class _InUse:
         self.steps_since_anchors = 0
 
 
-def _is_worth_retraining(in_use: _InUse, drift: Floats) -> bool:
-    """Never again before a row has been read, or a fast bench would get nothing else done."""
-    bench = in_use.weights.reader.bench
-    is_used = in_use.steps_since_anchors > 0
-    return bench.corrects and is_used and _has_moved(bench, in_use.weights.drift, drift)
-
-
-def _has_moved(bench: Bench, before: Floats, now: Floats) -> bool:
-    """Half of `faults.drift_db` is also the least change that a reference calls a jump."""
-    return bench.size_db(now - before) > bench.config.bench.faults.drift_db / 2
-
-
 def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int) -> bool:
     """Each sitting reads its own. On a bench that moves they are read again, since no model is exact."""
     bench = in_use.weights.reader.bench
     if in_use.anchors is None or in_use.anchors.sitting[0] != sitting:
         return True
-    if not bench.corrects and in_use.steps_since_anchors and _has_moved(bench, in_use.anchored_at, drift):
+    if not bench.corrects and in_use.steps_since_anchors and bench.has_moved(in_use.anchored_at, drift):
         return True
     return bool(drift.any()) and in_use.steps_since_anchors > _STEPS_PER_ANCHOR * in_use.anchors.steps.size
 

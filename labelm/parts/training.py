@@ -91,6 +91,37 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
     return trainer.rule.train(examples, problem.goal)
 
 
+def digital_outputs(bench: Bench, layer: HiddenLayer, repartition: Repartition, weights: Predictor) -> Floats:
+    """Returns test rows × outputs, by what `train` has returned.
+
+    Computed training rows hold one state of the bench. If it moved among the test rows, the weights follow.
+    """
+    read = layer.rows[repartition.test]
+    if not len(layer.computed) or len(_by_state(bench, read)) < 2:
+        return weights.outputs(read.power)
+    trainer = Trainer.of_the_config(layer.reader)
+    return outputs_by_state(trainer, latest_training_rows(layer, repartition, trainer.rule), read)
+
+
+def outputs_by_state(trainer: Trainer, training: TrainingRows, read: NodeRows) -> Floats:
+    """Returns rows × outputs, each by weights for the state in which it was read. NaN if it was not."""
+    outputs = np.full((len(read.power), trainer.goal.encode(training.target).shape[1]), np.nan)
+    for rows in _by_state(trainer.reader.bench, read):
+        weights = trainer.train(moved(trainer.reader, training, read.drift[rows].mean(axis=0)))
+        outputs[rows] = weights.outputs(read.power[rows])
+    return outputs
+
+
+def _by_state(bench: Bench, read: NodeRows) -> list[list[int]]:
+    """Returns the rows that were read, cut into spells within which the bench did not move."""
+    spells: list[list[int]] = []
+    for row in np.argsort(read.step)[np.sort(read.step) >= 0].tolist():
+        if not spells or bench.has_moved(read.drift[spells[-1][0]], read.drift[row]):
+            spells.append([])
+        spells[-1].append(row)
+    return spells
+
+
 def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]) -> None:
     """Keeps each repartition's weights with the results. With those, `predict` can take new rows."""
     readouts = [each for each in trained if isinstance(each, Readout)]

@@ -88,15 +88,19 @@ class WeightSet:
 
     def measure_anchors(self, round_number: int) -> Readings:
         """Reads a round of anchors, and returns it."""
-        return self.reader.bench.measure(self._anchor_name, self.anchors, self._round(round_number))
+        rows = self._round(round_number)
+        return self.reader.bench.measure(self._anchor_name, self.anchors, rows, needs_sentinel=True)
 
     def logged_rows(self, inputs: Inputs, rows: Ints) -> Readings:
         """Returns what the log has of these rows, through these weights."""
         return self.reader.bench.recorded(self._row_name, self._measurements(inputs[rows]), rows)
 
-    def measure_rows(self, inputs: Inputs, rows: Ints) -> None:
-        """Reads these rows through these weights, into the log."""
-        self.reader.bench.measure(self._row_name, self._measurements(inputs[rows]), rows)
+    def measure_rows(self, inputs: Inputs, rows: Ints, drift: Floats) -> Bools:
+        """Reads these rows through these weights while the bench is near `drift`, and returns which count."""
+        measurements = self._measurements(inputs[rows])
+        return self.reader.bench.measure(
+            self._row_name, measurements, rows, partial=True, needs_sentinel=True, for_drift=drift
+        ).taken
 
     def anchor_miss(self, anchors: Readings, goal: Goal) -> float:
         """Returns how far the anchors lie from their own fit, over the spread of their outputs."""

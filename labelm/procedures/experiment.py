@@ -26,7 +26,7 @@ def experiment(bench: Bench) -> None:
     for layer, repartition in zip(layers, repartitions, strict=True):
         weights = parts.train(bench, layer, repartition)
         trained.append(weights)
-        digital.append(weights.outputs(layer.power[repartition.test]))
+        digital.append(parts.digital_outputs(bench, layer, repartition, weights))
     parts.keep_weights(bench, layers, trained)
 
     if "digital" in readout.modes:

@@ -28,7 +28,7 @@ from labelm.parts.remeasuring import (
 from labelm.parts.response import measure_response
 from labelm.parts.scores import by_row
 from labelm.parts.setup import order_stream, setup_of
-from labelm.parts.training import Trainer, latest_training_rows, moved
+from labelm.parts.training import Trainer, latest_training_rows, outputs_by_state
 from labelm.parts.weight_set import WeightSet, filters_for
 from labelm.session import Session, Values, layout, task_values
 from labelm.session.layout import TrainingRows
@@ -134,11 +134,9 @@ def _digital_outputs(trainer: Trainer, training: TrainingRows | None) -> Floats:
     order = setup_of(bench).order
     inputs = reader.encoder.inputs(bench.task.features, order)
     read = reader.measure("hidden", inputs, order, is_kept=True)[np.argsort(order)]
-    drifts = read.drift[read.step >= 0]
-
+    if training and (corrected or read.drift.any()):
+        return outputs_by_state(trainer, corrected or training, read)
     predictor: Predictor | None = bench.find(layout.READOUT)
-    if training and len(drifts) and (corrected or drifts.any()):
-        predictor = trainer.train(moved(reader, corrected or training, drifts.mean(axis=0)))
     if predictor is None:  # a rule that has no weights to keep
         predictor = trainer.train(bench.get(layout.TRAINING_ROWS))
     return predictor.outputs(read.power)

@@ -55,8 +55,14 @@ def test_each_bench_reads_the_same_nodes_in_the_settles_that_were_planned(
     planned = plan("iris", SMALL | BENCHES[name])
     summary = run(planned, tmp_path)
     assert planned.cost.steps["hidden"] == 30 * settles_a_row
-    assert summary["settles"] == planned.cost.settles
-    assert summary["bench_seconds"] == pytest.approx(planned.cost.bench_seconds, abs=1.1)
+    # An analyser sweeps each of the brightest rows once, and only the readings tell how many those are.
+    more_sweeps = opened(summary).log.done["response"] - planned.cost.steps.get("response", 0)
+    assert more_sweeps == 0 or "bench.spectrometer" in BENCHES[name]
+    assert summary["settles"] == planned.cost.settles + more_sweeps
+    sweep_s = 0.5 + 0.6
+    assert summary["bench_seconds"] == pytest.approx(
+        planned.cost.bench_seconds + more_sweeps * sweep_s, abs=1.1
+    )
     # Each port has a ripple of 0.1 dB of its own, and a notch loses 2 %.
     assert apart(hidden(summary), hidden(two_photodiodes)) < 0.07
     assert list(summary["results"]) == (["digital"] if name == "only an analyser" else ["digital", "optical"])

@@ -101,10 +101,10 @@ def test_a_drifting_dark_level_is_followed(spoilt):
 
 
 def test_drift_since_the_last_reference_does_not_make_a_repeated_reading_differ(spoilt, monkeypatch):
-    passes = OutlierTest.passes
+    suspects = OutlierTest.suspects
     calls = itertools.count(1)
     monkeypatch.setattr(
-        OutlierTest, "passes", lambda *its, **keys: next(calls) != 30 and passes(*its, **keys)
+        OutlierTest, "suspects", lambda *its, **keys: suspects(*its, **keys) | (next(calls) == 30)
     )
     start = Moment("dark", 1)
     summary = spoilt({}, start, lambda light: light[-1] + len(start.log) * 8e-6, DIGITAL | {"task.rows": 40})

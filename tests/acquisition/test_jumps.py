@@ -1,0 +1,103 @@
+"""Jumps and lone bad readings on another lab's bench. benchmarks/faults.py runs the whole population."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from faults import ALLOWED_LOSS, STILL, Episode, outcome, population
+from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
+
+from lab import DIGITAL, SMALL, needs_banknote, opened, plan, run, same_within_noise
+from labelm.acquisition.averaging import without_a_spike
+from labelm.acquisition.tracker import Tracker
+from labelm.lifecycle import replay
+
+IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
+RF_LEVEL = "the RF level, 0.3 dB"
+DIP_AMONG_THE_TEST_ROWS = Episode(RF_LEVEL, -1, 770, 180)
+
+
+@pytest.fixture(scope="module")
+def banknote():
+    return plan("banknote", IN_LIGHT)
+
+
+@pytest.fixture(scope="module")
+def least_accuracy(banknote):
+    accuracy, _ = outcome(banknote, STILL)
+    assert accuracy > 0.98
+    return accuracy - ALLOWED_LOSS
+
+
+@needs_banknote
+@pytest.mark.parametrize(
+    "episode",
+    [
+        DIP_AMONG_THE_TEST_ROWS,
+        Episode(RF_LEVEL, 1, 900, 30, scale=2.7),  # beyond the trim, so the weights follow, and come back
+        *population(1170, sample=6),
+    ],
+    ids=str,
+)
+def test_a_jump_costs_under_two_points(banknote, least_accuracy, episode):
+    accuracy, _ = outcome(banknote, STILL, episode)
+    assert accuracy >= least_accuracy
+
+
+@needs_banknote
+def test_no_test_row_counts_far_from_its_weights_even_if_no_jump_is_ever_seen(
+    banknote, least_accuracy, monkeypatch
+):
+    monkeypatch.setattr(Tracker, "is_surprised_by", lambda *_: False)
+    monkeypatch.setattr("labelm.acquisition.state._jump_text", lambda *_: None)
+    accuracy, _ = outcome(banknote, STILL, DIP_AMONG_THE_TEST_ROWS)
+    assert accuracy >= least_accuracy
+
+
+@needs_banknote
+def test_digital_weights_follow_a_bench_that_cannot_be_brought_back(tmp_path):
+    planned = plan("banknote", {"training.acquire": "probe", "task.rows": 300, "rf.trim_db": 0} | DIGITAL)
+    with using(STILL, fault=Episode(RF_LEVEL, -1, 1400, math.inf)):
+        summary = run(planned, tmp_path)
+    assert summary["results"]["digital"]["mean"] > 0.95
+    assert replay(opened(summary))["reproduced"] is True
+
+
+@needs_banknote
+@pytest.mark.parametrize("name", ["spikes", "late uploads"])
+def test_lone_bad_readings_cost_few_settles_and_no_score(banknote, name):
+    truth = DESIGN_BENCHES[name]
+    accuracy, settles = outcome(banknote, truth)
+    _, usual_settles = outcome(banknote, replace(truth, spikes=0.0, late_uploads=0.0))
+    assert accuracy >= 0.97
+    assert settles <= 1.2 * usual_settles
+
+
+@pytest.fixture(scope="module")
+def few_rows():
+    return plan("iris", SMALL | DIGITAL | {"task.rows": 10})
+
+
+@pytest.fixture(scope="module")
+def undisturbed(few_rows, tmp_path_factory):
+    with using(STILL):
+        return run(few_rows, tmp_path_factory.mktemp("undisturbed"))
+
+
+# Settles of the opening's two references and its checks, of a row, and of the reference after it.
+@pytest.mark.parametrize("settle", [3, 4, 7, 12, 28, 32, 50, 98, 102])
+def test_one_dark_settle_at_any_moment_leaves_every_row_as_it_was(tmp_path, few_rows, undisturbed, settle):
+    with using(STILL, fault=lambda bench: Fault(light=0.0) if bench.settles == settle else NO_FAULT):
+        summary = run(few_rows, tmp_path)
+    hidden = [opened(each).contents["hidden/power"] for each in (summary, undisturbed)]
+    assert same_within_noise(*hidden)
+    assert summary["settles"] < 1.5 * undisturbed["settles"]
+
+
+def test_a_spike_is_left_out_of_an_average_and_noise_is_not():
+    rng = np.random.default_rng(0)
+    steps = 0.5 + 1e-3 * rng.standard_normal((500, 8, 2))
+    assert all(len(without_a_spike(list(readings))) == 8 for readings in steps)
+    steps[:, 3, 1] += 0.05
+    assert all(np.max(without_a_spike(list(readings))) < 0.51 for readings in steps)
