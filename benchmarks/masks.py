@@ -2,7 +2,7 @@
 
 The still room has the default twins, uncalibrated, and a first day's belief about them. In the ordinary room
 each seed's bench is calibrated, and then run from cold: the run knows the calibration, while the twins stay
-the bench that was calibrated.
+the bench that was calibrated. --readouts optical leaves out the digital readout, which takes longer.
 """
 
 import re
@@ -10,8 +10,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ from labelm.wording import score_text
 
 TRAINED = {"encoding.method": "trained"}
 # Where settles count, each readout has a run of its own.
-APART, TOGETHER = ("digital", "optical"), ("digital,optical",)
+APART = ("digital", "optical")
+TOGETHER = ("digital,optical",)
 CASES = {
     "banknote, trained, 1 mask": ("banknote", TRAINED, APART),
     "digits, trained, 1 mask": ("digits", TRAINED, APART),
@@ -41,7 +42,7 @@ CASES = {
         TRAINED | {"task.rows": 20_000, "training.train_fraction": 0.25},
         ("optical",),
     ),
-    "mnist, trained, 4 masks": ("mnist", TRAINED | {"encoding.masks": 4}, TOGETHER),
+    "mnist, trained, 4 masks": ("mnist", TRAINED | {"encoding.masks": 4}, APART),
     "digits, random, 8 masks": (
         "digits",
         {"encoding.method": "random", "encoding.masks": 8, "training.repartitions": 5},
@@ -50,18 +51,18 @@ CASES = {
 }
 
 
-@contextmanager
-def bench_in(room: str, seed: int, folder: Path) -> Iterator[dict[str, object]]:
-    """Gives the settings that a user of that bench would have."""
+@cache
+def bench_in(room: str, seed: int) -> dict[str, object]:
+    """Returns the settings that a user of that bench would have."""
     if room == "still":
-        yield first_day(seed)
-        return
+        return first_day(seed)
+    folder = Path(scratch.name, f"{room}-{seed}")
     config = load_bench(
         None, first_day(seed) | {"twin.room": room, "twin.ripple_seed": seed, "seed": 1000 + seed}
     )
     summary = run(plan_calibration(config, Path()), folder)
     write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
-    yield {"bench": str(folder / "bench.yaml")}
+    return {"bench": str(folder / "bench.yaml")}
 
 
 def remembered(function: Callable[..., Any], key: Callable[..., object]) -> Callable[..., Any]:
@@ -83,25 +84,17 @@ def summaries(case: str, room: str, seed: int) -> dict[str, Summary]:
     task, settings, runs = CASES[case]
     settings = settings | {"seed": seed} | ({"task.file": options.mnist} if task == "mnist" else {})
     found = {}
-    with tempfile.TemporaryDirectory() as folder, bench_in(room, seed, Path(folder)) as bench:
-        for modes in runs:
-            summary = run(plan(task, settings | bench | {"readout.modes": modes}, options.banknote))
-            scores = {mode: result["mean"] for mode, result in summary["results"].items()}
-            print(
-                case,
-                room,
-                seed,
-                scores,
-                summary["settles"],
-                summary["baselines"],
-                file=sys.stderr,
-                flush=True,
-            )
-            found |= dict.fromkeys(modes.split(","), summary)
+    settings |= bench_in(room, seed)
+    for modes in (modes for modes in runs if re.search(options.readouts, modes)):
+        summary = run(plan(task, settings | {"readout.modes": modes}, options.banknote))
+        scores = {mode: result["mean"] for mode, result in summary["results"].items()}
+        print(case, room, seed, scores, summary["settles"], summary["baselines"], file=sys.stderr, flush=True)
+        found |= dict.fromkeys(modes.split(","), summary)
     return found
 
 
-options = arguments(__doc__, mnist="mnist.npz", seeds=5, cases=".", where="still,ordinary")
+options = arguments(__doc__, mnist="mnist.npz", seeds=5, cases=".", where="still,ordinary", readouts=".")
+scratch = tempfile.TemporaryDirectory()
 seconds: dict[str, float] = defaultdict(float)
 results.baseline = remembered(results.baseline, lambda name, task, _, __, pairs: (name, task.features, pairs))
 controls.trained_network = remembered(controls.trained_network, lambda *problem: problem)

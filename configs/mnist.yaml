@@ -5,7 +5,7 @@ name: mnist
 
 task:
   file: mnist.npz            # holds x_train, y_train, x_test and y_test, as the file that Keras uses does
-  components: 40             # the masks see this many principal components of the 784 pixels
+  components: 60             # the masks see this many principal components of the 784 pixels
 
 encoding:
   method: trained

@@ -16,10 +16,11 @@ Backward = Callable[[Floats], tuple[Floats, Floats]]
 Units = Callable[[Floats, Floats, np.random.Generator], tuple[Floats, Backward]]
 """Takes the inputs' linear map, rows × sums, and the units' settings to the hidden units and the way back."""
 
-BATCH = 128  # rows; with fewer, Python's own time for a step outweighs the arithmetic
-_PASSES = 300  # over the training rows
+# The batch, the passes and `Schedule.of` did best on rows held out of MNIST's and NLC's training rows.
+BATCH = 256  # rows
+_PASSES = 400  # over the training rows
 _FEWEST_STEPS = 3000  # a small table needs its steps too, however many passes those make
-_MOST_STEPS = 50_000  # bounds the wait for a large table
+_MOST_STEPS = 30_000  # bounds the wait for a large table
 # Adam's β₁, β₂ and ε. β₂ is below the usual 0.999, whose memory would be a third of the shortest training.
 _MEMORY = 0.9
 _SQUARE_MEMORY = 0.99
@@ -52,8 +53,8 @@ class Schedule:
         steps = round(effort * usual_steps)
         # Noise on the inputs widens the margin between classes, but would bias a number.
         if goal.classes:
-            return cls(steps, input_noise=0.075, rate=0.05)
-        return cls(steps, input_noise=0.0, rate=0.02)
+            return cls(steps, input_noise=0.06, rate=0.07)
+        return cls(steps, input_noise=0.0, rate=0.05)
 
 
 def loss_and_slope(goal: Goal, outputs: Floats, wanted: Floats) -> tuple[Floats, Floats]:
