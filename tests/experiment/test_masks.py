@@ -129,7 +129,7 @@ def test_a_model_that_misses_the_bench_is_fitted_to_it(table, tmp_path):
     assert means(summary)["optical"] > 0.95
 
 
-COARSE_FILTER = {"twin.input_filter.step_db": 4, "readout.modes": "digital"}
+COARSE_FILTER = {"twin.input_filter.step_db": 2.5, "readout.modes": "digital"}
 
 
 def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(table, tmp_path):
