@@ -22,6 +22,7 @@ from labelm.session.hdf5 import render
 from labelm.session.records import Contents
 
 _LOOK_EVERY_S = 0.2
+_PAUSE_PER_LOOK = 50  # times as long as a look took, so that a large file costs 2 % of the run
 _LONGEST_NAME = 40
 
 
@@ -75,13 +76,15 @@ class SessionFile:
         """Bring these rows of one array up to date."""
         array = self._contents[key]
         try:
-            if self._sync or time.monotonic() > self._next_look_s:
-                self._look()
+            self._look()
             file = self._file = self._file or io.FileIO(self._written, "r+")
-            file.seek(self._offsets[key] + first * array.strides[0])
+            place = file.seek(self._offsets[key] + first * array.strides[0])
             data = array[first:stop].tobytes()
             while data:
-                data = data[file.write(data) :]
+                count = file.write(data)
+                self._image[place : place + count] = data[:count]
+                place += count
+                data = data[count:]
             if self._sync:
                 os.fsync(file.fileno())
         except OSError:
@@ -106,19 +109,34 @@ class SessionFile:
             self._release()
 
     def _look(self) -> None:
-        """Writes to a file that was deleted, or whose folder was renamed, go on without an error."""
-        if self._is_lost():
-            raise FileNotFoundError
-        if time.monotonic() > self._next_look_s:
-            self._next_look_s = time.monotonic() + _LOOK_EVERY_S
+        """Writes to a file that was deleted, emptied or overwritten go on without an error."""
+        start_s = time.monotonic()
+        if start_s > self._next_look_s:
+            if self._is_lost():
+                raise FileNotFoundError
+            now_s = time.monotonic()
+            self._next_look_s = now_s + max(_LOOK_EVERY_S, _PAUSE_PER_LOOK * (now_s - start_s))
             if self._is_spare:
                 self._take_the_path()
+        elif self._sync and not self._is_in_place():
+            raise FileNotFoundError
 
     def _is_lost(self) -> bool:
-        try:
-            return not os.path.samestat(self._written.stat(), self._identity)
-        except OSError:
+        """Returns whether the path no longer leads to exactly what was written there."""
+        if not self._is_in_place():
             return True
+        try:
+            return self._image != self._written.read_bytes()
+        except OSError:  # such as a viewer's lock on Windows, which changes nothing in the file
+            return False
+
+    def _is_in_place(self) -> bool:
+        """The quick half of `_is_lost`: it is the same file, and has the same size."""
+        try:
+            found = self._written.stat()
+        except OSError:
+            return False
+        return os.path.samestat(found, self._identity) and found.st_size == len(self._image)
 
     def _write_in_place_of(self, path: Path) -> None:
         was_lost = path == self.path and self._is_lost()
@@ -127,16 +145,17 @@ class SessionFile:
             raise OSError(0, "its disk or share is gone")
         path.parent.mkdir(parents=True, exist_ok=True)
         if was_lost or path != self.path:
+            self._release()  # Windows renames no file that is open
             self._keep_other_readings(path)
         self._write_whole(path)
         if was_lost:
-            why = "The session's file or folder was deleted, renamed or replaced"
+            why = "The session's file or folder was deleted, renamed or overwritten"
             self._moved(path, f"{why}. It is whole again in {path}.")
 
     def _keep_other_readings(self, path: Path) -> None:
         """Rename what is about to be written over, if it holds readings that would be lost."""
         for other in (path, spare_of(path)):
-            if other.is_file() and may_hold_more(other, self._contents):
+            if other.is_file() and other.stat().st_size and may_hold_more(other, self._contents):
                 kept = _unused(path.with_stem(f"{path.stem}-other"), path.suffix)
                 other.rename(kept)
                 self._moved(self.path, f"{other} was no earlier state of this session. It is kept as {kept}.")
@@ -156,6 +175,7 @@ class SessionFile:
             with suppress(OSError):
                 draft.unlink()
         self.path = path
+        self._image = bytearray(image)
         self._offsets = offsets
         self._take_the_path()
 

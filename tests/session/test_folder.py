@@ -38,6 +38,40 @@ def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, sto
     assert hand.warnings[0].endswith(f"It is whole again in {summary['session']}.")
 
 
+def overwritten_in_the_middle(data):
+    return data[:2000] + bytes(3000) + data[5000:]
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "is_kept"),
+    [(lambda data: b"", False), (lambda data: data[:5000], True), (overwritten_in_the_middle, True)],
+    ids=["emptied", "truncated", "overwritten"],
+)
+def test_a_file_that_is_spoilt_in_place_is_whole_again_after_the_next_step(
+    tmp_path, monkeypatch, spoilt, is_kept
+):
+    monkeypatch.setattr(file, "_LOOK_EVERY_S", -1)
+    monkeypatch.setattr(file, "_PAUSE_PER_LOOK", -1)
+    as_a_kill_leaves_it = tmp_path / "killed.h5"
+
+    class Hand(Saboteur):
+        def step(self):
+            path = self.log.file.path
+            if len(self.log) == 20:
+                path.write_bytes(spoilt(path.read_bytes()))
+            if len(self.log) == 21:
+                shutil.copy(path, as_a_kill_leaves_it)
+                raise KeyboardInterrupt
+
+    hand = Hand(0, None)
+    with pytest.raises(UnfinishedError):
+        run(plan("iris", SMALL | DIGITAL), tmp_path / "runs", hand)
+    killed = Session.read(as_a_kill_leaves_it)
+    assert (len(killed.log), killed.log.damaged_steps) == (21, [])
+    assert sum("whole again" in warning for warning in hand.warnings) == 1
+    assert any(tmp_path.glob("runs/*-other.h5")) == is_kept
+
+
 @pytest.fixture
 def share(tmp_path, monkeypatch):
     """A folder in which nothing can be written while `share.is_away`."""
