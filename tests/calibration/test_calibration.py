@@ -204,6 +204,24 @@ def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
     assert replay(opened(summary))["reproduced"] is True
 
 
+@pytest.mark.parametrize("ports", [[1], [1, 2]], ids=["one photodiode", "two"])
+def test_a_calibration_that_is_stopped_again_and_again_finds_the_same(tmp_path, ports):
+    bench = {"readout_filter.ports": ports, "twin.m1": 6}
+    bench |= {"twin.input_filter.settle_ms": 50, "twin.readout_filter.settle_ms": 400}
+    with pytest.raises(UnfinishedError) as stop:
+        calibrate(bench, tmp_path, Interrupter(45))
+    path = stop.value.summary["session"]
+    for steps in np.random.default_rng(0).integers(15, 30, 7).tolist():
+        with pytest.raises(UnfinishedError) as stop:
+            carry_on(path, observer=Interrupter(steps))
+        assert opened(stop.value.summary).state == "interrupted"
+    summary = carry_on(path)
+    assert summary["model"]["m1"] == pytest.approx(6, rel=0.01)
+    assert 50 <= summary["settle"]["input_filter"]["needed_ms"] <= 60
+    assert 400 <= summary["settle"]["readout_filter"]["needed_ms"] <= 430
+    assert "light" not in summary["events"]
+
+
 def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files_model(tmp_path):
     twin = {"twin": {"m1": 9, "room": "ordinary"}}
     with emulator({"model.m1": 5.5, "model.theta_rad": 2}) as bench:

@@ -41,6 +41,7 @@ def calibration(bench: Bench) -> dict[str, Any]:
     steps = RawSteps(bench, by_sweep=not config.has_photodiodes)
     patient_s = find_patience(steps)
     steps.wait_s = patient_s
+    steps.take_up_again()
     levels = _levels(steps, patient_s)
     edges = {role: bench.repeating(partial(measure_edge, steps, role, levels)) for role in roles}
     settling = {role: _settling(steps, role, levels, edges[role], patient_s) for role in roles}

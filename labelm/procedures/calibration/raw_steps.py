@@ -11,7 +11,8 @@ from labelm.acquisition.averaging import opening_readings
 from labelm.acquisition.detectors import sweeps
 from labelm.arrays import Floats
 from labelm.config import integration_s
-from labelm.optics import LINES, OPEN, RF_OFF, Filter, Setting
+from labelm.optics import BLOCKED, LINES, OPEN, RF_OFF, Filter, Setting
+from labelm.session import layout
 
 Pair = tuple[Filter, Filter]
 """The input filter and the readout filter."""
@@ -44,6 +45,17 @@ class RawSteps:
         meter_s = bench.decide("integration_s", lambda: integration_s(self.config))
         self.reading_s = analyser.sweep_s if analyser and by_sweep else meter_s
         self.readings_for_a_spread = opening_readings(self.config, self.reading_s)
+
+    def take_up_again(self) -> None:
+        """In a resumed sitting, takes anew what later steps rely on and the log cannot give back.
+
+        One photodiode stands in for a second with its latest dark reading, and a settle trial starts from
+        open filters.
+        """
+        earlier_sittings = len(self.bench.find(layout.SITTINGS) or {}) - 1
+        if earlier_sittings > 0 and self.bench.can_measure:
+            self.bench.next_rows("resuming", earlier_sittings)  # or the log would answer
+            self.read("resuming", [(BLOCKED, BLOCKED), self.opens[0]])
 
     def read(
         self,
