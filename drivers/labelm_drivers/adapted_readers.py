@@ -1,7 +1,11 @@
 """PyMeasure or QCoDeS instruments as the photodiodes and as the spectrum analyser."""
 
+import inspect
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Real
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -9,14 +13,60 @@ from numpy.typing import NDArray
 
 from labelm_drivers import options
 from labelm_drivers.adapter import Action, Adapter
-from labelm_drivers.interfaces import LIGHT_NM_THZ, Photodiodes, Spectrometer
+from labelm_drivers.errors import InstrumentError
+from labelm_drivers.interfaces import LIGHT_NM_THZ, Identity, Photodiodes, Spectrometer
 from labelm_drivers.levels import LevelUnit, linear, linear_unit
 
 _IN_NM = {"m": 1e9, "nm": 1.0}
 _IN_THZ = {"Hz": 1e-12, "THz": 1.0}
+_SAME_NUMBER = 1e-3  # relative: a class may send, or an instrument answer, only four digits
 
 
-class AdaptedPhotodiodes(Adapter, Photodiodes):
+class _AdaptedReader(Adapter):
+    """Reads back, after each connection, the values that its `set_up` has set."""
+
+    def connect(self) -> Identity:
+        """Makes the object and sets it up. A value that reads back as another is refused."""
+        identity = super().connect()
+        wanted: dict[str, Any] = {}
+        for action in self._set_up:
+            if isinstance(action, dict):
+                wanted |= action
+        with self._exchange() as wrapped:
+            for name, value in wanted.items():
+                found = _read_back(wrapped, name)
+                if _differ(found, value):
+                    raise InstrumentError(
+                        f"set_up sets {name} to {value!r}, and it reads back as {found!r}. "
+                        "Give a value that the instrument has."
+                    )
+        return identity
+
+
+def _read_back(wrapped: object, name: str) -> object:
+    """Returns a property's or a QCoDeS parameter's value. None for a method, or what can only be set."""
+    way, _, last = name.rpartition(".")
+    holder = attrgetter(way)(wrapped) if way else wrapped
+    declared = inspect.getattr_static(holder, last, None)
+    if isinstance(declared, property):
+        with suppress(LookupError, AttributeError):  # PyMeasure's and Python's way to say so
+            return getattr(holder, last)
+        return None
+    member = getattr(holder, last)
+    return member() if getattr(member, "gettable", False) else None
+
+
+def _differ(found: object, wanted: object) -> bool:
+    """Only like is compared with like, since an instrument may answer ON with 1, or VACUUM with VAC."""
+    if isinstance(found, Real) and isinstance(wanted, Real):
+        return not math.isclose(found, wanted, rel_tol=_SAME_NUMBER)
+    if isinstance(found, str) and isinstance(wanted, str):
+        short, long = sorted((found.strip('" \r\n').upper(), wanted.upper()), key=len)
+        return short.isalpha() and not long.startswith(short)
+    return False
+
+
+class AdaptedPhotodiodes(_AdaptedReader, Photodiodes):
     """Each of `channels` is the action that reads one photodiode."""
 
     def __init__(
@@ -50,7 +100,7 @@ class AdaptedPhotodiodes(Adapter, Photodiodes):
             return linear([float(self.do(channel)) for channel in self._channels], self._read_in)
 
 
-class AdaptedSpectrometer(Adapter, Spectrometer):
+class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
     """`start` and `stop` name the members that bound a sweep, in `axis_unit`, with the lower value first.
 
     The actions of `sweep` make one, and return when it has ended. `axis` and `levels` then fetch it.
@@ -85,28 +135,27 @@ class AdaptedSpectrometer(Adapter, Spectrometer):
         self._levels = levels
         self._axis_unit = axis_unit
         self._level_unit: LevelUnit = level_unit
-        self._span_set: tuple[object, float, float] | None = None
 
     def settings(self) -> dict[str, object]:
         """Returns the class, the address and the resolution."""
         return super().settings() | {"resolution_ghz": self.resolution_ghz}
 
     def _sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        with self._exchange() as wrapped:
-            if self._span_set != (wrapped, start_thz, stop_thz):
-                margin_thz = self.resolution_ghz / 1000  # a driver may round the ends inwards
-                low, high = sorted(
-                    self._on_its_axis(end) for end in (start_thz - margin_thz, stop_thz + margin_thz)
-                )
-                # An analyser may refuse a start that lies beyond its present stop, so that is set again.
-                self._do_all([{self._start: low}, {self._stop: high}, {self._start: low}])
-                self._span_set = (wrapped, start_thz, stop_thz)
+        with self._exchange():
+            self._set_span(start_thz, stop_thz)
             self._do_all(self._sweep_actions)
-            axis = np.array(self.do(self._axis), dtype=np.float64)
-            watts = linear(self.do(self._levels), self._level_unit)
+            axis = np.array(self.do(self._axis), dtype=np.float64).ravel()
+            watts = linear(np.ravel(self.do(self._levels)), self._level_unit)
         if self._axis_unit in _IN_THZ:
             return axis * _IN_THZ[self._axis_unit], watts
         return LIGHT_NM_THZ / (axis[::-1] * _IN_NM[self._axis_unit]), watts[::-1]
+
+    def _set_span(self, start_thz: float, stop_thz: float) -> None:
+        """Comes before every sweep, whatever may have moved the span. The trace's axis reads it back."""
+        margin_thz = self.resolution_ghz / 1000  # a driver may round the ends inwards
+        low, high = sorted(self._on_its_axis(end) for end in (start_thz - margin_thz, stop_thz + margin_thz))
+        # An analyser may refuse a start that lies beyond its present stop, so that is set again.
+        self._do_all([{self._start: low}, {self._stop: high}, {self._start: low}])
 
     def _on_its_axis(self, frequency_thz: float) -> float:
         if self._axis_unit in _IN_THZ:

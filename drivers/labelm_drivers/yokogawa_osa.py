@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,14 +22,33 @@ PASSWORD_VARIABLE = "LABELM_OSA_PASSWORD"
 """The password is no option, since every session stores the options."""
 
 Sensitivity = Literal["normal-auto", "normal", "mid", "high1", "high2", "high3"]
+# A choice is sent as its word, and reads back as that or as its number.
 _SENSITIVITIES = {
-    "normal-auto": "NAUT",
-    "normal": "NORM",
-    "mid": "MID",
-    "high1": "HIGH1",
-    "high2": "HIGH2",
-    "high3": "HIGH3",
+    "normal-auto": ("NAUT", 1),
+    "normal": ("NORM", 6),
+    "mid": ("MID", 2),
+    "high1": ("HIGH1", 3),
+    "high2": ("HIGH2", 4),
+    "high3": ("HIGH3", 5),
 }
+_CHOICES = {
+    ":UNIT:X": ("WAV", 0),
+    ":SENS:CORR:RVEL:MED": ("VAC", 1),  # wavelengths in air would put the lines 53 GHz off
+    ":DISP:TRAC:Y1:SPAC": ("LOG", 0),
+    ":DISP:TRAC:Y1:UNIT": ("DBM", 0),
+    ":TRAC:ATTR:TRA": ("WRIT", 0),
+    ":INIT:SMOD": ("SING", 1),
+    ":SENS:AVER:COUN": ("1", 1),
+    ":SENS:SWE:POIN:AUTO": ("ON", 1),
+}
+_IF_IT_HAS_THEM = (
+    "CFORM1",  # leaves the older AQ6317's command set
+    ":ABOR",
+    ":SENS:SETT:SMO OFF",
+    ":SENS:WAV:SRAN OFF",
+    ":CALC:MARK:MAX:SCEN:AUTO OFF",  # or the span follows the peak
+    ":CALC:MARK:MAX:SRL:AUTO OFF",  # or the reference level does
+)
 _LONGEST_TRACE = 4_000_000  # characters: the analyser's output buffer
 _POLL_S = 0.01  # adds under 2 % to the shortest sweep
 _SPAN_STEP_NM = 0.1
@@ -96,7 +116,6 @@ class YokogawaOsa(Spectrometer):
         self._sensitivity = sensitivity
         self._longest_sweep_s = options.within("longest_sweep_s", longest_sweep_s, 0.001, 500)
         self.resolution_ghz = 1000 * LIGHT_NM_THZ * self._resolution_nm / self._wavelength_nm**2
-        self._span_thz: tuple[float, float] | None = None
         options.visa_resource("resource", resource)
         hint = "Over Ethernet, its port is 10001, and it takes one client at a time."
         link = link or VisaLink(resource, baud_rate, hint, longest_line=_LONGEST_TRACE)
@@ -122,24 +141,18 @@ class YokogawaOsa(Spectrometer):
 
     def _set_up(self, identity: Identity) -> None:
         self._scpi.require_model(identity, "AQ637", "an analyser of the AQ6370 series")
-        self._span_thz = None
-        # CFORM1 leaves the older AQ6317's command set.
-        self._scpi.write_optional("CFORM1", ":ABOR", ":SENS:SETT:SMO OFF", ":SENS:WAV:SRAN OFF")
-        self._scpi.write(
-            ":UNIT:X WAV",
-            ":SENS:CORR:RVEL:MED VAC",  # wavelengths in air would put the lines 53 GHz off
-            ":DISP:TRAC:Y1:SPAC LOG",
-            ":DISP:TRAC:Y1:UNIT DBM",
-            ":FORM:DATA ASC",
-            ":TRAC:ACT TRA",
-            ":TRAC:ATTR:TRA WRIT",
-            ":INIT:SMOD SING",
-            ":SENS:AVER:COUN 1",
-            ":SENS:SWE:POIN:AUTO ON",
-            f":SENS:SENS {_SENSITIVITIES[self._sensitivity]}",
-            f":SENS:BAND:RES {self._resolution_nm:g}NM",
-        )
-        self._scpi.check_errors()
+        self._scpi.write_optional(*_IF_IT_HAS_THEM)
+        self._scpi.write(":FORM:DATA ASC", ":TRAC:ACT TRA")
+        # Its error buffer holds only a number, also for a mere warning. So what reads back decides.
+        for header, (word, number) in (_CHOICES | {":SENS:SENS": _SENSITIVITIES[self._sensitivity]}).items():
+            self._scpi.write(f"{header} {word}")
+            found = self._scpi.query(f"{header}?", ".+")
+            if not re.fullmatch(rf"\+?{number}|{word}[A-Z]*", found, re.IGNORECASE):
+                raise self._scpi.error(
+                    f"did not take {header} {word}, and answers {found[:20]!r}. End any application or "
+                    "program that runs on the analyser, or set that on its panel."
+                )
+        self._scpi.write(f":SENS:BAND:RES {self._resolution_nm:g}NM")
         found_nm = 1e9 * self._scpi.number(":SENS:BAND:RES?")  # it rounds to one that it has
         if not math.isclose(found_nm, self._resolution_nm, rel_tol=0.01):
             raise self._scpi.error(
@@ -148,16 +161,14 @@ class YokogawaOsa(Spectrometer):
 
     def _sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         with self._scpi.exchange():  # after a failure, the link is opened anew and the sweep aborted
-            if self._span_thz != (start_thz, stop_thz):
-                self._set_span(LIGHT_NM_THZ / stop_thz, LIGHT_NM_THZ / start_thz)
-                self._span_thz = (start_thz, stop_thz)
+            self._set_span(LIGHT_NM_THZ / stop_thz, LIGHT_NM_THZ / start_thz)
             self._scpi.write("*CLS", ":INIT")  # *CLS forgets the end of any earlier sweep
             give_up_s = time.monotonic() + self._longest_sweep_s
             while not int(self._scpi.query(":STAT:OPER:EVEN?", r"\+?\d+")) & 1:
                 if time.monotonic() > give_up_s:
                     raise self._scpi.error(
-                        f"has not ended its sweep in {self._longest_sweep_s:g} s. "
-                        "Choose a lower sensitivity, or raise longest_sweep_s."
+                        f"has not ended its sweep in {self._longest_sweep_s:g} s. Switch off any external "
+                        "trigger, choose a lower sensitivity, or raise longest_sweep_s."
                     )
                 time.sleep(_POLL_S)
             wavelength_m = self._axis("X")
@@ -165,6 +176,7 @@ class YokogawaOsa(Spectrometer):
         return LIGHT_NM_THZ / (1e9 * wavelength_m[::-1]), linear(level_dbm[::-1], "dBm")
 
     def _set_span(self, short_nm: float, long_nm: float) -> None:
+        """Comes before every sweep, whatever may have moved the span. The trace's axis reads it back."""
         centre_nm = (short_nm + long_nm) / 2
         if abs(centre_nm / self._wavelength_nm - 1) > _OTHER_BAND:
             raise self._scpi.error(
@@ -172,7 +184,6 @@ class YokogawaOsa(Spectrometer):
             )
         span_nm = _SPAN_STEP_NM * math.ceil((long_nm - short_nm) / _SPAN_STEP_NM)
         self._scpi.write(f":SENS:WAV:CENT {centre_nm:.3f}NM", f":SENS:WAV:SPAN {span_nm:.1f}NM")
-        self._scpi.check_errors()
 
     def _axis(self, name: str) -> NDArray[np.float64]:
         reply = self._scpi.query(f":TRAC:{name}? TRA", f"{_VALUE}(?:, ?{_VALUE})*+")

@@ -38,6 +38,7 @@ _CHOICES = {
     "trace": ("TRAC:ATTR(?::TRA)?", ("WRIT", "FIX"), "FIX"),
     "mode": ("INIT:SMOD", ("", "SING", "REP"), "REP"),
     "sensitivity": ("SENS:SENS", ("NHLD", "NAUT", "MID", "HIGH1", "HIGH2", "HIGH3", "NORM"), "MID"),
+    "automatic samples": ("SENS:SWE:POIN:AUTO", ("OFF", "ON"), "ON"),
 }
 _LONG_FORMS = {"WAVELENGTH": "WAV", "FREQUENCY": "FREQ", "VACUUM": "VAC", "LOGARITHMIC": "LOG"}
 _LONG_FORMS |= {"LINEAR": "LIN", "WRITE": "WRIT", "SINGLE": "SING", "REPEAT": "REP", "NORMAL": "NORM"}
@@ -61,8 +62,10 @@ class Analyser(ScpiDevice):
         commands: Commands = {
             r"\*CLS": self._clear,
             r"SYST:ERR(?::NEXT)?\?": lambda: self._errors.pop().partition(",")[0] if self._errors else "0",
-            r"CFOR1|CLOS|TRAC:ACT TRA|SENS:AVER:COUN 1|SENS:SWE:POIN:AUTO (?:ON|1)": lambda: None,
+            r"CFOR1|CLOS|TRAC:ACT TRA|SENS:AVER:COUN 1": lambda: None,
+            r"SENS:AVER:COUN\?": lambda: "1",
             r"FORM(?::DATA)? (ASC|ASCII|REAL|REAL,32|REAL,64)": self._set_format,
+            r"FORM(?::DATA)?\?": lambda: "ASCII" if self._format.startswith("ASC") else self._format,
             r"SENS:(?:BAND|BWID)(?::RES)? (.+)": self._set_resolution,
             r"SENS:(?:BAND|BWID)(?::RES)?\?": lambda: _text([self._resolution_nm * 1e-9]),
             r"SENS:WAV:(STAR|STOP|CENT|SPAN) (.+)": self._set_range,
@@ -76,6 +79,7 @@ class Analyser(ScpiDevice):
         }
         for name, (header, choices, _) in _CHOICES.items():
             commands[rf"{header} (.+)"] = partial(self._choose, name, choices)
+            commands[rf"{header}\?"] = partial(self._number_of_choice, name, choices)
         super().__init__(stage, "YOKOGAWA,AQ6370E,EMULATED,01.01", commands)
 
     def serve(self, wire: Wire) -> None:
@@ -127,6 +131,9 @@ class Analyser(ScpiDevice):
         if choice not in choices:
             raise ScpiError(-224, "Illegal parameter value")
         self._chosen[name] = choice
+
+    def _number_of_choice(self, name: str, choices: tuple[str, ...]) -> str:
+        return str(choices.index(self._chosen[name]))
 
     def _set_format(self, name: str) -> None:
         self._format = name

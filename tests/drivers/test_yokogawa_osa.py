@@ -6,25 +6,37 @@ from labelm_drivers import Identity, InstrumentError, OverrangeError, Spectromet
 LAN = "TCPIP::192.0.2.12::10001::SOCKET"
 LOGIN = ['OPEN "anonymous"\n', b"AUTHENTICATE CRAM-MD5.\r\n", "anonymous\n", b"ready\r\n"]
 COMMANDS = (
-    "CFORM1|:ABOR|:SENS:SETT:SMO OFF|:SENS:WAV:SRAN OFF|*CLS|:UNIT:X WAV|:SENS:CORR:RVEL:MED VAC|"
-    ":DISP:TRAC:Y1:SPAC LOG|:DISP:TRAC:Y1:UNIT DBM|:FORM:DATA ASC|:TRAC:ACT TRA|:TRAC:ATTR:TRA WRIT|"
-    ":INIT:SMOD SING|:SENS:AVER:COUN 1|:SENS:SWE:POIN:AUTO ON|:SENS:SENS NORM|:SENS:BAND:RES 0.02NM"
+    "CFORM1|:ABOR|:SENS:SETT:SMO OFF|:SENS:WAV:SRAN OFF|:CALC:MARK:MAX:SCEN:AUTO OFF|"
+    ":CALC:MARK:MAX:SRL:AUTO OFF|*CLS|:FORM:DATA ASC|:TRAC:ACT TRA"
 )
-NO_ERROR = ["SYST:ERR?\n", b"0\r\n"]
+READ_BACK = {
+    ":UNIT:X WAV": "0",
+    ":SENS:CORR:RVEL:MED VAC": "1",
+    ":DISP:TRAC:Y1:SPAC LOG": "LOGARITHMIC",
+    ":DISP:TRAC:Y1:UNIT DBM": "0",
+    ":TRAC:ATTR:TRA WRIT": "0",
+    ":INIT:SMOD SING": "1",
+    ":SENS:AVER:COUN 1": "+1",
+    ":SENS:SWE:POIN:AUTO ON": "1",
+    ":SENS:SENS NORM": "6",
+}
 SET_UP = ["*IDN?\n", b"YOKOGAWA,AQ6370D,91T000000,02.08\r\n", *(f"{c}\n" for c in COMMANDS.split("|"))]
-SET_UP += [*NO_ERROR, ":SENS:BAND:RES?\n"]
+for command, reply in READ_BACK.items():
+    SET_UP += [f"{command}\n", f"{command.split()[0]}?\n", f"{reply}\r\n".encode()]
+SET_UP += [":SENS:BAND:RES 0.02NM\n", ":SENS:BAND:RES?\n"]
 FINE = b"+2.00000000E-011\r\n"
 SPAN = (193.4133, 193.4157)
 POLL = ":STAT:OPER:EVEN?\n"
-SWEEP = [":SENS:WAV:CENT 1550.000NM\n", ":SENS:WAV:SPAN 0.1NM\n", *NO_ERROR, "*CLS\n", ":INIT\n"]
+SWEEP = [":SENS:WAV:CENT 1550.000NM\n", ":SENS:WAV:SPAN 0.1NM\n", "*CLS\n", ":INIT\n"]
 SWEEP += [POLL, b"0\r\n", POLL, b"1\r\n", ":TRAC:X? TRA\n"]
 SWEEP += [b"+1.54999000E-006,+1.55000000E-006,+1.55001000E-006\r\n", ":TRAC:Y? TRA\n"]
 
 
 def test_it_logs_in_waits_for_the_sweep_and_gives_watts_at_rising_frequencies(scripted):
     levels = b"-3.00000000E+001,+0.00000000E+000,-2.10000000E+002\r\n"
-    link = scripted(*LOGIN, *SET_UP, FINE, *SWEEP, levels, "CLOSE\n")
+    link = scripted(*LOGIN, *SET_UP, FINE, *SWEEP, levels, *SWEEP, levels, "CLOSE\n")
     with YokogawaOsa(resource=LAN, link=link) as analyser:
+        analyser.sweep(*SPAN)  # the next gets its span again
         frequency_thz, watts = analyser.sweep(*SPAN)
     assert frequency_thz == pytest.approx([193.413241, 193.414489, 193.415737], abs=1e-6)
     assert watts == pytest.approx([1e-24, 1e-3, 1e-6], abs=0)
@@ -43,6 +55,15 @@ def test_gpib_needs_no_login_and_a_cut_trace_is_refused(scripted):
 def test_a_resolution_that_the_model_lacks_is_refused(scripted):
     link = scripted(*LOGIN, *SET_UP, b"+5.00000000E-011\r\n")
     with pytest.raises(InstrumentError, match=r"Set resolution_nm to 0\.05"):
+        YokogawaOsa(resource=LAN, link=link).connect()
+
+
+@pytest.mark.parametrize(
+    ("header", "reply"), [(":TRAC:ATTR:TRA", b"1"), (":INIT:SMOD", b"2"), (":DISP:TRAC:Y1:UNIT", b"DBM/NM")]
+)
+def test_a_setting_that_was_not_taken_is_named(scripted, header, reply):
+    link = scripted(*LOGIN, *SET_UP[: SET_UP.index(f"{header}?\n") + 1], reply + b"\r\n")
+    with pytest.raises(InstrumentError, match=f"did not take {header}"):
         YokogawaOsa(resource=LAN, link=link).connect()
 
 
