@@ -1,4 +1,4 @@
-"""One zip file with all that a data repository wants of some sessions, and nothing private of the lab's."""
+"""One zip file with all that a data repository wants of some sessions."""
 
 from labelm.archive.writing import Archive, write_archive
 

@@ -1,4 +1,4 @@
-"""A session's methods paragraph. Every statement in it is read from what the session holds."""
+"""The facts that a methods section needs. Every one is read from what the session holds."""
 
 import json
 from collections import Counter
@@ -13,7 +13,7 @@ from labelm.lifecycle import Summary
 from labelm.machine import Machine
 from labelm.parts.design import stored_encoder
 from labelm.procedures import procedure_class
-from labelm.reports.readings import computed_rows, measured_rows
+from labelm.reports.readings import computed_rows, measured_rows, read_drift
 from labelm.session import Session, Status, layout
 from labelm.wording import (
     METRIC_NAMES,
@@ -28,6 +28,9 @@ from labelm.wording import (
     verdict_lines,
 )
 
+Facts = Iterator[tuple[str, str]]
+"""Each fact's name, and its value."""
+
 _RULES = {
     "ridge": "ridge regression",
     "lda": "linear discriminant analysis",
@@ -40,178 +43,227 @@ _SPLITS = {
     "time": "in time, with the later rows tested",
     "fixed": "as given with the data",
 }
-_READOUTS = {"hidden": "read out digitally", "optical": "read out in light"}
+_READOUTS = {"hidden": "digital", "optical": "optical"}
 
 
-def methods_paragraph(session: Session, summary: Summary) -> str:
-    """Returns the paragraph, for a session of any kind."""
-    sentences = [*_origin(session, summary), *_bench(session), *_data(session), *_encoding(session)]
-    sentences += [*_rows(session), *_training(session), *_time(session, summary), *_results(summary)]
-    return " ".join(sentences)
+def methods_table(session: Session, summary: Summary) -> list[tuple[str, str]]:
+    """Returns each fact's name and value, for a session of any kind."""
+    facts = [*_origin(session, summary), *_instruments(session), *_optics(session), *_readings(session)]
+    facts += [*_noise(session), *_drift(session, summary), *_data(session), *_encoding(session)]
+    facts += [*_training(session), *_time(session), *_results(summary)]
+    return facts
 
 
-def _origin(session: Session, summary: Summary) -> Iterator[str]:
-    software = f"labelm {session.get(layout.SOFTWARE).get('labelm')}"
-    day = session.get(layout.CREATED)[: len("2026-03-01")]
+def _origin(session: Session, summary: Summary) -> Facts:
     if session.simulated:
-        stand_ins = "simulated" if session.on_twins else "emulated"
-        yield f"All readings are SIMULATED: {software} took them on {day} from {stand_ins} instruments."
+        yield "Readings", f"SIMULATED, from {'simulated' if session.on_twins else 'emulated'} instruments"
     else:
-        yield f"The readings were measured on an optical bench with {software}, starting on {day}."
+        yield "Readings", "measured on an optical bench"
+    if not summary["complete"]:
+        yield (
+            "State",
+            f"PARTIAL: it stopped after {session.log.settles:,} of {session.expected_steps:,} settles",
+        )
+    yield "Date", session.get(layout.CREATED)[: len("2026-03-01")]
+    yield "Software", f"labelm {session.get(layout.SOFTWARE).get('labelm')}"
     if layout.REPLAY_OF in session:
-        yield f"This is a new analysis of the readings of {session.get(layout.REPLAY_OF)}."
+        yield "New analysis of", session.get(layout.REPLAY_OF)
     if layout.TRAINED_IN in session:
-        yield f"The machine was trained in {session.get(layout.TRAINED_IN)}, and is applied here to new rows."
+        yield "Trained in", session.get(layout.TRAINED_IN)
     procedure = procedure_class(session.kind)
     if not procedure.has_plan:
-        yield "The steps were called by hand, so there is no analysis to replay."
+        yield "Procedure", "steps called by hand, with no analysis to replay"
     if procedure.is_users_code:
-        yield f"The steps followed the authors' own procedure, {session.config.procedure}."
-    if not summary["complete"]:
-        planned = f"{session.expected_steps:,} settles"
-        yield f"The session is PARTIAL: it stopped after {session.log.settles:,} of {planned}."
+        yield "Procedure", f"the authors' own, {session.config.procedure}"
 
 
-def _bench(session: Session) -> Iterator[str]:
-    bench = session.config.bench
-    steps = session.log.steps[session.log.steps["status"] == Status.GOOD]
-    levels_dbm = steps["rf_dbm"][steps["rf_on"] == 1]
-    level = f" and {_span(levels_dbm, '.2f')} dBm" if len(levels_dbm) else ""
-    yield f"The laser was at {bench.laser_thz:.4f} THz, and the RF at {bench.rf.frequency_ghz:g} GHz{level}."
-    model = (bench.as_simulated() if session.on_twins else bench).expected.parameters
-    known = "as calibrated" if bench.model.calibrated else "assumed, and not calibrated"
-    at_the_start = session.find(layout.BASELINE)
-    if at_the_start and at_the_start.corrects and not (session.on_twins or bench.model.calibrated):
-        model = model_from(bench, at_the_start).parameters
-        known = "fitted to the run's first readings, and not calibrated"
-    depths = f"m1 = {model.m1:.3g} rad and m2 = {model.m2:.3g} rad"
-    if layout.FIT not in session:
-        yield f"The modulation depths were {depths} ({'as simulated' if session.on_twins else known})."
-    units = [] if session.on_twins else _units(session)
-    if units:
-        yield f"The instruments{', as emulated,' if session.simulated else ''} were {', '.join(units)}."
-    waits_s = steps["wait_s"][steps["wait_s"] > 0]
-    if (steps["sweep"] >= 0).any():
-        yield "The nodes were read from the sweeps of an optical spectrum analyser."
-    readings = steps["readings"][~np.isin(steps["phase"], [name.encode() for name in OWN_PHASES])]
-    if readings.max(initial=0) > 1:
-        yield f"Each step was the mean of {_span(readings, 'd')} readings."
-    if len(waits_s):
-        yield f"A settle, the wait from a setting to its reading, took {1000 * np.median(waits_s):.0f} ms."
-
-
-def _units(session: Session) -> list[str]:
-    """Returns the maker, model and role of each instrument of any sitting, each once."""
-    units = []
-    for sitting in session.sittings:
+def _instruments(session: Session) -> Facts:
+    units = {}
+    for sitting in [] if session.on_twins else session.sittings:
         for role, instrument in json.loads(sitting.instruments).items():
             name = "RF generator" if role == "rf" else role.removeprefix(FURTHER).replace("_", " ")
             identity = instrument["identity"]
-            units.append(f"{identity['maker']} {identity['model']} ({name})".strip())
-    return list(dict.fromkeys(units))
+            units[f"Instrument: {name}"] = f"{identity['maker']} {identity['model']}".strip()
+    yield from units.items()
 
 
-def _data(session: Session) -> Iterator[str]:
+def _optics(session: Session) -> Facts:
+    bench = session.config.bench
+    yield "Laser", f"{bench.laser_thz:.4f} THz"
+    yield "RF frequency", f"{bench.rf.frequency_ghz:g} GHz"
+    steps = session.log.steps
+    levels_dbm = steps["rf_dbm"][(steps["status"] == Status.GOOD) & (steps["rf_on"] == 1)]
+    if len(levels_dbm):
+        yield "RF level at the generator", f"{_span(levels_dbm, '.2f')} dBm"
+    if layout.FIT in session:  # a calibration's findings have them
+        return
+    model = bench.expected.parameters
+    known = "calibrated" if bench.model.calibrated else "assumed, and not calibrated"
+    at_the_start = session.find(layout.BASELINE)
+    if session.on_twins:
+        simulated = bench.as_simulated()
+        model = simulated.at_level(simulated.model.effective()).parameters
+        known = "as simulated"
+    elif at_the_start and at_the_start.parameters and at_the_start.corrects and not bench.model.calibrated:
+        model = model_from(bench, at_the_start).parameters
+        known = "fitted to the run's first readings, and not calibrated"
+    yield "Modulation depths", f"m1 = {model.m1:.3g} rad, m2 = {model.m2:.3g} rad ({known})"
+    yield "Phase between the modulators", f"θ = {model.theta_rad:.3g} rad ({known})"
+    yield "Second harmonic", f"ε = {model.epsilon:.3g}, Φ = {model.phi_rad:.3g} rad ({known})"
+
+
+def _readings(session: Session) -> Facts:
+    steps = session.log.steps
+    good = steps[steps["status"] == Status.GOOD]
+    yield "Nodes read by", session.config.bench.nodes_are_read_by
+    waits_s = good["wait_s"][good["wait_s"] > 0]
+    if len(waits_s):
+        yield "Wait from a setting to its reading (a settle)", f"{1000 * np.median(waits_s):.0f} ms"
+    readings = good["readings"][~np.isin(good["phase"], [name.encode() for name in OWN_PHASES])]
+    if len(readings):
+        yield "Readings averaged in a step", _span(readings, "d")
+    if len(good) < len(steps):
+        yield "Steps left out, as failed or spoilt", f"{len(steps) - len(good):,} of {len(steps):,}"
+
+
+def _noise(session: Session) -> Facts:
+    for detector, slot in (("a photodiode reading", layout.NOISE), ("a sweep", layout.ANALYSER_NOISE)):
+        found = [session.find(slot.of(number)) for number in range(len(session.sittings))]
+        shares = np.array([(noise.relative, noise.floor, noise.upload) for noise in found if noise])
+        if len(shares):
+            relative, floor, upload = (_span(100 * each, ".2g") for each in shares.T)
+            value = f"{relative} % of itself, {floor} % of the full comb in the dark"
+            yield f"Noise of {detector}, r.m.s.", f"{value}, and {upload} % between uploads of one setting"
+
+
+def _drift(session: Session, summary: Summary) -> Facts:
+    drift = read_drift(session)
+    if drift is None:
+        return
+    yield "References", f"{len(drift.time_s):,}, by which the dark levels and the light's power are taken out"
+    held = {
+        "Drift held by the RF level": (drift.trim_db, "dB"),
+        "Drift of θ held by a ramp of phase": (drift.turn_rad, "rad a line"),
+        "Drift of the laser held by moving the filters": (drift.follow_ghz, "GHz"),
+    }
+    for name, (values, unit) in held.items():
+        yield name, f"{_span(values, '.2g')} {unit}" if values.any() else "none"
+    if np.isfinite(drift.comb_db[1:]).any():
+        size = f"at most as much as {np.nanmax(drift.comb_db):.3f} dB of RF level"
+        yield "Drift that remained", f"{size}, which is within the noise" if drift.comb_is_steady else size
+    else:
+        yield "Drift that remained", "not measured"
+    if layout.DESIGN in session and layout.REPARTITIONS in session:
+        is_due = (
+            layout.OPTICAL_WEIGHTS in session or layout.TRAINED_IN in session or computed_rows(session).any()
+        )
+        is_corrected = is_due and session.get(layout.BASELINE).corrects
+        rows = "training rows, never test rows" if is_corrected else "none"
+        yield "Rows corrected for drift by the optical model", rows
+    if summary.get("retrainings"):
+        yield "Retrainings of the optical weights after drift", str(summary["retrainings"])
+
+
+def _data(session: Session) -> Facts:
     if layout.TASK not in session:
         return
     task = session.task
-    classes = f" in {len(task.classes)} classes" if task.classes else ""
-    size = f"{len(task.target):,} rows of {len(task.feature_names)} features"
-    yield f"The data ({task.source}) had {size}, and the target was {task.target_name}{classes}."
+    yield "Data", f"{task.source}: {len(task.target):,} rows of {len(task.feature_names)} features"
+    yield "Target", task.target_name + (f", in {len(task.classes)} classes" if task.classes else "")
     drawn = session.find(layout.REPARTITIONS)
     if drawn is None or layout.TRAINED_IN in session:
         return
-    training = _span(drawn.is_training.sum(axis=1), ",")
-    tests = _span(drawn.is_test.sum(axis=1), ",")
-    times = f"{len(drawn):,} times" if len(drawn) > 1 else "once"
-    yield (
-        f"The rows were split {times}, {_SPLITS.get(drawn.split.kind, drawn.split.kind)}, into {training} "
-        f"training rows and {tests} test rows (seed {session.config.seed})."
-    )
+    yield "Split", _SPLITS.get(drawn.split.kind, drawn.split.kind)
+    yield "Repartitions", f"{len(drawn):,} (seed {session.config.seed})"
+    yield "Training rows", _span(drawn.is_training.sum(axis=1), ",")
+    yield "Test rows", _span(drawn.is_test.sum(axis=1), ",")
     if len(drawn.split.unused):
-        yield f"Another {len(drawn.split.unused):,} rows were in neither."
+        yield "Rows in neither", f"{len(drawn.split.unused):,}"
     if session.config.training.tuned_on:
-        yield "The settings had been tuned on a simulation."
+        yield "Settings", "tuned on a simulation"
 
 
-def _encoding(session: Session) -> Iterator[str]:
+def _encoding(session: Session) -> Facts:
     encoder = stored_encoder(session) if layout.DESIGN in session else None
     if encoder is None:
         return
-    encoding = Machine.of(session.config).encoding
-    components = encoding.components(session.task)
-    if components:
-        yield f"The features were reduced to {components} principal components."
     settings = session.config.encoding
+    design = session.get(layout.DESIGN)
+    components = Machine.of(session.config).encoding.components(session.task)
+    if components:
+        yield "Principal components kept by the computer", str(components)
     if encoder.feature_lines is not None:
-        design = session.get(layout.DESIGN)
         placement = "strongest" if design.has_moved_features else settings.placement
-        lines = "; ".join(", ".join(map(str, each)) for each in design.lines.tolist())
         yield (
-            f"Each input set the attenuation of d = {settings.repeat} comb lines "
-            f"({settings.scale} scale, {placement} placement). In the inputs' order, those were {lines}."
+            "Encoding",
+            f"attenuation of d = {settings.repeat} lines, {settings.scale} scale, {placement} placement",
         )
+        yield "Lines of each input", "; ".join(", ".join(map(str, each)) for each in design.lines.tolist())
+        work = "It scales each input to its range, and applies no other map."
     elif encoder.digital_work:
-        yield f"The inputs were written onto the comb by {settings.method} masks. {encoder.digital_work}"
+        yield "Encoding", f"{settings.method} masks"
+        work = encoder.digital_work
     else:
-        yield f"The computer made the input filter's fields by the authors' own code, {settings.method}."
-    yield f"The hidden layer had {encoder.mask_count * len(session.get(layout.DESIGN).nodes)} nodes."
-
-
-def _rows(session: Session) -> Iterator[str]:
-    if layout.DESIGN not in session or layout.REPARTITIONS not in session:
+        yield "Encoding", f"the authors' own, {settings.method}"
+        work = "It makes the input filter's fields by the authors' own code, which may be nonlinear."
+    yield "The computer before the optics", work
+    yield "Nodes", str(encoder.mask_count * len(design.nodes))
+    if layout.REPARTITIONS not in session:
         return
-    read = "simulated" if session.simulated else "measured"
-    rows = measured_rows(session).sum()
-    if rows:
-        yield f"Its nodes were {read} for {rows:,} rows."
+    yield (
+        f"Rows whose nodes were {'simulated' if session.simulated else 'measured'}",
+        f"{measured_rows(session).sum():,}",
+    )
     computed = 0 if layout.TRAINED_IN in session else int(computed_rows(session).sum())
     if computed:
-        source = "a fit to those rows" if len(session.get(layout.DESIGN).probes) else "the optical model"
-        yield f"For {computed:,} training rows they were computed from {source}, and not measured."
+        source = "a fit to those rows" if len(design.probes) else "the optical model"
+        yield "Training rows computed, and not measured", f"{computed:,}, from {source}"
 
 
-def _training(session: Session) -> Iterator[str]:
+def _training(session: Session) -> Facts:
     training = session.config.training
     if layout.RULE_WITHOUT_WEIGHTS in session:
-        yield f"The readout was the authors' own estimator, {training.rule}."
+        yield (
+            "Training, in the computer",
+            f"the authors' own estimator, {training.rule}, which may be nonlinear",
+        )
     trained = session.find(layout.TRAINED)
-    encoder = stored_encoder(session) if trained else None
     if trained is None:
         return
+    encoder = stored_encoder(session)
     if encoder and encoder.rule:
-        yield "The output weights were trained with the masks, by gradient descent on the optical model."
+        yield (
+            "Training, in the computer",
+            "masks and weights together, by gradient descent on the optical model",
+        )
         return
     counts = Counter(trained.rule)
     rules = [_RULES.get(rule, f"the authors' own estimator, {rule}") for rule in counts]
     if len(counts) > 1:
         rules = [f"{rule} ({count} times)" for rule, count in zip(rules, counts.values(), strict=True)]
     weights = ", with all classes weighing the same" if training.class_weights == "balanced" else ""
-    yield f"The output weights were found by {' or '.join(rules)}{weights}."
-    how = ", chosen by cross-validation on the training rows" if training.fixed_ridge is None else ""
+    yield "Training, in the computer", " or ".join(rules) + weights
+    how = ", by cross-validation on the training rows" if training.fixed_ridge is None else ""
     if "digital" in session.config.readout.modes and trained.ridge.any():
-        yield f"The digital readout had {_ridge_text(trained.ridge[trained.ridge > 0])}{how}."
+        yield "λ of the digital weights", _span(trained.ridge[trained.ridge > 0], ".2g") + how
     in_light = session.find(layout.OPTICAL_WEIGHTS)
     if in_light is None or not counts.keys() <= _RULES.keys():
         return
-    ridge = f"{_ridge_text(in_light.ridge[in_light.ridge > 0])}{how}, and " if in_light.ridge.any() else ""
-    yield f"The weights in light had {ridge}a penalty on large weights that cancel."
-    if not len(in_light.ridge):
-        yield "The session is too old to hold their λ."
+    if in_light.ridge.any():
+        yield "λ of the optical weights", _span(in_light.ridge[in_light.ridge > 0], ".2g") + how
+    elif not len(in_light.ridge):
+        yield "λ of the optical weights", "not stored by that release"
+    yield "Optical weights", "trained with a penalty on large weights that cancel"
 
 
-def _ridge_text(values: Floats) -> str:
-    if np.ptp(values) == 0:
-        return f"λ = {values[0]:.2g}"
-    return f"λ from {_span(values, '.2g')} over the repartitions (median {np.median(values):.2g})"
-
-
-def _time(session: Session, summary: Summary) -> Iterator[str]:
+def _time(session: Session) -> Facts:
     steps = session.log.steps
     clock = "simulated bench time" if session.simulated else "bench time"
     sittings = f", in {len(session.sittings)} separate parts" if len(session.sittings) > 1 else ""
-    duration = duration_text(session.log.time_s)
-    yield f"The session took {session.log.settles:,} settles and {duration} of {clock}{sittings}."
+    yield (
+        "Whole session",
+        f"{session.log.settles:,} settles, {duration_text(session.log.time_s)} of {clock}{sittings}",
+    )
     seconds = np.diff(steps["time_s"], prepend=0.0)
     phases = np.unique(steps["phase"]).tolist()
     for phase, readout in _READOUTS.items():
@@ -223,31 +275,30 @@ def _time(session: Session, summary: Summary) -> Iterator[str]:
             is_whole = parts >= np.median(parts)  # a stopped session may end within a row
             settles = round(np.median(np.bincount(row, steps["settles"][in_phase])[is_whole]))
             time_s = np.median(np.bincount(row, seconds[in_phase])[is_whole])
-            yield (
-                f"One inference {readout} took {settles} {'settle' if settles == 1 else 'settles'} and "
-                f"{time_s:.3g} s of {clock}, without references and training."
-            )
-    if summary.get("retrainings"):
-        yield f"As the bench drifted, the weights in light were trained anew ({summary['retrainings']} ×)."
-    unused = int(np.count_nonzero(steps["status"] != Status.GOOD))
-    if unused:
-        yield f"Of the steps, {unused:,} failed or may have been spoilt, and are not used."
+            cost = f"{settles} {'settle' if settles == 1 else 'settles'}, {time_s:.3g} s"
+            yield f"One {readout} inference", f"{cost}, without references and training"
+            if readout == "optical":
+                yield (
+                    "The computer after the optical weights",
+                    "It weights each output's two readings, and adds a constant.",
+                )
 
 
-def _results(summary: Summary) -> Iterator[str]:
+def _results(summary: Summary) -> Facts:
     for name, result in summary.get("results", {}).items():
-        metric = METRIC_NAMES[result["metric"]]
-        yield f"The {name} {metric} was {headline_text(result)}: {evidence_text(result)}."
+        yield (
+            f"Score: {name} {METRIC_NAMES[result['metric']]}",
+            f"{headline_text(result)}; {evidence_text(result)}",
+        )
         if rivals_text(result):
-            yield f"The same rows gave: {rivals_text(result)}."
+            yield f"Baselines on the rows of {name}", rivals_text(result)
         if verdict_lines(result):
-            difference, verdict = verdict_lines(result)
-            yield f"Paired {difference}. {verdict}"
+            yield f"Paired comparison of {name}", ". ".join(verdict_lines(result))
     if "capacity" in summary:
         capacity = summary["capacity"]
-        yield f"The capacity was {capacity_text(capacity)}: {'; '.join(capacity_lines(capacity))}."
-    if summary.get("findings"):
-        yield "It found: " + " ".join(f"{finding.rstrip('.')}." for finding in summary["findings"])
+        yield "Capacity", "; ".join([capacity_text(capacity), *capacity_lines(capacity)])
+    for finding in summary.get("findings", []):
+        yield "Finding", finding
 
 
 def _span(values: Floats, form: str) -> str:

@@ -9,7 +9,6 @@ from importlib.metadata import packages_distributions
 from itertools import count
 from pathlib import Path, PureWindowsPath
 
-from labelm.archive.redaction import Redactor
 from labelm.config import Config
 from labelm.config.code import CODE_KEYS, file_of, module_of, named_code
 from labelm.errors import InputError
@@ -27,12 +26,11 @@ _distributions = cache(packages_distributions)
 class ArchivedCode:
     """Gathers the code of several sessions. Two versions of one file get folders of their own."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self) -> None:
         self.files: Files = {}
         self.packages: set[str] = set()
         """The installed distributions that the code imports."""
         self.warnings: list[str] = []
-        self._redactor = redactor
 
     def add(self, config: Config, session: Session | None) -> dict[str, str]:
         """Takes in a config's code, and returns its names in the archive by key. Drivers keep their names."""
@@ -63,7 +61,7 @@ class ArchivedCode:
                 continue
             place = self._put(self._with_imports({file: text}, folder), is_module=bool(module))
             if key in CODE_KEYS and not module:
-                names[key] = self._redactor.name(f"{place}{file}:{name.rpartition(':')[2]}")
+                names[key] = f"{place}{file}:{name.rpartition(':')[2]}"
         return names
 
     def _with_imports(self, files: Files, folder: Path) -> Files:
@@ -86,16 +84,9 @@ class ArchivedCode:
 
     def _put(self, files: Files, *, is_module: bool) -> str:
         """Returns the folder that the files got. A module is imported from the archive's own folder."""
-        self._redactor.learn_from(list(files.values()))
-        public = {self._redactor.name(path): self._redactor.code(text) for path, text in files.items()}
-        for (path, text), original in zip(public.items(), files.values(), strict=True):
-            if text != original:
-                self.warnings.append(
-                    f"Paths, names or addresses were taken out of {path}. Check that it runs."
-                )
         for folder in [""] if is_module else _code_folders():
-            if all(self.files.get(folder + path, text) == text for path, text in public.items()):
-                self.files |= {folder + path: text for path, text in public.items()}
+            if all(self.files.get(folder + path, text) == text for path, text in files.items()):
+                self.files |= {folder + path: text for path, text in files.items()}
                 return folder
         raise InputError(f"These sessions ran different versions of {', '.join(files)}. Archive them apart.")
 

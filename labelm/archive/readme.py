@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from labelm.archive.columns import TABLES, explained
-from labelm.archive.redaction import ADDRESS, FOLDER
 
 _MOST_LISTED_COLUMNS = 12
 
@@ -19,7 +18,8 @@ class Member:
     stem: str
     kind: str
     simulated: bool
-    methods: str
+    methods: Sequence[tuple[str, str]]
+    """Each fact's name, and its value."""
     software: dict[str, str]
     replay_options: Sequence[str] | None = None
     """What `labelm replay` needs beside the file, or None if there is nothing to replay."""
@@ -38,7 +38,8 @@ def readme(members: Sequence[Member], code_files: Sequence[str], warnings: Seque
     blocks += [*_replay(members, has_code=bool(code_files)), *(f"Note: {_plain(each)}" for each in warnings)]
     blocks.append("## Methods")
     for member in members:
-        blocks += [f"### {_plain(member.stem)} ({member.kind})", _plain(member.methods)]
+        facts = [(_plain(name), _plain(value)) for name, value in member.methods]
+        blocks += [f"### {_plain(member.stem)} ({member.kind})", _table(("Fact", "Value"), facts)]
     return "\n\n".join([*blocks, *_columns(members)]) + "\n"
 
 
@@ -61,8 +62,8 @@ def _contents(code_files: Sequence[str]) -> list[str]:
     ]
     return [
         _table(("Path", "Content"), rows),
-        f"Paths and addresses of the lab were taken out: they are empty, or read {FOLDER} or {ADDRESS}. "
-        "Names of users and computers read NN1, NN2 and so on. The readings are unchanged. "
+        "Of the bench's settings, these files hold the physics and the instruments' identities. They hold no "
+        "driver's options or messages, no addresses and no folders. The readings are unchanged. "
         "A table that a config names is not included. The rows that were used of it are in the session.",
     ]
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelm.archive import copies
-from labelm.archive.methods import methods_paragraph
+from labelm.archive.methods import methods_table
 from labelm.archive.own_code import ArchivedCode
 from labelm.archive.readme import Member, readme
-from labelm.archive.redaction import Redactor
 from labelm.config import Config, to_yaml
-from labelm.config.code import CODE_KEYS, module_of, named_code
+from labelm.config.code import CODE_KEYS, file_of, module_of, named_code
+from labelm.config.loading import Document
+from labelm.config.public import public_config
 from labelm.errors import InputError
 from labelm.lifecycle import refuse_unless_new
 from labelm.procedures import procedure_class
@@ -27,11 +27,20 @@ from labelm.reports.opening import summarise
 from labelm.reports.tables import filters_table
 from labelm.session import Contents, Session, layout, read_contents
 from labelm.session.hdf5 import render
+from labelm.session.public import public_session
 from labelm.session.records import rebuild
-from labelm.studies.scan_bounds import scan_config
-from labelm.studies.scan_file import read_scan, session_or_scan
+from labelm.studies.scan_bounds import public_scan, scan_config
+from labelm.studies.scan_file import Scan, scan_contents, session_or_scan
 
 _PLAIN_FILE = 0o100644 << 16  # a regular file that all may read; zip keeps Unix modes in the upper half
+_OWN_FILES = {
+    "configs/*.yaml": "your names, notes and tags",
+    "tables/*/rows.csv": "your data, with its column names and labels",
+    "tables/*/calls.csv": "all that your code set on instruments, and what they answered",
+    "tables/*/events.csv": "any warnings that your code logged",
+    "tables/*/arrays.csv": "what your code stored",
+    "sessions/*.h5": "all of these again, each version of your code, and what it noted, decided and returned",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Archive:
 
     files: list[str]
     """The paths inside the zip file."""
+    own_files: dict[str, str]
+    """What the files with the user's own words and data hold, by a pattern of their paths."""
     warnings: list[str]
 
 
@@ -48,77 +59,91 @@ def write_archive(paths: Sequence[Path], archive: Path) -> Archive:
     if archive.suffix.lower() != ".zip":
         raise InputError(f"--archive: {archive} must end in .zip.")
     refuse_unless_new("--archive", archive)
-    redactor = Redactor()
-    copies.learn_this_computer(redactor)
-    # What one file shows to be private may stand in another's notes. They are read twice, to spare memory.
-    for path in paths:
-        session, contents, config = _opened(path)
-        copies.learn_file(redactor, path, contents, config)
-        if session:
-            copies.learn_sittings(redactor, session)
-
-    code = ArchivedCode(redactor)
+    code = ArchivedCode()
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         folder = Path(scratch, "archive")
-        members = [_add(path, folder, redactor, code) for path in paths]
-        warnings = list(dict.fromkeys(map(redactor.text, code.warnings)))
+        members = [_add(path, folder, code) for path in paths]
+        warnings = list(dict.fromkeys(code.warnings))
         texts = code.files | {
             "README.md": readme(members, list(code.files), warnings),
             "requirements.txt": _requirements(members, code.packages),
         }
         for name, text in texts.items():
             _write(folder / name, text.encode(errors="backslashreplace"))
+        own_files = dict.fromkeys(code.files, "your code")
+        own_files |= {pattern: what for pattern, what in _OWN_FILES.items() if any(folder.glob(pattern))}
         draft = Path(scratch, "draft.zip")
         files = _pack(folder, draft)
         draft.rename(archive)
-    return Archive(files, warnings)
+    return Archive(files, own_files, warnings)
 
 
-def _opened(path: Path) -> tuple[Session | None, Contents, Config]:
-    """Returns the session, or None for a scan, with the file's contents and config."""
+def _add(path: Path, folder: Path, code: ArchivedCode) -> Member:
     opened = session_or_scan(path)
-    if not isinstance(opened, Session):
-        return None, read_contents(path), scan_config(opened)
+    if isinstance(opened, Scan):
+        return _add_scan(opened, path, folder, code)
     if opened.state == "running":
         raise InputError(f"{path}: is still running. Archive it once it has ended.")
     if opened.damage:  # a copy would get new checksums, which would hide that
         raise InputError(f"{path}: is damaged in {', '.join(opened.damage)}. `labelm resume` mends it.")
-    return opened, opened.contents, opened.config
+    return _add_session(opened, folder, code)
 
 
-def _add(path: Path, folder: Path, redactor: Redactor, code: ArchivedCode) -> Member:
-    """Writes one file's copy, its config and its tables. All but the copy are made from the copy."""
-    original, contents, config = _opened(path)
-    names = code.add(config, original)
-    public = copies.public_contents(redactor, contents, copies.public_config(redactor, config, names))
-    stem = _free_stem(folder / "sessions", redactor.text(path.stem))
-    copy = folder / "sessions" / f"{stem}.h5"
-    _write(copy, render(public)[0])  # a new file has no freed space that could hold old text
-    settings = to_yaml(copies.public_config(redactor, config, names, root="../"))
-    _write(folder / "configs" / f"{stem}.yaml", settings.encode())
-    software = rebuild(dict, public, layout.SOFTWARE.path)
-    if original is None:
-        scan = read_scan(copy)
-        about = f"This is SIMULATED: a scan of {scan.mean.size:,} points over {', '.join(scan.axes)}."
-        return Member(stem, "scan", True, " ".join([about, *scan.notes]), software)
+def _add_scan(original: Scan, path: Path, folder: Path, code: ArchivedCode) -> Member:
+    scan = public_scan(original)
+    contents = read_contents(path) | scan_contents(scan)
+    config = scan_config(original)
+    copy = _write_copy(contents, config, code.add(config, None), folder, path.stem)
+    methods = [("Readings", "SIMULATED"), ("Scan", f"{scan.mean.size:,} points over {', '.join(scan.axes)}")]
+    methods += [("Note", note) for note in scan.notes]
+    return Member(copy.stem, "scan", True, methods, rebuild(dict, contents, layout.SOFTWARE.path))
 
-    session = Session.read(copy)
+
+def _add_session(original: Session, folder: Path, code: ArchivedCode) -> Member:
+    """Writes the session's public copy, and makes its tables and methods from that file."""
+    names = code.add(original.config, original)
+    with original.suspected():
+        public = public_session(original)
+    session = Session.read(_write_copy(public.contents, original.config, names, folder, public.path.stem))
+    stem = session.path.stem
     tables = folder / "tables" / stem
     files = export_session(session, tables)
     if len(session.log):
         files.append(export_table(filters_table(session), tables / "filters.csv"))
     with session.suspected():
-        methods = methods_paragraph(session, summarise(session, analyse=False))
+        methods = methods_table(session, summarise(session, analyse=False))
     return Member(
         stem=stem,
         kind=session.kind,
         simulated=session.simulated,
         methods=methods,
-        software=software,
+        software=session.get(layout.SOFTWARE),
         replay_options=_replay_options(session.config) if procedure_class(session.kind).has_plan else None,
         columns={file.stem: pd.read_csv(file, nrows=0).columns.tolist() for file in files},
         reading_unit=session.find(layout.READING_UNIT) or "",
     )
+
+
+def _write_copy(contents: Contents, config: Config, names: dict[str, str], folder: Path, stem: str) -> Path:
+    """Writes public contents and their config, and returns the copy's path. `names` is from `code.add`."""
+    stem = _free_stem(folder / "sessions", stem)
+    copy = folder / "sessions" / f"{stem}.h5"
+    stored = contents | {layout.CONFIG.path: to_yaml(_with_code(config, names, root=""))}
+    _write(copy, render(stored)[0])  # a new file has no freed space that could hold old text
+    _write(folder / "configs" / f"{stem}.yaml", to_yaml(_with_code(config, names, root="../")).encode())
+    return copy
+
+
+def _with_code(config: Config, names: dict[str, str], root: str) -> Document:
+    """Returns the public config, which finds its code in the archive whose folder lies at `root`."""
+    document = public_config(config)
+    for key, name in names.items():
+        section, _, last = key.rpartition(".")
+        block = document[section] if section else document
+        block[last] = root + name if file_of(name) else name
+    if config.bench.driver_folder:
+        document["bench"]["driver_folder"] = root or "."
+    return document
 
 
 def _replay_options(config: Config) -> list[str]:

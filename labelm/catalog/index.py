@@ -134,7 +134,7 @@ def entries_of(paths: Iterable[Path]) -> list[Entry]:
             entries = Index(path).entries()
         else:
             entry, _ = read_entry(path)
-            entries = [entry | {"file": str(path)}]
+            entries = [entry | {"file": path.name}]
         for entry in entries:
             session = Path(entry["session"]).resolve() if entry["session"] else None
             found.setdefault(session, entry)

@@ -7,10 +7,13 @@ from typing import Any
 import pandas as pd
 
 from labelm.catalog.entry import FACTS, Entry, cell_text, score_keys
+from labelm.config.public import public_name, public_settings
 from labelm.reports import export_table
 from labelm.reports.tables import same_rows_column
+from labelm.session.public import WITHHELD, unlabelled
 
 Row = dict[str, Any]
+UNREADABLE = "cannot be read; `labelm list` says why"
 
 
 def write_table(entries: Sequence[Entry], folder: Path) -> Path:
@@ -20,20 +23,32 @@ def write_table(entries: Sequence[Entry], folder: Path) -> Path:
 
 
 def write_list(entries: Sequence[Entry], folder: Path) -> Path:
-    """Writes a line for each file, with the figures that the list shows. An unreadable one says why."""
+    """Writes a line for each file, with the figures that the list shows. An unreadable one is marked."""
     return _write([(entry, _as_listed(entry)) for entry in entries], folder / "session-list.csv")
 
 
+def public_entry(entry: Entry) -> Entry:
+    """Returns the entry with those of its facts and settings that may leave the lab."""
+    name = entry["name"] and public_name(entry["name"], entry["settings"])
+    return entry | {
+        "name": name,
+        "file": entry["file"] if name == entry["name"] else unlabelled(Path(entry["file"]).name),
+        "stop_reason": entry["stop_reason"] and WITHHELD,
+        "settings": public_settings(entry["settings"]),
+    }
+
+
 def _write(lines: list[tuple[Entry, Row]], path: Path) -> Path:
-    facts = [{key: entry[key] for key in FACTS} for entry, _ in lines]
+    entries = [public_entry(entry) for entry, _ in lines]
+    facts = [{key: entry[key] for key in FACTS} for entry in entries]
     scores = [row for _, row in lines]
-    settings = [entry["settings"] for entry, _ in lines]
+    settings = [entry["settings"] for entry in entries]
     parts = [pd.DataFrame(list(map(_flat, part)), dtype=object) for part in (facts, scores, settings)]
     return export_table(pd.concat(parts, axis=1), path)
 
 
 def _as_listed(entry: Entry) -> Row:
-    row: Row = {"error": entry.get("error"), "metric": None}
+    row: Row = {"error": UNREADABLE if "error" in entry else None, "metric": None}
     for name, key in score_keys(entry).items():
         result = entry["results"][name]
         key = key.replace("score.", "own_")

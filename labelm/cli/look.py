@@ -234,11 +234,16 @@ def _export_archive(entries: "list[Entry]", path: Path, as_json: bool) -> None:
         warn(warning)
     if as_json:
         about = {"archive": str(path), "sessions": sessions, **_states(entries)}
-        say_json(about | {"files": written.files, "warnings": written.warnings})
+        say_json(
+            about | {"files": written.files, "own_files": written.own_files, "warnings": written.warnings}
+        )
         return
     say(_count_text(entries), "bold")
     say(f"Archive: {path}")
-    say("It holds your rows, notes and code. Read its README.md before you publish it.")
+    say("These files in it are yours, and unchanged. Look them over before you publish it:")
+    width = max(map(len, written.own_files))
+    for pattern, content in written.own_files.items():
+        say(f"  {pattern:{width}}  {content}")
 
 
 def _export_many(entries: "list[Entry]", out: Path | None, as_json: bool) -> None:

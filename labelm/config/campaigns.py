@@ -51,7 +51,7 @@ def _points(path: Path, part: Part, changes: dict[str, object], axes: Axes) -> I
         for point in grid_points(axes):
             settings = part.settings | parse_overrides(own)
             config = load_config(path, changes | level | parse_overrides(point), settings)
-            yield config.model_copy(update={"name": point_name(config.name, own | point)})
+            yield config.model_copy(update={"name": point_name(config.name, own | point, part.axes | axes)})
 
 
 def _parts(path: Path) -> list[Part]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from labelm.config.loading import full_key
+from labelm.config.public import public_choice
 from labelm.config.yaml_files import parse_yaml
 from labelm.errors import InputError
 
@@ -45,10 +46,16 @@ def grid_points(axes: Axes) -> Iterator[dict[str, object]]:
     return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
 
 
-def point_name(name: str, point: dict[str, object]) -> str:
-    """Returns the name of a point's session. Where it is too long, its end tells the most."""
-    settings = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
-    return " ".join([name, *settings])[-_LONGEST_NAME:]
+def point_name(name: str, point: dict[str, object], axes: Axes) -> str:
+    """Returns the name of a point's session. Where it is too long, its end tells the most.
+
+    The name goes into reports and file names, so a value that may not leave the lab is given by its number.
+    """
+    labels = []
+    for key, value in point.items():
+        shown = public_choice(full_key(key), axes[key], axes[key].index(value))
+        labels.append(f"{key.rpartition('.')[2]}={shown}")
+    return " ".join([name, *labels])[-_LONGEST_NAME:]
 
 
 def _range(text: str, values: str, room: int) -> list[object]:

@@ -71,8 +71,9 @@ def replay_over(
         raise InputError(f"{path}: is no experiment, so a replay has no setting to sweep.")
     name = str(changes.get("name", stored.config.name))
     points = []
-    for point in grid_points(parse_axes(over, limits.SWEEP_POINTS)):
-        its_changes = parse_overrides(point) | {"name": point_name(name, point)}
+    axes = parse_axes(over, limits.SWEEP_POINTS)
+    for point in grid_points(axes):
+        its_changes = parse_overrides(point) | {"name": point_name(name, point, axes)}
         _config_with(settings | its_changes, procedure, checked)
         points.append((point, changes | its_changes))
     for point, its_changes in points:

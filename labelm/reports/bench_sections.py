@@ -167,6 +167,6 @@ def _provenance(session: Session) -> list[Block]:
     return [
         Table((), rows),
         Listing("Settings that this session used", settings),
-        Listing("The whole config", session.get(layout.CONFIG)),
+        Listing("The config, without the lab's options and paths", session.get(layout.CONFIG)),
         Listing("Software", versions),
     ]

@@ -8,17 +8,20 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from labelm.config import Config
+from labelm.config.public import all_settings, public_settings
 from labelm.errors import UNSAFE
-from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
 from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
+from labelm.reports.opening import summarise
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.panels import Point, Source, settings_of
 from labelm.reports.score_figures import Result, draw_scores, scores_caption
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import is_narrow, literal, marks_text, new_figure
 from labelm.session import Session, layout
+from labelm.session.public import public_session
 from labelm.studies.scan_file import Scan
 from labelm.wording import (
     BASELINE_NAMES,
@@ -34,6 +37,28 @@ from labelm.wording import (
 
 _MOST_DRAWN = 40
 _LONGEST_VALUE = 24
+_VARIANT = "bench.variant"
+_NO_BEARING = (".resource", ".resources", ".address", ".port", ".wsconfig", ".device", ".driver_folder")
+
+
+class Variants:
+    """Numbers the choices of the settings that stay in the lab, which tell sessions apart."""
+
+    def __init__(self) -> None:
+        self._seen: list[dict[str, Any]] = []
+
+    def of(self, config: Config) -> str:
+        """Returns the same number for configs that differ only in public settings and in addresses."""
+        settings = all_settings(config)
+        public = public_settings(settings)
+        withheld = {
+            key: value
+            for key, value in settings.items()
+            if value != public.get(key) and not key.endswith(_NO_BEARING)
+        }
+        if withheld not in self._seen:
+            self._seen.append(withheld)
+        return f"#{self._seen.index(withheld) + 1}"
 
 
 @dataclass(frozen=True)
@@ -41,6 +66,7 @@ class Entrant:
     """What is compared of a session, as text and numbers: a long sweep's sessions need not fit in memory."""
 
     name: str
+    file: str
     kind: str
     fits_the_model: bool
     simulated: bool
@@ -60,11 +86,14 @@ class Entrant:
     notes: list[str]
 
     @classmethod
-    def of(cls, session: Session, summary: Summary) -> "Entrant":
-        """Returns what is compared of this session."""
+    def of(cls, original: Session, variants: Variants) -> "Entrant":
+        """Returns what is compared of this session, all of which may leave the lab."""
+        session = public_session(original)
+        summary = summarise(session, analyse=False)
         results = summary.get("results", {})
         settings = settings_of(session.config)
         unused = frozenset(settings) - set(settings_used_by(session))
+        settings[_VARIANT] = variants.of(original.config)
         point = None
         if results and summary["complete"] and procedure_class(session.kind).trains:
             point = Point(_source_of(session, settings), settings, results, unused)
@@ -74,6 +103,7 @@ class Entrant:
         time = duration_text(summary["bench_seconds"])
         return cls(
             name=session.config.name,
+            file=session.path.name,
             safe=summary["safe"],
             kind=session.kind,
             fits_the_model=layout.BENCH_FILE in session,
@@ -86,7 +116,7 @@ class Entrant:
             point=point,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
             capacity=summary.get("capacity"),
-            facts=(summary["state"], f"{summary['settles']:,}", time, session.path.name),
+            facts=(summary["state"], f"{summary['settles']:,}", time),
             model=model,
             notes=list(summary["notes"]),
         )
@@ -115,7 +145,7 @@ def comparison_page(
         if each.capacity
     ]
     notes = [(name, note) for name, each in named.items() for note in each.notes]
-    facts = [(name, each.kind, *each.facts) for name, each in named.items()]
+    facts = [(name, each.kind, *each.facts, each.file) for name, each in named.items()]
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
     others = {name: each for name, each in named.items() if each.point not in drawn}
     charts = [chart for metric in METRIC_NAMES for chart in _charts(metric, others)]
@@ -202,7 +232,10 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
         table.append((name, *map(_short, values)))
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
-    return [Table(table[0], table[1:])]
+    blocks: list[Block] = [Table(table[0], table[1:])]
+    if _VARIANT in keys:
+        blocks.append(f"{_VARIANT} stands for what is not shown: drivers' options, start values and folders.")
+    return blocks
 
 
 def _differing_keys(entrants: list[Entrant]) -> list[str]:

@@ -14,6 +14,7 @@ from labelm.lifecycle import refuse_unwritable
 from labelm.reports.opening import summarise
 from labelm.reports.tables import rows_table, session_tables
 from labelm.session import Session
+from labelm.session.public import public_session
 from labelm_drivers.profile import FilterLimits
 
 # Where a cell may begin: an Excel that is set to semicolons splits the lines there, whatever the quotes.
@@ -33,6 +34,7 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
             raise InputError(f"--step {step}: {session.path} has {has}. Export it, and see steps.csv.")
     with session.suspected():
         summarise(session)
+        session = public_session(session)
         tables = session_tables(session)
         profiles = dict(profile for step in steps for profile in _profiles(session, step))
     refuse_unwritable("--out", folder)

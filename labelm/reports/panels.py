@@ -27,9 +27,8 @@ Results = dict[str, dict[str, Any]]
 MOST_SERIES = 4
 _MOST_NAMED_SETTINGS = 3
 _TASK_NAMES = {"nlc": "NLC", "narma10": "NARMA10"}
-_NO_AXES = ("task.dataset", "task.file", "readout.modes", "training.tuned_on")
-_NO_AXES_ENDINGS = ("optical_repartitions", "driver", "driver_folder", "emulated", "max_power_dbm")
-_ADDRESS_ENDINGS = (".resource", ".resources", ".address", ".port", ".wsconfig", ".device")
+_NO_AXES = ("task.dataset", "task.file", "readout.modes", "training.tuned_on", "bench.spectrometer.port")
+_NO_AXES_ENDINGS = ("optical_repartitions", "driver", "emulated", "max_power_dbm")
 _CALIBRATED_ENDINGS = ("laser_thz", "offset_ghz", "settle_ms")
 _SCAN_MAY_DIFFER = ("seed", "training.repartitions", "training.acquire", "training.ridge")
 _IDEAL_MODEL = tuple(f"bench.model.{name}" for name in ("m1", "m2", "epsilon", "phi_rad", "theta_rad"))
@@ -290,11 +289,7 @@ def _differing(points: list[Point]) -> list[str]:
 
 
 def _is_axis(key: str) -> bool:
-    return not (
-        key in _NO_AXES
-        or key.startswith("bench.faults.")
-        or key.endswith(_NO_AXES_ENDINGS + _ADDRESS_ENDINGS)
-    )
+    return not (key in _NO_AXES or key.startswith("bench.faults.") or key.endswith(_NO_AXES_ENDINGS))
 
 
 def _task(settings: Settings) -> tuple[str, ...]:

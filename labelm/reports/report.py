@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labelm.errors import InputError
 from labelm.lifecycle import Summary, refuse_unwritable
-from labelm.reports.comparison_page import Entrant, comparison_page
+from labelm.reports.comparison_page import Entrant, Variants, comparison_page
 from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.opening import summarise
 from labelm.reports.page import Page, to_html
@@ -16,6 +16,8 @@ from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
 from labelm.session import Session, restore_newest
+from labelm.session.public import public_session
+from labelm.studies.scan_bounds import public_scan
 from labelm.studies.scan_file import Scan, session_or_scan
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
@@ -47,19 +49,22 @@ def write_reports(
     `figures` is pdf, svg or png. `simulating` is told each measured session as its twin is run.
     """
     entrants: dict[Path, Entrant] = {}
+    variants = Variants()
     scans = []
     for path in {path.resolve(): path for path in paths}.values():
         opened = session_or_scan(path)
         if isinstance(opened, Session):
             with opened.suspected():
                 session = opened
-                summary = summarise(opened)
-                entrants[path] = Entrant.of(session, summary)
+                summarise(session)  # which analyses an unfinished one
+                entrants[path] = Entrant.of(session, variants)
         else:
-            scans.append(opened)
-            yield _write(scan_page(opened, path), [path], out, figures, width_inches, simulated=True)
+            scans.append(public_scan(opened))
+            yield _write(
+                scan_page(scans[-1], path), [path], path.name, out, figures, width_inches, simulated=True
+            )
     if len(entrants) == 1:
-        yield _report_session(session, summary, out, figures, width_inches, scans)
+        yield _report_session(session, out, figures, width_inches, scans)
     elif entrants:
         from labelm.studies.twin_scores import twin_scores  # its cache takes long to import
 
@@ -72,55 +77,62 @@ def write_reports(
 
         simulated = any(each.simulated for each in entrants.values())
         page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
-        yield _write(page, list(entrants), out, figures, width_inches, simulated=simulated)
+        first, *_ = entrants.values()
+        yield _write(page, list(entrants), first.file, out, figures, width_inches, simulated=simulated)
 
 
 def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
     """Writes one page for the points of `replay --over`, named for the keys that they sweep."""
     refuse_unwritable("--out", out or path.parent)
     entrants = []
+    variants = Variants()
     for session, summary in replays:
-        entrants.append(Entrant.of(session, summarise(session, analyse=False)))
+        entrants.append(Entrant.of(session, variants))
         keys = "-".join(key.rpartition(".")[2] for key in summary["settings"])
-    named = [path.with_stem(f"{path.stem}-over-{keys}")]
-    return _write(comparison_page(entrants), named, out, None, None, simulated=entrants[0].simulated)
+    named = path.with_name(f"{Path(entrants[0].file).stem}-over-{keys}.h5")
+    return _write(
+        comparison_page(entrants), [named], named.name, out, None, None, simulated=entrants[0].simulated
+    )
 
 
 def leave_report(path: Path) -> Path:
     """Writes the report at the end of a sitting. It shows stored results only, so Ctrl-C need not wait."""
     restore_newest(path)
-    session = Session.read(path)
-    return _report_session(session, summarise(session, analyse=False), None, None).path
+    return _report_session(Session.read(path), None, None).path
 
 
 def _report_session(
     session: Session,
-    summary: Summary,
     out: Path | None,
     figures: str | None,
     width_inches: float | None = None,
     scans: Sequence[Scan] = (),
 ) -> Report:
     with session.suspected():
-        page = session_page(session, summary)
-        point = Entrant.of(session, summary).point if scans else None
+        public = public_session(session)
+        page = session_page(public, summarise(public, analyse=False))
+        point = Entrant.of(session, Variants()).point if scans else None
         if point:
             blocks, _ = curve_blocks([point], scans)
             page = replace(page, sections={"Beside the scans": blocks} | page.sections)
-        return _write(page, [session.path], out, figures, width_inches, simulated=session.simulated)
+        return _write(
+            page, [session.path], public.path.name, out, figures, width_inches, simulated=session.simulated
+        )
 
 
 def _write(
     page: Page,
     sources: list[Path],
+    name: str,
     out: Path | None,
     figures: str | None,
     width_inches: float | None,
     *,
     simulated: bool,
 ) -> Report:
+    """Writes the page. `name` is that of the first source's file, as it may leave the lab."""
     first, *others = sources
-    stem = f"{first.stem}-and-{len(others)}-more" if others else first.stem
+    stem = f"{Path(name).stem}-and-{len(others)}-more" if others else Path(name).stem
     path = (out or first.parent) / f"{stem}.html"
     refuse_unwritable("--out", path.parent)
     _refuse_a_strangers(path)

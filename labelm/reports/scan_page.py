@@ -47,7 +47,7 @@ def scan_page(scan: Scan, path: Path) -> Page:
         headlines=headlines,
         notes=scan.notes,
         sections=sections,
-        folded={"Settings": [Listing("The whole config", scan.config)]},
+        folded={"Settings": [Listing("The config, without the lab's options and paths", scan.config)]},
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.catalog import Entry, is_a_session
-from labelm.catalog.table import write_list, write_table
+from labelm.catalog.table import UNREADABLE, public_entry, write_list, write_table
 from labelm.reports import export_session, write_reports
 from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
@@ -80,7 +80,8 @@ def tables(entries: list[Entry]) -> bytes:
         write_list(entries, Path(folder))
         write_table(readable(entries), Path(folder))
         for entry in filter(is_a_session, entries):
-            export_session(Session.read(Path(entry["session"])), Path(folder, f"{entry['file']}-export"))
+            its_folder = Path(folder, f"{public_entry(entry)['file']}-export")
+            export_session(Session.read(Path(entry["session"])), its_folder)
         return _zipped(Path(folder), entries)
 
 
@@ -104,7 +105,7 @@ def _paths(entries: list[Entry]) -> list[Path]:
 
 
 def _zipped(folder: Path, entries: list[Entry]) -> bytes:
-    left_out = left_out_text(entries)
+    left_out = "\n".join(f"Left out: {entry['file']}: {UNREADABLE}" for entry in entries if "error" in entry)
     if left_out:
         (folder / "LEFT-OUT.txt").write_text(left_out, encoding="utf-8", errors="backslashreplace")
     image = io.BytesIO()

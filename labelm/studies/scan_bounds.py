@@ -1,15 +1,18 @@
-"""What a scan's point with no errors proves: an upper bound, set by the number of its test rows."""
+"""What follows from a scan's config: its public copy, and the upper bound of a point with no errors."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.config import Config, full_key, override, parse_yaml
+from labelm.config import Config, full_key, override, parse_yaml, to_yaml
+from labelm.config.public import config_paths, public_choice, public_config
 from labelm.errors import InputError
 from labelm.learning import score
 from labelm.machine import Problem
+from labelm.session.public import without_folders
 from labelm.studies.scan_file import Scan
 from labelm.tables import load_task
 
@@ -22,6 +25,17 @@ def scan_config(scan: Scan) -> Config:
         return Config.model_validate(parse_yaml(scan.config, f"{scan.name}, /config"))
     except ValueError as error:
         raise InputError(f"The scan {scan.name} holds a config that this labelm does not take.") from error
+
+
+def public_scan(scan: Scan) -> Scan:
+    """Returns the scan as it may leave the lab."""
+    config = scan_config(scan)
+    axes = {
+        key: [public_choice(full_key(key), values, index) for index in range(len(values))]
+        for key, values in scan.axes.items()
+    }
+    notes = tuple(without_folders(note, config_paths(config)) for note in scan.notes)
+    return replace(scan, config=to_yaml(public_config(config)), axes=axes, notes=notes)
 
 
 def no_error_bounds(scan: Scan) -> Floats:

@@ -123,7 +123,12 @@ def write_scan(scan: Scan, folder: Path) -> Path:
 
 def rewrite_scan(scan: Scan, path: Path) -> None:
     """Bring a scan's file up to date in one step, so that it is whole whenever the process dies."""
-    contents = header("scan", simulated=True) | {
+    SessionFile(path, header("scan", simulated=True) | scan_contents(scan), sync=False).close()
+
+
+def scan_contents(scan: Scan) -> Contents:
+    """Returns all that a scan's file holds beside its header."""
+    return {
         "name": scan.name,
         "config": scan.config,
         "metric": scan.metric,
@@ -135,7 +140,6 @@ def rewrite_scan(scan: Scan, path: Path) -> None:
         **{f"baselines/{name}": scores for name, scores in scan.baselines.items()},
         **{f"capacity/{name}": values for name, values in scan.capacity.items()},
     }
-    SessionFile(path, contents, sync=False).close()
 
 
 def read_scan(path: Path) -> Scan:

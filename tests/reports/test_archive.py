@@ -1,8 +1,7 @@
-"""An archive replays elsewhere, and holds nothing private."""
+"""An archive replays elsewhere, and says what was done. test_leaving.py tests what stays in the lab."""
 
 import shutil
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +10,14 @@ import pytest
 
 from lab import Interrupter, emulator, stepping, write_config, write_table
 from labelm.archive.columns import UNEXPLAINED
-from labelm.archive.redaction import Redactor
-from labelm.session import Session, Slot, layout
+from labelm.session import Session, layout
 
-# Each of these is planted somewhere, and must be in no member.
-PRIVATE = ["zelda", "quasar-pc", "Secret Project", "127.0.0.1", "10.9.8.7", "hallway7", "COM17", "wendolin"]
 SOURCES = {
     "helper.py": "GAIN = 2.0  # measured by zelda at 10.9.8.7\n",
     "mine.py": "import numpy as np\nfrom helper import GAIN\n"
     "def encode(u, lines):\n    return np.exp(1j * GAIN * u@np.cos(np.outer([1, 2], lines))) /2/ 1\n",
     "my_rule.py": "from sklearn.linear_model import Ridge\ndef rule():\n    return Ridge(1e-6)\n",
-    "sweep.py": "def sweep(bench):\n"
-    "    bench.warn(r'cannot open C:\\Users\\wendolin\\My Files\\log.txt on COM17')\n"
-    "    bench.note(f'in {bench.path}')\n"
-    "    return float(bench.spectrum(name='zelda sweep').sum())\n",
+    "sweep.py": "def sweep(bench):\n    return float(bench.spectrum(name='zelda sweep').sum())\n",
 }
 SMALL = {"training": {"repartitions": 2}, "readout": {"nodes": 4}}
 
@@ -35,7 +28,6 @@ def lab(cli, tmp_path, monkeypatch):
     folder = tmp_path / "home" / "zelda" / "Secret Project"
     folder.mkdir(parents=True)
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("socket.gethostname", lambda: "quasar-pc.example.org")
     for name, text in SOURCES.items():
         Path(name).write_text(text)
     features = np.random.default_rng(0).uniform(size=(24, 2))
@@ -62,29 +54,18 @@ def unpacked(lab, tmp_path, monkeypatch):
     return Path("README.md").read_text("utf-8")
 
 
-def test_an_archive_holds_nothing_private_and_replays_from_an_empty_folder(cli, lab, tmp_path, monkeypatch):
-    notes = "Zelda at QUASAR-PC, see \\\\hallway7\\share\\x.pdf and https://doi.org/10.1364/OE.433535"
+def test_an_archive_replays_from_an_empty_folder(cli, lab, tmp_path, monkeypatch):
     with emulator() as bench:
-        emulated = run(cli, "emulated", {"bench": bench.bench, "notes": notes})
+        emulated = run(cli, "emulated", {"bench": bench.bench})
     run(
         cli,
         "own",
         {"encoding": {"method": "mine.py:encode"}, "training": {"rule": "my_rule:rule", "repartitions": 2}},
     )
     run(cli, "procedure", {"procedure": "sweep.py:sweep"})
-    # A later release may store what this one does not know.
-    traces = np.array([(b"from /mnt/hallway7/a.dat", 1.5)], [("label", "S40"), ("watts", "<f8")])
-    with Session.reopened(Path(emulated["session"])) as session, session.writing():
-        session.put({Slot("log/novel", np.ndarray): traces, Slot("novel", str): '{"at": "tcp://10.9.8.7"}'})
-    assert "session" not in session.summary
-
+    session = Session.read(Path(emulated["session"]))
     (written,) = cli("export", "runs", "--archive", "all.zip", "--json").json
-    assert any("taken out of helper.py" in warning for warning in written["warnings"])
-    with zipfile.ZipFile("all.zip") as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    members["the zip file itself"] = Path("all.zip").read_bytes()
-    for text in [*PRIVATE, tmp_path.name]:
-        assert [name for name, data in members.items() if text.lower().encode() in data.lower()] == [], text
+    assert {"code/mine.py", "my_rule.py", "tables/*/rows.csv"} <= written["own_files"].keys()
 
     readme = unpacked(lab, tmp_path, monkeypatch)
     commands = [line.split()[1:] for line in readme.splitlines() if line.startswith("labelm replay")]
@@ -102,13 +83,13 @@ def test_an_archive_holds_nothing_private_and_replays_from_an_empty_folder(cli, 
     assert cli("predict", path, "new.csv", "--dry-run").status == 0
     copy = Session.read(path)
     assert copy.log.steps.tobytes() == session.log.steps.tobytes()
-    assert copy.contents["log/novel"].tolist() == [(b"from a.dat", 1.5)]
-    assert "doi.org/10.1364/OE.433535" in copy.config.notes
+    assert cli("report", path).status == 0
     assert copy.config.bench.rf.driver == "scpi" and "emulated instruments" in readme
 
 
 def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path, monkeypatch):
     document = {"task": {"dataset": "iris"}, "training": {"acquire": "probe"}}
+    document["bench"] = {"model": {"theta_rad": 0.4}}
     summary = run(cli, "probes", document)
     session = Session.read(Path(summary["session"]))
     with stepping(Interrupter(60)):
@@ -119,12 +100,17 @@ def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path,
 
     for said in (
         "All of this is SIMULATED",
-        f"digital readout had λ = {session.get(layout.TRAINED).ridge[0]:.2g}",
-        f"weights in light had λ = {session.get(layout.OPTICAL_WEIGHTS).ridge[0]:.2g}",
-        f"For {summary['computed_rows']} training rows they were computed",
-        "split once, at random, into 105 training rows and 45 test rows",
-        "One inference read out digitally took 2 settles and 1.04 s",  # 4 nodes on 2 photodiodes
-        "One inference read out in light took 3 settles and 1.56 s",  # 3 classes
+        f"| λ of the digital weights | {session.get(layout.TRAINED).ridge[0]:.2g}",
+        f"| λ of the optical weights | {session.get(layout.OPTICAL_WEIGHTS).ridge[0]:.2g}",
+        f"| Training rows computed, and not measured | {summary['computed_rows']}, from",
+        "| Training rows | 105 |",
+        "| Test rows | 45 |",
+        "| One digital inference | 2 settles, 1.04 s",  # 4 nodes on 2 photodiodes
+        "| One optical inference | 3 settles, 1.56 s",  # 3 classes
+        "θ = 0.4 rad (as simulated)",
+        f"| Noise of a photodiode reading, r.m.s. | {100 * session.get(layout.NOISE.of(0)).relative:.2g} %",
+        "dB of RF level, which is within the noise",
+        "| Rows corrected for drift by the optical model | training rows",
         "PARTIAL: it stopped after 60 of",
     ):
         assert said in readme
@@ -145,7 +131,7 @@ def test_an_analysers_traces_are_carried_along_and_its_sweep_counts_as_one_settl
     session = Session.read(Path(run(cli, "osa", {"bench": bench})["session"]))
     assert cli("export", "runs", "--archive", "all.zip").status == 0
     readme = unpacked(lab, tmp_path, monkeypatch)
-    assert "read out digitally took 1 settle and 2.5 s" in readme
+    assert "| One digital inference | 1 settle, 2.5 s" in readme
     assert UNEXPLAINED not in readme
     copy = Session.read(Path("sessions", session.path.name))
     assert copy.get(layout.SWEEPS).tobytes() == session.get(layout.SWEEPS).tobytes()
@@ -157,27 +143,6 @@ def test_a_damaged_session_is_not_given_new_checksums(cli, lab):
     path.write_bytes(path.read_bytes().replace(reading, bytes(len(reading))))
     assert "is damaged" in cli("export", path, "--archive", "all.zip").err
     assert not list(Path().glob("*.zip")) and not list(Path().glob("tmp*"))
-
-
-@pytest.mark.parametrize(
-    ("private", "public"),
-    [
-        (r"D:\Jane Doe\lab data\rows.csv: no such file.", "rows.csv: no such file."),
-        ("'C:\\\\Users\\\\jdoe\\\\a.py', line 3, by JDoe", "'a.py', line 3, by NN1"),
-        ("Saved in /srv/optics group/runs. Or in ~/runs/a.h5", "Saved in [folder]. Or in a.h5"),
-        ("/dev/ttyUSB0 or USB0::0x0957::0x2007::MY49::INSTR.", "[folder] or [address]."),
-        ("TCPIP::gen-3.lan::5025::SOCKET: gen-3 is silent", "[address]: [address] is silent"),
-        ("at 192.0.2.17:80, fe80::1c2d:3e4f and 00:1B:44:11:3A:B7", "at [address], [address] and [address]"),
-        ("ask a.b@example.org", "ask [address]"),
-        ("3 mW/nm/s on 1/2/2027 at 12:30:45, x / y, labelm 0.3.0, iris",) * 2,
-    ],
-)
-def test_what_is_private_is_known_by_its_form_or_by_the_bench(private, public):
-    redactor = Redactor()
-    redactor.learn_from(private)
-    redactor.learn_name("iris")
-    redactor.learn_address("TCPIP::gen-3.lan::5025::SOCKET")
-    assert redactor.text(private) == public
 
 
 def test_a_calibration_replays_without_its_addresses_and_moved_features_are_stated(

@@ -224,7 +224,15 @@ def test_the_overview_shows_both_scores(sessions, tmp_path):
 
 def test_a_partial_scan_opens_with_its_best_point(report, tmp_path):
     mean = np.array([0.3, 0.1, np.nan])
-    scan = Scan("s", "", "nrmse", {"model.m2": [1, 2, 3]}, mean, mean / 10, {"linear": mean + 0.5})
+    scan = Scan(
+        "s",
+        "task: {dataset: iris}",
+        "nrmse",
+        {"model.m2": [1, 2, 3]},
+        mean,
+        mean / 10,
+        {"linear": mean + 0.5},
+    )
     page = report(write_scan(scan, tmp_path))
     assert "2 of 3 points are scored. Best NRMSE 0.1 Picked by its test score" in page.opening
     assert "At model.m2=2" in page.opening

@@ -253,9 +253,9 @@ def test_the_download_has_the_lists_figures_and_names_what_it_cannot_read(client
     figures = [summary["results"][mode]["mean"] for mode in ("digital", "optical")]
     assert table.loc["iris.h5", ["digital_score", "optical_score"]].tolist() == pytest.approx(figures)
     assert table.loc["iris.h5", "linear_baseline_score"] == pytest.approx(summary["baselines"]["linear"])
-    assert "not an HDF5 file" in table.loc["cut.h5", "error"]
+    assert "cannot be read" in table.loc["cut.h5", "error"]
     tables = zipfile.ZipFile(io.BytesIO(page.get("/tables.zip?file=iris.h5&file=cut.h5").data))
-    assert tables.read("LEFT-OUT.txt").startswith(b"Left out: cut.h5: not an HDF5 file")
+    assert tables.read("LEFT-OUT.txt").startswith(b"Left out: cut.h5: cannot be read")
     assert page.get("/report?file=cut.h5").text.startswith("Left out: cut.h5")
 
 
