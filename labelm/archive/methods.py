@@ -133,7 +133,9 @@ def _noise(session: Session) -> Facts:
         if len(shares):
             relative, floor, upload = (_span(100 * each, ".2g") for each in shares.T)
             value = f"{relative} % of itself, {floor} % of the full comb in the dark"
-            yield f"Noise of {detector}, r.m.s.", f"{value}, and {upload} % between uploads of one setting"
+            if upload != "0":  # older releases did not measure it
+                value += f", {upload} % between uploads of one setting"
+            yield f"Noise of {detector}, r.m.s.", value
 
 
 def _drift(session: Session, summary: Summary) -> Facts:
@@ -154,12 +156,15 @@ def _drift(session: Session, summary: Summary) -> Facts:
     else:
         yield "Drift that remained", "not measured"
     if layout.DESIGN in session and layout.REPARTITIONS in session:
-        is_due = (
-            layout.OPTICAL_WEIGHTS in session or layout.TRAINED_IN in session or computed_rows(session).any()
+        rows = "none"
+        if layout.TRAINED_IN in session or computed_rows(session).any():
+            rows = "training rows, never test rows"
+        elif layout.OPTICAL_WEIGHTS in session:
+            rows = "training rows of the optical weights, never test rows"
+        yield (
+            "Rows corrected for drift by the optical model",
+            rows if session.get(layout.BASELINE).corrects else "none",
         )
-        is_corrected = is_due and session.get(layout.BASELINE).corrects
-        rows = "training rows, never test rows" if is_corrected else "none"
-        yield "Rows corrected for drift by the optical model", rows
     if summary.get("retrainings"):
         yield "Retrainings of the optical weights after drift", str(summary["retrainings"])
 
@@ -191,15 +196,15 @@ def _encoding(session: Session) -> Facts:
     design = session.get(layout.DESIGN)
     components = Machine.of(session.config).encoding.components(session.task)
     if components:
-        yield "Principal components kept by the computer", str(components)
+        yield "Principal components, which the computer finds", str(components)
     if encoder.feature_lines is not None:
         placement = "strongest" if design.has_moved_features else settings.placement
         yield (
             "Encoding",
-            f"attenuation of d = {settings.repeat} lines, {settings.scale} scale, {placement} placement",
+            f"attenuation, d = {settings.repeat}, {settings.scale} scale, {placement} placement",
         )
         yield "Lines of each input", "; ".join(", ".join(map(str, each)) for each in design.lines.tolist())
-        work = "It scales each input to its range, and applies no other map."
+        work = f"It scales each {'principal component' if components else 'feature'} to its range."
     elif encoder.digital_work:
         yield "Encoding", f"{settings.method} masks"
         work = encoder.digital_work

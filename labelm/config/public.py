@@ -57,12 +57,17 @@ def public_name(name: str, settings: Mapping[str, Any]) -> str:
 
     Up to version 0.3, a sweep wrote any value into its sessions' names, as in "run resource=GPIB::7".
     """
-    parts = {part for key in settings if not is_public(key) for part in key.split(".")[1:]}
+    withheld = {
+        (key.rpartition(".")[2], file_name(str(value)))  # a path was made absolute after it was typed
+        for key, value in settings.items()
+        if not is_public(key)
+    }
     paths = {key.rpartition(".")[2] for key in _PATHS}
     words, *labels = _LABEL.split(name)
     for label in labels:
         key, _, value = label.partition("=")
-        if key in parts and not re.fullmatch(r"#\d+", value):
+        is_a_block = value.startswith("{'")
+        if is_a_block or (key, file_name(value)) in withheld:
             value = "#"
         elif key in paths:
             value = file_name(value)

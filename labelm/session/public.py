@@ -52,8 +52,11 @@ def public_session(session: Session) -> Session:
 
 
 def unlabelled(name: str) -> str:
-    """Returns a file's name with its date alone, and a short checksum that tells it from others."""
-    return f"{name[: len('20260301-082000')]}-{zlib.crc32(name.encode(errors='replace')) % 0x10000:04x}.h5"
+    """Returns a file's name with its date, and in place of its words a checksum that tells it from others."""
+    date = name[: len("20260301-082000")]
+    checksum = zlib.crc32(name.encode(errors="replace")) % 0x10000  # too short to give the words back
+    mark = "-simulated" if "-simulated" in name else ""
+    return f"{date}-{checksum:04x}{mark}.h5"
 
 
 def without_folders(text: str, paths: Sequence[str]) -> str:

@@ -76,7 +76,7 @@ def leaks(pattern, folder):
 
 
 # Each is planted in one place.
-PLANTED = rb"QZ(?:resource|key|login|start|folder|sweep|danger|older)|91827364|127\.0\.0\.1"
+PLANTED = rb"QZ(?:resource|key|login|start|folder|sweep|danger)|91827364|127\.0\.0\.1"
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_
     assert cli("predict", first["session"], lab / "rows.csv", "--dry-run").status == 0
     assert cli("scan", "c.yaml", "--over", f"{rule},ridge").status == 0
     older = Session.read(Path(first["session"]))
-    older.reconfigure(override(older.config, {"name": f"c key=QZolder file={lab.name[:8]}/rows.csv"}))
+    older.reconfigure(override(older.config, {"name": "c key=QZsweep1 file=QZfolder/rows.csv pin=mine"}))
     with older.created_in(Path("runs"), older.config.name):
         pass
 
@@ -143,7 +143,8 @@ def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_
     assert cli("export", "runs", "--archive", "out/all.zip").status == 0
     assert cli("report", older.path, "--out", "out").status == 0
     assert leaks(PLANTED, "out") == {}
-    assert "bench.variant" in next(Path("out").glob("*-more.html")).read_text("utf-8")
+    comparison = next(Path("out").glob("*-more.html")).read_text("utf-8")
+    assert "bench.variant" in comparison and "c key=# file=rows.csv pin=mine" in comparison
 
     shutil.unpack_archive("out/all.zip", "unpacked")
     rows = pd.read_csv(Path("unpacked/tables", Path(first["session"]).stem, "rows.csv"))
