@@ -3,6 +3,7 @@
 from functools import reduce
 from pathlib import Path
 
+from labelm.config.bench import BenchConfig
 from labelm.config.experiment import Config
 from labelm.config.instruments import SIMULATED
 from labelm_drivers import DRIVERS
@@ -14,8 +15,13 @@ CODE_KEYS = ("procedure", "encoding.method", "training.rule")
 def named_code(config: Config) -> dict[str, str]:
     """Return the name of each piece of the user's own code, by its dotted key. Drivers are among them."""
     names = {key: str(reduce(getattr, key.split("."), config)) for key in CODE_KEYS}
-    code = {key: name for key, name in names.items() if ":" in name}
-    for role, instrument in config.bench.blocks.items():
+    return {key: name for key, name in names.items() if ":" in name} | named_drivers(config.bench)
+
+
+def named_drivers(bench: BenchConfig) -> dict[str, str]:
+    """Returns the name of each driver that is not labelm's, as module:Class, by its dotted key."""
+    code = {}
+    for role, instrument in bench.blocks.items():
         if instrument.driver not in (*DRIVERS, SIMULATED):
             name = instrument.driver  # module.Class is taken too
             code[f"bench.{role}.driver"] = name if ":" in name else ":".join(name.rsplit(".", 1))

@@ -1,6 +1,5 @@
 """Loading the user's own code that a config names, and saying where it fails."""
 
-import runpy
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,30 +9,43 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from labelm.config.code import file_of, module_of
+from labelm.config.bench import BenchConfig
+from labelm.config.code import file_of, module_of, named_drivers
+from labelm.config.own_modules import current_loading, loading_afresh
 from labelm.errors import InputError, LabelmError
 
 _importing = ContextVar("importing", default="")
 
 
 def load_named(key: str, name: str) -> Any:
-    """Returns what `file.py:name` or `module:name` names. A file is run as an import would run it."""
+    """Returns what `file.py:name` or `module:name` names. A loading runs each file once."""
     place, _, attribute = name.rpartition(":")
     file = file_of(name)
-    if file is not None and not file.is_file():
-        raise InputError(f"{key} is {name}, but there is no such file. Paths start from the config's folder.")
-    folder = str(file.parent if file else Path.cwd())
-    token = _importing.set(place)
-    sys.path.insert(0, folder)
-    try:
-        with blaming(name):
-            names = runpy.run_path(place, run_name=file.stem) if file else vars(import_module(place))
-    finally:
-        sys.path.remove(folder)
-        _importing.reset(token)
+    with current_loading() as loading:
+        if file is not None and place not in loading.sources and not file.is_file():
+            raise InputError(
+                f"{key} is {name}, but there is no such file. Paths start from the config's folder."
+            )
+        token = _importing.set(place)
+        try:
+            with blaming(name):
+                if file is None:
+                    loading.add_folder(Path.cwd(), place)
+                names = vars(loading.run_file(place) if file else import_module(place))
+        finally:
+            _importing.reset(token)
     if not callable(names.get(attribute)) and not hasattr(names.get(attribute), "fit"):
         raise InputError(f"{key}: {place} has no function or class {attribute!r}.")
     return names[attribute]
+
+
+@contextmanager
+def loading_drivers(bench: BenchConfig) -> Iterator[None]:
+    """Opens the loading in which a lab's own drivers are imported afresh. It imports nothing itself."""
+    with loading_afresh() as loading:
+        for name in named_drivers(bench).values():
+            loading.add_folder((bench.driver_folder or Path()).absolute(), module_of(name) or "")
+        yield
 
 
 @contextmanager

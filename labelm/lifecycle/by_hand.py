@@ -10,14 +10,16 @@ from typing import Any, ClassVar, Self
 from labelm.acquisition import Bench, Instruments, Observer, Readings, relayed
 from labelm.arrays import Floats
 from labelm.config import Config
+from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.files import refuse_unwritable
+from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.sitting import UnfinishedError, sitting
 from labelm.lifecycle.summary import keep_results
 from labelm.optics import NODES
 from labelm.procedures import ByHand
 from labelm.safety.interrupts import stop_on_signals
-from labelm.session import Session, Slot, empty_log, task_values
+from labelm.session import Session, Slot, empty_log, layout, task_values
 from labelm.tables import load_task
 from labelm.tasks import Task
 
@@ -41,7 +43,7 @@ class OpenBench(Bench):
         if not on_twins and OpenBench._real:  # a cell that is run again would find its own lock
             OpenBench._real.close()
         self._signals = ExitStack()
-        with stop_on_signals(), _unwrapped(), ExitStack() as stack:
+        with stop_on_signals(), _unwrapped(), loading_drivers(config.bench), ExitStack() as stack:
             relay = stack.enter_context(relayed(observer))
             instruments = Instruments.of(config.bench, on_twins=on_twins, seed=config.seed)
             stack.enter_context(instruments.connected(config.bench, relay))
@@ -55,7 +57,8 @@ class OpenBench(Bench):
             super().__init__(
                 stack.enter_context(sitting(session, file, instruments, session.config.bench, relay))
             )
-            self._source.get_ready()
+            with keeping_code(session, layout.CODE.of(0), ByHand(), {}):
+                self._source.get_ready()
             self._open: ExitStack | None = stack.pop_all()
         atexit.register(self.close)
         if not on_twins:

@@ -12,11 +12,12 @@ from labelm import limits
 from labelm.acquisition import Bench, Cost, Rehearsal
 from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
+from labelm.config.own_modules import Sources, loading_afresh
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
 from labelm.learning import Repartitions
 from labelm.lifecycle.changes import changed_config, find_moved_code, with_level_kept
-from labelm.lifecycle.own_code import Code, read_code
+from labelm.lifecycle.own_code import load_code
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
 from labelm.optics import NODES
@@ -41,22 +42,23 @@ class Plan:
     """What the run's session starts with: the `Start`'s inputs, and the choices that need no reading."""
     cost: Cost
     notes: list[str]
-    code: Code
-    """The user's files as they were loaded. They may be edited while the run waits."""
+    code: Sources
+    """The user's files as they were rehearsed. The run compiles this text, since they may be edited."""
     facts: dict[str, Any]
     """What the rehearsal had for the summary."""
     refusal_of_a_real_run: str | None
     """Why it may run only on twins, if that is so."""
 
     @classmethod
-    def of(cls, procedure: Procedure, start: Start) -> "Plan":
-        """Rehearses the procedure, and returns its plan."""
+    def of(cls, procedure: Procedure, start: Start, code: Sources | None = None) -> "Plan":
+        """Rehearses the procedure, and returns its plan. `code` has the user's files read so far."""
         config = start.config
         log = empty_log(len(config.bench.read_ports))
         session = Session.new(procedure.kind, config, log, start.inputs, dry_run=True)
         rehearsal = Rehearsal(session)
         bench = Bench(rehearsal)
-        with threadpool_limits(1):
+        with loading_afresh(code) as loading, threadpool_limits(1):
+            load_code(procedure, config)
             procedure.run(bench)
         return cls(
             config=config,
@@ -65,7 +67,7 @@ class Plan:
             inputs={**start.inputs, **bench.early_decisions},
             cost=rehearsal.cost,
             notes=bench.notes,
-            code=read_code(config, procedure),
+            code=loading.sources,
             facts=bench.facts,
             refusal_of_a_real_run=bench.refusal_of_a_real_run,
         )
@@ -74,7 +76,7 @@ class Plan:
         """Returns the plan under the RF limit that its bench file states now, or refuses it."""
         before = self.config.bench
         bench = within_limit_now(before, warn, on_twins=dry_run or not before.is_real)
-        refuse_levels_above_limit(self.rehearsed, self.procedure, bench)
+        refuse_levels_above_limit(self.rehearsed, self.procedure, bench, self.code)
         return replace(self, config=self.config.model_copy(update={"bench": bench}))
 
     def new_session(self, *, dry_run: bool) -> Session:
@@ -89,7 +91,9 @@ class Plan:
         return Session.new(self.procedure.kind, self.config, log, values, dry_run=dry_run)
 
 
-def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: BenchConfig) -> None:
+def refuse_levels_above_limit(
+    session: Session, procedure: Procedure, bench: BenchConfig, code: Sources
+) -> None:
     """Rehearses a user's procedure again if this bench's limit is lower, since it may set its own levels."""
     planned = session.config.bench
     limit_dbm = bench.rf.max_power_dbm
@@ -101,7 +105,7 @@ def refuse_levels_above_limit(session: Session, procedure: Procedure, bench: Ben
         inputs = dict(task_values(session.task, NODES)) if layout.TASK in session else {}
         inputs[layout.REPARTITIONS] = session.find(layout.REPARTITIONS)
         inputs[layout.OWN_DECISIONS] = session.get(layout.OWN_DECISIONS)
-        Plan.of(procedure, Start(session.config.model_copy(update={"bench": limited}), inputs))
+        Plan.of(procedure, Start(session.config.model_copy(update={"bench": limited}), inputs), code)
 
 
 def plan_config(config: Config, function: Function | None = None, task: Task | None = None) -> Plan:
@@ -185,4 +189,6 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
     task, row_numbers = read_rows(table, trained.task, config.task, given)
     prediction = Prediction()
     with trained.suspected():
-        return Plan.of(prediction, prediction.prepare(config, trained, task, row_numbers))
+        with loading_afresh() as loading:
+            start = prediction.prepare(config, trained, task, row_numbers)
+        return Plan.of(prediction, start, loading.sources)

@@ -10,6 +10,7 @@ from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
 from labelm.lifecycle.comparison import Outcome, changed_optical_weights, from_an_older_release
+from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.summary import Summary, run_procedure
 from labelm.procedures import Procedure, reanalysis
 from labelm.procedures.base import Function
@@ -35,7 +36,8 @@ def replay(
 
     differences = None
     older_release = None
-    with session.suspected():
+    slot = layout.CODE_OF_REPLAY.of(len(session.get(layout.REPLAYS)))
+    with session.suspected(), keeping_code(session, slot, procedure, {}):
         recording = Recording(session)
         summary = run_procedure(procedure, Bench(recording), recording, complete=session.state == "complete")
         if session.damage:

@@ -11,7 +11,7 @@ from labelm.config import BenchConfig, Overrides, parse_overrides
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
 from labelm.lifecycle.connection import Connection, connecting
-from labelm.lifecycle.own_code import read_code
+from labelm.lifecycle.own_code import checked_code
 from labelm.lifecycle.planning import refuse_levels_above_limit
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.sitting import sit
@@ -72,12 +72,13 @@ def finish_session(
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
         changes = parse_overrides(overrides)
         procedure = procedure_of(session, changes, function)
+        code = checked_code(procedure, session.config)
         config = bench_now(session, changes)
         if not session.on_twins:
             refuse_untrusted_bench(config, path, named_access(config, changes))
             remember(config)
         config = within_limit_now(config, connection.relay.warn, on_twins=session.on_twins)
-        refuse_levels_above_limit(session, procedure, config)
+        refuse_levels_above_limit(session, procedure, config, code)
         instruments = connection.to(
             config, on_twins=session.on_twins, seed=session.config.seed, start_s=session.log.time_s
         )
@@ -87,7 +88,6 @@ def finish_session(
             connection.relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
         with ExitStack() as file:
             file.enter_context(session.writing())
-            code = read_code(session.config, procedure)
             summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift, code)
     done(connection.end_after(summary) if is_last else summary)
 

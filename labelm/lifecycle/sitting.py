@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from labelm.acquisition import Bench, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
 from labelm.config import BenchConfig, to_yaml
+from labelm.config.own_modules import Sources
 from labelm.errors import INTERRUPTED, LabelmError
-from labelm.lifecycle.own_code import Code, code_notes, read_code
+from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.summary import Summary, keep_results, outline, run_procedure
 from labelm.procedures import Procedure
 from labelm.safety.interrupts import shielded
-from labelm.session import Session, Status, layout
+from labelm.session import Session, Slot, Status, layout
 from labelm.session.safety import PENDING
 
 
@@ -40,12 +42,10 @@ def sitting(
     config: BenchConfig,
     observer: Relay,
     accept_drift: bool = False,
-    code: Code | None = None,
 ) -> Iterator[Live]:
     """Yields the live bench for one sitting, and records in the session how that ends.
 
     `config` says how the instruments are driven. The procedure sees the session's own, in every sitting.
-    `code` is the user's files as they were loaded; any others are read now.
     Closes `file` before anything is said of the session, since closing may move it.
     """
     runner = Runner(instruments, config, session.log, observer)
@@ -59,6 +59,7 @@ def sitting(
     instruments.record_safety_in(session.path)
     number = len(session.sittings)
     slot = layout.SITTING.of(number)
+    no_sitting: dict[Slot[Any], object] = {slot: None, layout.CODE.of(number): None}
     is_new = number == 0
     is_trained = layout.BASELINE in session
     try:
@@ -66,17 +67,13 @@ def sitting(
         snapshot = json.dumps(instruments.snapshot(), default=str)
         bench_yaml = to_yaml(config.model_dump(mode="json"))
         record = layout.Sitting(bench_yaml, snapshot, len(session.log), bench_file=config.origin.file_name)
-        files = read_code(session.config.model_copy(update={"bench": config})) | (code or {})
         session.put(
             {
                 slot: record,
-                layout.CODE.of(number): files,
                 layout.READING_UNIT: instruments.reading_unit,
                 layout.SAFETY: PENDING if instruments.guardian else None,
             }
         )
-        for note in code_notes(session, number):
-            observer.warn(note)
         live = Live(session, runner, accept_drift=accept_drift)
         observer.begin(live.progress)
         yield live
@@ -86,7 +83,7 @@ def sitting(
         with shielded():
             if isinstance(cause, RefusalError | OtherSettingError) and (is_trained or not is_new):
                 with suppress(OSError), file:  # a bench that is refused leaves all as it was
-                    session.put(before | ({slot: None} if isinstance(cause, RefusalError) else {}))
+                    session.put(before | (no_sitting if isinstance(cause, RefusalError) else {}))
                 if is_new:
                     session.path.unlink(missing_ok=True)
                 raise
@@ -109,10 +106,17 @@ def sit(
     config: BenchConfig,
     observer: Relay,
     accept_drift: bool,
-    code: Code,
+    code: Sources,
 ) -> Summary:
-    """Runs the procedure in one sitting, and returns its summary. The arguments are those of `sitting`."""
-    with sitting(session, file, instruments, config, observer, accept_drift, code) as live:
+    """Runs the procedure in one sitting, and returns its summary.
+
+    `code` has the user's files as they were planned or checked. The other arguments are those of `sitting`.
+    """
+    slot = layout.CODE.of(len(session.sittings))
+    with (
+        sitting(session, file, instruments, config, observer, accept_drift) as live,
+        keeping_code(session, slot, procedure, code, observer.warn),
+    ):
         bench = Bench(live)
         try:
             summary = run_procedure(procedure, bench, live, complete=True)

@@ -67,6 +67,10 @@ class Procedure(ABC):
         return cls.has_plan and not cls.is_users_code and not runs_own_code(session.config)
 
     @property
-    def source_file(self) -> layout.SourceFile | None:
-        """The user's code that a session must keep, if this is any."""
-        return None
+    def named_code(self) -> dict[str, str]:
+        """The name of the user's procedure by its key, if this is one. It may have moved since the run."""
+        return {}
+
+    def load(self) -> Function:
+        """Returns the function that `run` calls. A user's is taken from the current loading."""
+        return self.run

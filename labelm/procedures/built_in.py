@@ -49,7 +49,9 @@ class Prediction(Procedure):
     def prepare(self, config: Config, trained: Session, task: Task, row_numbers: Ints) -> Start:
         """Returns the new rows and the trained machine. The procedure that trained it is needed no more."""
         config = config.model_copy(update={"procedure": None})
-        return Start(config, prediction_inputs(trained, config, task, row_numbers))
+        code = {key: file for key, file in trained.latest_code.items() if key != "procedure"}
+        inputs = prediction_inputs(trained, config, task, row_numbers)
+        return Start(config, {**inputs, layout.CODE_OF_TRAINING: code})
 
     def run(self, bench: Bench) -> None:
         """Reads the new rows, and scores those that have a target."""

@@ -5,39 +5,40 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import decode_source
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from labelm.acquisition import Bench, NotRecordedError
 from labelm.config import Config
 from labelm.config.importing import failure_text, load_named
+from labelm.config.own_modules import Source, current_loading
 from labelm.errors import InputError, LabelmError
 from labelm.machine import Machine
 from labelm.optics import NODES
 from labelm.procedures import reanalysis
 from labelm.procedures.base import Function, Procedure, Start
-from labelm.session import Session, layout, task_values
+from labelm.session import Session, task_values
 from labelm.tasks import Task
 
-__all__ = ["Function", "OwnProcedure", "read_source"]
+__all__ = ["Function", "OwnProcedure"]
 
 
 @dataclass(frozen=True)
 class OwnProcedure(Procedure):
-    """A user's procedure, with its file as it was when the function was found."""
+    """A user's procedure. Unless the caller has it in hand, each loading gives it anew from its file."""
 
     kind = "procedure"
     is_users_code = True
     trains = True
 
-    function: Function
     name: str
     """As file.py:function, or the bare name of a function that no file holds."""
-    source: str | None
-    """The whole file, or a notebook's cell."""
+    given: Function | None = None
+    """The function that the caller has in hand."""
+    source: Source | None = None
+    """That function's whole file, or its notebook's cell."""
 
     @classmethod
     def of(cls, function: Function) -> Self:
@@ -45,25 +46,25 @@ class OwnProcedure(Procedure):
         inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
         name = getattr(function, "__qualname__", "procedure")
         file = Path(_file_of(inner))
-        if name.isidentifier() and file.is_file():
+        path = file.name if file.is_file() else ""
+        if name.isidentifier() and path:
             name = f"{file.resolve()}:{name}"
         source = None
         with suppress(OSError, TypeError):
             lines, _ = inspect.findsource(inner if inspect.isroutine(inner) else type(inner))
-            source = "".join(lines)
-        return cls(function, name, source)
+            source = Source(file.absolute(), path, "".join(lines), is_exact=False)
+        return cls(name, function, source)
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """Returns the procedure `file.py:function`. Its file is run, as by an import."""
+        """Returns the procedure `file.py:function`. Its file is not yet run."""
         file, _, function = name.rpartition(":")
         if not file or not Path(file).is_file():
             raise InputError(
                 f"procedure is {name}, but there is no such file. Name it as file.py:function, or pass the "
                 "function itself from Python, as procedure=."
             )
-        source = read_source(Path(file))
-        return cls(load_named("procedure", name), f"{Path(file).resolve()}:{function}", source)
+        return cls(f"{Path(file).resolve()}:{function}")
 
     @classmethod
     def of_session(cls, session: Session, name: str | None = None, function: Function | None = None) -> Self:
@@ -78,26 +79,35 @@ class OwnProcedure(Procedure):
         return reanalysis.changeable_keys(session)
 
     @property
-    def source_file(self) -> layout.SourceFile | None:
-        """The function's file, if it could be read."""
-        return None if self.source is None else layout.SourceFile(self.name, self.source)
+    def named_code(self) -> dict[str, str]:
+        """Its name, by its key."""
+        return {"procedure": self.name}
+
+    def load(self) -> Function:
+        """Returns the user's function, whose file the current loading then holds."""
+        if self.given is None:
+            return cast(Function, load_named("procedure", self.name))
+        if self.source:
+            with current_loading() as loading:
+                loading.keep_callers_files(self.name.rpartition(":")[0] or self.name, self.source)
+        return self.given
 
     def prepare(self, config: Config, task: Task | None) -> Start:
-        """Returns the config that names this procedure, with its source and any task's rows."""
+        """Returns the config that names this procedure, with any task's rows."""
         config = config.model_copy(update={"procedure": config.procedure or self.name})
         if task is None:
-            return Start(config, {layout.PROCEDURE_SOURCE: self.source})
-        inputs = {**task_values(task, NODES), layout.PROCEDURE_SOURCE: self.source}
-        return Start(Machine.of(config).config_with_defaults, inputs)
+            return Start(config, {})
+        return Start(Machine.of(config).config_with_defaults, task_values(task, NODES))
 
     def run(self, bench: Bench) -> dict[str, Any]:
         """Calls the function, and returns what it gave, as plain values under `returned`."""
+        function = self.given or self.load()
         try:
-            returned = self.function(bench)
+            returned = function(bench)
         except (LabelmError, NotRecordedError):
             raise
         except (Exception, SystemExit) as error:
-            failure = failure_text(error, _file_of(inspect.unwrap(self.function)))
+            failure = failure_text(error, _file_of(inspect.unwrap(function)))
             raise (InputError if bench.planning else LabelmError)(failure) from error
         try:
             text = json.dumps(returned, default=_plain)
@@ -106,15 +116,6 @@ class OwnProcedure(Procedure):
                 "A procedure can return real numbers, text, and lists or dicts of them."
             ) from error
         return {"returned": json.loads(text, parse_constant=lambda _: None)}
-
-
-def read_source(file: Path) -> str:
-    """Returns a Python file's text, in the encoding that it declares."""
-    data = file.read_bytes()
-    try:
-        return decode_source(data)
-    except (SyntaxError, UnicodeDecodeError):  # such as a compiled module
-        return data.decode(errors="backslashreplace")
 
 
 def _plain(value: object) -> object:

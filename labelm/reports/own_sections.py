@@ -45,14 +45,14 @@ def own_sections(session: Session, summary: Summary) -> Sections:
 
 
 def source_blocks(session: Session) -> list[Block]:
-    """Return each version of the procedure's file, with the sitting that first ran it."""
+    """Return each version of the procedure's file, with the sitting or replay that first ran it."""
     latest = session.find(layout.PROCEDURE_SOURCE)
     listings: list[Block] = [Listing("Its source", latest)] if latest else []
-    for number in range(len(session.sittings)):
-        file = session.code_of(number).get("procedure")
+    for when, code in session.code_versions.items():
+        file = code.get("procedure")
         if file and file.text != latest:
             latest = file.text
-            listings.append(Listing(f"Its source from resume {number} on", latest))
+            listings.append(Listing(f"Its source from {when} on", latest))
     return listings
 
 

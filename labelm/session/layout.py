@@ -68,8 +68,18 @@ class SourceFile:
     """A whole file of the user's own code."""
 
     name: str
-    """As file.py:name or module:name."""
+    """As file.py:name or module:name. An imported file has its path."""
     text: str
+    path: str = ""
+    """From the folder that imports start in. It is empty if the text is only a cell or a function."""
+    is_exact: bool = False
+    """Whether labelm compiled this very text, and kept what it imported."""
+
+
+Code = dict[str, SourceFile]
+"""The key is the config's, such as `procedure`. That of an imported file has one of these two starts."""
+IMPORT = "import."
+DRIVERS_IMPORT = "bench.import."
 
 
 @dataclass(frozen=True, eq=False)
@@ -322,8 +332,10 @@ SOFTWARE = Slot[dict[str, str]]("software", dict)
 SAFETY = Slot[str]("safety", str)
 SITTINGS = Slot[dict[str, Any]]("sittings", dict)
 SITTING = Slot[Sitting]("sittings/{}", Sitting)
-CODE = Slot[dict[str, Any]]("sittings/{}/code", dict)
-SOURCE_FILE = Slot[SourceFile]("sittings/{}/code/{}", SourceFile)
+CODE = Slot[Code]("sittings/{}/code", dict)
+CODE_OF_TRAINING = Slot[Code]("training/code", dict)
+REPLAYS = Slot[dict[str, Any]]("replays", dict)
+CODE_OF_REPLAY = Slot[Code]("replays/{}/code", dict)
 
 LOG_COUNT = Slot[Ints]("log/count", np.ndarray)
 LOG_TABLES = tuple(Slot[Any](f"log/{name}", np.ndarray) for name in ("steps", "filters", "events"))

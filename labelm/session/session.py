@@ -212,10 +212,24 @@ class Session:
             return self.config
         return self.config.model_copy(update={"bench": self.bench_of(sittings[-1])})
 
-    def code_of(self, sitting: int) -> dict[str, layout.SourceFile]:
-        """Return the user's own files as this sitting ran them, by the config's key. The first is 0."""
-        keys = self.get(layout.CODE.of(sitting))
-        return {key: self.get(layout.SOURCE_FILE.of(sitting, key)) for key in keys}
+    def code_in(self, slot: Slot[layout.Code]) -> layout.Code:
+        """Returns the user's own files that are stored in this slot."""
+        return {key: self.get(Slot(f"{slot.path}/{key}", layout.SourceFile)) for key in self.get(slot)}
+
+    @property
+    def code_versions(self) -> dict[str, layout.Code]:
+        """The user's own files as each sitting and replay loaded them, oldest first, by when that was."""
+        slots = {"the training": layout.CODE_OF_TRAINING, "this run": layout.CODE.of(0)}
+        for number in range(1, len(self.get(layout.SITTINGS))):
+            slots[f"resume {number}"] = layout.CODE.of(number)
+        for number in range(len(self.get(layout.REPLAYS))):
+            slots[f"replay {number + 1}"] = layout.CODE_OF_REPLAY.of(number)
+        return {when: self.code_in(slot) for when, slot in slots.items()}
+
+    @property
+    def latest_code(self) -> layout.Code:
+        """Each of the user's own files, as it last ran."""
+        return {key: file for code in self.code_versions.values() for key, file in code.items()}
 
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
         """Returns the bench as it was configured for this sitting."""

@@ -2,10 +2,12 @@
 
 import json
 import re
+from pathlib import PureWindowsPath
 
 import numpy as np
 
 from labelm.config import parse_yaml, to_yaml
+from labelm.config.code import module_of
 from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
 from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
@@ -24,6 +26,7 @@ def upgrade(contents: Contents) -> None:
         _upgrade_format_2(contents)
     if version < 4:
         _upgrade_format_3(contents)
+        _give_the_code_its_paths(contents)
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
 
 
@@ -40,6 +43,19 @@ def _upgrade_format_3(contents: Contents) -> None:
             notes = list(_corrected(notes, encoder.digital_work))
         summary["notes"] = notes
         contents[layout.SUMMARY.path] = json.dumps(summary)
+
+
+def _give_the_code_its_paths(contents: Contents) -> None:
+    """A file had only its name in the config. Before format 3, a procedure's function alone was kept."""
+    for key in [key for key in contents if re.fullmatch(r"sittings/\d+/code/[^/]+/name", key)]:
+        module = module_of(contents[key])
+        file = PureWindowsPath(contents[key].rpartition(":")[0]).name
+        contents[key.removesuffix("name") + "path"] = f"{module.replace('.', '/')}.py" if module else file
+    first = f"{layout.CODE.of(0).path}/procedure"
+    has_sat = bool(keys_under(contents, layout.SITTING.of(0).path))
+    if layout.PROCEDURE_SOURCE.path in contents and has_sat and not keys_under(contents, first):
+        name = str(parse_yaml(contents["config"], "/config").get("procedure"))
+        contents |= flatten(first, layout.SourceFile(name, contents[layout.PROCEDURE_SOURCE.path]))
 
 
 def _scans_trained_masks(contents: Contents) -> bool:
