@@ -4,7 +4,8 @@ A moment lies between the RF going on and the safe state. The emulator's links t
 every other run has its generator and meter on serial ports. Every third kill takes the run's whole process
 tree, as an editor does that restarts a notebook. A time to safety counts from the kill until the
 RF is off and both filters are blocked. The files of a kill that fails are kept, and --first
-with its number repeats it.
+with its number repeats it. --driver pymeasure or qcodes puts the adapter in place of labelm's own driver
+of the generator.
 """
 
 import random
@@ -34,6 +35,25 @@ from labelm.session import Session
 
 ROWS, SETTLE_MS, GIVE_UP_S = 10, 1, 120
 
+GENERATORS: dict[str, dict[str, object]] = {
+    "scpi": {"driver": "scpi"},
+    "pymeasure": {
+        "driver": "adapter",
+        "wraps": "pymeasure.instruments.agilent:Agilent8257D",
+        "arguments": {"read_termination": "\n"},
+        "output": "is_enabled",
+        "enable": "enable",
+        "disable": "disable",
+    },
+    "qcodes": {
+        "driver": "adapter",
+        "wraps": "qcodes.instrument_drivers.agilent:AgilentE8267C",  # its constructor sets 0 dBm
+        "output": "output_rf",
+        "enable": {"output_rf": "ON"},
+        "disable": {"output_rf": "OFF"},
+    },
+}
+
 
 def emulated(serial: bool) -> Emulator:
     settle = {f"{role}.settle_ms": SETTLE_MS for role in ("input_filter", "readout_filter")}
@@ -51,10 +71,11 @@ def seconds_until(condition: Callable[[], bool]) -> float:
     return time.perf_counter() - start_s
 
 
-def start(emulator: Emulator, folder: Path) -> subprocess.Popen[bytes]:
+def start(emulator: Emulator, folder: Path, driver: str) -> subprocess.Popen[bytes]:
     """Returns once the RF is on."""
     config = {"task": {"dataset": "iris", "rows": ROWS}, "training": {"repartitions": 2}}
-    write_yaml(folder / "c.yaml", config | {"bench": emulator.bench})
+    rf = {key: value for key, value in emulator.bench["rf"].items() if key != "timeout_s"}
+    write_yaml(folder / "c.yaml", config | {"bench": emulator.bench | {"rf": rf | GENERATORS[driver]}})
     command = [sys.executable, "-m", "labelm", "run", "c.yaml"]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     seconds_until(lambda: emulator.twins.light.rf_on or process.poll() is not None)
@@ -63,10 +84,10 @@ def start(emulator: Emulator, folder: Path) -> subprocess.Popen[bytes]:
     return process
 
 
-def whole_run() -> tuple[int, float]:
+def whole_run(driver: str) -> tuple[int, float]:
     """The readings that it takes, and the time for one."""
     with emulated(serial=False) as emulator, tempfile.TemporaryDirectory() as scratch:
-        process = start(emulator, Path(scratch))
+        process = start(emulator, Path(scratch), driver)
         whole_s = seconds_until(partial(is_safe, emulator))
         process.communicate()
         return emulator.steps, whole_s / emulator.steps
@@ -110,13 +131,13 @@ def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
     }
 
 
-def kill(reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]]:
+def kill(driver: str, reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]]:
     """A moment is a count of readings and then a time, so that load on the PC does not shift it."""
     dice = random.Random(number)
     while True:
         folder = Path(tempfile.mkdtemp(prefix="labelm-kill-"))
         with emulated(serial=number % 2 == 1 and sys.platform != "win32") as emulator:
-            process, due = start(emulator, folder), dice.randint(0, reads)
+            process, due = start(emulator, folder, driver), dice.randint(0, reads)
             seconds_until(lambda: emulator.steps >= due)  # noqa: B023
             time.sleep(dice.uniform(0, 2 * read_s))
             was_over = is_safe(emulator)
@@ -133,12 +154,12 @@ def kill(reads: int, read_s: float, number: int) -> tuple[float, dict[str, bool]
 
 
 def main() -> None:
-    options = arguments(__doc__, kills=300, first=0, jobs=1)
+    options = arguments(__doc__, kills=300, first=0, jobs=1, driver="scpi")
     tally: Counter[str] = Counter()
     times_s: list[float] = []
     with ProcessPoolExecutor(options.jobs) as pool:
         seeds = range(options.first, options.first + options.kills)
-        for safe_s, found in pool.map(partial(kill, *whole_run()), seeds):
+        for safe_s, found in pool.map(partial(kill, options.driver, *whole_run(options.driver)), seeds):
             times_s.append(safe_s)
             tally.update({what: int(holds) for what, holds in found.items()})
             print(f"{len(times_s)} of {options.kills}: {safe_s:.2f} s", file=sys.stderr)

@@ -1,16 +1,20 @@
 """A PyMeasure or QCoDeS generator, held to the RF limit and read back like any other."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Literal
 
 from labelm_drivers import options
-from labelm_drivers.adapter import Action, Adapter
-from labelm_drivers.causes import reported
+from labelm_drivers.adapter import TIMEOUT_S, Action, Adapter, names_in
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError
 from labelm_drivers.generator_makes import OTHER, check_own_limit, make_of, make_output_plain
-from labelm_drivers.interfaces import RFGenerator
+from labelm_drivers.interfaces import Identity, RFGenerator
+from labelm_drivers.links import VisaLink
+from labelm_drivers.members import is_action
 from labelm_drivers.scpi import Scpi
+from labelm_drivers.wrapped import KeptLink, WrappedLink
 
 _IN_ONE_GHZ = {"Hz": 1e9, "kHz": 1e6, "MHz": 1e3, "GHz": 1.0}
 _FREQUENCY_TOLERANCE = 1e-6  # PyMeasure sends seven digits. This moves the outermost line by under 1 MHz
@@ -24,13 +28,15 @@ _STATES = {
     "FALSE": False,
     "OFF": False,
 }
-_TIMEOUT_S = 5.0
+_CLASSES_OF_KNOWN_MAKES = re.compile(r"\.(agilent|keysight|rohde)", re.IGNORECASE)
+_NO_ACTION = "Name a property or parameter that says whether the output is on, or use the driver scpi."
 
 
 class AdaptedGenerator(Adapter, RFGenerator):
     """`frequency`, `power` and `output` name members that can be set and read.
 
-    Where `output` can only be read, `enable` and `disable` switch it.
+    Where `output` can only be read, `enable` and `disable` switch it. The class's constructor runs once, and
+    `set_up` only with the output off.
     """
 
     def __init__(
@@ -66,8 +72,23 @@ class AdaptedGenerator(Adapter, RFGenerator):
             "disable": [self._switch[False]],
             "frequency": [frequency],
             "power": [power],
+            "set_up": set_up,
         }
-        Adapter.__init__(self, wraps, resource, arguments, login, set_up, used)
+        Adapter.__init__(self, wraps, resource, arguments, login, (), used)
+        self._set_up_while_off = set_up
+        self._own_way = Scpi(VisaLink(resource), TIMEOUT_S, lambda _: None)
+        self._borrowed = Scpi(_BorrowedLink(self._link), TIMEOUT_S, lambda _: None)
+        self._has_own_way = not login and "pyvisa_sim_file" not in (arguments or {})
+        if output in (enable, disable):
+            raise ValueError(f"output is {output}, which switches the output. {_NO_ACTION}")
+        for option, actions in {"login": login, "set_up": set_up}.items():
+            for action in actions:
+                sets_level = not isinstance(action, str) and power in names_in(action)
+                if sets_level or action == self._switch[True]:
+                    raise ValueError(
+                        f"{option} has {action!r}. Only labelm may set the level and switch on, since it "
+                        "keeps the limit. Leave it out, and give the level as power_dbm."
+                    )
 
     def settings(self) -> dict[str, object]:
         """Returns the class, the address and the limit."""
@@ -82,14 +103,71 @@ class AdaptedGenerator(Adapter, RFGenerator):
                 raise InstrumentError(f"{self._resource}: {self._output} is {answer!r}, neither on nor off.")
             return state
 
+    def _new_link(self, wraps: str, arguments: dict[str, Any]) -> KeptLink:
+        return KeptLink(wraps, self._resource, arguments, before_making=self._switch_off_without_the_class)
+
+    def _switch_off_without_the_class(self) -> None:
+        """A constructor may raise the level. Only the makes that are known to speak SCPI can be spared it."""
+        unit = self._dialogue.unit
+        if unit:
+            is_known = make_of(unit) is not OTHER
+        else:
+            is_known = any(
+                _CLASSES_OF_KNOWN_MAKES.search(each.__module__) for each in self.load_class().mro()
+            )
+        if not (is_known and self._has_own_way):
+            return
+        scpi = self._own_way
+        scpi.unit = unit
+        try:
+            with suppress(InstrumentError) if unit else nullcontext():  # one that never answered gets nothing
+                scpi.open()
+            with scpi.unheard():
+                scpi.send("OUTP:STAT 0")
+            scpi.query("OUTP:STAT?", r"\+?0|OFF")
+        except InstrumentError:
+            if not self._resource.upper().startswith(("ASRL", "COM")):  # the class alone knows its baud rate
+                raise
+        finally:
+            scpi.close()
+
+    def _identify(self) -> Identity:
+        if is_action(self._link.wrapped, self._output):
+            raise UnsafeSettingError(
+                f"output is {self._output}, which labelm would have to call. {_NO_ACTION}"
+            )
+        identity = super()._identify()
+        if make_of(identity) is OTHER:
+            return identity
+        return self._borrowed.open()  # spelled as it is when labelm asks without the class
+
+    @contextmanager
+    def _exchange(self) -> Iterator[Any]:
+        with super()._exchange() as wrapped:
+            try:
+                yield wrapped
+            except Exception:
+                if self._link.visa is None:  # only its constructor can open the link anew
+                    with suppress(Exception):
+                        self._carry_out(self._switch[False])
+                raise
+
     def _set_output(self, on: bool) -> None:
-        self.do(self._switch[on])
+        if on:
+            self.do(self._switch[True])
+        else:
+            self._do_unheard([self._switch[False]])
 
     def _highest_level_dbm(self, power_dbm: float) -> float:
         steps = math.ceil(round(power_dbm / self._level_step_db, 6))
         return round(steps * self._level_step_db, 6)
 
     def _configure(self, frequency_ghz: float, power_dbm: float) -> None:
+        if self._set_up_while_off:
+            self._do_all(self._set_up_while_off)
+            if self.is_on():
+                self.switch_off()
+                raise UnsafeSettingError("set_up switches the output on. Leave that to labelm.")
         self._refuse_hidden_settings(power_dbm)
         self.do({self._frequency: round(frequency_ghz * self._in_one_ghz, 9)})
         with self._exchange():
@@ -113,32 +191,23 @@ class AdaptedGenerator(Adapter, RFGenerator):
 
     def _refuse_hidden_settings(self, power_dbm: float) -> None:
         """Another maker's generator may not speak SCPI, and could take a question for a command."""
-        with self._exchange() as wrapped:
-            make = make_of(self._unit) if self._unit else OTHER
+        with self._exchange():
+            make = make_of(self._dialogue.unit) if self._dialogue.unit else OTHER
             if make is not OTHER:
-                scpi = Scpi(_BorrowedLink(self._resource, wrapped), _TIMEOUT_S, lambda _: None)
-                scpi.open()
-                make_output_plain(scpi, make)
-                check_own_limit(scpi, make, power_dbm)
+                make_output_plain(self._borrowed, make)
+                check_own_limit(self._borrowed, make, power_dbm)
 
 
 class _BorrowedLink:
-    """The PyVISA resource of a wrapped instrument, which keeps its own timeout and line ends."""
+    """The link of a wrapped instrument, which keeps its own timeout and line ends, and stays open."""
 
-    def __init__(self, name: str, wrapped: Any) -> None:
-        self.name = name
-        self._resource = wrapped.adapter.connection if hasattr(wrapped, "adapter") else wrapped.visa_handle
+    def __init__(self, link: WrappedLink) -> None:
+        self.name = link.name
+        self.write = link.write
+        self.read_line = link.read_line
 
     def open(self, timeout_s: float) -> None:
         pass
 
     def close(self) -> None:
         pass
-
-    def write(self, message: bytes) -> None:
-        with reported(self.name, "cannot be written to"):
-            self._resource.write(message.decode().strip())
-
-    def read_line(self, timeout_s: float) -> bytes:
-        with reported(self.name, "gave no whole reply"):
-            return str(self._resource.read()).encode()

@@ -1,29 +1,27 @@
-"""A PyMeasure or QCoDeS instrument behind labelm's interfaces. Neither is imported until it is needed."""
+"""A PyMeasure or QCoDeS instrument behind labelm's interfaces."""
 
-import importlib
-import itertools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from labelm_drivers.errors import InstrumentError, OtherUnitError, UnsafeSettingError, failure_text
+from labelm_drivers.dialogue import Dialogue
+from labelm_drivers.errors import InstrumentError, UnsafeSettingError, failure_text
 from labelm_drivers.interfaces import Identity, Instrument
 from labelm_drivers.members import check_member, is_member_name, read_member, set_member
-from labelm_drivers.turns import check_turn
+from labelm_drivers.wrapped import WrappedLink
 
 Action = str | dict[str, Any]
 """A member to read or call, or `{member: value}` to set it or call it with that."""
 
+TIMEOUT_S = 5.0
+"""For what labelm sends by itself. The wrapped class has its own timeout."""
+
 _CLASS_NAME = re.compile(r"[A-Za-z]\w*(\.\w+)*:[A-Za-z]\w*", re.ASCII)
-_numbers = itertools.count(1)  # QCoDeS wants a name that no other instrument has
 
 
 class Adapter(Instrument):
-    """Makes an object of the class that it `wraps` at each `connect`, and drops it after any failure.
-
-    A new object has a new link, on which a late reply cannot answer a later question.
-    """
+    """Talks through an object of the class that it `wraps`, and opens the link anew after any failure."""
 
     def __init__(
         self,
@@ -40,130 +38,104 @@ class Adapter(Instrument):
         self._members = []
         for option, actions in {"login": login, "set_up": set_up, **used}.items():
             for action in actions:
-                names = [action] if isinstance(action, str) else list(action)
+                names = names_in(action)
                 if len(names) != 1 or not is_member_name(names[0]):
                     raise ValueError(f"{option} has {action!r}. Give a member's name, or one `name: value`.")
                 self._members += names
-        self._wraps = wraps
         self._resource = resource
-        self._arguments = dict(arguments or {})
         self._login = login
         self._set_up = set_up
-        self._wrapped: Any = None
-        self._is_wanted = False
-        self._unit: Identity | None = None
+        self._is_on_the_way_out = False
+        self._link = self._new_link(wraps, dict(arguments or {}))
+        self._dialogue = Dialogue(self._link, "\n", TIMEOUT_S, self._greet)
 
     def load_class(self) -> Any:
         """Imports the class and returns it. That can take seconds, so it is best done beforehand."""
-        module, _, name = self._wraps.partition(":")
-        try:
-            return getattr(importlib.import_module(module), name)
-        except Exception as error:  # a module may raise anything
-            raise ValueError(
-                f"wraps is {self._wraps}, which cannot be imported ({failure_text(error)}). "
-                "Check the name, and install its package."
-            ) from error
+        return self._link.load_class()
 
     def connect(self) -> Identity:
-        """Makes the object, logs in, asks who it is, and sets it up."""
-        self._drop()
-        self._is_wanted = True
-        wrapped_class = self.load_class()
-        with self._dropped_on_failure():
-            name = f"labelm_{next(_numbers)}"
-            self._wrapped = self._make(wrapped_class, name)
-            for member in self._members:
-                check_member(self._wrapped, member)
-            self._do_all(self._login)
-            identity = self._identify(name)
-            if self._unit not in (None, identity):
-                raise OtherUnitError(identity, self._unit)
-            self._unit = identity
-            self._do_all(self._set_up)
-            return identity
+        """Opens the link, logs in, asks who it is, and sets it up."""
+        self.load_class()
+        with self._reported():
+            return self._dialogue.open()
+
+    def connect_to_make_safe(self) -> Identity:
+        """Connects, and leaves out `set_up`."""
+        with self._on_the_way_out():
+            return self.connect()
 
     def close(self) -> None:
-        """Releases the link. PyMeasure's `shutdown` is not called, since it changes the outputs."""
-        self._is_wanted = False
-        self._drop()
+        """Releases the link."""
+        self._dialogue.close()
 
     def expect_unit(self, identity: Identity) -> None:
         """Refuses any other unit from now on, before it is set up."""
         super().expect_unit(identity)
-        self._unit = identity
+        self._dialogue.unit = identity
 
     def settings(self) -> dict[str, object]:
         """Returns the class and the address."""
-        return {"wraps": self._wraps, "resource": self._resource}
+        return {"wraps": self._link.wraps, "resource": self._resource}
 
     def do(self, action: Action) -> Any:
         """Carries out an action on the wrapped instrument, and returns its result."""
-        with self._exchange() as wrapped:
-            if isinstance(action, str):
-                return read_member(wrapped, action)
-            ((name, value),) = action.items()
-            return set_member(wrapped, name, value)
+        with self._exchange():
+            return self._carry_out(action)
 
-    def _make(self, wrapped_class: Any, name: str) -> Any:
-        arguments = dict(self._arguments)
-        if _is_qcodes(wrapped_class):
-            return wrapped_class(name, self._resource, **arguments)
-        if "adapter" not in arguments:
-            return wrapped_class(self._resource, **arguments)
-        # Some classes have defaults for their link with which it cannot be opened.
-        link = importlib.import_module("pymeasure.adapters").VISAAdapter(
-            self._resource, **arguments.pop("adapter")
-        )
-        return wrapped_class(link, **arguments)
+    def _new_link(self, wraps: str, arguments: dict[str, Any]) -> WrappedLink:
+        return WrappedLink(wraps, self._resource, arguments)
+
+    def _greet(self) -> Identity:
+        for member in self._members:
+            check_member(self._link.wrapped, member)
+        self._do_all(self._login)
+        identity = self._identify()
+        self._dialogue.check_unit(identity)
+        if not self._is_on_the_way_out:
+            self._do_all(self._set_up)
+        return identity
+
+    def _identify(self) -> Identity:
+        return self._link.identity(self._dialogue.unit)
+
+    def _carry_out(self, action: Action) -> Any:
+        if isinstance(action, str):
+            return read_member(self._link.wrapped, action)
+        ((name, value),) = action.items()
+        return set_member(self._link.wrapped, name, value)
 
     def _do_all(self, actions: Sequence[Action]) -> None:
         for action in actions:
             self.do(action)
 
+    def _do_unheard(self, actions: Sequence[Action]) -> None:
+        """Carries out what makes the instrument safe, even if it no longer answers."""
+        with self._reported(), self._dialogue.unheard() as is_greeted:
+            for action in actions if is_greeted else [*self._login, *actions]:
+                self._carry_out(action)
+
     @contextmanager
     def _exchange(self) -> Iterator[Any]:
-        check_turn()
-        if not self._is_wanted:
-            raise InstrumentError(f"{self._resource} is not connected. Call connect() first.")
-        if self._wrapped is None:
-            self.connect()
-        with self._dropped_on_failure():
-            yield self._wrapped
+        with self._reported(), self._dialogue.exchange():
+            yield self._link.wrapped
 
     @contextmanager
-    def _dropped_on_failure(self) -> Iterator[None]:
+    def _on_the_way_out(self) -> Iterator[None]:
+        self._is_on_the_way_out = True
         try:
             yield
-        except BaseException as error:
-            check_turn()  # if another thread has cut in, the object is now that one's
-            self._drop()
-            if isinstance(error, InstrumentError) or not isinstance(error, Exception):
-                raise
-            raise InstrumentError(
-                f"{self._resource}, through {self._wraps}: {failure_text(error)}"
-            ) from error
+        finally:
+            self._is_on_the_way_out = False
 
-    def _drop(self) -> None:
-        wrapped = self._wrapped
-        self._wrapped = None
-        with suppress(Exception):
-            getattr(wrapped, "adapter", wrapped).close()
-
-    def _identify(self, given_name: str) -> Identity:
-        parts: list[object] = []
-        if _is_qcodes(type(self._wrapped)):  # it gives the object's name if it gets no answer
-            found = self._wrapped.get_idn()
-            if found["model"] != given_name:
-                parts = [found[key] or "" for key in ("vendor", "model", "serial", "firmware")]
-        elif hasattr(type(self._wrapped), "id"):
-            with suppress(NotImplementedError):  # PyMeasure's way to say that it cannot ask
-                parts = list(str(self._wrapped.id).split(",", 3))
-        if len(parts) >= 3:
-            return Identity(*(str(part).strip() for part in parts))
-        nameless = Identity("", str(parts[0]).strip() if parts else self._wraps, "")
-        if self._unit not in (None, nameless):
-            raise InstrumentError(f"{self._resource} does not say who it is, and was {self._unit}.")
-        return nameless
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except InstrumentError:
+            raise
+        except Exception as error:  # someone else's class may raise anything
+            through = f"{self._resource}, through {self._link.wraps}"
+            raise InstrumentError(f"{through}: {failure_text(error)}") from error
 
 
 class AdaptedInstrument(Adapter):
@@ -180,6 +152,8 @@ class AdaptedInstrument(Adapter):
         login: Sequence[Action] = (),
         set_up: Sequence[Action] = (),
     ) -> None:
+        if check_safe and not safe:
+            raise ValueError("check_safe only reads. Add `safe`, the actions that make the instrument safe.")
         self._safe = safe
         self._safe_values = dict(check_safe or {})
         used = {"safe": safe, "check_safe": list(self._safe_values)}
@@ -188,12 +162,15 @@ class AdaptedInstrument(Adapter):
             self.make_safe = self._make_safe
 
     def _make_safe(self) -> None:
-        self._do_all(self._safe)
+        with self._on_the_way_out():
+            self._do_unheard(self._safe)
+            with self._exchange():  # which fails if the actions went unheard
+                found = {name: self.do(name) for name in self._safe_values}
         for name, wanted in self._safe_values.items():
-            found = self.do(name)
-            if found != wanted:
-                raise UnsafeSettingError(f"{name} reads back as {found!r}, and not {wanted!r}.")
+            if found[name] != wanted:
+                raise UnsafeSettingError(f"{name} reads back as {found[name]!r}, and not {wanted!r}.")
 
 
-def _is_qcodes(wrapped_class: type) -> bool:
-    return hasattr(wrapped_class, "get_idn")
+def names_in(action: Action) -> list[str]:
+    """Returns the members that an action names. A valid one names one."""
+    return [action] if isinstance(action, str) else list(action)

@@ -28,6 +28,9 @@ class Dialogue:
         self.unit: Identity | None = None
         """The only unit that is talked to. Unless it is set beforehand, it is the first that answers."""
         self._is_displaced = False
+        """Whether another unit was the last to answer."""
+        self._is_silent = False
+        """Whether the last opening failed."""
         self._wanted = False
         self._in_step = False
 
@@ -40,11 +43,14 @@ class Dialogue:
             self.link.open(self.timeout_s)
             self._in_step = True
             self.unit = self._greet()
-            return self.unit
         except BaseException:
+            check_turn()  # if another thread has cut in, the link is now that one's
+            self._is_silent = True
             self._in_step = False
             self.link.close()
             raise
+        self._is_silent = False
+        return self.unit
 
     def check_unit(self, identity: Identity) -> None:
         """Raises `OtherUnitError` if this is not the unit that is talked to."""
@@ -60,6 +66,7 @@ class Dialogue:
     @contextmanager
     def exchange(self) -> Iterator[None]:
         """Wraps a question, its answer, and the check that the answer makes sense."""
+        check_turn()
         if not self._wanted:
             raise self.error("is not connected. Call connect() first.")
         if not self._in_step:
@@ -75,25 +82,26 @@ class Dialogue:
         check_turn()
         self.link.write((command + self._terminator).encode("ascii"))
 
-    def send_unheard(self, command: str) -> None:
-        """Send on a fresh link, even if the greeting fails: a unit that does not answer may still listen.
+    @contextmanager
+    def unheard(self) -> Iterator[bool]:
+        """Wraps a command that makes the unit safe. One that does not answer may still listen.
 
-        Nothing is sent if another unit was the last to answer there.
+        It then gets a new link with no greeting, and this yields False. Another unit never gets the command.
         """
-        check_turn()
-        if self._wanted:
-            with suppress(InstrumentError):
+        if self._wanted and not (self._in_step or self._is_silent):
+            with suppress(Exception):
                 self.open()
-                self.send(command)
-                return
-        if self._wanted and not self._is_displaced:
-            self._in_step = False
+        check_turn()
+        if self._in_step or self._is_displaced or not self._wanted:
+            with self.exchange():
+                yield True
+            return
+        self.link.close()
+        try:
+            self.link.open(self.timeout_s)
+            yield False
+        finally:
             self.link.close()
-            try:
-                self.link.open(self.timeout_s)
-                self.send(command)
-            finally:
-                self.link.close()
 
     def line(self, timeout_s: float) -> str:
         """Returns the next line, without its padding."""

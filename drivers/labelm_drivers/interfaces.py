@@ -54,6 +54,10 @@ class Instrument(ABC):
     def connect(self) -> Identity:
         """Open the link and prove that the instrument answers. Switches no output on. Works after `close`."""
 
+    def connect_to_make_safe(self) -> Identity:
+        """Connect by the shortest way, leaving out any set-up that the safe state does not need."""
+        return self.connect()
+
     @abstractmethod
     def close(self) -> None:
         """Release the link and leave the outputs as they are. Never raises, connected or not."""
@@ -70,7 +74,7 @@ class Instrument(ABC):
         """Get the link back from another thread's call, which hangs."""
         self.close()
         try:
-            found = self.connect()
+            found = self.connect_to_make_safe()
         except Exception:  # one that does not answer may still listen
             return
         if self.__expected not in (None, found):
@@ -120,7 +124,10 @@ class RFGenerator(Instrument):
 
     def switch_off(self) -> None:
         """Switch the output off, and raise if the generator says that it is still on."""
-        self._ensure_off()
+        try:
+            self._ensure_off()
+        except InstrumentError:  # a link may die unnoticed while it lies idle
+            self._ensure_off()
 
     def hold_off(self) -> None:
         """Switch off in order to measure. Unlike `switch_off`, this may wait for the user."""

@@ -44,6 +44,15 @@ def check_member(holder: object, name: str) -> None:
     _last_holder(holder, name)
 
 
+def is_action(holder: object, name: str) -> bool:
+    """Returns whether this member is a method or a function, and no property or QCoDeS parameter."""
+    holder, last = _last_holder(holder, name)
+    if isinstance(inspect.getattr_static(holder, last, None), property):
+        return False
+    member = getattr(holder, last)
+    return callable(member) and not hasattr(member, "get")
+
+
 def _last_holder(holder: object, name: str) -> tuple[object, str]:
     """Python would take an assignment to a misspelt name without a word, so each part must exist."""
     *way, last = name.split(".")

@@ -139,8 +139,17 @@ class Scpi(Dialogue):
         match = None
         self.send("*IDN?")
         lines = self.lines()
+        line = ""
         while True:
-            line = _reply(lines, _IDENTITY.pattern)
+            try:
+                line = _reply(lines, _IDENTITY.pattern)
+            except InstrumentError as error:
+                if line[:1].isalpha() and not match:
+                    raise self.error(
+                        f"answered *IDN? with {line[:80]!r}, and not with a maker, a model and a serial "
+                        "number between commas. If that is its identity, it needs another driver."
+                    ) from error
+                raise
             if match and re.fullmatch(r"\+?1(\.0*)?", line):
                 seen += 1
             else:

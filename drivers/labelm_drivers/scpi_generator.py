@@ -60,13 +60,7 @@ class ScpiGenerator(RFGenerator):
         return on
 
     def switch_off(self) -> None:
-        try:
-            super().switch_off()
-        except InstrumentError:
-            # A link may die unnoticed while it lies idle, and a generator that does not answer may listen.
-            with suppress(InstrumentError):
-                self._scpi.send_unheard("OUTP:STAT 0")
-            super().switch_off()
+        super().switch_off()
         if self._held_dbm:
             with suppress(InstrumentError):  # the output is off, which is what was asked
                 self._free_attenuator()
@@ -77,10 +71,13 @@ class ScpiGenerator(RFGenerator):
 
     def _set_output(self, on: bool) -> None:
         self._state.pop("output_on", None)
-        self._scpi.write(f"OUTP:STAT {on:d}")
         if on:
+            self._scpi.write("OUTP:STAT 1")
             self._scpi.number("*OPC?")
             self._check_load()
+        else:
+            with self._scpi.unheard():
+                self._scpi.send("OUTP:STAT 0")
 
     def _highest_level_dbm(self, power_dbm: float) -> float:
         hundredths = round(round(power_dbm, 2) * 100)

@@ -43,9 +43,8 @@ class FurtherInstruments:
         self._last_set[instrument, name] = call.value
         runner = self._source.runner
         if runner and not self._source.session.on_twins:
-            runner.set_later(FURTHER + instrument, name, call.value)
-            if is_new:
-                runner.send_values()
+            send = runner.set_now if is_new else runner.set_later
+            send(FURTHER + instrument, name, call.value)
         if is_new:
             self._log(call)
         # A change of the light is now meant, so the next measurement gets a reference of its own.
@@ -105,9 +104,8 @@ class FurtherInstruments:
 
     def _log(self, call: Call) -> None:
         runner = self._source.runner
-        if runner:  # a plan has none, and keeps no log
-            self._source.log.add_event(CALL, call.as_text(), runner.time_s)
-            self._keep(call)
+        self._source.log.add_event(CALL, call.as_text(), runner.time_s if runner else 0.0)  # a plan has none
+        self._keep(call)
 
     def _keep(self, call: Call) -> None:
         """A call that was made again replaces the earlier one, and all that followed from it."""

@@ -54,7 +54,9 @@ class Runner:
         """What the one photodiode read when it last got no light."""
         self._loaded: dict[str, Filter] = {}
         self._out_of_step: set[str] = set()
-        self._unsent = instruments.values_at_start(config)
+        self._values = instruments.values_at_start(config)
+        """All that the further instruments are meant to be set to, in the order of setting."""
+        self._lacking_values = {role for role, _ in self._values}
         self._origin_s = self._clock.now_s() - log.time_s
         self._profile = lru_cache(maxsize=64)(self._profile_uncached)
 
@@ -69,7 +71,6 @@ class Runner:
 
     def take_all(self, steps: Sequence[Step], reference: int = NO_REFERENCE) -> Floats:
         """Returns the raw readings of some steps, all of one detector."""
-        self.send_values()
         if steps[0].detector is Detector.ANALYSER:
             together = [steps[sweep] for sweep in sweeps([step.setting for step in steps])]
             return np.vstack([self._retrying(partial(self._sweep, some, reference)) for some in together])
@@ -81,23 +82,25 @@ class Runner:
 
     def has_tripped(self) -> bool:
         """Asks the generator, and returns whether it says that its output is off."""
-        return self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
+        is_off = self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
+        if is_off and self.instruments.rf_setting is None:  # the next step would switch it on
+            raise LabelmError(
+                "The RF is off after its link failed. See if the generator tripped or restarted."
+            )
+        return is_off
 
     def set_later(self, role: str, name: str, value: object) -> None:
         """Notes a further instrument's value, which is sent before the bench is next used."""
-        self._unsent.pop((role, name), None)  # so that it goes to the end
-        self._unsent[role, name] = value
+        self._keep_value(role, name, value)
+        self._lacking_values.add(role)
 
-    def send_values(self) -> None:
-        """Sends what `set_later` has noted."""
-        for (role, name), value in list(self._unsent.items()):
-            self._retrying(partial(_asking, role, self.instruments.set_value, role, name, value))
-            del self._unsent[role, name]
-            self._loaded.clear()  # so that the light gets a whole settle
+    def set_now(self, role: str, name: str, value: object) -> None:
+        """Sends a further instrument's value. It is sent again whenever that instrument is reconnected."""
+        self._retrying(partial(self._send_value, role, name, value))
+        self._keep_value(role, name, value)
 
     def read_value(self, role: str, name: str) -> object:
         """Returns a further instrument's value."""
-        self.send_values()
         return self._retrying(partial(_asking, role, self.instruments.read_value, role, name))
 
     def adjust(self, held: Held) -> None:
@@ -124,9 +127,7 @@ class Runner:
             try:
                 if self.instruments.guardian:
                     self.instruments.guardian.keep()
-                for role in sorted(self._out_of_step):
-                    _asking(role, self.instruments.reconnect, role)
-                    self._out_of_step.remove(role)
+                self._restore()
                 return attempt()
             except _FaultError as fault:
                 failures += 1
@@ -136,6 +137,27 @@ class Runner:
                     raise LabelmError(f"Gave up after {failures} tries. {fault}.") from fault.__cause__
                 self.event("retry", f"{fault}. Trying the step again.")
                 self.pause(retry_pause_s(failures))
+
+    def _restore(self) -> None:
+        """Reconnects what has failed. Nothing is then known of it, so it gets its whole state again."""
+        for role in sorted(self._out_of_step):
+            if role == "rf":
+                self.instruments.rf_setting = None
+            self._lacking_values.add(role)
+            _asking(role, self.instruments.reconnect, role)
+            self._out_of_step.remove(role)
+        for (role, name), value in self._values.items():
+            if role in self._lacking_values:
+                self._send_value(role, name, value)
+        self._lacking_values.clear()
+
+    def _keep_value(self, role: str, name: str, value: object) -> None:
+        self._values.pop((role, name), None)  # so that it goes to the end
+        self._values[role, name] = value
+
+    def _send_value(self, role: str, name: str, value: object) -> None:
+        self._loaded.clear()  # so that the light gets a whole settle
+        _asking(role, self.instruments.set_value, role, name, value)
 
     def _read(self, step: Step, reference: int) -> Floats | float:
         """Takes one step on the photodiodes."""

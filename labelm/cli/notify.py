@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 from labelm.cli.terminal import warn
 from labelm.errors import UNSAFE, InputError
 from labelm.lifecycle import Summary
+from labelm.safety.guardian import guardians_notifying
 from labelm.safety.safe_state import danger_noted_on
 from labelm.safety.worker import Worker, finish_within
 from labelm.wording import scores_text
@@ -24,21 +26,21 @@ class Notifier:
 
     def __init__(self, addresses: Sequence[str]) -> None:
         """Refuses what could never be sent, before a night is spent waiting for it."""
+        self._addresses = list(addresses)
         self._services = [_service(address, number) for number, address in enumerate(addresses, 1)]
 
     @contextmanager
     def telling(self, name: str) -> Iterator[Callable[[Summary], None]]:
         """Gives a function to call with each finished run. The message goes when the bench is safe again."""
         lines: list[str] = []
+        tell_of_death = partial(_tell_of_death, self._addresses, name)
         try:
-            yield lambda summary: lines.append(_line(summary))
+            with guardians_notifying(tell_of_death) if self._addresses else nullcontext():
+                yield lambda summary: lines.append(_line(summary))
         except (Exception, KeyboardInterrupt) as error:
             body = [str(error) or "Interrupted.", *_listed(lines)]
             danger = danger_noted_on(error)
-            if danger:
-                self._send(f"{UNSAFE}. labelm STOPPED: {name}", [danger, *body])
-            else:
-                self._send(f"labelm STOPPED: {name}", body)
+            self._send(_stop_title(name, is_safe=not danger), [danger, *body] if danger else body)
             raise
         self._send(f"labelm finished: {name}", _listed(lines))
 
@@ -52,6 +54,16 @@ class Notifier:
         for number, call in enumerate(calls, 1):
             if not call.done() or call.exception() or not call.result():
                 warn(f"The message to --notify address {number} was not delivered. The runs are unaffected.")
+
+
+def _tell_of_death(addresses: list[str], name: str, news: str, is_safe: bool) -> None:
+    """Runs in the guardian, which gets the addresses through its pipe."""
+    Notifier(addresses)._send(_stop_title(name, is_safe=is_safe), [news])
+
+
+def _stop_title(name: str, *, is_safe: bool) -> str:
+    title = f"labelm STOPPED: {name}"
+    return title if is_safe else f"{UNSAFE}. {title}"
 
 
 def _service(address: str, number: int) -> "Apprise":

@@ -22,6 +22,7 @@ from labelm.machine.problem import fingerprint
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, free_path, layout
+from labelm.session.calls import logged_calls
 
 _MOST_NAMED = 10
 
@@ -50,13 +51,34 @@ def run_queue(
 
 def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
     """Refuses any plan that the bench must not or cannot run, before the first one starts."""
+    left_behind: set[tuple[str, str]] = set()
     for plan in plans:
         plan.within_limit_now(lambda text: None, dry_run=dry_run)  # the run says so when it starts
         if plan.config.bench.is_real and not dry_run:
             if plan.refusal_of_a_real_run:
                 raise InputError(f"{plan.config.name}: {plan.refusal_of_a_real_run} Nothing was sent.")
+            _refuse_inherited_values(plan, left_behind)
+            left_behind |= _values_set_by(plan)
             make_drivers(plan.config.bench)
             remember(plan.config.bench)
+
+
+def _values_set_by(plan: Plan) -> set[tuple[str, str]]:
+    """Returns each further instrument and member that the run sets."""
+    blocks = plan.config.bench.instruments
+    at_start = {(instrument, name) for instrument, block in blocks.items() for name in block.set_at_start}
+    calls = [call for _, call in logged_calls(plan.rehearsed.log)]
+    return at_start | {(call.instrument, call.name) for call in calls if call.action == "set"}
+
+
+def _refuse_inherited_values(plan: Plan, left_behind: set[tuple[str, str]]) -> None:
+    blocks = plan.config.bench.instruments
+    for instrument, name in sorted(left_behind):
+        if instrument in blocks and name not in blocks[instrument].set_at_start:
+            raise InputError(
+                f"{plan.config.name} would start with {instrument}.{name} as an earlier run leaves it. "
+                f"Add {name} to instruments.{instrument}.set_at_start. Nothing was sent."
+            )
 
 
 def run_in_turn(

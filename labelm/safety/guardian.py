@@ -9,8 +9,9 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import IO, cast
 
@@ -23,6 +24,11 @@ from labelm_drivers.forks import kept_from_forks
 _PATIENCE_S = AT_WORK_S + 20  # an earlier run's guardian may still be at work
 _LOOK_EVERY_S = 0.2
 _RETRY_AFTER_S = 10.0
+_IN_A_JOB = (
+    "Windows keeps the bench's guardian in the job object of the program that started labelm. If that "
+    "program is closed or ends the job, the RF may stay on. Start a long run from a plain terminal."
+)
+_notify: ContextVar[bytes | None] = ContextVar("notify", default=None)
 
 _GO_BETWEEN = """
 import os, subprocess, sys
@@ -40,6 +46,16 @@ except Exception as error:
 else:
     main()
 """
+
+
+@contextmanager
+def guardians_notifying(notify: Callable[[str, bool], None]) -> Iterator[None]:
+    """If a run dies inside, its guardian calls this with the news, and with whether the bench is safe."""
+    token = _notify.set(pickle.dumps(notify))
+    try:
+        yield
+    finally:
+        _notify.reset(token)
 
 
 class Guardian:
@@ -66,6 +82,8 @@ class Guardian:
     def start(self) -> None:
         """Returns once it is on watch. One that dies is replaced, also while the bench lies idle."""
         self.keep()
+        if self._process and self._process.is_in_a_job:
+            self._warn(_IN_A_JOB)
         threading.Thread(target=self._keep_while_idle, daemon=True).start()
 
     def keep(self) -> None:
@@ -83,7 +101,7 @@ class Guardian:
     ) -> None:
         """Name the units to make safe, and the function that is then told the danger, or None."""
         with self._lock:
-            self._charge = Charge(dict(identities), pickle.dumps(record) if record else None)
+            self._charge = Charge(dict(identities), pickle.dumps(record) if record else None, _notify.get())
             if self._process:
                 self._process.send(pickle.dumps(self._charge))
 
@@ -122,6 +140,11 @@ class _Process:
             go_between = _start_go_between()
         except OSError as error:
             raise _refusal(f"{sys.executable!r} cannot be run ({error.strerror})") from error
+        self.is_in_a_job = False
+        if sys.platform == "win32":
+            from labelm.safety.windows import is_in_a_job
+
+            self.is_in_a_job = is_in_a_job(go_between.pid)
         self._orders = cast(IO[bytes], go_between.stdin)
         self._answers = cast(IO[bytes], go_between.stdout)
         self._pipes = ExitStack()
@@ -182,15 +205,19 @@ def _start_go_between() -> "subprocess.Popen[bytes]":
     """Both it and the guardian are out of reach of Ctrl-C, a closing terminal, and a kill of the group."""
     flags = 0
     if sys.platform == "win32":
-        flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+        # With DETACHED_PROCESS, a virtual environment's launcher would open a console for its Python.
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     guardian = [sys.executable, "-P", "-c", _GUARDIAN]
     command = [sys.executable, "-P", "-S", "-c", _GO_BETWEEN, str(flags), *guardian]
 
     def start(flags: int) -> "subprocess.Popen[bytes]":
         pipe = subprocess.PIPE
-        return subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True, creationflags=flags
-        )
+        # The debugger of VS Code and PyCharm attaches to each new Python, and ends them all on Stop.
+        unseen_by_debugger = getattr(sys.modules.get("pydevd"), "skip_subprocess_arg_patch", nullcontext)
+        with unseen_by_debugger():
+            return subprocess.Popen(
+                command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True, creationflags=flags
+            )
 
     if sys.platform == "win32":
         with suppress(PermissionError):  # an ssh login ends all processes of its job; some jobs let none go

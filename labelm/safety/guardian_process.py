@@ -29,9 +29,9 @@ LEFT = "left"
 _TRIES = 1000  # so that only the time limit ends them
 _LOOK_EVERY_S = 0.2
 _LAST_WORDS_S = 1.0
-_RECORD_WITHIN_S = 45.0  # a busy PC is slow to import HDF5, and the session's share may hang
+_REPORT_WITHIN_S = 45.0  # a busy PC is slow to import, and the session's share or the network may hang
 
-AT_WORK_S = safe_state.WITHIN_S + _RECORD_WITHIN_S + 10
+AT_WORK_S = safe_state.WITHIN_S + 2 * _REPORT_WITHIN_S + 10
 """The longest that a guardian holds the bench after its run has died, with a margin."""
 
 
@@ -41,6 +41,8 @@ class Charge(NamedTuple):
     identities: dict[str, Identity]
     record: bytes | None
     """A pickled function. It is loaded only once the bench is seen to, since its imports take time."""
+    notify: bytes | None = None
+    """Another, which tells the user wherever they are. It gets the news, and whether all is safe."""
 
 
 class _Orders:
@@ -110,14 +112,18 @@ def _take_charge(instruments: dict[str, Instrument], charge: Charge, say: Callab
         units.expect(role, charge.identities[role])
     workers = {role: Worker() for role in instruments}
     danger = safe_state.make_safe(workers, units, _TRIES, say)
+    by_hand = any(each.settings().get("set_by_hand") for each in instruments.values())
+    rf = "THE RF IS YOURS TO SWITCH OFF" if by_hand else "the RF is off"
+    news = danger or f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on."
     if not danger:
-        by_hand = any(each.settings().get("set_by_hand") for each in instruments.values())
-        rf = "THE RF IS YOURS TO SWITCH OFF" if by_hand else "the RF is off"
-        say(f"labelm has died. The filters are blocked, and {rf}. `labelm resume` carries on.")
-    record = charge.record
-    if record:
-        recording = Worker().submit(lambda: pickle.loads(record)(danger))
-        finish_within([recording], _RECORD_WITHIN_S)
+        say(news)
+    _report(charge.record, danger)
+    _report(charge.notify, news, not (danger or by_hand))
+
+
+def _report(pickled: bytes | None, *arguments: object) -> None:
+    if pickled:
+        finish_within([Worker().submit(lambda: pickle.loads(pickled)(*arguments))], _REPORT_WITHIN_S)
 
 
 def main() -> None:

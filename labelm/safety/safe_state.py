@@ -16,6 +16,7 @@ AT_ONCE_S = 3.0
 """After this long, the user is told what is not yet safe."""
 WITHIN_S = 30.0
 """After this long, labelm stops trying."""
+_RF_PATIENCE_S = 6.0  # just over a driver's usual timeout; each further try gets this much more
 _TRIES_AT_ANOTHER_UNIT = 5  # enough to rule out a garbled reply; more would only disturb whoever uses it
 
 
@@ -24,6 +25,8 @@ class Duty(NamedTuple):
 
     act: Callable[[], Any]
     fear: str
+    patience_s: float
+    """How long a first call may hang before the next cuts in. Others may have to ramp down undisturbed."""
 
 
 def duties(instruments: Mapping[str, Instrument]) -> dict[str, Duty]:
@@ -32,11 +35,11 @@ def duties(instruments: Mapping[str, Instrument]) -> dict[str, Duty]:
     for role, instrument in instruments.items():
         name = role.rpartition(".")[2].replace("_", " ")
         if isinstance(instrument, RFGenerator):
-            found[role] = Duty(instrument.switch_off, "the RF may still be ON")
+            found[role] = Duty(instrument.switch_off, "the RF may still be ON", _RF_PATIENCE_S)
         elif isinstance(instrument, WaveShaper):
-            found[role] = Duty(instrument.block, f"the {name} may still pass light")
+            found[role] = Duty(instrument.block, f"the {name} may still pass light", WITHIN_S)
         elif hasattr(instrument, "make_safe"):
-            found[role] = Duty(instrument.make_safe, f"the {name} may still be on")
+            found[role] = Duty(instrument.make_safe, f"the {name} may still be on", WITHIN_S)
     return found
 
 
@@ -58,10 +61,11 @@ def make_safe(
             time.sleep(retry_pause_s(failures))
             if time.monotonic() > give_up_s:
                 return
+            patience_s = due[role].patience_s * (failures + 1)
             try:
                 if failures or role not in units.verified:
-                    _reconnect(units, role, due[role])
-                due[role].act()
+                    _reconnect(units, role, due[role], patience_s)
+                _within(patience_s, due[role].act)
                 del doubts[role]
                 return
             except Exception as error:  # a lab's own driver may raise anything
@@ -92,12 +96,22 @@ def danger_noted_on(error: BaseException | None) -> str | None:
     return None
 
 
-def _reconnect(units: Units, role: str, duty: Duty) -> None:
+def _reconnect(units: Units, role: str, duty: Duty, patience_s: float) -> None:
     """A unit that does not answer may still listen, so it is told, unless another was last seen there."""
     try:
-        units.reconnect(role)
+        _within(patience_s, partial(units.reconnect, role, to_make_safe=True))
     except Exception:  # a lab's own driver may raise anything
         if role not in units.displaced:
             with suppress(Exception):
-                duty.act()
+                _within(patience_s, duty.act)
         raise
+
+
+def _within(seconds: float, call: Callable[[], object]) -> None:
+    """Makes the call, and leaves it behind in its thread if it hangs."""
+    worker = Worker()
+    result = worker.submit(call)
+    worker.stop()
+    if not finish_within([result], seconds):
+        raise LabelmError("it does not answer")
+    result.result()

@@ -40,14 +40,14 @@ class Units:
         with suppress(Exception):
             self.instruments[role].close()
 
-    def reconnect(self, role: str) -> None:
+    def reconnect(self, role: str, *, to_make_safe: bool = False) -> None:
         """Open the link anew. If another unit answers, close it again and raise LabelmError."""
         instrument = self.instruments[role]
         self.verified.discard(role)
         self.close(role)
         try:
             with self._first_connections.turn(role), opening_links():
-                identity = instrument.connect()
+                identity = instrument.connect_to_make_safe() if to_make_safe else instrument.connect()
             if identity != self.identities[role]:
                 raise OtherUnitError(identity, self.identities[role])
         except OtherUnitError as error:

@@ -19,8 +19,20 @@ _CLOSE_LOGOFF_SHUTDOWN = (2, 5, 6)
 _WM_ENDSESSION = 0x16
 _SHUT_DOWN_LAST = 0x100
 _WINDOW_PROCEDURE = -4
+_QUERY_LIMITED_INFORMATION = 0x1000
 _LAST_CHANCE_S = 0.5  # for the run to end by itself at a logoff
 _WINDOW_WITHIN_S = 10  # a desktop that gives no window must not hold up the guardian
+
+
+def is_in_a_job(pid: int) -> bool:
+    """Returns whether a job object holds this process. Leaving one job may still leave it in an outer one."""
+    kernel32 = ctypes.WinDLL("kernel32")
+    kernel32.OpenProcess.restype = wintypes.HANDLE
+    process = wintypes.HANDLE(kernel32.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid))
+    answer = wintypes.BOOL()
+    kernel32.IsProcessInJob(process, None, ctypes.byref(answer))
+    kernel32.CloseHandle(process)
+    return bool(answer.value)
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class Amplifier(Instrument):
     def output_dbm(self):
         if not self._has_failed:
             self._has_failed = True
+            self._current_ma = 0  # it has restarted
             raise OSError("no reply")
         self._write("asked")
         return self._current_ma / 10
@@ -93,11 +94,12 @@ def sweep(currents_ma=(80, 100, 120), stop_at=None, room=None):
 def test_values_are_logged_resumed_and_replayed(told):
     with pytest.raises((KeyboardInterrupt, LabelmError)):
         labelm.run({"bench": "bench.yaml"}, procedure=sweep(stop_at=120, room=told.room))
-    assert told() == ["current 80", "asked", "current 100", "asked", "current 120", "safe"]
+    sent_again = ["current 80", "current 80"]
+    assert told() == ["current 50", *sent_again, "asked", "current 100", "asked", "current 120", "safe"]
     (path,) = Path("runs").glob("*.h5")
 
     results = labelm.resume(path, procedure=sweep())
-    assert told() == ["current 120", "asked", "safe"]
+    assert told() == ["current 120", "current 120", "asked", "safe"]
     assert results.summary["returned"] == {"outputs_dbm": [8, 10, 12]}
     assert results.summary["events"] == {"stop": 1, "retry": 2}
     assert results.tables["calls"]["value"].tolist() == [80, 8, 100, 10, 120, 12]
@@ -106,6 +108,19 @@ def test_values_are_logged_resumed_and_replayed(told):
     with pytest.raises(LabelmError, match=r"recorded as set edfa\.current_ma to 100, and is now"):
         labelm.replay(path, procedure=sweep((80, 90)))
     assert told() == []
+
+
+def test_no_run_of_a_queue_starts_with_what_an_earlier_one_has_set(told, cli):
+    Path("steps.py").write_text(
+        "def current(bench):\n    bench.ask('edfa', 'output_dbm')\n    bench.set('edfa', 'current_ma', 120)\n"
+        "def gain(bench):\n    bench.set('edfa', 'gain_db', 20)\n"
+    )
+    for name in ("current", "gain"):
+        write_config(Path(f"{name}.yaml"), {"procedure": f"steps.py:{name}", "bench": "bench.yaml"})
+    assert "Add gain_db to instruments.edfa.set_at_start" in cli("run", "gain.yaml", "current.yaml").err
+    assert told() == []
+    summaries = cli("run", "current.yaml", "--over", "seed=1,2", "--json").json
+    assert [labelm.load(each["session"]).tables["calls"]["value"][0] for each in summaries] == [5, 5]
 
 
 def test_a_dry_run_does_not_even_import_the_driver(told):

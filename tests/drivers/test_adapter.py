@@ -4,15 +4,17 @@ import re
 import subprocess
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 
-from lab import ROOT, emulator, is_safe, write_config
+from lab import ROOT, emulator, is_safe, posix_only, write_config
 from labelm.config import load_bench, make_drivers, parse_yaml
 from labelm.emulator import Faults, Once
 from labelm.errors import InputError
 from labelm.lifecycle.trust import refuse_untrusted_bench
 from labelm_drivers import (
+    AdaptedGenerator,
     AdaptedInstrument,
     AdaptedPhotodiodes,
     InstrumentError,
@@ -49,15 +51,17 @@ def bench():
         yield started
 
 
-def test_pymeasure_s_generator_conforms_and_gives_the_level_that_it_reads_back(bench):
-    generator = driver(bench, "Agilent8257D")
-    conformance.check_generator(generator, **LEVEL)
-    with generator:
-        generator.switch_on(**LEVEL)
-        light = bench.twins.light
-        assert (light.rf_on, light.rf_power_dbm, light.rf_frequency_ghz) == (True, -5, 16.9686)
-        generator.switch_off()
-    assert is_safe(bench)
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"output": "enable"}, r"rf\.output is enable, which switches"),
+        ({"set_up": [{"power": 3}]}, r"rf\.set_up has .*power_dbm"),
+        ({"login": ["enable"]}, r"rf\.login has 'enable'"),
+    ],
+)
+def test_a_block_that_cannot_keep_the_rf_safe_is_refused_as_it_is_read(bench, changes, words):
+    with pytest.raises(InputError, match=words):
+        driver(bench, "Agilent8257D", **changes)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +70,8 @@ def test_pymeasure_s_generator_conforms_and_gives_the_level_that_it_reads_back(b
         ("POW:OFFS -10", {}, "a level offset"),
         ("*CLS", {"frequency_unit": "GHz"}, "frequency_unit"),
         ("*CLS", {"power": "pwoer"}, "has no pwoer"),
+        ("*CLS", {"output": "enable", "enable": {"write": "OUTP 1"}}, "would have to call"),
+        ("*CLS", {"set_up": [{"write": "OUTP 1"}]}, "set_up switches the output on"),
     ],
 )
 def test_an_adapted_generator_that_would_give_something_else_stays_off(bench, left_over, changes, words):
@@ -80,6 +86,50 @@ def test_an_adapted_generator_that_would_give_something_else_stays_off(bench, le
     ):
         generator.switch_on(**LEVEL)
     assert not any("OUTPUT ON" in command for command in bench.rf_commands)
+    assert not bench.twins.light.rf_on
+
+
+class WithoutVisa:
+    """Stands in for a class that talks through a vendor's library, and sets a level as it is made."""
+
+    id = "Acme,G1,7"
+    frequency = 0.0
+    unit = SimpleNamespace(is_on=False, on_when_made=[], fails=False)
+
+    def __init__(self, resource):
+        self.unit.on_when_made.append(self.unit.is_on)
+        self.power = 10.0
+
+    @property
+    def output(self):
+        if self.unit.fails:
+            self.unit.fails = False
+            raise TimeoutError
+        return self.unit.is_on
+
+    @output.setter
+    def output(self, on):
+        self.unit.is_on = on
+
+
+def test_a_generator_whose_constructor_must_run_again_is_switched_off_first():
+    with AdaptedGenerator(
+        wraps=f"{__name__}:WithoutVisa", resource="7", output="output", max_power_dbm=0
+    ) as rf:
+        rf.switch_on(**LEVEL)
+        WithoutVisa.unit.fails = True
+        with pytest.raises(InstrumentError):
+            rf.is_on()
+        rf.connect()
+    assert WithoutVisa.unit.on_when_made == [False, False]
+
+
+@posix_only
+def test_a_serial_line_that_is_opened_anew_keeps_its_settings():
+    arguments = {"read_termination": "\n", "baud_rate": 19200, "timeout": 700}
+    with emulator(serial=True) as bench, driver(bench, "Agilent8257D", arguments=arguments) as generator:
+        generator.connect()
+        assert {name: getattr(generator._link.visa, name) for name in arguments} == arguments
 
 
 def test_a_late_reply_does_not_answer_the_next_question():
@@ -127,6 +177,23 @@ def test_a_further_instrument_is_made_safe_and_read_back():
         instrument.do({"status": True})
         with pytest.raises(UnsafeSettingError, match="status reads back as True"):
             instrument.make_safe()
+
+
+def test_a_further_instrument_is_made_safe_with_no_set_up_and_with_no_reply():
+    block = {key: documented("Agilent8257D")[1][key] for key in ("wraps", "arguments")}
+    block["arguments"]["timeout"] = 300
+    with pytest.raises(ValueError, match="check_safe only reads"):
+        AdaptedInstrument(**block, resource="ASRL1::INSTR", check_safe={"is_enabled": False})
+    with emulator() as bench:
+        block["resource"] = bench.bench["rf"]["resource"]
+        with AdaptedInstrument(**block, set_up=["enable"], safe=["disable"]) as instrument:
+            instrument.connect_to_make_safe()
+            bench.faults = Faults(1.0, ["timeout"])
+            with pytest.raises(InstrumentError):
+                instrument.do("power")
+            with pytest.raises(InstrumentError):
+                instrument.make_safe()
+        assert (bench.rf_commands.count(":OUTPUT ON;"), bench.twins.light.rf_on) == (1, False)
 
 
 def test_a_class_that_is_not_installed_loads_as_a_config_and_is_refused_before_connecting(bench):

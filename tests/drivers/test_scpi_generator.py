@@ -169,7 +169,7 @@ def test_trouble_with_the_output_on_switches_it_off_and_is_not_to_be_retried(con
 
 
 def test_a_link_that_died_while_idle_does_not_leave_the_output_on(connected):
-    anew = ("*IDN?\n", KEYSIGHT, "*CLS\n", "OUTP:STAT 0\n", *OFF)
+    anew = ("*IDN?\n", KEYSIGHT, "*CLS\n", *OFF)
     connected(KEYSIGHT, *OFF[:2], TimeoutError, *anew).switch_off()
 
 
@@ -188,12 +188,12 @@ def test_an_error_queue_that_never_empties_is_given_up(connected):
 def test_an_output_that_stays_on_is_reported(connected):
     stays_on = (*OFF[:2], b"1\n")
     with pytest.raises(InstrumentError, match="still on"):
-        connected(KEYSIGHT, *stays_on, "*IDN?\n", KEYSIGHT, "*CLS\n", "OUTP:STAT 0\n", *stays_on).switch_off()
+        connected(KEYSIGHT, *stays_on, *stays_on).switch_off()
 
 
 def test_a_generator_that_no_longer_answers_is_still_told_to_switch_off(connected):
     mute = ("*IDN?\n", TimeoutError)
-    generator = connected(KEYSIGHT, "OUTP:STAT?\n", TimeoutError, *mute, *mute, "OUTP:STAT 0\n", *mute)
+    generator = connected(KEYSIGHT, "OUTP:STAT?\n", TimeoutError, *mute, *(OFF[0], *mute) * 2)
     with pytest.raises(InstrumentError):
         generator.is_on()
     with pytest.raises(InstrumentError):
@@ -221,6 +221,12 @@ def test_the_identities_and_marks_of_failed_attempts_are_not_taken_for_the_lates
         generator.close()
     generator.connect()
     assert generator.is_on() is False
+
+
+def test_an_identity_without_commas_is_quoted(scripted):
+    link = scripted("*IDN?\n", b"NEWPORT 1936-R v1.2.4\n", TimeoutError)
+    with pytest.raises(InstrumentError, match=r"answered \*IDN\? with 'NEWPORT 1936-R"):
+        ScpiGenerator(resource="ASRL1::INSTR", max_power_dbm=0, link=link).connect()
 
 
 def test_a_closed_generator_is_not_reopened_behind_the_users_back(connected):

@@ -1,5 +1,6 @@
 """A bench that lies open in another Python, as in a notebook, and what may befall it there."""
 
+import json
 import multiprocessing
 import os
 import subprocess
@@ -7,32 +8,41 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import labelm
 from lab import emulator, is_safe, posix_only
+from labelm.emulator.servers import on_socket
 from labelm.errors import UNSAFE, LabelmError
 from labelm.safety.guardian import Guardian
 from labelm_drivers import ScpiGenerator
 
 NOTEBOOK = """
 import labelm, os, sys, time
+{first}
 bench = labelm.bench("bench.yaml")
 guardian = bench._source._runner.instruments.guardian
 {cell}
 print(guardian.pid, flush=True)
 sys.stdin.read()
 """
+NOTIFYING = """
+from labelm.cli.notify import Notifier
+telling = Notifier(["json://127.0.0.1:{port}"]).telling("night")
+telling.__enter__()
+"""
 
 
 @contextmanager
-def notebook(bench, folder, cell=""):
+def notebook(bench, folder, cell="", first=""):
     """Gives the process and its guardian. At the end, the guardian has ended too."""
     bench.write_bench(folder / "bench.yaml")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    code = NOTEBOOK.format(cell=cell)
+    code = NOTEBOOK.format(cell=cell, first=first)
     with subprocess.Popen([sys.executable, "-c", code], cwd=folder, text=True, **pipes) as process:
         pid = process.stdout.readline()
         assert pid, process.stderr.read()
@@ -64,9 +74,16 @@ def test_a_run_that_dies_with_its_guardian_is_not_called_safe(tmp_path, cli):
     assert [entry["safe"] for entry in cli("list", "--json").json] == [False, True]
 
 
-def test_the_guardian_leaves_another_unit_alone_and_records_the_danger(tmp_path, cli):
-    with emulator() as bench:
-        with notebook(bench, tmp_path) as (process, _):
+def test_the_guardian_leaves_another_unit_alone_and_records_and_sends_the_danger(tmp_path, cli):
+    class Service(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    messages = []
+    with emulator() as bench, on_socket(lambda link: Service(link, link.getpeername(), None)) as port:
+        with notebook(bench, tmp_path, first=NOTIFYING.format(port=port)) as (process, _):
             bench._generator._commands[0] = bench._generator._commands[0][0], lambda: "Acme,G1,OTHER,emulated"
             before = len(bench.rf_commands)
             process.kill()
@@ -77,6 +94,9 @@ def test_the_guardian_leaves_another_unit_alone_and_records_the_danger(tmp_path,
     (entry,) = cli("list", "--json").json
     assert entry["safe"] is False
     assert "OTHER" in entry["danger"]
+    (message,) = messages
+    assert message["title"].startswith(UNSAFE)
+    assert "the RF may still be ON" in message["message"]
 
 
 @posix_only
@@ -107,6 +127,24 @@ def test_a_bench_that_one_thread_opened_is_closed_by_another(tmp_path):
         pool.submit(labelm.bench, tmp_path / "bench.yaml", out=tmp_path).result().close()
         assert is_safe(bench)
         labelm.bench(tmp_path / "bench.yaml", out=tmp_path).close()
+
+
+def test_a_debugger_is_told_not_to_follow_the_guardian(monkeypatch):
+    @contextmanager
+    def not_following():
+        calls.append("not following")
+        yield
+        calls.append("following")
+
+    calls, start = [], subprocess.Popen
+    monkeypatch.setitem(sys.modules, "pydevd", SimpleNamespace(skip_subprocess_arg_patch=not_following))
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *given, **more: calls.append("start") or start(*given, **more)
+    )
+    guardian = Guardian({}, [], print)
+    guardian.start()
+    guardian.dismiss()
+    assert calls[:3] == ["not following", "start", "following"]
 
 
 def test_a_python_that_prints_as_it_starts_can_guard(tmp_path, monkeypatch):
