@@ -185,7 +185,7 @@ class Visit:
 def outcomes_on(name: str, cases: list[str], seed: int, banknote: Path | None) -> list[Outcome]:
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
-        stack.enter_context(mock.patch("labelm.parts.scores.baseline", remembered_baseline))
+        stack.enter_context(mock.patch("labelm.machine.scoring.baseline", remembered_baseline))
         stack.enter_context(mock.patch("os.fsync"))  # these sessions are thrown away
         visit = Visit(name, seed, banknote, Path(stack.enter_context(tempfile.TemporaryDirectory())))
         return [visit.outcome(case) for case in cases]

@@ -65,7 +65,7 @@ def banknote(truth: Properties, file: Path | None, mode: str = "optical") -> Pla
 @contextmanager
 def quickly() -> Iterator[None]:
     """The baselines are the same in every run, and the sessions are thrown away."""
-    with mock.patch("labelm.parts.scores.baseline", remembered_baseline), mock.patch("os.fsync"):
+    with mock.patch("labelm.machine.scoring.baseline", remembered_baseline), mock.patch("os.fsync"):
         yield
 
 

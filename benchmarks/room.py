@@ -21,8 +21,8 @@ from labelm.acquisition.controller import Controller
 from labelm.acquisition.outliers import OutlierTest
 from labelm.acquisition.state import BenchState
 from labelm.errors import LabelmError
+from labelm.experiment.hidden_layer import NodeReader
 from labelm.lifecycle import Summary, plan_new_rows
-from labelm.parts.nodes import NodeReader
 from labelm.session import Session, layout
 from labelm.twins import Light
 from labelm.wording import score_text
@@ -104,8 +104,8 @@ WITHOUT = {
     "tracking the dark": mock.patch.object(BenchState, "dark", property(lambda state: state.reference.dark)),
     "the test of each reading": mock.patch.object(OutlierTest, "suspects", none_suspect),
     "carrying rows": mock.patch.object(NodeReader, "carried", lambda _, rows, *__: rows.power),
-    "anchors read again": mock.patch("labelm.parts.light_readout._STEPS_PER_ANCHOR", 10**9),
-    "retraining": mock.patch("labelm.parts.light_readout.moved", lambda _, rows, __: rows),
+    "anchors read again": mock.patch("labelm.experiment.in_light.reading._STEPS_PER_ANCHOR", 10**9),
+    "retraining": mock.patch("labelm.experiment.in_light.reading.moved", lambda _, rows, __: rows),
 }
 
 

@@ -34,7 +34,7 @@ def test_the_manuals_example_is_planned_interrupted_resumed_and_replayed(cli, ex
     )  # the twins compress, so a spectrum may be confirmed
     assert whole["returned"]["db_per_db"] == pytest.approx(0.75, abs=0.04)  # 0.7 for PM1, and 0.95 for PM2
 
-    with stepping(Interrupter(80)):
+    with stepping(Interrupter(110)):
         (stopped,) = cli("run", "comb.yaml", "--json").json
     assert len(labelm.load(stopped["session"]).tables["spectra"]) == 3
     (resumed,) = cli("resume", stopped["session"], "--json").json
@@ -157,7 +157,7 @@ def test_a_config_may_be_a_dict_and_a_notebook_sees_the_progress(tmp_path, monke
 @pytest.mark.parametrize("level_dbm", [None, -17])
 def test_neither_a_pause_nor_a_fault_moves_the_rf_from_where_the_user_set_it(tmp_path, level_dbm):
     with labelm.bench({"task": {"dataset": "iris"}}, out=tmp_path) as bench:
-        opening, runner = len(Session.read(bench.path).log), bench._source._runner
+        opening, runner = len(Session.read(bench.path).log), bench._live.runner
         bench.set_rf(level_dbm)
         runner.pause(60)
         light = runner.instruments.photodiodes._light
@@ -197,12 +197,12 @@ def test_what_a_procedure_stored_survives_its_failure_and_what_it_returns_is_rep
 
 def test_a_change_of_the_light_and_of_theta_that_is_meant_is_not_undone(tmp_path):
     with labelm.bench({"task": {"dataset": "iris"}}, out=tmp_path) as bench:
-        room = bench._source._runner.instruments.photodiodes._light.room
+        room = bench._live.runner.instruments.photodiodes._light.room
         bench.hold_still(False)
         for theta_rad, brightness in ((0.3, 0.5), (2.0, 0.1), (0.0, 1.0)):
             room.nudge[2] = theta_rad
             room.brightness = brightness
-            expected = bench.model.moved([0, 0, theta_rad, 0]).nodes(
+            expected = bench.config.bench.expected.moved([0, 0, theta_rad, 0]).nodes(
                 np.ones(len(LINES)), Notches(NODES, (1, 2))
             )
             for _ in range(3):

@@ -1,12 +1,15 @@
 """What the bench hands to a procedure cannot spoil a record, and a plan does not surprise its author."""
 
-import itertools
+import re
 
 import numpy as np
 import pytest
+from faults import STILL, Episode
+from other_bench import NO_FAULT, using
 
 import labelm
-from lab import plan
+from lab import ROOT, plan
+from labelm.lifecycle.by_hand import OpenBench
 
 IRIS = {"task": {"dataset": "iris", "rows": 30}}
 
@@ -51,33 +54,15 @@ def test_steps_keep_their_own_names_in_a_plan():
     assert (phases["m1"], phases["m2"], phases["layer 2"]) == (16, 1, 1)
 
 
-def test_a_loop_that_never_ends_is_refused_with_its_line():
-    calls = []
+def test_a_loop_that_never_ends_meets_the_step_limit(monkeypatch):
+    monkeypatch.setattr("labelm.limits.RUN_STEPS", 200)
 
     def for_ever(bench):
         while True:
-            calls.append(bench.read())
+            bench.read()
 
-    def counting(bench):
-        for _ in itertools.count():
-            calls.append(bench.read())
-
-    for procedure in (for_ever, counting):
-        with pytest.raises(labelm.InputError, match=r"gets.py, line \d+: this loop never ends"):
-            labelm.plan({}, procedure=procedure)
-    assert len(calls) < 1000
-
-
-def test_a_long_loop_with_a_way_out_is_planned():
-    def until_the_levels_run_out(bench):
-        levels_db = iter(range(510))
-        try:
-            while True:
-                bench.read(next(levels_db) / 100)
-        except StopIteration:
-            pass
-
-    assert labelm.plan({}, procedure=until_the_levels_run_out)["phases"]["read"] == 510
+    with pytest.raises(labelm.InputError, match="limit of 200 steps"):
+        labelm.plan({}, procedure=for_ever)
 
 
 def test_many_repartitions_of_trained_masks_are_counted_before_any_is_made():
@@ -86,23 +71,54 @@ def test_many_repartitions_of_trained_masks_are_counted_before_any_is_made():
         plan("digits", settings | {"readout.modes": "digital"})
 
 
-def test_a_decision_is_made_once_unless_it_rests_on_the_rehearsal(tmp_path):
+def test_a_run_makes_its_own_decisions_once_and_takes_none_from_its_plan(tmp_path):
     calls = []
 
-    def choice(name, value):
-        calls.append(name)
-        return value
-
     def procedure(bench):
-        first = bench.decide("first", lambda: choice("first", len(calls)))
+        size = 1 if bench.planning else 3
+        calls.append(bench.decide("draw", lambda: np.random.default_rng().random(size)))
         power = bench.read()[0]
-        later = bench.decide("later", lambda: choice("later", power))
-        return {"first": first, "is_the_runs_own": bool(later == power)}
+        return bool(bench.decide("later", lambda: power) == power)
 
-    def asking(bench):
-        return bench.decide("planning", lambda: bench.planning)
+    results = labelm.run({}, procedure=procedure, out=tmp_path)
+    labelm.replay(results.path, procedure=procedure)
+    assert results.summary["returned"] is True
+    assert [len(each) for each in calls] == [1, 3, 3]
+    assert (calls[1] == calls[2]).all()
 
-    returned = labelm.run({}, procedure=procedure, out=tmp_path).summary["returned"]
-    assert calls == ["first", "later", "later"]
-    assert returned == {"first": 0, "is_the_runs_own": True}
-    assert labelm.run({}, procedure=asking, out=tmp_path).summary["returned"] is False
+
+def test_every_public_member_of_the_bench_is_in_the_manual():
+    manual = (ROOT / "docs" / "python.md").read_text("utf-8")
+    members = [name for name in dir(OpenBench) if not name.startswith("_")]
+    assert [name for name in members if not re.search(rf"`{name}[`(]", manual)] == []
+
+
+def a_row_at_a_time(bench):
+    return [bench.spectrum({0: row / 10}).tolist() for row in range(40)]
+
+
+def test_a_row_at_a_time_has_the_usual_share_of_references(tmp_path):
+    planned = labelm.plan({}, procedure=a_row_at_a_time)
+    results = labelm.run({}, procedure=a_row_at_a_time, out=tmp_path)
+    assert results.summary["settles"] == planned["settles"]
+    assert labelm.load(results.path).tables["steps"]["phase"].eq("reference").mean() < 0.05
+    assert labelm.replay(results.path, procedure=a_row_at_a_time).summary["reproduced"] is True
+
+
+@pytest.mark.parametrize("first", [200, 330, 500])
+def test_a_row_at_a_time_is_not_spoilt_by_a_jump_between_references(tmp_path, first):
+    def spectra(fault):
+        with using(STILL, fault=fault):
+            return np.array(labelm.run({}, procedure=a_row_at_a_time, out=tmp_path).summary["returned"])
+
+    clean = spectra(NO_FAULT)
+    jumped = spectra(Episode("the RF level, 0.3 dB", 1, first, 100))
+    assert (np.linalg.norm(jumped - clean, axis=1) / np.linalg.norm(clean, axis=1)).max() < 0.02
+
+
+def test_an_array_whose_name_ends_in_score_is_compared_whole(tmp_path):
+    def storing(values):
+        return lambda bench: bench.store("my score", values)
+
+    results = labelm.run({}, procedure=storing([1, 2, 3]), out=tmp_path)
+    assert labelm.replay(results.path, procedure=storing([3, 2, 1])).summary["reproduced"] is False

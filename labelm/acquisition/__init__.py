@@ -1,7 +1,9 @@
 """How a setting becomes a trusted reading. Nothing here knows what the readings are for."""
 
-from labelm.acquisition.bench import Bench, SpoiltError
+from labelm.acquisition.analysis import Analysis
+from labelm.acquisition.bench import Bench, unwrapped
 from labelm.acquisition.checks import Finding
+from labelm.acquisition.history import History
 from labelm.acquisition.instruments import ConnectError, Instruments
 from labelm.acquisition.live import Live
 from labelm.acquisition.observer import Observer, Progress, Relay, relayed
@@ -10,15 +12,18 @@ from labelm.acquisition.recording import OtherSettingError, Recording
 from labelm.acquisition.rehearsal import Cost, Rehearsal
 from labelm.acquisition.request import Measurement, NotRecordedError, Readings
 from labelm.acquisition.runner import Runner
+from labelm.acquisition.station import SpoiltError, Station
 from labelm.acquisition.watch import TRIES
 
 __all__ = [
     "TRIES",
+    "Analysis",
     "Bench",
     "ConnectError",
     "Cost",
     "FailedCheckError",
     "Finding",
+    "History",
     "Instruments",
     "Live",
     "Measurement",
@@ -33,5 +38,7 @@ __all__ = [
     "Relay",
     "Runner",
     "SpoiltError",
+    "Station",
     "relayed",
+    "unwrapped",
 ]

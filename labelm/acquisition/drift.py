@@ -22,6 +22,10 @@ MODEL_ERROR = 0.12
 SAME_COMB = 0.03
 """A sentinel within this share of the open reading shows the same comb, whatever the model says."""
 
+CAUSE_UNITS = np.array([1.0, 1.0, 1.0, 10.0])
+"""The size of each cause that matters about as much as 1 dB of RF level: a radian, or ten GHz."""
+
+_OWN_SHARE = 0.1  # of each cause's square, so that one counts a third of its size whatever the others do
 _TOO_FAR_IN_DRIFTS = 1.5  # of faults.drift_db: a stretch is planned to drift by one, and may be a half off
 _REACH = np.array([1.5, 1.5, 1.0, 4.2])  # by cause: beyond this the sentinel's readings turn back
 _NEARLY_LINEAR = 0.08  # of that reach: within it, the slopes give a drift to a few per cent
@@ -152,13 +156,20 @@ class DriftMeter:
         """Returns the mean square `size_db` of drifts that have this covariance."""
         return float((self._metric * covariance).sum())
 
+    def distance_db(self, move: Floats) -> float:
+        """Returns how far a move takes the bench from its weights: `size_db`, and a share of each cause.
+
+        Causes can nearly cancel in the nodes, and still not in the small differences that weights amplify.
+        """
+        return float(np.sqrt(move @ self._metric_for_weights @ move))
+
     def is_too_far(self, move: Floats, noise: Floats, drift_db: float) -> bool:
         """Returns whether a move is too large to go on with, beyond the noise of two readings.
 
         `noise` is the covariance of one reading, and `drift_db` the config's `faults.drift_db`.
         """
-        allowed_db = _TOO_FAR_IN_DRIFTS * drift_db + SIGMAS * np.sqrt(2 * self.variance_db(noise))
-        return bool(self.size_db(move) > allowed_db)
+        sigma_db = np.sqrt(2 * (self._metric_for_weights * noise).sum())
+        return bool(self.distance_db(move) > _TOO_FAR_IN_DRIFTS * drift_db + SIGMAS * sigma_db)
 
     def excess_db(self, drift: Floats) -> float:
         """Returns the part of a drift that the generator can take back, in its own dB."""
@@ -178,6 +189,10 @@ class DriftMeter:
     @cached_property
     def _slopes(self) -> Floats:
         return self.model.slopes(self._read).reshape(len(CAUSES), -1).T
+
+    @cached_property
+    def _metric_for_weights(self) -> Floats:
+        return np.asarray(self._metric + np.diag(_OWN_SHARE / CAUSE_UNITS**2))
 
     @cached_property
     def _metric(self) -> Floats:

@@ -48,9 +48,7 @@ class FurtherInstruments:
         if is_new:
             self._log(call)
         # A change of the light is now meant, so the next measurement gets a reference of its own.
-        is_holding = self._source.is_holding
-        self._source.set_holding(False)
-        self._source.set_holding(is_holding)
+        self._source.expect_a_change()
 
     def ask(self, instrument: str, name: str, simulated: object, rf_db: float) -> Any:
         """Returns a value. `rf_db` is the level that the procedure has set."""

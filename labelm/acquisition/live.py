@@ -22,6 +22,7 @@ from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Session, Status, Step, layout
 
 _AGAIN = "The rows since the last reference will be measured again."
+_ONLY_THIS_CALL = "This call is measured again. The {} settles before it were already returned, and stay."
 
 
 class Live(Recording):
@@ -39,14 +40,17 @@ class Live(Recording):
         self.runner = runner
         self._runner = runner  # the same, but typed as never None
         self._accept_drift = accept_drift
-        self._watch: Watch | None = None
+        self._watch = Watch(self.history, runner, session.log)
+        self._opening: Opening | None = None
+        """Once the sitting is open."""
         self._outliers: dict[Detector, OutlierTest] = {}
         self._rf_db = 0.0
         self._may_have_been_changed = False
         self._keep_the_lines_numbers()
 
     def get_ready(self) -> None:
-        if self._watch is None:
+        """Opens the sitting, or looks at the bench again after a pause, so that its state is known."""
+        if self._opening is None:
             unverified = self._unverified_steps()
             self._open()
             self._recheck(unverified)
@@ -56,19 +60,20 @@ class Live(Recording):
             self._watch.recover(self._rf_db, at_any_brightness=True)
         elif self._runner.time_s > self.log.time_s + IDLE_S:
             self._watch.recover(self._rf_db)
-        self._may_have_been_changed = not self.is_holding
+        self._may_have_been_changed = not self._watch.is_holding
 
     def use(self, detector: Detector) -> None:
-        assert self._watch is not None
+        """Gets a detector ready for the next measurements, in a sitting that is open."""
+        assert self._opening is not None
         if detector not in self._outliers:
             with self._doubting_on_failure():
                 self._opening.add_detector(detector)
-            self._outliers[detector] = OutlierTest(self.noise_of(detector))
+            self._outliers[detector] = OutlierTest(self.history.noise_of(detector))
         self._watch.turn_to(detector, self._rf_db)
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         readings = self.recorded(request)
-        if readings.taken.all() and (self._watch or not self._unverified_steps()):
+        if readings.taken.all() and (self._opening or not self._unverified_steps()):
             return readings
         if request.rows:
             self._rf_db = request.measurements[0][0].rf_db
@@ -82,17 +87,21 @@ class Live(Recording):
         sizes = self.settles(request.only(missing))
         first = 0
         left = sum(sizes)
+        may_wait = request.may_wait and self._watch.may_wait(left, self._rf_db)
         failures = 0
-        while first < len(missing) and self._is_fit_for(request):
+        while first < len(missing) and self._watch.is_near(request.for_drift):
             self.progress.phase = request.name
             self._expect(request.name, left)
             # Each failure halves the stretch, so that a bench which moves fast can still be followed.
-            stop = first + max(self.pace.fitting(sizes[first : first + self.pace.room]) // 2**failures, 1)
+            pace = self._watch.pace
+            stop = first + max(pace.fitting(sizes[first : first + pace.room]) // 2**failures, 1)
             stretch = request.only(missing[first:stop])
-            if self._measure_stretch(stretch, on_row, is_a_repeat=failures > 0):
+            if self._measure_stretch(stretch, on_row, may_wait=may_wait and not failures):
                 left -= sum(sizes[first:stop])
                 first = stop
                 failures = 0
+            elif request.for_drift is not None:
+                break  # its weights may have to follow the bench first
             else:
                 failures += 1
             if failures == TRIES:
@@ -108,18 +117,28 @@ class Live(Recording):
                 self._runner.take_all(request.steps(number))
         return super().measure_raw(request)
 
-    @property
     def drift_now(self) -> Floats:
-        return self.drift_under(self.latest_state, self._runner.held)
+        self.get_ready()
+        return self._watch.drift_now
+
+    @property
+    def steps_to_a_reference(self) -> int:
+        return self._watch.pace.room
 
     def set_rf(self, rf_db: float) -> None:
         self._rf_db = rf_db
-        if self._watch:
+        if self._opening:
             self._runner.set_rf(rf_db)
 
     def set_holding(self, is_holding: bool) -> None:
         self._may_have_been_changed |= not is_holding
-        super().set_holding(is_holding)
+        self._watch.is_holding = is_holding
+
+    def expect_a_change(self) -> None:
+        self._may_have_been_changed = True
+
+    def hold_at(self, drift: Floats | None) -> None:
+        self._watch.hold_at(drift)
 
     def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
         self._runner.event(kind, text)
@@ -148,7 +167,7 @@ class Live(Recording):
         try:
             yield
         except BaseException:
-            self.doubt(range(start, len(self.log)))
+            self.history.doubt(range(start, len(self.log)))
             raise
 
     def _expect(self, name: str, left: int) -> None:
@@ -160,32 +179,35 @@ class Live(Recording):
         to_come[name] = max(left, to_come.get(name, 0))
         settles = sum(to_come.values())
         references = 0
-        if self._watch and settles:
+        if self._opening and settles:
             # References come as planned, or at the pace that they have had if that is quicker.
             as_planned = planned_references / max(sum(counts.values()), settles, 1)
-            spent = self.log.done["reference"] + self.pace.reference_steps
-            so_far = spent / (self.log.settles + 2 * self.pace.longest)
-            references = round(settles * max(as_planned, so_far)) + self.pace.reference_steps
+            spent = self.log.done["reference"] + self._watch.pace.reference_steps
+            so_far = spent / (self.log.settles + 2 * self._watch.pace.longest)
+            references = round(settles * max(as_planned, so_far)) + self._watch.pace.reference_steps
         self.session.set_row(layout.EXPECTED_STEPS, 0, self.log.settles + settles + references)
 
     def _open(self) -> None:
         self.progress.phase = "checks"
-        self._opening = Opening(self, self._runner)
+        opening = Opening(self.session, self.history, self._watch, self._runner)
         with self._doubting_on_failure():
-            self._watch = self._opening.run(accept_drift=self._accept_drift)
-        self.findings = self._opening.findings
-        self._outliers[self.detectors.for_nodes] = OutlierTest(self.noise)
+            opening.run(accept_drift=self._accept_drift)
+        self._opening = opening
+        self.findings = opening.findings
+        self._outliers[self.detectors.for_nodes] = OutlierTest(self.history.noise)
 
     def _unverified_steps(self) -> range:
         """Returns the steps that a sitting took last, if it ended before a reference had verified them."""
         steps = self.log.steps
         used = np.flatnonzero(
-            np.isin(steps["reference"], list(self.states)) & (steps["status"] == Status.GOOD)
+            np.isin(steps["reference"], list(self.history.states)) & (steps["status"] == Status.GOOD)
         )
         if not len(used):
             return range(0)
-        opening = self.states[int(steps["reference"][used[-1]])].reference
-        closing = next((each for each in self.states.values() if each.reference.step > used[-1]), None)
+        opening = self.history.states[int(steps["reference"][used[-1]])].reference
+        closing = next(
+            (each for each in self.history.states.values() if each.reference.step > used[-1]), None
+        )
         if closing and closing.reference.sitting == opening.sitting and not closing.light.has_jumped:
             return range(0)
         return range(int(used[steps["reference"][used] == opening.number][0]), int(used[-1]) + 1)
@@ -195,71 +217,73 @@ class Live(Recording):
 
         The light may have changed before a run was stopped, and been put right since.
         """
-        bright = SIGMAS * float(self.noise.sigma(0.0)) / MODEL_ERROR + TYPICAL_NODE / 3
+        bright = SIGMAS * float(self.history.noise.sigma(0.0)) / MODEL_ERROR + TYPICAL_NODE / 3
         for index in reversed(unverified):
             logged = self.log.steps[index]
-            if logged["status"] == Status.GOOD and logged["reference"] in self.states:
-                before = self.states[logged["reference"]].shares(logged["reading"])
+            if logged["status"] == Status.GOOD and logged["reference"] in self.history.states:
+                before = self.history.states[logged["reference"]].shares(logged["reading"])
                 if before.max() > bright:
                     break
         else:
             return
         detector = Detector(logged["detector"])
         self.use(detector)
-        latest = self.latest_state_of(detector)
+        latest = self.history.latest_state_of(detector)
         assert latest is not None
         step = Step("recheck", latest.reference.number, 0, self.log.setting(index), detector)
         again = latest.shares(self._runner.take(step))
-        sigma = np.sqrt(2) * self.noise_of(detector).sigma(before)
+        sigma = np.sqrt(2) * self.history.noise_of(detector).sigma(before)
         allowed = MODEL_ERROR * np.maximum(before, bright) + SIGMAS * sigma
         if (np.abs(again - before) > allowed).any():
-            self.doubt(unverified)
+            self.history.doubt(unverified)
             self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
 
-    def _is_fit_for(self, request: Request) -> bool:
-        assert self._watch is not None
-        return self._watch.is_near(request.for_drift)
+    def _measure_stretch(self, stretch: Request, on_row: OnRow, *, may_wait: bool) -> bool:
+        """Returns whether the stretch stands. If it does not, all its steps are doubted.
 
-    def _measure_stretch(self, stretch: Request, on_row: OnRow, *, is_a_repeat: bool) -> bool:
-        """Returns whether a reference has vouched for the stretch. If none has, all its steps are doubted."""
+        With `may_wait` it has only the test of each reading, and a later stretch has the reference.
+        """
         watch = self._watch
-        assert watch is not None
+        waiting = watch.pace.taken if stretch.may_wait else 0
         self._rf_db = stretch.measurements[-1][-1].rf_db
         ends = np.cumsum([len(each) for each in stretch.measurements])[:-1]
         expected = np.split(watch.model_now().read(Settings.of(stretch.settings)), ends)
         start = len(self.log)
         try:
             for number, row in enumerate(stretch.rows):
-                on_row(row, self._take_tested(watch, stretch, number, expected[number]))
-            with_sentinel = is_a_repeat or stretch.needs_sentinel or self.pace.wants_sentinel
-            watch.verify(self._rf_db, stretch.for_drift, with_sentinel=with_sentinel)
+                on_row(row, self._take_tested(stretch, number, expected[number]))
+            if may_wait:
+                return True
+            watch.verify(self._rf_db, stretch.for_drift)
         except DoubtError as doubt:
-            self.doubt(range(start, len(self.log)))
+            self.history.doubt(range(start, len(self.log)))
             for row in stretch.rows:
                 on_row(row, None)
-            self.report("light", f"{doubt}. {_AGAIN}")
+            self.report("light", f"{doubt}. {_ONLY_THIS_CALL.format(waiting) if waiting else _AGAIN}")
             watch.recover(self._rf_db)
             return False
         watch.hold()
         return True
 
-    def _take_tested(self, watch: Watch, stretch: Request, number: int, expected: Floats) -> Floats:
+    def _take_tested(self, stretch: Request, number: int, expected: Floats) -> Floats:
         """Returns the shares of one of the stretch's measurements, or raises `DoubtError`.
 
         A suspect step between sound ones is simply read again. Anything more is a fault, unless it comes
         again right after a good reference.
         """
+        watch = self._watch
         steps = stretch.steps(number)
         rf_db = steps[-1].setting.rf_db
         outliers = self._outliers[stretch.detector]
-        knows_the_comb = rf_db == 0 and self.is_holding
+        knows_the_comb = rf_db == 0 and self._watch.is_holding
         start = len(self.log)
         shares = watch.take(steps)
         is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
 
         if is_suspect.any() and not (is_suspect[1:] & is_suspect[:-1]).any():
             parts = np.flatnonzero(is_suspect).tolist()
-            self.doubt((self.log.find(stretch.name, steps[0].row, len(steps)) or [])[part] for part in parts)
+            logged = self.log.find(stretch.name, steps[0].row, len(steps)) or []
+            self.history.doubt(logged[part] for part in parts)
             self._runner.send_filters_again()
             shares[parts] = watch.take([steps[part] for part in parts])
             is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
@@ -267,9 +291,9 @@ class Live(Recording):
                 self.report("light", "A lone reading was off, and has been taken again.")
 
         if is_suspect.any():
-            self.doubt(range(start, len(self.log)))
+            self.history.doubt(range(start, len(self.log)))
             raw = shares * watch.state.open + watch.state.dark
-            watch.verify(rf_db, stretch.for_drift, with_sentinel=True)
+            watch.verify(rf_db, stretch.for_drift)
             shares = watch.take(steps)
             # Both by the new reference, or a drift since the old one would count as a difference.
             if not outliers.agree(watch.state.shares(raw), shares):

@@ -14,9 +14,9 @@ from labelm.acquisition.averaging import (
     with_averaging,
 )
 from labelm.acquisition.checks import Finding, LightChecks, middle_line, settling_finding, wiring_findings
-from labelm.acquisition.drift import drift_text, model_text
+from labelm.acquisition.drift import model_text
 from labelm.acquisition.guide import Guide, find_guide, obeys_phase
-from labelm.acquisition.recording import Recording
+from labelm.acquisition.history import History
 from labelm.acquisition.references import Reference
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import choose_sentinel
@@ -25,7 +25,7 @@ from labelm.arrays import Floats
 from labelm.errors import LabelmError
 from labelm.optics import Model, Setting
 from labelm.optics.noise import Noise
-from labelm.session import Detector, Status, Step, layout
+from labelm.session import Detector, Session, Status, Step, layout
 from labelm.session.log import Table
 
 
@@ -44,30 +44,33 @@ class FailedCheckError(RefusalError):
 class Opening:
     """The first steps of one sitting."""
 
-    def __init__(self, recording: Recording, runner: Runner) -> None:
+    def __init__(self, session: Session, history: History, watch: Watch, runner: Runner) -> None:
         self.findings: list[Finding] = []
-        self._recording = recording
+        self._session = session
+        self._history = history
+        self._watch = watch
         self._runner = runner
-        self._session = recording.session
-        self._log = recording.log
-        self._sitting = recording.log.next_row("dark")
+        self._log = session.log
+        self._sitting = session.log.next_row("dark")
         self._parts: Counter[str] = Counter()
-        self._watch = Watch(recording, runner)
 
-    def run(self, *, accept_drift: bool) -> Watch:
-        """Returns the watch over a bench that has passed its checks and is at its baseline."""
-        recording = self._recording
-        detector = recording.detectors.for_nodes
+    def run(self, *, accept_drift: bool) -> None:
+        """Checks the bench, and finds its baseline or brings it back there. Raises `RefusalError`."""
+        history = self._history
+        detector = history.drift_detector
         is_first = layout.BASELINE not in self._session
         if is_first:
-            recording.set_sentinel(choose_sentinel(recording.model, detector))
+            history.set_sentinel(choose_sentinel(history.model, detector))
         references, checked = self._check(detector)
         if is_first:
-            self._set_baseline(self._watch, references, references[0].shares(checked))
-        else:
-            self._watch.begin(references)
-            self._bring_back(self._watch, accept_drift)
-        return self._watch
+            self._set_baseline(references, references[0].shares(checked))
+            return
+        self._watch.begin(references)
+        if not self._watch.bring_back(accept_drift=accept_drift):
+            raise RefusalError(
+                "This is not the comb that was trained on, and drift does not explain it. Check the RF "
+                "level and frequency, the amplifiers and the cables, or go on regardless with --accept-drift."
+            )
 
     def add_detector(self, detector: Detector) -> None:
         """Checks the photodiodes of a bench that was opened with its analyser."""
@@ -85,19 +88,19 @@ class Opening:
         try:
             return self._check_once(detector)
         except FailedCheckError:
-            self._recording.doubt(range(start, len(self._log)))
+            self._history.doubt(range(start, len(self._log)))
             self.findings = findings
             self._parts = parts
         return self._check_once(detector)
 
     def _check_once(self, detector: Detector) -> tuple[list[Reference], Floats]:
         self._detector = detector
-        self._checks = LightChecks(self._runner.config, self._recording.model, detector)
+        self._checks = LightChecks(self._runner.config, self._history.model, detector)
         readings = opening_readings(self._runner.config, self._reading_s)
         self._runner.readings[detector] = readings
         start = len(self._log)
         self._take("dark", [self._checks.dark])
-        self._watch.dark_steps[detector] = len(self._log) - 1
+        self._watch.note_the_dark(detector)
         # One reading, since those after it would hide a filter that is late.
         for setting, count in zip(self._checks.settling, (1, readings), strict=True):
             self._runner.readings[detector] = count
@@ -180,7 +183,7 @@ class Opening:
 
         noise = with_averaging(noise, config, self._reading_s)
         self._runner.readings[self._detector] = noise.readings
-        self._recording.keep_noise(self._sitting, self._detector, noise)
+        self._history.keep_noise(self._sitting, self._detector, noise)
         self._require([Finding("noise", True, noise_text(noise))])
         if noise.readings > 1 and config.averaging == "auto":
             text = f"Each settle takes {noise.readings} readings, since {noise_text(noise)}."
@@ -197,53 +200,33 @@ class Opening:
             if finding.is_warning:
                 self._runner.event("check", f"Going on, although {finding.text}.")
 
-    def _set_baseline(self, watch: Watch, references: list[Reference], checked: Floats) -> None:
+    def _set_baseline(self, references: list[Reference], checked: Floats) -> None:
         """Fits the model to the bench, and takes the reference that drift is counted from."""
-        recording = self._recording
+        history = self._history
         reference = references[0]
         settings, shares = self._checks.of_whole_slots(checked)
         guide = find_guide(
-            recording.model,
-            settings + recording.sentinel,
+            history.model,
+            settings + history.sentinel,
             np.vstack([shares[:, :2], reference.sentinel]),
             lambda more: reference.shares(self._take("survey", more)),
-            self._recording.noise,
+            self._history.noise,
         )
         if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
             references = self._with_new_sentinel(references, guide.model, with_phase=True)
-            if not obeys_phase(guide.model, recording.sentinel, references[0].sentinel, recording.noise):
+            if not obeys_phase(guide.model, history.sentinel, references[0].sentinel, history.noise):
                 references = self._with_new_sentinel(references, guide.model, with_phase=False)
         baseline = layout.Baseline(references[0].sentinel, model_text(guide.model), guide.is_usable)
         self._session.put({layout.BASELINE: baseline})
-        watch.begin(references)
+        self._watch.begin(references)
         if guide.is_surveyed:
             self._runner.event("model", _survey_text(guide))
 
     def _with_new_sentinel(self, old: list[Reference], model: Model, *, with_phase: bool) -> list[Reference]:
         for reference in old:
             self._forget(reference)
-        self._recording.set_sentinel(choose_sentinel(model, self._detector, with_phase=with_phase))
-        return self._confirmed(self._watch.read_reference(self._detector), self._recording.noise)
-
-    def _bring_back(self, watch: Watch, accept_drift: bool) -> None:
-        found = watch.state.drift_reading
-        assert found is not None
-        if found.is_explained:
-            watch.hold()
-            moved_db = self._recording.meter.size_db(found.drift - self._recording.target)
-            if moved_db > self._runner.config.faults.drift_db:
-                now = f"{drift_text(watch.state.drift)}, with a trim of {self._runner.held.trim_db:+.2f} dB"
-                self._runner.event(
-                    "drift", f"The bench had moved: {drift_text(found.drift)}. It is now at {now}."
-                )
-        elif accept_drift:
-            watch.accepts_any_comb = True
-            self._runner.event("accepted", "This is not the comb that was trained on. Going on, as asked.")
-        else:
-            raise RefusalError(
-                "This is not the comb that was trained on, and drift does not explain it. Check the RF "
-                "level and frequency, the amplifiers and the cables, or go on regardless with --accept-drift."
-            )
+        self._history.set_sentinel(choose_sentinel(model, self._detector, with_phase=with_phase))
+        return self._confirmed(self._watch.read_reference(self._detector), self._history.noise)
 
 
 def _survey_text(guide: Guide) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelm.acquisition.detectors import Detectors
+from labelm.acquisition.sentinel import SENTINEL_STEPS
 from labelm.arrays import Floats
 from labelm.optics import OPEN, Filter, Held, Setting
 from labelm.optics.noise import SIGMAS, Noise
@@ -101,9 +103,11 @@ class Reference:
 class Pace:
     """Counts the settles since the last sentinel, against the `length` that the controller has set."""
 
-    def __init__(self, reference_steps: int) -> None:
-        self.reference_steps = reference_steps
-        self.longest = _STEPS_PER_REFERENCE_STEP * reference_steps
+    def __init__(self, detectors: Detectors) -> None:
+        opened = detectors.loaded("reference", open_settings(detectors.ports), detectors.for_nodes)
+        in_turn = detectors.has_one_photodiode and detectors.for_nodes is Detector.PHOTODIODES
+        self.reference_steps = len(opened) + SENTINEL_STEPS * (2 if in_turn else 1)
+        self.longest = _STEPS_PER_REFERENCE_STEP * self.reference_steps
         self.length = SHORTEST_STRETCH
         self.taken = 0
 
@@ -116,7 +120,6 @@ class Pace:
         """How many steps may come before the next reference."""
         return max(self.length - self.taken, SHORTEST_STRETCH // 2)
 
-    @property
-    def wants_sentinel(self) -> bool:
-        """Whether enough steps have passed to be worth one. After fewer, only the light is read."""
-        return self.taken >= SHORTEST_STRETCH // 2
+    def has_room_after(self, settles: int) -> bool:
+        """Returns whether a call of so many settles is short, and no reference is due at its end."""
+        return settles < SHORTEST_STRETCH and self.taken + settles < self.length

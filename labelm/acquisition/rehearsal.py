@@ -11,21 +11,21 @@ import numpy as np
 from labelm import limits
 from labelm.acquisition.averaging import opening_readings, stated_noise, with_averaging
 from labelm.acquisition.checks import LightChecks
-from labelm.acquisition.endless import endless_loop
+from labelm.acquisition.history import History
 from labelm.acquisition.recording import Recording
-from labelm.acquisition.references import open_settings
+from labelm.acquisition.references import Pace, open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.upload_times import upload_s
+from labelm.arrays import Floats
 from labelm.config import integration_s
 from labelm.errors import InputError
-from labelm.optics import RF_OFF, Filter, Model, Setting, Settings
+from labelm.optics import RF_OFF, Filter, Setting, Settings
 from labelm.optics.noise import Noise
 from labelm.session import Detector, Session, layout
 from labelm.wording import phase_name
 
 _MEASUREMENTS_AT_ONCE = 2000
-_CALLS_BETWEEN_LOOKS = 500  # under a second of planning
 _PATIENCE_S = 3.0
 
 
@@ -55,6 +55,21 @@ class Cost:
         return dict(named)
 
 
+class _PlannedHistory(History):
+    """A plan takes no reference, and expects the noise that the bench file states."""
+
+    def __init__(self, session: Session, reading_s: dict[Detector, float]) -> None:
+        super().__init__(session)
+        config = session.config.bench
+        self._planned_noises = {
+            detector: with_averaging(stated_noise(config), config, seconds)
+            for detector, seconds in reading_s.items()
+        }
+
+    def noise_of(self, detector: Detector) -> Noise:
+        return self._planned_noises[detector]
+
+
 class Rehearsal(Recording):
     """The source of a plan. It answers from the model, and counts the steps of a still bench."""
 
@@ -64,7 +79,8 @@ class Rehearsal(Recording):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._config = session.config.bench
-        self._model = super().model
+        self._pace = Pace(self.detectors)
+        self._is_holding = True
         self._uploads_s = [upload_s(self._config, role) for role in self._config.filters]
         self._changes_s: list[float] = [
             getattr(self._config, role).settle_ms / 1000 + (upload or 0)
@@ -72,10 +88,7 @@ class Rehearsal(Recording):
         ]
         sweep_s = self._config.spectrometer.sweep_s if self._config.spectrometer else 0.0
         self._reading_s = {Detector.PHOTODIODES: integration_s(self._config), Detector.ANALYSER: sweep_s}
-        self._planned_noises = {
-            detector: with_averaging(stated_noise(self._config), self._config, reading_s)
-            for detector, reading_s in self._reading_s.items()
-        }
+        self.history = _PlannedHistory(session, self._reading_s)
         self._checked: list[Detector] = []
         self._detector = self.detectors.for_nodes
         self._logged_steps = 0
@@ -83,20 +96,16 @@ class Rehearsal(Recording):
         self._seconds = 0.0
         self._filters: set[Filter] = set()
         self._last: Setting | None = None
-        self._calls = 0
         self._next_word_s = time.monotonic() + _PATIENCE_S
         self._may_have_been_changed = False
-        sentinel = session.find(layout.SENTINEL) or choose_sentinel(self.model, self.detectors.for_nodes)
-        self.sentinel = sentinel_settings(sentinel)
+        sentinel = session.find(layout.SENTINEL) or choose_sentinel(
+            self.history.model, self.detectors.for_nodes
+        )
+        self._sentinel = sentinel_settings(sentinel)
 
     @property
-    def model(self) -> Model:
-        return self._model
-
-    def noise_of(self, detector: Detector) -> Noise:
-        return self._planned_noises[detector]
-
-    first_noise_of = noise_of
+    def steps_to_a_reference(self) -> int:
+        return self._pace.room
 
     @property
     def cost(self) -> Cost:
@@ -109,13 +118,17 @@ class Rehearsal(Recording):
             includes_uploads=None not in self._uploads_s,
         )
 
-    def get_ready(self) -> None:
-        if not self._checked:
-            self.use(self.detectors.for_nodes)
-            if "optical" in self.session.config.readout.modes:
-                self.use(self.detectors.for_light)
+    def drift_now(self) -> Floats:
+        self._get_ready()
+        return super().drift_now()
 
-    def use(self, detector: Detector) -> None:
+    def _get_ready(self) -> None:
+        if not self._checked:
+            self._use(self.detectors.for_nodes)
+            if "optical" in self.session.config.readout.modes:
+                self._use(self.detectors.for_light)
+
+    def _use(self, detector: Detector) -> None:
         if detector not in self._checked:
             self._checked.append(detector)
             self._count_the_opening(detector)
@@ -125,24 +138,28 @@ class Rehearsal(Recording):
 
     def set_holding(self, is_holding: bool) -> None:
         self._may_have_been_changed |= not is_holding
-        super().set_holding(is_holding)
+        self._is_holding = is_holding
+
+    def expect_a_change(self) -> None:
+        self._may_have_been_changed = True
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         sizes = self.settles(request)
         if sizes:
             if self._may_have_been_changed and self._checked:
-                self._count_reference(request.measurements[0][0].rf_db, wants_sentinel=True)
-            self._may_have_been_changed = not self.is_holding
-            self.get_ready()
-            self.use(request.detector)
+                self._count_reference(request.measurements[0][0].rf_db)
+            self._may_have_been_changed = not self._is_holding
+            self._get_ready()
+            self._use(request.detector)
+        may_wait = request.may_wait and self._pace.has_room_after(sum(sizes))
         first = 0
         while first < len(sizes):
-            stop = first + self.pace.fitting(sizes[first : first + self.pace.room])
+            stop = first + self._pace.fitting(sizes[first : first + self._pace.room])
             for measurement in request.measurements[first:stop]:
                 self._count(request.name, measurement, request.detector)
-            self.pace.taken += sum(sizes[first:stop])
-            wants_sentinel = request.needs_sentinel or self.pace.wants_sentinel
-            self._count_reference(measurement[-1].rf_db, wants_sentinel=wants_sentinel)
+            self._pace.taken += sum(sizes[first:stop])
+            if not may_wait or not self._feels_drift(measurement[-1].rf_db):
+                self._count_reference(measurement[-1].rf_db)
             first = stop
         return self._modelled(request)
 
@@ -151,9 +168,9 @@ class Rehearsal(Recording):
         return self._modelled(request)
 
     def _count_the_opening(self, detector: Detector) -> None:
-        checks = LightChecks(self._config, self.model, detector)
+        checks = LightChecks(self._config, self.history.model, detector)
         readings = opening_readings(self._config, self._reading_s[detector])
-        sentinel = self.sentinel if detector is self.detectors.for_nodes else []
+        sentinel = self._sentinel if detector is self.detectors.for_nodes else []
         self._count("dark", [checks.dark], detector, readings)
         self._count("settling", checks.settling[:1], detector, 1)
         self._count("settling", checks.settling[1:], detector, readings)
@@ -163,25 +180,21 @@ class Rehearsal(Recording):
         self._count("check", checks.settings, detector, readings)
         self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
 
-    def _count_reference(self, rf_db: float, *, wants_sentinel: bool) -> None:
+    def _feels_drift(self, rf_db: float) -> bool:
+        return rf_db == 0 and self._is_holding
+
+    def _count_reference(self, rf_db: float) -> None:
         opened = open_settings(self.ports, rf_db)
         drift_detector = self.detectors.for_nodes
-        has_sentinel = wants_sentinel and rf_db == 0 and self.is_holding
+        has_sentinel = self._feels_drift(rf_db)
         if has_sentinel:
-            self._count("reference", opened + self.sentinel, drift_detector)
-            self.pace.taken = 0
-            self.pace.length = self.pace.longest
+            self._count("reference", opened + self._sentinel, drift_detector)
+            self._pace.taken = 0
+            self._pace.length = self._pace.longest
         if not has_sentinel or self._detector is not drift_detector:
             self._count("reference", opened, self._detector)
 
-    def _look_at_a_long_procedure(self) -> None:
-        """Refuses a loop that cannot end. Of one that may, the user is told how far it has come."""
-        place = endless_loop()
-        if place:
-            raise InputError(
-                f"{place}: this loop never ends, and a run has a limit of {limits.RUN_STEPS:,} steps. "
-                "Give it a count, as in `for _ in range(1000):`."
-            )
+    def _tell_of_a_long_procedure(self) -> None:
         if time.monotonic() > self._next_word_s:
             self._next_word_s = time.monotonic() + 5 * _PATIENCE_S
             logging.getLogger("labelm").warning(
@@ -189,15 +202,13 @@ class Rehearsal(Recording):
             )
 
     def _modelled(self, request: Request) -> Readings:
-        self._calls += 1
-        if self._calls % _CALLS_BETWEEN_LOOKS == 0:
-            self._look_at_a_long_procedure()
+        self._tell_of_a_long_procedure()
         is_asked = request.is_asked
         shares = np.full((*is_asked.shape, len(self.ports)), np.nan)
         for first in range(0, len(shares), _MEASUREMENTS_AT_ONCE):
             some = slice(first, first + _MEASUREMENTS_AT_ONCE)
             settings = request.only(range(len(shares))[some]).settings
-            shares[some][is_asked[some]] = self.model.read(Settings.of(settings))
+            shares[some][is_asked[some]] = self.history.model.read(Settings.of(settings))
         return Readings.still(shares, np.full(is_asked.shape, -1))
 
     def _count(
@@ -209,7 +220,7 @@ class Rehearsal(Recording):
             self._last = setting
         for setting in measurement:
             self._filters.update(setting[:2])
-        readings = readings or self.noise_of(detector).readings
+        readings = readings or self.history.noise_of(detector).readings
         self._seconds += len(loaded) * readings * self._reading_s[detector]
         self._steps[name] += len(loaded)
         self._logged_steps += len(measurement)

@@ -31,10 +31,10 @@ class Request:
     detector: Detector = Detector.PHOTODIODES
     readings: int | None = None
     """For raw readings: how many each step averages, in place of the sitting's number."""
-    needs_sentinel: bool = False
-    """Whether the reference after them must measure the drift, however few their steps."""
+    may_wait: bool = False
+    """Whether, if they are few, they may be returned before the next reference is due."""
     for_drift: Floats | None = None
-    """The state of the bench that they are meant for. They are not taken while it is too far from that."""
+    """The state of the bench that they are meant for. Measuring stops at a fault, or too far from it."""
 
     @property
     def settings(self) -> list[Setting]:

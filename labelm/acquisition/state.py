@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelm.acquisition.drift import MODEL_ERROR, DriftMeter, DriftReading, drift_text
+from labelm.acquisition.drift import CAUSE_UNITS, MODEL_ERROR, DriftMeter, DriftReading, drift_text
 from labelm.acquisition.references import Reference
 from labelm.acquisition.tracker import TURN_STEPS, Motion, Tracker
 from labelm.arrays import Floats
@@ -20,9 +20,6 @@ _DRIFT_RATE_DB = 1e-4  # amplifiers that warm up by 0.1 dB in ten minutes
 _LIGHT_WALK = 4e-4  # a laser that wanders by 0.3 % in a minute
 _DARK_RATE = 1e-6  # of the open reading: an offset that creeps by 1 % in an hour
 _ALIKE = 0.8  # the correlation between two amplifiers in one room, or two photodiodes behind one laser
-
-CAUSE_UNITS = np.array([1.0, 1.0, 1.0, 10.0])
-"""The size of each cause that matters about as much as 1 dB of RF level: a radian, or ten GHz."""
 
 _CAUSE_SHAPE = np.outer(CAUSE_UNITS, CAUSE_UNITS) * np.eye(len(CAUSES))
 _CAUSE_SHAPE[0, 1] = _CAUSE_SHAPE[1, 0] = _ALIKE

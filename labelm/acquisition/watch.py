@@ -3,22 +3,24 @@
 import numpy as np
 
 from labelm.acquisition.controller import Controller, steps_to_next_reference
+from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import SAME_COMB, drift_text
-from labelm.acquisition.recording import Recording
-from labelm.acquisition.references import Reference, open_settings
+from labelm.acquisition.history import History
+from labelm.acquisition.references import Pace, Reference, open_settings
 from labelm.acquisition.request import Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.state import BenchState
 from labelm.arrays import Floats
 from labelm.errors import LabelmError
-from labelm.optics import RF_OFF, Model
+from labelm.optics import CAUSES, RF_OFF, Model
 from labelm.optics.noise import SIGMAS
-from labelm.session import Detector, Step
+from labelm.session import Detector, Log, Step
 
 TRIES = 6
 """How often a remedy is tried before it is given up."""
 
 _DIM = 0.25  # below this share of its usual open reading, the light has gone
+_LONGEST_WAIT_S = 150.0  # what the longest stretch usually takes; a notebook has pauses too
 _LOOK_AGAIN_S = 1.0  # while waiting for the light
 
 
@@ -27,22 +29,29 @@ class DoubtError(Exception):
 
 
 class Watch:
-    """The references of one sitting, and what is done about them."""
+    """The references of one sitting, and what is done about them. Nothing else steers the bench's state."""
 
-    def __init__(self, recording: Recording, runner: Runner) -> None:
-        self.accepts_any_comb = False
-        self.dark_steps: dict[Detector, int] = {}
+    def __init__(self, history: History, runner: Runner, log: Log) -> None:
+        detectors = Detectors(runner.config)
+        self.pace = Pace(detectors)
+        self.is_holding = True
+        """Whether a change of the bench is drift, or else the procedure's own doing."""
+        self._target = np.zeros(len(CAUSES))
+        """The drift at which the bench is held."""
+        self._lets_depths_drift = False
+        self._accepts_any_comb = False
+        self._dark_steps: dict[Detector, int] = {}
         """Where in the log each detector that has been checked read the dark."""
-        self._recording = recording
+        self._history = history
         self._runner = runner
+        self._log = log
         self._config = runner.config
-        self._pace = recording.pace
-        self._drift_detector = recording.detectors.for_nodes
-        """The detector that reads the sentinel."""
+        self._ports = detectors.ports
+        self._drift_detector = history.drift_detector
         self._detector = self._drift_detector
         """That of the measurements."""
         self._usual_open: dict[Detector, Floats] = {}
-        self._next_number = recording.log.next_row("reference")
+        self._next_number = log.next_row("reference")
         self._has_told_of_the_limit = False
 
     @property
@@ -50,15 +59,45 @@ class Watch:
         """The bench at the latest reference of the detector that is in use."""
         return self._state_of(self._detector)
 
+    @property
+    def drift_now(self) -> Floats:
+        """The drift that the next step will meet."""
+        return self._history.drift_under(self._history.latest_state, self._runner.held)
+
+    def hold_at(self, drift: Floats | None) -> None:
+        """Holds the bench at this drift. With None, the modulators' depths may drift, as in warming up."""
+        self._lets_depths_drift = drift is None
+        if drift is not None:
+            self._target = drift.copy()
+
+    def note_the_dark(self, detector: Detector) -> None:
+        """Takes the log's last step as this detector's dark level."""
+        self._dark_steps[detector] = len(self._log) - 1
+
     def begin(self, references: list[Reference]) -> None:
         """Takes a detector's first references as good."""
         for reference in references:
-            self._recording.add_reference(reference)
+            self._history.add_reference(reference)
         self._detector = reference.detector
         self._usual_open[reference.detector] = reference.open
         if reference.has_sentinel:
             self._last_sentinel = self.state
-            self._pace.taken = 0
+            self.pace.taken = 0
+
+    def bring_back(self, *, accept_drift: bool) -> bool:
+        """Holds the bench as a later sitting finds it. Returns False if it has another comb than before."""
+        found = self.state.drift_reading
+        assert found is not None
+        if found.is_explained:
+            self.hold()
+            if self._history.meter.size_db(found.drift - self._target) > self._drift_db:
+                now = f"{drift_text(self.state.drift)}, with a trim of {self._runner.held.trim_db:+.2f} dB"
+                text = f"The bench had moved: {drift_text(found.drift)}. It is now at {now}."
+                self._runner.event("drift", text)
+        elif accept_drift:
+            self._accepts_any_comb = True
+            self._runner.event("accepted", "This is not the comb that was trained on. Going on, as asked.")
+        return found.is_explained or accept_drift
 
     def turn_to(self, detector: Detector, rf_db: float) -> None:
         """Makes this the detector of the measurements. It may have lain idle, so its light is read."""
@@ -72,35 +111,40 @@ class Watch:
         """Takes the steps of a reference, and returns it. It is not yet taken as good."""
         number = self._next_number
         self._next_number += 1
-        settings = open_settings(self._recording.ports, rf_db)
+        settings = open_settings(self._ports, rf_db)
         is_opening = detector not in self._usual_open
         if with_sentinel and detector is self._drift_detector and (is_opening or self._feels_drift(rf_db)):
-            settings += self._recording.sentinel
+            settings += self._history.sentinel
         self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
-        log = self._recording.log
+        log = self._log
         indices = log.find("reference", number, len(settings)) or []
-        return Reference.logged(log, indices, self.dark_steps[detector])
+        return Reference.logged(log, indices, self._dark_steps[detector])
 
     def take(self, steps: list[Step]) -> Floats:
         """Takes these steps, and returns them as shares of the open reading."""
         state = self.state
-        settles_before = self._recording.log.settles
+        settles_before = self._log.settles
         raw = self._runner.take_all(steps, state.reference.number)
-        self._pace.taken += self._recording.log.settles - settles_before
+        self.pace.taken += self._log.settles - settles_before
         return state.shares(raw)
 
     def model_now(self) -> Model:
         """Returns the model of the bench as it is now."""
-        return self._recording.model.moved(self._recording.drift_now)
+        return self._history.model.moved(self.drift_now)
 
-    def verify(self, rf_db: float, for_drift: Floats | None, *, with_sentinel: bool) -> None:
+    def may_wait(self, settles: int, rf_db: float) -> bool:
+        """Returns whether a call of so many settles needs no reference of its own."""
+        is_recent = self._runner.time_s - self.state.reference.time_s < _LONGEST_WAIT_S
+        return is_recent and self._feels_drift(rf_db) and self.pace.has_room_after(settles)
+
+    def verify(self, rf_db: float, for_drift: Floats | None) -> None:
         """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one.
 
         With `for_drift`, the bench must also be near that state.
         """
-        if self._detector is not self._drift_detector and with_sentinel and self._feels_drift(rf_db):
-            self._verify_by(self._drift_detector, rf_db, with_sentinel=True)
-        self._verify_by(self._detector, rf_db, with_sentinel=with_sentinel)
+        if self._detector is not self._drift_detector and self._feels_drift(rf_db):
+            self._verify_by(self._drift_detector, rf_db)
+        self._verify_by(self._detector, rf_db)
         if not self.is_near(for_drift):
             raise DoubtError("The bench has moved away from the state that the weights are for")
 
@@ -112,7 +156,7 @@ class Watch:
         seen = self._last_sentinel.drift_reading
         if drift is None or seen is None or not seen.is_explained or not self._feels_drift(0.0):
             return True
-        meter = self._recording.meter
+        meter = self._history.meter
         since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_sentinel.reference.held)
         return not meter.is_too_far(seen.drift + since - drift, seen.covariance, self._drift_db)
 
@@ -120,7 +164,7 @@ class Watch:
         """Takes the bench as it is now, once it has light and a comb, and holds it. The RF stays as it is."""
         for detector in self._usual_open:
             if at_any_brightness:
-                faintest = SIGMAS * self._recording.noise_of(detector).sigma(0.0) / _DIM**2
+                faintest = SIGMAS * self._history.noise_of(detector).sigma(0.0) / _DIM**2
                 self._usual_open[detector] = faintest * self._state_of(detector).first.open
             self._adopt(self._wait_for_the_light(detector, rf_db))
             if at_any_brightness:
@@ -129,19 +173,19 @@ class Watch:
 
     def hold(self) -> None:
         """Corrects for drift. It follows only a good reference, so that no light is chased that has gone."""
-        recording = self._recording
-        if not recording.corrects or self.accepts_any_comb:
+        history = self._history
+        if not history.corrects or self._accepts_any_comb:
             return
-        meter = recording.meter
-        can_turn = any(each.input_filter.phase_rad.any() for each in recording.sentinel)
+        meter = history.meter
+        can_turn = any(each.input_filter.phase_rad.any() for each in history.sentinel)
         controller = Controller(meter, self._config.rf, self._runner.instruments.rf.adjustable, can_turn)
         for _ in range(TRIES):
             state = self._state_of(self._drift_detector)
             if not state.drift_reading or not state.drift_reading.is_explained:
                 return
             # While the depths may drift, their trend is not to be met halfway.
-            steps = 0 if recording.lets_depths_drift else self._pace.length
-            held = controller.correction(state, recording.target, steps)
+            steps = 0 if self._lets_depths_drift else self.pace.length
+            held = controller.correction(state, self._target, steps)
             self._tell_of_the_limit(controller, state, held.trim_db)
             if held == self._runner.held:
                 return
@@ -156,51 +200,48 @@ class Watch:
         return self._config.faults.drift_db
 
     def _state_of(self, detector: Detector) -> BenchState:
-        state = self._recording.latest_state_of(detector)
+        state = self._history.latest_state_of(detector)
         assert state is not None
         return state
 
-    def _verify_by(self, detector: Detector, rf_db: float, *, with_sentinel: bool) -> None:
+    def _verify_by(self, detector: Detector, rf_db: float) -> None:
         """A reference that shows a fault is read again. One bad step of its own says nothing of the rows."""
-        recording = self._recording
-        start = len(recording.log)
-        reference = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
-        state = recording.state_after(reference)
+        history = self._history
+        start = len(self._log)
+        reference = self.read_reference(detector, rf_db)
+        state = history.state_after(reference)
         fault = self._fault(state, rf_db)
         if fault:
-            recording.doubt(range(start, len(recording.log)))
-            again = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
-            state = recording.state_after(again)
-            if (
-                self._fault(state, rf_db)
-                or reference.differing_steps(again, recording.noise_of(detector)) > 1
-            ):
+            history.doubt(range(start, len(self._log)))
+            again = self.read_reference(detector, rf_db)
+            state = history.state_after(again)
+            if self._fault(state, rf_db) or reference.differing_steps(again, history.noise_of(detector)) > 1:
                 raise DoubtError(fault)
-        before = recording.latest_state
+        before = history.latest_state
         self._adopt(state)
-        if recording.lets_depths_drift and recording.corrects:
-            on_purpose = recording.drift_under(before, reference.held)
-            recording.target[:2] += (state.drift - on_purpose)[:2]
+        if self._lets_depths_drift and history.corrects:
+            on_purpose = history.drift_under(before, reference.held)
+            self._target[:2] += (state.drift - on_purpose)[:2]
 
     def _fault(self, state: BenchState, rf_db: float) -> str | None:
         """Returns why the rows before this reference cannot be trusted, if so."""
-        has_jumped = state.light.has_jumped or not self.accepts_any_comb
+        has_jumped = state.light.has_jumped or not self._accepts_any_comb
         return self._trouble(state, rf_db) or (state.jump if has_jumped else None)
 
     def _feels_drift(self, rf_db: float) -> bool:
         """The sentinel is known only at the bench's own RF level."""
-        return rf_db == 0 and self._recording.is_holding
+        return rf_db == 0 and self.is_holding
 
     def _adopt(self, state: BenchState) -> None:
-        self._recording.add_state(state)
+        self._history.add_state(state)
         if state.reference.has_sentinel:
             self._last_sentinel = state
-            self._pace.taken = 0
-            meter = self._recording.meter
-            self._pace.length = steps_to_next_reference(state, meter, self._drift_db, self._pace.longest)
+            self.pace.taken = 0
+            meter = self._history.meter
+            self.pace.length = steps_to_next_reference(state, meter, self._drift_db, self.pace.longest)
 
     def _tell_of_the_limit(self, controller: Controller, state: BenchState, trim_db: float) -> None:
-        wanted_db = controller.wanted_trim_db(state.reference.held, state.drift - self._recording.target)
+        wanted_db = controller.wanted_trim_db(state.reference.held, state.drift - self._target)
         is_short = controller.can_trim and abs(wanted_db - trim_db) > 2 * self._drift_db
         if is_short and self._config.rf.trim_db and not self._has_told_of_the_limit:
             self._has_told_of_the_limit = True
@@ -225,7 +266,7 @@ class Watch:
     def _is_as_before(self, state: BenchState) -> bool:
         """A bench may wander to where the model cannot follow, and still be the same bench."""
         before = self._last_sentinel.reference.sentinel
-        noise = 2 * self._recording.noise.sigma(before)  # two references, each over its open reading
+        noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
         return bool((np.abs(state.reference.sentinel - before) < SAME_COMB + SIGMAS * noise).all())
 
     def _wait_for_the_light(
@@ -233,17 +274,17 @@ class Watch:
     ) -> BenchState:
         """A generator that has tripped is left off: whatever tripped it may still be there."""
         wait_s = self._config.faults.light_wait_s
-        log = self._recording.log
+        log = self._log
         start_s = self._runner.time_s
         is_waiting = False
         while True:
             start = len(log)
             reference = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
-            state = self._recording.state_after(reference)
+            state = self._history.state_after(reference)
             trouble = self._trouble(state, rf_db)
             if not trouble:
                 break
-            self._recording.doubt(range(start, len(log)))
+            self._history.doubt(range(start, len(log)))
             if self._runner.time_s >= start_s + wait_s:
                 raise LabelmError(f"{trouble}. Waited {wait_s:g} s for it.")
             if not is_waiting:

@@ -9,9 +9,9 @@ import numpy as np
 from labelm.acquisition.drift import model_from
 from labelm.arrays import Floats
 from labelm.config.instruments import FURTHER
+from labelm.experiment.design import stored_encoder
 from labelm.lifecycle import Summary
 from labelm.machine import Machine
-from labelm.parts.design import stored_encoder
 from labelm.procedures import procedure_class
 from labelm.reports.readings import computed_rows, measured_rows, read_drift
 from labelm.session import Session, Status, layout

@@ -7,8 +7,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, ClassVar, Self
 
-from labelm.acquisition import Bench, Instruments, Observer, Readings, relayed
-from labelm.arrays import Floats
+from labelm.acquisition import Analysis, Bench, Instruments, Observer, Station, relayed
 from labelm.config import Config
 from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
@@ -54,11 +53,10 @@ class OpenBench(Bench):
                 session.mark_emulated()
             file = stack.enter_context(ExitStack())
             file.enter_context(session.created_in(out, config.name))
-            super().__init__(
-                stack.enter_context(sitting(session, file, instruments, session.config.bench, relay))
-            )
+            self._live = stack.enter_context(sitting(session, file, instruments, session.config.bench, relay))
+            super().__init__(Station(self._live, guard=self._at_the_bench), Analysis())
             with keeping_code(session, layout.CODE.of(0), ByHand(), {}):
-                self._source.get_ready()
+                self._live.get_ready()
             self._open: ExitStack | None = stack.pop_all()
         atexit.register(self.close)
         if not on_twins:
@@ -77,21 +75,6 @@ class OpenBench(Bench):
         with stop_on_signals():
             self._close(None)
 
-    def measure(self, *arguments: Any, **options: Any) -> Readings:
-        """Measures as `Bench.measure` does. A failure closes the bench."""
-        with self._at_the_bench():
-            return super().measure(*arguments, **options)
-
-    def measure_raw(self, *arguments: Any, **options: Any) -> Floats:
-        """Measures as `Bench.measure_raw` does. A failure closes the bench."""
-        with self._at_the_bench():
-            return super().measure_raw(*arguments, **options)
-
-    def set_rf(self, power_dbm: float | None) -> None:
-        """Sets the RF level for the readings that follow. None switches the RF off."""
-        with self._at_the_bench():
-            super().set_rf(power_dbm)
-
     def set(self, instrument: str, name: str, value: object) -> None:
         """Sets a value as `Bench.set` does. A failure closes the bench."""
         with self._at_the_bench():
@@ -102,7 +85,7 @@ class OpenBench(Bench):
         with self._at_the_bench():
             return super().ask(instrument, name, simulated=simulated)
 
-    def store(self, name: "str | Slot[Any]", values: Any) -> None:
+    def store(self, name: str, values: object) -> None:
         """Keeps an array among the session's results, and saves it at once."""
         with self._at_the_bench():
             super().store(name, values)
@@ -116,7 +99,7 @@ class OpenBench(Bench):
 
     def _save(self, *, complete: bool) -> None:
         """Saves the results at once, since no replay could make them again."""
-        keep_results(self, self._source, {}, complete=complete)
+        keep_results(self._analysis, self._live, complete=complete)
 
     @contextmanager
     def _at_the_bench(self) -> Iterator[None]:

@@ -108,9 +108,11 @@ def _arrays_agree(path: str, stored: Any, again: Any) -> bool:
         return False
     stored = np.nan_to_num(stored * 1.0)  # the product makes floats of booleans
     again = np.nan_to_num(again * 1.0)
-    if path.endswith("score"):
-        return bool(abs(stored.mean() - again.mean()) <= _SCORE_TOLERANCE)
-    tolerance = _FIT_TOLERANCE if path.endswith("_fitted") else _TOLERANCE
+    # A procedure's own arrays may have any name, and get no allowance for it.
+    name = "" if path.startswith(f"{layout.ARRAYS.path}/") else path.rpartition("/")[2]
+    if name.endswith("score"):  # one for each repartition, and a borderline row may move each
+        return bool(np.abs(stored - again).mean() <= _SCORE_TOLERANCE)
+    tolerance = _FIT_TOLERANCE if name.endswith("_fitted") else _TOLERANCE
     is_different = np.abs(stored - again) > tolerance * np.abs(stored).max(initial=0)
-    allowed = _SHARE_OF_BORDERLINE_ROWS * stored.size if path.endswith("predicted") else 0
+    allowed = _SHARE_OF_BORDERLINE_ROWS * stored.size if name == "predicted" else 0
     return bool(is_different.sum() <= allowed)

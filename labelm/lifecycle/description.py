@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from labelm.config import override
+from labelm.experiment.design import feature_power
 from labelm.lifecycle.planning import Plan, plan_experiment
 from labelm.machine import Machine
 from labelm.optics import FAINT
-from labelm.parts.notes import feature_power
 from labelm.session import layout
 
 _FEWER_NODES = 16

@@ -8,7 +8,7 @@ from itertools import cycle
 
 import numpy as np
 
-from labelm.acquisition import Bench, Finding, Instruments, Live, Observer, Runner, relayed
+from labelm.acquisition import Finding, Instruments, Live, Observer, Runner, Station, relayed
 from labelm.acquisition.checks import LightChecks
 from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import SAME_COMB, drift_text, fit_drift
@@ -61,11 +61,11 @@ class Inspection:
         detectors = live.detectors
         live.use(detectors.for_light)
         findings = live.findings
-        in_light = live.latest_state.reference
+        in_light = live.history.latest_state.reference
         headroom_db = self._headroom_db(in_light.open + in_light.dark)
-        reference = next(iter(live.states.values())).reference
+        reference = next(iter(live.history.states.values())).reference
         settings = [Setting(OPEN, notch) for notch in notches.filters]
-        shares = reference.shares(Bench(live).measure_raw("hidden", settings, by_sweep=True))
+        shares = reference.shares(Station(live).measure_raw("hidden", settings, by_sweep=True))
         if headroom_db is not None:
             findings.append(
                 Finding(
@@ -90,10 +90,10 @@ class Inspection:
         )
         findings.append(Finding("spectrum", True, text + advice, is_warning=miss > _TWIN_MISS))
         drift, missed = fit_drift(
-            config.expected, settings + live.sentinel, np.vstack([shares[:, :2], reference.sentinel])
+            config.expected, settings + live.history.sentinel, np.vstack([shares[:, :2], reference.sentinel])
         )
         since = "its calibration" if config.model.calibrated else "its uncalibrated model"
-        if missed > SAME_COMB + SIGMAS * live.noise.sigma(1.0):
+        if missed > SAME_COMB + SIGMAS * live.history.noise.sigma(1.0):
             text = f"the bench is further from {since} than drift explains"
             return [*findings, Finding("drift", True, text, is_warning=True)], spectrum, None
         findings.append(Finding("drift", True, f"the bench is at {drift_text(drift)} from {since}"))

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from labelm import limits
-from labelm.acquisition import Bench, Cost, Rehearsal
+from labelm.acquisition import Analysis, Cost, Rehearsal, Station
 from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
 from labelm.config.own_modules import Sources, loading_afresh
@@ -19,6 +19,7 @@ from labelm.learning import Repartitions
 from labelm.lifecycle.changes import changed_config, find_moved_code, with_level_kept
 from labelm.lifecycle.own_code import load_code
 from labelm.lifecycle.power_limit import within_limit_now
+from labelm.lifecycle.summary import task_notes
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
 from labelm.optics import NODES
 from labelm.procedures import Calibration, Capacity, Experiment, OwnProcedure, Prediction, Procedure, Start
@@ -56,20 +57,21 @@ class Plan:
         log = empty_log(len(config.bench.read_ports))
         session = Session.new(procedure.kind, config, log, start.inputs, dry_run=True)
         rehearsal = Rehearsal(session)
-        bench = Bench(rehearsal)
+        station = Station(rehearsal)
+        analysis = Analysis()
         with loading_afresh(code) as loading, threadpool_limits(1):
             load_code(procedure, config)
-            procedure.run(bench)
+            procedure.run(station, analysis)
         return cls(
             config=config,
             procedure=procedure,
             rehearsed=session,
-            inputs={**start.inputs, **bench.early_decisions},
+            inputs={**start.inputs, **station.early_decisions},
             cost=rehearsal.cost,
-            notes=bench.notes,
+            notes=[*task_notes(session), *analysis.notes],
             code=loading.sources,
-            facts=bench.facts,
-            refusal_of_a_real_run=bench.refusal_of_a_real_run,
+            facts=analysis.facts,
+            refusal_of_a_real_run=station.refusal_of_a_real_run,
         )
 
     def within_limit_now(self, warn: Callable[[str], None], *, dry_run: bool) -> "Plan":

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from labelm import limits
-from labelm.acquisition import Bench, Recording
+from labelm.acquisition import Analysis, Recording
 from labelm.config import Config, Overrides, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
@@ -38,8 +38,8 @@ def replay(
     older_release = None
     slot = layout.CODE_OF_REPLAY.of(len(session.get(layout.REPLAYS)))
     with session.suspected(), keeping_code(session, slot, procedure, {}):
-        recording = Recording(session)
-        summary = run_procedure(procedure, Bench(recording), recording, complete=session.state == "complete")
+        is_complete = session.state == "complete"
+        summary = run_procedure(procedure, Recording(session), Analysis(), complete=is_complete)
         if session.damage:
             differences = [f"{what} (damaged: `labelm resume` makes that again)" for what in session.damage]
         elif stored.summary and not has_new_settings:

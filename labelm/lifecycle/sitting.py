@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from labelm.acquisition import Bench, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
+from labelm.acquisition import Analysis, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
 from labelm.config import BenchConfig, to_yaml
 from labelm.config.own_modules import Sources
 from labelm.errors import INTERRUPTED, LabelmError
@@ -117,12 +117,13 @@ def sit(
         sitting(session, file, instruments, config, observer, accept_drift) as live,
         keeping_code(session, slot, procedure, code, observer.warn),
     ):
-        bench = Bench(live)
+        analysis = Analysis()
         try:
-            summary = run_procedure(procedure, bench, live, complete=True)
+            summary = run_procedure(procedure, live, analysis, complete=True)
         except BaseException:
-            if procedure.is_users_code and (bench.results or bench.notes):  # looking at it will not run it
+            has_results = analysis.stored or analysis.scores or analysis.notes
+            if procedure.is_users_code and has_results:  # looking at it will not run it
                 with shielded(), suppress(OSError):
-                    keep_results(bench, live, {}, complete=False)
+                    keep_results(analysis, live, complete=False)
             raise
     return summary | {"session": str(session.path)}

@@ -8,57 +8,87 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from labelm.acquisition import Bench, NotRecordedError, Recording
+from labelm.acquisition import Analysis, History, NotRecordedError, Recording, Station
 from labelm.lifecycle.own_code import code_notes
 from labelm.optics import CAUSES
 from labelm.procedures import Procedure
-from labelm.session import Session, layout
+from labelm.session import Session, Slot, Values, layout
 from labelm.session.safety import recorded_danger
 
 Summary = dict[str, Any]
 """What `--json` prints for a session."""
 
 
-def run_procedure(procedure: Procedure, bench: Bench, source: Recording, *, complete: bool) -> Summary:
+def run_procedure(procedure: Procedure, source: Recording, analysis: Analysis, *, complete: bool) -> Summary:
     """Goes through the procedure, puts its results in the session, and returns their summary."""
     try:
         with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
-            facts = procedure.run(bench) or {}
+            procedure.run(Station(source), analysis)
     except NotRecordedError as error:
-        facts = {}
-        bench.note(str(error) or f"The {procedure.kind} is not finished, so there are no results yet.")
-    return keep_results(bench, source, facts, complete=complete)
+        analysis.notes.append(
+            str(error) or f"The {procedure.kind} is not finished, so there are no results yet."
+        )
+    return keep_results(analysis, source, complete=complete)
 
 
-def keep_results(bench: Bench, source: Recording, facts: Summary, *, complete: bool) -> Summary:
-    """Puts the bench's results in the session, in place of any earlier ones, and returns their summary."""
-    drift, notes = _drift(source)
-    notes += code_notes(source.session)
-    summary = outline(source.session, complete=complete) | bench.facts | facts | drift
-    summary["notes"] = bench.notes + notes
+def keep_results(analysis: Analysis, source: Recording, *, complete: bool) -> Summary:
+    """Puts the results in the session, in place of any earlier ones, and returns their summary."""
+    session = source.session
+    drift, notes = _drift(session, source.history)
+    summary = outline(session, complete=complete) | _scores(analysis, session) | analysis.facts | drift
+    summary["notes"] = [*task_notes(session), *analysis.notes, *notes, *code_notes(session)]
     summary["analysed_by"] = version("labelm")
     del summary["session"]  # a file's path is the lab's own affair, and changes when it is moved
     text = json.dumps(summary, allow_nan=False)
-    source.session.put({layout.RESULTS: None, **bench.results, layout.SUMMARY: text})
-    return {"session": str(source.session.path), **json.loads(text)}
+    session.put({layout.RESULTS: None, **analysis.stored, **_score_arrays(analysis), layout.SUMMARY: text})
+    return {"session": str(session.path), **json.loads(text)}
 
 
-def _drift(source: Recording) -> tuple[Summary, list[str]]:
+def task_notes(session: Session) -> list[str]:
+    """Returns what the user should know of the table and its split, once the rows have been split."""
+    drawn = session.find(layout.REPARTITIONS)
+    return [*session.task.notes, *drawn.split.notes] if drawn else []
+
+
+def _scores(analysis: Analysis, session: Session) -> Summary:
+    """Returns the summary's fields for a procedure that has set out to train."""
+    if not analysis.scores and "computed_rows" not in analysis.facts:
+        return {}
+    names = session.task.target_names
+    results = {name: each.as_result(names) for name, each in analysis.scores.items()}
+    return {
+        "split": session.get(layout.REPARTITIONS).split.kind,
+        "results": results,
+        "baselines": next((each["same_rows"] for each in results.values()), {}),
+    }
+
+
+def _score_arrays(analysis: Analysis) -> Values:
+    arrays: dict[Slot[Any], object] = {}
+    for name, each in analysis.scores.items():
+        arrays[layout.TESTED.of(name)] = layout.Tested(
+            each.predicted, each.first_outputs, each.by_repartition
+        )
+        arrays |= {layout.RIVAL_SCORE.of(name, rival): scores for rival, scores in each.same_rows.items()}
+    return arrays
+
+
+def _drift(session: Session, history: History) -> tuple[Summary, list[str]]:
     """Returns the largest drift that was left after the trim, and notes on it."""
-    drift = np.array([state.drift for state in source.states.values()]).reshape(-1, len(CAUSES))
-    trim_db = source.log.steps["trim_db"]
-    drift_db = float(source.meter.size_db(drift).max()) if drift.any() else 0.0
+    drift = np.array([state.drift for state in history.states.values()]).reshape(-1, len(CAUSES))
+    trim_db = session.log.steps["trim_db"]
+    drift_db = float(history.meter.size_db(drift).max()) if drift.any() else 0.0
     notes = []
-    if drift_db > source.session.config.bench.faults.drift_db and not source.corrects:
+    if drift_db > session.config.bench.faults.drift_db and not history.corrects:
         notes.append(
             f"The comb drifted from the one trained on, by as much as {drift_db:.2f} dB of RF level would. "
             "Scores, above all optical ones, may have suffered."
         )
-    if source.states and not source.corrects:
+    if history.states and not history.corrects:
         notes.append(
             "The run had no model that fits, so it corrected only the light's power and the dark levels."
         )
-    if any(event.kind == "accepted" for event in source.log.events):
+    if any(event.kind == "accepted" for event in session.log.events):
         notes.append(
             "This was not the comb that was trained on, and --accept-drift went on. Scores may have suffered."
         )

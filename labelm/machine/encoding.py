@@ -5,7 +5,7 @@ The paper's encoding, masks and a user's own all fill in these two classes, and 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -32,6 +32,9 @@ class Encoder(ABC):
     """A fitted encoding, which turns a table's rows into the input filter's field transmission."""
 
     scaling: Scaling
+
+    learnt_from: int | None = field(default=None, kw_only=True)
+    """The repartition whose training targets went into it, if any did. It serves no other."""
 
     is_users_code: ClassVar[bool] = False
     """Whether a user's code made the fields. labelm then cannot tell what the computer has put into them."""

@@ -18,6 +18,7 @@ from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import TrainingSet
 from labelm.optics import FeatureLines, Fields, Model
+from labelm.optics.noise import Noise
 
 NodeSource = Callable[[Fields, Ints], Floats]
 """Takes fields, … × `LINES`, and the lines to read, to the power on those."""
@@ -29,13 +30,13 @@ def evaluate(
     model: Model,
     source: NodeSource | None = None,
     *,
-    in_light: bool = False,
+    light_noise: Noise | None = None,
     effort: float = 1.0,
 ) -> Iterator[Tested]:
     """Yields what each repartition gives, in order, some at a time.
 
     `model` is what the machine believes, and `source` is where the nodes come from if that is not the model.
-    With `in_light`, the weights are those for the optical readout.
+    With `light_noise`, which is that of the photodiodes, the weights are those for the optical readout.
     """
     nodes = machine.choose_nodes(problem, model)
     layer = None
@@ -43,13 +44,13 @@ def evaluate(
         if layer is None or machine.encoding.learns:
             encoder = machine.encoding.fit(problem, repartition.number, model, nodes, effort)
             layer = _Layer(machine, problem, encoder, model, source, nodes)
-        if not in_light and can_solve_together(machine, problem):
+        if not light_noise and can_solve_together(machine, problem):
             yield from _test_together(machine, problem, layer)
             return
-        if not in_light and _is_plain_ridge(machine, problem):
+        if not light_noise and _is_plain_ridge(machine, problem):
             yield from _test_in_turn(machine, problem, layer)
             return
-        yield _test_one(machine, problem, layer, repartition, in_light)
+        yield _test_one(machine, problem, layer, repartition, light_noise)
 
 
 def scores_of(problem: Problem, tested: Iterable[Tested]) -> Floats:
@@ -152,7 +153,7 @@ class _Layer:
 
 
 def _test_one(
-    machine: Machine, problem: Problem, layer: _Layer, repartition: Repartition, in_light: bool
+    machine: Machine, problem: Problem, layer: _Layer, repartition: Repartition, light_noise: Noise | None
 ) -> Tested:
     """Trains on one repartition, and returns its test rows' outputs."""
     rule = machine.rule_for(layer.encoder)
@@ -164,7 +165,7 @@ def _test_one(
         layer.encoder.inputs(problem.task.features, training) if layer.encoder.rule else None,
         is_computed=_computes_rows(machine, problem),
     )
-    predictor = rule.train(rows, problem.goal, in_light=in_light)
+    predictor = rule.train(rows, problem.goal, light_noise)
     outputs = predictor.outputs(layer.power(for_training=False)[repartition.test])
     if not isinstance(predictor, Readout):
         return Tested(repartition.test[None], outputs[None])

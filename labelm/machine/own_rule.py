@@ -11,6 +11,7 @@ from labelm.config.importing import blaming, load_named
 from labelm.errors import InputError
 from labelm.learning import Goal, Readout
 from labelm.machine.rules import Predictor, Rule, TrainingSet
+from labelm.optics.noise import Noise
 
 _KEY = "training.rule"
 _SAME_OUTPUT = 1e-5  # of the outputs' range; far below what light resolves
@@ -34,6 +35,8 @@ class FittedEstimator:
         if is_known.any():
             with blaming(self.name):
                 outputs[is_known] = self._known_outputs(hidden[is_known])
+        if not np.isfinite(outputs[is_known]).all():
+            raise InputError(f"{_KEY}: {self.name} has no finite output for a row. A score counts every row.")
         return outputs
 
     def as_readout(self, hidden: Floats) -> Readout | None:
@@ -99,7 +102,7 @@ class OwnRule(Rule):
                 "Make a regressor, or set task.kind: classification."
             )
 
-    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Predictor:
+    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Predictor:
         """Fits a new estimator. Returns its weights if it is linear, or else the estimator."""
         estimator = self._new_estimator()
         if goal.targets > 1:

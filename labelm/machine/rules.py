@@ -9,9 +9,11 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal, Readout, RuleName, fit_ridge, train
+from labelm.learning import Goal, Readout, RuleName, fit_ridge, robustness_penalty, train
+from labelm.learning.light_noise import light_penalty
 from labelm.learning.rules import check_rule
 from labelm.optics import Fields
+from labelm.optics.noise import Noise
 
 # What a change of a kept weight costs: the error that it would cause with its node this far off.
 _KEPT_RELATIVE = 0.01
@@ -39,12 +41,8 @@ class TrainingSet:
     """The rows as their encoder takes them. Only `KeptWeights` needs these."""
     is_computed: bool = False
     """Whether the nodes came from a fit or a model, and so lack the noise that test rows will have."""
-    error_penalty: Floats | None = None
-    """Nodes × nodes: what the errors to be expected of the nodes, such as noise, would cost any weights."""
-
-    def needs_robust_weights(self, *, in_light: bool) -> bool:
-        """Returns whether the weights will meet errors that these rows do not show."""
-        return in_light or self.is_computed
+    variance: Floats | None = None
+    """For each node, that of a reading about such computed rows, if it is known."""
 
 
 class Rule(ABC):
@@ -52,12 +50,13 @@ class Rule(ABC):
 
     most_rows: ClassVar[int | None] = None
     """More training rows than this would gain it nothing."""
-    heeds_errors: ClassVar[bool] = False
-    """Whether it uses a `TrainingSet`'s `error_penalty`."""
 
     @abstractmethod
-    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Predictor:
-        """Returns what is learnt from these rows alone. `in_light` is for weights that meet a real filter."""
+    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Predictor:
+        """Returns what is learnt from these rows alone.
+
+        For weights that are to go into light, give `light_noise`, which is that of the photodiodes.
+        """
 
     def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
         """Refuses a goal that the rule cannot learn."""
@@ -85,18 +84,17 @@ class BuiltInRule(Rule):
     ridge: float | None
     """λ, or None to choose it on the training rows."""
 
-    heeds_errors = True
-
-    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
-        """Returns the weights. Those that will meet unseen errors are trained to bear them."""
+    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Readout:
+        """Returns the weights. Those that will meet errors which the rows lack are trained to bear them."""
+        is_robust = light_noise is not None or rows.is_computed
         return train(
             rows.hidden,
             rows.target,
             goal,
             self.name,
             self.ridge,
-            robust=rows.needs_robust_weights(in_light=in_light),
-            error_penalty=rows.error_penalty,
+            robust=is_robust,
+            error_penalty=_error_penalty(rows, goal, light_noise) if is_robust else None,
             together=rows.together,
         )
 
@@ -113,6 +111,18 @@ class BuiltInRule(Rule):
         return replace(self, ridge=None)
 
 
+def _error_penalty(rows: TrainingSet, goal: Goal, light_noise: Noise | None) -> Floats:
+    """Returns nodes × nodes: what the errors that these rows do not show would cost any weights."""
+    variance = np.zeros(rows.hidden.shape[1]) if rows.variance is None else rows.variance
+    penalty = np.diag(len(rows.hidden) * variance)
+    if light_noise is None:
+        return penalty
+    wanted = goal.encode(rows.target)
+    wanted = wanted / goal.output_sizes(wanted)
+    others = penalty + robustness_penalty(rows.hidden)
+    return penalty + light_penalty(rows.hidden, wanted, others, float(light_noise.sigma(1.0)))
+
+
 @dataclass(frozen=True, eq=False)
 class KeptWeights(Rule):
     """Weights that were found elsewhere, changed as little as will give the rows their former outputs."""
@@ -123,7 +133,7 @@ class KeptWeights(Rule):
 
     most_rows = 3000  # ten for each weight of ten masks
 
-    def train(self, rows: TrainingSet, goal: Goal, *, in_light: bool = False) -> Readout:
+    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Readout:
         """Returns the kept weights, plus a ridge fit to what they now miss of their former outputs."""
         assert rows.inputs is not None
         missed = self.former_outputs(rows.inputs) - self.readout.outputs(rows.hidden)

@@ -27,6 +27,10 @@ class Response:
     got_db: Floats
 
 
+KnownResponses = dict[tuple[int, ...], Response | None]
+"""By the nodes that each was measured for. None if a replay lacks the readings."""
+
+
 def weights_filters(weights: Floats, nodes: Ints, ports: tuple[int, ...], response: Response) -> list[Filter]:
     """Returns a filter for each row of `weights`, masks × nodes. They share a scale, as their readings add.
 

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from labelm.acquisition import Bench
+from labelm.acquisition import Analysis, Bench, Station
 from labelm.config import Config
 from labelm.config.code import runs_own_code
 from labelm.session import Session, Values, layout
@@ -43,8 +43,8 @@ class Procedure(ABC):
     """The files that a finished session leaves beside its report, by their keys in the summary."""
 
     @abstractmethod
-    def run(self, bench: Bench) -> dict[str, Any] | None:
-        """Measures and analyses. It may return facts for the summary."""
+    def run(self, station: Station, analysis: Analysis) -> None:
+        """Measures, and keeps in `analysis` what it finds."""
 
     @classmethod
     def of_session(cls, session: Session, name: str | None = None, function: Function | None = None) -> Self:

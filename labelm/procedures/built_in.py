@@ -1,9 +1,9 @@
 """labelm's own procedures: how each is prepared and run, and what can be done with its sessions."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from labelm.acquisition import Bench
+from labelm.acquisition import Analysis, Bench, Station
 from labelm.arrays import Ints
 from labelm.config import Config
 from labelm.errors import InputError
@@ -29,9 +29,9 @@ class Experiment(Procedure):
         """Returns the config with the machine's defaults filled in, and the task's rows."""
         return Start(Machine.of(config).config_with_defaults, task_values(task, NODES))
 
-    def run(self, bench: Bench) -> None:
+    def run(self, station: Station, analysis: Analysis) -> None:
         """Measures the hidden layer, trains the weights and tests them."""
-        experiment(bench)
+        experiment(Bench(station, analysis))
 
     @classmethod
     def replay_may_change(cls, session: Session) -> frozenset[str]:
@@ -53,9 +53,9 @@ class Prediction(Procedure):
         inputs = prediction_inputs(trained, config, task, row_numbers)
         return Start(config, {**inputs, layout.CODE_OF_TRAINING: code})
 
-    def run(self, bench: Bench) -> None:
+    def run(self, station: Station, analysis: Analysis) -> None:
         """Reads the new rows, and scores those that have a target."""
-        prediction(bench)
+        prediction(station, analysis)
 
 
 class Calibration(Procedure):
@@ -68,9 +68,9 @@ class Calibration(Procedure):
         """Returns the config, and the place for the calibrated bench file."""
         return Start(config, {layout.BENCH_FILE: str(bench_file.resolve())})
 
-    def run(self, bench: Bench) -> dict[str, Any]:
-        """Measures the comb and the filters, and returns the fitted model."""
-        return calibration(bench)
+    def run(self, station: Station, analysis: Analysis) -> None:
+        """Measures the comb and the filters, and fits the model."""
+        analysis.facts.update(calibration(station, analysis))
 
 
 class ByHand(Procedure):
@@ -79,7 +79,7 @@ class ByHand(Procedure):
     kind = "notebook"
     has_plan = False
 
-    def run(self, bench: Bench) -> None:
+    def run(self, station: Station, analysis: Analysis) -> None:
         """Refuses, since the steps are the user's to call."""
         raise InputError("A session that is measured by hand has no procedure to run.")
 

@@ -1,16 +1,13 @@
 """The machine's information processing capacity, which needs no task of the user's."""
 
-from typing import Any
-
 import numpy as np
 
-from labelm.acquisition import Bench
+from labelm.acquisition import Analysis, Station
 from labelm.config import Config, override
+from labelm.experiment.design import fit_encoders, set_up
+from labelm.experiment.hidden_layer import NodeReader
 from labelm.learning.capacity import capacities
 from labelm.optics import NODES
-from labelm.parts import fit_encoders
-from labelm.parts.nodes import NodeReader
-from labelm.parts.setup import setup_of
 from labelm.procedures.base import Procedure, Start
 from labelm.session import layout, task_values
 from labelm.tasks import Task
@@ -28,14 +25,17 @@ class Capacity(Procedure):
         settings = {"readout.modes": "digital", "readout.optical_repartitions": 1, "training.repartitions": 1}
         return Start(override(config, settings), task_values(task, NODES))
 
-    def run(self, bench: Bench) -> dict[str, Any] | None:
+    def run(self, station: Station, analysis: Analysis) -> None:
         """Measures every row in a shuffled order, and then some of the test rows again."""
-        setup = setup_of(bench)
+        setup = set_up(station)
         features = setup.problem.task.features
         is_test = setup.problem.repartitions.is_test[0]
-        encoder = fit_encoders(bench)[0]
-        reader = NodeReader.of_the_design(bench, encoder)
-        bench.make_room_for_the_hidden_layer(reader.notches.nodes, encoder.mask_count)
+        encoders = fit_encoders(station, setup)
+        analysis.facts.update(encoders.facts)
+        analysis.notes += encoders.notes
+        encoder = encoders.each[0]
+        reader = NodeReader.of_the_design(station, encoder)
+        station.make_room_for_the_hidden_layer(reader.notches.nodes, encoder.mask_count)
         inputs = encoder.inputs(features)
 
         order = setup.order
@@ -44,10 +44,10 @@ class Capacity(Procedure):
         # These were first read all through the run, so that their second reading shows its drift too.
         repeated = np.flatnonzero(is_test)[:_REPEATED_ROWS]
         again = reader.measure("repeated rows", inputs[repeated], repeated, partial=False).power
-        if bench.planning:
-            return None
+        if station.planning:
+            return
 
-        bench.announce("capacity")
+        station.announce("capacity")
         found = capacities(features, hidden, is_test, again - hidden[repeated])
-        bench.store(layout.CAPACITIES, found)
-        return {"capacity": found.as_result() | {"nodes": reader.columns}}
+        analysis.stored[layout.CAPACITIES] = found
+        analysis.facts["capacity"] = found.as_result() | {"nodes": reader.columns}

@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from labelm.acquisition import Bench, NotRecordedError
+from labelm.acquisition import Analysis, Bench, NotRecordedError, Station
 from labelm.config import Config
 from labelm.config.importing import failure_text, load_named
 from labelm.config.own_modules import Source, current_loading
@@ -99,23 +99,23 @@ class OwnProcedure(Procedure):
             return Start(config, {})
         return Start(Machine.of(config).config_with_defaults, task_values(task, NODES))
 
-    def run(self, bench: Bench) -> dict[str, Any]:
-        """Calls the function, and returns what it gave, as plain values under `returned`."""
+    def run(self, station: Station, analysis: Analysis) -> None:
+        """Calls the function, and keeps what it gave, as plain values under `returned`."""
         function = self.given or self.load()
         try:
-            returned = function(bench)
+            returned = function(Bench(station, analysis))
         except (LabelmError, NotRecordedError):
             raise
         except (Exception, SystemExit) as error:
             failure = failure_text(error, _file_of(inspect.unwrap(function)))
-            raise (InputError if bench.planning else LabelmError)(failure) from error
+            raise (InputError if station.planning else LabelmError)(failure) from error
         try:
             text = json.dumps(returned, default=_plain)
         except (TypeError, ValueError) as error:
             raise InputError(
                 "A procedure can return real numbers, text, and lists or dicts of them."
             ) from error
-        return {"returned": json.loads(text, parse_constant=lambda _: None)}
+        analysis.facts["returned"] = json.loads(text, parse_constant=lambda _: None)
 
 
 def _plain(value: object) -> object:

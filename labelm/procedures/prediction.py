@@ -6,30 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from labelm import parts
-from labelm.acquisition import Bench, Recording
+from labelm.acquisition import Analysis, Recording, Station
 from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Readout, Repartitions, score
-from labelm.learning.dependence import likely_dependence
-from labelm.machine import Machine, Predictor
-from labelm.parts.design import describe_encoder, stored_encoder
-from labelm.parts.light_readout import LightJob, logged_outputs, measure_in_light
-from labelm.parts.model_check import last_check
-from labelm.parts.nodes import NodeReader
-from labelm.parts.remeasuring import (
+from labelm.experiment.design import described, fit_encoders, last_check, order_stream, set_up, stored_encoder
+from labelm.experiment.hidden_layer import (
+    NodeReader,
+    Trainer,
+    latest_training_rows,
+    measure_task,
     measured_again,
+    outputs_by_state,
     rows_to_measure_again,
     spot_check,
     spot_check_rows,
     spot_check_tolerance,
 )
-from labelm.parts.response import measure_response
-from labelm.parts.scores import by_row
-from labelm.parts.setup import order_stream, setup_of
-from labelm.parts.training import Trainer, latest_training_rows, outputs_by_state
-from labelm.parts.weight_set import WeightSet, filters_for
+from labelm.experiment.in_light import LightJob, read_jobs
+from labelm.learning import Goal, Readout, Repartitions, score
+from labelm.learning.dependence import likely_dependence
+from labelm.machine import Predictor
+from labelm.machine.scoring import by_row
 from labelm.session import Session, Values, layout, task_values
 from labelm.session.layout import TrainingRows
 from labelm.tasks import Task, is_known
@@ -52,13 +50,13 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
 
     `task` holds the new rows, with NaN for a target that is not known.
     """
-    source = Bench(Recording(trained))
-    setup = setup_of(source)
-    layer = parts.measure_task(source, parts.fit_encoders(source)[:1])[0]
+    source = Station(Recording(trained))
+    setup = set_up(source)
+    layer = measure_task(source, setup, fit_encoders(source, setup).each[:1])[0]
     encoding = setup.machine.encoding
     encoder = encoding.for_new_rows(layer.reader.encoder, setup.problem, task)
-    trainer = Trainer.of_the_config(layer.reader)
-    training = latest_training_rows(layer, setup.problem.repartitions[0], trainer.rule)
+    trainer = Trainer.of_the_config(setup, layer.reader)
+    training = latest_training_rows(setup.problem, layer, setup.problem.repartitions[0], trainer.rule)
     if "optical" in config.readout.modes and layout.FOR_LIGHT not in trained:
         trainer.train_for_light(training)  # it refuses a rule that has no weights
     each = trained.find(layout.TRAINED)
@@ -72,7 +70,7 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
         layout.REPARTITIONS: Repartitions(np.zeros((1, rows), bool)),
         layout.ORDER: order_stream(config.seed).permutation(rows),
         layout.encoder(encoding.encoder_class, 0): encoder,
-        layout.MODEL_CHECK.of(0): last_check(source),
+        layout.MODEL_CHECK.of(0): last_check(trained),
         layout.GOAL: setup.problem.goal,
         layout.READOUT: each and Readout(each.weights[0], each.intercept[0], each.rule[0], each.ridge[0]),
         layout.OPTICAL_WEIGHTS: trained.find(layout.FOR_LIGHT),
@@ -83,115 +81,104 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
     }
 
 
-def prediction(bench: Bench) -> None:
+def prediction(station: Station, analysis: Analysis) -> None:
     """Reads the new rows in the config's modes, and scores those that have a target."""
-    config = bench.config
-    task = bench.task
-    encoder = stored_encoder(bench)
+    config = station.config
+    setup = set_up(station)
+    task = setup.problem.task
+    encoder = stored_encoder(station.session)
     assert encoder is not None
-    reader = NodeReader.of_the_design(bench, encoder)
-    describe_encoder(bench, encoder, reader.notches.nodes)
-    trainer = Trainer.of_the_config(reader)
-    training = bench.find(layout.TRAINING_ROWS)
-    trained_for = bench.find(layout.OPTICAL_WEIGHTS) or bench.get(layout.TRAINING_ROWS)
-    bench.hold_at(trained_for.drift)
+    reader = NodeReader.of_the_design(station, encoder)
+    encoders = described(setup, [encoder], reader.notches.nodes)
+    analysis.facts.update(encoders.facts)
+    analysis.notes += encoders.notes
+    trainer = Trainer.of_the_config(setup, reader)
+    training = station.find(layout.TRAINING_ROWS)
+    trained_for = station.find(layout.OPTICAL_WEIGHTS) or station.get(layout.TRAINING_ROWS)
+    station.hold_at(trained_for.drift)
 
-    outputs: dict[str, Floats | None] = {}
+    outputs: dict[str, Floats] = {}
     if "digital" in config.readout.modes:
-        outputs["digital"] = _digital_outputs(trainer, training)
+        corrected, notes = _corrected_if_changed(reader, training) if training else (None, [])
+        analysis.notes += notes
+        outputs["digital"] = _digital_outputs(trainer, training, corrected, setup.order)
     if "optical" in config.readout.modes:
-        outputs["optical"] = _optical_outputs(trainer, training)
+        station.require_photodiodes()
+        job = LightJob(trainer, lambda: training, encoder.inputs(task.features), setup.order)
+        for read in read_jobs([job], station.get(layout.OPTICAL_WEIGHTS), analysis.responses):
+            analysis.facts.update(retrainings=read.retrainings, anchor_miss=read.anchor_miss)
+            outputs["optical"] = read.outputs
+
     results = {}
     for mode, values in outputs.items():
-        result = None if values is None else _keep_and_score(bench, mode, values)
-        if result:
-            results[mode] = result
+        rows = np.flatnonzero(np.isfinite(values).all(axis=1))
+        predicted = by_row(len(values), rows, setup.problem.goal.decide(values[rows]))
+        analysis.stored[layout.TESTED.of(mode)] = layout.Tested(predicted, values)
+        with_a_target = rows[is_known(task.target[rows])]
+        if len(with_a_target):
+            results[mode] = _score(setup.problem.goal, task.take(with_a_target), predicted[with_a_target])
 
-    is_outside = encoder.scaling.is_outside(task.features)
-    bench.store(layout.OUTSIDE_RANGE, is_outside.any(axis=1))
-    names = Machine.of(config).encoding.input_names(task)
-    for note in _range_notes(names, is_outside, bench.get(layout.ROW_NUMBERS), clips=encoder.scaling.clips):
-        bench.note(note)
+    scaling = encoder.scaling
+    is_outside = scaling.is_outside(task.features)
+    analysis.stored[layout.OUTSIDE_RANGE] = is_outside.any(axis=1)
+    names = setup.machine.encoding.input_names(task)
+    analysis.notes += _range_notes(names, is_outside, station.get(layout.ROW_NUMBERS), clips=scaling.clips)
     if results:
-        bench.note("The score counts every row that has a target, also any that the weights were trained on.")
+        analysis.notes.append(
+            "The score counts every row that has a target, also any that the weights were trained on."
+        )
     if config.task.steps_ahead:
-        bench.note(
+        analysis.notes.append(
             f"A row stands for the window that ends in it, and is predicted {config.task.steps_ahead} ahead "
             "(task.horizon)."
         )
-    bench.facts.update(
-        trained_in=bench.get(layout.TRAINED_IN),
+    analysis.facts.update(
+        trained_in=station.get(layout.TRAINED_IN),
         results=results,
         outside_range=int(is_outside.any(axis=1).sum()),
     )
 
 
-def _digital_outputs(trainer: Trainer, training: TrainingRows | None) -> Floats:
+def _digital_outputs(
+    trainer: Trainer, training: TrainingRows | None, corrected: TrainingRows | None, order: Ints
+) -> Floats:
     """The machine is trained again if it has changed, or if the bench has moved."""
     reader = trainer.reader
-    bench = reader.bench
-    corrected = _corrected_if_changed(reader, training) if training else None
-    order = setup_of(bench).order
-    inputs = reader.encoder.inputs(bench.task.features, order)
+    station = reader.station
+    inputs = reader.encoder.inputs(station.task.features, order)
     read = reader.measure("hidden", inputs, order, is_kept=True)[np.argsort(order)]
     if training and (corrected or read.drift.any()):
         return outputs_by_state(trainer, corrected or training, read)
-    predictor: Predictor | None = bench.find(layout.READOUT)
+    predictor: Predictor | None = station.find(layout.READOUT)
     if predictor is None:  # a rule that has no weights to keep
-        predictor = trainer.train(bench.get(layout.TRAINING_ROWS))
+        predictor = trainer.train(station.get(layout.TRAINING_ROWS))
     return predictor.outputs(read.power)
 
 
-def _corrected_if_changed(reader: NodeReader, training: TrainingRows) -> TrainingRows | None:
-    """A few training rows show whether the machine is as it was. If it is not, more are measured."""
-    bench = reader.bench
-    which = bench.decide("proof rows", lambda: spot_check_rows(training))
+def _corrected_if_changed(
+    reader: NodeReader, training: TrainingRows
+) -> tuple[TrainingRows | None, list[str]]:
+    """A few training rows show whether the machine is as it was. If not, returns all anew, with a note."""
+    station = reader.station
+    named = layout.DECISION.of
+    which = station.decide(named("proof rows"), lambda: spot_check_rows(training))
     miss = spot_check(reader, training, "proof", which)
-    if not np.isfinite(miss) or bench.planning:
-        return None
-    tolerance = bench.decide("proof tolerance", lambda: spot_check_tolerance(reader, training, which))
-    if bench.decide("proof miss", lambda: miss) <= tolerance:
-        return None
-    which = bench.decide("rows measured again", lambda: rows_to_measure_again(reader, training))
-    corrected = measured_again(reader, training, "retraining", which)
-    bench.note(f"Training rows read {miss:.1%} off, so the weights were retrained on {len(which)}.")
-    return corrected
+    if not np.isfinite(miss) or station.planning:
+        return None, []
+    tolerance = station.decide(
+        named("proof tolerance"), lambda: spot_check_tolerance(reader, training, which)
+    )
+    if station.decide(named("proof miss"), lambda: miss) <= tolerance:
+        return None, []
+    which = station.decide(named("rows measured again"), lambda: rows_to_measure_again(reader, training))
+    note = f"Training rows read {miss:.1%} off, so the weights were retrained on {len(which)}."
+    return measured_again(reader, training, "retraining", which), [note]
 
 
-def _optical_outputs(trainer: Trainer, training: TrainingRows | None) -> Floats | None:
-    reader = trainer.reader
-    bench = reader.bench
-    trained = bench.get(layout.OPTICAL_WEIGHTS)
-    response = measure_response(reader, trained.bright, "response")
-    if response is None:
-        return None
-    filters = bench.decide(layout.WEIGHT_FILTERS, lambda: filters_for(reader, trained, response))
-    weights = WeightSet.of(reader, "0", trained, filters, 0, trained.drift)
-    inputs = reader.encoder.inputs(bench.task.features)
-    bench.require_photodiodes()
-    job = LightJob(weights, trainer, lambda: training, response, inputs, setup_of(bench).order)
-    measure_in_light(job)
-    read = logged_outputs(job)
-    if read is None:
-        return None
-    bench.facts.update(retrainings=read.retrainings, anchor_miss=read.anchor_miss)
-    return read.outputs
-
-
-def _keep_and_score(bench: Bench, mode: str, outputs: Floats) -> dict[str, Any] | None:
-    task = bench.task
-    goal = setup_of(bench).problem.goal
-    rows = np.flatnonzero(np.isfinite(outputs).all(axis=1))
-    predicted = goal.decide(outputs[rows])
-    bench.store(layout.TESTED.of(mode), layout.Tested(by_row(len(outputs), rows, predicted), outputs))
-    has_target = is_known(task.target[rows])
-    if not has_target.any():
-        return None
-    scored = task.take(rows[has_target])
-    dependence = likely_dependence(scored)
-    goal = goal.tested_on(scored.target)
-    found = score(goal, scored.target, [np.arange(has_target.sum())], [predicted[has_target]], dependence)
-    return found.as_result(task.target_names)
+def _score(goal: Goal, scored: Task, predicted: Floats) -> dict[str, Any]:
+    rows = [np.arange(len(predicted))]
+    found = score(goal.tested_on(scored.target), scored.target, rows, [predicted], likely_dependence(scored))
+    return found.as_result(scored.target_names)
 
 
 def _thinned(training: TrainingRows) -> TrainingRows:

@@ -6,10 +6,10 @@ import numpy as np
 
 from labelm.config import Config, override
 from labelm.errors import InputError
+from labelm.experiment.design import stored_encoder
 from labelm.learning import Repartitions
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import draw_repartitions, make_goal
-from labelm.parts.design import stored_encoder
 from labelm.session import Session, Values, layout, task_values
 
 _TRAINING_KEYS = frozenset(

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from labelm.acquisition import Recording
+from labelm.acquisition import History
+from labelm.experiment.design import feature_power, stored_encoder
 from labelm.lifecycle import Summary
 from labelm.machine import Encoder, Machine
 from labelm.optics import FAINT, NODES, Model
-from labelm.parts.design import stored_encoder
-from labelm.parts.notes import feature_power
 from labelm.reports.line_figures import comb_figure, has_equal_weights, hidden_figure, weights_figure
 from labelm.reports.mask_figures import MOST_MASKS, mask_figure
 from labelm.reports.model_figures import model_figure
@@ -109,7 +108,7 @@ def _encoding(session: Session) -> list[Block]:
         return ["The encoder was not fitted yet."]
     if encoder.feature_lines is None:
         return _masks(session, encoder)
-    model = Recording(session).model
+    model = History(session).model
     shares = feature_power(model, design)
     names = Machine.of(config).encoding.input_names(session.task)
     scaling = design.scaling

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from labelm.acquisition import Bench, Recording
+from labelm.acquisition import Recording, Station
 from labelm.arrays import Floats
-from labelm.parts.design import stored_encoder
-from labelm.parts.nodes import NodeReader
+from labelm.experiment.design import stored_encoder
+from labelm.experiment.hidden_layer import NodeReader
 from labelm.reports.line_figures import MOST_ROWS, decibels, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
@@ -22,7 +22,7 @@ def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
     rows = rows[evenly(len(rows), MOST_ROWS)]
     encoder = stored_encoder(session)
     assert encoder is not None
-    reader = NodeReader.of_the_design(Bench(Recording(session)), encoder)
+    reader = NodeReader.of_the_design(Station(Recording(session)), encoder)
     modelled = reader.modelled(session.config.bench.expected, encoder.inputs(session.task.features, rows))
     return session.get(layout.HIDDEN)[rows], modelled
 

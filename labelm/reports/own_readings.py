@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.acquisition import Bench, Recording
+from labelm.acquisition import Recording, Station
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Notches
 from labelm.reports.style import evenly
@@ -75,11 +75,11 @@ def _measured(session: Session, name: str, parts: dict[int, int]) -> Iterator[Me
             found[row] = steps
     if not found:
         return
-    bench = Bench(Recording(session))
-    notches = Notches(NODES, bench.ports)
+    station = Station(Recording(session))
+    notches = Notches(NODES, station.ports)
     steps_a_mask = len(notches.filters)
     settings = [list(map(log.setting, steps)) for steps in found.values()]
-    readings = bench.recorded(name, settings, found)
+    readings = station.recorded(name, settings, found)
     for (row, steps), its_settings, shares in zip(found.items(), settings, readings.shares, strict=True):
         if not np.isfinite(shares[0]).all():
             continue

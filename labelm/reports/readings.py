@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.acquisition import Recording
+from labelm.acquisition import History
 from labelm.arrays import Bools, Floats
+from labelm.experiment.design import last_check
+from labelm.experiment.hidden_layer import final_verdict
 from labelm.learning import Goal
 from labelm.optics import CAUSES, Held
 from labelm.optics.noise import SIGMAS
-from labelm.parts.model_check import last_check
-from labelm.parts.probes import final_verdict
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -35,9 +35,9 @@ class Drift:
 
 def read_drift(session: Session) -> Drift | None:
     """Returns the session's drift, or None if it has no good reference to tell it by."""
-    recording = Recording(session)
-    detector = recording.detectors.for_nodes
-    states = [each for each in recording.states.values() if each.reference.detector is detector]
+    history = History(session)
+    detector = history.drift_detector
+    states = [each for each in history.states.values() if each.reference.detector is detector]
     if layout.BASELINE not in session or not states:
         return None
     unknown = np.full(len(CAUSES), np.nan)
@@ -52,7 +52,7 @@ def read_drift(session: Session) -> Drift | None:
         for reading in filter(None, (each.drift_reading for each in states))
     )
     trim_db, follow_ghz, turn_rad = held
-    comb_db = recording.meter.size_db(causes)
+    comb_db = history.meter.size_db(causes)
     return Drift(time_s, opened, causes, comb_db, trim_db, follow_ghz, turn_rad, is_steady)
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS
+from labelm.experiment.design import stored_encoder
 from labelm.optics import CAUSES, LINES, NODES
-from labelm.parts.design import stored_encoder
 from labelm.reports.own_readings import own_measurements
 from labelm.reports.readings import (
     computed_rows,

@@ -101,14 +101,14 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
         name = end["phase"].decode()
         row = int(end["row"])
         found = log.find(name, row, len(readouts))
-        reference = recording.states.get(end["reference"])
+        reference = recording.history.states.get(end["reference"])
         if name in OWN_PHASES or not found or not reference:
             continue
         settings = list(map(log.setting, found))
         if [setting.readout_filter for setting in settings] != readouts:
             continue
         measured = by_node(reference.shares(steps["reading"][found]))
-        modelled = by_node(recording.model.read(Settings.of(settings)))
+        modelled = by_node(recording.history.model.read(Settings.of(settings)))
         miss = np.linalg.norm(measured - modelled) / max(float(np.linalg.norm(modelled)), 1e-12)
         return {
             "title": "Latest hidden layer",

@@ -282,12 +282,12 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Dependence: _same("groups", "series"),
     Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
     Goal: _same("kind", "classes", "spread", "balanced", "test_spread"),
-    MaskEncoder: _same("scaling", "masks"),
+    MaskEncoder: _same("scaling", "learnt_from", "masks"),
     Masks: _same("lines", "phase_rad", "amplitude", "opening"),
     NodeTransfer: _same("transfer", "rest", "attenuation_error"),
     Noise: _same("relative", "floor", "upload", "resolution", "readings"),
-    OwnEncoder: _same("scaling", "learnt") | {"table": "fields"},
-    PaperEncoder: _same("scaling", "lines", "scale"),
+    OwnEncoder: _same("scaling", "learnt_from", "learnt") | {"table": "fields"},
+    PaperEncoder: _same("scaling", "learnt_from", "lines", "scale"),
     Readout: _same("weights", "intercept", "rule", "ridge"),
     Repartitions: _same("is_training", "split"),
     Scaling: _same("low", "high", "projection", "clips"),
@@ -295,7 +295,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
     | _same("groups", "is_test", "last_value", "overlap", "output_names")
     | _same("clock", "named_groups", "possible_groups"),
-    TrainedMaskEncoder: _same("scaling", "masks", "readout") | {"transfer": "mixing"},
+    TrainedMaskEncoder: _same("scaling", "learnt_from", "masks", "readout") | {"transfer": "mixing"},
     TrainingRows: _same("target", "hidden", "drift", "together", "variance") | {"inputs": "scaled"},
 }
 """For each class, the name in the file of each of its fields."""

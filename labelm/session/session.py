@@ -231,6 +231,11 @@ class Session:
         """Each of the user's own files, as it last ran."""
         return {key: file for code in self.code_versions.values() for key, file in code.items()}
 
+    def retrainings(self, label: str) -> list[layout.Retraining]:
+        """Returns the weights that followed those of this label in light, in the order of their use."""
+        count = sum(name.startswith(f"{label}.") for name in self.get(layout.RETRAININGS))
+        return [self.get(layout.RETRAINING.of(f"{label}.{number}")) for number in range(1, count + 1)]
+
     def bench_of(self, sitting: layout.Sitting) -> BenchConfig:
         """Returns the bench as it was configured for this sitting."""
         with self.suspected():

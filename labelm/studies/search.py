@@ -10,8 +10,9 @@ from typing import get_args
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from labelm.acquisition.averaging import stated_noise, with_averaging
 from labelm.arrays import Floats, Ints
-from labelm.config import BenchConfig, Config, override
+from labelm.config import BenchConfig, Config, integration_s, override
 from labelm.errors import InputError
 from labelm.learning import Goal, Repartitions, Split, Tested
 from labelm.learning.dependence import Dependence
@@ -98,7 +99,9 @@ def evaluate_on_twins(config: Config, problem: Problem, effort: float = 1.0) -> 
     model = config.bench.expected
     machine.encoding.check_fits(problem.task, model)
     twins = partial(twin_layer, config.bench, config.seed)
-    return evaluate(machine, problem, model, twins, in_light="optical" in config.readout.modes, effort=effort)
+    noise = with_averaging(stated_noise(config.bench), config.bench, integration_s(config.bench))
+    light_noise = noise if "optical" in config.readout.modes else None
+    return evaluate(machine, problem, model, twins, light_noise=light_noise, effort=effort)
 
 
 class _Judge:

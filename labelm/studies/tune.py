@@ -15,10 +15,10 @@ from labelm.config.code import file_of, named_code
 from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
+from labelm.experiment.design import make_design
 from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
-from labelm.parts.design import make_design
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task

@@ -10,12 +10,12 @@ import labelm
 from lab import SMALL, Interrupter, Moment, carry_on, emulator, is_safe, opened, plan, run, write_config
 from labelm.emulator import LightFault
 from labelm.errors import InputError
+from labelm.experiment.design import check_of_the_nodes
 from labelm.lifecycle import UnfinishedError, describe, plan_new_rows, replay
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
 from labelm.parts import optical
-from labelm.parts.model_check import check_of_the_nodes
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Detector, Status

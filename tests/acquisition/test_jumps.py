@@ -36,6 +36,7 @@ def least_accuracy(banknote):
     [
         DIP_AMONG_THE_TEST_ROWS,
         Episode(RF_LEVEL, 1, 900, 30, scale=2.7),  # beyond the trim, so the weights follow, and come back
+        Episode("PM2, 0.3 dB", 1, 1020, 180),  # the trim hides it from the nodes, but not from the weights
         *population(1170, sample=6),
     ],
     ids=str,

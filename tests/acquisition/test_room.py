@@ -187,7 +187,7 @@ def test_anchors_that_miss_cost_many_rows_only_if_a_few_have_changed(
 ):
     trained = Path(run(plan("iris", SMALL), tmp_path)["session"])
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
-    monkeypatch.setattr("labelm.parts.weight_set.WeightSet.anchor_miss", lambda *_: 1.0)
+    monkeypatch.setattr("labelm.experiment.in_light.weight_set.WeightSet.anchor_miss", lambda *_: 1.0)
     changed = {"model.input_filter.attenuation_error": error}
     summary = run(plan_new_rows(trained, tmp_path / "new.csv", changed, dry_run=True), tmp_path)
     assert ("retraining" in summary["events"]) is is_retrained

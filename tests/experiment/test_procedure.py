@@ -49,9 +49,9 @@ def test_a_row_takes_one_settle_for_each_set_of_notches(tmp_path, settings, sett
 
 
 @pytest.mark.parametrize("rows", [10, 14, 15, 150, 2000])
-def test_references_and_checks_take_about_two_percent_and_38(rows):
-    """Four of the 38 are settings that are uploaded again, to measure the noise."""
-    assert plan("nlc", DIGITAL | {"task.rows": rows}).cost.settles <= 16 * rows * 1.021 + 38
+def test_references_and_checks_take_about_two_percent_and_44(rows):
+    """Four of the 44 measure the noise of an upload, and six confirm the first reference."""
+    assert plan("nlc", DIGITAL | {"task.rows": rows}).cost.settles <= 16 * rows * 1.021 + 44
 
 
 def test_the_plan_knows_that_only_a_changed_filter_is_waited_for(tmp_path):

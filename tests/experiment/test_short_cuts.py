@@ -9,12 +9,13 @@ from other_bench import DESIGN_BENCHES, using
 
 from lab import DIGITAL, SMALL, Interrupter, Moment, carry_on, opened, plan, run, write_table
 from labelm.errors import LabelmError
+from labelm.experiment.hidden_layer.probes import Form, fit_probes
+from labelm.experiment.in_light.weights import output_noise
 from labelm.learning import fit_ridge
+from labelm.learning.light_noise import light_penalty
 from labelm.lifecycle import plan_new_rows, replay
 from labelm.optics.noise import Noise
 from labelm.parts import HiddenLayer
-from labelm.parts.light_noise import light_penalty, output_noise
-from labelm.parts.probes import Form, fit_probes
 from labelm.reports import write_reports
 from labelm.session import Session, layout
 from labelm.twins import Light
@@ -76,7 +77,7 @@ def test_weights_for_light_bear_the_noise_of_the_two_sums():
         )
         return np.mean((readout.outputs(hidden) - wanted) ** 2 + 0.01**2 * np.hypot(*halves) ** 2)
 
-    assert error(by_node + light_penalty(hidden, wanted, by_node, noise)) < 0.85 * error(by_node)
+    assert error(by_node + light_penalty(hidden, wanted, by_node, 0.01)) < 0.85 * error(by_node)
 
 
 def test_noise_alone_does_not_end_the_short_cut(tmp_path):

@@ -25,7 +25,7 @@ def change_the_analysis(monkeypatch):
     def other_score(*arguments):
         return replace(score(*arguments), mean=0.123)
 
-    return lambda: monkeypatch.setattr("labelm.parts.scores.score_predictions", other_score)
+    return lambda: monkeypatch.setattr("labelm.machine.scoring.score_predictions", other_score)
 
 
 def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analysis):

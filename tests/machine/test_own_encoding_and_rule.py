@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 import labelm
 from lab import ROOT, Interrupter, opened, stepping, without_reports, write_config, write_table
 from labelm.config import load_config
-from labelm.parts.design import stored_encoder
+from labelm.experiment.design import stored_encoder
 from labelm.session import layout
 from labelm.studies.scan_plan import plan_scan
 from labelm.studies.search import evaluate_on_twins

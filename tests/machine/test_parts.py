@@ -132,3 +132,47 @@ def test_a_spectrum_takes_an_array_like_the_one_it_returns():
         by_line = bench.spectrum({7: 10.0}, phase_rad={line: 0.1 * line for line in range(-15, 16)})
         assert by_array == pytest.approx(by_line)
         assert by_array != pytest.approx(bench.spectrum(), abs=1e-3)
+
+
+COIN_TOSSES = np.random.default_rng(0).random((40, 3)), np.random.default_rng(1).integers(0, 2, 40)
+LEARNING = {"encoding": {"method": "trained"}, "training": {"repartitions": 2}}
+
+
+def on_the_first_layer(bench):
+    layers = parts.measure_task(bench, parts.fit_encoders(bench))
+    parts.train(bench, layers[0], parts.repartitions(bench)[1])
+
+
+def on_a_layer_made_of_it(bench):
+    layers = parts.measure_task(bench, parts.fit_encoders(bench))
+    second = parts.hidden_layer(bench, np.sqrt(np.clip(layers[0].power, 0, 1)))
+    for repartition in parts.repartitions(bench):
+        parts.train(bench, second, repartition)
+
+
+def with_one_encoder_for_all(bench):
+    parts.measure_task(bench, parts.fit_encoders(bench)[:1] * 2)
+
+
+@pytest.mark.parametrize("procedure", [on_the_first_layer, on_a_layer_made_of_it, with_one_encoder_for_all])
+def test_a_layer_whose_encoder_saw_a_repartitions_test_rows_is_refused_for_it(procedure):
+    with pytest.raises(labelm.InputError, match="serves repartition 0 alone"):
+        labelm.plan(LEARNING, data=COIN_TOSSES, procedure=procedure)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (lambda bench, layer, split: (bench, layer.power, split), "needs a layer, and got ndarray"),
+        (lambda bench, layer, split: (bench, [layer], split), "needs a layer, and got list"),
+        (lambda bench, layer, split: (bench, layer, 0), "needs a repartition, and got int"),
+        (lambda bench, layer, split: (layer, split, bench), "takes the bench first"),
+    ],
+)
+def test_train_says_what_it_needs(arguments, named):
+    def procedure(bench):
+        layer = parts.measure_task(bench, parts.fit_encoders(bench))[0]
+        parts.train(*arguments(bench, layer, parts.repartitions(bench)[0]))
+
+    with pytest.raises(labelm.InputError, match=named):
+        labelm.plan(SMALL, procedure=procedure)

@@ -25,7 +25,7 @@ NOTEBOOK = """
 import labelm, os, sys, time
 {first}
 bench = labelm.bench("bench.yaml")
-guardian = bench._source._runner.instruments.guardian
+guardian = bench._live.runner.instruments.guardian
 {cell}
 print(guardian.pid, flush=True)
 sys.stdin.read()

@@ -9,9 +9,9 @@ import pytest
 
 import labelm
 from lab import carry_on, opened, replays_alike, run
+from labelm.experiment.design import stored_encoder
 from labelm.lifecycle import plan_new_rows, replay
 from labelm.lifecycle.replay import replay_over
-from labelm.parts.design import stored_encoder
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Session

@@ -69,7 +69,7 @@ def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
     laser_off_ghz, width_ghz = fit.x[:2]
     error_ghz = float(min(standard_errors(fit)[0], _HALF_A_ROW_GHZ))
     edge = Edge(edge_ghz + laser_off_ghz, width_ghz, error_ghz)
-    return steps.bench.decide(layout.EDGE.of(role), lambda: edge)
+    return steps.station.decide(layout.EDGE.of(role), lambda: edge)
 
 
 def _fit(shares: Floats, start: Floats) -> "OptimizeResult":

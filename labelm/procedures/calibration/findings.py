@@ -7,8 +7,8 @@ import numpy as np
 
 from labelm.acquisition.drift import MODEL_ERROR
 from labelm.config import FILTERS, BenchConfig
+from labelm.experiment.design import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.optics import PARAMETERS, Model
-from labelm.parts.model_check import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.session.layout import Settling
 
 USES = {

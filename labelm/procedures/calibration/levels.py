@@ -86,7 +86,7 @@ def _of_the_analyser(steps: RawSteps, wait_s: float) -> Levels:
 
 
 def _noise(steps: RawSteps, shares: Floats, spreads: Floats, repeats: list[Floats]) -> Noise:
-    if steps.bench.planning:
+    if steps.station.planning:
         noise = stated_noise(steps.config)
     else:
         noise = measured_noise(shares, spreads, steps.readings_for_a_spread, repeats)

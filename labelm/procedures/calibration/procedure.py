@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelm.acquisition import Bench, NotRecordedError
+from labelm.acquisition import Analysis, NotRecordedError, Station
 from labelm.acquisition.detectors import is_seen_in_a_sweep, parameters_in_the_nodes
 from labelm.arrays import Ints
 from labelm.config import FILTERS, BenchConfig, ModelConfig
@@ -30,38 +30,38 @@ _REREADINGS = 3  # rounds of reading outliers again; a passing fault is over aft
 _LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to other lines
 
 
-def calibration(bench: Bench) -> dict[str, Any]:
+def calibration(station: Station, analysis: Analysis) -> dict[str, Any]:
     """Measures the bench, fits the model, and returns the figures for the summary and the new bench file.
 
     Photodiodes measure the filters, since they read sooner and see what the readout filter does. An analyser
     reads the survey, and on a bench without photodiodes the input filter too.
     """
-    config = bench.config.bench
+    config = station.config.bench
     roles = FILTERS if config.has_photodiodes else FILTERS[:1]
-    steps = RawSteps(bench, by_sweep=not config.has_photodiodes)
+    steps = RawSteps(station, by_sweep=not config.has_photodiodes)
     patient_s = find_patience(steps)
     steps.wait_s = patient_s
     steps.take_up_again()
     levels = _levels(steps, patient_s)
-    edges = {role: bench.repeating(partial(measure_edge, steps, role, levels)) for role in roles}
+    edges = {role: station.repeating(partial(measure_edge, steps, role, levels)) for role in roles}
     settling = {role: _settling(steps, role, levels, edges[role], patient_s) for role in roles}
     too_soon = any(settling[role].needed_s > getattr(config, role).settle_ms / 1000 for role in roles)
 
     node_steps = steps
     node_levels = levels
     if config.spectrometer and config.has_photodiodes:
-        node_steps = RawSteps(bench, by_sweep=True)
+        node_steps = RawSteps(station, by_sweep=True)
         node_levels = _levels(node_steps, patient_s)
     node_steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
     surveyor = Surveyor(node_steps, node_levels, edges)
     survey, batch = surveyor.survey()
-    if bench.planning:
+    if station.planning:
         return {}
 
-    bench.announce("fitting")
+    station.announce("fitting")
     of_the_filters, errors = _from_the_edges(edges)
     start = _starting_model(config, edges, of_the_filters, survey.ports)
-    survey, fit = _fit_rereading_outliers(bench, surveyor, start, survey, batch, node_levels)
+    survey, fit = _fit_rereading_outliers(station, surveyor, start, survey, batch, node_levels)
     misfit = survey.misfit(fit.fitted, node_levels.noise)
     facts: dict[str, Any] = {
         "laser_thz": round(edges["input_filter"].laser_ghz / 1000, 5),
@@ -82,18 +82,18 @@ def calibration(bench: Bench) -> dict[str, Any]:
         facts["findings"].append(analyser_finding(config, fit.model))
     for role, each in settling.items():
         facts["findings"].append(settle_finding(role, getattr(config, role).settle_ms, each))
-        bench.store(layout.SETTLING.of(role), each)
+        analysis.stored[layout.SETTLING.of(role)] = each
     facts["findings"].append(misfit_finding(misfit))
-    bench.store(layout.FIT, _curves(survey, fit))
+    analysis.stored[layout.FIT] = _curves(survey, fit)
     refusal = _refusal(facts["model"], config.expected.parameters.m2)
     if refusal:
-        bench.note(refusal)
+        analysis.notes.append(refusal)
     return facts | {"refusal": refusal}
 
 
 def _levels(steps: RawSteps, patient_s: float) -> Levels:
     """From here on, `steps` averages as many readings as the noise asks for."""
-    levels = steps.bench.repeating(partial(measure_levels, steps, patient_s))
+    levels = steps.station.repeating(partial(measure_levels, steps, patient_s))
     steps.readings = levels.noise.readings
     return levels
 
@@ -117,9 +117,9 @@ def _settling(
 ) -> layout.Settling:
     """A replay whose log lacks these trials keeps the result that its session holds."""
     try:
-        return steps.bench.repeating(partial(measure_settling, steps, role, levels, edge, patient_s))
+        return steps.station.repeating(partial(measure_settling, steps, role, levels, edge, patient_s))
     except NotRecordedError:
-        stored = steps.bench.find(layout.SETTLING.of(role))
+        stored = steps.station.find(layout.SETTLING.of(role))
         if stored is None:
             raise
         return stored
@@ -143,12 +143,14 @@ def _starting_model(
 
 
 def _fit_rereading_outliers(
-    bench: Bench, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
+    station: Station, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
 ) -> tuple[Survey, SurveyFit]:
-    priors = parameters_in_the_nodes(bench.config.bench)
+    priors = parameters_in_the_nodes(station.config.bench)
     fit = fit_survey(start, survey, batch, levels.noise, priors)
     for number in range(_REREADINGS):
-        outliers = bench.decide(f"outlying settings {number}", partial(np.array, fit.outliers))
+        outliers = station.decide(
+            layout.DECISION.of(f"outlying settings {number}"), partial(np.array, fit.outliers)
+        )
         if not len(outliers):
             break
         again = surveyor.read_again(survey, outliers)

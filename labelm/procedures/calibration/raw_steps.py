@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelm.acquisition import Bench, SpoiltError
+from labelm.acquisition import SpoiltError, Station
 from labelm.acquisition.averaging import opening_readings
 from labelm.acquisition.detectors import sweeps
 from labelm.arrays import Floats
@@ -26,14 +26,14 @@ def spoilt(why: str) -> SpoiltError:
 class RawSteps:
     """Takes a calibration's readings on one detector as they come, and counts them by the stage's name."""
 
-    def __init__(self, bench: Bench, *, by_sweep: bool) -> None:
+    def __init__(self, station: Station, *, by_sweep: bool) -> None:
         self.by_sweep = by_sweep
         """Whether the analyser reads them."""
         self.laser_line: int | None = None
         """The number that the analyser gives to the laser's line, once that is known."""
-        self.bench = bench
-        self.config = bench.config.bench
-        self.ports = bench.ports
+        self.station = station
+        self.config = station.config.bench
+        self.ports = station.ports
         self.opens: list[Pair] = [(OPEN, Filter.passing(port)) for port in self.ports]
         self.taken: Counter[str] = Counter()
         self.wait_s: float | None = None
@@ -42,7 +42,7 @@ class RawSteps:
         """How many readings a step averages, once the noise is known."""
         analyser = self.config.spectrometer
         # The session keeps this, since an archive's bench file no longer makes a driver to ask.
-        meter_s = bench.decide("integration_s", lambda: integration_s(self.config))
+        meter_s = station.decide(layout.DECISION.of("integration_s"), lambda: integration_s(self.config))
         self.reading_s = analyser.sweep_s if analyser and by_sweep else meter_s
         self.readings_for_a_spread = opening_readings(self.config, self.reading_s)
 
@@ -69,7 +69,7 @@ class RawSteps:
     ) -> Floats:
         """Returns pairs × photodiodes. A replay gets NaN for optional readings that its log lacks."""
         settings = self._settings(pairs, rf_db, waits_s or self._waits(pairs, self.wait_s))
-        raw = self.bench.measure_raw(
+        raw = self.station.measure_raw(
             name, settings, partial=is_optional, readings=readings or self.readings, by_sweep=self.by_sweep
         )
         self.taken[name] += int(np.isfinite(raw[:, 0]).sum())
@@ -79,7 +79,7 @@ class RawSteps:
         """Returns the mean and the standard deviation of several readings at each pair, with the RF off."""
         settings = self._settings(pairs, RF_OFF, self._waits(pairs, wait_s))
         self.taken[name] += len(settings)
-        return self.bench.measure_spread(name, settings, self.readings_for_a_spread, by_sweep=self.by_sweep)
+        return self.station.measure_spread(name, settings, self.readings_for_a_spread, by_sweep=self.by_sweep)
 
     def only(self, role: str, wanted: Filter) -> Pair:
         """Returns `wanted`, which names port 1, on one filter with the other open, for photodiode 1."""

@@ -43,7 +43,7 @@ class Surveyor:
         """Returns the survey and each setting's batch. The second batch is the open input's hidden layer."""
         steps = self._steps
         if not steps.by_sweep:
-            steps.bench.repeating(self._check_linearity)
+            steps.station.repeating(self._check_linearity)
         lines = comb_settings(steps.ports[0])
         self._add("comb", lines)
         for turn in range(len(self._ports)):  # gives θ, and each line's loss on each port
@@ -117,4 +117,4 @@ class Surveyor:
                 raise spoilt("the light went away. Check the laser and the fibres.")
             return np.asarray(light[len(steps.ports) :] / np.diagonal(light))[:, : len(self._ports)]
 
-        return steps.bench.repeating(stage)
+        return steps.station.repeating(stage)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.arrays import Floats, Ints
+from labelm.experiment.design import last_check
+from labelm.experiment.hidden_layer.nodes import NodeReader
+from labelm.experiment.hidden_layer.training import moved
 from labelm.learning import fit_ridge, robustness_penalty
 from labelm.learning.selection import quadratic_terms, spanning_rows, spread_rows
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics.noise import SIGMAS
-from labelm.parts.model_check import last_check
-from labelm.parts.nodes import NodeReader
-from labelm.parts.training import moved
 from labelm.session.layout import TrainingRows
 
 _SPOT_CHECK_ROWS = 3  # a dim, a middling and a bright one
@@ -36,12 +36,12 @@ def spot_check_tolerance(reader: NodeReader, rows: TrainingRows, which: Ints) ->
     It allows for the noise of then and of now, and for the errors that all weights are trained to bear.
     """
     hidden = rows.hidden[which]
-    now = reader.bench.latest_noise().sigma(hidden) ** 2
+    now = reader.station.latest_noise().sigma(hidden) ** 2
     then = now if rows.variance is None else rows.variance
     variance = (now + then).sum() + np.trace(robustness_penalty(hidden))
     tolerance = float(SIGMAS * np.sqrt(variance) / np.linalg.norm(hidden))
     # Rows that the model gave were never more exact than its check asked.
-    check = last_check(reader.bench)
+    check = last_check(reader.station.session)
     return max(tolerance, check.tolerance) if check and check.accepted else tolerance
 
 

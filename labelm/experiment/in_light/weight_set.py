@@ -13,12 +13,12 @@ from scipy.special import chdtri
 
 from labelm.acquisition import Measurement, Readings
 from labelm.arrays import Bools, Floats, Ints
+from labelm.experiment.hidden_layer import NodeReader, modelled_at
 from labelm.learning import Goal
 from labelm.machine.encoding import Inputs
 from labelm.optics import Filter, Model, Setting, Settings
 from labelm.optics.noise import FALSE_ALARMS
 from labelm.optics.weights import Response, weights_filters
-from labelm.parts.nodes import NodeReader, modelled_at
 from labelm.session.layout import OpticalWeights, WeightFilters
 
 CONSTANTS = 3
@@ -81,7 +81,7 @@ class WeightSet:
         """Returns what the log has of each round of anchors that was begun, finished or not."""
         rounds: list[Readings] = []
         while True:
-            found = self.reader.bench.recorded(self._anchor_name, self.anchors, self._round(len(rounds)))
+            found = self.reader.station.recorded(self._anchor_name, self.anchors, self._round(len(rounds)))
             if not found.taken.any():
                 return rounds
             rounds.append(found)
@@ -89,17 +89,17 @@ class WeightSet:
     def measure_anchors(self, round_number: int) -> Readings:
         """Reads a round of anchors, and returns it."""
         rows = self._round(round_number)
-        return self.reader.bench.measure(self._anchor_name, self.anchors, rows, needs_sentinel=True)
+        return self.reader.station.measure(self._anchor_name, self.anchors, rows)
 
     def logged_rows(self, inputs: Inputs, rows: Ints) -> Readings:
         """Returns what the log has of these rows, through these weights."""
-        return self.reader.bench.recorded(self._row_name, self._measurements(inputs[rows]), rows)
+        return self.reader.station.recorded(self._row_name, self._measurements(inputs[rows]), rows)
 
     def measure_rows(self, inputs: Inputs, rows: Ints, drift: Floats) -> Bools:
         """Reads these rows through these weights while the bench is near `drift`, and returns which count."""
         measurements = self._measurements(inputs[rows])
-        return self.reader.bench.measure(
-            self._row_name, measurements, rows, partial=True, needs_sentinel=True, for_drift=drift
+        return self.reader.station.measure(
+            self._row_name, measurements, rows, partial=True, for_drift=drift
         ).taken
 
     def anchor_miss(self, anchors: Readings, goal: Goal) -> float:
@@ -115,7 +115,7 @@ class WeightSet:
         `before` is that of the first anchors, if those set a standard. Either way, noise alone may do more.
         """
         light = self._anchor_light(anchors, anchors.drift.mean(axis=0, keepdims=True))
-        sigma = self.reader.bench.latest_noise(in_light=True).sigma(light[0])
+        sigma = self.reader.station.latest_noise(in_light=True).sigma(light[0])
         noise = sigma * self._constants(light)[0][:, None, :2]
         by_noise = self._over_the_spread((noise**2).sum(axis=2).mean(axis=1), goal)
         usual = math.hypot(max(before or HARMLESS, by_noise), HARMLESS)
@@ -170,7 +170,7 @@ class WeightSet:
         """
         light = self._light(anchors)[None, :, 0]
         if anchors.drift.any() or drifts.any():
-            model = self.reader.bench.model
+            model = self.reader.station.model
             settings = Settings.of([setting for anchor in self.anchors for setting in anchor])
 
             def modelled(moved: Model, rows: Ints) -> Floats:

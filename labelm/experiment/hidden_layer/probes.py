@@ -12,12 +12,12 @@ from itertools import count
 import numpy as np
 
 from labelm.arrays import Floats, Ints
+from labelm.experiment.hidden_layer.layer import HiddenLayer
 from labelm.learning import fit_ridge, robustness_penalty
 from labelm.learning.selection import quadratic_terms
+from labelm.machine import Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics.noise import SIGMAS
-from labelm.parts.layer import HiddenLayer
-from labelm.parts.setup import setup_of
 from labelm.session import Session, layout
 
 _WORTH_MORE_ROWS = 0.03
@@ -94,10 +94,10 @@ def _fitted_flaws(form: Form, probes: Ints, measured: Floats) -> Floats:
 
 
 def fill_in_from_probes(
-    layer: HiddenLayer, probes: Ints, training: Ints, measure: Callable[[Ints], None]
+    layer: HiddenLayer, problem: Problem, probes: Ints, training: Ints, measure: Callable[[Ints], None]
 ) -> None:
     """Measures the probes, and more rows while that helps. The other training rows are then computed."""
-    bench = layer.reader.bench
+    station = layer.reader.station
     lines = layer.reader.encoder.feature_lines
     assert lines is not None
     fresh = probes
@@ -106,12 +106,14 @@ def fill_in_from_probes(
         if not layer.is_known[probes].all():
             return
         drift = layer.rows[probes].last_drift
-        form = Form(lines.transmission(layer.inputs.real), lines.feature_power(bench.model))
-        fit = fit_probes(form, probes, layer.at(drift, probes), with_flaws=not bench.planning)
+        form = Form(lines.transmission(layer.inputs.real), lines.feature_power(station.model))
+        fit = fit_probes(form, probes, layer.at(drift, probes), with_flaws=not station.planning)
         others = training[~np.isin(training, probes)]
         fresh = others[: len(probes) // 4 + PROBE_CHECKS]
         more_rows = len(fresh) / len(probes) if len(fresh) < len(others) else 0.0
-        verdict = bench.decide(_verdict_slot(number), partial(_judge, layer, training, fit, more_rows))
+        verdict = station.decide(
+            _verdict_slot(number), partial(_judge, layer, problem, training, fit, more_rows)
+        )
         if verdict.is_final:
             break
         probes = np.concatenate([probes, fresh])
@@ -121,13 +123,13 @@ def fill_in_from_probes(
             f"The probes' fit misses the nodes by {verdict.error:.2%}. That would cost the outputs far more "
             "than noise does, so every training row was measured."
         )
-        bench.note(text)
-        bench.warn(text, "probes")
+        layer.notes.append(text)
+        station.warn(text, "probes")
         return
     others = np.sort(others)
     layer.fill_in(others, fit.hidden[others], fit.variance * (1 + fit.leverage[others].mean()), drift)
-    if not bench.planning:
-        bench.note(
+    if not station.planning:
+        layer.notes.append(
             f"{len(others)} training rows were computed, not measured, from {len(probes)} probe rows, which "
             f"scatter by {verdict.error:.2%} about their fit. Every test row was measured."
         )
@@ -143,10 +145,11 @@ def _verdict_slot(number: int) -> layout.Slot[layout.ProbeVerdict]:
     return layout.PROBES.of(f"_{number}" if number else "")
 
 
-def _judge(layer: HiddenLayer, training: Ints, fit: ProbeFit, more_rows: float) -> layout.ProbeVerdict:
+def _judge(
+    layer: HiddenLayer, problem: Problem, training: Ints, fit: ProbeFit, more_rows: float
+) -> layout.ProbeVerdict:
     """`more_rows` is the size of a further round, over that of all so far. Only training targets are used."""
-    bench = layer.reader.bench
-    problem = setup_of(bench).problem
+    station = layer.reader.station
     hidden = fit.hidden[training]
     wanted = problem.goal.encode(problem.task.target[training])
     wanted = wanted / problem.goal.output_sizes(wanted)
@@ -161,7 +164,7 @@ def _judge(layer: HiddenLayer, training: Ints, fit: ProbeFit, more_rows: float) 
     leverage = fit.leverage[training].mean()
     now = output_error(fit.variance * (1 + leverage))
     with_more_rows = output_error(fit.variance * (1 + leverage / (1 + more_rows)))
-    by_noise_alone = output_error((bench.noise.sigma(hidden) ** 2).mean(axis=0))
-    is_final = bench.planning or with_more_rows >= (1 - _WORTH_MORE_ROWS) * now
-    accepted = bench.planning or by_noise_alone >= (1 - _WORTH_ALL_ROWS) * now
+    by_noise_alone = output_error((station.noise.sigma(hidden) ** 2).mean(axis=0))
+    is_final = station.planning or with_more_rows >= (1 - _WORTH_MORE_ROWS) * now
+    accepted = station.planning or by_noise_alone >= (1 - _WORTH_ALL_ROWS) * now
     return layout.ProbeVerdict(fit.error, is_final and accepted, is_final)

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.machine import KeptWeights, TrainingSet
-from labelm.parts.layer import HiddenLayer
-from labelm.parts.model_check import checked_model
-from labelm.parts.setup import setup_of
+from labelm.experiment.design import checked_model
+from labelm.experiment.hidden_layer.layer import HiddenLayer
+from labelm.machine import KeptWeights, Problem, TrainingSet
 from labelm.session import layout
 
 # Errors of the outputs that cost no score, as shares of their spread. Training leaves a margin between
@@ -25,6 +24,7 @@ _ROWS_PER_NODE = 10  # more do not improve weights that were trained elsewhere
 
 def fill_in_from_the_model(
     layer: HiddenLayer,
+    problem: Problem,
     check: layout.ModelCheck,
     training: Ints,
     measure: Callable[[Ints], None],
@@ -32,7 +32,7 @@ def fill_in_from_the_model(
     tells_the_user: bool,
 ) -> Ints:
     """Returns the training rows that need no readings. It computes them, if the model is good enough."""
-    bench = layer.reader.bench
+    station = layer.reader.station
     rule = layer.reader.encoder.rule
     model = "the model, which was fitted to further readings and" if check.is_fitted else "the model, which"
     misses = f"misses the bench by {check.error:.1%}"
@@ -40,7 +40,7 @@ def fill_in_from_the_model(
         needed = 0
         verdict = ""
     elif isinstance(rule, KeptWeights):  # it comes with weights, which need only be corrected
-        needed, verdict = _measure_while_it_helps(layer, rule, check, training, measure)
+        needed, verdict = _measure_while_it_helps(layer, problem, rule, check, training, measure)
     else:
         needed = len(training)
         verdict = f", over {check.tolerance:.0%}"
@@ -53,20 +53,21 @@ def fill_in_from_the_model(
     else:
         rows = np.sort(training[~layer.is_known[training]])
         modelled = _modelled(layer, check, rows)
-        layer.fill_in(rows, modelled, (bench.noise.sigma(modelled) ** 2).mean(axis=0))
+        layer.fill_in(rows, modelled, (station.noise.sigma(modelled) ** 2).mean(axis=0))
         text = (
             f"{len(rows)} training rows were computed, not measured, by {model} {misses}{verdict}. "
             "Every test row was measured."
         )
-    if tells_the_user and not bench.planning:
-        bench.note(text)
+    if tells_the_user and not station.planning:
+        layer.notes.append(text)
         if needed:
-            bench.warn(text, "model")
+            station.warn(text, "model")
     return training[needed:]
 
 
 def _measure_while_it_helps(
     layer: HiddenLayer,
+    problem: Problem,
     rule: KeptWeights,
     check: layout.ModelCheck,
     training: Ints,
@@ -77,8 +78,8 @@ def _measure_while_it_helps(
     Each round doubles the rows. Its new ones test the weights that the earlier ones gave, or at first those
     from the model's rows. The first repartition decides for all.
     """
-    bench = layer.reader.bench
-    is_a_number = setup_of(bench).problem.goal.kind == "regression"
+    station = layer.reader.station
+    is_a_number = problem.goal.kind == "regression"
     harmless = _HARMLESS_FOR_NUMBERS if is_a_number else _HARMLESS_FOR_CLASSES
     most = min(_ROWS_PER_NODE * layer.reader.columns, len(training))
     errors: list[float] = []
@@ -89,8 +90,8 @@ def _measure_while_it_helps(
         measure(fresh)
         if not layer.is_known[fresh].all():  # a replay of a run that stopped here
             return count, ""
-        error = partial(_output_error, layer, rule, check, training, earlier, fresh)
-        errors.append(bench.decide(f"error of the outputs on {count} rows", error))
+        error = partial(_output_error, layer, problem, rule, check, training, earlier, fresh)
+        errors.append(station.decide(layout.DECISION.of(f"error of the outputs on {count} rows"), error))
         if errors[-1] <= harmless or (len(errors) > 2 and errors[-1] > _WORTH_MORE_ROWS * errors[-2]):
             break
 
@@ -99,12 +100,13 @@ def _measure_while_it_helps(
         return count, verdict + (f", and by {errors[-1]:.0%} once corrected" if len(errors) > 1 else "")
     # The outputs' error goes with the nodes', so this is the miss that these weights bear, within reason.
     tolerance = check.error * float(np.clip(harmless / max(errors[0], 1e-9), 1, 2))
-    bench.decide(layout.MODEL_CHECK.of(2), lambda: replace(check, tolerance=tolerance))
+    station.decide(layout.MODEL_CHECK.of(2), lambda: replace(check, tolerance=tolerance))
     return 0, verdict
 
 
 def _output_error(
     layer: HiddenLayer,
+    problem: Problem,
     rule: KeptWeights,
     check: layout.ModelCheck,
     training: Ints,
@@ -112,8 +114,7 @@ def _output_error(
     fresh: Ints,
 ) -> float:
     """Returns how far the fresh rows' outputs are off beyond what noise costs, as a share of their spread."""
-    bench = layer.reader.bench
-    problem = setup_of(bench).problem
+    station = layer.reader.station
     drift = layer.rows[fresh].last_drift
     if len(earlier):
         rows = earlier
@@ -127,7 +128,7 @@ def _output_error(
 
     read = layer.at(drift, fresh)
     missed = weights.outputs(read) - rule.former_outputs(layer.inputs[fresh])
-    from_noise = bench.noise.sigma(read) ** 2 @ weights.weights**2
+    from_noise = station.noise.sigma(read) ** 2 @ weights.weights**2
     variance = float(rule.former_outputs(layer.inputs[rule.enough_of(training)]).var(axis=0).mean())
     excess = float(np.mean(missed**2 - from_noise))
     return math.sqrt(max(excess, 0.0) / max(variance, 1e-24))
@@ -136,5 +137,5 @@ def _output_error(
 def _modelled(
     layer: HiddenLayer, check: layout.ModelCheck, rows: Ints, drift: Floats | None = None
 ) -> Floats:
-    model = checked_model(layer.reader.bench, check)
+    model = checked_model(layer.reader.station, check)
     return layer.reader.modelled(model if drift is None else model.moved(drift), layer.inputs[rows])

@@ -1,91 +1,84 @@
-"""What is settled before any row is read: the repartitions, the nodes, the probes and the encoders."""
+"""What is settled before any row is read: the nodes, the probes and the encoders."""
 
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from labelm import limits
-from labelm.acquisition import Bench, NotRecordedError
-from labelm.arrays import Floats, Ints
+from labelm.acquisition import NotRecordedError, Station
+from labelm.arrays import Ints
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Goal, Repartition
+from labelm.experiment.design.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
+from labelm.experiment.design.model_check import check_model, checked_model
+from labelm.experiment.design.notes import design_notes
+from labelm.experiment.design.setup import Setup, order_stream
+from labelm.learning import Goal
 from labelm.learning.selection import quadratic_terms, spanning_rows
 from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
-from labelm.parts.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
-from labelm.parts.model_check import check_model, checked_model
-from labelm.parts.notes import design_notes
-from labelm.parts.setup import order_stream, setup_of
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
 
-def repartitions(bench: Bench) -> list[Repartition]:
-    """Returns the config's repartitions of its task. Each has the row numbers `training` and `test`."""
-    return list(setup_of(bench).problem.repartitions)
+@dataclass(frozen=True, eq=False)
+class Encoders:
+    """The config's encoder for each repartition. They are all one, unless the encoding learns."""
+
+    each: list[Encoder]
+    facts: dict[str, Any]
+    """What a summary says of the computer's work before the optics."""
+    notes: list[str]
 
 
-def scaled_features(bench: Bench, repartition: Repartition | None = None) -> Floats:
-    """Returns rows × features in [0, 1], after `task.components`.
-
-    The ranges are those of the repartition's training rows. Without one, they are those that can serve all.
-    """
-    problem = setup_of(bench).problem
-    number = None if repartition is None else repartition.number
-    return problem.scaling(bench.config.task.components, number).apply(problem.task.features)
-
-
-def fit_encoders(bench: Bench) -> list[Encoder]:
-    """Returns the config's encoder for each repartition. They are all one, unless the encoding learns."""
-    setup = setup_of(bench)
+def fit_encoders(station: Station, setup: Setup) -> Encoders:
+    """Settles the design on the bench's own comb, and returns the encoders. The session keeps both."""
     machine = setup.machine
     encoding = machine.encoding
     problem = setup.problem
-    design = bench.decide(layout.DESIGN, partial(make_design, machine, problem))
+    design = station.decide(layout.DESIGN, partial(make_design, machine, problem))
     if not encoding.takes_rows_from_the_model:  # or else the bench is calibrated, and the plan knew its comb
-        design = fitted_to_the_comb(bench, machine, problem, design)
-    for note in design_notes(machine, problem, design, bench.model):
-        bench.note(note)
+        design = fitted_to_the_comb(station, machine, problem, design)
 
-    model = bench.config.bench.expected
+    model = station.config.bench.expected
     if encoding.takes_rows_from_the_model:
-        _require_known_phase(bench)
+        _require_known_phase(station)
         closely = encoding.needs_a_close_model(problem)
-        model = checked_model(bench, check_model(bench, design.nodes_on_the_bench, closely=closely))
+        model = checked_model(station, check_model(station, design.nodes_on_the_bench, closely=closely))
 
     def fit(number: int) -> Encoder:
-        if not bench.can_measure:
+        if not station.can_measure:
             raise NotRecordedError
-        bench.announce("fitting the encoder")
+        station.announce("fitting the encoder")
         # A plan only counts steps, and so makes do with an encoder that is not trained.
-        effort = 0.0 if encoding.trains_on_the_model and bench.planning else 1.0
+        effort = 0.0 if encoding.trains_on_the_model and station.planning else 1.0
         return encoding.fit(problem, number, model, design.nodes, effort)
 
+    def encoder(number: int) -> Encoder:
+        fitted = station.decide(layout.encoder(encoding.encoder_class, number), partial(fit, number))
+        return replace(fitted, learnt_from=number if encoding.learns else None)
+
     count = len(problem.repartitions)
-    encoders = [
-        bench.decide(layout.encoder(encoding.encoder_class, number), partial(fit, number))
-        for number in range(count if encoding.learns else 1)
-    ]
-    describe_encoder(bench, encoders[0], design.nodes)
-    return encoders if encoding.learns else encoders * count
+    each = list(map(encoder, range(count))) if encoding.learns else [encoder(0)] * count
+    encoders = described(setup, each, design.nodes)
+    return replace(encoders, notes=[*design_notes(machine, problem, design, station.model), *encoders.notes])
 
 
-def describe_encoder(bench: Bench, encoder: Encoder, nodes: Ints) -> None:
-    """Says beside the results what the computer does before the optics."""
-    setup = setup_of(bench)
-    facts = setup.machine.encoding.facts(encoder, setup.problem, nodes)
-    bench.facts.update(facts)
-    note = encoder.digital_work or setup.machine.encoding.note(facts)
-    if note:
-        bench.note(note)
+def described(setup: Setup, encoders: list[Encoder], nodes: Ints) -> Encoders:
+    """Returns the encoders, with what the computer does before the optics."""
+    encoding = setup.machine.encoding
+    facts = encoding.facts(encoders[0], setup.problem, nodes)
+    note = encoders[0].digital_work or encoding.note(facts)
+    return Encoders(encoders, facts, [note] if note else [])
 
 
-def stored_encoder(source: Bench | Session, repartition: int = 0) -> Encoder | None:
+def stored_encoder(session: Session, repartition: int = 0) -> Encoder | None:
     """Returns the encoder that a session holds, if it was made. None of the user's code is run."""
-    return source.find(layout.encoder(Machine.of(source.config).encoding.encoder_class, repartition))
+    return session.find(layout.encoder(Machine.of(session.config).encoding.encoder_class, repartition))
 
 
 def make_design(machine: Machine, problem: Problem) -> layout.Design:
@@ -118,11 +111,11 @@ def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:
     return np.concatenate([rng.permutation(training[fitted]), checks])
 
 
-def _require_known_phase(bench: Bench) -> None:
+def _require_known_phase(station: Station) -> None:
     """Refuses a real run on a bench whose calibration has not measured the sign of the phase."""
-    config = bench.config.bench
+    config = station.config.bench
     if config.is_real and not config.model.knows_phase:
-        bench.refuse_a_real_run(
+        station.refusal_of_a_real_run = (
             "Training rows that come from the model need a calibration that knows the sign of the input "
             "filter's phase (model.knows_phase), and this bench has none. Run `labelm calibrate`, and use "
             "the bench file that it writes."

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelm.acquisition import Bench, Readings
+from labelm.acquisition import Readings, Station
 from labelm.acquisition.detectors import parameters_in_the_nodes
 from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
@@ -26,62 +26,64 @@ _COARSE_TOLERANCE = 0.01  # a first fit only has to bring the misses down to the
 _PATTERN_STREAM = 23
 
 
-def check_model(bench: Bench, nodes: Ints, *, closely: bool) -> layout.ModelCheck:
+def check_model(station: Station, nodes: Ints, *, closely: bool) -> layout.ModelCheck:
     """Read a few random patterns. If the model misses them, fit it to more, and try it on the first again.
 
     The patterns come from the seed, and from no row of the table. With an analyser the model is always
     fitted: that takes a few sweeps, and no bench file holds the analyser's response to each line.
     """
-    has_analyser = bench.config.bench.spectrometer is not None
-    notches = Notches(np.union1d(nodes, NODES), bench.ports[:1] if has_analyser else bench.ports)
+    has_analyser = station.config.bench.spectrometer is not None
+    notches = Notches(np.union1d(nodes, NODES), station.ports[:1] if has_analyser else station.ports)
     tolerance = CLOSE_MISFIT if closely else ROUGH_MISFIT
-    patterns = bench.decide(layout.PATTERNS, lambda: _patterns(bench)).fields(np.zeros((1, 0)))[0]
+    patterns = station.decide(layout.PATTERNS, lambda: _patterns(station)).fields(np.zeros((1, 0)))[0]
     measurements = [[Setting(first, each) for each in notches.filters] for first in Filter.writing(patterns)]
 
     def read(numbers: range) -> tuple[Survey, Readings]:
         some = [measurements[number] for number in numbers]
-        readings = bench.measure("model check", some, numbers, by_sweep=True)
-        shares = (readings.shares / readings.light[:, None, None]).reshape(-1, len(bench.ports))
-        return Survey([setting for each in some for setting in each], shares, bench.ports), readings
+        readings = station.measure("model check", some, numbers, by_sweep=True)
+        shares = (readings.shares / readings.light[:, None, None]).reshape(-1, len(station.ports))
+        return Survey([setting for each in some for setting in each], shares, station.ports), readings
 
     def judge(model: Model, *, is_fitted: bool) -> layout.ModelCheck:
         survey = _at_baseline(model, *checks)
-        error = survey.misfit(model.read(survey.together), bench.noise)
+        error = survey.misfit(model.read(survey.together), station.noise)
         return layout.ModelCheck(error, tolerance, model_text(model), is_fitted)
 
     checks = read(range(_CHECKS))
-    first = bench.decide(layout.MODEL_CHECK.of(0), lambda: judge(_placed(bench, *checks), is_fitted=False))
+    first = station.decide(
+        layout.MODEL_CHECK.of(0), lambda: judge(_placed(station, *checks), is_fitted=False)
+    )
     if first.accepted and not closely and not has_analyser:
         return first
     more = read(range(_CHECKS, _CHECKS + _FITTED))
-    if bench.planning:
+    if station.planning:
         return first
-    bench.announce("fitting the model")
-    return bench.decide(
+    station.announce("fitting the model")
+    return station.decide(
         layout.MODEL_CHECK.of(1),
-        lambda: judge(_fitted(bench, checked_model(bench, first), *more), is_fitted=True),
+        lambda: judge(_fitted(station, checked_model(station, first), *more), is_fitted=True),
     )
 
 
-def checked_model(bench: Bench, check: layout.ModelCheck) -> Model:
+def checked_model(station: Station, check: layout.ModelCheck) -> Model:
     """Returns the model that this check judged, as the bench was at the baseline."""
-    return model_from(bench.config.bench, layout.Baseline(np.empty(0), check.parameters))
+    return model_from(station.config.bench, layout.Baseline(np.empty(0), check.parameters))
 
 
-def check_of_the_nodes(source: Bench | Session) -> layout.ModelCheck | None:
+def check_of_the_nodes(session: Session) -> layout.ModelCheck | None:
     """Returns the check after the fit if there was one, or else the first."""
-    return source.find(layout.MODEL_CHECK.of(1)) or source.find(layout.MODEL_CHECK.of(0))
+    return session.find(layout.MODEL_CHECK.of(1)) or session.find(layout.MODEL_CHECK.of(0))
 
 
-def last_check(source: Bench | Session) -> layout.ModelCheck | None:
+def last_check(session: Session) -> layout.ModelCheck | None:
     """Returns the final verdict. A model that misses the nodes may still have passed by its outputs."""
-    return source.find(layout.MODEL_CHECK.of(2)) or check_of_the_nodes(source)
+    return session.find(layout.MODEL_CHECK.of(2)) or check_of_the_nodes(session)
 
 
-def _patterns(bench: Bench) -> Masks:
+def _patterns(station: Station) -> Masks:
     """Masks with no input, as uneven as trained ones."""
-    rng = np.random.default_rng([bench.config.seed, _PATTERN_STREAM])
-    lines = written_lines(bench.config.bench.expected)
+    rng = np.random.default_rng([station.config.seed, _PATTERN_STREAM])
+    lines = written_lines(station.config.bench.expected)
     shape = 1, _CHECKS + _FITTED, len(lines)
     phase_rad = rng.uniform(-1.5, 1.5, shape).cumsum(axis=2)
     return Masks(lines, phase_rad, amplitude_at(rng.normal(1.5, 1.5, shape[1:])))
@@ -95,36 +97,36 @@ def _at_baseline(model: Model, survey: Survey, readings: Readings) -> Survey:
     return replace(survey, shares=survey.shares - np.einsum("sc,csp->sp", drift, slopes))
 
 
-def _placed(bench: Bench, survey: Survey, readings: Readings) -> Model:
+def _placed(station: Station, survey: Survey, readings: Readings) -> Model:
     """After the drift that fits best. The opening's steps have no phase, and so tell θ poorly."""
-    if bench.planning:
-        return bench.model
-    observed = Observed.of(_at_baseline(bench.model, survey, readings), _USUAL_MISS)
-    starts = (bench.config.bench.expected, bench.model)
+    if station.planning:
+        return station.model
+    observed = Observed.of(_at_baseline(station.model, survey, readings), _USUAL_MISS)
+    starts = (station.config.bench.expected, station.model)
     fits = [refine(start, observed, Unknowns.drift(_USUAL_DRIFT), robust=False) for start in starts]
     return min(fits, key=lambda fit: fit.cost).model
 
 
-def _fitted(bench: Bench, model: Model, survey: Survey, readings: Readings) -> Model:
+def _fitted(station: Station, model: Model, survey: Survey, readings: Readings) -> Model:
     """Coarsely at first, from the model and its mirror image: a fine fit takes large misses for outliers."""
     batch = np.arange(len(survey.settings)) // readings.shares.shape[1]
-    priors = parameters_in_the_nodes(bench.config.bench)
+    priors = parameters_in_the_nodes(station.config.bench)
 
     def observed_from(start: Model) -> Observed:
-        return Observed.while_drifting(_at_baseline(start, survey, readings), bench.noise, batch, start)
+        return Observed.while_drifting(_at_baseline(start, survey, readings), station.noise, batch, start)
 
     def coarsely(start: Model) -> Fit:
         observed = observed_from(start)
-        rough = replace(observed, noise=rough_noise(observed.values, bench.noise))
+        rough = replace(observed, noise=rough_noise(observed.values, station.noise))
         return refine(start, rough, priors, tolerance=_COARSE_TOLERANCE)
 
     # This fit leaves the laser alone, and the references place that better than a model that misses.
-    model = model.changed(laser_offset_ghz=bench.model.parameters.laser_offset_ghz)
+    model = model.changed(laser_offset_ghz=station.model.parameters.laser_offset_ghz)
     coarse = min(map(coarsely, (model, mirror_image(model))), key=lambda fit: fit.cost)
     observed = observed_from(coarse.model)
     widened = replace(observed, noise=observed.noise * coarse.scatter(observed.noise))
     fitted = refine(coarse.model, widened, priors).model
-    return _alike_on_every_port(fitted) if bench.config.bench.spectrometer else fitted
+    return _alike_on_every_port(fitted) if station.config.bench.spectrometer else fitted
 
 
 def _alike_on_every_port(model: Model) -> Model:

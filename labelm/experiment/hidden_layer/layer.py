@@ -5,22 +5,23 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from labelm.acquisition import Bench
+from labelm.acquisition import Station
 from labelm.arrays import Bools, Floats, Ints, read_only
 from labelm.errors import InputError
+from labelm.experiment.design import order_stream
+from labelm.experiment.hidden_layer.nodes import NodeReader, NodeRows
 from labelm.learning import Scaling
 from labelm.machine import GivenFields
 from labelm.machine.encoding import Inputs
 from labelm.machine.fields import checked_fields
 from labelm.optics import NODES, Notches
-from labelm.parts.nodes import NodeReader, NodeRows
-from labelm.parts.setup import order_stream
 
 
 class HiddenLayer:
     """The nodes of each row. `power` is what a procedure reads; the rest is for labelm's other parts."""
 
-    def __init__(self, reader: NodeReader, inputs: Inputs) -> None:
+    def __init__(self, reader: NodeReader, inputs: Inputs, *, is_learnt: bool = False) -> None:
+        """With `is_learnt`, the inputs may hold what was learnt from some repartition's targets."""
         self.reader = reader
         """It measures more rows with the same encoder and notches."""
         self.inputs = inputs
@@ -31,6 +32,25 @@ class HiddenLayer:
         """The training rows that came from the probes' fit or from the model."""
         self.variance: Floats | None = None
         """For each node, the variance of a reading about such a computed row."""
+        self.notes: list[str] = []
+        """What the user should know of how the rows were got."""
+        self._repartition = reader.encoder.learnt_from
+        self._is_learnt = is_learnt or self._repartition is not None
+
+    def claim_for(self, repartition: int) -> None:
+        """Refuses a repartition whose test rows may have trained this layer's encoder.
+
+        labelm cannot see which encoder went into a user's fields. Such a layer serves the first to ask.
+        """
+        if self._is_learnt and self._repartition is None:
+            self._repartition = repartition
+        if self._repartition not in (None, repartition):
+            raise InputError(
+                f"This layer serves repartition {self._repartition} alone, and not {repartition}: an encoder "
+                "has learnt from that one's training rows, which are the others' test rows. Give each "
+                "repartition a layer of its own. Measure one that owes nothing to the config's encoders "
+                "before `fit_encoders`."
+            )
 
     @property
     def power(self) -> Floats:
@@ -57,8 +77,8 @@ class HiddenLayer:
         return self.reader.carried(self.rows[rows], self.inputs[rows], drift)
 
 
-def hidden_layer(
-    bench: Bench, fields: ArrayLike, rows: Iterable[int] | None = None, *, name: str = "layer"
+def measure_fields(
+    station: Station, fields: ArrayLike, rows: Iterable[int] | None, name: str, *, is_learnt: bool
 ) -> HiddenLayer:
     """Measures the 31 nodes of any fields, given as rows × lines or rows × masks × lines.
 
@@ -67,13 +87,15 @@ def hidden_layer(
     table = checked_fields(f"{name}: `fields`", fields)
     wanted = np.arange(len(table)) if rows is None else _row_numbers(name, rows, len(table))
     no_scaling = Scaling(np.empty(0), np.empty(0))
-    reader = NodeReader(bench, GivenFields(no_scaling, table), Notches(NODES, bench.ports))
-    layer = HiddenLayer(reader, table)
+    reader = NodeReader(station, GivenFields(no_scaling, table), Notches(NODES, station.ports))
+    layer = HiddenLayer(reader, table, is_learnt=is_learnt)
     if len(wanted):
-        numbers = bench.next_rows(name, len(wanted))
-        shuffled = order_stream(bench.config.seed).permutation(len(wanted))
+        numbers = station.next_rows(name, len(wanted))
+        shuffled = order_stream(station.config.seed).permutation(len(wanted))
         in_order = wanted[shuffled]
-        layer.rows[in_order] = reader.measure(name, table[in_order], numbers[shuffled], partial=False)
+        layer.rows[in_order] = reader.measure(
+            name, table[in_order], numbers[shuffled], partial=False, may_wait=True
+        )
     return layer
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.acquisition import Bench
-from labelm.acquisition.state import CAUSE_UNITS
+from labelm.acquisition import Station
+from labelm.acquisition.drift import CAUSE_UNITS
 from labelm.arrays import Floats, Ints
 from labelm.machine import Encoder
 from labelm.machine.encoding import Inputs
@@ -55,15 +55,15 @@ class NodeRows:
 class NodeReader:
     """An encoder on a bench, with the notches that read its nodes."""
 
-    bench: Bench
+    station: Station
     encoder: Encoder
     notches: Notches
 
     @classmethod
-    def of_the_design(cls, bench: Bench, encoder: Encoder) -> "NodeReader":
+    def of_the_design(cls, station: Station, encoder: Encoder) -> "NodeReader":
         """Returns the reader of the nodes that the session's design names."""
-        design = bench.get(layout.DESIGN)
-        return cls(bench, encoder, Notches(design.nodes_on_the_bench, bench.ports).keeping(design.nodes))
+        design = station.get(layout.DESIGN)
+        return cls(station, encoder, Notches(design.nodes_on_the_bench, station.ports).keeping(design.nodes))
 
     @property
     def columns(self) -> int:
@@ -77,16 +77,24 @@ class NodeReader:
         return [filters[first : first + masks] for first in range(0, len(filters), masks)]
 
     def measure(
-        self, name: str, inputs: Inputs, numbers: Ints, *, is_kept: bool = False, partial: bool = True
+        self,
+        name: str,
+        inputs: Inputs,
+        numbers: Ints,
+        *,
+        is_kept: bool = False,
+        partial: bool = True,
+        may_wait: bool = False,
     ) -> NodeRows:
         """Returns the nodes of these inputs, which the log knows by `name` and their `numbers`.
 
         With `is_kept`, they are also written to those rows of the session's hidden layer.
         With `partial`, a replay gives NaN for the rows that were never read, and goes on.
+        With `may_wait`, a few rows may be returned before the next reference is due.
         """
         filters = self.input_filters(inputs)
-        power, readings = self.bench.spectra(
-            name, filters, self.notches, numbers, partial=partial, is_kept=is_kept
+        power, readings = self.station.spectra(
+            name, filters, self.notches, numbers, partial=partial, is_kept=is_kept, may_wait=may_wait
         )
         return NodeRows(power, readings.drift, readings.light, readings.steps.max(axis=1))
 
@@ -100,9 +108,9 @@ class NodeReader:
         Only the change comes from the model, so that its own errors mostly cancel.
         """
         power = rows.power / rows.light[:, None]
-        if not (rows.drift - drift).any() or not self.bench.corrects:
+        if not (rows.drift - drift).any() or not self.station.corrects:
             return power
-        model = self.bench.model
+        model = self.station.model
         there = self.modelled(model.moved(drift), inputs)
         here = modelled_at(model, rows.drift, lambda moved, some: self.modelled(moved, inputs[some]))
         return power + there - here

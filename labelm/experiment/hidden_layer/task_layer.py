@@ -4,49 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelm.acquisition import Bench, NotRecordedError
+from labelm.acquisition import NotRecordedError, Station
 from labelm.arrays import Ints
-from labelm.errors import InputError
+from labelm.experiment.design import Setup, check_of_the_nodes
+from labelm.experiment.hidden_layer.layer import HiddenLayer
+from labelm.experiment.hidden_layer.modelled_rows import fill_in_from_the_model
+from labelm.experiment.hidden_layer.nodes import NodeReader
+from labelm.experiment.hidden_layer.probes import fill_in_from_probes
 from labelm.machine import Encoder
 from labelm.machine.problem import FEWEST_TRAINING_ROWS
-from labelm.parts.layer import HiddenLayer
-from labelm.parts.model_check import check_of_the_nodes
-from labelm.parts.modelled_rows import fill_in_from_the_model
-from labelm.parts.nodes import NodeReader
-from labelm.parts.probes import fill_in_from_probes
-from labelm.parts.setup import setup_of
 from labelm.session import layout
 
 
-def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]:
+def measure_task(station: Station, setup: Setup, encoders: Sequence[Encoder]) -> list[HiddenLayer]:
     """Returns the task's hidden layer for each repartition. Those that share an encoder share a layer.
 
     Test rows are measured only for the digital readout, and are never computed.
     """
-    problem = setup_of(bench).problem
-    if not all(isinstance(encoder, Encoder) for encoder in encoders) or not encoders:
-        raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
-    bench.make_room_for_the_hidden_layer(bench.get(layout.DESIGN).nodes, encoders[0].mask_count)
+    station.make_room_for_the_hidden_layer(station.get(layout.DESIGN).nodes, encoders[0].mask_count)
     layer_of: dict[Encoder, HiddenLayer] = {}
     for number, encoder in enumerate(encoders):
         if encoder not in layer_of:
-            layer_of[encoder] = _acquire(bench, encoder, number)
+            layer_of[encoder] = _acquire(station, setup, encoder, number)
     layers = [layer_of[encoder] for encoder in encoders]
-
-    bench.facts.update(computed_rows=len(layers[0].computed), split=problem.repartitions.split.kind)
-    bench.facts.setdefault("results", {})
-    bench.facts.setdefault("baselines", {})
-    for layer, repartition in zip(layers, problem.repartitions, strict=False):
+    for layer, repartition in zip(layers, setup.problem.repartitions, strict=False):
+        layer.claim_for(repartition.number)
         if len(layer.known(repartition.training)) < FEWEST_TRAINING_ROWS:
             raise NotRecordedError("Too few rows were measured to train on.")
     return layers
 
 
-def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
+def _acquire(station: Station, setup: Setup, encoder: Encoder, number: int) -> HiddenLayer:
     """Returns the layer of repartition `number`. Rows are computed where they may be, or else measured."""
-    setup = setup_of(bench)
     repartitions = setup.problem.repartitions
-    reader = NodeReader.of_the_design(bench, encoder)
+    reader = NodeReader.of_the_design(station, encoder)
     layer = HiddenLayer(reader, encoder.inputs(setup.problem.task.features))
     name = f"hidden {number}" if number else "hidden"
 
@@ -56,20 +47,22 @@ def _acquire(bench: Bench, encoder: Encoder, number: int) -> HiddenLayer:
 
     training = setup.in_order(repartitions.is_training[number])
     is_wanted = repartitions.is_training[number].copy()
-    if "digital" in bench.config.readout.modes:
+    if "digital" in station.config.readout.modes:
         is_wanted |= repartitions.is_test[number]
 
-    check = check_of_the_nodes(bench)
+    check = check_of_the_nodes(station.session)
     if check:
-        need_no_readings = fill_in_from_the_model(layer, check, training, measure, tells_the_user=number == 0)
+        need_no_readings = fill_in_from_the_model(
+            layer, setup.problem, check, training, measure, tells_the_user=number == 0
+        )
         is_wanted[need_no_readings] = False
-    probes = bench.get(layout.DESIGN).probes
+    probes = station.get(layout.DESIGN).probes
     if len(probes):
         # Probes are carried to a common state anyway, and the state to hold is the warm one.
-        bench.hold_at(None)
-        fill_in_from_probes(layer, probes, training, measure)
+        station.hold_at(None)
+        fill_in_from_probes(layer, setup.problem, probes, training, measure)
         if not layer.is_known[probes].all():  # a replay of a run that stopped among the probes
             return layer
-        bench.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
+        station.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
     measure(setup.in_order(is_wanted & ~layer.is_known))
     return layer

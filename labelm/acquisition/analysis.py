@@ -1,0 +1,26 @@
+"""What a procedure has found so far. However it ends, this is what its session keeps."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from labelm.machine.scoring import KnownBaselines, Scored
+from labelm.optics.weights import KnownResponses
+from labelm.session import Slot
+
+
+@dataclass(eq=False)
+class Analysis:
+    """The results of one pass through a procedure."""
+
+    notes: list[str] = field(default_factory=list)
+    stored: dict[Slot[Any], object] = field(default_factory=dict)
+    """The arrays and records for the session's `results`."""
+    scores: dict[str, Scored] = field(default_factory=dict)
+    baselines: KnownBaselines = field(default_factory=dict)
+    """Their predictions take long to make, and serve every score."""
+    responses: KnownResponses = field(default_factory=dict)
+    """The readout filter's, which serve every readout in light."""
+    has_learnt_encoders: bool = False
+    """Whether an encoder has seen targets. Any later layer may then hold what that one learnt."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Further fields of the summary."""

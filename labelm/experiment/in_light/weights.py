@@ -1,0 +1,79 @@
+"""Training the weights that go into light, and choosing the training rows that putting them there takes."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from labelm.arrays import Floats
+from labelm.config import Config
+from labelm.experiment.hidden_layer import Trainer
+from labelm.experiment.in_light.response import brightest_rows
+from labelm.experiment.in_light.weight_set import CONSTANTS, HARMLESS
+from labelm.learning import Readout
+from labelm.learning.selection import spread_rows
+from labelm.optics.noise import Noise
+from labelm.session.layout import OpticalWeights, TrainingRows
+
+_FEWEST_ANCHORS = 10  # for three constants
+_ROWS_PER_ANCHOR = 20  # keeps the anchors to about a tenth of the test rows
+
+
+def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[TrainingRows]) -> OpticalWeights:
+    """Returns each repartition's optical weights, with the training rows that putting them in light takes."""
+    readouts = [trainer.train_for_light(rows) for trainer, rows in zip(trainers, repartitions, strict=True)]
+    anchors = []
+    anchor_outputs = []
+    first = repartitions[0]
+    reader = trainers[0].reader
+    count = min(map(partial(_anchor_count, reader.station.noise_in_light), readouts, repartitions))
+    for readout, rows in zip(readouts, repartitions, strict=True):
+        outputs = readout.outputs(rows.hidden).T
+        # By rank, so that the constants suit the usual rows, and not only the extreme ones.
+        chosen = np.array([spread_rows(output.argsort().argsort() * 1.0, count) for output in outputs])
+        anchors.append(rows.inputs[chosen])
+        anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
+    first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
+    return OpticalWeights(
+        weights=np.array([readout.weights for readout in readouts]),
+        intercept=np.array([readout.intercept for readout in readouts]),
+        anchors=np.array(anchors),
+        anchor_outputs=np.array(anchor_outputs),
+        bright=first.inputs[brightest_rows(reader.notches, first_masks_nodes)],
+        trained_with=training_settings(reader.station.config),
+        drift=first.drift,
+        ridge=np.array([readout.ridge for readout in readouts]),
+    )
+
+
+def training_settings(config: Config) -> str:
+    """Returns the settings that the weights depend on, among those that a replay can change."""
+    training = config.training
+    rule = training.rule.replace("\\", "/").rpartition("/")[2]  # a user's file may be moved
+    weights = ", balanced class weights" if training.class_weights == "balanced" else ""
+    splits = f"train_fraction {training.train_fraction}, seed {config.seed}"
+    return f"rule {rule}, ridge {training.ridge}{weights}, {splits}"
+
+
+def _anchor_count(noise: Noise, readout: Readout, rows: TrainingRows) -> int:
+    """Returns how many training rows are read in light for each output, to fit its three constants.
+
+    It takes enough to make the constants' error harmless, but few beside the training rows.
+    """
+    spread = readout.outputs(rows.hidden).std(axis=0) + np.finfo(float).eps
+    error = output_noise(rows.hidden, readout.weights, noise)
+    if rows.variance is not None:
+        error = np.hypot(error, np.sqrt(rows.variance @ readout.weights**2))
+    needed = math.ceil(CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
+    affordable = len(rows.target) // _ROWS_PER_ANCHOR
+    return min(max(min(needed, affordable), _FEWEST_ANCHORS), len(rows.target))
+
+
+def output_noise(hidden: Floats, weights: Floats, noise: Noise) -> Floats:
+    """Returns the r.m.s. noise of each output, when these rows are read through these weights."""
+    variance = np.zeros(weights.shape[1])
+    for half in (np.maximum(weights, 0), np.maximum(-weights, 0)):
+        largest = half.max(axis=0) + np.finfo(float).tiny
+        variance += ((largest * noise.sigma(hidden @ half / largest)) ** 2).mean(axis=0)
+    return np.sqrt(variance)

@@ -1,0 +1,64 @@
+"""Training and scoring, with no bench."""
+
+import numpy as np
+import pytest
+
+from labelm.config import Config
+from labelm.errors import InputError
+from labelm.learning import Goal
+from labelm.machine import Machine, Problem, TrainingSet
+from labelm.machine.own_rule import FittedEstimator
+from labelm.machine.rules import BuiltInRule
+from labelm.machine.scoring import baselines, checked_outputs, score
+from labelm.optics.noise import Noise
+from labelm.tables import load_task
+
+CONFIG = Config.model_validate({"task": {"dataset": "iris"}})
+PROBLEM = Problem.of(CONFIG, load_task(CONFIG.task, CONFIG.seed), count=2)
+
+
+def test_a_score_counts_the_wrong_test_rows_of_each_repartition():
+    guesses = [PROBLEM.task.target.copy() for _ in PROBLEM.repartitions]
+    wrong = PROBLEM.repartitions[1].test[:9]
+    guesses[1][wrong] = (guesses[1][wrong] + 1) % 3
+    known = {}
+    rivals = baselines(Machine.of(CONFIG), PROBLEM, 2, [], known)
+    scored = score(checked_outputs("mine", guesses, PROBLEM), PROBLEM, rivals)
+    assert scored.by_repartition == pytest.approx([1, 1 - 9 / 45])
+    assert scored.differences["linear"].mean == pytest.approx(0.9 - scored.same_rows["linear"].mean())
+    assert baselines(Machine.of(CONFIG), PROBLEM, 1, [], known).predicted["svm"] is rivals.predicted["svm"]
+
+
+def test_a_test_row_without_an_output_is_refused_unless_its_reading_may_be_missing():
+    outputs = PROBLEM.goal.encode(PROBLEM.task.target)
+    row = PROBLEM.repartitions[0].test[3]
+    outputs[row, 1] = np.nan
+    with pytest.raises(InputError, match=f"test row {row} "):
+        checked_outputs("mine", [outputs], PROBLEM)
+    rivals = baselines(Machine.of(CONFIG), PROBLEM, 1, [], {})
+    scored = score(checked_outputs("mine", [outputs], PROBLEM, may_lack_rows=True), PROBLEM, rivals)
+    assert scored.score.test_rows == 44
+
+
+def test_a_rule_that_gives_nan_for_a_row_that_was_read_is_refused():
+    class Giving:
+        def predict(self, hidden):
+            return np.where(hidden[:, 0] > 0.5, np.nan, 1.0)
+
+    fitted = FittedEstimator(Giving(), Goal("regression"), "mine.py:rule", np.ones(1))
+    assert np.isnan(fitted.outputs(np.array([[0.1], [np.nan]]))).ravel().tolist() == [False, True]
+    with pytest.raises(InputError, match=r"mine\.py:rule"):
+        fitted.outputs(np.array([[0.1], [0.9]]))
+
+
+def test_weights_for_noisy_light_give_the_smaller_error_there():
+    rng = np.random.default_rng(0)
+    target = rng.standard_normal(500)
+    rows = TrainingSet(0.03 * (1 + target[:, None] * rng.normal(0, 0.01, 30)), target)
+
+    def error_in_light(trained_for):
+        readout = BuiltInRule("ridge", 0.0).train(rows, Goal("regression"), Noise(trained_for, 0.0))
+        sums = [rows.hidden @ np.maximum(sign * readout.weights[:, 0], 0) for sign in (1, -1)]
+        return np.mean((readout.outputs(rows.hidden)[:, 0] - target) ** 2 + (0.02 * np.hypot(*sums)) ** 2)
+
+    assert error_in_light(trained_for=0.02) < 0.6 * error_in_light(trained_for=0.0)
