@@ -52,9 +52,9 @@ class RawSteps:
         One photodiode stands in for a second with its latest dark reading, and a settle trial starts from
         open filters.
         """
-        earlier_sittings = len(self.bench.find(layout.SITTINGS) or {}) - 1
-        if earlier_sittings > 0 and self.bench.can_measure:
-            self.bench.next_rows("resuming", earlier_sittings)  # or the log would answer
+        earlier_sittings = len(self.station.find(layout.SITTINGS) or {}) - 1
+        if earlier_sittings > 0 and self.station.can_measure:
+            self.station.next_rows("resuming", earlier_sittings)  # or the log would answer
             self.read("resuming", [(BLOCKED, BLOCKED), self.opens[0]])
 
     def read(
