@@ -18,7 +18,7 @@ from labelm.lifecycle.summary import keep_results
 from labelm.optics import NODES
 from labelm.procedures import ByHand
 from labelm.safety.interrupts import stop_on_signals
-from labelm.session import Session, Slot, empty_log, layout, task_values
+from labelm.session import Session, empty_log, layout, task_values
 from labelm.tables import load_task
 from labelm.tasks import Task
 

@@ -11,11 +11,11 @@ from lab import SMALL, Interrupter, Moment, carry_on, emulator, is_safe, opened,
 from labelm.emulator import LightFault
 from labelm.errors import InputError
 from labelm.experiment.design import check_of_the_nodes
+from labelm.experiment.in_light import reading
 from labelm.lifecycle import UnfinishedError, describe, plan_new_rows, replay
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
-from labelm.parts import optical
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Detector, Status
@@ -190,7 +190,7 @@ def uneven_analyser(monkeypatch):
 @pytest.mark.parametrize(("name", "width_ghz"), [("analyser", 14), ("both", 8)])
 def test_the_weights_in_light_make_up_for_an_uneven_analyser(tmp_path, uneven_analyser, name, width_ghz):
     twin = {"twin.readout_filter": {"ripple_db": 0, "width_ghz": width_ghz, "block_db": 40}}
-    with mock.patch.object(optical, "filters_for", wraps=optical.filters_for) as made:
+    with mock.patch.object(reading, "filters_for", wraps=reading.filters_for) as made:
         run(plan("iris", SMALL | BENCHES[name] | twin | {"readout.modes": "optical"}), tmp_path)
     response = made.call_args.args[2]
     left_db = (10 * np.log10(response.gain) - uneven_db(NODES))[:, np.abs(NODES) <= 11]
