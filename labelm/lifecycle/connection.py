@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from labelm.acquisition import Instruments, Observer, Relay, relayed
 from labelm.acquisition.instruments import UnsafeBenchError
 from labelm.config import BenchConfig
+from labelm.config.importing import loading_drivers
 from labelm.lifecycle.summary import Summary
 
 
@@ -30,6 +31,7 @@ class Connection:
         if self._instruments is None or self._connected_for != wanted:
             self._instruments = None
             self._stack.close()
+            self._stack.enter_context(loading_drivers(bench))
             instruments = Instruments.of(bench, on_twins=on_twins, seed=seed, start_s=start_s)
             self._stack.enter_context(instruments.connected(bench, self.relay))
             self._instruments = instruments

@@ -9,6 +9,7 @@ import numpy as np
 
 from labelm.acquisition import Observer
 from labelm.config import make_drivers
+from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
 from labelm.folders import rescue_folder
 from labelm.lifecycle.connection import Connection, connecting
@@ -59,7 +60,8 @@ def check_before_running(plans: Iterable[Plan], *, dry_run: bool) -> None:
                 raise InputError(f"{plan.config.name}: {plan.refusal_of_a_real_run} Nothing was sent.")
             _refuse_inherited_values(plan, left_behind)
             left_behind |= _values_set_by(plan)
-            make_drivers(plan.config.bench)
+            with loading_drivers(plan.config.bench):
+                make_drivers(plan.config.bench)
             remember(plan.config.bench)
 
 

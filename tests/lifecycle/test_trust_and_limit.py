@@ -52,7 +52,6 @@ def test_a_driver_outside_the_folder_is_loaded_only_for_the_one_who_ran_it(cli, 
         config = write_bench(0, bench.bench, far / "bench.yaml", driver="far_driver:Generator")
         session = stopped(cli, config, *SWEEP)
         config.unlink()
-        del sys.modules["far_driver"]
         sent = len(bench.rf_commands)
         move_to(monkeypatch, tmp_path / "colleague")
         for words in ([], ["--queue"], ["--skip"]):
@@ -60,7 +59,9 @@ def test_a_driver_outside_the_folder_is_loaded_only_for_the_one_who_ran_it(cli, 
             assert (refused.status, "code outside this folder" in refused.err) == (2, True)
         assert ("far_driver" in sys.modules, len(bench.rf_commands)) == (False, sent)
         monkeypatch.chdir(tmp_path / "own")
-        assert cli("resume", session).status == 0
+        (far / "far_driver.py").write_text(f"{DRIVER}\n# edited", encoding="utf-8")
+        (resumed,) = cli("resume", session, "--json").json
+        assert any("bench.rf.driver (far_driver:Generator) changed" in note for note in resumed["notes"])
 
 
 def test_addresses_are_used_only_if_the_user_knows_them_and_the_limit_is_todays(cli, monkeypatch):
