@@ -1,11 +1,10 @@
 """PyMeasure or QCoDeS instruments as the photodiodes and as the spectrum analyser."""
 
-import inspect
 import math
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
-from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -16,44 +15,41 @@ from labelm_drivers.adapter import Action, Adapter
 from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import LIGHT_NM_THZ, Identity, Photodiodes, Spectrometer
 from labelm_drivers.levels import LevelUnit, linear, linear_unit
+from labelm_drivers.members import is_action, read_member
 
 _IN_NM = {"m": 1e9, "nm": 1.0}
 _IN_THZ = {"Hz": 1e-12, "THz": 1.0}
+_POLL_S = 0.01  # adds under 2 % to the shortest sweep
 _SAME_NUMBER = 1e-3  # relative: a class may send, or an instrument answer, only four digits
 
 
 class _AdaptedReader(Adapter):
     """Reads back, after each connection, the values that its `set_up` has set."""
 
-    def connect(self) -> Identity:
-        """Makes the object and sets it up. A value that reads back as another is refused."""
-        identity = super().connect()
+    def _greet(self) -> Identity:
+        identity = super()._greet()
         wanted: dict[str, Any] = {}
         for action in self._set_up:
             if isinstance(action, dict):
                 wanted |= action
-        with self._exchange() as wrapped:
-            for name, value in wanted.items():
-                found = _read_back(wrapped, name)
-                if _differ(found, value):
-                    raise InstrumentError(
-                        f"set_up sets {name} to {value!r}, and it reads back as {found!r}. "
-                        "Give a value that the instrument has."
-                    )
+        for name, value in wanted.items():
+            found = _read_back(self._link.wrapped, name)
+            if _differ(found, value):
+                raise InstrumentError(
+                    f"set_up sets {name} to {value!r}, and it reads back as {found!r}. "
+                    "Give a value that the instrument has."
+                )
         return identity
 
 
 def _read_back(wrapped: object, name: str) -> object:
-    """Returns a property's or a QCoDeS parameter's value. None for a method, or what can only be set."""
-    way, _, last = name.rpartition(".")
-    holder = attrgetter(way)(wrapped) if way else wrapped
-    declared = inspect.getattr_static(holder, last, None)
-    if isinstance(declared, property):
-        with suppress(LookupError, AttributeError):  # PyMeasure's and Python's way to say so
-            return getattr(holder, last)
+    """Returns the member's value, or None for a method and for what can only be set."""
+    if is_action(wrapped, name):
         return None
-    member = getattr(holder, last)
-    return member() if getattr(member, "gettable", False) else None
+    try:
+        return read_member(wrapped, name)
+    except (LookupError, NotImplementedError, AttributeError):  # from PyMeasure, QCoDeS and a plain property
+        return None
 
 
 def _differ(found: object, wanted: object) -> bool:
@@ -103,7 +99,8 @@ class AdaptedPhotodiodes(_AdaptedReader, Photodiodes):
 class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
     """`start` and `stop` name the members that bound a sweep, in `axis_unit`, with the lower value first.
 
-    The actions of `sweep` make one, and return when it has ended. `axis` and `levels` then fetch it.
+    The actions of `sweep` start one. `ended` gives a number whose bit `ended_bit` says that it has ended.
+    `axis` and `levels` then fetch it. A class's own wait is not trusted, since some give up in silence.
     """
 
     def __init__(
@@ -117,13 +114,22 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         sweep: Sequence[Action],
         axis: Action,
         levels: Action,
+        ended: Action | None = None,
+        ended_bit: int = 0,
+        longest_sweep_s: float = 120.0,
         axis_unit: Literal["m", "nm", "Hz", "THz"] = "m",
         level_unit: Literal["dBm", "W", "mW"] = "dBm",
         arguments: dict[str, Any] | None = None,
         login: Sequence[Action] = (),
         set_up: Sequence[Action] = (),
     ) -> None:
-        used = {"start": [start], "stop": [stop], "sweep": sweep, "axis": [axis], "levels": [levels]}
+        if ended is None:
+            raise ValueError(
+                "ended is missing, so an old trace could pass for a new one. Give the action that says "
+                "whether a sweep has ended, and let sweep only start it. See docs/more-instruments.md."
+            )
+        used = {"start": [start], "stop": [stop], "sweep": sweep, "ended": [ended]}
+        used |= {"axis": [axis], "levels": [levels]}
         super().__init__(wraps, resource, arguments, login, set_up, used)
         options.one_of("axis_unit", axis_unit, (*_IN_NM, *_IN_THZ))
         options.one_of("level_unit", level_unit, ("dBm", "W", "mW"))
@@ -131,6 +137,10 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         self._start = start
         self._stop = stop
         self._sweep_actions = sweep
+        self._ended = ended
+        self._ended_bit = int(options.within("ended_bit", ended_bit, 0, 15))
+        self._longest_sweep_s = options.within("longest_sweep_s", longest_sweep_s, 0.001, 500)
+        self._may_be_sweeping = True
         self._axis = axis
         self._levels = levels
         self._axis_unit = axis_unit
@@ -140,15 +150,50 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         """Returns the class, the address and the resolution."""
         return super().settings() | {"resolution_ghz": self.resolution_ghz}
 
+    def _greet(self) -> Identity:
+        self._may_be_sweeping = True
+        return super()._greet()
+
     def _sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         with self._exchange():
             self._set_span(start_thz, stop_thz)
-            self._do_all(self._sweep_actions)
+            if self._may_be_sweeping:  # the end that this waits for may be that of the older sweep
+                self._sweep_once()
+                self._may_be_sweeping = False
+            self._sweep_once()
             axis = np.array(self.do(self._axis), dtype=np.float64).ravel()
             watts = linear(np.ravel(self.do(self._levels)), self._level_unit)
         if self._axis_unit in _IN_THZ:
             return axis * _IN_THZ[self._axis_unit], watts
         return LIGHT_NM_THZ / (axis[::-1] * _IN_NM[self._axis_unit]), watts[::-1]
+
+    def _sweep_once(self) -> None:
+        """Returns once `ended` has gone from no to yes. A yes alone may be left from an earlier sweep."""
+        self._has_ended()  # reading an event register clears it
+        has_said_no = not self._has_ended()
+        self._do_all(self._sweep_actions)
+        give_up_s = time.monotonic() + self._longest_sweep_s
+        while not self._has_ended():
+            has_said_no = True
+            if time.monotonic() > give_up_s:
+                raise InstrumentError(
+                    f"its sweep has not ended in {self._longest_sweep_s:g} s. Check that sweep only starts "
+                    "it and does not wait, check ended and ended_bit, or raise longest_sweep_s."
+                )
+            time.sleep(_POLL_S)
+        if not has_said_no:
+            raise InstrumentError(
+                "ended said yes both before and right after the sweep's start, so the trace may be an old "
+                "one. Let sweep only start it, and let ended read an event register."
+            )
+
+    def _has_ended(self) -> bool:
+        reply = self.do(self._ended)
+        with suppress(TypeError, ValueError):
+            status = int(reply)
+            if status >= 0:  # PyMeasure's Anritsu classes give -1 for a reply that they cannot read
+                return bool(status & 2**self._ended_bit)
+        raise InstrumentError(f"ended gave {reply!r}. It must give true or false, or a status register.")
 
     def _set_span(self, start_thz: float, stop_thz: float) -> None:
         """Comes before every sweep, whatever may have moved the span. The trace's axis reads it back."""

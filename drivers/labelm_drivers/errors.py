@@ -1,5 +1,7 @@
 """What a driver raises. Whatever its transport throws, a driver reports as one of these."""
 
+import traceback
+
 
 class InstrumentError(Exception):
     """An exchange failed. The link may be out of step: `close()` and `connect()` before the next one."""
@@ -34,4 +36,7 @@ def failure_text(error: BaseException) -> str:
     """Returns what went wrong in a call. Another library's error is named, as its text may say little."""
     if isinstance(error, InstrumentError):
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    if str(error) or error.__traceback__ is None:
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    place = traceback.extract_tb(error.__traceback__)[-1]  # such as a bare assert, whose line says it all
+    return f"{type(error).__name__} in {place.name}, at `{place.line}`"

@@ -87,7 +87,7 @@ class Analyser(ScpiDevice):
         if self._login_line(wire).lower() == 'open "anonymous"':
             wire.send(b"AUTHENTICATE CRAM-MD5.\r\n")
             self._login_line(wire)
-            wire.send(b"READY\r\n")
+            wire.send(b"ready\r\n")
             super().serve(wire)
 
     def possible_faults(self, command: str) -> Sequence[Fault]:
