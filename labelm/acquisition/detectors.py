@@ -44,13 +44,15 @@ class Detectors:
         """Returns the setting with all the light sent to the analyser."""
         return setting._replace(readout_filter=self._to_the_analyser)
 
-    def turns(self, name: str, setting: Setting) -> dict[int, Setting]:
+    def turns(self, name: str, setting: Setting, *, knows_dark: bool = True) -> dict[int, Setting]:
         """Returns the settings that bring each port's light to the one photodiode, by the port's place.
 
-        A port that gets no light is read only in a reference, where it shows the dark level.
+        A port that gets no light shows the dark level. It is read in a reference, or while that is not known.
         """
         filters = _by_port(setting.readout_filter, self.ports)
-        places = [place for place, each in enumerate(filters) if each is not BLOCKED or name == "reference"]
+        places = [place for place, each in enumerate(filters) if each is not BLOCKED]
+        if name == "reference" or (places and not knows_dark):
+            places = list(range(len(filters)))
         return {place: setting._replace(readout_filter=filters[place]) for place in places or [0]}
 
 

@@ -163,7 +163,7 @@ class Runner:
         """Takes one step on the photodiodes."""
         turns = {0: step.setting}
         if self._detectors.has_one_photodiode:
-            turns = self._detectors.turns(step.phase, step.setting)
+            turns = self._detectors.turns(step.phase, step.setting, knows_dark=not math.isnan(self._dark))
         readings = []
         waited_s = 0.0
         for setting in turns.values():

@@ -208,3 +208,12 @@ def test_the_model_is_checked_by_sweep_and_learns_an_uneven_analyser(tmp_path, u
 def test_a_plan_says_when_it_has_dropped_the_optical_readout(name):
     notes = " ".join(describe(plan("iris", SMALL | BENCHES[name]))["notes"])
     assert ("no optical readout" in notes) == (name == "only an analyser")
+
+
+def test_one_photodiode_gives_raw_readings_before_it_has_read_the_dark(tmp_path):
+    def procedure(bench):
+        bench.store("raw", bench.measure_raw("raw", [bench.setting(port=2)])[0])
+
+    results = labelm.run({"readout_filter": {"ports": [1]}}, procedure=procedure, out=tmp_path)
+    unlit, lit = results.arrays["raw"]
+    assert abs(unlit) < 0.01 * lit
