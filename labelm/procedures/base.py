@@ -71,6 +71,6 @@ class Procedure(ABC):
         """The name of the user's procedure by its key, if this is one. It may have moved since the run."""
         return {}
 
-    def load(self) -> Function:
-        """Returns the function that `run` calls. A user's is taken from the current loading."""
-        return self.run
+    def load(self) -> Function | None:
+        """Returns the user's function, from the current loading. labelm's own procedures have none."""
+        return None
