@@ -17,7 +17,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 
@@ -119,7 +119,8 @@ def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
         "kept every finished row": bool(kept[finished].all()),
     }
     try:
-        resume(path, (), Observer(), lambda summary: None)
+        with chdir(folder):  # an adapter's class is trusted only where it was run
+            resume(path, (), Observer(), lambda summary: None)
     except labelm.LabelmError as error:
         print(error, file=sys.stderr)
     after = labelm.load(path)

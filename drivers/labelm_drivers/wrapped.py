@@ -98,10 +98,12 @@ class WrappedLink:
     def _make(self, wrapped_class: Any) -> Any:
         arguments = dict(self._arguments)
         if _is_qcodes(wrapped_class):
+            left_out = ["connect_message"]  # which would print into the output of --json
             if self.name.upper().endswith("::SOCKET"):
                 # A new socket has nothing to clear, and PyVISA-py never returns from clearing a closed one.
-                members = {"device_clear": lambda instrument: None}
-                wrapped_class = type(wrapped_class.__name__, (wrapped_class,), members)
+                left_out.append("device_clear")
+            members = dict.fromkeys(left_out, lambda *arguments, **keywords: None)
+            wrapped_class = type(wrapped_class.__name__, (wrapped_class,), members)
             return wrapped_class(f"labelm_{next(_numbers)}", self.name, **arguments)
         if "adapter" not in arguments:
             return wrapped_class(self.name, **arguments)

@@ -160,7 +160,7 @@ def test_a_qcodes_generator_conforms_on_its_simulator(bench):
         assert (witness.do("frequency"), witness.do("power"), witness.is_on()) == (16.9686e9, -6, False)
 
 
-def test_a_qcodes_voltmeter_serves_as_a_photodiode():
+def test_a_qcodes_voltmeter_serves_as_a_photodiode_and_prints_nothing(capsys):
     _, block = documented("Keysight34465A")
     del block["driver"]
     block |= {"resource": "GPIB::1::INSTR", "arguments": {"pyvisa_sim_file": "Keysight_34465A.yaml"}}
@@ -168,6 +168,7 @@ def test_a_qcodes_voltmeter_serves_as_a_photodiode():
     conformance.check_photodiodes(meter)
     with meter:
         assert meter.read().tolist() == [10]
+    assert capsys.readouterr().out == ""
 
 
 def test_a_further_instrument_is_made_safe_and_read_back():
