@@ -19,6 +19,7 @@ from labelm.lifecycle import Plan, Summary, UnfinishedError
 from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
 from labelm.procedures.own import Function, OwnProcedure
+from labelm.reports.notebook_results import results_html, results_text
 from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
 from labelm.safety.interrupts import stop_on_signals
@@ -59,14 +60,10 @@ class Results:
 
     def __repr__(self) -> str:
         heading = f"Results(path={self.path!r}, simulated={self.simulated}, state={self.state!r})"
-        from labelm.reports.notebook_results import results_text  # which needs matplotlib
-
         return results_text(heading, self.summary)
 
     def _repr_html_(self) -> str:
         """A notebook shows this in place of the text."""
-        from labelm.reports.notebook_results import results_html  # which needs matplotlib
-
         return results_html(f"{self.summary['name']}: {self.state}, in {self.path}", self.summary)
 
 

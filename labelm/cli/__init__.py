@@ -1,4 +1,4 @@
-"""The command line. A command imports the heavy libraries itself, so that `labelm --help` is quick."""
+"""The command line. `COMMANDS`, in app.py, lists the commands. Each has a module of its name."""
 
 from labelm.cli.app import main
 

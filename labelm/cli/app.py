@@ -6,25 +6,13 @@ import io
 import math
 import os
 import sys
-from typing import Annotated, NoReturn
+from importlib import import_module, metadata
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from labelm.cli import (
-    bench,
-    calibrate,
-    emulate,
-    examples,
-    look,
-    manual,
-    plan,
-    predict,
-    run,
-    scan,
-    serve,
-    study,
-    tune,
-)
+from labelm.cli.terminal import complain, flush
 from labelm.errors import INTERRUPTED, LabelmError
 from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 
@@ -32,33 +20,52 @@ _LAST_WORDS_S = 3  # how long a stalled terminal may delay the end, after a requ
 # Python looks for garbage after every 700 new objects. Imports and a log make millions, and keep them.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+COMMANDS = {
+    "init": "Write the example configs.",
+    "manual": "Read the manual. It needs no internet.",
+    "plan": "Check a config, and show its steps and bench time.",
+    "run": "Run experiments, each into a new session file.",
+    "resume": "Finish an interrupted session, in the same file.",
+    "replay": "Run a session again from its recorded readings.",
+    "scan": "Score a grid of settings on the ideal model.",
+    "study": "Redraw the paper's simulation study on the ideal model.",
+    "tune": "Find the best settings for this bench, in a simulation of it.",
+    "predict": "Apply a session's trained weights to new rows.",
+    "report": "Make a self-contained HTML page of results.",
+    "export": "Write a session's tables as CSV, and filters as .wsp files.",
+    "list": "Show a folder's sessions and scans, and the runs that wait.",
+    "serve": "Show a folder's sessions in a browser, live.",
+    "check": "Connect, identify, and prove with light that the bench works.",
+    "monitor": "Show live readings, for aligning the bench.",
+    "calibrate": "Measure the bench, and write a new bench file.",
+    "emulate": "Serve a simulated bench, over the instruments' own protocols.",
+}
+"""Each command's line in `labelm --help`. The command is the function `command` of labelm/cli/NAME.py."""
 
-app.command()(examples.init)
-app.command()(manual.manual)
-app.command()(plan.plan)
-app.command()(run.run)
-app.command()(run.resume)
-app.command()(run.replay)
-app.command()(scan.scan)
-app.command()(study.study)
-app.command()(tune.tune)
-app.command()(predict.predict)
-app.command()(look.report)
-app.command()(look.export)
-app.command("list")(look.list_files)
-app.command()(serve.serve)
-app.command()(bench.check)
-app.command()(bench.monitor)
-app.command()(calibrate.calibrate)
-app.command()(emulate.emulate)
+
+class _Commands(TyperGroup):
+    """Lists every command, but imports only the one that is called, so that `labelm --help` is quick."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, line in COMMANDS.items():
+            self.add_command(TyperCommand(name, short_help=line))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, listed, rest = super().resolve_command(ctx, args)
+        if listed is None:  # a shell is completing a misspelt command
+            return name, None, rest
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(name)(import_module(f"labelm.cli.{name}").command)
+        return name, typer.main.get_command(alone), rest
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"labelm {version('labelm')}")
+        print(f"labelm {metadata.version('labelm')}")
         raise typer.Exit
 
 
@@ -93,18 +100,12 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _complain(error: Exception) -> NoReturn:
-    from labelm.cli.terminal import complain
-
     complain(str(error))
     sys.exit(error.exit_status if isinstance(error, LabelmError) else 1)
 
 
 def _finish_printing(*, is_stopped: bool = False) -> None:
     """Wait for the terminal, now that the bench is safe, but not for long after a request to stop."""
-    if "labelm.cli.terminal" not in sys.modules:
-        return
-    from labelm.cli.terminal import flush
-
     try:
         if not flush(_LAST_WORDS_S if is_stopped or is_stopping() else math.inf):
             os._exit(INTERRUPTED)  # Python would wait for the terminal too

@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
+from labelm.cli.live import LiveView
 from labelm.cli.options import RUNS, BenchFile, DryRun, Json, Out, Set
+from labelm.cli.results import finish, offering_resume
+from labelm.config import load_bench
+from labelm.lifecycle import plan_calibration, refuse_unless_new, run_queue
 
 
-def calibrate(
+def command(
     config: BenchFile,
     write: Annotated[Path, typer.Option(metavar="BENCH.yaml", help="The new bench file.")],
     dry_run: DryRun = False,
@@ -21,11 +25,6 @@ def calibrate(
 
     With that file, a dry run simulates this bench. It takes five to ten minutes.
     """
-    from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_resume
-    from labelm.config import load_bench
-    from labelm.lifecycle import plan_calibration, refuse_unless_new, run_queue
-
     loaded = load_bench(config, overrides or ()).model_copy(update={"name": "calibration"})
     refuse_unless_new("--write", write)
     plan = plan_calibration(loaded, write)

@@ -6,7 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from labelm.cli.options import Json, Set
+from labelm.cli.terminal import say, say_json, stderr, stdout
 from labelm.clock import sleep_for_ever
+from labelm.config import load_bench, override
+from labelm.emulator import Emulator, Faults
 from labelm.safety.interrupts import until_stopped
 
 _BENCH = Path("emulated-bench.yaml")
@@ -25,7 +28,7 @@ _SPECTROMETER_HELP = "Add a spectrum analyser, on port 3 of the readout filter."
 _ONE_CLIENT_HELP = "The generator's and the meter's sockets take one client at a time."
 
 
-def emulate(
+def command(
     config: Annotated[
         Path | None, Argument(metavar="[CONFIG]", help="A config or bench file. Default: the paper's bench.")
     ] = None,
@@ -47,10 +50,6 @@ def emulate(
 
     Writes a bench file that points at it, and runs until Ctrl-C.
     """
-    from labelm.cli.terminal import say, say_json, stderr, stdout
-    from labelm.config import load_bench, override
-    from labelm.emulator import Emulator, Faults
-
     loaded = load_bench(config, overrides or ())
     changes: dict[str, object] = {}
     for role in loaded.bench.filters:

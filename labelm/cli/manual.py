@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from labelm.cli.terminal import say
 from labelm.errors import InputError
 
 _INDEX_LINE = re.compile(
@@ -14,7 +15,7 @@ _INDEX_LINE = re.compile(
 _REMARK_FOR_TESTS = re.compile(r"(?m)^<!--.*-->\n")
 
 
-def manual(
+def command(
     page: Annotated[
         str | None, typer.Argument(metavar="[PAGE]", help="The page to print, such as bench.")
     ] = None,
@@ -26,8 +27,6 @@ def manual(
 
     Lists the pages, and the folder that holds them. With a page's name, prints that page.
     """
-    from labelm.cli.terminal import say
-
     pages = _pages()
     if page is not None:
         name = Path(page).stem.lower()

@@ -26,3 +26,10 @@ DryRun = Annotated[bool, Option("--dry-run", help="Simulate the instruments, and
 AcceptDrift = Annotated[
     bool, Option("--accept-drift", help="Go on even if the comb is not the one trained on.")
 ]
+Notify = Annotated[
+    list[str] | None,
+    Option(
+        "--notify", metavar="URL", help="Send a message to this Apprise address at the end, or at a stop."
+    ),
+]
+Jobs = Annotated[int | None, Option(min=1, help="How many cores to use. Default: all.")]

@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+from rich.table import Table
+
 from labelm.cli.options import ConfigFile, Json, Over, Set
+from labelm.cli.terminal import plain, say, say_json
+from labelm.lifecycle import describe, plan_files
+from labelm.wording import PHASE_PURPOSES, bench_time_text, duration_text
 
 
-def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: Json = False) -> None:
+def command(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: Json = False) -> None:
     """Check a config, and show its steps and bench time.
 
     Touches no instrument.
     """
-    from labelm.cli.terminal import say, say_json
-    from labelm.lifecycle import describe, plan_files
-    from labelm.wording import duration_text
-
     described = [describe(each) for each in plan_files([config], overrides or (), over or ())]
     for each in described:
         if as_json:
@@ -28,11 +29,6 @@ def plan(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: 
 
 
 def _show(plan: dict[str, Any]) -> None:
-    from rich.table import Table
-
-    from labelm.cli.terminal import plain, say
-    from labelm.wording import PHASE_PURPOSES, bench_time_text, duration_text
-
     mark = " (on a SIMULATED bench)" if plan["simulated"] else ""
     say(f"{plan['name']}: {plan['source']}{mark}", "bold")
     if "encoding" in plan:
@@ -51,10 +47,6 @@ def _show(plan: dict[str, Any]) -> None:
 
 
 def _show_rows(plan: dict[str, Any]) -> None:
-    from rich.table import Table
-
-    from labelm.cli.terminal import plain, say
-
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"

@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from labelm.cli.live import LiveView
 from labelm.cli.options import RUNS, AcceptDrift, DryRun, Json, Out, SessionFile, Set
+from labelm.cli.results import finish, offering_new_addresses, offering_resume
+from labelm.lifecycle import plan_new_rows, run_queue
 
 
 class Mode(StrEnum):
@@ -17,7 +20,7 @@ class Mode(StrEnum):
     digital = "digital"
 
 
-def predict(
+def command(
     session: SessionFile,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="New rows, with the features trained on.")],
     mode: Annotated[
@@ -34,10 +37,6 @@ def predict(
 
     Runs on the bench that the session names, unless --dry-run or --set bench=FILE says otherwise.
     """
-    from labelm.cli.live import LiveView
-    from labelm.cli.results import finish, offering_new_addresses, offering_resume
-    from labelm.lifecycle import plan_new_rows, run_queue
-
     modes = [f"readout.modes={','.join(mode)}"] if mode else []
     plan = plan_new_rows(session, table, [*(overrides or ()), *modes], dry_run=dry_run)
     with offering_resume(as_json), offering_new_addresses():

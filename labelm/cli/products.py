@@ -25,7 +25,7 @@ def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
 
 
 def _predictions(session: Session) -> Path:
-    from labelm.reports import write_predictions
+    from labelm.reports import write_predictions  # noqa: PLC0415 (matplotlib is slow to load)
 
     path = _beside(session, "predictions.csv")
     if not path.exists():
@@ -44,7 +44,7 @@ def _bench_file(session: Session, summary: Summary, path: Path | None) -> Path |
 
 
 def _comb_figure(session: Session) -> Path:
-    from labelm.reports import save_calibration_figure
+    from labelm.reports import save_calibration_figure  # noqa: PLC0415 (matplotlib is slow to load)
 
     path = _beside(session, "comb.png")
     if not path.exists():

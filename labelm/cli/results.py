@@ -126,7 +126,7 @@ def command_to_go_on(path: Path, config: Config | None = None) -> str:
 
 
 def _show_predictions(path: Path) -> None:
-    from labelm.reports.tables import rows_table
+    from labelm.reports.tables import rows_table  # noqa: PLC0415 (matplotlib is slow to load)
 
     rows = rows_table(Session.read(path))
     modes = [mode for mode in ("digital", "optical") if f"{mode}_prediction" in rows]
@@ -153,7 +153,7 @@ def _point_to_a_spare(summary: Summary) -> None:
 
 def _leave_report(summary: Summary) -> str | None:
     try:
-        from labelm.reports import leave_report
+        from labelm.reports import leave_report  # noqa: PLC0415 (matplotlib is slow to load)
 
         return str(leave_report(Path(summary["session"])))
     except Exception as error:  # the readings are safe, and the next run in the queue must still start

@@ -1,27 +1,30 @@
 """`scan`: a grid of settings, scored on the ideal model."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
+import numpy as np
 import typer
 
-from labelm.cli.options import RUNS, ConfigFile, Json, Out, Over, Set
-from labelm.errors import INTERRUPTED, InputError
+from labelm import limits
+from labelm.cli.options import RUNS, ConfigFile, Jobs, Json, Out, Over, Set
+from labelm.cli.progress import showing_progress, writing_in
+from labelm.cli.terminal import complain, say, say_json, stderr
+from labelm.config import load_config
+from labelm.config.sweeps import parse_axes
+from labelm.errors import INTERRUPTED
+from labelm.reports.scan_figures import scan_figure
+from labelm.reports.style import house_style, rendered
 from labelm.safety.interrupts import until_stopped
+from labelm.studies.scan import empty_scan, fill_scan
+from labelm.studies.scan_file import Scan, settings_text, write_scan
+from labelm.studies.scan_plan import plan_scan
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
 
-if TYPE_CHECKING:
-    from labelm.studies.scan_file import Scan
-
-Jobs = Annotated[int | None, typer.Option(min=1, help="How many cores to use. Default: all.")]
-
-_LINE_EVERY_S = 5
 _MOST_LISTED = 24
 
 
-def scan(
+def command(
     config: ConfigFile,
     over: Over = None,
     overrides: Set = None,
@@ -33,16 +36,6 @@ def scan(
 
     Every point has the repartitions of `labelm run`. Ctrl-C keeps the points that are finished.
     """
-    from labelm import limits
-    from labelm.cli.terminal import complain, say, say_json, stderr
-    from labelm.config import load_config
-    from labelm.config.sweeps import parse_axes
-    from labelm.reports.scan_figures import scan_figure
-    from labelm.reports.style import house_style, rendered
-    from labelm.studies.scan import empty_scan, fill_scan
-    from labelm.studies.scan_file import write_scan
-    from labelm.studies.scan_plan import plan_scan
-
     axes = parse_axes(over or (), limits.SCAN_POINTS)
     plan = plan_scan(load_config(config, overrides or ()), axes)
     scores = empty_scan(plan)
@@ -64,43 +57,7 @@ def scan(
         raise typer.Exit(INTERRUPTED)
 
 
-@contextmanager
-def writing_in(out: Path) -> Iterator[None]:
-    """Refuses a folder that cannot be written. The first write comes before the work, so none is lost."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write in the folder {out} ({error.strerror}). Name another."
-        ) from error
-
-
-@contextmanager
-def showing_progress(title: str, things: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives the function that shows progress: a bar on a terminal, and a line now and then elsewhere."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-    from labelm.cli.terminal import plain, say, stderr
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    bar = Progress(*columns, TimeRemainingColumn(), console=stderr, transient=True, redirect_stdout=False)
-    task = bar.add_task(f"{plain(title)} (SIMULATED)", total=None)
-    next_line_s = time.monotonic() + 1
-
-    def show(done: int, total: int) -> None:
-        nonlocal next_line_s
-        bar.update(task, completed=done, total=total)
-        if not stderr.is_terminal and time.monotonic() > next_line_s:
-            next_line_s = time.monotonic() + _LINE_EVERY_S
-            say(f"{title} (SIMULATED): {done} of {total} {things}", to=stderr)
-
-    with bar if stderr.is_terminal else nullcontext():
-        yield show
-
-
-def _summary(scores: "Scan", path: Path) -> dict[str, Any]:
-    import numpy as np
-
+def _summary(scores: Scan, path: Path) -> dict[str, Any]:
     def listed(values: Any) -> Any:
         return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
@@ -123,13 +80,7 @@ def _summary(scores: "Scan", path: Path) -> dict[str, Any]:
     }
 
 
-def _show(scores: "Scan", summary: dict[str, Any]) -> None:
-    import numpy as np
-
-    from labelm.cli.terminal import say
-    from labelm.studies.scan_file import settings_text
-    from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
-
+def _show(scores: Scan, summary: dict[str, Any]) -> None:
     def line(at: tuple[int, ...]) -> str:
         mean = score_text(scores.metric, scores.mean[at])
         return f"{mean} ({scores.detail_at(at)}) at {settings_text(scores.settings_at(at))}"

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from labelm.cli.options import RUNS, Json
+from labelm.cli.terminal import say, say_json, warn
 from labelm.clock import sleep_for_ever
 from labelm.errors import InputError
 from labelm.safety.interrupts import until_stopped
@@ -14,7 +15,7 @@ from labelm.safety.interrupts import until_stopped
 _HOST_HELP = "Listen on this address, such as 0.0.0.0 for all, and ask for a token. Default: 127.0.0.1."
 
 
-def serve(
+def command(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A folder of .h5 files.")] = RUNS,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8742,
     host: Annotated[str | None, Option(metavar="ADDRESS", help=_HOST_HELP)] = None,
@@ -24,9 +25,8 @@ def serve(
 
     It only reads, and runs until Ctrl-C.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: the cores are the run's
-    from labelm.cli.terminal import say, say_json, warn
-    from labelm.serve.server import serving
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the run's
+    from labelm.serve.server import serving  # noqa: PLC0415 (NumPy reads that setting as it loads)
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file. Name the folder that holds your .h5 files.")

@@ -3,23 +3,29 @@
 from collections import defaultdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from labelm.cli.options import RUNS, Json, Out
-from labelm.cli.scan import Jobs, showing_progress, writing_in
+from labelm.cli.options import RUNS, Jobs, Json, Out
+from labelm.cli.progress import showing_progress, writing_in
+from labelm.cli.terminal import complain, say, say_json, warn
+from labelm.config import BenchConfig
 from labelm.errors import INTERRUPTED, InputError
+from labelm.reports.scan_figures import comb_figure, scans_figure
+from labelm.reports.style import house_style, rendered
 from labelm.safety.interrupts import until_stopped
-
-if TYPE_CHECKING:
-    from labelm.studies.scan_plan import ScanPlan
+from labelm.session import free_path
+from labelm.studies.paper import plan_study
+from labelm.studies.scan import empty_scan, fill_scan
+from labelm.studies.scan_file import Scan
+from labelm.studies.scan_plan import ScanPlan
 
 Dataset = StrEnum("Dataset", ["iris", "wine", "banknote", "nlc"])
 Format = StrEnum("Format", ["png", "pdf", "svg"])
 
 
-def study(
+def command(
     tasks: Annotated[
         list[Dataset] | None, typer.Option("--task", help="Only this task. Repeatable. Default: all four.")
     ] = None,
@@ -37,14 +43,6 @@ def study(
 
     Writes a new folder of figures, and the scans behind them.
     """
-    from labelm.cli.terminal import complain, say, say_json
-    from labelm.config import BenchConfig
-    from labelm.reports.scan_figures import comb_figure, scans_figure
-    from labelm.reports.style import house_style, rendered
-    from labelm.session import free_path
-    from labelm.studies.scan import empty_scan, fill_scan
-    from labelm.studies.scan_file import Scan
-
     plans, left_out = _plans(tasks or list(Dataset), points, repartitions, banknote)
     with writing_in(out):
         folder = free_path(out, "study-simulated", suffix="")
@@ -76,11 +74,8 @@ def study(
 
 def _plans(
     tasks: list[Dataset], points: int, repartitions: int, banknote: Path | None
-) -> tuple[dict[tuple[str, str], "ScanPlan"], list[str]]:
+) -> tuple[dict[tuple[str, str], ScanPlan], list[str]]:
     """The scans by task and topic, and the tasks whose data cannot be had."""
-    from labelm.cli.terminal import warn
-    from labelm.studies.paper import plan_study
-
     plans: dict[tuple[str, str], ScanPlan] = {}
     left_out = []
     for task in dict.fromkeys(task.value for task in tasks):

@@ -6,10 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from labelm.cli.options import ConfigFile, Json, Set
-from labelm.cli.scan import showing_progress
+from labelm.cli.progress import showing_progress
+from labelm.cli.terminal import say, say_json, stderr
+from labelm.studies import tune as tuner
+from labelm.studies.scan_file import settings_text
+from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text, verdict_lines
 
 
-def tune(
+def command(
     config: ConfigFile,
     write: Annotated[Path, typer.Option(metavar="NEW.yaml", help="The config to write. It must not exist.")],
     overrides: Set = None,
@@ -20,9 +24,6 @@ def tune(
     Searches RF level, encoding and rule on training rows, and scores the result on rows that it did not see.
     Touches no instrument.
     """
-    from labelm.cli.terminal import say, say_json, stderr
-    from labelm.studies import tune as tuner
-
     with showing_progress("tuning", "settings") as show:
 
         def progress(done: int, total: int) -> None:
@@ -48,10 +49,6 @@ def tune(
 
 
 def _show(summary: dict[str, Any]) -> None:
-    from labelm.cli.terminal import say
-    from labelm.studies.scan_file import settings_text
-    from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text, verdict_lines
-
     say("SIMULATED: no real light was measured.", "bold yellow")
     found = "these changes" if summary["changes"] else "nothing clearly better than the config's own settings"
     say(f"On {summary['searched_rows']} training rows, the search found {found}.")

@@ -31,6 +31,7 @@ from labelm.reports.readings import (
 )
 from labelm.reports.score_figures import Result, draw_scores, scores_caption
 from labelm.reports.style import literal, session_figure
+from labelm.reports.tables import prediction_names, rows_table
 from labelm.session import Session, layout
 
 _MOST_LISTED_ROWS = 50
@@ -77,8 +78,6 @@ def _scores_figure(session: Session, results: dict[str, Result]) -> Figure:
 def _predictions(session: Session) -> list[Block]:
     if layout.ROW_NUMBERS not in session or not modes_with_results(session):
         return []
-    from labelm.reports.tables import prediction_names, rows_table  # pandas takes long to import
-
     table = rows_table(session)
     task = session.task
     by_target = zip(

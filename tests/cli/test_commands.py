@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from lab import ROOT, emulator, opened, write_config, write_table
+from labelm.cli.app import COMMANDS
 from labelm.cli.live import bars
 from labelm.config import load_bench
 from labelm.optics import NODES
@@ -23,8 +24,17 @@ def cli(cli):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, labelm.cli; print(*{'numpy', 'pydantic', 'h5py', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "\n"
+    words = [sys.executable, "-X", "importtime", "-m", "labelm", "--help"]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pydantic", "h5py", "matplotlib"}
+    assert all(line in done.stdout for line in ("emulate", "Write the example configs."))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_listed_command_has_its_own_help(cli, name):
+    assert f"Usage: labelm {name} [OPTIONS]" in cli(name, "--help").out
 
 
 def test_init_keeps_a_config_that_is_already_there(cli):

@@ -7,19 +7,18 @@ from typing import Annotated
 
 import typer
 
+from labelm.cli.terminal import say
+from labelm.config.schema import bench_schema, config_schema
 from labelm.errors import InputError
 
 
-def init(
+def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
 ) -> None:
     """Write the example configs.
 
     A config that is already there is left as it is.
     """
-    from labelm.cli.terminal import say
-    from labelm.config.schema import bench_schema, config_schema
-
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
