@@ -242,6 +242,8 @@ def _plain(value: Any) -> Any:
     """A loop over `np.linspace` gives NumPy's numbers, which the config does not take."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
     if isinstance(value, PathLike):
         return fspath(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -75,6 +75,8 @@ def _origin(session: Session, summary: Summary) -> Facts:
         yield "Procedure", "steps called by hand, with no analysis to replay"
     if procedure.is_users_code:
         yield "Procedure", f"the authors' own, {session.config.procedure}"
+    for name, value in session.config.parameters.items():
+        yield f"Its parameter {name}", json.dumps(value, ensure_ascii=False)
 
 
 def _instruments(session: Session) -> Facts:

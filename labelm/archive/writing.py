@@ -34,7 +34,7 @@ from labelm.studies.scan_file import Scan, scan_contents, session_or_scan
 
 _PLAIN_FILE = 0o100644 << 16  # a regular file that all may read; zip keeps Unix modes in the upper half
 _OWN_FILES = {
-    "configs/*.yaml": "your names, notes and tags",
+    "configs/*.yaml": "your names, notes, tags and parameters",
     "tables/*/rows.csv": "your data, with its column names and labels",
     "tables/*/calls.csv": "all that your code set on instruments, and what they answered",
     "tables/*/events.csv": "any warnings that your code logged",

@@ -78,7 +78,8 @@ def keys_of(rows: Iterable[Cells]) -> set[str]:
 
 def full_key(typed: str, keys: set[str]) -> str:
     """Returns the key that was meant. It may be typed as its last parts, such as snr_db for task.snr_db."""
-    typed = _OTHER_NAMES.get(typed.lower(), typed.lower())
+    if f"parameters.{typed.removeprefix('parameters.')}" not in keys:  # only those may have capitals
+        typed = _OTHER_NAMES.get(typed.lower(), typed.lower())
     if typed in keys:
         return typed
     found = sorted(key for key in keys if key.endswith(f".{typed}"))

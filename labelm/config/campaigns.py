@@ -89,6 +89,6 @@ def _dotted(block: dict[str, object]) -> dict[str, object]:
     for key, value in block.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in _dotted(value).items()}
-        elif value is not None or key not in ("task", "encoding", "training", "readout"):
+        elif value is not None or key not in ("task", "encoding", "training", "readout", "parameters"):
             flat[str(key)] = value
     return flat

@@ -1,7 +1,9 @@
 """The config's own sections: the task, and how it is encoded, trained and read out."""
 
+import math
+import reprlib
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -229,6 +231,8 @@ class Config(Section):
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     procedure: str | None = None
     """Your own, as file.py:function, in place of the experiment. It needs no task."""
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    """The procedure's keyword arguments: numbers, texts, true, false, null, or lists of those."""
     task: TaskConfig = TaskConfig.model_construct()
     encoding: EncodingConfig = EncodingConfig()
     training: TrainingConfig = TrainingConfig()
@@ -249,6 +253,18 @@ class Config(Section):
         if isinstance(tags, str | int | float):
             return [tag.strip() for tag in str(tags).split(",") if tag.strip()]
         return () if tags is None else tags
+
+    @model_validator(mode="after")
+    def _parameters_can_be_passed_and_stored(self) -> Self:
+        if self.parameters and not self.procedure:
+            raise BadValueError("parameters", "are a procedure's arguments, but there is no `procedure`.")
+        for name, value in self.parameters.items():
+            if not name.isidentifier():
+                raise BadValueError(f"parameters.{name}", "is no name that a Python argument can have.")
+            if not _is_plain(value):
+                mend = "Give a finite number, a text, true, false, null, or a list of those."
+                raise BadValueError(f"parameters.{name}", f"is {reprlib.repr(value)}. {mend}")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -288,3 +304,12 @@ class Config(Section):
     def optical_repartitions(self) -> int:
         """How many repartitions are read out in light."""
         return self.readout.optical_repartitions if "optical" in self.readout.modes else 0
+
+
+def _is_plain(value: object) -> bool:
+    """Returns whether a session can store the value, and give it back the same."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or isinstance(value, int | str)

@@ -281,7 +281,7 @@ def _with_unfilled(found: dict[str, str], document: Document) -> dict[str, str]:
 
 def _without_empty_blocks(document: Document) -> Document:
     """A heading whose lines are all commented out means its defaults. An empty `bench:` stays an error."""
-    blocks = ("encoding", "training", "readout", "faults", "model")
+    blocks = ("encoding", "training", "readout", "parameters", "faults", "model")
     return {
         key: _without_empty_blocks(value) if key == "bench" and isinstance(value, dict) else value
         for key, value in document.items()

@@ -15,7 +15,7 @@ from labelm.session import Session, Slot, layout
 
 def load_code(procedure: Procedure, config: Config) -> None:
     """Loads the procedure, the encoding and the rule now, so that a change in them is known at the start."""
-    procedure.load()
+    procedure.load(config)
     for key, name in named_code(config).items():
         if key in CODE_KEYS and key != "procedure":
             with suppress(InputError):  # it may not be needed, and is refused where it is

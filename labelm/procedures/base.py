@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from labelm.acquisition import Analysis, Bench, Station
+from labelm.acquisition import Analysis, Station
 from labelm.config import Config
 from labelm.config.code import runs_own_code
 from labelm.session import Session, Values, layout
 
-Function = Callable[[Bench], object]
-"""A procedure as a user writes it."""
+Function = Callable[..., object]
+"""A procedure as a user writes it. It takes the bench, and the config's `parameters` by their names."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,6 @@ class Procedure(ABC):
         """The name of the user's procedure by its key, if this is one. It may have moved since the run."""
         return {}
 
-    def load(self) -> Function | None:
+    def load(self, config: Config) -> Function | None:
         """Returns the user's function, from the current loading. labelm's own procedures have none."""
         return None

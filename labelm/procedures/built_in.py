@@ -48,7 +48,7 @@ class Prediction(Procedure):
 
     def prepare(self, config: Config, trained: Session, task: Task, row_numbers: Ints) -> Start:
         """Returns the new rows and the trained machine. The procedure that trained it is needed no more."""
-        config = config.model_copy(update={"procedure": None})
+        config = config.model_copy(update={"procedure": None, "parameters": {}})
         code = {key: file for key, file in trained.latest_code.items() if key != "procedure"}
         inputs = prediction_inputs(trained, config, task, row_numbers)
         return Start(config, {**inputs, layout.CODE_OF_TRAINING: code})

@@ -83,14 +83,25 @@ class OwnProcedure(Procedure):
         """Its name, by its key."""
         return {"procedure": self.name}
 
-    def load(self) -> Function:
-        """Returns the user's function, whose file the current loading then holds."""
-        if self.given is None:
-            return cast(Function, load_named("procedure", self.name))
+    def load(self, config: Config) -> Function:
+        """Returns the user's function, whose file the current loading then holds.
+
+        Refuses one that cannot be called with the bench and the config's `parameters`.
+        """
         if self.source:
             with current_loading() as loading:
                 loading.keep_callers_files(self.name.rpartition(":")[0] or self.name, self.source)
-        return self.given
+        function = self.given or cast(Function, load_named("procedure", self.name))
+        signature = inspect.signature(function, follow_wrapped=False)  # a decorator may fill in arguments
+        try:
+            signature.bind_partial("bench", **config.parameters)  # it names a mistyped one first
+            signature.bind("bench", **config.parameters)
+        except TypeError as error:
+            raise InputError(
+                f"{self.name} takes ({', '.join(signature.parameters)}), and cannot be called with the bench "
+                f"and the config's `parameters`: {error}."
+            ) from error
+        return function
 
     def prepare(self, config: Config, task: Task | None) -> Start:
         """Returns the config that names this procedure, with any task's rows."""
@@ -101,9 +112,10 @@ class OwnProcedure(Procedure):
 
     def run(self, station: Station, analysis: Analysis) -> None:
         """Calls the function, and keeps what it gave, as plain values under `returned`."""
-        function = self.given or self.load()
+        function = self.given or self.load(station.config)
+        parameters = station.config.model_dump(mode="json")["parameters"]  # a copy, as a replay will have it
         try:
-            returned = function(Bench(station, analysis))
+            returned = function(Bench(station, analysis), **parameters)
         except (LabelmError, NotRecordedError):
             raise
         except (Exception, SystemExit) as error:

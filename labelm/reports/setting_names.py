@@ -60,6 +60,8 @@ def _parts(key: str) -> tuple[str, str, str]:
     """Returns the setting's name in words, its short name, and its unit."""
     key = full_key(key)
     *blocks, last = key.split(".")
+    if blocks == ["parameters"]:  # the user's own name, whose ending need not be a unit
+        return literal(last, 40), literal(last, 40), ""
     stem, _, ending = last.rpartition("_")
     unit = _UNITS.get(ending, "") if stem and "_per_" not in last else ""
     owner = next((f"{block}'s " for block in blocks if block.endswith("_filter")), "")
