@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from common import arguments, plan, row, run
+from common import Summary, arguments, plan, row, run
 
 from labelm.config import load_bench
 from labelm.emulator import Emulator
-from labelm.lifecycle import Summary, plan_calibration
+from labelm.lifecycle import plan_calibration
 from labelm.session import Detector, Session
 from labelm.wording import score_text
 

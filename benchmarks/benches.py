@@ -19,7 +19,7 @@ from unittest import mock
 
 import joblib
 import plain_script
-from common import arguments, plan, row, run
+from common import Summary, arguments, plan, row, run
 from other_bench import BROKEN, DESIGN_BENCHES, OtherBench, Properties, random_bench, using
 from threadpoolctl import threadpool_limits
 
@@ -29,7 +29,7 @@ from labelm.clock import VirtualClock
 from labelm.config import load_bench
 from labelm.errors import LabelmError
 from labelm.learning import baseline
-from labelm.lifecycle import Plan, Summary, plan_calibration
+from labelm.lifecycle import Plan, plan_calibration
 from labelm.lifecycle.inspection import inspecting
 from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session, layout
@@ -156,7 +156,7 @@ class Visit:
         m2_error = summary["model"]["m2"] / self.truth.m2 - 1
         outcome.score = f"m1 {m1_error:+.1%}, m2 {m2_error:+.1%}"
         if not summary["refusal"]:  # as the command does
-            write_bench_file(Session.read(Path(summary["session"])), summary, self.bench_file)
+            write_bench_file(Session.read(Path(summary["session"])), self.bench_file)
         outcome.require(self.bench_file.exists(), f"no bench file: {summary['refusal']!s:.120}")
         outcome.require(abs(m1_error) <= 0.03, "m1 over 3 % off")
         outcome.require(abs(m2_error) <= 0.05, "m2 over 5 % off")

@@ -90,7 +90,7 @@ def on_twins(seed: int, folder: Path) -> dict[str, float]:
     truth = {name: rng.uniform(*span) for name, span in RANGES.items()}
     hidden = {f"model.{name}": value for name, value in truth.items()} | {"model.ripple_seed": 1000 + seed}
     summary = run(plan_calibration(load_bench(None, hidden), Path()), folder)
-    write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
+    write_bench_file(Session.read(Path(summary["session"])), folder / "bench.yaml")
     model = summary["model"]
     laser_miss_ghz = 193_414.5 + truth["laser_offset_ghz"] - 1000 * summary["laser_thz"]
     aligned = hidden | {"laser_thz": summary["laser_thz"], "model.laser_offset_ghz": laser_miss_ghz}
@@ -110,7 +110,7 @@ def on_the_emulator(seed: int, folder: Path) -> dict[str, float]:
     quick = {f"twin.{role}.settle_ms": 50 for role in ("input_filter", "readout_filter")}
     with Emulator(load_bench(None, quick).bench, upload_s=0.66, timeout_s=5, seed=seed) as emulator:
         summary = run(plan_calibration(load_bench(None, {"bench": emulator.bench}), Path()), folder)
-        write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
+        write_bench_file(Session.read(Path(summary["session"])), folder / "bench.yaml")
         while_calibrating = emulator.counts()["early_reads"]
         short = {"bench": str(folder / "bench.yaml"), "readout.modes": "digital", "task.rows": 10}
         steps = Session.read(Path(run(plan("iris", short), folder)["session"])).log.steps

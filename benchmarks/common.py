@@ -4,15 +4,18 @@ import argparse
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from labelm.acquisition import Observer
 from labelm.config.model import ModelConfig
-from labelm.lifecycle import Plan, Summary, plan_files, run_queue
+from labelm.lifecycle import Plan, plan_files, run_queue
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 TASKS = ("iris", "wine", "banknote", "nlc")
+Summary = dict[str, Any]
+"""What `--json` prints for a session."""
 
 
 def arguments(description: str | None, **defaults: int | str) -> argparse.Namespace:
@@ -54,10 +57,10 @@ def first_day(seed: int) -> dict[str, object]:
 
 
 def run(job: Plan, folder: Path | None = None) -> Summary:
-    summaries: list[Summary] = []
+    summaries = []
     with tempfile.TemporaryDirectory() as scratch:
         run_queue([job], folder or Path(scratch), Observer(), summaries.append)
-    return summaries[0]
+    return summaries[0].as_json()
 
 
 def row(*cells: object) -> None:

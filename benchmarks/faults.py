@@ -18,11 +18,11 @@ from unittest import mock
 
 import numpy as np
 from benches import BENCHES, remembered_baseline
-from common import arguments, plan, row, run
+from common import Summary, arguments, plan, row, run
 from other_bench import NO_FAULT, Fault, OtherBench, Properties, using
 
 from labelm.errors import LabelmError
-from labelm.lifecycle import Plan, Summary
+from labelm.lifecycle import Plan
 
 JUMPS = {
     "the RF level, 0.3 dB": {"pm1_db": 0.3, "pm2_db": 0.3},

@@ -128,7 +128,7 @@ def after_effects(emulator: Emulator, folder: Path) -> dict[str, bool]:
     return found | {
         "resumed to the end, and safe again": is_complete and is_safe(emulator),
         "with those rows unchanged": bool((after.hidden[kept] == before[kept]).all()),
-        "reproduced by a replay": is_complete and replay(Session.read(path))["reproduced"],
+        "reproduced by a replay": is_complete and replay(Session.read(path)).reproduced,
     }
 
 

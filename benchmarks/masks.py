@@ -17,11 +17,11 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import arguments, first_day, plan, row, run
+from common import Summary, arguments, first_day, plan, row, run
 
 from labelm.acquisition.drift import model_text
 from labelm.config import load_bench
-from labelm.lifecycle import Summary, plan_calibration
+from labelm.lifecycle import plan_calibration
 from labelm.machine import controls
 from labelm.machine import mask_encodings as masks
 from labelm.parts import scores as results
@@ -61,7 +61,7 @@ def bench_in(room: str, seed: int) -> dict[str, object]:
         None, first_day(seed) | {"twin.room": room, "twin.ripple_seed": seed, "seed": 1000 + seed}
     )
     summary = run(plan_calibration(config, Path()), folder)
-    write_bench_file(Session.read(Path(summary["session"])), summary, folder / "bench.yaml")
+    write_bench_file(Session.read(Path(summary["session"])), folder / "bench.yaml")
     return {"bench": str(folder / "bench.yaml")}
 
 

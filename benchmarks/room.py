@@ -15,14 +15,14 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from common import arguments, first_day, plan, row, run
+from common import Summary, arguments, first_day, plan, row, run
 
 from labelm.acquisition.controller import Controller
 from labelm.acquisition.outliers import OutlierTest
 from labelm.acquisition.state import BenchState
 from labelm.errors import LabelmError
 from labelm.experiment.hidden_layer import NodeReader
-from labelm.lifecycle import Summary, plan_new_rows
+from labelm.lifecycle import plan_new_rows
 from labelm.session import Session, layout
 from labelm.twins import Light
 from labelm.wording import score_text

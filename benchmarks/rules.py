@@ -8,9 +8,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from common import Summary
+
 from labelm.acquisition import Observer
 from labelm.config import Config, override
-from labelm.lifecycle import Summary, plan_experiment, run_queue
+from labelm.lifecycle import plan_experiment, run_queue
 from labelm.tables import load_task
 
 TARGETS = {"iris": 0.97, "wine": 0.975, "banknote": 0.996, "nlc": 0.0007}
@@ -19,11 +21,11 @@ NLC = {"task.rows": 20_000, "task.snr_db": 24, "encoding.repeat": 3}
 
 def dry_run(settings: dict[str, object]) -> Summary:
     config = override(Config.model_validate({"task": {"dataset": "iris"}}), settings)
-    summaries: list[Summary] = []
+    summaries = []
     with TemporaryDirectory() as folder:
         plan = plan_experiment(config, load_task(config.task, config.seed))
         run_queue([plan], Path(folder), Observer(), summaries.append, dry_run=True)
-    return summaries[0]
+    return summaries[0].as_json()
 
 
 def main() -> None:

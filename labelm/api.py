@@ -15,13 +15,14 @@ from labelm.arrays import Floats, Ints
 from labelm.config import Config, Overrides, load_bench, load_config, parse_overrides
 from labelm.config.importing import refuse_while_importing
 from labelm.errors import InputError
-from labelm.lifecycle import Plan, Summary, UnfinishedError
+from labelm.lifecycle import Plan, UnfinishedError
 from labelm.lifecycle.by_hand import OpenBench
 from labelm.notebook_view import NotebookView, logger
 from labelm.procedures.own import Function, OwnProcedure
 from labelm.reports.notebook_results import results_html, results_text
 from labelm.reports.opening import summarise
 from labelm.reports.tables import labelled, session_tables
+from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
 from labelm.tables.given_arrays import task_of_arrays
@@ -42,7 +43,7 @@ class Results:
     simulated: bool
     state: str
     """complete, running, interrupted, failed, killed or damaged."""
-    summary: Summary = field(repr=False)
+    summary: dict[str, Any] = field(repr=False)
     """What `--json` prints. For a partial session, the results of the rows so far."""
     config: dict[str, Any] = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(repr=False)
@@ -60,11 +61,12 @@ class Results:
 
     def __repr__(self) -> str:
         heading = f"Results(path={self.path!r}, simulated={self.simulated}, state={self.state!r})"
-        return results_text(heading, self.summary)
+        return results_text(heading, Summary.model_validate(self.summary))
 
     def _repr_html_(self) -> str:
         """A notebook shows this in place of the text."""
-        return results_html(f"{self.summary['name']}: {self.state}, in {self.path}", self.summary)
+        summary = Summary.model_validate(self.summary)
+        return results_html(f"{summary.name}: {self.state}, in {self.path}", summary)
 
 
 @stop_on_signals()
@@ -88,7 +90,7 @@ def run(
     planned = _plan(config, overrides, procedure, data)
     with _to_the_end() as summaries:
         lifecycle.run_queue([planned], folder, NotebookView(), summaries.append, dry_run=dry_run)
-    return load(summaries[0]["session"])
+    return load(summaries[0].session)
 
 
 def plan(
@@ -113,14 +115,14 @@ def resume(
             accept_drift=accept_drift,
             function=procedure,
         )
-    return load(summaries[0]["session"])
+    return load(summaries[0].session)
 
 
 def replay(path: File, overrides: Overrides = (), *, procedure: Function | None = None) -> Results:
     """Do what `labelm replay` does. The summary has `reproduced` and `differences`."""
     session = Session.read(Path(path))
     summary = lifecycle.replay(session, _changes(overrides), function=procedure)
-    return _results(session, summary | {"state": session.state})
+    return _results(session, summary.changed(state=session.state))
 
 
 def bench(
@@ -160,8 +162,8 @@ def _results(session: Session, summary: Summary) -> Results:
         return Results(
             path=session.path,
             simulated=session.simulated,
-            state=summary["state"],
-            summary=summary,
+            state=summary.state,
+            summary=summary.as_json(),
             config=session.config.model_dump(mode="json"),
             tables=session_tables(session),
             arrays=session.get(layout.ARRAYS),
@@ -203,7 +205,7 @@ def _to_the_end() -> Iterator[list[Summary]]:
     try:
         yield summaries
     except UnfinishedError as error:
-        path = Path(error.summary["session"])
+        path = error.summary.session
         _leave_report(path)
         note = f"All that was measured is saved. `labelm resume` finishes {path}"
         if isinstance(error.__cause__, KeyboardInterrupt):  # it must stop a loop that catches LabelmError
@@ -211,7 +213,7 @@ def _to_the_end() -> Iterator[list[Summary]]:
             raise error.__cause__ from None
         error.add_note(note)
         raise
-    _leave_report(Path(summaries[0]["session"]))
+    _leave_report(summaries[0].session)
 
 
 def _leave_report(path: Path) -> None:

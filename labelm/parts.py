@@ -20,6 +20,7 @@ from labelm.experiment import hidden_layer as nodes
 from labelm.experiment.hidden_layer import HiddenLayer
 from labelm.learning import Readout, Repartition
 from labelm.machine import Encoder, Predictor, Problem, scoring
+from labelm.results import Findings
 from labelm.session import layout
 
 __all__ = [
@@ -60,7 +61,7 @@ def fit_encoders(bench: Bench) -> list[Encoder]:
     """Returns the config's encoder for each repartition. They are all one, unless the encoding learns."""
     station, analysis = _unwrapped("fit_encoders", bench)
     encoders = design.fit_encoders(station, design.set_up(station))
-    analysis.facts.update(encoders.facts)
+    analysis.found |= Findings(sizes=encoders.sizes)
     analysis.notes += encoders.notes
     analysis.has_learnt_encoders = encoders.each[0].learnt_from is not None
     return encoders.each
@@ -72,7 +73,7 @@ def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]
     if not _is_list_of(encoders, Encoder) or not encoders:
         raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
     layers = nodes.measure_task(station, design.set_up(station), encoders)
-    analysis.facts["computed_rows"] = len(layers[0].computed)
+    analysis.found |= Findings(computed_rows=len(layers[0].computed))
     analysis.notes += layers[0].notes
     return layers
 
@@ -147,7 +148,7 @@ def read_in_light(
     if found.read:
         analysis.stored.setdefault(layout.CONSTANTS, np.array([each.constants for each in found.read]))
         retrainings = sum(each.retrainings for each in found.read)
-        analysis.facts["retrainings"] = analysis.facts.get("retrainings", 0) + retrainings
+        analysis.found |= Findings(retrainings=analysis.found.retrainings + retrainings)
     return found.outputs
 
 
@@ -185,7 +186,7 @@ def score(
         rivals = replace(rivals, predicted=rivals.predicted | {"digital": list(digital.predicted)})
     analysis.notes += [note for note in rivals.notes if note not in analysis.notes]
     analysis.scores[name] = scoring.score(tested, problem, rivals)
-    return analysis.scores[name].as_result(problem.task.target_names)
+    return analysis.scores[name].as_result(problem.task.target_names).as_json()
 
 
 def _origins(name: str, layers: Sequence[HiddenLayer], problem: Problem, count: int) -> list[scoring.Origin]:

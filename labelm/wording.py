@@ -1,11 +1,16 @@
 """Figures in words, alike in the terminal and in reports."""
 
+from __future__ import annotations
+
 import json
 import re
 import shlex
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `labelm list` needs no pydantic
+    from labelm.results import CapacityResult, Findings, Result, Versus
 
 METRIC_NAMES = {
     "accuracy": "accuracy",
@@ -55,138 +60,130 @@ def bench_time_text(seconds: float, includes_uploads: bool) -> str:
     return f"{duration_text(seconds)} at the bench, {uploads}"
 
 
-def caveat_text(result: dict[str, Any]) -> str:
+def caveat_text(result: Result) -> str:
     """Returns what belongs in the headline of a summary's result, lest it mislead. Often nothing."""
     caveats = [_doubt_text(result)]
-    digital = result.get("same_rows", {}).get("digital")
+    digital = result.same_rows.get("digital")
     if digital is not None:  # its own headline is mostly of other rows
-        caveats.append(f"digital {score_text(result['metric'], digital)} on the same rows")
+        caveats.append(f"digital {score_text(result.metric, digital)} on the same rows")
     return "; ".join(filter(None, caveats))
 
 
-def _doubt_text(result: dict[str, Any]) -> str:
-    if result["metric"] == "nrmse":
-        highest = result["interval"][1] if "interval" in result else result["mean"]  # a scan has none
-        verdict = "no better than" if result["mean"] >= 1 else "not shown to beat"
+def _doubt_text(result: Result) -> str:
+    if result.metric == "nrmse":
+        highest = result.interval[1]
+        verdict = "no better than" if result.mean >= 1 else "not shown to beat"
         return f"{verdict} the target's mean" if highest >= 1 else ""
-    balanced = result.get("balanced_accuracy")
-    if balanced is None:
+    balanced = result.balanced_accuracy
+    if balanced is None or result.balanced_interval is None or result.chance is None:
         return ""
     text = f"balanced accuracy {score_text('accuracy', balanced)}"
-    if result["chance"] == 1:
+    if result.chance == 1:
         return "only one class was tested"
-    if result["balanced_interval"][0] <= result["chance"]:
+    if result.balanced_interval[0] <= result.chance:
         return f"{text}, not shown to beat chance"
-    return text if abs(balanced - result["mean"]) > _UNEVEN else ""
+    return text if abs(balanced - result.mean) > _UNEVEN else ""
 
 
-def headline_text(result: dict[str, Any]) -> str:
+def headline_text(result: Result) -> str:
     """Returns the score with its caveat."""
-    text = score_text(result["metric"], result["mean"])
+    text = score_text(result.metric, result.mean)
     caveat = caveat_text(result)
     return f"{text} ({caveat})" if caveat else text
 
 
-def rival_text(result: dict[str, Any], name: str) -> str:
+def rival_text(result: Result, name: str) -> str:
     """Returns one baseline's score on the same test rows."""
-    rows = result.get("baseline_rows", {}).get(name)
+    rows = result.baseline_rows.get(name)
     fewer = f" (trained on only {rows:,} rows)" if rows else ""
-    return score_text(result["metric"], result["same_rows"][name]) + fewer
+    return score_text(result.metric, result.same_rows[name]) + fewer
 
 
-def shown_rivals(result: dict[str, Any]) -> dict[str, float]:
-    """Returns the scores on the same test rows, without `no_mixing` where that only repeats another."""
-    rivals = dict(result.get("same_rows", {}))
-    if not result.get("versus_no_mixing", {}).get("is_new", True):
-        del rivals["no_mixing"]
-    return rivals
-
-
-def rivals_text(result: dict[str, Any]) -> str:
+def rivals_text(result: Result) -> str:
     """Returns each baseline's name and score on the same test rows."""
-    rivals = shown_rivals(result)
+    rivals = result.rivals
     return ", ".join(
         f"{text} {rival_text(result, name)}" for name, text in BASELINE_NAMES.items() if name in rivals
     )
 
 
-def verdict_lines(result: dict[str, Any]) -> list[str]:
+def verdict_lines(result: Result) -> list[str]:
     """Returns a line of paired differences, and the verdict. A prediction's result has neither."""
-    versus = result.get("versus_linear")
+    versus = result.versus_linear
     if not versus:
         return []
-    metric = result["metric"]
+    metric = result.metric
     differences = f"difference from the best linear rule: {_difference_text(metric, versus)}"
-    if "no_mixing" in shown_rivals(result):
-        unmixed = _difference_text(metric, result["versus_no_mixing"])
+    if result.versus_no_mixing and result.versus_no_mixing.is_new:
+        unmixed = _difference_text(metric, result.versus_no_mixing)
         differences += f". From the {BASELINE_NAMES['no_mixing']}: {unmixed}"
-    verdict = versus["verdict"]
-    low, high = versus["interval"]
+    verdict = versus.verdict
+    low, high = versus.interval
     beats_linear = low > 0 if metric == "accuracy" else high < 0
-    if beats_linear and "versus_no_mixing" not in result:
+    if beats_linear and not result.versus_no_mixing:
         verdict += " There is no control without mixing, so the gain may be the computer's."
     return [differences, verdict]
 
 
-def _difference_text(metric: str, versus: dict[str, Any]) -> str:
-    values = (versus["difference"], *versus["interval"])
+def _difference_text(metric: str, versus: Versus) -> str:
+    values = (versus.difference, *versus.interval)
     is_accuracy = metric == "accuracy"
     difference, low, high = (f"{100 * value:+.1f}" if is_accuracy else f"{value:+.2g}" for value in values)
     unit = " points" if is_accuracy else ""
     return f"{difference}{unit}; 95 % confidence interval {low} to {high}"
 
 
-def evidence_text(result: dict[str, Any]) -> str:
+def evidence_text(result: Result) -> str:
     """Returns what a score from a summary's `results` rests on."""
-    metric = result["metric"]
-    repartitions = result["repartitions"]
-    low, high = (score_text(metric, bound) for bound in result["interval"])
+    metric = result.metric
+    repartitions = result.repartitions
+    low, high = (score_text(metric, bound) for bound in result.interval)
     interval = f"95 % confidence interval {low} to {high}"
-    rows = f"{result['test_rows']} test rows"
-    independent = result.get("independent_rows", result["test_rows"])
-    if independent < result["test_rows"]:
+    rows = f"{result.test_rows} test rows"
+    independent = result.independent_rows or result.test_rows
+    if independent < result.test_rows:
         rows += f" (worth {independent} independent)"
     if repartitions > 1:
-        rows += f" in {repartitions} repartitions (spread {score_text(metric, result['std'])})"
-    if "outputs" in result:
+        rows += f" in {repartitions} repartitions (spread {score_text(metric, result.std)})"
+    if result.outputs:
         return f"{outputs_text(result)}; {rows}; {interval}"
     if metric != "symbol_error_rate":
         return f"{rows}; {interval}"
-    errors = "1 error" if result["errors"] == 1 else f"{result['errors']} errors"
-    if not result["errors"]:
+    errors = "1 error" if result.errors == 1 else f"{result.errors} errors"
+    if not result.errors:
         interval = f"upper bound {high} (95 % interval)"
-    return f"{errors} in {result['predictions']} symbols; {rows}; {interval}"
+    return f"{errors} in {result.predictions} symbols; {rows}; {interval}"
 
 
-def capacity_text(capacity: dict[str, Any]) -> str:
+def capacity_text(capacity: CapacityResult) -> str:
     """Returns the total of a summary's `capacity`, with its bound."""
-    return f"{capacity['total']:.1f} of at most {capacity['nodes']}"
+    return f"{capacity.total:.1f} of at most {capacity.nodes}"
 
 
-def capacity_lines(capacity: dict[str, Any]) -> list[str]:
+def capacity_lines(capacity: CapacityResult) -> list[str]:
     """Returns the other figures of a summary's `capacity`."""
     degrees = [
-        f"degree {degree}: {part:.1f} ({100 * part / capacity['total']:.0f} %)"
-        for degree, part in enumerate(capacity["by_degree"], 1)
+        f"degree {degree}: {part:.1f} ({100 * part / capacity.total:.0f} %)"
+        for degree, part in enumerate(capacity.by_degree, 1)
         if part
     ]
-    counted = f"{capacity['targets_counted']} of {capacity['targets']} targets"
+    counted = f"{capacity.targets_counted} of {capacity.targets} targets"
     lines = [", ".join(degrees)] if degrees else []
-    lines.append(f"{counted} up to degree {len(capacity['by_degree'])} are recovered beyond chance")
-    if "consistency" not in capacity:  # a model has no noise
-        return [*lines, f"the hidden layer has rank {capacity['components']}"]
-    repeated = f"{capacity['repeated_rows']} rows that were read twice"
+    lines.append(f"{counted} up to degree {len(capacity.by_degree)} are recovered beyond chance")
+    if capacity.consistency is None:  # a model has no noise
+        return [*lines, f"the hidden layer has rank {capacity.components}"]
+    repeated = f"{capacity.repeated_rows} rows that were read twice"
     return [
         *lines,
-        f"principal components above the noise: {capacity['components']}",
-        f"consistency {capacity['consistency']:.5f}, on {repeated} (1 is exact agreement)",
+        f"principal components above the noise: {capacity.components}",
+        f"consistency {capacity.consistency:.5f}, on {repeated} (1 is exact agreement)",
     ]
 
 
-def outputs_text(result: dict[str, Any]) -> str:
+def outputs_text(result: Result) -> str:
     """Returns the scores of several outputs: each one's, or their range if they are many."""
-    scores = {name: output["mean"] for name, output in result["outputs"].items()}
-    metric = result["metric"]
+    scores = {name: output.mean for name, output in result.outputs.items()}
+    metric = result.metric
     if len(scores) > _MOST_LISTED_OUTPUTS:
         best = score_text(metric, min(scores.values()))
         worst = score_text(metric, max(scores.values()))
@@ -232,11 +229,11 @@ def command_line(*words: str) -> str:
     return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)
 
 
-def scores_text(summary: dict[str, Any]) -> str:
-    """Returns the headlines of a summary, or of an entry of the list, on one line."""
-    if summary.get("capacity"):
-        return f"capacity {capacity_text(summary['capacity'])}"
+def scores_text(summary: Findings) -> str:
+    """Returns the headlines of a summary on one line."""
+    if summary.capacity:
+        return f"capacity {capacity_text(summary.capacity)}"
     return ", ".join(
-        f"{name} {METRIC_NAMES[result['metric']]} {headline_text(result)}"
-        for name, result in summary.get("results", {}).items()
+        f"{name} {METRIC_NAMES[result.metric]} {headline_text(result)}"
+        for name, result in summary.results.items()
     )

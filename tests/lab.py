@@ -11,10 +11,11 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from labelm import lifecycle
 from labelm.acquisition import Observer
 from labelm.config import load_bench, to_yaml
 from labelm.emulator import Emulator
-from labelm.lifecycle import plan_files, replay, resume, run_queue
+from labelm.lifecycle import plan_files, resume, run_queue
 from labelm.session import Log, Session
 
 ROOT = Path(__file__).parents[1]
@@ -79,14 +80,18 @@ def run(job, folder, observer=None, **options):
     summaries = []
     with stepping(observer):
         run_queue([job], folder, observer or Observer(), summaries.append, **options)
-    return summaries[0]
+    return summaries[0].as_json()
 
 
 def carry_on(path, settings=(), observer=None, **options):
     summaries = []
     with stepping(observer):
         resume(Path(path), settings, observer or Observer(), summaries.append, **options)
-    return summaries[0]
+    return summaries[0].as_json()
+
+
+def replay(*arguments, **options):
+    return lifecycle.replay(*arguments, **options).as_json()
 
 
 def opened(summary):
@@ -172,7 +177,7 @@ def replays_alike(session, settings=()):
     The light and the drift are estimated otherwise, so the nodes may differ by the references' noise.
     """
     hidden = session.contents.get("hidden/power", np.zeros(0)).copy()
-    stored = session.summary.get("results", {})
+    stored = session.summary.as_json().get("results", {})
     summary = replay(session, settings)
     assert summary["reproduced"] or summary["older_release"].get("results", {}) == stored
     for name, result in stored.items():

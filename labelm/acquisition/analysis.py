@@ -5,6 +5,7 @@ from typing import Any
 
 from labelm.machine.scoring import KnownBaselines, Scored
 from labelm.optics.weights import KnownResponses
+from labelm.results import Findings
 from labelm.session import Slot
 
 
@@ -22,5 +23,5 @@ class Analysis:
     """The readout filter's, which serve every readout in light."""
     has_learnt_encoders: bool = False
     """Whether an encoder has seen targets. Any later layer may then hold what that one learnt."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    """Further fields of the summary."""
+    found: Findings = field(default_factory=Findings)
+    """Further fields of the summary. Add to them with `|=`."""

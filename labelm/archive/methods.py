@@ -10,10 +10,10 @@ from labelm.acquisition.drift import model_from
 from labelm.arrays import Floats
 from labelm.config.instruments import FURTHER
 from labelm.experiment.design import stored_encoder
-from labelm.lifecycle import Summary
 from labelm.machine import Machine
 from labelm.procedures import procedure_class
 from labelm.reports.readings import computed_rows, measured_rows, read_drift
+from labelm.results import Summary
 from labelm.session import Session, Status, layout
 from labelm.wording import (
     METRIC_NAMES,
@@ -59,7 +59,7 @@ def _origin(session: Session, summary: Summary) -> Facts:
         yield "Readings", f"SIMULATED, from {'simulated' if session.on_twins else 'emulated'} instruments"
     else:
         yield "Readings", "measured on an optical bench"
-    if not summary["complete"]:
+    if not summary.complete:
         yield (
             "State",
             f"PARTIAL: it stopped after {session.log.settles:,} of {session.expected_steps:,} settles",
@@ -167,8 +167,8 @@ def _drift(session: Session, summary: Summary) -> Facts:
             "Rows corrected for drift by the optical model",
             rows if session.get(layout.BASELINE).corrects else "none",
         )
-    if summary.get("retrainings"):
-        yield "Retrainings of the optical weights after drift", str(summary["retrainings"])
+    if summary.retrainings:
+        yield "Retrainings of the optical weights after drift", str(summary.retrainings)
 
 
 def _data(session: Session) -> Facts:
@@ -292,19 +292,19 @@ def _time(session: Session) -> Facts:
 
 
 def _results(summary: Summary) -> Facts:
-    for name, result in summary.get("results", {}).items():
+    for name, result in summary.results.items():
         yield (
-            f"Score: {name} {METRIC_NAMES[result['metric']]}",
+            f"Score: {name} {METRIC_NAMES[result.metric]}",
             f"{headline_text(result)}; {evidence_text(result)}",
         )
         if rivals_text(result):
             yield f"Baselines on the rows of {name}", rivals_text(result)
         if verdict_lines(result):
             yield f"Paired comparison of {name}", ". ".join(verdict_lines(result))
-    if "capacity" in summary:
-        capacity = summary["capacity"]
+    if summary.capacity:
+        capacity = summary.capacity
         yield "Capacity", "; ".join([capacity_text(capacity), *capacity_lines(capacity)])
-    for finding in summary.get("findings", []):
+    for finding in summary.findings:
         yield "Finding", finding
 
 

@@ -34,6 +34,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         "tags": [],
         "notes": "",
         "results": {},
+        "headlines": "",
         "baselines": {},
         "settings": {},
         "progress": None,

@@ -12,11 +12,12 @@ from labelm.config.loading import full_key
 from labelm.errors import InputError
 from labelm.machine.used_settings import used_settings
 from labelm.procedures import procedure_class
+from labelm.results import Findings, Result
 from labelm.session import Session, layout, newest, read_contents
 from labelm.session.headway import headway, seconds_a_settle
 from labelm.session.safety import danger_of
 from labelm.studies.scan_file import Scan, session_or_scan
-from labelm.wording import METRIC_NAMES, caveat_text
+from labelm.wording import caveat_text, scores_text
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
 # A running session is called silent when it has read nothing for the sum of those that apply.
@@ -38,13 +39,13 @@ def read_entry(path: Path) -> tuple[Entry, Session | None]:
 
 def _of_session(session: Session, path: Path) -> Entry:
     state = session.state
-    summary = session.summary or {}
+    summary = session.summary or Findings()
     events = session.log.events
     sittings = session.sittings
     first_step = sittings[-1].first_step if sittings else 0
     stop = next((event.text for event in reversed(events) if event.kind == "stop"), None)
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
-    refusal = summary.get("refusal") if state == "complete" else None
+    refusal = summary.refusal if state == "complete" else None
     so_far = headway(session, first_step)
     procedure = procedure_class(session.kind)
     can_resume = state in STOPPED and procedure.can_resume(session)
@@ -71,10 +72,11 @@ def _of_session(session: Session, path: Path) -> Entry:
         stop_reason=reasons.get(state, stop) if state in STOPPED else refusal,
         resume=_resume_command(session) if can_resume else None,
         drift_accepted=any(event.kind == "accepted" for event in events),
-        comb_drift_db=summary.get("comb_drift_db"),
-        results={mode: _checked(result) for mode, result in summary.get("results", {}).items()},
-        capacity=summary.get("capacity"),
-        baselines=dict(summary.get("baselines", {})),
+        comb_drift_db=summary.comb_drift_db,
+        results={mode: _with_caveat(result) for mode, result in summary.results.items()},
+        capacity=summary.capacity and summary.capacity.as_json(),
+        headlines=scores_text(summary),
+        baselines=summary.baselines,
     )
 
 
@@ -123,7 +125,13 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
     facts = _of_config(stored, on_twins=True, has_task=True)
     facts["name"] = scan.name
     facts["settings"] = facts["settings"] | {full_key(key): values for key, values in scan.axes.items()}
-    best = {"best": _checked({"metric": scan.metric, "mean": scan.mean[scan.best]})} if scan.best else {}
+    if scan.best:
+        mean = scan.mean[scan.best]
+        best = Result(metric=scan.metric, mean=mean, interval=(mean, mean))
+        facts["results"] = {
+            "best": {key: its for key, its in _with_caveat(best).items() if key != "interval"}
+        }
+        facts["headlines"] = scores_text(Findings(results={"best": best}))
     return new_entry(
         path,
         **facts,
@@ -132,7 +140,6 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
         complete=scan.complete,
         simulated=True,
         created=_local(read_contents(path)[layout.CREATED.path]),
-        results=best,
     )
 
 
@@ -145,8 +152,6 @@ def _local(moment: str) -> str:
     return datetime.fromisoformat(moment).astimezone().isoformat(timespec="seconds")
 
 
-def _checked(result: dict[str, Any]) -> dict[str, Any]:
-    if result["metric"] not in METRIC_NAMES:
-        raise ValueError("a score is not one")
+def _with_caveat(result: Result) -> dict[str, Any]:
     caveat = caveat_text(result)
-    return result | {"mean": float(result["mean"])} | ({"caveat": caveat} if caveat else {})
+    return result.as_json() | ({"caveat": caveat} if caveat else {})

@@ -19,7 +19,6 @@ from labelm.catalog import (
 from labelm.cli.options import RUNS, Json
 from labelm.cli.selection import Search, Sort, Tag, Where, conditions, selected
 from labelm.cli.terminal import say, say_json, stderr, stdout
-from labelm.wording import scores_text
 
 
 def command(
@@ -61,7 +60,7 @@ def _lines(entries: list[Entry], found: list[Entry], sort: Sort) -> Iterator[str
     width = max(map(len, names))
     for name, entry in zip(names, entries, strict=True):
         light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
-        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", scores_text(entry)]
+        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", entry["headlines"]]
         detail = "; ".join(filter(None, [*parts, detail_text(entry)]))
         detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()
         if _is_in_a_spare(entry):

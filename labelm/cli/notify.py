@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from labelm.cli.terminal import warn
 from labelm.errors import UNSAFE, InputError
-from labelm.lifecycle import Summary
+from labelm.results import Summary
 from labelm.safety.guardian import guardians_notifying
 from labelm.safety.safe_state import danger_noted_on
 from labelm.safety.worker import Worker, finish_within
@@ -88,8 +88,8 @@ def _sender(service: "Apprise", title: str, body: str) -> Callable[[], object]:
 
 def _line(summary: Summary) -> str:
     scores = scores_text(summary)
-    mark = " (SIMULATED)" if summary["simulated"] else ""
-    return f"{summary['name']}{mark}: {scores or 'complete'}"
+    mark = " (SIMULATED)" if summary.simulated else ""
+    return f"{summary.name}{mark}: {scores or 'complete'}"
 
 
 def _listed(lines: list[str]) -> list[str]:

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
 from labelm.procedures.calibration import write_bench_file
+from labelm.results import Summary
 from labelm.session import Session, layout
 
 
 def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
     """Writes the products of a finished session, and returns their paths. `bench_file` is from `--write`."""
-    products = procedure_class(summary["kind"]).products
-    if not products or not summary["complete"]:
+    products = procedure_class(summary.kind).products
+    if not products or not summary.complete:
         return {}
-    session = Session.read(Path(summary["session"]))
+    session = Session.read(summary.session)
     writers: dict[str, Callable[[], Path | None]] = {
         "predictions": lambda: _predictions(session),
         "bench_file": lambda: _bench_file(session, summary, bench_file),
@@ -34,12 +34,12 @@ def _predictions(session: Session) -> Path:
 
 
 def _bench_file(session: Session, summary: Summary, path: Path | None) -> Path | None:
-    if summary["refusal"]:
+    if summary.refusal:
         return None
     if path is None or path.exists():
         path = _place_for_bench_file(session)
     if not path.exists():
-        write_bench_file(session, summary, path)
+        write_bench_file(session, path)
     return path
 
 

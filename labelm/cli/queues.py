@@ -8,8 +8,9 @@ from labelm.cli.notify import Notifier
 from labelm.cli.results import command_to_go_on, finish, offering_resume
 from labelm.cli.terminal import say, stderr, warn
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle import Plan, Summary, UnfinishedError
+from labelm.lifecycle import Plan, UnfinishedError
 from labelm.lifecycle.stored_queue import queue_of
+from labelm.results import Summary
 from labelm.wording import bench_time_text
 
 
@@ -31,7 +32,7 @@ def following(name: str, notifier: Notifier, as_json: bool) -> Iterator[Callable
     with notifier.telling(name) as tell, offering_resume(as_json):
 
         def done(summary: Summary) -> None:
-            finished.append(Path(summary["session"]))
+            finished.append(summary.session)
             tell(summary)
             finish(summary, as_json)
 

@@ -11,8 +11,8 @@ from labelm.cli.options import Json, Over, SessionFile, Set
 from labelm.cli.results import finish, show_figures, show_summary
 from labelm.cli.terminal import nearby, say, stderr, stdout
 from labelm.errors import LabelmError
-from labelm.lifecycle import Summary
 from labelm.reports.report import report_replays
+from labelm.results import OlderRelease, Summary
 from labelm.session import Session
 
 
@@ -36,17 +36,17 @@ def command(
         finish(summary, as_json)
     else:
         show_summary(summary, as_json)
-    if summary["older_release"]:
+    if summary.older_release:
         if not as_json:
-            _show_older_release(summary)
+            _show_older_release(summary.older_release, summary.differences or ())
         return
-    if summary["differences"]:
+    if summary.differences:
         raise LabelmError(
-            f"The stored results did NOT come out again. These differ: {', '.join(summary['differences'])}."
+            f"The stored results did NOT come out again. These differ: {', '.join(summary.differences)}."
         )
     if as_json:
         return
-    if summary["reproduced"]:
+    if summary.reproduced:
         say("The stored results came out again.")
     elif overrides:
         say("Analysed anew: nothing to compare with.")
@@ -54,12 +54,11 @@ def command(
         say("The session holds no results yet: nothing to compare with.")
 
 
-def _show_older_release(summary: Summary) -> None:
-    older = summary["older_release"]
-    say(f"\nThat is today's analysis. labelm {older['version']} stored other results:", "bold")
+def _show_older_release(older: OlderRelease, differences: tuple[str, ...]) -> None:
+    say(f"\nThat is today's analysis. labelm {older.version} stored other results:", "bold")
     show_figures(older)
-    say(f"These differ: {', '.join(summary['differences'])}.")
-    if not older["has_checksums"]:
+    say(f"These differ: {', '.join(differences)}.")
+    if not older.has_checksums:
         say("The file has no checksums, so damage to it cannot be ruled out.")
 
 

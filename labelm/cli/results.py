@@ -1,6 +1,6 @@
 """How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from labelm.cli.products import write_products
 from labelm.cli.terminal import nearby, say, say_json, warn
 from labelm.config import Config
 from labelm.errors import UNSAFE, LabelmError
-from labelm.lifecycle import Summary, UnfinishedError
+from labelm.lifecycle import UnfinishedError
 from labelm.lifecycle.resume_command import resume_command
 from labelm.lifecycle.stored_queue import queue_of
+from labelm.results import Findings, Summary
 from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
@@ -31,56 +32,57 @@ from labelm.wording import (
 _PREDICTIONS_SHOWN = 10
 
 
-def show_summary(summary: Summary, as_json: bool) -> None:
-    """Prints a session's results, notes, bench time and files."""
+def show_summary(summary: Summary, as_json: bool, files: Mapping[str, str | None] | None = None) -> None:
+    """Prints a session's results, notes and bench time, and the `files` that were made of it."""
+    files = {"session": str(summary.session), **(files or {})}
     if as_json:
-        say_json(summary)
+        say_json(summary.as_json() | files)
         return
-    if not summary.get("safe", True):
+    if not summary.safe:
         say(f"\n{UNSAFE}: its safe state was not confirmed after this session.", "bold red")
-    size = f", {summary['rows']} rows, {len(summary['features'])} features" if "rows" in summary else ""
-    say(f"\n{summary['name']}{size}" + ("" if summary["complete"] else " (PARTIAL)"), "bold")
-    if summary["simulated"]:
+    size = f", {summary.rows} rows, {len(summary.features)} features" if summary.rows else ""
+    say(f"\n{summary.name}{size}" + ("" if summary.complete else " (PARTIAL)"), "bold")
+    if summary.simulated:
         say("SIMULATED: no real light was measured.", "bold yellow")
     show_figures(summary)
-    for note in summary["notes"]:
+    for note in summary.notes:
         say(f"Note: {note}")
-    events = "".join(f", {count} × {kind}" for kind, count in summary["events"].items())
-    bench_time = "simulated bench time" if summary["simulated"] else "bench time"
-    say(f"{summary['settles']} settles, {duration_text(summary['bench_seconds'])} of {bench_time}{events}")
-    for key in ("session", "report", "figure", "predictions", "bench_file"):
-        if summary.get(key):
-            say(f"{key.replace('_', ' ').capitalize()}: {nearby(summary[key])}")
+    events = "".join(f", {count} × {kind}" for kind, count in summary.events.items())
+    bench_time = "simulated bench time" if summary.simulated else "bench time"
+    say(f"{summary.settles} settles, {duration_text(summary.bench_seconds)} of {bench_time}{events}")
+    for key, path in files.items():
+        if path:
+            say(f"{key.replace('_', ' ').capitalize()}: {nearby(path)}")
 
 
-def show_figures(summary: Summary) -> None:
+def show_figures(summary: Findings) -> None:
     """Prints the scores beside their baselines, the findings, and what a procedure returned."""
-    for name, result in summary.get("results", {}).items():
-        say(f"  {name} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
+    for name, result in summary.results.items():
+        say(f"  {name} {METRIC_NAMES[result.metric]}: {headline_text(result)}", "bold")
         say(f"      {evidence_text(result)}")
         rivals = rivals_text(result)
         if rivals:
             say(f"      on the same rows: {rivals}")
         for line in verdict_lines(result):
             say(f"      {line}")
-    if "capacity" in summary:
-        say(f"  capacity: {capacity_text(summary['capacity'])}", "bold")
-        for line in capacity_lines(summary["capacity"]):
+    if summary.capacity:
+        say(f"  capacity: {capacity_text(summary.capacity)}", "bold")
+        for line in capacity_lines(summary.capacity):
             say(f"      {line}")
-    for line in summary.get("findings", ()):
+    for line in summary.findings:
         say(f"  {line}")
-    if summary.get("returned") is not None:
-        say(f"  returned: {returned_text(summary['returned'])}", "bold")
+    if summary.returned is not None:
+        say(f"  returned: {returned_text(summary.returned)}", "bold")
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
     """Write the files that a finished session leads to, and show its results."""
-    _point_to_a_spare(summary)
-    products = {"report": _leave_report(summary)} | write_products(summary, bench_file)
-    show_summary(summary | products, as_json)
+    _point_to_a_spare(summary.session)
+    products = {"report": _leave_report(summary.session)} | write_products(summary, bench_file)
+    show_summary(summary, as_json, products)
     if "predictions" in products and not as_json:
-        _show_predictions(Path(summary["session"]))
-    if summary.get("refusal"):
+        _show_predictions(summary.session)
+    if summary.refusal:
         raise LabelmError("The bench is not working, and no bench file was written.")
 
 
@@ -101,13 +103,13 @@ def offering_resume(as_json: bool) -> Iterator[None]:
         yield
     except UnsafeBenchError as error:
         if error.session:  # in a queue, its report may be older than the danger
-            _leave_report({"session": error.session})
+            _leave_report(Path(error.session))
         raise
     except UnfinishedError as error:
-        error.summary["safe"] = danger_noted_on(error) is None
-        _point_to_a_spare(error.summary)
-        command = command_to_go_on(Path(error.summary["session"]), error.session.config)
-        summary = error.summary | {"resume": command, "report": _leave_report(error.summary)}
+        summary = error.summary.changed(safe=danger_noted_on(error) is None)
+        _point_to_a_spare(summary.session)
+        command = command_to_go_on(summary.session, error.session.config)
+        report = _leave_report(summary.session)
         advice = "All that was measured is saved. To carry on:"
         if not newest(error.session.path).exists():
             error.args = (f"{error}\nTHE SESSION IS LOST: no folder could be written.",)
@@ -116,7 +118,7 @@ def offering_resume(as_json: bool) -> Iterator[None]:
             advice = "Nothing was measured yet. If you change the config, start a new run. Otherwise:"
         error.args = (f"{error}\n{advice}\n  {command}",)
         if as_json:
-            say_json(summary)
+            say_json(summary.as_json() | {"resume": command, "report": report})
         raise
 
 
@@ -140,8 +142,7 @@ def _show_predictions(path: Path) -> None:
         say(f"  and {len(rows) - _PREDICTIONS_SHOWN} more")
 
 
-def _point_to_a_spare(summary: Summary) -> None:
-    path = Path(summary["session"])
+def _point_to_a_spare(path: Path) -> None:
     spare = newest(path)
     if spare.suffix == ".new":
         command = command_line("labelm", "list", nearby(path.parent))
@@ -151,11 +152,11 @@ def _point_to_a_spare(summary: Summary) -> None:
         )
 
 
-def _leave_report(summary: Summary) -> str | None:
+def _leave_report(path: Path) -> str | None:
     try:
         from labelm.reports import leave_report  # noqa: PLC0415 (matplotlib is slow to load)
 
-        return str(leave_report(Path(summary["session"])))
+        return str(leave_report(path))
     except Exception as error:  # the readings are safe, and the next run in the queue must still start
         warn(f"No report was written ({error}). `labelm report` makes one from the session.")
         return None

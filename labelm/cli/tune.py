@@ -1,7 +1,7 @@
 """`tune`: the best settings that this bench can really take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,6 +10,7 @@ from labelm.cli.progress import showing_progress
 from labelm.cli.terminal import say, say_json, stderr
 from labelm.studies import tune as tuner
 from labelm.studies.scan_file import settings_text
+from labelm.studies.tune import Tuning
 from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text, verdict_lines
 
 
@@ -32,36 +33,37 @@ def command(
                 say("Scoring the tuned and the untuned config, in a dry run each.", to=stderr)
 
         tuning = tuner.tune(config, write, overrides or (), progress)
-    summary = {
-        "config": str(write),
-        "simulated": True,
-        "changes": tuning.changes,
-        "searched_rows": tuning.searched_rows,
-        "results": tuning.tuned["results"],
-        "untuned": tuning.untuned["results"],
-        "baselines": tuning.tuned["baselines"],
-        "notes": tuning.notes,
-    }
-    if as_json:
-        say_json(summary)
-    else:
-        _show(summary)
+    if not as_json:
+        _show(tuning, write)
+        return
+    say_json(
+        {
+            "config": str(write),
+            "simulated": True,
+            "changes": tuning.changes,
+            "searched_rows": tuning.searched_rows,
+            "results": tuning.tuned.as_json()["results"],
+            "untuned": tuning.untuned.as_json()["results"],
+            "baselines": tuning.tuned.baselines,
+            "notes": tuning.notes,
+        }
+    )
 
 
-def _show(summary: dict[str, Any]) -> None:
+def _show(tuning: Tuning, config: Path) -> None:
     say("SIMULATED: no real light was measured.", "bold yellow")
-    found = "these changes" if summary["changes"] else "nothing clearly better than the config's own settings"
-    say(f"On {summary['searched_rows']} training rows, the search found {found}.")
-    for key, value in summary["changes"].items():
+    found = "these changes" if tuning.changes else "nothing clearly better than the config's own settings"
+    say(f"On {tuning.searched_rows} training rows, the search found {found}.")
+    for key, value in tuning.changes.items():
         say(f"  {settings_text({key: value})}")
     say("On the test rows, which it did not see:")
-    for mode, result in summary["results"].items():
-        untuned = headline_text(summary["untuned"][mode])
-        say(f"  {mode} {METRIC_NAMES[result['metric']]}: {headline_text(result)}", "bold")
+    for mode, result in tuning.tuned.results.items():
+        untuned = headline_text(tuning.untuned.results[mode])
+        say(f"  {mode} {METRIC_NAMES[result.metric]}: {headline_text(result)}", "bold")
         say(f"      {evidence_text(result)}")
         say(f"      on the same rows: untuned {untuned}, {rivals_text(result)}")
         for line in verdict_lines(result):
             say(f"      {line}")
-    for note in summary["notes"]:
+    for note in tuning.notes:
         say(f"Note: {note}")
-    say(f"Config: {summary['config']}")
+    say(f"Config: {config}")

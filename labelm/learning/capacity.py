@@ -4,13 +4,13 @@ Readouts are fitted on training rows and scored on test rows. docs/capacity.md g
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import fdtri, stdtrit
 
 from labelm.arrays import Bools, Floats, Ints
+from labelm.results import CapacityResult
 from labelm.tasks.capacity import legendre_products, polynomial_degrees
 
 FALSE_ALARMS = 0.01
@@ -47,19 +47,20 @@ class Capacities:
         by_chance = fdtri(self.repeated_rows, self.repeated_rows, 1 - FALSE_ALARMS / len(self.variance))
         return np.asarray(max(by_chance, _SIGNAL_AND_NOISE) * self.noise_variance)
 
-    def as_result(self) -> dict[str, Any]:
-        """Returns the figures as a summary's `capacity` holds them."""
-        result = {
-            "total": float(self.capacity.sum()),
-            "by_degree": self.by_degree.tolist(),
-            "components": int(np.count_nonzero(self.variance > self.noise_bar)),
-            "targets": len(self.capacity),
-            "targets_counted": int(np.count_nonzero(self.capacity)),
-        }
+    def as_result(self, nodes: int) -> CapacityResult:
+        """Returns the figures as a summary's `capacity` holds them, for a layer of so many nodes."""
+        result = CapacityResult(
+            total=float(self.capacity.sum()),
+            by_degree=self.by_degree.tolist(),
+            components=int(np.count_nonzero(self.variance > self.noise_bar)),
+            targets=len(self.capacity),
+            targets_counted=int(np.count_nonzero(self.capacity)),
+            nodes=nodes,
+        )
         if not self.repeated_rows:
             return result
         noise_share = self.noise_variance.sum() / self.variance.sum() if self.variance.any() else 1.0
-        return result | {"repeated_rows": self.repeated_rows, "consistency": max(1 - float(noise_share), 0.0)}
+        return result.changed(repeated_rows=self.repeated_rows, consistency=max(1 - float(noise_share), 0.0))
 
 
 def capacities(features: Floats, hidden: Floats, is_test: Bools, repeats: Floats | None = None) -> Capacities:

@@ -1,7 +1,6 @@
 """How far one score lies from another on the same rows, with the interval that their pairing allows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from labelm.arrays import Floats, Ints
 from labelm.learning.dependence import Dependence
 from labelm.learning.intervals import paired_interval
 from labelm.learning.scoring import Goal, each_score
+from labelm.results import Versus
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Difference:
     """Whether the whole interval lies on the good side of 0."""
     is_worse: bool
 
-    def as_result(self) -> dict[str, Any]:
+    def as_result(self) -> Versus:
         """Returns the fields that a summary has of it."""
-        return {"difference": self.mean, "interval": self.interval}
+        return Versus(difference=self.mean, interval=self.interval)
 
 
 def paired_difference(

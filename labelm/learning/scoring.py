@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.learning.dependence import INDEPENDENT, Dependence
 from labelm.learning.intervals import error_ratio_interval, mean_share_interval, share_interval
+from labelm.results import Result
 from labelm.tasks import METRICS, SYMBOLS, Kind, Task
 
 
@@ -156,13 +156,13 @@ class Score:
     outputs: tuple[OutputScore, ...] = ()
     """One for each target, if there are several."""
 
-    def as_result(self, target_names: Sequence[str]) -> dict[str, Any]:
+    def as_result(self, target_names: Sequence[str]) -> Result:
         """Returns the score as a summary's `results` hold it. Only several targets have `outputs`."""
         result = asdict(self)
         outputs = result.pop("outputs")
         if outputs:
             result["outputs"] = dict(zip(target_names, outputs, strict=True))
-        return result
+        return Result(**result)
 
 
 def each_score(goal: Goal, target: Floats, test_rows: list[Ints], predicted: list[Floats]) -> Floats:

@@ -15,11 +15,10 @@ from labelm.lifecycle.replay import replay, replay_over
 from labelm.lifecycle.resume import resume
 from labelm.lifecycle.resume_queue import resume_queue
 from labelm.lifecycle.sitting import UnfinishedError
-from labelm.lifecycle.summary import Summary, outline
+from labelm.lifecycle.summary import outline
 
 __all__ = [
     "Plan",
-    "Summary",
     "UnfinishedError",
     "describe",
     "outline",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labelm.lifecycle.summary import Summary
+from labelm.results import Findings, OlderRelease, Summary
 from labelm.session import Session, Status, layout
 from labelm.wording import BASELINE_NAMES
 
@@ -23,17 +23,17 @@ _SHARE_OF_BORDERLINE_ROWS = 1e-4
 class Outcome:
     """What one analysis made of a session's readings."""
 
-    summary: Summary
+    summary: Findings
     arrays: dict[str, Any]
     """The hidden layer and the results, by their paths. Baselines rest on no reading, and are left out."""
 
     @classmethod
     def of(cls, session: Session) -> "Outcome":
         """Returns a copy of the results that the session holds now."""
-        summary = session.summary or {}
+        summary = session.summary or Findings()
         baselines = {
             layout.RIVAL_SCORE.of(score, baseline).path
-            for score in summary.get("results", {})
+            for score in summary.results
             for baseline in BASELINE_NAMES
             if baseline != "digital"
         }
@@ -50,11 +50,11 @@ class Outcome:
         for path, stored in sorted(self.arrays.items()):
             if path not in again.arrays or not _arrays_agree(path, stored, again.arrays[path]):
                 found.append(f"/{path}")
-        for name, stored in self.summary.get("results", {}).items():
-            new = again.summary.get("results", {}).get(name)
-            if new is None or abs(new["mean"] - stored["mean"]) > _SCORE_TOLERANCE:
+        for name, stored in self.summary.results.items():
+            new = again.summary.results.get(name)
+            if new is None or abs(new.mean - stored.mean) > _SCORE_TOLERANCE:
                 found.append(f"the {name} score")
-        if not _values_agree(self.summary.get("returned"), again.summary.get("returned")):
+        if not _values_agree(self.summary.returned, again.summary.returned):
             found.append("what the procedure returned")
         return found
 
@@ -62,7 +62,7 @@ class Outcome:
 def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
     """Returns the path of the weights that were put in light, if a replay has just trained other ones."""
     was_mended = (session.log.steps["status"] == Status.DAMAGED).any()  # and so has a row that they never saw
-    if was_mended or layout.FOR_LIGHT not in session or "optical" not in summary.get("results", {}):
+    if was_mended or layout.FOR_LIGHT not in session or "optical" not in summary.results:
         return []
     if _is_older(session.get(layout.SOFTWARE).get("labelm")):  # which trained them in its own way
         return []
@@ -73,16 +73,17 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
     )
 
 
-def from_an_older_release(session: Session, stored: Summary) -> Summary | None:
+def from_an_older_release(session: Session, stored: Summary) -> OlderRelease | None:
     """Returns the stored figures with the release that found them, unless that is this one or a later."""
-    release = stored.get("analysed_by")  # 0.2.0 and earlier did not write this
+    release = stored.analysed_by  # 0.2.0 and earlier did not write this
     if not _is_older(release):
         return None
-    return {
-        "version": release or session.get(layout.SOFTWARE).get("labelm"),
-        "has_checksums": session.has_checksums,
-        **{key: stored[key] for key in ("results", "returned", "findings") if key in stored},
-    }
+    shown = stored.model_fields_set & {"results", "returned", "findings"}
+    return OlderRelease(
+        version=release or session.get(layout.SOFTWARE).get("labelm"),
+        has_checksums=session.has_checksums,
+        **{name: getattr(stored, name) for name in shown},
+    )
 
 
 def _is_older(release: object) -> bool:

@@ -7,7 +7,7 @@ from labelm.acquisition import Instruments, Observer, Relay, relayed
 from labelm.acquisition.instruments import UnsafeBenchError
 from labelm.config import BenchConfig
 from labelm.config.importing import loading_drivers
-from labelm.lifecycle.summary import Summary
+from labelm.results import Summary
 
 
 class Connection:
@@ -45,7 +45,7 @@ class Connection:
             self._stack.close()
         except UnsafeBenchError as error:
             self.unsafe = error
-            return summary | {"safe": False}
+            return summary.changed(safe=False)
         finally:
             self.relay.catch_up()
         return summary

@@ -11,14 +11,6 @@ from labelm.optics import FAINT
 from labelm.session import layout
 
 _FEWER_NODES = 16
-_FACTS_OF_THE_ENCODER = (
-    "method",
-    "masks",
-    "mask_lines",
-    "hidden_units",
-    "digital_parameters",
-    "output_weights",
-)
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -57,7 +49,8 @@ def _of_an_experiment(plan: Plan) -> dict[str, Any]:
         )
     has_faster_ways = plan.procedure.trains and not plan.procedure.is_users_code
     suggests_probes = probes_save and not encoding.takes_rows_from_the_model
-    return {key: value for key, value in plan.facts.items() if key in _FACTS_OF_THE_ENCODER} | {
+    return {
+        **(plan.sizes.as_json() if plan.sizes else {}),
         "source": task.source,
         "rows": len(task.target),
         "features": list(task.feature_names),

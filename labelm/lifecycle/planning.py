@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -25,6 +24,7 @@ from labelm.optics import NODES
 from labelm.procedures import Calibration, Capacity, Experiment, OwnProcedure, Prediction, Procedure, Start
 from labelm.procedures.base import Function
 from labelm.procedures.prediction import refuse_unless_trained
+from labelm.results import MaskSizes
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
 from labelm.tasks import Task
@@ -45,8 +45,7 @@ class Plan:
     notes: list[str]
     code: Sources
     """The user's files as they were rehearsed. The run compiles this text, since they may be edited."""
-    facts: dict[str, Any]
-    """What the rehearsal had for the summary."""
+    sizes: MaskSizes | None
     refusal_of_a_real_run: str | None
     """Why it may run only on twins, if that is so."""
 
@@ -70,7 +69,7 @@ class Plan:
             cost=rehearsal.cost,
             notes=[*task_notes(session), *analysis.notes],
             code=loading.sources,
-            facts=analysis.facts,
+            sizes=analysis.found.sizes,
             refusal_of_a_real_run=station.refusal_of_a_real_run,
         )
 

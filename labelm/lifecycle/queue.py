@@ -17,9 +17,9 @@ from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue
-from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import remember
 from labelm.machine.problem import fingerprint
+from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, free_path, layout

@@ -11,9 +11,10 @@ from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
 from labelm.lifecycle.comparison import Outcome, changed_optical_weights, from_an_older_release
 from labelm.lifecycle.own_code import keeping_code
-from labelm.lifecycle.summary import Summary, run_procedure
+from labelm.lifecycle.summary import run_procedure
 from labelm.procedures import Procedure, reanalysis
 from labelm.procedures.base import Function
+from labelm.results import Summary
 from labelm.session import Session, layout
 
 
@@ -27,6 +28,7 @@ def replay(
     """
     with session.suspected():
         stored = Outcome.of(session)
+    stored_summary = session.summary
     changes = parse_overrides(overrides)
     procedure = procedure_of(session, changes, function)
     config = _config_with(changes, procedure, session)
@@ -42,22 +44,22 @@ def replay(
         summary = run_procedure(procedure, Recording(session), Analysis(), complete=is_complete)
         if session.damage:
             differences = [f"{what} (damaged: `labelm resume` makes that again)" for what in session.damage]
-        elif stored.summary and not has_new_settings:
+        elif stored_summary and not has_new_settings:
             differences = stored.differences_in(Outcome.of(session))
             if not procedure.is_users_code:  # which may put any weights in light
                 differences += changed_optical_weights(session, summary)
             if differences:
-                older_release = from_an_older_release(session, stored.summary)
+                older_release = from_an_older_release(session, stored_summary)
 
     if out is not None:
         session.put({layout.REPLAY_OF: session.path.name})
         with session.created_in(out, f"{config.name}-replay"):
-            summary["session"] = str(session.path)
-    return summary | {
-        "reproduced": None if differences is None else not differences,
-        "differences": differences,
-        "older_release": older_release,
-    }
+            summary = summary.changed(session=session.path)
+    return summary.changed(
+        reproduced=None if differences is None else not differences,
+        differences=None if differences is None else tuple(differences),
+        older_release=older_release,
+    )
 
 
 def replay_over(
@@ -80,7 +82,7 @@ def replay_over(
         points.append((point, changes | its_changes))
     for point, its_changes in points:
         session = stored.copy()
-        yield session, replay(session, its_changes, out) | {"settings": point}
+        yield session, replay(session, its_changes, out).changed(settings=point)
 
 
 def _config_with(changes: dict[str, object], procedure: Procedure, session: Session) -> Config:

@@ -16,9 +16,9 @@ from labelm.lifecycle.planning import refuse_levels_above_limit
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import queue_of
-from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, remember
 from labelm.procedures.base import Function
+from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.session import Session, layout
 
@@ -65,7 +65,7 @@ def finish_session(
     """Finishes a stopped session over this connection. After the last one, the bench is made safe."""
     with Session.reopened(path) as session:
         if session.state == "complete" and session.summary:
-            done(session.summary | {"session": str(session.path)})
+            done(session.summary)
             return
         source = session.find(layout.REPLAY_OF)
         if source:

@@ -15,13 +15,13 @@ from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
 from labelm.lifecycle.queue import check_before_running, rows_fingerprint, run_in_turn
 from labelm.lifecycle.resume import bench_now, finish_session, resume
 from labelm.lifecycle.stored_queue import SUFFIX, StoredQueue, queue_of
-from labelm.lifecycle.summary import Summary
 from labelm.lifecycle.trust import (
     code_as_named,
     named_access,
     refuse_untrusted_bench,
     refuse_untrusted_code,
 )
+from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, flatten, restore_newest

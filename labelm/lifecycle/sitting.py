@@ -10,8 +10,9 @@ from labelm.config import BenchConfig, to_yaml
 from labelm.config.own_modules import Sources
 from labelm.errors import INTERRUPTED, LabelmError
 from labelm.lifecycle.own_code import keeping_code
-from labelm.lifecycle.summary import Summary, keep_results, outline, run_procedure
+from labelm.lifecycle.summary import keep_results, outline, run_procedure
 from labelm.procedures import Procedure
+from labelm.results import Summary
 from labelm.safety.interrupts import shielded
 from labelm.session import Session, Slot, Status, layout
 from labelm.session.safety import PENDING
@@ -31,7 +32,7 @@ class UnfinishedError(LabelmError):
         self.session = session
         self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
         self.exit_status = INTERRUPTED if interrupted else 1
-        self.summary = outline(session, complete=False) | {"error": reason}
+        self.summary = outline(session, complete=False).changed(error=reason)
 
 
 @contextmanager
@@ -91,7 +92,7 @@ def sitting(
             with suppress(OSError), file:
                 session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
                 session.log.add_event("stop", str(error), runner.time_s)
-            error.summary["session"] = str(session.path)
+            error.summary = error.summary.changed(session=session.path)
         raise error from cause
     finally:
         observer.end()
@@ -126,4 +127,4 @@ def sit(
                 with shielded(), suppress(OSError):
                     keep_results(analysis, live, complete=False)
             raise
-    return summary | {"session": str(session.path)}
+    return summary.changed(session=session.path)

@@ -1,6 +1,5 @@
 """Running a session's procedure, and summing up what it found."""
 
-import json
 from collections import Counter
 from importlib.metadata import version
 from typing import Any
@@ -12,11 +11,9 @@ from labelm.acquisition import Analysis, History, NotRecordedError, Recording, S
 from labelm.lifecycle.own_code import code_notes
 from labelm.optics import CAUSES
 from labelm.procedures import Procedure
+from labelm.results import Summary
 from labelm.session import Session, Slot, Values, layout
 from labelm.session.safety import recorded_danger
-
-Summary = dict[str, Any]
-"""What `--json` prints for a session."""
 
 
 def run_procedure(procedure: Procedure, source: Recording, analysis: Analysis, *, complete: bool) -> Summary:
@@ -34,14 +31,15 @@ def run_procedure(procedure: Procedure, source: Recording, analysis: Analysis, *
 def keep_results(analysis: Analysis, source: Recording, *, complete: bool) -> Summary:
     """Puts the results in the session, in place of any earlier ones, and returns their summary."""
     session = source.session
-    drift, notes = _drift(session, source.history)
-    summary = outline(session, complete=complete) | _scores(analysis, session) | analysis.facts | drift
-    summary["notes"] = [*task_notes(session), *analysis.notes, *notes, *code_notes(session)]
-    summary["analysed_by"] = version("labelm")
-    del summary["session"]  # a file's path is the lab's own affair, and changes when it is moved
-    text = json.dumps(summary, allow_nan=False)
+    summary = outline(session, complete=complete) | analysis.found
+    if analysis.scores or analysis.found.computed_rows is not None:  # it has set out to train
+        summary = _with_scores(summary, analysis, session)
+    summary = summary.changed(notes=(*task_notes(session), *analysis.notes))
+    summary = _with_drift(summary, session, source.history)
+    summary = summary.changed(notes=(*summary.notes, *code_notes(session)), analysed_by=version("labelm"))
+    text = summary.as_stored()
     session.put({layout.RESULTS: None, **analysis.stored, **_score_arrays(analysis), layout.SUMMARY: text})
-    return {"session": str(session.path), **json.loads(text)}
+    return summary
 
 
 def task_notes(session: Session) -> list[str]:
@@ -50,17 +48,14 @@ def task_notes(session: Session) -> list[str]:
     return [*session.task.notes, *drawn.split.notes] if drawn else []
 
 
-def _scores(analysis: Analysis, session: Session) -> Summary:
-    """Returns the summary's fields for a procedure that has set out to train."""
-    if not analysis.scores and "computed_rows" not in analysis.facts:
-        return {}
+def _with_scores(summary: Summary, analysis: Analysis, session: Session) -> Summary:
     names = session.task.target_names
     results = {name: each.as_result(names) for name, each in analysis.scores.items()}
-    return {
-        "split": session.get(layout.REPARTITIONS).split.kind,
-        "results": results,
-        "baselines": next((each["same_rows"] for each in results.values()), {}),
-    }
+    return summary.changed(
+        split=session.get(layout.REPARTITIONS).split.kind,
+        results=results,
+        baselines=next((each.same_rows for each in results.values()), {}),
+    )
 
 
 def _score_arrays(analysis: Analysis) -> Values:
@@ -73,8 +68,8 @@ def _score_arrays(analysis: Analysis) -> Values:
     return arrays
 
 
-def _drift(session: Session, history: History) -> tuple[Summary, list[str]]:
-    """Returns the largest drift that was left after the trim, and notes on it."""
+def _with_drift(summary: Summary, session: Session, history: History) -> Summary:
+    """Returns the summary with the largest drift that was left after the trim, and notes on it."""
     drift = np.array([state.drift for state in history.states.values()]).reshape(-1, len(CAUSES))
     trim_db = session.log.steps["trim_db"]
     drift_db = float(history.meter.size_db(drift).max()) if drift.any() else 0.0
@@ -95,28 +90,26 @@ def _drift(session: Session, history: History) -> tuple[Summary, list[str]]:
     largest = {
         name: max(values.tolist(), key=abs, default=0.0) for name, values in zip(CAUSES, drift.T, strict=True)
     }
-    return {
-        "comb_drift_db": drift_db,
-        "drift": largest,
-        "trim_db": max(np.nan_to_num(trim_db).tolist(), key=abs, default=0.0),
-    }, notes
+    return summary.changed(
+        comb_drift_db=drift_db,
+        drift=largest,
+        trim_db=max(np.nan_to_num(trim_db).tolist(), key=abs, default=0.0),
+        notes=(*summary.notes, *notes),
+    )
 
 
 def outline(session: Session, *, complete: bool) -> Summary:
     """Returns the part of a summary that needs no analysis."""
-    summary: Summary = {
-        "session": str(session.path),
-        "name": session.config.name,
-        "kind": session.kind,
-        "simulated": session.simulated,
-        "complete": complete,
-        "safe": recorded_danger(session) is None,
-    }
+    summary = Summary(
+        session=session.path,
+        name=session.config.name,
+        kind=session.kind,
+        simulated=session.simulated,
+        complete=complete,
+        safe=recorded_danger(session) is None,
+        settles=session.log.settles,
+        bench_seconds=round(session.log.time_s, 3),
+        events=Counter(event.kind for event in session.log.events),
+    )
     task = session.find(layout.TASK)
-    if task:
-        summary |= {"rows": len(task.features), "features": list(task.feature_names)}
-    return summary | {
-        "settles": session.log.settles,
-        "bench_seconds": round(session.log.time_s, 3),
-        "events": dict(Counter(event.kind for event in session.log.events)),
-    }
+    return summary.changed(rows=len(task.features), features=tuple(task.feature_names)) if task else summary

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from labelm.machine.problem import Problem
 from labelm.machine.rules import Rule
 from labelm.optics import LINES, FeatureLines, Fields, Model
 from labelm.optics.lines import on_all_lines
+from labelm.results import MaskSizes
 from labelm.tasks import Task
 
 Inputs = Fields
@@ -196,12 +197,12 @@ class Encoding(ABC):
         """Returns how many numbers the computer's map before the optics has, if it has a known one."""
         return None
 
-    def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes | None:
         """Returns what a summary or a plan says of the computer's work before the optics."""
-        return {}
+        return None
 
-    def note(self, facts: dict[str, Any]) -> str | None:
-        """Returns those facts in words, for an encoder that does not tell its own `digital_work`."""
+    def note(self, sizes: MaskSizes) -> str | None:
+        """Returns those sizes in words, for an encoder that does not tell its own `digital_work`."""
         return None
 
     def changed_unused_keys(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Masks: linear maps from all the features to each line's phase, random or trained."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from labelm.machine.problem import Problem
 from labelm.machine.rules import KeptWeights, Rule
 from labelm.optics import Fields, Masks, Model, NodeTransfer
 from labelm.optics.masks import written_lines
+from labelm.results import MaskSizes
 from labelm.tasks import Task
 
 _MOST_FEATURES = 64  # masks overfit hundreds of inputs
@@ -135,18 +136,18 @@ class RandomMasks(Encoding):
         lines = self.config.encoding.masks * len(written_lines(model))
         return features * (components or 0) + on_a_line * lines
 
-    def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
         """Returns the sizes of the masks, the hidden layer and the output weights."""
         assert isinstance(encoder, MaskEncoder)
         units = encoder.mask_count * len(nodes)
-        return {
-            "method": self.config.encoding.method,
-            "masks": encoder.mask_count,
-            "mask_lines": encoder.masks.lines.tolist(),
-            "hidden_units": units,
-            "digital_parameters": encoder.digital_parameters,
-            "output_weights": (units + 1) * problem.goal.outputs,
-        }
+        return MaskSizes(
+            method=self.config.encoding.method,
+            masks=encoder.mask_count,
+            mask_lines=encoder.masks.lines.tolist(),
+            hidden_units=units,
+            digital_parameters=encoder.digital_parameters,
+            output_weights=(units + 1) * problem.goal.outputs,
+        )
 
 
 class TrainedMasks(RandomMasks):

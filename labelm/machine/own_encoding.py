@@ -20,6 +20,7 @@ from labelm.machine.fields import checked_fields
 from labelm.machine.problem import Problem
 from labelm.optics import NODES, Fields, Model
 from labelm.optics.masks import written_lines
+from labelm.results import MaskSizes
 from labelm.tasks import Task
 
 _KEY = "encoding.method"
@@ -81,23 +82,23 @@ class OwnEncoding(Encoding):
         table = self._encode(fitted, encoder.scaling.apply(new.features), reach)
         return OwnEncoder(encoder.scaling, table, encoder.learnt)
 
-    def facts(self, encoder: Encoder, problem: Problem, nodes: Ints) -> dict[str, Any]:
+    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
         """Returns the encoding's name, and the sizes of the hidden layer and the output weights."""
         units = encoder.mask_count * len(nodes)
-        return {
-            "method": self._name,
-            "masks": encoder.mask_count,
-            "mask_lines": encoder.lines_of_inputs[0].tolist(),
-            "hidden_units": units,
-            "output_weights": (units + 1) * problem.goal.outputs,
-        }
+        return MaskSizes(
+            method=self._name,
+            masks=encoder.mask_count,
+            mask_lines=encoder.lines_of_inputs[0].tolist(),
+            hidden_units=units,
+            output_weights=(units + 1) * problem.goal.outputs,
+        )
 
-    def note(self, facts: dict[str, Any]) -> str:
+    def note(self, sizes: MaskSizes) -> str:
         """Returns the sentences that say that the user's code counts in the score."""
         name = self._name.rpartition(":")[2]
         return (
             f"Your own encoding, {name}, runs on the computer before the optics, and all that it computes "
-            f"counts in the score. The readout has {facts['hidden_units']} nodes."
+            f"counts in the score. The readout has {sizes.hidden_units} nodes."
         )
 
     def _fit(self, problem: Problem, repartition: int, reach: int) -> OwnEncoder:

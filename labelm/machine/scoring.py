@@ -20,6 +20,7 @@ from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
+from labelm.results import Result
 
 KnownBaselines = dict[Hashable, list[Floats]]
 """Predictions by repartition and row, under the baseline's name and all else that they depend on."""
@@ -65,17 +66,17 @@ class Scored:
     differences: dict[str, Difference]
     """From the best linear rule, and from the others that the machine must beat."""
 
-    def as_result(self, target_names: Sequence[str]) -> dict[str, Any]:
+    def as_result(self, target_names: Sequence[str]) -> Result:
         """Returns the score as a summary's `results` hold it."""
         sentence = verdict(self.differences, speaks_of_light=self.baselines.speaks_of_light)
-        result = self.score.as_result(target_names) | {
-            "same_rows": {name: float(scores.mean()) for name, scores in self.same_rows.items()},
-            "baseline_rows": self.baselines.fewer_rows,
-            "versus_linear": self.differences["linear"].as_result() | {"verdict": sentence},
-        }
+        result = self.score.as_result(target_names).changed(
+            same_rows={name: float(scores.mean()) for name, scores in self.same_rows.items()},
+            baseline_rows=self.baselines.fewer_rows,
+            versus_linear=self.differences["linear"].as_result().changed(verdict=sentence),
+        )
         if "no_mixing" in self.differences:
-            is_new = self.baselines.no_mixing_is_new
-            result["versus_no_mixing"] = self.differences["no_mixing"].as_result() | {"is_new": is_new}
+            versus = self.differences["no_mixing"].as_result().changed(is_new=self.baselines.no_mixing_is_new)
+            return result.changed(versus_no_mixing=versus)
         return result
 
 

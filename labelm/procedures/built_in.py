@@ -70,7 +70,7 @@ class Calibration(Procedure):
 
     def run(self, station: Station, analysis: Analysis) -> None:
         """Measures the comb and the filters, and fits the model."""
-        analysis.facts.update(calibration(station, analysis))
+        analysis.found |= calibration(station, analysis)
 
 
 class ByHand(Procedure):

@@ -9,6 +9,7 @@ from labelm.experiment.hidden_layer import NodeReader
 from labelm.learning.capacity import capacities
 from labelm.optics import NODES
 from labelm.procedures.base import Procedure, Start
+from labelm.results import Findings
 from labelm.session import layout, task_values
 from labelm.tasks import Task
 
@@ -31,7 +32,7 @@ class Capacity(Procedure):
         features = setup.problem.task.features
         is_test = setup.problem.repartitions.is_test[0]
         encoders = fit_encoders(station, setup)
-        analysis.facts.update(encoders.facts)
+        analysis.found |= Findings(sizes=encoders.sizes)
         analysis.notes += encoders.notes
         encoder = encoders.each[0]
         reader = NodeReader.of_the_design(station, encoder)
@@ -50,4 +51,4 @@ class Capacity(Procedure):
         station.announce("capacity")
         found = capacities(features, hidden, is_test, again - hidden[repeated])
         analysis.stored[layout.CAPACITIES] = found
-        analysis.facts["capacity"] = found.as_result() | {"nodes": reader.columns}
+        analysis.found |= Findings(capacity=found.as_result(reader.columns))

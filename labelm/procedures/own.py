@@ -19,6 +19,7 @@ from labelm.machine import Machine
 from labelm.optics import NODES
 from labelm.procedures import reanalysis
 from labelm.procedures.base import Function, Procedure, Start
+from labelm.results import Findings
 from labelm.session import Session, task_values
 from labelm.tasks import Task
 
@@ -127,7 +128,7 @@ class OwnProcedure(Procedure):
             raise InputError(
                 "A procedure can return real numbers, text, and lists or dicts of them."
             ) from error
-        analysis.facts["returned"] = json.loads(text, parse_constant=lambda _: None)
+        analysis.found |= Findings(returned=json.loads(text, parse_constant=lambda _: None))
 
 
 def _plain(value: object) -> object:

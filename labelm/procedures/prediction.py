@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from labelm.learning import Goal, Readout, Repartitions, score
 from labelm.learning.dependence import likely_dependence
 from labelm.machine import Predictor
 from labelm.machine.scoring import by_row
+from labelm.results import Findings, Result
 from labelm.session import Session, Values, layout, task_values
 from labelm.session.layout import TrainingRows
 from labelm.tasks import Task, is_known
@@ -90,7 +90,7 @@ def prediction(station: Station, analysis: Analysis) -> None:
     assert encoder is not None
     reader = NodeReader.of_the_design(station, encoder)
     encoders = described(setup, [encoder], reader.notches.nodes)
-    analysis.facts.update(encoders.facts)
+    analysis.found |= Findings(sizes=encoders.sizes)
     analysis.notes += encoders.notes
     trainer = Trainer.of_the_config(setup, reader)
     training = station.find(layout.TRAINING_ROWS)
@@ -106,7 +106,7 @@ def prediction(station: Station, analysis: Analysis) -> None:
         station.require_photodiodes()
         job = LightJob(trainer, lambda: training, encoder.inputs(task.features), setup.order)
         for read in read_jobs([job], station.get(layout.OPTICAL_WEIGHTS), analysis.responses):
-            analysis.facts.update(retrainings=read.retrainings, anchor_miss=read.anchor_miss)
+            analysis.found |= Findings(retrainings=read.retrainings, anchor_miss=read.anchor_miss)
             outputs["optical"] = read.outputs
 
     results = {}
@@ -132,7 +132,7 @@ def prediction(station: Station, analysis: Analysis) -> None:
             f"A row stands for the window that ends in it, and is predicted {config.task.steps_ahead} ahead "
             "(task.horizon)."
         )
-    analysis.facts.update(
+    analysis.found |= Findings(
         trained_in=station.get(layout.TRAINED_IN),
         results=results,
         outside_range=int(is_outside.any(axis=1).sum()),
@@ -175,7 +175,7 @@ def _corrected_if_changed(
     return measured_again(reader, training, "retraining", which), [note]
 
 
-def _score(goal: Goal, scored: Task, predicted: Floats) -> dict[str, Any]:
+def _score(goal: Goal, scored: Task, predicted: Floats) -> Result:
     rows = [np.arange(len(predicted))]
     found = score(goal.tested_on(scored.target), scored.target, rows, [predicted], likely_dependence(scored))
     return found.as_result(scored.target_names)

@@ -17,9 +17,10 @@ from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.opening import summarise
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
 from labelm.reports.panels import Point, Source, settings_of
-from labelm.reports.score_figures import Result, draw_scores, scores_caption
+from labelm.reports.score_figures import draw_scores, scores_caption
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import is_narrow, literal, marks_text, new_figure
+from labelm.results import CapacityResult, Result
 from labelm.session import Session, layout
 from labelm.session.public import public_session
 from labelm.studies.scan_file import Scan
@@ -32,7 +33,6 @@ from labelm.wording import (
     headline_text,
     rival_text,
     score_text,
-    shown_rivals,
 )
 
 _MOST_DRAWN = 40
@@ -80,7 +80,7 @@ class Entrant:
     point: Point | None
     """Only a finished session that trained its own weights can lie on a curve."""
     scores: list[tuple[str, ...]]
-    capacity: dict[str, Any] | None
+    capacity: CapacityResult | None
     facts: tuple[str, ...]
     model: list[str]
     notes: list[str]
@@ -90,35 +90,35 @@ class Entrant:
         """Returns what is compared of this session, all of which may leave the lab."""
         session = public_session(original)
         summary = summarise(session, analyse=False)
-        results = summary.get("results", {})
+        results = summary.results
         settings = settings_of(session.config)
         unused = frozenset(settings) - set(settings_used_by(session))
         settings[_VARIANT] = variants.of(original.config)
         point = None
-        if results and summary["complete"] and procedure_class(session.kind).trains:
+        if results and summary.complete and procedure_class(session.kind).trains:
             point = Point(_source_of(session, settings), settings, results, unused)
         model = []
-        if "model" in summary:
-            model = [f"{summary['model'][name]:.4f}" for name in MODEL_NAMES]
-        time = duration_text(summary["bench_seconds"])
+        if summary.calibrated:
+            model = [f"{summary.calibrated.model[name]:.4f}" for name in MODEL_NAMES]
+        time = duration_text(summary.bench_seconds)
         return cls(
             name=session.config.name,
             file=session.path.name,
-            safe=summary["safe"],
+            safe=summary.safe,
             kind=session.kind,
             fits_the_model=layout.BENCH_FILE in session,
             simulated=session.simulated,
-            state=summary["state"],
-            metric=next((result["metric"] for result in results.values()), None),
+            state=summary.state,
+            metric=next((result.metric for result in results.values()), None),
             results=results,
             settings=settings,
             unused=unused,
             point=point,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
-            capacity=summary.get("capacity"),
-            facts=(summary["state"], f"{summary['settles']:,}", time),
+            capacity=summary.capacity,
+            facts=(summary.state, f"{summary.settles:,}", time),
             model=model,
-            notes=list(summary["notes"]),
+            notes=list(summary.notes),
         )
 
 
@@ -178,8 +178,8 @@ def _source_of(session: Session, settings: dict[str, Any]) -> Source:
 
 
 def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
-    metric = result["metric"]
-    rivals = shown_rivals(result)
+    metric = result.metric
+    rivals = result.rivals
     others = [
         f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
         for name in ("same_rule", "no_mixing", "network", "majority", "mean", "last_value")
@@ -188,8 +188,8 @@ def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
     return (
         f"{mode} {METRIC_NAMES[metric]}",
         headline_text(result),
-        " to ".join(score_text(metric, bound) for bound in result["interval"]),
-        f"{result['test_rows']:,}",
+        " to ".join(score_text(metric, bound) for bound in result.interval),
+        f"{result.test_rows:,}",
         rival_text(result, "linear") if "linear" in rivals else "–",
         rival_text(result, "svm") if "svm" in rivals else "–",
         ", ".join(others) or "–",

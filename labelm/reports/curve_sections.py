@@ -85,7 +85,7 @@ def _caption(panels: list[Panel], has_twins: bool) -> str:
     )
     results = [point.results for panel in panels for point in panel.points]
     both = [each for each in results if {"digital", "optical"} <= set(each)]
-    if any(each["optical"]["test_rows"] < each["digital"]["test_rows"] for each in both):
+    if any(each["optical"].test_rows < each["digital"].test_rows for each in both):
         text += " The optical readout was tested on fewer rows than the digital one."
     return text
 

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from labelm.acquisition import History
 from labelm.experiment.design import feature_power, stored_encoder
-from labelm.lifecycle import Summary
 from labelm.machine import Encoder, Machine
 from labelm.optics import FAINT, NODES, Model
 from labelm.reports.line_figures import comb_figure, has_equal_weights, hidden_figure, weights_figure
@@ -29,9 +28,10 @@ from labelm.reports.readings import (
     output_names,
     readout_weights,
 )
-from labelm.reports.score_figures import Result, draw_scores, scores_caption
+from labelm.reports.score_figures import draw_scores, scores_caption
 from labelm.reports.style import literal, session_figure
 from labelm.reports.tables import prediction_names, rows_table
+from labelm.results import Result, Summary
 from labelm.session import Session, layout
 
 _MOST_LISTED_ROWS = 50
@@ -61,7 +61,7 @@ def machine_sections(session: Session) -> Sections:
 
 
 def _scores(session: Session, summary: Summary) -> list[Block]:
-    results = summary.get("results")
+    results = summary.results
     if not results:
         return []
     caption = scores_caption(list(results.values()))
@@ -222,7 +222,7 @@ def _agreement(session: Session, summary: Summary) -> list[Block]:
         caption += " Both were trained to the same weights."
     elif len(readout_weights(session)) == 2:
         caption += " Each readout has its own weights, so even perfect filters would leave a difference."
-    if summary.get("retrainings"):
+    if summary.retrainings:
         caption += " The optical weights were trained again as the bench drifted."
     return [Chart("outputs", partial(agreement_figure, session), caption)]
 

@@ -1,7 +1,8 @@
 """Opening any file of labelm's, which may be unfinished, damaged, or someone else's."""
 
-from labelm.lifecycle import Summary, outline, replay
+from labelm.lifecycle import outline, replay
 from labelm.procedures import procedure_class
+from labelm.results import Summary
 from labelm.session import Session
 from labelm.session.safety import danger_of
 
@@ -12,8 +13,10 @@ def summarise(session: Session, *, analyse: bool = True) -> Summary:
     if analyse and lacks_results and procedure_class(session.kind).may_analyse_unasked(session):
         replay(session)
     state = session.state
-    stored: Summary = {"notes": []} | (session.summary or {})
-    if session.damage:
-        stored["notes"] = [f"Damaged, and left out: {', '.join(session.damage)}.", *stored["notes"]]
+    summary = outline(session, complete=state == "complete")
+    stored = session.summary
+    if stored:
+        summary = stored | summary
+    damage = [f"Damaged, and left out: {', '.join(session.damage)}."] if session.damage else []
     is_safe = danger_of(session, state) is None
-    return stored | outline(session, complete=state == "complete") | {"state": state, "safe": is_safe}
+    return summary.changed(state=state, safe=is_safe, notes=(*damage, *summary.notes))

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from labelm.arrays import Floats
-from labelm.lifecycle import Summary
 from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
 from labelm.reports.own_readings import some_spectra
@@ -19,6 +18,7 @@ from labelm.reports.style import (
     literal,
     session_figure,
 )
+from labelm.results import Summary
 from labelm.session import Session, layout
 
 _MOST_FIGURES = 8
@@ -36,7 +36,7 @@ def own_sections(session: Session, summary: Summary) -> Sections:
         (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
         for name, values in session.get(layout.ARRAYS).items()
     ]
-    returned = summary.get("returned")
+    returned = summary.returned
     return {
         "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:_MOST_LETTERS]],
         "Spectra": charts,

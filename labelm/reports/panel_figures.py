@@ -32,7 +32,8 @@ from labelm.reports.style import (
     new_figure,
     panel_grid,
 )
-from labelm.wording import BASELINE_NAMES, score_text, shown_rivals
+from labelm.results import Result
+from labelm.wording import BASELINE_NAMES, score_text
 
 _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
 _SERIES_MARKERS = "^Dv<"
@@ -46,7 +47,7 @@ _COLOURED_BASELINES = "(coloured as their readout or series)"
 _DODGE_POINTS = 4
 _LABELS_IN_A_CELL = 8
 
-Track = tuple[Floats, list[dict[str, Any]], str]
+Track = tuple[Floats, list[Result], str]
 """Places along the axis, the result at each, and a colour."""
 Key = dict[str, Line2D]
 """The legend that all panels share."""
@@ -98,7 +99,7 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
     def place_of(point: Point) -> float:
         return float(place[ordering(point.settings.get(panel.key))])
 
-    def along(curve: list[Point], mode: str) -> tuple[Floats, list[dict[str, Any]]]:
+    def along(curve: list[Point], mode: str) -> tuple[Floats, list[Result]]:
         points = sorted((point for point in curve if mode in point.results), key=place_of)
         return np.array([place_of(point) for point in points]), [point.results[mode] for point in points]
 
@@ -127,7 +128,7 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
                 name += ", simulated"
             shown: dict[str, Any] = {**look, "color": colour if is_one else _NEUTRAL}
             key.setdefault(name, Line2D([], [], **shown))
-            if panel.metric == "symbol_error_rate" and any(result["mean"] == 0 for result in results):
+            if panel.metric == "symbol_error_rate" and any(result.mean == 0 for result in results):
                 key.setdefault(NO_ERRORS, bound_handle())
         if not is_one and mode in series.modes:
             plot.plot([], [], marker=marker, color=colour, markersize=4, linewidth=1, label=series.label)
@@ -197,15 +198,15 @@ def _look(source: Source, marker: str, has_points: bool, is_continuous: bool) ->
 def _draw_scores(
     plot: Axes,
     x: Floats,
-    results: list[dict[str, Any]],
+    results: list[Result],
     look: dict[str, Any],
     dodged: Any,
     *,
     with_bars: bool,
 ) -> None:
-    metric = results[0]["metric"]
-    mean = score_scale(metric) * np.array([result["mean"] for result in results])
-    low, high = score_scale(metric) * np.array([result["interval"] for result in results]).T
+    metric = results[0].metric
+    mean = score_scale(metric) * np.array([result.mean for result in results])
+    low, high = score_scale(metric) * np.array([result.interval for result in results]).T
     is_bound = (mean == 0) & (metric == "symbol_error_rate")
     shown = np.where(is_bound, np.nan, mean)
     plot.update_datalim(np.column_stack([x, np.where(is_bound, high, mean)]))
@@ -225,7 +226,7 @@ def _draw_scores(
 def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
     """In grey where all agree on one, and otherwise in the colour of the points whose rows it shares."""
     every = [result for _, results, _ in tracks for result in results]
-    metric = every[0]["metric"]
+    metric = every[0].metric
     for name, dashes in _BASELINES.items():
         having = [(x, _rival(results, name), results, colour) for x, results, colour in tracks]
         pairs: set[tuple[float, float]] = set()
@@ -234,7 +235,7 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
             pairs.update(zip(x[is_scored], scores[is_scored], strict=True))
         if not pairs:
             continue
-        if all(is_far_off(name, _rival([each], name)[0], each["interval"]) for each in every):
+        if all(is_far_off(name, _rival([each], name)[0], each.interval) for each in every):
             values = [value for _, value in pairs]
             arrow = "↓" if metric == "accuracy" else "↑"
             best = max(values) if metric == "accuracy" else min(values)
@@ -261,8 +262,8 @@ def _draw_baselines(plot: Axes, tracks: list[Track], key: Key) -> None:
                 draw_bounds(plot, x[is_bound], bounds[is_bound], look["color"], is_faint=True)
 
 
-def _rival(results: list[dict[str, Any]], name: str) -> Floats:
-    return np.array([shown_rivals(result).get(name, np.nan) for result in results])
+def _rival(results: list[Result], name: str) -> Floats:
+    return np.array([result.rivals.get(name, np.nan) for result in results])
 
 
 def _is_lone(values: Floats) -> Bools:
@@ -271,9 +272,9 @@ def _is_lone(values: Floats) -> Bools:
     return np.asarray(padded[:-2] & ~padded[1:-1] & padded[2:])
 
 
-def _no_error_bound(result: dict[str, Any]) -> float:
+def _no_error_bound(result: Result) -> float:
     """Returns Clopper and Pearson's bound for the same rows. A scan has no count of them, but its bound."""
-    rows = result.get("independent_rows", result.get("test_rows"))
+    rows = result.independent_rows or result.test_rows
     if rows:
         return float(1 - 0.025 ** (1 / rows))
-    return float(result["bound"])
+    return result.interval[1]

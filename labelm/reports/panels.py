@@ -15,13 +15,14 @@ from labelm.arrays import Floats
 from labelm.config import Config, full_key
 from labelm.reports.setting_names import setting_text
 from labelm.reports.style import literal
+from labelm.results import Result
 from labelm.session import flatten
 from labelm.studies.scan_bounds import no_error_bounds, scan_config
 from labelm.studies.scan_file import Scan, are_numbers
 
 Settings = dict[str, Any]
 """By dotted key."""
-Results = dict[str, dict[str, Any]]
+Results = dict[str, Result]
 """A summary's `results`."""
 
 MOST_SERIES = 4
@@ -158,14 +159,10 @@ class Scanned:
             mean = float(scan.mean[at])
             if not np.isfinite(mean):
                 continue
-            bound = float(self._bounds[at])
-            result = {
-                "metric": scan.metric,
-                "mean": mean,
-                "same_rows": {name: float(grid[at]) for name, grid in scan.shown_baselines.items()},
-                "bound": bound,
-                "interval": (mean, bound if mean == 0 else mean),
-            }
+            rivals = {name: grid[at] for name, grid in scan.shown_baselines.items()}
+            result = Result(
+                metric=scan.metric, mean=mean, interval=(mean, self._bounds[at]), same_rows=rivals
+            )
             points.append(Point(Source.IDEAL, {key: value}, {"digital": result}))
         return points
 
@@ -181,7 +178,7 @@ def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Pane
     by_task = defaultdict(list)
     for point in points:
         first_result = next(iter(point.results.values()))
-        by_task[_task(point.settings), first_result["metric"]].append(point)
+        by_task[_task(point.settings), first_result.metric].append(point)
     panels: list[Panel] = []
     for (task, metric), task_points in by_task.items():
         sweeps = dict(_sweeps(task_points, scans))

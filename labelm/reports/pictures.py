@@ -28,5 +28,5 @@ def save_overview_figure(session: Session, path: Path) -> None:
         hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))
         draw_hidden_profile(hidden, session)
         draw_agreement(outputs, session)
-        draw_scores(scores, [(mode, mode, result) for mode, result in summarise(session)["results"].items()])
+        draw_scores(scores, [(mode, mode, result) for mode, result in summarise(session).results.items()])
         path.write_bytes(rendered(figure, path.suffix[1:]))

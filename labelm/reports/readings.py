@@ -11,6 +11,7 @@ from labelm.experiment.hidden_layer import final_verdict
 from labelm.learning import Goal
 from labelm.optics import CAUSES, Held
 from labelm.optics.noise import SIGMAS
+from labelm.results import Findings
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -58,7 +59,7 @@ def read_drift(session: Session) -> Drift | None:
 
 def modes_with_results(session: Session) -> list[str]:
     """Returns the names under which the session holds predictions, in the order of its summary."""
-    scored = (session.summary or {}).get("results", {})
+    scored = (session.summary or Findings()).results
     return [
         name
         for name in dict.fromkeys([*scored, "digital", "optical"])  # new rows may have no score

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labelm.errors import InputError
-from labelm.lifecycle import Summary, refuse_unwritable
+from labelm.lifecycle import refuse_unwritable
 from labelm.reports.comparison_page import Entrant, Variants, comparison_page
 from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.opening import summarise
@@ -15,6 +15,7 @@ from labelm.reports.panels import Point, Results
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
 from labelm.reports.style import house_style, rendered
+from labelm.results import Summary
 from labelm.session import Session, restore_newest
 from labelm.session.public import public_session
 from labelm.studies.scan_bounds import public_scan
@@ -88,7 +89,7 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
     variants = Variants()
     for session, summary in replays:
         entrants.append(Entrant.of(session, variants))
-        keys = "-".join(key.rpartition(".")[2] for key in summary["settings"])
+        keys = "-".join(key.rpartition(".")[2] for key in summary.settings)
     named = path.with_name(f"{Path(entrants[0].file).stem}-over-{keys}.h5")
     return _write(
         comparison_page(entrants), [named], named.name, out, None, None, simulated=entrants[0].simulated

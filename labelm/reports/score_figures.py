@@ -1,17 +1,14 @@
 """Scores beside their baselines: of one session, or of several."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from labelm.reports.axes import is_far_off, score_label, score_scale
 from labelm.reports.style import MODE_COLOURS, MODE_MARKERS, is_narrow, legend_below
-from labelm.wording import BASELINE_NAMES, score_text, shown_rivals
-
-Result = dict[str, Any]
-"""One mode's entry in a summary's `results`."""
+from labelm.results import Result
+from labelm.wording import BASELINE_NAMES, score_text
 
 _BASELINE_MARKERS = {
     "linear": "x",
@@ -29,14 +26,14 @@ _BASELINE_MARKERS = {
 def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
     """Draws one line for each (label, mode, result). All have the same metric."""
     _, _, first_result = scores[0]
-    metric = first_result["metric"]
+    metric = first_result.metric
     scale = score_scale(metric)
     for place, (_, mode, result) in enumerate(scores):
-        mean = scale * result["mean"]
+        mean = scale * result.mean
         colour = MODE_COLOURS[mode]
-        plot.plot(scale * np.array(result["interval"]), [place] * 2, color=colour, linewidth=4, alpha=0.3)
+        plot.plot(scale * np.array(result.interval), [place] * 2, color=colour, linewidth=4, alpha=0.3)
         plot.plot(mean, place, MODE_MARKERS[mode], color=colour, markersize=7)
-        text = score_text(metric, result["mean"])
+        text = score_text(metric, result.mean)
         plot.annotate(text, (mean, place), (0, 7), textcoords="offset points", ha="center", weight="bold")
     for name, marker in _BASELINE_MARKERS.items():
         values = scale * np.array([_baseline(result, name) for *_, result in scores])
@@ -60,14 +57,14 @@ def draw_scores(plot: Axes, scores: Sequence[tuple[str, str, Result]]) -> None:
 def scores_caption(results: Sequence[Result]) -> str:
     """Returns what to say under a figure of these results."""
     caption = "Bars are 95 % confidence intervals."
-    if any(result.get("same_rows") for result in results):
+    if any(result.same_rows for result in results):
         caption += " The marks below a bar are what other methods score on the same test rows."
     return caption
 
 
 def _is_far_off(name: str, scores: Sequence[tuple[str, str, Result]]) -> bool:
-    return all(is_far_off(name, _baseline(result, name), result["interval"]) for *_, result in scores)
+    return all(is_far_off(name, _baseline(result, name), result.interval) for *_, result in scores)
 
 
 def _baseline(result: Result, name: str) -> float:
-    return float(shown_rivals(result).get(name, np.nan))
+    return result.rivals.get(name, np.nan)

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from labelm.lifecycle import Summary
 from labelm.procedures import procedure_class
 from labelm.procedures.calibration.findings import misfit_finding
 from labelm.reports.bench_figures import fit_figure, settling_figure
@@ -11,6 +10,7 @@ from labelm.reports.capacity_sections import capacity_headlines, capacity_sectio
 from labelm.reports.experiment_sections import machine_sections, result_sections
 from labelm.reports.own_sections import own_sections
 from labelm.reports.page import FULL_COMB, SIMULATED, Chart, Headline, Page, Sections, Table
+from labelm.results import Summary
 from labelm.session import Session, layout
 from labelm.session.safety import danger_of
 from labelm.wording import (
@@ -36,7 +36,7 @@ def session_page(session: Session, summary: Summary) -> Page:
     """Returns the report's page. It has a section for each thing that the session holds."""
     findings = capacity_sections(session) | result_sections(session, summary) | own_sections(session, summary)
     bench, bench_in_detail = bench_sections(session)
-    danger = danger_of(session, summary["state"])
+    danger = danger_of(session, summary.state)
     banners = [SIMULATED] if session.simulated else []
     return Page(
         dangers=[danger] if danger else [],
@@ -44,7 +44,7 @@ def session_page(session: Session, summary: Summary) -> Page:
         subtitle=_subtitle(session, summary),
         banners=banners + _warnings(session, summary),
         headlines=_scores(summary) + capacity_headlines(summary) + _fitted_model(summary),
-        notes=[note for note in summary["notes"] if note != summary.get("refusal")],
+        notes=[note for note in summary.notes if note != summary.refusal],
         sections=findings | _calibration_sections(session, summary) | bench,
         folded=machine_sections(session) | bench_in_detail,
     )
@@ -52,38 +52,38 @@ def session_page(session: Session, summary: Summary) -> Page:
 
 def _subtitle(session: Session, summary: Summary) -> str:
     parts = [f"{session.kind.capitalize()} on {'a simulated' if session.simulated else 'the real'} bench"]
-    if "rows" in summary:
-        parts.append(f"{summary['rows']:,} rows, {len(summary['features'])} features")
-    parts.append(f"{summary['settles']:,} settles in {duration_text(summary['bench_seconds'])}")
+    if summary.rows is not None:
+        parts.append(f"{summary.rows:,} rows, {len(summary.features)} features")
+    parts.append(f"{summary.settles:,} settles in {duration_text(summary.bench_seconds)}")
     return " · ".join([*parts, session.path.name])
 
 
 def _warnings(session: Session, summary: Summary) -> list[str]:
-    if summary["complete"]:
-        return [f"No bench file was written. {summary['refusal']}"] if summary.get("refusal") else []
+    if summary.complete:
+        return [f"No bench file was written. {summary.refusal}"] if summary.refusal else []
     procedure = procedure_class(session.kind)
     good = session.log.done.total()
-    if summary["state"] == "damaged":
+    if summary.state == "damaged":
         text = "DAMAGED: a part of this session's file does not match its checksum, and is left out."
     else:
-        state = "is still running" if summary["state"] == "running" else f"stopped early ({summary['state']})"
+        state = "is still running" if summary.state == "running" else f"stopped early ({summary.state})"
         text = f"PARTIAL: this session {state}, with {good:,} of {session.expected_steps:,} planned settles."
-    if summary.get("results"):
-        rows = "readings that are intact" if summary["state"] == "damaged" else "rows measured so far"
+    if summary.results:
+        rows = "readings that are intact" if summary.state == "damaged" else "rows measured so far"
         text += f" Its scores rest on the {rows}."
     elif session.summary is None and good and procedure.may_analyse_unasked(session):
         text += " The command labelm report analyses what it has."
-    can_resume = summary["state"] != "running" and procedure.can_resume(session)
+    can_resume = summary.state != "running" and procedure.can_resume(session)
     if can_resume:
-        does = "makes that part again" if summary["state"] == "damaged" else "finishes it"
+        does = "makes that part again" if summary.state == "damaged" else "finishes it"
         text += f" The command labelm resume {does}."
     return [text]
 
 
 def _scores(summary: Summary) -> list[Headline]:
     headlines = []
-    for mode, result in summary.get("results", {}).items():
-        metric = result["metric"]
+    for mode, result in summary.results.items():
+        metric = result.metric
         rivals = rivals_text(result)
         caveat = caveat_text(result)
         *difference, verdict = verdict_lines(result) or [""]
@@ -93,7 +93,7 @@ def _scores(summary: Summary) -> list[Headline]:
         verdicts = [_sentence(line) for line in (caveat, verdict) if line]
         name = mode.capitalize() if mode in ("digital", "optical") else mode  # a user's name stays as it is
         label = f"{name} {METRIC_NAMES[metric]}"
-        headlines.append(Headline(label, score_text(metric, result["mean"]), details, verdicts))
+        headlines.append(Headline(label, score_text(metric, result.mean), details, verdicts))
     return headlines
 
 
@@ -102,14 +102,15 @@ def _sentence(text: str) -> str:
 
 
 def _fitted_model(summary: Summary) -> list[Headline]:
-    if "model" not in summary:
+    found = summary.calibrated
+    if not found:
         return []
     headlines = [
-        Headline(label, f"{summary['model'][name]:.4f}", [f"± {summary['uncertainty'][name]:.2g}"])
+        Headline(label, f"{found.model[name]:.4f}", [f"± {found.uncertainty[name]:.2g}"])
         for name, label in MODEL_NAMES.items()
     ]
-    if "good_for" in summary and not summary.get("refusal"):
-        misfit = summary["misfit"]
+    if found.good_for is not None and not summary.refusal:
+        misfit = found.misfit
         label = "Error of the fit, beyond the noise"
         headlines.insert(0, Headline(label, f"{100 * misfit:.2f} %", verdict=[misfit_finding(misfit)]))
     return headlines
@@ -128,5 +129,5 @@ def _calibration_sections(session: Session, summary: Summary) -> Sections:
             Chart("fit", partial(fit_figure, session), fit),
             Chart("settling", partial(settling_figure, session), settling),
         ],
-        "Findings": [Table((), [[finding] for finding in summary.get("findings", [])])],
+        "Findings": [Table((), [[finding] for finding in summary.findings])],
     }

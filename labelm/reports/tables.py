@@ -20,6 +20,7 @@ from labelm.reports.readings import (
     read_drift,
     readout_weights,
 )
+from labelm.results import Findings
 from labelm.session import Session, Status, layout
 from labelm.session.calls import logged_calls
 from labelm.tasks import Task
@@ -156,11 +157,11 @@ def _scores(session: Session) -> list[Columns]:
 def _output_scores(session: Session) -> list[Columns]:
     """With several targets, each has a line for each mode."""
     parts = []
-    for mode, result in (session.summary or {}).get("results", {}).items():
-        for name, output in result.get("outputs", {}).items():
-            low, high = output["interval"]
-            about = {"mode": [mode], "output": name, "metric": result["metric"]}
-            parts.append(about | {"score": output["mean"], "std": output["std"], "low": low, "high": high})
+    for mode, result in (session.summary or Findings()).results.items():
+        for name, output in result.outputs.items():
+            low, high = output.interval
+            about = {"mode": [mode], "output": name, "metric": result.metric}
+            parts.append(about | {"score": output.mean, "std": output.std, "low": low, "high": high})
     return parts
 
 

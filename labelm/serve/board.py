@@ -11,6 +11,7 @@ from typing import Any
 from labelm.catalog import Entry, Index
 from labelm.errors import InputError
 from labelm.procedures import procedure_class
+from labelm.results import Result
 from labelm.safety.interrupts import shielded
 from labelm.serve import jobs
 from labelm.serve.glance import glance
@@ -77,7 +78,8 @@ class Board:
                 seen = _guarded_glance(path, look.running.get(entry["file"]))
             self._glances = dict(list(self._glances.items())[-_GLANCES_KEPT:])
             self._glances[entry["file"]] = (version, seen)
-        score: dict[str, Any] | None = {"results": entry["results"]}
+        results = {name: Result.model_validate(result) for name, result in entry["results"].items()}
+        score: dict[str, Any] | None = {"results": results}
         has_its_score = entry["complete"] or entry["results"]
         if not has_its_score and procedure_class(entry["kind"]).scores_while_unfinished:
             score = self._workers.latest(jobs.score, path, version)

@@ -10,6 +10,7 @@ from labelm.acquisition import Recording
 from labelm.arrays import Floats
 from labelm.optics import NODES, Notches, Settings
 from labelm.procedures import procedure_class
+from labelm.results import Findings
 from labelm.serve.jobs import numbers
 from labelm.session import Event, Session, Status, layout
 from labelm.wording import OWN_PHASES, phase_name, returned_text
@@ -23,11 +24,11 @@ def glance(session: Session) -> dict[str, Any]:
     """Returns the session's phase, latest events and latest hidden layer, as the page shows them."""
     events = session.log.events
     counts = Counter(event.kind for event in events)
-    summary = session.summary or {}
-    returned = summary.get("returned")
+    summary = session.summary or Findings()
+    returned = summary.returned
     return {
-        "findings": summary.get("findings", []),
-        "remarks": [note for note in summary.get("notes", []) if note != summary.get("refusal")],
+        "findings": summary.findings,
+        "remarks": [note for note in summary.notes if note != summary.refusal],
         "returned": None if returned is None else returned_text(returned),
         "light": _light_text(events),
         "phase": _phase(session),

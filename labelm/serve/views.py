@@ -27,6 +27,7 @@ from labelm.catalog import (
 )
 from labelm.errors import UNSAFE
 from labelm.procedures import Experiment, procedure_class
+from labelm.results import CapacityResult
 from labelm.serve.board import Board, Look
 from labelm.wording import (
     METRIC_NAMES,
@@ -198,17 +199,15 @@ def _score(entry: Entry, found: View | None) -> View:
         return {"scores": [], "text": found["error"] if found else "Analysing the rows so far…"}
     scores = []
     for mode, result in found["results"].items():
-        metric = result["metric"]
+        metric = result.metric
         rivals = rivals_text(result)
         caveat = caveat_text(result)
         details = [f"On the same rows: {rivals}"] if rivals else []
-        if "interval" in result:
-            details.append(evidence_text(result))
-        details += verdict_lines(result)
+        details += [evidence_text(result), *verdict_lines(result)]
         label = f"{mode} {METRIC_NAMES[metric]}" + (f" ({caveat})" if caveat else "")
-        scores.append({"label": label, "value": score_text(metric, result["mean"]), "details": details})
-    capacity = entry["capacity"]
-    if capacity:
+        scores.append({"label": label, "value": score_text(metric, result.mean), "details": details})
+    if entry["capacity"]:
+        capacity = CapacityResult(**entry["capacity"])
         scores.append(
             {"label": "capacity", "value": capacity_text(capacity), "details": capacity_lines(capacity)}
         )
@@ -255,9 +254,9 @@ def _differing_settings(entries: Sequence[Entry]) -> list[str]:
 def _row(entry: Entry, columns: list[str]) -> View:
     values = cells(entry)
     metric = values["metric"]
-    own_scores = (
-        [{"name": "capacity", "value": capacity_text(entry["capacity"])}] if entry["capacity"] else []
-    )
+    own_scores: list[View] = []
+    if entry["capacity"]:
+        own_scores.append({"name": "capacity", "value": capacity_text(CapacityResult(**entry["capacity"]))})
     for name, result in entry["results"].items():
         if name not in USUAL_SCORES:
             value = score_text(metric, result["mean"])

@@ -85,10 +85,8 @@ def _drop_folders(public: Session, paths: list[str]) -> None:
         contents[key] = _each(contents[key], lambda text: file_name(without_folders(text, paths)))
     summary = public.summary
     if summary:
-        summary["notes"] = [without_folders(note, paths) for note in summary.get("notes", [])]
-        summary.pop("session", None)  # its path, which older releases stored
-        summary["name"] = public.config.name
-        contents[layout.SUMMARY.path] = json.dumps(summary)
+        notes = tuple(without_folders(note, paths) for note in summary.notes)
+        contents[layout.SUMMARY.path] = summary.changed(name=public.config.name, notes=notes).as_stored()
 
 
 def _each(stored: Any, change: Callable[[str], str]) -> Any:

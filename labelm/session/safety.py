@@ -4,7 +4,6 @@ A sitting at a real bench begins by writing `PENDING`, in place of any earlier r
 confirm the safe state writes the danger. If the run is killed, only its guardian takes `PENDING` away.
 """
 
-import json
 from pathlib import Path
 
 from labelm.errors import UNSAFE
@@ -35,7 +34,7 @@ def record_safety(path: Path, danger: str | None) -> None:
     with Session.reopened(path) as session:
         values: dict[Slot[str], object] = {SAFETY: danger}
         if session.summary:
-            values[layout.SUMMARY] = json.dumps(session.summary | {"safe": danger is None})
+            values[layout.SUMMARY] = session.summary.changed(safe=danger is None).as_stored()
         session.put(values)
         with session.writing():
             pass  # which writes the whole file

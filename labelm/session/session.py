@@ -16,6 +16,7 @@ from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override, parse_stored_yaml, to_yaml
 from labelm.config.bench import Origin
 from labelm.errors import InputError, LabelmError
+from labelm.results import Summary
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import is_being_written, session_lock
 from labelm.session import layout
@@ -179,10 +180,12 @@ class Session:
         return "damaged" if self.damage else state
 
     @property
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> Summary | None:
         """The stored results, as `--json` gave them."""
+        if layout.SUMMARY not in self:
+            return None
         with self.suspected():
-            return dict(json.loads(self.get(layout.SUMMARY))) if layout.SUMMARY in self else None
+            return Summary.model_validate(json.loads(self.get(layout.SUMMARY)) | {"session": self.path})
 
     @property
     def expected_steps(self) -> int:

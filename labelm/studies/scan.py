@@ -66,8 +66,8 @@ def fill_scan(
         number, mean, std, capacity = scored
         if capacity:
             at = np.unravel_index(number, scan.mean.shape)
-            scan.capacity["by_degree"][at][: len(capacity["by_degree"])] = capacity["by_degree"]
-            scan.capacity["components"][at] = capacity["components"]
+            scan.capacity["by_degree"][at][: len(capacity.by_degree)] = capacity.by_degree
+            scan.capacity["components"][at] = capacity.components
         scan.std.flat[number] = std
         scan.mean.flat[number] = mean  # last, since it marks the point as finished
         done += 1

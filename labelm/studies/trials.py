@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
@@ -17,6 +17,7 @@ from labelm.learning.scoring import each_score
 from labelm.machine import Encoder, Machine, Problem, evaluate, scores_of
 from labelm.machine.controls import control, no_mixing
 from labelm.optics import Model
+from labelm.results import CapacityResult
 
 _LARGE_BLOCK_BYTES = 16_000_000  # never written to, and freed at once
 
@@ -27,7 +28,7 @@ class Scored(NamedTuple):
     number: int
     mean: float
     std: float
-    capacity: dict[str, Any] | None = None
+    capacity: CapacityResult | None = None
     """As a summary has it, for a scan of the capacity."""
 
 
@@ -99,8 +100,8 @@ class CapacityTrial(Trial):
         hidden = encoder.hidden_layer(
             encoder.inputs(features), lambda fields: model.hidden_power(fields, nodes)
         )
-        found = capacities(features, hidden, problem.repartitions.is_test[0]).as_result()
-        return Scored(self.number, found["total"], 0.0, found)
+        found = capacities(features, hidden, problem.repartitions.is_test[0]).as_result(hidden.shape[1])
+        return Scored(self.number, found.total, 0.0, found)
 
 
 def score_all(

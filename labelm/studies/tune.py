@@ -16,9 +16,10 @@ from labelm.config.loading import TASK_FILES
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment.design import make_design
-from labelm.lifecycle import Summary, plan_experiment, refuse_unless_new, run_queue
+from labelm.lifecycle import plan_experiment, refuse_unless_new, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
+from labelm.results import Summary
 from labelm.studies.scan_file import settings_text
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
@@ -69,7 +70,7 @@ def tune(
     tuned = load_config(path, settings)
     after = _dry_run(tuned, task)
     before = _dry_run(config, task)
-    on_the_encoding = machine.encoding.note(after)
+    on_the_encoding = machine.encoding.note(after.sizes) if after.sizes else None
     tuning = Tuning(changes, len(seen.target), after, before, [*notes, *filter(None, [on_the_encoding])])
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",

@@ -1,9 +1,7 @@
 """What a dry run of a measured session scores: the same settings and rows, on the bench's own twin."""
 
-import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any
 
 import joblib
 
@@ -14,10 +12,11 @@ from labelm.folders import cache_folder
 from labelm.lifecycle import plan_experiment
 from labelm.lifecycle.connection import connecting
 from labelm.lifecycle.sitting import sit
+from labelm.results import Findings, Result
 from labelm.session import Session, layout
 
 
-def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Any]:
+def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Result]:
     """A summary's `results`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
     if runs_own_code(session.config):
         return {}
@@ -28,7 +27,7 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
     )
     kept = cache_folder() / "twin-scores" / f"{joblib.hash(facts)}.json"
     with suppress(OSError, ValueError):
-        return dict(json.loads(kept.read_bytes()))
+        return Findings.model_validate_json(kept.read_bytes()).results
     simulating(session.config.name)
     plan = plan_experiment(session.config, session.task, session.get(layout.REPARTITIONS))
     bench = session.config.bench
@@ -40,5 +39,5 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
         )
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(summary["results"]), encoding="utf-8")
-    return dict(summary["results"])
+        kept.write_text(summary.model_dump_json(include={"results"}, exclude_unset=True), encoding="utf-8")
+    return summary.results

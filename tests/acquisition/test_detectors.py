@@ -7,12 +7,24 @@ import numpy as np
 import pytest
 
 import labelm
-from lab import SMALL, Interrupter, Moment, carry_on, emulator, is_safe, opened, plan, run, write_config
+from lab import (
+    SMALL,
+    Interrupter,
+    Moment,
+    carry_on,
+    emulator,
+    is_safe,
+    opened,
+    plan,
+    replay,
+    run,
+    write_config,
+)
 from labelm.emulator import LightFault
 from labelm.errors import InputError
 from labelm.experiment.design import check_of_the_nodes
 from labelm.experiment.in_light import reading
-from labelm.lifecycle import UnfinishedError, describe, plan_new_rows, replay
+from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
@@ -80,7 +92,7 @@ def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(tmp
     watts = line_powers(session.log.trace(sweep), Grid(*stored[["line_0_ghz", "spacing_ghz"]][sweep]), NODES)
     assert watts == pytest.approx(row["reading"].T.ravel()[:31])
     assert stored.itemsize < 2500
-    assert session_tables(session)["steps"].settles.sum() == session.summary["settles"]
+    assert session_tables(session)["steps"].settles.sum() == session.summary.as_json()["settles"]
     (report,) = write_reports([session.path])
     assert "spectrum analyser" in report.path.read_text("utf-8")
 
@@ -116,7 +128,7 @@ def test_a_run_with_an_analyser_is_resumed_and_predicts(tmp_path, phase):
 
     with pytest.raises(UnfinishedError) as stopped:
         run(plan("iris", SMALL | ANALYSER), tmp_path, Moment(phase, 10, begin=stop))
-    summary = carry_on(stopped.value.summary["session"])
+    summary = carry_on(stopped.value.summary.session)
     assert replay(opened(summary))["reproduced"] is True
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
     both = {"readout.modes": "digital,optical"}

@@ -20,6 +20,7 @@ from lab import (
     opened,
     plan,
     posix_only,
+    replay,
     run,
     same_within_noise,
     stepping,
@@ -27,7 +28,7 @@ from lab import (
 from labelm.acquisition import Observer
 from labelm.emulator import Faults, LightFault, Once
 from labelm.errors import LabelmError
-from labelm.lifecycle import UnfinishedError, replay, run_queue
+from labelm.lifecycle import UnfinishedError, run_queue
 from labelm.session import Status
 from labelm_drivers import KeysightDaq
 
@@ -108,8 +109,10 @@ def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, cl
         with pytest.raises(UnfinishedError, match="RF off") as stop:
             run(on(bench, {"faults.light_wait_s": 0}), tmp_path, moment)
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
-        assert np.isfinite(opened(stop.value.summary).contents["hidden/power"]).all(axis=1).sum() == 4
-        summary = carry_on(stop.value.summary["session"])
+        assert (
+            np.isfinite(opened(stop.value.summary.as_json()).contents["hidden/power"]).all(axis=1).sum() == 4
+        )
+        summary = carry_on(stop.value.summary.session)
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
 
@@ -124,14 +127,14 @@ def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly
         assert "MAY NOT BE SAFE" in observer.warnings[-1]
         assert "input filter may still pass light" in observer.warnings[-1]
         bench.faults = Faults()
-        summary = carry_on(stop.value.summary["session"])
+        summary = carry_on(stop.value.summary.session)
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
 
 def test_resume_brings_a_drifted_bench_back_and_refuses_only_another(tmp_path, clean):
     with emulator() as bench, pytest.raises(UnfinishedError) as stop:
         run(on(bench), tmp_path, Interrupter(100))
-    path = stop.value.summary["session"]
+    path = stop.value.summary.session
     with (
         emulator(photodiodes="keysight-power-meter") as other,
         pytest.raises(LabelmError, match="not the session's bench"),
@@ -142,7 +145,7 @@ def test_resume_brings_a_drifted_bench_back_and_refuses_only_another(tmp_path, c
         pytest.raises(LabelmError, match="not the comb that was trained on"),
     ):
         carry_on(path, {"bench": other.bench})
-    assert opened(stop.value.summary).state == "interrupted"
+    assert opened(stop.value.summary.as_json()).state == "interrupted"
     with emulator({"model.m1": 7.87 * 1.0233, "model.m2": 2.18 * 1.0233}) as warmer:
         summary = carry_on(path, {"bench": warmer.bench})
     assert summary["trim_db"] == pytest.approx(-0.2, abs=0.021)
@@ -168,7 +171,7 @@ def test_a_queue_keeps_the_rf_on_between_its_runs(tmp_path):
         )
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
         assert is_safe(bench)
-    assert [summary["rows"] for summary in summaries] == [10, 11]
+    assert [summary.rows for summary in summaries] == [10, 11]
 
 
 def test_a_queue_that_stops_names_the_runs_that_it_did_not_start(tmp_path):

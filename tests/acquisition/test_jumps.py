@@ -8,10 +8,9 @@ import pytest
 from faults import ALLOWED_LOSS, STILL, Episode, outcome, population
 from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
 
-from lab import DIGITAL, SMALL, needs_banknote, opened, plan, run, same_within_noise
+from lab import DIGITAL, SMALL, needs_banknote, opened, plan, replay, run, same_within_noise
 from labelm.acquisition.averaging import without_a_spike
 from labelm.acquisition.tracker import Tracker
-from labelm.lifecycle import replay
 
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 RF_LEVEL = "the RF level, 0.3 dB"

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from lab import DIGITAL, SMALL, Moment, emulator, opened, plan, run, write_table
+from lab import DIGITAL, SMALL, Moment, emulator, opened, plan, replay, run, write_table
 from labelm.acquisition import Observer
 from labelm.emulator import Faults
-from labelm.lifecycle import plan_new_rows, replay
+from labelm.lifecycle import plan_new_rows
 from labelm.reports.readings import read_drift
 from labelm.twins import Light
 
@@ -158,7 +158,7 @@ def test_shuffled_labels_stay_at_chance_in_the_room(tmp_path):
 def test_spoilt_test_readings_give_spoilt_predictions(tmp_path):
     """Nothing that the model expects of a test row can stand in for its reading."""
     session = opened(run(plan("iris", ROOM | PROBES), tmp_path))
-    assert session.summary["results"]["optical"]["mean"] > 0.85
+    assert session.summary.as_json()["results"]["optical"]["mean"] > 0.85
     steps = session.log.steps
     tested = np.flatnonzero(np.char.startswith(steps["phase"], b"optical"))
     steps["reading"][tested] = np.random.default_rng(0).permutation(steps["reading"][tested])

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from lab import DIGITAL, Moment, opened, plan, run, same_within_noise
+from lab import DIGITAL, Moment, opened, plan, replay, run, same_within_noise
 from labelm.acquisition import instruments
 from labelm.acquisition.outliers import OutlierTest
 from labelm.config import override
-from labelm.lifecycle import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError
 from labelm.twins import SimulatedBench
 
 FEW = {"task.rows": 20, "training.repartitions": 2}
@@ -123,6 +123,6 @@ def test_a_dim_row_is_not_kept_if_the_run_stops_while_it_is_read_again(spoilt):
 
     with pytest.raises(UnfinishedError) as stop:
         spoilt(UNCALIBRATED, moment, spoil)
-    log = opened(stop.value.summary).log
+    log = opened(stop.value.summary.as_json()).log
     assert log.steps["phase"][moment.first_step] == b"hidden"
     assert log.find("hidden", log.steps["row"][moment.first_step], 16) is None

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from other_bench import BROKEN, DESIGN_BENCHES, Properties, Shaper, using
 
-from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, run
+from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, replay, run
 from labelm.config import load_bench
-from labelm.lifecycle import UnfinishedError, plan_calibration, replay
+from labelm.lifecycle import UnfinishedError, plan_calibration
 from labelm.procedures.calibration import write_bench_file
 from labelm.reports.bench_figures import settling_figure
 from labelm.twins import Light
@@ -20,7 +20,7 @@ def calibrate(settings, folder, observer=None):
 
 
 def written(summary, folder):
-    write_bench_file(opened(summary), summary, folder / "b.yaml")
+    write_bench_file(opened(summary), folder / "b.yaml")
     return load_bench(folder / "b.yaml").bench
 
 
@@ -197,8 +197,8 @@ def test_a_bench_that_cannot_be_measured_fails_clearly(tmp_path, settings, reaso
 def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
     with pytest.raises(UnfinishedError) as stop:
         calibrate({"model.laser_offset_ghz": 37}, tmp_path, Interrupter(200))
-    assert replay(opened(stop.value.summary))["complete"] is False
-    summary = carry_on(stop.value.summary["session"])
+    assert replay(opened(stop.value.summary.as_json()))["complete"] is False
+    summary = carry_on(stop.value.summary.session)
     assert summary["laser_thz"] == pytest.approx(193.4515, abs=1e-4)
     assert summary["settles"] < 480
     assert replay(opened(summary))["reproduced"] is True
@@ -210,11 +210,11 @@ def test_a_calibration_that_is_stopped_again_and_again_finds_the_same(tmp_path, 
     bench |= {"twin.input_filter.settle_ms": 50, "twin.readout_filter.settle_ms": 400}
     with pytest.raises(UnfinishedError) as stop:
         calibrate(bench, tmp_path, Interrupter(45))
-    path = stop.value.summary["session"]
+    path = stop.value.summary.session
     for steps in np.random.default_rng(0).integers(15, 30, 7).tolist():
         with pytest.raises(UnfinishedError) as stop:
             carry_on(path, observer=Interrupter(steps))
-        assert opened(stop.value.summary).state == "interrupted"
+        assert opened(stop.value.summary.as_json()).state == "interrupted"
     summary = carry_on(path)
     assert summary["model"]["m1"] == pytest.approx(6, rel=0.01)
     assert 50 <= summary["settle"]["input_filter"]["needed_ms"] <= 60
@@ -272,7 +272,7 @@ def test_a_resumed_calibration_counts_the_analysers_lines_as_before(tmp_path, mo
         calibrate(alone, tmp_path, Interrupter(400))
     spectrum = Light.spectrum
     monkeypatch.setattr(Light, "spectrum", lambda light: (spectrum(light)[0] + 1, spectrum(light)[1]))
-    assert carry_on(stop.value.summary["session"])["misfit"] < 0.003
+    assert carry_on(stop.value.summary.session)["misfit"] < 0.003
 
 
 def test_an_analyser_that_gets_no_light_is_named(tmp_path, monkeypatch):

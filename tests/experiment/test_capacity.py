@@ -22,7 +22,7 @@ def found(layer, noise=0.0, seed=0, rows=1024):
     clean = np.column_stack(layer(*task.features.T))
     first, second = clean + noise * rng.standard_normal((2, *clean.shape))
     repeats = (second - first)[-32:] if np.any(noise) else None
-    return capacities(task.features, first, task.is_test, repeats).as_result()
+    return capacities(task.features, first, task.is_test, repeats).as_result(first.shape[1]).as_json()
 
 
 def legendre(degree, values):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from lab import DIGITAL, needs_banknote, opened, plan, run, write_table
-from labelm.lifecycle import replay
+from lab import DIGITAL, needs_banknote, opened, plan, replay, run, write_table
 
 PROBE = {"training.acquire": "probe", "readout.modes": "optical"}
 TEN = {"training.repartitions": 10, "readout.optical_repartitions": 10}

@@ -7,12 +7,12 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from lab import Interrupter, carry_on, emulator, opened, plan, run, write_config, write_table
+from lab import Interrupter, carry_on, emulator, opened, plan, replay, run, write_config, write_table
 from labelm.config import load_config, override
 from labelm.errors import InputError
 from labelm.experiment.design import stored_encoder
 from labelm.learning import descent
-from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows, replay
+from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows
 from labelm.machine import mask_encodings
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from lab import DIGITAL, SMALL, opened, plan, run, write_table
+from lab import DIGITAL, SMALL, opened, plan, replay, run, write_table
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle import plan_new_rows, replay
+from labelm.lifecycle import plan_new_rows
 
 IRIS = load_iris()
 

@@ -92,7 +92,7 @@ def test_the_test_rows_labels_have_no_part_in_any_weight_or_step(tmp_path, setti
         "results/optical/outputs",
     ):
         np.testing.assert_array_equal(honest.contents[key], spoiled.contents[key])
-    assert spoiled.summary["results"]["optical"]["mean"] < 0.1
+    assert spoiled.summary.as_json()["results"]["optical"]["mean"] < 0.1
 
 
 def test_an_optical_only_run_records_no_hidden_layer_for_test_rows(tmp_path):

@@ -68,10 +68,10 @@ def test_new_rows_get_every_output(results, tmp_path, columns):
     summaries = []
     plan = plan_new_rows(results.path, tmp_path / "new.csv", dry_run=True)
     run_queue([plan], tmp_path, Observer(), summaries.append, dry_run=True)
-    rows = labelm.load(summaries[0]["session"]).tables["rows"]
+    rows = labelm.load(summaries[0].session).tables["rows"]
     for name in "xy":
         assert (rows[f"optical_prediction_{name}"] - TABLE[name][:12]).std() < 0.3 * TABLE[name].std()
-    assert bool(summaries[0]["results"]) == ("x" in columns)
+    assert bool(summaries[0].results) == ("x" in columns)
 
 
 def test_the_outputs_units_change_neither_the_anchors_check_nor_the_optical_score(tmp_path):
@@ -80,8 +80,8 @@ def test_the_outputs_units_change_neither_the_anchors_check_nor_the_optical_scor
         config = load_config(config_for(tmp_path, table, rows=20), {"readout.modes": "optical"})
         summaries = []
         run_queue([plan_config(config)], tmp_path, Observer(), summaries.append, dry_run=True)
-        miss = Session.read(Path(summaries[0]["session"])).get(layout.USUAL_MISS.of(0))
-        found.append([miss, summaries[0]["results"]["optical"]["mean"]])
+        miss = Session.read(Path(summaries[0].session)).get(layout.USUAL_MISS.of(0))
+        found.append([miss, summaries[0].results["optical"].mean])
     assert found[0] == pytest.approx(found[1], rel=1e-3)
 
 
@@ -118,7 +118,7 @@ def test_tuning_takes_several_outputs(tmp_path):
     config = config_for(tmp_path, rows=20) | {"readout": {"nodes": 3, "modes": "digital"}}
     (tmp_path / "two.yaml").write_text(json.dumps(config), encoding="utf-8")
     tuning = tune(tmp_path / "two.yaml", tmp_path / "tuned.yaml")
-    assert list(tuning.tuned["results"]["digital"]["outputs"]) == ["x", "y"]
+    assert list(tuning.tuned.results["digital"].outputs) == ["x", "y"]
 
 
 def test_windows_look_ahead_in_every_target_and_stop_at_a_gap_in_any(tmp_path):

@@ -137,8 +137,10 @@ def test_a_fixed_split_trains_and_scales_without_its_test_rows(config, rng, tmp_
         second.get(layout.TRAINED).weights, rel=0.05, abs=0.5
     )
     assert (second.task.is_test == is_test).all()
-    assert [each["test_rows"] for each in first.summary["results"].values()] == [10, 10]
-    assert any(note.startswith("10 test rows have a feature beyond") for note in second.summary["notes"])
+    assert [each["test_rows"] for each in first.summary.as_json()["results"].values()] == [10, 10]
+    assert any(
+        note.startswith("10 test rows have a feature beyond") for note in second.summary.as_json()["notes"]
+    )
 
 
 def test_the_headline_shows_that_a_rare_class_was_not_learnt(cli, config, rng):

@@ -1,7 +1,5 @@
 """Intervals, balanced accuracy, class weights and baselines."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -176,4 +174,4 @@ def test_a_regressions_headline_says_whether_it_beats_the_mean(rng, error, cavea
     target = rng.normal(size=40)
     predicted = target + error * target.std() * rng.choice([-1, 1], 40)
     found = score(Goal("regression", spread=target.std()), target, [np.arange(40)], [predicted])
-    assert caveat_text(asdict(found)).removesuffix(" the target's mean") == caveat
+    assert caveat_text(found.as_result(())).removesuffix(" the target's mean") == caveat

@@ -17,6 +17,7 @@ from labelm.learning.svm import svm_classes, svm_numbers
 from labelm.learning.verdict import verdict
 from labelm.machine import Machine, Problem
 from labelm.machine.controls import control, no_mixing, no_mixing_is_new
+from labelm.results import Result
 from labelm.session import Session, layout
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
@@ -148,7 +149,7 @@ def test_a_hidden_layer_that_the_computer_writes_as_powers_is_not_the_lights(cli
     assert baselines["no_mixing"] < 0.05 and baselines["linear"] > 0.9
     assert result["versus_no_mixing"]["difference"] == pytest.approx(result["mean"] - baselines["no_mixing"])
     assert "not shown to beat its own rule without mixing" in result["versus_linear"]["verdict"]
-    assert "light" not in " ".join([*verdict_lines(result), *results.summary["notes"]])
+    assert "light" not in " ".join([*verdict_lines(Result(**result)), *results.summary["notes"]])
     assert "same rule without mixing 0.0" in repr(results)
 
 
@@ -192,7 +193,7 @@ def test_a_plain_win_takes_both_differences_and_own_code_is_never_called_light(l
 def test_a_win_with_no_control_is_shown_with_a_doubt(metric, gain):
     def shown(difference):
         versus = {"difference": difference, "interval": (difference - 0.05, difference + 0.05), "verdict": ""}
-        return verdict_lines({"metric": metric, "versus_linear": versus, "same_rows": {"linear": 0.5}})[1]
+        return verdict_lines(Result(metric=metric, mean=0.5, interval=(0, 1), versus_linear=versus))[1]
 
     assert "may be the computer's" in shown(gain)
     assert not shown(0.0) and not shown(-gain)

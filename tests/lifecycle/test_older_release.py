@@ -29,7 +29,7 @@ def change_the_analysis(monkeypatch):
 
 
 def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analysis):
-    stored = Session.read(old).summary["results"]
+    stored = Session.read(old).summary.as_json()["results"]
     change_the_analysis()
     shown = cli("replay", old)
     today, _, before = shown.out.partition("stored other results")

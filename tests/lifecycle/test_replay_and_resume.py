@@ -5,9 +5,9 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import SMALL, Interrupter, carry_on, opened, plan, run, same_within_noise
+from lab import SMALL, Interrupter, carry_on, opened, plan, replay, run, same_within_noise
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError
 from labelm.session import Session
 from labelm.twins.light import Light
 
@@ -72,8 +72,8 @@ def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_p
         run(plan("iris", SMALL), tmp_path, Interrupter(200))
     monkeypatch.setattr("labelm.optics.feature_lines.DIMMEST", 2e-3)
     with pytest.raises(LabelmError, match="recorded with another input filter"):
-        carry_on(stop.value.summary["session"])
-    session = opened(stop.value.summary)
+        carry_on(stop.value.summary.session)
+    session = opened(stop.value.summary.as_json())
     assert (session.state, len(session.log)) == ("interrupted", 200)
     with pytest.raises(LabelmError, match="recorded with another input filter"):
         replay(session)
@@ -82,7 +82,7 @@ def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_p
 def test_a_run_resumed_with_another_model_replays(tmp_path):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(200))
-    summary = carry_on(stop.value.summary["session"], {"model.m1": 7.95, "model.readout_filter.width_ghz": 9})
+    summary = carry_on(stop.value.summary.session, {"model.m1": 7.95, "model.readout_filter.width_ghz": 9})
     assert replay(opened(summary))["reproduced"] is True
 
 
@@ -115,7 +115,7 @@ def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL | {"readout.optical_repartitions": 2}), tmp_path, Interrupter(steps))
     assert stop.value.exit_status == 130
-    partial = opened(stop.value.summary)
+    partial = opened(stop.value.summary.as_json())
     before = partial.contents["hidden/power"].copy()
     finished = np.isfinite(before).all(axis=1)
     part = replay(partial)
@@ -142,7 +142,7 @@ def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measu
             Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.85)
         )
         run(plan("iris", SMALL), tmp_path, interrupter)
-    summary = carry_on(stop.value.summary["session"])
+    summary = carry_on(stop.value.summary.session)
     assert (opened(summary).log.steps["status"][dimmed:stopped] == 2).any()
     assert same_within_noise(
         opened(summary).contents["hidden/power"], opened(recorded).contents["hidden/power"]
@@ -161,13 +161,13 @@ def test_a_resumed_session_keeps_its_settings(tmp_path, change):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(50))
     with pytest.raises(InputError, match="cannot change"):
-        carry_on(stop.value.summary["session"], [change])
+        carry_on(stop.value.summary.session, [change])
 
 
 def test_a_change_made_on_resume_holds_for_the_next_resume(tmp_path):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(50))
-    path = Path(stop.value.summary["session"])
+    path = Path(stop.value.summary.session)
     with pytest.raises(UnfinishedError):
         carry_on(path, ["readout_filter.settle_ms=800"], Interrupter(50))
     assert opened(carry_on(path)).log.steps["wait_s"][-1] == pytest.approx(0.8)

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lab import DIGITAL, SMALL, opened, plan, run
+from lab import DIGITAL, SMALL, opened, plan, replay, run
 from labelm.errors import InputError
-from labelm.lifecycle import replay
 from labelm.session import Session
 
 IDEAL = SMALL | {"model.ideal": True, "training.ridge": 1e-6}
@@ -47,7 +46,7 @@ def test_a_sweep_of_replays_gives_a_curve_and_sessions_that_stand_alone(cli, who
     assert not list(Path("no").glob("*"))
     few, every = cli("replay", whole, "--over", "readout.nodes=2,31", "--out", "points", "--json").json
     assert (few["settings"], few["name"]) == ({"readout.nodes": 2}, "iris nodes=2")
-    assert every["results"] == Session.read(whole).summary["results"]
+    assert every["results"] == Session.read(whole).summary.as_json()["results"]
     assert whole.read_bytes() == before
     assert len(list(Path("points").glob("*-over-nodes.html"))) == 1
     assert replay(opened(few))["reproduced"] is True

@@ -40,7 +40,7 @@ class Sessions:
     def partial(self):
         with pytest.raises(UnfinishedError) as stop:
             lab.run(lab.plan("iris", QUICK | {"name": "partial"}), self.folder, lab.Interrupter(110))
-        return stop.value.summary
+        return stop.value.summary.as_json()
 
     def empty(self):
         session = lab.plan("iris", QUICK).new_session(dry_run=True)

@@ -84,7 +84,7 @@ def test_on_a_phone_a_stopped_run_fits_the_screen_and_its_name_stays_text(open_p
 
 def test_a_calibration_shows_its_findings_and_no_empty_card(open_page, folder):
     with open_page("watch=calibration.h5&q=calibration") as page:
-        finding = Session.read(folder / "calibration.h5").summary["findings"][0]
+        finding = Session.read(folder / "calibration.h5").summary.as_json()["findings"][0]
         expect(page.locator("#results")).to_contain_text(finding)
         expect(page.locator(".cards h2:visible")).to_have_count(2)
 

@@ -30,11 +30,11 @@ def test_the_tables_hold_the_sessions_values_and_say_simulated(cli, copy_of):
     assert tables["hidden"].filter(like="line").to_numpy() == pytest.approx(session.contents["hidden/power"])
     assert tables["steps"].filter(like="reading_").to_numpy() == pytest.approx(session.log.steps["reading"])
     tested = tables["rows"].query("split == 'test'")
-    assert (tested.optical_prediction == tested.species).mean() == session.summary["results"]["optical"][
-        "mean"
-    ]
+    assert (tested.optical_prediction == tested.species).mean() == session.summary.as_json()["results"][
+        "optical"
+    ]["mean"]
     mean = tables["scores"].query("mode == 'digital'").score.mean()
-    assert mean == pytest.approx(session.summary["results"]["digital"]["mean"])
+    assert mean == pytest.approx(session.summary.as_json()["results"]["digital"]["mean"])
 
 
 def test_the_exported_weights_give_the_exported_outputs(cli, copy_of):

@@ -24,7 +24,7 @@ def test_each_file_gets_a_line_even_a_damaged_one(cli, copy_of, tmp_path):
     copy_of("partial", {"@simulated": False})
     outcome = cli("list", tmp_path)
     cut, foreign, odd, iris, partial = (" ".join(line.split()) for line in outcome.out.splitlines())
-    mean = Session.read(tmp_path / "iris.h5").summary["results"]["digital"]["mean"]
+    mean = Session.read(tmp_path / "iris.h5").summary.as_json()["results"]["digital"]["mean"]
     assert outcome.status == 0
     assert cut.startswith("a-cut.h5 unreadable: truncated")
     assert "not one that labelm wrote" in foreign
@@ -199,7 +199,7 @@ def test_many_sessions_are_exported_as_one_tidy_table(cli, campaign):
     outcome = cli("export", campaign, campaign / "a.h5", "--out", "out", "--json")
     assert "Left out" in outcome.err
     table = pd.read_csv(outcome.json[0]["files"][0], dtype={"readout.nodes": str})
-    optical = Session.read(campaign / "a.h5").summary["results"]["optical"]
+    optical = Session.read(campaign / "a.h5").summary.as_json()["results"]["optical"]
     assert table["file"].tolist() == ["a.h5", "a.h5", "b.h5", "b.h5", "week 2/c.h5"]
     assert table["mode"].fillna("").tolist() == ["digital", "optical", "digital", "optical", ""]
     assert table.loc[1, ["score", "interval_low", "linear_score"]].tolist() == pytest.approx(

@@ -15,6 +15,7 @@ from labelm.reports.panel_figures import panels_figure
 from labelm.reports.panels import Point, Scanned, Source, arrange, settings_of
 from labelm.reports.scan_figures import scan_figure
 from labelm.reports.style import MODE_COLOURS, house_style, rendered
+from labelm.results import Result
 from labelm.session import Session
 from labelm.studies.scan_file import Scan
 from labelm.studies.twin_scores import twin_scores
@@ -30,7 +31,7 @@ def config(dataset="iris", **settings):
 
 def point(source=Source.BENCH, dataset="iris", mean=0.9, high=0.95, **settings):
     metric = "symbol_error_rate" if dataset == "nlc" else "accuracy"
-    result = {"metric": metric, "mean": mean, "interval": (mean / 2, high), "test_rows": 100}
+    result = Result(metric=metric, mean=mean, interval=(mean / 2, high), test_rows=100)
     return Point(source, settings_of(config(dataset, **settings)), {"digital": result})
 
 
@@ -68,7 +69,7 @@ def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
         for its in ({"rows": 50}, {"dataset": "wine"})
     )
     (panel,) = arrange([point(d=1), point(d=2)], [grid, other_rows, other_task])
-    curves = [[each.results["digital"]["mean"] for each in curve] for curve in panel.series[0].scanned]
+    curves = [[each.results["digital"].mean for each in curve] for curve in panel.series[0].scanned]
     assert (panel.key, curves) == ("encoding.repeat", [[0.3, 0.4]])
     assert [each.is_drawn for each in (grid, other_rows, other_task)] == [True, False, False]
 
@@ -76,7 +77,7 @@ def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
 def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
     points = [point(source, d=d) for source in (Source.BENCH, Source.TWIN) for d in (1, 2)]
     for each in points:
-        each.results["digital"]["same_rows"] = {"linear": 0.9}
+        each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
     with house_style():
         (plot,) = panels_figure(arrange(points)).axes
     drawn = [line for line in sorted(plot.lines, key=lambda line: line.zorder) if len(line.get_xdata()) == 2]
@@ -87,8 +88,8 @@ def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
 def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
     points = [point(Source.BENCH, d=d) for d in (1, 2)]
     for each in points:
-        each.results["optical"] = each.results["digital"] | {"same_rows": {"linear": 1.0}}
-        each.results["digital"]["same_rows"] = {"linear": 0.9}
+        each.results["optical"] = each.results["digital"].changed(same_rows={"linear": 1.0})
+        each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
     with house_style():
         (plot,) = panels_figure(arrange(points)).axes
     heights = {line.get_color(): line.get_ydata()[0] for line in plot.lines if line.get_linestyle() == "--"}
@@ -119,7 +120,7 @@ def test_no_errors_is_an_upper_bound_and_no_line_to_zero():
 def test_the_twin_is_the_dry_run_of_a_session_and_is_run_once(sessions, copy_of):
     measured, started = Session.read(copy_of("iris", REAL | {"results/summary": "{}"})), []
     for _ in range(2):
-        assert twin_scores(measured, started.append) == Session.read(sessions["iris"]).summary["results"]
+        assert twin_scores(measured, started.append) == Session.read(sessions["iris"]).summary.results
     assert started == ["iris"]
 
 

@@ -27,7 +27,7 @@ TINY = ("--set", "task.rows=12", "--set", "training.repartitions=1", "--set", "r
 
 def test_a_page_stands_alone_and_opens_with_the_result(report, copy_of):
     path = copy_of("iris")
-    before, summary = path.read_bytes(), Session.read(path).summary
+    before, summary = path.read_bytes(), Session.read(path).summary.as_json()
     page = report(path)
     assert "SIMULATED" in page.opening
     for mode, result in summary["results"].items():
@@ -110,7 +110,7 @@ def test_symbol_errors_add_up_to_the_score(report, copy_of):
     session = Session.read(path := copy_of("nlc"))
     counts, result = (
         confusion(session.task, session.contents["results/digital/predicted"]),
-        session.summary,
+        session.summary.as_json(),
     )
     assert counts.sum() == 3 * 18
     assert counts.sum() - np.trace(counts) == result["results"]["digital"]["errors"] > 0
@@ -207,8 +207,8 @@ def test_a_prediction_without_a_target_lists_its_rows_and_no_score(report, copy_
 def test_a_calibration_opens_with_its_fit(report, copy_of):
     session = Session.read(path := copy_of("calibration"))
     page = report(path)
-    assert f"m₁ (rad) {session.summary['model']['m1']:.4f}" in page.opening
-    assert all(" ".join(finding.split()) in page.text for finding in session.summary["findings"])
+    assert f"m₁ (rad) {session.summary.as_json()['model']['m1']:.4f}" in page.opening
+    assert all(" ".join(finding.split()) in page.text for finding in session.summary.as_json()["findings"])
     assert list(page.figures) == ["fit", "settling"]
     assert "good enough for" in page.opening
     save_calibration_figure(session, picture := path.with_suffix(".png"))
@@ -219,7 +219,9 @@ def test_the_overview_shows_both_scores(sessions, tmp_path):
     session = Session.read(sessions["iris"])
     save_overview_figure(session, tmp_path / "overview.svg")
     drawing = (tmp_path / "overview.svg").read_text(encoding="utf-8")
-    assert all(f"{100 * result['mean']:.1f} %" in drawing for result in session.summary["results"].values())
+    assert all(
+        f"{100 * result['mean']:.1f} %" in drawing for result in session.summary.as_json()["results"].values()
+    )
 
 
 def test_a_partial_scan_opens_with_its_best_point(report, tmp_path):

@@ -175,7 +175,7 @@ def test_a_silent_run_and_a_killed_one_raise_the_alarm(client, copy_of):
 
 
 def test_a_calibration_shows_its_findings_and_a_refused_one_says_so(client, copy_of):
-    summary = Session.read(copy_of("calibration")).summary
+    summary = Session.read(copy_of("calibration")).summary.as_json()
     refusal = {"refusal": "The fit is poor.", "notes": ["The fit is poor.", "The light was dim."]}
     copy_of("calibration", {"results/summary": json.dumps(summary | refusal)}, to="bad")
     page = client()
@@ -245,7 +245,7 @@ def test_a_queue_that_cannot_connect_says_why(client, tmp_path, monkeypatch):
 
 
 def test_the_download_has_the_lists_figures_and_names_what_it_cannot_read(client, copy_of, tmp_path):
-    summary = Session.read(copy_of("iris")).summary
+    summary = Session.read(copy_of("iris")).summary.as_json()
     (tmp_path / "cut.h5").write_bytes(b"cut")
     page = client()
     table = pd.read_csv(io.BytesIO(page.get("/session-list.csv").data), index_col="file")

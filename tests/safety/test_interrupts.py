@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from lab import DIGITAL, SMALL, opened, plan, run
+from lab import DIGITAL, SMALL, opened, plan, replay, run
 from labelm.acquisition import Observer
-from labelm.lifecycle import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError
 from labelm.safety.interrupts import shielded, stop_on_signals
 from labelm.session import SessionFile
 
@@ -78,7 +78,7 @@ def test_ctrl_c_between_a_reading_and_its_count_loses_neither(tmp_path, monkeypa
     monkeypatch.setattr(SessionFile, "write", interrupted)
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path)
-    assert len(opened(stop.value.summary).log) == 40
+    assert len(opened(stop.value.summary.as_json()).log) == 40
 
 
 @pytest.mark.parametrize("stalls", [True, False], ids=["stalls", "fails"])

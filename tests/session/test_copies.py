@@ -15,7 +15,7 @@ TINY = DIGITAL | {"task.rows": 12, "training.repartitions": 1, "readout.nodes": 
 def stopped(folder, steps):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", TINY), folder, Interrupter(steps))
-    return Path(stop.value.summary["session"])
+    return Path(stop.value.summary.session)
 
 
 @pytest.mark.parametrize("spare", ["half done", "lacks only the results", "cut short"])

@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import DIGITAL, ROOT, SMALL, Interrupter, carry_on, opened, plan, run
+from lab import DIGITAL, ROOT, SMALL, Interrupter, carry_on, opened, plan, replay, run
 from labelm.acquisition import Observer
 from labelm.errors import InputError
-from labelm.lifecycle import UnfinishedError, replay
+from labelm.lifecycle import UnfinishedError
 from labelm.session import Session, file, hdf5, log
 
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
@@ -69,9 +69,9 @@ def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypat
         patch.setattr(file, "render", render)
         with pytest.raises(UnfinishedError, match="No space left") as stop:
             run(plan("iris", SMALL), tmp_path)
-    session = opened(stop.value.summary)
+    session = opened(stop.value.summary.as_json())
     assert (session.state, np.isfinite(session.contents["hidden/power"]).all()) == ("failed", True)
-    assert carry_on(session.path)["settles"] == stop.value.summary["settles"]
+    assert carry_on(session.path)["settles"] == stop.value.summary.settles
 
 
 @pytest.mark.parametrize("lets_go", [True, False])
@@ -109,7 +109,7 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, c
 def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_path):
     with pytest.raises(UnfinishedError) as stop:
         run(plan("iris", SMALL), tmp_path, Interrupter(50))
-    path = Path(stop.value.summary["session"])
+    path = Path(stop.value.summary.session)
     with Session.reopened(path) as session, session.writing():
         session.set_state("running")
         assert Session.read(path).state == "running"

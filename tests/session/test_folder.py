@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import labelm
-from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, run, stepping
-from labelm.lifecycle import UnfinishedError, replay
+from lab import DIGITAL, ROOT, SMALL, Saboteur, opened, plan, replay, run, stepping
+from labelm.lifecycle import UnfinishedError
 from labelm.safety import locks
 from labelm.session import Session, file
 
@@ -32,7 +32,7 @@ def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, sto
     try:
         summary = run(plan("iris", SMALL | DIGITAL), tmp_path / "runs", hand)
     except UnfinishedError as error:
-        summary = error.summary
+        summary = error.summary.as_json()
     assert len(opened(summary).log) == summary["settles"] >= 100
     assert opened(summary).state == ("interrupted" if stopped else "complete")
     assert hand.warnings[0].endswith(f"It is whole again in {summary['session']}.")

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import carry_on, opened, replays_alike, run
-from labelm.lifecycle import plan_new_rows, replay
+from lab import carry_on, opened, replay, replays_alike, run
+from labelm.lifecycle import plan_new_rows
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Session

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import labelm
-from lab import carry_on, opened, replays_alike, run
+from lab import carry_on, opened, replay, replays_alike, run
 from labelm.experiment.design import stored_encoder
-from labelm.lifecycle import plan_new_rows, replay
+from labelm.lifecycle import plan_new_rows
 from labelm.lifecycle.replay import replay_over
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
@@ -34,10 +34,10 @@ def assert_owns_up(*texts):
 def test_a_finished_one_replays_to_the_same_results(old, name):
     before = old(name).read_bytes()
     session = Session.read(old(name))
-    parameters = session.summary["digital_parameters"]
+    parameters = session.summary.as_json()["digital_parameters"]
     assert replays_alike(session)
-    assert session.summary["digital_parameters"] == parameters
-    assert any("sigmoid" in note for note in session.summary["notes"]) == (name == "trained")
+    assert session.summary.as_json()["digital_parameters"] == parameters
+    assert any("sigmoid" in note for note in session.summary.as_json()["notes"]) == (name == "trained")
     assert old(name).read_bytes() == before
 
 
@@ -65,8 +65,8 @@ def test_a_stopped_one_resumes_with_its_own_masks(old):
     session = opened(carry_on(old("trained-stopped")))
     np.testing.assert_array_equal(session.log.steps["reading"][: len(readings)], readings)
     assert session.state == "complete"
-    assert session.summary["results"]["optical"]["mean"] > 0.9
-    assert_owns_up(*session.summary["notes"])
+    assert session.summary.as_json()["results"]["optical"]["mean"] > 0.9
+    assert_owns_up(*session.summary.as_json()["notes"])
     assert replay(session)["differences"] == []
 
 

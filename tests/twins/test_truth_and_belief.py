@@ -71,7 +71,7 @@ def test_a_simulated_calibration_keeps_the_bench_that_it_met(tmp_path):
     settings = {"seed": 4, "model.room": "ordinary", "twin.m1": 6, "twin.laser_offset_ghz": 30}
     config = load_bench(None, settings | {"twin.input_filter.reversed_phase": True})
     summary = run(plan_calibration(config, Path("b.yaml")), tmp_path)
-    write_bench_file(opened(summary), summary, tmp_path / "b.yaml")
+    write_bench_file(opened(summary), tmp_path / "b.yaml")
     after = load_bench(tmp_path / "b.yaml").bench
     assert after.model.m1 == pytest.approx(6, rel=0.02)
     truth = after.as_simulated().model

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
+from labelm.results import MaskSizes
 from labelm.session import Session, layout
 from labelm.tasks import Task
 
@@ -30,7 +30,7 @@ class Encoders:
     """The config's encoder for each repartition. They are all one, unless the encoding learns."""
 
     each: list[Encoder]
-    facts: dict[str, Any]
+    sizes: MaskSizes | None
     """What a summary says of the computer's work before the optics."""
     notes: list[str]
 
@@ -71,9 +71,9 @@ def fit_encoders(station: Station, setup: Setup) -> Encoders:
 def described(setup: Setup, encoders: list[Encoder], nodes: Ints) -> Encoders:
     """Returns the encoders, with what the computer does before the optics."""
     encoding = setup.machine.encoding
-    facts = encoding.facts(encoders[0], setup.problem, nodes)
-    note = encoders[0].digital_work or encoding.note(facts)
-    return Encoders(encoders, facts, [note] if note else [])
+    sizes = encoding.sizes(encoders[0], setup.problem, nodes)
+    note = encoders[0].digital_work or (encoding.note(sizes) if sizes else None)
+    return Encoders(encoders, sizes, [note] if note else [])
 
 
 def stored_encoder(session: Session, repartition: int = 0) -> Encoder | None:

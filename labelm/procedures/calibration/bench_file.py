@@ -17,35 +17,38 @@ _SUPERSEDED: dict[str, Any] = {
 _ONLY_OF_A_BELIEF = {"calibrated", "knows_phase"}
 
 
-def write_bench_file(session: Session, summary: dict[str, Any], path: Path) -> None:
+def write_bench_file(session: Session, path: Path) -> None:
     """Writes the session's bench with what was measured, and with the waits that its filters need."""
+    summary = session.summary
+    assert summary and summary.calibrated
+    found = summary.calibrated
     bench = session.config.bench
     # An empty key is written only where that is not its default.
     document = _merged(
         bench.model_dump(mode="json", exclude_none=True, exclude={"model", "twin"}),
         bench.model_dump(mode="json", exclude_defaults=True, exclude={"model", "twin"}),
     )
-    model = _model_block(bench.model, summary["model"])
+    model = _model_block(bench.model, found.model)
     is_rehearsal = session.on_twins and bench.is_real  # which has measured nothing of the real bench
     if is_rehearsal:
         model |= {"calibrated": False, "knows_phase": False}
-    document |= {"laser_thz": summary["laser_thz"], "model": model}
-    for role in summary["settle"]:
+    document |= {"laser_thz": found.laser_thz, "model": model}
+    for role in found.settle:
         document[role]["offset_ghz"] = model[role]["offset_ghz"]
-        wait_ms = summary["settle"][role]["proposed_ms"]
+        wait_ms = found.settle[role].proposed_ms
         if wait_ms > document[role]["settle_ms"] or not is_rehearsal:
             document[role]["settle_ms"] = wait_ms
     if session.on_twins:
-        truth = _true_model(bench, session.config.seed, summary["laser_thz"])
+        truth = _true_model(bench, session.config.seed, found.laser_thz)
         twin = _differences(truth, ModelConfig.model_validate(model).model_dump(mode="json"))
     else:  # what was measured is now the best guess at the truth too
-        twin = _without(bench.twin.model_dump(mode="json"), summary["model"])
+        twin = _without(bench.twin.model_dump(mode="json"), found.model)
         twin = _without(twin, _SUPERSEDED)
     if twin:
         document["twin"] = twin
     source = "Calibrated on a SIMULATED bench" if session.simulated else "Calibrated"
     heading = f"{source}, {session.get(layout.CREATED)}, in {session.path.name}. ± is one standard error."
-    write_yaml(path, document, "\n".join([heading, *summary["findings"]]))
+    write_yaml(path, document, "\n".join([heading, *summary.findings]))
 
 
 def _model_block(stated: ModelConfig, measured: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A calibration's figures, in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from labelm.acquisition.drift import MODEL_ERROR
 from labelm.config import FILTERS, BenchConfig
 from labelm.experiment.design import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.optics import PARAMETERS, Model
+from labelm.results import Calibrated
 from labelm.session.layout import Settling
 
 USES = {
@@ -43,17 +43,17 @@ def good_for(misfit: float) -> list[str]:
     return [use for use, most in USES.items() if misfit <= most]
 
 
-def model_findings(facts: dict[str, Any]) -> Iterator[str]:
+def model_findings(found: Calibrated) -> Iterator[str]:
     """Yields a line for each figure of a calibration's summary, and one for each effect that was seen."""
-    model = facts["model"]
-    error = facts["uncertainty"]
-    yield f"laser: {facts['laser_thz']:.5f} THz ± {error['laser_ghz']:.2g} GHz, on the input filter's scale"
+    model = found.model
+    error = found.uncertainty
+    yield f"laser: {found.laser_thz:.5f} THz ± {error['laser_ghz']:.2g} GHz, on the input filter's scale"
     if "readout_filter" in model:
         offset_ghz = model["readout_filter"]["offset_ghz"]
         yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
     effects = []
     for name, parameter in PARAMETERS.items():
-        if name not in error or (parameter.traits.only_if_seen and name not in facts["effects"]):
+        if name not in error or (parameter.traits.only_if_seen and name not in found.effects):
             continue
         role, _, key = name.rpartition(".")
         value = model[role][key] if role else model[key]
@@ -63,7 +63,7 @@ def model_findings(facts: dict[str, Any]) -> Iterator[str]:
     if "gains" in model:
         yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
     noise = f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
-    readings = facts["readings_a_settle"]
+    readings = found.readings_a_settle
     yield noise if readings == 1 else f"{noise}, so each settle took {readings} readings"
     yield from effects
     losses_db = [port for role in FILTERS for port in model.get(role, {}).get("line_loss_db", ())]

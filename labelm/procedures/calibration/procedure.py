@@ -24,13 +24,14 @@ from labelm.procedures.calibration.levels import Levels, measure_levels
 from labelm.procedures.calibration.raw_steps import RawSteps
 from labelm.procedures.calibration.settling import find_patience, measure_settling
 from labelm.procedures.calibration.survey import Surveyor
+from labelm.results import Calibrated, Findings, Settle
 from labelm.session import layout
 
 _REREADINGS = 3  # rounds of reading outliers again; a passing fault is over after one
 _LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to other lines
 
 
-def calibration(station: Station, analysis: Analysis) -> dict[str, Any]:
+def calibration(station: Station, analysis: Analysis) -> Findings:
     """Measures the bench, fits the model, and returns the figures for the summary and the new bench file.
 
     Photodiodes measure the filters, since they read sooner and see what the readout filter does. An analyser
@@ -56,39 +57,39 @@ def calibration(station: Station, analysis: Analysis) -> dict[str, Any]:
     surveyor = Surveyor(node_steps, node_levels, edges)
     survey, batch = surveyor.survey()
     if station.planning:
-        return {}
+        return Findings()
 
     station.announce("fitting")
     of_the_filters, errors = _from_the_edges(edges)
     start = _starting_model(config, edges, of_the_filters, survey.ports)
     survey, fit = _fit_rereading_outliers(station, surveyor, start, survey, batch, node_levels)
     misfit = survey.misfit(fit.fitted, node_levels.noise)
-    facts: dict[str, Any] = {
-        "laser_thz": round(edges["input_filter"].laser_ghz / 1000, 5),
-        "model": _model_block(config, levels, fit, of_the_filters, settling),
-        "uncertainty": fit.errors | errors,
-        "misfit": misfit,
-        "good_for": good_for(misfit),
-        "effects": fit.seen,
-        "readings_a_settle": levels.noise.readings,
-        "settle": {
-            role: {"needed_ms": 1000 * each.needed_s, "proposed_ms": round(1000 * each.proposed_s)}
+    calibrated = Calibrated(
+        laser_thz=round(edges["input_filter"].laser_ghz / 1000, 5),
+        model=_model_block(config, levels, fit, of_the_filters, settling),
+        uncertainty=fit.errors | errors,
+        misfit=misfit,
+        good_for=good_for(misfit),
+        effects=fit.seen,
+        readings_a_settle=levels.noise.readings,
+        settle={
+            role: Settle(needed_ms=1000 * each.needed_s, proposed_ms=round(1000 * each.proposed_s))
             for role, each in settling.items()
         },
-        "settle_time_settles": steps.taken["settle time"] + steps.taken["settle trials"],
-    }
-    facts["findings"] = list(model_findings(facts))
+        settle_time_settles=steps.taken["settle time"] + steps.taken["settle trials"],
+    )
+    findings = list(model_findings(calibrated))
     if config.spectrometer:
-        facts["findings"].append(analyser_finding(config, fit.model))
+        findings.append(analyser_finding(config, fit.model))
     for role, each in settling.items():
-        facts["findings"].append(settle_finding(role, getattr(config, role).settle_ms, each))
+        findings.append(settle_finding(role, getattr(config, role).settle_ms, each))
         analysis.stored[layout.SETTLING.of(role)] = each
-    facts["findings"].append(misfit_finding(misfit))
+    findings.append(misfit_finding(misfit))
     analysis.stored[layout.FIT] = _curves(survey, fit)
-    refusal = _refusal(facts["model"], config.expected.parameters.m2)
+    refusal = _refusal(calibrated.model, config.expected.parameters.m2)
     if refusal:
         analysis.notes.append(refusal)
-    return facts | {"refusal": refusal}
+    return Findings(calibrated=calibrated, findings=findings, refusal=refusal)
 
 
 def _levels(steps: RawSteps, patient_s: float) -> Levels:
