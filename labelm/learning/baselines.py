@@ -13,7 +13,6 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.learning.rules import RuleName, least_loss, train
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import Split, folds
-from labelm.learning.svm import svm_classes, svm_numbers
 from labelm.tasks import Task
 
 # The work that a baseline may take over all repartitions, each some tens of seconds. Past it, it trains on
@@ -167,7 +166,15 @@ def _logistic(penalty: float) -> _Learner:
 
 
 def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:
+    """scikit-learn's Gaussian SVM, with its default settings. A number is standardised for the fit."""
+    from sklearn.svm import SVC, SVR
+
     if goal.kind != "regression":
-        return svm_classes(rows.features, rows.target, goal.row_weights(rows.target), features)
-    outputs = [svm_numbers(rows.features, wanted, features) for wanted in goal.encode(rows.target).T]
+        classifier = SVC().fit(rows.features, rows.target, goal.row_weights(rows.target))
+        return np.asarray(classifier.predict(features))
+    outputs = []
+    for wanted in goal.encode(rows.target).T:
+        spread = wanted.std() or 1.0
+        regressor = SVR().fit(rows.features, (wanted - wanted.mean()) / spread)
+        outputs.append(regressor.predict(features) * spread + wanted.mean())
     return goal.decide(np.column_stack(outputs))

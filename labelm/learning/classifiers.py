@@ -5,9 +5,8 @@ its 1. Both give weights (nodes × classes) and intercepts for the classes' log 
 the classes: what the classes have in common decides nothing, but would use up a filter's range.
 """
 
-from collections.abc import Callable
-
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from labelm.arrays import Floats
 
@@ -17,6 +16,7 @@ _LEAST_CURVATURE = 1e-12  # keeps the Hessian invertible where every row is cert
 # A Newton step need only be rough, since the next one corrects it.
 _STEP_TOLERANCE = 1e-2
 _CONJUGATE_GRADIENT_STEPS = 50
+_ROUNDING = 1e-15  # what each row may add to a slope that is truly zero
 
 
 def fit_lda(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Floats, Floats]:
@@ -70,40 +70,25 @@ def _newton_step(terms: Floats, chance: Floats, penalty: Floats, downhill: Float
         return np.array([step, -step])
     inverse_by_class = np.linalg.inv([(terms * each) @ terms.T + penalty for each in curvature])
 
-    def times_hessian(weights: Floats) -> Floats:
+    def times_hessian(flat: Floats) -> Floats:
+        weights = flat.reshape(downhill.shape)
         change = chance * (weights @ terms)
-        return np.asarray((change - chance * change.sum(axis=0)) @ terms.T + weights @ penalty)
+        return np.ravel((change - chance * change.sum(axis=0)) @ terms.T + weights @ penalty)
 
-    def times_rough_inverse(slope: Floats) -> Floats:
-        weights = (inverse_by_class @ slope[:, :, None])[:, :, 0]
-        return np.asarray(weights - weights.sum(axis=0) / len(weights))
+    def times_rough_inverse(flat: Floats) -> Floats:
+        weights = inverse_by_class @ flat.reshape(*downhill.shape, 1)
+        return np.ravel(weights - weights.sum(axis=0) / len(weights))
 
-    return _conjugate_gradients(times_hessian, times_rough_inverse, downhill)
-
-
-def _conjugate_gradients(
-    times_matrix: Callable[[Floats], Floats], times_rough_inverse: Callable[[Floats], Floats], wanted: Floats
-) -> Floats:
-    """Solves matrix · x = wanted, roughly. SciPy's own takes longer over its checks than over these sums."""
-    solution = np.zeros_like(wanted)
-    residual = wanted.copy()
-    direction = np.zeros_like(wanted)
-    good_enough = _STEP_TOLERANCE**2 * np.vdot(wanted, wanted)
-    size_before = 1.0
-    for _ in range(_CONJUGATE_GRADIENT_STEPS):
-        if np.vdot(residual, residual) <= good_enough:
-            break
-        rough = times_rough_inverse(residual)
-        size = float(np.vdot(residual, rough))
-        if size <= 0:  # only rounding errors are left
-            break
-        direction = rough + size / size_before * direction
-        effect = times_matrix(direction)
-        length = size / np.vdot(direction, effect)
-        solution += length * direction
-        residual -= length * effect
-        size_before = size
-    return solution
+    shape = (downhill.size, downhill.size)
+    step, _ = cg(
+        LinearOperator(shape, times_hessian, dtype=np.float64),
+        downhill.ravel(),
+        M=LinearOperator(shape, times_rough_inverse, dtype=np.float64),
+        rtol=_STEP_TOLERANCE,
+        atol=_ROUNDING * terms.shape[1],
+        maxiter=_CONJUGATE_GRADIENT_STEPS,
+    )
+    return np.reshape(step, downhill.shape)
 
 
 def _contrasts(by_class: Floats) -> Floats:

@@ -2,6 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.tasks import SMALLEST_SPREAD
@@ -110,8 +113,6 @@ def _some_rows(table: Floats) -> Floats:
 
 def tight_clusters(features: Floats, classes: int) -> Ints | None:
     """Returns a cluster's number for each row, if most lie in tight ones and these outnumber the classes."""
-    from scipy.spatial import KDTree
-
     is_measured = np.array([len(np.unique(column)) > _SETTINGS for column in _some_rows(features).T])
     if not is_measured.any():
         return None
@@ -135,8 +136,6 @@ def tight_clusters(features: Floats, classes: int) -> Ints | None:
 
 def _local_scatter(points: Floats) -> Floats:
     """Returns how far neighbours lie apart along each axis. In these units, a noisy axis hides no cluster."""
-    from scipy.spatial import KDTree
-
     some = points[:_CLUSTER_SAMPLE]
     near = KDTree(points).query(some, _LOCAL)[1]
     scatter = np.abs(points[near] - some[:, None]).mean(axis=(0, 1))
@@ -145,10 +144,6 @@ def _local_scatter(points: Floats) -> Floats:
 
 def _small_clusters(points: Floats, dimensions: int) -> Ints | None:
     """Returns each point's cluster, if most points have a few neighbours far closer than all the others."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     tree = KDTree(points)
     count = 1 + min(_CLUSTER_ROWS, len(points) * 2 // 3)
     is_tight = _close_neighbours(tree.query(points[:_CLUSTER_SAMPLE], count)[0]) > 0

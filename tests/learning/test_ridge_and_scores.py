@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 from scipy.stats import binomtest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 from labelm.learning import Goal, Scaling, Split, baseline, fit_ridge, repartition, score
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.tasks import channel_equalization
+from made_up import task_of
 
 RNG = np.random.default_rng(0)
 HIDDEN = RNG.random((60, 12)) * np.logspace(-4, -1, 12)
@@ -28,6 +32,15 @@ def test_a_penalty_for_each_weight_adds_to_lambda():
     centred = HIDDEN - HIDDEN.mean(axis=0)
     expected = np.linalg.solve(centred.T @ centred + np.diag(penalty + 1e-5), centred.T @ WANTED)
     assert fit_ridge(HIDDEN, WANTED, 1e-5, np.diag(penalty)).weights == pytest.approx(expected)
+
+
+def test_the_svm_of_a_number_is_scikit_learns_on_standardised_rows():
+    features = StandardScaler().fit(HIDDEN[:40]).transform(HIDDEN)
+    model = TransformedTargetRegressor(SVR(), transformer=StandardScaler())
+    expected = model.fit(features[:40], WANTED[:40, 0]).predict(features[40:])
+    pairs = [(np.arange(40), np.arange(40, 60))]
+    (predicted,) = baseline("svm", task_of(HIDDEN, WANTED[:, 0]), Goal("regression"), Split(), pairs)
+    assert predicted == pytest.approx(expected, rel=1e-3)
 
 
 def test_more_repartitions_leave_the_earlier_ones_as_they_are():

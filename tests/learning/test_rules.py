@@ -71,6 +71,14 @@ def test_one_row_of_each_class_is_enough(rule):
     assert (goal.decide(train(hidden, target, goal, rule, None).outputs(hidden)) == target).all()
 
 
+@pytest.mark.parametrize("classes", [3, 7, 10])
+@pytest.mark.parametrize("rows", [5, 3000])
+def test_silent_nodes_and_equal_classes_leave_logistic_regression_nothing_to_learn(classes, rows):
+    target = np.arange(rows * classes) % float(classes)
+    readout = train(np.zeros((len(target), 2)), target, Goal("classification", classes), "logistic", None)
+    assert readout.outputs(np.ones((1, 2))) == pytest.approx(0, abs=1e-9)
+
+
 @pytest.mark.parametrize("rule", ["lda", "logistic"])
 def test_weights_hold_nothing_that_the_classes_share(rule):
     assert train(*clouds(4), rule, None, robust=True).weights.sum(axis=1) == pytest.approx(0, abs=1e-8)

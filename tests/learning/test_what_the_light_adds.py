@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
-from sklearn.svm import SVC, SVR
 
 import labelm
 from labelm.config import Config
 from labelm.learning import Goal
 from labelm.learning.dependence import INDEPENDENT, Dependence
 from labelm.learning.differences import Difference, paired_difference
-from labelm.learning.svm import svm_classes, svm_numbers
 from labelm.learning.verdict import verdict
 from labelm.machine import Machine, Problem
 from labelm.machine.controls import control, no_mixing, no_mixing_is_new
@@ -68,18 +66,6 @@ def test_the_interval_of_two_errors_holds_their_true_difference(spreads):
         low, high = difference(Goal("regression"), np.zeros(60), *errors).interval
         held += low <= truth <= high
     assert held >= 186
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_the_svm_predicts_as_scikit_learns_does(classes):
-    rng = np.random.default_rng(0)
-    rows, new = rng.normal(size=(2, 400, 3))
-    numbers = rows[:, 0] * rows[:, 1] + rng.normal(size=400) / 3
-    labels = 2.0 * (numbers.argsort().argsort() * classes // 400) - 3
-    weights = rng.uniform(0.5, 2, 400)
-    assert (svm_classes(rows, labels, weights, new) == SVC().fit(rows, labels, weights).predict(new)).all()
-    numbers = (numbers - numbers.mean()) / numbers.std()
-    assert svm_numbers(rows, numbers, new) == pytest.approx(SVR().fit(rows, numbers).predict(new), abs=1e-3)
 
 
 def run(config, target):
