@@ -2,7 +2,7 @@
 
 from labelm.learning.baselines import baseline, baseline_names
 from labelm.learning.preparation import Scaling
-from labelm.learning.repartitions import Repartition, Repartitions, Tested
+from labelm.learning.repartitions import Repartition, Repartitions
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.rules import RuleName, train
 from labelm.learning.scoring import Goal, Score, score
@@ -18,7 +18,6 @@ __all__ = [
     "Score",
     "Split",
     "SplitChoice",
-    "Tested",
     "baseline",
     "baseline_names",
     "choose_split",

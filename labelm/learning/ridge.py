@@ -1,7 +1,4 @@
-"""Ridge regression with an unpenalised intercept, and λ chosen on the training rows.
-
-Arrays may have leading axes before their rows. Each entry of those is a fit of its own.
-"""
+"""Ridge regression with an unpenalised intercept, and λ chosen on the training rows."""
 
 from dataclasses import dataclass
 
@@ -13,6 +10,7 @@ RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
 
 _ROUNDING = 1e-14  # a direction with less than this share of the largest variance holds only rounding errors
+_LEAST_FREEDOM = 1e-12  # a row that alone sets a weight has none, and its error is divided by this
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +52,20 @@ def fit_ridge(
     """
     if row_weights is None:
         row_weights = np.ones(len(hidden))
-    problem = RidgeProblem(hidden, wanted, row_weights, penalty)
-    if ridge is None and folds is None:
-        ridge = float(problem.best_ridge())
-    if ridge is None:
-        assert folds is not None
-        ridge = _best_ridge_on_folds(hidden, wanted, row_weights, penalty, folds)
-    weights, intercept = problem.solve(np.array(ridge))
-    return Readout(weights, intercept, "ridge", ridge)
+    problem = _RidgeProblem(hidden, wanted, row_weights, penalty)
+    if ridge is not None:
+        return problem.solve(ridge)
+    if folds is None:
+        errors = problem.leave_one_out_errors()
+    else:
+        errors = np.zeros(len(RIDGE_GRID))
+        for rows in folds:
+            fold = _RidgeProblem(hidden[rows], wanted[rows], row_weights[rows], penalty)
+            errors += row_weights[~rows] @ fold.squared_errors(hidden[~rows], wanted[~rows])
+    return problem.solve(float(RIDGE_GRID[errors.argmin()]))
 
 
-class RidgeProblem:
+class _RidgeProblem:
     """Training rows on their principal axes, from which the fit follows cheaply for any λ."""
 
     def __init__(self, hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None) -> None:
@@ -72,47 +73,39 @@ class RidgeProblem:
         self._mean = self._share_of_mean @ hidden
         self._wanted_mean = self._share_of_mean @ wanted
         root = np.sqrt(row_weights)[:, None]
-        centred = root * (hidden - self._mean[..., None, :])
-        self._residual = root * (wanted - self._wanted_mean[..., None, :])
+        self._centred = hidden - self._mean
+        self._centred *= root
+        self._centred_wanted = root * (wanted - self._wanted_mean)
 
-        scatter = centred.mT @ centred
+        scatter = self._centred.T @ self._centred
         if penalty is not None:
             scatter += penalty
-        variance, self._axes = np.linalg.eigh(scatter)
-        is_used = variance > _ROUNDING * variance[..., -1:]
-        self._variance = np.where(is_used, variance, np.inf)
-        self._on_axes = centred @ self._axes
-        self._covariance = self._on_axes.mT @ self._residual
+        variance, axes = np.linalg.eigh(scatter)
+        is_used = variance > _ROUNDING * variance[-1:]
+        self._variance = variance[is_used, None]
+        self._axes = axes[:, is_used]
+        self._covariance = self._axes.T @ (self._centred.T @ self._centred_wanted)
 
-    def solve(self, ridge: Floats) -> tuple[Floats, Floats]:
-        """Returns the weights and the intercepts. The axes of `ridge` come first in both."""
-        weights = self._axes @ (self._covariance / (self._variance + ridge[..., None])[..., None])
-        return weights, self._wanted_mean - (self._mean[..., None, :] @ weights)[..., 0, :]
+    def solve(self, ridge: float) -> Readout:
+        """Returns the fit with this λ."""
+        weights = self._axes @ (self._covariance / (self._variance + ridge))
+        return Readout(weights, self._wanted_mean - self._mean @ weights, "ridge", ridge)
 
-    def best_ridge(self) -> Floats:
-        """Returns the λ of `RIDGE_GRID` with the least leave-one-out error."""
-        inverse = 1 / (self._variance[..., None] + RIDGE_GRID)
-        leverage = self._share_of_mean[:, None] + self._on_axes**2 @ inverse
-        freedom = np.maximum(1 - leverage, 1e-12)
-        error = np.zeros_like(inverse[..., 0, :])
-        for output in range(self._residual.shape[-1]):
-            missed = self._on_axes @ (inverse * self._covariance[..., output, None])
-            missed -= self._residual[..., output, None]
-            missed /= freedom
-            error += np.einsum("...rg,...rg->...g", missed, missed)
-        return np.asarray(RIDGE_GRID[error.argmin(axis=-1)])
+    def squared_errors(self, hidden: Floats, wanted: Floats) -> Floats:
+        """Returns rows × `RIDGE_GRID`: the error on other rows, summed over the outputs."""
+        return self._squared_errors((hidden - self._mean) @ self._axes, wanted - self._wanted_mean)
 
+    def leave_one_out_errors(self) -> Floats:
+        """Returns, for each λ of `RIDGE_GRID`, the squared error of all rows when each is left out."""
+        on_axes = self._centred @ self._axes
+        leverage = self._share_of_mean[:, None] + on_axes**2 @ (1 / (self._variance + RIDGE_GRID))
+        freedom = np.maximum(1 - leverage, _LEAST_FREEDOM)
+        return np.asarray((self._squared_errors(on_axes, self._centred_wanted) / freedom**2).sum(axis=0))
 
-def _best_ridge_on_folds(
-    hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None, folds: Bools
-) -> float:
-    errors = np.zeros(len(RIDGE_GRID))
-    for is_training in folds:
-        problem = RidgeProblem(hidden[is_training], wanted[is_training], row_weights[is_training], penalty)
-        weights, intercept = problem.solve(RIDGE_GRID)
-        # Values of λ × outputs × rows, from one matrix product.
-        missed = np.tensordot(weights, hidden[~is_training], axes=(1, 1))
-        missed += intercept[..., None]
-        missed -= wanted[~is_training].T
-        errors += (missed**2 @ row_weights[~is_training]).sum(axis=1)
-    return float(RIDGE_GRID[errors.argmin()])
+    def _squared_errors(self, on_axes: Floats, centred_wanted: Floats) -> Floats:
+        errors = np.zeros((len(on_axes), len(RIDGE_GRID)))
+        for output in range(centred_wanted.shape[1]):
+            missed = on_axes @ (self._covariance[:, [output]] / (self._variance + RIDGE_GRID))
+            missed -= centred_wanted[:, [output]]
+            errors += missed**2
+        return errors

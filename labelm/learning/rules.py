@@ -71,25 +71,6 @@ def check_rule(rule: RuleName, goal: Goal) -> None:
         )
 
 
-def held_out_loss(
-    hidden: Floats,
-    target: Floats,
-    goal: Goal,
-    rule: RuleName,
-    ridge: float | None,
-    robust: bool,
-    splits: Bools,
-    together: Ints | None = None,
-) -> Floats:
-    """Returns each row's `Goal.loss` times its weight, summed over the splits that do not train on it."""
-    loss = np.zeros(len(target))
-    for rows in splits:
-        within = None if together is None else together[rows]
-        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust, together=within)
-        loss[~rows] += goal.loss(goal.decide(readout.outputs(hidden[~rows])), target[~rows])
-    return loss * goal.row_weights(target)
-
-
 def least_loss(
     candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float], margin: float = 0.0
 ) -> Choice:
@@ -111,7 +92,10 @@ def _best_rule(
     hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool, together: Ints | None
 ) -> RuleName:
     def loss(rule: RuleName, rows: Bools) -> float:
-        return float(held_out_loss(hidden, target, goal, rule, ridge, robust, rows[None], together).sum())
+        within = None if together is None else together[rows]
+        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust, together=within)
+        losses = goal.loss(goal.decide(readout.outputs(hidden[~rows])), target[~rows])
+        return float((losses * goal.row_weights(target)[~rows]).sum())
 
     return least_loss(rules_for(goal), folds(target, together), loss)
 

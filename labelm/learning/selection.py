@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from labelm.arrays import Complexes, Floats, Ints
+from labelm.arrays import Floats, Ints
 
 _ROUNDING = 1e-10  # a direction with less than this share of the largest holds only rounding errors
 
@@ -13,13 +13,6 @@ def quadratic_terms(amplitude: Floats) -> Floats:
     extended = np.column_stack([np.ones(len(amplitude)), amplitude])
     first, second = np.triu_indices(extended.shape[1])
     return np.asarray(extended[:, first] * extended[:, second])
-
-
-def quadratic_coefficients(fields: Complexes) -> Floats:
-    """Returns terms × nodes, for the powers |(1, a₁ … a_N) · fields|²."""
-    first, second = np.triu_indices(len(fields))
-    times_in_the_square = np.where(first == second, 1, 2)
-    return np.asarray((fields[first] * fields[second].conj()).real * times_in_the_square[:, None])
 
 
 def spanning_rows(terms: Floats, count: int) -> Ints:

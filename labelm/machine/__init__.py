@@ -4,7 +4,7 @@ Nothing here touches an instrument or a session.
 """
 
 from labelm.machine.encoding import Encoder, Encoding, GivenFields
-from labelm.machine.evaluation import evaluate, scores_of
+from labelm.machine.evaluation import Simulation, evaluate, scores_of
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import KeptWeights, Predictor, Rule, TrainingSet
@@ -18,6 +18,7 @@ __all__ = [
     "Predictor",
     "Problem",
     "Rule",
+    "Simulation",
     "TrainingSet",
     "evaluate",
     "scores_of",

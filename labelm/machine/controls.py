@@ -99,9 +99,7 @@ def _normalised(columns: Floats) -> Floats:
 
 
 def _test_outputs(rule: Rule, problem: Problem, repartition: Repartition, layer: Floats) -> Floats:
-    training = repartition.training
-    together = problem.repartitions.split.together(training)
-    rows = TrainingSet(layer[training], problem.task.target[training], together)
+    rows = TrainingSet.of(problem, repartition.training, layer[repartition.training])
     return rule.train(rows, problem.goal).outputs(layer[repartition.test])
 
 

@@ -12,6 +12,7 @@ from labelm.arrays import Floats, Ints
 from labelm.learning import Goal, Readout, RuleName, fit_ridge, robustness_penalty, train
 from labelm.learning.light_noise import light_penalty
 from labelm.learning.rules import check_rule
+from labelm.machine.problem import Problem
 from labelm.optics import Fields
 from labelm.optics.noise import Noise
 
@@ -39,10 +40,21 @@ class TrainingSet:
     """Rows that share a number stay in one fold of any cross-validation."""
     inputs: Fields | None = None
     """The rows as their encoder takes them. Only `KeptWeights` needs these."""
-    is_computed: bool = False
-    """Whether the nodes came from a fit or a model, and so lack the noise that test rows will have."""
     variance: Floats | None = None
-    """For each node, that of a reading about such computed rows, if it is known."""
+    """For each node, that of a reading about computed rows. None if they were measured."""
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        rows: Ints,
+        hidden: Floats,
+        inputs: Fields | None = None,
+        variance: Floats | None = None,
+    ) -> "TrainingSet":
+        """Returns these `rows` of the problem's task. `hidden` and `inputs` hold those rows alone."""
+        together = problem.repartitions.split.together(rows)
+        return cls(hidden, problem.task.target[rows], together, inputs, variance)
 
 
 class Rule(ABC):
@@ -67,10 +79,6 @@ class Rule(ABC):
             return rows
         return rows[:: max(math.ceil(len(rows) / self.most_rows), 1)]
 
-    def is_plain_ridge(self, goal: Goal) -> bool:
-        """Returns whether it is ridge on rows of equal weight, so that repartitions can be solved at once."""
-        return False
-
     def for_other_units(self) -> "Rule":
         """Returns the same rule without the settings that were chosen for the light's nodes."""
         return self
@@ -86,7 +94,7 @@ class BuiltInRule(Rule):
 
     def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Readout:
         """Returns the weights. Those that will meet errors which the rows lack are trained to bear them."""
-        is_robust = light_noise is not None or rows.is_computed
+        is_robust = light_noise is not None or rows.variance is not None
         return train(
             rows.hidden,
             rows.target,
@@ -101,10 +109,6 @@ class BuiltInRule(Rule):
     def check(self, goal: Goal) -> None:
         """Refuses a rule that tells classes apart, if the task has none."""
         check_rule(self.name, goal)
-
-    def is_plain_ridge(self, goal: Goal) -> bool:
-        """Returns whether it comes down to unweighted ridge. For a number, every rule is ridge."""
-        return (self.name == "ridge" or not goal.classes) and not goal.balanced
 
     def for_other_units(self) -> Rule:
         """Returns the same rule with λ left to be chosen."""

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from labelm.config import to_yaml
+from labelm.config.own_modules import loading_afresh
 from labelm.learning import baseline
 from labelm.learning.scoring import each_score
+from labelm.machine import Problem
 from labelm.machine.controls import CONTROLS
 from labelm.safety.interrupts import shielded
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
-from labelm.studies.trials import Scored, score_all
+from labelm.studies.trials import Scored, Trial, score_all
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES
 
@@ -24,8 +26,10 @@ Progress = Callable[[int, int], None]
 
 MOST_SVM_ROWS = 150_000
 """With more training rows than this in all repartitions, the SVM would take longer than most scans."""
-FITS_WORTH_PROCESSES = 2000
-_FITS_A_TRAINING = 300
+FITS_WORTH_PROCESSES = 5000
+"""These take about as long as starting the processes does."""
+_FITS_A_TRAINING = 3000  # training masks takes at least this many steps, each about as long as a fit
+_FITS_A_CAPACITY = 200  # measured: a point of capacity takes as long as so many fits on Iris
 _SAVE_EVERY_S = 30
 
 
@@ -79,19 +83,20 @@ def fill_scan(
             saved_s = time.monotonic()
 
     try:
-        score_all(_work(plan), jobs, keep, in_processes=_single_fits(plan) > FITS_WORTH_PROCESSES)
+        score_all(_trials(plan), plan.code, jobs if _fits(plan) > FITS_WORTH_PROCESSES else 1, keep)
         if scan.baselines:
-            _fill_baselines(plan, scan)
+            with loading_afresh(plan.code):
+                _fill_baselines(plan, scan)
     finally:
         if path:
             with shielded():
                 rewrite_scan(scan, path)
 
 
-def _work(plan: ScanPlan) -> Iterator[Callable[[], Scored]]:
+def _trials(plan: ScanPlan) -> Iterator[tuple[Trial, Problem]]:
     for group in plan.groups:
         problem = plan.problem_of(group)
-        yield from (partial(trial.score, problem) for trial in group.trials)
+        yield from ((trial, problem) for trial in group.trials)
 
 
 def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
@@ -105,7 +110,7 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
             mean = each_score(problem.goal, task.target, tests, predicted).mean()
             scan.baselines[name].flat[[trial.number for trial in group.trials]] = mean
         for trial in group.trials:
-            config = trial.machine.config
+            config = trial.config
             for name in CONTROLS:
                 units = trial.hidden_units(problem) if name == "network" else 0
                 encoding = config.encoding if name == "no_mixing" else None
@@ -114,13 +119,14 @@ def _fill_baselines(plan: ScanPlan, scan: Scan) -> None:
                 scan.baselines[name].flat[trial.number] = score
 
 
-def _single_fits(plan: ScanPlan) -> int:
-    """Fits that are made one by one run mostly in Python, where threads would wait for each other."""
+def _fits(plan: ScanPlan) -> int:
+    """Returns the scan's work, as a number of fits of the output weights."""
+    if plan.is_of_capacity:
+        return plan.points * _FITS_A_CAPACITY
     return sum(
         group.repartitions * (_FITS_A_TRAINING if trial.machine.encoding.trains_on_the_model else 1)
         for group in plan.groups
         for trial in group.trials
-        if trial.machine not in group.solved_together
     )
 
 

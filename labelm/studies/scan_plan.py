@@ -8,12 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from labelm.config import BenchConfig, Config, TaskConfig, full_key, override
+from labelm.config.own_modules import Sources, loading_afresh
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
 from labelm.learning import baseline_names
 from labelm.learning.baselines import most_rows
 from labelm.machine import Machine, Problem
-from labelm.machine.evaluation import can_solve_together
 from labelm.optics import LINES, MODULATORS, PARAMETERS, Model
 from labelm.optics.parameters import with_values
 from labelm.optics.survey import uneven_input
@@ -55,8 +55,6 @@ class Group:
     """The most training rows that each of the task's baselines gets."""
     notes: tuple[str, ...]
     trials: list[Trial] = field(default_factory=list)
-    solved_together: set[Machine] = field(default_factory=set)
-    """The machines whose repartitions take the fast path."""
 
     @classmethod
     def of(cls, config: Config, problem: Problem) -> "Group":
@@ -83,6 +81,8 @@ class ScanPlan:
     load: Callable[[TaskConfig, int], Task]
     """`load_task`, remembering the latest few."""
     notes: tuple[str, ...]
+    code: Sources
+    """The user's own files. Every point gets this text, even if they are edited meanwhile."""
 
     @property
     def is_of_capacity(self) -> bool:
@@ -124,7 +124,7 @@ class _Points:
             self.machines[key] = self._checked_machine(config, model)
         machine = self.machines[key]
         trial_class = CapacityTrial if config.task.is_capacity else Trial
-        self._group_of[machine].trials.append(trial_class(number, machine, model))
+        self._group_of[machine].trials.append(trial_class(number, machine.config, model))
 
     def _checked_machine(self, config: Config, model: Model) -> Machine:
         machine = Machine.of(config)
@@ -144,8 +144,6 @@ class _Points:
         machine.rule.check(problem.goal)
         draft = machine.encoding.draft(problem, replace(model))
         self.writes_phase |= draft.feature_lines is None
-        if can_solve_together(machine, problem) or config.task.is_capacity:
-            group.solved_together.add(machine)
         self.metrics.add("capacity" if config.task.is_capacity else problem.task.metric)
         self._group_of[machine] = group
         return machine
@@ -153,6 +151,21 @@ class _Points:
 
 def plan_scan(config: Config, axes: Axes) -> ScanPlan:
     """Returns the scan of this config over these axes, or refuses it."""
+    refuse_own_procedure(config, "scan")
+    with loading_afresh() as loading:
+        return _plan_scan(config, axes, loading.sources)
+
+
+def refuse_own_procedure(config: Config, command: str) -> None:
+    """Refuses a config with a `procedure`, for a command that knows only the built-in experiment."""
+    if config.procedure:
+        raise InputError(
+            f"procedure: `labelm {command}` scores labelm's own experiment, and would not call yours. "
+            "To compare its settings on the twins, use `labelm run --dry-run --over KEY=VALUES`."
+        )
+
+
+def _plan_scan(config: Config, axes: Axes, code: Sources) -> ScanPlan:
     if not axes:
         raise InputError("A scan needs a setting to vary, such as --over model.m1=1:12:23.")
     keys = set(map(full_key, axes))
@@ -205,7 +218,7 @@ def plan_scan(config: Config, axes: Axes) -> ScanPlan:
         *_mask_notes(groups, load),
         *list(on_splits)[:_MOST_SPLIT_NOTES],
     )
-    return ScanPlan(config, axes, metrics.pop(), groups, load, notes)
+    return ScanPlan(config, axes, metrics.pop(), groups, load, notes, code)
 
 
 def _refuse_inert(axes: Axes) -> None:

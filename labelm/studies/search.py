@@ -4,17 +4,15 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from labelm.acquisition.averaging import stated_noise, with_averaging
 from labelm.arrays import Floats, Ints
-from labelm.config import BenchConfig, Config, integration_s, override
+from labelm.config import BenchConfig, Config, override
 from labelm.errors import InputError
-from labelm.learning import Goal, Repartitions, Split, Tested
+from labelm.learning import Goal, Repartitions, Split
 from labelm.learning.dependence import Dependence
 from labelm.learning.rules import rules_for
 from labelm.learning.splits import folds
@@ -22,7 +20,7 @@ from labelm.machine import Machine, Problem, evaluate
 from labelm.machine.problem import make_goal
 from labelm.machine.rules import BuiltInRule
 from labelm.optics import Placement, Scale
-from labelm.studies.twin_layer import twin_layer
+from labelm.studies.twin_layer import twin_simulation
 from labelm.tasks import Task
 
 Changes = dict[str, object]
@@ -93,17 +91,6 @@ def rf_levels_dbm(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[f
     return sorted(levels, key=lambda level: (abs(level - present), level))
 
 
-def evaluate_on_twins(config: Config, problem: Problem, effort: float = 1.0) -> Iterator[Tested]:
-    """Yields what the config's machine gives on its twins, with the weights that its run would use."""
-    machine = Machine.of(config)
-    model = config.bench.expected
-    machine.encoding.check_fits(problem.task, model)
-    twins = partial(twin_layer, config.bench, config.seed)
-    noise = with_averaging(stated_noise(config.bench), config.bench, integration_s(config.bench))
-    light_noise = noise if "optical" in config.readout.modes else None
-    return evaluate(machine, problem, model, twins, light_noise=light_noise, effort=effort)
-
-
 class _Judge:
     """Cross-validates candidates on the rows that the search may see."""
 
@@ -127,11 +114,13 @@ class _Judge:
         return self._known[key]
 
     def _cross_validate(self, config: Config) -> Floats:
+        machine = Machine.of(config)
+        machine.encoding.check_fits(self.problem.task, config.bench.expected)
         goal = self.problem.goal
         target = self.problem.task.target
         loss = np.zeros(len(target))
-        for tested in evaluate_on_twins(config, self.problem, _TRAINED_EFFORT):
-            np.add.at(loss, tested.rows, goal.loss(goal.decide(tested.outputs), target[tested.rows]))
+        for tested in evaluate(machine, self.problem, twin_simulation(config), _TRAINED_EFFORT):
+            loss[tested.rows] += goal.loss(tested.predicted, target[tested.rows])
         return loss * goal.row_weights(target) / self._deals
 
 
@@ -156,7 +145,7 @@ def _encodings() -> list[Changes]:
     ]
 
 
-def _levels(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[Changes]:
+def _levels(bench: BenchConfig, step_db: float) -> list[Changes]:
     return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench, step_db)]
 
 

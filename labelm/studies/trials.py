@@ -3,23 +3,21 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
+from labelm.config import Config
+from labelm.config.own_modules import Sources, loading_afresh
 from labelm.errors import InputError
-from labelm.learning import Tested
 from labelm.learning.capacity import capacities
 from labelm.learning.scoring import each_score
-from labelm.machine import Encoder, Machine, Problem, evaluate, scores_of
+from labelm.machine import Encoder, Machine, Problem, Simulation, evaluate, scores_of
 from labelm.machine.controls import control, no_mixing
 from labelm.optics import Model
 from labelm.results import CapacityResult
-
-_LARGE_BLOCK_BYTES = 16_000_000  # never written to, and freed at once
 
 
 class Scored(NamedTuple):
@@ -37,16 +35,19 @@ class Trial:
     """One point of a scan. `number` is its place in the flattened grid."""
 
     number: int
-    machine: Machine
+    config: Config
+    """Points that differ only in the optics share one. `model` has those."""
     model: Model
 
-    def evaluate(self, problem: Problem) -> Iterator[Tested]:
-        """Yields what each repartition gives at this point."""
-        return evaluate(self.machine, problem, self._fresh_model)
+    @property
+    def machine(self) -> Machine:
+        """A new one, which takes the user's code from the loading that is open."""
+        return Machine.of(self.config)
 
     def score(self, problem: Problem) -> Scored:
         """Returns the point's score."""
-        scores = scores_of(problem, self.evaluate(problem))
+        bench = Simulation.of_the_model(self._fresh_model)
+        scores = scores_of(problem, evaluate(self.machine, problem, bench))
         std = scores.std(ddof=1) if len(scores) > 1 else 0.0
         return Scored(self.number, float(scores.mean()), float(std))
 
@@ -54,9 +55,9 @@ class Trial:
         """Returns the width of the point's hidden layer."""
         machine = self.machine
         model = self._fresh_model
-        draft = partial(machine.encoding.draft, problem, model)
-        masks = problem.remembered(("masks", machine), lambda: draft().mask_count)
-        return masks * (machine.config.readout.node_count or len(machine.choose_nodes(problem, model)))
+        key = ("masks", self.config.encoding)
+        masks = problem.remembered(key, lambda: machine.encoding.draft(problem, model).mask_count)
+        return masks * (self.config.readout.node_count or len(machine.choose_nodes(problem, model)))
 
     def control_score(self, name: str, problem: Problem, units: int) -> float:
         """Returns the score of a matched control, or NaN if a user's rule suits the nodes alone."""
@@ -105,21 +106,21 @@ class CapacityTrial(Trial):
 
 
 def score_all(
-    work: Iterator[Callable[[], Scored]], jobs: int, keep: Callable[[Scored], None], *, in_processes: bool
+    trials: Iterator[tuple[Trial, Problem]], code: Sources, jobs: int, keep: Callable[[Scored], None]
 ) -> None:
-    """Scores the trials in any order. Each process costs a second and 100 MB, which threads do not."""
-    # The C library keeps freed memory only in proportion to the largest block so far. With this one, a
-    # point reuses the arrays of the last, where fresh pages from the system would double its time.
-    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
-    backend = (
-        parallel_config("loky", inner_max_num_threads=1) if in_processes else parallel_config("threading")
-    )
-    with threadpool_limits(1), backend:  # the matrices are too small to share among threads
+    """Scores the trials in any order, in `jobs` processes. `code` holds the user's files as first read."""
+    # The matrices are too small to share among threads.
+    with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(jobs, return_as="generator_unordered", max_nbytes=None)
-        results = parallel(delayed(score)() for score in work)
+        results = parallel(delayed(_score)(trial, problem, code) for trial, problem in trials)
         try:
             for scored in results:
                 keep(scored)
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib warns of work that Ctrl-C cancelled
                 results.close()
+
+
+def _score(trial: Trial, problem: Problem, code: Sources) -> Scored:
+    with loading_afresh(code):
+        return trial.score(problem)

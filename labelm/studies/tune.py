@@ -13,6 +13,7 @@ from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.code import file_of, named_code
 from labelm.config.loading import TASK_FILES
+from labelm.config.own_modules import loading_afresh
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment.design import make_design
@@ -21,6 +22,7 @@ from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.results import Summary
 from labelm.studies.scan_file import settings_text
+from labelm.studies.scan_plan import refuse_own_procedure
 from labelm.studies.search import LEVEL, Changes, search
 from labelm.tables import load_task
 from labelm.tasks import Task
@@ -48,15 +50,17 @@ def tune(
     config = load_config(path, settings)
     if config.task.is_capacity:
         raise InputError(f"{path}: `tune` improves a task's score. To compare capacities, use `labelm scan`.")
+    refuse_own_procedure(config, "tune")
     task = load_task(config.task, config.seed)
     machine = Machine.of(config)
     problem = Problem.of(config, task, count=1)
-    make_design(machine, problem)  # to refuse at once what a run would
     split = problem.repartitions.split
     training = problem.repartitions[0].training
     seen = task.take(training)
+    with loading_afresh():
+        make_design(machine, problem)  # to refuse at once what a run would
+        changes = _real_changes(config, search(config, seen, progress, split.together(training)))
 
-    changes = _real_changes(config, search(config, seen, progress, split.together(training)))
     record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
     notes = [*split.notes, *_notes(config, changes)]
     if config.training.tuned_on not in (None, record["training.tuned_on"]):

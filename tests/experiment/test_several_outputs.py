@@ -11,8 +11,7 @@ from labelm.acquisition import Observer
 from labelm.config import TaskConfig, load_config
 from labelm.learning import Goal, descent, train
 from labelm.lifecycle import plan_config, plan_new_rows, run_queue
-from labelm.machine import Machine, Problem
-from labelm.machine.evaluation import evaluate, scores_of
+from labelm.machine import Machine, Problem, Simulation, evaluate, scores_of
 from labelm.session import Session, layout
 from labelm.studies.tune import tune
 from labelm.tables import load_task, read_rows
@@ -32,7 +31,8 @@ def config_for(folder, table=TABLE, **task):
 def scores_on_the_model(config, overrides=()):
     config = load_config(config, overrides)
     problem = Problem.of(config, load_task(config.task, 0), 2)
-    return scores_of(problem, evaluate(Machine.of(config), problem, config.bench.expected))
+    bench = Simulation.of_the_model(config.bench.expected)
+    return scores_of(problem, evaluate(Machine.of(config), problem, bench))
 
 
 @pytest.fixture(scope="module")

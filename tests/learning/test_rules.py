@@ -3,13 +3,10 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
-from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.learning import Goal, Repartitions, repartition, train
+from labelm.learning import Goal, repartition, train
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.learning.splits import folds
-from labelm.machine import Machine, Problem, evaluate, scores_of
-from made_up import task_of
 
 CLASSIFIERS = ["lda", "logistic", "auto"]
 
@@ -124,15 +121,20 @@ def test_folds_hold_each_row_out_once_and_share_out_the_classes():
 
 @pytest.mark.parametrize("ridge", [1e-3, 1e-9, 0.0, None])
 @pytest.mark.parametrize("rows", [12, 3000])
-def test_repartitions_solved_together_score_as_scikit_learns_ridge_does(ridge, rows):
+def test_ridge_on_dependent_and_silent_nodes_is_scikit_learns(ridge, rows):
     hidden, target, _ = clouds(4, rows)
     hidden = np.column_stack([hidden, 2 * hidden[:, 0], np.zeros(rows)])
     is_training = repartition(rows, 0.7, 8, seed=0)
     model = RidgeCV(RIDGE_GRID, gcv_mode="svd") if ridge is None else Ridge(max(ridge, 1e-20), solver="svd")
     errors = [model.fit(hidden[its], target[its]).predict(hidden[~its]) - target[~its] for its in is_training]
-    training = {"ridge": "auto" if ridge is None else ridge}
-    config = load_config({"task": {"dataset": "iris"}, "training": training})
-    problem = Problem(task_of(hidden[:, :2], target), Goal("regression"), Repartitions(is_training))
-    tested = evaluate(Machine.of(config), problem, config.bench.ideal(), lambda fields, nodes: hidden)
-    scores = scores_of(problem, tested)
-    assert scores == pytest.approx(np.sqrt(np.mean(np.square(errors), axis=1)), rel=1e-4)
+    readouts = [train(hidden[its], target[its], Goal("regression"), "ridge", ridge) for its in is_training]
+    for readout, its, expected in zip(readouts, is_training, errors, strict=True):
+        assert readout.outputs(hidden[~its])[:, 0] - target[~its] == pytest.approx(expected, abs=1e-4)
+
+
+def test_with_groups_lambda_is_the_one_with_the_least_error_on_folds_of_them():
+    hidden, target, _ = clouds(4, rows=40)
+    groups = np.arange(40) // 4
+    splits = [(np.flatnonzero(rows), np.flatnonzero(~rows)) for rows in folds(target, groups)]
+    model = RidgeCV(RIDGE_GRID, cv=splits, scoring="neg_mean_squared_error").fit(hidden, target)
+    assert train(hidden, target, Goal("regression"), "ridge", None, together=groups).ridge == model.alpha_

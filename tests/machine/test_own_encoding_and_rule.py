@@ -11,9 +11,10 @@ import labelm
 from lab import ROOT, Interrupter, opened, stepping, without_reports, write_config, write_table
 from labelm.config import load_config
 from labelm.experiment.design import stored_encoder
+from labelm.machine import Machine, Simulation, evaluate
 from labelm.session import layout
 from labelm.studies.scan_plan import plan_scan
-from labelm.studies.search import evaluate_on_twins
+from labelm.studies.twin_layer import twin_simulation
 
 MANUAL = (ROOT / "docs" / "own-machines.md").read_text("utf-8")
 MORE = """
@@ -178,8 +179,9 @@ def test_a_scan_tuning_and_a_dry_run_give_the_same_weights(changes):
     scan = plan_scan(config, {"model.m2": [config.bench.model.m2]})
     (group,) = scan.groups
     problem = scan.problem_of(group)
-    (scanned,) = group.trials[0].evaluate(problem)
-    (tuned,) = evaluate_on_twins(config, problem)
+    (trial,) = group.trials
+    scanned = next(evaluate(trial.machine, problem, Simulation.of_the_model(trial.model))).predictor
+    tuned = next(evaluate(Machine.of(config), problem, twin_simulation(config))).predictor
     ran = opened(labelm.run("c.yaml", changes).summary).get(layout.TRAINED)
     # The twins' filters get the fields in decibels, on a grid, and read through notches.
     tolerance = 2e-3 * np.abs(ran.weights).max()

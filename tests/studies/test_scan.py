@@ -9,9 +9,7 @@ from sklearn.linear_model import Ridge
 
 from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.learning.ridge_sums import RidgeSums
 from labelm.machine import Problem
-from labelm.machine.rules import BuiltInRule
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies import scan as scanning
 from labelm.studies.estimator import CombTransformer
@@ -78,33 +76,29 @@ def test_crosstalk_is_that_of_the_model_line_by_line(config):
     assert blurred != pytest.approx(sharp)
 
 
-@pytest.mark.parametrize("ridge", [1e-11, 1e-3])
-@pytest.mark.parametrize("task", [{"dataset": "iris"}, {"dataset": "iris", "target": 4}, {"dataset": "nlc"}])
-def test_sums_shared_between_points_give_the_scores_of_sums_taken_for_each(config, monkeypatch, task, ridge):
-    path = config(task={"rows": 600 if task["dataset"] == "nlc" else 150} | task, training={"ridge": ridge})
-    axes = {"model.m2": [0, 2], "encoding.scale": ["power", "db"], "encoding.repeat": [1, 2]}
-    monkeypatch.setattr(RidgeSums, "pay_to_share", lambda *_: True)
-    shared = scanned(path, axes)
-    monkeypatch.setattr(RidgeSums, "pay_to_share", lambda *_: False)
-    assert shared.mean == pytest.approx(scanned(path, axes).mean, rel=1e-8)
-
-
-@pytest.mark.parametrize("ridge", ["auto", 1e-6])
-def test_a_grouped_split_scores_what_ridge_on_all_nodes_scores(config, monkeypatch, ridge):
-    features = np.random.default_rng(0).random((80, 3))[[0, *range(80)]]  # the first row is there twice
-    np.savetxt("table.csv", np.column_stack([features, features.prod(axis=1)]), delimiter=",")
-    path = config(task={"file": "table.csv"}, training={"ridge": ridge, "repartitions": 3})
-    in_few_directions = scanned(path, {"model.m2": [1, 2]})
-    assert "groups stays on one side" in " ".join(in_few_directions.notes)
-    monkeypatch.setattr(BuiltInRule, "is_plain_ridge", lambda *_: False)
-    assert in_few_directions.mean == pytest.approx(scanned(path, {"model.m2": [1, 2]}).mean, rel=1e-4)
-
-
-def test_worker_processes_give_the_same_scores(config, monkeypatch):
-    axes = {"seed": [0, 1], "training.rule": ["ridge", "lda"], "model.m1": [3, 8]}
-    alone = scanned(config(), axes, jobs=1)
+def test_worker_processes_give_the_same_scores_and_find_a_module_that_is_imported_late(config, monkeypatch):
+    path = config("lab/config.yaml", encoding={"method": "mine.py:encode"})
+    Path("lab/late.py").write_text("SLOPE = 0.3")
+    Path("lab/mine.py").write_text(
+        "import numpy as np\n"
+        "def encode(u, lines):\n"
+        "    import late\n"
+        "    return np.exp(1j * late.SLOPE * u[:, 2:3] * lines)\n"
+    )
+    axes = {"seed": [0, 1], "training.rule": ["ridge", "lda"]}
+    alone = scanned(path, axes, jobs=1)
+    assert alone.mean.min() > 0.8
     monkeypatch.setattr(scanning, "FITS_WORTH_PROCESSES", 0)
-    assert scanned(config(), axes, jobs=2).mean.tolist() == alone.mean.tolist()
+    assert scanned(path, axes, jobs=2).mean.tolist() == alone.mean.tolist()
+
+
+@pytest.mark.parametrize("arguments", [("scan", "--over", "model.m1=1,2"), ("tune", "--write", "new.yaml")])
+def test_a_users_procedure_is_refused_and_not_replaced_by_the_built_in_one(config, command, arguments):
+    Path("mine.py").write_text("def idea(bench): pass")
+    name, *options = arguments
+    refusal = command(name, config(procedure="mine.py:idea"), *options, status=2)
+    assert "procedure" in refusal and "--dry-run --over" in " ".join(refusal.split())
+    assert {path.name for path in Path().iterdir()} == {"config.yaml", "mine.py"}
 
 
 def test_a_table_too_wide_for_the_comb_is_scored(config):

@@ -1,15 +1,21 @@
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
+import lab
 from labelm.config import BenchConfig, load_config
 from labelm.learning import repartition
-from labelm.machine import Machine, Problem
+from labelm.machine import Machine, Problem, evaluate
+from labelm.machine.rules import BuiltInRule
+from labelm.optics import LINES, NODES
+from labelm.optics.noise import Noise
+from labelm.session import layout
 from labelm.studies import tune as tuning
 from labelm.studies.search import rf_levels_dbm
-from labelm.studies.twin_layer import twin_layer
+from labelm.studies.twin_layer import twin_layer, twin_simulation
 from labelm.tables import load_task
 
 ROWS = 60
@@ -128,6 +134,57 @@ def test_the_searchs_hidden_layer_is_that_of_a_dry_run(config, command):
     computed = twin_layer(loaded.bench, loaded.seed, fields)
     assert computed == pytest.approx(measured, abs=2e-4)
     assert np.abs(loaded.bench.ideal().hidden_power(fields) - measured).max() > 5e-3
+
+
+@pytest.mark.parametrize("computing", [{}, {"encoding.method": "random", "training.acquire": "probe"}])
+def test_on_a_noisy_bench_the_search_trains_the_weights_that_a_run_puts_in_light(monkeypatch, computing):
+    given = []
+    train = BuiltInRule.train
+
+    def noting(rule, rows, goal, light_noise=None):
+        if light_noise:
+            given.append((rows, light_noise))
+        return train(rule, rows, goal, light_noise)
+
+    monkeypatch.setattr(BuiltInRule, "train", noting)
+    settings = {"task.rows": 30, "twin.noise_relative": 0.01, "readout.modes": "optical"} | computing
+    plan = lab.plan("wine", settings)
+    given.clear()
+    session = lab.opened(lab.run(plan, Path("runs")))
+    rows, noise = given[0]
+    (in_light,) = session.get(layout.OPTICAL_WEIGHTS_OF.of("")).weights
+    problem = Problem.of(session.config, session.task, 1)
+    hidden = np.zeros((30, rows.hidden.shape[1]))
+    hidden[problem.repartitions[0].training] = rows.hidden
+
+    def miss(twins):
+        on_equal_rows = replace(twins, measured=lambda *_: hidden, computed=lambda *_: hidden)
+        (tested,) = evaluate(Machine.of(session.config), problem, on_equal_rows)
+        return np.linalg.norm(tested.predictor.weights - in_light) / np.linalg.norm(in_light)
+
+    twins = twin_simulation(session.config)
+    assert miss(replace(twins, noise=noise, light_noise=noise)) < 1e-4
+    assert miss(replace(twins, noise=noise, light_noise=Noise(0, 0))) > 1e-3
+    # The run has measured its noise, which it knows to a tenth, and has averaged it down.
+    assert miss(twins) < 0.03
+    assert twins.light_noise.sigma(1.0) == pytest.approx(noise.sigma(1.0), rel=0.1)
+    nodes = twins.measured(np.ones((300, len(LINES))), NODES)
+    brightest = nodes[:, nodes[0].argmax()]
+    assert brightest.std() == pytest.approx(noise.sigma(brightest.mean()), rel=0.2)
+
+
+def test_the_search_finds_a_module_that_is_imported_late(config, command, table):
+    path = config("lab/config.yaml", **SMALL, encoding={"method": "mine.py:encode"})
+    table("lab/table.csv")
+    Path("lab/late.py").write_text("SLOPE = 0.3")
+    Path("lab/mine.py").write_text(
+        "import numpy as np\n"
+        "def encode(u, lines):\n"
+        "    import late\n"
+        "    return np.exp(1j * late.SLOPE * (u[:, :1] * lines + u[:, 1:] * lines**2 / 9))\n"
+    )
+    found = command("tune", path, "--write", "tuned.yaml", "--set", "readout.nodes=6", "--json")
+    assert found["results"]["digital"]["mean"] < 0.9  # the mean scores 1
 
 
 @pytest.mark.parametrize("rule", ["lda", "logistic"])

@@ -48,16 +48,17 @@ class Trainer:
 def train(setup: Setup, layer: HiddenLayer, repartition: Repartition) -> Predictor:
     """Returns what the config's rule learns from the repartition's training rows of this layer."""
     problem = setup.problem
-    trainer = Trainer.of_the_config(setup, layer.reader)
-    rows = trainer.rule.enough_of(_known_training_rows(problem, layer, repartition))
+    rule = setup.machine.rule_for(layer.reader.encoder)
+    rows = rule.enough_of(_known_training_rows(problem, layer, repartition))
+    # Rows that were all measured, in shuffled order, have the test rows' drift in them already.
+    hidden = layer.power[rows]
+    variance = None
     if len(layer.computed):  # they are for one state of the bench, and must move to that of the test rows
         tested = layer.known(repartition.test)
         drifts = layer.rows.drift[tested if len(tested) else rows]
-        return trainer.train(_training_rows(problem, layer, rows, drifts.mean(axis=0)))
-    # Rows that were all measured, in shuffled order, have the test rows' drift in them already.
-    together = problem.repartitions.split.together(rows)
-    examples = TrainingSet(layer.power[rows], problem.task.target[rows], together, layer.inputs[rows])
-    return trainer.rule.train(examples, problem.goal)
+        hidden = layer.at(drifts.mean(axis=0), rows)
+        variance = layer.variance
+    return rule.train(TrainingSet.of(problem, rows, hidden, layer.inputs[rows], variance), problem.goal)
 
 
 def digital_outputs(setup: Setup, layer: HiddenLayer, repartition: Repartition, weights: Predictor) -> Floats:
@@ -98,7 +99,11 @@ def latest_training_rows(
 ) -> TrainingRows:
     """Returns the training rows at the state that the bench was in when the layer was done."""
     rows = rule.enough_of(_known_training_rows(problem, layer, repartition))
-    return _training_rows(problem, layer, rows, layer.rows.last_drift)
+    drift = layer.rows.last_drift
+    training = TrainingSet.of(problem, rows, layer.at(drift, rows))
+    return TrainingRows(
+        layer.inputs[rows], training.target, training.hidden, drift, training.together, layer.variance
+    )
 
 
 def moved(reader: NodeReader, rows: TrainingRows, drift: Floats) -> TrainingRows:
@@ -124,15 +129,7 @@ def _known_training_rows(problem: Problem, layer: HiddenLayer, repartition: Repa
     return rows
 
 
-def _training_rows(problem: Problem, layer: HiddenLayer, rows: Ints, drift: Floats) -> TrainingRows:
-    """Returns these rows of the layer, carried to one state of the bench."""
-    together = problem.repartitions.split.together(rows)
-    hidden = layer.at(drift, rows)
-    target = problem.task.target[rows]
-    return TrainingRows(layer.inputs[rows], target, hidden, drift, together, layer.variance)
-
-
 def _as_training_set(rows: TrainingRows) -> TrainingSet:
-    return TrainingSet(
-        rows.hidden, rows.target, rows.together, rows.inputs, is_computed=True, variance=rows.variance
-    )
+    """Rows that were carried count as computed, even if they hold their own noise."""
+    variance = np.zeros(rows.hidden.shape[1]) if rows.variance is None else rows.variance
+    return TrainingSet(rows.hidden, rows.target, rows.together, rows.inputs, variance)
