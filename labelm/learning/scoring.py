@@ -69,14 +69,14 @@ class Goal:
         return target if self.targets > 1 else target[..., None]
 
     def output_sizes(self, wanted: Floats) -> Floats:
-        """Returns … × 1 × outputs: what to divide these training rows' outputs by, so that all count alike.
+        """Returns 1 × outputs: what to divide these training rows' outputs by, so that all count alike.
 
         Several targets may have different units. The outputs for classes are alike already.
         """
         if self.targets == 1:
-            return np.ones_like(wanted[..., :1, :])
-        varies = np.ptp(wanted, axis=-2, keepdims=True) > 0
-        return np.where(varies, wanted.std(axis=-2, keepdims=True), 1.0)
+            return np.ones((1, wanted.shape[1]))
+        varies = np.ptp(wanted, axis=0, keepdims=True) > 0
+        return np.where(varies, wanted.std(axis=0, keepdims=True), 1.0)
 
     def row_weights(self, target: Floats) -> Floats:
         """Returns what each of these training rows counts for. The mean is 1."""

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Goal
+from labelm.learning import Goal, robustness_penalty
 from labelm.machine import Machine, Problem, TrainingSet
 from labelm.machine.own_rule import FittedEstimator
 from labelm.machine.rules import BuiltInRule
@@ -68,16 +68,16 @@ def test_weights_for_noisy_light_give_the_smaller_error_there():
 def test_weights_for_light_have_the_least_error_when_the_noise_falls_on_the_sum_of_their_sizes():
     rng = np.random.default_rng(0)
     target = rng.standard_normal(200)
-    hidden = np.array([0.1, 0.05, 0.02]) * (1 + np.outer(target, [0.05, -0.04, 0.045]))
-    hidden += rng.normal(0, 1e-3, hidden.shape)
+    # Each node has noise of its own, so that the best weights use all three.
+    changes = np.outer(target, [0.05, -0.04, 0.045]) + rng.normal(0, 0.05, (200, 3))
+    hidden = np.array([0.1, 0.05, 0.02]) * (1 + changes)
     readout = BuiltInRule("ridge", 0.0).train(TrainingSet(hidden, target), Goal("regression"), Noise(0.03, 0))
 
     def error(weights):
         by_noise = 0.03 * np.abs(weights) @ np.sqrt((hidden**2).mean(axis=0))
-        return np.var(hidden @ weights - target) + by_noise**2
+        by_the_filter = weights @ robustness_penalty(hidden) @ weights / len(hidden)
+        return np.var(hidden @ weights - target) + by_the_filter + by_noise**2
 
     least = minimize(error, [50.0, -50.0, 50.0], method="Nelder-Mead", options={"fatol": 1e-9})
-    assert error(readout.weights[:, 0]) == pytest.approx(least.fun, rel=0.02)
-    assert np.abs(readout.weights[:, 0]) @ hidden.mean(axis=0) == pytest.approx(
-        np.abs(least.x) @ hidden.mean(axis=0), rel=0.03
-    )
+    # The penalty is found in a few rounds, which leave the smallest weight 2 % from its limit.
+    assert readout.weights[:, 0] == pytest.approx(least.x, rel=0.025)

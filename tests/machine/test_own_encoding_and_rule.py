@@ -185,6 +185,6 @@ def test_a_scan_tuning_and_a_dry_run_give_the_same_weights(changes):
     ran = opened(labelm.run("c.yaml", changes).summary).get(layout.TRAINED)
     # The twins' filters get the fields in decibels, on a grid, and read through notches.
     tolerance = 2e-3 * np.abs(ran.weights).max()
-    assert scanned.weights == pytest.approx(ran.weights, abs=tolerance)
-    assert tuned.weights == pytest.approx(ran.weights, abs=tolerance)
-    assert scanned.intercept == pytest.approx(ran.intercept, abs=tolerance)
+    assert scanned.weights == pytest.approx(ran.weights[0], abs=tolerance)
+    assert tuned.weights == pytest.approx(ran.weights[0], abs=tolerance)
+    assert scanned.intercept == pytest.approx(ran.intercept[0], abs=tolerance)
