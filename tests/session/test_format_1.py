@@ -3,16 +3,14 @@
 import shutil
 from pathlib import Path
 
-import h5py
-import numpy as np
 import pytest
 
-from lab import carry_on, opened, replay, replays_alike, run
-from labelm.lifecycle import plan_new_rows
+from lab import opened, replays_alike, run
+from labelm.lifecycle import plan_new_rows, replay
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
-from labelm.session import Session
 from labelm.studies.scan_file import read_scan
+from old_files import opened_whole, resumed
 
 KEPT = Path(__file__).with_name("format-1")
 FINISHED = "first experiment probes-drifting probes-refused components-four-ports symbols regression resumed"
@@ -29,31 +27,18 @@ def old(tmp_path):
 
 @pytest.mark.parametrize("name", FINISHED.split() + STOPPED.split())
 def test_it_opens_whole_and_replays(old, name):
-    session, before, stored = Session.read(old(name)), old(name).read_bytes(), {}
-    with h5py.File(old(name)) as file:
-        assert file.attrs["format_version"] == 1
-        file.visititems(
-            lambda key, item: stored.update({key: item[()]} if isinstance(item, h5py.Dataset) else {})
-        )
-    assert stored.keys() <= session.contents.keys()
-    for key, values in stored.items():
-        if isinstance(values, np.ndarray) and values.dtype.kind != "O":
-            for field in values.dtype.names or [...]:
-                np.testing.assert_array_equal(session.contents[key][field], values[field])
-    assert len(session_tables(session)["steps"]) == stored["log/count"][0]
+    before = old(name).read_bytes()
+    session = opened_whole(old(name), 1)
     if name in FINISHED.split():
         assert replays_alike(session)
     else:
-        assert replay(session)["differences"] is None
+        assert replay(session).differences is None
     assert old(name).read_bytes() == before
 
 
 @pytest.mark.parametrize("name", STOPPED.split())
 def test_a_stopped_one_resumes(old, name):
-    readings = Session.read(old(name)).log.steps["reading"]
-    session = opened(carry_on(old(name)))
-    np.testing.assert_array_equal(session.log.steps["reading"][: len(readings)], readings)
-    assert (session.state, replay(session)["differences"]) == ("complete", [])
+    resumed(old(name))
 
 
 def test_an_experiment_still_predicts(old, tmp_path):

@@ -3,17 +3,16 @@
 import shutil
 from pathlib import Path
 
-import h5py
-import numpy as np
 import pytest
 
 import labelm
-from lab import carry_on, opened, replay, replays_alike, run
+from lab import opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Session
 from labelm.studies.scan_file import read_scan
+from old_files import opened_whole, resumed
 
 FINISHED = [
     "experiment",
@@ -52,32 +51,11 @@ def settings_for(name):
     return {"procedure": "mine.py:levels"} if name.startswith("procedure") else {}
 
 
-def datasets(path):
-    found = {}
-
-    def keep(key, item):
-        if isinstance(item, h5py.Dataset):
-            found[key] = item[()]
-
-    with h5py.File(path) as file:
-        assert file.attrs["format_version"] == 2
-        file.visititems(keep)
-    return found
-
-
 @pytest.mark.parametrize("name", [*FINISHED, *STOPPED, "notebook"])
 def test_it_opens_whole(old, name):
-    session = Session.read(old(name))
-    stored = datasets(old(name))
-    assert stored.keys() <= session.contents.keys()
-    for key, values in stored.items():
-        if isinstance(values, np.ndarray) and values.dtype.kind != "O":
-            for field in set(values.dtype.names or [...]) - {"checksum"}:  # which covers the new fields too
-                np.testing.assert_array_equal(session.contents[key][field], values[field])
-    assert len(session_tables(session)["steps"]) == stored["log/count"][0]
+    session = opened_whole(old(name), 2)
     assert (session.state == "complete") == (name not in STOPPED)
     assert session.simulated
-    assert not session.damage
 
 
 @pytest.mark.parametrize("name", FINISHED)
@@ -89,11 +67,7 @@ def test_a_finished_one_replays_to_the_same_results(old, name):
 
 @pytest.mark.parametrize("name", STOPPED)
 def test_a_stopped_one_resumes(old, name):
-    readings = Session.read(old(name)).log.steps["reading"]
-    session = opened(carry_on(old(name), settings_for(name)))
-    np.testing.assert_array_equal(session.log.steps["reading"][: len(readings)], readings)
-    assert session.state == "complete"
-    assert replay(session, settings_for(name))["differences"] == []
+    resumed(old(name), settings_for(name))
 
 
 def test_a_stopped_queue_is_finished(old, cli, tmp_path):

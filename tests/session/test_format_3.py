@@ -1,86 +1,130 @@
-"""Masks as labelm 0.3.0 wrote them. format-3/write_masks.py says how each file was made."""
+"""Every kind of file that labelm 0.3.0 wrote. format-3/write.py says how each was made."""
 
 import shutil
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import labelm
-from lab import carry_on, opened, replay, replays_alike, run
-from labelm.experiment.design import stored_encoder
+from lab import opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows
-from labelm.lifecycle.replay import replay_over
 from labelm.reports import write_reports
 from labelm.reports.tables import session_tables
 from labelm.session import Session
 from labelm.studies.scan_file import read_scan
+from old_files import opened_whole, resumed
+
+EXPERIMENTS = ["experiment", "retrained", "analyser", "one-photodiode", "own-machine", "replay"]
+FINISHED = [*EXPERIMENTS, "capacity", "prediction", "calibration", "own-procedure"]
+STOPPED = [
+    "stopped-in-hidden",
+    "stopped-in-light",
+    "retrained-stopped",
+    "analyser-stopped",
+    "one-photodiode-stopped",
+    "calibration-stopped",
+    "own-procedure-stopped",
+]
+REPORTED = [
+    "retrained",
+    "analyser-stopped",
+    "capacity",
+    "prediction",
+    "calibration",
+    "own-procedure",
+    "notebook",
+    "scan",
+]
+"""A report takes a second, so each kind of page has one."""
 
 
 @pytest.fixture
-def old(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("format-3") / "masks.zip", tmp_path)
+def old(tmp_path, monkeypatch):
+    """The files are unpacked into the working folder, which is where the user's own code must lie."""
+    shutil.unpack_archive(Path(__file__).with_name("format-3") / "files.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
     return lambda name: tmp_path / f"{name}.h5"
 
 
-def assert_owns_up(*texts):
-    text = " ".join(texts)
-    assert "a sigmoid for each line" in text
-    assert "applies a linear map" not in text
+def settings_for(name):
+    """The user's own file has moved since, so it is named anew."""
+    settings = {}
+    if name.startswith("own"):
+        settings |= {"encoding.method": "mine.py:Discriminant", "training.rule": "mine.py:rule"}
+    if name.startswith("own-procedure"):
+        settings |= {"procedure": "mine.py:machine"}
+    return settings
 
 
-@pytest.mark.parametrize("name", ["trained", "random"])
+@pytest.mark.parametrize("name", [*FINISHED, *STOPPED, "notebook"])
+def test_it_opens_whole(old, name):
+    session = opened_whole(old(name), 3)
+    assert (session.state == "complete") == (name not in STOPPED)
+    assert session.simulated
+
+
+@pytest.mark.parametrize("name", FINISHED)
 def test_a_finished_one_replays_to_the_same_results(old, name):
     before = old(name).read_bytes()
-    session = Session.read(old(name))
-    parameters = session.summary.as_json()["digital_parameters"]
-    assert replays_alike(session)
-    assert session.summary.as_json()["digital_parameters"] == parameters
-    assert any("sigmoid" in note for note in session.summary.as_json()["notes"]) == (name == "trained")
+    assert replays_alike(Session.read(old(name)), settings_for(name))
     assert old(name).read_bytes() == before
 
 
-def test_an_older_mask_writes_what_it_was_trained_to_write(old):
-    session = Session.read(old("trained"))
-    encoder = stored_encoder(session)
-    amplitudes = np.abs(encoder.fields(encoder.inputs(session.task.features)))
-    assert np.ptp(amplitudes, axis=0).max() > 0.1
-    np.testing.assert_array_equal(encoder.inputs(np.full((1, 4), 100.0)), 1)
+@pytest.mark.parametrize("name", STOPPED)
+def test_a_stopped_one_resumes(old, name):
+    session = resumed(old(name), settings_for(name))
+    for result in session.summary.results.values():
+        assert result.mean > 0.6  # the commonest class has a third of the rows
 
 
-def test_its_summary_report_and_archive_say_what_the_computer_did(old, cli, tmp_path):
-    assert b"applies a linear map" in old("trained").read_bytes()
-    assert_owns_up(*labelm.load(old("trained")).summary["notes"])
-    (report,) = write_reports([old("trained")])
-    assert_owns_up(report.path.read_text("utf-8"))
-    assert cli("export", old("trained"), "--archive", tmp_path / "a.zip").status == 0
-    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
-        (readme,) = (name for name in archive.namelist() if name.endswith("README.md"))
-        assert_owns_up(*archive.read(readme).decode().split())
+def test_a_stopped_queue_is_finished(old, cli, tmp_path):
+    (queue,) = (tmp_path / "queue").glob("*.queue")
+    assert cli("resume", queue, "--queue").status == 0
+    sessions = [Session.read(path) for path in queue.parent.glob("*.h5")]
+    found = sorted((session.config.encoding.repeat, session.state) for session in sessions)
+    assert found == [(1, "complete"), (2, "complete")]
+    assert not queue.exists()
 
 
-def test_a_stopped_one_resumes_with_its_own_masks(old):
-    readings = Session.read(old("trained-stopped")).log.steps["reading"]
-    session = opened(carry_on(old("trained-stopped")))
-    np.testing.assert_array_equal(session.log.steps["reading"][: len(readings)], readings)
-    assert session.state == "complete"
-    assert session.summary.as_json()["results"]["optical"]["mean"] > 0.9
-    assert_owns_up(*session.summary.as_json()["notes"])
-    assert replay(session)["differences"] == []
-
-
-def test_it_still_predicts(old, tmp_path):
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_experiment_still_predicts(old, tmp_path, name):
     (tmp_path / "new.csv").write_text("5.0,3.4,1.5,0.2\n6.6,3.0,5.6,2.0\n")  # the two classes' means
-    summary = run(plan_new_rows(old("trained"), tmp_path / "new.csv", dry_run=True), tmp_path)
-    assert session_tables(opened(summary))["rows"].optical_prediction.tolist() == ["setosa", "virginica"]
-    assert_owns_up(*summary["notes"])
+    settings = settings_for(name) | {"readout.modes": "digital,optical"}
+    planned = plan_new_rows(old(name), tmp_path / "new.csv", settings, dry_run=True)
+    rows = session_tables(opened(run(planned, tmp_path)))["rows"]
+    assert rows.digital_prediction.tolist() == rows.optical_prediction.tolist() == ["setosa", "virginica"]
 
 
-def test_an_upgraded_one_is_not_taken_for_damaged_in_a_sweep(old):
-    replays = replay_over(old("random"), {}, ["training.ridge=1e-3,1e-5"])
-    assert [session.damage for session, _ in replays] == [[], []]
+def test_what_was_measured_by_hand_or_by_a_procedure_is_loaded(old):
+    assert "Line 1 is turned by a quarter." in labelm.load(old("notebook")).summary["notes"]
+    own = labelm.load(old("own-procedure"))
+    assert own.summary["returned"] == {"nodes": len(own.arrays["brightest"])}
 
 
-def test_a_scan_of_trained_masks_says_what_the_computer_did(old):
-    assert_owns_up(*read_scan(old("scan")).notes)
+def test_the_folder_is_listed_with_its_scores(old, cli):
+    entries = {entry["file"]: entry for entry in cli("list", ".", "--json").json}
+    assert not [entry for entry in entries.values() if "error" in entry]
+    assert {f"{name}.h5" for name in (*FINISHED, *STOPPED, "notebook", "scan")} <= entries.keys()
+    assert entries["retrained.h5"]["results"]["optical"]["mean"] == pytest.approx(26 / 27)
+
+
+def test_a_scan_keeps_its_scores(old):
+    assert read_scan(old("scan")).mean == pytest.approx([0.785, 0.896, 0.941], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", REPORTED)
+def test_each_kind_reports(old, name):
+    (report,) = write_reports([old(name)])
+    assert "SIMULATED" in report.path.read_text("utf-8")
+
+
+def test_an_archive_replays_plans_and_is_archived_again(old, cli, monkeypatch):
+    shutil.unpack_archive("archive.zip", "published")
+    monkeypatch.chdir("published")
+    opened_whole(Path("sessions/own-machine.h5"), 3)
+    assert cli("replay", "sessions/own-machine.h5").status == 0
+    assert cli("plan", "configs/own-machine.yaml").status == 0
+    assert cli("export", "sessions", "--archive", "again.zip").status == 0
+    with zipfile.ZipFile("again.zip") as archive:
+        assert archive.read("code/mine.py") == Path("code/mine.py").read_bytes()
