@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,6 @@ from labelm.safety.interrupts import shielded
 from labelm.session import layout
 from labelm.session.records import Contents
 from labelm.session.sweeps import stored_trace, sweep_row, sweep_type
-
-if TYPE_CHECKING:
-    from labelm.session.file import SessionFile
 
 Table = NDArray[Any]
 _KEYS = [slot.path for slot in layout.LOG_TABLES]
@@ -168,11 +165,21 @@ def resealed(new: Table, old: Table) -> Table:
     return np.asarray(np.array(checksums(new), np.uint32) ^ (old["checksum"] != checksums(old)))
 
 
+class Store(Protocol):
+    """Where a log keeps its changes: the session's file."""
+
+    def write(self, key: str, first: int = 0, stop: int | None = None) -> None:
+        """Brings these rows of one array up to date."""
+
+    def rewrite(self) -> None:
+        """Brings everything up to date."""
+
+
 class Log:
     """A session's steps, filters and events, kept in `contents`. Without a `file`, changes stay in memory."""
 
     def __init__(self, contents: Contents) -> None:
-        self.file: SessionFile | None = None
+        self.file: Store | None = None
         self._contents = contents
         # First in the file, so that a reader never sees a count that is newer than the rows.
         rest = {key: contents.pop(key) for key in list(contents) if key != layout.LOG_COUNT.path}
