@@ -135,7 +135,7 @@ def _noise(session: Session) -> Facts:
         if len(shares):
             relative, floor, upload = (_span(100 * each, ".2g") for each in shares.T)
             value = f"{relative} % of itself, {floor} % of the full comb in the dark"
-            if upload != "0":  # older releases did not measure it
+            if upload != "0":
                 value += f", {upload} % between uploads of one setting"
             yield f"Noise of {detector}, r.m.s.", value
 
@@ -258,8 +258,6 @@ def _training(session: Session) -> Facts:
         return
     if in_light.ridge.any():
         yield "λ of the optical weights", _span(in_light.ridge[in_light.ridge > 0], ".2g") + how
-    elif not len(in_light.ridge):
-        yield "λ of the optical weights", "not stored by that release"
     yield "Optical weights", "trained with a penalty on large weights that cancel"
 
 

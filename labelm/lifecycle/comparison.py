@@ -75,12 +75,11 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
 
 def from_an_older_release(session: Session, stored: Summary) -> OlderRelease | None:
     """Returns the stored figures with the release that found them, unless that is this one or a later."""
-    release = stored.analysed_by  # 0.2.0 and earlier did not write this
-    if not _is_older(release):
+    if not _is_older(stored.analysed_by):
         return None
-    shown = stored.model_fields_set & {"results", "returned", "findings"}
+    shown = stored.model_fields_set & {"results", "capacity", "returned", "findings"}
     return OlderRelease(
-        version=release or session.get(layout.SOFTWARE).get("labelm"),
+        version=stored.analysed_by,
         has_checksums=session.has_checksums,
         **{name: getattr(stored, name) for name in shown},
     )

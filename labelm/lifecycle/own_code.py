@@ -91,7 +91,7 @@ def is_imported(key: str) -> bool:
 
 
 def _is_same(before: layout.SourceFile, now: layout.SourceFile) -> bool:
-    """What has no path is only a part of a file: a notebook's cell, or an older session's function."""
+    """What has no path is only a part of a file: a notebook's cell, or one function."""
     return before.text == now.text if before.path else before.text in now.text
 
 

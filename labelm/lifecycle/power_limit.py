@@ -43,7 +43,7 @@ def overruling_its_file(bench: BenchConfig) -> BenchConfig:
 def _limiting_files(bench: BenchConfig, on_twins: bool) -> list[Path]:
     """Returns the bench's own file, and the working folder's for that generator unless it is one of them.
 
-    A session's file may be gone, or a colleague's. Sessions of format 2 name none.
+    A session's file may be gone, or a colleague's. It may also name none.
     """
     file = bench.origin.file
     files = []

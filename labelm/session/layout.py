@@ -1,6 +1,6 @@
 """Where everything lies in a session file, and its type. No other module spells a path.
 
-A record is stored as a group with a dataset for each field. A new field needs a default, for older files.
+A record is stored as a group with a dataset for each field. upgrade.py gives older files a new field.
 The records of other packages are stored under the names in `_STORED_NAMES`, so that those can rename theirs.
 docs/session-format.md describes the file for those who read it with h5py.
 """
@@ -19,7 +19,7 @@ from labelm.machine.encoding import Inputs
 from labelm.machine.mask_encodings import MaskEncoder, TrainedMaskEncoder
 from labelm.machine.own_encoding import OwnEncoder
 from labelm.machine.paper_encoding import PaperEncoder
-from labelm.optics import CAUSES, Filters, Masks, NodeTransfer
+from labelm.optics import Filters, Masks, NodeTransfer
 from labelm.optics.noise import Noise
 from labelm.tasks import Task
 
@@ -42,10 +42,6 @@ class Slot(Generic[Stored]):
         return replace(self, path=self.path.format(*names))
 
 
-def _no_drift() -> Floats:
-    return np.zeros(len(CAUSES))
-
-
 def _no_rows() -> Ints:
     return np.empty(0, np.int64)
 
@@ -58,7 +54,7 @@ class Sitting:
     """YAML."""
     instruments: str
     """JSON: identities and settings."""
-    first_step: int = 0
+    first_step: int
     bench_file: str | None = None
     """Where `bench` was read."""
 
@@ -140,7 +136,7 @@ class ProbeVerdict:
     error: float
     """The scatter of the probes about their fit, as a relative norm."""
     accepted: bool
-    is_final: bool = True
+    is_final: bool
     """If not, more rows are measured, and the fit is judged again."""
 
 
@@ -193,10 +189,10 @@ class OpticalWeights:
     bright: Inputs
     """Notch filters × inputs: the rows on which the filter's line losses are measured."""
     trained_with: str
-    drift: Floats = field(default_factory=_no_drift)
+    drift: Floats
     """The state of the bench that they were trained for."""
-    ridge: Floats = field(default_factory=lambda: np.empty(0))
-    """Their λ. Sessions before format 3 lack it."""
+    ridge: Floats
+    """Their λ, as far as it is known."""
 
 
 @dataclass(frozen=True, eq=False)

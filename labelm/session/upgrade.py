@@ -1,4 +1,4 @@
-"""Older formats become today's as they are read. No other code knows that they existed."""
+"""Older formats become today's as they are read. Other code sees only today's."""
 
 import json
 import re
@@ -9,12 +9,19 @@ import numpy as np
 from labelm.config import parse_yaml, to_yaml
 from labelm.config.code import module_of
 from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
-from labelm.optics import LINES, OPEN, RF_OFF, Filter, Filters
+from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
 from labelm.session.log import Status, Table, checksums, converted, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under, rebuild
 
 _LINEAR_MAP = "the computer applies a linear map before the optics"
+_OPTICAL_WEIGHTS = r"(decisions/optical_weights[^/]*|decisions/retraining/[^/]+/weights|results/for_light)"
+_LATER_FIELDS: dict[str, dict[str, object]] = {
+    r"(sittings/\d+)/bench": {"first_step": 0},
+    r"(decisions/probes)/error": {"is_final": True},
+    rf"{_OPTICAL_WEIGHTS}/trained_with": {"drift": np.zeros(len(CAUSES)), "ridge": np.empty(0)},
+}
+"""For a dataset that a record always had, the fields that were added beside it, with their earlier values."""
 
 
 def upgrade(contents: Contents) -> None:
@@ -27,6 +34,7 @@ def upgrade(contents: Contents) -> None:
     if version < 4:
         _upgrade_format_3(contents)
         _give_the_code_its_paths(contents)
+        _add_later_fields(contents)
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
 
 
@@ -42,7 +50,17 @@ def _upgrade_format_3(contents: Contents) -> None:
             encoder = rebuild(MaskEncoder, contents, "decisions/masking/0")
             notes = list(_corrected(notes, encoder.digital_work))
         summary["notes"] = notes
+        summary.pop("session", None)  # before format 3 it had the file's path, and named no release
+        summary.setdefault("analysed_by", contents["software/labelm"])
         contents[layout.SUMMARY.path] = json.dumps(summary)
+
+
+def _add_later_fields(contents: Contents) -> None:
+    """A resume gave a file a later format, but left its records as they were. So any format may lack one."""
+    for pattern, fields in _LATER_FIELDS.items():
+        for found in filter(None, [re.fullmatch(pattern, key) for key in contents]):
+            for name, value in fields.items():
+                contents.setdefault(f"{found[1]}/{name}", value)
 
 
 def _give_the_code_its_paths(contents: Contents) -> None:

@@ -38,7 +38,17 @@ def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analys
     assert f"digital accuracy: {100 * stored['digital']['mean']:.1f} %" in before
     summary = json.loads(cli("replay", old, "--json").out)
     assert summary["reproduced"] is False
+    assert summary["older_release"]["version"] == "0.2.0"
     assert summary["older_release"]["results"] == stored
+
+
+def test_a_stored_capacity_is_shown_too(cli, tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests" / "session" / "format-3" / "files.zip", tmp_path)
+    stored = Session.read(Path("capacity.h5")).summary.capacity
+    monkeypatch.setattr("labelm.lifecycle.comparison._arrays_agree", lambda *_: False)
+    shown = cli("replay", "capacity.h5")
+    assert shown.status == 0
+    assert f"capacity: {stored.total:.1f}" in shown.out.partition("stored other results")[2]
 
 
 @pytest.mark.parametrize("dataset", ["hidden/power", "results/digital/outputs"])
