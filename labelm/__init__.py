@@ -11,6 +11,7 @@ __all__ = [
     "InputError",
     "LabelmError",
     "Results",
+    "analyse",
     "bench",
     "load",
     "parts",
@@ -23,7 +24,7 @@ __all__ = [
 if TYPE_CHECKING:
     from labelm import parts
     from labelm.acquisition import Bench
-    from labelm.api import Results, bench, load, plan, replay, resume, run
+    from labelm.api import Results, analyse, bench, load, plan, replay, resume, run
     from labelm.studies.estimator import CombTransformer
 else:
     # Imported on first use, since `labelm --help` comes through here too.

@@ -12,7 +12,7 @@ import pandas as pd
 
 from labelm import lifecycle, reports
 from labelm.arrays import Floats, Ints
-from labelm.config import Config, Overrides, load_bench, load_config, parse_overrides
+from labelm.config import Config, Overrides, load_analysis, load_bench, load_config, parse_overrides
 from labelm.config.importing import refuse_while_importing
 from labelm.errors import InputError
 from labelm.lifecycle import Plan, UnfinishedError
@@ -55,7 +55,10 @@ class Results:
     target: "pd.Series[Any] | pd.DataFrame" = field(repr=False, default_factory=pd.Series)
     """Class labels, or numbers. Several outputs are a DataFrame, with a column for each."""
     hidden: Floats = field(repr=False, default_factory=lambda: np.empty((0, 0)))
-    """Rows × nodes, as a fraction of the open-filter reading. NaN where a row was not measured."""
+    """Rows × nodes, as a fraction of the open-filter reading. NaN where a row was not measured.
+
+    Nodes that were recorded elsewhere keep their own unit, and have no `lines`.
+    """
     lines: Ints = field(repr=False, default_factory=lambda: np.empty(0, np.int64))
     """The line k of each node."""
 
@@ -91,6 +94,31 @@ def run(
     with _to_the_end() as summaries:
         lifecycle.run_queue([planned], folder, NotebookView(), summaries.append, dry_run=dry_run)
     return load(summaries[0].session)
+
+
+def analyse(
+    config: Source,
+    overrides: Overrides = (),
+    *,
+    data: Data | None = None,
+    hidden: Any = None,
+    out: File = "runs",
+) -> Results:
+    """Do what `labelm analyse` does: score a hidden layer that was recorded elsewhere.
+
+    `hidden` is rows × nodes, in any unit, and goes with `data=(x, y)`. There, x may be None.
+    Without `hidden`, the config's task.hidden names the nodes.
+    """
+    refuse_while_importing()
+    changes = _changes(overrides, data)
+    if hidden is not None:
+        if data is None:
+            raise InputError("hidden is given without its target. Add data=(x, y), where x may be None.")
+        changes["task.hidden"] = "hidden"
+    loaded, task = _with_data(load_analysis(_source(config), changes), data, hidden)
+    path = lifecycle.analyse(loaded, Path(out).absolute(), task).session
+    _leave_report(path)
+    return load(path)
 
 
 def plan(
@@ -156,9 +184,11 @@ def _results(session: Session, summary: Summary) -> Results:
             rows = {
                 "features": pd.DataFrame(task.features, columns=list(task.feature_names)),
                 "target": _target(task),
-                "hidden": session.get(layout.HIDDEN),
-                "lines": session.get(layout.HIDDEN_LINES),
             }
+            if task.nodes is None:
+                rows |= {"hidden": session.get(layout.HIDDEN), "lines": session.get(layout.HIDDEN_LINES)}
+            else:
+                rows["hidden"] = task.nodes
         return Results(
             path=session.path,
             simulated=session.simulated,
@@ -190,11 +220,11 @@ def _plan(config: Source, overrides: Overrides, function: Function | None, data:
     return lifecycle.plan_config(loaded, function, task)
 
 
-def _with_data(config: Config, data: Data | None) -> tuple[Config, Task | None]:
+def _with_data(config: Config, data: Data | None, hidden: Any = None) -> tuple[Config, Task | None]:
     """Returns the task of the arrays, if there are any, and the config that names their target."""
     if data is None:
         return config, None
-    task, task_config = task_of_arrays(data, config.task, config.seed)
+    task, task_config = task_of_arrays(data, config.task, config.seed, hidden)
     return config.model_copy(update={"task": task_config}), task
 
 

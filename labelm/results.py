@@ -168,6 +168,8 @@ class Summary(Findings):
     name: str
     kind: str
     simulated: bool
+    recorded_elsewhere: bool = False
+    recorded_nodes: int = 0
     complete: bool
     safe: bool = True
     state: str = ""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `labelm list` needs no pydantic
     from labelm.results import CapacityResult, Findings, Result, Versus
 
+RECORDED_ELSEWHERE = "RECORDED ELSEWHERE: labelm has scored these nodes, and has not measured them."
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "symbol_error_rate": "symbol error rate",

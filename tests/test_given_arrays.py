@@ -59,7 +59,7 @@ def test_new_rows_need_no_names_where_the_arrays_had_none(tmp_path):
     [
         (X, {}, "not a pair"),
         ((X, None), {}, "y is no table"),
-        (([], []), {}, "x is empty"),
+        (([], []), {}, "is empty"),
         ((X.T, Y), {}, "x has 2 rows and y has 30"),
         (([[1, 2], [3]], [1, 2]), {}, "differ in length"),
         ((1j * X, Y), {}, "complex"),

@@ -32,6 +32,9 @@ _LINE = r"(mask\d+_)?line[+-]\d+"
 # A key is a pattern for table.column. The first that matches counts.
 _MEANINGS = {
     r".*\.simulated": "True if no real light was measured",
+    r".*\.recorded_elsewhere": "True if other software recorded the nodes, and labelm only scored them",
+    r"hidden\.node:.*": "that node as it was recorded, in the unit of the authors' data",
+    r"weights\.node:.*": "the weight of that node, in outputs for each unit of the node",
     r"rows\.row": "the row's number, from 0",
     r"rows\.row_number": "the row's number in the table of new rows",
     r"rows\.split": "training, test or unused, in the first repartition",

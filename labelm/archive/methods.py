@@ -48,6 +48,8 @@ _READOUTS = {"hidden": "digital", "optical": "optical"}
 
 def methods_table(session: Session, summary: Summary) -> list[tuple[str, str]]:
     """Returns each fact's name and value, for a session of any kind."""
+    if summary.recorded_elsewhere:
+        return [*_origin(session, summary), *_data(session), *_training(session), *_results(summary)]
     facts = [*_origin(session, summary), *_instruments(session), *_optics(session), *_readings(session)]
     facts += [*_noise(session), *_drift(session, summary), *_data(session), *_encoding(session)]
     facts += [*_training(session), *_time(session), *_results(summary)]
@@ -57,6 +59,10 @@ def methods_table(session: Session, summary: Summary) -> list[tuple[str, str]]:
 def _origin(session: Session, summary: Summary) -> Facts:
     if session.simulated:
         yield "Readings", f"SIMULATED, from {'simulated' if session.on_twins else 'emulated'} instruments"
+    elif summary.recorded_elsewhere:
+        yield "Readings", "RECORDED ELSEWHERE, with other software"
+        yield "Nodes", f"{summary.recorded_nodes:,}, each standardised on a repartition's training rows"
+        yield "Weights and λ that are kept", "those of the first repartition"
     else:
         yield "Readings", "measured on an optical bench"
     if not summary.complete:

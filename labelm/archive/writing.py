@@ -36,6 +36,7 @@ _PLAIN_FILE = 0o100644 << 16  # a regular file that all may read; zip keeps Unix
 _OWN_FILES = {
     "configs/*.yaml": "your names, notes, tags and parameters",
     "tables/*/rows.csv": "your data, with its column names and labels",
+    "tables/*-recorded-elsewhere*/hidden.csv": "the nodes that you recorded, with their names",
     "tables/*/calls.csv": "all that your code set on instruments, and what they answered",
     "tables/*/events.csv": "any warnings that your code logged",
     "tables/*/arrays.csv": "what your code stored",
@@ -121,6 +122,7 @@ def _add_session(original: Session, folder: Path, code: ArchivedCode) -> Member:
         replay_options=_replay_options(session.config) if procedure_class(session.kind).has_plan else None,
         columns={file.stem: pd.read_csv(file, nrows=0).columns.tolist() for file in files},
         reading_unit=session.find(layout.READING_UNIT) or "",
+        recorded_elsewhere=session.config.recorded_elsewhere,
     )
 
 

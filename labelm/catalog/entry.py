@@ -15,7 +15,7 @@ QUEUE_STOPPED = "Its queue has stopped."
 FACTS = (
     *("file", "name", "kind", "state", "simulated", "created", "tags", "notes", "settles"),
     *("planned_settles", "bench_seconds", "seconds_left", "stop_reason", "drift_accepted", "comb_drift_db"),
-    "safe",
+    *("safe", "recorded_elsewhere"),
 )
 USUAL_SCORES = ("digital", "optical", "best")
 SCORES = ("metric", *USUAL_SCORES, "digital_balanced", "optical_balanced", "capacity", *BASELINE_NAMES)
@@ -27,6 +27,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         "session": str(path) if path else None,
         **dict.fromkeys(FACTS),
         "complete": False,
+        "recorded_elsewhere": False,
         "has_plan": False,
         "silent": False,
         "waiting_for_light": False,

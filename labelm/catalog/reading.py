@@ -62,6 +62,7 @@ def _of_session(session: Session, path: Path) -> Entry:
         danger=danger,
         units=_units(session, sittings),
         simulated=session.simulated,
+        recorded_elsewhere=session.config.recorded_elsewhere,
         created=_local(session.get(layout.CREATED)),
         latest_file=str(newest(session.path)),
         settles=session.log.settles,

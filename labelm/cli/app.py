@@ -27,6 +27,7 @@ COMMANDS = {
     "run": "Run experiments, each into a new session file.",
     "resume": "Finish an interrupted session, in the same file.",
     "replay": "Run a session again from its recorded readings.",
+    "analyse": "Score a hidden layer that was recorded with other software.",
     "scan": "Score a grid of settings on the ideal model.",
     "study": "Redraw the paper's simulation study on the ideal model.",
     "tune": "Find the best settings for this bench, in a simulation of it.",

@@ -63,6 +63,8 @@ def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool
         say_json(about | {"folder": str(folder), "files": files})
     else:
         simulated_mark = " (SIMULATED)" if simulated else ""
+        if opened.config.recorded_elsewhere:
+            simulated_mark = " (recorded elsewhere)"
         partial_mark = "" if complete else " (PARTIAL)"
         say(f"{opened.config.name}{simulated_mark}{partial_mark}", "bold")
         say("\n".join(files))

@@ -60,6 +60,8 @@ def _lines(entries: list[Entry], found: list[Entry], sort: Sort) -> Iterator[str
     width = max(map(len, names))
     for name, entry in zip(names, entries, strict=True):
         light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
+        if entry["recorded_elsewhere"]:
+            light = "recorded elsewhere"
         parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", entry["headlines"]]
         detail = "; ".join(filter(None, [*parts, detail_text(entry)]))
         detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()

@@ -18,6 +18,7 @@ from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
     METRIC_NAMES,
+    RECORDED_ELSEWHERE,
     capacity_lines,
     capacity_text,
     command_line,
@@ -41,15 +42,19 @@ def show_summary(summary: Summary, as_json: bool, files: Mapping[str, str | None
     if not summary.safe:
         say(f"\n{UNSAFE}: its safe state was not confirmed after this session.", "bold red")
     size = f", {summary.rows} rows, {len(summary.features)} features" if summary.rows else ""
+    size += f", {summary.recorded_nodes} nodes" if summary.recorded_nodes else ""
     say(f"\n{summary.name}{size}" + ("" if summary.complete else " (PARTIAL)"), "bold")
     if summary.simulated:
         say("SIMULATED: no real light was measured.", "bold yellow")
+    if summary.recorded_elsewhere:
+        say(RECORDED_ELSEWHERE, "bold yellow")
     show_figures(summary)
     for note in summary.notes:
         say(f"Note: {note}")
     events = "".join(f", {count} × {kind}" for kind, count in summary.events.items())
     bench_time = "simulated bench time" if summary.simulated else "bench time"
-    say(f"{summary.settles} settles, {duration_text(summary.bench_seconds)} of {bench_time}{events}")
+    if not summary.recorded_elsewhere:
+        say(f"{summary.settles} settles, {duration_text(summary.bench_seconds)} of {bench_time}{events}")
     for key, path in files.items():
         if path:
             say(f"{key.replace('_', ' ').capitalize()}: {nearby(path)}")

@@ -4,7 +4,15 @@ from labelm.config.bench import BenchConfig
 from labelm.config.drivers import addresses, driver_maker, integration_s, make_drivers, resolved_addresses
 from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
 from labelm.config.instruments import FilterConfig
-from labelm.config.loading import Overrides, full_key, load_bench, load_config, override, parse_overrides
+from labelm.config.loading import (
+    Overrides,
+    full_key,
+    load_analysis,
+    load_bench,
+    load_config,
+    override,
+    parse_overrides,
+)
 from labelm.config.model import FilterModel, ModelConfig
 from labelm.config.yaml_files import parse_stored_yaml, parse_yaml, to_yaml, write_yaml
 from labelm.optics.parameters import FILTERS
@@ -27,6 +35,7 @@ __all__ = [
     "driver_maker",
     "full_key",
     "integration_s",
+    "load_analysis",
     "load_bench",
     "load_config",
     "make_drivers",

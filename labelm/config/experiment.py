@@ -5,7 +5,7 @@ import reprlib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from labelm import limits
 from labelm.config.bench import BenchConfig
@@ -22,6 +22,8 @@ Dataset = Literal[
 Method = Literal["paper", "random", "trained"]
 OwnCode = Annotated[str, Field(strict=True, pattern=r"^.+:\w+$")]
 """A function or class of the user's, as file.py:name or module:name."""
+_OF_A_RUN = ("procedure", "parameters", "encoding", "readout", "rf_level_dbm", "bench")
+"""The config's keys that a layer which was recorded elsewhere has no use for."""
 _SERIES_WINDOW = 10  # the past values that a built-in series gives as features, without task.window
 
 
@@ -36,8 +38,10 @@ class TaskConfig(Section):
     """The test rows of a fixed split."""
     target: Column | Columns | None = None
     """A name or a number; several for several outputs, or for classes as 0 and 1. Default: the last."""
-    features: Columns | None = None
-    """Names or numbers. Default: the numeric columns that are not ids."""
+    features: tuple[Column, ...] | None = None
+    """Names or numbers. Default: the numeric columns that are not ids. Beside `hidden`, [] means none."""
+    hidden: Column | Columns | None = None
+    """For `labelm analyse`: the array or the columns that hold recorded nodes. 2..99 is a range."""
     group: Column | None = None
     """Rows that share this column's value stay on one side of the split, and form one series."""
     window: Annotated[Count, Field(le=limits.TABLE_COLUMNS)] | None = None
@@ -98,6 +102,13 @@ class TaskConfig(Section):
         return (self.target,) if self.target else ()
 
     @property
+    def node_columns(self) -> tuple[Column, ...]:
+        """The arrays, columns or ranges that `hidden` names, as a tuple however many they are."""
+        if isinstance(self.hidden, tuple):
+            return self.hidden
+        return (self.hidden,) if self.hidden else ()
+
+    @property
     def feature_columns(self) -> tuple[Column, ...]:
         """The columns that `features` names. NARMA10 is to be told from its input alone."""
         if self.features:
@@ -116,6 +127,7 @@ class TaskConfig(Section):
         unused = {
             "file": self.dataset not in (None, "banknote"),
             "test_file": self.dataset is not None,
+            "hidden": self.dataset not in (None, "arrays"),
             "window": self.dataset == "nlc",
             "group": self.dataset in ("nlc", "mackey-glass", "narma10"),
         }
@@ -124,6 +136,8 @@ class TaskConfig(Section):
         for key in unused:
             if unused[key] and getattr(self, key) is not None:
                 raise BadValueError(key, f"is not used with dataset: {self.dataset}. Remove one of the two.")
+        if self.features == () and not self.hidden:
+            raise BadValueError("features", "is empty; it must be a list of at least 1.")
         if self.inputs is not None and not self.is_capacity:
             raise BadValueError("inputs", "is for dataset: capacity alone. Remove it.")
         fewest, most = limits.CAPACITY_ROWS
@@ -294,6 +308,31 @@ class Config(Section):
         if "digital" not in self.readout.modes:
             raise BadValueError("readout.modes", f"lacks digital, but {why}. Remove it.")
         return self
+
+    @model_validator(mode="after")
+    def _recorded_nodes_have_no_bench(self) -> Self:
+        if not self.recorded_elsewhere:
+            return self
+        usual = Config.model_construct()
+        is_given = {key: getattr(self, key) != getattr(usual, key) for key in _OF_A_RUN}
+        is_given["readout"] &= self.readout != ReadoutConfig(modes=("digital",))  # which is what happens
+        is_given["task.components"] = self.task.components is not None
+        is_given["training.acquire"] = self.training.acquire != usual.training.acquire
+        for key in is_given:
+            if is_given[key]:
+                why = "task.hidden names nodes that were recorded elsewhere, for `labelm analyse`"
+                raise BadValueError(key, f"is not used, since {why}. Remove one of the two.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_a_bench_that_it_never_had(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = _OF_A_RUN if self.recorded_elsewhere else ()
+        return {key: value for key, value in dump(self).items() if key not in left_out}
+
+    @property
+    def recorded_elsewhere(self) -> bool:
+        """Whether the nodes come with the task's rows, so that there is no bench."""
+        return bool(self.task.hidden)
 
     @property
     def has_task(self) -> bool:

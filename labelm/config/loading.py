@@ -38,7 +38,22 @@ def load_config(source: Path | Document, overrides: Overrides = (), part: Docume
             f"{path}: is a bench file. Give a config with a task, and `bench: {path.name}` in it."
         )
     document.setdefault("name", path.stem)
-    return _load(document, path, overrides, part=part)
+    return _for_a_bench(_load(document, path, overrides, part=part), path)
+
+
+def load_analysis(source: Path | Document, overrides: Overrides = ()) -> Config:
+    """Returns the checked config of a hidden layer that was recorded elsewhere."""
+    path, document = _read(source)
+    if CAMPAIGN in document:
+        raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
+    document.setdefault("name", path.stem if isinstance(source, Path) else "analysis")
+    config = _load(document, path, overrides)
+    if not config.recorded_elsewhere:
+        raise InputError(
+            f"{path}: task.hidden is missing. Name the array or the columns that hold the recorded nodes, "
+            "or measure them with `labelm run`."
+        )
+    return config
 
 
 def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Config:
@@ -50,7 +65,7 @@ def load_bench(source: Path | Document | None, overrides: Overrides = ()) -> Con
     changes = parse_overrides(overrides)
     if not document.get("procedure") and "procedure" not in changes:
         document.setdefault("task", {"dataset": "iris"})
-    return _load(document, path, changes, needs_task=False)
+    return _for_a_bench(_load(document, path, changes, needs_task=False), path)
 
 
 def override(config: Config, overrides: Overrides) -> Config:
@@ -105,6 +120,15 @@ def _read(source: Path | Document) -> tuple[Path, Document]:
     if isinstance(source, Path):
         return source, read_yaml(source)
     return Path("config"), copy.deepcopy(source)
+
+
+def _for_a_bench(config: Config, path: Path) -> Config:
+    if config.recorded_elsewhere:
+        raise InputError(
+            f"{path}: task.hidden names nodes that were recorded elsewhere, so there is nothing to measure "
+            "or to simulate. Score them with `labelm analyse`, or remove task.hidden."
+        )
+    return config
 
 
 def _has_no_key_of_a_config(document: Document) -> bool:

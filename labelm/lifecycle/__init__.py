@@ -1,5 +1,6 @@
 """A session's life: plan, run, resume, replay."""
 
+from labelm.lifecycle.analyse import analyse
 from labelm.lifecycle.description import describe
 from labelm.lifecycle.files import refuse_unless_new, refuse_unwritable
 from labelm.lifecycle.planning import (
@@ -20,6 +21,7 @@ from labelm.lifecycle.summary import outline
 __all__ = [
     "Plan",
     "UnfinishedError",
+    "analyse",
     "describe",
     "outline",
     "plan_calibration",

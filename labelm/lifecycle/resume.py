@@ -64,6 +64,11 @@ def finish_session(
 ) -> None:
     """Finishes a stopped session over this connection. After the last one, the bench is made safe."""
     with Session.reopened(path) as session:
+        if session.config.recorded_elsewhere:
+            mend = "`labelm replay --out DIR` analyses it again."
+            raise InputError(
+                f"{path}: its nodes were recorded elsewhere, so there is no run to resume. {mend}"
+            )
         if session.state == "complete" and session.summary:
             done(session.summary)
             return

@@ -35,7 +35,8 @@ def keep_results(analysis: Analysis, source: Recording, *, complete: bool) -> Su
     if analysis.scores or analysis.found.computed_rows is not None:  # it has set out to train
         summary = _with_scores(summary, analysis, session)
     summary = summary.changed(notes=(*task_notes(session), *analysis.notes))
-    summary = _with_drift(summary, session, source.history)
+    if not session.config.recorded_elsewhere:
+        summary = _with_drift(summary, session, source.history)
     summary = summary.changed(notes=(*summary.notes, *code_notes(session)), analysed_by=version("labelm"))
     text = summary.as_stored()
     session.put({layout.RESULTS: None, **analysis.stored, **_score_arrays(analysis), layout.SUMMARY: text})
@@ -112,4 +113,6 @@ def outline(session: Session, *, complete: bool) -> Summary:
         events=Counter(event.kind for event in session.log.events),
     )
     task = session.find(layout.TASK)
+    if task and task.node_names:
+        summary = summary.changed(recorded_elsewhere=True, recorded_nodes=len(task.node_names))
     return summary.changed(rows=len(task.features), features=tuple(task.feature_names)) if task else summary

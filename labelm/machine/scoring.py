@@ -68,12 +68,15 @@ class Scored:
 
     def as_result(self, target_names: Sequence[str]) -> Result:
         """Returns the score as a summary's `results` hold it."""
-        sentence = verdict(self.differences, speaks_of_light=self.baselines.speaks_of_light)
         result = self.score.as_result(target_names).changed(
             same_rows={name: float(scores.mean()) for name, scores in self.same_rows.items()},
             baseline_rows=self.baselines.fewer_rows,
-            versus_linear=self.differences["linear"].as_result().changed(verdict=sentence),
         )
+        if "linear" in self.differences:  # nodes that were recorded elsewhere may come with no features
+            sentence = verdict(self.differences, speaks_of_light=self.baselines.speaks_of_light)
+            result = result.changed(
+                versus_linear=self.differences["linear"].as_result().changed(verdict=sentence)
+            )
         if "no_mixing" in self.differences:
             versus = self.differences["no_mixing"].as_result().changed(is_new=self.baselines.no_mixing_is_new)
             return result.changed(versus_no_mixing=versus)

@@ -42,6 +42,8 @@ def _unused_by_the_machine(config: Config) -> Iterator[str]:
         yield "encoding.masks"
     if ":" in config.training.rule:
         yield "training.ridge"
+    if config.recorded_elsewhere:
+        yield "training.acquire"
     if config.task.test_file:
         yield "training.train_fraction"
     if config.task.is_capacity and not config.procedure:

@@ -4,9 +4,11 @@ from labelm.procedures.base import Procedure, Start
 from labelm.procedures.built_in import ByHand, Calibration, Experiment, Prediction
 from labelm.procedures.capacity import Capacity
 from labelm.procedures.own import OwnProcedure
+from labelm.procedures.recorded import RecordedLayer
 
 _BY_KIND: dict[str | None, type[Procedure]] = {
-    each.kind: each for each in (Experiment, Capacity, Prediction, Calibration, OwnProcedure, ByHand)
+    each.kind: each
+    for each in (Experiment, Capacity, Prediction, Calibration, OwnProcedure, ByHand, RecordedLayer)
 }
 
 
@@ -23,6 +25,7 @@ __all__ = [
     "OwnProcedure",
     "Prediction",
     "Procedure",
+    "RecordedLayer",
     "Start",
     "procedure_class",
 ]

@@ -38,6 +38,11 @@ _ROWS_LISTED = 10
 
 def refuse_unless_trained(session: Session) -> None:
     """Refuses a session that holds no machine for `prediction_inputs`."""
+    if session.config.recorded_elsewhere:
+        raise InputError(
+            f"{session.path}: its nodes were recorded elsewhere, so labelm cannot read those of new rows. "
+            "`labelm export` writes its weights."
+        )
     has_weights = layout.TRAINED in session or layout.RULE_WITHOUT_WEIGHTS in session
     if not has_weights or layout.DESIGN not in session:
         raise InputError(

@@ -12,16 +12,16 @@ from labelm.machine import Machine, Problem
 from labelm.machine.problem import draw_repartitions, make_goal
 from labelm.session import Session, Values, layout, task_values
 
-_TRAINING_KEYS = frozenset(
+TRAINING_KEYS = frozenset(
     {"name", "notes", "tags", "training.rule", "training.ridge", "training.class_weights"}
 )
-_ANALYSIS_KEYS = _TRAINING_KEYS | {
+_ANALYSIS_KEYS = TRAINING_KEYS | {
     "training.repartitions",
     "readout.nodes",
     "readout.modes",
     "readout.optical_repartitions",
 }
-_SPLIT_KEYS = frozenset({"seed", "training.train_fraction"})
+SPLIT_KEYS = frozenset({"seed", "training.train_fraction"})
 
 
 def changeable_keys(session: Session) -> frozenset[str]:
@@ -29,14 +29,14 @@ def changeable_keys(session: Session) -> frozenset[str]:
     if layout.REPARTITIONS not in session:
         return frozenset()
     if layout.DESIGN not in session:  # a procedure's own layers, on which `train` can use another rule
-        return _TRAINING_KEYS
+        return TRAINING_KEYS
     machine = Machine.of(session.config)
     keys = (_ANALYSIS_KEYS | machine.encoding.replay_may_change) - machine.encoding.replay_may_not_change
     if layout.OWN_DECISIONS in session:  # they may rest on rows that a new split would test
         return keys
     # With a time or fixed split, the rows went onto the comb as the training rows scaled them.
     if machine.measures_every_row and session.get(layout.REPARTITIONS).split.is_test is None:
-        keys |= _SPLIT_KEYS
+        keys |= SPLIT_KEYS
     return keys
 
 

@@ -22,6 +22,8 @@ _USUAL_POWER_CHANGE = 0.02  # a free-running laser wanders this far, and a sente
 
 def bench_sections(session: Session) -> tuple[Sections, Sections]:
     """Returns a few sentences on how the bench behaved, and the sections behind them, to be folded."""
+    if session.config.recorded_elsewhere:
+        return {}, {"Your own code": source_blocks(session), "Settings": _provenance(session)}
     drift = read_drift(session)
     brief: list[Block] = [_drift_text(drift)] if drift else []
     brief.append(_faults_text(session) if len(session.log) else "No step has been taken.")

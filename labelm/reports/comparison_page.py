@@ -70,6 +70,7 @@ class Entrant:
     kind: str
     fits_the_model: bool
     simulated: bool
+    recorded_elsewhere: bool
     state: str
     safe: bool
     metric: str | None
@@ -108,6 +109,7 @@ class Entrant:
             kind=session.kind,
             fits_the_model=layout.BENCH_FILE in session,
             simulated=session.simulated,
+            recorded_elsewhere=summary.recorded_elsewhere,
             state=summary.state,
             metric=next((result.metric for result in results.values()), None),
             results=results,
@@ -130,6 +132,8 @@ def comparison_page(
     named = {}
     for number, each in enumerate(entrants, 1):
         marks = marks_text(simulated=mixed and each.simulated, state=each.state)
+        if each.recorded_elsewhere:
+            marks += " (recorded elsewhere)"
         named[f"{number}. {each.name}{marks}"] = each
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
     if all(each.simulated for each in entrants):
@@ -172,6 +176,8 @@ def comparison_page(
 
 
 def _source_of(session: Session, settings: dict[str, Any]) -> Source:
+    if session.config.recorded_elsewhere:
+        return Source.ELSEWHERE
     if session.on_twins:
         return Source.modelling(settings)
     return Source.EMULATOR if session.simulated else Source.BENCH

@@ -50,7 +50,7 @@ def result_sections(session: Session, summary: Summary) -> Sections:
 
 def machine_sections(session: Session) -> Sections:
     """Returns the sections on the way from a row to its outputs."""
-    if layout.REPARTITIONS not in session:
+    if layout.REPARTITIONS not in session or session.config.recorded_elsewhere:
         return {}
     if layout.DESIGN not in session:
         return {"Comb and encoding": [], "Hidden layer and weights": _weights(session)}

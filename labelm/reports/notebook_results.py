@@ -10,6 +10,7 @@ from labelm.reports.style import house_style, literal, new_figure, rendered
 from labelm.results import Summary
 from labelm.wording import (
     METRIC_NAMES,
+    RECORDED_ELSEWHERE,
     capacity_lines,
     capacity_text,
     evidence_text,
@@ -55,6 +56,8 @@ def _warnings(summary: Summary) -> list[str]:
         warnings.append("The safe state was NOT confirmed. Check that the RF is off.")
     if summary.simulated:
         warnings.append(SIMULATED)
+    if summary.recorded_elsewhere:
+        warnings.append(RECORDED_ELSEWHERE)
     if summary.results and not summary.complete:
         warnings.append("The session is not finished: these scores are of the rows so far.")
     return warnings

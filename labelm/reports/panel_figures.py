@@ -39,7 +39,7 @@ _SERIES_COLOURS = (COLOURS[2], COLOURS[3], COLOURS[4], COLOURS[5])
 _SERIES_MARKERS = "^Dv<"
 _NEUTRAL = "0.2"
 _GREY = "0.4"
-_FILLS = {Source.BENCH: "full", Source.EMULATOR: "left"}
+_FILLS = {Source.BENCH: "full", Source.ELSEWHERE: "bottom", Source.EMULATOR: "left"}
 _LINES = {Source.CALIBRATED_TWIN: "-", Source.TWIN: "-", Source.IDEAL: "-."}
 # With each readout's own baselines, more lines than these could not be told apart. The table has all.
 _BASELINES = {name: dashes for name, dashes in BASELINE_DASHES.items() if name != "same_rule"}
@@ -55,15 +55,15 @@ Key = dict[str, Line2D]
 
 def panels_figure(panels: Sequence[Panel]) -> Figure:
     """Returns these panels as one figure, with one legend."""
-    is_real = any(point.source is Source.BENCH for panel in panels for point in panel.points)
+    is_real = any(not point.source.is_simulated for panel in panels for point in panel.points)
     curves = [curve for panel in panels for series in panel.series for curve in series.curves]
-    is_mixed = is_real and any(curve[0].source is not Source.BENCH for curve in curves)
+    is_mixed = is_real and any(curve[0].source.is_simulated for curve in curves)
     figure = new_figure("Measured beside simulated" if is_mixed else "Scores", 1, simulated=not is_real)
     key: Key = {}
     for number, (plot, panel) in enumerate(zip(panel_grid(figure, len(panels)), panels, strict=True)):
         _draw_panel(plot, panel, key, is_real)
         letter = f"({chr(ord('a') + number)}) " if len(panels) > 1 else ""
-        is_simulated = is_real and all(point.source is not Source.BENCH for point in panel.points)
+        is_simulated = is_real and all(point.source.is_simulated for point in panel.points)
         plot.set_title(letter + panel.title + (" (SIMULATED)" if is_simulated else ""), wrap=True)
     labels = sorted(key, key=_place_in_the_legend)
     handles = [key[label] for label in labels]
@@ -124,7 +124,7 @@ def _draw_panel(plot: Axes, panel: Panel, key: Key, marks_simulated: bool) -> No
             _draw_scores(plot, x, results, look | {"color": colour}, dodged, with_bars=not is_scan)
 
             name = f"{literal(mode)}, {source.value}" if is_one else source.value
-            if marks_simulated and source is not Source.BENCH:
+            if marks_simulated and source.is_simulated:
                 name += ", simulated"
             shown: dict[str, Any] = {**look, "color": colour if is_one else _NEUTRAL}
             key.setdefault(name, Line2D([], [], **shown))

@@ -39,10 +39,16 @@ class Source(Enum):
     """What gave a score: a bench, or one of the ways to simulate it."""
 
     BENCH = "bench"
+    ELSEWHERE = "recorded elsewhere"
     EMULATOR = "emulated bench"
     CALIBRATED_TWIN = "calibrated twin"
     TWIN = "uncalibrated twin"
     IDEAL = "ideal model"
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether labelm made up the light."""
+        return self not in (Source.BENCH, Source.ELSEWHERE)
 
     @property
     def is_measured(self) -> bool:

@@ -15,6 +15,7 @@ from labelm.session import Session, layout
 from labelm.session.safety import danger_of
 from labelm.wording import (
     METRIC_NAMES,
+    RECORDED_ELSEWHERE,
     caveat_text,
     duration_text,
     evidence_text,
@@ -38,6 +39,8 @@ def session_page(session: Session, summary: Summary) -> Page:
     bench, bench_in_detail = bench_sections(session)
     danger = danger_of(session, summary.state)
     banners = [SIMULATED] if session.simulated else []
+    if summary.recorded_elsewhere:
+        banners.append(RECORDED_ELSEWHERE)
     return Page(
         dangers=[danger] if danger else [],
         title=session.config.name,
@@ -51,6 +54,9 @@ def session_page(session: Session, summary: Summary) -> Page:
 
 
 def _subtitle(session: Session, summary: Summary) -> str:
+    if summary.recorded_elsewhere:
+        sizes = f"{summary.rows:,} rows, {len(summary.features)} features, {summary.recorded_nodes:,} nodes"
+        return f"Analysis of a hidden layer · {sizes} · {session.path.name}"
     parts = [f"{session.kind.capitalize()} on {'a simulated' if session.simulated else 'the real'} bench"]
     if summary.rows is not None:
         parts.append(f"{summary.rows:,} rows, {len(summary.features)} features")

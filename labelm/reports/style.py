@@ -114,6 +114,8 @@ def new_figure(title: str, height_inches: float, *, simulated: bool, state: str 
 
 def session_figure(session: Session, title: str, height_inches: float) -> Figure:
     """Returns an empty figure with this session's marks."""
+    if session.config.recorded_elsewhere:
+        title += " (recorded elsewhere)"
     return new_figure(title, height_inches, simulated=session.simulated, state=session.state)
 
 

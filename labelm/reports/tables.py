@@ -44,7 +44,8 @@ def session_tables(session: Session) -> dict[str, pd.DataFrame]:
             "weights": _weights,
             "weight_filters": _weight_filters,
         }
-    makers |= {"drift": _drift, "steps": _steps, "events": _events, "calls": _calls}
+    if not session.config.recorded_elsewhere:
+        makers |= {"drift": _drift, "steps": _steps, "events": _events, "calls": _calls}
     tables = {}
     for name, make in makers.items():
         parts = make(session)
@@ -92,6 +93,8 @@ def same_rows_column(rival: str) -> str:
 
 def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+    if session.config.recorded_elsewhere:
+        table = table.assign(recorded_elsewhere=True)
     return table.assign(simulated=session.simulated)
 
 
@@ -118,13 +121,16 @@ def _rows(session: Session) -> list[Columns]:
         for name, values in zip(task.target_names, task.target_columns.T, strict=True):
             given.append((name, labelled(task, values)))
     for name, values in given:
-        while name in {*place, *found, "simulated"}:
+        while name in {*place, *found, "simulated", "recorded_elsewhere"}:
             name += " (table)"
         place[name] = values
     return [place | found]
 
 
 def _hidden(session: Session) -> list[Columns]:
+    nodes = session.task.nodes
+    if nodes is not None:
+        return [{"row": np.arange(len(nodes))} | _by_line(session, nodes.T)]
     if layout.DESIGN not in session:
         return []
     power = session.get(layout.HIDDEN)
@@ -327,6 +333,8 @@ def _arrays(session: Session) -> list[Columns]:
 
 def _by_line(session: Session, columns: Iterable[Floats]) -> Columns:
     columns = list(columns)
+    if session.config.recorded_elsewhere:
+        return {f"node:{name}": its for name, its in zip(session.task.node_names or (), columns, strict=True)}
     names = node_names(session.get(layout.HIDDEN_LINES), session.get(layout.HIDDEN_MASKS))
     if len(names) != len(columns):  # a procedure's own layer has every node, under each of its masks
         mask, node = np.divmod(np.arange(len(columns)), len(NODES))

@@ -135,7 +135,10 @@ def _heading(entry: Entry) -> View:
         mood = "held-up"
     if state in (*STOPPED, "refused", "unreadable") or entry["danger"]:
         mood = "stopped"
-    return {key: entry[key] for key in ("file", "name", "simulated")} | {"state": state, "mood": mood}
+    return {key: entry[key] for key in ("file", "name", "simulated", "recorded_elsewhere")} | {
+        "state": state,
+        "mood": mood,
+    }
 
 
 def _run(entry: Entry, close_up: View) -> View:
@@ -153,6 +156,8 @@ def _run(entry: Entry, close_up: View) -> View:
         "Bench time": duration_text(entry["bench_seconds"]) if left_s is None else None,
         "Last reading": "none yet" if read_s is None else f"{_age_text(time.time() - read_s)} ago",
     }
+    if entry["recorded_elsewhere"]:
+        facts = {}
     tags = [f"#{tag}" for tag in entry["tags"]]
     return {
         **close_up,

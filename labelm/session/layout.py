@@ -290,7 +290,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Split: _same("kind", "dependence", "is_test", "unused", "notes"),
     Task: _same("source", "kind", "features", "feature_names", "target", "target_name", "classes", "notes")
     | _same("groups", "is_test", "last_value", "overlap", "output_names")
-    | _same("clock", "named_groups", "possible_groups"),
+    | _same("clock", "named_groups", "possible_groups", "nodes", "node_names"),
     TrainedMaskEncoder: _same("scaling", "learnt_from", "masks", "readout") | {"transfer": "mixing"},
     TrainingRows: _same("target", "hidden", "drift", "together", "variance") | {"inputs": "scaled"},
 }

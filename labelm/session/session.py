@@ -75,7 +75,7 @@ class Session:
     @classmethod
     def new(cls, kind: str, config: Config, log: Contents, values: Values, *, dry_run: bool) -> "Session":
         """Returns a session in memory that has these values, and no step yet."""
-        on_twins = dry_run or not config.bench.is_real
+        on_twins = dry_run or not (config.bench.is_real or config.recorded_elsewhere)
         start = header(kind, simulated=on_twins or config.bench.emulated) | log
         start |= {layout.ON_TWINS.path: on_twins, layout.STATE.path: np.array(["running"], "S16")}
         session = cls(start, Path(), config)
@@ -109,6 +109,8 @@ class Session:
     @contextmanager
     def created_in(self, folder: Path, name: str, chosen: Callable[[Path], object] = str) -> Iterator[None]:
         """Write this session to a new file, and go on writing to it. `chosen` is told its path beforehand."""
+        if self.config.recorded_elsewhere:
+            name += "-recorded-elsewhere"
         self.path = free_path(folder, name + ("-simulated" if self.simulated else "")).absolute()
         with session_lock(self.path):
             if self.path.exists():
@@ -293,12 +295,11 @@ class Session:
         )
 
 
-def task_values(task: Task, lines: Ints, masks: int = 1) -> Values:
-    """Returns a task's rows, and the room for their hidden layer."""
-    values: dict[Slot[Any], object] = {
-        layout.TASK: task,
-        **hidden_layer_room(len(task.features), lines, masks),
-    }
+def task_values(task: Task, lines: Ints | None, masks: int = 1) -> Values:
+    """Returns a task's rows, and the room for their hidden layer on these lines, if there is a comb."""
+    values: dict[Slot[Any], object] = {layout.TASK: task}
+    if lines is not None:
+        values |= hidden_layer_room(len(task.features), lines, masks)
     if task.classes:
         values[layout.CLASS_INDEX] = task.target
         with suppress(ValueError, IndexError):  # labels that are numbers are stored as the table has them

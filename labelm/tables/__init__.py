@@ -3,7 +3,7 @@
 A file becomes a `Table` as text (`delimited`, `workbook`, then `layout`) or as arrays (`array_files`,
 then `named_arrays`).
 Arrays from Python become one in `given_arrays`, which is imported apart since it needs pandas.
-`features`, `target`, `groups` and `clock` choose its columns, and `rows` reads them.
+`features`, `target`, `nodes`, `groups` and `clock` choose its columns, and `rows` reads them.
 `load` or `new_rows` makes a `Task`.
 """
 

@@ -72,10 +72,12 @@ def read_arrays(source: str, data: bytes, config: TaskConfig, names: Sequence[st
             found = np.load(file, allow_pickle=False)
             arrays = {"": found} if isinstance(found, np.ndarray) else dict(found)
         known = {fold(name): array for name, array in arrays.items()}
-        if known.keys() >= {"xtrain", "ytrain", "xtest", "ytest"}:
+        stems = {fold(stem): stem for stem in (*map(str, config.node_columns), "x", "y")}.values()
+        split = [stem for stem in stems if known.keys() >= {fold(f"{stem}train"), fold(f"{stem}test")}]
+        if "y" in split and len(split) > 1:
             tables = []
             for side in ("train", "test"):
-                pair = {"x": known[f"x{side}"], "y": known[f"y{side}"]}
-                tables.append(side_by_side(f"{source}, x_{side}", pair, config, []))
+                its_arrays = {stem: known[fold(stem + side)] for stem in split}
+                tables.append(side_by_side(f"{source}, {split[0]}_{side}", its_arrays, config, []))
             return tables
         return [side_by_side(source, arrays, config, names)]

@@ -40,7 +40,7 @@ def find_clocks(
     """
     order = np.argsort(groups, kind="stable")
     clocks = {}
-    for column in table.columns[table.pixels :]:
+    for column in table.beside_nodes[table.pixels :]:
         if column in others:
             continue
         if _looks_like_time(table, column, bool(config.window)):

@@ -13,6 +13,7 @@ from labelm.tables.grid import check_size
 from labelm.tables.groups import group_labels
 from labelm.tables.identifiers import numbers_the_rows, only_rises
 from labelm.tables.labels import labels_of, spellings
+from labelm.tables.nodes import refuse_nodes_among
 from labelm.tables.table import Column, Table
 from labelm.tables.target import output_columns
 from labelm.tables.wording import listed, quoted
@@ -30,18 +31,22 @@ def choose_features(
     outputs = output_columns(table, config)
     barred = [] if config.steps_ahead else outputs
     columns = table.find_all(config.feature_columns, "task.features")
+    refuse_nodes_among(table, outputs, "the target")
+    refuse_nodes_among(table, columns, "a feature")
     for column in columns:
         if column in barred:
             problem = f"{column} is the target, so it cannot be a feature."
             raise table.refusal(problem, "Correct task.features or task.target.")
     notes: list[str] = []
-    if not columns:
+    if not columns and config.features is None:
         clocks = find_clocks(table, config, group_labels(table, group, config), [*outputs, group])
         columns, notes = _default_columns(table, config, outputs, clocks, set_apart=[*barred, group])
-        if not columns:
+        if not columns and not table.nodes:
             raise _no_feature(table, config, outputs, clocks, notes)
         if len(barred) == 1:
             _refuse_further_outputs(table, outputs[0], columns)
+        if columns and table.nodes and not config.dataset:
+            notes.append(_note_on_inputs(table, columns))
     parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
     check_size(table.source, 0, len(parts) * config.steps_back)
     lags = range(config.steps_back)[::-1] if config.steps_back else [None]
@@ -52,9 +57,10 @@ def _default_columns(
     table: Table, config: TaskConfig, outputs: list[Column], clocks: Clocks, set_apart: list[Column | None]
 ) -> tuple[list[Column], list[str]]:
     """Returns the columns of measurements, or else those of categories, and notes on the others."""
+    left_to_others = {*set_apart, *table.nodes}
     reasons = {}
     for column in table.columns[: table.inputs]:
-        if column not in set_apart and (column.heading or column.filled):
+        if column not in left_to_others and (column.heading or column.filled):
             may_count_time = bool(config.window) and column not in outputs
             is_a_clock = column in clocks or (may_count_time and only_rises(column.numbers))
             reasons[column] = _reason_to_leave_out(table, column, is_a_clock)
@@ -137,6 +143,17 @@ def _refuse_further_outputs(table: Table, target: Column, columns: list[Column])
     if 0 < len(alike) < len(columns):
         names = listed([column.name for column in alike])
         raise table.refusal(f"{names} may be output, like {target}.", "List the inputs in task.features.")
+
+
+def _note_on_inputs(table: Table, columns: list[Column]) -> str:
+    """Returns which columns were taken for a recorded machine's inputs. Refuses any named like its nodes."""
+    mend = "List its inputs in task.features, or give [] for none."
+    alike = _numbered_alike(table.nodes[0], columns)
+    if alike:
+        names = listed([column.name for column in alike])
+        raise table.refusal(f"{names} may be further nodes, like {table.nodes[0]}, and no inputs.", mend)
+    names = listed([column.name for column in columns])
+    return f"The baselines take {names} for the machine's inputs. If they are not, set task.features."
 
 
 def _rest_of_the_class_marks(target: Column, columns: list[Column]) -> list[Column]:

@@ -12,6 +12,7 @@ from labelm.tables import array_files, idx
 from labelm.tables.delimited import decode, read_text
 from labelm.tables.grid import check_size, read_bytes, refusing_damage, unpacked_names
 from labelm.tables.layout import lay_out
+from labelm.tables.nodes import with_listed_nodes
 from labelm.tables.table import Column, Table
 from labelm.tables.workbook import read_workbook
 
@@ -27,11 +28,14 @@ _TAR_SIGNATURE_AT = 257  # bytes from the start
 
 def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> list[Table]:
     """Returns one table, or the two sides of a fixed split. `names` are those that its header should hold."""
-    tables = []
-    for table in _parse(path, read_bytes(path), config, names):
-        columns = tuple(with_gaps(column, config.missing) for column in table.columns)
-        tables.append(replace(table, columns=columns))
-    return tables
+    return [as_configured(table, config) for table in _parse(path, read_bytes(path), config, names)]
+
+
+def as_configured(table: Table, config: TaskConfig) -> Table:
+    """Returns the table with the gaps that `task.missing` marks, and the nodes that `task.hidden` lists."""
+    columns = tuple(_with_gaps(column, config.missing) for column in table.columns)
+    nodes = tuple(_with_gaps(column, config.missing) for column in table.nodes)
+    return with_listed_nodes(replace(table, columns=columns, nodes=nodes), config)
 
 
 def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
@@ -64,7 +68,7 @@ def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) ->
     return [replace(table, notes=notes + table.notes)]
 
 
-def with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
+def _with_gaps(column: Column, missing: Sequence[float] | None) -> Column:
     """Returns the column with a gap wherever it holds one of the codes in `missing`."""
     if not missing:
         return column

@@ -1,6 +1,7 @@
 """The arrays, lists or DataFrames of `data=(x, y)` as a table, so that they meet the checks of any file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,25 @@ from scipy.sparse import issparse
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import clean, fold, from_number
-from labelm.tables.files import with_gaps
+from labelm.tables.files import as_configured
 from labelm.tables.grid import check_size
 from labelm.tables.load import task_from
-from labelm.tables.table import Content, Table, columns_of
+from labelm.tables.table import Column, Content, Table, columns_of
 from labelm.tables.wording import listed, quoted
 from labelm.tasks import Task
 
 _SOURCE = "data=(x, y)"
 
 
-def task_of_arrays(data: Any, config: TaskConfig, seed: int) -> tuple[Task, TaskConfig]:
-    """Returns the task of a pair (x, y), and the config with y's columns as its target."""
+def task_of_arrays(data: Any, config: TaskConfig, seed: int, hidden: Any = None) -> tuple[Task, TaskConfig]:
+    """Returns the task of a pair (x, y), and the config with y's columns as its target.
+
+    `hidden` is rows × nodes, for a layer that was recorded elsewhere. Then x may be None.
+    """
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError(f"data is a {type(data).__name__}, and not a pair. Give data=(x, y).")
-    x = _frame("x", data[0])
     y = _frame("y", data[1])
-    _refuse_unpaired_rows(x, y, all(isinstance(each, pd.DataFrame | pd.Series) for each in data))
+    x = y.iloc[:, :0] if data[0] is None and hidden is not None else _paired("x", data[0], y, data[1])
     check_size(_SOURCE, len(x), x.shape[1] + y.shape[1])
 
     headings = _headings(x)
@@ -40,12 +43,10 @@ def task_of_arrays(data: Any, config: TaskConfig, seed: int) -> tuple[Task, Task
             raise InputError(f"{_SOURCE}: two different columns are named {quoted(name)}. Rename one.")
     columns = columns_of(headings, contents, config.decimal or ".")
     is_image = getattr(data[0], "ndim", 0) > 2
-    table = Table(
-        _SOURCE,
-        tuple(with_gaps(column, config.missing) for column in columns),
-        pixels=x.shape[1] if is_image else 0,
-        inputs=x.shape[1],
-    )
+    table = Table(_SOURCE, columns, pixels=x.shape[1] if is_image else 0, inputs=x.shape[1])
+    if hidden is not None:
+        table = replace(table, nodes=_nodes(_paired("hidden", hidden, y, data[1]), config))
+    table = as_configured(table, config)
 
     for wanted in config.target_columns:
         if table.find(wanted, "task.target").heading not in target_names:
@@ -85,16 +86,26 @@ def _as_frame(given: Any) -> pd.DataFrame:
     return pd.DataFrame(array.reshape(len(array), -1)).infer_objects()
 
 
-def _refuse_unpaired_rows(x: pd.DataFrame, y: pd.DataFrame, both_have_an_index: bool) -> None:
+def _paired(name: str, given: Any, y: pd.DataFrame, y_as_given: Any) -> pd.DataFrame:
+    """Returns rows × columns, or refuses rows that do not go with those of y."""
+    x = _frame(name, given)
     if len(x) != len(y):
         raise InputError(
-            f"{_SOURCE}: x has {len(x):,} rows and y has {len(y):,}. Give each one row for each sample."
+            f"{_SOURCE}: {name} has {len(x):,} rows and y has {len(y):,}. Give each one row for each sample."
         )
+    both_have_an_index = all(isinstance(each, pd.DataFrame | pd.Series) for each in (given, y_as_given))
     if both_have_an_index and not x.index.equals(y.index) and set(x.index) == set(y.index):
         raise InputError(
-            f"{_SOURCE}: x and y have the same index in different orders. "
-            "Give y.loc[x.index], or y.to_numpy() to pair the rows by position."
+            f"{_SOURCE}: {name} and y have the same index in different orders. "
+            f"Give y.loc[{name}.index], or y.to_numpy() to pair the rows by position."
         )
+    return x
+
+
+def _nodes(hidden: pd.DataFrame, config: TaskConfig) -> tuple[Column, ...]:
+    check_size(_SOURCE, len(hidden), 0, cells=hidden.size)
+    headings = [heading or f"node {number}" for number, heading in enumerate(_headings(hidden), 1)]
+    return columns_of(headings, _contents("hidden", hidden), config.decimal or ".")
 
 
 def _headings(frame: pd.DataFrame) -> list[str]:

@@ -37,7 +37,9 @@ def find_group_column(table: Table, config: TaskConfig) -> Column | None:
     if config.dataset not in (None, "arrays"):
         return None
     in_use = {*output_columns(table, config), *table.find_all(config.feature_columns, "task.features")}
-    found = [column for column in table.columns if column not in in_use and _names_groups(column, config)]
+    found = [
+        column for column in table.beside_nodes if column not in in_use and _names_groups(column, config)
+    ]
     if len(found) > 1:
         raise table.question(
             f"the columns {listed([column.name for column in found])} each name groups. "

@@ -14,6 +14,7 @@ from labelm.tables.files import read_tables
 from labelm.tables.groups import find_group_column, possible_group_column
 from labelm.tables.identifiers import only_rises
 from labelm.tables.named_arrays import table_of
+from labelm.tables.nodes import range_ends
 from labelm.tables.rows import SamplesRead, TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
@@ -34,9 +35,10 @@ _SAMPLING_STREAM = 2
 def load_task(config: TaskConfig, seed: int) -> Task:
     """Returns the rows that the config asks for. Every failure is an `InputError`."""
     if config.dataset == "arrays":
+        function = "analyse" if config.hidden else "run"
         raise InputError(
             "task.dataset is arrays, which stands for rows that were given in Python. "
-            "Use labelm.run(config, data=(x, y)), or name a task.file in its place."
+            f"Use labelm.{function}(config, data=(x, y)), or name a task.file in its place."
         )
     rng = np.random.default_rng([seed, _GENERATING_STREAM])
     if config.is_capacity:
@@ -47,7 +49,8 @@ def load_task(config: TaskConfig, seed: int) -> Task:
         return _channel_task(config, seed, rng)
     if config.dataset or not config.file:
         return task_from([built_in(config, rng)], config, seed)
-    wanted = (*config.target_columns, *config.feature_columns, config.group)
+    nodes = [end for item in config.node_columns for end in range_ends(item)]
+    wanted = (*config.target_columns, *config.feature_columns, *nodes, config.group)
     names = [item for item in wanted if isinstance(item, str)]
     tables = read_tables(config.file, config, names)
     if config.test_file:
@@ -86,26 +89,31 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     group = find_group_column(table, config)
     features, notes = choose_features(table, config, group)
     classes, class_notes = find_classes(table, targets[0], config) if len(targets) == 1 else ((), [])
-    if not (config.target or table.has_header or classes or len(table.columns) == 1):
+    if not (config.target or table.has_header or classes or len(table.beside_nodes) == 1):
         notes.append(f"The target is the last one, {targets[0]}. Set task.target to predict another.")
     named_groups = group.name if group and not config.group else None
     trained = TrainedColumns(features, target_names, classes, config, named_groups)
 
     first = _read_oldest_first(table, trained, FEWEST_ROWS)
     notes = first.notes + notes + class_notes
-    sides = [first.samples]
+    sides = [first]
+    node_names = tuple(column.name for column in table.nodes)
     for test_table in tables[1:]:
+        if node_names != tuple(column.name for column in test_table.nodes):
+            raise test_table.refusal("task.hidden gives other nodes here than in the training's table.")
         groups = np.unique(first.samples.group).tolist()
         test = _read_oldest_first(test_table, trained._replace(groups=groups), 1)
         notes += [f"Test rows: {note}" for note in test.notes]
-        sides.append(test.samples)
+        sides.append(test)
         both = np.intersect1d(groups, test.samples.group).tolist()
         if both and config.group and not config.window:
             raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
     in_use = {*target_names, *(feature.column for feature in features)}
-    possible = None if group else possible_group_column(table, in_use, sides[0].row, sides[0].target)
+    possible = (
+        None if group else possible_group_column(table, in_use, first.samples.row, first.samples.target)
+    )
 
-    rows = Samples.joined(sides)
+    rows = Samples.joined([side.samples for side in sides])
     whole = Task(
         source=" and ".join(each.source for each in tables),
         kind="classification" if classes else "regression",
@@ -116,13 +124,15 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
         classes=classes,
         notes=tuple(notes),
         groups=np.unique(rows.group, return_inverse=True)[1] if group else None,
-        is_test=np.arange(len(rows.row)) >= len(sides[0].row) if len(sides) > 1 else None,
+        is_test=np.arange(len(rows.row)) >= len(first.samples.row) if len(sides) > 1 else None,
         last_value=rows.last_value if config.steps_ahead else None,
         overlap=config.overlap,
         output_names=target_names if len(targets) > 1 else None,
         clock=first.clock,
         named_groups=named_groups,
         possible_groups=possible.in_a_config if possible else None,
+        nodes=np.concatenate([side.nodes[side.samples.row] for side in sides]) if node_names else None,
+        node_names=node_names or None,
     )
     task = _sample(whole, config.rows, config, seed) if config.rows else whole
     _refuse_lack_of_spread(task)
@@ -160,13 +170,18 @@ def _sample(whole: Task, count: int, config: TaskConfig, seed: int) -> Task:
         rows.append(side[:size] if config.steps_back else np.sort(rng.choice(side, size, replace=False)))
     sample = whole.take(np.concatenate(rows))
     is_split_by_us = whole.is_test is None and config.dataset in (None, "arrays")
-    return as_a_sample_of(whole, sample) if is_split_by_us else sample
+    return as_a_sample_of(whole.with_inputs(), sample) if is_split_by_us else sample
 
 
 def _refuse_lack_of_spread(task: Task) -> None:
     """A target must vary, and whatever varies must do so by enough to be squared."""
     names = (*task.feature_names, *task.target_names)
     spreads = [*np.ptp(task.features, axis=0), *np.ptp(task.target_columns, axis=0)]
+    if task.nodes is not None:
+        names += task.node_names or ()
+        spreads += list(np.ptp(task.nodes, axis=0))
+        if not np.ptp(task.nodes, axis=0).any():
+            raise InputError(f"{task.source}: no node varies among the rows in use. Correct task.hidden.")
     for name, spread in zip(names, spreads, strict=True):
         if 0 < spread < SMALLEST_SPREAD:
             problem = f"{quoted(name)} varies by only {spread:.2g}, which is too little to compute with."
@@ -181,7 +196,7 @@ def _without_constant_features(task: Task, pixels: int) -> Task:
     """Returns the task with only the features that vary in the training's table. An image stays whole."""
     is_training = True if task.is_test is None else ~task.is_test[:, None]
     is_kept = (task.features != task.features[0]).any(axis=0, where=is_training)
-    if not is_kept.any():
+    if task.feature_names and not is_kept.any():
         raise InputError(f"{task.source}: no feature varies among the rows in use. Use more rows.")
     is_kept[:pixels] = True
     if is_kept.all():

@@ -14,20 +14,38 @@ from labelm.config import TaskConfig
 from labelm.errors import InputError, question
 from labelm.tables.cells import clean, fold
 from labelm.tables.grid import check_size
+from labelm.tables.nodes import with_arrays_as_nodes
 from labelm.tables.table import Content, Table, closest, columns_of
 from labelm.tables.wording import can_be_pasted, listed, quoted
 
 Arrays = dict[str, NDArray[Any]]
 
 _TARGETS = {"y", "label", "labels", "target", "targets"}
+_INPUTS = {"x", "input", "inputs", "features"}
 _MOST_LISTED = 20  # a saved workspace may hold hundreds of arrays
 
 
 def side_by_side(source: str, found: Arrays, config: TaskConfig, names: Sequence[str]) -> Table:
     """Returns the features' arrays, then the target's, then any others that have as many rows.
 
-    `names` are the columns that the table should have, beside those in the config.
+    `names` are the columns that the table should have, beside those in the config. The arrays that
+    `task.hidden` names become its nodes.
     """
+    hidden = [closest(str(item), found) for item in config.node_columns]
+    nodes = {name: found[name] for name in hidden if name}
+    are_columns = len(found) == 1  # of a whole table
+    if len(nodes) < len(hidden) and not are_columns:
+        contents = ", ".join(_described(name, found) for name in [*found][:_MOST_LISTED])
+        raise InputError(f"{source}: task.hidden names an array that is not there. It holds {contents}.")
+    if not nodes:
+        return _table_of_found(source, found, config, names, has_nodes=False)
+    others = {name: array for name, array in found.items() if name not in nodes}
+    return with_arrays_as_nodes(_table_of_found(source, others, config, names, has_nodes=True), nodes)
+
+
+def _table_of_found(
+    source: str, found: Arrays, config: TaskConfig, names: Sequence[str], *, has_nodes: bool
+) -> Table:
     names = [*names, *map(str, config.target_columns), *map(str, config.feature_columns)]
     arrays = {}
     for name, array in found.items():
@@ -38,7 +56,11 @@ def side_by_side(source: str, found: Arrays, config: TaskConfig, names: Sequence
         raise InputError(f"{source}: holds no array. Save the features and the target as plain arrays.")
     listed_features = _named(config.feature_columns, arrays)
     targets = _named(config.target_columns, arrays) if config.target else _likely_targets(arrays)
-    features = listed_features or _likely_features(arrays, targets)
+    features = listed_features
+    if has_nodes:  # any other array may hold further nodes, which would make nonsense of the baselines
+        targets = targets or [name for name in arrays if not config.target and _stem(name) in _TARGETS]
+        features = features or [name for name in arrays if _stem(name) in _INPUTS] or targets
+    features = features or _likely_features(arrays, targets)
 
     main = arrays[features[0]]
     rows = len(main)
@@ -53,7 +75,7 @@ def side_by_side(source: str, found: Arrays, config: TaskConfig, names: Sequence
     if main.ndim > 2:
         table = replace(table, pixels=main.size // rows)
     spare = [name for name in arrays if name not in (*features, *targets)]
-    if spare and not config.features:
+    if spare and config.features is None:
         note = f"The arrays {listed(spare)} are not among the features, unless task.features lists them."
         table = replace(table, notes=(note,), inputs=sum(each.array not in spare for each in table.columns))
 

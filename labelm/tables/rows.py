@@ -47,6 +47,8 @@ class SamplesRead(NamedTuple):
     notes: list[str]
     clock: str | None
     is_newest_first: bool
+    nodes: Floats
+    """The table's rows × its nodes, if it has any. A sample has those of its `row`."""
 
 
 def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> SamplesRead:
@@ -54,7 +56,9 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
     config = trained.config
     values = {}
     notes = list(table.notes)
-    columns = _by_name(table, trained, is_new) or _by_position(table, trained, notes)
+    columns = _by_name(table, trained, is_new)
+    if columns is None:
+        columns = _by_position(table, trained, notes)
     for name, known in categories_by_column(trained.features).items():
         column = columns[name]
         if not known:
@@ -65,7 +69,7 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         if new:
             notes.append(f"The training did not have {listed(new)} in {column}. Each category is 0 there.")
     if table.lines and not is_new and config.missing is None:
-        for column in columns.values():
+        for column in (*columns.values(), *table.nodes):
             _refuse_gap_codes(table, column)
     try:
         targets = _target_values(table, trained, columns)
@@ -76,6 +80,9 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         notes.append(f"The predictions are not scored: {error}")
     target = np.column_stack([*targets.values()]) if len(targets) > 1 else targets[trained.targets[0]]
     needed = values if is_new else values | targets
+    nodes = np.array([table.checked(column, "change task.hidden") for column in table.nodes], float)
+    if table.nodes:
+        needed = needed | {"task.hidden": nodes.sum(axis=0)}  # NaN where any node is
     is_gap = np.zeros(len(table), bool)
     gaps = [name for name in needed if np.isnan(needed[name]).any()]
     if gaps:
@@ -97,7 +104,7 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         notes.append(f"Blank lines or comments make {counted(breaks, 'break')} that no window spans.")
     check_size(table.source, len(windows), len(trained.features))
     samples = Samples.of(windows, config.steps_ahead, trained.features, values, target, groups)
-    return SamplesRead(samples, notes, next(iter(clocks)).name if clocks else None, is_backwards)
+    return SamplesRead(samples, notes, next(iter(clocks)).name if clocks else None, is_backwards, nodes.T)
 
 
 def _target_values(table: Table, trained: TrainedColumns, columns: dict[str, Column]) -> dict[str, Floats]:

@@ -117,6 +117,8 @@ class Table:
     """So many columns, from the first, may be features by default, where the source says so."""
     doubt: InputError | None = None
     """Why it cannot be trained on as it is, if so. It may still serve as new rows."""
+    nodes: tuple[Column, ...] = ()
+    """Those that `task.hidden` names: some of `columns`, or the columns of further arrays."""
 
     def __len__(self) -> int:
         return len(self.columns[0].content)
@@ -125,6 +127,12 @@ class Table:
     def has_header(self) -> bool:
         """Whether any column has a heading."""
         return any(column.heading for column in self.columns)
+
+    @cached_property
+    def beside_nodes(self) -> list[Column]:
+        """The columns that may have another role than that of a node."""
+        nodes = set(self.nodes)
+        return [column for column in self.columns if column not in nodes]
 
     @cached_property
     def _index(self) -> dict[str, list[Column]]:
@@ -162,7 +170,11 @@ class Table:
         found = []
         for item in items:
             array = closest(str(item), arrays)
-            found += [column for column in self.columns if column.array == array] or [self.find(item, key)]
+            found += (
+                [column for column in self.columns if column.array == array]
+                if array
+                else [self.find(item, key)]
+            )
         for column, count in Counter(found).items():
             if count > 1:
                 raise self.refusal(f"{column} is listed twice. Correct {key}.")

@@ -77,7 +77,7 @@ class Samples(NamedTuple):
             values = windows.behind(columns[column], lag or 0)
             found.append(values == categories[column].index(category) if category else values)
         return cls(
-            features=np.stack(found, axis=1),
+            features=np.stack(found, axis=1) if found else np.empty((len(windows), 0)),
             target=windows.ahead(target, horizon),
             last_value=windows.behind(target),
             group=windows.behind(groups),

@@ -51,6 +51,9 @@ class Task:
     """The column that `groups` come from, if it was known by its name and not from `task.group`."""
     possible_groups: str | None = None
     """A column that may hold groups, as `task.group` would name it."""
+    nodes: Floats | None = None
+    """Rows × nodes, finite and in any unit, if they were recorded elsewhere. It may then have no feature."""
+    node_names: tuple[str, ...] | None = None
 
     @property
     def metric(self) -> str:
@@ -66,6 +69,12 @@ class Task:
     def target_columns(self) -> Floats:
         """The target as rows × targets, even if there is only one."""
         return self.target.reshape(len(self.target), len(self.target_names))
+
+    def with_inputs(self) -> "Task":
+        """Returns the task by which rows are judged to be alike. Its nodes stand in, if it has no feature."""
+        if self.feature_names or self.nodes is None:
+            return self
+        return replace(self, features=self.nodes, feature_names=self.node_names or ())
 
     def take(self, rows: Ints) -> "Task":
         """Returns the task with only these rows."""

@@ -47,7 +47,8 @@ export function watch(file) {
 }
 
 export const badge = (entry) => make("span", { className: `badge ${entry.mood}` }, entry.state);
-export const light = (entry) => entry.simulated && make("span", { className: "badge simulated" }, "simulated");
+export const light = (entry) => (entry.simulated || entry.recorded_elsewhere) &&
+  make("span", { className: "badge simulated" }, entry.simulated ? "simulated" : "recorded elsewhere");
 export const quiet = (text) => text && make("p", { className: "quiet" }, text);
 export const link = (text, href) => make("a", { className: "button", href, target: "_blank" }, text);
 
