@@ -52,9 +52,9 @@ def evaluate(machine: Machine, problem: Problem, bench: Simulation, effort: floa
     """Trains and tests on each repartition in turn. `effort` is as in `Encoding.fit`."""
     computes_rows = machine.encoding.takes_rows_from_the_model or machine.uses_probes(problem)
     nodes = machine.choose_nodes(problem, bench.model)
-    for repartition in problem.repartitions:
+    encoders = machine.encoders(problem, bench.model, nodes, effort)
+    for repartition, encoder in zip(problem.repartitions, encoders, strict=True):
         if repartition.number == 0 or machine.encoding.learns:
-            encoder = machine.encoding.fit(problem, repartition.number, bench.model, nodes, effort)
             rule = machine.rule_for(encoder)
             inputs = encoder.inputs(problem.task.features)
             measured = encoder.hidden_layer(inputs, lambda fields: bench.measured(fields, nodes))

@@ -1,5 +1,6 @@
 """The machine that a config describes. This is the one place that turns names into encodings and rules."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast, get_args
 
@@ -95,6 +96,13 @@ class Machine:
         if self.config.training.acquire != "probe" or count is None:
             return False
         return count < len(problem.repartitions[0].training)
+
+    def encoders(self, problem: Problem, model: Model, nodes: Ints, effort: float) -> Iterator[Encoder]:
+        """Yields each repartition's encoder. Unless the encoding learns, that is the same one."""
+        for repartition in problem.repartitions:
+            if repartition.number == 0 or self.encoding.learns:
+                encoder = self.encoding.fit(problem, repartition.number, model, nodes, effort)
+            yield encoder
 
     def choose_nodes(self, problem: Problem, model: Model, among: Ints | None = None) -> Ints:
         """Returns the lines to read. The choice sees the first training rows on the model, and no target."""

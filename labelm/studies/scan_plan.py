@@ -105,14 +105,12 @@ class _Points:
 
     def __init__(self, load: Callable[[TaskConfig, int], Task], flaws: list[str]) -> None:
         self.groups: dict[object, Group] = {}
-        self.machines: dict[object, Machine] = {}
+        self.machines: dict[object, tuple[Machine, Group]] = {}
         self.metrics: set[str] = set()
         self.writes_phase = False
         """Whether any encoding so far may write phase on the input filter."""
         self._load = load
         self._flaws = flaws
-        self._group_of: dict[Machine, Group] = {}
-        self._latest: tuple[Group | None, Problem | None] = (None, None)
 
     def add(self, number: int, config: Config) -> None:
         """Checks a point, and puts it in its group."""
@@ -122,31 +120,23 @@ class _Points:
         key = (config.task, config.seed, config.encoding, training, is_default, config.readout)
         if key not in self.machines:
             self.machines[key] = self._checked_machine(config, model)
-        machine = self.machines[key]
+        machine, group = self.machines[key]
         trial_class = CapacityTrial if config.task.is_capacity else Trial
-        self._group_of[machine].trials.append(trial_class(number, machine.config, model))
+        group.trials.append(trial_class(number, machine.config, model))
 
-    def _checked_machine(self, config: Config, model: Model) -> Machine:
+    def _checked_machine(self, config: Config, model: Model) -> tuple[Machine, Group]:
         machine = Machine.of(config)
         training = config.training
         # The model gives every row for nothing, so a probe or optical-only point has all repartitions too.
         count = machine.asked_repartitions
-        splitting = (training.split, training.class_weights, training.train_fraction, count)
-        key = (config.task, config.seed, config.encoding.method, splitting)
-        group = self.groups.get(key)
-        if group is None or group is not self._latest[0]:
-            self._latest = (group, Problem.of(config, self._load(config.task, config.seed), count))
-        problem = self._latest[1]
-        assert problem is not None
-        if group is None:
-            group = self.groups[key] = Group.of(config, problem)
-            self._latest = (group, problem)
+        problem = Problem.of(config, self._load(config.task, config.seed), count)
         machine.rule.check(problem.goal)
         draft = machine.encoding.draft(problem, replace(model))
         self.writes_phase |= draft.feature_lines is None
         self.metrics.add("capacity" if config.task.is_capacity else problem.task.metric)
-        self._group_of[machine] = group
-        return machine
+        splitting = (training.split, training.class_weights, training.train_fraction, count)
+        key = (config.task, config.seed, config.encoding.method, splitting)
+        return machine, self.groups.setdefault(key, Group.of(config, problem))
 
 
 def plan_scan(config: Config, axes: Axes) -> ScanPlan:
@@ -189,7 +179,7 @@ def _plan_scan(config: Config, axes: Axes, code: Sources) -> ScanPlan:
         unfelt = [name for name in unfelt if not _is_felt(name, at.bench, flaws, points.writes_phase)]
 
     groups = list(points.groups.values())
-    machines = list(points.machines.values())
+    machines = [machine for machine, _ in points.machines.values()]
     metrics = points.metrics
     inert = keys.intersection(*(machine.encoding.unused_keys for machine in machines))
     has_noise = any(machine.config.task.dataset == "nlc" for machine in machines)

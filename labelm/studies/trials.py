@@ -14,7 +14,7 @@ from labelm.config.own_modules import Sources, loading_afresh
 from labelm.errors import InputError
 from labelm.learning.capacity import capacities
 from labelm.learning.scoring import each_score
-from labelm.machine import Encoder, Machine, Problem, Simulation, evaluate, scores_of
+from labelm.machine import Machine, Problem, Simulation, evaluate, scores_of
 from labelm.machine.controls import control, no_mixing
 from labelm.optics import Model
 from labelm.results import CapacityResult
@@ -61,27 +61,20 @@ class Trial:
 
     def control_score(self, name: str, problem: Problem, units: int) -> float:
         """Returns the score of a matched control, or NaN if a user's rule suits the nodes alone."""
+        machine = self.machine
         repartitions = list(problem.repartitions)
         try:
             if name == "no_mixing":
-                predicted = no_mixing(self.machine, problem, repartitions, self._encoders(problem))
+                # Masks are left untrained, since no training makes a line's power depend on the row.
+                model = self._fresh_model
+                encoders = machine.encoders(problem, model, machine.choose_nodes(problem, model), effort=0.0)
+                predicted = no_mixing(machine, problem, repartitions, encoders)
             else:
-                predicted = control(name, self.machine, problem, repartitions, units)
+                predicted = control(name, machine, problem, repartitions, units)
         except InputError:
             return np.nan
         tests = [each.test for each in repartitions]
         return float(each_score(problem.goal, problem.task.target, tests, predicted).mean())
-
-    def _encoders(self, problem: Problem) -> Iterator[Encoder]:
-        """Masks are left untrained, since no training makes a line's power depend on the row."""
-        encoding = self.machine.encoding
-        model = self._fresh_model
-        nodes = self.machine.choose_nodes(problem, model)
-        encoder = None
-        for repartition in problem.repartitions:
-            if encoder is None or encoding.learns:
-                encoder = encoding.fit(problem, repartition.number, model, nodes, effort=0.0)
-            yield encoder
 
     @property
     def _fresh_model(self) -> Model:
