@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from labelm.acquisition.drift import MODEL_ERROR, comparable, fit_drift
 from labelm.arrays import Floats
 from labelm.optics import LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
-from labelm.optics.fitting import Observed, refine
 from labelm.optics.noise import SIGMAS, Noise
-from labelm.optics.parameters import USUAL_ERRORS, without
-from labelm.optics.search import SHAPE, rough_model, rough_noise
+from labelm.optics.parameters import USUAL_ERRORS
+from labelm.optics.search import SHAPE
 from labelm.optics.survey import Survey, node_settings, uneven_input
+from labelm.optics.survey_fit import fit_model
 
 _NEAR = MODEL_ERROR / 5  # of the open reading: an opening step adds up many nodes, whose errors mostly cancel
 # A model that has to move further, by cause, was never this bench's, and may match so few steps by chance.
@@ -26,13 +27,13 @@ _FITTED = (
     *SHAPE,
     "amplifier_saturation",
     "amplifier_reserve_db",
+    "broadband",
     "weak_axis",
     "input_filter.rad_per_db",
     "readout_filter.width_ghz",
 )
 _LASER_ERROR_GHZ = 1.0  # a profile's rows are this far apart, so nobody aims better
 _READ_AGAIN = 6  # of the survey's 64 steps: more than chance spoils, on a bench that is worth using
-_TOLERANCE = 0.01  # of the fit's cost: a closer fit would only follow the lines' ripple
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,37 +64,34 @@ def find_guide(
 
     more = node_settings(_INPUTS, Notches(NODES, stated.ports))
     survey = Survey(more, read(more), stated.ports)
-    priors = {name: USUAL_ERRORS[name] for name in _FITTED if name in USUAL_ERRORS}
+    priors = {name: USUAL_ERRORS[name] for name in _FITTED}
+    parts = [_as_survey(settings, shares, stated.ports), survey]
     edges = _moved_edges(settings)
     if edges:  # without them, an uneven detector would pass for a laser that is off
         priors["laser_offset_ghz"] = _LASER_ERROR_GHZ
-        settings = settings + edges
-        shares = np.vstack([shares, read(edges)[:, :2]])
-    model = _fitted(stated, survey, settings, shares, noise, priors)
+        parts.append(Survey(edges, read(edges), stated.ports))
+    model = _fitted(stated, parts, noise, priors)
     if not _is_usable(model, survey, noise):
         # One bad reading must not cost the run its corrections. The new readings stand, whatever they are.
         misses = np.abs(model.read(survey.together) - survey.shares).max(axis=1)
         worst = np.argsort(misses)[-_READ_AGAIN:]
         survey.shares[worst] = read([more[number] for number in worst])
-        model = _fitted(stated, survey, settings, shares, noise, priors)
+        model = _fitted(stated, parts, noise, priors)
     return Guide(model, is_surveyed=True, is_usable=_is_usable(model, survey, noise))
 
 
-def _fitted(
-    stated: Model,
-    survey: Survey,
-    settings: list[Setting],
-    shares: Floats,
-    noise: Noise,
-    priors: dict[str, float],
-) -> Model:
-    """Returns the model that best gives the survey, and the opening's `shares` at its `settings`."""
-    rough = rough_model(stated, survey, noise)
-    # The survey has no phase, so it cannot tell a bench from its mirror image. The opening's steps can.
-    start = min(_either_sign(rough), key=lambda each: _miss(each, settings, shares))
-    observed = _observed(survey, settings, shares, noise)
-    fit = refine(start, observed, priors, tolerance=_TOLERANCE)
-    return refine(without(fit.model, fit.unseen(fit.errors)), observed, SHAPE, tolerance=_TOLERANCE).model
+def _as_survey(settings: list[Setting], shares: Floats, ports: tuple[int, ...]) -> Survey:
+    """The opening's steps that light no photodiode but the first two, since `shares` has only those."""
+    is_known = [not np.isin(each.readout_filter.port, ports[2:]).any() for each in settings]
+    on_every_port = np.pad(shares, [(0, 0), (0, len(ports[2:]))])
+    return Survey(list(compress(settings, is_known)), on_every_port[is_known], ports)
+
+
+def _fitted(stated: Model, parts: list[Survey], noise: Noise, priors: dict[str, float]) -> Model:
+    """The nodes show the comb. Only the opening's steps have phase, and so tell it from its mirror image."""
+    settings = [setting for part in parts for setting in part.settings]
+    whole = Survey(settings, np.vstack([part.shares for part in parts]), stated.ports)
+    return fit_model(stated, whole, whole.together.input_number, noise, priors, search=True).model
 
 
 def _is_usable(model: Model, survey: Survey, noise: Noise) -> bool:
@@ -129,26 +127,8 @@ def _noise_of_a_split(noise: Noise) -> float:
     return float(SIGMAS * np.hypot(noise.sigma(0.5), noise.sigma(1.0) / 2))
 
 
-def _observed(survey: Survey, settings: list[Setting], shares: Floats, noise: Noise) -> Observed:
-    """The survey and the opening's steps together."""
-    opening = Settings.of(settings)
-    both = Settings.of(survey.settings + settings)
-
-    def predict(model: Model) -> Floats:
-        surveyed, opened = np.split(model.read(both), [len(survey.settings)])
-        return np.append(surveyed[survey.is_lit], comparable(opening, opened))
-
-    values = np.append(survey.shares[survey.is_lit], comparable(opening, shares))
-    return Observed(values, rough_noise(values, noise), predict)
-
-
 def _either_sign(model: Model) -> list[Model]:
     """No manual gives the sign of a filter's phase."""
     first = model.parameters.input_filter
     reversed_first = first.model_copy(update={"reversed_phase": not first.reversed_phase})
     return [model, model.changed(input_filter=reversed_first)]
-
-
-def _miss(model: Model, settings: list[Setting], shares: Floats) -> float:
-    together = Settings.of(settings)
-    return float(np.abs(comparable(together, model.read(together)) - comparable(together, shares)).max())

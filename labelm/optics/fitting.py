@@ -1,14 +1,11 @@
-"""Fitting the optical model to readings. Calibrations, model checks and the drift estimate all do it here.
+"""Least squares with priors, for changes to the optical model.
 
-`search.rough_model` needs no guess. `refine` improves such a model:
-
-    observed = Observed.of(survey, noise=reading_noise(survey.shares, noise))
-    fit = refine(start, observed, ["m1", "m2", "theta_rad", "input_filter.width_ghz"])
+It finds the nearest minimum. `survey_fit.fit_model` uses it to fit a bench, and a run to find its drift.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,26 +14,14 @@ import numpy as np
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.lines import NODES
 from labelm.optics.model import CAUSES, Model
-from labelm.optics.noise import SIGMAS, Noise
-from labelm.optics.parameters import PARAMETERS, USUAL_ERRORS, Parameter, with_values
+from labelm.optics.noise import SIGMAS
+from labelm.optics.parameters import PARAMETERS, Parameter, with_values
 from labelm.optics.shaper import on_lines
-from labelm.optics.survey import Survey
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
 OUTLIER_SIGMAS = 1.5 * SIGMAS  # a model's misses have longer tails than noise
-_MEDIAN_PER_SIGMA = 0.67  # the median size of a normal deviate
-
-# What the model leaves out, such as the ripple of lines beyond the nodes. It counts on top of the noise.
-_FLAW_RELATIVE = 2e-3
-_FLAW_FLOOR = 5e-5
-
-# How far an ordinary room moves the bench during one survey, by cause, and the light during one batch.
-_USUAL_DRIFT = np.array([0.05, 0.05, 0.02, 0.05])
-_USUAL_LIGHT_CHANGE = 0.002
-
-_PHASES = {parameter.traits.phase for parameter in PARAMETERS.values()}
 _REACH_IN_USUAL_ERRORS = 20  # only a fit that has lost its way goes further
 _NUDGE = 1e-5  # for derivatives, in usual errors: far above rounding, and far below any curvature
 _LEAST_VARIANCE = 1e-6  # a simulated bench may leave no misses at all
@@ -54,34 +39,6 @@ class Observed:
     """Gives the values that a model would read."""
     disturbances: Floats | None = None
     """Values × disturbances: what each passing disturbance of the usual size adds. The fit sizes them."""
-
-    @classmethod
-    def of(cls, survey: Survey, noise: Floats | float) -> "Observed":
-        """Returns a survey's lit readings. `noise` is one number, or settings × photodiodes."""
-        each_noise = np.broadcast_to(noise, survey.shares.shape)
-        return cls(survey.shares[survey.is_lit], each_noise[survey.is_lit], survey.predict)
-
-    @classmethod
-    def while_drifting(cls, survey: Survey, noise: Noise, batch: Ints, model: Model) -> "Observed":
-        """Returns the readings of a long survey, for a fit of the bench as it was halfway through.
-
-        Each cause may drift along a parabola, the light may differ in each `batch` of settings, and each
-        dark level may be off by its noise.
-        """
-        still = cls.of(survey, reading_noise(survey.shares, noise))
-        step, photodiode = np.nonzero(survey.is_lit)
-        time = step / step.max() - 0.5
-        drift = model.slopes(survey.predict) * _USUAL_DRIFT[:, None]
-        group = batch[step] * len(survey.ports) + photodiode
-        light_change = math.hypot(_USUAL_LIGHT_CHANGE, float(noise.sigma(1.0)))  # of the open reading too
-        light = (group == np.unique(group)[:, None]) * still.values * light_change
-        dark = (photodiode == np.unique(photodiode)[:, None]) * noise.sigma(0.0)
-        return replace(still, disturbances=np.vstack([drift * time, drift * time**2, light, dark]).T)
-
-
-def reading_noise(shares: Floats, noise: Noise) -> Floats:
-    """Returns how far each reading may be from a good model: by its noise, and by the model's own flaws."""
-    return np.asarray(np.hypot(noise.sigma(shares), np.hypot(_FLAW_RELATIVE * shares, _FLAW_FLOOR)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +62,11 @@ class Unknowns:
         return cls(CAUSES, usual, -highest, highest, np.zeros(len(CAUSES), bool), Model.moved)
 
     @classmethod
-    def parameters(cls, model: Model, names: Iterable[str]) -> "Unknowns":
-        """Returns changes of these parameters. A mapping gives usual errors in place of the declared ones.
+    def parameters(cls, model: Model, priors: Mapping[str, float]) -> "Unknowns":
+        """Returns changes of these parameters, each of its usual error. A phase goes with its strength.
 
         A change may pass a parameter's bounds, so that noise can scatter it to both sides of 0.
         """
-        if isinstance(names, Mapping):
-            priors = names
-        else:  # a phase is fitted with its strength
-            priors = {name: USUAL_ERRORS[name] for name in names if name not in _PHASES}
         labels: list[str] = []
         owners: list[Parameter] = []
         places: dict[str, slice] = {}
@@ -175,14 +128,6 @@ class Fit:
         """Half of χ², with the priors. It ranks fits to the same readings."""
         return float(self._solution.cost)
 
-    @cached_property
-    def variance(self) -> float:
-        """The readings' χ² for each degree of freedom. It is near 1 if the model and the noise are right."""
-        count = len(self.misses)
-        slopes = self._solution.jac[:count]
-        used_up = float(np.sum(np.linalg.inv(self._information(1.0)) * (slopes.T @ slopes)))
-        return float(np.sum(self._solution.fun[:count] ** 2)) / max(count - used_up, 1.0)
-
     @property
     def fitted(self) -> Floats:
         """The fit's own values for the observed ones."""
@@ -194,29 +139,17 @@ class Fit:
 
         The readings count as scattering by what the fit misses them. The priors count as they are.
         """
-        covariance = np.linalg.inv(self._information(max(self.variance, _LEAST_VARIANCE)))
+        count = len(self.misses)
+        slopes = self._solution.jac[:count]
+        used_up = float(np.sum(np.linalg.inv(self._information(1.0)) * (slopes.T @ slopes)))
+        variance = float(np.sum(self._solution.fun[:count] ** 2)) / max(count - used_up, 1.0)
+        covariance = np.linalg.inv(self._information(max(variance, _LEAST_VARIANCE)))
         return self._errors_from(np.asarray(covariance, np.float64))
 
     @property
     def named_changes(self) -> dict[str, float]:
         """The changes by their names, as a first guess for another fit."""
         return dict(zip(self._names, self.changes.tolist(), strict=True))
-
-    def unseen(self, errors: Mapping[str, float]) -> list[str]:
-        """Returns the fitted effects that most benches lack, and that do not stand out of these errors."""
-        unseen = []
-        for name, parameter in PARAMETERS.items():
-            if name in self._names and parameter.traits.only_if_seen:
-                value = np.clip(
-                    parameter.value_in(self.model.parameters), parameter.lowest, parameter.highest
-                )
-                if abs(value - parameter.default) <= SIGMAS * errors[name]:
-                    unseen.append(name)
-        return unseen
-
-    def scatter(self, noise: Floats) -> float:
-        """Returns how many times this noise the fit misses a usual value by, and at least 1."""
-        return max(float(np.median(np.abs(self.misses) / noise)) / _MEDIAN_PER_SIGMA, 1.0)
 
     def errors_by_group(self, group: Ints) -> dict[str, float]:
         """Returns standard errors from leaving out each group of readings in turn.
@@ -234,13 +167,9 @@ class Fit:
         return self._errors_from(np.transpose(shifts) @ np.array(shifts))
 
     @property
-    def drift_meanwhile(self) -> Floats:
-        """After `Observed.while_drifting`, the r.m.s. drift from the halfway state, by cause."""
-        sizes = self._solution.x[len(self._names) :][: 2 * len(CAUSES)].reshape(2, -1)
-        time = np.linspace(-0.5, 0.5, 11)[:, None]
-        return np.asarray(
-            np.sqrt(np.mean((sizes[0] * time + sizes[1] * time**2) ** 2, axis=0)) * _USUAL_DRIFT
-        )
+    def disturbances(self) -> Floats:
+        """The size of each of the observed values' disturbances, in its usual size."""
+        return np.asarray(self._solution.x[len(self._names) :])
 
     def _information(self, variance: float) -> Floats:
         of_readings, of_priors = np.split(self._solution.jac, [len(self.misses)])
@@ -254,12 +183,6 @@ class Fit:
                 of_the_pair = covariance[first : first + 2, first : first + 2]
                 errors |= _polar_errors(parameter, self.model, of_the_pair)
         return errors
-
-    @property
-    def is_outlier(self) -> Bools:
-        """Whether the fit misses each value by far more than it does the others."""
-        noise = np.hypot(self.observed.noise, _FLAW_RELATIVE * self.fitted)
-        return np.asarray(np.abs(self.misses) > OUTLIER_SIGMAS * self.scatter(noise) * noise)
 
 
 def _polar_errors(strength: Parameter, model: Model, covariance: Floats) -> dict[str, float]:
@@ -321,11 +244,13 @@ class Refinement:
                 self._slopes[:, number] = like._slopes[:, like._unknowns.names.index(unknowns.names[number])]
 
     def solve(self, first_guess: Mapping[str, float] | None = None, tolerance: float = 1e-3) -> Fit:
-        """Returns the nearest minimum, from these changes. It stops once the cost falls by a lesser share."""
+        """Returns the nearest minimum, from these changes. A name that is no unknown is passed over.
+
+        It stops once the cost falls by a lesser share than `tolerance`.
+        """
         names = self._unknowns.names
         guess = np.zeros(len(self._usual))
-        for name, change in (first_guess or {}).items():
-            guess[names.index(name)] = change
+        guess[: self._count] = [(first_guess or {}).get(name, 0.0) for name in names]
         from scipy.optimize import least_squares
 
         solution = least_squares(
@@ -378,20 +303,6 @@ class Refinement:
 def _softened(sigmas: Floats) -> Floats:
     """Far off, a miss counts by its root, so that a spoilt reading stands out and does not bend the fit."""
     return np.asarray(sigmas / (1 + (sigmas / OUTLIER_SIGMAS) ** 2) ** 0.375)
-
-
-def refine(
-    start: Model,
-    observed: Observed,
-    unknowns: Unknowns | Iterable[str],
-    *,
-    robust: bool = True,
-    tolerance: float = 1e-3,
-) -> Fit:
-    """Returns the best fit near `start`. `unknowns` may be names, as `Unknowns.parameters` takes them."""
-    if not isinstance(unknowns, Unknowns):
-        unknowns = Unknowns.parameters(start, unknowns)
-    return Refinement(start, observed, unknowns, robust=robust).solve(tolerance=tolerance)
 
 
 def standard_errors(solution: "OptimizeResult") -> Floats:

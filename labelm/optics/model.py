@@ -7,7 +7,7 @@ of the config's `model` and `twin`, an axis of `scan`, and a figure that `calibr
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -309,11 +309,8 @@ class Model:
         return self.detected(of_the_open_power) / self.detected(np.ones(1))
 
     def _sidebands(self, depth: float, epsilon: float, phi_rad: float, delay_rad: float) -> Complexes:
-        """A modulator's Fourier series, with negative orders counted from the end."""
         samples = 2 ** math.ceil(math.log2(2 * len(self.lines)))
-        t = np.arange(samples) * (math.tau / samples) + delay_rad
-        amplitude = 1 + (self.parameters.residual_am or 0) * np.cos(t)
-        return np.fft.ifft(amplitude * np.exp(1j * depth * (np.cos(t) + epsilon * np.cos(2 * t + phi_rad))))
+        return _fourier_series(samples, depth, epsilon, phi_rad, delay_rad, self.parameters.residual_am or 0)
 
     def _shaper(self, known: FilterParameters, grid: Grid, ports: tuple[int, ...]) -> Shaper:
         laser_ghz = self.laser_ghz + self.parameters.laser_offset_ghz + known.offset_ghz
@@ -323,6 +320,16 @@ class Model:
 def amplifier_gain(load: Floats, saturation: float, reserve_db: float) -> Floats:
     """Returns an optical amplifier's gain at this input power. Both are 1 with the input filter open."""
     return np.asarray(1 / np.maximum(1 + saturation * (load - 1), 10 ** (-reserve_db / 10)))
+
+
+@lru_cache(maxsize=32)  # most steps of a fit leave the modulators as they are
+def _fourier_series(
+    samples: int, depth: float, epsilon: float, phi_rad: float, delay_rad: float, residual_am: float
+) -> Complexes:
+    """A modulator's field on each order, with negative orders counted from the end."""
+    t = np.arange(samples) * (math.tau / samples) + delay_rad
+    amplitude = 1 + residual_am * np.cos(t)
+    return np.fft.ifft(amplitude * np.exp(1j * depth * (np.cos(t) + epsilon * np.cos(2 * t + phi_rad))))
 
 
 def _power(fields: Fields, transfer: Complexes) -> Floats:

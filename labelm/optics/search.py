@@ -11,23 +11,26 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.arrays import Complexes, Floats, Ints
-from labelm.optics.fitting import Fit, Observed, Unknowns, refine
+from labelm.optics.fitting import Fit, Observed, Refinement, Unknowns
 from labelm.optics.lines import NODES
 from labelm.optics.model import Model
 from labelm.optics.noise import Noise
-from labelm.optics.parameters import MODULATORS, PARAMETERS
+from labelm.optics.parameters import MODULATORS, PARAMETERS, USUAL_ERRORS, without
 from labelm.optics.setting import Filter
 from labelm.optics.survey import Survey
 
-SHAPE = (*MODULATORS, "dispersion_rad", "input_filter.width_ghz")
-"""The parameters that give a spectrum its shape."""
+SHAPE = {
+    name: error
+    for name, error in USUAL_ERRORS.items()
+    if name in (*MODULATORS, "dispersion_rad", "input_filter.width_ghz")
+}
+"""The parameters that give a spectrum its shape, with their usual errors."""
 
 # The grids are finer than the valleys between the false minima of a blurred spectrum.
 _M1S = np.arange(0.25, 14.5, 0.5)
 _M2S = np.arange(0.2, 5.5, 0.45)
 _THETAS_RAD = (np.arange(12) + 0.5) * math.tau / 12
-_SATURATIONS = (0.3, 0.6, 0.8, 0.9, 1.0)
-_BROADBANDS = (0.0, 0.003, 0.01, 0.03)
+_SATURATIONS = (0.0, 0.3, 0.6, 0.8, 0.9, 1.0)
 _RESERVES_DB = (6.0, 9.0, 12.0, 16.0, 22.0)
 
 _BLUR_LINES = 1.2  # smooths out the fringes, which the harmonic and the fibre move
@@ -47,7 +50,7 @@ def rough_model(start: Model, survey: Survey, noise: Noise) -> Model:
     The survey must hold the nodes under several input filters, of which one passes little light.
     """
     with_modulators = _find_modulators(start, *survey.spectra(), noise)
-    return _find_amplifier(with_modulators, Observed.of(survey, rough_noise(survey.shares, noise)))
+    return _find_amplifier(with_modulators, survey, noise)
 
 
 def rough_noise(shares: Floats, noise: Noise) -> Floats:
@@ -68,10 +71,8 @@ def _find_modulators(start: Model, inputs: list[Filter], spectra: Floats, noise:
             return np.ravel(_shapes(each.hidden_fields(fields)) @ smoothing)
 
         observed = Observed(np.ravel(shapes @ smoothing), np.ravel(sigma) * smoothing.max(), predict)
-        unknowns = Unknowns.parameters(model, SHAPE)
-        return refine(
-            model, observed, _not_negative(unknowns, model), robust=False, tolerance=_ROUGH_TOLERANCE
-        )
+        unknowns = _not_negative(Unknowns.parameters(model, SHAPE), model)
+        return Refinement(model, observed, unknowns, robust=False).solve(tolerance=_ROUGH_TOLERANCE)
 
     fits = []
     for model in _best_of_the_grid(start, fields, shapes @ blur, blur):
@@ -129,21 +130,21 @@ def _not_negative(unknowns: Unknowns, model: Model) -> Unknowns:
     return replace(unknowns, lowest=lowest)
 
 
-def _find_amplifier(model: Model, observed: Observed) -> Model:
+def _find_amplifier(model: Model, survey: Survey, noise: Noise) -> Model:
+    shares = survey.shares[survey.is_lit]
+    sigma = rough_noise(shares, noise)
+
     def miss(each: Model) -> float:
         """A reading that is far off, as a dim one may be, must not decide alone."""
-        return float(np.log1p(((observed.predict(each) - observed.values) / observed.noise) ** 2).sum())
+        return float(np.log1p(((survey.predict(each) - shares) / sigma) ** 2).sum())
 
-    def with_best(start: Model, name: str, values: tuple[float, ...]) -> Model:
-        return min((start.changed(**{name: value}) for value in values), key=miss)
-
-    best = model.changed(amplifier_reserve_db=PARAMETERS["amplifier_reserve_db"].default)
-    best = with_best(best, "amplifier_saturation", (0.0, *_SATURATIONS))
-    if best.parameters.amplifier_saturation:
-        limited = (
-            best.changed(amplifier_saturation=saturation, amplifier_reserve_db=reserve_db)
-            for saturation, reserve_db in itertools.product(_SATURATIONS, _RESERVES_DB)
-            if 1 - saturation < 10 ** (-reserve_db / 10)  # or else it never runs out of gain
-        )
-        best = min((best, *limited), key=miss)
-    return with_best(best, "broadband", _BROADBANDS)
+    unlimited = without(model, ["amplifier_reserve_db"])
+    best = min((unlimited.changed(amplifier_saturation=each) for each in _SATURATIONS), key=miss)
+    if not best.parameters.amplifier_saturation:
+        return best
+    limited = (
+        best.changed(amplifier_saturation=saturation, amplifier_reserve_db=reserve_db)
+        for saturation, reserve_db in itertools.product(_SATURATIONS, _RESERVES_DB)
+        if 1 - saturation < 10 ** (-reserve_db / 10)  # or else it never runs out of gain
+    )
+    return min((best, *limited), key=miss)

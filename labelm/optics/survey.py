@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats, Ints
+from labelm.arrays import Bools, Floats
 from labelm.optics.lines import LINES, NODES
 from labelm.optics.model import Model
 from labelm.optics.noise import Noise
@@ -56,10 +56,9 @@ class Survey:
                 spectra[first] = self.shares[np.array(steps)[notches.step], notches.photodiode]
         return list(spectra), np.array(list(spectra.values()))
 
-    def settings_of(self, is_chosen: Bools) -> Ints:
-        """Returns the numbers of the settings at which the chosen of the lit readings were taken."""
-        setting_number = np.nonzero(self.is_lit)[0]
-        return np.unique(setting_number[is_chosen])
+    def distance_from(self, model: Model) -> float:
+        """Returns the sum of the model's misses. They are not squared, so that no spoilt reading decides."""
+        return float(np.abs(self.predict(model) - self.shares[self.is_lit]).sum())
 
     def misfit(self, fitted: Floats, noise: Noise) -> float:
         """Returns how far `fitted` is from `shares`, beyond what their noise explains, as a relative norm.

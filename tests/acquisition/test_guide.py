@@ -48,12 +48,9 @@ def test_a_bench_that_has_only_drifted_is_not_surveyed_however_noisy():
 def test_another_comb_is_found_through_noise(values):
     guide = guide_for(values, noise=0.02)
     found = guide.model.parameters
-    sign = -1 if found.input_filter.reversed_phase else 1
     assert guide.is_surveyed and guide.is_usable
     assert (found.m1, found.m2) == pytest.approx((values["m1"], values["m2"]), rel=0.03)
-    assert math.remainder(sign * found.theta_rad - values["theta_rad"], math.tau) == pytest.approx(
-        0, abs=0.06
-    )
+    assert math.remainder(found.theta_rad - values["theta_rad"], math.tau) == pytest.approx(0, abs=0.06)
 
 
 @pytest.mark.parametrize("width_ghz", [5.0, 11.0])

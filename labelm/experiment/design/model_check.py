@@ -9,10 +9,9 @@ from labelm.acquisition.detectors import parameters_in_the_nodes
 from labelm.acquisition.drift import model_from, model_text
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Filter, Masks, Model, Notches, Setting, Survey
-from labelm.optics.fitting import Fit, Observed, Unknowns, refine
+from labelm.optics.fitting import Observed, Refinement, Unknowns
 from labelm.optics.masks import amplitude_at, written_lines
-from labelm.optics.parameters import mirror_image
-from labelm.optics.search import rough_noise
+from labelm.optics.survey_fit import fit_model
 from labelm.session import Session, layout
 
 _CHECKS = 2  # patterns that judge the model; each costs a whole row's settles
@@ -22,7 +21,6 @@ ROUGH_MISFIT = 0.07
 CLOSE_MISFIT = 0.02
 _USUAL_MISS = 1e-3  # of a reading, by a model that is right but for the drift
 _USUAL_DRIFT = np.array([0.2, 0.2, 0.3, 0.3])  # from one day to the next, by cause
-_COARSE_TOLERANCE = 0.01  # a first fit only has to bring the misses down to their true size
 _PATTERN_STREAM = 23
 
 
@@ -101,31 +99,23 @@ def _placed(station: Station, survey: Survey, readings: Readings) -> Model:
     """After the drift that fits best. The opening's steps have no phase, and so tell θ poorly."""
     if station.planning:
         return station.model
-    observed = Observed.of(_at_baseline(station.model, survey, readings), _USUAL_MISS)
+    survey = _at_baseline(station.model, survey, readings)
+    shares = survey.shares[survey.is_lit]
+    observed = Observed(shares, np.full_like(shares, _USUAL_MISS), survey.predict)
+    unknowns = Unknowns.drift(_USUAL_DRIFT)
     starts = (station.config.bench.expected, station.model)
-    fits = [refine(start, observed, Unknowns.drift(_USUAL_DRIFT), robust=False) for start in starts]
+    fits = [Refinement(start, observed, unknowns, robust=False).solve() for start in starts]
     return min(fits, key=lambda fit: fit.cost).model
 
 
 def _fitted(station: Station, model: Model, survey: Survey, readings: Readings) -> Model:
-    """Coarsely at first, from the model and its mirror image: a fine fit takes large misses for outliers."""
-    batch = np.arange(len(survey.settings)) // readings.shares.shape[1]
-    priors = parameters_in_the_nodes(station.config.bench)
-
-    def observed_from(start: Model) -> Observed:
-        return Observed.while_drifting(_at_baseline(start, survey, readings), station.noise, batch, start)
-
-    def coarsely(start: Model) -> Fit:
-        observed = observed_from(start)
-        rough = replace(observed, noise=rough_noise(observed.values, station.noise))
-        return refine(start, rough, priors, tolerance=_COARSE_TOLERANCE)
-
+    """No search is needed: the opening has found the comb."""
     # This fit leaves the laser alone, and the references place that better than a model that misses.
     model = model.changed(laser_offset_ghz=station.model.parameters.laser_offset_ghz)
-    coarse = min(map(coarsely, (model, mirror_image(model))), key=lambda fit: fit.cost)
-    observed = observed_from(coarse.model)
-    widened = replace(observed, noise=observed.noise * coarse.scatter(observed.noise))
-    fitted = refine(coarse.model, widened, priors).model
+    survey = _at_baseline(model, survey, readings)
+    pattern = survey.together.input_number
+    priors = parameters_in_the_nodes(station.config.bench)
+    fitted = fit_model(model, survey, pattern, station.noise, priors, search=False).model
     return _alike_on_every_port(fitted) if station.config.bench.spectrometer else fitted
 
 
