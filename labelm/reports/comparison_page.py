@@ -101,7 +101,9 @@ class Entrant:
         model = []
         if summary.calibrated:
             model = [f"{summary.calibrated.model[name]:.4f}" for name in MODEL_NAMES]
-        time = duration_text(summary.bench_seconds)
+        cost = (f"{summary.settles:,}", duration_text(summary.bench_seconds))
+        if summary.recorded_elsewhere:
+            cost = ("–", "–")
         return cls(
             name=session.config.name,
             file=session.path.name,
@@ -118,7 +120,7 @@ class Entrant:
             point=point,
             scores=[_score_cells(mode, result) for mode, result in results.items()],
             capacity=summary.capacity,
-            facts=(summary.state, f"{summary.settles:,}", time),
+            facts=(summary.state, *cost),
             model=model,
             notes=list(summary.notes),
         )
