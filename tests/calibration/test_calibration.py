@@ -149,12 +149,12 @@ def clean(tmp_path_factory):
         ("comb", 50, 0.8),
     ],
 )
-def test_a_reading_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean, phase, step, share):
+def test_a_step_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean, phase, step, share):
     steps = opened(clean).log.steps
     spoilt = np.flatnonzero((steps["phase"] == phase.encode()) & (steps["reading"][:, 0] > 0.05))[step]
-    spoilt = steps["readings"][:spoilt].sum()
+    spoilt = range(steps["readings"][:spoilt].sum(), steps["readings"][: spoilt + 1].sum())
     power, reads = Light.power, itertools.count()
-    monkeypatch.setattr(Light, "power", lambda light: power(light) * (share if next(reads) == spoilt else 1))
+    monkeypatch.setattr(Light, "power", lambda light: power(light) * (share if next(reads) in spoilt else 1))
     summary = calibrate({}, tmp_path)
     assert summary["settles"] > clean["settles"]
     assert summary["model"]["gains"] == pytest.approx(clean["model"]["gains"], rel=0.01)
