@@ -66,8 +66,8 @@ class VisaLink:
     def open(self, timeout_s: float) -> None:
         self._has_answered = False
         with reported(self.name, "cannot be opened", hint=self._hint), opening_links():
-            import pyvisa
-            from pyvisa import constants
+            import pyvisa  # noqa: PLC0415 (slow to load)
+            from pyvisa import constants  # noqa: PLC0415 (slow to load)
 
             with _VISA_LOCK:
                 manager = pyvisa.ResourceManager(_visa_library())
@@ -162,7 +162,7 @@ class SerialLink:
 
     def open(self, timeout_s: float) -> None:
         with reported(self.name, "cannot be opened", hint=self._hint), opening_links():
-            import serial
+            import serial  # noqa: PLC0415 (slow to load)
 
             self._pending = b""
             self._port = serial.serial_for_url(
@@ -221,7 +221,7 @@ def _why_no_serial_line(received: bytes, settings: str) -> str:
 @cache
 def _visa_library() -> Any:
     """Kept, as looking for a vendor's takes far longer than opening a link. Anyone may close its manager."""
-    import pyvisa
+    import pyvisa  # noqa: PLC0415 (slow to load)
 
     return pyvisa.ResourceManager().visalib
 

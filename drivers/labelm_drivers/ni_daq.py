@@ -78,8 +78,8 @@ class NiDaq(Photodiodes):
         return len(self._channels)
 
     def _create_task(self) -> Identity:
-        import nidaqmx
-        from nidaqmx.constants import AcquisitionType, TaskMode, TerminalConfiguration
+        import nidaqmx  # noqa: PLC0415 (optional)
+        from nidaqmx.constants import AcquisitionType, TaskMode, TerminalConfiguration  # noqa: PLC0415 (optional)
 
         # A card runs one input task at a time, so this one holds every channel.
         self._task = task = nidaqmx.Task()

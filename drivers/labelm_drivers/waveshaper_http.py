@@ -48,7 +48,7 @@ class HttpWaveShaper(WaveShaper):
         self._is_identified = False
 
     def connect(self) -> Identity:
-        import httpx
+        import httpx  # noqa: PLC0415 (slow to load)
 
         self.close()
         # No proxy can reach a bench network. There is no TLS, and `verify` would load certificates for it.

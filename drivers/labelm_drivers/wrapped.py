@@ -70,7 +70,7 @@ class WrappedLink:
     @property
     def visa(self) -> Any:
         """The object's PyVISA resource, or None if it has none."""
-        from pyvisa.resources import Resource
+        from pyvisa.resources import Resource  # noqa: PLC0415 (slow to load)
 
         if hasattr(self.wrapped, "adapter"):
             connection = getattr(self.wrapped.adapter, "connection", None)

@@ -5,6 +5,7 @@ import os
 import struct
 import sys
 from ctypes import POINTER, c_char_p, c_float, c_int
+from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,6 @@ def in_program_files() -> list[Path]:
 
 def _installed() -> str:
     if sys.platform == "win32":
-        from ctypes.util import find_library
-
         found = in_program_files()
         if found:
             return str(found[0])

@@ -58,7 +58,7 @@ class Index:
         entries = [self._known[file][1] for file in sorted(self._known)]
         if not queues:
             return entries
-        from labelm.catalog.waiting import with_waiting
+        from labelm.catalog.waiting import with_waiting  # noqa: PLC0415 (too slow for `list`)
 
         return with_waiting(entries, queues, partial(self._may_follow, root=self.folder.resolve()))
 
@@ -126,7 +126,7 @@ class Index:
 
 def entries_of(paths: Iterable[Path]) -> list[Entry]:
     """Returns the entries of these files and folders, each once. A file that is named must be readable."""
-    from labelm.catalog.reading import read_entry
+    from labelm.catalog.reading import read_entry  # noqa: PLC0415 (too slow for `list`)
 
     found: dict[object, Entry] = {}
     for path in paths:
@@ -143,7 +143,7 @@ def entries_of(paths: Iterable[Path]) -> list[Entry]:
 
 def _attempt(path: Path) -> "tuple[Entry, Session | None, bool]":
     """Returns the file's entry, its session if it is one, and whether it would give the same again."""
-    from labelm.catalog.reading import read_entry
+    from labelm.catalog.reading import read_entry  # noqa: PLC0415 (too slow for `list`)
 
     try:
         return *read_entry(path), True

@@ -84,8 +84,8 @@ def full_key(typed: str, keys: set[str]) -> str:
         return typed
     found = sorted(key for key in keys if key.endswith(f".{typed}"))
     if not found:
-        from labelm.config import Config
-        from labelm.config.complaints import dotted_keys
+        from labelm.config import Config  # noqa: PLC0415 (too slow for `list`)
+        from labelm.config.complaints import dotted_keys  # noqa: PLC0415 (too slow for `list`)
 
         keys = keys | set(dotted_keys(Config))  # also those that no session here has set
         found = sorted(key for key in keys if f".{key}".endswith(f".{typed}"))

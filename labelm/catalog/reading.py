@@ -10,6 +10,7 @@ from labelm.catalog.entry import STOPPED, Entry, new_entry
 from labelm.config import Config, parse_stored_yaml
 from labelm.config.loading import full_key
 from labelm.errors import InputError
+from labelm.lifecycle.resume_command import resume_command
 from labelm.machine.used_settings import used_settings
 from labelm.procedures import procedure_class
 from labelm.results import Findings, Result
@@ -82,8 +83,6 @@ def _of_session(session: Session, path: Path) -> Entry:
 
 
 def _resume_command(session: Session) -> str:
-    from labelm.lifecycle.resume_command import resume_command  # slow to load, and few sessions need it
-
     return resume_command(str(session.path), session.config, None, from_any_folder=True)
 
 

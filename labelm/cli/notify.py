@@ -68,7 +68,7 @@ def _stop_title(name: str, *, is_safe: bool) -> str:
 
 def _service(address: str, number: int) -> "Apprise":
     try:
-        from apprise import Apprise, AppriseAsset
+        from apprise import Apprise, AppriseAsset  # noqa: PLC0415 (optional)
     except ImportError as error:
         raise InputError("--notify needs Apprise: pip install apprise.") from error
     logging.getLogger("apprise").propagate = False  # it would quote the address

@@ -102,7 +102,7 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Returns the `key: value` lines of a file that a person wrote, in whichever usual encoding."""
-    from bs4 import UnicodeDammit  # slow to load, and of no use for a session
+    from bs4 import UnicodeDammit  # noqa: PLC0415 (slow to load)
 
     try:
         with path.open("rb") as file:

@@ -116,7 +116,7 @@ class _PtyWire:
     def has_flow_control(self) -> bool:
         if sys.platform == "win32":
             return False
-        import termios
+        import termios  # noqa: PLC0415 (not on Windows)
 
         return bool(termios.tcgetattr(self._far_end)[0] & termios.IXON)
 
@@ -161,7 +161,7 @@ def on_pty(serve: Callable[[Wire], None], stopping: threading.Event) -> Iterator
     """Serve a pseudo-terminal until `stopping` is set. Gives the path that a driver opens."""
     if sys.platform == "win32":
         raise InputError("--serial needs a pseudo-terminal, which Windows lacks. Leave it out.")
-    import tty
+    import tty  # noqa: PLC0415 (not on Windows)
 
     # Both ends stay open here, so that the line outlives a driver's close() as a cable does.
     ours, theirs = os.openpty()

@@ -151,8 +151,8 @@ def _by_rule(rule: RuleName, penalty: float | None = None) -> _Learner:
 
 def _logistic(penalty: float) -> _Learner:
     def learner(rows: _Rows, goal: Goal, features: Floats) -> Floats:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
+        from sklearn.exceptions import ConvergenceWarning  # noqa: PLC0415 (too slow for `plan`)
+        from sklearn.linear_model import LogisticRegression  # noqa: PLC0415 (too slow for `plan`)
 
         if np.ptp(rows.target) == 0:
             return np.full(len(features), rows.target[0])
@@ -167,7 +167,7 @@ def _logistic(penalty: float) -> _Learner:
 
 def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     """scikit-learn's Gaussian SVM, with its default settings. A number is standardised for the fit."""
-    from sklearn.svm import SVC, SVR
+    from sklearn.svm import SVC, SVR  # noqa: PLC0415 (too slow for `plan`)
 
     if goal.kind != "regression":
         classifier = SVC().fit(rows.features, rows.target, goal.row_weights(rows.target))

@@ -285,7 +285,7 @@ def _shuffled(groups: Ints, strata: Floats | None, fraction: float, count: int, 
     if strata is None:
         return np.array([np.isin(unit, rng.permutation(len(firsts))[testing:]) for _ in range(count)])
 
-    from sklearn.model_selection import StratifiedShuffleSplit
+    from sklearn.model_selection import StratifiedShuffleSplit  # noqa: PLC0415 (too slow for `plan`)
 
     sizes = np.unique(strata, return_counts=True)[1]
     if sizes.min() < 2 or min(training, testing) < len(sizes):

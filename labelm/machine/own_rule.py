@@ -121,7 +121,7 @@ class OwnRule(Rule):
 
     def _new_estimator(self) -> Any:
         """Its `random_state` is the config's seed unless it has one, so that a replay finds the same."""
-        from sklearn.base import clone
+        from sklearn.base import clone  # noqa: PLC0415 (too slow for `plan`)
 
         with blaming(self.name):
             is_made = hasattr(self._make, "fit") and not isinstance(self._make, type)
@@ -141,9 +141,9 @@ class OwnRule(Rule):
 
 def _for_several_targets(estimator: Any) -> Any:
     """Returns the estimator, or one copy of it for each target if it can learn only one."""
-    from sklearn.base import BaseEstimator
-    from sklearn.multioutput import MultiOutputRegressor
-    from sklearn.utils import get_tags
+    from sklearn.base import BaseEstimator  # noqa: PLC0415 (too slow for `plan`)
+    from sklearn.multioutput import MultiOutputRegressor  # noqa: PLC0415 (too slow for `plan`)
+    from sklearn.utils import get_tags  # noqa: PLC0415 (too slow for `plan`)
 
     if isinstance(estimator, BaseEstimator) and not get_tags(estimator).target_tags.multi_output:
         return MultiOutputRegressor(estimator)
@@ -152,6 +152,6 @@ def _for_several_targets(estimator: Any) -> Any:
 
 def _is_classifier(estimator: Any) -> bool:
     """An object that does not tell is taken for a regressor."""
-    from sklearn.base import BaseEstimator, is_classifier
+    from sklearn.base import BaseEstimator, is_classifier  # noqa: PLC0415 (too slow for `plan`)
 
     return isinstance(estimator, BaseEstimator) and bool(is_classifier(estimator))

@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from scipy.optimize import OptimizeResult, least_squares
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.lines import NODES
@@ -17,9 +18,6 @@ from labelm.optics.model import CAUSES, Model
 from labelm.optics.noise import SIGMAS
 from labelm.optics.parameters import PARAMETERS, Parameter, with_values
 from labelm.optics.shaper import on_lines
-
-if TYPE_CHECKING:
-    from scipy.optimize import OptimizeResult
 
 OUTLIER_SIGMAS = 1.5 * SIGMAS  # a model's misses have longer tails than noise
 _REACH_IN_USUAL_ERRORS = 20  # only a fit that has lost its way goes further
@@ -121,7 +119,7 @@ class Fit:
     """The fitted values less the observed ones."""
     observed: Observed
     _names: tuple[str, ...]
-    _solution: "OptimizeResult"
+    _solution: OptimizeResult
 
     @property
     def cost(self) -> float:
@@ -251,8 +249,6 @@ class Refinement:
         names = self._unknowns.names
         guess = np.zeros(len(self._usual))
         guess[: self._count] = [(first_guess or {}).get(name, 0.0) for name in names]
-        from scipy.optimize import least_squares
-
         solution = least_squares(
             self._residuals,
             guess,
@@ -305,7 +301,7 @@ def _softened(sigmas: Floats) -> Floats:
     return np.asarray(sigmas / (1 + (sigmas / OUTLIER_SIGMAS) ** 2) ** 0.375)
 
 
-def standard_errors(solution: "OptimizeResult") -> Floats:
+def standard_errors(solution: OptimizeResult) -> Floats:
     """Returns a least-squares solution's standard errors, scaled by the misfit that is left.
 
     A parameter that the readings say nothing about gets a huge one.

@@ -20,6 +20,7 @@ from labelm.session import Session, restore_newest
 from labelm.session.public import public_session
 from labelm.studies.scan_bounds import public_scan
 from labelm.studies.scan_file import Scan, session_or_scan
+from labelm.studies.twin_scores import twin_scores
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
 _HEAD_BYTES = 500  # the mark lies within these
@@ -67,8 +68,6 @@ def write_reports(
     if len(entrants) == 1:
         yield _report_session(session, out, figures, width_inches, scans)
     elif entrants:
-        from labelm.studies.twin_scores import twin_scores  # its cache takes long to import
-
         path_of = {each.point: path for path, each in entrants.items()}
 
         def twin_of(point: Point) -> Results:

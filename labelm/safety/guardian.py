@@ -142,7 +142,7 @@ class _Process:
             raise _refusal(f"{sys.executable!r} cannot be run ({error.strerror})") from error
         self.is_in_a_job = False
         if sys.platform == "win32":
-            from labelm.safety.windows import is_in_a_job
+            from labelm.safety.windows import is_in_a_job  # noqa: PLC0415 (only on Windows)
 
             self.is_in_a_job = is_in_a_job(go_between.pid)
         self._orders = cast(IO[bytes], go_between.stdin)

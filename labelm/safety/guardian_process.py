@@ -91,7 +91,7 @@ def _guard(pipe: IO[bytes], answers: io.RawIOBase, say: Callable[[str], None]) -
             for address in addresses:
                 stack.enter_context(instrument_lock(f"guardian of {address}", AT_WORK_S))
             if sys.platform == "win32":
-                from labelm.safety.windows import outlasting_logoff
+                from labelm.safety.windows import outlasting_logoff  # noqa: PLC0415 (only on Windows)
 
                 stack.enter_context(outlasting_logoff(run))
         except (Exception, SystemExit) as error:

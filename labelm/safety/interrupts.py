@@ -43,7 +43,7 @@ def stop_on_signals() -> Iterator[None]:
                 stack.callback(signal.signal, number, signal.signal(number, _stop))
         stack.enter_context(_reminding())
         if sys.platform == "win32":
-            from labelm.safety.windows import guarded_console
+            from labelm.safety.windows import guarded_console  # noqa: PLC0415 (only on Windows)
 
             stack.enter_context(guarded_console())
         yield

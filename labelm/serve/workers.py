@@ -1,5 +1,6 @@
 """Slow work goes to other processes, so that the live view never waits for it."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -102,8 +103,6 @@ class Workers:
 def give_way() -> None:
     """Lowers this process's priority, so that a run on the same PC comes first."""
     if sys.platform == "win32":
-        import ctypes
-
         ctypes.windll.kernel32.SetPriorityClass(ctypes.c_void_p(-1), _BELOW_NORMAL)  # −1 is this process
     else:
         os.nice(5)

@@ -8,6 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.io import loadmat, whosmat
+from scipy.io.arff import loadarff
+from scipy.sparse import issparse
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
@@ -26,8 +29,6 @@ LIBSVM = re.compile(r"(?:[-+.\d ]*+(?:#.*)?\n)*+[-+.\deE]++(?:[ \t]+\w+:[-+.\deE
 
 def read_arff(source: str, text: str) -> Table:
     """Returns the table of an ARFF file. Its relatives that nest a series in a cell are refused."""
-    from scipy.io.arff import loadarff
-
     for pattern, form in _SERIES_FORMS.items():
         if re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
             mend = "Save it as CSV, with a row for each series: its values, and then its class."
@@ -38,7 +39,7 @@ def read_arff(source: str, text: str) -> Table:
 
 def read_libsvm(source: str, text: str, names: Sequence[str]) -> Table:
     """Returns a LIBSVM file's table. It leaves out zeros, so a feature in `names` that it lacks is all 0."""
-    from sklearn.datasets import load_svmlight_file
+    from sklearn.datasets import load_svmlight_file  # noqa: PLC0415 (too slow for `plan`)
 
     with refusing_damage(source, "LIBSVM file"):
         x, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
@@ -56,9 +57,6 @@ def read_libsvm(source: str, text: str, names: Sequence[str]) -> Table:
 
 def read_arrays(source: str, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
     """Returns the table of a NumPy or MATLAB file, or two if it holds x and y for training and for test."""
-    from scipy.io import loadmat, whosmat
-    from scipy.sparse import issparse
-
     file: Any = io.BytesIO(data)
     with refusing_damage(source, "NumPy or MATLAB file"):
         if data.startswith(b"MATLAB"):

@@ -114,8 +114,8 @@ def _readings(column: Column) -> list[Floats]:
     """Returns each way to read the column as times. 01/02/2024 has two, of which one will be in order."""
     if column.is_numeric or not column.text:
         return [column.values.astype(float)]
-    import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
+    import pandas as pd  # noqa: PLC0415 (too slow for `plan`)
+    from pandas.tseries.api import guess_datetime_format  # noqa: PLC0415 (too slow for `plan`)
 
     first = column.text[0]
     cells = pd.Series(column.cells)

@@ -88,7 +88,7 @@ def _banknote(config: TaskConfig) -> Table:
 
 def download_banknote() -> Path:
     """Returns the banknote file in labelm's cache, to which it is downloaded the first time."""
-    from pooch import HTTPDownloader, retrieve
+    from pooch import HTTPDownloader, retrieve  # noqa: PLC0415 (too slow for `plan`)
 
     name = BANKNOTE_URL.rpartition("/")[2]
     downloader = HTTPDownloader(timeout=TIMEOUT_S)

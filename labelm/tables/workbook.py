@@ -18,7 +18,7 @@ _FEWEST_NUMBERS = 3  # a sheet of notes may hold a date or a version
 
 def read_workbook(source: str, data: bytes, sheet: str | int | None) -> Grid:
     """Returns the rows of the sheet that `task.sheet` names, or else of the only one that holds a table."""
-    from openpyxl import load_workbook
+    from openpyxl import load_workbook  # noqa: PLC0415 (too slow for `plan`)
 
     with closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)) as book:
         chosen = _choose(source, book.worksheets, sheet)

@@ -68,7 +68,7 @@ def polynomial_name(degrees: Ints) -> str:
 
 
 def _sobol_points(inputs: int, rows: int, rng: np.random.Generator) -> Floats:
-    from scipy.stats import qmc
+    from scipy.stats import qmc  # noqa: PLC0415 (too slow for `plan`)
 
     sequence = qmc.Sobol(inputs, seed=int(rng.integers(2**63)))
     return np.asarray(sequence.random_base2(math.ceil(math.log2(rows)))[:rows])

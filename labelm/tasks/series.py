@@ -25,7 +25,7 @@ def mackey_glass(length: int, rng: np.random.Generator) -> Floats:
 
     dx/dt = 0.2 x(t−17) / (1 + x(t−17)¹⁰) − 0.1 x
     """
-    from scipy.signal import lfilter
+    from scipy.signal import lfilter  # noqa: PLC0415 (too slow for `plan`)
 
     delay = _DELAY * _STEPS_PER_UNIT
     x = np.empty((_TRANSIENT_UNITS + length * _SAMPLE_UNITS) * _STEPS_PER_UNIT + 2 * delay)

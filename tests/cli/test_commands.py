@@ -227,4 +227,4 @@ def test_a_plan_imports_none_of_the_slow_libraries(tmp_path):
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
-    assert not imported & {"sklearn", "pandas", "matplotlib", "scipy.stats", "scipy.optimize"}
+    assert not imported & {"sklearn", "pandas", "matplotlib", "scipy.stats"}

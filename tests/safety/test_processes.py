@@ -80,7 +80,7 @@ def test_a_closed_terminal_leaves_the_bench_safe(tmp_path):
 
 @posix_only
 def test_ctrl_s_holds_up_neither_the_run_nor_the_safe_state_nor_the_exit(tmp_path):
-    import termios
+    import termios  # noqa: PLC0415 (not on Windows)
 
     ours, theirs = os.openpty()
     termios.tcflow(theirs, termios.TCOOFF)

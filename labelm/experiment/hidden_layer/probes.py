@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from labelm.arrays import Floats, Ints
 from labelm.experiment.hidden_layer.layer import HiddenLayer
@@ -80,8 +81,6 @@ def fit_probes(form: Form, probes: Ints, measured: Floats, *, with_flaws: bool =
 
 
 def _fitted_flaws(form: Form, probes: Ints, measured: Floats) -> Floats:
-    from scipy.optimize import least_squares  # slow to load, and a plan never gets here
-
     measured_form = Form(form.transmission[probes], form.feature_power)
     size = np.linalg.norm(measured)
 

@@ -4,9 +4,8 @@ An amplifier that saturates makes a half-closed input filter look open, and so m
 edge that faces the other way as far to the other side, so both are read.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from scipy.optimize import OptimizeResult, least_squares
 from scipy.special import ndtr
 
 from labelm.arrays import Bools, Floats
@@ -19,9 +18,6 @@ from labelm.procedures.calibration.raw_steps import RawSteps, spoilt
 from labelm.session import layout
 from labelm.session.layout import Edge
 from labelm_drivers.profile import BLOCKED_FIELD
-
-if TYPE_CHECKING:
-    from scipy.optimize import OptimizeResult
 
 SEARCH_GHZ = 256  # about 2 nm to each side, which eight halvings bring down to the filter's grid
 _ACROSS_GHZ = np.array([-12, -8, -5, -3, -1, 0, 1, 3, 5, 8, 12])  # spans a blur of the usual width
@@ -72,7 +68,7 @@ def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
     return steps.station.decide(layout.EDGE.of(role), lambda: edge)
 
 
-def _fit(shares: Floats, start: Floats) -> "OptimizeResult":
+def _fit(shares: Floats, start: Floats) -> OptimizeResult:
     """`shares` are those across the edge, the open one, those from below, and the blocked one."""
 
     def misses(guess: Floats) -> Floats:
@@ -82,7 +78,5 @@ def _fit(shares: Floats, start: Floats) -> "OptimizeResult":
         load = broadband + (1 - broadband) * (inside + (1 - inside) * BLOCKED_FIELD) ** 2
         modelled = light * load * amplifier_gain(load, saturation, reserve_db)
         return np.append(np.nan_to_num(modelled - shares), _NO_MATTER * (guess - start)[2:])
-
-    from scipy.optimize import least_squares
 
     return least_squares(misses, start, bounds=_BOUNDS, x_scale=[1, 2, 0.1, 0.2, 3, 0.02], ftol=1e-4)
