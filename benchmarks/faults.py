@@ -10,7 +10,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from other_bench import NO_FAULT, Fault, OtherBench, Properties, using
 
 from labelm.errors import LabelmError
 from labelm.lifecycle import Plan
+from labelm.session import Session
 
 JUMPS = {
     "the RF level, 0.3 dB": {"pm1_db": 0.3, "pm2_db": 0.3},
@@ -64,8 +65,11 @@ def banknote(truth: Properties, file: Path | None, mode: str = "optical") -> Pla
 
 @contextmanager
 def quickly() -> Iterator[None]:
-    """The baselines are the same in every run, and the sessions are thrown away."""
-    with mock.patch("labelm.machine.scoring.baseline", remembered_baseline), mock.patch("os.fsync"):
+    """The baselines are the same in every run, and the sessions need no file."""
+    with (
+        mock.patch("labelm.machine.scoring.baseline", remembered_baseline),
+        mock.patch.object(Session, "writing", nullcontext),
+    ):
         yield
 
 

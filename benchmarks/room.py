@@ -85,11 +85,6 @@ def never_changing(field: str):
     return mock.patch.object(Controller, "correction", lambda *its: correction(*its)._replace(**{field: 0.0}))
 
 
-def not_looking_ahead():
-    correction = Controller.correction
-    return mock.patch.object(Controller, "correction", lambda *its: correction(*its[:-1], 0))
-
-
 def none_suspect(test, name, shares, expected, knows_the_comb):
     return np.zeros(len(shares), bool)
 
@@ -100,11 +95,9 @@ WITHOUT = {
     "the trim": never_changing("trim_db"),
     "the phase ramp": never_changing("turn_rad"),
     "following the laser": never_changing("follow_ghz"),
-    "looking ahead": not_looking_ahead(),
     "tracking the dark": mock.patch.object(BenchState, "dark", property(lambda state: state.reference.dark)),
     "the test of each reading": mock.patch.object(OutlierTest, "suspects", none_suspect),
     "carrying rows": mock.patch.object(NodeReader, "carried", lambda _, rows, *__: rows.power),
-    "anchors read again": mock.patch("labelm.experiment.in_light.reading._STEPS_PER_ANCHOR", 10**9),
     "retraining": mock.patch("labelm.experiment.in_light.reading.moved", lambda _, rows, __: rows),
 }
 

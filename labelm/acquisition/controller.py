@@ -33,13 +33,12 @@ class Controller:
     can_turn: bool
     """Whether the input filter was seen to obey a ramp of phase, which acts as a change of θ."""
 
-    def correction(self, state: BenchState, target: Floats, steps: int) -> Held:
-        """Returns the correction that keeps the bench nearest to the target over the next steps."""
+    def correction(self, state: BenchState, target: Floats) -> Held:
+        """Returns the correction that brings the bench nearest to the target."""
         held = state.reference.held
         if state.causes is None or not (state.causes.has_moved or target.any()):
             return held
-        halfway = state.causes.tracker.later(steps / 2)
-        error = halfway.value - target
+        error = state.causes.tracker.value - target
         _, _, theta_rad, laser_ghz = error.tolist()
         pm1_doubt, _, theta_doubt, laser_doubt = np.sqrt(np.diagonal(state.causes.tracker.covariance))
 

@@ -183,9 +183,7 @@ class Watch:
             state = self._state_of(self._drift_detector)
             if not state.drift_reading or not state.drift_reading.is_explained:
                 return
-            # While the depths may drift, their trend is not to be met halfway.
-            steps = 0 if self._lets_depths_drift else self.pace.length
-            held = controller.correction(state, self._target, steps)
+            held = controller.correction(state, self._target)
             self._tell_of_the_limit(controller, state, held.trim_db)
             if held == self._runner.held:
                 return

@@ -102,6 +102,15 @@ def test_a_tracker_foresees_a_trend_better_than_its_last_measurement():
     assert np.sqrt(np.mean(np.square(misses[10:]))) < 0.6 * np.hypot(0.01, 0.02)
 
 
+def test_a_tracker_that_has_long_seen_a_still_bench_follows_one_that_begins_to_move():
+    rng = np.random.default_rng(0)
+    noise = np.eye(1) * 0.01**2
+    tracker = Tracker.start(Motion(np.eye(1) * 1e-8, np.zeros((1, 1))), np.zeros(1), noise)
+    for truth in [0.0] * 1000 + [0.02, 0.04, 0.06, 0.08, 0.1]:
+        tracker = tracker.later(100).updated(truth + 0.01 * rng.standard_normal(1), noise)
+    assert tracker.value[0] == pytest.approx(0.1, abs=0.03)
+
+
 @pytest.mark.parametrize("noise", [QUIET, Noise(0.03, 1e-3)], ids=["quiet", "noisy"])
 def test_noise_alone_raises_no_alarm(noise):
     assert not any(state.jump for state in states(np.zeros((150, 4)), noise))
@@ -114,13 +123,13 @@ def test_a_jump_is_seen_at_once_and_with_its_size(jump):
     assert found[-1].drift == pytest.approx(jump, abs=0.03, rel=0.05)
 
 
-def test_a_still_bench_is_left_alone_and_a_moving_one_is_met_halfway():
+def test_a_still_bench_is_left_alone_and_a_moving_one_is_brought_back():
     controller = Controller(METER, BENCH.rf, can_trim=True, can_turn=True)
     still = states(np.zeros((8, 4)))[-1]
-    assert controller.correction(still, np.zeros(4), 300) == Held()
+    assert controller.correction(still, np.zeros(4)) == Held()
     assert steps_to_next_reference(still, METER, BENCH.faults.drift_db, 300) == 300
 
     moving = states(np.outer(range(8), [0.02, 0.02, 0.01, 0]))[-1]
-    held = controller.correction(moving, np.zeros(4), 400)
-    assert (held.trim_db, held.turn_rad) == pytest.approx((-0.18, -0.09), abs=0.021)
+    held = controller.correction(moving, np.zeros(4))
+    assert (held.trim_db, held.turn_rad) == pytest.approx((-0.14, -0.07), abs=0.021)
     assert SHORTEST_STRETCH <= steps_to_next_reference(moving, METER, BENCH.faults.drift_db, 300) < 300

@@ -56,6 +56,14 @@ def test_no_test_row_counts_far_from_its_weights_even_if_no_jump_is_ever_seen(
 
 
 @needs_banknote
+def test_weights_in_light_follow_a_bench_that_cannot_be_brought_back(tmp_path):
+    with using(STILL, fault=Episode(RF_LEVEL, -1, 900, math.inf)):
+        summary = run(plan("banknote", IN_LIGHT | {"rf.trim_db": 0}), tmp_path)
+    assert summary["retrainings"] == 1
+    assert summary["results"]["optical"]["mean"] > 0.97
+
+
+@needs_banknote
 def test_digital_weights_follow_a_bench_that_cannot_be_brought_back(tmp_path):
     planned = plan("banknote", {"training.acquire": "probe", "task.rows": 300, "rf.trim_db": 0} | DIGITAL)
     with using(STILL, fault=Episode(RF_LEVEL, -1, 1400, math.inf)):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
+import labelm
 from lab import DIGITAL, SMALL, Moment, emulator, opened, plan, replay, run, write_table
 from labelm.acquisition import Observer
 from labelm.emulator import Faults
@@ -106,6 +107,14 @@ def test_theta_is_held_whichever_sign_the_filters_phase_has(tmp_path, monkeypatc
 def test_the_trim_keeps_its_limits(tmp_path, settings, highest_dbm):
     summary = run(plan("iris", SMALL | DIGITAL | settings | {"model.rf_drift_db_per_hour": -6}), tmp_path)
     assert opened(summary).log.steps["rf_dbm"].max() == pytest.approx(highest_dbm)
+
+
+def test_each_row_has_the_drift_of_its_own_moment_between_two_references(tmp_path):
+    drifting = {"model.rf_drift_db_per_hour": -1.8, "rf.trim_db": 0}
+    with labelm.bench({}, drifting, out=tmp_path) as bench:
+        readings = bench.measure("rows", [[bench.setting({0: row / 100})] for row in range(400)])
+    hours = labelm.load(bench.path).tables["steps"]["time_s"].to_numpy()[readings.steps[:, 0]] / 3600
+    assert np.ptp((readings.drift[:, 0] + 1.8 * hours)[200:]) < 0.01  # of 0.05 dB in those rows
 
 
 def test_the_trim_does_not_chase_light_that_has_gone(tmp_path, monkeypatch):

@@ -33,8 +33,6 @@ from labelm.optics.weights import KnownResponses
 from labelm.session import layout
 from labelm.session.layout import OpticalWeights, TrainingRows
 
-_STEPS_PER_ANCHOR = 3  # on a bench that moves, anchors take at most a quarter of the steps in light
-
 
 @dataclass(frozen=True, eq=False)
 class LightJob:
@@ -103,19 +101,20 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
         return
     training = weight_sets.corrected(job.training())
     latest = weight_sets[-1]
-    in_use = _InUse(latest, latest.logged_anchors(), steps_since_anchors=math.inf)
+    in_use = _InUse(latest, latest.logged_anchors(), is_used=True)
     has_measured_again = False
+    can_retrain = training is not None and station.corrects
     setbacks = 0
     while len(left):
         # Weights that have followed the bench rest on the model, so it is still drawn back to the readings.
         station.hold_at(training.drift if training else weight_sets[0].drift)
         drift, sitting = station.state()
         # Only so often before a row is read, or a fast bench would get nothing else done.
-        may_retrain = station.corrects and (in_use.steps_since_anchors or setbacks < TRIES // 2)
+        may_retrain = can_retrain and (in_use.is_used or setbacks < TRIES // 2)
         if training and may_retrain and station.has_moved(in_use.weights.drift, drift):
             setbacks += 1
             in_use = _InUse(weight_sets.retrain(moved(reader, training, drift), drift))
-        elif _needs_anchors(in_use, drift, sitting):
+        elif _needs_anchors(in_use, drift, sitting, can_retrain=can_retrain):
             in_use.read_anchors(drift)
             if (
                 training
@@ -132,10 +131,10 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
             steps_a_row = len(in_use.weights.filters)
             now, later = np.split(left, [max(station.steps_to_a_reference // steps_a_row, 1)])
             # Where the weights cannot be trained again, only their constants follow the bench.
-            meant_for = in_use.weights.drift if training and station.corrects else in_use.anchored_at
+            meant_for = in_use.weights.drift if can_retrain else in_use.anchored_at
             counts = in_use.weights.measure_rows(job.inputs, now, meant_for)
             left = np.concatenate([now[~counts], later])
-            in_use.steps_since_anchors += steps_a_row * len(now) if counts.all() else math.inf
+            in_use.is_used = True
             setbacks = 0 if counts.any() else setbacks + 1
             if setbacks > 2 * TRIES:
                 raise LabelmError(
@@ -170,7 +169,8 @@ class _InUse:
     weights: WeightSet
     anchor_rounds: list[Readings] = field(default_factory=list)
     anchored_at: Floats = field(default_factory=lambda: np.zeros(len(CAUSES)))
-    steps_since_anchors: float = 0
+    is_used: bool = False
+    """Whether rows have been tried since the latest anchors."""
 
     @property
     def anchors(self) -> Readings | None:
@@ -180,17 +180,15 @@ class _InUse:
     def read_anchors(self, drift: Floats) -> None:
         self.anchor_rounds.append(self.weights.measure_anchors(len(self.anchor_rounds)))
         self.anchored_at = drift
-        self.steps_since_anchors = 0
+        self.is_used = False
 
 
-def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int) -> bool:
-    """Each sitting reads its own. On a bench that moves they are read again, since no model is exact."""
-    station = in_use.weights.reader.station
+def _needs_anchors(in_use: _InUse, drift: Floats, sitting: int, *, can_retrain: bool) -> bool:
+    """Each set of weights has its own in each sitting. Weights that cannot follow the bench get new ones."""
     if in_use.anchors is None or in_use.anchors.sitting[0] != sitting:
         return True
-    if not station.corrects and in_use.steps_since_anchors and station.has_moved(in_use.anchored_at, drift):
-        return True
-    return bool(drift.any()) and in_use.steps_since_anchors > _STEPS_PER_ANCHOR * in_use.anchors.steps.size
+    has_moved = in_use.weights.reader.station.has_moved(in_use.anchored_at, drift)
+    return in_use.is_used and has_moved and not can_retrain
 
 
 def _weights_fail(job: LightJob, label: str, in_use: _InUse, training: TrainingRows) -> bool:
