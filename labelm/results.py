@@ -53,7 +53,7 @@ class Versus(Record):
 
 
 class Result(Record):
-    """One readout's score, with what it rests on. A point of a scan has only its mean and its baselines."""
+    """One readout's score, with what it rests on. The best point of a scan has only its mean."""
 
     metric: Literal["accuracy", "symbol_error_rate", "nrmse", "capacity"]
     mean: float

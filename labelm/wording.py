@@ -42,6 +42,13 @@ def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
     return [f"mask{mask}_line{line:+d}" if are_several else f"line{line:+d}" for mask, line in pairs]
 
 
+def value_text(value: object, digits: int = 12) -> str:
+    """Returns a value as it would be typed in a config, with a number rounded to so many digits."""
+    if isinstance(value, float):
+        return f"{value:.{digits}g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
 def score_text(metric: str, value: float) -> str:
     """Returns an accuracy in per cent, and any other score to three digits."""
     return f"{100 * value:.1f} %" if metric == "accuracy" else f"{value:.3g}"

@@ -8,7 +8,7 @@ import pytest
 
 import labelm
 from labelm import InputError
-from labelm.reports.setting_names import axis_label
+from labelm.reports.axes import axis_label
 
 CODE = """
 def scaled(bench, gain, top_k=1, Lines=()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelm.errors import UNSAFE
-from labelm.wording import BASELINE_NAMES, duration_text
+from labelm.wording import BASELINE_NAMES, duration_text, value_text
 
 Entry = dict[str, Any]
 
@@ -97,12 +97,9 @@ def open_dangers(entries: list[Entry]) -> list[Entry]:
 
 
 def cell_text(value: object) -> str:
-    """Returns a cell's value as it would be typed in a condition."""
-    if isinstance(value, list):
-        return ", ".join(map(cell_text, value))
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else str(value)
+    """Returns a value for a table's cell: a list without its brackets, and nothing for None."""
+    items = value if isinstance(value, list) else [value]
+    return ", ".join(value_text(item) for item in items if item is not None)
 
 
 def progress_text(entry: Entry) -> str:

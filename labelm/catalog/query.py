@@ -11,6 +11,7 @@ from typing import Any
 
 from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells
 from labelm.errors import InputError
+from labelm.wording import value_text
 
 Cells = dict[str, Any]
 Comparison = Callable[[Any, Any], Any]
@@ -51,7 +52,9 @@ def why_none(entries: Sequence[Entry], where: Iterable[str]) -> str:
             continue
         key = full_key(_parts(text)[0], keys)
         values = [value for row in table for value in _items(row.get(key)) if value not in (None, "")]
-        shown = list(dict.fromkeys(map(_short_text, sorted(values, key=_rank))))
+        shown = list(
+            dict.fromkeys(value_text(value, 6)[:_LETTERS_OF_A_VALUE] for value in sorted(values, key=_rank))
+        )
         if not shown:
             return f"No session here has used or found any {key}."
         if len(shown) > _MOST_VALUES_NAMED:
@@ -163,10 +166,6 @@ def _looks_like_percent(number: float, key: str, table: list[Cells]) -> bool:
 
 def _items(value: object) -> list[object]:
     return (value or [None]) if isinstance(value, list) else [value]
-
-
-def _short_text(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else cell_text(value)[:_LETTERS_OF_A_VALUE]
 
 
 def _search(word: str) -> Callable[[Cells], bool]:

@@ -27,6 +27,7 @@ from labelm.wording import (
     headline_text,
     returned_text,
     rivals_text,
+    value_text,
     verdict_lines,
 )
 
@@ -138,10 +139,7 @@ def _show_predictions(path: Path) -> None:
     rows = rows_table(Session.read(path))
     modes = [mode for mode in ("digital", "optical") if f"{mode}_prediction" in rows]
     for row in rows.head(_PREDICTIONS_SHOWN).to_dict("records"):
-        texts = []
-        for mode in modes:
-            value = row[f"{mode}_prediction"]
-            texts.append(f"{value:.6g} ({mode})" if isinstance(value, float) else f"{value} ({mode})")
+        texts = [f"{value_text(row[f'{mode}_prediction'], 6)} ({mode})" for mode in modes]
         say(f"  row {row['row_number']}: {', '.join(texts)}")
     if len(rows) > _PREDICTIONS_SHOWN:
         say(f"  and {len(rows) - _PREDICTIONS_SHOWN} more")

@@ -12,7 +12,7 @@ from labelm.cli.progress import showing_progress, writing_in
 from labelm.cli.terminal import complain, say, say_json, warn
 from labelm.config import BenchConfig
 from labelm.errors import INTERRUPTED, InputError
-from labelm.reports.scan_figures import comb_figure, scans_figure
+from labelm.reports.scan_figures import comb_figure, scan_figure
 from labelm.reports.style import house_style, rendered
 from labelm.safety.interrupts import until_stopped
 from labelm.session import free_path
@@ -57,7 +57,7 @@ def command(
 
     with house_style():
         figures = {"comb": comb_figure(BenchConfig().expected)}
-        figures |= {topic: scans_figure(scans) for topic, scans in by_topic.items()}
+        figures |= {topic: scan_figure(*scans) for topic, scans in by_topic.items()}
         paths = [str(folder / f"{topic}.{image_format}") for topic in figures]
         for path, figure in zip(paths, figures.values(), strict=True):
             Path(path).write_bytes(rendered(figure, image_format))

@@ -1,43 +1,56 @@
 """The two axes of a sweep or a scan: a setting, and a score."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator, NullFormatter
-from matplotlib.transforms import Affine2D
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from labelm.arrays import Floats
-from labelm.reports.setting_names import axis_label, tick_text
-from labelm.reports.style import evenly
+from labelm.config import full_key
+from labelm.reports.style import evenly, literal
 from labelm.studies.scan_file import are_numbers
-from labelm.wording import METRIC_NAMES
+from labelm.wording import METRIC_NAMES, value_text
 
-BASELINE_DASHES: dict[str, Any] = {
-    "linear": (0, (5, 2)),
-    "same_rule": (0, (9, 3)),
-    "no_mixing": (0, (9, 2, 2, 2)),
-    "network": (0, (1, 1.5)),
-    "svm": (0, (5, 1.5, 1, 1.5, 1, 1.5)),
-    "majority": (0, (2, 4)),
-    "mean": (0, (2, 4)),
-    "last_value": (0, (2, 1)),
-}
 _FAR_OFF = 0.1  # of an accuracy or an NRMSE; about the height of a usual panel
 _MOST_NAMED_TICKS = 12
 _MOST_LEVEL_LETTERS = 30  # more than these, side by side, would overlap
 _MOST_EXACT_TICKS = 8
-NO_ERRORS = "no errors: 95 % upper bound"
-BOUND_MARKER = Path(
-    [(-0.4, 0), (0.4, 0), (0, 0), (0, -1), (-0.3, -0.6), (0, -1), (0.3, -0.6)],
-    [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
-)
-"""A bar at the bound, and an arrow down from it."""
-_UNITS = {"accuracy": " (%)", "nrmse": " (target's s.d. = 1)"}
+_SCORE_UNITS = {"accuracy": " (%)", "nrmse": " (target's s.d. = 1)"}
+_UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad", "ms": "ms", "s": "s", "k": "K"}
+_NAMES = {
+    # key: the words, and what stands for them beside a value
+    "encoding.repeat": ("lines per feature, d", "d"),
+    "encoding.scale": ("scale of the encoding", "scale"),
+    "encoding.placement": ("placement on the comb", "placement"),
+    "encoding.order": ("order of the features", "order"),
+    "encoding.method": ("encoding", "encoding"),
+    "encoding.masks": ("number of masks", "masks"),
+    "readout.nodes": ("number of nodes", "nodes"),
+    "task.snr_db": ("signal-to-noise ratio", "SNR"),
+    "task.rows": ("number of rows", "rows"),
+    "task.components": ("number of principal components", "components"),
+    "task.window": ("window (rows)", "window"),
+    "task.horizon": ("horizon (rows)", "horizon"),
+    "training.ridge": ("ridge parameter, λ", "λ"),
+    "training.rule": ("training rule", "rule"),
+    "training.train_fraction": ("share of rows trained on", "training share"),
+    "training.repartitions": ("number of repartitions", "repartitions"),
+    "training.acquire": ("training rows measured", "measured"),
+    "bench.laser_thz": ("laser frequency", "laser"),
+    "bench.rf.power_dbm": ("RF level", "RF level"),
+    "bench.rf.frequency_ghz": ("RF frequency", "RF frequency"),
+    "bench.input_filter.settle_ms": ("input filter's settle time", "input settle time"),
+    "bench.readout_filter.settle_ms": ("readout filter's settle time", "readout settle time"),
+    "bench.model.m1": ("modulation depth m₁ (rad)", "m₁"),
+    "bench.model.m2": ("modulation depth m₂ (rad)", "m₂"),
+    "bench.model.epsilon": ("second harmonic's strength, ε", "ε"),
+    "bench.model.phi_rad": ("second harmonic's phase, Φ", "Φ"),
+    "bench.model.theta_rad": ("phase between the modulators, θ", "θ"),
+    "bench.model.at_power_dbm": ("RF level of the model", "model's level"),
+    "bench.model.noise_relative": ("relative noise of a reading", "noise"),
+}
 
 
 def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floats, bool]:
@@ -46,7 +59,7 @@ def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floa
     axis.set_label_text(axis_label(key))
     if not are_numbers(values):
         named = evenly(len(values), _MOST_NAMED_TICKS)
-        names = [tick_text(values[place]) for place in named]
+        names = [literal(value_text(values[place], 4)) for place in named]
         axis.set_ticks(named, names)
         if side == "x" and sum(map(len, names)) > _MOST_LEVEL_LETTERS:
             axis.set_tick_params(rotation=30)
@@ -56,8 +69,8 @@ def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floa
     spans_decades = places.min() > 0 and places.max() >= 100 * places.min()
     if spans_decades and steps.max() > 2 * steps.min():
         plot.set(**{f"{side}scale": "log"})
-    elif len(places) <= _MOST_EXACT_TICKS and len(steps) and steps.min() >= np.ptp(places) / 10 > 0:
-        axis.set_ticks(places, [re.sub("^-", "−", tick_text(value)) for value in values])
+    elif len(places) <= _MOST_EXACT_TICKS and (steps >= np.ptp(places) / 10).all():
+        axis.set_ticks(places, [re.sub("^-", "−", value_text(value, 4)) for value in values])
     elif all(isinstance(value, int) for value in values):
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return places, True
@@ -70,40 +83,46 @@ def score_scale(metric: str) -> int:
 
 def score_label(metric: str) -> str:
     """Returns the label of a score's axis, with its unit."""
-    return METRIC_NAMES[metric] + _UNITS.get(metric, "")
+    return METRIC_NAMES[metric] + _SCORE_UNITS.get(metric, "")
 
 
-def draw_bounds(
-    plot: Axes, x: Floats, bounds: Floats, colour: str, *, is_faint: bool = False, **more: Any
-) -> None:
-    """Draws the upper bounds of points with no errors, which a logarithmic axis has no place for."""
-    if len(x):
-        look: dict[str, Any] = {"markersize": 12 if is_faint else 17, "alpha": 0.5 if is_faint else 1}
-        plot.plot(x, bounds, ls="", marker=BOUND_MARKER, color=colour, fillstyle="none", **look, **more)
-        plot.update_datalim(np.column_stack([x, bounds / 1.6]))
+def is_far_off(baseline: str, scores: ArrayLike, intervals: ArrayLike) -> bool:
+    """Returns whether this is a constant guess that is so much worse that it would only squeeze a figure.
 
-
-def bound_handle() -> Line2D:
-    """Returns the legend's entry for what `draw_bounds` draws."""
-    centred = BOUND_MARKER.transformed(Affine2D().translate(0, 0.5))
-    return Line2D([], [], ls="", marker=centred, color="0.2", fillstyle="none", markersize=8, label=NO_ERRORS)
-
-
-def finish_score_axis(plot: Axes, metric: str) -> None:
-    """Labels and scales the score's axis. Call it once all is drawn."""
-    plot.set_ylabel(score_label(metric))
-    plot.grid(axis="y")
-    if metric == "symbol_error_rate" and plot.dataLim.y1 > 0:
-        plot.set_yscale("log")
-        low, high = np.log10([plot.dataLim.minposy, plot.dataLim.y1])
-        plot.set_ylim(10 ** np.floor(low), 10 ** min(np.floor(high) + 1, 0))
-        plot.yaxis.set_minor_formatter(NullFormatter())
-    else:
-        plot.autoscale_view()
-
-
-def is_far_off(baseline: str, score: float, interval: Sequence[float]) -> bool:
-    """Returns whether this is a constant guess that is so much worse that it would only squeeze a figure."""
+    `intervals` is 2 × scores: those of the machine's own scores, on the same rows.
+    """
+    low, high = np.asarray(intervals)
     if baseline == "majority":
-        return not score > interval[0] - _FAR_OFF
-    return baseline == "mean" and not score < interval[1] + _FAR_OFF
+        return not (low - _FAR_OFF < scores).any()
+    return baseline == "mean" and not (high + _FAR_OFF > scores).any()
+
+
+def ordering(value: object) -> tuple[int, float, str]:
+    """Returns the key by which a setting's values are sorted. Numbers come first, in their order."""
+    return (0, value, "") if isinstance(value, int | float) else (1, 0, value_text(value))
+
+
+def axis_label(key: str) -> str:
+    """Returns the label of this setting's axis, with its unit."""
+    words, _, unit = _parts(key)
+    return f"{words} ({unit})" if unit else words
+
+
+def setting_text(key: str, value: object) -> str:
+    """Returns a setting with its value, such as "d = 3"."""
+    _, short, unit = _parts(key)
+    return f"{short} = {literal(value_text(value, 4))} {'' if value is None else unit}".strip()
+
+
+def _parts(key: str) -> tuple[str, str, str]:
+    """Returns the setting's name in words, its short name, and its unit."""
+    key = full_key(key)
+    *blocks, last = key.split(".")
+    if blocks == ["parameters"]:  # the user's own name, whose ending need not be a unit
+        return literal(last, 40), literal(last, 40), ""
+    stem, _, ending = last.rpartition("_")
+    unit = _UNITS.get(ending, "") if stem and "_per_" not in last else ""
+    owner = next((f"{block}'s " for block in blocks if block.endswith("_filter")), "")
+    plain = literal(owner + (stem if unit else last), 40).replace("_", " ")
+    words, short = _NAMES.get(key, (plain, plain))
+    return words, short, unit

@@ -1,7 +1,5 @@
 """How the bench behaved: its drift, and its calibration."""
 
-import math
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,6 +14,7 @@ from labelm.reports.style import (
     evenly,
     is_narrow,
     legend_beside,
+    legend_on_top,
     session_figure,
     side_by_side,
     width_share,
@@ -69,7 +68,7 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
     for plot in plots[-1]:
         plot.set_xlabel(f"bench time ({unit})")
     for plot in plots.flat:
-        _legend_on_top(plot, columns=3 if plot is depth else 2)
+        legend_on_top(plot, columns=3 if plot is depth else 2)
     return figure
 
 
@@ -92,15 +91,6 @@ def _draw_curves(plot: Axes, time: Floats, by_label: dict[str, Floats]) -> None:
             lw=1,
             label=label,
         )
-
-
-def _legend_on_top(plot: Axes, columns: int) -> None:
-    rows = math.ceil(len(plot.get_lines()) / columns)
-    low, high = plot.get_ylim()
-    plot.set_ylim(top=high + 0.2 * rows * (high - low))  # room for the legend
-    plot.legend(
-        loc="upper left", fontsize="small", ncols=columns, columnspacing=0.8, handlelength=1.4, borderpad=0
-    )
 
 
 def fit_figure(session: Session) -> Figure:

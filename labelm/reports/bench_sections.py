@@ -13,7 +13,7 @@ from labelm.reports.own_sections import source_blocks
 from labelm.reports.page import Block, Chart, Listing, Sections, Table
 from labelm.reports.readings import Drift, read_drift
 from labelm.session import Session, Status, layout
-from labelm.wording import PHASE_PURPOSES, duration_text, phase_name
+from labelm.wording import PHASE_PURPOSES, duration_text, phase_name, value_text
 
 _MOST_EVENTS = 100
 _MOST_PHASES = 30
@@ -163,9 +163,7 @@ def _provenance(session: Session) -> list[Block]:
         for role, instrument in json.loads(sitting.instruments).items():
             rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
     versions = "\n".join(f"{name} {version}" for name, version in session.get(layout.SOFTWARE).items())
-    settings = "\n".join(
-        f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings_used_by(session).items()
-    )
+    settings = "\n".join(f"{key}: {value_text(value)}" for key, value in settings_used_by(session).items())
     return [
         Table((), rows),
         Listing("Settings that this session used", settings),

@@ -1,12 +1,9 @@
 """The report that compares sessions: their scores, and the settings in which they differ."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-
-from matplotlib.figure import Figure
 
 from labelm.config import Config
 from labelm.config.public import all_settings, public_settings
@@ -16,10 +13,11 @@ from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.opening import summarise
 from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
-from labelm.reports.panels import Point, Source, settings_of
-from labelm.reports.score_figures import draw_scores, scores_caption
+from labelm.reports.panel_figures import Source
+from labelm.reports.panels import Point, modelled_by, settings_of
+from labelm.reports.score_figures import scores_caption, scores_figure
 from labelm.reports.session_page import MODEL_NAMES
-from labelm.reports.style import is_narrow, literal, marks_text, new_figure
+from labelm.reports.style import marks_text
 from labelm.results import CapacityResult, Result
 from labelm.session import Session, layout
 from labelm.session.public import public_session
@@ -33,6 +31,7 @@ from labelm.wording import (
     headline_text,
     rival_text,
     score_text,
+    value_text,
 )
 
 _MOST_DRAWN = 40
@@ -181,7 +180,7 @@ def _source_of(session: Session, settings: dict[str, Any]) -> Source:
     if session.config.recorded_elsewhere:
         return Source.ELSEWHERE
     if session.on_twins:
-        return Source.modelling(settings)
+        return modelled_by(settings)
     return Source.EMULATOR if session.simulated else Source.BENCH
 
 
@@ -209,25 +208,18 @@ def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
     named = {name: each for name, each in named.items() if each.metric == metric}
     if not named:
         return []
-    caption = scores_caption([result for each in named.values() for result in each.results.values()])
-    if sum(len(each.results) for each in named.values()) > _MOST_DRAWN:
-        caption += f" Only the first {_MOST_DRAWN} scores are drawn."
-    return [Chart(f"scores-{metric}", partial(_scores_figure, named), caption, is_wide=True)]
-
-
-def _scores_figure(named: dict[str, Entrant]) -> Figure:
-    simulated = {each.simulated for each in named.values()}
-    title = "Scores (some SIMULATED)" if len(simulated) > 1 else "Scores"
     scores = [
-        (textwrap.fill(f"{literal(name, 50)}, {literal(mode)}", 16 if is_narrow() else 80), mode, result)
+        (f"{name}, {mode}", mode, result)
         for name, each in named.items()
         for mode, result in each.results.items()
-    ][:_MOST_DRAWN]
-    lines = max(label.count("\n") + 1 for label, *_ in scores)
-    row_inches = max(0.48, 0.16 * lines)  # a line of text takes 0.14 inches
-    figure = new_figure(title, 1.2 + row_inches * len(scores), simulated=all(simulated))
-    draw_scores(figure.add_subplot(), scores)
-    return figure
+    ]
+    caption = scores_caption([result for *_, result in scores])
+    if len(scores) > _MOST_DRAWN:
+        caption += f" Only the first {_MOST_DRAWN} scores are drawn."
+    simulated = {each.simulated for each in named.values()}
+    title = "Scores (some SIMULATED)" if len(simulated) > 1 else "Scores"
+    draw = partial(scores_figure, title, scores[:_MOST_DRAWN], simulated=all(simulated))
+    return [Chart(f"scores-{metric}", draw, caption, is_wide=True)]
 
 
 def _differences(named: dict[str, Entrant]) -> list[Block]:
@@ -254,9 +246,7 @@ def _differing_keys(entrants: list[Entrant]) -> list[str]:
 
 def _short(value: object) -> str:
     """The end of a long value, which for a path is the part that tells."""
-    if value is None:
-        return "–"
-    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = "–" if value is None else value_text(value)
     return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
 
 

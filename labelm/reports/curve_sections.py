@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from matplotlib.figure import Figure
+
 from labelm.errors import LabelmError
 from labelm.reports.page import Block, Chart
-from labelm.reports.panel_figures import panels_figure
-from labelm.reports.panels import Panel, Point, Results, Scanned, Source, arrange
+from labelm.reports.panel_figures import Panel, panels_figure
+from labelm.reports.panels import Point, Results, Scanned, Sweep, arrange, modelled_by, panels_of
 from labelm.studies.scan_file import Scan
 
 TwinOf = Callable[[Point], Results]
 
 _PANELS_A_FIGURE = 9
-_MOST_FIGURES = 4
+_MOST_SWEEPS = 18
 _MOST_TWINS = 100
 
 
@@ -23,30 +25,44 @@ def curve_blocks(
     """Returns the figures with their remarks, and the points that are in them."""
     scanned = list(map(Scanned, scans))
     found = arrange(points, scanned)
-    panels = found[: _PANELS_A_FIGURE * _MOST_FIGURES]
+    sweeps = found[:_MOST_SWEEPS]
     remarks = list(map(_of_a_scan, scanned))
-    if len(found) > len(panels):
-        remarks.append(f"{len(found) - len(panels)} more panels are not drawn. Give fewer sessions.")
-    drawn = {point for panel in panels for point in panel.points}
+    if len(found) > len(sweeps):
+        remarks.append(f"{len(found) - len(sweeps)} more sweeps are not drawn. Give fewer sessions.")
+    drawn = {point for sweep in sweeps for point in sweep.points}
     twins: dict[Point, Point] = {}
     if twin_of:
-        twins, failures = _twins(panels, twin_of)
-        panels = [_with_twins(panel, twins) for panel in panels]
+        twins, failures = _twins(sweeps, twin_of)
         remarks += failures
+    panels = [panel for sweep in sweeps for panel in panels_of(_with_twins(sweep, twins))]
+    caption = _caption(drawn, has_twins=bool(twins))
     charts = []
     for number, first in enumerate(range(0, len(panels), _PANELS_A_FIGURE), 1):
-        some = panels[first : first + _PANELS_A_FIGURE]
-        name = "panels" if number == 1 else f"panels-{number}"
-        charts.append(Chart(name, partial(panels_figure, some), _caption(some, bool(twins)), is_wide=True))
+        draw = partial(_figure, panels[first : first + _PANELS_A_FIGURE])
+        charts.append(Chart("panels" if number == 1 else f"panels-{number}", draw, caption, is_wide=True))
     return [*charts, *remarks], drawn
 
 
-def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], list[str]]:
+def _figure(panels: list[Panel]) -> Figure:
+    """In a figure with any real light, each panel that has none says so."""
+    simulated = {
+        panel: {each.source.is_simulated for each in panel.curves if each.source} for panel in panels
+    }
+    if all(map(all, simulated.values())):
+        return panels_figure("Scores", panels, simulated=True)
+    marked = [
+        replace(each, title=f"{each.title} (SIMULATED)") if all(simulated[each]) else each for each in panels
+    ]
+    title = "Measured beside simulated" if any(map(any, simulated.values())) else "Scores"
+    return panels_figure(title, marked, simulated=False)
+
+
+def _twins(sweeps: list[Sweep], twin_of: TwinOf) -> tuple[dict[Point, Point], list[str]]:
     """Returns a dry run for each measured point whose series has none, and remarks on any that failed."""
     wanted = dict.fromkeys(
         point
-        for panel in panels
-        for series in panel.series
+        for sweep in sweeps
+        for series in sweep.series.values()
         if all(each.source.is_measured for each in series.points)
         for point in series.points
     )
@@ -56,24 +72,24 @@ def _twins(panels: list[Panel], twin_of: TwinOf) -> tuple[dict[Point, Point], li
     failures = []
     for point in wanted:
         try:
-            twins[point] = Point(Source.modelling(point.settings), point.settings, twin_of(point))
+            twins[point] = Point(modelled_by(point.settings), point.settings, twin_of(point))
         except LabelmError as error:
             failures.append(f"A simulated point is left out, since its dry run stopped: {error}")
     return twins, list(dict.fromkeys(failures))
 
 
-def _with_twins(panel: Panel, twins: dict[Point, Point]) -> Panel:
-    extended = []
-    for series in panel.series:
+def _with_twins(sweep: Sweep, twins: dict[Point, Point]) -> Sweep:
+    extended = {}
+    for label, series in sweep.series.items():
         added = [twins[point] for point in series.points if point in twins]
-        extended.append(replace(series, points=series.points + added))
-    return replace(panel, series=extended)
+        extended[label] = replace(series, points=series.points + added)
+    return replace(sweep, series=extended)
 
 
-def _caption(panels: list[Panel], has_twins: bool) -> str:
-    text = "Bars are 95 % confidence intervals."
-    if any(len(panel.series) * len(panel.modes) > 1 for panel in panels):
-        text += " Points are moved a little sideways, so that none hides another."
+def _caption(points: set[Point], *, has_twins: bool) -> str:
+    text = (
+        "Bars are 95 % confidence intervals. Points that would hide each other are moved a little sideways."
+    )
     if has_twins:
         text += (
             " The twin is the simulated bench. Its curve joins dry runs with the same settings and rows, "
@@ -83,8 +99,7 @@ def _caption(panels: list[Panel], has_twins: bool) -> str:
         " Baselines are computed without light. Each has the colour of the points whose test rows it shares, "
         "or is grey if it is the same for all."
     )
-    results = [point.results for panel in panels for point in panel.points]
-    both = [each for each in results if {"digital", "optical"} <= set(each)]
+    both = [point.results for point in points if {"digital", "optical"} <= set(point.results)]
     if any(each["optical"].test_rows < each["digital"].test_rows for each in both):
         text += " The optical readout was tested on fewer rows than the digital one."
     return text

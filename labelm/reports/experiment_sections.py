@@ -1,10 +1,8 @@
 """The parts of a report that follow the rows through the machine, where a session holds them."""
 
-import textwrap
 from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from labelm.acquisition import History
 from labelm.experiment.design import feature_power, stored_encoder
@@ -28,11 +26,11 @@ from labelm.reports.readings import (
     output_names,
     readout_weights,
 )
-from labelm.reports.score_figures import draw_scores, scores_caption
-from labelm.reports.style import literal, session_figure
+from labelm.reports.score_figures import scores_caption, summary_figure
 from labelm.reports.tables import prediction_names, rows_table
-from labelm.results import Result, Summary
+from labelm.results import Summary
 from labelm.session import Session, layout
+from labelm.wording import value_text
 
 _MOST_LISTED_ROWS = 50
 _MOST_LISTED_TARGETS = 3  # each takes three columns of the page
@@ -44,7 +42,7 @@ def result_sections(session: Session, summary: Summary) -> Sections:
         return {}
     return {
         "Predictions": _predictions(session),
-        "Results": [*_scores(session, summary), *_errors(session), *_agreement(session, summary)],
+        "Results": [*_scores(summary), *_errors(session), *_agreement(session, summary)],
     }
 
 
@@ -60,19 +58,9 @@ def machine_sections(session: Session) -> Sections:
     }
 
 
-def _scores(session: Session, summary: Summary) -> list[Block]:
-    results = summary.results
-    if not results:
-        return []
-    caption = scores_caption(list(results.values()))
-    return [Chart("scores", partial(_scores_figure, session, results), caption)]
-
-
-def _scores_figure(session: Session, results: dict[str, Result]) -> Figure:
-    figure = session_figure(session, "Scores", 1.15 + 0.55 * len(results))
-    scores = [(textwrap.fill(literal(name), 12), name, result) for name, result in results.items()]
-    draw_scores(figure.add_subplot(), scores)
-    return figure
+def _scores(summary: Summary) -> list[Block]:
+    caption = scores_caption(list(summary.results.values()))
+    return [Chart("scores", partial(summary_figure, summary), caption)] if summary.results else []
 
 
 def _predictions(session: Session) -> list[Block]:
@@ -88,15 +76,11 @@ def _predictions(session: Session) -> list[Block]:
         wanted += columns
     names = [name for name in (*wanted, "outside_range") if name in table]
     rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
-    cells = [list(map(_cell, row)) for row in rows]
+    cells = [[value_text(cell, 6) for cell in row] for row in rows]
     return [
         f"{len(rows)} of {len(table):,} rows. labelm export writes all, with outputs.",
         Table(names, cells),
     ]
-
-
-def _cell(value: object) -> object:
-    return f"{value:.6g}" if isinstance(value, float) else value
 
 
 def _encoding(session: Session) -> list[Block]:

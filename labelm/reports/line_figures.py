@@ -15,6 +15,7 @@ from labelm.reports.style import (
     PALE,
     evenly,
     legend_beside,
+    legend_on_top,
     literal,
     session_figure,
     side_by_side,
@@ -93,11 +94,8 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
         )
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
     plot.set(xlabel=line_label(session), ylabel="power (% of the full comb)", xlim=_extent(lines))
-    plot.set_ylim(0, plot.get_ylim()[1] * (1.1 if len(groups) <= 3 else 1.2))
-    columns = 2 if len(groups) == 4 else 3
-    plot.legend(
-        loc="upper center", ncols=columns, columnspacing=0.8, handlelength=1.2, fontsize="small", borderpad=0
-    )
+    plot.set_ylim(bottom=0)
+    legend_on_top(plot, 2 if len(groups) == 4 else 3)
 
 
 def weights_figure(session: Session) -> Figure:

@@ -10,7 +10,7 @@ from labelm.experiment.hidden_layer import NodeReader
 from labelm.reports.line_figures import MOST_ROWS, decibels, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
-from labelm.reports.style import COLOURS, GREY, evenly, session_figure, side_by_side
+from labelm.reports.style import COLOURS, GREY, evenly, legend_on_top, session_figure, side_by_side
 from labelm.session import Session, layout
 
 _FLOOR_DB = -50
@@ -42,10 +42,7 @@ def model_figure(session: Session) -> Figure:
     profile.plot(lines[first], read.mean(axis=0), "o", color=COLOURS[0], ms=3.5, label=label, clip_on=False)
     profile.set(xlabel=line_label(session), ylabel="power (% of the full comb)")
     profile.set_title(f"mean of {len(measured)} rows" + (", first mask" if masks.any() else ""))
-    profile.set_ylim(0, 1.15 * profile.get_ylim()[1])
-    profile.legend(
-        loc="upper center", ncols=2, fontsize="small", borderpad=0, columnspacing=1, handlelength=1
-    )
+    legend_on_top(profile, 2)
 
     shown = np.random.default_rng(0).permutation(measured.size)[:MOST_POINTS]
     x = decibels(modelled.flat[shown], _FLOOR_DB)

@@ -5,8 +5,8 @@ from base64 import b64encode
 from html import escape
 
 from labelm.reports.page import SIMULATED
-from labelm.reports.score_figures import draw_scores
-from labelm.reports.style import house_style, literal, new_figure, rendered
+from labelm.reports.score_figures import summary_figure
+from labelm.reports.style import house_style, rendered
 from labelm.results import Summary
 from labelm.wording import (
     METRIC_NAMES,
@@ -94,10 +94,8 @@ def _table_row(tag: str, cells: list[str]) -> str:
 
 def _score_image(summary: Summary) -> str:
     """It is a PNG, since some notebook viewers drop an SVG inside an image tag."""
-    results = summary.results
     with house_style():
-        figure = new_figure("Scores", 1.15 + 0.55 * len(results), simulated=summary.simulated)
-        draw_scores(figure.add_subplot(), [(literal(name), name, result) for name, result in results.items()])
+        figure = summary_figure(summary)
         image = b64encode(rendered(figure, "png")).decode()
     alt = "The scores with their 95 % intervals, beside the baselines"
     return f'<img src="data:image/png;base64,{image}" alt="{alt}" width="760" style="max-width: 100%">'

@@ -1,10 +1,8 @@
 """Sorting sessions and scans into panels: one for each task and each setting that was swept for it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any
@@ -13,19 +11,26 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.config import Config, full_key
-from labelm.reports.setting_names import setting_text
+from labelm.reports.axes import ordering, setting_text
+from labelm.reports.panel_figures import Curve, Panel, Source
+from labelm.reports.scan_figures import scan_curve
 from labelm.reports.style import literal
 from labelm.results import Result
 from labelm.session import flatten
 from labelm.studies.scan_bounds import no_error_bounds, scan_config
 from labelm.studies.scan_file import Scan, are_numbers
+from labelm.wording import value_text
 
 Settings = dict[str, Any]
 """By dotted key."""
 Results = dict[str, Result]
 """A summary's `results`."""
 
-MOST_SERIES = 4
+_MOST_SERIES = 4
+_COLOURS_OF_MODES = {
+    "digital": 0,
+    "optical": 1,
+}  # series, and the scores that a procedure names, take the next
 _MOST_NAMED_SETTINGS = 3
 _TASK_NAMES = {"nlc": "NLC", "narma10": "NARMA10"}
 _NO_AXES = ("task.dataset", "task.file", "readout.modes", "training.tuned_on", "bench.spectrometer.port")
@@ -35,37 +40,9 @@ _SCAN_MAY_DIFFER = ("seed", "training.repartitions", "training.acquire", "traini
 _IDEAL_MODEL = tuple(f"bench.model.{name}" for name in ("m1", "m2", "epsilon", "phi_rad", "theta_rad"))
 
 
-class Source(Enum):
-    """What gave a score: a bench, or one of the ways to simulate it."""
-
-    BENCH = "bench"
-    ELSEWHERE = "recorded elsewhere"
-    EMULATOR = "emulated bench"
-    CALIBRATED_TWIN = "calibrated twin"
-    TWIN = "uncalibrated twin"
-    IDEAL = "ideal model"
-
-    @property
-    def is_simulated(self) -> bool:
-        """Whether labelm made up the light."""
-        return self not in (Source.BENCH, Source.ELSEWHERE)
-
-    @property
-    def is_measured(self) -> bool:
-        """Whether it was read through drivers, and not from a model."""
-        return self in (Source.BENCH, Source.EMULATOR)
-
-    @classmethod
-    def modelling(cls, settings: Settings) -> "Source":
-        """Returns the kind of twin that a dry run with these settings uses."""
-        if settings["bench.model.ideal"]:
-            return cls.IDEAL
-        return cls.CALIBRATED_TWIN if settings["bench.model.calibrated"] else cls.TWIN
-
-
 @dataclass(frozen=True, eq=False)
 class Point:
-    """The scores at one choice of settings, from a session or a scan."""
+    """The scores at one choice of settings, from a session or its twin."""
 
     source: Source
     settings: Settings
@@ -79,44 +56,29 @@ class Series:
     """Points that differ only in the panel's setting, and in their source."""
 
     points: list[Point]
-    scanned: list[list[Point]]
+    scanned: list[Curve]
     """A curve from each scan that passes through them."""
-    label: str = ""
-
-    @property
-    def curves(self) -> list[list[Point]]:
-        """The points of each source that has any, and then the scans' curves."""
-        curves = []
-        for source in Source:
-            curve = [point for point in self.points if point.source is source]
-            if curve:
-                curves.append(curve)
-        return curves + self.scanned
-
-    @property
-    def modes(self) -> set[str]:
-        """The names of the scores that any of its curves has."""
-        return {mode for curve in self.curves for point in curve for mode in point.results}
 
     def values_of(self, key: str) -> list[Any]:
-        """Returns this setting's value at each point of each curve."""
-        return [point.settings.get(key) for curve in self.curves for point in curve]
+        """Returns this setting's value at each point, and along each scan."""
+        scanned = [value for curve in self.scanned for value in curve.values]
+        return [point.settings.get(key) for point in self.points] + scanned
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
-    """One plot: a task's score against the setting `key`."""
+class Sweep:
+    """A task's series along the setting `key`, as many as one panel can tell apart."""
 
     title: str
     key: str
     metric: str
-    series: list[Series]
-    modes: tuple[str, ...]
+    series: dict[str, Series]
+    """By the settings that tell them apart."""
 
     @property
     def points(self) -> list[Point]:
-        """The points that come from sessions."""
-        return [point for series in self.series for point in series.points]
+        """The points of all series."""
+        return [point for series in self.series.values() for point in series.points]
 
 
 @dataclass
@@ -148,8 +110,8 @@ class Scanned:
         felt = (key for key in keys if not key.startswith("bench.") or key in _IDEAL_MODEL)
         return {key for key in felt if self.settings.get(key) != point.settings.get(key)}
 
-    def curve(self, key: str, through: Point) -> list[Point]:
-        """Returns the curve along `key`, at that point's settings. It is empty if the scan is not there."""
+    def curve(self, key: str, through: Point) -> Curve | None:
+        """Returns the curve along `key` at that point's settings, if the scan passes there."""
         others = {other: through.settings.get(other) for other in self.axes if other != key}
         if (
             key not in self.axes
@@ -157,20 +119,18 @@ class Scanned:
             or _task(self.settings | others) != _task(through.settings)
             or self.differences(through) - {*_SCAN_MAY_DIFFER, *_IDEAL_MODEL}
         ):
-            return []
-        scan = self.scan
-        points = []
-        for number, value in enumerate(self.axes[key]):
-            at = tuple(number if each == key else self.axes[each].index(others[each]) for each in self.axes)
-            mean = float(scan.mean[at])
-            if not np.isfinite(mean):
-                continue
-            rivals = {name: grid[at] for name, grid in scan.shown_baselines.items()}
-            result = Result(
-                metric=scan.metric, mean=mean, interval=(mean, self._bounds[at]), same_rows=rivals
-            )
-            points.append(Point(Source.IDEAL, {key: value}, {"digital": result}))
-        return points
+            return None
+        positions = {other: self.axes[other].index(value) for other, value in others.items()}
+        curve = scan_curve(replace(self.scan, axes=self.axes), self._bounds, positions)
+        # A bar is a confidence interval, and a scan has none.
+        return replace(curve, source=Source.IDEAL, interval=np.array([curve.mean, curve.mean]))
+
+
+def modelled_by(settings: Settings) -> Source:
+    """Returns the kind of twin that a dry run with these settings uses."""
+    if settings["bench.model.ideal"]:
+        return Source.IDEAL
+    return Source.CALIBRATED_TWIN if settings["bench.model.calibrated"] else Source.TWIN
 
 
 def settings_of(config: Config) -> Settings:
@@ -179,18 +139,63 @@ def settings_of(config: Config) -> Settings:
     return {path[1:].replace("/", "."): value for path, value in flat.items()}
 
 
-def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Panel]:
-    """Returns the panels for these points. A point that lies on no curve is in no panel."""
+def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Sweep]:
+    """Returns the sweeps among these points. A point that lies on no curve is in none."""
     by_task = defaultdict(list)
     for point in points:
         first_result = next(iter(point.results.values()))
         by_task[_task(point.settings), first_result.metric].append(point)
-    panels: list[Panel] = []
+    found: list[Sweep] = []
     for (task, metric), task_points in by_task.items():
         sweeps = dict(_sweeps(task_points, scans))
         for key in sorted(sweeps):
-            panels += _panels(task[0], key, metric, sweeps[key], _differing(task_points))
-    return panels
+            found += _in_groups(task[0], key, metric, sweeps[key], _differing(task_points))
+    return found
+
+
+def panels_of(sweep: Sweep) -> list[Panel]:
+    """Colour tells the readouts apart if there is one series. Otherwise each readout has a panel."""
+    modes = dict.fromkeys(mode for point in sweep.points for mode in point.results)
+    if any(series.scanned for series in sweep.series.values()):
+        modes["digital"] = None
+    curves: dict[str, list[Curve]] = defaultdict(list)
+    for mode in modes:
+        for colour, (label, series) in enumerate(sweep.series.items(), len(_COLOURS_OF_MODES)):
+            its = _curves(series, sweep.key, mode)
+            if len(sweep.series) == 1 and mode in _COLOURS_OF_MODES:
+                curves[sweep.title] += [
+                    replace(each, label=mode, colour=_COLOURS_OF_MODES[mode]) for each in its
+                ]
+            else:
+                title = f"{sweep.title}, {literal(mode)}"
+                curves[title] += [replace(each, label=label, colour=colour) for each in its]
+    return [Panel(title, sweep.metric, sweep.key, its) for title, its in curves.items()]
+
+
+def _curves(series: Series, key: str, mode: str) -> list[Curve]:
+    """Returns one readout's curve from each source. The longest of the sessions' has the baselines."""
+    curves = []
+    for source in Source:
+        points = [point for point in series.points if point.source is source and mode in point.results]
+        if points:
+            points.sort(key=lambda point: ordering(point.settings.get(key)))
+            values = [point.settings.get(key) for point in points]
+            curves.append(_curve(source, values, [point.results[mode] for point in points]))
+    longest = max(curves, key=lambda curve: len(curve.values), default=None)
+    if mode == "digital":
+        curves += series.scanned
+    return [curve if curve is longest else replace(curve, baselines={}) for curve in curves]
+
+
+def _curve(source: Source, values: list[Any], results: list[Result]) -> Curve:
+    mean = np.array([result.mean for result in results])
+    interval = np.transpose([result.interval for result in results])
+    rows = np.array([result.independent_rows or result.test_rows for result in results])
+    bound = np.where(mean == 0, interval[1], 1 - 0.025 ** (1 / rows))  # Clopper and Pearson's
+    # With each readout's own baselines, more lines could not be told apart. The table has all.
+    names = {name for result in results for name in result.rivals} - {"same_rule"}
+    baselines = {name: np.array([result.rivals.get(name, np.nan) for result in results]) for name in names}
+    return Curve("", 0, source, values, mean, interval, bound, baselines)
 
 
 def _sweeps(points: list[Point], scans: Sequence[Scanned]) -> Iterator[tuple[str, list[Series]]]:
@@ -203,7 +208,7 @@ def _sweeps(points: list[Point], scans: Sequence[Scanned]) -> Iterator[tuple[str
     def merit(key: str) -> tuple[int, bool, bool, int]:
         covered = [point for series in along[key] for point in series.points if point in left]
         values = [value for series in along[key] for value in series.values_of(key)]
-        return len(covered), key != "seed", are_numbers(values), len(set(map(_text, values)))
+        return len(covered), key != "seed", are_numbers(values), len(set(map(value_text, values)))
 
     while along:
         key = max(along, key=merit)
@@ -224,7 +229,7 @@ def _series_along(
 ) -> list[Series]:
     groups = defaultdict(list)
     for point in points:
-        other_values = tuple(_text(point.settings.get(other)) for other in differing if other != key)
+        other_values = tuple(value_text(point.settings.get(other)) for other in differing if other != key)
         groups[other_values].append(point)
     found = []
     for group in groups.values():
@@ -236,38 +241,31 @@ def _series_along(
 
 
 def _varies(values: list[Any]) -> bool:
-    return len(set(map(_text, values))) > 1
+    return len(set(map(value_text, values))) > 1
 
 
-def _panels(task: str, key: str, metric: str, series: list[Series], differing: list[str]) -> Iterator[Panel]:
-    """Colour tells the readouts apart if there is one series, and otherwise the series."""
+def _in_groups(
+    task: str, key: str, metric: str, series: list[Series], differing: list[str]
+) -> Iterator[Sweep]:
     others = [other for other in differing if other != key]
 
     def by_settings(each: Series) -> list[tuple[int, float, str]]:
         return [ordering(each.points[0].settings.get(other)) for other in others]
 
     series = sorted(series, key=by_settings)
-    for first in range(0, len(series), MOST_SERIES):
-        some = series[first : first + MOST_SERIES]
+    for first in range(0, len(series), _MOST_SERIES):
+        some = series[first : first + _MOST_SERIES]
         settings = [each.points[0].settings for each in some]
         varying = [other for other in others if _varies([each.get(other) for each in settings])]
         fixed = _settings_text(some[0].points[0], [other for other in others if other not in varying])
         title = f"{task}, {fixed}" if fixed else task
-        some = [replace(each, label=_settings_text(each.points[0], varying)) for each in some]
-        present = {mode for each in some for mode in each.modes}
-        modes = tuple(mode for mode in ("digital", "optical") if mode in present)
-        alone = sorted(present - set(modes))  # scores that a procedure has named
-        if len(some) == 1 and modes:
-            yield Panel(title, key, metric, some, modes)
-        else:
-            alone = [*modes, *alone]
-        for name in alone:
-            yield Panel(f"{title}, {literal(name)}", key, metric, some, (name,))
-
-
-def ordering(value: object) -> tuple[int, float, str]:
-    """Returns the key by which a setting's values are sorted. Numbers come first, in their order."""
-    return (0, value, "") if isinstance(value, int | float) else (1, 0, _text(value))
+        labelled = {_settings_text(each.points[0], varying): each for each in some}
+        if len(labelled) < len(some):  # they differ only in what a label has no room for
+            labelled = {
+                f"{number}: {_settings_text(each.points[0], varying)}": each
+                for number, each in enumerate(some, 1)
+            }
+        yield Sweep(title, key, metric, labelled)
 
 
 def _differing(points: list[Point]) -> list[str]:
@@ -307,7 +305,3 @@ def _task(settings: Settings) -> tuple[str, ...]:
 def _settings_text(point: Point, keys: list[str]) -> str:
     more = ", …" if len(keys) > _MOST_NAMED_SETTINGS else ""
     return ", ".join(setting_text(key, point.settings.get(key)) for key in keys[:_MOST_NAMED_SETTINGS]) + more
-
-
-def _text(value: object) -> str:
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)

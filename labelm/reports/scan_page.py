@@ -7,8 +7,8 @@ import numpy as np
 
 from labelm.reports.page import SIMULATED, Chart, Headline, Listing, Page, Sections, Table
 from labelm.reports.scan_figures import scan_figure
-from labelm.studies.scan_file import Scan, settings_text, value_text
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
+from labelm.studies.scan_file import Scan, settings_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text, value_text
 
 _MOST_POINTS = 20
 
@@ -54,21 +54,13 @@ def scan_page(scan: Scan, path: Path) -> Page:
 def _ranking(scan: Scan) -> Table:
     order = np.argsort(-scan.mean if scan.higher_is_better else scan.mean, axis=None, kind="stable")
     points = zip(*np.unravel_index(order[: min(scan.finished, _MOST_POINTS)], scan.mean.shape), strict=True)
-    if scan.capacity:
-        rows = [
-            (*map(value_text, scan.settings_at(at).values()), _text(scan, scan.mean[at]), scan.detail_at(at))
-            for at in points
-        ]
-        return Table((*scan.axes, "capacity", "made of"), rows)
-    grids = (scan.mean, scan.std, *scan.shown_baselines.values())
-    baselines = [BASELINE_NAMES[name] for name in scan.shown_baselines]
-    header = (*scan.axes, METRIC_NAMES[scan.metric], "standard deviation", *baselines)
+    baselines = {BASELINE_NAMES[name]: scores for name, scores in scan.shown_baselines.items()}
     rows = []
     for at in points:
-        settings = map(value_text, scan.settings_at(at).values())
-        scores = [_text(scan, grid[at]) for grid in grids]
-        rows.append((*settings, *scores))
-    return Table(header, rows)
+        settings = [value_text(value, 4) for value in scan.settings_at(at).values()]
+        rivals = [_text(scan, scores[at]) for scores in baselines.values()]
+        rows.append((*settings, _text(scan, scan.mean[at]), scan.detail_at(at), *rivals))
+    return Table((*scan.axes, METRIC_NAMES[scan.metric], "", *baselines), rows)
 
 
 def _text(scan: Scan, score: float) -> str:

@@ -15,7 +15,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator
@@ -108,7 +108,10 @@ def new_figure(title: str, height_inches: float, *, simulated: bool, state: str 
     """Returns an empty figure. It may be copied out of its report, so its title has `marks_text`."""
     figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
     below_the_edge = offset_copy(figure.transFigure, figure, y=-3, units="points")  # at any later height
-    set_title(figure, title + marks_text(simulated=simulated, state=state), y=1, transform=below_the_edge)
+    size = 1.11 * matplotlib.rcParams["font.size"]
+    letters = int(104 * figure.get_figwidth() / size)  # a bold letter is about 0.7 of its size wide
+    text = textwrap.fill(title + marks_text(simulated=simulated, state=state), letters)
+    figure.suptitle(text, x=0.008, y=1, transform=below_the_edge, ha="left", weight="bold", size=size)
     return figure
 
 
@@ -144,13 +147,6 @@ class _Layout(TightLayoutEngine):
         super().execute(fig)
 
 
-def set_title(figure: Figure | SubFigure, title: str, **place: Any) -> None:
-    """Sets a figure's title, wrapped to the chosen width."""
-    size = _points(1.11)
-    letters = int(104 * (chosen_width() or 100) / size)  # a bold letter is about 0.7 of its size wide
-    figure.suptitle(textwrap.fill(title, letters), x=0.008, ha="left", weight="bold", size=size, **place)
-
-
 def chosen_width() -> float | None:
     """Returns the inches that `house_style` was given, if any."""
     return _chosen_width.get()
@@ -176,18 +172,32 @@ def side_by_side(
     return figure.subplots(count, 1, squeeze=False, **shared)[:, 0]
 
 
-def grid_columns(count: int) -> int:
-    """Returns how many of these panels go in a row, where there is room: three, but four make a square."""
-    return 2 if count == 4 else min(count, 3)
-
-
 def panel_grid(figure: Figure, count: int) -> list[Axes]:
     """Returns plots with as many across as the width allows, and sets the figure's height."""
     width = figure.get_figwidth()
-    columns = max(min(grid_columns(count), int(width / _PANEL_INCHES)), 1)
+    wanted = 2 if count in (4, 8) else min(count, 3)  # so that rows are full
+    columns = max(min(wanted, int(width / _PANEL_INCHES)), 1)
     rows = math.ceil(count / columns)
     figure.set_figheight(0.3 + rows * min(max(0.62 * width / columns, 2.15), 3.4))
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def legend_on_top(plot: Axes, columns: int, handles: Sequence[Any] = ()) -> None:
+    """Puts a legend of the plot's labels, or of these handles, in room that is made for it above the data."""
+    handles = handles or plot.get_legend_handles_labels()[0]
+    spacing: dict[str, Any] = {
+        "handlelength": 1.2,
+        "handletextpad": 0.4,
+        "columnspacing": 0.8,
+        "labelspacing": 0.2,
+    }
+    plot.legend(handles=handles, loc="upper left", ncols=columns, fontsize="small", borderpad=0, **spacing)
+    bottom, top = plot.get_ylim()
+    plot.set_yticks([tick for tick in plot.get_yticks() if bottom <= tick <= top])  # none above 100 %
+    scale = plot.yaxis.get_transform()
+    low, high = scale.transform(np.array([bottom, top]))
+    room = 0.03 + 0.09 * math.ceil(len(handles) / columns)
+    plot.set_ylim(bottom, scale.inverted().transform(np.array([high + room * (high - low)]))[0])
 
 
 def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
@@ -214,10 +224,6 @@ def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], 
             figure.set_layout_engine(_Layout((0, height / figure.get_figheight(), 1, 1)))
             return
         legend.remove()
-
-
-def _points(share: float) -> float:
-    return share * float(matplotlib.rcParams["font.size"])
 
 
 def literal(text: str, longest: int = 24) -> str:

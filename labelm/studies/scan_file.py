@@ -23,7 +23,7 @@ from labelm.session import (
 from labelm.session.session import HoldsAScanError
 from labelm.session.upgrade import upgrade
 from labelm.tasks.capacity import HIGHEST_DEGREE
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text, value_text
 
 _LEVEL = 0.01  # the same rule on the same inputs in other units can differ by this share of a score
 
@@ -96,16 +96,9 @@ class Scan:
         return {key: values[at] for (key, values), at in zip(self.axes.items(), index, strict=True)}
 
 
-def value_text(value: object) -> str:
-    """A setting as it would be typed."""
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def settings_text(settings: dict[str, object]) -> str:
     """Returns settings as they would be typed, with commas between them."""
-    return ", ".join(f"{key}={value_text(value)}" for key, value in settings.items())
+    return ", ".join(f"{key}={value_text(value, 4)}" for key, value in settings.items())
 
 
 def are_numbers(values: list[object]) -> bool:

@@ -9,10 +9,10 @@ import pytest
 import lab
 from labelm.code_version import code_version
 from labelm.config import Config, override, to_yaml
-from labelm.reports.axes import BOUND_MARKER
+from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.model_figures import measured_and_modelled
-from labelm.reports.panel_figures import panels_figure
-from labelm.reports.panels import Point, Scanned, Source, arrange, settings_of
+from labelm.reports.panel_figures import BOUND_MARKER, Source
+from labelm.reports.panels import Point, Scanned, arrange, panels_of, settings_of
 from labelm.reports.scan_figures import scan_figure
 from labelm.reports.style import MODE_COLOURS, house_style, rendered
 from labelm.results import Result
@@ -40,6 +40,11 @@ def scan(axes, mean, dataset="iris", **settings):
     return Scan("s", text, "symbol_error_rate" if dataset == "nlc" else "accuracy", axes, mean, 0 * mean, {})
 
 
+def figure_of(points):
+    (chart,), _ = curve_blocks(points, [])
+    return chart.draw()
+
+
 def test_a_campaign_has_a_panel_for_each_task_and_sweep():
     points = [point(dataset=task, d=d) for task in ("iris", "nlc") for d in (1, 2, 3)]
     points += [point(dataset="nlc", d=2, snr=snr) for snr in (8, 16, 32)] + [point(dataset="wine")]
@@ -52,14 +57,14 @@ def test_a_campaign_has_a_panel_for_each_task_and_sweep():
 
 def test_a_grid_over_two_keys_is_a_family_of_curves():
     (panel,) = arrange([point(d=d, m1=m1, source=Source.TWIN) for d in (2, 1) for m1 in (4, 6, 8)])
-    assert (panel.key, [series.label for series in panel.series]) == ("bench.model.m1", ["d = 1", "d = 2"])
+    assert (panel.key, list(panel.series)) == ("bench.model.m1", ["d = 1", "d = 2"])
 
 
 def test_bench_and_twin_are_separate_curves_even_across_a_new_calibration():
     bench = [point(d=d, m1=7 + d / 10, **{"input_filter.offset_ghz": d}) for d in (1, 2)]
     (panel,) = arrange([*bench, *(point(Source.TWIN, d=d) for d in (1, 2, 3))])
-    (series,) = panel.series
-    assert [(curve[0].source, len(curve)) for curve in series.curves] == [(Source.BENCH, 2), (Source.TWIN, 3)]
+    curves = panels_of(panel)[0].curves
+    assert [(curve.source, len(curve.values)) for curve in curves] == [(Source.BENCH, 2), (Source.TWIN, 3)]
 
 
 def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
@@ -69,7 +74,7 @@ def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
         for its in ({"rows": 50}, {"dataset": "wine"})
     )
     (panel,) = arrange([point(d=1), point(d=2)], [grid, other_rows, other_task])
-    curves = [[each.results["digital"].mean for each in curve] for curve in panel.series[0].scanned]
+    curves = [curve.mean.tolist() for curve in panels_of(panel)[0].curves if curve.source is Source.IDEAL]
     assert (panel.key, curves) == ("encoding.repeat", [[0.3, 0.4]])
     assert [each.is_drawn for each in (grid, other_rows, other_task)] == [True, False, False]
 
@@ -79,7 +84,7 @@ def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
     for each in points:
         each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
     with house_style():
-        (plot,) = panels_figure(arrange(points)).axes
+        (plot,) = figure_of(points).axes
     drawn = [line for line in sorted(plot.lines, key=lambda line: line.zorder) if len(line.get_xdata()) == 2]
     twin, baseline, bench = (line.get_linestyle() for line in drawn)
     assert (twin, baseline, bench) == ("-", "--", "None")
@@ -91,7 +96,7 @@ def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
         each.results["optical"] = each.results["digital"].changed(same_rows={"linear": 1.0})
         each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
     with house_style():
-        (plot,) = panels_figure(arrange(points)).axes
+        (plot,) = figure_of(points).axes
     heights = {line.get_color(): line.get_ydata()[0] for line in plot.lines if line.get_linestyle() == "--"}
     assert heights == {MODE_COLOURS["digital"]: 90, MODE_COLOURS["optical"]: 100}
 
@@ -111,7 +116,7 @@ def test_no_errors_is_an_upper_bound_and_no_line_to_zero():
     points = [point(dataset="nlc", snr=8, mean=0.1, high=0.2), point(dataset="nlc", mean=0, high=0.036)]
     scanned = scan({"task.snr_db": [8, 24]}, [0.1, 0], "nlc", rows=100)
     with house_style():
-        assert bounds_and_values(panels_figure(arrange(points))) == ([0.036], [0.1])
+        assert bounds_and_values(figure_of(points)) == ([0.036], [0.1])
         bounds, values = bounds_and_values(scan_figure(scanned))
     assert values == [0.1]
     assert 1 - 0.025 ** (1 / 100) - 1e-9 <= bounds[0] < 0.2  # no tighter than 100 symbols can prove
@@ -140,7 +145,7 @@ def test_measured_points_get_the_twins_curve_in_words_and_at_a_journals_width(re
     noisier = Session.read(sessions["nlc"]).contents["config"].replace("snr_db: 24.0", "snr_db: 12.0")
     files = copy_of("nlc", REAL), copy_of("nlc", REAL | {"config": noisier}, to="noisier")
     texts = report(*files, "--figures", "svg", "--width", "85mm").figures["panels"]
-    wanted = {"digital, bench", "optical, uncalibrated twin, simulated", "signal-to-noise ratio (dB)"}
+    wanted = {"digital", "optical", "bench", "uncalibrated twin, simulated", "signal-to-noise ratio (dB)"}
     assert wanted | {"baseline: SVM"} <= set(texts)
     points = re.search(r'width="([\d.]+)pt"', Path("nlc-and-1-more-figures/panels.svg").read_text("utf-8"))
     assert float(points[1]) * 25.4 / 72 == pytest.approx(85)

@@ -197,7 +197,7 @@ def test_a_damaged_scan_is_refused():
 def test_figures_name_their_axes_and_leave_text_as_it_is(axes, metric, labels):
     drawn = io.StringIO()
     scan_figure(made_up(axes, metric, name=r"$\c$")).savefig(drawn, format="svg")
-    for label in [*labels, r"$\c$ (SIMULATED), partial"]:
+    for label in [*labels, r"$\c$ (SIMULATED, PARTIAL)"]:
         assert label in drawn.getvalue().replace(r"\$", "$")
 
 
