@@ -6,12 +6,13 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # `labelm list` needs no pydantic
-    from labelm.results import CapacityResult, Findings, Result, Versus
+    from labelm.results import CapacityResult, Findings, Result, Summary, Versus
 
+SIMULATED = "SIMULATED: no real light was measured."
 RECORDED_ELSEWHERE = "RECORDED ELSEWHERE: labelm has scored these nodes, and has not measured them."
 METRIC_NAMES = {
     "accuracy": "accuracy",
@@ -33,6 +34,67 @@ BASELINE_NAMES = {
 _UNEVEN = 0.02  # a balanced accuracy that differs more from the plain one belongs in the headline
 _MOST_LISTED_OUTPUTS = 6  # they fit on one line
 _RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
+
+
+class Headline(NamedTuple):
+    """One result in words, wherever it is shown."""
+
+    label: str
+    value: str
+    details: Sequence[str] = ()
+    verdict: str = ""
+    """What the value means."""
+    caveat: str = ""
+    """What must stand beside the value, lest it mislead."""
+
+    @property
+    def with_caveat(self) -> str:
+        """The value, and any caveat after it."""
+        return f"{self.value} ({self.caveat})" if self.caveat else self.value
+
+    @property
+    def lines(self) -> list[str]:
+        """The details, and then any verdict."""
+        return [*self.details, self.verdict] if self.verdict else list(self.details)
+
+
+def headlines(found: Findings) -> list[Headline]:
+    """Returns each score beside its baselines, and any capacity."""
+    shown = [score_headline(name, result) for name, result in found.results.items()]
+    if found.capacity:
+        total = f"{found.capacity.total:.1f} of at most {found.capacity.nodes}"
+        shown.append(Headline("capacity", total, _capacity_lines(found.capacity)))
+    return shown
+
+
+def score_headline(name: str, result: Result) -> Headline:
+    """Returns the score of this name, with what it rests on."""
+    details = [_evidence_text(result)]
+    if result.rivals:
+        details.append(f"on the same rows: {rivals_text(result)}")
+    *differences, verdict = verdict_lines(result) or [""]
+    label = f"{name} {METRIC_NAMES[result.metric]}"
+    value = score_text(result.metric, result.mean)
+    return Headline(label, value, details + differences, verdict, caveat_text(result))
+
+
+def findings_lines(found: Findings) -> list[tuple[str, bool]]:
+    """Returns all that was found as indented lines of text, each with whether it is a headline."""
+    lines = []
+    for headline in headlines(found):
+        lines.append((f"  {headline.label}: {headline.with_caveat}", True))
+        lines += [(f"      {line}", False) for line in headline.lines]
+    lines += [(f"  {finding}", False) for finding in found.findings]
+    if found.returned is not None:
+        lines.append((f"  returned: {returned_text(found.returned)}", True))
+    return lines
+
+
+def origin_banners(summary: Summary) -> list[str]:
+    """Returns the warning that labelm did not measure this light, if so."""
+    if summary.recorded_elsewhere:
+        return [RECORDED_ELSEWHERE]
+    return [SIMULATED] if summary.simulated else []
 
 
 def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
@@ -93,13 +155,6 @@ def _doubt_text(result: Result) -> str:
     return text if abs(balanced - result.mean) > _UNEVEN else ""
 
 
-def headline_text(result: Result) -> str:
-    """Returns the score with its caveat."""
-    text = score_text(result.metric, result.mean)
-    caveat = caveat_text(result)
-    return f"{text} ({caveat})" if caveat else text
-
-
 def rival_text(result: Result, name: str) -> str:
     """Returns one baseline's score on the same test rows."""
     rows = result.baseline_rows.get(name)
@@ -141,7 +196,7 @@ def _difference_text(metric: str, versus: Versus) -> str:
     return f"{difference}{unit}; 95 % confidence interval {low} to {high}"
 
 
-def evidence_text(result: Result) -> str:
+def _evidence_text(result: Result) -> str:
     """Returns what a score from a summary's `results` rests on."""
     metric = result.metric
     repartitions = result.repartitions
@@ -154,7 +209,7 @@ def evidence_text(result: Result) -> str:
     if repartitions > 1:
         rows += f" in {repartitions} repartitions (spread {score_text(metric, result.std)})"
     if result.outputs:
-        return f"{outputs_text(result)}; {rows}; {interval}"
+        return f"{_outputs_text(result)}; {rows}; {interval}"
     if metric != "symbol_error_rate":
         return f"{rows}; {interval}"
     errors = "1 error" if result.errors == 1 else f"{result.errors} errors"
@@ -163,12 +218,7 @@ def evidence_text(result: Result) -> str:
     return f"{errors} in {result.predictions} symbols; {rows}; {interval}"
 
 
-def capacity_text(capacity: CapacityResult) -> str:
-    """Returns the total of a summary's `capacity`, with its bound."""
-    return f"{capacity.total:.1f} of at most {capacity.nodes}"
-
-
-def capacity_lines(capacity: CapacityResult) -> list[str]:
+def _capacity_lines(capacity: CapacityResult) -> list[str]:
     """Returns the other figures of a summary's `capacity`."""
     degrees = [
         f"degree {degree}: {part:.1f} ({100 * part / capacity.total:.0f} %)"
@@ -188,7 +238,7 @@ def capacity_lines(capacity: CapacityResult) -> list[str]:
     ]
 
 
-def outputs_text(result: Result) -> str:
+def _outputs_text(result: Result) -> str:
     """Returns the scores of several outputs: each one's, or their range if they are many."""
     scores = {name: output.mean for name, output in result.outputs.items()}
     metric = result.metric
@@ -239,9 +289,4 @@ def command_line(*words: str) -> str:
 
 def scores_text(summary: Findings) -> str:
     """Returns the headlines of a summary on one line."""
-    if summary.capacity:
-        return f"capacity {capacity_text(summary.capacity)}"
-    return ", ".join(
-        f"{name} {METRIC_NAMES[result.metric]} {headline_text(result)}"
-        for name, result in summary.results.items()
-    )
+    return ", ".join(f"{each.label} {each.with_caveat}" for each in headlines(summary))

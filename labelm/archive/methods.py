@@ -16,16 +16,10 @@ from labelm.reports.readings import computed_rows, measured_rows, read_drift
 from labelm.results import Summary
 from labelm.session import Session, Status, layout
 from labelm.wording import (
-    METRIC_NAMES,
     OWN_PHASES,
-    capacity_lines,
-    capacity_text,
     duration_text,
-    evidence_text,
-    headline_text,
+    headlines,
     phase_name,
-    rivals_text,
-    verdict_lines,
 )
 
 Facts = Iterator[tuple[str, str]]
@@ -296,18 +290,8 @@ def _time(session: Session) -> Facts:
 
 
 def _results(summary: Summary) -> Facts:
-    for name, result in summary.results.items():
-        yield (
-            f"Score: {name} {METRIC_NAMES[result.metric]}",
-            f"{headline_text(result)}; {evidence_text(result)}",
-        )
-        if rivals_text(result):
-            yield f"Baselines on the rows of {name}", rivals_text(result)
-        if verdict_lines(result):
-            yield f"Paired comparison of {name}", ". ".join(verdict_lines(result))
-    if summary.capacity:
-        capacity = summary.capacity
-        yield "Capacity", "; ".join([capacity_text(capacity), *capacity_lines(capacity)])
+    for headline in headlines(summary):
+        yield f"Result: {headline.label}", "; ".join([headline.with_caveat, *headline.lines])
     for finding in summary.findings:
         yield "Finding", finding
 

@@ -50,6 +50,9 @@ def _of_session(session: Session, path: Path) -> Entry:
     so_far = headway(session, first_step)
     procedure = procedure_class(session.kind)
     can_resume = state in STOPPED and procedure.can_resume(session)
+    resume = (
+        resume_command(str(session.path), session.config, None, from_any_folder=True) if can_resume else None
+    )
     danger = danger_of(session, state)
     return new_entry(
         path,
@@ -72,7 +75,7 @@ def _of_session(session: Session, path: Path) -> Entry:
         waiting_for_light=state == "running" and so_far.is_waiting_for_light,
         bench_seconds=round(session.log.time_s, 3),
         stop_reason=reasons.get(state, stop) if state in STOPPED else refusal,
-        resume=_resume_command(session) if can_resume else None,
+        resume=resume,
         drift_accepted=any(event.kind == "accepted" for event in events),
         comb_drift_db=summary.comb_drift_db,
         results={mode: _with_caveat(result) for mode, result in summary.results.items()},
@@ -80,10 +83,6 @@ def _of_session(session: Session, path: Path) -> Entry:
         headlines=scores_text(summary),
         baselines=summary.baselines,
     )
-
-
-def _resume_command(session: Session) -> str:
-    return resume_command(str(session.path), session.config, None, from_any_folder=True)
 
 
 def _units(session: Session, sittings: list[layout.Sitting]) -> list[str]:

@@ -17,18 +17,11 @@ from labelm.results import Findings, Summary
 from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
 from labelm.wording import (
-    METRIC_NAMES,
-    RECORDED_ELSEWHERE,
-    capacity_lines,
-    capacity_text,
     command_line,
     duration_text,
-    evidence_text,
-    headline_text,
-    returned_text,
-    rivals_text,
+    findings_lines,
+    origin_banners,
     value_text,
-    verdict_lines,
 )
 
 _PREDICTIONS_SHOWN = 10
@@ -45,10 +38,8 @@ def show_summary(summary: Summary, as_json: bool, files: Mapping[str, str | None
     size = f", {summary.rows} rows, {len(summary.features)} features" if summary.rows else ""
     size += f", {summary.recorded_nodes} nodes" if summary.recorded_nodes else ""
     say(f"\n{summary.name}{size}" + ("" if summary.complete else " (PARTIAL)"), "bold")
-    if summary.simulated:
-        say("SIMULATED: no real light was measured.", "bold yellow")
-    if summary.recorded_elsewhere:
-        say(RECORDED_ELSEWHERE, "bold yellow")
+    for banner in origin_banners(summary):
+        say(banner, "bold yellow")
     show_figures(summary)
     for note in summary.notes:
         say(f"Note: {note}")
@@ -63,22 +54,8 @@ def show_summary(summary: Summary, as_json: bool, files: Mapping[str, str | None
 
 def show_figures(summary: Findings) -> None:
     """Prints the scores beside their baselines, the findings, and what a procedure returned."""
-    for name, result in summary.results.items():
-        say(f"  {name} {METRIC_NAMES[result.metric]}: {headline_text(result)}", "bold")
-        say(f"      {evidence_text(result)}")
-        rivals = rivals_text(result)
-        if rivals:
-            say(f"      on the same rows: {rivals}")
-        for line in verdict_lines(result):
-            say(f"      {line}")
-    if summary.capacity:
-        say(f"  capacity: {capacity_text(summary.capacity)}", "bold")
-        for line in capacity_lines(summary.capacity):
-            say(f"      {line}")
-    for line in summary.findings:
-        say(f"  {line}")
-    if summary.returned is not None:
-        say(f"  returned: {returned_text(summary.returned)}", "bold")
+    for line, is_headline in findings_lines(summary):
+        say(line, "bold" if is_headline else "")
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:

@@ -19,7 +19,7 @@ from labelm.safety.interrupts import until_stopped
 from labelm.studies.scan import empty_scan, fill_scan
 from labelm.studies.scan_file import Scan, settings_text, write_scan
 from labelm.studies.scan_plan import plan_scan
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, SIMULATED, score_text
 
 _MOST_LISTED = 24
 
@@ -87,7 +87,7 @@ def _show(scores: Scan, summary: dict[str, Any]) -> None:
 
     mark = "" if scores.complete else " (PARTIAL)"
     say(f"\n{scores.name}, {METRIC_NAMES[scores.metric]}{mark}", "bold")
-    say("SIMULATED: no real light was measured.", "bold yellow")
+    say(SIMULATED, "bold yellow")
     if scores.finished <= _MOST_LISTED:
         for at in np.argwhere(np.isfinite(scores.mean)):
             say(f"  {line(tuple(at))}")

@@ -20,6 +20,7 @@ from labelm.studies.paper import plan_study
 from labelm.studies.scan import empty_scan, fill_scan
 from labelm.studies.scan_file import Scan
 from labelm.studies.scan_plan import ScanPlan
+from labelm.wording import SIMULATED
 
 Dataset = StrEnum("Dataset", ["iris", "wine", "banknote", "nlc"])
 Format = StrEnum("Format", ["png", "pdf", "svg"])
@@ -65,7 +66,7 @@ def command(
         state = {"study": str(folder), "simulated": True, "complete": not stopped.is_set()}
         say_json(state | {"figures": paths, "left_out": left_out})
     else:
-        say("SIMULATED: no real light was measured.", "bold yellow")
+        say(SIMULATED, "bold yellow")
         say("\n".join([*(f"Figure: {path}" for path in paths), *(f"Left out: {task}" for task in left_out)]))
     if stopped.is_set():
         complain(f"Interrupted. The finished points are kept in {folder}.")

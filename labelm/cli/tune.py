@@ -11,7 +11,10 @@ from labelm.cli.terminal import say, say_json, stderr
 from labelm.studies import tune as tuner
 from labelm.studies.scan_file import settings_text
 from labelm.studies.tune import Tuning
-from labelm.wording import METRIC_NAMES, evidence_text, headline_text, rivals_text, verdict_lines
+from labelm.wording import (
+    SIMULATED,
+    score_headline,
+)
 
 
 def command(
@@ -51,18 +54,17 @@ def command(
 
 
 def _show(tuning: Tuning, config: Path) -> None:
-    say("SIMULATED: no real light was measured.", "bold yellow")
+    say(SIMULATED, "bold yellow")
     found = "these changes" if tuning.changes else "nothing clearly better than the config's own settings"
     say(f"On {tuning.searched_rows} training rows, the search found {found}.")
     for key, value in tuning.changes.items():
         say(f"  {settings_text({key: value})}")
     say("On the test rows, which it did not see:")
     for mode, result in tuning.tuned.results.items():
-        untuned = headline_text(tuning.untuned.results[mode])
-        say(f"  {mode} {METRIC_NAMES[result.metric]}: {headline_text(result)}", "bold")
-        say(f"      {evidence_text(result)}")
-        say(f"      on the same rows: untuned {untuned}, {rivals_text(result)}")
-        for line in verdict_lines(result):
+        headline = score_headline(mode, result)
+        say(f"  {headline.label}: {headline.with_caveat}", "bold")
+        say(f"      untuned {score_headline(mode, tuning.untuned.results[mode]).with_caveat}")
+        for line in headline.lines:
             say(f"      {line}")
     for note in tuning.notes:
         say(f"Note: {note}")

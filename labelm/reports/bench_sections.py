@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelm.machine.used_settings import used_settings
 from labelm.reports.bench_figures import drift_figure
@@ -102,36 +103,21 @@ def _events(session: Session) -> list[Block]:
     return blocks
 
 
-def time_by_phase(session: Session) -> dict[str, tuple[int, float, float]]:
-    """Returns each phase's steps, its seconds of waiting, and its other seconds. The longest is first."""
+def time_by_phase(session: Session) -> pd.DataFrame:
+    """Returns each phase's `steps`, its `wait_s` for the filters, and its `other_s`. The longest is first."""
     steps = session.log.steps
     phases, phase = np.unique(steps["phase"], return_inverse=True)
-    names = [phase_name(name.decode()) for name in phases] + ["not used"]
-    phase[steps["status"] != Status.GOOD] = len(phases)
+    names = np.array([phase_name(name.decode()) for name in phases])[phase]
     other_s = np.maximum(np.diff(steps["time_s"], prepend=0.0) - steps["wait_s"], 0)
-    counts = np.bincount(phase, minlength=len(names))
-    waits_s = np.bincount(phase, steps["wait_s"], len(names))
-    others_s = np.bincount(phase, other_s, len(names))
-    totals: dict[str, tuple[int, float, float]] = {}
-    for number in np.flatnonzero(counts):  # several phases of the log may share a name
-        count, wait_s, rest_s = totals.get(names[number], (0, 0.0, 0.0))
-        totals[names[number]] = (
-            count + int(counts[number]),
-            wait_s + waits_s[number],
-            rest_s + others_s[number],
-        )
-
-    def seconds(name: str) -> float:
-        _, wait_s, rest_s = totals[name]
-        return wait_s + rest_s
-
-    return {name: totals[name] for name in sorted(totals, key=seconds, reverse=True)}
+    table = pd.DataFrame({"steps": 1, "wait_s": steps["wait_s"], "other_s": other_s})
+    totals = table.groupby(np.where(steps["status"] == Status.GOOD, names, "not used")).sum()
+    return totals.iloc[np.argsort(-(totals.wait_s + totals.other_s).to_numpy())]
 
 
 def _time(session: Session) -> list[Block]:
     if not len(session.log):
         return []
-    phases = list(time_by_phase(session).items())
+    phases = list(time_by_phase(session).itertuples())
     purposes = PHASE_PURPOSES if layout.DESIGN in session else {}  # a user's own phases may have any name
     rows = [
         (
@@ -140,7 +126,7 @@ def _time(session: Session) -> list[Block]:
             duration_text(wait_s),
             duration_text(other_s),
         )
-        for name, (steps, wait_s, other_s) in phases[:_MOST_PHASES]
+        for name, steps, wait_s, other_s in phases[:_MOST_PHASES]
     ]
     remark = "Other time goes to uploads, readings, warming up and retries."
     if len(phases) > _MOST_PHASES:

@@ -7,19 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from labelm.learning.capacity import Capacities
-from labelm.reports.page import Chart, Headline, Sections
+from labelm.reports.page import Chart, Sections
 from labelm.reports.style import COLOURS, is_narrow, session_figure
-from labelm.results import Summary
 from labelm.session import Session, layout
-from labelm.wording import capacity_lines, capacity_text
-
-
-def capacity_headlines(summary: Summary) -> list[Headline]:
-    """Returns the total with what it rests on, if the session has one."""
-    if not summary.capacity:
-        return []
-    details = [line[0].upper() + line[1:] for line in capacity_lines(summary.capacity)]
-    return [Headline("Capacity", capacity_text(summary.capacity), details)]
 
 
 def capacity_sections(session: Session) -> Sections:

@@ -12,25 +12,21 @@ from labelm.procedures import procedure_class
 from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.opening import summarise
-from labelm.reports.page import SIMULATED, Block, Chart, Page, Table
+from labelm.reports.page import Block, Chart, Page, Table
 from labelm.reports.panel_figures import Source
 from labelm.reports.panels import Point, modelled_by, settings_of
 from labelm.reports.score_figures import scores_caption, scores_figure
 from labelm.reports.session_page import MODEL_NAMES
 from labelm.reports.style import marks_text
-from labelm.results import CapacityResult, Result
+from labelm.results import Summary
 from labelm.session import Session, layout
 from labelm.session.public import public_session
 from labelm.studies.scan_file import Scan
 from labelm.wording import (
-    BASELINE_NAMES,
     METRIC_NAMES,
-    capacity_lines,
-    capacity_text,
+    SIMULATED,
     duration_text,
-    headline_text,
-    rival_text,
-    score_text,
+    headlines,
     value_text,
 )
 
@@ -64,108 +60,73 @@ class Variants:
 class Entrant:
     """What is compared of a session, as text and numbers: a long sweep's sessions need not fit in memory."""
 
-    name: str
-    file: str
-    kind: str
+    summary: Summary
     fits_the_model: bool
-    simulated: bool
-    recorded_elsewhere: bool
-    state: str
-    safe: bool
-    metric: str | None
-    results: dict[str, Result]
     settings: dict[str, Any]
     unused: frozenset[str]
     """The keys of the settings that had no bearing on it."""
     point: Point | None
     """Only a finished session that trained its own weights can lie on a curve."""
-    scores: list[tuple[str, ...]]
-    capacity: CapacityResult | None
-    facts: tuple[str, ...]
-    model: list[str]
-    notes: list[str]
 
     @classmethod
     def of(cls, original: Session, variants: Variants) -> "Entrant":
         """Returns what is compared of this session, all of which may leave the lab."""
         session = public_session(original)
         summary = summarise(session, analyse=False)
-        results = summary.results
         settings = settings_of(session.config)
         unused = frozenset(settings) - set(settings_used_by(session))
         settings[_VARIANT] = variants.of(original.config)
         point = None
-        if results and summary.complete and procedure_class(session.kind).trains:
-            point = Point(_source_of(session, settings), settings, results, unused)
-        model = []
-        if summary.calibrated:
-            model = [f"{summary.calibrated.model[name]:.4f}" for name in MODEL_NAMES]
-        cost = (f"{summary.settles:,}", duration_text(summary.bench_seconds))
-        if summary.recorded_elsewhere:
-            cost = ("–", "–")
-        return cls(
-            name=session.config.name,
-            file=session.path.name,
-            safe=summary.safe,
-            kind=session.kind,
-            fits_the_model=layout.BENCH_FILE in session,
-            simulated=session.simulated,
-            recorded_elsewhere=summary.recorded_elsewhere,
-            state=summary.state,
-            metric=next((result.metric for result in results.values()), None),
-            results=results,
-            settings=settings,
-            unused=unused,
-            point=point,
-            scores=[_score_cells(mode, result) for mode, result in results.items()],
-            capacity=summary.capacity,
-            facts=(summary.state, *cost),
-            model=model,
-            notes=list(summary.notes),
-        )
+        if summary.results and summary.complete and procedure_class(session.kind).trains:
+            point = Point(_source_of(session, settings), settings, summary.results, unused)
+        return cls(summary, layout.BENCH_FILE in session, settings, unused, point)
 
 
 def comparison_page(
     entrants: list[Entrant], scans: Sequence[Scan] = (), twin_of: TwinOf | None = None
 ) -> Page:
     """Returns the page that compares these sessions. `twin_of` gives a measured point's dry run."""
-    mixed = len({each.simulated for each in entrants}) > 1
+    mixed = len({each.summary.simulated for each in entrants}) > 1
     named = {}
     for number, each in enumerate(entrants, 1):
-        marks = marks_text(simulated=mixed and each.simulated, state=each.state)
-        if each.recorded_elsewhere:
+        marks = marks_text(simulated=mixed and each.summary.simulated, state=each.summary.state)
+        if each.summary.recorded_elsewhere:
             marks += " (recorded elsewhere)"
-        named[f"{number}. {each.name}{marks}"] = each
+        named[f"{number}. {each.summary.name}{marks}"] = each
+    summaries = {name: each.summary for name, each in named.items()}
     banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
-    if all(each.simulated for each in entrants):
+    if all(each.simulated for each in summaries.values()):
         banners.append(SIMULATED)
-    if any(each.state != "complete" for each in entrants):
+    if not all(each.complete for each in summaries.values()):
         banners.append("Some of these sessions are PARTIAL or DAMAGED, and are marked so.")
-    header = ("Session", "Readout", "Score", "95 % interval", "Test rows", "Linear", "SVM", "Other baselines")
-    scores = [(name, *cells) for name, each in named.items() for cells in each.scores]
-    models = [(name, *each.model) for name, each in named.items() if each.model]
-    capacities = [
-        (name, capacity_text(each.capacity), "; ".join(capacity_lines(each.capacity)))
-        for name, each in named.items()
-        if each.capacity
+    scores = [
+        (name, headline.label, headline.with_caveat, "; ".join(headline.details))
+        for name, each in summaries.items()
+        for headline in headlines(each)
     ]
-    notes = [(name, note) for name, each in named.items() for note in each.notes]
-    facts = [(name, each.kind, *each.facts, each.file) for name, each in named.items()]
+    models = [
+        (name, *(f"{each.calibrated.model[key]:.4f}" for key in MODEL_NAMES))
+        for name, each in summaries.items()
+        if each.calibrated
+    ]
+    notes = [(name, note) for name, each in summaries.items() for note in each.notes]
+    facts = [
+        (name, each.kind, each.state, *_cost(each), each.session.name) for name, each in summaries.items()
+    ]
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
-    others = {name: each for name, each in named.items() if each.point not in drawn}
+    others = {name: each.summary for name, each in named.items() if each.point not in drawn}
     charts = [chart for metric in METRIC_NAMES for chart in _charts(metric, others)]
     # A calibration has no task, and its model is the one from before it: beside runs, all would differ.
     runs = {name: each for name, each in named.items() if not each.fits_the_model}
     return Page(
         title=f"{len(entrants)} sessions compared",
-        subtitle=", ".join(dict.fromkeys(each.name for each in entrants[:_MOST_DRAWN])),
+        subtitle=", ".join(dict.fromkeys(each.summary.name for each in entrants[:_MOST_DRAWN])),
         banners=banners,
-        dangers=[f"{UNSAFE} after {name}." for name, each in named.items() if not each.safe],
+        dangers=[f"{UNSAFE} after {name}." for name, each in summaries.items() if not each.safe],
         headlines=(),
         notes=(),
         sections={
-            "Scores": [*curves, *charts, *_table(header, scores)],
-            "Capacity": _table(("Session", "Capacity", "What it is made of"), capacities),
+            "Scores": [*curves, *charts, *_table(("Session", "Result", "Value", "What it rests on"), scores)],
             "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
             "Notes": _table((), notes),
             "Settings that differ": _differences(runs or named),
@@ -176,6 +137,12 @@ def comparison_page(
     )
 
 
+def _cost(summary: Summary) -> tuple[str, str]:
+    if summary.recorded_elsewhere:
+        return "–", "–"
+    return f"{summary.settles:,}", duration_text(summary.bench_seconds)
+
+
 def _source_of(session: Session, settings: dict[str, Any]) -> Source:
     if session.config.recorded_elsewhere:
         return Source.ELSEWHERE
@@ -184,28 +151,13 @@ def _source_of(session: Session, settings: dict[str, Any]) -> Source:
     return Source.EMULATOR if session.simulated else Source.BENCH
 
 
-def _score_cells(mode: str, result: Result) -> tuple[str, ...]:
-    metric = result.metric
-    rivals = result.rivals
-    others = [
-        f"{BASELINE_NAMES[name]} {rival_text(result, name)}"
-        for name in ("same_rule", "no_mixing", "network", "majority", "mean", "last_value")
-        if name in rivals
-    ]
-    return (
-        f"{mode} {METRIC_NAMES[metric]}",
-        headline_text(result),
-        " to ".join(score_text(metric, bound) for bound in result.interval),
-        f"{result.test_rows:,}",
-        rival_text(result, "linear") if "linear" in rivals else "–",
-        rival_text(result, "svm") if "svm" in rivals else "–",
-        ", ".join(others) or "–",
-    )
-
-
-def _charts(metric: str, named: dict[str, Entrant]) -> list[Block]:
+def _charts(metric: str, named: dict[str, Summary]) -> list[Block]:
     """Scores of different metrics never share an axis."""
-    named = {name: each for name, each in named.items() if each.metric == metric}
+    named = {
+        name: each
+        for name, each in named.items()
+        if any(result.metric == metric for result in each.results.values())
+    }
     if not named:
         return []
     scores = [

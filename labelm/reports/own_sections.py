@@ -1,6 +1,5 @@
 """The parts of a report that show a notebook's or a user's own procedure's readings."""
 
-import json
 from functools import partial
 from itertools import islice
 
@@ -20,9 +19,9 @@ from labelm.reports.style import (
 )
 from labelm.results import Summary
 from labelm.session import Session, layout
+from labelm.wording import returned_text
 
 _MOST_FIGURES = 8
-_MOST_LETTERS = 2000  # of what a procedure returned; the summary has it all
 
 
 def own_sections(session: Session, summary: Summary) -> Sections:
@@ -38,7 +37,7 @@ def own_sections(session: Session, summary: Summary) -> Sections:
     ]
     returned = summary.returned
     return {
-        "Returned": [] if returned is None else [json.dumps(returned, ensure_ascii=False)[:_MOST_LETTERS]],
+        "Returned": [] if returned is None else [returned_text(returned)],
         "Spectra": charts,
         "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
     }

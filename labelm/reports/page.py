@@ -10,17 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from labelm.reports.style import PHONE_INCHES, PHONE_POINTS, as_svg, house_style
-
-
-@dataclass(frozen=True)
-class Headline:
-    """One result, shown large at the top of a page."""
-
-    label: str
-    value: str
-    details: Sequence[str] = ()
-    verdict: Sequence[str] = ()
-    """What the value means. It stands out, before the details."""
+from labelm.wording import Headline
 
 
 @dataclass(frozen=True)
@@ -82,7 +72,6 @@ class Page:
         return [block for blocks in sections for block in blocks if isinstance(block, Chart)]
 
 
-SIMULATED = "SIMULATED: no real light was measured."
 FULL_COMB = "The full comb is the power that arrives with both filters open."
 
 
@@ -93,6 +82,7 @@ def to_html(page: Page) -> str:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["unbroken"] = lambda text: str(text).replace(" %", "\N{NO-BREAK SPACE}%")
+    environment.filters["sentence"] = lambda text: text[0].upper() + text[1:]
     environment.tests["shown"] = lambda block: not isinstance(block, Chart) or block.is_on_the_page
     environment.filters["narrow"] = partial(_image, width_inches=PHONE_INCHES, font_points=PHONE_POINTS)
     environment.filters["wide"] = _image

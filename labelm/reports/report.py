@@ -75,10 +75,12 @@ def write_reports(
             with measured.suspected():
                 return twin_scores(measured, simulating)
 
-        simulated = any(each.simulated for each in entrants.values())
+        simulated = any(each.summary.simulated for each in entrants.values())
         page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
         first, *_ = entrants.values()
-        yield _write(page, list(entrants), first.file, out, figures, width_inches, simulated=simulated)
+        yield _write(
+            page, list(entrants), first.summary.session.name, out, figures, width_inches, simulated=simulated
+        )
 
 
 def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
@@ -89,10 +91,9 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
     for session, summary in replays:
         entrants.append(Entrant.of(session, variants))
         keys = "-".join(key.rpartition(".")[2] for key in summary.settings)
-    named = path.with_name(f"{Path(entrants[0].file).stem}-over-{keys}.h5")
-    return _write(
-        comparison_page(entrants), [named], named.name, out, None, None, simulated=entrants[0].simulated
-    )
+    first = entrants[0].summary
+    named = path.with_name(f"{first.session.stem}-over-{keys}.h5")
+    return _write(comparison_page(entrants), [named], named.name, out, None, None, simulated=first.simulated)
 
 
 def leave_report(path: Path) -> Path:

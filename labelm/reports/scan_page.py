@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from labelm.reports.page import SIMULATED, Chart, Headline, Listing, Page, Sections, Table
+from labelm.reports.page import Chart, Listing, Page, Sections, Table
 from labelm.reports.scan_figures import scan_figure
 from labelm.studies.scan_file import Scan, settings_text
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text, value_text
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, SIMULATED, Headline, score_text, value_text
 
 _MOST_POINTS = 20
 
@@ -26,9 +26,9 @@ def scan_page(scan: Scan, path: Path) -> Page:
         if rivals:
             details.append(f"On the same rows: {', '.join(rivals)}")
         flatters = "Picked by its test score, which flatters it. labelm tune chooses without the test rows."
-        verdict = [] if scan.capacity else [flatters]
+        verdict = "" if scan.capacity else flatters
         if scan.capacity:
-            details.append(scan.detail_at(best).capitalize())
+            details.append(scan.detail_at(best))
         label = f"Best {METRIC_NAMES[scan.metric]}"
         headlines.append(Headline(label, _text(scan, scan.mean[best]), details, verdict))
         caption = (

@@ -6,22 +6,18 @@ from labelm.procedures import procedure_class
 from labelm.procedures.calibration.findings import misfit_finding
 from labelm.reports.bench_figures import fit_figure, settling_figure
 from labelm.reports.bench_sections import bench_sections
-from labelm.reports.capacity_sections import capacity_headlines, capacity_sections
+from labelm.reports.capacity_sections import capacity_sections
 from labelm.reports.experiment_sections import machine_sections, result_sections
 from labelm.reports.own_sections import own_sections
-from labelm.reports.page import FULL_COMB, SIMULATED, Chart, Headline, Page, Sections, Table
+from labelm.reports.page import FULL_COMB, Chart, Page, Sections, Table
 from labelm.results import Summary
 from labelm.session import Session, layout
 from labelm.session.safety import danger_of
 from labelm.wording import (
-    METRIC_NAMES,
-    RECORDED_ELSEWHERE,
-    caveat_text,
+    Headline,
     duration_text,
-    evidence_text,
-    rivals_text,
-    score_text,
-    verdict_lines,
+    headlines,
+    origin_banners,
 )
 
 MODEL_NAMES = {
@@ -38,15 +34,12 @@ def session_page(session: Session, summary: Summary) -> Page:
     findings = capacity_sections(session) | result_sections(session, summary) | own_sections(session, summary)
     bench, bench_in_detail = bench_sections(session)
     danger = danger_of(session, summary.state)
-    banners = [SIMULATED] if session.simulated else []
-    if summary.recorded_elsewhere:
-        banners.append(RECORDED_ELSEWHERE)
     return Page(
         dangers=[danger] if danger else [],
         title=session.config.name,
         subtitle=_subtitle(session, summary),
-        banners=banners + _warnings(session, summary),
-        headlines=_scores(summary) + capacity_headlines(summary) + _fitted_model(summary),
+        banners=origin_banners(summary) + _warnings(session, summary),
+        headlines=_scores(summary) + _fitted_model(summary),
         notes=[note for note in summary.notes if note != summary.refusal],
         sections=findings | _calibration_sections(session, summary) | bench,
         folded=machine_sections(session) | bench_in_detail,
@@ -87,39 +80,27 @@ def _warnings(session: Session, summary: Summary) -> list[str]:
 
 
 def _scores(summary: Summary) -> list[Headline]:
-    headlines = []
-    for mode, result in summary.results.items():
-        metric = result.metric
-        rivals = rivals_text(result)
-        caveat = caveat_text(result)
-        *difference, verdict = verdict_lines(result) or [""]
-        details = [evidence_text(result), *map(_sentence, difference)]
-        if rivals:
-            details.append(f"On the same rows: {rivals}")
-        verdicts = [_sentence(line) for line in (caveat, verdict) if line]
-        name = mode.capitalize() if mode in ("digital", "optical") else mode  # a user's name stays as it is
-        label = f"{name} {METRIC_NAMES[metric]}"
-        headlines.append(Headline(label, score_text(metric, result.mean), details, verdicts))
-    return headlines
-
-
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
+    """labelm's own names get a capital letter, and a user's stay as they are."""
+    shown = []
+    for each in headlines(summary):
+        is_labelms = each.label.startswith(("digital ", "optical ", "capacity"))
+        shown.append(each._replace(label=each.label[0].upper() + each.label[1:]) if is_labelms else each)
+    return shown
 
 
 def _fitted_model(summary: Summary) -> list[Headline]:
     found = summary.calibrated
     if not found:
         return []
-    headlines = [
+    shown = [
         Headline(label, f"{found.model[name]:.4f}", [f"± {found.uncertainty[name]:.2g}"])
         for name, label in MODEL_NAMES.items()
     ]
     if found.good_for is not None and not summary.refusal:
         misfit = found.misfit
         label = "Error of the fit, beyond the noise"
-        headlines.insert(0, Headline(label, f"{100 * misfit:.2f} %", verdict=[misfit_finding(misfit)]))
-    return headlines
+        shown.insert(0, Headline(label, f"{100 * misfit:.2f} %", verdict=misfit_finding(misfit)))
+    return shown
 
 
 def _calibration_sections(session: Session, summary: Summary) -> Sections:

@@ -11,7 +11,7 @@ from typing import Any
 from labelm.catalog import Entry, Index
 from labelm.errors import InputError
 from labelm.procedures import procedure_class
-from labelm.results import Result
+from labelm.results import Findings
 from labelm.safety.interrupts import shielded
 from labelm.serve import jobs
 from labelm.serve.glance import glance
@@ -57,7 +57,8 @@ class Board:
                     missing = f"There is no folder {self.folder} yet. A run that starts there appears here."
                     exists = os.path.exists(self.folder)  # noqa: PTH110 (unlike Path.exists, it never raises)
                     self._look = Look(problem=str(error) if exists else missing)
-                self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
+                # So even the longest run takes no more than half a core to follow.
+                self._fresh_until_s = time.monotonic() + max(time.thread_time() - start_s, _FRESH_S)
             return self._look
 
     def close(self) -> None:
@@ -78,17 +79,12 @@ class Board:
                 seen = _guarded_glance(path, look.running.get(entry["file"]))
             self._glances = dict(list(self._glances.items())[-_GLANCES_KEPT:])
             self._glances[entry["file"]] = (version, seen)
-        results = {name: Result.model_validate(result) for name, result in entry["results"].items()}
-        score: dict[str, Any] | None = {"results": results}
+        found = Findings(results=entry["results"], capacity=entry["capacity"])
+        score: dict[str, Any] | None = {"found": found}
         has_its_score = entry["complete"] or entry["results"]
         if not has_its_score and procedure_class(entry["kind"]).scores_while_unfinished:
             score = self._workers.latest(jobs.score, path, version)
         return seen | {"drift": self._workers.latest(jobs.drift, path, version), "score": score}
-
-
-def _rest_s(work_s: float) -> float:
-    """So that even the longest run takes no more than half a core to follow."""
-    return max(work_s, _FRESH_S)
 
 
 def _guarded_glance(path: Path, session: Session | None) -> dict[str, Any]:

@@ -27,18 +27,13 @@ from labelm.catalog import (
 )
 from labelm.errors import UNSAFE
 from labelm.procedures import Experiment, procedure_class
-from labelm.results import CapacityResult
+from labelm.results import Findings
 from labelm.serve.board import Board, Look
 from labelm.wording import (
     METRIC_NAMES,
-    capacity_lines,
-    capacity_text,
-    caveat_text,
     duration_text,
-    evidence_text,
-    rivals_text,
+    headlines,
     score_text,
-    verdict_lines,
 )
 
 View = dict[str, Any]
@@ -170,7 +165,7 @@ def _run(entry: Entry, close_up: View) -> View:
         "alarm": _alarm(entry, close_up),
         "recovery": close_up.get("light") if is_reading else None,
         "drift_accepted": entry["drift_accepted"],
-        "score": _score(entry, close_up["score"]),
+        "score": _score(close_up["score"]),
     }
 
 
@@ -199,26 +194,16 @@ def _alarm(entry: Entry, close_up: View) -> View | None:
     return None
 
 
-def _score(entry: Entry, found: View | None) -> View:
-    if found is None or "error" in found:
-        return {"scores": [], "text": found["error"] if found else "Analysing the rows so far…"}
+def _score(answer: View | None) -> View:
+    if answer is None or "error" in answer:
+        return {"scores": [], "text": answer["error"] if answer else "Analysing the rows so far…"}
     scores = []
-    for mode, result in found["results"].items():
-        metric = result.metric
-        rivals = rivals_text(result)
-        caveat = caveat_text(result)
-        details = [f"On the same rows: {rivals}"] if rivals else []
-        details += [evidence_text(result), *verdict_lines(result)]
-        label = f"{mode} {METRIC_NAMES[metric]}" + (f" ({caveat})" if caveat else "")
-        scores.append({"label": label, "value": score_text(metric, result.mean), "details": details})
-    if entry["capacity"]:
-        capacity = CapacityResult(**entry["capacity"])
-        scores.append(
-            {"label": "capacity", "value": capacity_text(capacity), "details": capacity_lines(capacity)}
-        )
-    if "settles" not in found:
+    for each in headlines(answer["found"]):
+        label = f"{each.label} ({each.caveat})" if each.caveat else each.label
+        scores.append({"label": label, "value": each.value, "details": each.lines})
+    if "settles" not in answer:
         return {"scores": scores, "text": ""}
-    so_far = f"PARTIAL: from the first {found['settles']:,} settles."
+    so_far = f"PARTIAL: from the first {answer['settles']:,} settles."
     return {"scores": scores, "text": so_far if scores else "Too few rows have been measured for a score."}
 
 
@@ -259,9 +244,8 @@ def _differing_settings(entries: Sequence[Entry]) -> list[str]:
 def _row(entry: Entry, columns: list[str]) -> View:
     values = cells(entry)
     metric = values["metric"]
-    own_scores: list[View] = []
-    if entry["capacity"]:
-        own_scores.append({"name": "capacity", "value": capacity_text(CapacityResult(**entry["capacity"]))})
+    capacity = headlines(Findings(capacity=entry["capacity"]))
+    own_scores = [{"name": each.label, "value": each.value} for each in capacity]
     for name, result in entry["results"].items():
         if name not in USUAL_SCORES:
             value = score_text(metric, result["mean"])

@@ -129,10 +129,8 @@ def test_a_confusion_matrix_has_the_truth_down_its_side(sessions):
 def test_the_phases_account_for_all_the_time(sessions):
     session = Session.read(sessions["iris"])
     phases = time_by_phase(session)
-    assert phases["hidden"][:2] == pytest.approx((30 * 4, 30 * 4 * 0.5))
-    assert sum(wait_s + other_s for _, wait_s, other_s in phases.values()) == pytest.approx(
-        session.log.time_s
-    )
+    assert (phases.steps["hidden"], phases.wait_s["hidden"]) == pytest.approx((30 * 4, 30 * 4 * 0.5))
+    assert (phases.wait_s + phases.other_s).sum() == pytest.approx(session.log.time_s)
 
 
 def test_a_partial_session_is_scored_on_its_rows_so_far(report, copy_of):
