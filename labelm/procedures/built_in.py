@@ -14,6 +14,7 @@ from labelm.procedures.base import Function, Procedure, Start
 from labelm.procedures.calibration import calibration
 from labelm.procedures.experiment import experiment
 from labelm.procedures.prediction import prediction, prediction_inputs
+from labelm.results import Findings
 from labelm.session import Session, layout, task_values
 from labelm.tasks import Task
 
@@ -31,6 +32,7 @@ class Experiment(Procedure):
 
     def run(self, station: Station, analysis: Analysis) -> None:
         """Measures the hidden layer, trains the weights and tests them."""
+        analysis.found |= Findings(computed_rows=0)  # so its summary has `results`, however early it stops
         experiment(Bench(station, analysis))
 
     @classmethod

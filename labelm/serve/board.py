@@ -57,8 +57,7 @@ class Board:
                     missing = f"There is no folder {self.folder} yet. A run that starts there appears here."
                     exists = os.path.exists(self.folder)  # noqa: PTH110 (unlike Path.exists, it never raises)
                     self._look = Look(problem=str(error) if exists else missing)
-                # So even the longest run takes no more than half a core to follow.
-                self._fresh_until_s = time.monotonic() + max(time.thread_time() - start_s, _FRESH_S)
+                self._fresh_until_s = time.monotonic() + _rest_s(time.thread_time() - start_s)
             return self._look
 
     def close(self) -> None:
@@ -85,6 +84,11 @@ class Board:
         if not has_its_score and procedure_class(entry["kind"]).scores_while_unfinished:
             score = self._workers.latest(jobs.score, path, version)
         return seen | {"drift": self._workers.latest(jobs.drift, path, version), "score": score}
+
+
+def _rest_s(work_s: float) -> float:
+    """So that even the longest run takes no more than half a core to follow."""
+    return max(work_s, _FRESH_S)
 
 
 def _guarded_glance(path: Path, session: Session | None) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def test_the_list_is_filtered_searched_and_sorted(cli, campaign):
     assert files("--where", f"created<={cli('list', campaign, '--json').json[2]['created'][:4]}") == "abc"
     assert files("--sort", "ridge") == "bac"
     assert files("--sort", "-digital") == files("--sort", "digital") == "abc"  # no score comes last
-    assert "training.ridge=9.0; digital" in cli("list", campaign, "--sort", "ridge").out
+    assert "training.ridge=9; digital" in cli("list", campaign, "--sort", "ridge").out
 
 
 @pytest.mark.parametrize(

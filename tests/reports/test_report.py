@@ -197,7 +197,7 @@ def test_a_running_session_with_no_steps_has_a_page(report, copy_of):
 
 def test_a_prediction_without_a_target_lists_its_rows_and_no_score(report, copy_of):
     page = report(copy_of("prediction"))
-    assert "setosa False" in page.text
+    assert "setosa false" in page.text
     assert "accuracy" not in page.opening
     assert "errors" not in page.figures
 
