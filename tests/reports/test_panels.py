@@ -101,6 +101,16 @@ def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
     assert heights == {MODE_COLOURS["digital"]: 90, MODE_COLOURS["optical"]: 100}
 
 
+def test_points_that_are_moved_apart_at_a_lone_value_have_only_its_tick():
+    points = [point(d=d) for d in (1, 2)]
+    for each in points:
+        each.results["optical"] = each.results["digital"]
+    grid = scan({"model.m1": [6, 7, 7.87], "encoding.repeat": [1, 2]}, np.full((3, 2), 0.9))
+    with house_style():
+        _, optical = curve_blocks(points, [grid])[0][0].draw().axes
+    assert optical.get_xticks().tolist() == [7.87]
+
+
 def bounds_and_values(figure):
     rendered(figure, "svg")
     (plot,) = figure.axes

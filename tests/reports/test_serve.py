@@ -100,18 +100,23 @@ def test_a_wait_for_the_light_is_shown_with_no_progress_and_then_its_end(client,
     seen = []
 
     class Outage(Observer):
-        """The laser is off from step 60 to step 85."""
+        """The laser goes off at step 60, and is back once the run has waited for three steps."""
+
+        since = 0
 
         def begin(self, progress):
             self.progress = progress
 
         def step(self):
+            has_waited = len(seen) > 3
+            if has_waited:
+                bench.faults.light.clear()
+                self.since += 1
+            is_waiting = "WAITING" in self.progress.text and not has_waited
+            if len(self.log) == 59 or is_waiting or self.since == 20:
+                seen.append((watched(page), self.progress.text))
             if len(self.log) == 60:
                 bench.faults.light.append(LightFault("laser-off"))
-            if len(self.log) == 85:
-                bench.faults.light.clear()
-            if len(self.log) in (59, 76, 81, 85, 105):
-                seen.append((watched(page), self.progress.text))
 
     with lab.emulator() as bench:
         settings = lab.SMALL | lab.DIGITAL | {"readout.nodes": 6, "bench": dict(bench.bench)}
