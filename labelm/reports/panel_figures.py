@@ -196,6 +196,8 @@ def _draw_panel(plot: Axes, panel: Panel, letters: int) -> None:
     _draw_baselines(plot, panel.metric, along)
 
     plot.margins(0.07 if is_continuous else 0.2, 0.05)
+    if len(places) == 1:  # or points that were moved apart would fill the axis
+        plot.set_xlim(places[0] - 0.5, places[0] + 0.5)
     _finish_score_axis(plot, panel.metric)
     colours = {curve.label: curve.colour for curve in panel.curves if curve.label}
     handles = [
