@@ -17,7 +17,7 @@ from labelm.catalog.entry import (
     progress_text,
 )
 from labelm.catalog.index import Index, entries_of
-from labelm.catalog.query import is_condition, keys_of, select, sorted_by, why_none
+from labelm.catalog.query import is_condition, keys_of, select, sorted_by
 
 __all__ = [
     "QUEUE_STOPPED",
@@ -37,5 +37,4 @@ __all__ = [
     "progress_text",
     "select",
     "sorted_by",
-    "why_none",
 ]

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
 
-_FORMAT = 3  # of the cache file; a new number makes every folder be read again
 _QUEUE = ".queue"
 _COARSEST_CLOCK_S = 2.5  # on FAT, two writes this close may leave the same time on a file
 
@@ -38,7 +37,7 @@ class Index:
         """How many files the last look had no time for."""
         self.running: dict[str, Session] = {}
         """By `file`, as the last look read them."""
-        whose = os.fsencode(f"{_FORMAT} {code_version()} {folder.absolute()} {folder} {subfolders}")
+        whose = os.fsencode(f"{code_version()} {folder.absolute()} {folder} {subfolders}")
         self._cache = cache_folder() / "index" / f"{hashlib.sha256(whose).hexdigest()[:24]}.json"
         self._known: dict[str, tuple[Stamp | None, Entry]] = {}
         """Each file's entry, with its stamp, or with None if it has to be read again anyway."""

@@ -11,7 +11,6 @@ from typing import Any
 
 from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells
 from labelm.errors import InputError
-from labelm.wording import value_text
 
 Cells = dict[str, Any]
 Comparison = Callable[[Any, Any], Any]
@@ -21,8 +20,6 @@ _SHOWN = ("file", "name", "kind", "state", "simulated", "created", "tags", "digi
 _SEARCHED = ("file", "name", "notes", "tags", "kind", "state", "stop_reason", "task.dataset", "task.file")
 _OTHER_NAMES = {"tag": "tags", "d": "encoding.repeat", "λ": "training.ridge", "lambda": "training.ridge"}
 _MOMENTS = ("%Y", "%Y-%m", "%Y-%m-%d", "%Y-%m-%d %H", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
-_MOST_VALUES_NAMED = 6
-_LETTERS_OF_A_VALUE = 60
 
 
 def select(
@@ -41,26 +38,6 @@ def select(
         rows.sort(key=lambda pair: _rank(pair[0].get(key)), reverse=sort.startswith("-"))
         rows.sort(key=lambda pair: pair[0].get(key) is None)
     return [entry for _, entry in rows]
-
-
-def why_none(entries: Sequence[Entry], where: Iterable[str]) -> str:
-    """Returns what the sessions have in place of the first condition that none meets. Else it is empty."""
-    table = list(map(cells, entries))
-    keys = keys_of(table)
-    for text in where:
-        if any(map(_condition(text, keys, table), table)):
-            continue
-        key = full_key(_parts(text)[0], keys)
-        values = [value for row in table for value in _items(row.get(key)) if value not in (None, "")]
-        shown = list(
-            dict.fromkeys(value_text(value, 6)[:_LETTERS_OF_A_VALUE] for value in sorted(values, key=_rank))
-        )
-        if not shown:
-            return f"No session here has used or found any {key}."
-        if len(shown) > _MOST_VALUES_NAMED:
-            return f"Here, {key} goes from {shown[0]} to {shown[-1]}."
-        return f"Here, {key} is {' or '.join(shown)}."
-    return ""
 
 
 def sorted_by(entries: Sequence[Entry], sort: str | None) -> str | None:

@@ -14,10 +14,9 @@ from labelm.catalog import (
     detail_text,
     open_dangers,
     sorted_by,
-    why_none,
 )
 from labelm.cli.options import RUNS, Json
-from labelm.cli.selection import Search, Sort, Tag, Where, conditions, selected
+from labelm.cli.selection import Search, Sort, Tag, Where, selected
 from labelm.cli.terminal import say, say_json, stderr, stdout
 
 
@@ -46,7 +45,7 @@ def command(
     if not found:
         say(f"{folder} holds no .h5 file.", to=stderr)
     elif not entries:
-        say(f"Nothing in {folder} matches. {why_none(found, conditions(where, tag))}".strip(), to=stderr)
+        say(f"Nothing in {folder} matches.", to=stderr)
     elif as_json:
         for entry in entries:
             say_json(entry)

@@ -16,8 +16,5 @@ Sort = Annotated[str | None, Option(metavar="KEY", help="Sort by a setting or sc
 
 
 def selected(entries: list[Entry], where: Where, tags: Tag, search: Search, sort: Sort) -> list[Entry]:
-    return select(entries, conditions(where, tags), search or (), sort)
-
-
-def conditions(where: Where, tags: Tag) -> list[str]:
-    return [*(where or ()), *(f"tags={tag}" for tag in tags or ())]
+    conditions = [*(where or ()), *(f"tags={tag}" for tag in tags or ())]
+    return select(entries, conditions, search or (), sort)

@@ -32,7 +32,7 @@ def glance(session: Session) -> dict[str, Any]:
         "returned": None if returned is None else returned_text(returned),
         "light": _light_text(events),
         "phase": _phase(session),
-        "hidden": _fitted_spectrum(session) or _latest_hidden_layer(session),
+        "hidden": _latest_hidden_layer(session),
         "event_counts": ", ".join(f"{count} × {kind}" for kind, count in counts.items()),
         "events": [
             {"when": _clock(event.unix_time_s), "kind": event.kind, "text": event.text}
@@ -60,21 +60,6 @@ def _light_text(events: list[Event]) -> str:
             causes = [each.text for each in events[:index][-1:] if each.kind == "light"]
             return " ".join([f"{_clock(event.unix_time_s)}:", *causes, event.text])
     return ""
-
-
-def _fitted_spectrum(session: Session) -> dict[str, Any] | None:
-    """Returns a calibration's hidden layer, beside the model that was fitted to it."""
-    fit = session.find(layout.FIT)
-    if fit is None:
-        return None
-    return {
-        "title": "Hidden layer and its fit",
-        "lines": fit.line.tolist(),
-        "masks": 1,
-        "measured": numbers(fit.hidden_measured),
-        "model": numbers(fit.hidden_fitted),
-        "text": "As the calibration read it, beside the model that it fitted.",
-    }
 
 
 def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
@@ -112,7 +97,6 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
         modelled = by_node(recording.history.model.read(Settings.of(settings)))
         miss = np.linalg.norm(measured - modelled) / max(float(np.linalg.norm(modelled)), 1e-12)
         return {
-            "title": "Latest hidden layer",
             "lines": notches.nodes.tolist(),
             "masks": masks,
             "measured": numbers(measured),

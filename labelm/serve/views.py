@@ -23,7 +23,6 @@ from labelm.catalog import (
     progress_text,
     select,
     sorted_by,
-    why_none,
 )
 from labelm.errors import UNSAFE
 from labelm.procedures import Experiment, procedure_class
@@ -94,7 +93,6 @@ def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
         "all": sum(bool(entry["file"]) for entry in look.entries),
         "matching": [entry["file"] for entry in entries],
         "unreadable": [entry["file"] for entry in entries if "error" in entry],
-        "hint": "" if entries else why_none(look.entries, filter(is_condition, _terms(query))),
         "keys": sorted(keys_of(map(cells, look.entries))),
         "columns": columns,
         "rows": [_row(entry, columns) for entry in shown],

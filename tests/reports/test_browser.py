@@ -86,7 +86,7 @@ def test_a_calibration_shows_its_findings_and_no_empty_card(open_page, folder):
     with open_page("watch=calibration.h5&q=calibration") as page:
         finding = Session.read(folder / "calibration.h5").summary.as_json()["findings"][0]
         expect(page.locator("#results")).to_contain_text(finding)
-        expect(page.locator(".cards h2:visible")).to_have_count(2)
+        expect(page.locator(".cards h2:visible")).to_have_count(1)
 
 
 def test_the_masks_of_a_wide_comb_lie_side_by_side(open_page):

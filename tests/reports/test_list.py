@@ -144,8 +144,6 @@ def test_only_the_settings_that_a_run_used_are_listed_and_matched(cli, copy_of, 
     assert having("d=2") == having("optical_repartitions=1") == ["iris", "nlc", "real"]
     assert having("encoding.masks=1") == ["masks"]
     assert having("noise_relative>0") == ["iris", "masks", "nlc"]
-    assert "Here, task.snr_db is 24." in cli("list", tmp_path, "--where", "snr_db=12").err
-    assert "Here, simulated is true." in cli("list", tmp_path, "--where", "simulated=yes").err
 
 
 def test_a_stopped_run_shows_its_reason_the_time_left_and_accepted_drift(cli, copy_of, tmp_path):

@@ -187,7 +187,6 @@ def test_a_calibration_shows_its_findings_and_a_refused_one_says_so(client, copy
     good = watched(page, "calibration.h5")
     assert (good["state"], good["alarm"]) == ("complete", None)
     assert good["findings"] == summary["findings"] != []
-    assert good["hidden"]["measured"] == pytest.approx(good["hidden"]["model"], abs=0.005)
     bad = watched(page, "bad.h5")
     assert (bad["state"], bad["mood"], bad["alarm"]["text"]) == ("refused", "stopped", "The fit is poor.")
     assert bad["remarks"] == ["The light was dim."]
@@ -278,7 +277,6 @@ def test_the_search_box_takes_words_tags_and_conditions(client, copy_of):
     assert found("", "-seed") == ["other.h5", "iris.h5"]
     assert found('#"a b"') == found("seed > 3 OTHER") == found('notes~"x > y"') == ["other.h5"]
     assert found("created >= 2020-01-01 08:20") == found('created>="2020-01-01 08:20"') == found("") != []
-    assert page.get("/api/sessions?q=seed=1").json["hint"] == "Here, seed is 0 or 7."
     assert page.get("/api/sessions").json["columns"] == ["seed"]
     assert page.get("/api/sessions?q=sede=1").text == "sede is no setting, score or fact. Did you mean seed?"
 

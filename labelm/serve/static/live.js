@@ -42,7 +42,6 @@ function showRun(run) {
 function showCharts({ hidden, drift }) {
   byId("hidden-card").hidden = !hidden;
   byId("drift-card").hidden = !drift?.minutes && !drift?.error;
-  fill("hidden-title", hidden?.title, (text) => text);
   fill("hidden-text", hidden?.text, (text) => text);
   fill("drift-text", drift?.text ?? drift?.error, (text) => text);
   drawHidden(hidden);

@@ -92,9 +92,8 @@ function showRow(row) {
 }
 
 function show() {
-  const { all, matching, hint, keys, columns, rows } = view;
+  const { all, matching, keys, columns, rows } = view;
   fill("count", matching.length === all ? `${all}` : `${matching.length} of ${all}`, String);
-  fill("hint", hint, String);
   fill("sort", keys, () => keys.map((key) => make("option", { value: key }, key)));
   byId("sort").value = sortKey();
   fill("direction", isFalling() ? "↓ falling" : "↑ rising", String);
