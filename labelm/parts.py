@@ -72,6 +72,7 @@ def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]
     station, analysis = _unwrapped("measure_task", bench)
     if not _is_list_of(encoders, Encoder) or not encoders:
         raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
+    analysis.found |= Findings(computed_rows=0)  # for a replay that ends among the first rows
     layers = nodes.measure_task(station, design.set_up(station), encoders)
     analysis.found |= Findings(computed_rows=len(layers[0].computed))
     analysis.notes += layers[0].notes

@@ -98,6 +98,7 @@ class Station:
         `Request` explains the last two.
         """
         request = self._request(name, measurements, rows, by_sweep=by_sweep)
+        may_wait &= not self.further.count  # the next value that is set could hide a jump for good
         request = replace(request, may_wait=may_wait, for_drift=for_drift)
         with self._guard():
             return self._answered(self._source.measure(request, on_row), partial)

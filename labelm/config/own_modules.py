@@ -41,7 +41,7 @@ Sources = dict[str, Source]
 innermost: ContextVar["Loading | None"] = ContextVar("innermost", default=None)
 """A sitting's loading lies inside that of its drivers, which lasts as long as the connection."""
 _further_folders: set[Path] = set()  # the user's code put them on sys.path, where they stay
-_one_at_a_time = threading.RLock()  # a scan's threads each load their machine
+_one_at_a_time = threading.RLock()  # sys.modules is shared by all threads
 
 
 class Loading:
@@ -195,7 +195,7 @@ def loading_afresh(earlier: Mapping[str, Source] | None = None) -> Iterator[Load
 
 @contextmanager
 def current_loading() -> Iterator[Loading]:
-    """Yields the innermost loading. Where none is open, as in a scan, one is opened for this block."""
+    """Yields the innermost loading. Where none is open, one is opened for this block."""
     loading = innermost.get()
     if loading:
         yield loading

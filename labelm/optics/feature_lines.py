@@ -46,11 +46,6 @@ class FeatureLines:
         result[..., self.lines[feature, copy] + SPAN] = np.sqrt(self.transmission(scaled))[..., feature]
         return result
 
-    def parts(self) -> Floats:
-        """Returns (1 + features) × `LINES`: 1 on the lines that carry no feature, then on each feature's."""
-        carries = (self.lines[..., None] == LINES).any(axis=1) & (np.abs(LINES) < SPAN)
-        return np.vstack([~carries.any(axis=0), carries]).astype(np.float64)
-
     def feature_power(self, model: Model) -> Floats:
         """Returns the share of the comb's power that each feature acts on."""
         on_comb = np.abs(self.lines) < SPAN

@@ -174,13 +174,6 @@ class Model:
         """
         return self._transfer_to(self.lines)
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether `hidden_power` is the square of a field that is linear in the input filter's."""
-        known = self.parameters
-        curve = (known.input_filter.attenuation_error, known.input_filter.rad_per_db)
-        return not any((*curve, known.weak_axis, known.amplifier_saturation))
-
     @cached_property
     def input_filter(self) -> Shaper:
         """The optics of the filter between the modulators."""

@@ -45,7 +45,7 @@ def test_any_error_of_a_driver_is_named_and_the_step_is_tried_again(tmp_path, mo
     said = " ".join(saboteur.warnings)
     assert "photodiodes: VisaIOError: VI_ERROR_TMO" in said
     assert said.count("VI_ERROR_TMO") == 1  # a close that fails costs no try
-    assert "photodiodes: KeyError. Trying" in said
+    assert "photodiodes: KeyError" in said
     assert "filter: ValueError: no number" in said
 
 

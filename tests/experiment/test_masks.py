@@ -142,7 +142,7 @@ def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(tabl
 
 def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path, monkeypatch):
     """Each node has a gain of its own, which the fit is kept from finding."""
-    monkeypatch.setattr("labelm.parts.model_check._fitted", lambda bench, model, *_: model)
+    monkeypatch.setattr("labelm.experiment.design.model_check._fitted", lambda station, model, *_: model)
     uneven = {"twin.readout_filter.ripple_db": 3, "readout.modes": "digital"}
     summary = run(plan_files([table], TRAINED | uneven)[0], tmp_path)
     assert any("measured training rows" in note for note in summary["notes"])

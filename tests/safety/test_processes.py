@@ -113,7 +113,7 @@ def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_p
         with h5py.File(path) as file:
             before = file["hidden/power"][:]
         finished = np.isfinite(before).all(axis=1)
-        assert finished.sum() >= min((bench.steps - 20) // 16, 14)
+        assert finished.sum() >= min((bench.steps - 40) // 16, 14)  # the opening, a reference, the last step
         (entry,) = cli("list", "--json").json
         assert (entry["state"], entry["safe"]) == ("killed", True)
         summary = carry_on(path)

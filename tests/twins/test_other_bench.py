@@ -190,4 +190,3 @@ def test_the_model_and_its_twins_have_each_effect_as_this_bench_does(flaws, stat
             for each in (bench, twins):
                 assert read(each, first, second)[0] / read(each)[0] == pytest.approx(expected, rel=3e-3)
         assert model.nodes(fields, notches)[9] == pytest.approx(expected, rel=3e-3)
-    assert not model.is_linear
