@@ -57,7 +57,7 @@ def test_each_output_is_scored_and_the_score_is_their_mean(results):
         assert result["mean"] == pytest.approx(np.mean([each["mean"] for each in result["outputs"].values()]))
         assert result["same_rows"]["linear"] < 1e-3  # both targets are linear
     assert results.tables["output_scores"].output.tolist() == ["x", "y", "x", "y"]
-    assert "mean of x " in results.path.with_suffix(".html").read_text(encoding="utf-8")
+    assert "Mean of x " in results.path.with_suffix(".html").read_text(encoding="utf-8")
     assert "mean of x " in repr(results)
     assert labelm.replay(results.path).summary["reproduced"]
 
