@@ -38,7 +38,7 @@ def train(
     `robust` is for weights that meet a real filter, or for computed rows.
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
     `error_penalty`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in
-    one fold of any cross-validation.
+    one fold of any cross-validation. `auto` chooses its rule without `error_penalty`.
     """
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:

@@ -68,6 +68,7 @@ class Rule(ABC):
         """Returns what is learnt from these rows alone.
 
         For weights that are to go into light, give `light_noise`, which is that of the photodiodes.
+        Only `BuiltInRule` uses it.
         """
 
     def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
