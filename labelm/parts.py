@@ -63,7 +63,8 @@ def fit_encoders(bench: Bench) -> list[Encoder]:
     encoders = design.fit_encoders(station, design.set_up(station))
     analysis.found |= Findings(sizes=encoders.sizes)
     analysis.notes += encoders.notes
-    analysis.has_learnt_encoders = encoders.each[0].learnt_from is not None
+    if encoders.each[0].learnt_from is not None:
+        analysis.claims = analysis.claims or {}
     return encoders.each
 
 
@@ -72,7 +73,6 @@ def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]
     station, analysis = _unwrapped("measure_task", bench)
     if not _is_list_of(encoders, Encoder) or not encoders:
         raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
-    analysis.found |= Findings(computed_rows=0)  # for a replay that ends among the first rows
     layers = nodes.measure_task(station, design.set_up(station), encoders)
     analysis.found |= Findings(computed_rows=len(layers[0].computed))
     analysis.notes += layers[0].notes
@@ -84,7 +84,7 @@ def hidden_layer(
 ) -> HiddenLayer:
     """Measures the 31 nodes of all fields, or some `rows`. Give rows × lines or rows × masks × lines."""
     station, analysis = _unwrapped("hidden_layer", bench)
-    return nodes.measure_fields(station, fields, rows, name, is_learnt=analysis.has_learnt_encoders)
+    return nodes.measure_fields(station, fields, rows, name, analysis.claims)
 
 
 def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predictor:

@@ -21,7 +21,8 @@ class Analysis:
     """Their predictions take long to make, and serve every score."""
     responses: KnownResponses = field(default_factory=dict)
     """The readout filter's, which serve every readout in light."""
-    has_learnt_encoders: bool = False
-    """Whether an encoder has seen targets. Any later layer may then hold what that one learnt."""
+    claims: dict[bytes, int] | None = None
+    """The repartition that each of a user's own layers serves. It is None until an encoder has seen targets,
+    since only a later layer can hold what that one learnt."""
     found: Findings = field(default_factory=Findings)
     """Further fields of the summary. Add to them with `|=`."""

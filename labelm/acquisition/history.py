@@ -104,6 +104,7 @@ class History:
             after = next_state.get(number, before)
             steps_between = max(after.reference.step - before.reference.step, 1)
             way = (middles[rows] - before.reference.step) / steps_between
+            readings.is_vouched[rows] = after is not before and not after.jump
             readings.sitting[rows] = before.reference.sitting
             readings.light[rows] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
             if self.corrects:

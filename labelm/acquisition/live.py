@@ -208,7 +208,7 @@ class Live(Recording):
         closing = next(
             (each for each in self.history.states.values() if each.reference.step > used[-1]), None
         )
-        if closing and closing.reference.sitting == opening.sitting and not closing.light.has_jumped:
+        if closing and closing.reference.sitting == opening.sitting and not closing.jump:
             return range(0)
         return range(int(used[steps["reference"][used] == opening.number][0]), int(used[-1]) + 1)
 

@@ -72,12 +72,15 @@ class Readings:
     light: Floats
     """By those references, the light over that of the latest open reading."""
     sitting: Ints
+    is_vouched: Bools
+    """Whether the sitting went on to a reference that showed no jump."""
 
     @classmethod
     def still(cls, shares: Floats, steps: Ints) -> "Readings":
         """Returns these readings as of a bench that has not drifted."""
         count = len(shares)
-        return cls(shares, steps, np.zeros((count, len(CAUSES))), np.ones(count), np.zeros(count, np.int64))
+        drift = np.zeros((count, len(CAUSES)))
+        return cls(shares, steps, drift, np.ones(count), np.zeros(count, np.int64), np.zeros(count, bool))
 
     @property
     def taken(self) -> Bools:

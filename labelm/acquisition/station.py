@@ -91,11 +91,11 @@ class Station:
         may_wait: bool = False,
         for_drift: Floats | None = None,
     ) -> Readings:
-        """Returns once a reference has vouched for them all. `rows` numbers them, by default as they come.
+        """Returns the measurements as shares. `rows` numbers them, by default as they come.
 
         A replay of an unfinished session ends here if any is missing, unless `partial` takes NaN for those.
         With `by_sweep`, an analyser reads them if there is one, and their readout filters are calculated.
-        `Request` explains the last two.
+        A reference has vouched for them, unless they `may_wait`. `Request` explains that, and `for_drift`.
         """
         request = self._request(name, measurements, rows, by_sweep=by_sweep)
         may_wait &= not self.further.count  # the next value that is set could hide a jump for good

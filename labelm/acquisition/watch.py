@@ -143,8 +143,8 @@ class Watch:
         With `for_drift`, the bench must also be near that state.
         """
         if self._detector is not self._drift_detector and self._feels_drift(rf_db):
-            self._verify_by(self._drift_detector, rf_db)
-        self._verify_by(self._detector, rf_db)
+            self._verify_by(self._drift_detector, rf_db, is_strict=for_drift is not None)
+        self._verify_by(self._detector, rf_db, is_strict=for_drift is not None)
         if not self.is_near(for_drift):
             raise DoubtError("The bench has moved away from the state that the weights are for")
 
@@ -202,13 +202,18 @@ class Watch:
         assert state is not None
         return state
 
-    def _verify_by(self, detector: Detector, rf_db: float) -> None:
-        """A reference that shows a fault is read again. One bad step of its own says nothing of the rows."""
+    def _verify_by(self, detector: Detector, rf_db: float, *, is_strict: bool) -> None:
+        """A reference that shows a fault is read again. One bad step of its own says nothing of the rows.
+
+        A fault that ends within the reference looks the same, so `is_strict` makes no such allowance.
+        """
         history = self._history
         start = len(self._log)
         reference = self.read_reference(detector, rf_db)
         state = history.state_after(reference)
         fault = self._fault(state, rf_db)
+        if fault and is_strict:
+            raise DoubtError(fault)
         if fault:
             history.doubt(range(start, len(self._log)))
             again = self.read_reference(detector, rf_db)

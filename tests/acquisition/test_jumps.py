@@ -8,9 +8,21 @@ import pytest
 from faults import ALLOWED_LOSS, STILL, Episode, outcome, population
 from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
 
-from lab import DIGITAL, SMALL, needs_banknote, opened, plan, replay, run, same_within_noise
+from lab import (
+    DIGITAL,
+    SMALL,
+    Interrupter,
+    carry_on,
+    needs_banknote,
+    opened,
+    plan,
+    replay,
+    run,
+    same_within_noise,
+)
 from labelm.acquisition.averaging import without_a_spike
 from labelm.acquisition.tracker import Tracker
+from labelm.lifecycle import UnfinishedError
 
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 RF_LEVEL = "the RF level, 0.3 dB"
@@ -36,6 +48,7 @@ def least_accuracy(banknote):
         DIP_AMONG_THE_TEST_ROWS,
         Episode(RF_LEVEL, 1, 900, 30, scale=2.7),  # beyond the trim, so the weights follow, and come back
         Episode("PM2, 0.3 dB", 1, 1020, 180),  # the trim hides it from the nodes, but not from the weights
+        *(Episode("PM2, 0.3 dB", 1, 751, length) for length in (303, 304)),  # it ends within the reference
         *population(1170, sample=6),
     ],
     ids=str,
@@ -53,6 +66,17 @@ def test_no_test_row_counts_far_from_its_weights_even_if_no_jump_is_ever_seen(
     monkeypatch.setattr("labelm.acquisition.state._jump_text", lambda *_: None)
     accuracy, _ = outcome(banknote, STILL, DIP_AMONG_THE_TEST_ROWS)
     assert accuracy >= least_accuracy
+
+
+@needs_banknote
+def test_rows_in_light_that_no_reference_followed_are_read_again_on_resuming(
+    banknote, least_accuracy, tmp_path
+):
+    with using(STILL, fault=Episode("PM2, 0.3 dB", 1, 751, math.inf)), pytest.raises(UnfinishedError) as stop:
+        run(banknote, tmp_path, Interrupter(1040))
+    with using(STILL):
+        summary = carry_on(stop.value.session.path)
+    assert summary["results"]["optical"]["mean"] >= least_accuracy
 
 
 @needs_banknote

@@ -145,16 +145,24 @@ def on_the_first_layer(bench):
 
 def on_a_layer_made_of_it(bench):
     layers = parts.measure_task(bench, parts.fit_encoders(bench))
-    second = parts.hidden_layer(bench, np.sqrt(np.clip(layers[0].power, 0, 1)))
     for repartition in parts.repartitions(bench):
-        parts.train(bench, second, repartition)
+        parts.train(bench, parts.hidden_layer(bench, np.sqrt(np.clip(layers[0].power, 0, 1))), repartition)
+
+
+def read_from_the_first_layer(bench):
+    layers = parts.measure_task(bench, parts.fit_encoders(bench))
+    first, second = parts.repartitions(bench)
+    parts.digital_outputs(bench, layers[0], second, parts.train(bench, layers[0], first))
 
 
 def with_one_encoder_for_all(bench):
     parts.measure_task(bench, parts.fit_encoders(bench)[:1] * 2)
 
 
-@pytest.mark.parametrize("procedure", [on_the_first_layer, on_a_layer_made_of_it, with_one_encoder_for_all])
+@pytest.mark.parametrize(
+    "procedure",
+    [on_the_first_layer, on_a_layer_made_of_it, read_from_the_first_layer, with_one_encoder_for_all],
+)
 def test_a_layer_whose_encoder_saw_a_repartitions_test_rows_is_refused_for_it(procedure):
     with pytest.raises(labelm.InputError, match="serves repartition 0 alone"):
         labelm.plan(LEARNING, data=COIN_TOSSES, procedure=procedure)

@@ -1,5 +1,6 @@
 """A hidden layer: the nodes of some rows as they were read, with what it takes to train on them."""
 
+import hashlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,8 +21,8 @@ from labelm.optics import NODES, Notches
 class HiddenLayer:
     """The nodes of each row. `power` is what a procedure reads; the rest is for labelm's other parts."""
 
-    def __init__(self, reader: NodeReader, inputs: Inputs, *, is_learnt: bool = False) -> None:
-        """With `is_learnt`, the inputs may hold what was learnt from some repartition's targets."""
+    def __init__(self, reader: NodeReader, inputs: Inputs, claims: dict[bytes, int] | None = None) -> None:
+        """Give `claims` if the inputs may hold what was learnt from some repartition's targets."""
         self.reader = reader
         """It measures more rows with the same encoder and notches."""
         self.inputs = inputs
@@ -34,22 +35,22 @@ class HiddenLayer:
         """For each node, the variance of a reading about such a computed row."""
         self.notes: list[str] = []
         """What the user should know of how the rows were got."""
-        self._repartition = reader.encoder.learnt_from
-        self._is_learnt = is_learnt or self._repartition is not None
+        self._claims = claims
 
     def claim_for(self, repartition: int) -> None:
         """Refuses a repartition whose test rows may have trained this layer's encoder.
 
-        labelm cannot see which encoder went into a user's fields. Such a layer serves the first to ask.
+        labelm cannot see which encoder went into a user's fields. They serve the first repartition to ask.
         """
-        if self._is_learnt and self._repartition is None:
-            self._repartition = repartition
-        if self._repartition not in (None, repartition):
+        served = self.reader.encoder.learnt_from
+        if self._claims is not None:
+            served = self._claims.setdefault(hashlib.sha256(self.inputs.tobytes()).digest(), repartition)
+        if served not in (None, repartition):
             raise InputError(
-                f"This layer serves repartition {self._repartition} alone, and not {repartition}: an encoder "
-                "has learnt from that one's training rows, which are the others' test rows. Give each "
-                "repartition a layer of its own. Measure one that owes nothing to the config's encoders "
-                "before `fit_encoders`."
+                f"This layer serves repartition {served} alone, and not {repartition}: an encoder has learnt "
+                "from that one's training rows, which are the others' test rows. Make each repartition's "
+                "layers from its own entry of `measure_task`. Measure a layer that owes nothing to the "
+                "config's encoders before `fit_encoders`."
             )
 
     @property
@@ -78,7 +79,11 @@ class HiddenLayer:
 
 
 def measure_fields(
-    station: Station, fields: ArrayLike, rows: Iterable[int] | None, name: str, *, is_learnt: bool
+    station: Station,
+    fields: ArrayLike,
+    rows: Iterable[int] | None,
+    name: str,
+    claims: dict[bytes, int] | None,
 ) -> HiddenLayer:
     """Measures the 31 nodes of any fields, given as rows × lines or rows × masks × lines.
 
@@ -88,7 +93,7 @@ def measure_fields(
     wanted = np.arange(len(table)) if rows is None else _row_numbers(name, rows, len(table))
     no_scaling = Scaling(np.empty(0), np.empty(0))
     reader = NodeReader(station, GivenFields(no_scaling, table), Notches(NODES, station.ports))
-    layer = HiddenLayer(reader, table, is_learnt=is_learnt)
+    layer = HiddenLayer(reader, table, claims)
     if len(wanted):
         numbers = station.next_rows(name, len(wanted))
         shuffled = order_stream(station.config.seed).permutation(len(wanted))

@@ -66,6 +66,7 @@ def digital_outputs(setup: Setup, layer: HiddenLayer, repartition: Repartition, 
 
     Computed training rows hold one state of the bench. If it moved among the test rows, the weights follow.
     """
+    layer.claim_for(repartition.number)
     read = layer.rows[repartition.test]
     if not len(layer.computed) or len(_by_state(layer.reader.station, read)) < 2:
         return weights.outputs(read.power)

@@ -93,6 +93,9 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
     """Reads those of the job's rows that the log lacks."""
     reader = job.trainer.reader
     station = reader.station
+    if station.can_measure:  # an earlier sitting may have stopped before the reference after its last rows
+        last = weight_sets[-1].logged_rows(job.inputs, job.rows)
+        station.history.doubt(last.steps[last.taken & ~last.is_vouched].ravel().tolist())
     is_logged = np.any([each.logged_rows(job.inputs, job.rows).taken for each in weight_sets], axis=0)
     left = job.rows[~is_logged]
     if not station.can_measure:
