@@ -44,8 +44,7 @@ _baselines: dict[str, object] = {}
 
 def remembered_baseline(*problem):
     """Returns a baseline's predictions, which are the same on every bench."""
-    name, task, _, _, pairs = problem
-    key = joblib.hash((name, task.features, task.target, pairs))
+    key = joblib.hash(problem)
     if key not in _baselines:
         _baselines[key] = baseline(*problem)
     return _baselines[key]

@@ -9,8 +9,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 
-from lab import without_reports
+from lab import without_repeated_work, without_reports
 from labelm.cli import main
+
+ABOUT_THE_EXPERIMENT = {"acquisition", "calibration", "experiment", "machine", "studies", "tables", "twins"}
 
 
 @dataclass
@@ -44,6 +46,13 @@ def rescue_folder(monkeypatch, tmp_path_factory):
 def reports(request):
     """A run leaves its report only in a test that is marked `with_report`."""
     with nullcontext() if request.node.get_closest_marker("with_report") else without_reports():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def shortcuts(request):
+    """Tests of what a run measures and scores spare two slow things that other folders test."""
+    with without_repeated_work() if request.path.parent.name in ABOUT_THE_EXPERIMENT else nullcontext():
         yield
 
 

@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from benches import remembered_baseline
 
 from labelm import lifecycle
 from labelm.acquisition import Observer
@@ -17,6 +18,7 @@ from labelm.config import load_bench, to_yaml
 from labelm.emulator import Emulator
 from labelm.lifecycle import plan_files, resume, run_queue
 from labelm.session import Log, Session
+from labelm.session.file import SessionFile
 
 ROOT = Path(__file__).parents[1]
 LABELM = [sys.executable, "-m", "labelm"]
@@ -72,6 +74,28 @@ def without_reports():
     with (
         mock.patch("labelm.cli.results._leave_report", lambda summary: None),
         mock.patch("labelm.api._leave_report", lambda path: None),
+    ):
+        yield
+
+
+@contextmanager
+def without_repeated_work():
+    """A dry run's file is written once, when it closes. Equal baselines are trained once."""
+    close = SessionFile.close
+
+    def unless_dry(method):
+        return lambda file, *arguments: method(file, *arguments) if file._sync else None
+
+    def write_and_close(file, rewrite=SessionFile.rewrite):
+        if not file._sync:
+            rewrite(file)
+        close(file)
+
+    with (
+        mock.patch.object(SessionFile, "close", write_and_close),
+        mock.patch.object(SessionFile, "rewrite", unless_dry(SessionFile.rewrite)),
+        mock.patch.object(SessionFile, "write", unless_dry(SessionFile.write)),
+        mock.patch("labelm.machine.scoring.baseline", remembered_baseline),
     ):
         yield
 

@@ -17,6 +17,7 @@ from labelm.optics.noise import FALSE_ALARMS, SIGMAS, Noise
 _WIDENING = 1.5  # of the tolerance, after each repetition that disagrees
 _MEMORY = 16  # measurements: enough to know the usual miss to a fifth, and few enough to follow the drift
 _LEAST_MISS = 0.001  # in field: what an ordinary room does between two references
+_LEAST_SQUARE = 0.25  # the usual miss holds the noise already, so this only allows for its being unsure
 _FAINTEST = 1e-4  # of the open reading: a filter leaks this much, so the model cannot tell less from nothing
 
 
@@ -66,7 +67,7 @@ class OutlierTest:
         """
         usual = self._usual_miss(name, shares)
         miss = self._miss(usual, shares, expected)
-        is_suspect = miss.squares > SIGMAS**2 * (1 + usual.largest_square)
+        is_suspect = miss.squares > SIGMAS**2 * (_LEAST_SQUARE + usual.largest_square)
         is_suspect |= miss.is_dark & ~usual.may_be_dark
         if knows_the_comb and is_suspect.any():
             return is_suspect

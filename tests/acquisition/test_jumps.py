@@ -23,6 +23,7 @@ from lab import (
 from labelm.acquisition.averaging import without_a_spike
 from labelm.acquisition.tracker import Tracker
 from labelm.lifecycle import UnfinishedError
+from labelm.session import Status
 
 IN_LIGHT = {"training.acquire": "probe", "readout.modes": "optical"}
 RF_LEVEL = "the RF level, 0.3 dB"
@@ -48,7 +49,9 @@ def least_accuracy(banknote):
         DIP_AMONG_THE_TEST_ROWS,
         Episode(RF_LEVEL, 1, 900, 30, scale=2.7),  # beyond the trim, so the weights follow, and come back
         Episode("PM2, 0.3 dB", 1, 1020, 180),  # the trim hides it from the nodes, but not from the weights
-        *(Episode("PM2, 0.3 dB", 1, 751, length) for length in (303, 304)),  # it ends within the reference
+        Episode("θ, 0.2 rad", 1, 751, 180),  # from the first row in light on
+        Episode("θ, 0.2 rad", 1, 800, 180),  # between two references
+        Episode("PM2, 0.3 dB", 1, 751, 27),  # it ends within the reference after those
         *population(1170, sample=6),
     ],
     ids=str,
@@ -72,11 +75,12 @@ def test_no_test_row_counts_far_from_its_weights_even_if_no_jump_is_ever_seen(
 def test_rows_in_light_that_no_reference_followed_are_read_again_on_resuming(
     banknote, least_accuracy, tmp_path
 ):
-    with using(STILL, fault=Episode("PM2, 0.3 dB", 1, 751, math.inf)), pytest.raises(UnfinishedError) as stop:
-        run(banknote, tmp_path, Interrupter(1040))
+    with using(STILL), pytest.raises(UnfinishedError) as stop:
+        run(banknote, tmp_path, Interrupter(850))
     with using(STILL):
         summary = carry_on(stop.value.session.path)
     assert summary["results"]["optical"]["mean"] >= least_accuracy
+    assert (opened(summary).log.steps["status"][790:850] == Status.DOUBTED).all()
 
 
 @needs_banknote

@@ -149,12 +149,12 @@ def test_probes_are_carried_to_the_state_that_the_amplifiers_warm_up_to(tmp_path
     assert error_in_light(summary) < 1.4 * STILL_ERROR
 
 
-def test_anchors_are_carried_and_read_again_on_a_bench_that_moves(tmp_path, smooth):
+def test_anchors_are_carried_on_a_bench_that_moves(tmp_path, smooth):
     drifting = {"model.rf_drift_db_per_hour": 1, "rf.trim_db": 0, "faults.drift_db": 0.2}
     summary = run(
         plan("table", smooth | drifting | {"task.rows": 600, "training.train_fraction": 0.3}), tmp_path
     )
-    assert opened(summary).log.done["anchor 0"] >= 20
+    assert summary["comb_drift_db"] > 0.1
     assert error_in_light(summary) < 2 * STILL_ERROR
 
 

@@ -104,7 +104,7 @@ def test_a_stored_split_is_never_asked_about(cli, series, monkeypatch):
     assert "--set training.split=time" in cli("plan", series, "--set", "training.split=auto").err
     again = only(cli("replay", summary["session"], "--json"))
     assert (again["split"], again["reproduced"]) == ("time", True)
-    assert twin_scores(opened(summary))["digital"]["test_rows"] == 36
+    assert twin_scores(opened(summary))["digital"].test_rows == 36
 
 
 @pytest.mark.parametrize("kind", ["time", "grouped", "stratified"])

@@ -33,6 +33,8 @@ from labelm.optics.weights import KnownResponses
 from labelm.session import layout
 from labelm.session.layout import OpticalWeights, TrainingRows
 
+_FIRST_ROWS = 24  # the test of each reading learns from these what is usual, so a reference follows soon
+
 
 @dataclass(frozen=True, eq=False)
 class LightJob:
@@ -131,8 +133,8 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
                 training = measured_again(reader, training, weight_sets.next_name, which) or training
                 in_use = _InUse(weight_sets.retrain(training, station.state()[0], which))
         else:
-            steps_a_row = len(in_use.weights.filters)
-            now, later = np.split(left, [max(station.steps_to_a_reference // steps_a_row, 1)])
+            count = max(station.steps_to_a_reference // len(in_use.weights.filters), 1)
+            now, later = np.split(left, [count if in_use.is_used else min(count, _FIRST_ROWS)])
             # Where the weights cannot be trained again, only their constants follow the bench.
             meant_for = in_use.weights.drift if can_retrain else in_use.anchored_at
             counts = in_use.weights.measure_rows(job.inputs, now, meant_for)
