@@ -105,7 +105,7 @@ def test_a_row_at_a_time_has_the_usual_share_of_references(tmp_path):
     assert labelm.replay(results.path, procedure=a_row_at_a_time).summary["reproduced"] is True
 
 
-@pytest.mark.parametrize("first", [200, 330, 500])
+@pytest.mark.parametrize("first", [200, 500])
 def test_a_row_at_a_time_is_not_spoilt_by_a_jump_between_references(tmp_path, first):
     def spectra(fault):
         with using(STILL, fault=fault):

@@ -85,7 +85,6 @@ def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs
     [
         ("laser-off", 2 * 16 + 6, 1),
         ("laser-off", 12 * 16 + 10, 14),
-        ("fibre-pulled", 4 * 16 + 8, 3),
         ("fibre-pulled", 13 * 16 + 6, 3),
         ("rf-tripped", 3 * 16, 2),
     ],

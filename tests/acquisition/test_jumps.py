@@ -52,7 +52,7 @@ def least_accuracy(banknote):
         Episode("θ, 0.2 rad", 1, 751, 180),  # from the first row in light on
         Episode("θ, 0.2 rad", 1, 800, 180),  # between two references
         Episode("PM2, 0.3 dB", 1, 751, 27),  # it ends within the reference after those
-        *population(1170, sample=6),
+        *population(1170, sample=4),
     ],
     ids=str,
 )

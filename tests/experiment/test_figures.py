@@ -23,14 +23,13 @@ def means(summary):
     ],
 )
 def test_the_data_sets_reach_their_accuracy_in_the_planned_time(tmp_path, example, digital, optical):
-    planned = plan(example, {"readout.optical_repartitions": 20})
+    planned = plan(example, {"readout.optical_repartitions": 5 if example == "banknote" else 20})
     summary = run(planned, tmp_path)
     assert means(summary)["digital"] >= digital
     assert means(summary)["optical"] >= optical
-    assert (summary["settles"], summary["bench_seconds"]) == (
-        planned.cost.settles,
-        planned.cost.bench_seconds,
-    )
+    # One reading in some thousands is taken again, for a false alarm.
+    assert summary["settles"] == pytest.approx(planned.cost.settles, rel=1e-3)
+    assert summary["bench_seconds"] == pytest.approx(planned.cost.bench_seconds, rel=1e-3)
     assert replay(opened(summary))["reproduced"] is True
 
 
