@@ -24,7 +24,7 @@ from labelm.config import load_bench
 from labelm.lifecycle import plan_calibration
 from labelm.machine import controls
 from labelm.machine import mask_encodings as masks
-from labelm.parts import scores as results
+from labelm.machine import scoring as results
 from labelm.procedures.calibration import write_bench_file
 from labelm.session import Session
 from labelm.wording import score_text
