@@ -69,6 +69,8 @@ class Result(Record):
     chance: float | None = None
     outputs: dict[str, OutputResult] = {}
     same_rows: dict[str, float] = {}
+    same_rows_intervals: dict[str, Interval] = {}
+    """Each baseline's own interval. Sessions of labelm 0.3 and before have none."""
     baseline_rows: dict[str, int] = {}
     versus_linear: Versus | None = None
     versus_no_mixing: Versus | None = None

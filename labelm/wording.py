@@ -107,8 +107,28 @@ def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
 def value_text(value: object, digits: int = 12) -> str:
     """Returns a value as it would be typed in a config, with a number rounded to so many digits."""
     if isinstance(value, float):
-        return f"{value:.{digits}g}"
+        return f"{value:z.{digits}g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Returns a count with its noun, such as "1 row" or "2,000 rows". Give any `plural` that is irregular."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def signed_text(value: float, decimals: int) -> str:
+    """Returns a change with its sign. One that rounds to zero has none."""
+    return f"{value:+.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}"
+
+
+def marks_text(*, simulated: bool, state: str = "complete", recorded_elsewhere: bool = False) -> str:
+    """Returns what must follow a name or a title, such as " (SIMULATED, PARTIAL)"."""
+    marks = ["SIMULATED"] if simulated else []
+    if recorded_elsewhere:
+        marks.append("recorded elsewhere")
+    if state != "complete":
+        marks.append(state.upper() if state in ("damaged", "refused") else "PARTIAL")
+    return f" ({', '.join(marks)})" if marks else ""
 
 
 def score_text(metric: str, value: float) -> str:
@@ -191,7 +211,7 @@ def verdict_lines(result: Result) -> list[str]:
 def _difference_text(metric: str, versus: Versus) -> str:
     values = (versus.difference, *versus.interval)
     is_accuracy = metric == "accuracy"
-    difference, low, high = (f"{100 * value:+.1f}" if is_accuracy else f"{value:+.2g}" for value in values)
+    difference, low, high = (signed_text(100 * its, 1) if is_accuracy else f"{its:+z.2g}" for its in values)
     unit = " points" if is_accuracy else ""
     return f"{difference}{unit}; 95 % confidence interval {low} to {high}"
 
@@ -202,7 +222,7 @@ def _evidence_text(result: Result) -> str:
     repartitions = result.repartitions
     low, high = (score_text(metric, bound) for bound in result.interval)
     interval = f"95 % confidence interval {low} to {high}"
-    rows = f"{result.test_rows} test rows"
+    rows = counted(result.test_rows, "test row")
     independent = result.independent_rows or result.test_rows
     if independent < result.test_rows:
         rows += f" (worth {independent} independent)"
@@ -212,10 +232,10 @@ def _evidence_text(result: Result) -> str:
         return f"{_outputs_text(result)}; {rows}; {interval}"
     if metric != "symbol_error_rate":
         return f"{rows}; {interval}"
-    errors = "1 error" if result.errors == 1 else f"{result.errors} errors"
     if not result.errors:
         interval = f"upper bound {high} (95 % interval)"
-    return f"{errors} in {result.predictions} symbols; {rows}; {interval}"
+    errors = counted(result.errors or 0, "error")
+    return f"{errors} in {counted(result.predictions, 'symbol')}; {rows}; {interval}"
 
 
 def _capacity_lines(capacity: CapacityResult) -> list[str]:
@@ -225,9 +245,9 @@ def _capacity_lines(capacity: CapacityResult) -> list[str]:
         for degree, part in enumerate(capacity.by_degree, 1)
         if part
     ]
-    counted = f"{capacity.targets_counted} of {capacity.targets} targets"
+    targets = f"{capacity.targets_counted} of {capacity.targets} targets"
     lines = [", ".join(degrees)] if degrees else []
-    lines.append(f"{counted} up to degree {len(capacity.by_degree)} are recovered beyond chance")
+    lines.append(f"{targets} up to degree {len(capacity.by_degree)} are recovered beyond chance")
     if capacity.consistency is None:  # a model has no noise
         return [*lines, f"the hidden layer has rank {capacity.components}"]
     repeated = f"{capacity.repeated_rows} rows that were read twice"
