@@ -11,8 +11,10 @@ import pytest
 
 from lab import without_repeated_work, without_reports
 from labelm.cli import main
+from labelm.safety.guardian import Guardian
 
 ABOUT_THE_EXPERIMENT = {"acquisition", "calibration", "experiment", "machine", "studies", "tables", "twins"}
+WITH_GUARDIANS = {"test_guardian.py", "test_processes.py"}
 
 
 @dataclass
@@ -53,6 +55,15 @@ def reports(request):
 def shortcuts(request):
     """Tests of what a run measures and scores spare two slow things that other folders test."""
     with without_repeated_work() if request.path.parent.name in ABOUT_THE_EXPERIMENT else nullcontext():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def guardians(request):
+    """A guardian costs a Python's start, and acts only once its run has died. Its own tests start one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.name not in WITH_GUARDIANS:
+            patch.setattr(Guardian, "keep", lambda guardian: None)
         yield
 
 

@@ -8,6 +8,10 @@ from contextlib import contextmanager
 
 from labelm_drivers.errors import InstrumentError
 
+NOT_TAKEN = (
+    "Nothing took the connection. Check the address and the port, that it is on, and that this PC is in "
+    "its subnet."
+)
 _LONGEST_CHAIN = 10
 _IN_USE = "The port is in use: close the other program, or the notebook, that holds it."
 _DENIED = "This user may not open it: join the group that owns it (often dialout), or add a udev rule."
@@ -21,7 +25,7 @@ _CAUSES = {
         "other program is connected."
     ),
     r"E(NET|HOST)UNREACH": "No route leads there: check that it is on, and that this PC is in its subnet.",
-    r"Connection(Reset|Aborted)Error|BrokenPipeError|RemoteProtocolError|VI_ERROR_CONN_LOST": (
+    r"Connection(Reset|Aborted)Error|BrokenPipeError|RemoteDisconnected|VI_ERROR_CONN_LOST": (
         "It hung up. It may have restarted, or take one client only while another program is connected."
     ),
     r"install PyUSB": "USB needs a vendor's VISA library, or PyUSB: pip install pyusb libusb-package.",
@@ -41,10 +45,7 @@ _CAUSES = {
     r"No device found|VI_ERROR_RSRC_NFOUND": "Nothing has this name: check it, and that it is on.",
     r"VI_ERROR_ASRL_(PARITY|FRAMING)": "The bytes are garbled: the baud rate or the parity is not its own.",
     r"\bEIO\b|ENXIO|ENODEV|device disconnected|ClearCommError": "The port has gone: was it unplugged?",
-    r"could not connect|ConnectTimeout": (
-        "Nothing took the connection. Check the address and the port, that it is on, and that this PC is in "
-        "its subnet."
-    ),
+    r"could not connect": NOT_TAKEN,
 }
 
 

@@ -1,7 +1,7 @@
 """A WaveShaper profile on the vendor's 1 GHz grid, its WSP text, and the rules that a unit enforces."""
 
-import io
 import math
+import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -17,6 +17,8 @@ BLOCKS_ABOVE_DB = 40.0
 BLOCKED_DB = 60.0
 BLOCKED_FIELD = 10 ** (-50 / 20)  # what a block nominally lets through
 
+# Rows that differ only in their frequency. A profile has thousands of rows, and a few dozen such runs.
+_RUN = re.compile(r"[^\t\n]*+(?P<rest>.*\n)(?:[^\t\n]*+(?P=rest))*")
 
 # The vendor's result codes.
 _BAD_PORT = -29
@@ -73,21 +75,16 @@ class Profile:
     @classmethod
     def from_wsp(cls, text: str) -> "Profile":
         """Parse WSP text, refusing what a unit would refuse to parse."""
-        if not text.strip():
-            raise ProfileRefusedError(_BAD_PROFILE, "the profile is empty")
+        runs = list(_RUN.finditer(text.strip() + "\n"))
         try:
-            table = np.loadtxt(io.StringIO(text), delimiter="\t", ndmin=2, comments=None)
-        except ValueError as error:
+            table = np.array([run["rest"].split("\t")[1:] for run in runs], dtype=np.float64)
+            if table.shape[1] != 3 or not np.isfinite(table).all() or (table[:, 2] % 1).any():
+                raise ValueError("each row needs a frequency, an attenuation, a phase and a port")
+            start_ghz = _start_ghz("".join(run[0].replace(run["rest"], "\n") for run in runs))
+        except (ValueError, OverflowError) as error:
             raise ProfileRefusedError(_BAD_PROFILE, f"not WSP text: {error}") from error
-        if table.shape[1] != 4 or not np.isfinite(table).all() or (table[:, 3] % 1).any():
-            raise ProfileRefusedError(
-                _BAD_PROFILE, "each row needs a frequency, an attenuation, a phase and a port"
-            )
-        frequency_ghz = table[:, 0] * 1000
-        start_ghz = round(frequency_ghz[0])
-        if np.abs(frequency_ghz - start_ghz - np.arange(len(table))).max() > 1e-3:
-            raise ProfileRefusedError(_BAD_SPACING, "frequencies must ascend in steps of 0.001 THz")
-        return cls(start_ghz, table[:, 1], table[:, 3].astype(np.int64), table[:, 2])
+        attenuation_db, phase_rad, port = np.repeat(table.T, [run[0].count("\n") for run in runs], axis=1)
+        return cls(start_ghz, attenuation_db, port.astype(np.int64), phase_rad)
 
     @property
     def stop_ghz(self) -> int:
@@ -155,6 +152,16 @@ class Profile:
         edges = np.flatnonzero(np.diff(self.port)) + 1
         widths = np.diff(np.concatenate([[0], edges, [len(self.port)]]))
         return np.repeat(widths < NARROWEST_BAND_GHZ, widths) & (self.port > 0)
+
+
+@lru_cache(maxsize=4)
+def _start_ghz(column: str) -> int:
+    """Returns the first of these frequencies, which are given in THz, one on each line."""
+    frequency_ghz = 1000 * np.array(column.splitlines(), dtype=np.float64)
+    start_ghz = round(float(frequency_ghz[0]))
+    if not np.abs(frequency_ghz - start_ghz - np.arange(len(frequency_ghz))).max() <= 1e-3:
+        raise ProfileRefusedError(_BAD_SPACING, "frequencies must ascend in steps of 0.001 THz")
+    return start_ghz
 
 
 @lru_cache(maxsize=4)

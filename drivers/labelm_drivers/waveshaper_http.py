@@ -2,38 +2,30 @@
 
 import json
 import re
+import select
 import time
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from typing import Any
 
 from labelm_drivers import options
-from labelm_drivers.causes import reported
+from labelm_drivers.causes import NOT_TAKEN, reported
 from labelm_drivers.errors import InstrumentError, OtherUnitError, ProfileRefusedError
 from labelm_drivers.interfaces import Identity, WaveShaper
 from labelm_drivers.profile import FilterLimits, Profile
 
-if TYPE_CHECKING:
-    import httpx
-
 _ADDRESS = re.compile(r"(?:http://)?((?:[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?)/?", re.ASCII | re.IGNORECASE)
 _LONGEST_REPLY = 2_000_000
 _SILENT = "It may be busy or have lost the link, or something else has this address."
-
-
-class _NewConnectionError(Exception):
-    """A request would have gone over a new connection, which may lead to another unit."""
+_LONGEST_IDLE_S = 5.0  # a unit may forget an idle connection without a word
 
 
 class HttpWaveShaper(WaveShaper):
     """Units can share a factory address, so `serial_number` is held against the one that answers."""
 
     def __init__(
-        self,
-        *,
-        address: str,
-        timeout_s: float = 20.0,
-        serial_number: int | str | None = None,
-        transport: Any = None,
+        self, *, address: str, timeout_s: float = 20.0, serial_number: int | str | None = None
     ) -> None:
         match = _ADDRESS.fullmatch(address)
         if not match or not 0 < int(match[2] or 80) < 65536:
@@ -41,32 +33,23 @@ class HttpWaveShaper(WaveShaper):
         self._address = match[1]
         self._timeout_s = options.timeout(timeout_s)
         self._expected_serial = None if serial_number is None else str(serial_number)
-        self._transport = transport
-        self._client: httpx.Client | None = None
+        self._connection: HTTPConnection | None = None
+        self._used_s = 0.0
         self._limits: FilterLimits | None = None
         self._unit: Identity | None = None
-        self._is_identified = False
 
     def connect(self) -> Identity:
-        import httpx  # noqa: PLC0415 (slow to load)
-
         self.close()
-        # No proxy can reach a bench network. There is no TLS, and `verify` would load certificates for it.
-        self._client = httpx.Client(
-            timeout=self._timeout_s, trust_env=False, verify=False, transport=self._transport
-        )
-        try:
-            return self._identify()
-        except BaseException:
-            self.close()
-            raise
+        self._connection = HTTPConnection(self._address, timeout=self._timeout_s)
+        with self._exchange() as connection:
+            return self._identify(connection)
 
     def close(self) -> None:
-        # One statement, since another thread may cut in and close the client too.
-        client, self._client = self._client, None
-        if client:
-            with suppress(Exception):
-                client.close()
+        # One statement, since another thread may cut in and close the connection too.
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(OSError):
+                connection.close()
 
     def settings(self) -> dict[str, object]:
         return {"address": self._address, **(vars(self._limits) if self._limits else {})}
@@ -84,9 +67,12 @@ class HttpWaveShaper(WaveShaper):
         except ProfileRefusedError as error:
             raise self._error("sent a profile that is not WSP text.") from error
 
-    def _identify(self) -> Identity:
-        self._is_identified = False
-        info = self._parsed("devinfo", self._exchange("devinfo"))
+    def _identify(self, connection: HTTPConnection) -> Identity:
+        """Opens the connection anew, and refuses any other unit than the one that is meant."""
+        connection.close()
+        with reported(self._address, "cannot be opened", lambda: NOT_TAKEN):
+            connection.connect()
+        info = self._parsed("devinfo", self._ask(connection, "devinfo"))
         try:
             start_ghz, stop_ghz = (round(float(info[key]) * 1000) for key in ("startfreq", "stopfreq"))
             limits = FilterLimits(start_ghz, stop_ghz, int(info["portcount"]))
@@ -100,7 +86,6 @@ class HttpWaveShaper(WaveShaper):
         if self._unit not in (None, identity):
             raise OtherUnitError(identity, self._unit)
         self._unit = identity
-        self._is_identified = True
         self._limits = limits
         return identity
 
@@ -132,42 +117,43 @@ class HttpWaveShaper(WaveShaper):
         raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
 
     def _request(self, endpoint: str, body: str | None = None) -> str:
-        """Whenever the connection is a new one, the unit is first asked who it is."""
-        if self._is_identified:
-            try:
-                return self._exchange(endpoint, body, {"trace": _refuse_new_connection})
-            except InstrumentError as error:
-                if not isinstance(error.__cause__, _NewConnectionError):
-                    raise
-        self._identify()
-        return self._exchange(endpoint, body)
+        """A new connection may lead to another unit, so there the unit is first asked who it is."""
+        with self._exchange() as connection:
+            is_recent = time.monotonic() < self._used_s + _LONGEST_IDLE_S
+            # An idle connection has nothing to read, unless the unit has closed it.
+            if not (is_recent and connection.sock) or select.select([connection.sock], [], [], 0)[0]:
+                self._identify(connection)
+            return self._ask(connection, endpoint, body)
 
-    def _exchange(self, endpoint: str, body: str | None = None, hooks: dict[str, Any] | None = None) -> str:
-        if self._client is None:
+    @contextmanager
+    def _exchange(self) -> Iterator[HTTPConnection]:
+        """Drops the connection after a failure, so that a late reply has nowhere to arrive."""
+        connection = self._connection
+        if connection is None:
             raise self._error("is not connected. Call connect() first.")
-        url = f"http://{self._address}/waveshaper/{endpoint}"
+        try:
+            yield connection
+        except BaseException:
+            connection.close()
+            raise
+
+    def _ask(self, connection: HTTPConnection, endpoint: str, body: str | None = None) -> str:
         deadline_s = time.monotonic() + self._timeout_s
         content = b""
-        # httpx drops a connection whose exchange failed, so a late reply has nowhere to arrive.
-        with (
-            reported(self._address, f"did not answer {endpoint}", lambda: _SILENT),
-            self._client.stream(
-                "GET" if body is None else "POST", url, content=body, extensions=hooks
-            ) as response,
-        ):
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > _LONGEST_REPLY or time.monotonic() > deadline_s:
-                    raise TimeoutError("the reply does not end")
+        with reported(self._address, f"did not answer {endpoint}", lambda: _SILENT):
+            connection.request("GET" if body is None else "POST", f"/waveshaper/{endpoint}", body)
+            with connection.getresponse() as response:
+                for chunk in iter(response.read1, b""):
+                    content += chunk
+                    if len(content) > _LONGEST_REPLY or time.monotonic() > deadline_s:
+                        raise TimeoutError("the reply does not end")
+                if response.length:
+                    raise ConnectionResetError("the reply was cut")
+        self._used_s = time.monotonic()
         text = content.decode("utf-8", "replace")
-        if response.status_code != 200:
-            raise self._error(f"answered {endpoint} with HTTP {response.status_code}: {text[:120]!r}.")
+        if response.status != 200:
+            raise self._error(f"answered {endpoint} with HTTP {response.status}: {text[:120]!r}.")
         return text
 
     def _error(self, complaint: str) -> InstrumentError:
         return InstrumentError(f"{self._address} {complaint}")
-
-
-def _refuse_new_connection(event: str, details: object) -> None:
-    if event == "connection.connect_tcp.started":
-        raise _NewConnectionError

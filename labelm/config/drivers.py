@@ -45,7 +45,7 @@ _ADAPTERS: dict[str, type[Instrument]] = {
     "spectrometer": AdaptedSpectrometer,
 }
 TWIN_INTEGRATION_S = 0.02
-_INJECTED = {"link", "library", "transport", "ask"}  # parameters that code passes in, and no config does
+_INJECTED = {"link", "library", "ask"}  # parameters that code passes in, and no config does
 _ADDRESSES = ("resource", "resources", "address", "port", "wsconfig", "device")
 _TO_FILL_IN = {
     "resource": "Give its VISA resource, such as TCPIP::<host>::5025::SOCKET.",

@@ -3,12 +3,10 @@
 import os
 import select
 import socket
-import socketserver
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
 
 from labelm.errors import InputError
 
@@ -17,24 +15,8 @@ HAS_PTY = sys.platform != "win32"
 _MOST_UNREAD = 65536
 
 
-class Wire(Protocol):
-    """The instrument's end of a link."""
-
-    def receive(self, timeout_s: float) -> bytes:
-        """Returns what has arrived, which may be nothing. Raises `OSError` when the other end is gone."""
-
-    def send(self, data: bytes) -> None:
-        """Sends these bytes to the driver."""
-
-    def drop(self) -> None:
-        """Break the link, as far as that can be done from this end."""
-
-    def has_flow_control(self) -> bool:
-        """Returns whether the other end would pause if it were told to."""
-
-
 class SocketWire:
-    """A `Wire` over one TCP connection."""
+    """The instrument's end of one TCP connection."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -43,6 +25,7 @@ class SocketWire:
         self._has_ended = False
 
     def receive(self, timeout_s: float) -> bytes:
+        """Returns what has arrived, which may be nothing. Raises `OSError` when the other end is gone."""
         if not self._arrived:
             select.select([self._connection], [], [], timeout_s)
         with self._lock:
@@ -76,13 +59,14 @@ class SocketWire:
         raise ConnectionAbortedError
 
     def has_flow_control(self) -> bool:
+        """Returns whether the other end would pause if it were told to."""
         return True
 
 
 class OneClient:
     """Hangs up on a client while another is connected. All that one sent is done before the next."""
 
-    def __init__(self, serve: Callable[[Wire], None]) -> None:
+    def __init__(self, serve: Callable[[SocketWire], None]) -> None:
         self._serve = serve
         self._door = threading.Lock()
         self._turn = threading.Lock()
@@ -121,37 +105,39 @@ class _PtyWire:
         return bool(termios.tcgetattr(self._far_end)[0] & termios.IXON)
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    daemon_threads = True  # and so not waited for: on Windows, a shutdown does not wake one that is receiving
-
-    def __init__(self, serve: Callable[[socket.socket], object]) -> None:
-        super().__init__((HOST, 0), socketserver.BaseRequestHandler)
-        self._serve = serve
-        self.connections: set[socket.socket] = set()
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        self.connections.add(request)
-        super().process_request(request, client_address)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            with suppress(OSError):
-                request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self._serve(request)
-        finally:
-            self.connections.discard(request)
+Wire = SocketWire | _PtyWire
 
 
 @contextmanager
 def on_socket(serve: Callable[[socket.socket], object]) -> Iterator[int]:
     """Serves each connection in a thread of its own, and gives the port."""
-    with _Server(serve) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    connections: set[socket.socket] = set()
+    is_over = threading.Event()
+
+    def talk(connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            serve(connection)
+        connections.discard(connection)
+
+    def accept() -> None:
+        while not is_over.is_set():
+            with suppress(OSError):  # a client may give up before it is accepted
+                connection, _ = listener.accept()
+                connections.add(connection)
+                threading.Thread(target=talk, args=(connection,), daemon=True).start()
+
+    with socket.create_server((HOST, 0)) as listener:
+        accepting = threading.Thread(target=accept, daemon=True)
+        accepting.start()
         try:
-            yield server.server_address[1]
+            yield listener.getsockname()[1]
         finally:
-            server.shutdown()
-            for connection in server.connections.copy():
+            is_over.set()
+            socket.create_connection(listener.getsockname()).close()  # which ends the wait for a client
+            accepting.join()
+            # Their threads are not waited for: on Windows, a shutdown does not wake one that is receiving.
+            for connection in connections.copy():
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 

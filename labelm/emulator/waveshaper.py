@@ -23,7 +23,6 @@ class WaveShaperDevice:
         self.role = role
         self._twin: TwinWaveShaper = getattr(stage.twins, role)
         self._upload_s = upload_s
-        self._parsed = lru_cache(maxsize=32)(lambda body: self._profile(json.loads(body)))  # notches recur
         self._serial = f"90000{self._twin.limits.port_count}"
 
     def serve(self, connection: socket.socket) -> None:
@@ -59,7 +58,7 @@ class WaveShaperDevice:
 
     def _load(self, body: bytes) -> tuple[int, str]:
         try:
-            profile = self._parsed(body)
+            profile = _profile_in(body)
             self.stage.wait(self._upload_s)
             with self.stage.lock:
                 self._twin.load(profile)
@@ -69,14 +68,13 @@ class WaveShaperDevice:
             return -1, "error: invalid json format"
         return 0, "OK"
 
-    def _profile(self, request: Any) -> Profile:
-        if request["type"] == "wsp":
-            return Profile.from_wsp(request["wsp"])
-        if request["type"] == "blockall":
-            return Profile.blocked(self._twin.limits)
-        if request["type"] == "transmit":
-            return Profile.uniform(self._twin.limits, int(request.get("port", 1)))
-        raise ProfileRefusedError(-40, "the emulator takes the types wsp, blockall and transmit")
+
+@lru_cache(maxsize=64)  # notches and references recur
+def _profile_in(body: bytes) -> Profile:
+    request = json.loads(body)
+    if request["type"] != "wsp":
+        raise ProfileRefusedError(-40, "the emulator takes only the type wsp")
+    return Profile.from_wsp(request["wsp"])
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -27,7 +27,7 @@ def test_making_every_driver_imports_no_vendor_library_and_nothing_of_labelm():
     program = (
         "import sys; from labelm_drivers import DRIVERS, conformance\n"
         f"for name, options in {GOOD}.items(): DRIVERS[name](**options).close()\n"
-        "print(sys.modules.keys() & {'pyvisa', 'httpx', 'serial', 'nidaqmx', 'labelm'})"
+        "print(sys.modules.keys() & {'pyvisa', 'serial', 'nidaqmx', 'labelm'})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 

@@ -1,10 +1,14 @@
-import itertools
 import json
+import socket
+import threading
+from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler
+from typing import NamedTuple
 
-import httpx
 import numpy as np
 import pytest
 
+from labelm.emulator.servers import on_socket
 from labelm_drivers import (
     FilterLimits,
     HttpWaveShaper,
@@ -18,45 +22,74 @@ DEVINFO = {"model": "1000A", "sno": "201673", "ver": "1.3.1", "msg": "OK"}
 DEVINFO |= {"startfreq": 191.05, "stopfreq": 196.475, "portcount": 1}
 
 
-def unit_that_answers(*replies, **options):
-    requests, left = [], list(replies)
-
-    def answer(request):
-        requests.append(request)
-        reply = left.pop(0)
-        return reply if isinstance(reply, httpx.Response) else httpx.Response(200, json=reply)
-
-    return HttpWaveShaper(
-        address="http://127.0.0.1/", transport=httpx.MockTransport(answer), **options
-    ), requests
+class Reply(NamedTuple):
+    text: str
+    status: int = 200
+    length: int | None = None
+    hung_up: threading.Event | None = None
+    """If given, the unit closes the connection after this reply, and does not say so."""
 
 
-def test_connecting_reads_the_range_in_whole_ghz_and_loads_nothing():
+@pytest.fixture
+def unit_that_answers():
+    """Gives a driver whose unit has these replies, and the method, path and body of each request."""
+    requests, left = [], []
+
+    class Unit(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            requests.append(
+                (self.command, self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)))
+            )
+            reply = left.pop(0)
+            reply = reply if isinstance(reply, Reply) else Reply(json.dumps(reply))
+            self.send_response_only(reply.status)
+            self.send_header("Content-Length", reply.length or len(reply.text))
+            self.end_headers()
+            self.wfile.write(reply.text.encode())
+            if reply.hung_up:
+                self.connection.shutdown(socket.SHUT_RDWR)
+                reply.hung_up.set()
+
+        do_GET = do_POST
+
+    def start(*replies, **options):
+        left.extend(replies)
+        port = stack.enter_context(on_socket(lambda link: Unit(link, ("127.0.0.1", 0), None)))
+        unit = HttpWaveShaper(address=f"http://127.0.0.1:{port}/", **options)
+        return stack.enter_context(closing(unit)), requests
+
+    with ExitStack() as stack:
+        yield start
+
+
+def test_connecting_reads_the_range_in_whole_ghz_and_loads_nothing(unit_that_answers):
     unit, requests = unit_that_answers(DEVINFO, serial_number=201673)
     assert unit.connect() == Identity("Finisar", "WaveShaper 1000A", "201673", "1.3.1")
     assert unit.limits == FilterLimits(191_050, 196_475, 1)
-    assert [(r.method, str(r.url)) for r in requests] == [("GET", "http://127.0.0.1/waveshaper/devinfo")]
+    assert requests == [("GET", "/waveshaper/devinfo", b"")]
 
 
-def test_even_blocking_is_sent_as_wsp_over_the_whole_range():
+def test_even_blocking_is_sent_as_wsp_over_the_whole_range(unit_that_answers):
     unit, requests = unit_that_answers(DEVINFO, {"rc": 0})
     with unit:
         unit.block()
     wsp = "".join(f"{ghz // 1000}.{ghz % 1000:03}\t60.0000\t0.0000\t0\n" for ghz in range(191_050, 196_475))
-    assert (requests[1].method, requests[1].url.path) == ("POST", "/waveshaper/loadprofile")
-    assert json.loads(requests[1].content) == {"type": "wsp", "wsp": wsp}
+    assert requests[1][:2] == ("POST", "/waveshaper/loadprofile")
+    assert json.loads(requests[1][2]) == {"type": "wsp", "wsp": wsp}
 
 
-def test_a_partial_profile_is_merged_into_the_loaded_one_and_sent_whole():
-    loaded = httpx.Response(200, text=Profile.uniform(FilterLimits(191_050, 196_476, 1), 1, 3.0).wsp)
+def test_a_partial_profile_is_merged_into_the_loaded_one_and_sent_whole(unit_that_answers):
+    loaded = Reply(Profile.uniform(FilterLimits(191_050, 196_476, 1), 1, 3.0).wsp)
     unit, requests = unit_that_answers(DEVINFO, loaded, {"rc": 0})
     with unit:
         unit.load(Profile(191_060, np.full(10, 9.0), np.full(10, 1)))
-    sent = Profile.from_wsp(json.loads(requests[2].content)["wsp"])
+    sent = Profile.from_wsp(json.loads(requests[2][2])["wsp"])
     assert sent.attenuation_db.tolist() == [3] * 10 + [9] * 10 + [3] * 5405
 
 
-def test_a_profile_against_the_rules_is_not_sent():
+def test_a_profile_against_the_rules_is_not_sent(unit_that_answers):
     unit, requests = unit_that_answers(DEVINFO)
     with unit, pytest.raises(ProfileRefusedError):
         unit.load(Profile.uniform(unit.limits, 1, -1.0))
@@ -69,13 +102,14 @@ def test_a_profile_against_the_rules_is_not_sent():
         ({"rc": -1, "msg": "total power >1"}, r"\(-1\).*total power"),
         ({"rc": -34, "rctext": "narrow"}, r"\(-34\).*narrow"),
         ({"msg": "OK"}, "did not confirm"),
-        (httpx.Response(500, json={"rc": 0}), "HTTP 500"),
-        (httpx.Response(200, text='{"rc": 0'), "cut reply"),
-        (httpx.Response(200, text="0"), "cut reply"),
-        (httpx.Response(200, content=itertools.repeat(b" " * 500_000)), "does not end"),
+        (Reply('{"rc": 0}', 500), "HTTP 500"),
+        (Reply('{"rc": 0'), "cut reply"),
+        (Reply("0"), "cut reply"),
+        (Reply(" " * 2_100_000, length=10**9), "does not end"),
+        (Reply('{"rc": 0}', length=20, hung_up=threading.Event()), "was cut"),
     ],
 )
-def test_only_status_200_with_rc_0_is_success(reply, complaint):
+def test_only_status_200_with_rc_0_is_success(unit_that_answers, reply, complaint):
     unit, _ = unit_that_answers(DEVINFO, reply)
     with unit, pytest.raises(InstrumentError, match=complaint) as failure:
         unit.block()
@@ -83,10 +117,23 @@ def test_only_status_200_with_rc_0_is_success(reply, complaint):
 
 
 @pytest.mark.parametrize(("reply", "complaint"), [(DEVINFO, "is unit 201673, not 7"), ({}, "no WaveShaper")])
-def test_another_device_at_the_address_is_refused(reply, complaint):
+def test_another_device_at_the_address_is_refused(unit_that_answers, reply, complaint):
     unit, _ = unit_that_answers(reply, serial_number="7")
     with pytest.raises(InstrumentError, match=complaint):
         unit.connect()
+
+
+@pytest.mark.parametrize("has_hung_up", [True, False])
+def test_after_an_idle_time_the_unit_is_asked_who_it_is(unit_that_answers, has_hung_up):
+    hung_up = threading.Event() if has_hung_up else None
+    unit, requests = unit_that_answers(Reply(json.dumps(DEVINFO), hung_up=hung_up), DEVINFO, {"rc": 0})
+    with unit:
+        if has_hung_up:
+            assert hung_up.wait(30)
+        else:
+            unit._used_s -= 6
+        unit.block()
+    assert [method for method, _, _ in requests] == ["GET", "GET", "POST"]
 
 
 def test_proxy_settings_are_ignored(emulate, monkeypatch):
@@ -98,12 +145,12 @@ def test_proxy_settings_are_ignored(emulate, monkeypatch):
         assert unit.limits.port_count == 4
 
 
-def test_a_band_that_is_held_or_left_too_narrow_to_send_is_blocked():
+def test_a_band_that_is_held_or_left_too_narrow_to_send_is_blocked(unit_that_answers):
     held = np.zeros(5425, int)
     held[:5] = held[100:113] = 1
-    loaded = httpx.Response(200, text=Profile(191_050, np.zeros(5425), held).wsp)
+    loaded = Reply(Profile(191_050, np.zeros(5425), held).wsp)
     unit, requests = unit_that_answers(DEVINFO, loaded, {"rc": 0})
     with unit:
         unit.load(Profile(191_154, np.zeros(30), np.repeat([0, 1], [20, 10])))
-    sent = Profile.from_wsp(json.loads(requests[2].content)["wsp"])
+    sent = Profile.from_wsp(json.loads(requests[2][2])["wsp"])
     assert np.flatnonzero(sent.port).tolist() == list(range(124, 134))

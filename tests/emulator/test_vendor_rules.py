@@ -120,7 +120,7 @@ def test_a_34970a_overflows_without_flow_control(emulate, stack, xonxoff, code):
     ("body", "code"),
     [
         (wsp(), 0),
-        ({"type": "blockall"}, 0),
+        ({"type": "blockall"}, -40),
         (wsp(port=2), -29),
         (wsp(start=190), -30),
         (wsp(attenuation=-1), -31),

@@ -39,7 +39,7 @@ def test_another_filter_gets_no_profile_over_a_new_connection(monkeypatch):
         bench.faults = Faults(once=[Once("dropped-link", role="input_filter")])
         with pytest.raises(InstrumentError):
             shaper.block()
-        shaper._address = bench.bench["readout_filter"]["address"]
+        shaper._connection.port = int(bench.bench["readout_filter"]["address"].rpartition(":")[2])
         loaded = []
         monkeypatch.setattr(bench.twins.readout_filter, "load", loaded.append)
         for _ in range(2):
