@@ -5,6 +5,7 @@ names such as "weak axis", and the others "random 7". --cases is a pattern too: 
 probes or trained. "script" runs the plain script alone. The exit status is 1 if a target is missed.
 """
 
+import math
 import re
 import sys
 import tempfile
@@ -20,7 +21,7 @@ from unittest import mock
 import joblib
 import plain_script
 from common import Summary, arguments, plan, row, run
-from other_bench import BROKEN, DESIGN_BENCHES, OtherBench, Properties, random_bench, using
+from other_bench import BROKEN, DESIGN_BENCHES, OTHER_COMBS, OtherBench, Properties, random_bench, using
 from threadpoolctl import threadpool_limits
 
 from labelm.acquisition import Observer
@@ -37,7 +38,10 @@ from labelm.session import Session, layout
 CASES = ("broken", "iris", "calibrate", "probes", "trained")
 RANDOM_BENCHES = 50
 RANDOM_MISSES_ALLOWED = 2
-BENCHES = DESIGN_BENCHES | {f"random {seed}": random_bench(seed) for seed in range(RANDOM_BENCHES)}
+BENCHES = (
+    DESIGN_BENCHES | {f"random {seed}": random_bench(seed) for seed in range(RANDOM_BENCHES)} | OTHER_COMBS
+)
+NAMED = DESIGN_BENCHES | OTHER_COMBS
 
 _baselines: dict[str, object] = {}
 
@@ -151,14 +155,15 @@ class Visit:
     def calibrate(self, outcome: Outcome) -> None:
         config = load_bench(None, self.settings | {"seed": 1000 + self.seed})  # on another day than the runs
         summary = outcome.run(plan_calibration(config, self.bench_file), self.folder)
-        m1_error = summary["model"]["m1"] / self.truth.m1 - 1
-        m2_error = summary["model"]["m2"] / self.truth.m2 - 1
-        outcome.score = f"m1 {m1_error:+.1%}, m2 {m2_error:+.1%}"
+        m1_error = summary["model"].get("m1", math.nan) / self.truth.m1 - 1
+        m2_error = summary["model"].get("m2", math.nan) / self.truth.m2 - 1
+        outcome.score = f"m1 {m1_error:+.1%}, m2 {m2_error:+.1%}, misfit {summary['misfit']:.1%}"
         if not summary["refusal"]:  # as the command does
             write_bench_file(Session.read(Path(summary["session"])), self.bench_file)
         outcome.require(self.bench_file.exists(), f"no bench file: {summary['refusal']!s:.120}")
         outcome.require(abs(m1_error) <= 0.03, "m1 over 3 % off")
         outcome.require(abs(m2_error) <= 0.05, "m2 over 5 % off")
+        outcome.require(summary["misfit"] < 0.03, "misfit over 3 %")
 
     def probes(self, outcome: Outcome) -> None:
         summary = self._banknote_in_light(outcome, self.settings | {"training.acquire": "probe"}, 0.97, 1800)
@@ -169,7 +174,7 @@ class Visit:
         outcome.require(self.bench_file.exists(), "calibrate left no bench file")
         if self.bench_file.exists():
             settings = {"bench": str(self.bench_file), "seed": self.seed, "encoding.method": "trained"}
-            self._banknote_in_light(outcome, settings, 0.99, 1500)
+            self._banknote_in_light(outcome, settings, 0.99, 800)
 
     def _banknote_in_light(self, outcome: Outcome, settings: dict, lowest: float, settles: int) -> Summary:
         planned = plan("banknote", settings | {"readout.modes": "optical"}, self.banknote)
@@ -223,8 +228,8 @@ def main() -> int:
     row("Case", "Design's benches passed", "Random benches passed", "Stopped", "Target")
     all_met = True
     for case in cases:
-        design = [not each.misses for each in found if each.case == case and each.bench in DESIGN_BENCHES]
-        drawn = [not each.misses for each in found if each.case == case and each.bench not in DESIGN_BENCHES]
+        design = [not each.misses for each in found if each.case == case and each.bench in NAMED]
+        drawn = [not each.misses for each in found if each.case == case and each.bench not in NAMED]
         stops = sum(each.stopped for each in found if each.case == case)
         is_met = all(design) and drawn.count(False) <= RANDOM_MISSES_ALLOWED
         all_met = all_met and is_met
