@@ -5,7 +5,10 @@ its 1. Both give weights (nodes × classes) and intercepts for the classes' log 
 the classes: what the classes have in common decides nothing, but would use up a filter's range.
 """
 
+from functools import partial
+
 import numpy as np
+from scipy.linalg import helmert
 from scipy.sparse.linalg import LinearOperator, cg
 
 from labelm.arrays import Floats
@@ -13,6 +16,7 @@ from labelm.arrays import Floats
 _NEWTON_STEPS = 100  # only a guard: Newton's method needs far fewer
 _CONVERGED = 1e-7  # a step that would gain less than this share of the loss changes no decision
 _LEAST_CURVATURE = 1e-12  # keeps the Hessian invertible where every row is certain
+_FEW_CLASSES = 3  # up to here, the whole Hessian costs about as much as its blocks for each class
 # A Newton step need only be rough, since the next one corrects it.
 _STEP_TOLERANCE = 1e-2
 _CONJUGATE_GRADIENT_STEPS = 50
@@ -38,6 +42,7 @@ def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Flo
     penalty = np.pad(penalty, (0, 1))
     row_weights = wanted.sum(axis=0)
     weighted_terms = terms * np.sqrt(row_weights)
+    newton_step = partial(_exact_step, helmert(len(wanted))) if len(wanted) <= _FEW_CLASSES else _rough_step
 
     def loss_and_chance(weights: Floats) -> tuple[float, Floats]:
         log_chance = weights @ terms
@@ -50,7 +55,7 @@ def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Flo
     loss, chance = loss_and_chance(weights)
     for _ in range(_NEWTON_STEPS):
         downhill = (wanted - row_weights * chance) @ terms.T - weights @ penalty
-        step = _newton_step(weighted_terms, chance, penalty, downhill)
+        step = newton_step(weighted_terms, chance, penalty, downhill)
         if (step * downhill).sum() < _CONVERGED * (1 + loss):
             break
         loss_before = loss
@@ -62,12 +67,18 @@ def fit_logistic(centred: Floats, one_hot: Floats, penalty: Floats) -> tuple[Flo
     return weights[:, :-1].T, weights[:, -1]
 
 
-def _newton_step(terms: Floats, chance: Floats, penalty: Floats, downhill: Floats) -> Floats:
+def _exact_step(axes: Floats, terms: Floats, chance: Floats, penalty: Floats, downhill: Floats) -> Floats:
+    """It is solved along `axes`, which span the weights that sum to zero over the classes."""
+    mean = axes @ chance
+    curvature = (axes[:, None] * axes) @ (chance + _LEAST_CURVATURE) - mean[:, None] * mean
+    blocks = (curvature[:, :, None] * terms) @ terms.T + np.multiply.outer(np.eye(len(axes)), penalty)
+    hessian = blocks.swapaxes(1, 2).reshape(len(axes) * len(terms), -1)
+    return axes.T @ np.linalg.solve(hessian, np.ravel(axes @ downhill)).reshape(len(axes), -1)
+
+
+def _rough_step(terms: Floats, chance: Floats, penalty: Floats, downhill: Floats) -> Floats:
     """It is found by conjugate gradients, since the whole Hessian grows with the square of the classes."""
     curvature = chance * (1 - chance) + _LEAST_CURVATURE
-    if len(chance) == 2:  # one class's weights are the other's, negated
-        step = np.linalg.solve(2 * (terms * curvature[0]) @ terms.T + penalty, downhill[0])
-        return np.array([step, -step])
     inverse_by_class = np.linalg.inv([(terms * each) @ terms.T + penalty for each in curvature])
 
     def times_hessian(flat: Floats) -> Floats:

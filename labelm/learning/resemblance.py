@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from labelm.arrays import Bools, Floats, Ints
 from labelm.tasks import SMALLEST_SPREAD
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS = 10  # fewer cannot pass the standard errors below
 _SAMPLE = 2000  # rows; enough to tell a share to about 2 %
 _STANDARD_ERRORS = 3.5  # independent rows pass this once in 4,000 tables
 _ALIKE = 0.3  # how much more often the next row is the closer one than not: a correlation of about 0.6
@@ -19,7 +19,9 @@ _FOLLOWS_THE_ORDER = 0.9  # a rank correlation with the row number
 _DIMENSIONS = 12  # wider tables are projected, since a k-d tree is slow in more
 _CLUSTER_SAMPLE = 300  # rows; enough to tell whether most lie in clusters
 _CLUSTER_ROWS = 32  # larger clusters are looked for in a thinned table, in which they are small
-_THINNING = 3
+_THINNING = 3  # so a cluster of any size is once seen with 11 to 32 rows, in few rounds
+# A neighbour may be taken for one up to twice as near. That hides no jump by 2, and spares most of a search.
+_ROUGHLY = 1.0
 _LOCAL = 12  # neighbours; the very nearest are about as near along every axis
 _FEWEST_THINNED = 45  # rows; three equal clusters then have 15 each
 # Scattered rows seldom have such a jump in the distance to their k-th neighbour, and the less so as k grows.
@@ -137,7 +139,7 @@ def tight_clusters(features: Floats, classes: int) -> Ints | None:
 def _local_scatter(points: Floats) -> Floats:
     """Returns how far neighbours lie apart along each axis. In these units, a noisy axis hides no cluster."""
     some = points[:_CLUSTER_SAMPLE]
-    near = KDTree(points).query(some, _LOCAL)[1]
+    near = KDTree(points).query(some, _LOCAL, _ROUGHLY)[1]
     scatter = np.abs(points[near] - some[:, None]).mean(axis=(0, 1))
     return np.where(scatter > 0, scatter, 1.0)
 
@@ -146,13 +148,13 @@ def _small_clusters(points: Floats, dimensions: int) -> Ints | None:
     """Returns each point's cluster, if most points have a few neighbours far closer than all the others."""
     tree = KDTree(points)
     count = 1 + min(_CLUSTER_ROWS, len(points) * 2 // 3)
-    is_tight = _close_neighbours(tree.query(points[:_CLUSTER_SAMPLE], count)[0]) > 0
+    is_tight = _close_neighbours(tree.query(points[:_CLUSTER_SAMPLE], count, _ROUGHLY)[0]) > 0
     # A scattered point in d dimensions has a jump by c after k neighbours with the probability c^(−dk).
     by_chance = (_CLUSTER_CONTRAST ** (-dimensions * np.arange(1, _CLUSTER_ROWS))).sum()
     error = np.sqrt(2 * by_chance * (1 - by_chance) / len(is_tight))  # 2, as points are tight in pairs
     if is_tight.mean() <= max(0.5, by_chance + _STANDARD_ERRORS * error):
         return None
-    distance, near = map(np.asarray, tree.query(points, count))
+    distance, near = map(np.asarray, tree.query(points, count, _ROUGHLY))
     row, place = np.nonzero(np.arange(count) <= _close_neighbours(distance)[:, None])
     links = coo_array((np.ones(len(row)), (row, near[row, place])), shape=(len(points), len(points)))
     return np.asarray(connected_components(links, directed=False)[1], np.int64)

@@ -40,7 +40,10 @@ class Column:
     @cached_property
     def cells(self) -> list[str]:
         """Each row's cell as text."""
-        return self.content if isinstance(self.content, list) else list(map(from_number, self.content))
+        if isinstance(self.content, list):
+            return self.content
+        levels, level = np.unique(self.content, return_inverse=True)
+        return list(np.array([from_number(each) for each in levels], object)[level])
 
     @cached_property
     def values(self) -> NDArray[Any]:
