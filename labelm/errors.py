@@ -1,6 +1,7 @@
 """Failures that are the user's to act on. Each ends a command with one message and an exit status."""
 
 import re
+from enum import StrEnum
 
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
@@ -9,10 +10,29 @@ UNSAFE = "THE BENCH MAY NOT BE SAFE"
 """How every message begins that says that the safe state was not confirmed."""
 
 
+class Stop(StrEnum):
+    """Why a sitting ended early. Unlike an error's text, which may hold an address, it can leave the lab."""
+
+    INTERRUPTED = "interrupted"
+    LIGHT_LOST = "light_lost"
+    RF_LOST = "rf_lost"
+    UNSTEADY = "unsteady"
+    """The light kept changing, so that no reading could be trusted."""
+    INSTRUMENT = "instrument"
+    CHECK = "check"
+    DISK = "disk"
+    OWN_CODE = "own_code"
+    OTHER = "other"
+
+
 class LabelmError(Exception):
-    """An instrument, disk or replay failure."""
+    """An instrument, disk or replay failure. `stop` is what the session records if this ends a sitting."""
 
     exit_status = 1
+
+    def __init__(self, message: str, stop: Stop = Stop.OTHER) -> None:
+        super().__init__(message)
+        self.stop = stop
 
 
 class InputError(LabelmError):

@@ -10,6 +10,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from labelm.errors import Stop
+
 Interval = tuple[float, float]
 """The ends of a 95 % confidence interval."""
 
@@ -177,6 +179,10 @@ class Summary(Findings):
     state: str = ""
     """Given where a file is opened, and not at the end of a sitting."""
     error: str | None = None
+    stopped_by: Stop | None = None
+    """Why the last sitting ended early. A run that was killed could not say."""
+    results_predate_damage: bool = False
+    """The results were stored before steps of the file were damaged, and rest on those too."""
     rows: int | None = None
     features: tuple[str, ...] = ()
     split: str | None = None

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import uuid
@@ -12,6 +13,8 @@ import pytest
 from lab import without_repeated_work, without_reports
 from labelm.cli import main
 from labelm.safety.guardian import Guardian
+
+gc.set_threshold(100_000)  # as the command does
 
 ABOUT_THE_EXPERIMENT = {"acquisition", "calibration", "experiment", "machine", "studies", "tables", "twins"}
 WITH_GUARDIANS = {"test_guardian.py", "test_processes.py"}

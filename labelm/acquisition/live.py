@@ -16,7 +16,7 @@ from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.watch import TRIES, DoubtError, Watch
 from labelm.arrays import Floats
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.optics import Grid, Settings
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Session, Status, Step, layout
@@ -105,7 +105,9 @@ class Live(Recording):
             else:
                 failures += 1
             if failures == TRIES:
-                raise LabelmError("The light keeps changing. Check the laser, the fibres and the RF.")
+                raise LabelmError(
+                    "The light keeps changing. Check the laser, the fibres and the RF.", Stop.UNSTEADY
+                )
         self._expect(request.name, 0)
         return self.recorded(request)
 

@@ -22,7 +22,7 @@ from labelm.acquisition.runner import Runner
 from labelm.acquisition.sentinel import choose_sentinel
 from labelm.acquisition.watch import TRIES, Watch
 from labelm.arrays import Floats
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.optics import Model, Setting
 from labelm.optics.noise import Noise
 from labelm.session import Detector, Session, Status, Step, layout
@@ -37,7 +37,7 @@ class FailedCheckError(RefusalError):
     """The bench cannot give a valid measurement. The last of `findings` says why."""
 
     def __init__(self, findings: list[Finding]) -> None:
-        super().__init__(f"The bench failed its {findings[-1].name} check: {findings[-1].text}")
+        super().__init__(f"The bench failed its {findings[-1].name} check: {findings[-1].text}", Stop.CHECK)
         self.findings = findings
 
 

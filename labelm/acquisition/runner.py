@@ -14,7 +14,7 @@ from labelm.acquisition.instruments import HUNG_S, Instruments
 from labelm.acquisition.observer import Observer
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.optics import BLOCKED, RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Detector, Log, Reading, Status, Step, Taken
@@ -85,7 +85,8 @@ class Runner:
         is_off = self._retrying(partial(_asking, "rf", self.instruments.rf.is_on)) is False
         if is_off and self.instruments.rf_setting is None:  # the next step would switch it on
             raise LabelmError(
-                "The RF is off after its link failed. See if the generator tripped or restarted."
+                "The RF is off after its link failed. See if the generator tripped or restarted.",
+                Stop.RF_LOST,
             )
         return is_off
 
@@ -134,7 +135,9 @@ class Runner:
                 self._out_of_step.add(fault.role)
                 self._loaded.clear()  # a unit that has restarted has lost its profile
                 if failures > self.config.faults.retries:
-                    raise LabelmError(f"Gave up after {failures} tries. {fault}.") from fault.__cause__
+                    raise LabelmError(
+                        f"Gave up after {failures} tries. {fault}.", Stop.INSTRUMENT
+                    ) from fault.__cause__
                 self.event("retry", f"{fault}. Trying the step again.")
                 self.pause(retry_pause_s(failures))
 
@@ -267,7 +270,8 @@ class Runner:
             ]
             if not finish_within(uploads, HUNG_S):
                 raise LabelmError(
-                    f"A filter's driver has hung for {HUNG_S:g} s. Check the units and their cables."
+                    f"A filter's driver has hung for {HUNG_S:g} s. Check the units and their cables.",
+                    Stop.INSTRUMENT,
                 )
             faults = [upload.exception() for upload in uploads]
             self._out_of_step |= {fault.role for fault in faults if isinstance(fault, _FaultError)}
@@ -301,7 +305,7 @@ def _asking(role: str, call: Callable[..., Result], *arguments: object) -> Resul
     try:
         return call(*arguments)
     except UnsafeSettingError as error:
-        raise LabelmError(f"{role}: {error}") from error
+        raise LabelmError(f"{role}: {error}", Stop.INSTRUMENT) from error
     except LabelmError:  # labelm's own refusal, such as of another unit at this address
         raise
     except Exception as error:  # a lab's own driver lets through whatever the library that it wraps raises

@@ -11,7 +11,7 @@ from labelm.acquisition.request import Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.state import BenchState
 from labelm.arrays import Floats
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.optics import CAUSES, RF_OFF, Model
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Log, Step
@@ -229,7 +229,10 @@ class Watch:
     def _fault(self, state: BenchState, rf_db: float) -> str | None:
         """Returns why the rows before this reference cannot be trusted, if so."""
         has_jumped = state.light.has_jumped or not self._accepts_any_comb
-        return self._trouble(state, rf_db) or (state.jump if has_jumped else None)
+        trouble = self._trouble(state, rf_db)
+        if trouble:
+            return str(trouble)
+        return state.jump if has_jumped else None
 
     def _feels_drift(self, rf_db: float) -> bool:
         """The sentinel is known only at the bench's own RF level."""
@@ -251,7 +254,7 @@ class Watch:
             text = f"The trim of the RF is at its limit, and this drift remains: {drift_text(state.drift)}."
             self._runner.event("drift", text)
 
-    def _trouble(self, state: BenchState, rf_db: float) -> str | None:
+    def _trouble(self, state: BenchState, rf_db: float) -> LabelmError | None:
         """Returns why nothing can be measured at this reference, if so."""
         detector = state.reference.detector
         is_dark = state.reference.open / self._usual_open[detector] < _DIM
@@ -259,11 +262,12 @@ class Watch:
             ports = zip(self._config.readout_filter.ports, is_dark, strict=False)
             dark_ports = " and ".join(str(port) for port, dark in ports if dark)
             place = "the analyser" if detector is Detector.ANALYSER else f"port {dark_ports}"
-            return f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
+            text = f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
+            return LabelmError(text, Stop.LIGHT_LOST)
         if state.drift_reading and not state.drift_reading.is_explained and not self._is_as_before(state):
-            return "The comb has changed suddenly (RF off, or at another level?)"
+            return LabelmError("The comb has changed suddenly (RF off, or at another level?)", Stop.RF_LOST)
         if not self._feels_drift(rf_db) and rf_db != RF_OFF and self._runner.has_tripped():
-            return "The RF output has gone off (tripped?)"
+            return LabelmError("The RF output has gone off (tripped?)", Stop.RF_LOST)
         return None
 
     def _is_as_before(self, state: BenchState) -> bool:
@@ -289,7 +293,7 @@ class Watch:
                 break
             self._history.doubt(range(start, len(log)))
             if self._runner.time_s >= start_s + wait_s:
-                raise LabelmError(f"{trouble}. Waited {wait_s:g} s for it.")
+                raise LabelmError(f"{trouble}. Waited {wait_s:g} s for it.", trouble.stop)
             if not is_waiting:
                 is_waiting = True
                 self._runner.event("waiting", f"Waiting for the light, for up to {wait_s:g} s.")

@@ -58,6 +58,8 @@ class _Commands(TyperGroup):
             return name, None, rest
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
         alone.command(name)(import_module(f"labelm.cli.{name}").command)
+        if not gc.get_freeze_count():
+            gc.freeze()  # or Python takes its libraries apart at the end, for a fifth of a short command
         return name, typer.main.get_command(alone), rest
 
 

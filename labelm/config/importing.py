@@ -12,7 +12,7 @@ from typing import Any
 from labelm.config.bench import BenchConfig
 from labelm.config.code import file_of, module_of, named_drivers
 from labelm.config.own_modules import current_loading, loading_afresh
-from labelm.errors import InputError, LabelmError
+from labelm.errors import InputError, LabelmError, Stop
 
 _importing = ContextVar("importing", default="")
 
@@ -58,7 +58,7 @@ def blaming(name: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         module = sys.modules.get(module_of(name) or "")
         file = getattr(module, "__file__", None) or name.rpartition(":")[0]
-        raise InputError(failure_text(error, file)) from error
+        raise InputError(failure_text(error, file), Stop.OWN_CODE) from error
 
 
 def failure_text(error: BaseException, file: str) -> str:

@@ -3,18 +3,20 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from typing import Any
 
 from labelm.acquisition import Analysis, Instruments, Live, OtherSettingError, RefusalError, Relay, Runner
 from labelm.config import BenchConfig, to_yaml
 from labelm.config.own_modules import Sources
-from labelm.errors import INTERRUPTED, LabelmError
+from labelm.errors import INTERRUPTED, LabelmError, Stop
 from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.summary import keep_results, outline, run_procedure
 from labelm.procedures import Procedure
 from labelm.results import Summary
 from labelm.safety.interrupts import shielded
 from labelm.session import Session, Slot, Status, layout
+from labelm.session.log import RESUME
 from labelm.session.safety import PENDING
 
 
@@ -22,17 +24,18 @@ class UnfinishedError(LabelmError):
     """A sitting ended early. Its session is valid, and can be resumed."""
 
     def __init__(self, session: Session, cause: BaseException) -> None:
-        interrupted = isinstance(cause, KeyboardInterrupt)
-        reason = "Interrupted." if interrupted else str(cause)
-        if isinstance(cause, OSError):
-            reason = session.unwritable(cause)
-        elif not interrupted and not isinstance(cause, LabelmError):
-            reason = f"Unexpected {type(cause).__name__}: {cause}"
-        super().__init__(reason)
+        if isinstance(cause, KeyboardInterrupt):
+            super().__init__("Interrupted.", Stop.INTERRUPTED)
+            self.exit_status = INTERRUPTED
+        elif isinstance(cause, OSError):
+            super().__init__(session.unwritable(cause), Stop.DISK)
+        elif isinstance(cause, LabelmError):
+            super().__init__(str(cause), cause.stop)
+        else:
+            super().__init__(f"Unexpected {type(cause).__name__}: {cause}")
         self.session = session
         self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
-        self.exit_status = INTERRUPTED if interrupted else 1
-        self.summary = outline(session, complete=False).changed(error=reason)
+        self.summary = outline(session, complete=False).changed(error=str(self), stopped_by=self.stop)
 
 
 @contextmanager
@@ -50,7 +53,7 @@ def sitting(
     Closes `file` before anything is said of the session, since closing may move it.
     """
     runner = Runner(instruments, config, session.log, observer)
-    before = {layout.STATE: session.get(layout.STATE).copy(), layout.SAFETY: session.find(layout.SAFETY)}
+    before = {slot: copy(session.find(slot)) for slot in (layout.STATE, layout.STOPPED_BY, layout.SAFETY)}
 
     def moved(why: str) -> None:
         instruments.record_safety_in(session.path)
@@ -75,6 +78,8 @@ def sitting(
                 layout.SAFETY: PENDING if instruments.guardian else None,
             }
         )
+        if not is_new:
+            session.log.add_event(RESUME, "The run was resumed.", runner.time_s)
         live = Live(session, runner, accept_drift=accept_drift)
         observer.begin(live.progress)
         yield live
@@ -90,7 +95,9 @@ def sitting(
                 raise
             error = UnfinishedError(session, cause)
             with suppress(OSError), file:
-                session.set_state("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+                session.set_state(
+                    "interrupted" if isinstance(cause, KeyboardInterrupt) else "failed", error.stop
+                )
                 session.log.add_event("stop", str(error), runner.time_s)
             error.summary = error.summary.changed(session=session.path)
         raise error from cause

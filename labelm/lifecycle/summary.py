@@ -13,6 +13,7 @@ from labelm.optics import CAUSES
 from labelm.procedures import Procedure
 from labelm.results import Summary
 from labelm.session import Session, Slot, Values, layout
+from labelm.session.log import RESUME
 from labelm.session.safety import recorded_danger
 
 
@@ -110,8 +111,10 @@ def outline(session: Session, *, complete: bool) -> Summary:
         safe=recorded_danger(session) is None,
         settles=session.log.settles,
         bench_seconds=round(session.log.time_s, 3),
-        events=Counter(event.kind for event in session.log.events),
+        events=Counter(event.kind for event in session.log.events if event.kind != RESUME),
     )
+    if session.stopped_by:
+        summary = summary.changed(stopped_by=session.stopped_by)
     task = session.find(layout.TASK)
     if task and task.node_names:
         summary = summary.changed(recorded_elsewhere=True, recorded_nodes=len(task.node_names))

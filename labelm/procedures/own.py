@@ -14,7 +14,7 @@ from labelm.acquisition import Analysis, Bench, NotRecordedError, Station
 from labelm.config import Config
 from labelm.config.importing import failure_text, load_named
 from labelm.config.own_modules import Source, current_loading
-from labelm.errors import InputError, LabelmError
+from labelm.errors import InputError, LabelmError, Stop
 from labelm.machine import Machine
 from labelm.optics import NODES
 from labelm.procedures import reanalysis
@@ -121,12 +121,12 @@ class OwnProcedure(Procedure):
             raise
         except (Exception, SystemExit) as error:
             failure = failure_text(error, _file_of(inspect.unwrap(function)))
-            raise (InputError if station.planning else LabelmError)(failure) from error
+            raise (InputError if station.planning else LabelmError)(failure, Stop.OWN_CODE) from error
         try:
             text = json.dumps(returned, default=_plain)
         except (TypeError, ValueError) as error:
             raise InputError(
-                "A procedure can return real numbers, text, and lists or dicts of them."
+                "A procedure can return real numbers, text, and lists or dicts of them.", Stop.OWN_CODE
             ) from error
         analysis.found |= Findings(returned=json.loads(text, parse_constant=lambda _: None))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.safety.first_connections import FirstConnections
 from labelm_drivers import Identity, Instrument
 from labelm_drivers.errors import OtherUnitError
@@ -53,6 +53,8 @@ class Units:
         except OtherUnitError as error:
             self.displaced.add(role)
             self.close(role)
-            raise LabelmError(f"{role} now answers as {error.found}, and was {error.expected}.") from error
+            raise LabelmError(
+                f"{role} now answers as {error.found}, and was {error.expected}.", Stop.INSTRUMENT
+            ) from error
         self.displaced.discard(role)
         self.verified.add(role)

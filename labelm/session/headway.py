@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelm.session.log import Status, Table
+from labelm.session.log import RESUME, Status, Table
 from labelm.session.session import Session
 
 
@@ -26,7 +26,7 @@ def headway(session: Session, first_step: int) -> Headway:
     steps = session.log.steps
     is_good = steps["status"] == Status.GOOD
     needed = session.expected_steps - int(steps["settles"][~is_good].sum())
-    turns = [event for event in session.log.events if event.kind in ("waiting", "recovered", "stop")]
+    turns = [event for event in session.log.events if event.kind in ("waiting", "recovered", "stop", RESUME)]
     is_waiting = bool(turns) and turns[-1].kind == "waiting" and turns[-1].step > first_step
     if is_waiting:  # each look for the light is logged as good, until it is found to be dark
         is_good[turns[-1].step :] = False

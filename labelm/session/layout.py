@@ -322,6 +322,7 @@ TRAINED_IN = Slot[str]("@trained_in", str)
 BENCH_FILE = Slot[str]("@bench_file", str)
 CHECKSUMS = Slot[str]("checksums", str)
 STATE = Slot[Any]("state", np.ndarray)
+STOPPED_BY = Slot[Any]("stopped_by", np.ndarray)
 CONFIG = Slot[str]("config", str)
 PROCEDURE_SOURCE = Slot[str]("procedure", str)
 SOFTWARE = Slot[dict[str, str]]("software", dict)
@@ -405,7 +406,7 @@ NAMES_IN_RESULTS = {
 }
 """No score can have one of these names."""
 UNITS = {"data/features": "as in the table", HIDDEN.path: "fraction of the open-filter reading"}
-IN_PLACE = {slot.path for slot in (STATE, LOG_COUNT, *LOG_TABLES, SWEEPS, EXPECTED_STEPS, HIDDEN)}
+IN_PLACE = {slot.path for slot in (STATE, STOPPED_BY, LOG_COUNT, *LOG_TABLES, SWEEPS, EXPECTED_STEPS, HIDDEN)}
 """These change without the file being written anew. The log's rows have checksums of their own."""
 DERIVED = (f"{RESULTS.path}/", HIDDEN.path)
 """What follows from the log, so that damage to it loses nothing."""

@@ -31,6 +31,8 @@ _SPARE_ROWS = 8
 EVENT_BYTES = 600
 CALL = "call"
 """The kind of the events that are no warnings, but calls to a further instrument."""
+RESUME = "resume"
+"""The kind of the event with which each later sitting begins."""
 
 
 def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:

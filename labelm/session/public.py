@@ -16,7 +16,7 @@ from labelm.config import Config, to_yaml
 from labelm.config.public import config_paths, file_name, public_config, public_document
 from labelm.errors import UNSAFE
 from labelm.session import layout
-from labelm.session.log import CALL, Log, Table, resealed
+from labelm.session.log import CALL, RESUME, Log, Table, resealed
 from labelm.session.safety import PENDING
 from labelm.session.session import Session
 
@@ -25,7 +25,7 @@ _NAMES_A_FILE = re.compile(rf"{layout.BENCH_FILE.path}|{layout.TASK.path}/source
 _OF_AN_INSTRUMENT = ("identity", "limits")
 _PUBLIC_EVENTS = (
     *("averaging", "check", "model", "drift", "accepted", "waiting", "recovered", "probes", "retraining"),
-    *("procedure", CALL),
+    *("procedure", CALL, RESUME),
 )
 """The kinds whose text labelm makes of numbers, and those that the user's code wrote."""
 _USERS_OWN = (f"{layout.OWN_DECISIONS.path}/", f"{layout.ARRAYS.path}/")

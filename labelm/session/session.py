@@ -15,7 +15,7 @@ import numpy as np
 from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, override, parse_stored_yaml, to_yaml
 from labelm.config.bench import Origin
-from labelm.errors import InputError, LabelmError
+from labelm.errors import InputError, LabelmError, Stop
 from labelm.results import Summary
 from labelm.safety.interrupts import shielded
 from labelm.safety.locks import is_being_written, session_lock
@@ -68,6 +68,8 @@ class Session:
         steps = self.log.damaged_steps
         if steps:
             self.damage.append(f"{len(steps)} of the log's steps, from step {steps[0]}")
+            if self.summary:
+                self.put({layout.SUMMARY: self.summary.changed(results_predate_damage=True).as_stored()})
         self.simulated = bool(self.get(layout.SIMULATED))
         """No real light was measured: a dry run, a simulated bench, or an emulated one."""
         self.on_twins = bool(self.get(layout.ON_TWINS))
@@ -77,7 +79,9 @@ class Session:
         """Returns a session in memory that has these values, and no step yet."""
         on_twins = dry_run or not (config.bench.is_real or config.recorded_elsewhere)
         start = header(kind, simulated=on_twins or config.bench.emulated) | log
-        start |= {layout.ON_TWINS.path: on_twins, layout.STATE.path: np.array(["running"], "S16")}
+        start[layout.ON_TWINS.path] = on_twins
+        start[layout.STATE.path] = np.array(["running"], "S16")
+        start[layout.STOPPED_BY.path] = np.array([""], "S16")
         session = cls(start, Path(), config)
         session.reconfigure(config)
         session.put(values)
@@ -182,6 +186,15 @@ class Session:
         return "damaged" if self.damage else state
 
     @property
+    def stopped_by(self) -> Stop | None:
+        """Why the last sitting ended early. None if it did not, or if it was killed."""
+        state = self.get(layout.STATE)[0]
+        if state != b"failed":
+            return Stop.INTERRUPTED if state == b"interrupted" else None
+        stored = self.get(layout.STOPPED_BY)[0]
+        return next((stop for stop in Stop if stop.encode() == stored), Stop.OTHER)
+
+    @property
     def summary(self) -> Summary | None:
         """The stored results, as `--json` gave them."""
         if layout.SUMMARY not in self:
@@ -264,8 +277,9 @@ class Session:
         self.reconfigure(override(self.config, {"bench.emulated": True}))
         self.simulated = self.contents[layout.SIMULATED.path] = True
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: State, stopped_by: Stop | None = None) -> None:
         """Records how the run stands, without writing the file anew."""
+        self.set_row(layout.STOPPED_BY, 0, (stopped_by or "").encode())
         self.set_row(layout.STATE, 0, state)
 
     def set_row(self, slot: Slot[Any], row: int, value: object) -> None:

@@ -35,6 +35,8 @@ def upgrade(contents: Contents) -> None:
         _upgrade_format_3(contents)
         _give_the_code_its_paths(contents)
         _add_later_fields(contents)
+    if layout.STATE.path in contents:  # no reason for a stop was stored before format 4
+        contents.setdefault(layout.STOPPED_BY.path, np.array([""], "S16"))
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
 
 

@@ -71,6 +71,7 @@ def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypat
             run(plan("iris", SMALL), tmp_path)
     session = opened(stop.value.summary.as_json())
     assert (session.state, np.isfinite(session.contents["hidden/power"]).all()) == ("failed", True)
+    assert session.stopped_by == "disk"
     assert carry_on(session.path)["settles"] == stop.value.summary.settles
 
 

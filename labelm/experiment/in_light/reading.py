@@ -13,7 +13,7 @@ import numpy as np
 
 from labelm.acquisition import TRIES, Readings
 from labelm.arrays import Floats, Ints
-from labelm.errors import LabelmError
+from labelm.errors import LabelmError, Stop
 from labelm.experiment.design import last_check
 from labelm.experiment.hidden_layer import (
     Trainer,
@@ -144,7 +144,8 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
             if setbacks > 2 * TRIES:
                 raise LabelmError(
                     "The light keeps changing, or the bench moves by more than faults.drift_db before a row "
-                    "is read in light. Let it warm up, check the laser, the fibres and the RF, and resume."
+                    "is read in light. Let it warm up, check the laser, the fibres and the RF, and resume.",
+                    Stop.UNSTEADY,
                 )
 
 
