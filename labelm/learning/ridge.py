@@ -1,16 +1,18 @@
 """Ridge regression with an unpenalised intercept, and λ chosen on the training rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats
+from labelm.arrays import Bools, Floats, Ints
 
 RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
 
 _ROUNDING = 1e-14  # a direction with less than this share of the largest variance holds only rounding errors
 _LEAST_FREEDOM = 1e-12  # a row that alone sets a weight has none, and its error is divided by this
+_NUMBERS_AT_ONCE = 60_000  # in one array of a stack of fits, which then stays in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,23 +55,42 @@ def fit_ridge(
     if row_weights is None:
         row_weights = np.ones(len(hidden))
     problem = _RidgeProblem(hidden, wanted, row_weights, penalty)
-    if ridge is not None:
-        return problem.solve(ridge)
-    if folds is None:
-        errors = problem.leave_one_out_errors()
-    else:
+    if ridge is None and folds is not None:
         errors = np.zeros(len(RIDGE_GRID))
         for rows in folds:
             fold = _RidgeProblem(hidden[rows], wanted[rows], row_weights[rows], penalty)
-            errors += row_weights[~rows] @ fold.squared_errors(hidden[~rows], wanted[~rows])
-    return problem.solve(float(RIDGE_GRID[errors.argmin()]))
+            errors += fold.squared_errors(hidden[~rows], wanted[~rows], row_weights[~rows])
+        ridge = float(RIDGE_GRID[errors.argmin()])
+    weights, intercept, chosen = problem.solve(ridge)
+    return Readout(weights, intercept, "ridge", float(chosen))
+
+
+def fit_ridges(hidden: Floats, wanted: Floats, subsets: Ints, ridge: float | None) -> Iterator[Readout]:
+    """Yields what `fit_ridge` gives for each of the `subsets`, which is fits × row numbers.
+
+    It is quicker, since the fits are stacked, and work only in the directions in which the nodes vary. Such
+    a rotation leaves ridge's weights as they are, and four features span only 14 of the 31 directions.
+    """
+    _, singular, axes = np.linalg.svd(np.linalg.qr(hidden - hidden.mean(axis=0), mode="r"))
+    axes = axes[: max(np.count_nonzero(singular**2 > _ROUNDING * singular[0] ** 2), 1)].T
+    rotated = hidden @ axes
+    row_weights = np.ones(subsets.shape[1])
+    step = max(_NUMBERS_AT_ONCE // (len(row_weights) * len(RIDGE_GRID)), 1)
+    for first in range(0, len(subsets), step):
+        rows = subsets[first : first + step]
+        fits = _RidgeProblem(rotated[rows], wanted[rows], row_weights, None).solve(ridge)
+        for weights, intercept, chosen in zip(*fits, strict=True):
+            yield Readout(axes @ weights, intercept, "ridge", float(chosen))
 
 
 class _RidgeProblem:
-    """Training rows on their principal axes, from which the fit follows cheaply for any λ."""
+    """Training rows on their principal axes, from which the fit follows cheaply for any λ.
+
+    Arrays may have an axis before their rows. Each entry of that is a fit of its own.
+    """
 
     def __init__(self, hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None) -> None:
-        self._share_of_mean = row_weights / row_weights.sum()
+        self._share_of_mean = row_weights[None] / row_weights.sum()
         self._mean = self._share_of_mean @ hidden
         self._wanted_mean = self._share_of_mean @ wanted
         root = np.sqrt(row_weights)[:, None]
@@ -77,35 +98,42 @@ class _RidgeProblem:
         self._centred *= root
         self._centred_wanted = root * (wanted - self._wanted_mean)
 
-        scatter = self._centred.T @ self._centred
+        scatter = self._centred.mT @ self._centred
         if penalty is not None:
             scatter += penalty
-        variance, axes = np.linalg.eigh(scatter)
-        is_used = variance > _ROUNDING * variance[-1:]
-        self._variance = variance[is_used, None]
-        self._axes = axes[:, is_used]
-        self._covariance = self._axes.T @ (self._centred.T @ self._centred_wanted)
+        variance, self._axes = np.linalg.eigh(scatter)
+        is_used = variance > _ROUNDING * variance[..., -1:]
+        self._variance = np.where(is_used, variance, np.inf)[..., None]
+        self._covariance = self._axes.mT @ (self._centred.mT @ self._centred_wanted)
 
-    def solve(self, ridge: float) -> Readout:
-        """Returns the fit with this λ."""
-        weights = self._axes @ (self._covariance / (self._variance + ridge))
-        return Readout(weights, self._wanted_mean - self._mean @ weights, "ridge", ridge)
+    def solve(self, ridge: float | None) -> tuple[Floats, Floats, Floats]:
+        """Returns the weights, the intercept and λ. With no λ, leaving out one row at a time chooses it."""
+        if ridge is None:
+            chosen = np.asarray(RIDGE_GRID[self._leave_one_out_errors().argmin(axis=-1)])
+        else:
+            chosen = np.full(self._variance.shape[:-2], ridge)
+        weights = self._axes @ (self._covariance / (self._variance + chosen[..., None, None]))
+        intercept = self._wanted_mean - self._mean @ weights
+        return weights, intercept[..., 0, :], chosen
 
-    def squared_errors(self, hidden: Floats, wanted: Floats) -> Floats:
-        """Returns rows × `RIDGE_GRID`: the error on other rows, summed over the outputs."""
-        return self._squared_errors((hidden - self._mean) @ self._axes, wanted - self._wanted_mean)
+    def squared_errors(self, hidden: Floats, wanted: Floats, row_weights: Floats) -> Floats:
+        """Returns, for each λ of `RIDGE_GRID`, the squared error on other rows."""
+        on_axes = (hidden - self._mean) @ self._axes
+        return self._squared_errors(on_axes, wanted - self._wanted_mean, row_weights[:, None] ** -0.5)
 
-    def leave_one_out_errors(self) -> Floats:
+    def _leave_one_out_errors(self) -> Floats:
         """Returns, for each λ of `RIDGE_GRID`, the squared error of all rows when each is left out."""
         on_axes = self._centred @ self._axes
-        leverage = self._share_of_mean[:, None] + on_axes**2 @ (1 / (self._variance + RIDGE_GRID))
-        freedom = np.maximum(1 - leverage, _LEAST_FREEDOM)
-        return np.asarray((self._squared_errors(on_axes, self._centred_wanted) / freedom**2).sum(axis=0))
+        freedom = on_axes**2 @ (-1 / (self._variance + RIDGE_GRID))
+        freedom += 1 - self._share_of_mean.T
+        np.maximum(freedom, _LEAST_FREEDOM, out=freedom)
+        return self._squared_errors(on_axes, self._centred_wanted, freedom)
 
-    def _squared_errors(self, on_axes: Floats, centred_wanted: Floats) -> Floats:
-        errors = np.zeros((len(on_axes), len(RIDGE_GRID)))
-        for output in range(centred_wanted.shape[1]):
-            missed = on_axes @ (self._covariance[:, [output]] / (self._variance + RIDGE_GRID))
-            missed -= centred_wanted[:, [output]]
-            errors += missed**2
-        return errors
+    def _squared_errors(self, on_axes: Floats, centred_wanted: Floats, divisor: Floats) -> Floats:
+        errors = []
+        for output in range(centred_wanted.shape[-1]):
+            missed = on_axes @ (self._covariance[..., output, None] / (self._variance + RIDGE_GRID))
+            missed -= centred_wanted[..., output, None]
+            missed /= divisor
+            errors.append(np.einsum("...rg,...rg->...g", missed, missed))
+        return np.asarray(sum(errors))

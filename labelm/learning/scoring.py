@@ -116,10 +116,6 @@ class Goal:
             return np.sqrt(mean_loss)
         return 1 - mean_loss if self.kind == "classification" else mean_loss
 
-    def score_by_target(self, predicted: Floats, target: Floats) -> Floats:
-        """Returns … × targets: the score of each over these rows."""
-        return self.score(self.loss_by_target(predicted, target).mean(axis=-2))
-
 
 @dataclass(frozen=True)
 class OutputScore:
@@ -226,8 +222,9 @@ def score(
 
 def _scores_by_target(goal: Goal, target: Floats, test_rows: list[Ints], predicted: list[Floats]) -> Floats:
     """Returns repartitions × targets."""
-    pairs = zip(test_rows, predicted, strict=True)
-    return np.array([goal.score_by_target(guess, target[rows]) for rows, guess in pairs])
+    losses = goal.loss_by_target(np.concatenate(predicted), target[np.concatenate(test_rows)])
+    counts = np.array([len(rows) for rows in test_rows])
+    return goal.score(np.add.reduceat(losses, counts.cumsum() - counts) / counts[:, None])
 
 
 def _nrmse_interval_factors(

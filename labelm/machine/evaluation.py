@@ -61,12 +61,17 @@ def evaluate(machine: Machine, problem: Problem, bench: Simulation, effort: floa
             to_train_on = measured
             if computes_rows:
                 to_train_on = encoder.hidden_layer(inputs, lambda fields: bench.computed(fields, nodes))
+            is_plain = not (machine.encoding.learns or computes_rows or bench.light_noise)
+            together = rule.train_together(problem, measured) if is_plain else None
 
-        rows = rule.enough_of(repartition.training)
-        hidden = to_train_on[rows]
-        variance = (bench.noise.sigma(hidden) ** 2).mean(axis=0) if computes_rows else None
-        training = TrainingSet.of(problem, rows, hidden, inputs[rows], variance)
-        predictor = rule.train(training, problem.goal, bench.light_noise)
+        if together:
+            predictor = next(together)
+        else:
+            rows = rule.enough_of(repartition.training)
+            hidden = to_train_on[rows]
+            variance = (bench.noise.sigma(hidden) ** 2).mean(axis=0) if computes_rows else None
+            training = TrainingSet.of(problem, rows, hidden, inputs[rows], variance)
+            predictor = rule.train(training, problem.goal, bench.light_noise)
         outputs = predictor.outputs(measured[repartition.test])
         yield Tested(predictor, repartition.test, problem.goal.decide(outputs))
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
@@ -11,6 +11,7 @@ import numpy as np
 from labelm.arrays import Floats, Ints
 from labelm.learning import Goal, Readout, RuleName, fit_ridge, robustness_penalty, train
 from labelm.learning.light_noise import light_penalty
+from labelm.learning.ridge import fit_ridges
 from labelm.learning.rules import check_rule
 from labelm.machine.problem import Problem
 from labelm.optics import Fields
@@ -71,6 +72,10 @@ class Rule(ABC):
         Only `BuiltInRule` uses it.
         """
 
+    def train_together(self, problem: Problem, hidden: Floats) -> Iterator[Predictor] | None:
+        """Returns what `train` gives for each repartition of measured rows, if there is a quicker way."""
+        return None
+
     def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
         """Refuses a goal that the rule cannot learn."""
 
@@ -106,6 +111,17 @@ class BuiltInRule(Rule):
             error_penalty=_error_penalty(rows, goal, light_noise) if is_robust else None,
             together=rows.together,
         )
+
+    def train_together(self, problem: Problem, hidden: Floats) -> Iterator[Predictor] | None:
+        """Plain ridge can stack repartitions of one size, if every row counts alike and stands alone."""
+        goal = problem.goal
+        subsets = [each.training for each in problem.repartitions]
+        is_ridge = self.name == "ridge" or not goal.classes
+        is_plain = is_ridge and not goal.balanced and goal.targets == 1
+        stands_alone = problem.repartitions.split.together(subsets[0]) is None
+        if not is_plain or not stands_alone or len(set(map(len, subsets))) > 1:
+            return None
+        return fit_ridges(hidden, goal.encode(problem.task.target), np.array(subsets), self.ridge)
 
     def check(self, goal: Goal) -> None:
         """Refuses a rule that tells classes apart, if the task has none."""

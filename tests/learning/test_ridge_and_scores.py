@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from labelm.learning import Goal, Scaling, Split, baseline, fit_ridge, repartition, score
-from labelm.learning.ridge import RIDGE_GRID
+from labelm.learning.ridge import RIDGE_GRID, fit_ridges
 from labelm.tasks import channel_equalization
 from made_up import task_of
 
@@ -82,3 +82,16 @@ def test_new_rows_are_scaled_with_the_stored_ranges():
     scaling = Scaling.fit(np.array([[0.0, 10], [4, 20]]))
     assert scaling.unclipped(np.array([[1.0, 30]])).tolist() == [[0.25, 2]]
     assert scaling.apply(np.array([[1.0, 30]])).tolist() == [[0.25, 1]]
+
+
+@pytest.mark.parametrize("ridge", [None, 1e-6, 0.0])
+def test_stacked_fits_give_the_weights_of_single_ones(ridge):
+    rng = np.random.default_rng(0)
+    hidden = rng.random((60, 4)) @ rng.random((4, 9)) / 10  # nine nodes that vary in four directions
+    wanted = hidden[:, :2] + 0.02 * rng.standard_normal((60, 2))
+    subsets = np.array([rng.permutation(60)[:40] for _ in range(70)])
+    for rows, stacked in zip(subsets, fit_ridges(hidden, wanted, subsets, ridge), strict=True):
+        single = fit_ridge(hidden[rows], wanted[rows], ridge)
+        assert stacked.ridge == single.ridge
+        assert stacked.weights == pytest.approx(single.weights, abs=1e-8)
+        assert stacked.intercept == pytest.approx(single.intercept, abs=1e-8)
