@@ -8,7 +8,7 @@ from rich.table import Table
 from labelm.cli.options import ConfigFile, Json, Over, Set
 from labelm.cli.terminal import plain, say, say_json
 from labelm.lifecycle import describe, plan_files
-from labelm.wording import PHASE_PURPOSES, bench_time_text, duration_text
+from labelm.wording import PHASE_PURPOSES, bench_time_text, counted, duration_text
 
 
 def command(config: ConfigFile, overrides: Set = None, over: Over = None, as_json: Json = False) -> None:
@@ -39,8 +39,6 @@ def _show(plan: dict[str, Any]) -> None:
     say(table)
     time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
     say(f"\n{plan['settles']} settles, {time}", "bold")
-    for way in plan["faster"]:
-        say(f"With {way['set']}: {way['settles']} settles, {duration_text(way['bench_seconds'])}")
     for note in plan["notes"]:
         say(f"Note: {note}")
     say()
@@ -50,11 +48,11 @@ def _show_rows(plan: dict[str, Any]) -> None:
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
     sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
-    say(f"{plan['split']} split: {sides}, {_counted(plan['repartitions'], 'repartition')}\n")
+    say(f"{plan['split']} split: {sides}, {counted(plan['repartitions'], 'repartition')}\n")
     lines = plan.get("mask_lines")
     if lines:
         inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
-        masks = _counted(plan["masks"], f"{Path(plan['method']).name} mask")
+        masks = counted(plan["masks"], f"{Path(plan['method']).name} mask")
         say(f"{masks}: {inputs}, {plan['hidden_units']} nodes\n")
         return
     table = Table("feature", "lines", "share of the comb", "", box=None)
@@ -64,7 +62,3 @@ def _show_rows(plan: dict[str, Any]) -> None:
         table.add_row(plain(feature["name"]), lines, f"{feature['power']:7.2%}", remark)
     say(table)
     say()
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -117,13 +117,13 @@ def test_computed_rows_are_never_stored_as_measured(tmp_path):
     assert measured[~training].all()
 
 
-def test_the_plan_names_faint_features_and_what_probes_would_save():
+def test_the_plan_names_faint_features_and_points_a_long_run_to_a_budget():
     wine, iris = describe(plan("wine", {"training.acquire": "probe"})), describe(plan("iris"))
     assert [feature["name"] for feature in wine["encoding"] if feature["faint"]] == ["hue"]
     assert "would save nothing" in " ".join(wine["notes"])
     assert wine["phases"]["hidden"] == 178 * 16
-    saved = {way["set"]: iris["settles"] - way["settles"] for way in iris["faster"]}
-    assert saved["training.acquire=probe"] == pytest.approx(65 * 16, rel=0.03)
+    assert "--budget" not in " ".join(iris["notes"])
+    assert "--budget" in " ".join(describe(plan("iris", {"readout_filter.settle_ms": 1500}))["notes"])
 
 
 def test_a_table_wider_than_the_comb_is_refused_unless_reduced(tmp_path):
