@@ -221,6 +221,8 @@ class ReadoutConfig(Section):
     """Read this many lines, the most informative ones, or all that are lit."""
     optical_repartitions: Repartitions = 1
     """How many of the repartitions are also read out in light."""
+    settles: Count | None = None
+    """With trained masks: the most settles in light, for each row and mask. The last step is then digital."""
 
     @property
     def node_count(self) -> int | None:
@@ -307,6 +309,16 @@ class Config(Section):
                 raise BadValueError(f"training.{key}", f"is not used, since {why}. Remove it.")
         if "digital" not in self.readout.modes:
             raise BadValueError("readout.modes", f"lacks digital, but {why}. Remove it.")
+        return self
+
+    @model_validator(mode="after")
+    def _few_settles_need_trained_filters(self) -> Self:
+        if self.readout.settles and self.encoding.method != "trained":
+            why = "so few readout filters must be trained together with a mask"
+            raise BadValueError("readout.settles", f"needs encoding.method: trained, since {why}.")
+        if self.readout.settles and not self.bench.has_photodiodes:
+            why = "this bench has no photodiodes, and so no optical readout"
+            raise BadValueError("readout.settles", f"is not used, since {why}. Remove it.")
         return self
 
     @model_validator(mode="after")

@@ -11,9 +11,9 @@ from labelm.arrays import Floats
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 
-Backward = Callable[[Floats], tuple[Floats, Floats]]
-"""Takes the loss's derivative by the units, rows × units, to those by their sums and by their settings."""
-Units = Callable[[Floats, Floats, np.random.Generator], tuple[Floats, Backward]]
+Backward = Callable[[Floats], list[Floats]]
+"""Takes the loss's derivative by the units, rows × units, to those by their sums and by each setting."""
+Units = Callable[[Floats, list[Floats], np.random.Generator], tuple[Floats, Backward]]
 """Takes the inputs' linear map, rows × sums, and the units' settings to the hidden units and the way back."""
 
 # The batch, the passes and `Schedule.of` did best on rows held out of MNIST's and NLC's training rows.
@@ -34,7 +34,7 @@ class Layer:
 
     linear_map: Floats
     """(Inputs + 1) × sums, with the constant last."""
-    settings: Floats
+    settings: list[Floats]
     """Whatever else the units have, which is the same for every row."""
 
 
@@ -55,6 +55,11 @@ class Schedule:
         if goal.classes:
             return cls(steps, input_noise=0.06, rate=0.07)
         return cls(steps, input_noise=0.0, rate=0.05)
+
+
+def jitter(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> Floats:
+    """Returns noise with this standard deviation. It is uniform, which is drawn far faster than normal."""
+    return cast(Floats, (rng.random(shape, np.float32) - 0.5) * (sigma * math.sqrt(12)))
 
 
 def loss_and_slope(goal: Goal, outputs: Floats, wanted: Floats) -> tuple[Floats, Floats]:
@@ -81,14 +86,14 @@ def gradient(
 
     Those are a `Layer`'s linear map and settings, and the output weights with their constant last.
     """
-    first, settings, last = parameters
+    first, *settings, last = parameters
     inputs, wanted, row_weights = batch
     hidden, backward = units(inputs @ first[:-1] + first[-1], settings, rng)
     loss, by_output = loss_and_slope(goal, hidden @ last[:-1] + last[-1], wanted)
     by_output *= row_weights[:, None] / len(inputs)
-    by_sum, by_setting = backward(by_output @ last[:-1].T)
+    by_sum, *by_settings = backward(by_output @ last[:-1].T)
     mean_loss = float(loss @ row_weights) / len(inputs)
-    return mean_loss, [_by_layer(inputs, by_sum), by_setting, _by_layer(hidden, by_output)]
+    return mean_loss, [_by_layer(inputs, by_sum), *by_settings, _by_layer(hidden, by_output)]
 
 
 def descend(
@@ -114,14 +119,14 @@ def descend(
     one_row, _ = units(inputs[:1] @ start.linear_map[:-1], start.settings, rng)
     unit_count = one_row.shape[1]
     last = _STARTING_WEIGHTS * rng.standard_normal((unit_count + 1, goal.outputs)) / math.sqrt(unit_count)
-    parameters = [_single(start.linear_map), _single(start.settings), _single(last)]
+    parameters = [_single(each) for each in (start.linear_map, *start.settings, last)]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
 
     for step in range(1, schedule.steps + 1):
         rows = rng.integers(len(target), size=BATCH)
         noisy = inputs[rows]
         if schedule.input_noise:
-            noisy += schedule.input_noise * rng.standard_normal(noisy.shape, np.float32)
+            noisy += jitter(rng, noisy.shape, schedule.input_noise)
         _, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
         rate = schedule.rate * (1 + math.cos(math.pi * step / schedule.steps)) / 2
         rate *= math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEMORY**step)  # the moments start from zero
@@ -130,7 +135,7 @@ def descend(
             square += (1 - _SQUARE_MEMORY) * (slope**2 - square)
             values -= rate * average / (np.sqrt(square) + _LEAST_SLOPE)
 
-    first, settings, last = (each.astype(np.float64) for each in parameters)
+    first, *settings, last = (each.astype(np.float64) for each in parameters)
     if goal.classes > 2:  # what the classes have in common decides nothing, but would use up a filter's range
         last -= last.mean(axis=1, keepdims=True)
     rule = "logistic" if goal.classes else "ridge"

@@ -1,11 +1,13 @@
 """Training masks and output weights together, on a model of the optics that is never quite right."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning.descent import Backward, Layer, Schedule, descend
+from labelm.learning.descent import Backward, Layer, Schedule, descend, jitter
+from labelm.learning.factors import Factors
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 from labelm.optics import Model
@@ -20,6 +22,8 @@ _DRIFT = np.array([0.04, 0.04, 0.03, 0.15])  # a standard deviation for each of 
 _LINE_LOSS = 0.012  # of the field, which is 0.1 dB
 _LINE_PHASE_RAD = 0.04
 _OPENING = 1.5  # a logit: lines start about 80 % open, where they are bright and can still move either way
+_FILTER_GAIN = 0.2  # brings a sum of some 15 nodes to a spread of about 1, which suits the learning rate
+_USUAL_NODE = 1.0  # after `OpticalUnits.scale`. Sums that start near zero train faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +37,14 @@ class OpticalUnits:
         """The factor that brings the nodes to about 1, which suits the learning rate."""
         return float(len(self.benches[0].rest))
 
-    def __call__(self, sums: Floats, opening: Floats, rng: np.random.Generator) -> tuple[Floats, Backward]:
+    def __call__(
+        self, sums: Floats, settings: list[Floats], rng: np.random.Generator
+    ) -> tuple[Floats, Backward]:
         """Returns the nodes of a bench drawn at random, and the way back for a derivative.
 
-        `sums` is rows × (masks · lines). `opening` is masks × lines, as `amplitude_at` takes it.
+        `sums` is rows × (masks · lines). The one setting is masks × lines, as `amplitude_at` takes it.
         """
+        (opening,) = settings
         bench = self.benches[rng.integers(len(self.benches))]
         complex_type = np.result_type(sums, np.complex64)
         lines = len(bench.transfer)
@@ -52,18 +59,68 @@ class OpticalUnits:
         phasor.imag = np.sin(phase_rad)
         field = (amplitude * phasor).reshape(-1, lines) @ transfer + bench.rest.astype(complex_type)
 
-        relative_noise, floor_noise = rng.standard_normal((2, *field.shape), np.float32)
-        gain = self.scale * (1 + _NODE_NOISE * relative_noise)
-        nodes = (field.real**2 + field.imag**2) * gain + self.scale * _NODE_FLOOR * floor_noise
+        gain = self.scale * (1 + jitter(rng, field.shape, _NODE_NOISE))
+        nodes = (field.real**2 + field.imag**2) * gain + jitter(rng, field.shape, self.scale * _NODE_FLOOR)
 
-        def backward(by_node: Floats) -> tuple[Floats, Floats]:
+        def backward(by_node: Floats) -> list[Floats]:
             by_field = 2 * gain * by_node.reshape(field.shape) * field.conj()
             by_line = phasor * (by_field @ transfer.T).reshape(phasor.shape)
             by_phase = -by_line.imag * amplitude
             by_opening = by_line.real.sum(axis=0) * amplitude_slope
-            return by_phase.reshape(sums.shape), by_opening
+            return [by_phase.reshape(sums.shape), by_opening]
 
         return nodes.reshape(len(sums), -1), backward
+
+
+@dataclass(frozen=True, eq=False)
+class FilteredUnits:
+    """The photodiodes' readings as `descent.Units`: the nodes, summed by a few readout filters.
+
+    The last setting is masks × nodes × settles × two or more ports. A node goes to the port with the highest
+    number, and its weight is the lead over the next. So it fades out before it changes its port.
+    """
+
+    nodes: OpticalUnits
+    photodiodes: int
+
+    def filters(self, ports: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Returns the weights, masks × nodes × settles × photodiodes, and the way back for a derivative."""
+        ranked = ports.argsort(axis=-1)
+        one_hot = np.eye(ports.shape[-1], dtype=ports.dtype)
+        is_first = one_hot[ranked[..., -1]]
+        slope = is_first - one_hot[ranked[..., -2]]
+        goes_to = is_first if self.photodiodes > 1 else np.ones_like(is_first[..., :1])
+        lead = (slope * ports).sum(axis=-1, keepdims=True)
+        return lead * goes_to, lambda by_weight: slope * (by_weight * goes_to).sum(axis=-1, keepdims=True)
+
+    def __call__(
+        self, sums: Floats, settings: list[Floats], rng: np.random.Generator
+    ) -> tuple[Floats, Backward]:
+        """Returns rows × (masks · settles · photodiodes), and the way back for a derivative."""
+        *of_the_nodes, ports = settings
+        nodes, nodes_backward = self.nodes(sums, of_the_nodes, rng)
+        filters, filters_backward = self.filters(ports)
+        masks = len(filters)
+        weights = _FILTER_GAIN * filters.reshape(*filters.shape[:2], -1)
+        by_mask = (nodes - _USUAL_NODE).reshape(len(sums), masks, -1).swapaxes(0, 1)
+
+        def backward(by_reading: Floats) -> list[Floats]:
+            by_reading = by_reading.reshape(len(sums), masks, -1).swapaxes(0, 1)
+            by_node = (by_reading @ weights.mT).swapaxes(0, 1)
+            by_weight = _FILTER_GAIN * by_mask.mT @ by_reading
+            return [*nodes_backward(by_node), filters_backward(by_weight.reshape(filters.shape))]
+
+        return (by_mask @ weights).swapaxes(0, 1).reshape(len(sums), -1), backward
+
+    def factors(self, ports: Floats, last_step: Readout) -> Factors:
+        """Returns the filters for nodes that are shares of the light, and then the weights of these units."""
+        filters = _FILTER_GAIN * self.filters(ports)[0].transpose(2, 0, 1, 3)
+        settles, masks, _, photodiodes = filters.shape
+        by_settle = last_step.weights.reshape(masks, settles, photodiodes, -1).swapaxes(0, 1)
+        offsets = -_USUAL_NODE * filters.sum(axis=2).ravel()
+        return Factors(
+            self.nodes.scale * filters, offsets, by_settle.reshape(len(offsets), -1), last_step.intercept
+        )
 
 
 def _amplitude(opening: Floats, attenuation_error: float) -> tuple[Floats, Floats]:
@@ -85,16 +142,27 @@ def train_masks(
     nodes: Ints,
     schedule: Schedule,
     rng: np.random.Generator,
+    settles: int | None = None,
+    photodiodes: int = 2,
 ) -> tuple[Masks, Readout]:
     """Returns the trained masks and their output weights.
 
     `inputs` are centred, with a mean square norm of 1. The weights are for `NodeTransfer.nodes`.
+    With `settles`, they are so many readout filters for each mask, and a matrix on the photodiodes' readings.
     """
     drifts = _DRIFT * rng.standard_normal((_BENCHES // 2, len(_DRIFT)))
     benches = [model.moved(drift) for drift in (*drifts, *-drifts)] if schedule.steps else [model]
     units = OpticalUnits([NodeTransfer.of(bench, start.lines, nodes) for bench in benches])
     shape = start.phase_rad.shape
-    untrained = Layer(start.phase_rad.reshape(shape[0], -1), settings=np.full(shape[1:], _OPENING))
-    layer, readout = descend(untrained, units, inputs, target, goal, schedule, rng)
-    masks = Masks(start.lines, layer.linear_map.reshape(shape), amplitude_at(layer.settings))
-    return masks, replace(readout, weights=readout.weights * units.scale)
+    phase_rad = start.phase_rad.reshape(shape[0], -1)
+    opening = np.full(shape[1:], _OPENING)
+    if settles is None:
+        layer, readout = descend(Layer(phase_rad, [opening]), units, inputs, target, goal, schedule, rng)
+        readout = replace(readout, weights=readout.weights * units.scale)
+    else:
+        filtered = FilteredUnits(units, photodiodes)
+        ports = rng.standard_normal((len(start), len(nodes), settles, max(photodiodes, 2)))
+        untrained = Layer(phase_rad, [opening, ports])
+        layer, last_step = descend(untrained, filtered, inputs, target, goal, schedule, rng)
+        readout = Readout.of(filtered.factors(layer.settings[1], last_step), last_step.rule)
+    return Masks(start.lines, layer.linear_map.reshape(shape), amplitude_at(layer.settings[0])), readout

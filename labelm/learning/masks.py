@@ -48,14 +48,21 @@ def learn_masks(
     count: int,
     seed: int,
     effort: float = 1.0,
+    settles: int | None = None,
+    photodiodes: int = 2,
 ) -> tuple[Masks, Readout]:
-    """Returns masks and weights trained on these rows. `effort` is the share of the usual steps to take."""
+    """Returns masks and weights trained on these rows. `effort` is the share of the usual steps to take.
+
+    With `settles`, the weights take only so many in light for each mask, on that many `photodiodes`.
+    """
     linear_map = centring(scaling, scaled)
     start = _drawn(scaled, model, count, seed, _STARTING_GAIN_RAD)
     schedule = Schedule.of(goal, len(target), effort)
     rng = np.random.default_rng([seed, _TRAINING_STREAM])
     inputs = centred(linear_map, scaled)
-    masks, readout = train_masks(start, inputs, target, goal, model, nodes, schedule, rng)
+    masks, readout = train_masks(
+        start, inputs, target, goal, model, nodes, schedule, rng, settles, photodiodes
+    )
     return masks.after(linear_map), readout
 
 

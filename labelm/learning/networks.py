@@ -25,7 +25,7 @@ def trained_network(
     """Returns a layer of rectifiers and its output weights, trained together on these rows."""
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
-    start = Layer(0.5 * rng.standard_normal((len(linear_map), units)), settings=np.empty(0))
+    start = Layer(0.5 * rng.standard_normal((len(linear_map), units)), settings=[])
     schedule = Schedule.of(goal, len(target))
     layer, readout = descend(start, rectifiers, centred(linear_map, scaled), target, goal, schedule, rng)
     return lambda rows: np.maximum(centred(layer.linear_map, centred(linear_map, rows)), 0), readout
@@ -43,6 +43,6 @@ def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain
     return lambda rows: _NODE_SIZE * np.cos(centred(first, centred(linear_map, rows)))
 
 
-def rectifiers(sums: Floats, settings: Floats, _: np.random.Generator) -> tuple[Floats, Backward]:
+def rectifiers(sums: Floats, settings: list[Floats], _: np.random.Generator) -> tuple[Floats, Backward]:
     """Returns the units for these sums, and the way back for a derivative. They have no settings."""
-    return np.maximum(sums, 0), lambda by_unit: (by_unit * (sums > 0), np.zeros_like(settings))
+    return np.maximum(sums, 0), lambda by_unit: [by_unit * (sums > 0)]

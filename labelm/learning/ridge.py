@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelm.arrays import Bools, Floats, Ints
+from labelm.learning.factors import Factors
 
 RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
@@ -23,6 +24,18 @@ class Readout:
     intercept: Floats
     rule: str = "given"
     ridge: float = 0.0
+    factors: Factors | None = None
+    """The same weights in another form, if they were trained to take only a few settles in light."""
+
+    @classmethod
+    def of(cls, factors: Factors, rule: str) -> "Readout":
+        """Returns the rule that these factors make together."""
+        return cls(factors.sum_weights @ factors.matrix, factors.outputs(factors.offsets), rule, 0.0, factors)
+
+    @property
+    def in_light(self) -> Factors:
+        """The weights as readout filters, and what the computer then does."""
+        return self.factors or Factors.one_for_each_output(self.weights, self.intercept)
 
     def outputs(self, hidden: Floats) -> Floats:
         """Returns rows × outputs, for rows × nodes."""

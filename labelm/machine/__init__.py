@@ -5,9 +5,10 @@ Nothing here touches an instrument or a session.
 
 from labelm.machine.encoding import Encoder, Encoding, GivenFields
 from labelm.machine.evaluation import Simulation, evaluate, scores_of
+from labelm.machine.kept_weights import KeptWeights
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
-from labelm.machine.rules import KeptWeights, Predictor, Rule, TrainingSet
+from labelm.machine.rules import Predictor, Rule, TrainingSet
 
 __all__ = [
     "Encoder",

@@ -85,6 +85,11 @@ class Encoder(ABC):
         return None
 
     @property
+    def digital_last_step(self) -> str | None:
+        """If the computer makes the optical readout's outputs from its readings, a sentence that says so."""
+        return None
+
+    @property
     def rule(self) -> Rule | None:
         """The rule to use in place of the config's, if the encoder was trained with its output weights."""
         return None

@@ -9,12 +9,14 @@ from labelm.arrays import Floats, Ints
 from labelm.learning import Readout, Scaling
 from labelm.learning.masks import draw_masks, learn_masks
 from labelm.machine.encoding import PAPERS_KEYS, Encoder, Encoding, Inputs
+from labelm.machine.kept_weights import KeptWeights
 from labelm.machine.problem import Problem
-from labelm.machine.rules import KeptWeights, Rule
+from labelm.machine.rules import Rule
 from labelm.optics import Fields, Masks, Model, NodeTransfer
 from labelm.optics.masks import written_lines
 from labelm.results import MaskSizes
 from labelm.tasks import Task
+from labelm.wording import counted
 
 _MOST_FEATURES = 64  # masks overfit hundreds of inputs
 _COMPONENTS_OF_A_WIDE_TABLE = 40
@@ -59,7 +61,7 @@ class MaskEncoder(Encoder):
     @property
     def digital_work(self) -> str:
         """The sentences that say all that the computer does before the optics."""
-        masks = f"{self.mask_count} {'masks' if self.mask_count > 1 else 'mask'}"
+        masks = counted(self.mask_count, "mask")
         size = f"{self.digital_parameters:,} digital parameters"
         if self.masks.opening is not None:
             return f"With {masks}, the computer uses {size} before the optics. {OLDER_MASKS}"
@@ -87,12 +89,25 @@ class TrainedMaskEncoder(MaskEncoder):
     @property
     def rule(self) -> Rule:
         """Weights fitted anew to the targets would lose what the noise in training has taught them."""
-        return KeptWeights(self.readout, self.trained_outputs)
+        return KeptWeights(self.readout, self.trained_nodes)
 
-    def trained_outputs(self, inputs: Inputs) -> Floats:
-        """Returns the rows' outputs on the optics that the masks were trained on."""
-        hidden = self.hidden_layer(inputs, lambda fields: self.transfer.nodes(fields, self.masks.lines))
-        return self.readout.outputs(hidden)
+    @property
+    def digital_last_step(self) -> str | None:
+        """The sentence that says so, with the step's size, if the weights take only a few settles."""
+        factors = self.readout.factors
+        if factors is None:
+            return None
+        settles = len(factors.filters) * self.mask_count
+        readings, outputs = factors.matrix.shape
+        return (
+            "The optical readout's last step is digital: the computer takes a row's "
+            f"{counted(readings, 'reading')}, from {counted(settles, 'settle')}, "
+            f"to {counted(outputs, 'output')} by a linear map of {(readings + 1) * outputs:,} parameters."
+        )
+
+    def trained_nodes(self, inputs: Inputs) -> Floats:
+        """Returns the rows' hidden layer on the optics that the masks were trained on."""
+        return self.hidden_layer(inputs, lambda fields: self.transfer.nodes(fields, self.masks.lines))
 
 
 class RandomMasks(Encoding):
@@ -171,6 +186,18 @@ class TrainedMasks(RandomMasks):
         """True, since the masks are trained on the model's nodes."""
         return True
 
+    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
+        """Returns the sizes of the masks and the weights, and that of any digital last step."""
+        sizes = super().sizes(encoder, problem, nodes)
+        factors = encoder.readout.factors if isinstance(encoder, TrainedMaskEncoder) else None
+        if factors is None:
+            return sizes
+        return sizes.changed(
+            readout_settles=len(factors.filters) * encoder.mask_count,
+            readout_readings=len(factors.matrix),
+            readout_digital_parameters=factors.matrix.size + factors.intercept.size,
+        )
+
     def needs_a_close_model(self, problem: Problem) -> bool:
         """Training leaves a margin between classes, but none around a number."""
         return problem.goal.kind == "regression"
@@ -182,6 +209,10 @@ class TrainedMasks(RandomMasks):
         task = problem.task
         rows = problem.repartitions[repartition].training
         scaling = self.scaling(problem, repartition)
+        settles = self.config.readout.settles
+        photodiodes = len(self.config.bench.readout_filter.ports)
+        # With so many, any weights fit into the light. One photodiode reads an output's two signs in turn.
+        usual_settles = problem.goal.outputs * (2 if photodiodes == 1 else 1)
         masks, readout = learn_masks(
             scaling,
             scaling.apply(task.features, rows),
@@ -192,5 +223,7 @@ class TrainedMasks(RandomMasks):
             self.config.encoding.masks,
             self.config.seed,
             effort,
+            settles if settles and settles < usual_settles else None,
+            photodiodes,
         )
         return TrainedMaskEncoder(scaling, masks, NodeTransfer.of(model, masks.lines, nodes), readout)

@@ -2,24 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal, Readout, RuleName, fit_ridge, robustness_penalty, train
+from labelm.learning import Goal, Readout, RuleName, robustness_penalty, train
 from labelm.learning.light_noise import light_penalty
 from labelm.learning.ridge import fit_ridges
 from labelm.learning.rules import check_rule
 from labelm.machine.problem import Problem
 from labelm.optics import Fields
 from labelm.optics.noise import Noise
-
-# What a change of a kept weight costs: the error that it would cause with its node this far off.
-_KEPT_RELATIVE = 0.01
-_KEPT_FLOOR = 1e-4
 
 
 class Predictor(Protocol):
@@ -142,26 +138,3 @@ def _error_penalty(rows: TrainingSet, goal: Goal, light_noise: Noise | None) -> 
     wanted = wanted / goal.output_sizes(wanted)
     others = penalty + robustness_penalty(rows.hidden)
     return penalty + light_penalty(rows.hidden, wanted, others, float(light_noise.sigma(1.0)))
-
-
-@dataclass(frozen=True, eq=False)
-class KeptWeights(Rule):
-    """Weights that were found elsewhere, changed as little as will give the rows their former outputs."""
-
-    readout: Readout
-    former_outputs: Callable[[Fields], Floats]
-    """Takes the training rows' inputs to the outputs that they had."""
-
-    most_rows = 3000  # ten for each weight of ten masks
-
-    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Readout:
-        """Returns the kept weights, plus a ridge fit to what they now miss of their former outputs."""
-        assert rows.inputs is not None
-        missed = self.former_outputs(rows.inputs) - self.readout.outputs(rows.hidden)
-        cost = np.diag(((_KEPT_RELATIVE * rows.hidden) ** 2 + _KEPT_FLOOR**2).sum(axis=0))
-        change = fit_ridge(rows.hidden, missed, ridge=0.0, penalty=cost)
-        return replace(
-            self.readout,
-            weights=self.readout.weights + change.weights,
-            intercept=self.readout.intercept + change.intercept,
-        )

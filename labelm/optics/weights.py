@@ -1,4 +1,4 @@
-"""One output's weights as a readout filter, corrected for what a real filter does to it."""
+"""Weights as a readout filter, corrected for what a real filter does to it."""
 
 from dataclasses import dataclass
 
@@ -17,8 +17,8 @@ _ROUNDS = 8  # each corrects for the leak that the last one left, which is a sma
 class Response:
     """How the readout filter treats the nodes.
 
-    `gain` is 2 × nodes: a node's reading on the positive and the negative weights' photodiode, over its
-    reading in the hidden layer. `crosstalk` is `Grid.crosstalk`. Asking for `set_db` gives `got_db`.
+    `gain` is photodiodes × nodes: a node's reading on each of them, over its reading in the hidden layer.
+    `crosstalk` is `Grid.crosstalk`. Asking for `set_db` gives `got_db`.
     """
 
     gain: Floats
@@ -32,12 +32,16 @@ KnownResponses = dict[tuple[int, ...], Response | None]
 
 
 def weights_filters(weights: Floats, nodes: Ints, ports: tuple[int, ...], response: Response) -> list[Filter]:
-    """Returns a filter for each row of `weights`, masks × nodes. They share a scale, as their readings add.
+    """Returns a filter for each mask of `weights`, masks × nodes × sums. They share a scale, as readings add.
 
-    Positive weights go to the first port and negative ones to the second, each half scaled to its largest.
+    Several sums go to a port each. Of one sum, positive weights go to the first port and negative ones to the
+    second. Each port's weights are scaled to their largest.
     A weight below the filter's range is blocked, or raised to the end of the range if that is nearer.
     """
-    field = np.array([_fields(each, nodes, response) for each in weights])
+    weights = np.atleast_3d(weights)
+    sums = weights.shape[2]
+    signs = np.eye(sums) if sums > 1 else np.array([[1.0], [-1.0]])
+    field = np.array([_fields(each.T, signs, nodes, response) for each in weights])
     largest = np.maximum(field.max(axis=(0, 2), keepdims=True), np.finfo(float).tiny)
     amplitude = (field / largest).sum(axis=1)
     passes = amplitude > _FAINTEST_FIELD / np.sqrt(2)
@@ -46,23 +50,23 @@ def weights_filters(weights: Floats, nodes: Ints, ports: tuple[int, ...], respon
     attenuation_db = np.full((len(weights), len(LINES)), BLOCKED_DB)
     port = np.zeros((len(weights), len(LINES)), np.int64)
     attenuation_db[:, nodes + SPAN] = np.where(passes, set_db + 0.0, BLOCKED_DB)
-    port[:, nodes + SPAN] = np.where(passes, np.where(weights > 0, *ports), 0)
+    port[:, nodes + SPAN] = np.where(passes, np.take(ports, field.argmax(axis=1)), 0)
     return list(map(Filter, attenuation_db, port))
 
 
-def _fields(weights: Floats, nodes: Ints, response: Response) -> Floats:
-    """The slots' field for the positive weights, and for the negative ones."""
+def _fields(weights: Floats, signs: Floats, nodes: Ints, response: Response) -> Floats:
+    """Returns the slots' field, ports × nodes. `weights` is sums × nodes, and `signs` ports × sums."""
     crosstalk = response.crosstalk[np.ix_(nodes + SPAN, nodes + SPAN)]
     # The hidden layer was read through notches, which pass less of a line than a wide band does.
     wanted = weights * np.diagonal(crosstalk) ** 2
-    halves = np.array([weights > 0, weights < 0])
-    signed_gain = response.gain * [[1], [-1]]
-    stray = np.zeros(len(nodes))
+    is_sent = signs @ weights > 0
+    gain = response.gain[: len(signs)]
+    stray = np.zeros_like(wanted)
     for _ in range(_ROUNDS):
-        power = np.maximum((wanted - stray) / signed_gain, 0) * halves
-        field = np.array([_slots_for(np.sqrt(half), crosstalk) for half in power])
-        # A line also leaks to the port that its neighbours go to.
-        stray = (signed_gain * (field @ crosstalk) ** 2 * ~halves).sum(axis=0)
+        power = np.maximum(signs @ (wanted - stray) / gain, 0) * is_sent
+        field = np.array([_slots_for(np.sqrt(each), crosstalk) for each in power])
+        # A line also leaks to the port that its neighbours go to. Only within one sum can that be undone.
+        stray = signs.T @ (gain * (field @ crosstalk) ** 2 * ~is_sent)
     return field
 
 

@@ -14,6 +14,7 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.learning import Goal, Readout, Repartitions, Scaling, Split
 from labelm.learning.capacity import Capacities
 from labelm.learning.dependence import Dependence
+from labelm.learning.factors import Factors
 from labelm.machine import Encoder
 from labelm.machine.encoding import Inputs
 from labelm.machine.mask_encodings import MaskEncoder, TrainedMaskEncoder
@@ -193,6 +194,8 @@ class OpticalWeights:
     """The state of the bench that they were trained for."""
     ridge: Floats
     """Their λ, as far as it is known."""
+    factors: Factors | None = None
+    """With `readout.settles`. `anchors` then has rows for each filter, and `anchor_outputs` for each sum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,6 +279,7 @@ def _same(*names: str) -> dict[str, str]:
 _STORED_NAMES: dict[type, dict[str, str]] = {
     Capacities: _same("degrees", "capacity", "variance", "noise_variance", "repeated_rows"),
     Dependence: _same("groups", "series"),
+    Factors: _same("filters", "offsets", "matrix", "intercept"),
     Filters: _same("attenuation_db", "port", "phase_rad", "shift_ghz", "window_ghz"),
     Goal: _same("kind", "classes", "spread", "balanced", "test_spread"),
     MaskEncoder: _same("scaling", "learnt_from", "masks"),
@@ -284,7 +288,7 @@ _STORED_NAMES: dict[type, dict[str, str]] = {
     Noise: _same("relative", "floor", "upload", "resolution", "readings"),
     OwnEncoder: _same("scaling", "learnt_from", "learnt") | {"table": "fields"},
     PaperEncoder: _same("scaling", "learnt_from", "lines", "scale"),
-    Readout: _same("weights", "intercept", "rule", "ridge"),
+    Readout: _same("weights", "intercept", "rule", "ridge", "factors"),
     Repartitions: _same("is_training", "split"),
     Scaling: _same("low", "high", "projection", "clips"),
     Split: _same("kind", "dependence", "is_test", "unused", "notes"),

@@ -4,7 +4,7 @@ import pytest
 from labelm.config import BenchConfig, Config, EncodingConfig
 from labelm.learning import Goal, Repartitions, Scaling
 from labelm.learning.descent import gradient
-from labelm.learning.mask_training import OpticalUnits
+from labelm.learning.mask_training import FilteredUnits, OpticalUnits
 from labelm.learning.masks import centred, centring, draw_masks, learn_masks
 from labelm.learning.networks import rectifiers
 from labelm.machine import Machine, Problem, TrainingSet
@@ -31,14 +31,20 @@ def trained(scaling, scaled, target, count, effort):
     return encoder, encoder.hidden_layer(scaled, lambda fields: encoder.transfer.nodes(fields, LINES))
 
 
-@pytest.mark.parametrize("goal", GOALS)
-@pytest.mark.parametrize("kind", ["optical", "digital"])
+@pytest.mark.parametrize(
+    ("goal", "kind"),
+    [(GOALS[0], "nodes"), (GOALS[1], "digital"), (GOALS[2], "nodes"), *((GOALS[1], n) for n in (1, 2, 4))],
+)
 def test_the_gradient_agrees_with_finite_differences(goal, kind):
     rng = np.random.default_rng(0)
-    optical = OpticalUnits([NodeTransfer.of(MODEL, LINES, NODES)]), 2 * len(LINES), 2 * len(NODES)
-    units, sums, count = optical if kind == "optical" else (rectifiers, 7, 7)
-    weights = 0.1 * rng.normal(size=(count + 1, goal.outputs))
-    parameters = [rng.normal(size=(4, sums)), rng.normal(size=(2, len(LINES))), weights]
+    nodes = OpticalUnits([NodeTransfer.of(MODEL, LINES, NODES)])
+    units, sums, count, settings = nodes, 2 * len(LINES), 2 * len(NODES), [rng.normal(size=(2, len(LINES)))]
+    if kind == "digital":
+        units, sums, count, settings = rectifiers, 7, 7, []
+    elif kind != "nodes":  # three settles, on so many photodiodes
+        units, count = FilteredUnits(nodes, kind), 2 * 3 * kind
+        settings.append(rng.normal(size=(2, len(NODES), 3, max(kind, 2))))
+    parameters = [rng.normal(size=(4, sums)), *settings, 0.1 * rng.normal(size=(count + 1, goal.outputs))]
     batch = rng.normal(size=(9, 3)), goal.encode(np.arange(9.0) % (goal.classes or 4)), rng.uniform(1, 2, 9)
 
     def assess(values):  # the same noise each time
@@ -107,7 +113,7 @@ def test_weights_are_corrected_for_nodes_that_read_otherwise():
     scaling, scaled = prepared(features)
     target = features[:, 0] * features[:, 1]
     encoder, hidden = trained(scaling, scaled, target, count=1, effort=0.15)
-    outputs = encoder.trained_outputs(scaled)
+    outputs = encoder.rule.former_outputs(scaled)
     assert (outputs[:, 0] - target).std() < 0.2 * target.std()
 
     def corrected():

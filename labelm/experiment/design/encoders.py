@@ -73,7 +73,7 @@ def described(setup: Setup, encoders: list[Encoder], nodes: Ints) -> Encoders:
     encoding = setup.machine.encoding
     sizes = encoding.sizes(encoders[0], setup.problem, nodes)
     note = encoders[0].digital_work or (encoding.note(sizes) if sizes else None)
-    return Encoders(encoders, sizes, [note] if note else [])
+    return Encoders(encoders, sizes, [each for each in (note, encoders[0].digital_last_step) if each])
 
 
 def stored_encoder(session: Session, repartition: int = 0) -> Encoder | None:
@@ -135,7 +135,8 @@ def _refuse_too_long(machine: Machine, task: Task, masks: int) -> None:
     if machine.encoding.learns:
         measured_share *= machine.repartitions_at_the_bench()
     steps_for_nodes = (config.readout.node_count or len(NODES)) / len(config.bench.read_ports)
-    steps_in_light = config.optical_repartitions * Goal.of(task).outputs
+    outputs = Goal.of(task).outputs
+    steps_in_light = config.optical_repartitions * min(config.readout.settles or outputs, outputs)
     steps = len(task.target) * masks * (measured_share * steps_for_nodes + test_share * steps_in_light)
     if steps > limits.RUN_STEPS:
         raise InputError(

@@ -1,5 +1,7 @@
 """Weights that a procedure brings along, in place of those that the config's rule would train."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from labelm.acquisition import OtherSettingError
@@ -17,12 +19,11 @@ def trainer_keeping(
     problem: Problem, layer: HiddenLayer, repartition: Repartition, weights: object
 ) -> Trainer:
     """Returns a trainer that gives these weights now, and keeps their outputs when the bench moves."""
-    readout = _as_readout(weights, layer.reader.columns)
 
-    def former_outputs(inputs: object) -> Floats:
-        return readout.outputs(latest_training_rows(problem, layer, repartition, rule).hidden)
+    def former_nodes(inputs: object) -> Floats:
+        return latest_training_rows(problem, layer, repartition, rule).hidden
 
-    rule = KeptWeights(readout, former_outputs)
+    rule = KeptWeights(_as_readout(weights, layer.reader.columns), former_nodes)
     return Trainer(layer.reader, rule, problem.goal)
 
 
@@ -42,6 +43,9 @@ def _as_readout(given: object, nodes: int) -> Readout:
             f"The weights are {' × '.join(map(str, matrix.shape))}. Give {nodes} × outputs finite numbers, "
             "not all zero."
         )
+    factors = given.factors if isinstance(given, Readout) else None
+    if factors and np.array_equal(Readout.of(factors, "").weights, matrix):  # unless they were changed since
+        return replace(readout, factors=factors)
     return readout
 
 

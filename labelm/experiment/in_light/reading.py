@@ -55,7 +55,7 @@ class OpticalOutputs:
     outputs: Floats
     """Rows × outputs, for all of the job's inputs. NaN where a row was not read."""
     constants: Floats
-    """Outputs × (C₊, C₋, C₀), for the first row."""
+    """Sums × (one for each photodiode, and C₀), for the first row."""
     anchor_miss: float
     """That of the last round of anchors."""
     retrainings: int
@@ -151,7 +151,7 @@ def _measure(job: LightJob, weight_sets: WeightSets) -> None:
 
 def _logged_outputs(job: LightJob, weight_sets: WeightSets) -> OpticalOutputs | None:
     """Returns the outputs of the job's rows, as far as the log has them. None if it has none."""
-    outputs = np.full((len(job.inputs), len(weight_sets[0].anchor_outputs)), np.nan)
+    outputs = np.full((len(job.inputs), len(weight_sets[0].factors.intercept)), np.nan)
     constants = []
     miss = math.nan
     for weights in weight_sets:

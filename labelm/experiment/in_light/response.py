@@ -50,7 +50,7 @@ def measure_response(reader: NodeReader, bright: Inputs, name: str) -> Response 
 
     crosstalk = _crosstalk(station, alternate)
     by_turn = np.array(turned)  # notch filter × turn × photodiode
-    photodiode = np.array([[0], [1]])
+    photodiode = np.arange(len(ports))[:, None]
     in_light = by_turn[notches.step, (photodiode - notches.photodiode) % len(ports), photodiode]
     if spectra is None:
         gain = _gain_over_a_photodiode(station, in_light, by_turn[notches.step, 0, notches.photodiode])
@@ -87,7 +87,7 @@ def _crosstalk(station: Station, alternate: Floats) -> Floats:
 
 
 def _gain_over_a_photodiode(station: Station, in_light: Floats, usual: Floats) -> Floats:
-    """`in_light` is 2 photodiodes × nodes, and `usual` what the hidden layer's own photodiode read."""
+    """`in_light` is photodiodes × nodes, and `usual` what the hidden layer's own photodiode read."""
     usual = np.maximum(usual, 1e-12)
     variance = 2 * (station.noise_in_light.sigma(usual) / usual) ** 2
     return _believed(np.clip(in_light / usual, 0.5, 2), variance, _LOSS_SPREAD)

@@ -2,38 +2,50 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
 
 from labelm.arrays import Floats
 from labelm.config import Config
+from labelm.errors import InputError
 from labelm.experiment.hidden_layer import Trainer
 from labelm.experiment.in_light.response import brightest_rows
-from labelm.experiment.in_light.weight_set import CONSTANTS, HARMLESS
+from labelm.experiment.in_light.weight_set import HARMLESS
 from labelm.learning import Readout
+from labelm.learning.factors import Factors
 from labelm.learning.selection import spread_rows
 from labelm.optics.noise import Noise
 from labelm.session.layout import OpticalWeights, TrainingRows
 
-_FEWEST_ANCHORS = 10  # for three constants
+_CONSTANTS = 3  # of a sum: one for each of two readings, and an offset
+_FEWEST_ANCHORS = 10  # for those
 _ROWS_PER_ANCHOR = 20  # keeps the anchors to about a tenth of the test rows
 
 
 def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[TrainingRows]) -> OpticalWeights:
     """Returns each repartition's optical weights, with the training rows that putting them in light takes."""
     readouts = [trainer.train_for_light(rows) for trainer, rows in zip(trainers, repartitions, strict=True)]
+    if len({readout.in_light.filters.shape for readout in readouts}) > 1:
+        raise InputError(
+            "The repartitions' weights differ in their outputs or settles. Give weights of one kind."
+        )
     anchors = []
     anchor_outputs = []
     first = repartitions[0]
     reader = trainers[0].reader
     count = min(map(partial(_anchor_count, reader.station.noise_in_light), readouts, repartitions))
     for readout, rows in zip(readouts, repartitions, strict=True):
-        outputs = readout.outputs(rows.hidden).T
+        factors = readout.in_light
+        sums = factors.sums(rows.hidden).T
         # By rank, so that the constants suit the usual rows, and not only the extreme ones.
-        chosen = np.array([spread_rows(output.argsort().argsort() * 1.0, count) for output in outputs])
+        chosen = np.array([spread_rows(each.argsort().argsort() * 1.0, count) for each in sums])
+        sums_a_filter = factors.filters.shape[-1]
+        chosen = chosen.reshape(-1, sums_a_filter * count)  # the sums of one filter are read together
         anchors.append(rows.inputs[chosen])
-        anchor_outputs.append(np.take_along_axis(outputs, chosen, axis=1))
+        anchor_outputs.append(np.take_along_axis(sums, chosen.repeat(sums_a_filter, axis=0), axis=1))
+    factored = [astuple(readout.factors) for readout in readouts if readout.factors]
     first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
     return OpticalWeights(
         weights=np.array([readout.weights for readout in readouts]),
@@ -44,6 +56,7 @@ def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[Traini
         trained_with=training_settings(reader.station.config),
         drift=first.drift,
         ridge=np.array([readout.ridge for readout in readouts]),
+        factors=Factors(*map(np.array, zip(*factored, strict=True))) if factored else None,
     )
 
 
@@ -57,16 +70,17 @@ def training_settings(config: Config) -> str:
 
 
 def _anchor_count(noise: Noise, readout: Readout, rows: TrainingRows) -> int:
-    """Returns how many training rows are read in light for each output, to fit its three constants.
+    """Returns how many training rows are read in light for each sum, to fit its constants.
 
     It takes enough to make the constants' error harmless, but few beside the training rows.
     """
-    spread = readout.outputs(rows.hidden).std(axis=0) + np.finfo(float).eps
-    error = output_noise(rows.hidden, readout.weights, noise)
+    factors = readout.in_light
+    spread = factors.sums(rows.hidden).std(axis=0) + np.finfo(float).eps
+    error = output_noise(rows.hidden, factors.sum_weights, noise)
     if rows.variance is not None:
-        error = np.hypot(error, np.sqrt(rows.variance @ readout.weights**2))
-    needed = math.ceil(CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
-    affordable = len(rows.target) // _ROWS_PER_ANCHOR
+        error = np.hypot(error, np.sqrt(rows.variance @ factors.sum_weights**2))
+    needed = math.ceil(_CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
+    affordable = len(rows.target) // (_ROWS_PER_ANCHOR * factors.filters.shape[-1])
     return min(max(min(needed, affordable), _FEWEST_ANCHORS), len(rows.target))
 
 
