@@ -14,20 +14,12 @@ from labelm_drivers.interfaces import Identity, RFGenerator
 from labelm_drivers.links import VisaLink
 from labelm_drivers.members import is_action
 from labelm_drivers.scpi import Scpi
-from labelm_drivers.wrapped import KeptLink, WrappedLink
+from labelm_drivers.wrapped import KeptLink
 
 _IN_ONE_GHZ = {"Hz": 1e9, "kHz": 1e6, "MHz": 1e3, "GHz": 1.0}
 _FREQUENCY_TOLERANCE = 1e-6  # PyMeasure sends seven digits. This moves the outermost line by under 1 MHz
-_STATES = {
-    "1": True,
-    "1.0": True,
-    "TRUE": True,
-    "ON": True,
-    "0": False,
-    "0.0": False,
-    "FALSE": False,
-    "OFF": False,
-}
+_ON = ("1", "1.0", "TRUE", "ON")
+_OFF = ("0", "0.0", "FALSE", "OFF")
 _CLASSES_OF_KNOWN_MAKES = re.compile(r"\.(agilent|keysight|rohde)", re.IGNORECASE)
 _NO_ACTION = "Name a property or parameter that says whether the output is on, or use the driver scpi."
 
@@ -77,7 +69,6 @@ class AdaptedGenerator(Adapter, RFGenerator):
         Adapter.__init__(self, wraps, resource, arguments, login, (), used)
         self._set_up_while_off = set_up
         self._own_way = Scpi(VisaLink(resource), TIMEOUT_S, lambda _: None)
-        self._borrowed = Scpi(_BorrowedLink(self._link), TIMEOUT_S, lambda _: None)
         self._has_own_way = not login and "pyvisa_sim_file" not in (arguments or {})
         if output in (enable, disable):
             raise ValueError(f"output is {output}, which switches the output. {_NO_ACTION}")
@@ -98,17 +89,17 @@ class AdaptedGenerator(Adapter, RFGenerator):
         """Asks the generator. Any answer but a plain yes or no is an error."""
         with self._exchange():
             answer = self.do(self._output)
-            state = _STATES.get(str(answer).strip().upper())
-            if state is None:
+            state = str(answer).strip().upper()
+            if state not in _ON + _OFF:
                 raise InstrumentError(f"{self._resource}: {self._output} is {answer!r}, neither on nor off.")
-            return state
+            return state in _ON
 
     def _new_link(self, wraps: str, arguments: dict[str, Any]) -> KeptLink:
         return KeptLink(wraps, self._resource, arguments, before_making=self._switch_off_without_the_class)
 
     def _switch_off_without_the_class(self) -> None:
         """A constructor may raise the level. Only the makes that are known to speak SCPI can be spared it."""
-        unit = self._dialogue.unit
+        unit = self._scpi.unit
         if unit:
             is_known = make_of(unit) is not OTHER
         else:
@@ -139,13 +130,13 @@ class AdaptedGenerator(Adapter, RFGenerator):
         identity = super()._identify()
         if make_of(identity) is OTHER:
             return identity
-        return self._borrowed.open()  # spelled as it is when labelm asks without the class
+        return self._scpi.ask_identity()  # spelled as it is when labelm asks without the class
 
     @contextmanager
-    def _exchange(self) -> Iterator[Any]:
-        with super()._exchange() as wrapped:
+    def _exchange(self) -> Iterator[None]:
+        with super()._exchange():
             try:
-                yield wrapped
+                yield
             except Exception:
                 if self._link.visa is None:  # only its constructor can open the link anew
                     with suppress(Exception):
@@ -192,22 +183,7 @@ class AdaptedGenerator(Adapter, RFGenerator):
     def _refuse_hidden_settings(self, power_dbm: float) -> None:
         """Another maker's generator may not speak SCPI, and could take a question for a command."""
         with self._exchange():
-            make = make_of(self._dialogue.unit) if self._dialogue.unit else OTHER
+            make = make_of(self._scpi.unit) if self._scpi.unit else OTHER
             if make is not OTHER:
-                make_output_plain(self._borrowed, make)
-                check_own_limit(self._borrowed, make, power_dbm)
-
-
-class _BorrowedLink:
-    """The link of a wrapped instrument, which keeps its own timeout and line ends, and stays open."""
-
-    def __init__(self, link: WrappedLink) -> None:
-        self.name = link.name
-        self.write = link.write
-        self.read_line = link.read_line
-
-    def open(self, timeout_s: float) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
+                make_output_plain(self._scpi, make)
+                check_own_limit(self._scpi, make, power_dbm)

@@ -26,8 +26,8 @@ _SAME_NUMBER = 1e-3  # relative: a class may send, or an instrument answer, only
 class _AdaptedReader(Adapter):
     """Reads back, after each connection, the values that its `set_up` has set."""
 
-    def _greet(self) -> Identity:
-        identity = super()._greet()
+    def _on_connecting(self, identity: Identity) -> None:
+        super()._on_connecting(identity)
         wanted: dict[str, Any] = {}
         for action in self._set_up:
             if isinstance(action, dict):
@@ -39,7 +39,6 @@ class _AdaptedReader(Adapter):
                     f"set_up sets {name} to {value!r}, and it reads back as {found!r}. "
                     "Give a value that the instrument has."
                 )
-        return identity
 
 
 def _read_back(wrapped: object, name: str) -> object:
@@ -81,15 +80,11 @@ class AdaptedPhotodiodes(_AdaptedReader, Photodiodes):
         options.distinct("channels", channels)
         super().__init__(wraps, resource, arguments, login, set_up, {"channels": channels})
         self._channels = channels
+        self.channel_count = len(channels)
         self._read_in = unit
         self.unit = linear_unit("unit", unit)
         self.full_scale = math.inf if full_scale is None else float(linear(full_scale, unit))
         self.integration_s = options.within("integration_s", integration_s, 0, 600)
-
-    @property
-    def channel_count(self) -> int:
-        """The number of photodiodes."""
-        return len(self._channels)
 
     def _acquire(self) -> NDArray[np.float64]:
         with self._exchange():
@@ -114,7 +109,7 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         sweep: Sequence[Action],
         axis: Action,
         levels: Action,
-        ended: Action | None = None,
+        ended: Action,
         ended_bit: int = 0,
         longest_sweep_s: float = 120.0,
         axis_unit: Literal["m", "nm", "Hz", "THz"] = "m",
@@ -123,11 +118,6 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         login: Sequence[Action] = (),
         set_up: Sequence[Action] = (),
     ) -> None:
-        if ended is None:
-            raise ValueError(
-                "ended is missing, so an old trace could pass for a new one. Give the action that says "
-                "whether a sweep has ended, and let sweep only start it. See docs/more-instruments.md."
-            )
         used = {"start": [start], "stop": [stop], "sweep": sweep, "ended": [ended]}
         used |= {"axis": [axis], "levels": [levels]}
         super().__init__(wraps, resource, arguments, login, set_up, used)
@@ -150,9 +140,9 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         """Returns the class, the address and the resolution."""
         return super().settings() | {"resolution_ghz": self.resolution_ghz}
 
-    def _greet(self) -> Identity:
+    def _on_connecting(self, identity: Identity) -> None:
         self._may_be_sweeping = True
-        return super()._greet()
+        super()._on_connecting(identity)
 
     def _sweep(self, start_thz: float, stop_thz: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         with self._exchange():

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from labelm_drivers.dialogue import Dialogue
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError, failure_text
-from labelm_drivers.interfaces import Identity, Instrument
+from labelm_drivers.interfaces import Identity
 from labelm_drivers.members import check_member, is_member_name, read_member, set_member
+from labelm_drivers.scpi import Scpi, ScpiInstrument
 from labelm_drivers.wrapped import WrappedLink
 
 Action = str | dict[str, Any]
@@ -20,7 +20,7 @@ TIMEOUT_S = 5.0
 _CLASS_NAME = re.compile(r"[A-Za-z]\w*(\.\w+)*:[A-Za-z]\w*", re.ASCII)
 
 
-class Adapter(Instrument):
+class Adapter(ScpiInstrument):
     """Talks through an object of the class that it `wraps`, and opens the link anew after any failure."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Adapter(Instrument):
         self._set_up = set_up
         self._is_on_the_way_out = False
         self._link = self._new_link(wraps, dict(arguments or {}))
-        self._dialogue = Dialogue(self._link, "\n", TIMEOUT_S, self._greet)
+        self._scpi = Scpi(self._link, TIMEOUT_S, self._on_connecting, identify=self._identify)
 
     def load_class(self) -> Any:
         """Imports the class and returns it. That can take seconds, so it is best done beforehand."""
@@ -57,21 +57,12 @@ class Adapter(Instrument):
         """Opens the link, logs in, asks who it is, and sets it up."""
         self.load_class()
         with self._reported():
-            return self._dialogue.open()
+            return self._scpi.open()
 
     def connect_to_make_safe(self) -> Identity:
         """Connects, and leaves out `set_up`."""
         with self._on_the_way_out():
             return self.connect()
-
-    def close(self) -> None:
-        """Releases the link."""
-        self._dialogue.close()
-
-    def expect_unit(self, identity: Identity) -> None:
-        """Refuses any other unit from now on, before it is set up."""
-        super().expect_unit(identity)
-        self._dialogue.unit = identity
 
     def settings(self) -> dict[str, object]:
         """Returns the class and the address."""
@@ -85,18 +76,15 @@ class Adapter(Instrument):
     def _new_link(self, wraps: str, arguments: dict[str, Any]) -> WrappedLink:
         return WrappedLink(wraps, self._resource, arguments)
 
-    def _greet(self) -> Identity:
+    def _identify(self) -> Identity:
         for member in self._members:
             check_member(self._link.wrapped, member)
         self._do_all(self._login)
-        identity = self._identify()
-        self._dialogue.check_unit(identity)
+        return self._link.identity(self._scpi.unit)
+
+    def _on_connecting(self, identity: Identity) -> None:
         if not self._is_on_the_way_out:
             self._do_all(self._set_up)
-        return identity
-
-    def _identify(self) -> Identity:
-        return self._link.identity(self._dialogue.unit)
 
     def _carry_out(self, action: Action) -> Any:
         if isinstance(action, str):
@@ -110,14 +98,14 @@ class Adapter(Instrument):
 
     def _do_unheard(self, actions: Sequence[Action]) -> None:
         """Carries out what makes the instrument safe, even if it no longer answers."""
-        with self._reported(), self._dialogue.unheard() as is_greeted:
+        with self._reported(), self._scpi.unheard() as is_greeted:
             for action in actions if is_greeted else [*self._login, *actions]:
                 self._carry_out(action)
 
     @contextmanager
-    def _exchange(self) -> Iterator[Any]:
-        with self._reported(), self._dialogue.exchange():
-            yield self._link.wrapped
+    def _exchange(self) -> Iterator[None]:
+        with self._reported(), self._scpi.exchange():
+            yield
 
     @contextmanager
     def _on_the_way_out(self) -> Iterator[None]:

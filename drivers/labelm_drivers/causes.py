@@ -32,6 +32,13 @@ _CAUSES = {
     r"PyUSB does not seem": "PyUSB finds no USB library: pip install libusb-package.",
     r"linux-gpib|gpib.ctypes": "GPIB needs the adapter's driver, and its VISA library or gpib-ctypes.",
     r"locate a VISA implementation|VI_ERROR_LIBRARY_NFOUND": "VISA is missing: pip install pyvisa-py.",
+    r"ModuleNotFoundError.*nidaqmx": "Install the package: pip install nidaqmx.",
+    r"DaqNot(Found|Supported)Error": "Install NI's NI-DAQmx driver.",
+    r"Daq\w*Error -50103": "Another program or task is using the card: close it, NI MAX's test panel too.",
+    r"Daq\w*Error -200220": "There is no such device: see its name in NI MAX.",
+    r"Daq\w*Error -200170": "The card has no such channel.",
+    r"Daq\w*Error -200077": "The card does not take this range, terminal or sample rate.",
+    r"Daq\w*Error -200284": "The samples did not come in time: check the card's cable.",
     r"ModuleNotFoundError": "A Python package is missing: install labelm again, with its dependencies.",
     r"VI_ERROR_INV_RSRC_NAME": (
         "The VISA library does not know this name. Write it in full, such as ASRL3::INSTR for COM3, or "
@@ -67,5 +74,6 @@ def _evidence(error: BaseException | None, handled: BaseException | None) -> Ite
     for _ in range(_LONGEST_CHAIN):
         if error is None or error is handled:
             return
-        yield f"{type(error).__name__} {errno.errorcode.get(getattr(error, 'errno', 0), '')} {error}"
+        code = errno.errorcode.get(getattr(error, "errno", 0)) or getattr(error, "error_code", "")
+        yield f"{type(error).__name__} {code} {error}"
         error = error.__cause__ or error.__context__

@@ -37,6 +37,7 @@ class Dataq(Photodiodes):
         if not port.strip() or not port.isprintable():
             raise ValueError(f"port is {port!r}. Give the serial port, such as COM3 or /dev/ttyACM0.")
         self._channels = options.channel_numbers(channels, range(1, 9), "the inputs' labels, 1 to 8")
+        self.channel_count = len(self._channels)
         self._rows = round(options.within("integration_s", integration_s, 0.001, 10) * _ROWS_PER_S)
         self.integration_s = self._rows / _ROWS_PER_S
         self._row = re.compile(", *".join([_VOLTS] * len(self._channels)))
@@ -56,10 +57,6 @@ class Dataq(Photodiodes):
             "sample_rate_hz": _ROWS_PER_S,
             "samples": self._rows,
         }
-
-    @property
-    def channel_count(self) -> int:
-        return len(self._channels)
 
     def _greet(self) -> Identity:
         # The unit may still be streaming, and the first echo of `stop` may be an old one.

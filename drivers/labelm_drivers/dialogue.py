@@ -32,7 +32,8 @@ class Dialogue:
         self._is_silent = False
         """Whether the last opening failed."""
         self._wanted = False
-        self._in_step = False
+        self.in_step = False
+        """Whether the link is open, and the next reply answers the next question."""
 
     def open(self) -> Identity:
         """Opens the link anew, greets the instrument, and returns its identity."""
@@ -41,12 +42,12 @@ class Dialogue:
         self._wanted = True
         try:
             self.link.open(self.timeout_s)
-            self._in_step = True
+            self.in_step = True
             self.unit = self._greet()
         except BaseException:
             check_turn()  # if another thread has cut in, the link is now that one's
             self._is_silent = True
-            self._in_step = False
+            self.in_step = False
             self.link.close()
             raise
         self._is_silent = False
@@ -60,7 +61,7 @@ class Dialogue:
 
     def close(self) -> None:
         """Releases the link. No exchange opens it again until `open` is called."""
-        self._wanted = self._in_step = False
+        self._wanted = self.in_step = False
         self.link.close()
 
     @contextmanager
@@ -69,12 +70,12 @@ class Dialogue:
         check_turn()
         if not self._wanted:
             raise self.error("is not connected. Call connect() first.")
-        if not self._in_step:
+        if not self.in_step:
             self.open()
         try:
             yield
         except BaseException:
-            self._in_step = False
+            self.in_step = False
             raise
 
     def send(self, command: str) -> None:
@@ -88,11 +89,11 @@ class Dialogue:
 
         It then gets a new link with no greeting, and this yields False. Another unit never gets the command.
         """
-        if self._wanted and not (self._in_step or self._is_silent):
+        if self._wanted and not (self.in_step or self._is_silent):
             with suppress(Exception):
                 self.open()
         check_turn()
-        if self._in_step or self._is_displaced or not self._wanted:
+        if self.in_step or self._is_displaced or not self._wanted:
             with self.exchange():
                 yield True
             return
@@ -103,20 +104,16 @@ class Dialogue:
         finally:
             self.link.close()
 
-    def line(self, timeout_s: float) -> str:
-        """Returns the next line, without its padding."""
-        check_turn()
-        return self.link.read_line(timeout_s).decode("ascii", "replace").strip(_PADDING)
-
     def lines(self, duration_s: float = 0.0) -> Iterator[str]:
         """Yields the lines that arrive within the expected duration plus the timeout, and then raises."""
         return self.lines_within(duration_s + self.timeout_s)
 
     def lines_within(self, allowed_s: float) -> Iterator[str]:
-        """Yields the lines that arrive within this time, and then raises."""
+        """Yields the lines that arrive within this time, without their padding, and then raises."""
         deadline_s = time.monotonic() + allowed_s
         while True:
-            line = self.line(allowed_s)
+            check_turn()
+            line = self.link.read_line(allowed_s).decode("ascii", "replace").strip(_PADDING)
             yield line
             if time.monotonic() > deadline_s:
                 raise self.error(f"keeps sending lines such as {line[:60]!r}. Is it the right instrument?")

@@ -214,16 +214,13 @@ class WaveShaper(Instrument):
 class Photodiodes(Instrument):
     """Reads all the photodiodes at once, in a unit that is linear in optical power."""
 
+    channel_count: int = 0
+    """The number of photodiodes. A driver sets it, or has a property for it, before `connect`."""
     unit: str = "V"
     full_scale: float = math.inf
     """Readings of this size, of either sign, are clipped."""
     integration_s: float = 0.0
     """How long one `read` measures."""
-
-    @property
-    @abstractmethod
-    def channel_count(self) -> int:
-        """The number of photodiodes. It is known before `connect`."""
 
     def read(self) -> NDArray[np.float64]:
         """One value for each channel, in the order they were given, measured wholly after this call began."""

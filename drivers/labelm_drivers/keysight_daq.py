@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from labelm_drivers import options
 from labelm_drivers.interfaces import Identity, Photodiodes
-from labelm_drivers.links import Link, VisaLink
-from labelm_drivers.scpi import Scpi
-from labelm_drivers.serial_settings import FlowControl, Parity
+from labelm_drivers.links import FlowControl, Link, Parity, VisaLink
+from labelm_drivers.scpi import Scpi, ScpiInstrument
 
 _CHANNELS = {100 * slot + number for slot in (1, 2, 3) for number in range(1, 41)}
 _INPUT_BUFFER = 80  # a 34970A holds about 100 characters
@@ -15,7 +14,7 @@ _OVERRANGE = 1.2  # they read to 120 % of a range
 _READING = r"[+-]?\d\.\d+E[+-]\d\d"
 
 
-class KeysightDaq(Photodiodes):
+class KeysightDaq(ScpiInstrument, Photodiodes):
     """`nplc` is the integration time of each channel, in cycles of the mains."""
 
     def __init__(
@@ -34,6 +33,7 @@ class KeysightDaq(Photodiodes):
     ) -> None:
         meaning = "slot × 100 + channel for each photodiode, such as [101, 102]"
         self._channels = options.channel_numbers(channels, _CHANNELS, meaning)
+        self.channel_count = len(self._channels)
         options.one_of("range_v", range_v, (0.1, 1, 10, 100))
         options.one_of("nplc", nplc, (0.02, 0.2, 1, 2, 10, 20, 100, 200))
         options.one_of("mains_hz", mains_hz, (50, 60))
@@ -50,12 +50,6 @@ class KeysightDaq(Photodiodes):
         )
         self._scpi = Scpi(link, timeout_s, self._set_up, _INPUT_BUFFER)
 
-    def connect(self) -> Identity:
-        return self._scpi.open()
-
-    def close(self) -> None:
-        self._scpi.close()
-
     def settings(self) -> dict[str, object]:
         return {
             "resource": self._scpi.link.name,
@@ -63,10 +57,6 @@ class KeysightDaq(Photodiodes):
             "range_v": self._range_v,
             "nplc": self._nplc,
         }
-
-    @property
-    def channel_count(self) -> int:
-        return len(self._channels)
 
     def _set_up(self, identity: Identity) -> None:
         self._scpi.require_model(identity, "3497[02]A|DAQ97[03]A", "a 34970A, 34972A or DAQ970A")

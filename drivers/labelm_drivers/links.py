@@ -6,11 +6,14 @@ import threading
 import time
 from contextlib import suppress
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, get_args
 
+from labelm_drivers import options
 from labelm_drivers.causes import reported
 from labelm_drivers.forks import opening_links
-from labelm_drivers.serial_settings import FlowControl, Parity, SerialSettings
+
+Parity = Literal["none", "even", "odd"]
+FlowControl = Literal["none", "xon-xoff", "rts-cts", "dtr-dsr"]
 
 LONGEST_LINE = 1024
 _MOST_AT_ONCE = 4096
@@ -54,9 +57,16 @@ class VisaLink:
         data_bits: int = 8,
         longest_line: int = LONGEST_LINE,
     ) -> None:
+        options.one_of("parity", parity, get_args(Parity))
+        options.one_of("flow_control", flow_control, get_args(FlowControl))
+        options.one_of("data_bits", data_bits, (7, 8))
         self.name = resource
         self._longest_line = longest_line
-        self._serial = SerialSettings(baud_rate, parity, flow_control, data_bits)
+        self._baud_rate = int(options.within("baud_rate", baud_rate, 50, 4_000_000))
+        self._parity = parity
+        self._flow_control = flow_control
+        self._data_bits = data_bits
+        self._serial = f"{baud_rate} baud, {data_bits}{parity[0].upper()}1, flow control {flow_control}"
         self._hint = hint
         self._resource: Any = None
         self._timeout_s = 0.0
@@ -79,16 +89,18 @@ class VisaLink:
             self._timeout_s = timeout_s
             self._is_serial = self._resource.interface_type == constants.InterfaceType.asrl
             if self._is_serial:
-                serial = self._serial
-                self._resource.baud_rate = int(serial.baud_rate)
-                self._resource.data_bits = serial.data_bits
-                self._resource.parity = constants.Parity[serial.parity]
-                self._resource.flow_control = constants.ControlFlow[serial.flow_control.replace("-", "_")]
+                self._resource.baud_rate = self._baud_rate
+                self._resource.data_bits = self._data_bits
+                self._resource.parity = constants.Parity[self._parity]
+                self._resource.flow_control = constants.ControlFlow[self._flow_control.replace("-", "_")]
             self._match_vendor_defaults()
 
     def close(self) -> None:
         # One statement, since another thread may cut in and close the link too.
         resource, self._resource = self._resource, None
+        with suppress(Exception):
+            # A socket on which another thread waits would stay open, and some units take one client only.
+            _interface_of(resource).shutdown(socket.SHUT_WR)
         with suppress(Exception):
             resource.close()
 
@@ -124,7 +136,11 @@ class VisaLink:
         if received.endswith(b"\r") and received.isascii():
             return f"It ends its reply, {received[:40]!r}, in CR alone. Set its line ending to LF."
         if self._is_serial and not self._has_answered:
-            return _why_no_serial_line(received, f"{self._serial}, lines ending in LF")
+            settings = f"{self._serial}, lines ending in LF"
+            if not received:
+                return f"It sent nothing. Check that it is on, on this port, and set to {settings}."
+            if not (received.isascii() and received.decode().isprintable()):
+                return f"It sent {received[:40]!r}, as with another baud rate or parity than {settings}."
         if received:
             return f"It sent {received[:40]!r} and no line feed."
         if self._has_answered:
@@ -133,8 +149,7 @@ class VisaLink:
 
     def _match_vendor_defaults(self) -> None:
         """Vendor libraries send at once and hold a port alone. PyVISA-py has no setting for either."""
-        session = getattr(self._resource.visalib, "sessions", {}).get(self._resource.session)
-        interface: Any = getattr(session, "interface", None)
+        interface = _interface_of(self._resource)
         if isinstance(interface, socket.socket):
             interface.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         elif hasattr(interface, "exclusive"):
@@ -142,20 +157,10 @@ class VisaLink:
 
 
 class SerialLink:
-    """A serial port, or a pyserial URL, whose replies end in CR, LF or both."""
+    """A USB serial port, which needs no settings, or a pyserial URL. Replies end in CR, LF or both."""
 
-    def __init__(
-        self,
-        port: str,
-        hint: str = "",
-        *,
-        baud_rate: int = 9600,
-        parity: Parity = "none",
-        flow_control: FlowControl = "none",
-        data_bits: int = 8,
-    ) -> None:
+    def __init__(self, port: str, hint: str = "") -> None:
         self.name = port
-        self._serial = SerialSettings(baud_rate, parity, flow_control, data_bits)
         self._hint = hint
         self._port: Any = None
         self._pending = b""
@@ -165,20 +170,9 @@ class SerialLink:
             import serial  # noqa: PLC0415 (slow to load)
 
             self._pending = b""
-            self._port = serial.serial_for_url(
-                self.name,
-                baudrate=self._serial.baud_rate,
-                bytesize=self._serial.data_bits,
-                parity=self._serial.parity[0].upper(),
-                xonxoff=self._serial.flow_control == "xon-xoff",
-                rtscts=self._serial.flow_control == "rts-cts",
-                dsrdtr=self._serial.flow_control == "dtr-dsr",
-                # Not every port says how much has come, and a byte at a time falls behind a stream.
-                # So a read takes all there is, and read_line does the waiting.
-                timeout=0,
-                write_timeout=timeout_s,
-                exclusive=True,
-            )
+            # Not every port says how much has come, and a byte at a time falls behind a stream.
+            # So a read takes all there is, and read_line does the waiting.
+            self._port = serial.serial_for_url(self.name, timeout=0, write_timeout=timeout_s, exclusive=True)
 
     def close(self) -> None:
         # One statement, since another thread may cut in and close the link too.
@@ -207,15 +201,16 @@ class SerialLink:
         return line[0]
 
     def _why_no_line(self) -> str:
-        return _why_no_serial_line(self._pending.lstrip(b"\n"), str(self._serial))
+        received = self._pending.lstrip(b"\n")
+        if received:
+            return f"It sent {received[:40]!r} and no line end."
+        return "It sent nothing. Check that it is on, and on this port."
 
 
-def _why_no_serial_line(received: bytes, settings: str) -> str:
-    if not received:
-        return f"It sent nothing. Check that it is on, on this port, and set to {settings}."
-    if received.isascii() and received.decode().isprintable():
-        return f"It sent {received[:40]!r} and no line end."
-    return f"It sent {received[:40]!r}, as with another baud rate or parity. This end is set to {settings}."
+def _interface_of(resource: Any) -> Any:
+    """Returns PyVISA-py's own socket or serial port, or None under a vendor's library."""
+    session = getattr(resource.visalib, "sessions", {}).get(resource.session)
+    return getattr(session, "interface", None)
 
 
 @cache

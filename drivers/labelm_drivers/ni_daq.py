@@ -1,24 +1,17 @@
 """National Instruments cards, through NI-DAQmx."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelm_drivers import options
+from labelm_drivers.causes import reported
 from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import Identity, Photodiodes
-
-_HINTS = {
-    -50103: "Another program or task is using the card: close it, NI MAX's test panel too.",
-    -200220: "There is no such device: see its name in NI MAX.",
-    -200170: "The card has no such channel.",
-    -200077: "The card does not take this range, terminal or sample rate.",
-    -200284: "The samples did not come in time: check the card's cable.",
-}
 
 
 class NiDaq(Photodiodes):
@@ -39,6 +32,8 @@ class NiDaq(Photodiodes):
             raise ValueError(f"channels is {list(channels)}. Name each input, as in [Dev1/ai0, Dev1/ai1].")
         options.one_of("terminal", terminal, ("default", "rse", "nrse", "diff", "pseudo_diff"))
         self._channels = list(channels)
+        self.channel_count = len(channels)
+        self._name = ",".join(channels)
         self._terminal = terminal
         self._range_v = options.within("range_v", range_v, 0.01, 100)
         self._rate_hz = options.within("sample_rate_hz", sample_rate_hz, 1, 1e6)
@@ -52,7 +47,7 @@ class NiDaq(Photodiodes):
     def connect(self) -> Identity:
         self.close()
         try:
-            with self._reported():
+            with reported(self._name, "failed"):
                 return self._create_task()
         except BaseException:
             self.close()
@@ -73,10 +68,6 @@ class NiDaq(Photodiodes):
             "samples": self._samples,
         }
 
-    @property
-    def channel_count(self) -> int:
-        return len(self._channels)
-
     def _create_task(self) -> Identity:
         import nidaqmx  # noqa: PLC0415 (optional)
         from nidaqmx.constants import AcquisitionType, TaskMode, TerminalConfiguration  # noqa: PLC0415 (optional)
@@ -84,7 +75,7 @@ class NiDaq(Photodiodes):
         # A card runs one input task at a time, so this one holds every channel.
         self._task = task = nidaqmx.Task()
         task.ai_channels.add_ai_voltage_chan(
-            ",".join(self._channels),
+            self._name,
             terminal_config=TerminalConfiguration[self._terminal.upper()],
             min_val=-self._range_v,
             max_val=self._range_v,
@@ -98,8 +89,8 @@ class NiDaq(Photodiodes):
 
     def _acquire(self) -> NDArray[np.float64]:
         if self._task is None:
-            raise InstrumentError(f"{', '.join(self._channels)} is not connected. Call connect() first.")
-        with self._reported():
+            raise InstrumentError(f"{self._name} is not connected. Call connect() first.")
+        with reported(self._name, "failed"):
             try:
                 self._task.start()
                 values = self._task.read(
@@ -111,17 +102,3 @@ class NiDaq(Photodiodes):
             if samples.shape != (self.channel_count, self._samples):
                 raise ValueError(f"expected {self._samples} samples a channel, got the shape {samples.shape}")
         return self._average(samples)
-
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # not all of nidaqmx's errors are DaqErrors, or even its own
-            if isinstance(error, ImportError):
-                hint = "Install the package: pip install nidaqmx."
-            elif type(error).__name__ in ("DaqNotFoundError", "DaqNotSupportedError"):
-                hint = "Install NI's NI-DAQmx driver."
-            else:
-                hint = _HINTS.get(getattr(error, "error_code", 0), "")
-            reason = str(error).partition("\n")[0]
-            raise InstrumentError(f"{', '.join(self._channels)} failed ({reason}). {hint}".strip()) from error

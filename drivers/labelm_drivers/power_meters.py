@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from labelm_drivers import options
 from labelm_drivers.interfaces import Identity, Photodiodes
-from labelm_drivers.links import Link, VisaLink
-from labelm_drivers.scpi import Scpi
-from labelm_drivers.serial_settings import FlowControl, Parity
+from labelm_drivers.links import FlowControl, Link, Parity, VisaLink
+from labelm_drivers.scpi import Scpi, ScpiInstrument
 
 # What is left of a cut reading either fails this form or, without its exponent, is beyond full scale.
 _READING = r"[+-]?(?:\d+\.\d+(?:E[+-](?:\d\d+|[2-9]))?|0)"
@@ -26,41 +26,22 @@ class _PowerMeter(Photodiodes):
 
     def __init__(self, channels: list[int], wavelength_nm: float, averaging_s: float) -> None:
         self._channels = channels
+        self.channel_count = len(channels)
         self._wavelength_nm = options.within("wavelength_nm", wavelength_nm, 400, 2000)
         self._averaging_s = options.within("averaging_s", averaging_s, 1e-4, 10)
-        self._meters: list[Scpi] = []
-
-    def connect(self) -> Identity:
-        try:
-            identities = [meter.open() for meter in self._meters]
-        except BaseException:
-            self.close()
-            raise
-        first = identities[0]
-        serials = " + ".join(identity.serial for identity in identities)
-        return Identity(first.maker, first.model, serials, first.firmware)
-
-    def close(self) -> None:
-        for meter in self._meters:
-            meter.close()
 
     def settings(self) -> dict[str, object]:
         return {
-            "resources": [meter.link.name for meter in self._meters],
             "channels": list(self._channels),
             "wavelength_nm": self._wavelength_nm,
             "averaging_s": self._averaging_s,
         }
 
-    @property
-    def channel_count(self) -> int:
-        return len(self._channels)
-
     def _watts(self, meter: Scpi, question: str) -> float:
         return meter.readings(question, 1, self._reading, self._averaging_s)[0]
 
 
-class KeysightPowerMeter(_PowerMeter):
+class KeysightPowerMeter(ScpiInstrument, _PowerMeter):
     """`channels` are an N774x's ports or an 816x's slots; with `slot`, the two heads of that dual sensor."""
 
     def __init__(
@@ -83,13 +64,13 @@ class KeysightPowerMeter(_PowerMeter):
         self._slot = None if slot is None else int(slot)
         self.integration_s = self._averaging_s * (len(numbers) if slot is None else 1)
         link = link or VisaLink(options.visa_resource("resource", resource))
-        self._meters = [Scpi(link, timeout_s, self._set_up)]
+        self._scpi = Scpi(link, timeout_s, self._set_up)
 
     def settings(self) -> dict[str, object]:
-        return super().settings() | {"slot": self._slot}
+        return super().settings() | {"resources": [self._scpi.link.name], "slot": self._slot}
 
     def _set_up(self, identity: Identity) -> None:
-        meter = self._meters[0]
+        meter = self._scpi
         meter.require_model(identity, r"N774\d|816\d", "an N774x or 816x")
         if self._slot is None:
             heads = masters = [f"SENS{channel}" for channel in self._channels]
@@ -112,7 +93,7 @@ class KeysightPowerMeter(_PowerMeter):
         meter.check_errors()
 
     def _acquire(self) -> list[float]:
-        meter = self._meters[0]
+        meter = self._scpi
         if self._slot is None:
             return [self._watts(meter, f"READ{channel}:POW?") for channel in self._channels]
         # Reading head 1 measures both, and head 2 can only be fetched.
@@ -165,8 +146,25 @@ class ThorlabsPowerMeter(_PowerMeter):
         links = link or [visa(name, hint=_THORLABS_HINTS.get(name[:3].upper(), "")) for name in names]
         self._meters = [Scpi(each, timeout_s, partial(self._set_up, i)) for i, each in enumerate(links)]
 
+    def connect(self) -> Identity:
+        try:
+            identities = [meter.open() for meter in self._meters]
+        except BaseException:
+            self.close()
+            raise
+        return replace(identities[0], serial=" + ".join(identity.serial for identity in identities))
+
+    def close(self) -> None:
+        for meter in self._meters:
+            meter.close()
+
     def settings(self) -> dict[str, object]:
-        return super().settings() | {"range_w": self._range_w, "samples": list(self._samples)}
+        names = [meter.link.name for meter in self._meters]
+        return super().settings() | {
+            "resources": names,
+            "range_w": self._range_w,
+            "samples": self._samples[:],
+        }
 
     def _set_up(self, index: int, identity: Identity) -> None:
         meter = self._meters[index]

@@ -132,26 +132,13 @@ class Profile:
             raise ProfileRefusedError(_BAD_PORT, f"no such port: the unit has {limits.port_count}")
         if not 0 <= self.attenuation_db.min() <= self.attenuation_db.max() < np.inf:
             raise ProfileRefusedError(_BAD_ATTENUATION, "attenuation must be finite and not negative")
-        if self._in_narrow_band().any():
+        band_starts = np.flatnonzero(np.diff(self.port, prepend=-1))
+        widths_ghz = np.diff(band_starts, append=len(self.port))
+        if (widths_ghz[self.port[band_starts] > 0] < NARROWEST_BAND_GHZ).any():
             raise ProfileRefusedError(
                 _NARROW_BAND, f"a band sent to one port is under {NARROWEST_BAND_GHZ} GHz wide"
             )
         self._fits.add(limits)
-
-    def without_narrow_bands(self) -> "Profile":
-        """Returns the profile with each band blocked that is too narrow to be sent."""
-        narrow = self._in_narrow_band()
-        return Profile(
-            self.start_ghz,
-            np.where(narrow, BLOCKED_DB, self.attenuation_db),
-            np.where(narrow, 0, self.port),
-            self.phase_rad,
-        )
-
-    def _in_narrow_band(self) -> NDArray[np.bool_]:
-        edges = np.flatnonzero(np.diff(self.port)) + 1
-        widths = np.diff(np.concatenate([[0], edges, [len(self.port)]]))
-        return np.repeat(widths < NARROWEST_BAND_GHZ, widths) & (self.port > 0)
 
 
 @lru_cache(maxsize=4)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from labelm_drivers.dialogue import Dialogue
 from labelm_drivers.errors import InstrumentError
-from labelm_drivers.interfaces import Identity
+from labelm_drivers.interfaces import Identity, Instrument
 from labelm_drivers.links import Link
 
 NUMBER = r"[+-]?\d+\.?\d*(?:E[+-]?\d+)?"
@@ -23,13 +23,20 @@ class Scpi(Dialogue):
     """`set_up` runs each time the link is opened, once the instrument has said what it is.
 
     `input_buffer` is how many characters the instrument can hold. No more are sent ahead of a reply.
+    `identify` takes the place of `ask_identity`, for an instrument that needs a login or has its own way.
     """
 
     def __init__(
-        self, link: Link, timeout_s: float, set_up: Callable[[Identity], None], input_buffer: float = math.inf
+        self,
+        link: Link,
+        timeout_s: float,
+        set_up: Callable[[Identity], None],
+        input_buffer: float = math.inf,
+        identify: Callable[[], Identity] | None = None,
     ) -> None:
         super().__init__(link, "\n", timeout_s, self._identify_and_set_up)
         self._set_up = set_up
+        self._identify = identify or self.ask_identity
         self._marks_needed = 0
         self._input_buffer = input_buffer
         self._unanswered = 0
@@ -126,7 +133,7 @@ class Scpi(Dialogue):
         self._set_up(identity)
         return identity
 
-    def _identify(self) -> Identity:
+    def ask_identity(self) -> Identity:
         """Ask for the identity, and skip every stale line ahead of it.
 
         A serial line keeps late replies across close and open, the identity of a failed attempt among
@@ -162,6 +169,25 @@ class Scpi(Dialogue):
                 asked += 1
                 self._marks_needed = max(needed, asked + 1)
                 self.send("*OPC?")
+
+
+class ScpiInstrument(Instrument):
+    """A driver that talks through one `Scpi`."""
+
+    _scpi: Scpi
+
+    def connect(self) -> Identity:
+        """Opens the link, asks who it is, and sets it up."""
+        return self._scpi.open()
+
+    def close(self) -> None:
+        """Releases the link."""
+        self._scpi.close()
+
+    def expect_unit(self, identity: Identity) -> None:
+        """Refuses any other unit from now on, before it is set up."""
+        super().expect_unit(identity)
+        self._scpi.unit = identity
 
 
 def _reply(lines: Iterator[str], form: str) -> str:

@@ -7,9 +7,8 @@ from labelm_drivers import options
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError
 from labelm_drivers.generator_makes import OTHER, check_own_limit, make_of, make_output_plain
 from labelm_drivers.interfaces import Identity, RFGenerator
-from labelm_drivers.links import Link, VisaLink
-from labelm_drivers.scpi import Scpi
-from labelm_drivers.serial_settings import FlowControl, Parity
+from labelm_drivers.links import FlowControl, Link, Parity, VisaLink
+from labelm_drivers.scpi import Scpi, ScpiInstrument
 
 _LEVEL_TOLERANCE_DB = 0.025  # some generators round the level to 0.02 dB
 _FREQUENCY_TOLERANCE_HZ = 1.0
@@ -17,7 +16,7 @@ _HELD_SPAN_DB = 3.0  # either way, on a generator that does not say what its hel
 _PORTS = "The raw socket is port 5025 on Keysight and R&S generators, 18 on AnaPico."
 
 
-class ScpiGenerator(RFGenerator):
+class ScpiGenerator(ScpiInstrument, RFGenerator):
     """Knows no model's range: the generator is asked what it made of each setting."""
 
     def __init__(
@@ -40,16 +39,6 @@ class ScpiGenerator(RFGenerator):
         self._level_dbm = 0.0
         self._held_dbm: tuple[float, float] | None = None
         """The levels within reach, while the step attenuator is held."""
-
-    def connect(self) -> Identity:
-        return self._scpi.open()
-
-    def close(self) -> None:
-        self._scpi.close()
-
-    def expect_unit(self, identity: Identity) -> None:
-        super().expect_unit(identity)
-        self._scpi.unit = identity
 
     def settings(self) -> dict[str, object]:
         return {"resource": self._scpi.link.name, "max_power_dbm": self.max_power_dbm, **self._state}

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from labelm_drivers import options
 from labelm_drivers.interfaces import Identity, Photodiodes
 from labelm_drivers.levels import LevelUnit, linear, linear_unit
-from labelm_drivers.links import Link, VisaLink
-from labelm_drivers.scpi import NUMBER, Scpi
-from labelm_drivers.serial_settings import FlowControl, Parity
+from labelm_drivers.links import FlowControl, Link, Parity, VisaLink
+from labelm_drivers.scpi import NUMBER, Scpi, ScpiInstrument
 
 
-class ScpiMeter(Photodiodes):
+class ScpiMeter(ScpiInstrument, Photodiodes):
     """Each `query` must start a new measurement, and answer with `numbers` values, separated by commas."""
 
     def __init__(
@@ -43,6 +42,7 @@ class ScpiMeter(Photodiodes):
                 raise ValueError(f"set_up has {text!r}. Give commands of one line each, and no question.")
         options.one_of("numbers", numbers, (1, 2, 3, 4))
         self._numbers = numbers
+        self.channel_count = len(self._queries) * numbers
         self._commands = list(set_up)
         self._read_in = unit
         self.unit = linear_unit("unit", unit)
@@ -52,22 +52,9 @@ class ScpiMeter(Photodiodes):
         link = link or VisaLink(resource, baud_rate, parity=parity, flow_control=flow_control)
         self._scpi = Scpi(link, timeout_s, self._set_up)
 
-    def connect(self) -> Identity:
-        """Asks who it is, and sends `set_up`."""
-        return self._scpi.open()
-
-    def close(self) -> None:
-        """Releases the link."""
-        self._scpi.close()
-
     def settings(self) -> dict[str, object]:
         """Returns the address, and all that is sent."""
         return {"resource": self._scpi.link.name, "query": self._queries, "set_up": self._commands}
-
-    @property
-    def channel_count(self) -> int:
-        """The number of photodiodes."""
-        return len(self._queries) * self._numbers
 
     def _set_up(self, identity: Identity) -> None:
         if self._commands:

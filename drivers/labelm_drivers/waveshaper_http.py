@@ -60,19 +60,12 @@ class HttpWaveShaper(WaveShaper):
             raise self._error("is not connected. Call connect() first.")
         return self._limits
 
-    def loaded_profile(self) -> Profile:
-        """Returns the profile that the unit says it holds."""
-        try:
-            return Profile.from_wsp(self._request("getprofile"))
-        except ProfileRefusedError as error:
-            raise self._error("sent a profile that is not WSP text.") from error
-
     def _identify(self, connection: HTTPConnection) -> Identity:
         """Opens the connection anew, and refuses any other unit than the one that is meant."""
         connection.close()
         with reported(self._address, "cannot be opened", lambda: NOT_TAKEN):
             connection.connect()
-        info = self._parsed("devinfo", self._ask(connection, "devinfo"))
+        info = self._ask(connection, "devinfo")
         try:
             start_ghz, stop_ghz = (round(float(info[key]) * 1000) for key in ("startfreq", "stopfreq"))
             limits = FilterLimits(start_ghz, stop_ghz, int(info["portcount"]))
@@ -90,8 +83,13 @@ class HttpWaveShaper(WaveShaper):
         return identity
 
     def _upload(self, profile: Profile) -> None:
-        body = json.dumps({"type": "wsp", "wsp": self._whole(profile).wsp})
-        reply = self._parsed("loadprofile", self._request("loadprofile", body))
+        # What the firmware makes of a partial profile is not documented.
+        if profile.start_ghz != self.limits.start_ghz or profile.stop_ghz < self.limits.stop_ghz:
+            raise ProfileRefusedError(-1, "over HTTP, a profile must cover the unit's whole range")
+        with self._exchange() as connection:
+            if not self._is_still_open(connection):  # a new connection may lead to another unit
+                self._identify(connection)
+            reply = self._ask(connection, "loadprofile", json.dumps({"type": "wsp", "wsp": profile.wsp}))
         code = reply.get("rc")
         if not isinstance(code, int):
             raise self._error(f"did not confirm the profile: it says {str(reply)[:80]}.")
@@ -99,31 +97,12 @@ class HttpWaveShaper(WaveShaper):
             reason = reply.get("msg") or reply.get("rctext") or "no reason"
             raise ProfileRefusedError(code, f"the WaveShaper at {self._address} says: {reason}")
 
-    def _whole(self, profile: Profile) -> Profile:
-        """What the firmware makes of a partial profile is not documented, so it is merged here."""
-        limits = self.limits
-        if profile.start_ghz == limits.start_ghz and profile.stop_ghz >= limits.stop_ghz:
-            return profile
-        # A unit can hold a band that is too narrow to be sent back to it, and the merge can leave one.
-        whole = profile.over(self.loaded_profile().over(Profile.blocked(limits))).without_narrow_bands()
-        whole.check(limits)
-        return whole
-
-    def _parsed(self, endpoint: str, text: str) -> dict[str, Any]:
-        with suppress(ValueError):
-            reply = json.loads(text)
-            if isinstance(reply, dict):
-                return reply
-        raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
-
-    def _request(self, endpoint: str, body: str | None = None) -> str:
-        """A new connection may lead to another unit, so there the unit is first asked who it is."""
-        with self._exchange() as connection:
-            is_recent = time.monotonic() < self._used_s + _LONGEST_IDLE_S
-            # An idle connection has nothing to read, unless the unit has closed it.
-            if not (is_recent and connection.sock) or select.select([connection.sock], [], [], 0)[0]:
-                self._identify(connection)
-            return self._ask(connection, endpoint, body)
+    def _is_still_open(self, connection: HTTPConnection) -> bool:
+        """An idle connection has nothing to read, unless the unit has closed it."""
+        is_recent = time.monotonic() < self._used_s + _LONGEST_IDLE_S
+        return (
+            is_recent and connection.sock is not None and not select.select([connection.sock], [], [], 0)[0]
+        )
 
     @contextmanager
     def _exchange(self) -> Iterator[HTTPConnection]:
@@ -137,7 +116,7 @@ class HttpWaveShaper(WaveShaper):
             connection.close()
             raise
 
-    def _ask(self, connection: HTTPConnection, endpoint: str, body: str | None = None) -> str:
+    def _ask(self, connection: HTTPConnection, endpoint: str, body: str | None = None) -> dict[str, Any]:
         deadline_s = time.monotonic() + self._timeout_s
         content = b""
         with reported(self._address, f"did not answer {endpoint}", lambda: _SILENT):
@@ -153,7 +132,11 @@ class HttpWaveShaper(WaveShaper):
         text = content.decode("utf-8", "replace")
         if response.status != 200:
             raise self._error(f"answered {endpoint} with HTTP {response.status}: {text[:120]!r}.")
-        return text
+        with suppress(ValueError):
+            reply = json.loads(text)
+            if isinstance(reply, dict):
+                return reply
+        raise self._error(f"answered {endpoint} with {text[:80]!r}: a cut reply, or no WaveShaper.")
 
     def _error(self, complaint: str) -> InstrumentError:
         return InstrumentError(f"{self._address} {complaint}")

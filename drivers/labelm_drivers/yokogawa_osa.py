@@ -4,7 +4,6 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -16,7 +15,7 @@ from labelm_drivers.errors import InstrumentError
 from labelm_drivers.interfaces import LIGHT_NM_THZ, Identity, Spectrometer
 from labelm_drivers.levels import linear
 from labelm_drivers.links import Link, VisaLink
-from labelm_drivers.scpi import Scpi
+from labelm_drivers.scpi import Scpi, ScpiInstrument
 
 PASSWORD_VARIABLE = "LABELM_OSA_PASSWORD"
 """The password is no option, since every session stores the options."""
@@ -57,38 +56,7 @@ _OTHER_BAND = 0.05  # this far from wavelength_nm, the resolution in GHz is 10 %
 _VALUE = r"[+-]?\d\.\d+E[+-]\d{3}"
 
 
-class _LoggingIn(Scpi):
-    """Over Ethernet, the analyser answers nothing until a user has logged in."""
-
-    def __init__(
-        self, link: Link, timeout_s: float, set_up: Callable[[Identity], None], user: str | None
-    ) -> None:
-        super().__init__(link, timeout_s, set_up)
-        self._user = user
-
-    def close(self) -> None:
-        if self._user and self._in_step:
-            with suppress(Exception):  # it takes one user at a time
-                self.link.write(b"CLOSE\n")
-        super().close()
-
-    def _identify(self) -> Identity:
-        if self._user:
-            self.query(f'OPEN "{self._user}"', r"AUTHENTICATE CRAM-MD5\.?")
-            try:
-                # The user anonymous may give any password.
-                self.send(os.environ.get(PASSWORD_VARIABLE) or "anonymous")
-                is_accepted = next(self.lines()).upper() == "READY"
-            except (InstrumentError, UnicodeError):
-                is_accepted = False
-            if not is_accepted:
-                raise self.error(
-                    f"does not let {self._user} log in. Check it, and the password in {PASSWORD_VARIABLE}."
-                )
-        return super()._identify()
-
-
-class YokogawaOsa(Spectrometer):
+class YokogawaOsa(ScpiInstrument, Spectrometer):
     """Sweeps once into trace A. It sets the axes and the format that it reads, whatever they were.
 
     `timeout_s` allows for the analyser's own zeroing, which takes 30 s about every ten minutes.
@@ -119,16 +87,20 @@ class YokogawaOsa(Spectrometer):
         options.visa_resource("resource", resource)
         hint = "Over Ethernet, its port is 10001, and it takes one client at a time."
         link = link or VisaLink(resource, baud_rate, hint, longest_line=_LONGEST_TRACE)
-        logs_in = resource.upper().endswith("::SOCKET")
-        self._scpi = _LoggingIn(link, timeout_s, self._set_up, user if logs_in else None)
+        self._user = user if resource.upper().endswith("::SOCKET") else None
+        self._scpi = Scpi(link, timeout_s, self._set_up, identify=self._log_in)
 
     def connect(self) -> Identity:
         """Logs in if the link is a socket, and sets the analyser up."""
-        return self._scpi.open()
+        self.close()
+        return super().connect()
 
     def close(self) -> None:
         """Logs out, and releases the link."""
-        self._scpi.close()
+        if self._user and self._scpi.in_step:
+            with suppress(Exception):  # it takes one user at a time
+                self._scpi.link.write(b"CLOSE\n")
+        super().close()
 
     def settings(self) -> dict[str, object]:
         """Returns the address and the settings of a sweep."""
@@ -138,6 +110,22 @@ class YokogawaOsa(Spectrometer):
             "resolution_ghz": self.resolution_ghz,
             "sensitivity": self._sensitivity,
         }
+
+    def _log_in(self) -> Identity:
+        """Over Ethernet, the analyser answers nothing until a user has logged in."""
+        if self._user:
+            self._scpi.query(f'OPEN "{self._user}"', r"AUTHENTICATE CRAM-MD5\.?")
+            try:
+                # The user anonymous may give any password.
+                self._scpi.send(os.environ.get(PASSWORD_VARIABLE) or "anonymous")
+                is_accepted = next(self._scpi.lines()).upper() == "READY"
+            except (InstrumentError, UnicodeError):
+                is_accepted = False
+            if not is_accepted:
+                raise self._scpi.error(
+                    f"does not let {self._user} log in. Check it, and the password in {PASSWORD_VARIABLE}."
+                )
+        return self._scpi.ask_identity()
 
     def _set_up(self, identity: Identity) -> None:
         self._scpi.require_model(identity, "AQ637", "an analyser of the AQ6370 series")

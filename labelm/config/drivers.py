@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -96,10 +95,7 @@ def options_model(driver: type[Instrument]) -> type[BaseModel]:
 
 def path_options(driver_name: object) -> list[str]:
     """Returns the options of a built-in driver that name files."""
-    if str(driver_name) not in DRIVERS:
-        return []
-    fields = options_model(DRIVERS[str(driver_name)]).model_fields
-    return [name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))]
+    return ["wsconfig", "wsapi"] if driver_name == "waveshaper-usb" else []
 
 
 def library_options(driver_name: object) -> list[str]:

@@ -10,12 +10,14 @@ _FREQUENCY = r"(?:SOUR:)?FREQ(?::CW|:FIX)?"
 _LEVEL = r"(?:SOUR:)?POW(?::LEV)?(?::IMM)?(?::AMPL)?"
 _SWITCH = r"(?:SOUR:)?(CORR|POW:REF|FREQ:REF|POW:ALC|POW:ATT:AUTO)(?::STAT)?"
 _NUMBER = r"(?:SOUR:)?(POW:OFFS|FREQ:OFFS|FREQ:MULT)"
-_RANGE_HZ = {"MIN": 250e3, "MAX": 67e9}
-_RANGE_DBM = {"MIN": -135.0, "MAX": 20.0}
+_CHOICE = r"(?:SOUR:)?(POW:ALC:SOUR|UNIT:POW)"
+_RANGE_HZ = (250e3, 67e9)
+_LOWEST_DBM = -135.0
+_HIGHEST_DBM = 20.0
 _HERTZ = {"HZ": 1, "KHZ": 1e3, "MHZ": 1e6, "GHZ": 1e9}
 _LEVEL_STEP_DB = 0.02
 _UNIT_ABOVE_DBM = {"DBM": 0.0, "DBUV": 106.99}  # into 50 Ω
-_DETECTORS = ("INT", "DIOD", "MMH")
+_CHOICES = {"POW:ALC:SOUR": ("INT", "DIOD", "MMH"), "UNIT:POW": tuple(_UNIT_ABOVE_DBM)}
 # Made up: what the correction and the references hold, and what no ALC and a held attenuator do.
 _CORRECTION_DB = 6.0
 _REFERENCE_DBM = 10.0
@@ -33,8 +35,8 @@ class Generator(ScpiDevice):
         self.received: list[str] = []
         self._light = stage.twins.light
         self._frequency_hz = 10e9
-        self._level_dbm = _RANGE_DBM["MIN"]
-        self._reach_dbm = _RANGE_DBM
+        self._level_dbm = _LOWEST_DBM
+        self._reach_dbm = (_LOWEST_DBM, _HIGHEST_DBM)
         self._on = {
             "CORR": False,
             "POW:REF": False,
@@ -43,8 +45,7 @@ class Generator(ScpiDevice):
             "POW:ATT:AUTO": True,
         }
         self._numbers = {"POW:OFFS": 0.0, "FREQ:OFFS": 0.0, "FREQ:MULT": 1.0}
-        self._detector = "INT"
-        self._unit = "DBM"
+        self._chosen = {name: choices[0] for name, choices in _CHOICES.items()}
         self._drive()
         super().__init__(
             stage,
@@ -52,14 +53,10 @@ class Generator(ScpiDevice):
             {
                 rf"{_FREQUENCY} (.+)": self._set_frequency,
                 rf"{_FREQUENCY}\?": lambda: f"{self._frequency_hz:+.13E}",
-                rf"{_FREQUENCY}\? (MIN|MAX)": lambda end: f"{_RANGE_HZ[end]:+.13E}",
                 rf"{_LEVEL} (.+)": self._set_level,
-                rf"{_LEVEL}\?": lambda: f"{self._level_dbm + _UNIT_ABOVE_DBM[self._unit]:+.8E}",
-                rf"{_LEVEL}\? (MIN|MAX)": lambda end: f"{_RANGE_DBM[end] + _UNIT_ABOVE_DBM[self._unit]:+.8E}",
-                r"(?:SOUR:)?POW:ALC:SOUR (.+)": self._set_detector,
-                r"(?:SOUR:)?POW:ALC:SOUR\?": lambda: self._detector,
-                r"UNIT:POW (.+)": self._set_unit,
-                r"UNIT:POW\?": lambda: self._unit,
+                rf"{_LEVEL}\?": lambda: f"{self._level_dbm + _UNIT_ABOVE_DBM[self._chosen['UNIT:POW']]:+.8E}",
+                rf"{_CHOICE} (.+)": self._choose,
+                rf"{_CHOICE}\?": self._chosen.get,
                 rf"{_SWITCH} (.+)": self._set_switch,
                 rf"{_SWITCH}\?": lambda name: str(int(self._on[name])),
                 rf"{_NUMBER} (.+)": self._set_number,
@@ -76,33 +73,28 @@ class Generator(ScpiDevice):
             return super().answer(command)
 
     def _set_frequency(self, text: str) -> None:
-        self._frequency_hz = self._clipped(number(text, _HERTZ), _RANGE_HZ)
+        self._frequency_hz = self._clipped(number(text, _HERTZ), *_RANGE_HZ)
         self._drive()
 
     def _set_level(self, text: str) -> None:
-        unit = "DBM" if text.endswith("DBM") else self._unit
+        unit = "DBM" if text.endswith("DBM") else self._chosen["UNIT:POW"]
         asked_dbm = number(text, {unit: 1}) - _UNIT_ABOVE_DBM[unit]
-        level_dbm = self._clipped(self._clipped(asked_dbm, self._reach_dbm), _RANGE_DBM)
+        level_dbm = self._clipped(self._clipped(asked_dbm, *self._reach_dbm), _LOWEST_DBM, _HIGHEST_DBM)
         self._level_dbm = round(round(level_dbm / _LEVEL_STEP_DB) * _LEVEL_STEP_DB, 2)
         self._drive()
 
-    def _set_detector(self, name: str) -> None:
-        if name not in _DETECTORS:
+    def _choose(self, name: str, choice: str) -> None:
+        if choice not in _CHOICES[name]:
             raise ScpiError(-224, "Illegal parameter value")
-        self._detector = name
+        self._chosen[name] = choice
         self._drive()
-
-    def _set_unit(self, name: str) -> None:
-        if name not in _UNIT_ABOVE_DBM:
-            raise ScpiError(-224, "Illegal parameter value")
-        self._unit = name
 
     def _set_switch(self, name: str, state: str) -> None:
         on = switch(state)
         self._on[name] = on
         if name == "POW:ATT:AUTO":
-            held = {"MIN": self._level_dbm - _HELD_SPAN_DB, "MAX": self._level_dbm + _HELD_SPAN_DB}
-            self._reach_dbm = _RANGE_DBM if on else held
+            held = (self._level_dbm - _HELD_SPAN_DB, self._level_dbm + _HELD_SPAN_DB)
+            self._reach_dbm = (_LOWEST_DBM, _HIGHEST_DBM) if on else held
         self._drive()
 
     def _set_number(self, name: str, text: str) -> None:
@@ -124,12 +116,14 @@ class Generator(ScpiDevice):
         ]
         shown_hz = self._frequency_hz + (_REFERENCE_HZ if on["FREQ:REF"] else 0)
         self._light.rf_power_dbm = self._level_dbm + sum(added_db)
-        if on["POW:ALC"] and self._detector != "INT":  # no detector is connected, so no level is enough
-            self._light.rf_power_dbm = _RANGE_DBM["MAX"]
+        if (
+            on["POW:ALC"] and self._chosen["POW:ALC:SOUR"] != "INT"
+        ):  # no detector is connected, so no level is enough
+            self._light.rf_power_dbm = _HIGHEST_DBM
         self._light.rf_frequency_ghz = (shown_hz - numbers["FREQ:OFFS"]) / numbers["FREQ:MULT"] / 1e9
 
-    def _clipped(self, value: float, limits: dict[str, float]) -> float:
-        clipped = min(max(value, limits["MIN"]), limits["MAX"])
+    def _clipped(self, value: float, low: float, high: float) -> float:
+        clipped = min(max(value, low), high)
         if clipped != value:
             end = "upper" if clipped < value else "lower"
             self.queue(ScpiError(-222, f"Data out of range;value clipped to {end} limit."))

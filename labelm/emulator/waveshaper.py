@@ -35,8 +35,6 @@ class WaveShaperDevice:
             return 500, "Internal Server Error"
         if request == "GET /waveshaper/devinfo":
             return 200, json.dumps(self._info())
-        if request == "GET /waveshaper/getprofile":
-            return 200, self._twin.profile.wsp
         if request == "POST /waveshaper/loadprofile":
             refused = fault is Fault.REFUSED_PROFILE
             code, message = (-1, "error: profile refused") if refused else self._load(body)

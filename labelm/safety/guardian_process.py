@@ -45,29 +45,21 @@ class Charge(NamedTuple):
     """Another, which tells the user wherever they are. It gets the news, and whether all is safe."""
 
 
-class _Orders:
-    """Reads what the run says, up to its last word or its death."""
+def _orders(pipe: IO[bytes], run: int) -> list[Charge | str]:
+    """Returns all that the run has said, once that process has said its last word or has died."""
+    said: list[Charge | str] = []
 
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self.charge = Charge({}, None)
-        self.is_dismissed = False
-        self._pipe = pipe
-
-    def follow(self, run: int) -> None:
-        """Returns once the run, which has this process number, has said its last word or has died."""
-        reading = Worker().submit(self._read)
-        while not finish_within([reading], _LOOK_EVERY_S):
-            if _is_gone(run):
-                finish_within([reading], _LOOK_EVERY_S)
-                return
-
-    def _read(self) -> None:
+    def read() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
-            message = pickle.load(self._pipe)
-            while isinstance(message, Charge):
-                self.charge = message
-                message = pickle.load(self._pipe)
-            self.is_dismissed = message == DISMISSED
+            while DISMISSED not in said and LEFT not in said:
+                said.append(pickle.load(pipe))
+
+    reading = Worker().submit(read)
+    while not finish_within([reading], _LOOK_EVERY_S):
+        if _is_gone(run):
+            finish_within([reading], _LOOK_EVERY_S)
+            break
+    return said
 
 
 def _is_gone(run: int) -> bool:
@@ -99,11 +91,11 @@ def _guard(pipe: IO[bytes], answers: io.RawIOBase, say: Callable[[str], None]) -
             return
         with suppress(OSError):  # the run may have died already
             answers.write(f"{READY} {os.getpid()}\n".encode())
-        orders = _Orders(pipe)
-        orders.follow(run)
+        said = _orders(pipe, run)
+        charges = [each for each in said if isinstance(each, Charge)]
         # Until it knows the units, the run has switched nothing on.
-        if orders.charge.identities and not orders.is_dismissed:
-            _take_charge(instruments, orders.charge, say)
+        if charges and charges[-1].identities and DISMISSED not in said:
+            _take_charge(instruments, charges[-1], say)
 
 
 def _take_charge(instruments: dict[str, Instrument], charge: Charge, say: Callable[[str], None]) -> None:

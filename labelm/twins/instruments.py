@@ -98,14 +98,10 @@ class TwinPhotodiodes(_Twin, Photodiodes):
         self._light = light
         self._rng = rng
         model = light.model
+        self.channel_count = len(light.ports)
         self._gains = np.array(model.gains[: self.channel_count])
         self._dark = np.array(model.dark[: self.channel_count])
         self._floor = model.noise_floor * light.loss
-
-    @property
-    def channel_count(self) -> int:
-        """The number of photodiodes: one on each port in use."""
-        return len(self._light.ports)
 
     def _acquire(self) -> Floats:
         light = self._light

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -160,10 +159,9 @@ def test_a_misspelt_name_stops_the_run_and_a_stranger_s_driver_is_not_loaded(tol
         labelm.resume(Path(copy).resolve(), procedure=misspelt)
 
 
-def test_it_is_identified_and_the_guardian_makes_it_safe(told):
-    code = "import labelm, os; bench = labelm.bench('bench.yaml'); os._exit(0)"
-    said = subprocess.run([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True).stderr
-    assert told() == ["current 50", "safe"], said
+def test_it_is_identified_and_made_safe(told):
+    labelm.bench("bench.yaml").close()
+    assert told() == ["current 50", "safe"]
     (path,) = Path("runs").glob("*.h5")
     stored = json.loads(Session.read(path).sittings[0].instruments)["instruments.edfa"]
     assert (stored["identity"]["serial"], stored["settings"]) == ("7", {"band": "C"})

@@ -1,18 +1,19 @@
 """A lab's own drivers, which wrap other libraries."""
 
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pyvisa.constants import StatusCode
 from pyvisa.errors import VisaIOError
 
-from lab import DIGITAL, LABELM, Saboteur, emulator, is_safe, opened, plan, run, write_config
+from lab import DIGITAL, Saboteur, emulator, is_safe, opened, plan, run
 from labelm.lifecycle import UnfinishedError
 from labelm.safety.first_connections import FirstConnections
 from labelm_drivers import HttpWaveShaper, KeysightDaq, ScpiGenerator, UnsafeSettingError
 
-TINY = DIGITAL | {"task.rows": 12, "training.repartitions": 2}
+TINY = DIGITAL | {"task.rows": 10, "training.repartitions": 1}
 TIMEOUT = VisaIOError(StatusCode.error_timeout)
 
 
@@ -69,7 +70,11 @@ def test_a_refusal_stays_one_when_switching_off_fails_too(monkeypatch):
 
 
 IMPORTS_LATE = """
-from labelm_drivers import KeysightDaq
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from labelm.safety.units import Units
+from labelm_drivers import KeysightDaq, ScpiGenerator
 
 class Meter(KeysightDaq):
     def connect(self):
@@ -77,17 +82,19 @@ class Meter(KeysightDaq):
 
         assert pyvisa.constants
         return super().connect()
+
+meter = Meter(resource=sys.argv[1], channels=[101])
+units = Units({"photodiodes": meter, "rf": ScpiGenerator(resource=sys.argv[2], max_power_dbm=0)})
+list(ThreadPoolExecutor(2).map(units.connect, units.instruments))
 """
 
 
-def test_a_driver_may_import_its_library_while_it_connects(tmp_path):
+def test_a_driver_may_import_its_library_while_it_connects():
     """In a new process, since this one has imported PyVISA already."""
-    (tmp_path / "mylab.py").write_text(IMPORTS_LATE)
     with emulator() as bench:
-        meter = bench.bench["photodiodes"] | {"driver": "mylab:Meter"}
-        write_config(tmp_path / "b.yaml", bench.bench | {"photodiodes": meter})
-        checked = subprocess.run([*LABELM, "check", "b.yaml"], cwd=tmp_path, capture_output=True)
-    assert checked.returncode == 0, checked.stderr
+        resources = [bench.bench[role]["resource"] for role in ("photodiodes", "rf")]
+        connected = subprocess.run([sys.executable, "-c", IMPORTS_LATE, *resources], capture_output=True)
+    assert connected.returncode == 0, connected.stderr
 
 
 class OwnGenerator(ScpiGenerator):

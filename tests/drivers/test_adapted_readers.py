@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from lab import ROOT, emulator
-from labelm.config import parse_yaml
+from labelm.config import load_bench, parse_yaml
+from labelm.errors import InputError
 from labelm_drivers import AdaptedPhotodiodes, AdaptedSpectrometer, InstrumentError
 
 
@@ -131,8 +132,10 @@ def test_a_trace_that_may_be_old_or_is_none_is_refused(changes, words):
 
 
 def test_a_block_that_cannot_tell_when_a_sweep_has_ended_is_refused_unconnected():
-    with pytest.raises(ValueError, match="ended is missing"):
-        analyser(ended=None)
+    block = {"driver": "adapter", "port": 3} | documented("Anritsu")
+    del block["ended"]
+    with emulator() as bench, pytest.raises(InputError, match=r"spectrometer\.ended is"):
+        load_bench(bench.bench | {"spectrometer": block})
 
 
 def documented(words):

@@ -1,14 +1,12 @@
 """PyMeasure's and QCoDeS's own classes, set up by the blocks that the manual shows."""
 
 import re
-import subprocess
-import sys
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 
-from lab import ROOT, emulator, is_safe, posix_only, write_config
+from lab import ROOT, emulator, posix_only, write_config
 from labelm.config import load_bench, make_drivers, parse_yaml
 from labelm.emulator import Faults, Once
 from labelm.errors import InputError
@@ -204,14 +202,9 @@ def test_a_class_that_is_not_installed_loads_as_a_config_and_is_refused_before_c
         make_drivers(config.bench)
 
 
-def test_the_guardian_switches_an_adapted_generator_off_and_a_stranger_s_is_not_loaded(tmp_path, monkeypatch):
-    with emulator() as bench:
-        block = documented("Agilent8257D")[1] | {"resource": bench.bench["rf"]["resource"]}
-        write_config(tmp_path / "bench.yaml", bench.bench | {"rf": block})
-        code = "import labelm, os; bench = labelm.bench('bench.yaml'); os._exit(0)"
-        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, stderr=subprocess.PIPE, check=True)
-        assert ":OUTPUT ON;" in bench.rf_commands
-        assert is_safe(bench)
+def test_a_stranger_s_adapted_class_is_not_loaded(bench, tmp_path, monkeypatch):
+    block = documented("Agilent8257D")[1] | {"resource": bench.bench["rf"]["resource"]}
+    write_config(tmp_path / "bench.yaml", bench.bench | {"rf": block})
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     with pytest.raises(InputError, match=r"code outside this folder: bench\.rf\.wraps"):

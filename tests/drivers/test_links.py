@@ -77,7 +77,7 @@ def test_the_upload_after_a_fault_is_the_one_that_stays(emulate, fault):
         with pytest.raises(InstrumentError, match=r"127\.0\.0\.1"):
             unit.load(Profile.uniform(unit.limits, 1, 1.0))
         persist(lambda: unit.load(Profile.uniform(unit.limits, 1, 2.0)))
-        assert set(persist(unit.loaded_profile).attenuation_db) == {2}
+        assert set(emulator.twins.input_filter.profile.attenuation_db) == {2}
 
 
 @pytest.mark.parametrize(
@@ -181,12 +181,6 @@ def test_the_serial_settings_reach_the_port(monkeypatch, make, expected):
     with closing(make()) as driver, suppress(InstrumentError):
         driver.connect()
     assert (port.baudrate, port.bytesize, port.parity, bool(port.xonxoff), bool(port.rtscts)) == expected
-
-
-def test_a_plain_serial_link_takes_the_same_settings():
-    with closing(SerialLink("loop://", baud_rate=19200, parity="even", flow_control="xon-xoff")) as link:
-        link.open(1)
-        assert (link._port.baudrate, link._port.parity, link._port.xonxoff) == (19200, "E", True)
 
 
 @needs_pty

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 import pytest
@@ -139,7 +139,7 @@ def test_the_rf_goes_off_while_another_thread_waits_for_a_reply(emulate, pool, i
         emulator.faults.once.append(Once("timeout"))
         waiting = pool.submit(rf.is_on)
         while emulator.faults.once:
-            assert not waiting.done()
+            assert not wait([waiting], 0.05).done
         rf.switch_off()
         assert (emulator.counts()["rf_on"], type(waiting.exception())) == (False, InstrumentError)
 

@@ -80,19 +80,15 @@ def test_even_blocking_is_sent_as_wsp_over_the_whole_range(unit_that_answers):
     assert json.loads(requests[1][2]) == {"type": "wsp", "wsp": wsp}
 
 
-def test_a_partial_profile_is_merged_into_the_loaded_one_and_sent_whole(unit_that_answers):
-    loaded = Reply(Profile.uniform(FilterLimits(191_050, 196_476, 1), 1, 3.0).wsp)
-    unit, requests = unit_that_answers(DEVINFO, loaded, {"rc": 0})
-    with unit:
-        unit.load(Profile(191_060, np.full(10, 9.0), np.full(10, 1)))
-    sent = Profile.from_wsp(json.loads(requests[2][2])["wsp"])
-    assert sent.attenuation_db.tolist() == [3] * 10 + [9] * 10 + [3] * 5405
-
-
-def test_a_profile_against_the_rules_is_not_sent(unit_that_answers):
+@pytest.mark.parametrize(
+    ("start_ghz", "rows", "attenuation_db"), [(191_050, 5425, -1), (191_050, 5424, 0), (191_051, 5424, 0)]
+)
+def test_a_profile_against_the_rules_or_for_a_part_of_the_range_is_not_sent(
+    unit_that_answers, start_ghz, rows, attenuation_db
+):
     unit, requests = unit_that_answers(DEVINFO)
     with unit, pytest.raises(ProfileRefusedError):
-        unit.load(Profile.uniform(unit.limits, 1, -1.0))
+        unit.load(Profile(start_ghz, np.full(rows, attenuation_db), np.full(rows, 1)))
     assert len(requests) == 1
 
 
@@ -143,14 +139,3 @@ def test_proxy_settings_are_ignored(emulate, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://{bench['input_filter']['address']}")
     with HttpWaveShaper(address=bench["readout_filter"]["address"]) as unit:
         assert unit.limits.port_count == 4
-
-
-def test_a_band_that_is_held_or_left_too_narrow_to_send_is_blocked(unit_that_answers):
-    held = np.zeros(5425, int)
-    held[:5] = held[100:113] = 1
-    loaded = Reply(Profile(191_050, np.zeros(5425), held).wsp)
-    unit, requests = unit_that_answers(DEVINFO, loaded, {"rc": 0})
-    with unit:
-        unit.load(Profile(191_154, np.zeros(30), np.repeat([0, 1], [20, 10])))
-    sent = Profile.from_wsp(json.loads(requests[2][2])["wsp"])
-    assert np.flatnonzero(sent.port).tolist() == list(range(124, 134))

@@ -3,19 +3,23 @@
 import json
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import labelm
-from lab import emulator, is_safe, posix_only
+from lab import emulator, is_safe, posix_only, write_config
+from labelm.acquisition import Instruments, Observer
+from labelm.config import load_bench
 from labelm.emulator.servers import on_socket
 from labelm.errors import UNSAFE, LabelmError
 from labelm.safety.guardian import Guardian
@@ -35,6 +39,32 @@ from labelm.cli.notify import Notifier
 telling = Notifier(["json://127.0.0.1:{port}"]).telling("night")
 telling.__enter__()
 """
+LASER = """
+import pathlib, labelm_drivers
+
+class Laser(labelm_drivers.Instrument):
+    def __init__(self, *, file: str):
+        self.make_safe = pathlib.Path(file).touch
+
+    def connect(self):
+        return labelm_drivers.Identity("Lab", "laser", "7")
+
+    def close(self):
+        pass
+"""
+ADAPTED = {
+    "driver": "adapter",
+    "wraps": "pymeasure.instruments.agilent:Agilent8257D",
+    "arguments": {"read_termination": "\n"},
+    "output": "is_enabled",
+    "enable": "enable",
+    "disable": "disable",
+}
+
+
+@pytest.fixture
+def unguarded(monkeypatch):
+    monkeypatch.setattr(Guardian, "keep", lambda guardian: None)
 
 
 @contextmanager
@@ -51,6 +81,13 @@ def notebook(bench, folder, cell="", first=""):
         process.said = process.communicate()[1]
 
 
+def connect_to(bench):
+    """This fails if anything still holds the bench's links or locks."""
+    config = load_bench(bench.bench).bench
+    with Instruments.of(config, on_twins=False).connected(config, Observer()):
+        pass
+
+
 def test_a_guardian_is_replaced_while_idle_and_outlives_a_kill_of_the_whole_tree(tmp_path, cli):
     cell = "first = guardian.pid; os.kill(first, 9)\nwhile guardian.pid in (first, None): time.sleep(0.01)"
     with emulator() as bench:
@@ -63,15 +100,37 @@ def test_a_guardian_is_replaced_while_idle_and_outlives_a_kill_of_the_whole_tree
     assert (entry["state"], entry["safe"]) == ("killed", True)
 
 
-def test_a_run_that_dies_with_its_guardian_is_not_called_safe(tmp_path, cli):
+def test_a_run_that_dies_with_its_guardian_is_not_called_safe(tmp_path, cli, unguarded):
     with emulator() as bench:
-        with notebook(bench, tmp_path, "guardian.keep = int") as (process, guardian):
-            guardian.kill()
-            process.kill()
+        bench.write_bench("bench.yaml")
+        with labelm.bench("bench.yaml", out="elsewhere"):
+            shutil.copytree(
+                "elsewhere", "runs", ignore=shutil.ignore_patterns("*.lock")
+            )  # as a kill leaves it
         assert cli("list").out.startswith(UNSAFE)
-        labelm.bench(tmp_path / "bench.yaml").close()
+        labelm.bench("bench.yaml").close()
     assert not cli("list").out.startswith(UNSAFE)
-    assert [entry["safe"] for entry in cli("list", "--json").json] == [False, True]
+    assert {each["state"] == "killed": each["safe"] for each in cli("list", "--json").json} == {
+        True: False,
+        False: True,
+    }
+
+
+@pytest.mark.skipif(not find_spec("pymeasure"), reason="needs the extra test-adapter")
+@pytest.mark.filterwarnings("ignore:It is not known whether this device support SCPI")
+def test_the_guardian_makes_an_adapted_generator_and_a_labs_own_instrument_safe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "lab_laser.py").write_text(LASER)
+    with emulator() as bench:
+        rf = ADAPTED | {"resource": bench.bench["rf"]["resource"], "power_dbm": -5, "max_power_dbm": 0}
+        further = {"laser": {"driver": "lab_laser:Laser", "file": str(tmp_path / "safe")}}
+        write_config(tmp_path / "bench.yaml", bench.bench | {"rf": rf, "instruments": further})
+        with labelm.bench("bench.yaml") as opened:
+            assert not is_safe(bench)
+            opened._live.runner.instruments.guardian.leave()
+            assert is_safe(bench)
+            assert (tmp_path / "safe").exists()
 
 
 def test_the_guardian_leaves_another_unit_alone_and_records_and_sends_the_danger(tmp_path, cli):
@@ -114,7 +173,7 @@ def test_a_forked_process_holds_neither_links_nor_locks(tmp_path, links):
             has_started.wait()
             first.spectrum()
             first.close()
-            labelm.bench(tmp_path / "bench.yaml", out=tmp_path).close()
+            connect_to(bench)
         finally:
             child.kill()
             child.join()
@@ -126,7 +185,7 @@ def test_a_bench_that_one_thread_opened_is_closed_by_another(tmp_path):
         bench.write_bench(tmp_path / "bench.yaml")
         pool.submit(labelm.bench, tmp_path / "bench.yaml", out=tmp_path).result().close()
         assert is_safe(bench)
-        labelm.bench(tmp_path / "bench.yaml", out=tmp_path).close()
+        connect_to(bench)
 
 
 def test_a_debugger_is_told_not_to_follow_the_guardian(monkeypatch):

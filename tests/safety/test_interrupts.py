@@ -1,15 +1,18 @@
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
 
 import pytest
 
-from lab import DIGITAL, SMALL, opened, plan, replay, run
+from lab import DIGITAL, opened, plan, replay, run
 from labelm.acquisition import Observer
 from labelm.lifecycle import UnfinishedError
 from labelm.safety.interrupts import shielded, stop_on_signals
 from labelm.session import SessionFile
+
+TINY = DIGITAL | {"task.rows": 10, "training.repartitions": 1}
 
 
 def ctrl_c():
@@ -28,6 +31,16 @@ def test_ctrl_c_waits_for_a_save_and_a_second_one_does_not_break_the_clean_up():
             time.sleep(0.15)
             done.append("cleaned up")
     assert done == ["saved", "cleaned up"]
+
+
+@pytest.mark.parametrize(
+    "name", ["SIGBREAK"] if sys.platform == "win32" else ["SIGTERM", "SIGQUIT", "SIGUSR1"]
+)
+def test_other_signals_stop_the_work_as_ctrl_c_does(name):
+    number = getattr(signal, name)
+    with pytest.raises(KeyboardInterrupt), stop_on_signals():
+        assert callable(signal.getsignal(number))  # or the signal would end the tests
+        signal.raise_signal(number)
 
 
 class Finaliser:
@@ -77,7 +90,7 @@ def test_ctrl_c_between_a_reading_and_its_count_loses_neither(tmp_path, monkeypa
 
     monkeypatch.setattr(SessionFile, "write", interrupted)
     with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path)
+        run(plan("iris", TINY), tmp_path)
     assert len(opened(stop.value.summary.as_json()).log) == 40
 
 
@@ -92,7 +105,7 @@ def test_no_observer_holds_up_or_ends_a_run(tmp_path, stalls):
         warn = tick = end = begin
 
     try:
-        summary = run(plan("iris", SMALL | DIGITAL), tmp_path, Bad())
+        summary = run(plan("iris", TINY), tmp_path, Bad())
     finally:
         over.set()
     assert replay(opened(summary))["reproduced"] is True

@@ -132,7 +132,9 @@ def test_a_danger_comes_first_everywhere_until_a_resume_confirms_the_safe_state(
 def test_the_last_session_of_a_queue_records_the_danger(tmp_path, cli, messages, monkeypatch):
     monkeypatch.setattr(ScpiGenerator, "switch_off", refuse)
     with emulator() as bench:
-        outcome = cli("run", config(bench, tmp_path), "--over", "seed=1,2", "--json")
+        Path("p.py").write_text("def look(bench):\n    bench.read()\n")
+        write_config(Path("p.yaml"), {"procedure": "p.py:look", "bench": bench.bench})
+        outcome = cli("run", "p.yaml", "--over", "seed=1,2", "--json")
     assert outcome.status == 1
     assert [(each["complete"], each["safe"]) for each in outcome.json] == [(True, True), (True, False)]
     assert [labelm.load(each["session"]).summary["safe"] for each in outcome.json] == [True, False]

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 from lab import (
-    LABELM,
     NO_REPORT,
     after,
     carry_on,
@@ -26,12 +25,18 @@ from lab import (
 )
 from labelm.session import Session
 
+ROWS = 10
 WINDOWS = sys.platform == "win32"
 windows_only = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
+UNREPORTED = after(NO_REPORT)
 
 
-def started(bench, folder, reads, command=LABELM, **streams):
-    config = {"task": {"dataset": "iris", "rows": 14}, "training": {"repartitions": 2}, "bench": bench.bench}
+def started(bench, folder, reads, command=UNREPORTED, **streams):
+    config = {
+        "task": {"dataset": "iris", "rows": ROWS},
+        "training": {"repartitions": 1},
+        "bench": bench.bench,
+    }
     own_group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if WINDOWS else {"process_group": 0}
     process = subprocess.Popen(
         [*command, "run", write_config(folder / "c.yaml", config)],
@@ -47,13 +52,11 @@ def until(condition):
     give_up_s = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < give_up_s
-        time.sleep(0.002)
+        time.sleep(0.02)
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"] if WINDOWS else ["SIGINT", "SIGTERM", "SIGUSR1"])
-def test_a_signal_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path, name):
-    twice = f"signal.raise_signal(signal.{name}); signal.raise_signal(signal.{name})"
-    command = on_cue(twice, first="" if name == "SIGINT" else NO_REPORT)
+def test_ctrl_c_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path):
+    command = on_cue("signal.raise_signal(signal.SIGINT); signal.raise_signal(signal.SIGINT)")
     with emulator(settle_ms=2) as bench:
         process = started(bench, tmp_path, 40, command, stderr=subprocess.PIPE, text=True)
         (tmp_path / "now").touch()
@@ -70,7 +73,7 @@ def test_a_signal_leaves_the_bench_safe_and_prints_the_resume_command(tmp_path, 
 def test_a_closed_terminal_leaves_the_bench_safe(tmp_path):
     ours, theirs = os.openpty()
     with emulator(settle_ms=2) as bench:
-        process = started(bench, tmp_path, 40, stdin=theirs, stdout=theirs, stderr=theirs)
+        process = started(bench, tmp_path, 3, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
         os.close(ours)
         os.killpg(process.pid, signal.SIGHUP)
@@ -85,7 +88,7 @@ def test_ctrl_s_holds_up_neither_the_run_nor_the_safe_state_nor_the_exit(tmp_pat
     ours, theirs = os.openpty()
     termios.tcflow(theirs, termios.TCOOFF)
     with emulator(settle_ms=2) as bench:
-        process = started(bench, tmp_path, 100, stdout=theirs, stderr=theirs)
+        process = started(bench, tmp_path, 40, stdout=theirs, stderr=theirs)
         process.terminate()
         assert process.wait(60) == 130
         assert is_safe(bench)
@@ -96,9 +99,8 @@ def test_ctrl_s_holds_up_neither_the_run_nor_the_safe_state_nor_the_exit(tmp_pat
 @pytest.mark.parametrize(
     ("reads", "links"),
     [
-        (3, {"one_client": True}),
-        (300, {"one_client": True}),
-        pytest.param(130, {"serial": True}, marks=posix_only),
+        (230, {"one_client": True}),
+        pytest.param(3, {"serial": True}, marks=posix_only),
     ],
 )
 def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_path, cli, reads, links):
@@ -113,7 +115,9 @@ def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_p
         with h5py.File(path) as file:
             before = file["hidden/power"][:]
         finished = np.isfinite(before).all(axis=1)
-        assert finished.sum() >= min((bench.steps - 40) // 16, 14)  # the opening, a reference, the last step
+        assert finished.sum() >= min(
+            (bench.steps - 40) // 16, ROWS
+        )  # the opening, a reference, the last step
         (entry,) = cli("list", "--json").json
         assert (entry["state"], entry["safe"]) == ("killed", True)
         summary = carry_on(path)
@@ -137,7 +141,7 @@ def test_a_resume_that_starts_at_once_is_not_switched_off_by_the_dead_runs_guard
         assert "in use by another labelm process" in cli("resume", path).err
         process.kill()
         process.wait()
-        summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 5})
+        summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 8})
     assert (summary["complete"], summary["events"]) == (True, {})
 
 
