@@ -17,7 +17,7 @@ from labelm import InputError
 from labelm.config import load_analysis
 from labelm.learning import Goal
 from labelm.machine.rules import BuiltInRule, TrainingSet
-from labelm.machine.standardised import StandardisedRule
+from labelm.machine.standardised import train_standardised
 from labelm.session import Session, layout
 from labelm.tables import load_task
 from labelm.tables.given_arrays import task_of_arrays
@@ -67,8 +67,9 @@ def test_weights_are_for_the_nodes_own_units_and_see_only_the_training_rows(node
     plain[:, :-1] += rng.normal(0, 0.1, (120, nodes))
     hidden = (plain + rng.uniform(-1e3, 1e3, nodes + 1)) * 10.0 ** rng.integers(-12, 9, nodes + 1)
     target = X[:, 0] ** 2
-    rule = StandardisedRule(BuiltInRule("ridge", ridge))
-    found = rule.train(TrainingSet(hidden[:80], target[:80]), Goal("regression", 0, 1.0))
+    rows = TrainingSet(hidden[:80], target[:80])
+    outputs, found = train_standardised(BuiltInRule("ridge", ridge), rows, Goal("regression"), hidden[80:])
+    assert outputs == pytest.approx(found.outputs(hidden[80:]), abs=1e-6)
     assert ridge in (None, found.ridge)
     model = make_pipeline(StandardScaler(), Ridge(found.ridge)).fit(plain[:80], target[:80])
     assert found.outputs(hidden[80:]).ravel() == pytest.approx(model.predict(plain[80:]), abs=1e-6)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -118,15 +119,15 @@ def _sample(rows: int, most: float) -> Ints:
 def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     """The best of several rules predicts, or the light would get the credit for what a better rule gains."""
     if not goal.classes:
-        return _by_rule("ridge")(rows, goal, features)
+        return _by_rule("ridge", None, rows, goal, features)
     some = rows[_sample(len(rows.target), _CHOOSING_ROWS)]
     splits = folds(some.target, some.together)
-    learners = [_by_rule("lda"), _by_rule("ridge")]
+    learners: list[_Learner] = [partial(_by_rule, "lda", None), partial(_by_rule, "ridge", None)]
     if features.shape[1] * goal.classes <= _MANY_WEIGHTS:
-        learners += [_by_rule("logistic"), _by_rule("logistic", 1.0)]
+        learners += [partial(_by_rule, "logistic", None), partial(_by_rule, "logistic", 1.0)]
     else:  # Newton's method and five folds would be too slow
         splits = splits[:1]
-        learners += [_logistic(penalty) for penalty in _LOGISTIC_PENALTIES]
+        learners += [partial(_logistic, penalty) for penalty in _LOGISTIC_PENALTIES]
     row_weights = goal.row_weights(some.target)
 
     def loss(learner: _Learner, is_training: Bools) -> float:
@@ -138,31 +139,25 @@ def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     return best(rows, goal, features)
 
 
-def _by_rule(rule: RuleName, penalty: float | None = None) -> _Learner:
-    def learner(rows: _Rows, goal: Goal, features: Floats) -> Floats:
-        # This scale brings the λ that standardised features need within the grid that was made for nodes.
-        scale = len(rows.target) ** -0.5
-        ridge = None if penalty is None else penalty * scale**2
-        readout = train(scale * rows.features, rows.target, goal, rule, ridge, together=rows.together)
-        return goal.decide(readout.outputs(scale * features))
-
-    return learner
+def _by_rule(rule: RuleName, penalty: float | None, rows: _Rows, goal: Goal, features: Floats) -> Floats:
+    # This scale brings the λ that standardised features need within the grid that was made for nodes.
+    scale = len(rows.target) ** -0.5
+    ridge = None if penalty is None else penalty * scale**2
+    readout = train(scale * rows.features, rows.target, goal, rule, ridge, together=rows.together)
+    return goal.decide(readout.outputs(scale * features))
 
 
-def _logistic(penalty: float) -> _Learner:
-    def learner(rows: _Rows, goal: Goal, features: Floats) -> Floats:
-        from sklearn.exceptions import ConvergenceWarning  # noqa: PLC0415 (too slow for `plan`)
-        from sklearn.linear_model import LogisticRegression  # noqa: PLC0415 (too slow for `plan`)
+def _logistic(penalty: float, rows: _Rows, goal: Goal, features: Floats) -> Floats:
+    from sklearn.exceptions import ConvergenceWarning  # noqa: PLC0415 (too slow for `plan`)
+    from sklearn.linear_model import LogisticRegression  # noqa: PLC0415 (too slow for `plan`)
 
-        if np.ptp(rows.target) == 0:
-            return np.full(len(features), rows.target[0])
-        # The rows' weights set the penalty, whose own keyword differs between versions of scikit-learn.
-        model = LogisticRegression(tol=1e-3)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(rows.features, rows.target, goal.row_weights(rows.target) / penalty)
-        return np.asarray(model.predict(features))
-
-    return learner
+    if np.ptp(rows.target) == 0:
+        return np.full(len(features), rows.target[0])
+    # The rows' weights set the penalty, whose own keyword differs between versions of scikit-learn.
+    model = LogisticRegression(tol=1e-3)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(rows.features, rows.target, goal.row_weights(rows.target) / penalty)
+    return np.asarray(model.predict(features))
 
 
 def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:

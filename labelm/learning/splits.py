@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from labelm.arrays import Bools, Floats, Ints
 from labelm.errors import InputError, question
@@ -21,8 +22,8 @@ from labelm.tasks import Task
 
 SplitChoice = Literal["auto", "random", "stratified", "time"]
 
-FOLDS = 5
-_STRATA = 5
+FOLDS = 5  # as scikit-learn has by default
+_STRATA = 5  # of a number; ten rows then give each stratum the two that it needs
 _MOST_GAP = 0.1  # of the rows; a trend is never forgotten
 _MOST_COPIES = 0.5  # of the training rows; a table that was pasted in twice stays within this
 _OVERRULE = "training.split: random overrules this."
@@ -67,15 +68,21 @@ class Split:
         others[..., self.unused] = False
         return others
 
+    def noting(self, note: str, unused: ArrayLike = ()) -> "Split":
+        """Returns the split with one more note, and without these further rows."""
+        unused = np.union1d(self.unused, unused).astype(np.int64)
+        return replace(self, unused=unused, notes=(*self.notes, note))
+
     def together(self, rows: Ints) -> Ints | None:
         """For cross-validation within these training rows: those that share a number stay in one fold."""
         groups = self.dependence.groups
         series = self.dependence.series
-        if self.kind == "random" or (groups is None and series is None):
+        if self.kind == "random":
             return None
         if groups is not None:
             return groups[rows]
-        assert series is not None
+        if series is None:
+            return None
         place, length = _places(series[rows])
         return place * FOLDS // length
 
@@ -179,11 +186,6 @@ def _fixed(task: Task, is_test: Bools) -> Split:
         notes.append(
             f"{copied} test rows repeat the features of a training row, which can flatter the score."
         )
-    if task.groups is not None and task.named_groups:
-        shared = np.isin(task.groups[is_test], task.groups[~is_test]).sum()
-        if shared:
-            what = f"share their {task.named_groups!r} with a training row"
-            notes.append(f"{shared} test rows {what}, which can flatter the score.")
     return _without_shared_groups(task, Split("fixed", likely_dependence(task), is_test, notes=tuple(notes)))
 
 
@@ -199,11 +201,6 @@ def _in_time(task: Task, choice: SplitChoice, train_fraction: float, notes: list
     text = f"The split is in time: the last {is_test.sum()} rows{each} are tested, after a gap of {gap}."
     unused = np.flatnonzero(is_held_out & ~is_test)
     split = Split("time", Dependence(task.groups, series), is_test, unused, (" ".join([text, *notes]),))
-    if task.named_groups:
-        note = (
-            f"Rows that share their {task.named_groups!r} can be on both sides, unless task.group names it."
-        )
-        split = replace(split, notes=(*split.notes, note))
     copies = _copies(task)
     is_copy = ~is_held_out & np.isin(copies, copies[is_held_out])
     return _without_copies(task, _without_shared_groups(task, split), choice, is_copy, "a row held out")
@@ -228,33 +225,34 @@ def _without_copies(task: Task, split: Split, choice: SplitChoice, is_copy: Bool
     may_train = len(is_copy) if split.is_test is None else np.count_nonzero(~split.is_test)
     found = f"{count} rows repeat {original}"
     if count <= _MOST_COPIES * may_train:
-        unused = np.union1d(split.unused, np.flatnonzero(is_copy))
-        return replace(split, unused=unused, notes=(*split.notes, f"{found}, and are left out."))
+        return split.noting(f"{found}, and are left out.", np.flatnonzero(is_copy))
     if choice == "auto":
         answer = "training.split=time" if split.kind == "time" else "training.split=random"
         raise question(
             f"{task.source}: {found}, which would flatter the score. If they were pasted in, remove them.",
             {answer: "rows recur by nature, as in a series of bits, and may be on both sides"},
         )
-    return replace(split, notes=(*split.notes, f"{found}, so the score can be too good."))
+    return split.noting(f"{found}, so the score can be too good.")
 
 
 def _without_shared_groups(task: Task, split: Split) -> Split:
-    """Leaves out the training rows whose `task.group` has test rows."""
-    if task.groups is None or task.named_groups:
+    """Leaves out the training rows whose `task.group` has test rows. Groups known by name get a note."""
+    if task.groups is None:
         return split
     assert split.is_test is not None
     is_training = split.others(split.is_test)
     shared = np.flatnonzero(is_training & np.isin(task.groups, task.groups[split.is_test]))
     if not len(shared):
         return split
+    if task.named_groups:
+        found = f"{len(shared)} training rows share their {task.named_groups!r} with a test row"
+        return split.noting(f"{found}, which can flatter the score. task.group would leave them out.")
     if len(shared) == is_training.sum():
         raise InputError(
             f"With this {split.kind} split, every group of task.group has test rows, so none is left to "
             "train on. Remove task.group, or choose another split."
         )
-    note = f"{len(shared)} training rows are left out, since their group has test rows."
-    return replace(split, unused=np.union1d(split.unused, shared), notes=(*split.notes, note))
+    return split.noting(f"{len(shared)} training rows are left out, since their group has test rows.", shared)
 
 
 def _places(series: Ints) -> tuple[Ints, Ints]:

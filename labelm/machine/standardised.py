@@ -1,46 +1,32 @@
-"""A rule for nodes whose unit and number labelm does not know."""
+"""Training on nodes whose unit and number labelm does not know."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from labelm.arrays import Floats
 from labelm.learning import Goal, Readout
-from labelm.machine.rules import BuiltInRule, Predictor, Rule, TrainingSet
-from labelm.optics.noise import Noise
+from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
 
 _ROUNDING = 1e-12  # an axis with less than this share of the largest variance holds only rounding errors
 
 
-@dataclass(frozen=True, eq=False)
-class StandardisedRule(Rule):
-    """Another rule, which gets each node with a mean of 0 and a deviation of 1 over the training rows."""
+def train_standardised(
+    rule: Rule, rows: TrainingSet, goal: Goal, tested: Floats
+) -> tuple[Floats, Readout | None]:
+    """Trains the rule on nodes with a mean of 0 and a deviation of 1 over the training rows.
 
-    rule: Rule
-
-    def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Predictor:
-        """Returns what is learnt, for nodes in their own unit. Its λ is that for the standardised nodes."""
-        mean = rows.hidden.mean(axis=0)
-        spread = np.where(np.ptp(rows.hidden, axis=0) > 0, rows.hidden.std(axis=0), np.inf)
-        standardised = replace(rows, hidden=(rows.hidden - mean) / spread)
-        if isinstance(self.rule, BuiltInRule):
-            found: Predictor = _train_built_in(self.rule, standardised, goal)
-        else:
-            found = self.rule.train(standardised, goal)
-        if not isinstance(found, Readout):
-            return _Standardising(found, mean, spread)
-        weights = found.weights / spread[:, None]
-        return replace(found, weights=weights, intercept=found.intercept - mean @ weights)
-
-
-@dataclass(frozen=True, eq=False)
-class _Standardising:
-    predictor: Predictor
-    mean: Floats
-    spread: Floats
-
-    def outputs(self, hidden: Floats) -> Floats:
-        return self.predictor.outputs((hidden - self.mean) / self.spread)
+    Returns the outputs for `tested`, rows × nodes, and any weights, which are for the nodes' own unit.
+    """
+    mean = rows.hidden.mean(axis=0)
+    spread = np.where(np.ptp(rows.hidden, axis=0) > 0, rows.hidden.std(axis=0), np.inf)
+    rows = replace(rows, hidden=(rows.hidden - mean) / spread)
+    found = _train_built_in(rule, rows, goal) if isinstance(rule, BuiltInRule) else rule.train(rows, goal)
+    outputs = found.outputs((tested - mean) / spread)
+    if not isinstance(found, Readout):
+        return outputs, None
+    weights = found.weights / spread[:, None]
+    return outputs, replace(found, weights=weights, intercept=found.intercept - mean @ weights)
 
 
 def _train_built_in(rule: BuiltInRule, rows: TrainingSet, goal: Goal) -> Readout:

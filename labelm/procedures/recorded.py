@@ -4,11 +4,10 @@ import numpy as np
 
 from labelm.acquisition import Analysis, Station
 from labelm.config import Config
-from labelm.learning import Readout
-from labelm.machine import Machine, Predictor, Problem, scoring
+from labelm.machine import Machine, Problem, scoring
 from labelm.machine.problem import draw_repartitions, make_goal, make_split
 from labelm.machine.rules import TrainingSet
-from labelm.machine.standardised import StandardisedRule
+from labelm.machine.standardised import train_standardised
 from labelm.procedures import reanalysis
 from labelm.procedures.base import Procedure, Start
 from labelm.session import Session, layout, task_values
@@ -42,14 +41,17 @@ class RecordedLayer(Procedure):
 
         outputs = []
         for repartition in repartitions:
-            training = repartition.training
-            rows = TrainingSet(
-                task.nodes[training], task.target[training], repartitions.split.together(training)
+            rows = TrainingSet.of(problem, repartition.training, task.nodes[repartition.training])
+            found, readout = train_standardised(
+                machine.rule, rows, problem.goal, task.nodes[repartition.test]
             )
-            trained = StandardisedRule(machine.rule).train(rows, problem.goal)
-            outputs.append(trained.outputs(task.nodes[repartition.test]))
-            if repartition.number == 0:
-                _keep(trained, station.config, analysis)
+            outputs.append(found)
+            if repartition.number == 0 and readout:
+                analysis.stored[layout.TRAINED] = layout.Trained(
+                    readout.weights[None], readout.intercept[None], np.array([readout.ridge]), (readout.rule,)
+                )
+            elif repartition.number == 0:
+                analysis.stored[layout.RULE_WITHOUT_WEIGHTS] = station.config.training.rule
         outputs = scoring.checked_outputs("digital", outputs, problem)
 
         if task.feature_names:
@@ -72,12 +74,3 @@ class RecordedLayer(Procedure):
     def can_resume(cls, session: Session) -> bool:
         """Returns False, since its session is written only once it is complete."""
         return False
-
-
-def _keep(trained: Predictor, config: Config, analysis: Analysis) -> None:
-    if isinstance(trained, Readout):
-        analysis.stored[layout.TRAINED] = layout.Trained(
-            trained.weights[None], trained.intercept[None], np.array([trained.ridge]), (trained.rule,)
-        )
-    else:
-        analysis.stored[layout.RULE_WITHOUT_WEIGHTS] = config.training.rule

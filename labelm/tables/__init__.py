@@ -3,8 +3,8 @@
 A file becomes a `Table` as text (`delimited`, `workbook`, then `layout`) or as arrays (`array_files`,
 then `named_arrays`).
 Arrays from Python become one in `given_arrays`, which is imported apart since it needs pandas.
-`features`, `target`, `nodes`, `groups` and `clock` choose its columns, and `rows` reads them.
-`load` or `new_rows` makes a `Task`.
+`features`, `target`, `groups` and `clock` choose its columns, and `rows` reads them into a `Task`,
+for `load` or for `new_rows`.
 """
 
 from labelm.tables.load import load_task

@@ -19,20 +19,16 @@ from labelm.tables.grid import check_size, refusing_damage
 from labelm.tables.named_arrays import side_by_side, table_of
 from labelm.tables.table import Table
 
-_SERIES_FORMS = {
-    r"^@problemname\b": "a .ts file of time series",
-    r"^@attribute\s.*\srelational\s*$": "an ARFF file with a relational attribute",
-}
+_NESTED_SERIES = re.compile(r"^@problemname\b|^@attribute\s.*\srelational\s*$", re.IGNORECASE | re.MULTILINE)
 ARFF_DATA = re.compile(r"\n@data\b.*", re.IGNORECASE)
 LIBSVM = re.compile(r"(?:[-+.\d ]*+(?:#.*)?\n)*+[-+.\deE]++(?:[ \t]+\w+:[-+.\deE]++)++[ \t]*(?:#.*)?\n")
 
 
 def read_arff(source: str, text: str) -> Table:
     """Returns the table of an ARFF file. Its relatives that nest a series in a cell are refused."""
-    for pattern, form in _SERIES_FORMS.items():
-        if re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
-            mend = "Save it as CSV, with a row for each series: its values, and then its class."
-            raise InputError(f"{source}: this is {form}. {mend}")
+    if _NESTED_SERIES.search(text):
+        mend = "Save it as CSV, with a row for each series: its values, and then its class."
+        raise InputError(f"{source}: this is a .ts file, or ARFF with a relational attribute. {mend}")
     with refusing_damage(source, "ARFF file"):
         return table_of(source, {"": loadarff(io.StringIO(text))[0]})
 
@@ -45,10 +41,8 @@ def read_libsvm(source: str, text: str, names: Sequence[str]) -> Table:
         x, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     counts_from_zero = 0 in x.indices or "feature 0" in names
     first = 0 if counts_from_zero else 1
-    asked_for = [name for name in names if re.fullmatch(r"feature \d{1,9}", name)]
-    end = x.shape[1]
-    for name in asked_for:
-        end = max(end, int(name.removeprefix("feature ")) + 1)
+    asked_for = [int(name.split()[1]) for name in names if re.fullmatch(r"feature \d{1,9}", name)]
+    end = max(x.shape[1], max(asked_for, default=-1) + 1)
     check_size(source, len(y), end + 1 - first)
     x.resize(len(y), end)
     arrays = {f"feature {index}": values for index, values in enumerate(x.toarray().T) if index >= first}

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,6 @@ from labelm.arrays import Floats, Ints
 from labelm.config import TaskConfig
 from labelm.tables.identifiers import numbers_the_rows, only_rises, words_of
 from labelm.tables.table import Column, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Clocks = dict[Column, int]
 """For each clock, 1 if its oldest row comes first, −1 if its newest does, and 0 if it does not tell."""
@@ -40,7 +36,7 @@ def find_clocks(
     """
     order = np.argsort(groups, kind="stable")
     clocks = {}
-    for column in table.beside_nodes[table.pixels :]:
+    for column in table.columns[table.pixels :]:
         if column in others:
             continue
         if _looks_like_time(table, column, bool(config.window)):
@@ -86,7 +82,7 @@ def _looks_like_time(table: Table, column: Column, is_a_series: bool) -> bool:
     if not column.is_numeric:
         return bool(column.text and _WRITTEN_TIME.search(column.text[0].lower()))
     # A waveform is saved with its time first: under no name, or under any if one signal follows.
-    may_be_a_waveform = len(table.columns) == 2 or not (column.heading or column.array)
+    may_be_a_waveform = len(table.columns) + len(table.nodes) == 2 or not (column.heading or column.array)
     if column.number > 1 or not may_be_a_waveform or table.inputs or numbers_the_rows(table, column):
         return False
     steps = np.diff(column.numbers[np.isfinite(column.numbers)])
@@ -120,15 +116,11 @@ def _readings(column: Column) -> list[Floats]:
     first = column.text[0]
     cells = pd.Series(column.cells)
     if _TIME_OF_DAY.fullmatch(first):
-        return [_seconds(pd.to_timedelta(cells, errors="coerce"))]
+        return [pd.to_timedelta(cells, errors="coerce").dt.total_seconds().to_numpy()]
     with warnings.catch_warnings(action="ignore"):  # pandas warns when only the other order fits
         forms = {guess_datetime_format(first, dayfirst=day_first) for day_first in (False, True)}
     readings = []
     for form in sorted(filter(None, forms)):
         times = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-        readings.append(_seconds(times - times.min()))
+        readings.append((times - times.min()).dt.total_seconds().to_numpy())
     return sorted(readings, key=lambda times: np.isnan(times).sum())
-
-
-def _seconds(durations: "pd.Series[pd.Timedelta]") -> Floats:
-    return np.asarray(durations.dt.total_seconds(), np.float64)

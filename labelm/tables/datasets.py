@@ -13,12 +13,13 @@ from labelm.folders import cache_folder
 from labelm.tables.files import read_tables
 from labelm.tables.named_arrays import table_of
 from labelm.tables.table import Table, columns_of
-from labelm.tasks import mackey_glass, narma10
+from labelm.tasks import channel_equalization, mackey_glass, narma10
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 BANKNOTE_URL = f"{_UCI}/00267/data_banknote_authentication.txt"
 BANKNOTE_SHA256 = "d0539aaed2139ba7a587b3e34fb345ce503ff7d5d33dbf9912d8e195ce425cb9"
-TIMEOUT_S = 20.0
+TIMEOUT_S = 20.0  # an offline PC should not wait long for its message
+DEFAULT_SYMBOLS = 5000
 DEFAULT_WINDOWS = 2000
 _BANKNOTE_COLUMNS = ("variance", "skewness", "curtosis", "entropy", "class")
 _BANKNOTE_ROWS = 1372
@@ -50,6 +51,10 @@ _BUNDLED = {
 
 def built_in(config: TaskConfig, rng: np.random.Generator) -> Table:
     """Returns the table of the data set that `task.dataset` names. A series is generated with `rng`."""
+    if config.dataset == "nlc":
+        task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
+        columns = dict(zip(task.feature_names, task.features.T, strict=True))
+        return table_of(task.source, columns | {task.target_name: task.target})
     length = (config.rows or DEFAULT_WINDOWS) + config.overlap
     if config.dataset == "narma10":
         return table_of("NARMA10, generated", dict(zip("uy", narma10(length, rng), strict=True)))

@@ -1,6 +1,8 @@
 """Which columns are the features."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +15,51 @@ from labelm.tables.grid import check_size
 from labelm.tables.groups import group_labels
 from labelm.tables.identifiers import numbers_the_rows, only_rises
 from labelm.tables.labels import labels_of, spellings
-from labelm.tables.nodes import refuse_nodes_among
 from labelm.tables.table import Column, Table
 from labelm.tables.target import output_columns
 from labelm.tables.wording import listed, quoted
-from labelm.tasks import Feature
 
-_NOTES_FOR_A_REASON = 3  # further columns that are left out alike would bury the other notes
-_NOTES_IN_A_REFUSAL = 8
+_NOTES_IN_A_REFUSAL = 8  # more would bury the refusal itself
 _OFFERED_WINDOW = 10  # as the generated series have; a short table is offered less
+
+
+class Feature(NamedTuple):
+    """A column's number, or 1 where it holds `category`. In a window, `lag` rows before the last.
+
+    Its name says all of this, so that a session's names are enough to make the features of new rows.
+    """
+
+    column: str
+    category: str = ""
+    lag: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The feature's name, such as `power(t-2)` or `island == Dream`."""
+        name = f"{self.column} == {self.category}" if self.category else self.column
+        if self.lag is None:
+            return name
+        return f"{name}(t-{self.lag})" if self.lag else f"{name}(t)"
+
+    @classmethod
+    def named(cls, name: str, in_window: bool) -> "Feature":
+        """Returns the feature that has this name."""
+        lag = None
+        when = re.search(r"\(t-?(\d*)\)$", name)
+        if in_window and when:
+            lag = int(when[1] or 0)
+            name = name[: when.start()]
+        column, _, category = name.partition(" == ")
+        return cls(column, category, lag)
+
+
+def categories_by_column(features: Sequence[Feature]) -> dict[str, list[str]]:
+    """Returns each column that the features draw on, with its categories: none if it holds numbers."""
+    found: dict[str, list[str]] = {feature.column: [] for feature in features}
+    for column, category, _ in features:
+        if category and category not in found[column]:
+            found[column].append(category)
+    return found
 
 
 def choose_features(
@@ -31,8 +69,6 @@ def choose_features(
     outputs = output_columns(table, config)
     barred = [] if config.steps_ahead else outputs
     columns = table.find_all(config.feature_columns, "task.features")
-    refuse_nodes_among(table, outputs, "the target")
-    refuse_nodes_among(table, columns, "a feature")
     for column in columns:
         if column in barred:
             problem = f"{column} is the target, so it cannot be a feature."
@@ -46,7 +82,11 @@ def choose_features(
         if len(barred) == 1:
             _refuse_further_outputs(table, outputs[0], columns)
         if columns and table.nodes and not config.dataset:
-            notes.append(_note_on_inputs(table, columns))
+            _refuse_numbered_alike(table, table.nodes[0], columns, "nodes", most=len(columns))
+            names = listed([column.name for column in columns])
+            notes.append(
+                f"The baselines take {names} for the machine's inputs. If they are not, set task.features."
+            )
     parts = [(column.name, category) for column in columns for category in _categories(table, column, config)]
     check_size(table.source, 0, len(parts) * config.steps_back)
     lags = range(config.steps_back)[::-1] if config.steps_back else [None]
@@ -57,18 +97,23 @@ def _default_columns(
     table: Table, config: TaskConfig, outputs: list[Column], clocks: Clocks, set_apart: list[Column | None]
 ) -> tuple[list[Column], list[str]]:
     """Returns the columns of measurements, or else those of categories, and notes on the others."""
-    left_to_others = {*set_apart, *table.nodes}
     reasons = {}
     for column in table.columns[: table.inputs]:
-        if column not in left_to_others and (column.heading or column.filled):
+        if column not in set_apart and (column.heading or column.filled):
             may_count_time = bool(config.window) and column not in outputs
             is_a_clock = column in clocks or (may_count_time and only_rises(column.numbers))
             reasons[column] = _reason_to_leave_out(table, column, is_a_clock)
     chosen = [column for column in reasons if not reasons[column]]
     if not chosen:
         chosen = [column for column in reasons if _holds_categories(column) and column not in clocks]
-    left_out = {column: reason for column, reason in reasons.items() if column not in chosen}
-    return chosen, _notes(left_out)
+    left_out: dict[str | None, list[Column]] = {}
+    for column, reason in reasons.items():
+        if column not in chosen:
+            left_out.setdefault(reason, []).append(column)
+    notes = []
+    for reason, columns in left_out.items():
+        notes.append(f"Left out {listed(columns)}{', each because' if columns[1:] else ':'} {reason}.")
+    return chosen, notes
 
 
 def _no_feature(
@@ -85,19 +130,6 @@ def _no_feature(
         if column.is_numeric:
             answers[f"task.features=[{column.in_a_config}]"] = f"the target is a function of {column}"
     return table.question(problem, answers)
-
-
-def _notes(reasons: dict[Column, str | None]) -> list[str]:
-    """Returns a note for each column that is left out, or one for many that share their reason."""
-    notes = []
-    for reason in dict.fromkeys(reasons.values()):
-        columns = [column for column in reasons if reasons[column] == reason]
-        if len(columns) > _NOTES_FOR_A_REASON:
-            numbers = listed([column.number for column in columns])
-            notes.append(f"Left out columns {numbers}, each because {reason}.")
-        else:
-            notes += [f"Left out {column}: {reason}." for column in columns]
-    return notes
 
 
 def _holds_categories(column: Column) -> bool:
@@ -139,21 +171,8 @@ def _refuse_further_outputs(table: Table, target: Column, columns: list[Column])
             f"the target is 1 just where {names} are not. If they are inputs, list those in task.features.",
             {f"task.target={numbers}": "each of these columns marks a class"},
         )
-    alike = _numbered_alike(target, columns)
-    if 0 < len(alike) < len(columns):
-        names = listed([column.name for column in alike])
-        raise table.refusal(f"{names} may be output, like {target}.", "List the inputs in task.features.")
-
-
-def _note_on_inputs(table: Table, columns: list[Column]) -> str:
-    """Returns which columns were taken for a recorded machine's inputs. Refuses any named like its nodes."""
-    mend = "List its inputs in task.features, or give [] for none."
-    alike = _numbered_alike(table.nodes[0], columns)
-    if alike:
-        names = listed([column.name for column in alike])
-        raise table.refusal(f"{names} may be further nodes, like {table.nodes[0]}, and no inputs.", mend)
-    names = listed([column.name for column in columns])
-    return f"The baselines take {names} for the machine's inputs. If they are not, set task.features."
+    # If all are numbered alike, as channels are, their names set none apart.
+    _refuse_numbered_alike(table, target, columns, "outputs", most=len(columns) - 1)
 
 
 def _rest_of_the_class_marks(target: Column, columns: list[Column]) -> list[Column]:
@@ -173,9 +192,10 @@ def _rest_of_the_class_marks(target: Column, columns: list[Column]) -> list[Colu
     return marks[: adds_up_to_one.argmax()]
 
 
-def _numbered_alike(target: Column, columns: list[Column]) -> list[Column]:
-    """Returns the columns whose names differ from the target's only in their number, as Y1 from Y2."""
-    stem = re.fullmatch(r"(.*\D)\d+", target.heading)
-    if not stem:
-        return []
-    return [column for column in columns if re.fullmatch(re.escape(stem[1]) + r"\d+", column.heading)]
+def _refuse_numbered_alike(table: Table, other: Column, columns: list[Column], role: str, most: int) -> None:
+    """Refuses up to `most` columns whose names differ from `other` only in their number, as Y1 from Y2."""
+    stem = other.heading.rstrip("0123456789")
+    alike = [column.name for column in columns if re.fullmatch(re.escape(stem) + r"\d+", column.heading)]
+    if stem not in ("", other.heading) and 0 < len(alike) <= most:
+        mend = "List the inputs in task.features" + (", or give [] for none." if table.nodes else ".")
+        raise table.refusal(f"{listed(alike)} may be {role}, like {other}.", mend)

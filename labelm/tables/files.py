@@ -12,7 +12,6 @@ from labelm.tables import array_files, idx
 from labelm.tables.delimited import decode, read_text
 from labelm.tables.grid import check_size, read_bytes, refusing_damage, unpacked_names
 from labelm.tables.layout import lay_out
-from labelm.tables.nodes import with_listed_nodes
 from labelm.tables.table import Column, Table
 from labelm.tables.workbook import read_workbook
 
@@ -35,7 +34,24 @@ def as_configured(table: Table, config: TaskConfig) -> Table:
     """Returns the table with the gaps that `task.missing` marks, and the nodes that `task.hidden` lists."""
     columns = tuple(_with_gaps(column, config.missing) for column in table.columns)
     nodes = tuple(_with_gaps(column, config.missing) for column in table.nodes)
-    return with_listed_nodes(replace(table, columns=columns, nodes=nodes), config)
+    table = replace(table, columns=columns, nodes=nodes)
+    if nodes or not config.hidden:
+        return table
+    numbers: list[int] = []
+    for item in config.node_columns:
+        ends = [table.find(end, "task.hidden").number for end in range_ends(item)]
+        numbers += range(min(ends), max(ends) + 1)
+    nodes = tuple(table.find_all(numbers, "task.hidden"))
+    columns = tuple(column for column in columns if column not in nodes)
+    if not columns:
+        raise table.refusal("task.hidden takes every column, so none is left as the target.")
+    return replace(table, columns=columns, nodes=nodes, inputs=table.inputs and table.inputs - len(nodes))
+
+
+def range_ends(item: str | int) -> list[str | int]:
+    """Returns the first and the last column of a range such as 2..99 or pd1..pd8, or else the one column."""
+    ends = [end.strip() for end in str(item).split("..", 1)]
+    return [int(end) if end.isdecimal() else end for end in ends] if len(ends) > 1 else [item]
 
 
 def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:

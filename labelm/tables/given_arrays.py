@@ -14,7 +14,7 @@ from labelm.tables.cells import clean, fold, from_number
 from labelm.tables.files import as_configured
 from labelm.tables.grid import check_size
 from labelm.tables.load import task_from
-from labelm.tables.table import Column, Content, Table, columns_of
+from labelm.tables.table import Content, Table, columns_of
 from labelm.tables.wording import listed, quoted
 from labelm.tasks import Task
 
@@ -45,7 +45,10 @@ def task_of_arrays(data: Any, config: TaskConfig, seed: int, hidden: Any = None)
     is_image = getattr(data[0], "ndim", 0) > 2
     table = Table(_SOURCE, columns, pixels=x.shape[1] if is_image else 0, inputs=x.shape[1])
     if hidden is not None:
-        table = replace(table, nodes=_nodes(_paired("hidden", hidden, y, data[1]), config))
+        nodes = _paired("hidden", hidden, y, data[1])
+        check_size(_SOURCE, len(nodes), 0, cells=nodes.size)
+        names = [heading or f"node {number}" for number, heading in enumerate(_headings(nodes), 1)]
+        table = replace(table, nodes=columns_of(names, _contents("hidden", nodes), config.decimal or "."))
     table = as_configured(table, config)
 
     for wanted in config.target_columns:
@@ -100,12 +103,6 @@ def _paired(name: str, given: Any, y: pd.DataFrame, y_as_given: Any) -> pd.DataF
             f"Give y.loc[{name}.index], or y.to_numpy() to pair the rows by position."
         )
     return x
-
-
-def _nodes(hidden: pd.DataFrame, config: TaskConfig) -> tuple[Column, ...]:
-    check_size(_SOURCE, len(hidden), 0, cells=hidden.size)
-    headings = [heading or f"node {number}" for number, heading in enumerate(_headings(hidden), 1)]
-    return columns_of(headings, _contents("hidden", hidden), config.decimal or ".")
 
 
 def _headings(frame: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from labelm.arrays import Floats, Ints
 from labelm.config import TaskConfig
-from labelm.tables.identifiers import words_of
+from labelm.tables.identifiers import ID, words_of
 from labelm.tables.labels import caseless, labels_of, repunctuated
 from labelm.tables.table import Column, Table
 from labelm.tables.target import is_named_as_class, output_columns
@@ -18,7 +18,6 @@ _GROUP_NAME = re.compile(
     r"(patient|subject|participant|person|individual|speaker|writer|user|donor|animal|mouse|specimen"
     r"|recording|session|batch)( ?(id|#|no|nr|num|number|name|code))?"
 )
-_ID_NAME = re.compile(r"(.* )?(id|uid|uuid|identifier)|id .*")
 _FEWEST_GROUPS = 3  # a column `patient` with two values says yes or no
 _ROWS_IN_A_GROUP = 3  # on average; a few pairs could agree in their target by chance
 
@@ -37,9 +36,7 @@ def find_group_column(table: Table, config: TaskConfig) -> Column | None:
     if config.dataset not in (None, "arrays"):
         return None
     in_use = {*output_columns(table, config), *table.find_all(config.feature_columns, "task.features")}
-    found = [
-        column for column in table.beside_nodes if column not in in_use and _names_groups(column, config)
-    ]
+    found = [column for column in table.columns if column not in in_use and _names_groups(column, config)]
     if len(found) > 1:
         raise table.question(
             f"the columns {listed([column.name for column in found])} each name groups. "
@@ -52,7 +49,7 @@ def find_group_column(table: Table, config: TaskConfig) -> Column | None:
 def _names_groups(column: Column, config: TaskConfig) -> bool:
     name = words_of(column.heading)
     # Along a series, an id may as well be that of a state, and must not cut the series into pieces.
-    is_an_id = _ID_NAME.fullmatch(name) and not is_named_as_class(column) and not config.window
+    is_an_id = re.fullmatch(ID, name) and not is_named_as_class(column) and not config.window
     if not (is_an_id or _GROUP_NAME.fullmatch(name)):
         return False
     has_fractions = np.modf(column.numbers)[0].any()

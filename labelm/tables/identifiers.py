@@ -11,9 +11,8 @@ _THING = (
     "(row|line|sample|specimen|record|serial|case|subject|patient|participant|obs|observation|run|trial|item)"
 )
 _NUMBER = "(#|no|nr|num|number|n°|nº|№|index|idx|code|key)"
-_ID_NAME = re.compile(
-    rf"(.* )?(id|uid|uuid|identifier)|id .*|unnamed \d+|{_THING}( ?{_NUMBER})+|{_THING}id|#|№|n°|nº"
-)
+ID = "(.* )?(id|uid|uuid|identifier)|id .*"
+_ID_NAME = re.compile(rf"{ID}|unnamed \d+|{_THING}( ?{_NUMBER})+|{_THING}id|#|№|n°|nº")
 # These may also name a measurement, such as NO or a count, whose values then repeat.
 _VAGUE_NAME = re.compile(f"{_THING}|{_NUMBER}|name")
 _COUNTER_NAME = re.compile(r"(shot|frame|scan|step)( \w{1,6})?")
@@ -21,7 +20,7 @@ _COUNTER_NAME = re.compile(r"(shot|frame|scan|step)( \w{1,6})?")
 _LARGEST_ID = 1e30  # larger floats are all whole, and are a meter's overrange sooner than an id
 _MOSTLY_DISTINCT = 0.85  # of the rows; an id may occur twice by mistake
 _FEWEST_FOR_A_PATTERN = 6  # fewer values may rise or count up by chance
-_SMALLEST_CODE = 10_000
+_SMALLEST_CODE = 10_000  # shorter numbers may as well be counts or masses
 _MOSTLY_BY_ONE = 0.8  # of a counter's steps; some rows may have been deleted
 _MOST_RESTARTS = 9  # of a counter, as one for each class
 _IMPROBABLE = 7  # exp(−7) is about one in a thousand

@@ -11,7 +11,8 @@ from labelm.tables.cells import Mark, is_number, is_two_faced, is_word, to_numbe
 from labelm.tables.grid import SAMPLE_ROWS, Grid, Row, check_size
 from labelm.tables.header import Shape, find_header, is_comment
 from labelm.tables.table import Table, columns_of
-from labelm.tables.wording import counted, numbered, quoted
+from labelm.tables.wording import numbered, quoted
+from labelm.wording import counted
 
 _SUMMARY = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|mean|average|avg|mittelwert|moyenne"

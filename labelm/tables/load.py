@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +11,20 @@ from labelm.errors import InputError
 from labelm.learning.dependence import as_a_sample_of
 from labelm.tables.datasets import built_in
 from labelm.tables.features import choose_features
-from labelm.tables.files import read_tables
+from labelm.tables.files import range_ends, read_tables
 from labelm.tables.groups import find_group_column, possible_group_column
 from labelm.tables.identifiers import only_rises
-from labelm.tables.named_arrays import table_of
-from labelm.tables.nodes import range_ends
-from labelm.tables.rows import SamplesRead, TrainedColumns, read_samples
+from labelm.tables.rows import TrainedColumns, read_samples
 from labelm.tables.table import Table
 from labelm.tables.target import find_classes, find_targets
-from labelm.tables.wording import counted, listed, quoted
-from labelm.tasks import SMALLEST_SPREAD, Samples, Task, channel_equalization, is_known
+from labelm.tables.wording import listed, quoted
+from labelm.tasks import SMALLEST_SPREAD, Task
 from labelm.tasks.capacity import capacity_task
+from labelm.wording import counted
 
-DEFAULT_SYMBOLS = 5000
 DEFAULT_CAPACITY_INPUTS = 4
 DEFAULT_CAPACITY_ROWS = 1024
-FEWEST_ROWS = 10
+FEWEST_ROWS = 10  # then a cross-validation has a training row for each fold, and three are tested
 # With 70 % for training, a class of 5 is missing from the test rows in about one repartition of six.
 SMALL_CLASS = 5
 _GENERATING_STREAM = 1
@@ -45,10 +44,12 @@ def load_task(config: TaskConfig, seed: int) -> Task:
         return capacity_task(
             config.inputs or DEFAULT_CAPACITY_INPUTS, config.rows or DEFAULT_CAPACITY_ROWS, rng
         )
-    if config.dataset == "nlc":
-        return _channel_task(config, seed, rng)
     if config.dataset or not config.file:
-        return task_from([built_in(config, rng)], config, seed)
+        table = built_in(config, rng)
+        if config.dataset == "nlc" and not config.kind and find_targets(table, config) == [table.columns[-1]]:
+            as_numbers = config.model_copy(update={"kind": "regression"})
+            return replace(task_from([table], as_numbers, seed), kind="symbols")
+        return task_from([table], config, seed)
     nodes = [end for item in config.node_columns for end in range_ends(item)]
     wanted = (*config.target_columns, *config.feature_columns, *nodes, config.group)
     names = [item for item in wanted if isinstance(item, str)]
@@ -61,23 +62,13 @@ def load_task(config: TaskConfig, seed: int) -> Task:
             raise table.doubt
     if len(tables) > 2:
         raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
-    width = len(tables[0].columns)
-    if not tables[0].has_header and width != len(tables[-1].columns):
-        raise tables[-1].refusal(f"does not have the {width} columns of task.file. Save the two alike.")
+    training = tables[0]
+    test = tables[-1]
+    if [node.name for node in training.nodes] != [node.name for node in test.nodes]:
+        raise test.refusal("task.hidden gives other nodes here than in the training's table.")
+    if not training.has_header and len(training.columns) != len(test.columns):
+        raise test.refusal("does not have as many columns as task.file. Save the two alike.")
     return task_from(tables, config, seed)
-
-
-def _channel_task(config: TaskConfig, seed: int, rng: np.random.Generator) -> Task:
-    """Returns the nonlinear channel's task. It goes through a table only if the config chooses columns."""
-    task = channel_equalization(config.rows or DEFAULT_SYMBOLS, config.snr_db, rng)
-    if not (config.target or config.features or config.kind):
-        return task
-    columns = dict(zip(task.feature_names, task.features.T, strict=True))
-    table = table_of(task.source, columns | {task.target_name: task.target})
-    if config.kind or find_targets(table, config) != [table.columns[-1]]:
-        return task_from([table], config, seed)
-    as_numbers = config.model_copy(update={"kind": "regression"})
-    return replace(task_from([table], as_numbers, seed), kind="symbols")
 
 
 def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
@@ -89,65 +80,46 @@ def task_from(tables: list[Table], config: TaskConfig, seed: int) -> Task:
     group = find_group_column(table, config)
     features, notes = choose_features(table, config, group)
     classes, class_notes = find_classes(table, targets[0], config) if len(targets) == 1 else ((), [])
-    if not (config.target or table.has_header or classes or len(table.beside_nodes) == 1):
+    if not (config.target or table.has_header or classes or len(table.columns) == 1):
         notes.append(f"The target is the last one, {targets[0]}. Set task.target to predict another.")
     named_groups = group.name if group and not config.group else None
     trained = TrainedColumns(features, target_names, classes, config, named_groups)
 
-    first = _read_oldest_first(table, trained, FEWEST_ROWS)
-    notes = first.notes + notes + class_notes
-    sides = [first]
-    node_names = tuple(column.name for column in table.nodes)
+    whole, rows, groups = read_samples(table, trained, is_new=False)
+    _check_row_count(table, len(rows), FEWEST_ROWS, whole.notes)
+    in_use = {*target_names, *(feature.column for feature in features)}
+    possible = None if group else possible_group_column(table, in_use, rows, whole.target)
+    whole = replace(
+        whole,
+        notes=(*whole.notes, *notes, *class_notes),
+        possible_groups=possible.in_a_config if possible else None,
+    )
     for test_table in tables[1:]:
-        if node_names != tuple(column.name for column in test_table.nodes):
-            raise test_table.refusal("task.hidden gives other nodes here than in the training's table.")
-        groups = np.unique(first.samples.group).tolist()
-        test = _read_oldest_first(test_table, trained._replace(groups=groups), 1)
-        notes += [f"Test rows: {note}" for note in test.notes]
-        sides.append(test)
-        both = np.intersect1d(groups, test.samples.group).tolist()
+        known = np.unique(groups).tolist()
+        test, _, test_groups = read_samples(test_table, trained._replace(groups=known), is_new=False)
+        _check_row_count(test_table, len(test.target), 1, test.notes)
+        both = np.intersect1d(groups, test_groups).tolist()
         if both and config.group and not config.window:
             raise table.refusal(f"the test rows have the groups {listed(both)} too. Keep each on one side.")
-    in_use = {*target_names, *(feature.column for feature in features)}
-    possible = (
-        None if group else possible_group_column(table, in_use, first.samples.row, first.samples.target)
-    )
-
-    rows = Samples.joined([side.samples for side in sides])
-    whole = Task(
-        source=" and ".join(each.source for each in tables),
-        kind="classification" if classes else "regression",
-        features=rows.features.astype(float, copy=False),
-        feature_names=tuple(feature.name for feature in features),
-        target=rows.target,
-        target_name=", ".join(target_names),
-        classes=classes,
-        notes=tuple(notes),
-        groups=np.unique(rows.group, return_inverse=True)[1] if group else None,
-        is_test=np.arange(len(rows.row)) >= len(first.samples.row) if len(sides) > 1 else None,
-        last_value=rows.last_value if config.steps_ahead else None,
-        overlap=config.overlap,
-        output_names=target_names if len(targets) > 1 else None,
-        clock=first.clock,
-        named_groups=named_groups,
-        possible_groups=possible.in_a_config if possible else None,
-        nodes=np.concatenate([side.nodes[side.samples.row] for side in sides]) if node_names else None,
-        node_names=node_names or None,
-    )
+        whole = _with_test_rows(whole, test)
+        groups = np.concatenate([groups, test_groups])
+    group_numbers = np.unique(groups, return_inverse=True)[1] if group else None
+    whole = replace(whole, features=whole.features.astype(float, copy=False), groups=group_numbers)
     task = _sample(whole, config.rows, config, seed) if config.rows else whole
     _refuse_lack_of_spread(task)
     return _with_classes_in_use(_without_constant_features(task, table.pixels), config)
 
 
-def _read_oldest_first(table: Table, trained: TrainedColumns, fewest: int) -> SamplesRead:
-    """Returns the samples that have a target. A table whose clock runs backwards is turned round."""
-    read = read_samples(table, trained, is_new=False)
-    rows = np.flatnonzero(is_known(read.samples.target) & is_known(read.samples.last_value))
-    _check_row_count(table, len(rows), fewest, read.notes)
-    if read.is_newest_first:
-        rows = rows[::-1]
-        read.notes.append("The newest row comes first. The rows are taken oldest first.")
-    return read._replace(samples=read.samples.take(rows))
+def _with_test_rows(training: Task, test: Task) -> Task:
+    joined: dict[str, Any] = {
+        "source": f"{training.source} and {test.source}",
+        "notes": (*training.notes, *(f"Test rows: {note}" for note in test.notes)),
+        "is_test": np.repeat([False, True], [len(training.target), len(test.target)]),
+    }
+    for name, value in vars(training).items():
+        if isinstance(value, np.ndarray):
+            joined[name] = np.concatenate([value, getattr(test, name)])
+    return replace(training, **joined)
 
 
 def _check_row_count(table: Table, count: int, fewest: int, notes: Sequence[str]) -> None:

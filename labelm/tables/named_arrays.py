@@ -14,7 +14,6 @@ from labelm.config import TaskConfig
 from labelm.errors import InputError, question
 from labelm.tables.cells import clean, fold
 from labelm.tables.grid import check_size
-from labelm.tables.nodes import with_arrays_as_nodes
 from labelm.tables.table import Content, Table, closest, columns_of
 from labelm.tables.wording import can_be_pasted, listed, quoted
 
@@ -35,12 +34,17 @@ def side_by_side(source: str, found: Arrays, config: TaskConfig, names: Sequence
     nodes = {name: found[name] for name in hidden if name}
     are_columns = len(found) == 1  # of a whole table
     if len(nodes) < len(hidden) and not are_columns:
-        contents = ", ".join(_described(name, found) for name in [*found][:_MOST_LISTED])
-        raise InputError(f"{source}: task.hidden names an array that is not there. It holds {contents}.")
-    if not nodes:
-        return _table_of_found(source, found, config, names, has_nodes=False)
+        raise InputError(
+            f"{source}: task.hidden names an array that is not there. It holds {_shapes(found)}."
+        )
     others = {name: array for name, array in found.items() if name not in nodes}
-    return with_arrays_as_nodes(_table_of_found(source, others, config, names, has_nodes=True), nodes)
+    table = _table_of_found(source, others, config, names, has_nodes=bool(nodes))
+    by_row = _with_rows(len(table), nodes)
+    for name in nodes:
+        if name not in by_row or nodes[name].dtype.kind not in "biuf":
+            problem = f"{_shapes({name: nodes[name]})} is not {len(table):,} rows × nodes of real numbers."
+            raise table.refusal(problem, "Of a complex field, save the power, or each part as an array.")
+    return replace(table, nodes=table_of(source, by_row, are_nodes=True).columns)
 
 
 def _table_of_found(
@@ -66,11 +70,7 @@ def _table_of_found(
     rows = len(main)
     if targets and rows not in arrays[targets[0]].shape:
         rows = main.shape[-1]  # MATLAB's users often give each sample a column
-    fitting = {}
-    for name in [*features, *targets, *arrays]:
-        array = arrays[name] if len(arrays[name]) == rows else np.moveaxis(arrays[name], -1, 0)
-        if len(array) == rows:
-            fitting[name] = array
+    fitting = _with_rows(rows, {name: arrays[name] for name in [*features, *targets, *arrays]})
     table = table_of(source, fitting, unnamed=features[0] if main.ndim > 1 else None)
     if main.ndim > 2:
         table = replace(table, pixels=main.size // rows)
@@ -79,17 +79,25 @@ def _table_of_found(
         note = f"The arrays {listed(spare)} are not among the features, unless task.features lists them."
         table = replace(table, notes=(note,), inputs=sum(each.array not in spare for each in table.columns))
 
-    if not fitting.keys() >= {*features, *targets}:
+    target_is_open = len(arrays) > 1 and not config.target and len(targets) != 1
+    if not fitting.keys() >= {*(arrays if target_is_open else features), *targets}:
         return replace(table, doubt=_what_to_save(source, arrays, config))
-    if len(arrays) > 1 and not config.target and len(targets) != 1:
-        if len(fitting) < len(arrays):
-            return replace(table, doubt=_what_to_save(source, arrays, config))
+    if target_is_open:
         choices = targets or [name for name in arrays if name not in listed_features]
         return replace(table, doubt=_which(source, arrays, "Which is the target?", "task.target={}", choices))
     if len(features) > 1 and main.ndim > 1 and not config.features:
         doubt = _which(source, arrays, "Which holds the features?", "task.features=[{}]", features)
         return replace(table, doubt=doubt)
     return replace(table, targets=tuple(each.number for each in table.columns if each.array in targets))
+
+
+def _with_rows(rows: int, arrays: Arrays) -> Arrays:
+    """Returns the arrays that have so many rows along their first or their last axis, with that one first."""
+    return {
+        name: array if len(array) == rows else np.moveaxis(array, -1, 0)
+        for name, array in arrays.items()
+        if rows in (*array.shape[:1], *array.shape[-1:])
+    }
 
 
 def _named(items: Sequence[str | int], arrays: Arrays) -> list[str]:
@@ -118,7 +126,7 @@ def _likely_features(arrays: Arrays, targets: list[str]) -> list[str]:
 
 def _which(source: str, arrays: Arrays, asked: str, line: str, choices: list[str]) -> InputError:
     """Returns the question whose answers are `line` with each of the choices in it."""
-    answers = {line.format(name): _described(name, arrays) for name in choices if can_be_pasted(name)}
+    answers = {line.format(name): _shapes({name: arrays[name]}) for name in choices if can_be_pasted(name)}
     doubt = f"{source}: the names of its arrays do not tell their roles."
     if not answers:
         return InputError(f"{doubt} Save the features as x and the target as y.")
@@ -126,15 +134,15 @@ def _which(source: str, arrays: Arrays, asked: str, line: str, choices: list[str
 
 
 def _what_to_save(source: str, arrays: Arrays, config: TaskConfig) -> InputError:
-    contents = ", ".join(_described(name, arrays) for name in [*arrays][:_MOST_LISTED])
     mend = "Save x and y with one row for each sample, and a sample's several values side by side in its row"
     if not (config.target and config.features):
         mend += ", or name such arrays in task.target and task.features"
-    return InputError(f"{source}: the arrays {contents} differ in length. {mend}.")
+    return InputError(f"{source}: the arrays {_shapes(arrays)} differ in length. {mend}.")
 
 
-def _described(name: str, arrays: Arrays) -> str:
-    return f"{quoted(name)} ({' × '.join(map(str, arrays[name].shape))})"
+def _shapes(arrays: Arrays) -> str:
+    described = [f"{quoted(name)} ({' × '.join(map(str, array.shape))})" for name, array in arrays.items()]
+    return ", ".join(described[:_MOST_LISTED])
 
 
 def _array_of(column: str) -> str:
@@ -161,15 +169,15 @@ def _is_text(array: NDArray[Any]) -> bool:
     return array.dtype.kind in "OSU"
 
 
-def table_of(source: str, arrays: Arrays, unnamed: str | None = None) -> Table:
-    """Returns arrays of one length as columns. Those of the array `unnamed` get no headings."""
+def table_of(source: str, arrays: Arrays, unnamed: str | None = None, *, are_nodes: bool = False) -> Table:
+    """Returns arrays of one length as columns. Those of `unnamed` get no heading. Nodes may be any number."""
     headings: list[str] = []
     contents: list[Content] = []
     origins: list[str] = []
     for key, whole in arrays.items():
         for name, array in _parts("" if key == unnamed else key, whole).items():
             width = math.prod(array.shape[1:])
-            check_size(source, len(array), len(contents) + width)
+            check_size(source, len(array), 1 if are_nodes else len(contents) + width)
             origins += [key] * width
             if name and width > 1:
                 headings += [clean(f"{name} {number}") for number in range(1, width + 1)]

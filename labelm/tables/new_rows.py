@@ -10,11 +10,12 @@ from labelm.arrays import Ints
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import is_number
+from labelm.tables.features import Feature, categories_by_column
 from labelm.tables.files import read_tables
 from labelm.tables.header import header_question
 from labelm.tables.rows import TrainedColumns, read_samples
 from labelm.tables.table import Table
-from labelm.tasks import Feature, Task, categories_by_column
+from labelm.tasks import Task
 
 HINT_KEYS = ("header", "decimal", "text_encoding", "sheet", "newest_first", "match_punctuation")
 
@@ -44,14 +45,14 @@ def read_rows(path: Path, task: Task, config: TaskConfig, given: Collection[str]
             errors.append(error)
     if not readings:
         raise errors[0]
-    rows, notes, *_ = readings[0]
-    if not np.array_equal(rows.features, readings[-1].samples.features):
+    new, rows, _ = readings[0]
+    if not np.array_equal(new.features, readings[-1].task.features):
         keys = " or ".join(f"task.{key}" for key in doubtful)
         raise InputError(f"{path}: reads otherwise if it was saved like the training's table. Set {keys}.")
-    values = rows.features.astype(float)
+    values = new.features.astype(float)
     source = str(path.resolve())
-    new = Task(source, task.kind, values, task.feature_names, rows.target, task.target_name, task.classes)
-    return replace(new, notes=tuple(notes), output_names=task.output_names), rows.row + 1
+    plain = Task(source, task.kind, values, task.feature_names, new.target, task.target_name, task.classes)
+    return replace(plain, notes=new.notes, output_names=task.output_names), rows + 1
 
 
 def _refuse_numbered_columns(table: Table) -> None:

@@ -15,7 +15,7 @@ from labelm.errors import InputError, question
 from labelm.tables.cells import TRUTHS, Mark, fold, from_number, is_gap, is_number, is_two_faced, to_number
 from labelm.tables.wording import can_be_pasted, listed, numbered, quoted
 
-MOST_LISTED_COLUMNS = 20
+MOST_LISTED_COLUMNS = 30  # their names fill a few lines of a terminal
 _MOST_CODES = 20  # a column with more different cells holds measurements
 _LARGEST_VALUE = 1e150  # near 1e154 squares overflow, and with them every mean and deviation
 _OVERRANGE = (9.899e37, 9.911e37)  # SCPI meters write 9.9e37 for infinity, and 9.91e37 for no number
@@ -121,7 +121,7 @@ class Table:
     doubt: InputError | None = None
     """Why it cannot be trained on as it is, if so. It may still serve as new rows."""
     nodes: tuple[Column, ...] = ()
-    """Those that `task.hidden` names: some of `columns`, or the columns of further arrays."""
+    """Those that `task.hidden` names. They are not among `columns`, and so can have no other role."""
 
     def __len__(self) -> int:
         return len(self.columns[0].content)
@@ -132,16 +132,11 @@ class Table:
         return any(column.heading for column in self.columns)
 
     @cached_property
-    def beside_nodes(self) -> list[Column]:
-        """The columns that may have another role than that of a node."""
-        nodes = set(self.nodes)
-        return [column for column in self.columns if column not in nodes]
-
-    @cached_property
-    def _index(self) -> dict[str, list[Column]]:
-        index: dict[str, list[Column]] = {}
+    def _index(self) -> dict[str | int, list[Column]]:
+        index: dict[str | int, list[Column]] = {}
         for column in self.columns:
-            for key in {fold(column.name), fold(column.heading)} - {""}:
+            keys: set[str | int] = {column.number, fold(column.name), fold(column.heading)}
+            for key in keys - {""}:
                 index.setdefault(key, []).append(column)
         return index
 
@@ -156,16 +151,17 @@ class Table:
 
     def find(self, wanted: str | int, key: str) -> Column:
         """Returns the column that the config's `key` means by a name or a number."""
-        if isinstance(wanted, int) and 1 <= wanted <= len(self.columns):
-            return self.columns[wanted - 1]
+        if isinstance(wanted, int) and wanted in self._index:
+            return self._index[wanted][0]
         named = self.named(str(wanted))
         if named:
             return named
         names = [column.name for column in self.columns]
         near = listed(get_close_matches(str(wanted), names) or names, MOST_LISTED_COLUMNS)
         mend = f"or a name: {near}." if self.has_header else "since the file has no header."
-        problem = f"{key} asks for column {wanted!r}, which is not there."
-        raise self.refusal(problem, f"Give a number from 1 to {len(names)}, {mend}")
+        why = "is a node of task.hidden, or is not there" if self.nodes else "is not there"
+        problem = f"{key} asks for column {wanted!r}, which {why}."
+        raise self.refusal(problem, f"Give a number from 1 to {self.columns[-1].number}, {mend}")
 
     def find_all(self, items: Sequence[str | int], key: str) -> list[Column]:
         """Returns the columns that the config's `key` lists. An array's name stands for all of its own."""
@@ -173,11 +169,8 @@ class Table:
         found = []
         for item in items:
             array = closest(str(item), arrays)
-            found += (
-                [column for column in self.columns if column.array == array]
-                if array
-                else [self.find(item, key)]
-            )
+            of_the_array = [column for column in self.columns if column.array == array] if array else []
+            found += of_the_array or [self.find(item, key)]
         for column, count in Counter(found).items():
             if count > 1:
                 raise self.refusal(f"{column} is listed twice. Correct {key}.")

@@ -27,7 +27,7 @@ _MOST_FRACTIONAL_LEVELS = 10  # likewise for numbers that are not whole
 
 def output_columns(table: Table, config: TaskConfig) -> list[Column]:
     """Returns the columns that `task.target` names, or else the one that is the target by default."""
-    last = table.beside_nodes[-1].number
+    last = table.columns[-1].number
     return table.find_all(config.target_columns or table.targets or [last], "task.target")
 
 
@@ -45,11 +45,11 @@ def find_targets(table: Table, config: TaskConfig) -> list[Column]:
 
 def _ask_unless_the_last_is_the_target(table: Table, config: TaskConfig) -> None:
     """Its rivals are the columns that are named as a target. Also, the classes often come first."""
-    *others, last = table.beside_nodes
+    *others, last = table.columns
     if is_named_as_class(last) or words_of(last.heading) in (*_TARGET_NAMES, "y"):
         return
     rivals = [column for column in others if words_of(column.heading) in _TARGET_NAMES]
-    has_only_words = not any(column.is_numeric for column in table.beside_nodes)
+    has_only_words = not any(column.is_numeric for column in table.columns)
     if not rivals and (has_only_words or not (table.has_header or _may_be_classes(last))):
         rivals = [column for column in others[:2] if _may_be_classes(column)][:1]  # an id may come before
     taken = table.find_all(config.feature_columns, "task.features")

@@ -22,11 +22,6 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
-def counted(count: int, noun: str) -> str:
-    """Returns a count with its noun, such as 1 row or 2,000 rows."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def numbered(noun: str, numbers: Sequence[int]) -> str:
     """Returns a noun with its numbers, such as line 3 or lines 3, 7."""
     return f"{noun}{'' if len(numbers) == 1 else 's'} {listed(numbers)}"

@@ -1,7 +1,6 @@
 """The rows on which a machine's capacity is measured, and the polynomials that are asked of it."""
 
 import math
-from collections import Counter
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.polynomial.legendre import legvander
 from labelm.arrays import Floats, Ints
 from labelm.tasks.task import Task
 
-HIGHEST_DEGREE = 12
+HIGHEST_DEGREE = 12  # binds only for up to three inputs; with more, `MOST_TARGETS` does
 MOST_TARGETS = 1000  # each further one raises the bar that chance sets for all
 _DEGREE_TO_LEARN = 2  # the nodes are squares of fields
 
@@ -47,8 +46,7 @@ def polynomial_degrees(inputs: int) -> Ints:
         if math.comb(inputs + degree, degree) - 1 > MOST_TARGETS:
             break
         for factors in combinations_with_replacement(range(inputs), degree):
-            times = Counter(factors)
-            degrees.append([times[number] for number in range(inputs)])
+            degrees.append(np.bincount(factors, minlength=inputs))
     return np.array(degrees)
 
 
