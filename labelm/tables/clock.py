@@ -116,11 +116,11 @@ def _readings(column: Column) -> list[Floats]:
     first = column.text[0]
     cells = pd.Series(column.cells)
     if _TIME_OF_DAY.fullmatch(first):
-        return [pd.to_timedelta(cells, errors="coerce").dt.total_seconds().to_numpy()]
+        return [np.asarray(pd.to_timedelta(cells, errors="coerce").dt.total_seconds(), np.float64)]
     with warnings.catch_warnings(action="ignore"):  # pandas warns when only the other order fits
         forms = {guess_datetime_format(first, dayfirst=day_first) for day_first in (False, True)}
     readings = []
     for form in sorted(filter(None, forms)):
         times = pd.to_datetime(cells, format=form, errors="coerce", utc=True)
-        readings.append((times - times.min()).dt.total_seconds().to_numpy())
+        readings.append(np.asarray((times - times.min()).dt.total_seconds(), np.float64))
     return sorted(readings, key=lambda times: np.isnan(times).sum())

@@ -23,7 +23,7 @@ from labelm.tables import load_task
 from labelm.wording import verdict_lines
 
 TWO = Goal("classification", 2)
-QUICK = {"training": {"repartitions": 2}, "readout": {"modes": "digital"}}
+QUICK = {"training": {"repartitions": 2}, "readout": {"modes": "digital", "nodes": 16}}
 
 
 def difference(goal, target, predicted, other, dependence=INDEPENDENT, times=1):
@@ -69,7 +69,7 @@ def test_the_interval_of_two_errors_holds_their_true_difference(spreads):
 
 
 def run(config, target):
-    features = np.random.default_rng(0).uniform(size=(120, 2))
+    features = np.random.default_rng(0).uniform(size=(80, 2))
     return labelm.run(QUICK | config, data=(features, target(*features.T)), out="runs"), features
 
 
@@ -102,9 +102,11 @@ def test_the_digital_network_is_no_straw_man_on_a_nearly_linear_task():
     assert np.mean(predicted != problem.task.target[problem.repartitions[0].test]) < 0.02
 
 
-def test_the_light_gets_no_credit_for_a_rule_that_is_not_linear(cli):
+def test_the_machine_gets_no_credit_for_a_rule_that_is_not_linear(cli):
     Path("rule.py").write_text("from sklearn.neighbors import KNeighborsRegressor as Near\n")
-    results, _ = run({"training": {"repartitions": 2, "rule": "rule.py:Near"}}, lambda a, b: np.cos(6 * a))
+    features = np.random.default_rng(0).uniform(size=(120, 2))
+    config = {"training": {"repartitions": 2, "rule": "rule.py:Near"}}
+    results = labelm.analyse(config, data=(features, np.cos(6 * features[:, 0])), hidden=features**2)
     assert "not shown to beat its own rule without the optics" in repr(results)
 
 

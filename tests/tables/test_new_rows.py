@@ -169,8 +169,8 @@ def test_predict_foretells_a_new_series_with_categories_and_scores_what_is_known
         y = np.roll(u + is_on, 1).round(3)
         return [["u", "switch", "y"], *zip(u, np.array(["off", "on"])[is_on], y, strict=True)]
 
-    task = {"file": str(save(series(90))), "window": 2, "features": ["u", "switch"]}
-    config = {"task": task, "training": {"repartitions": 1}, "readout": {"modes": ["digital"]}}
+    task = {"file": str(save(series(50))), "window": 2, "features": ["u", "switch"]}
+    config = {"task": task, "training": {"repartitions": 1}, "readout": {"modes": ["digital"], "nodes": 12}}
     (ran,) = cli("run", str(save(to_yaml(config), "c.yaml")), "--json").json
     (new,) = cli("predict", ran["session"], str(save(series(21), "new.csv")), "--json").json
     digital = new["results"]["digital"]

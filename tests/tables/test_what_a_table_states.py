@@ -43,6 +43,7 @@ def test_a_column_that_names_groups_keeps_them_on_one_side_from_a_file_and_from_
         for is_training in choose_split(task, "auto", 0.7).draw(task, 0.7, 5, 0):
             assert not np.intersect1d(PATIENT[is_training], PATIENT[~is_training]).size
     assert choose_split(task, "random", 0.7).kind == "random"
+    assert f"share their {name!r} with a test row" in choose_split(task, "time", 0.7).notes[-1]
 
 
 @pytest.mark.parametrize("column", [{"patient": Y}, {"patient_id": np.arange(40)}, {"class_id": PATIENT}])
