@@ -2,12 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
@@ -21,9 +24,11 @@ from labelm.lifecycle import plan_experiment, refuse_unless_new, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.results import Summary
+from labelm.studies.budget import Budget, Choice
+from labelm.studies.judge import Changes, Judge, Progress
 from labelm.studies.scan_file import settings_text
 from labelm.studies.scan_plan import refuse_own_procedure
-from labelm.studies.search import LEVEL, Changes, search
+from labelm.studies.search import LEVEL, search
 from labelm.tables import load_task
 from labelm.tasks import Task
 
@@ -37,32 +42,56 @@ class Tuning:
     changes: Changes
     searched_rows: int
     tuned: Summary
-    untuned: Summary
+    untuned: Summary | None
+    """None with a budget, which the config as it was need not keep."""
+    choices: list[Choice]
+    """With a budget: the few best machines, the chosen one first."""
     notes: list[str]
 
 
 def tune(
-    path: Path, new_path: Path, overrides: Overrides = (), progress: Callable[[int, int], None] | None = None
+    path: Path,
+    new_path: Path,
+    overrides: Overrides = (),
+    progress: Progress = lambda done, total: None,
+    budget_s: float | None = None,
 ) -> Tuning:
-    """Searches for better settings on the twins, and writes the config with them to `new_path`."""
+    """Searches for better settings on the twins, and writes the config with them to `new_path`.
+
+    The keys of `overrides` are left as they are given. With `budget_s`, it also chooses the machine itself,
+    among those whose run takes at most that long.
+    """
     refuse_unless_new("--write", new_path)
-    settings = parse_overrides(overrides) | _ONE_REPARTITION
-    config = load_config(path, settings)
-    if config.task.is_capacity:
+    given = parse_overrides(overrides)
+    fixed = {LEVEL if key == "rf_level_dbm" else key for key in _leaves(given)}
+    settings = given | _ONE_REPARTITION
+    original = load_config(path, settings)
+    if original.task.is_capacity:
         raise InputError(f"{path}: `tune` improves a task's score. To compare capacities, use `labelm scan`.")
-    refuse_own_procedure(config, "tune")
-    task = load_task(config.task, config.seed)
-    machine = Machine.of(config)
-    problem = Problem.of(config, task, count=1)
-    split = problem.repartitions.split
-    training = problem.repartitions[0].training
-    seen = task.take(training)
-    with loading_afresh():
-        make_design(machine, problem)  # to refuse at once what a run would
-        changes = _real_changes(config, search(config, seen, progress, split.together(training)))
+    refuse_own_procedure(original, "tune")
+    with loading_afresh(), threadpool_limits(1):
+        budget = None if budget_s is None else Budget.of(original, budget_s, fixed)
+        config = budget.config if budget else original
+        task = budget.task if budget else load_task(config.task, config.seed)
+        problem = Problem.of(config, task, count=1)
+        split = problem.repartitions.split
+        training = problem.repartitions[0].training
+        seen = task.take(training)
+        judge = Judge(config, seen, split.together(training), progress)
+        if budget:
+            choices = budget.best_choices(judge)
+            found = choices[0].changes
+        else:
+            make_design(Machine.of(config), problem)  # to refuse at once what a run would
+            choices = []
+            found = search(judge, {}, fixed, fits=lambda changes: True)
+    changes = _real_changes(original, found)
+    choices = [replace(each, changes=_real_changes(original, each.changes)) for each in choices]
 
     record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
-    notes = [*split.notes, *_notes(config, changes)]
+    notes = [*split.notes, *(budget.notes if budget else []), *_notes(config, changes)]
+    if any(given.get(key, 1) != 1 for key in _ONE_REPARTITION):
+        notes.append("The new config has one repartition, since the search saw the others' test rows.")
     if config.training.tuned_on not in (None, record["training.tuned_on"]):
         # The earlier fingerprint stays, so that a run goes on saying that its test rows may have been seen.
         del record["training.tuned_on"]
@@ -73,21 +102,31 @@ def tune(
     settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
     after = _dry_run(tuned, task)
-    before = _dry_run(config, task)
-    on_the_encoding = machine.encoding.note(after.sizes) if after.sizes else None
-    tuning = Tuning(changes, len(seen.target), after, before, [*notes, *filter(None, [on_the_encoding])])
+    before = None if budget else _dry_run(config, task)
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
         "The search saw the training rows of the first repartition, so only its test rows give a fair score.",
         *notes,
     ]
     write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
-    return tuning
+    on_the_encoding = Machine.of(tuned).encoding.note(after.sizes) if after.sizes else None
+    notes += filter(None, [on_the_encoding])
+    return Tuning(changes, len(seen.target), after, before, choices, notes)
+
+
+def _leaves(settings: Mapping[str, object]) -> Iterator[str]:
+    """Yields the dotted keys, also of a block that was given whole."""
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _leaves(value))
+        else:
+            yield key
 
 
 def _real_changes(config: Config, changes: Changes) -> Changes:
     """Without the settings that the config has already."""
-    kept = {key: value for key, value in changes.items() if reduce(getattr, key.split("."), config) != value}
+    known = config.model_dump(mode="json")
+    kept = {key: value for key, value in changes.items() if reduce(getitem, key.split("."), known) != value}
     return {key: value for key, value in kept.items() if LEVEL in kept or not key.startswith("bench.")}
 
 

@@ -1,0 +1,227 @@
+"""Choosing the machine itself, among those whose run fits into a given time at the bench."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from labelm.config import Config, override
+from labelm.errors import InputError
+from labelm.learning import Goal
+from labelm.lifecycle import plan_experiment
+from labelm.machine import Problem
+from labelm.optics import NODES
+from labelm.studies.judge import Changes, Judge
+from labelm.studies.search import search, unless_fixed
+from labelm.tables import load_task
+from labelm.tasks import Task
+from labelm.wording import counted, duration_text
+
+_SECONDS_IN = {"h": 3600, "min": 60}
+_METHODS = ("paper", "random", "trained")
+_MASKS = (1, 2, 3, 4, 6, 8)  # more take minutes to judge, and gain little
+_COMPONENTS = (4, 8, 16)  # for the paper's encoding, whose probes grow as the square of the features
+_SETTLES = (4, 3, 2)  # one settle's two readings tell few classes apart
+_FEWER_NODES = (16, 8)
+_FEWEST_TEST_ROWS = 10  # with fewer, an interval spans most of the scale
+_LEAST_CUT = 0.95  # each round keeps at most this share of the test rows, so that the rounds end
+_SHOWN = 4  # choices
+
+
+def seconds_of(text: str) -> float:
+    """Returns the seconds of a duration such as 1h, 40min or 1h 30min."""
+    part = r"\s*(\d*\.?\d+)\s*(h|min)\s*"
+    if not re.fullmatch(f"({part})+", text.lower()):
+        raise InputError(f"--budget is {text!r}. Write hours or minutes, such as 1h, 1.5h, 40min or 1h30min.")
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(part, text.lower()))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A machine that was judged. `score` is by cross-validation on the training rows."""
+
+    changes: Changes
+    machine: str
+    """In words."""
+    is_the_papers: bool
+    score: float
+    bench_seconds: float
+    fits: bool
+
+
+@dataclass(eq=False)
+class Budget:
+    """A time at the bench, and the machines that can test the config's rows within it."""
+
+    config: Config
+    task: Task
+    seconds: float
+    fixed: Collection[str]
+    """The keys that the user has set."""
+    fewer_rows: Changes
+    """What was changed in `config`, if no machine could test all its rows."""
+    notes: list[str] = field(default_factory=list)
+    _times_s: dict[str, float] = field(default_factory=dict)
+    _refusals: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._test_rows = len(Problem.of(self.config, self.task, count=1).repartitions[0].test)
+
+    @classmethod
+    def of(cls, config: Config, seconds: float, fixed: Collection[str]) -> "Budget":
+        """Returns the budget, with as many of the config's test rows as the quickest machine has time for."""
+        whole = cls(config, load_task(config.task, config.seed), seconds, fixed, {})
+        budget = whole
+        while not budget._fitting():
+            budget = budget._with_fewer_rows()
+        if budget is not whole:
+            wider = math.sqrt(whole._test_rows / budget._test_rows)
+            budget.notes.append(
+                f"No machine can test all {whole._test_rows:,} test rows in time, so {budget._test_rows:,} "
+                f"are tested. The confidence interval is about {wider:.1f} times as wide."
+            )
+        return budget
+
+    def best_choices(self, judge: Judge) -> list[Choice]:
+        """Returns the few best machines, the best first, and always the best of the paper's."""
+        ranked = judge.ranked([sizes[-1] for sizes in self._fitting()])
+        fitting = {self._method(changes) for changes in ranked}
+        if "paper" not in fitting:
+            ranked += self._quickest_of_the_papers()
+        for method in dict.fromkeys(map(self._method, ranked)):
+            place = list(map(self._method, ranked)).index(method)
+            ranked[place] = self._refined(judge, ranked[place], must_fit=method in fitting)
+
+        choices = [
+            Choice(
+                changes=self.fewer_rows | changes,
+                machine=_in_words(override(self.config, changes)),
+                is_the_papers=self._method(changes) == "paper",
+                score=judge.score(changes),
+                bench_seconds=self._time_s(changes),
+                fits=self._fits(changes),
+            )
+            for changes in judge.ranked(sorted(ranked, key=self._time_s))
+        ]
+        shown = [each for each in choices if each.fits][:_SHOWN]
+        papers = [each for each in choices if each.is_the_papers][:1]
+        return shown + [each for each in papers if each not in shown]
+
+    def _refined(self, judge: Judge, largest: Changes, *, must_fit: bool) -> Changes:
+        """Returns this machine with its best settings, and as much smaller as scores as well."""
+        best = largest
+        sizes = next((each for each in self._fitting() if each[-1] == largest), [])
+        for smaller in reversed(sizes[:-1]):
+            if judge.ranked([smaller, best])[0] is best:
+                break
+            best = smaller
+        return search(judge, best, self.fixed, lambda changes: self._fits(changes) or not must_fit)
+
+    def _quickest_of_the_papers(self) -> list[Changes]:
+        papers = [sizes[0] for sizes in self._machines() if self._method(sizes[0]) == "paper"]
+        return sorted((each for each in papers if self._time_s(each) < math.inf), key=self._time_s)[:1]
+
+    def _fitting(self) -> list[list[Changes]]:
+        """Returns each kind of machine in the sizes that fit, from the smallest up."""
+        kinds = [list(takewhile(self._fits, sizes)) for sizes in self._machines()]
+        return [sizes for sizes in kinds if sizes]
+
+    def _machines(self) -> Iterator[list[Changes]]:
+        """Yields each encoding with each way of reading it, in its sizes from the smallest up."""
+        method = self.config.encoding.method
+        is_free = method in _METHODS and "encoding.method" not in self.fixed
+        for each in _METHODS if is_free else [method]:
+            for reading in _readings(each, Goal.of(self.task)):
+                kind = {"encoding.method": each, "training.acquire": self._acquire(each)} | reading
+                yield [unless_fixed(kind | size, self.fixed) for size in self._sizes(each)]
+
+    def _acquire(self, method: str) -> str:
+        """Training rows are computed wherever they can be. Trained masks need no key for that."""
+        bench = self.config.bench
+        has_a_model = not bench.is_real or bench.model.knows_phase
+        return "probe" if method == "paper" or (method != "trained" and has_a_model) else "all"
+
+    def _sizes(self, method: str) -> list[Changes]:
+        if method in ("random", "trained"):
+            return [{"encoding.masks": count} for count in _MASKS]
+        if method != "paper":
+            return [{}]
+        own = self.config.task.components
+        fewer = [count for count in _COMPONENTS if count < (own or len(self.task.feature_names))]
+        counts = [own] if self.config.encoding.order else [*fewer, own]
+        return [{"encoding.masks": 1, "task.components": count} for count in counts]
+
+    def _method(self, changes: Changes) -> str:
+        return str(changes.get("encoding.method", self.config.encoding.method))
+
+    def _fits(self, changes: Changes) -> bool:
+        return self._least_s <= self.seconds and self._time_s(changes) <= self.seconds
+
+    @property
+    def _least_s(self) -> float:
+        """A test row takes at least one settle. This spares the plans of runs that are far too long."""
+        return self._test_rows * self.config.bench.input_filter.settle_ms / 1000
+
+    def _time_s(self, changes: Changes) -> float:
+        """Returns the time that `plan` gives, which is infinite for a run that would be refused."""
+        key = repr(changes)
+        if key not in self._times_s:
+            self._times_s[key] = math.inf
+            try:
+                plan = plan_experiment(override(self.config, changes), self.task)
+            except InputError as error:
+                self._refusals.append(str(error))
+                return math.inf
+            if plan.refusal_of_a_real_run:
+                self._refusals.append(plan.refusal_of_a_real_run)
+            else:
+                self._times_s[key] = plan.cost.bench_seconds
+        return self._times_s[key]
+
+    def _with_fewer_rows(self) -> "Budget":
+        """Returns a budget with fewer test rows. The others become training rows, if the split allows."""
+        quickest_s = min(self._times_s.values(), default=self._least_s)
+        if quickest_s == math.inf:
+            raise InputError(self._refusals[0])
+        share = min(self.seconds / quickest_s, _LEAST_CUT)
+        config = self.config
+        test_fraction = share * (1 - config.training.train_fraction)
+        changes: Changes = {"training.train_fraction": round(1 - test_fraction, 6)}
+        if self.task.is_test is not None or "training.train_fraction" in self.fixed:
+            changes = {"task.rows": int(share * len(self.task.target))}
+        if share * self._test_rows < _FEWEST_TEST_ROWS or not unless_fixed(changes, self.fixed):
+            raise InputError(
+                f"--budget: no run fits into {duration_text(self.seconds)}. With "
+                f"{counted(self._test_rows, 'test row')}, the quickest takes at least "
+                f"{duration_text(quickest_s)}. Allow more time, or fix fewer settings with --set."
+            )
+        config = override(config, changes)
+        task = load_task(config.task, config.seed) if "task.rows" in changes else self.task
+        return Budget(config, task, self.seconds, self.fixed, self.fewer_rows | changes)
+
+
+def _in_words(config: Config) -> str:
+    readout = config.readout
+    method = config.encoding.method
+    words = [counted(config.encoding.masks, f"{method} mask") if method in _METHODS else "your own encoding"]
+    if method == "paper":
+        words = ["the paper's machine"]
+    if config.task.components:
+        words.append(counted(config.task.components, "principal component"))
+    if "digital" in readout.modes:
+        words.append(f"{readout.nodes} nodes weighted on the PC")
+    if "optical" in readout.modes:
+        words.append("read out in light")
+    if readout.settles:
+        words.append(f"{counted(readout.settles, 'settle')} and a last step on the PC")
+    return ", ".join(words)
+
+
+def _readings(method: str, goal: Goal) -> Iterator[Changes]:
+    """Yields the ways of reading a machine out: in light, where nodes cost no time, and then digitally."""
+    fewer = [count for count in _SETTLES if method == "trained" and count < goal.outputs]
+    for settles in (None, *fewer):
+        yield {"readout.modes": ["optical"], "readout.nodes": len(NODES), "readout.settles": settles}
+    for nodes in (len(NODES), *_FEWER_NODES):
+        yield {"readout.modes": ["digital"], "readout.nodes": nodes, "readout.settles": None}

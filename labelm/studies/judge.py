@@ -1,0 +1,100 @@
+"""Judging a config's settings by cross-validation on the imperfect twins. No test row is known here."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from labelm.arrays import Floats, Ints
+from labelm.config import Config, override
+from labelm.errors import InputError
+from labelm.learning import Repartitions, Split
+from labelm.learning.dependence import Dependence
+from labelm.learning.splits import folds
+from labelm.machine import Machine, Problem, evaluate
+from labelm.machine.problem import make_goal
+from labelm.studies.twin_layer import twin_simulation
+from labelm.tasks import Task
+
+Changes = dict[str, object]
+"""Dotted keys and their new values."""
+Progress = Callable[[int, int], None]
+"""Told how many candidates are judged, and how many are known so far."""
+
+_TRAINED_EFFORT = 0.2  # of a run's training, since each candidate is trained once for each fold
+# The best of many candidates always looks a little better. It must win by this many standard errors.
+_MARGIN = 0.5
+_TRAINED_MARGIN = 2.0  # no two trainings end alike, even for settings that are as good
+# Small tables are dealt into folds several times, until about this many rows have been held out.
+_HELD_OUT_ROWS = 500
+_MOST_DEALS = 5
+_FOLD_STREAM = 10
+
+
+class Judge:
+    """Cross-validates changes to a config on the rows of `seen`.
+
+    Rows that share a number in `together` are held out together, and count as one piece of evidence.
+    """
+
+    def __init__(self, config: Config, seen: Task, together: Ints | None, progress: Progress) -> None:
+        self.config = config
+        self.seen = seen
+        split = Split() if together is None else Split("grouped", Dependence(groups=together))
+        self.goal = make_goal(config, seen, split)
+        rng = np.random.default_rng([config.seed, _FOLD_STREAM])
+        count = min(math.ceil(_HELD_OUT_ROWS / len(seen.target)), _MOST_DEALS)
+        deals = [folds(seen.target, together, rng) for _ in range(count)]
+        self._all_deals = Problem(seen, self.goal, Repartitions(np.vstack(deals), split))
+        self._one_deal = Problem(seen, self.goal, Repartitions(deals[0], split))
+        self._together = together
+        self._progress = progress
+        self._losses: dict[str, Floats] = {}
+        self._judged = 0
+
+    def ranked(self, candidates: Sequence[Changes]) -> list[Changes]:
+        """Returns the candidates, the best first. Of two that are as good, the earlier comes first."""
+        total = self._judged + len(candidates)
+        for candidate in candidates:
+            self.loss(candidate)
+            self._judged += 1
+            self._progress(self._judged, total)
+        return sorted(candidates, key=lambda changes: self.loss(changes).mean())
+
+    def score(self, changes: Changes) -> float:
+        """Returns the task's own metric on the rows that were held out."""
+        return float(self.goal.score(self.loss(changes).mean()))
+
+    def is_clearly_better(self, changes: Changes, other: Changes) -> bool:
+        """Returns whether `changes` beat the `other` ones by more than the luck of a search would."""
+        if not np.isfinite(self.loss(changes) + self.loss(other)).all():
+            return bool(self.loss(changes).mean() < self.loss(other).mean())
+        gain = self.loss(other) - self.loss(changes)
+        if self._together is not None:
+            gain = np.asarray(np.bincount(np.unique(self._together, return_inverse=True)[1], gain), float)
+        learns = Machine.of(override(self.config, changes)).encoding.learns
+        margin = _TRAINED_MARGIN if learns else _MARGIN
+        return bool(gain.mean() > margin * gain.std() / math.sqrt(len(gain)))
+
+    def loss(self, changes: Changes) -> Floats:
+        """Returns each row's loss when it is held out: infinite for settings that a run would refuse."""
+        refused = np.full(len(self.seen.target), np.inf)
+        with suppress(InputError):
+            config = override(self.config, changes)
+            key = config.model_dump_json()
+            if key not in self._losses:
+                self._losses[key] = refused
+                self._losses[key] = self._cross_validate(config)
+            return self._losses[key]
+        return refused
+
+    def _cross_validate(self, config: Config) -> Floats:
+        machine = Machine.of(config)
+        machine.encoding.check_fits(self.seen, config.bench.expected)
+        problem = self._one_deal if machine.encoding.learns else self._all_deals
+        target = self.seen.target
+        loss = np.zeros(len(target))
+        for tested in evaluate(machine, problem, twin_simulation(config), _TRAINED_EFFORT):
+            loss[tested.rows] += self.goal.loss(tested.predicted, target[tested.rows])
+        return np.asarray(loss * self.goal.row_weights(target) / problem.repartitions.is_test.sum(axis=0))
