@@ -1,6 +1,6 @@
 # Your bench. Fill in the addresses and levels, then: labelm check bench.yaml
 # A config names this file with `bench: bench.yaml`.
-# Help: `labelm manual bench`. Other instruments: `labelm manual drivers` and `labelm manual other-benches`.
+# Help: `labelm manual bench`. Other instruments: `labelm manual drivers` and `labelm manual bench`.
 laser_thz: 193.4145
 # laser_power_dbm: 10        # at the input filter; if given, labelm checks it against the filters' input limit
 

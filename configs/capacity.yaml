@@ -3,7 +3,7 @@
 #   labelm run capacity.yaml
 #   labelm scan capacity.yaml --over model.m2=0:4:9
 # iris.yaml explains the other settings.
-# Help: `labelm manual capacity`. Every key: `labelm manual config`.
+# Help: `labelm manual scores`. Every key: `labelm manual config`.
 name: capacity
 
 task:

@@ -1,6 +1,6 @@
 # Handwritten digits: 1797 images of 8 × 8 pixels, ten classes. About 50 minutes at the bench.
 # A real bench needs `labelm calibrate` first. iris.yaml explains the other settings.
-# Help: `labelm manual masks`. Every key: `labelm manual config`.
+# Help: `labelm manual best-result`. Every key: `labelm manual config`.
 name: digits
 
 task:

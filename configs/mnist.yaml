@@ -1,6 +1,6 @@
 # MNIST, from a file of your own. 1,000 test images take an hour and a half at the bench.
 # A real bench needs `labelm calibrate` first. iris.yaml explains the other settings.
-# Help: `labelm manual masks`. Every key: `labelm manual config`.
+# Help: `labelm manual best-result`. Every key: `labelm manual config`.
 name: mnist
 
 task:

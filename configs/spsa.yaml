@@ -1,5 +1,5 @@
 # Iris with a phase mask that spsa.py trains on the bench itself. About 2 h 40 min at the bench.
-# Help: `labelm manual own-machines`. Every key: `labelm manual config`.
+# Help: `labelm manual extend`. Every key: `labelm manual config`.
 name: spsa
 procedure: spsa.py:spsa
 

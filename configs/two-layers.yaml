@@ -1,5 +1,5 @@
 # Iris through two layers of light, as two_layers.py builds them. About 45 minutes at the bench.
-# Help: `labelm manual own-machines`. Every key: `labelm manual config`.
+# Help: `labelm manual extend`. Every key: `labelm manual config`.
 name: two-layers
 procedure: two_layers.py:two_layers
 
