@@ -1,6 +1,6 @@
 """A hidden layer's information processing capacity, and how much of it stands above the noise.
 
-Readouts are fitted on training rows and scored on test rows. docs/capacity.md gives the method.
+Readouts are fitted on training rows and scored on test rows. docs/scores.md gives the method.
 """
 
 from dataclasses import dataclass

@@ -8,6 +8,7 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.learning.ridge import fit_ridge
+from labelm.optics.noise import Noise
 
 _ROUNDS = 8  # each lowers the cost, and the first few take most of what there is to gain
 
@@ -27,3 +28,12 @@ def light_penalty(hidden: Floats, wanted: Floats, penalty: Floats, noise: float)
         light = np.linalg.norm(weights, axis=1) * level + np.finfo(float).tiny
         share_of_the_sums = np.maximum(light / light.sum(), 1 / len(level) ** 2)
     return added
+
+
+def output_noise(hidden: Floats, weights: Floats, noise: Noise) -> Floats:
+    """Returns the r.m.s. noise of each output, when these rows are read through these weights."""
+    variance = np.zeros(weights.shape[1])
+    for half in (np.maximum(weights, 0), np.maximum(-weights, 0)):
+        largest = half.max(axis=0) + np.finfo(float).tiny
+        variance += ((largest * noise.sigma(hidden @ half / largest)) ** 2).mean(axis=0)
+    return np.sqrt(variance)

@@ -6,13 +6,19 @@ Each repartition is trained as in a run: by `Rule.train`, on `TrainingSet.of` it
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from labelm.arrays import Floats, Ints
+from labelm.learning import Readout
+from labelm.learning.light_noise import output_noise
 from labelm.learning.scoring import each_score
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import Predictor, TrainingSet
 from labelm.optics import Fields, Model
 from labelm.optics.noise import Noise
+
+_LIGHT_NOISE_STREAM = 12
 
 NodeSource = Callable[[Fields, Ints], Floats]
 """Takes fields, … × `LINES`, and the lines to read, to the power on those."""
@@ -72,8 +78,20 @@ def evaluate(machine: Machine, problem: Problem, bench: Simulation, effort: floa
             variance = (bench.noise.sigma(hidden) ** 2).mean(axis=0) if computes_rows else None
             training = TrainingSet.of(problem, rows, hidden, inputs[rows], variance)
             predictor = rule.train(training, problem.goal, bench.light_noise)
-        outputs = predictor.outputs(measured[repartition.test])
+        tested = measured[repartition.test]
+        if bench.light_noise and isinstance(predictor, Readout):
+            outputs = _in_light(predictor, tested, bench.light_noise)
+        else:
+            outputs = predictor.outputs(tested)
         yield Tested(predictor, repartition.test, problem.goal.decide(outputs))
+
+
+def _in_light(readout: Readout, hidden: Floats, noise: Noise) -> Floats:
+    """Returns rows × outputs with the noise that falls on the sums. It is the same at every call."""
+    factors = readout.in_light
+    sums = factors.sums(hidden)
+    draws = np.random.default_rng(_LIGHT_NOISE_STREAM).standard_normal(sums.shape)
+    return factors.outputs(sums + draws * output_noise(hidden, factors.sum_weights, noise))
 
 
 def scores_of(problem: Problem, tested: Iterable[Tested]) -> Floats:

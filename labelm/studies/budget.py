@@ -22,7 +22,7 @@ _SECONDS_IN = {"h": 3600, "min": 60}
 _METHODS = ("paper", "random", "trained")
 _MASKS = (1, 2, 3, 4, 6, 8)  # more take minutes to judge, and gain little
 _COMPONENTS = (4, 8, 16)  # for the paper's encoding, whose probes grow as the square of the features
-_SETTLES = (4, 3, 2)  # one settle's two readings tell few classes apart
+_SETTLES = (3, 2, 1)  # for each mask
 _FEWER_NODES = (16, 8)
 _FEWEST_TEST_ROWS = 10  # with fewer, an interval spans most of the scale
 _LEAST_CUT = 0.95  # each round keeps at most this share of the test rows, so that the rounds end
@@ -134,7 +134,8 @@ class Budget:
         for each in _METHODS if is_free else [method]:
             for reading in _readings(each, Goal.of(self.task)):
                 kind = {"encoding.method": each, "training.acquire": self._acquire(each)} | reading
-                yield [unless_fixed(kind | size, self.fixed) for size in self._sizes(each)]
+                sizes = self._sizes(each, reading["readout.settles"])
+                yield [unless_fixed(kind | size, self.fixed) for size in sizes]
 
     def _acquire(self, method: str) -> str:
         """Training rows are computed wherever they can be. Trained masks need no key for that."""
@@ -142,7 +143,10 @@ class Budget:
         has_a_model = not bench.is_real or bench.model.knows_phase
         return "probe" if method == "paper" or (method != "trained" and has_a_model) else "all"
 
-    def _sizes(self, method: str) -> list[Changes]:
+    def _sizes(self, method: str, settles: object) -> list[Changes]:
+        if isinstance(settles, int):  # too few readings would tell many classes apart poorly
+            fewest = int(math.log2(Goal.of(self.task).outputs))
+            return [{"encoding.masks": count} for count in _MASKS if count * settles >= fewest]
         if method in ("random", "trained"):
             return [{"encoding.masks": count} for count in _MASKS]
         if method != "paper":
@@ -214,7 +218,7 @@ def _in_words(config: Config) -> str:
     if "optical" in readout.modes:
         words.append("read out in light")
     if readout.settles:
-        words.append(f"{counted(readout.settles, 'settle')} and a last step on the PC")
+        words.append(f"{counted(readout.settles, 'settle')} a mask, and a last step on the PC")
     return ", ".join(words)
 
 

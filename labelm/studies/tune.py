@@ -109,8 +109,7 @@ def tune(
         *notes,
     ]
     write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
-    on_the_encoding = Machine.of(tuned).encoding.note(after.sizes) if after.sizes else None
-    notes += filter(None, [on_the_encoding])
+    notes = list(dict.fromkeys([*notes, *after.notes]))
     return Tuning(changes, len(seen.target), after, before, choices, notes)
 
 

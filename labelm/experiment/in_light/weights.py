@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from labelm.arrays import Floats
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.experiment.hidden_layer import Trainer
@@ -15,6 +14,7 @@ from labelm.experiment.in_light.response import brightest_rows
 from labelm.experiment.in_light.weight_set import HARMLESS
 from labelm.learning import Readout
 from labelm.learning.factors import Factors
+from labelm.learning.light_noise import output_noise
 from labelm.learning.selection import spread_rows
 from labelm.optics.noise import Noise
 from labelm.session.layout import OpticalWeights, TrainingRows
@@ -82,12 +82,3 @@ def _anchor_count(noise: Noise, readout: Readout, rows: TrainingRows) -> int:
     needed = math.ceil(_CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
     affordable = len(rows.target) // (_ROWS_PER_ANCHOR * factors.filters.shape[-1])
     return min(max(min(needed, affordable), _FEWEST_ANCHORS), len(rows.target))
-
-
-def output_noise(hidden: Floats, weights: Floats, noise: Noise) -> Floats:
-    """Returns the r.m.s. noise of each output, when these rows are read through these weights."""
-    variance = np.zeros(weights.shape[1])
-    for half in (np.maximum(weights, 0), np.maximum(-weights, 0)):
-        largest = half.max(axis=0) + np.finfo(float).tiny
-        variance += ((largest * noise.sigma(hidden @ half / largest)) ** 2).mean(axis=0)
-    return np.sqrt(variance)
