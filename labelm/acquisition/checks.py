@@ -5,22 +5,31 @@ that is read before it has settled. It leans on no exact model, and fails only b
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import j0
 
+from labelm.acquisition.analyser import Analyser
+from labelm.acquisition.averaging import TYPICAL_NODE
 from labelm.arrays import Floats
 from labelm.config import FILTERS, BenchConfig
 from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
 from labelm.optics.noise import SIGMAS, Noise
 from labelm.session import Detector
+from labelm.wording import signed_text
 
 _BAND_EDGES = {2: [0], 3: [-3, 3], 4: [-6, 0, 6]}
 _RAMP_LINES = 50
 _DIMMED = 0.8
-_REPEATED = ("upper half", "every fourth")
+_REPEATED = ("upper half", "gaps")
 _UPLOADS = 3
+
+_SINE = np.sin(math.pi / 3 * (LINES - 1)).round(9)
+IS_GAP = _SINE == 0
+WITH_GAPS = Filter.passing(1, ~IS_GAP, math.pi * (_SINE < 0))
+"""Blocks every third line. Its field is a sine over the lines, which no blur can spread into the gaps."""
 
 # What a sound bench stays within, before its noise is added.
 _UNSETTLED = 0.04  # so much of the step before would be left in every reading
@@ -29,14 +38,20 @@ _PORT_ISOLATION = 10  # data sheets promise over 30 dB
 _CLIPPED_WHEN_DIMMED = 0.86  # a photodiode that has lost a fifth of its gain at full light gives 0.84
 _PARTS_OVER_WHOLE = (0.4, 1.15)  # wide filters lose light at the edges, and a bent photodiode gains
 _COMB_SHIFT = 0.1  # a comb with m1 = 0.7 gives this
-_MIXED = 0.25  # a wide filter leaks up to 0.2 without any mixing, and m2 = 0.8 gives 0.28
-_OFF_THE_LINES = -0.1
-_CENTRE_LINES = 0.7
+_MIXED = 0.02  # in the gaps: a laser that is 2.5 GHz off puts up to 0.012 there, and m2 = 0.3 this much
+_OFF_THE_LINES = -0.1  # the contrast of lines that lie over a quarter of their spacing off
+_CENTRE_LINES = 0.7  # nearer than this, the grid's check speaks
+
+NO_COMB = (
+    "There is no comb. Check that the laser is on, that the RF reaches the first modulator, laser_thz, "
+    "and that the input filter obeys its address."
+)
+_SATURATED = "It is saturated. Lower the light or its gain."
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The outcome of one check."""
+    """The outcome of one check. `text` says what was seen, and what that means for a run."""
 
     name: str
     passed: bool
@@ -71,9 +86,22 @@ class LightChecks:
 
     @property
     def single_lines(self) -> dict[int, list[Setting]]:
-        """For some lines, of which one at least is bright, the steps whose readings `middle_line` takes."""
+        """For some lines, of which one at least is bright, the steps that find that line's middle."""
         strongest = int(LINES[self._model.comb_power(LINES).argmax()])
         return {line: self._ramps(Filter.passing(line == LINES)) for line in (strongest, 1, 0)}
+
+    def number_the_lines(
+        self, analyser: Analyser, all_light: float, read: Callable[[list[Setting]], Floats]
+    ) -> None:
+        """Makes the analyser count the lines as the input filter does, however far off its scale is.
+
+        The second modulator spreads one line's light to both sides alike, so its middle is that line.
+        """
+        for line, settings in self.single_lines.items():
+            up, down = read(settings)[:, 0]
+            if up + down > TYPICAL_NODE / 3 * all_light > 0:
+                analyser.renumber(round(_middle_line(up, down)) - line)
+                return
 
     def of_whole_slots(self, shares: Floats) -> tuple[list[Setting], Floats]:
         """Returns the steps that cut no window. Those say more of a filter's width than of the comb."""
@@ -95,14 +123,13 @@ class LightChecks:
         for role in self._filter_roles:
             yield _grid(role, read[f"{role} on"][0], read[f"{role} between"][0], noise)
         yield self._centre(read["ramp up"][0], read["ramp down"][0], noise)
-        yield _mixing(read["every fourth"], expected["every fourth"], noise)
+        yield mixing_finding(read["gaps"][0], read["gaps"][1], self._model, noise)
 
     def _whole_slot_steps(self) -> dict[str, Setting]:
         ports = self._ports
         band = np.digitize(LINES, _BAND_EDGES[len(ports)])
         is_node = np.isin(LINES, NODES)  # broadband light beyond the comb must not pass for one
         by_side = Filter.passing(np.where(LINES >= 0, *ports[:2]) * is_node)
-        is_fourth = LINES % 4 == 0
         is_outer = np.abs(LINES) > 0.75 * self._model.parameters.m1
         ramp_up, ramp_down = self._ramps(OPEN)
         steps = {}
@@ -116,9 +143,7 @@ class LightChecks:
             ),
             "upper half": Setting(Filter.passing(is_node & (LINES >= 0)), by_side),
             "lower half": Setting(Filter.passing(is_node & (LINES <= 0)), by_side),
-            "every fourth": Setting(
-                Filter.passing(is_node & is_fourth), Filter.passing(np.where(is_fourth, *ports[:2]) * is_node)
-            ),
+            "gaps": Setting(WITH_GAPS, Filter.passing(np.where(IS_GAP, ports[1], ports[0]) * is_node)),
             "ramp up": ramp_up,
             "ramp down": ramp_down,
         }
@@ -145,22 +170,23 @@ class LightChecks:
         if dimmed[worst] > _CLIPPED_WHEN_DIMMED + SIGMAS * _ratio_noise(noise, _DIMMED, 1.0):
             port = _real_port(self._config, worst)
             text = f"on port {port}, {_DIMMED:.0%} of the light reads as {dimmed[worst]:.0%}"
-            return _finding("linearity", False, text, "It is saturated. Lower the light or its gain.")
+            return Finding("linearity", False, f"{text}. {_SATURATED}")
         parts_over_whole = np.sum([read[f"bands {turn}"] for turn in turns], axis=0)
         return linearity_finding(self._config, parts_over_whole, noise)
 
     def _centre(self, up: float, down: float, noise: Noise) -> Finding:
         """Phase modulation leaves the light's mean frequency at the laser's."""
-        off_lines = middle_line(up, down)
+        off_lines = _middle_line(up, down)
         sigma_lines = _RAMP_LINES / 2 * _contrast_noise(noise, up, down)
-        text = f"the comb's centre is {off_lines * self._config.rf.frequency_ghz:+.0f} GHz from laser_thz"
+        off_ghz = signed_text(off_lines * self._config.rf.frequency_ghz, 0)
+        text = f"the comb's centre is {off_ghz} GHz from laser_thz"
         if abs(off_lines) < _CENTRE_LINES + SIGMAS * sigma_lines:
-            return Finding("centre", True, text)
+            return Finding("centre", True, f"{text}, so each feature meets the line that is planned")
         remedy = "The features meet other lines than planned. Correct laser_thz, or run `labelm calibrate`"
         return Finding("centre", True, f"{text}. {remedy}", is_warning=True)
 
 
-def middle_line(up: float, down: float) -> float:
+def _middle_line(up: float, down: float) -> float:
     """Returns the light's mean place among the lines, from what a rising and a falling ramp pass of it."""
     return _RAMP_LINES / 2 * _contrast(up, down)
 
@@ -180,8 +206,8 @@ def wiring_findings(
     margin = SIGMAS * np.sqrt(2) * sigma
     is_lit = brightest > _PORT_ISOLATION * np.maximum(second - margin, 0) + 2 * margin
     if detector is Detector.ANALYSER:
-        text = "it sees the light" if is_lit.all() else "it sees no line"
-        yield _finding("light", is_lit.all(), text, "Check the laser, the fibres and spectrometer.port.")
+        remedy = "Check the laser, the fibres and spectrometer.port."
+        yield _finding("light", is_lit.all(), "it sees the light", f"it sees no line. {remedy}")
         return
     dark = [str(port) for port in np.compress(~is_lit[: len(ports)], ports)]
     if len(dark) == len(ports):
@@ -194,7 +220,7 @@ def wiring_findings(
             "and channel, and that the filters' addresses are not swapped."
         )
     what = f"the photodiode for port {' and '.join(dark)} is dark, or does not follow the readout filter"
-    yield _finding("light", not dark, what if dark else "every photodiode is lit", remedy)
+    yield _finding("light", not dark, "every photodiode is lit", f"{what}. {remedy}")
     if len(ports) == 1:
         return
 
@@ -206,7 +232,7 @@ def wiring_findings(
             "Each needs a port of its own. Check the channels, and that the settle times are long enough."
         )
     text = f"the readout filter steers the light, and the photodiodes are on ports {seen}"
-    yield _finding("ports", seen == list(ports), text, remedy)
+    yield _finding("ports", seen == list(ports), f"{text}, as the bench file says", f"{text}. {remedy}")
 
 
 def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Noise) -> Finding:
@@ -217,12 +243,8 @@ def linearity_finding(config: BenchConfig, parts_over_whole: Floats, noise: Nois
     least, most = _PARTS_OVER_WHOLE
     passed = least < parts_over_whole.min() and ratio < most + SIGMAS * _ratio_noise(noise, 1.0, 1.0)
     text = f"on port {port}, the spectrum's parts add up to {ratio:.1%} of the whole"
-    remedy = (
-        "It is saturated. Lower the light or its gain."
-        if ratio > 1
-        else "It is dark, or the light is unsteady."
-    )
-    return _finding("linearity", passed, text, remedy)
+    remedy = _SATURATED if ratio > 1 else "It is dark, or the light is unsteady."
+    return _finding("linearity", passed, f"no photodiode clips: {text}", f"{text}. {remedy}")
 
 
 def settling_finding(soon: float, late: float, late_spread: float, noise: Noise) -> Finding:
@@ -235,7 +257,9 @@ def settling_finding(soon: float, late: float, late_spread: float, noise: Noise)
     remedy = "A filter's settle_ms is too short. Raise it, or let `labelm calibrate` measure it"
     if _UNSETTLED / 4 < shortfall < _UNSETTLED:
         return Finding("settling", True, f"{text}. {remedy}", is_warning=True)
-    return _finding("settling", shortfall < _UNSETTLED, text, f"{remedy}.")
+    return _finding(
+        "settling", shortfall < _UNSETTLED, f"the filters get time enough: {text}", f"{text}. {remedy}."
+    )
 
 
 def _steadiness(repeats: list[Floats], noise: Noise) -> Finding:
@@ -243,11 +267,11 @@ def _steadiness(repeats: list[Floats], noise: Noise) -> Finding:
     change = float((np.ptp(totals, axis=1) / totals.max(axis=1).clip(min=1e-9)).max())
     least = float(totals.max(axis=1).min())
     sigma = _ratio_noise(replace(noise, upload=0.0), least, max(least, 1e-9))
+    text = f"the same setting reads the same to {change:.1%}"
+    remedy = "The light or the RF failed during the checks. See to the laser and the fibres, and start again."
+    passed = change < _UNSTEADY + SIGMAS * sigma
     return _finding(
-        "steadiness",
-        change < _UNSTEADY + SIGMAS * sigma,
-        f"the same setting reads the same to {change:.1%}",
-        "The light or the RF failed during the checks. See to the laser and the fibres, and start again.",
+        "steadiness", passed, f"the light is steady enough for a run: {text}", f"{text}. {remedy}"
     )
 
 
@@ -262,40 +286,41 @@ def _comb(read: dict[str, Floats], expected: dict[str, Floats], noise: Noise) ->
 
     sigma = math.hypot(*(_contrast_noise(noise, *read[name][:2]) for name in ("upper half", "lower half")))
     is_moved = shift(read) > max(_COMB_SHIFT, SIGMAS * sigma)
-    return _finding(
-        "comb",
-        is_moved or shift(expected) < 2 * _COMB_SHIFT,
-        f"the input filter shifts {shift(read) / 2:.0%} of the light across the laser's line",
-        "There is no comb. Check that the laser is on, that the RF reaches the first modulator, laser_thz, "
-        "and that the input filter obeys its address.",
-    )
+    if is_moved:
+        return Finding("comb", True, "there is one, and the input filter can write features on its lines")
+    text = "there is none, as the bench file expects, so the features have no lines to go on"
+    return _finding("comb", shift(expected) < 2 * _COMB_SHIFT, text, NO_COMB)
 
 
 def _grid(role: str, on: float, between: float, noise: Noise) -> Finding:
     """A wide filter, or an amplifier after it, hides the lines. Only light between them is a fault."""
     passed = _contrast(on, between) > _OFF_THE_LINES - SIGMAS * _contrast_noise(noise, on, between)
-    text = f"{on:.0%} of the light passes on the lines, {between:.0%} between them"
-    if passed and between > on / 2:
-        text += ". A wide filter, or an amplifier after it, evens these out"
-    return _finding(
-        f"{role} grid",
-        passed,
-        text,
-        "The lines are not where the config says. Check laser_thz, rf.frequency_ghz, "
-        f"{role}.offset_ghz and the settle times, or run `labelm calibrate`.",
+    text = "the lines lie where this filter aims, so it can set each by itself"
+    if between > 0.9 * on:
+        text = "the lines are not seen to be off. A wide filter, or an amplifier after it, hides their place"
+    failure = (
+        f"{between:.0%} of the light passes between the lines, and only {on:.0%} on them. The lines are not "
+        f"where the config says. Check laser_thz, rf.frequency_ghz, {role}.offset_ghz and the settle times, "
+        "or run `labelm calibrate`."
     )
+    return _finding(f"{role} grid", passed, text, failure)
 
 
-def _mixing(read: Floats, expected: Floats, noise: Noise) -> Finding:
-    moved = (1 - _contrast(*read[:2])) / 2
-    due = (1 - _contrast(*expected[:2])) / 2
-    least = _MIXED if due > 2 * _MIXED else due / 4 - 0.02  # a config may expect little mixing, or none
-    return _finding(
-        "mixing",
-        moved > least - SIGMAS * _contrast_noise(noise, *read[:2]) / 2,
-        f"the second modulator moves {moved:.0%} of a line's light to other lines, the model {due:.0%}",
-        "Check that the RF reaches it. If it is meant to be so weak, say so in model.m2.",
+def mixing_finding(on_lines: float, in_gaps: float, model: Model, noise: Noise) -> Finding:
+    """Returns whether anything mixes the lines, be it a modulator or a Kerr fibre.
+
+    `on_lines` and `in_gaps` are the shares that are read there, with `WITH_GAPS` on the input filter.
+    """
+    moved = (1 - _contrast(on_lines, in_gaps)) / 2
+    text = f"{max(moved, 0):.0%} of the light reaches lines that the input filter has blocked"
+    if moved > max(_MIXED, SIGMAS * _contrast_noise(noise, on_lines, in_gaps) / 2):
+        return Finding("mixing", True, f"the nodes combine several features: {text}")
+    due = (1 - j0(math.sqrt(3) * model.parameters.m2)) / 3
+    failure = (
+        f"the second modulator hardly mixes: {text}. Check that the RF reaches it. "
+        "For a control experiment without it, add --set model.m2=0."
     )
+    return _finding("mixing", due < 2 * _MIXED, f"there is none, as the bench file expects: {text}", failure)
 
 
 def _real_port(config: BenchConfig, place: int) -> int:
@@ -316,5 +341,5 @@ def _ratio_noise(noise: Noise, above: float, below: float) -> float:
     return math.hypot(float(noise.sigma(above)), above / below * float(noise.sigma(below))) / below
 
 
-def _finding(name: str, passed: object, text: str, remedy: str) -> Finding:
-    return Finding(name, bool(passed), text if passed else f"{text}. {remedy}")
+def _finding(name: str, passed: object, if_passed: str, if_failed: str) -> Finding:
+    return Finding(name, bool(passed), if_passed if passed else if_failed)

@@ -3,17 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from labelm.acquisition.averaging import (
-    TYPICAL_NODE,
-    measured_noise,
-    noise_text,
-    opening_readings,
-    with_averaging,
-)
-from labelm.acquisition.checks import Finding, LightChecks, middle_line, settling_finding, wiring_findings
+from labelm.acquisition.averaging import measured_noise, noise_text, opening_readings, with_averaging
+from labelm.acquisition.checks import Finding, LightChecks, settling_finding, wiring_findings
 from labelm.acquisition.drift import model_text
 from labelm.acquisition.guide import Guide, find_guide, obeys_phase
 from labelm.acquisition.history import History
@@ -105,8 +100,8 @@ class Opening:
         for setting, count in zip(self._checks.settling, (1, readings), strict=True):
             self._runner.readings[detector] = count
             light = self._take("settling", [setting])
-        if detector is Detector.ANALYSER:
-            self._number_the_lines(light[0, 0])
+        if self._runner.analyser and detector is Detector.ANALYSER:
+            self._checks.number_the_lines(self._runner.analyser, light[0, 0], partial(self._take, "check"))
         reference = self._watch.read_reference(detector)
         checked = self._take("check", self._checks.settings)
 
@@ -143,18 +138,6 @@ class Opening:
         self._parts[name] += len(settings)
         steps = [Step(name, self._sitting, part, setting, self._detector) for part, setting in parts]
         return self._runner.take_all(steps)
-
-    def _number_the_lines(self, all_light: float) -> None:
-        """Makes the analyser count the lines as the input filter does, however far off its scale is.
-
-        The second modulator spreads one line's light to both sides alike, so its middle is that line.
-        """
-        assert self._runner.analyser is not None
-        for line, settings in self._checks.single_lines.items():
-            up, down = self._take("check", settings)[:, 0]
-            if up + down > TYPICAL_NODE / 3 * all_light > 0:
-                self._runner.analyser.renumber(round(middle_line(up, down)) - line)
-                return
 
     def _judge(self, steps: Table, reference: Reference, checked: Floats) -> list[Reference]:
         """Makes the checks, sets the averaging by the noise of their steps, and returns sound references."""

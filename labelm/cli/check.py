@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from labelm.acquisition import ConnectError, FailedCheckError
+from labelm.acquisition.mending import mend_lines
 from labelm.cli.live import Warnings, bars
 from labelm.cli.options import BenchFile, DryRun, Json, Set
 from labelm.cli.terminal import say, say_json, stderr, stdout
@@ -28,8 +29,10 @@ def command(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, a
                 found["instruments"][role] = str(identity)
                 say(f"{role:15} {identity}", to=console)
             inspection.instruments.check_suits(loaded.bench)
-            findings, spectrum, drift = inspection.check()
-            found |= {"checks": list(map(asdict, findings)), "spectrum": spectrum.tolist(), "drift": drift}
+            checked = inspection.check()
+            found["checks"] = list(map(asdict, checked.findings))
+            found["mend"] = [{"knob": mend.knob, "text": mend.text} for mend in checked.mends]
+            found |= {"spectrum": checked.spectrum.tolist(), "drift": checked.drift}
         found["passed"] = True
     except LabelmError as error:
         found["error"] = str(error)
@@ -45,7 +48,10 @@ def command(config: BenchFile, dry_run: DryRun = False, overrides: Set = None, a
                 say(f"{mark}  {finding['name']}: {finding['text']}", to=console)
         if as_json:
             say_json(found)
-    say(bars(NODES, spectrum), to=console)
+    say(bars(NODES, checked.spectrum), to=console)
+    for line in mend_lines(checked.mends):
+        say(line, "yellow", to=console)
     by_hand = loaded.bench.rf.driver == "manual" and not dry_run
     rf = ". THE RF IS YOURS TO SWITCH OFF" if by_hand else ", and the RF is off"
-    say(f"The bench works. The filters are blocked again{rf}.", "bold", to=console)
+    verdict = "The bench can run, but see above what to mend" if checked.mends else "The bench works"
+    say(f"{verdict}. The filters are blocked again{rf}.", "bold", to=console)

@@ -1,15 +1,20 @@
 """`emulate`: a simulated bench behind the instruments' own protocols."""
 
+import signal
+import sys
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from labelm.cli.options import Json, Set
-from labelm.cli.terminal import say, say_json, stderr, stdout
+from labelm.cli.terminal import say, say_json, stderr, stdout, warn
 from labelm.clock import sleep_for_ever
 from labelm.config import load_bench, override
 from labelm.emulator import Emulator, Faults
+from labelm.errors import InputError
 from labelm.safety.interrupts import until_stopped
 
 _BENCH = Path("emulated-bench.yaml")
@@ -17,7 +22,8 @@ _FAULT_HELP = (
     "timeout, late-reply, cut-reply, dropped-link, http-error, refused-profile, overrange or non-finite: "
     "once, or from read 200 as timeout@200; with --fail-rate, a kind that fails at that rate. "
     "laser-off, rf-tripped or fibre-pulled: as laser-off@200+50 for 50 reads, or laser-off@200+5s. "
-    "Likewise dimmed=0.76, rf-step=-0.3 (dB) and laser-hop=2 (GHz). Repeatable."
+    "Likewise dimmed=0.76, rf-step=-0.3 (dB) and laser-hop=2 (GHz), and the knobs weak_axis=0.3, "
+    "theta_rad=1.5, m1=5 and m2=0.7. Repeatable."
 )
 _PHOTODIODES_HELP = "keysight-daq, keysight-power-meter, thorlabs-power-meter or dataq."
 _SERIAL_HELP = "Serve the generator and the photodiodes on pseudo-terminals."
@@ -48,7 +54,8 @@ def command(
 ) -> None:
     """Serve a simulated bench on this PC, over the instruments' own protocols.
 
-    Writes a bench file that points at it, and runs until Ctrl-C.
+    Writes a bench file that points at it, and runs until Ctrl-C. Meanwhile, type any --fault, such as
+    m2=0.7, and press Enter.
     """
     loaded = load_bench(config, overrides or ())
     changes: dict[str, object] = {}
@@ -74,16 +81,32 @@ def command(
     )
     with emulator, until_stopped():
         emulator.write_bench(write)
-        say(
-            f"Serving a SIMULATED bench; Ctrl-C stops it. Use it with: labelm run CONFIG --set bench={write}",
-            to=stderr if as_json else stdout,
-        )
+        console = stderr if as_json else stdout
+        use = f"labelm run CONFIG --set bench={write}"
+        say(f"Serving a SIMULATED bench; Ctrl-C stops it. Use it with: {use}", to=console)
+        say("To turn a knob, type weak_axis=0.3, theta_rad=1.5, m1=5 or m2=0.7, and Enter.", to=stderr)
+        if sys.platform != "win32":  # a job in the background would be suspended for reading the terminal
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        Thread(target=_cause_what_is_typed, args=(emulator,), daemon=True).start()
         sleep_for_ever()
     counts = emulator.counts()
     if as_json:
         say_json(counts)
     else:
         say(_summary(counts))
+
+
+def _cause_what_is_typed(emulator: Emulator) -> None:
+    """Reads with no buffer, since Python cannot exit while a thread holds the lock of one."""
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+        for line in typed:
+            text = line.decode(errors="replace").strip()
+            try:
+                if text:
+                    emulator.cause(text)
+                    say(f"From the next read: {text}", to=stderr)
+            except InputError as error:
+                warn(str(error))
 
 
 def _summary(counts: dict[str, Any]) -> str:

@@ -84,6 +84,13 @@ class Emulator:
         with self._stage.lock:
             self._stage.faults = faults
 
+    def cause(self, *texts: str) -> None:
+        """Adds faults that are spelled as for `--fault`, such as "m2=0.7", from the next read on."""
+        added = Faults.parse(texts)
+        with self._stage.lock:
+            self.faults.once += added.once
+            self.faults.light += added.light
+
     @property
     def steps(self) -> int:
         """The reads so far, where those that average one setting count once."""

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Self
 
 from labelm.errors import InputError
+from labelm.optics import PARAMETERS
 
 
 class Fault(StrEnum):
@@ -24,9 +25,11 @@ class Fault(StrEnum):
 
 LINK_FAULTS = (Fault.TIMEOUT, Fault.LATE_REPLY, Fault.CUT_REPLY, Fault.DROPPED_LINK)
 _USUAL_SIZES = {"dimmed": 0.76, "rf-step": -0.3, "laser-hop": 2.0}
-LIGHT_FAULTS = ("laser-off", "rf-tripped", "fibre-pulled", *_USUAL_SIZES)
+KNOBS = ("weak_axis", "theta_rad", "m1", "m2")
+"""The keys of `twin` that can be turned while the emulator runs. Such a fault's size is the new value."""
+LIGHT_FAULTS = ("laser-off", "rf-tripped", "fibre-pulled", *_USUAL_SIZES, *KNOBS)
 _SPELLING = re.compile(
-    r"(?P<kind>[a-z-]+)(?:=(?P<size>[+-]?\d\.?\d*))?"
+    r"(?P<kind>[a-z\d_-]+)(?:\s*=\s*(?P<size>[+-]?(?:\d{1,4}(?:\.\d*)?|\.\d+)))?"
     r"(?:@(?P<read>\d{1,12}))?(?:\+(?:(?P<reads>\d{1,12})|(?P<seconds>\d+\.?\d*)s))?"
 )
 
@@ -58,7 +61,7 @@ class LightFault:
     port: int | None = None
     """The port whose fibre is pulled. Default: the last in use."""
     size: float | None = None
-    """The share of the light that is left when dimmed, an RF step's dB, or a hop's GHz."""
+    """The share of the light that is left when dimmed, an RF step's dB, a hop's GHz, or a knob's value."""
 
     @property
     def strength(self) -> float:
@@ -68,6 +71,11 @@ class LightFault:
     def __post_init__(self) -> None:
         if self.kind not in LIGHT_FAULTS:
             raise ValueError(f"{self.kind!r} is none of {', '.join(LIGHT_FAULTS)}")
+        if self.kind in KNOBS:
+            knob = PARAMETERS[self.kind]
+            if self.size is None or not knob.lowest <= self.size <= knob.highest:
+                bounds = f"from {knob.lowest:g} to {knob.highest:g}"
+                raise InputError(f"{self.kind} needs a value {bounds}, as in {self.kind}=0.3.")
 
 
 @dataclass
@@ -99,8 +107,8 @@ class Faults:
                     "Add when and for how long as in timeout@200, laser-off@200+50 or laser-off@200+5s."
                 )
             kind, size, read, reads, seconds = match.groups()
-            if size and kind not in _USUAL_SIZES:
-                raise InputError(f"--fault {text}: only {', '.join(_USUAL_SIZES)} have a size.")
+            if size and kind not in (*_USUAL_SIZES, *KNOBS):
+                raise InputError(f"--fault {text}: {kind} has no size. Leave out the = part.")
             if kind in LIGHT_FAULTS:
                 fault = LightFault(
                     kind,

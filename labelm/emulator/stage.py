@@ -12,7 +12,7 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.clock import WallClock
 from labelm.config import BenchConfig
-from labelm.emulator.faults import Fault, Faults, LightFault
+from labelm.emulator.faults import KNOBS, Fault, Faults, LightFault
 from labelm.twins import SimulatedBench
 
 # Which causes of drift a fault moves: the two modulators' depths, θ, and the laser's frequency.
@@ -153,6 +153,8 @@ class Stage:
             change(fault.port or light.ports[-1])
         elif fault.kind == "dimmed":
             light.room.brightness = fault.strength if dark else 1.0
+        elif fault.kind in KNOBS:  # the latest turn of each knob holds
+            light.turned = {each.kind: each.strength for each in self._dark_since if each.kind in KNOBS}
         elif fault.kind in _MOVES:
             light.room.nudge += np.multiply(_MOVES[fault.kind], fault.strength if dark else -fault.strength)
         elif dark:

@@ -27,7 +27,7 @@ QUARTER_TURN = math.pi / 2
 _DIMMED = 0.2  # about what a parabola passes of the lines that count most
 _ASIDE = 10  # lines: further parabolas would add noise, and nearer ones would differ too little
 _LEAST_CONTRAST = 0.1  # filters of 8 to 25 GHz give over 0.6, unless an amplifier evens it out
-_LEAST_SWING = 0.2  # of the squared depth, in its own unit: below it, θ is lost in the noise
+_LEAST_SWING = 0.2  # rad²: what θ must do to the squared depth, or it is lost in the noise
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,11 @@ class Gauge:
     """What the input filter's blur leaves of the light, under a ramp of a quarter turn a line."""
 
     @classmethod
-    def measured(cls, read: Read, light: float) -> "Gauge":
-        """Measures it in four settles. `light` is the reading with both filters open."""
-        dimmed = read(OPEN, _DIMMED) / light
-        gauge = cls(exponent=math.log(np.clip(dimmed, _DIMMED**1.5, _DIMMED**0.5), _DIMMED))
-        below, above = (gauge.parabola(side * _ASIDE, SPAN) for side in (-1, 1))
+    def measured(cls, read: Read, light: float, exponent: float) -> "Gauge":
+        """Measures the rest in three settles. `light` is the reading with both filters open."""
+        below, above = (cls(exponent=exponent).parabola(side * _ASIDE, SPAN) for side in (-1, 1))
         centre = (read(OPEN, below) - read(OPEN, above)) / light * SPAN**2 / (4 * _ASIDE)
-        return replace(gauge, centre=centre, ramp_passes=read(_ramp(QUARTER_TURN), 1.0) / light)
+        return cls(centre, exponent, ramp_passes=read(_ramp(QUARTER_TURN), 1.0) / light)
 
     def parabola(self, centre: float, reach: float) -> Floats:
         """Returns the transmission over `LINES` that is 0 at `centre`, and 1 from `reach` lines away."""
@@ -120,7 +118,14 @@ class Gauge:
         near = with_second((summed - apart) / 2 if before.m1 > before.m2 else before.m2)
         line = self.strongest_line(near.m1)
         line_light = self.line_light(read, line)
-        return with_second(self.second_depth(read, line, line_light, near) if line_light > 0 else 0.0)
+        return with_second(self.second_depth(read, line, line_light, near) if line_light / light > 0 else 0.0)
+
+
+def readout_exponent(read: Read, light: float) -> float | None:
+    """Measures `Gauge.exponent` in one settle. It is None if the detector does not follow the filter."""
+    dimmed = read(OPEN, _DIMMED) / light if light else 0.0
+    is_a_filter = _DIMMED**1.3 < dimmed < _DIMMED**0.7  # three times a data sheet's error
+    return math.log(dimmed, _DIMMED) if is_a_filter else None
 
 
 def offset_from_the_slots(read: Read, spacing_ghz: float) -> float:
@@ -130,8 +135,8 @@ def offset_from_the_slots(read: Read, spacing_ghz: float) -> float:
     """
     shifts = np.array([0, 1, -1]) / 3
     light = np.array([read(replace(_ramp(math.pi), shift_ghz=each * spacing_ghz), 1.0) for each in shifts])
-    wave = light @ np.exp(1j * math.tau * shifts)
-    if 2 * abs(wave) < _LEAST_CONTRAST * light.sum():
+    wave = light @ np.exp(1j * math.tau * shifts) / (light.sum() or 1.0)
+    if 2 * abs(wave) < _LEAST_CONTRAST:
         return 0.0
     return float(np.angle(wave)) / math.tau * spacing_ghz
 

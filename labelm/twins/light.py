@@ -79,7 +79,7 @@ class Glass:
 class Light:
     """The light on the simulated bench, from the laser to the photodiodes' fibres.
 
-    `laser_on`, `pulled_ports`, `room` and its time are there to be changed, as a hand would.
+    `laser_on`, `pulled_ports`, `turned`, `room` and its time are there to be changed, as a hand would.
     """
 
     def __init__(self, bench: BenchConfig, clock: Clock, seed: int) -> None:
@@ -90,6 +90,8 @@ class Light:
         self.ports = bench.readout_filter.ports
         self.laser_on = True
         self.pulled_ports: set[int] = set()
+        self.turned: dict[str, float] = {}
+        """Parameters of the model that have new values."""
         self.early_reads = 0
         self.rf_on = False
         self.rf_frequency_ghz = bench.rf.frequency_ghz
@@ -144,7 +146,7 @@ class Light:
         now_s = self.clock.now_s()
         drift, brightness = self.room.at(self.room_time_s(), self.rf_on)
         drive_db = min(self.rf_power_dbm - self._nominal_dbm, _MOST_DRIVE_DB) if self.rf_on else -math.inf
-        optics = self._optics(drive_db, drift, self.rf_frequency_ghz)
+        optics = self._optics(drive_db, drift, self.rf_frequency_ghz, **self.turned)
         first = self.input_filter.at(now_s)
         second = self.readout_filter.at(now_s)
         if first.before is not None or second.before is not None:
@@ -166,9 +168,11 @@ class Light:
         let_through = optics.readout_filter.broadband_of_profile(second.profile)
         return (power + broadband * let_through) * (1 - optics.parameters.broadband)
 
-    def _optics_uncached(self, drive_db: float, drift: tuple[float, ...], spacing_ghz: float) -> Model:
+    def _optics_uncached(
+        self, drive_db: float, drift: tuple[float, ...], spacing_ghz: float, **turned: float
+    ) -> Model:
         tuned = replace(
-            self._at_rest,
+            self._at_rest.changed(**turned),
             input_grid=replace(self._at_rest.input_grid, spacing_ghz=spacing_ghz),
             readout_grid=replace(self._at_rest.readout_grid, spacing_ghz=spacing_ghz),
         )
