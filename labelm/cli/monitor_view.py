@@ -89,9 +89,12 @@ def alignment_frames(
     wanted = wanted_depths(bench)
     wanted_rad = size_of(wanted.theta_rad)
     goal = f"the model has m1 {wanted.m1:.2f}, m2 {wanted.m2:.2f} and |θ| {wanted_rad:.2f} rad"
-    merit = (lambda rad: -abs(rad - wanted_rad)) if held is Number.THETA else abs
     latest: deque[float] = deque(maxlen=_BEST_OF)
-    best = None
+    best: float | None = None
+
+    def merit(value: float) -> float:
+        return -abs(value - wanted_rad) if held is Number.THETA else abs(value)
+
     for now in alignments:
         seen = _numbers(now)
         shown = {key: _figures(key, seen.get(key)) for key in _KEYS.values()}
@@ -108,8 +111,8 @@ def alignment_frames(
             key = _KEYS[held]
             if key in seen:
                 latest.append(seen[key])
-                is_first = best is None or len(latest) < _BEST_OF
-                best = median(latest) if is_first else max(best, median(latest), key=merit)
+                if best is None or len(latest) < _BEST_OF or merit(median(latest)) > merit(best):
+                    best = median(latest)
             values["best"] = best
             text += f"   best {held} {_figures(key, best)}"
             picture = _large(shown[key], _figures(key, best))

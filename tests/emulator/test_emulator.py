@@ -178,7 +178,7 @@ def test_stopping_hangs_up_on_open_connections():
 def test_the_counts_say_whether_both_filters_are_blocked(emulate, connect, role):
     emulator = emulate()
     shaper = connect(emulator, role)
-    shaper.load(Profile(193_000, np.full(10, 30.0), np.full(10, 1)))
+    shaper.load(Profile(193_000, np.full(10, 30.0), np.full(10, 1)).over(Profile.blocked(shaper.limits)))
     assert emulator.counts()["filters_blocked"] is False
     shaper.block()
     assert emulator.counts()["filters_blocked"] is True
