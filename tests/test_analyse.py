@@ -127,6 +127,15 @@ def test_no_further_array_is_taken_for_the_features(config):
     assert read(file="layer.csv", hidden="pd1..pd12", features=[]).features.shape == (120, 0)
 
 
+def test_the_columns_behind_the_nodes_keep_their_numbers():
+    TABLE[[*NODES, "sign", "a", "b"]].to_csv("bare.csv", index=False, header=False)
+    task = read(file="bare.csv", hidden="1..12", target=13, features=[15, 14])
+    assert task.features == pytest.approx(X[:, ::-1])
+    assert np.array_equal(task.target, Y == "same")
+    with pytest.raises(InputError, match=r"column 2, which is a node"):
+        read(file="bare.csv", hidden="1..12", target=13, features=[2])
+
+
 def test_the_nodes_stay_with_their_rows():
     gappy = TABLE.copy()
     gappy.loc[3, "pd2"] = np.nan

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Bools, Floats, Ints
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.clock import find_clocks, is_newest_first
@@ -26,7 +26,7 @@ from labelm.wording import counted
 
 _UNNAMED = re.compile(r"column ([1-9]\d{0,8})")
 _FEWEST_LEVELS = 7  # among fewer different values, none can be called far from the rest
-_NINES = r"-?999[9.]*"
+_NINES = r"-?999[9.]*"  # these are suspect even once
 _RECURRING_GAP_CODES = rf"{_NINES}|-\d+|99"
 
 
@@ -74,15 +74,10 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
         targets = {name: np.full(len(table), np.nan) for name in trained.targets}
         notes.append(f"The predictions are not scored: {error}")
     nodes = {column.name: table.checked(column, "change task.hidden") for column in table.nodes}
-    is_gap = np.zeros(len(table), bool)
     needed = values if is_new else values | targets
     if nodes:
         needed = needed | {"task.hidden": np.sum([*nodes.values()], axis=0)}  # NaN where any node is
-    gaps = [name for name in needed if np.isnan(needed[name]).any()]
-    if gaps:
-        is_gap = np.any([np.isnan(needed[name]) for name in gaps], axis=0)
-        lost = counted(is_gap.sum(), "row")
-        notes.append(f"Left out {lost} with gaps in {listed(gaps)}: {table.places(is_gap)}.")
+    is_complete = _without_gaps(table, needed, notes)
 
     group_column = _group_column(table, trained, columns, is_new)
     groups = group_labels(table, group_column, config, trained.groups)
@@ -91,8 +86,9 @@ def read_samples(table: Table, trained: TrainedColumns, *, is_new: bool) -> Samp
     clocks = find_clocks(table, config, groups, [*quantities, group_column])
     is_backwards = is_newest_first(table, clocks, config)
     series = series_of_rows(table, groups)
-    check_size(table.source, len(table) - config.overlap, max(len(trained.features), config.steps_back))
-    past, ahead = windows(series, ~is_gap, config.steps_back or 1, config.steps_ahead, is_backwards)
+    length = config.steps_back or 1
+    check_size(table.source, len(table) + 1 - length, max(len(trained.features), length))
+    past, ahead = windows(series, is_complete, length, config.steps_ahead, is_backwards)
     if not len(past):
         what = f"run of {config.steps_back} rows (task.window)" if config.steps_back else "row"
         raise table.refusal(f"no {what} has all the features.", *notes)
@@ -143,6 +139,17 @@ def _values(table: Table, column: Column, known: list[str], config: TaskConfig, 
     if new:
         notes.append(f"The training did not have {listed(new)} in {column}. Each category is 0 there.")
     return codes
+
+
+def _without_gaps(table: Table, needed: dict[str, Floats], notes: list[str]) -> Bools:
+    """Returns whether each row has all these values. Adds a note on the others."""
+    gaps = [name for name in needed if np.isnan(needed[name]).any()]
+    if not gaps:
+        return np.ones(len(table), bool)
+    is_gap = np.any([np.isnan(needed[name]) for name in gaps], axis=0)
+    lost = counted(is_gap.sum(), "row")
+    notes.append(f"Left out {lost} with gaps in {listed(gaps)}: {table.places(is_gap)}.")
+    return np.asarray(~is_gap)
 
 
 def _target_values(table: Table, trained: TrainedColumns, columns: dict[str, Column]) -> dict[str, Floats]:

@@ -194,7 +194,7 @@ def test_a_baseline_that_saw_fewer_rows_says_how_many(cli, config, layer, rng, m
 
 def test_tune_searches_the_past_and_scores_the_future(cli, config, rng):
     path = config(smooth(rng, 2, rows=100), smooth(rng, 1, rows=100)[:, 0], training=IN_TIME)
-    found = only(cli("tune", path, "--write", "tuned.yaml", "--json"))
+    found = only(cli("tune", path, "--set", "readout.nodes=4", "--write", "tuned.yaml", "--json"))
     assert (found["searched_rows"], found["results"]["digital"]["test_rows"]) == (60, 30)
     assert "saw no test row" in cli("plan", "tuned.yaml").out
 
