@@ -12,7 +12,7 @@ from labelm.results import Summary
 from labelm.safety.guardian import guardians_notifying
 from labelm.safety.safe_state import danger_noted_on
 from labelm.safety.worker import Worker, finish_within
-from labelm.wording import scores_text
+from labelm.wording import counted, scores_text
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -48,7 +48,7 @@ class Notifier:
         calls = []
         for service in self._services:
             worker = Worker()
-            calls.append(worker.submit(_sender(service, title, "\n".join(lines))))
+            calls.append(worker.submit(partial(service.notify, "\n".join(lines), title, body_format="text")))
             worker.stop()
         finish_within(calls, PATIENCE_S)
         for number, call in enumerate(calls, 1):
@@ -82,10 +82,6 @@ def _service(address: str, number: int) -> "Apprise":
     return service
 
 
-def _sender(service: "Apprise", title: str, body: str) -> Callable[[], object]:
-    return lambda: service.notify(body=body, title=title, body_format="text")
-
-
 def _line(summary: Summary) -> str:
     scores = scores_text(summary)
     mark = " (SIMULATED)" if summary.simulated else ""
@@ -93,7 +89,7 @@ def _line(summary: Summary) -> str:
 
 
 def _listed(lines: list[str]) -> list[str]:
-    count = "1 run finished" if len(lines) == 1 else f"{len(lines)} runs finished"
+    count = f"{counted(len(lines), 'run')} finished"
     if len(lines) > _MOST_LISTED:
         return [f"{count}. The last {_MOST_LISTED}:", *lines[-_MOST_LISTED:]]
     return [f"{count}.", *lines] if lines else []

@@ -11,7 +11,7 @@ from labelm.errors import InputError, LabelmError
 from labelm.lifecycle import Plan, UnfinishedError
 from labelm.lifecycle.stored_queue import queue_of
 from labelm.results import Summary
-from labelm.wording import bench_time_text
+from labelm.wording import bench_time_text, counted
 
 
 def show_costs(plans: Sequence[Plan], dry_run: bool) -> None:
@@ -59,7 +59,7 @@ def _what_waits(finished: list[Path]) -> str | None:
         queue = queue_of(finished[-1])
         count = len(queue.waiting) if queue else 0
         if count:
-            runs = f"{count} runs wait" if count > 1 else "1 run waits"
+            runs = counted(count, "run waits", "runs wait")
             return f"{runs} in the queue. To carry on:\n  {command_to_go_on(finished[-1])}"
     return None
 

@@ -2,7 +2,7 @@
 
 from labelm.config.bench import BenchConfig
 from labelm.config.drivers import addresses, driver_maker, integration_s, make_drivers, resolved_addresses
-from labelm.config.experiment import Config, EncodingConfig, ReadoutConfig, TaskConfig, TrainingConfig
+from labelm.config.experiment import Config, EncodingConfig, TaskConfig, TrainingConfig
 from labelm.config.instruments import FilterConfig
 from labelm.config.loading import (
     Overrides,
@@ -16,11 +16,9 @@ from labelm.config.loading import (
 from labelm.config.model import FilterModel, ModelConfig
 from labelm.config.yaml_files import parse_stored_yaml, parse_yaml, to_yaml, write_yaml
 from labelm.optics.parameters import FILTERS
-from labelm.values import BadValueError
 
 __all__ = [
     "FILTERS",
-    "BadValueError",
     "BenchConfig",
     "Config",
     "EncodingConfig",
@@ -28,7 +26,6 @@ __all__ = [
     "FilterModel",
     "ModelConfig",
     "Overrides",
-    "ReadoutConfig",
     "TaskConfig",
     "TrainingConfig",
     "addresses",

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from labelm import limits
 from labelm.config.experiment import Config
-from labelm.config.loading import CAMPAIGN, full_key, load_config, parse_overrides
+from labelm.config.loading import CAMPAIGN, LEVEL, dotted, full_key, load_config, parse_overrides
 from labelm.config.sweeps import Axes, grid_points, parse_axes, point_count, point_name
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
+
+_BLOCKS = ("task", "encoding", "training", "readout", "parameters")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def configs_of(path: Path, changes: dict[str, object], axes: Axes) -> Iterator[C
 
 
 def _points(path: Path, part: Part, changes: dict[str, object], axes: Axes) -> Iterator[Config]:
-    sweeps_rf = "bench.rf.power_dbm" in map(full_key, part.axes | axes)
+    sweeps_rf = LEVEL in map(full_key, part.axes | axes)
     level = load_config(path, changes, part.settings).bench.model_level if sweeps_rf else {}
     for own in grid_points(part.axes):
         for point in grid_points(axes):
@@ -60,9 +62,10 @@ def _parts(path: Path) -> list[Part]:
         raise InputError(f"{path}: {CAMPAIGN} must be a list of parts, such as `- task: {{dataset: iris}}`.")
     parts = []
     for number, entry in enumerate(entries, 1):
-        settings = {key: value for key, value in entry.items() if key != "over"}
+        empty_headings = {key for key in _BLOCKS if entry.get(key) is None}  # which set nothing
+        settings = {key: value for key, value in entry.items() if key not in {"over", *empty_headings}}
         try:
-            parts.append(Part(parse_overrides(_dotted(settings)), _axes(entry.get("over") or {})))
+            parts.append(Part(parse_overrides(dotted(settings)), _axes(entry.get("over") or {})))
         except InputError as error:
             text = str(error).removeprefix("--")
             raise InputError(f"{path}: {CAMPAIGN}, part {number}: {text}") from error
@@ -73,7 +76,7 @@ def _axes(over: object) -> Axes:
     if not isinstance(over, dict):
         raise InputError("over must give keys their values, such as {encoding.repeat: [1, 2, 3]}.")
     axes: Axes = {}
-    for key, values in _dotted(over).items():
+    for key, values in dotted(over).items():
         if isinstance(values, list) and values:
             axes[key] = values
         elif isinstance(values, str | int | float):
@@ -81,14 +84,3 @@ def _axes(over: object) -> Axes:
         else:
             raise InputError(f"over: {key} has no values. Give a list, or FROM:TO:POINTS.")
     return axes
-
-
-def _dotted(block: dict[str, object]) -> dict[str, object]:
-    """Returns nested blocks as dotted keys. A heading with nothing under it sets nothing."""
-    flat: dict[str, object] = {}
-    for key, value in block.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": leaf for inner, leaf in _dotted(value).items()}
-        elif value is not None or key not in ("task", "encoding", "training", "readout", "parameters"):
-            flat[str(key)] = value
-    return flat

@@ -12,10 +12,15 @@ CODE_KEYS = ("procedure", "encoding.method", "training.rule")
 """A value of these keys that has a colon names code, as file.py:name or module:name."""
 
 
-def named_code(config: Config) -> dict[str, str]:
-    """Return the name of each piece of the user's own code, by its dotted key. Drivers are among them."""
+def analysis_code(config: Config) -> dict[str, str]:
+    """Returns the name of the user's own procedure, encoding and rule, by their dotted keys."""
     names = {key: str(reduce(getattr, key.split("."), config)) for key in CODE_KEYS}
-    return {key: name for key, name in names.items() if ":" in name} | named_drivers(config.bench)
+    return {key: name for key, name in names.items() if ":" in name}
+
+
+def named_code(config: Config) -> dict[str, str]:
+    """Returns the name of each piece of the user's own code, by its dotted key. Drivers are among them."""
+    return analysis_code(config) | named_drivers(config.bench)
 
 
 def named_drivers(bench: BenchConfig) -> dict[str, str]:
@@ -41,5 +46,5 @@ def file_of(name: str) -> Path | None:
 
 
 def runs_own_code(config: Config) -> bool:
-    """Return whether its procedure or its machine is the user's own. A mere look never runs those."""
-    return any(key in CODE_KEYS for key in named_code(config))
+    """Returns whether its procedure or its machine is the user's own. A mere look never runs those."""
+    return bool(analysis_code(config))

@@ -21,6 +21,7 @@ from labelm.values import BadValueError, Number
 from labelm_drivers import DRIVERS
 
 CAMPAIGN = "campaign"
+LEVEL = "bench.rf.power_dbm"
 TASK_FILES = ("file", "test_file")
 _MOST_COMPLAINTS = 10  # in one refusal, so that the first stays on the screen
 Document = dict[str, Any]
@@ -30,10 +31,8 @@ Overrides = Iterable[str] | Mapping[str, object]
 
 def load_config(source: Path | Document, overrides: Overrides = (), part: Document | None = None) -> Config:
     """Returns the checked config. Of a file with a campaign, `part` gives the dotted keys of one run."""
-    path, document = _read(source)
-    if CAMPAIGN in document and part is None:
-        raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
-    if _is_bench(document):
+    path, document = _read(source, may_be_a_campaign=part is not None)
+    if _has_no_key_of_a_config(document) and not document.keys().isdisjoint(BenchConfig.model_fields):
         raise InputError(
             f"{path}: is a bench file. Give a config with a task, and `bench: {path.name}` in it."
         )
@@ -43,9 +42,7 @@ def load_config(source: Path | Document, overrides: Overrides = (), part: Docume
 
 def load_analysis(source: Path | Document, overrides: Overrides = ()) -> Config:
     """Returns the checked config of a hidden layer that was recorded elsewhere."""
-    path, document = _read(source)
-    if CAMPAIGN in document:
-        raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
+    path, document = _read(source, may_be_a_campaign=False)
     document.setdefault("name", path.stem if isinstance(source, Path) else "analysis")
     config = _load(document, path, overrides)
     if not config.recorded_elsewhere:
@@ -116,10 +113,23 @@ def full_key(key: str) -> str:
     return f"bench.{key}" if key.partition(".")[0] in BenchConfig.model_fields else key
 
 
-def _read(source: Path | Document) -> tuple[Path, Document]:
-    if isinstance(source, Path):
-        return source, read_yaml(source)
-    return Path("config"), copy.deepcopy(source)
+def dotted(block: Document) -> dict[str, Any]:
+    """Returns the values of nested blocks by their dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in dotted(value).items()}
+        else:
+            flat[str(key)] = value
+    return flat
+
+
+def _read(source: Path | Document, *, may_be_a_campaign: bool = True) -> tuple[Path, Document]:
+    path = source if isinstance(source, Path) else Path("config")
+    document = read_yaml(source) if isinstance(source, Path) else copy.deepcopy(source)
+    if CAMPAIGN in document and not may_be_a_campaign:
+        raise InputError(f"{path}: is a campaign, for `labelm plan` and `labelm run`. Give a single config.")
+    return path, document
 
 
 def _for_a_bench(config: Config, path: Path) -> Config:
@@ -139,11 +149,6 @@ def _is_file(path: str | Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (unlike Path.is_file, it never raises)
 
 
-def _is_bench(document: Document) -> bool:
-    keys = document.keys()
-    return keys.isdisjoint(Config.model_fields) and not keys.isdisjoint(BenchConfig.model_fields)
-
-
 def _load(
     document: Document,
     path: Path,
@@ -158,12 +163,11 @@ def _load(
     document.pop(CAMPAIGN, None)
     if "bench" in part:
         document["bench"] = part.pop("bench")
-    if "bench.rf.power_dbm" in part and document.get("rf_level_dbm") is not None:
-        part["rf_level_dbm"] = part.pop("bench.rf.power_dbm")
+    if LEVEL in part and document.get("rf_level_dbm") is not None:
+        part["rf_level_dbm"] = part.pop(LEVEL)
     changes = parse_overrides(overrides)
     has_new_bench = origin is None or any(key.startswith("bench") for key in changes)
-    _anchor(document.get("task"), TASK_FILES, path.parent)
-    _anchor_code(document, path.parent)
+    _anchor_config(document, path.parent)
     if "bench" in changes:
         document["bench"] = changes.pop("bench")
         sources["bench"] = "--set"
@@ -177,16 +181,11 @@ def _load(
     _apply(document, _with_own_level(document, changes), sources, "--set", Path())
     # A bench from an archive has no addresses, and needs none for a replay.
     config = _validate(document, sources, checks_drivers=has_new_bench)
-    if needs_task:
-        _check_task_files(config, sources)
-    return config.model_copy(update={"bench": config.bench.with_origin(origin)})
-
-
-def _check_task_files(config: Config, sources: dict[str, str]) -> None:
-    for key in TASK_FILES:
+    for key in TASK_FILES if needs_task else ():
         file = getattr(config.task, key)
         if file and not _is_file(file):
             raise _missing_file(f"task.{key}", file, sources)
+    return config.model_copy(update={"bench": config.bench.with_origin(origin)})
 
 
 def _missing_file(key: str, file: Path, sources: dict[str, str]) -> InputError:
@@ -212,8 +211,8 @@ def _with_own_level(document: Document, changes: dict[str, object]) -> dict[str,
     model_level = {}
     with suppress(ValidationError):  # it is reported with the rest
         model_level = BenchConfig.model_validate(document.get("bench") or {}).model_level
-    level_dbm = changes.get("bench.rf.power_dbm", level_dbm)
-    return model_level | changes | {"bench.rf.power_dbm": level_dbm, "rf_level_dbm": level_dbm}
+    level_dbm = changes.get(LEVEL, level_dbm)
+    return model_level | changes | {LEVEL: level_dbm, "rf_level_dbm": level_dbm}
 
 
 def _include_bench(document: Document, folder: Path, sources: dict[str, str]) -> None:
@@ -231,8 +230,9 @@ def _include_bench(document: Document, folder: Path, sources: dict[str, str]) ->
     _anchor_bench(document.get("bench"), folder)
 
 
-def _anchor_code(document: Document, folder: Path) -> None:
-    """Makes the path in each file.py:name absolute. A procedure is always a file's, never a module's."""
+def _anchor_config(document: Document, folder: Path) -> None:
+    """Makes the paths of tables and code absolute. A procedure is always a file's, never a module's."""
+    _anchor(document.get("task"), TASK_FILES, folder)
     for key in CODE_KEYS:
         section, _, last = key.rpartition(".")
         block = document.get(section) if section else document
@@ -241,9 +241,7 @@ def _anchor_code(document: Document, folder: Path) -> None:
         name = block.get(last)
         if isinstance(name, str) and ":" in name and (file_of(name) or key == "procedure"):
             file, _, attribute = name.rpartition(":")
-            place = {"file": file}
-            _anchor(place, ["file"], folder)
-            block[last] = f"{place['file']}:{attribute}"
+            block[last] = f"{_absolute(file, folder)}:{attribute}"
 
 
 def _anchor_bench(bench: object, folder: Path) -> None:
@@ -260,11 +258,16 @@ def _anchor_bench(bench: object, folder: Path) -> None:
 
 
 def _anchor(block: object, keys: Iterable[str], folder: Path) -> None:
-    """Make the paths under these keys absolute, starting from the folder of the file that names them."""
+    """Makes the paths under these keys absolute, starting from the folder of the file that names them."""
     for key in keys:
         if isinstance(block, dict) and isinstance(block.get(key), str | Path):
-            with suppress(ValueError, RuntimeError):  # no usable path: reported when it is opened
-                block[key] = str((folder / Path(str(block[key]).replace("\\", "/")).expanduser()).resolve())
+            block[key] = _absolute(str(block[key]), folder)
+
+
+def _absolute(path: str, folder: Path) -> str:
+    with suppress(ValueError, RuntimeError):  # no usable path: reported when it is opened
+        return str((folder / Path(path.replace("\\", "/")).expanduser()).resolve())
+    return path
 
 
 def _apply(document: Document, changes: Document, sources: dict[str, str], source: str, folder: Path) -> None:
@@ -280,8 +283,7 @@ def _apply(document: Document, changes: Document, sources: dict[str, str], sourc
                 raise InputError(f"{source} {key}: {name} is a value, and has no keys inside it.")
         block[last] = value
         sources[key] = source
-    _anchor(document.get("task"), TASK_FILES, folder)
-    _anchor_code(document, folder)
+    _anchor_config(document, folder)
     _anchor_bench(document.get("bench"), folder)
 
 

@@ -4,13 +4,13 @@ A key of the bench that is not listed here stays in the lab. Of a path, only the
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from labelm.config.code import CODE_KEYS
 from labelm.config.experiment import Config
 from labelm.config.instruments import ROLES
-from labelm.config.loading import TASK_FILES, Document
+from labelm.config.loading import TASK_FILES, Document, dotted
 
 _OF_A_FILTER = ("settle_ms", "offset_ghz", "max_input_dbm")
 _PHYSICS = {
@@ -77,9 +77,7 @@ def public_name(name: str, settings: Mapping[str, Any]) -> str:
 
 def all_settings(config: Config) -> dict[str, Any]:
     """Returns every setting that has a value, public or not, by its full dotted key."""
-    return {
-        ".".join(keys): value for keys, value in _leaves(config.model_dump(mode="json")) if value is not None
-    }
+    return {key: value for key, value in dotted(config.model_dump(mode="json")).items() if value is not None}
 
 
 def config_paths(config: Config) -> list[str]:
@@ -87,17 +85,16 @@ def config_paths(config: Config) -> list[str]:
     return [value for key, value in all_settings(config).items() if key in _PATHS]
 
 
-def public_document(document: Document) -> Document:
-    """Returns what may leave the lab of a config, as `model_dump` gives it."""
-    public: Document = {}
-    for keys, value in _leaves(document):
-        key = ".".join(keys)
-        if is_public(key):
-            block = public
-            for name in keys[:-1]:
-                block = block.setdefault(name, {})
-            block[keys[-1]] = _public_value(key, value)
-    return public
+def public_document(block: Document, above: str = "") -> Document:
+    """Returns what may leave the lab of a config, or of its block whose dotted keys start with `above`."""
+    public = {}
+    for name, value in block.items():
+        key = f"{above}{name}"
+        if isinstance(value, dict):
+            public[name] = public_document(value, f"{key}.")
+        elif is_public(key):
+            public[name] = _public_value(key, value)
+    return {name: value for name, value in public.items() if value != {}}
 
 
 def public_config(config: Config) -> Document:
@@ -116,12 +113,3 @@ def _public_value(key: str, value: Any) -> Any:
     if isinstance(value, list):  # a scan's axis
         return [_public_value(key, each) for each in value]
     return file_name(value) if isinstance(value, str) else value
-
-
-def _leaves(block: Document, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for name, value in block.items():
-        keys = (*above, str(name))
-        if isinstance(value, dict):
-            yield from _leaves(value, keys)
-        else:
-            yield keys, value

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
+from bs4 import UnicodeDammit
 
 from labelm import limits
 from labelm.errors import InputError
@@ -102,8 +103,6 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Returns the `key: value` lines of a file that a person wrote, in whichever usual encoding."""
-    from bs4 import UnicodeDammit  # noqa: PLC0415 (slow to load)
-
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from labelm.config import Config, Overrides, override, parse_overrides
 from labelm.config.code import CODE_KEYS
+from labelm.config.loading import LEVEL
+from labelm.config.public import all_settings
 from labelm.errors import InputError
 from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
 from labelm.lifecycle.trust import code_as_named, refuse_untrusted_code
 from labelm.procedures import Procedure, procedure_class
 from labelm.procedures.base import Function
-from labelm.session import Session, flatten
+from labelm.session import Session
 
 
 def changed_config(
@@ -20,12 +22,12 @@ def changed_config(
         return config
     changed = override(config, overrides)
     # An archive's paths are relative, and any override makes them absolute.
-    before = flatten("", override(config, {}).model_dump(mode="json"))
-    after = flatten("", changed.model_dump(mode="json"))
-    for path in sorted(before.keys() | after.keys()):
-        key = path[1:].replace("/", ".").replace("rf_level_dbm", "bench.rf.power_dbm")
-        if before.get(path) != after.get(path) and not may_change(key):
-            raise InputError(f"--set: {key} cannot change from {before.get(path)}: {why}.")
+    before = all_settings(override(config, {}))
+    after = all_settings(changed)
+    for setting in sorted(before.keys() | after.keys()):
+        key = setting.replace("rf_level_dbm", LEVEL)
+        if before.get(setting) != after.get(setting) and not may_change(key):
+            raise InputError(f"--set: {key} cannot change from {before.get(setting)}: {why}.")
     if LIMIT in parse_overrides(overrides):
         return changed.model_copy(update={"bench": overruling_its_file(changed.bench)})
     return changed
@@ -33,7 +35,7 @@ def changed_config(
 
 def with_level_kept(config: Config, changes: dict[str, object]) -> dict[str, object]:
     """Returns the changes, so that a new rf.power_dbm leaves the level that the model is stated for."""
-    if "bench.rf.power_dbm" in changes and "bench" not in changes:
+    if LEVEL in changes and "bench" not in changes:
         return config.bench.model_level | changes
     return changes
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -19,44 +18,26 @@ _FIT_TOLERANCE = 1e-2
 _SHARE_OF_BORDERLINE_ROWS = 1e-4
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What one analysis made of a session's readings."""
+def results_in(session: Session) -> dict[str, Any]:
+    """Returns a copy of the hidden layer and the results that the session holds now, by their names in words.
 
-    summary: Findings
-    arrays: dict[str, Any]
-    """The hidden layer and the results, by their paths. Baselines rest on no reading, and are left out."""
+    Baselines rest on no reading, and are left out.
+    """
+    summary = session.summary or Findings()
+    rivals = BASELINE_NAMES.keys() - {"digital"}
+    baselines = {layout.RIVAL_SCORE.of(score, rival).path for score in summary.results for rival in rivals}
+    results = {
+        f"/{path}": value.copy()
+        for path, value in sorted(session.contents.items())
+        if path.startswith(layout.DERIVED) and isinstance(value, np.ndarray) and path not in baselines
+    }
+    results |= {f"the {name} score": np.array([result.mean]) for name, result in summary.results.items()}
+    return results | {"what the procedure returned": summary.returned}
 
-    @classmethod
-    def of(cls, session: Session) -> "Outcome":
-        """Returns a copy of the results that the session holds now."""
-        summary = session.summary or Findings()
-        baselines = {
-            layout.RIVAL_SCORE.of(score, baseline).path
-            for score in summary.results
-            for baseline in BASELINE_NAMES
-            if baseline != "digital"
-        }
-        arrays = {
-            path: value.copy()
-            for path, value in session.contents.items()
-            if path.startswith(layout.DERIVED) and isinstance(value, np.ndarray) and path not in baselines
-        }
-        return cls(summary, arrays)
 
-    def differences_in(self, again: "Outcome") -> list[str]:
-        """Returns, in words, each of these results that is missing or different in the other outcome."""
-        found = []
-        for path, stored in sorted(self.arrays.items()):
-            if path not in again.arrays or not _arrays_agree(path, stored, again.arrays[path]):
-                found.append(f"/{path}")
-        for name, stored in self.summary.results.items():
-            new = again.summary.results.get(name)
-            if new is None or abs(new.mean - stored.mean) > _SCORE_TOLERANCE:
-                found.append(f"the {name} score")
-        if not _values_agree(self.summary.returned, again.summary.returned):
-            found.append("what the procedure returned")
-        return found
+def differing(stored: dict[Any, Any], again: dict[Any, Any]) -> list[str]:
+    """Returns the name of each stored result that is missing or different the second time."""
+    return [name for name in stored if name not in again or not _agree(name, stored[name], again[name])]
 
 
 def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
@@ -68,9 +49,8 @@ def changed_optical_weights(session: Session, summary: Summary) -> list[str]:
         return []
     used = session.get(layout.OPTICAL_WEIGHTS).weights[:1]
     trained_again = session.get(layout.FOR_LIGHT).weights[:1]
-    return (
-        [] if _arrays_agree("weights", used, trained_again) else [f"/{layout.OPTICAL_WEIGHTS.path}/weights"]
-    )
+    name = f"/{layout.OPTICAL_WEIGHTS.path}/weights"
+    return differing({name: used}, {name: trained_again})
 
 
 def from_an_older_release(session: Session, stored: Summary) -> OlderRelease | None:
@@ -93,11 +73,13 @@ def _release_numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
 
-def _values_agree(stored: Any, again: Any) -> bool:
+def _agree(name: str, stored: Any, again: Any) -> bool:
+    if isinstance(stored, np.ndarray):
+        return _arrays_agree(name, stored, again)
     if isinstance(stored, dict) and isinstance(again, dict):
-        return list(stored) == list(again) and all(_values_agree(stored[key], again[key]) for key in stored)
+        return list(stored) == list(again) and not differing(stored, again)
     if isinstance(stored, list) and isinstance(again, list):
-        return len(stored) == len(again) and all(map(_values_agree, stored, again))
+        return len(stored) == len(again) and not differing(dict(enumerate(stored)), dict(enumerate(again)))
     if isinstance(stored, float) and isinstance(again, float):
         return math.isclose(stored, again, rel_tol=_TOLERANCE, abs_tol=1e-12)
     return bool(stored == again)
@@ -109,7 +91,7 @@ def _arrays_agree(path: str, stored: Any, again: Any) -> bool:
     stored = np.nan_to_num(stored * 1.0)  # the product makes floats of booleans
     again = np.nan_to_num(again * 1.0)
     # A procedure's own arrays may have any name, and get no allowance for it.
-    name = "" if path.startswith(f"{layout.ARRAYS.path}/") else path.rpartition("/")[2]
+    name = "" if path.startswith(f"/{layout.ARRAYS.path}/") else path.rpartition("/")[2]
     if name.endswith("score"):  # one for each repartition, and a borderline row may move each
         return bool(np.abs(stored - again).mean() <= _SCORE_TOLERANCE)
     tolerance = _FIT_TOLERANCE if name.endswith("_fitted") else _TOLERANCE

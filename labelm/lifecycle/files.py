@@ -1,18 +1,9 @@
 """Refusing a place to write, before anything is measured."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from labelm.errors import InputError
-
-
-def disk_of(folder: Path) -> int | None:
-    """Returns the number of the disk that a folder is on, or would be on. None if it is out of reach."""
-    for place in (folder, *folder.parents):
-        with suppress(OSError):
-            return place.stat().st_dev
-    return None
 
 
 def refuse_unless_new(option: str, path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from labelm.config import Config
-from labelm.config.code import CODE_KEYS, module_of, named_code
+from labelm.config.code import analysis_code, module_of, named_code
 from labelm.config.importing import load_named
 from labelm.config.own_modules import Sources, innermost, loading_afresh
 from labelm.errors import InputError
@@ -16,8 +16,8 @@ from labelm.session import Session, Slot, layout
 def load_code(procedure: Procedure, config: Config) -> None:
     """Loads the procedure, the encoding and the rule now, so that a change in them is known at the start."""
     procedure.load(config)
-    for key, name in named_code(config).items():
-        if key in CODE_KEYS and key != "procedure":
+    for key, name in analysis_code(config).items():
+        if key != "procedure":
             with suppress(InputError):  # it may not be needed, and is refused where it is
                 load_named(key, name)
 

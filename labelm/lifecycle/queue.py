@@ -11,7 +11,7 @@ from labelm.acquisition import Observer
 from labelm.config import make_drivers
 from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
-from labelm.folders import rescue_folder
+from labelm.folders import refuse_another_disk, rescue_folder
 from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
@@ -111,7 +111,7 @@ def run_in_turn(
         create_in = partial(session.created_in, name=session.config.name, chosen=partial(mark, number))
         try:
             if queue:
-                queue.refuse_another_disk()
+                refuse_another_disk(out, queue.disk)
             file.enter_context(create_in(out))
         except (OSError, LabelmError) as error:
             why = f"{out} cannot be written ({error.strerror})." if isinstance(error, OSError) else str(error)
@@ -127,25 +127,17 @@ def run_in_turn(
         for number, planned in plans.items():
             plan = planned.within_limit_now(relay.warn, dry_run=dry_run)
             bench = plan.config.bench
-            instruments = connection.to(bench, on_twins=dry_run or not bench.is_real, seed=plan.config.seed)
-            instruments.check_suits(bench)
+            units = connection.to(bench, on_twins=dry_run or not bench.is_real, seed=plan.config.seed)
+            units.check_suits(bench)
             session = plan.new_session(dry_run=dry_run)
-            if instruments.is_emulated:
+            if units.is_emulated:
                 session.mark_emulated()
+                bench = session.config.bench
             with ExitStack() as stop, ExitStack() as file:
                 create(number, session, file)
                 stop.callback(mark_stop, number, session)
                 del waiting[0]
-                summary = sit(
-                    plan.procedure,
-                    session,
-                    file,
-                    instruments,
-                    session.config.bench,
-                    relay,
-                    accept_drift,
-                    plan.code,
-                )
+                summary = sit(plan.procedure, session, file, units, bench, relay, accept_drift, plan.code)
                 stop.pop_all()
             done(summary if waiting else connection.end_after(summary))
             mark(number, session.path, is_over=True)
@@ -167,23 +159,13 @@ def _stored(plans: Sequence[Plan], out: Path, dry_run: bool) -> Iterator[StoredQ
     if len(plans) < 2:
         yield None
         return
-    runs = [
-        Run(
-            name=plan.config.name,
-            settles=plan.cost.settles,
-            bench_seconds=plan.cost.bench_seconds,
-            simulated=dry_run or plan.config.bench.emulated or not plan.config.bench.is_real,
-        )
-        for plan in plans
-    ]
-    recipes = [
-        Recipe(
-            config=plan.config.model_dump(mode="json"),
-            rows=rows_fingerprint(plan.rehearsed),
-            bench_file=plan.config.bench.origin.file_name,
-        )
-        for plan in plans
-    ]
+    runs = []
+    recipes = []
+    for plan in plans:
+        config = plan.config
+        is_simulated = dry_run or config.bench.emulated or not config.bench.is_real
+        runs.append(Run(config.name, plan.cost.settles, plan.cost.bench_seconds, is_simulated))
+        recipes.append(Recipe(config, rows_fingerprint(plan.rehearsed), config.bench.origin.file_name))
     queue = StoredQueue.new(free_path(out, runs[0].name, SUFFIX), runs, recipes, dry_run=dry_run)
     with session_lock(queue.path):
         if queue.path.exists():

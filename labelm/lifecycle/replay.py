@@ -9,7 +9,7 @@ from labelm.config import Config, Overrides, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
 from labelm.lifecycle.changes import changed_config, procedure_of
-from labelm.lifecycle.comparison import Outcome, changed_optical_weights, from_an_older_release
+from labelm.lifecycle.comparison import changed_optical_weights, differing, from_an_older_release, results_in
 from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.summary import run_procedure
 from labelm.procedures import Procedure, reanalysis
@@ -26,8 +26,7 @@ def replay(
     `reproduced` and `differences` are None where there is nothing to compare with. If an older release found
     other figures in an undamaged file, `older_release` holds those.
     """
-    with session.suspected():
-        stored = Outcome.of(session)
+    stored = results_in(session)
     stored_summary = session.summary
     changes = parse_overrides(overrides)
     procedure = procedure_of(session, changes, function)
@@ -45,7 +44,7 @@ def replay(
         if session.damage:
             differences = [f"{what} (damaged: `labelm resume` makes that again)" for what in session.damage]
         elif stored_summary and not has_new_settings:
-            differences = stored.differences_in(Outcome.of(session))
+            differences = differing(stored, results_in(session))
             if not procedure.is_users_code:  # which may put any weights in light
                 differences += changed_optical_weights(session, summary)
             if differences:

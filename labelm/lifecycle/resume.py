@@ -1,13 +1,13 @@
 """Finishing a session that was stopped."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 from labelm.acquisition import Instruments, Observer
-from labelm.config import BenchConfig, Overrides, parse_overrides
+from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.errors import InputError, LabelmError
 from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
 from labelm.lifecycle.connection import Connection, connecting
@@ -44,7 +44,7 @@ def resume(
 ) -> None:
     """Finishes a stopped session in its own file, and gives its summary to `done`."""
     with connecting(observer) as connection:
-        finish_session(path, overrides, connection, done, accept_drift=accept_drift, function=function)
+        done(connection.end_after(finish_session(path, overrides, connection, accept_drift, function)))
     queue = queue_of(path)
     if queue:
         for mark in list(queue.marks.values()):
@@ -56,13 +56,10 @@ def finish_session(
     path: Path,
     overrides: Overrides,
     connection: Connection,
-    done: Callable[[Summary], None],
-    *,
-    accept_drift: bool = False,
+    accept_drift: bool,
     function: Function | None = None,
-    is_last: bool = True,
-) -> None:
-    """Finishes a stopped session over this connection. After the last one, the bench is made safe."""
+) -> Summary:
+    """Finishes a stopped session over this connection, and returns its summary."""
     with Session.reopened(path) as session:
         if session.config.recorded_elsewhere:
             mend = "`labelm replay --out DIR` analyses it again."
@@ -70,8 +67,7 @@ def finish_session(
                 f"{path}: its nodes were recorded elsewhere, so there is no run to resume. {mend}"
             )
         if session.state == "complete" and session.summary:
-            done(session.summary)
-            return
+            return session.summary
         source = session.find(layout.REPLAY_OF)
         if source:
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
@@ -93,24 +89,25 @@ def finish_session(
             connection.relay.warn(f"Damaged, and to be made again: {', '.join(session.damage)}.")
         with ExitStack() as file:
             file.enter_context(session.writing())
-            summary = sit(procedure, session, file, instruments, config, connection.relay, accept_drift, code)
-    done(connection.end_after(summary) if is_last else summary)
+            return sit(procedure, session, file, instruments, config, connection.relay, accept_drift, code)
 
 
 def bench_now(session: Session, changes: dict[str, object]) -> BenchConfig:
     """Returns the bench of the last sitting with these changes. Refuses any that the readings rest on."""
     fixed = _FIXED if layout.DESIGN in session else _FIXED + _FIXED_WITHOUT_A_MACHINE
-    why = "a resumed session keeps its settings; only how the bench is reached and held can change"
     before = session.latest_config
-    bench = changed_config(
-        before,
-        with_level_kept(before, changes),
-        lambda key: key.startswith("bench.") and key not in fixed,
-        why,
-    ).bench
-    if bench.is_real != session.config.bench.is_real:
-        raise InputError(f"{session.path}: cannot move between a real bench and a simulated one.")
-    return bench
+    return changed_bench(before, with_level_kept(before, changes), session.path, fixed)
+
+
+def changed_bench(
+    config: Config, changes: Overrides, source: Path, fixed: Collection[str] = ()
+) -> BenchConfig:
+    """Returns a stored config's bench with these changes. Refuses others, and any of `fixed` keys."""
+    why = "a stored run keeps its settings; only how the bench is reached and held can change"
+    changed = changed_config(config, changes, lambda key: key.startswith("bench.") and key not in fixed, why)
+    if changed.bench.is_real != config.bench.is_real:
+        raise InputError(f"{source}: cannot move between a real bench and a simulated one.")
+    return changed.bench
 
 
 def _refuse_other_instruments(session: Session, instruments: Instruments) -> None:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from labelm.config import Config
-from labelm.config.code import CODE_KEYS, named_code
+from labelm.config.code import analysis_code
 from labelm.errors import InputError
 from labelm.lifecycle.stored_queue import StoredQueue
 from labelm.lifecycle.trust import far_code
@@ -23,11 +23,9 @@ def resume_command(
         words.append("--queue")
         over = {mark.run for mark in queue.marks.values() if mark.is_over}
         with suppress(InputError):  # the command itself will say what is wrong with the file
-            configs += [each for run, each in enumerate(queue.configs) if run not in over]
-    code_in = named_code if from_any_folder else far_code
-    settings = [
-        f"{key}={name}" for each in configs for key, name in code_in(each).items() if key in CODE_KEYS
-    ]
+            configs += [each.config for run, each in enumerate(queue.recipes) if run not in over]
+    code_in = analysis_code if from_any_folder else far_code
+    settings = [f"{key}={name}" for each in configs for key, name in code_in(each).items()]
     for setting in dict.fromkeys(settings):
         words += ["--set", setting]
     return command_line(*words)

@@ -2,31 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from labelm.acquisition import Observer
 from labelm.config import BenchConfig, Config, override, parse_overrides
 from labelm.config.code import CODE_KEYS
 from labelm.config.drivers import addresses
+from labelm.config.loading import LEVEL, Document, dotted
 from labelm.errors import InputError
 from labelm.lifecycle.connection import connecting
 from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan, plan_config
-from labelm.lifecycle.power_limit import LIMIT, overruling_its_file
+from labelm.lifecycle.power_limit import LIMIT
 from labelm.lifecycle.queue import check_before_running, rows_fingerprint, run_in_turn
-from labelm.lifecycle.resume import bench_now, finish_session, resume
+from labelm.lifecycle.resume import bench_now, changed_bench, finish_session, resume
 from labelm.lifecycle.stored_queue import SUFFIX, StoredQueue, queue_of
-from labelm.lifecycle.trust import (
-    code_as_named,
-    named_access,
-    refuse_untrusted_bench,
-    refuse_untrusted_code,
-)
+from labelm.lifecycle.trust import code_as_named, named_access, refuse_untrusted_bench, refuse_untrusted_code
 from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
-from labelm.session import Session, flatten, restore_newest
+from labelm.session import Session, restore_newest
 
-_LEVEL = "bench.rf.power_dbm"
+_ABSENT = object()
 
 
 @stop_on_signals()
@@ -70,15 +67,9 @@ def resume_queue(
         with queue.keeping_why_it_stops(), connecting(observer) as connection:
             for run, stopped in _stopped(queue, path):
                 if not skip:
-                    its = code_as_named(stopped.config, named)
-                    finish_session(
-                        stopped.path,
-                        changes | its,
-                        connection,
-                        done,
-                        accept_drift=accept_drift,
-                        is_last=not plans,
-                    )
+                    its = changes | code_as_named(stopped.config, named)
+                    summary = finish_session(stopped.path, its, connection, accept_drift)
+                    done(summary if plans else connection.end_after(summary))
                 queue.mark(run, stopped.path, connection.relay.warn, is_over=True)
             run_in_turn(plans, queue.path.parent, queue, connection, done, dry_run=dry_run)
         queue.remove_if_over()
@@ -100,52 +91,47 @@ def _waiting_plans(
     named: list[tuple[str, str]],
     warn: Callable[[str], None],
 ) -> dict[int, Plan]:
+    """Returns the plan of each waiting run. Those on the stopped `session`'s bench follow its changes."""
     recipes = queue.recipes
-    configs = queue.configs
     waiting = queue.waiting
     if not waiting:
         return {}
-    before = configs[queue.latest.run if queue.latest else waiting[0]]
-    now = bench_now(session, changes) if session else _first_bench(queue, before, changes)
-    alike = {run: each.bench for run, each in enumerate(configs) if _share_a_unit(each.bench, before.bench)}
-    carried = _carried_changes(before.bench, now, list(alike.values()), warn)
+    first = recipes[queue.latest.run if queue.latest else waiting[0]].as_queued
+    before = first.bench
+    now = bench_now(session, changes) if session else changed_bench(first, changes, queue.path)
+    queued = [_dump(each.config.bench) for each in recipes if _share_a_unit(each.config.bench, before)]
+    wanted = dotted({"bench": _dump(now)})
+    carried = dotted({"bench": _carried(_dump(before), _dump(now), queued)})
+    kept = [key for key in wanted if carried.get(key) != wanted[key] and key != LIMIT]
+    if kept:
+        warn(f"The waiting runs keep their own {', '.join(kept)}, in which they differ.")
     plans = {}
-    stored_rows = session and rows_fingerprint(session)
     for run in waiting:
-        config = configs[run]
-        rows = recipes[run].rows
+        config = recipes[run].as_queued
         try:
-            its = _without_old_options(config.bench, before.bench, now) | carried if run in alike else {}
-            limits = [now.rf.max_power_dbm, config.bench.rf.max_power_dbm]
-            if run in alike and (limits[0] != before.bench.rf.max_power_dbm or LIMIT in changes):
-                its.setdefault(LIMIT, min((each for each in limits if each is not None), default=None))
             code = code_as_named(config, named)
             refuse_untrusted_code(config, "its config", code)
-            config = override(config, its | code)
-            if run in alike and ("bench" in changes or config.bench.origin.file == before.bench.origin.file):
-                config = config.model_copy(update={"bench": config.bench.with_origin(now.origin)})
+            config = override(config, code)
+            if _share_a_unit(config.bench, before):
+                config = _moved(config, before, now, queued, changes)
             if not queue.heading.dry_run:
                 refuse_untrusted_bench(config.bench, "its config", named_access(now, changes))
-            is_stored = session and rows and (rows, config.task) == (stored_rows, session.config.task)
-            plans[run] = plan_config(config, task=session.task if session and is_stored else None)
-            if rows_fingerprint(plans[run].rehearsed) != rows:
-                raise InputError(
-                    f"{config.task.file or config.task.dataset} has other rows than when the run was queued. "
-                    "Put the old table back, or start the run anew with `labelm run`."
-                )
+            plans[run] = _plan_with_rows(config, recipes[run].rows, session)
         except InputError as error:
             raise InputError(f"{queue.path}, {config.name}: {error}") from error
     return plans
 
 
-def _first_bench(queue: StoredQueue, config: Config, changes: dict[str, object]) -> BenchConfig:
-    others = [key for key in changes if key.partition(".")[0] != "bench"]
-    if others:
-        raise InputError(f"--set: {others[0]} cannot change: a queued run keeps its settings.")
-    bench = override(config, changes).bench
-    if bench.is_real != config.bench.is_real:
-        raise InputError(f"{queue.path}: cannot move between a real bench and a simulated one.")
-    return overruling_its_file(bench) if LIMIT in changes else bench
+def _plan_with_rows(config: Config, rows: str | None, session: Session | None) -> Plan:
+    """Returns the plan for the rows with this fingerprint. If the session has them, no table is read."""
+    has_them = session and rows and (rows, config.task) == (rows_fingerprint(session), session.config.task)
+    plan = plan_config(config, task=session.task if session and has_them else None)
+    if rows_fingerprint(plan.rehearsed) != rows:
+        raise InputError(
+            f"{config.task.file or config.task.dataset} has other rows than when the run was queued. "
+            "Put the old table back, or start the run anew with `labelm run`."
+        )
+    return plan
 
 
 def _share_a_unit(one: BenchConfig, other: BenchConfig) -> bool:
@@ -155,37 +141,35 @@ def _share_a_unit(one: BenchConfig, other: BenchConfig) -> bool:
     return any(addresses(one, role) & addresses(other, role) for role in roles)
 
 
-def _carried_changes(
-    before: BenchConfig, now: BenchConfig, queued: list[BenchConfig], warn: Callable[[str], None]
-) -> dict[str, object]:
-    """Returns what has changed on the bench since the queue was made, except what its runs sweep."""
-    old = _settings(before)
-    new = _settings(now)
-    others = [_settings(bench) for bench in queued]
-    swept = {key for each in others for key in each.keys() | old.keys() if each.get(key) != old.get(key)}
-    changed = {key: new.get(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-    kept = sorted(changed.keys() & swept - {LIMIT})
-    if kept:
-        warn(f"The waiting runs keep their own {', '.join(kept)}, in which they differ.")
-    gone = {f"bench.{role}.{name}" for role in now.blocks for name in _old_options(role, before, now)}
-    carried = {key: value for key, value in changed.items() if key not in swept | gone}
-    return carried | (now.model_level if carried and _LEVEL in swept else {})
+def _moved(
+    config: Config, before: BenchConfig, now: BenchConfig, queued: list[Document], changes: dict[str, object]
+) -> Config:
+    """Returns a waiting run's config, on the bench that the user's `changes` have made of `before`."""
+    own = config.bench
+    bench = _carried(_dump(own), _dump(now), queued)
+    its = {"bench": bench, LEVEL: bench["rf"]["power_dbm"]}
+    if bench != _dump(own) and len({each["rf"]["power_dbm"] for each in queued}) > 1:
+        its |= now.model_level
+    if now.rf.max_power_dbm != before.rf.max_power_dbm or LIMIT in changes:
+        limits_dbm = now.rf.max_power_dbm, bench["rf"]["max_power_dbm"]
+        its[LIMIT] = min((each for each in limits_dbm if each is not None), default=None)
+    moved = override(config, its)
+    origin = now.origin if "bench" in changes or own.origin.file == before.origin.file else own.origin
+    return moved.model_copy(update={"bench": moved.bench.with_origin(origin)})
 
 
-def _old_options(role: str, before: BenchConfig, now: BenchConfig) -> set[str]:
-    if role not in before.blocks or role not in now.blocks:
-        return set()
-    return before.blocks[role].options.keys() - now.blocks[role].options.keys()
+def _carried(own: Any, now: Any, queued: list[Any]) -> Any:
+    """Returns a block or a value as it is `now`. What the `queued` runs differ in stays a run's `own`."""
+    if all(each == own for each in queued):
+        return now
+    if not (isinstance(own, dict) and isinstance(now, dict)):
+        return own
+    carried = {}
+    for key in own | now:
+        theirs = [each.get(key, _ABSENT) for each in queued if isinstance(each, dict)]
+        carried[key] = _carried(own.get(key, _ABSENT), now.get(key, _ABSENT), theirs)
+    return {key: value for key, value in carried.items() if value is not _ABSENT}
 
 
-def _without_old_options(bench: BenchConfig, before: BenchConfig, now: BenchConfig) -> dict[str, object]:
-    """Another driver takes other options."""
-    return {
-        f"bench.{role}": instrument.model_dump(mode="json", exclude=_old_options(role, before, now))
-        for role, instrument in bench.blocks.items()
-    }
-
-
-def _settings(bench: BenchConfig) -> dict[str, object]:
-    flat = flatten("bench", bench.model_dump(mode="json"))
-    return {path.replace("/", "."): value for path, value in flat.items()}
+def _dump(bench: BenchConfig) -> Document:
+    return bench.model_dump(mode="json")

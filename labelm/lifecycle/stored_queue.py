@@ -5,12 +5,13 @@ grows, so a kill leaves it whole, and a reader that holds it open on Windows is 
 While its folder cannot be written, the marks go into a copy in the rescue folder, which readers heed too.
 """
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -18,14 +19,14 @@ from labelm import limits
 from labelm.config import Config
 from labelm.config.bench import Origin
 from labelm.errors import InputError, LabelmError
-from labelm.folders import rescue_folder
-from labelm.lifecycle.files import disk_of
+from labelm.folders import disk_of, refuse_another_disk, rescue_folder
 from labelm.session import newest
 
 SUFFIX = ".queue"
 
 
-class Run(BaseModel):
+@dataclass(frozen=True)
+class Run:
     """What a list shows of one run of the queue."""
 
     name: str
@@ -42,15 +43,22 @@ class Heading(BaseModel):
     runs: list[Run]
 
 
-class Recipe(BaseModel):
+@dataclass(frozen=True)
+class Recipe:
     """What it takes to plan one run again."""
 
-    config: dict[str, Any]
+    config: Config
     """Whole, with its bench, so that later edits of the user's files change no point of a sweep."""
     rows: str | None
     """A fingerprint of the task."""
     bench_file: str | None = None
     """Where the bench was read. A lower RF limit there is the one edit that a waiting run follows."""
+
+    @property
+    def as_queued(self) -> Config:
+        """The config, with a bench that knows where it was read."""
+        bench = self.config.bench.with_origin(Origin.stored(self.bench_file))
+        return self.config.model_copy(update={"bench": bench})
 
 
 class Mark(BaseModel):
@@ -84,7 +92,7 @@ class StoredQueue:
     _is_in_step: bool = True
 
     def __post_init__(self) -> None:
-        self._disk = disk_of(self.path.parent)
+        self.disk = disk_of(self.path.parent)
         self._rescued = rescue_folder().absolute() / self.path.name
 
     @classmethod
@@ -118,23 +126,10 @@ class StoredQueue:
         return queue
 
     @property
-    def configs(self) -> list[Config]:
-        """Each run's config, as it was queued."""
-        configs = []
-        for recipe in self.recipes:
-            try:
-                config = Config.model_validate(recipe.config)
-            except ValidationError as error:
-                raise InputError(f"{self.path}: holds a config that this labelm does not take.") from error
-            bench = config.bench.with_origin(Origin.stored(recipe.bench_file))
-            configs.append(config.model_copy(update={"bench": bench}))
-        return configs
-
-    @property
     def recipes(self) -> list[Recipe]:
         """Each run's recipe. They are parsed only when asked for, since a list needs none."""
-        with suppress(ValidationError):
-            recipes = _RECIPES.validate_json(self.recipes_json)
+        with suppress(ValueError, RecursionError):
+            recipes = _RECIPES.validate_python(json.loads(self.recipes_json))
             if len(recipes) == len(self.heading.runs):
                 return recipes
         raise _damaged(self.path)
@@ -175,10 +170,8 @@ class StoredQueue:
         """Records that a run has started, or is over. A failure to write that stops no run."""
         mark = self.marks[run] = Mark.model_construct(run=run, session=session.name, is_over=is_over)
         try:
-            self.refuse_another_disk()
-            if self._is_in_step and self.path.is_file() and not self.path.is_symlink():
-                _append(self.path, b"\n" + mark.model_dump_json().encode())
-            else:
+            refuse_another_disk(self.path.parent, self.disk)
+            if not self._added(mark):
                 self.write()
         except OSError as error:
             if self._is_in_step:
@@ -200,11 +193,13 @@ class StoredQueue:
     def keeping_why_it_stops(self) -> Iterator[None]:
         """Records the error that ends the block. An instrument that does not connect leaves no session."""
         if self.stop_reason:
-            self._note_stop("")
+            with suppress(OSError):
+                self._added(Stop(stop_reason=""))
         try:
             yield
         except (LabelmError, OSError) as error:
-            self._note_stop(str(error))
+            with suppress(OSError):
+                self._added(Stop(stop_reason=str(error).encode(errors="backslashreplace").decode()))
             raise
 
     def remove_if_over(self) -> None:
@@ -219,14 +214,6 @@ class StoredQueue:
                 if not self._is_in_step:
                     self._rescued.unlink()
 
-    def refuse_another_disk(self) -> None:
-        """Raises OSError if the folder is no longer on its disk.
-
-        Where a share was mounted, there is then an empty folder, which would hide what is put in it.
-        """
-        if disk_of(self.path.parent) != self._disk:
-            raise OSError(0, "its disk or share is gone")
-
     def is_there(self, mark: Mark) -> bool:
         """Returns whether this mark's session is on the disk."""
         with suppress(OSError):
@@ -237,11 +224,12 @@ class StoredQueue:
     def _is_rescued(self) -> bool:
         return self.path.resolve() == self._rescued.resolve()
 
-    def _note_stop(self, reason: str) -> None:
-        self.stop_reason = reason.encode(errors="backslashreplace").decode()
-        with suppress(OSError):
-            if self._is_in_step and self.path.is_file() and not self.path.is_symlink():
-                _append(self.path, b"\n" + Stop(stop_reason=self.stop_reason).model_dump_json().encode())
+    def _added(self, line: Mark | Stop) -> bool:
+        """Adds a line to the queue's own file. Returns False if that is gone, or lacks earlier lines."""
+        is_whole = self._is_in_step and self.path.is_file() and not self.path.is_symlink()
+        if is_whole:
+            _append(self.path, b"\n" + line.model_dump_json().encode())
+        return is_whole
 
     def _add_rescued_marks(self) -> None:
         with suppress(InputError):

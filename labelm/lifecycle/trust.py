@@ -13,7 +13,7 @@ from pathlib import Path
 
 from labelm.config import BenchConfig, Config
 from labelm.config.bench_files import files_in_working_folder, instruments_stated_in
-from labelm.config.code import CODE_KEYS, file_of, named_code
+from labelm.config.code import analysis_code, file_of
 from labelm.config.drivers import ADAPTER, library_options
 from labelm.config.instruments import FurtherConfig
 from labelm.errors import InputError
@@ -40,8 +40,9 @@ def is_near(path: Path) -> bool:
 
 def far_code(config: Config) -> dict[str, str]:
     """Returns the code, by its key, that is run only if the user names it. Drivers go with the bench."""
-    code = {key: name for key, name in named_code(config).items() if key in CODE_KEYS}
-    return {key: name for key, name in code.items() if not _is_code_near(name)}
+    code = analysis_code(config)
+    files = {key: file_of(name) for key, name in code.items()}  # a module may be any that is installed
+    return {key: code[key] for key, file in files.items() if file is None or not is_near(file)}
 
 
 def refuse_untrusted_code(config: Config, source: object, named_keys: Collection[str] = ()) -> None:
@@ -57,7 +58,7 @@ def refuse_untrusted_code(config: Config, source: object, named_keys: Collection
 def code_as_named(config: Config, named: Iterable[tuple[str, str]]) -> dict[str, object]:
     """Returns those of the user's keys and names that mean this config's code, which may have moved."""
     found: dict[str, object] = {}
-    for key, stored in named_code(config).items():
+    for key, stored in analysis_code(config).items():
         names = [name for its_key, name in named if its_key == key]
         same = [name for name in names if Path(name).resolve() == Path(stored)]
         moved = [name for name in names if Path(name).name == Path(stored.replace("\\", "/")).name]
@@ -99,12 +100,6 @@ def remember(bench: BenchConfig) -> None:
             record = _record(access)
             record.parent.mkdir(parents=True, exist_ok=True)
             record.touch()
-
-
-def _is_code_near(name: str) -> bool:
-    """A module's name is not enough, since it may be any that is installed."""
-    file = file_of(name)
-    return file is not None and is_near(file)
 
 
 def _access(bench: BenchConfig) -> list[Access]:

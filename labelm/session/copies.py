@@ -29,10 +29,6 @@ class _Copy:
     progress: tuple[int, ...]
     """Orders the states of one session, also where their readings are the same."""
 
-    def continues(self, other: "_Copy") -> bool:
-        is_same_session = self.created == other.created
-        return is_same_session and self.readings >= other.readings and self.progress >= other.progress
-
 
 def spare_of(path: Path) -> Path:
     """Return the file in which a run goes on while a viewer holds its own."""
@@ -41,24 +37,11 @@ def spare_of(path: Path) -> Path:
 
 def newest(path: Path) -> Path:
     """Return the session's own file, unless its spare or a rescued copy holds all of that and goes on."""
-    spare = spare_of(path)
-    others = [each for each in (spare, *_rescued(path)) if each.exists()]
-    if not others:
-        return path
-    best = path
-    best_copy = _read(path)
-    for other in others:
-        copy = _read(other)
-        if copy is None:
-            continue
-        if best_copy is None:  # nothing then shows that a rescued file is the same session
-            is_later = other == spare
-        else:
-            is_later = copy.continues(best_copy) and (other == spare or copy != best_copy)
-        if is_later:
-            best = other
-            best_copy = copy
-    return best
+    latest = path
+    for other in (spare_of(path), *_rescued(path)):
+        if other.exists() and _takes_over(_read(other), _read(latest), is_spare=other == spare_of(path)):
+            latest = other
+    return latest
 
 
 def restore_newest(path: Path) -> None:
@@ -84,6 +67,13 @@ def may_hold_more(path: Path, contents: Contents) -> bool:
     except (InputError, *MISFITS) as error:
         is_out_of_reach = getattr(error.__cause__, "errno", None) is not None
         return not is_out_of_reach
+
+
+def _takes_over(copy: _Copy | None, before: _Copy | None, *, is_spare: bool) -> bool:
+    if copy is None or before is None:  # nothing then shows that a rescued file is the same session
+        return copy is not None and is_spare
+    goes_on = copy.readings >= before.readings and copy.progress >= before.progress
+    return copy.created == before.created and goes_on and (is_spare or copy != before)
 
 
 def _rescued(path: Path) -> Iterator[Path]:

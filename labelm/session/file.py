@@ -15,7 +15,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from labelm.folders import rescue_folder
+from labelm.folders import disk_of, refuse_another_disk, rescue_folder
 from labelm.safety.locks import lock_path
 from labelm.session.copies import may_hold_more, spare_of
 from labelm.session.hdf5 import render
@@ -55,7 +55,7 @@ class SessionFile:
         self._next_look_s = 0.0
         self._keep_other_readings(self.path)
         self._write_whole(self.path)
-        self._disk = self.path.parent.stat().st_dev
+        self._disk = disk_of(self.path.parent)
 
     def rewrite(self) -> None:
         """Bring the whole file up to date, if need be in another place. If this fails, it is as it was."""
@@ -140,9 +140,8 @@ class SessionFile:
 
     def _write_in_place_of(self, path: Path) -> None:
         was_lost = path == self.path and self._is_lost()
-        # Where a share was mounted, there is now an empty folder, which would hide what is put in it.
-        if path == self._home and next(filter(Path.exists, path.parents), path).stat().st_dev != self._disk:
-            raise OSError(0, "its disk or share is gone")
+        if path == self._home:
+            refuse_another_disk(path.parent, self._disk)
         path.parent.mkdir(parents=True, exist_ok=True)
         if was_lost or path != self.path:
             self._release()  # Windows renames no file that is open
@@ -193,11 +192,10 @@ class SessionFile:
             os.close(folder)
 
     def _release(self) -> None:
-        file = self._file
-        self._file = None
-        if file is not None:
+        if self._file:
             with suppress(OSError):
-                file.close()
+                self._file.close()
+        self._file = None
 
 
 def _unused(path: Path, suffix: str) -> Path:

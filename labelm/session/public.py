@@ -68,7 +68,7 @@ def without_folders(text: str, paths: Sequence[str]) -> str:
 
 
 def _public_sitting(session: Session, sitting: layout.Sitting) -> layout.Sitting:
-    bench = public_document({"bench": session.bench_of(sitting).model_dump(mode="json")})["bench"]
+    bench = public_document(session.bench_of(sitting).model_dump(mode="json"), "bench.")
     instruments = {
         role: {key: snapshot[key] for key in _OF_AN_INSTRUMENT if key in snapshot}
         for role, snapshot in json.loads(sitting.instruments).items()

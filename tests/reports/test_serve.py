@@ -20,7 +20,7 @@ import pytest
 import lab
 from labelm.acquisition import Observer
 from labelm.catalog import Index
-from labelm.config import override, to_yaml
+from labelm.config import load_bench, override, to_yaml
 from labelm.emulator import LightFault
 from labelm.errors import LabelmError
 from labelm.lifecycle import UnfinishedError, plan_files, run_queue
@@ -70,7 +70,7 @@ def write_queue(folder, behind):
     runs = [
         Run(name=name, settles=100, bench_seconds=600, simulated=True) for name in ("one", "two", "three")
     ]
-    queue = StoredQueue.new(folder / "sweep.queue", runs, [Recipe(config={}, rows=None)] * 3, dry_run=True)
+    queue = StoredQueue.new(folder / "sweep.queue", runs, [Recipe(load_bench(None), None)] * 3, dry_run=True)
     queue.write()
     with queue.path.open("a") as file:
         file.write("\n" + json.dumps({"run": 0, "session": behind.name}))
