@@ -153,6 +153,14 @@ class Findings(Record):
     trim_db: float = 0.0
     notes: tuple[str, ...] = ()
 
+    @property
+    def scores(self) -> dict[str, Result]:
+        """The results, and any capacity as one that has no interval."""
+        if self.capacity is None:
+            return self.results
+        total = self.capacity.total
+        return self.results | {"capacity": Result(metric="capacity", mean=total, interval=(total, total))}
+
 
 class OlderRelease(Findings):
     """The figures that an older release had stored, where a replay finds other ones."""

@@ -31,6 +31,20 @@ BASELINE_NAMES = {
     "mean": "training mean",
     "last_value": "last value",
 }
+_STOPS = {
+    # By a summary's `stopped_by`, or else its `state`. None quotes an instrument, so all may leave the lab.
+    "running": "is still running",
+    "killed": "ended without warning: it was killed, or the PC went down",
+    "interrupted": "was interrupted",
+    "light_lost": "stopped because the light was lost",
+    "rf_lost": "stopped because the comb was lost, as when the RF goes off",
+    "unsteady": "stopped because the light kept changing",
+    "instrument": "stopped because an instrument failed",
+    "check": "stopped because the bench failed a check",
+    "disk": "stopped because its file could not be written",
+    "own_code": "stopped because of an error in the lab's own code",
+    "other": "stopped with an error",
+}
 _UNEVEN = 0.02  # a balanced accuracy that differs more from the plain one belongs in the headline
 _MOST_LISTED_OUTPUTS = 6  # they fit on one line
 _RETURNED_LETTERS_SHOWN = 1000  # about a dozen lines of a terminal
@@ -97,6 +111,23 @@ def origin_banners(summary: Summary) -> list[str]:
     return [SIMULATED] if summary.simulated else []
 
 
+def stop_text(summary: Summary) -> str:
+    """Returns why a session is not complete, and what any scores of it rest on."""
+    text = f"PARTIAL: this session {_STOPS.get(summary.stopped_by or summary.state, 'is not finished')}."
+    rests_on = "rest on the rows measured so far"
+    if summary.state == "damaged":
+        text = "DAMAGED: a part of this session's file does not match its checksum."
+        is_older = summary.results_predate_damage
+        rests_on = "were stored before the damage" if is_older else "rest on the readings that are intact"
+    return f"{text} Its results {rests_on}." if summary.scores else text
+
+
+def size_text(summary: Summary) -> str:
+    """Returns the numbers of a session's rows and features, and of any nodes that were recorded elsewhere."""
+    sizes = {"row": summary.rows, "feature": len(summary.features), "node": summary.recorded_nodes}
+    return ", ".join(counted(count, noun) for noun, count in sizes.items() if count)
+
+
 def node_names(lines: Iterable[int], masks: Iterable[int]) -> list[str]:
     """Returns the names of a hidden layer's columns. One mask needs no mention."""
     pairs = list(zip(masks, lines, strict=True))
@@ -129,6 +160,19 @@ def marks_text(*, simulated: bool, state: str = "complete", recorded_elsewhere: 
     if state != "complete":
         marks.append(state.upper() if state in ("damaged", "refused") else "PARTIAL")
     return f" ({', '.join(marks)})" if marks else ""
+
+
+def state_text(summary: Summary) -> str:
+    """Returns a session's state as the list gives it. A calibration that ran to its end may be refused."""
+    if summary.complete:
+        return "refused" if summary.refusal else "complete"
+    return summary.state or "partial"
+
+
+def summary_marks(summary: Summary) -> str:
+    """Returns the `marks_text` of a session."""
+    elsewhere = summary.recorded_elsewhere
+    return marks_text(simulated=summary.simulated, state=state_text(summary), recorded_elsewhere=elsewhere)
 
 
 def score_text(metric: str, value: float) -> str:

@@ -8,15 +8,14 @@ from typing import Any
 
 from labelm.catalog.entry import STOPPED, Entry, new_entry
 from labelm.config import Config, parse_stored_yaml
-from labelm.config.loading import full_key
 from labelm.errors import InputError
 from labelm.lifecycle.resume_command import resume_command
-from labelm.machine.used_settings import used_settings
 from labelm.procedures import procedure_class
 from labelm.results import Findings, Result
 from labelm.session import Session, layout, newest, read_contents
 from labelm.session.headway import headway, seconds_a_settle
 from labelm.session.safety import danger_of
+from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, session_or_scan
 from labelm.wording import caveat_text, scores_text
 
@@ -56,7 +55,7 @@ def _of_session(session: Session, path: Path) -> Entry:
     danger = danger_of(session, state)
     return new_entry(
         path,
-        **_of_config(session.config, on_twins=session.on_twins, has_task=layout.TASK in session),
+        **_of_config(session.config, used_settings(session)),
         **_pace(session, state, procedure.has_plan, first_step),
         has_plan=procedure.has_plan,
         kind=session.kind,
@@ -121,9 +120,8 @@ def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entr
 
 def _of_scan(scan: Scan, path: Path) -> Entry:
     stored = Config.model_validate(parse_stored_yaml(scan.config, f"{path}, /config"))
-    facts = _of_config(stored, on_twins=True, has_task=True)
+    facts = _of_config(stored, scan.used_settings)
     facts["name"] = scan.name
-    facts["settings"] = facts["settings"] | {full_key(key): values for key, values in scan.axes.items()}
     if scan.best:
         mean = scan.mean[scan.best]
         best = Result(metric=scan.metric, mean=mean, interval=(mean, mean))
@@ -142,8 +140,7 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
     )
 
 
-def _of_config(config: Config, *, on_twins: bool, has_task: bool) -> Entry:
-    settings = used_settings(config, on_twins=on_twins, has_task=has_task)
+def _of_config(config: Config, settings: dict[str, Any]) -> Entry:
     return {"name": config.name, "notes": config.notes, "tags": config.tags, "settings": settings}
 
 

@@ -69,6 +69,8 @@ def _by_readout(entry: Entry) -> Iterator[Row]:
         for versus in ("versus_linear", "versus_no_mixing"):
             figures |= {f"{versus}_{key}": its for key, its in figures.pop(versus, {}).items()}
         figures |= {same_rows_column(name): its for name, its in figures.pop("same_rows", {}).items()}
+        intervals = figures.pop("same_rows_intervals", {})
+        figures |= {f"{name}_baseline_interval": its for name, its in intervals.items()}
         figures |= {f"{name}_training_rows": its for name, its in figures.pop("baseline_rows", {}).items()}
         figures |= {f"output_{name}_score": its["mean"] for name, its in figures.pop("outputs", {}).items()}
         for key, value in figures.items():

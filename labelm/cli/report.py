@@ -8,16 +8,11 @@ from typer import Argument, Option
 
 from labelm.cli.options import Json
 from labelm.cli.terminal import say, say_json, stderr
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.style import parse_width
+from labelm.wording import marks_text
 
-
-class FigureFormat(StrEnum):
-    """The formats in which `report --figures` saves."""
-
-    pdf = "pdf"
-    svg = "svg"
-    png = "png"
+FigureFormat = StrEnum("FigureFormat", ["pdf", "svg", "png"])
 
 
 def command(
@@ -29,6 +24,7 @@ def command(
     width: Annotated[
         str | None, Option("--width", help="The figures' printed width: single, double, or such as 85mm.")
     ] = None,
+    title: Annotated[bool, Option(help="Give saved figures their titles. SIMULATED always stays.")] = True,
     twin: Annotated[bool, Option(help="Draw the simulated bench's curve under measured sweeps.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -42,14 +38,12 @@ def command(
             say(f"Simulating the twin of {name}", to=stderr)
 
     inches = None if width is None else parse_width(width)
-    for made in write_reports(
-        files, out, figures and figures.value, inches, with_twins=twin, simulating=simulating
-    ):
-        if as_json:
-            paths = {"files": list(map(str, made.sources)), "figures": list(map(str, made.figures))}
-            say_json({"report": str(made.path), "simulated": made.simulated} | paths)
-            continue
-        mark = " (SIMULATED)" if made.simulated else ""
-        say(f"Report{mark}: {made.path}")
-        if made.figures:
-            say(f"Figures: {made.figures[0].parent}")
+    made = write_report(files, out, with_twins=twin, simulating=simulating)
+    saved = made.save_figures(figures, inches, with_titles=title) if figures else []
+    if as_json:
+        paths = {"files": list(map(str, files)), "figures": list(map(str, saved))}
+        say_json({"report": str(made.path), "simulated": made.simulated} | paths)
+        return
+    say(f"Report{marks_text(simulated=made.simulated)}: {made.path}")
+    if saved:
+        say(f"Figures: {saved[0].parent}")

@@ -19,7 +19,7 @@ from labelm.safety.interrupts import until_stopped
 from labelm.studies.scan import empty_scan, fill_scan
 from labelm.studies.scan_file import Scan, settings_text, write_scan
 from labelm.studies.scan_plan import plan_scan
-from labelm.wording import BASELINE_NAMES, METRIC_NAMES, SIMULATED, score_text
+from labelm.wording import METRIC_NAMES, SIMULATED, counted
 
 _MOST_LISTED = 24
 
@@ -42,7 +42,7 @@ def command(
     with writing_in(out):
         path = write_scan(scores, out)
     with until_stopped() as stopped:
-        say(f"{scores.name} (SIMULATED): {plan.points} points, writing {path}", to=stderr)
+        say(f"{scores.name} (SIMULATED): {counted(plan.points, 'point')}, writing {path}", to=stderr)
         with showing_progress(scores.name, "points") as progress:
             fill_scan(plan, scores, path, progress, jobs=jobs or -1)
     summary = _summary(scores, path)
@@ -53,7 +53,7 @@ def command(
     else:
         _show(scores, summary)
     if stopped.is_set():
-        complain(f"Interrupted. The {scores.finished} finished points of {plan.points} are kept in {path}.")
+        complain(f"Interrupted. The finished points, {scores.finished} of {plan.points}, are kept in {path}.")
         raise typer.Exit(INTERRUPTED)
 
 
@@ -82,8 +82,7 @@ def _summary(scores: Scan, path: Path) -> dict[str, Any]:
 
 def _show(scores: Scan, summary: dict[str, Any]) -> None:
     def line(at: tuple[int, ...]) -> str:
-        mean = score_text(scores.metric, scores.mean[at])
-        return f"{mean} ({scores.detail_at(at)}) at {settings_text(scores.settings_at(at))}"
+        return f"{scores.text_at(at)} at {settings_text(scores.settings_at(at))}"
 
     mark = "" if scores.complete else " (PARTIAL)"
     say(f"\n{scores.name}, {METRIC_NAMES[scores.metric]}{mark}", "bold")
@@ -94,13 +93,9 @@ def _show(scores: Scan, summary: dict[str, Any]) -> None:
     best = scores.best
     if best:
         say(f"  best: {line(best)}", "bold")
-        rivals = [
-            f"{BASELINE_NAMES[name]} {score_text(scores.metric, values[best])}"
-            for name, values in scores.shown_baselines.items()
-            if np.isfinite(values[best])
-        ]
+        rivals = scores.rivals_at(best)
         if rivals:
-            say(f"      on the same rows: {', '.join(rivals)}")
+            say(f"      on the same rows: {rivals}")
         if not scores.capacity:
             say("      picked by its test rows, and so too good; `labelm tune` chooses without them")
     for note in scores.notes:

@@ -20,7 +20,7 @@ from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
-from labelm.results import Result
+from labelm.results import Interval, Result
 
 KnownBaselines = dict[Hashable, list[Floats]]
 """Predictions by repartition and row, under the baseline's name and all else that they depend on."""
@@ -63,6 +63,7 @@ class Scored:
     baselines: Baselines
     same_rows: dict[str, Floats]
     """Each baseline's score in each repartition."""
+    same_rows_intervals: dict[str, Interval]
     differences: dict[str, Difference]
     """From the best linear rule, and from the others that the machine must beat."""
 
@@ -70,6 +71,7 @@ class Scored:
         """Returns the score as a summary's `results` hold it."""
         result = self.score.as_result(target_names).changed(
             same_rows={name: float(scores.mean()) for name, scores in self.same_rows.items()},
+            same_rows_intervals=self.same_rows_intervals,
             baseline_rows=self.baselines.fewer_rows,
         )
         if "linear" in self.differences:  # nodes that were recorded elsewhere may come with no features
@@ -109,6 +111,10 @@ def score(outputs: Sequence[Floats], problem: Problem, rivals: Baselines) -> Sco
         first_outputs=by_row(len(target), tested[0], known_outputs[0]),
         baselines=rivals,
         same_rows={name: each_score(goal, target, tested, guess) for name, guess in guesses.items()},
+        same_rows_intervals={
+            name: score_predictions(goal, target, tested, guess, dependence).interval
+            for name, guess in guesses.items()
+        },
         differences={
             name: paired_difference(goal, target, tested, predicted, guesses[name], dependence)
             for name in ("linear", *ALSO_TO_BEAT)

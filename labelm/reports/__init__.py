@@ -2,7 +2,7 @@
 
 from labelm.reports.export import export_session, export_table, write_predictions
 from labelm.reports.pictures import save_calibration_figure, save_overview_figure
-from labelm.reports.report import Report, leave_report, write_reports
+from labelm.reports.report import Report, leave_report, write_report
 
 __all__ = [
     "Report",
@@ -12,5 +12,5 @@ __all__ = [
     "save_calibration_figure",
     "save_overview_figure",
     "write_predictions",
-    "write_reports",
+    "write_report",
 ]

@@ -1,6 +1,7 @@
 """The two axes of a sweep or a scan: a setting, and a score."""
 
 import re
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,25 +54,36 @@ _NAMES = {
 }
 
 
-def lay_out(plot: Axes, side: str, key: str, values: list[object]) -> tuple[Floats, bool]:
-    """Labels and scales one side. Returns the values' places, and whether a line may join them."""
+def lay_out(plot: Axes, side: str, key: str, values: list[Any]) -> tuple[Floats, bool]:
+    """Labels and scales one side. Returns the values' places, and whether a line may join them.
+
+    Among numbers, null means no limit, as for an SNR with no noise. It lies one step beyond the largest.
+    """
     axis = plot.xaxis if side == "x" else plot.yaxis
     axis.set_label_text(axis_label(key))
-    if not are_numbers(values):
+    names = np.array([re.sub("^-", "−", _value_text(key, value)) for value in values])
+    numbers = [value for value in values if value is not None]
+    if not numbers or not are_numbers(numbers):
         named = evenly(len(values), _MOST_NAMED_TICKS)
-        names = [literal(value_text(values[place], 4)) for place in named]
-        axis.set_ticks(named, names)
-        if side == "x" and sum(map(len, names)) > _MOST_LEVEL_LETTERS:
+        axis.set_ticks(named, names[named])
+        if side == "x" and sum(map(len, names[named])) > _MOST_LEVEL_LETTERS:
             axis.set_tick_params(rotation=30)
         return np.arange(len(values), dtype=np.float64), False
-    places = np.array(values, dtype=np.float64)
-    steps = np.diff(np.sort(places))
-    spans_decades = places.min() > 0 and places.max() >= 100 * places.min()
-    if spans_decades and steps.max() > 2 * steps.min():
+    low = min(numbers)
+    high = max(numbers)
+    steps = np.diff(np.sort(numbers))
+    is_logarithmic = low > 0 and high >= 100 * low and steps.max() > 2 * steps.min()
+    share = 1 / np.clip(len(steps), 1, _MOST_EXACT_TICKS - 2)
+    beyond = high * (high / low) ** share if is_logarithmic else high + (share * (high - low) or 1)
+    places = np.array([beyond if value is None else value for value in values], dtype=np.float64)
+    if is_logarithmic:
         plot.set(**{f"{side}scale": "log"})
-    elif len(places) <= _MOST_EXACT_TICKS and (steps >= np.ptp(places) / 10).all():
-        axis.set_ticks(places, [re.sub("^-", "−", value_text(value, 4)) for value in values])
-    elif all(isinstance(value, int) for value in values):
+    if not is_logarithmic and len(places) <= _MOST_EXACT_TICKS and (steps >= (high - low) / 10).all():
+        axis.set_ticks(places, names)
+    elif None in values:
+        is_named = np.isin(places, (low, high, beyond))
+        axis.set_ticks(places[is_named], names[is_named])
+    elif not is_logarithmic and all(isinstance(value, int) for value in values):
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return places, True
 
@@ -111,7 +123,11 @@ def axis_label(key: str) -> str:
 def setting_text(key: str, value: object) -> str:
     """Returns a setting with its value, such as "d = 3"."""
     _, short, unit = _parts(key)
-    return f"{short} = {literal(value_text(value, 4))} {'' if value is None else unit}".strip()
+    return f"{short} = {_value_text(key, value)} {'' if value is None else unit}".strip()
+
+
+def _value_text(key: str, value: object) -> str:
+    return "∞" if value is None and full_key(key) == "task.snr_db" else literal(value_text(value, 4))
 
 
 def _parts(key: str) -> tuple[str, str, str]:

@@ -12,12 +12,10 @@ from labelm.reports.style import (
     GREY,
     MARKERS,
     evenly,
-    is_narrow,
-    legend_beside,
+    legend_below,
     legend_on_top,
+    plot_grid,
     session_figure,
-    side_by_side,
-    width_share,
 )
 from labelm.session import Session, layout
 
@@ -27,17 +25,12 @@ _MOST_MARKERS = 60
 
 def drift_figure(session: Session, drift: Drift) -> Figure:
     """Returns the figure of the light's power and of each cause of drift, against bench time."""
-    figure = session_figure(session, "Drift", 4.4)
-    rows = 2
-    columns = 2
-    if is_narrow():
-        figure.set_figheight(7)
-        rows = 4
-        columns = 1
-    plots = figure.subplots(rows, columns, sharex=True, squeeze=False)
-    light, depth, theta, laser = plots.flat
-    unit, unit_s = _time_unit(session.log.time_s)
-    time = drift.time_s / unit_s
+    figure = session_figure(session, "Drift")
+    light, depth, theta, laser = plot_grid(figure, 4)
+    light.set(title="power with both filters open", ylabel="change (%)")
+    depth.set(title="depth of each modulator", ylabel="change (dB)")
+    theta.set(title="RF phase between the modulators, θ", ylabel="change (rad)")
+    laser.set(title="laser frequency against the filters", ylabel="change (GHz)")
     pm1_db, pm2_db, theta_rad, laser_ghz = drift.causes.T
     percent = 100 * (drift.open / drift.open[0] - 1)
     bench = session.config.bench
@@ -49,26 +42,9 @@ def drift_figure(session: Session, drift: Drift) -> Figure:
         laser: {"remaining drift": laser_ghz, "shift of the filters": drift.follow_ghz},
     }
     for plot, by_label in curves.items():
-        _draw_curves(plot, time, by_label)
-    events = session.log.events
-    if events:
-        at = [events[number].time_s / unit_s for number in evenly(len(events), _MOST_POINTS)]
-        light.plot(
-            at,
-            [0.03] * len(at),
-            "|",
-            c=COLOURS[4],
-            transform=light.get_xaxis_transform(),
-            label="logged event",
-        )
-    light.set(title="power with both filters open", ylabel="change (%)")
-    depth.set(title="depth of each modulator", ylabel="change (dB)")
-    theta.set(title="RF phase between the modulators, θ", ylabel="change (rad)")
-    laser.set(title="laser frequency against the filters", ylabel="change (GHz)")
-    for plot in plots[-1]:
-        plot.set_xlabel(f"bench time ({unit})")
-    for plot in plots.flat:
-        legend_on_top(plot, columns=3 if plot is depth else 2)
+        _draw_curves(plot, drift.time_s / 60, by_label)
+        plot.set_xlabel("bench time (min)")
+        legend_on_top(plot)
     return figure
 
 
@@ -76,21 +52,12 @@ def _draw_curves(plot: Axes, time: Floats, by_label: dict[str, Floats]) -> None:
     """A long run's curves are thinned out, but each keeps its largest value."""
     for (label, values), colour, marker in zip(by_label.items(), COLOURS, MARKERS, strict=False):
         known = np.flatnonzero(np.isfinite(values))
-        if not len(known):
-            continue
-        largest = np.nanargmax(np.abs(values))
-        shown = np.union1d(known[evenly(len(known), _MOST_POINTS)], [largest])
-        every = 1 + len(shown) // _MOST_MARKERS
-        plot.plot(
-            time[shown],
-            values[shown],
-            color=colour,
-            marker=marker,
-            markevery=every,
-            ms=2.5,
-            lw=1,
-            label=label,
-        )
+        if len(known):
+            shown = np.union1d(known[evenly(len(known), _MOST_POINTS)], [np.nanargmax(np.abs(values))])
+            every = 1 + len(shown) // _MOST_MARKERS
+            plot.plot(
+                time[shown], values[shown], c=colour, marker=marker, markevery=every, ms=2.5, label=label
+            )
 
 
 def fit_figure(session: Session) -> Figure:
@@ -103,40 +70,24 @@ def fit_figure(session: Session) -> Figure:
     for plot, (name, title) in zip(plots, titles.items(), strict=True):
         measured = 100 * getattr(fit, f"{name}_measured")
         fitted = 100 * getattr(fit, f"{name}_fitted")
-        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=10 * width_share(), label="measured")
-        plot.plot(lines, fitted, "o", color="black", markersize=3.5, label="fitted", clip_on=False)
+        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=figure.get_figwidth(), label="measured")
+        plot.plot(lines, fitted, "o", color="black", label="fitted", clip_on=False)
         plot.set(title=title, ylabel="power (% of the\nfull comb)", ylim=(0, None))
     plots[-1].set_xlabel(line_label(session))
-    legend_beside(figure, *plots[0].get_legend_handles_labels())
+    legend_below(figure)
     return figure
 
 
 def settling_figure(session: Session) -> Figure:
     """Returns the figure of each filter's error against the wait, as a calibration measured it."""
-    figure = session_figure(session, "Settling of the filters", 2.7)
+    figure = session_figure(session, "Settling of the filters")
     roles = [role for role in session.config.bench.filters if layout.SETTLING.of(role) in session]
-    plots = side_by_side(figure, len(roles), sharey=True)
-    for plot, role in zip(plots, roles, strict=True):
+    for plot, role in zip(plot_grid(figure, len(roles)), roles, strict=True):
         trials = session.get(layout.SETTLING.of(role))
-        plot.plot(
-            1000 * trials.wait_s, 100 * trials.error, "o", color=COLOURS[0], alpha=0.7, mew=0, label="trial"
-        )
-        plot.axvline(
-            getattr(session.config.bench, role).settle_ms,
-            color=GREY,
-            ls="--",
-            label="wait before calibrating",
-        )
+        plot.plot(1000 * trials.wait_s, 100 * trials.error, "o", color=COLOURS[0], label="trial")
+        stated_ms = getattr(session.config.bench, role).settle_ms
+        plot.axvline(stated_ms, color=GREY, ls="--", label="wait before calibrating")
         plot.axvline(1000 * trials.proposed_s, color=COLOURS[1], ls=":", label="proposed wait")
         plot.set(title=role.replace("_", " "), xlabel="wait (ms)", ylabel="error (% of the\nfull comb)")
-    legend_beside(figure, *plots[0].get_legend_handles_labels())
+    legend_below(figure)
     return figure
-
-
-def _time_unit(longest_s: float) -> tuple[str, int]:
-    """Returns the largest unit of which the run took five or more, and its seconds."""
-    if longest_s < 5 * 60:
-        return "s", 1
-    if longest_s < 5 * 3600:
-        return "min", 60
-    return "h", 3600

@@ -1,23 +1,20 @@
 """The parts of a report on the bench: its drift, its faults, its use of time and its settings."""
 
 import json
-from collections import Counter
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from labelm.machine.used_settings import used_settings
 from labelm.reports.bench_figures import drift_figure
 from labelm.reports.own_sections import source_blocks
 from labelm.reports.page import Block, Chart, Listing, Sections, Table
 from labelm.reports.readings import Drift, read_drift
+from labelm.reports.style import WIDE_INCHES
 from labelm.session import Session, Status, layout
-from labelm.wording import PHASE_PURPOSES, duration_text, phase_name, value_text
+from labelm.session.used_settings import used_settings
+from labelm.wording import counted
 
 _MOST_EVENTS = 100
-_MOST_PHASES = 30
 _USUAL_POWER_CHANGE = 0.02  # a free-running laser wanders this far, and a sentence says enough of that
 
 
@@ -26,21 +23,19 @@ def bench_sections(session: Session) -> tuple[Sections, Sections]:
     if session.config.recorded_elsewhere:
         return {}, {"Your own code": source_blocks(session), "Settings": _provenance(session)}
     drift = read_drift(session)
-    brief: list[Block] = [_drift_text(drift)] if drift else []
-    brief.append(_faults_text(session) if len(session.log) else "No step has been taken.")
+    brief: list[Block] = [_drift_text(drift)] if drift and session.state == "complete" else []
+    unused = int((session.log.steps["status"] != Status.GOOD).sum())
+    if unused:
+        brief.append(f"Not used, as failed, spoilt or damaged: {counted(unused, 'step')}.")
+    if session.log.events:
+        brief.append(f"Faults and warnings, below, has {counted(len(session.log.events), 'logged event')}.")
     folded: Sections = {
         "Drift": [_drift_chart(session, drift)] if drift else [],
         "Faults and warnings": _events(session),
-        "Where the time went": _time(session),
         "Procedure": source_blocks(session),
         "Settings and instruments": _provenance(session),
     }
     return {"The bench": brief}, folded
-
-
-def settings_used_by(session: Session) -> dict[str, Any]:
-    """Returns the settings that had a bearing on this session, as the list shows them."""
-    return used_settings(session.config, on_twins=session.on_twins, has_task=layout.TASK in session)
 
 
 def _power_change(drift: Drift) -> float:
@@ -64,32 +59,13 @@ def _drift_text(drift: Drift) -> str:
 
 def _drift_chart(session: Session, drift: Drift) -> Chart:
     caption = (
-        f"The run paused {len(drift.time_s):,} times to measure the bench against its first state. "
+        f"The run paused {counted(len(drift.time_s), 'time')} to measure the bench against its first state. "
         "Changes of the power are divided out of the readings. The other drifts are those that remained "
         "after labelm's corrections, which are drawn beside them. It corrects the RF level, θ (by a ramp of "
         "phase on the input filter), and the frequency of both filters."
     )
     is_telling = not drift.comb_is_steady or _power_change(drift) > _USUAL_POWER_CHANGE
-    return Chart(
-        "drift", partial(drift_figure, session, drift), caption, is_wide=True, is_on_the_page=is_telling
-    )
-
-
-def _faults_text(session: Session) -> str:
-    status = session.log.steps["status"]
-    unused = {
-        "gave no reading": Status.FAILED,
-        "may have been spoilt by a fault": Status.DOUBTED,
-        "are damaged in the file": Status.DAMAGED,
-    }
-    counts = {why: int((status == each).sum()) for why, each in unused.items()}
-    steps = ", ".join(f"{count:,} that {why}" for why, count in counts.items() if count)
-    kinds = Counter(event.kind for event in session.log.events)
-    events = ", ".join(f"{kind} ({count})" for kind, count in kinds.items())
-    sentences = [f"Logged events: {events}."] if events else []
-    if steps:
-        sentences.append(f"Steps that were not used: {steps}.")
-    return " ".join(sentences) or "No fault was logged."
+    return Chart("drift", partial(drift_figure, session, drift), caption, WIDE_INCHES, is_telling)
 
 
 def _events(session: Session) -> list[Block]:
@@ -101,37 +77,6 @@ def _events(session: Session) -> list[Block]:
     if len(events) > _MOST_EVENTS:
         blocks.append(f"These are the last {_MOST_EVENTS} events; labelm export writes all.")
     return blocks
-
-
-def time_by_phase(session: Session) -> pd.DataFrame:
-    """Returns each phase's `steps`, its `wait_s` for the filters, and its `other_s`. The longest is first."""
-    steps = session.log.steps
-    phases, phase = np.unique(steps["phase"], return_inverse=True)
-    names = np.array([phase_name(name.decode()) for name in phases])[phase]
-    other_s = np.maximum(np.diff(steps["time_s"], prepend=0.0) - steps["wait_s"], 0)
-    table = pd.DataFrame({"steps": 1, "wait_s": steps["wait_s"], "other_s": other_s})
-    totals = table.groupby(np.where(steps["status"] == Status.GOOD, names, "not used")).sum()
-    return totals.iloc[np.argsort(-(totals.wait_s + totals.other_s).to_numpy())]
-
-
-def _time(session: Session) -> list[Block]:
-    if not len(session.log):
-        return []
-    phases = list(time_by_phase(session).itertuples())
-    purposes = PHASE_PURPOSES if layout.DESIGN in session else {}  # a user's own phases may have any name
-    rows = [
-        (
-            f"{name}: {purposes[name]}" if name in purposes else name,
-            f"{steps:,}",
-            duration_text(wait_s),
-            duration_text(other_s),
-        )
-        for name, steps, wait_s, other_s in phases[:_MOST_PHASES]
-    ]
-    remark = "Other time goes to uploads, readings, warming up and retries."
-    if len(phases) > _MOST_PHASES:
-        remark += f" These are the longest {_MOST_PHASES} of {len(phases)} phases."
-    return [Table(("Phase", "Steps", "Waiting for the filters", "Other time"), rows), remark]
 
 
 def _provenance(session: Session) -> list[Block]:
@@ -147,12 +92,10 @@ def _provenance(session: Session) -> list[Block]:
     rows = [(label, text) for label, text in origins.items() if text]
     for sitting in session.sittings[:1]:
         for role, instrument in json.loads(sitting.instruments).items():
-            rows.append((role, " ".join(filter(None, instrument["identity"].values()))))
-    versions = "\n".join(f"{name} {version}" for name, version in session.get(layout.SOFTWARE).items())
-    settings = "\n".join(f"{key}: {value_text(value)}" for key, value in settings_used_by(session).items())
+            rows.append((role.replace("_", " "), " ".join(filter(None, instrument["identity"].values()))))
     return [
         Table((), rows),
-        Listing("Settings that this session used", settings),
+        Listing.of("Settings that this session used", used_settings(session)),
         Listing("The config, without the lab's options and paths", session.get(layout.CONFIG)),
-        Listing("Software", versions),
+        Listing.of("Software", session.get(layout.SOFTWARE)),
     ]

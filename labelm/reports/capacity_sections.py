@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from labelm.learning.capacity import Capacities
 from labelm.reports.page import Chart, Sections
-from labelm.reports.style import COLOURS, is_narrow, session_figure
+from labelm.reports.style import COLOURS, plot_grid, session_figure
 from labelm.session import Session, layout
 
 
@@ -26,12 +26,12 @@ def capacity_sections(session: Session) -> Sections:
         caption += (
             " Those above the dashes stand out of the noise, which is known from rows that were read twice."
         )
-    return {"Capacity": [Chart("capacity", partial(_capacity_figure, session, found), caption, is_wide=True)]}
+    return {"Capacity": [Chart("capacity", partial(_capacity_figure, session, found), caption)]}
 
 
 def _capacity_figure(session: Session, found: Capacities) -> Figure:
-    figure = session_figure(session, f"Capacity {found.capacity.sum():.1f}", 4.6 if is_narrow() else 3.0)
-    by_degree, components = figure.subplots(2, 1) if is_narrow() else figure.subplots(1, 2)
+    figure = session_figure(session, f"Capacity {found.capacity.sum():.1f}")
+    by_degree, components = plot_grid(figure, 2)
 
     degrees = np.arange(1, len(found.by_degree) + 1)
     bars = by_degree.bar(degrees, found.by_degree, color=COLOURS[0])
@@ -42,14 +42,10 @@ def _capacity_figure(session: Session, found: Capacities) -> Figure:
     by_degree.set_ylim(bottom=0)
 
     numbers = np.arange(1, len(found.variance) + 1)
-    components.plot(numbers, np.sqrt(found.variance), "o", color=COLOURS[0], markersize=3.5, label="signal")
+    components.plot(numbers, np.sqrt(found.variance), "o", color=COLOURS[0], label="signal")
     if found.noise_variance.any():
-        components.plot(
-            numbers, np.sqrt(found.noise_variance), "x", color="0.4", markersize=3.5, label="noise"
-        )
-        components.plot(
-            numbers, np.sqrt(found.noise_bar), "--", color="0.4", linewidth=1, label="noise threshold"
-        )
+        components.plot(numbers, np.sqrt(found.noise_variance), "x", color="0.4", label="noise")
+        components.plot(numbers, np.sqrt(found.noise_bar), "--", color="0.4", label="noise threshold")
     if found.variance.any():
         components.set_yscale("log")
     components.set(xlabel="principal component", ylabel="s.d. (full comb = 1)")

@@ -1,32 +1,37 @@
 """The report that compares sessions: their scores, and the settings in which they differ."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from labelm.config import Config
 from labelm.config.public import all_settings, public_settings
 from labelm.errors import UNSAFE
 from labelm.procedures import procedure_class
-from labelm.reports.bench_sections import settings_used_by
 from labelm.reports.curve_sections import TwinOf, curve_blocks
 from labelm.reports.opening import summarise
 from labelm.reports.page import Block, Chart, Page, Table
 from labelm.reports.panel_figures import Source
-from labelm.reports.panels import Point, modelled_by, settings_of
-from labelm.reports.score_figures import scores_caption, scores_figure
-from labelm.reports.session_page import MODEL_NAMES
-from labelm.reports.style import marks_text
+from labelm.reports.panels import Point, modelled_by
+from labelm.reports.scan_page import scan_chart, scan_headlines
+from labelm.reports.score_figures import SCORES_CAPTION, scores_figure
+from labelm.reports.session_page import session_headlines
+from labelm.reports.style import WIDE_INCHES
 from labelm.results import Summary
-from labelm.session import Session, layout
+from labelm.session import Session
 from labelm.session.public import public_session
+from labelm.session.used_settings import used_settings
+from labelm.studies.scan_bounds import scan_config
 from labelm.studies.scan_file import Scan
 from labelm.wording import (
     METRIC_NAMES,
     SIMULATED,
+    counted,
     duration_text,
-    headlines,
+    marks_text,
+    state_text,
+    summary_marks,
     value_text,
 )
 
@@ -58,89 +63,101 @@ class Variants:
 
 @dataclass(frozen=True)
 class Entrant:
-    """What is compared of a session, as text and numbers: a long sweep's sessions need not fit in memory."""
+    """What is compared of a file, as text and numbers: a long sweep's sessions need not fit in memory."""
 
     summary: Summary
-    fits_the_model: bool
     settings: dict[str, Any]
+    """Those that it used."""
     unused: frozenset[str]
-    """The keys of the settings that had no bearing on it."""
-    point: Point | None
+    """The keys of those that had no bearing on it."""
+    point: Point | None = None
     """Only a finished session that trained its own weights can lie on a curve."""
+    scan: Scan | None = None
 
     @classmethod
     def of(cls, original: Session, variants: Variants) -> "Entrant":
         """Returns what is compared of this session, all of which may leave the lab."""
         session = public_session(original)
         summary = summarise(session, analyse=False)
-        settings = settings_of(session.config)
-        unused = frozenset(settings) - set(settings_used_by(session))
-        settings[_VARIANT] = variants.of(original.config)
+        variant = {_VARIANT: variants.of(original.config)}
+        stated = all_settings(session.config) | variant
+        used = used_settings(session) | variant
+        unused = frozenset(stated.keys() - used.keys())
         point = None
-        if summary.results and summary.complete and procedure_class(session.kind).trains:
-            point = Point(_source_of(session, settings), settings, summary.results, unused)
-        return cls(summary, layout.BENCH_FILE in session, settings, unused, point)
+        if summary.complete and (
+            summary.capacity or (summary.results and procedure_class(session.kind).trains)
+        ):
+            point = Point(_source_of(session, stated), stated, summary.scores, unused)
+        return cls(summary, used, unused, point)
+
+    @classmethod
+    def of_scan(cls, scan: Scan, path: Path) -> "Entrant":
+        """Returns what is compared of a public scan."""
+        facts = Summary(
+            session=path,
+            name=scan.name,
+            kind="scan",
+            simulated=True,
+            complete=scan.complete,
+            settles=0,
+            bench_seconds=0,
+            events={},
+        )
+        used = scan.used_settings
+        unused = {*all_settings(scan_config(scan)), _VARIANT} - used.keys()
+        return cls(facts, used, frozenset(unused), scan=scan)
 
 
-def comparison_page(
-    entrants: list[Entrant], scans: Sequence[Scan] = (), twin_of: TwinOf | None = None
-) -> Page:
-    """Returns the page that compares these sessions. `twin_of` gives a measured point's dry run."""
-    mixed = len({each.summary.simulated for each in entrants}) > 1
+def comparison_page(entrants: list[Entrant], twin_of: TwinOf | None = None) -> Page:
+    """Returns the page that compares these files. `twin_of` gives a measured point's dry run."""
+    is_simulated = all(each.summary.simulated for each in entrants)
     named = {}
     for number, each in enumerate(entrants, 1):
-        marks = marks_text(simulated=mixed and each.summary.simulated, state=each.summary.state)
-        if each.summary.recorded_elsewhere:
-            marks += " (recorded elsewhere)"
+        marks = summary_marks(each.summary.changed(simulated=False) if is_simulated else each.summary)
         named[f"{number}. {each.summary.name}{marks}"] = each
     summaries = {name: each.summary for name, each in named.items()}
-    banners = ["Some of these sessions are SIMULATED, and are marked so."] if mixed else []
-    if all(each.simulated for each in summaries.values()):
-        banners.append(SIMULATED)
-    if not all(each.complete for each in summaries.values()):
-        banners.append("Some of these sessions are PARTIAL or DAMAGED, and are marked so.")
-    scores = [
+    banners = [SIMULATED] if is_simulated else []
+    if not is_simulated and any(each.simulated for each in summaries.values()):
+        banners.append("Some of these sessions are SIMULATED, and are marked so.")
+    if any(state_text(each) != "complete" for each in summaries.values()):
+        banners.append("Some of these sessions are PARTIAL, DAMAGED or REFUSED, and are marked so.")
+    results = [
         (name, headline.label, headline.with_caveat, "; ".join(headline.details))
-        for name, each in summaries.items()
-        for headline in headlines(each)
-    ]
-    models = [
-        (name, *(f"{each.calibrated.model[key]:.4f}" for key in MODEL_NAMES))
-        for name, each in summaries.items()
-        if each.calibrated
+        for name, each in named.items()
+        for headline in (scan_headlines(each.scan) if each.scan else session_headlines(each.summary))
     ]
     notes = [(name, note) for name, each in summaries.items() for note in each.notes]
     facts = [
-        (name, each.kind, each.state, *_cost(each), each.session.name) for name, each in summaries.items()
+        (name, its.kind, state_text(its), _cost(its), its.session.name) for name, its in summaries.items()
     ]
-    curves, drawn = curve_blocks([each.point for each in entrants if each.point], scans, twin_of)
+    scans = {f"scan-{number}": each.scan for number, each in enumerate(entrants, 1) if each.scan}
+    curves, drawn = curve_blocks([each.point for each in entrants if each.point], [*scans.values()], twin_of)
     others = {name: each.summary for name, each in named.items() if each.point not in drawn}
-    charts = [chart for metric in METRIC_NAMES for chart in _charts(metric, others)]
+    charts = [chart for metric in METRIC_NAMES for chart in _charts(metric, others, is_simulated)]
     # A calibration has no task, and its model is the one from before it: beside runs, all would differ.
-    runs = {name: each for name, each in named.items() if not each.fits_the_model}
+    runs = {name: each for name, each in named.items() if not each.summary.calibrated}
     return Page(
-        title=f"{len(entrants)} sessions compared",
+        title=f"{counted(len(entrants), 'session')} compared",
         subtitle=", ".join(dict.fromkeys(each.summary.name for each in entrants[:_MOST_DRAWN])),
         banners=banners,
         dangers=[f"{UNSAFE} after {name}." for name, each in summaries.items() if not each.safe],
-        headlines=(),
-        notes=(),
         sections={
-            "Scores": [*curves, *charts, *_table(("Session", "Result", "Value", "What it rests on"), scores)],
-            "Calibrations": _table(("Session", *MODEL_NAMES.values()), models),
+            "Scores": [
+                *curves,
+                *charts,
+                *_table(("Session", "Result", "Value", "What it rests on"), results),
+            ],
+            "Scans": [scan_chart(name, scan) for name, scan in scans.items() if scan.best],
             "Notes": _table((), notes),
             "Settings that differ": _differences(runs or named),
         },
-        folded={
-            "Sessions": _table(("Session", "Kind", "State", "Settles", "Bench time", "File"), facts),
-        },
+        folded={"Sessions": _table(("Session", "Kind", "State", "At the bench", "File"), facts)},
     )
 
 
-def _cost(summary: Summary) -> tuple[str, str]:
-    if summary.recorded_elsewhere:
-        return "–", "–"
-    return f"{summary.settles:,}", duration_text(summary.bench_seconds)
+def _cost(summary: Summary) -> str:
+    settles = summary.settles
+    return f"{counted(settles, 'settle')}, {duration_text(summary.bench_seconds)}" if settles else "–"
 
 
 def _source_of(session: Session, settings: dict[str, Any]) -> Source:
@@ -151,49 +168,37 @@ def _source_of(session: Session, settings: dict[str, Any]) -> Source:
     return Source.EMULATOR if session.simulated else Source.BENCH
 
 
-def _charts(metric: str, named: dict[str, Summary]) -> list[Block]:
+def _charts(metric: str, named: dict[str, Summary], is_simulated: bool) -> list[Block]:
     """Scores of different metrics never share an axis."""
-    named = {
-        name: each
-        for name, each in named.items()
-        if any(result.metric == metric for result in each.results.values())
-    }
-    if not named:
-        return []
     scores = [
         (f"{name}, {mode}", mode, result)
         for name, each in named.items()
-        for mode, result in each.results.items()
+        for mode, result in each.scores.items()
+        if result.metric == metric
     ]
-    caption = scores_caption([result for *_, result in scores])
+    caption = "A capacity has no interval." if metric == "capacity" else SCORES_CAPTION
     if len(scores) > _MOST_DRAWN:
         caption += f" Only the first {_MOST_DRAWN} scores are drawn."
-    simulated = {each.simulated for each in named.values()}
-    title = "Scores (some SIMULATED)" if len(simulated) > 1 else "Scores"
-    draw = partial(scores_figure, title, scores[:_MOST_DRAWN], simulated=all(simulated))
-    return [Chart(f"scores-{metric}", draw, caption, is_wide=True)]
+    draw = partial(scores_figure, "Scores", marks_text(simulated=is_simulated), scores[:_MOST_DRAWN])
+    return [Chart(f"scores-{metric}", draw, caption, WIDE_INCHES)] if scores else []
 
 
 def _differences(named: dict[str, Entrant]) -> list[Block]:
-    keys = _differing_keys(list(named.values()))
+    keys = [
+        key
+        for key in dict.fromkeys(key for each in named.values() for key in each.settings)
+        if len({value_text(each.settings.get(key)) for each in named.values() if key not in each.unused}) > 1
+    ]
     if not keys:
         return ["None."]
     table = [("Session", *keys)]
-    for name, each in named.items():
-        values = [None if key in each.unused else each.settings.get(key) for key in keys]
-        table.append((name, *map(_short, values)))
+    table += [(name, *(_short(each.settings.get(key)) for key in keys)) for name, each in named.items()]
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
     blocks: list[Block] = [Table(table[0], table[1:])]
     if _VARIANT in keys:
         blocks.append(f"{_VARIANT} stands for what is not shown: drivers' options, start values and folders.")
     return blocks
-
-
-def _differing_keys(entrants: list[Entrant]) -> list[str]:
-    keys = dict.fromkeys(key for each in entrants for key in each.settings if key not in each.unused)
-    first = entrants[0].settings
-    return [key for key in keys if any(each.settings.get(key) != first.get(key) for each in entrants)]
 
 
 def _short(value: object) -> str:

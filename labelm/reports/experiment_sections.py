@@ -8,15 +8,16 @@ from labelm.acquisition import History
 from labelm.experiment.design import feature_power, stored_encoder
 from labelm.machine import Encoder, Machine
 from labelm.optics import FAINT, NODES, Model
-from labelm.reports.line_figures import comb_figure, has_equal_weights, hidden_figure, weights_figure
+from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.mask_figures import MOST_MASKS, mask_figure
 from labelm.reports.model_figures import model_figure
 from labelm.reports.output_figures import (
     MOST_SCORES,
     agreement_figure,
+    confusion_figure,
     decisions_figure,
-    errors_figure,
     paired_outputs,
+    regression_figure,
 )
 from labelm.reports.page import FULL_COMB, Block, Chart, Sections, Table
 from labelm.reports.readings import (
@@ -26,11 +27,11 @@ from labelm.reports.readings import (
     output_names,
     readout_weights,
 )
-from labelm.reports.score_figures import scores_caption, summary_figure
+from labelm.reports.score_figures import SCORES_CAPTION, summary_figure
 from labelm.reports.tables import prediction_names, rows_table
 from labelm.results import Summary
 from labelm.session import Session, layout
-from labelm.wording import value_text
+from labelm.wording import counted, value_text
 
 _MOST_LISTED_ROWS = 50
 _MOST_LISTED_TARGETS = 3  # each takes three columns of the page
@@ -40,9 +41,10 @@ def result_sections(session: Session, summary: Summary) -> Sections:
     """Returns the sections on the task's test rows. Those for which the session holds nothing are empty."""
     if layout.REPARTITIONS not in session:
         return {}
+    scores = [Chart("scores", partial(summary_figure, summary), SCORES_CAPTION)] if summary.results else []
     return {
         "Predictions": _predictions(session),
-        "Results": [*_scores(summary), *_errors(session), *_agreement(session, summary)],
+        "Results": [*scores, *_errors(session), *_agreement(session)],
     }
 
 
@@ -51,16 +53,11 @@ def machine_sections(session: Session) -> Sections:
     if layout.REPARTITIONS not in session or session.config.recorded_elsewhere:
         return {}
     if layout.DESIGN not in session:
-        return {"Comb and encoding": [], "Hidden layer and weights": _weights(session)}
+        return {"Hidden layer and weights": _weights(session)}
     return {
         "Comb and encoding": _encoding(session),
         "Hidden layer and weights": _hidden_layer(session) + _weights(session),
     }
-
-
-def _scores(summary: Summary) -> list[Block]:
-    caption = scores_caption(list(summary.results.values()))
-    return [Chart("scores", partial(summary_figure, summary), caption)] if summary.results else []
 
 
 def _predictions(session: Session) -> list[Block]:
@@ -68,23 +65,16 @@ def _predictions(session: Session) -> list[Block]:
         return []
     table = rows_table(session)
     task = session.task
-    by_target = zip(
-        task.target_names, prediction_names(task, "digital"), prediction_names(task, "optical"), strict=True
-    )
     wanted = ["row_number"]
-    for columns in list(by_target)[:_MOST_LISTED_TARGETS]:
-        wanted += columns
-    names = [name for name in (*wanted, "outside_range") if name in table]
-    rows = table[names].head(_MOST_LISTED_ROWS).to_numpy(object, na_value="").tolist()
-    cells = [[value_text(cell, 6) for cell in row] for row in rows]
-    return [
-        f"{len(rows)} of {len(table):,} rows. labelm export writes all, with outputs.",
-        Table(names, cells),
-    ]
+    for names in (task.target_names, prediction_names(task, "digital"), prediction_names(task, "optical")):
+        wanted += names[:_MOST_LISTED_TARGETS]
+    listed = table.filter([*wanted, "outside_range"]).head(_MOST_LISTED_ROWS)
+    cells = [[value_text(cell, 6) for cell in row] for row in listed.to_numpy(object, na_value="").tolist()]
+    remark = f"{len(listed)} of {counted(len(table), 'row')}. labelm export writes all, with outputs."
+    return [remark, Table(list(listed.columns), cells)]
 
 
 def _encoding(session: Session) -> list[Block]:
-    config = session.config
     design = session.get(layout.DESIGN)
     encoder = stored_encoder(session)
     if encoder is None:
@@ -93,19 +83,14 @@ def _encoding(session: Session) -> list[Block]:
         return _masks(session, encoder)
     model = History(session).model
     shares = feature_power(model, design)
-    names = Machine.of(config).encoding.input_names(session.task)
+    names = Machine.of(session.config).encoding.input_names(session.task)
     scaling = design.scaling
     columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
     rows = [
         (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
         for number, (name, lines, share, low, high) in enumerate(columns, 1)
     ]
-    placement = "strongest" if design.has_moved_features else config.encoding.placement
-    caption = (
-        f"{_origin_of_the_comb(session, model)} Each feature sets the transmission of the "
-        f"lines that bear its number (d = {config.encoding.repeat}, {config.encoding.scale} scale, "
-        f"{placement} placement)."
-    )
+    caption = f"{_origin_of_the_comb(session, model)} Each feature attenuates the lines that bear its number."
     header = ("", "Feature", "Lines", "Share of the comb's power", "Range that is encoded")
     return [Chart("comb", partial(comb_figure, session, model), caption), Table(header, rows)]
 
@@ -153,7 +138,7 @@ def _hidden_layer(session: Session) -> list[Block]:
         return ["The hidden layer was measured for no row."]
     caption = (
         f"Measured for {measured.sum():,} of {len(measured):,} rows, "
-        f"on {len(session.get(layout.HIDDEN_LINES))} nodes "
+        f"on {counted(len(session.get(layout.HIDDEN_LINES)), 'node')} "
         f"with {session.config.bench.nodes_are_read_by}. "
         f"Bands are one standard deviation over the rows. {FULL_COMB}"
     )
@@ -163,7 +148,7 @@ def _hidden_layer(session: Session) -> list[Block]:
         caption += " Grey columns are lines that were not read."
     if computed:
         source = "a fit to a few measured ones" if len(session.get(layout.DESIGN).probes) else "the model"
-        caption += f" {computed:,} training rows were computed from {source}, and are not shown."
+        caption += f" Not shown: {counted(computed, 'training row')} computed from {source}."
     against = (
         "The model is the bench file's, and is not fitted to these rows. So any drift since a calibration "
         "counts too. In the scatter plot, a point is one node of one row, and powers below −50 dB are drawn "
@@ -195,19 +180,13 @@ def _weights(session: Session) -> list[Block]:
     return [Chart("weights", partial(weights_figure, session), caption)]
 
 
-def _agreement(session: Session, summary: Summary) -> list[Block]:
-    if not {"digital", "optical"} <= set(modes_with_results(session)):
+def _agreement(session: Session) -> list[Block]:
+    if not {"digital", "optical"} <= set(modes_with_results(session)) or not len(paired_outputs(session)[0]):
         return []
-    digital, _ = paired_outputs(session)
-    if not len(digital):
-        return []
-    caption = "The same rows, with the weights applied by the readout filter (optical) and by the computer."
-    if has_equal_weights(session):
-        caption += " Both were trained to the same weights."
-    elif len(readout_weights(session)) == 2:
-        caption += " Each readout has its own weights, so even perfect filters would leave a difference."
-    if summary.retrainings:
-        caption += " The optical weights were trained again as the bench drifted."
+    caption = (
+        "The same rows, with the weights applied by the readout filter (optical) and by the computer. "
+        "Any difference between the two readouts' weights counts too."
+    )
     return [Chart("outputs", partial(agreement_figure, session), caption)]
 
 
@@ -215,22 +194,16 @@ def _errors(session: Session) -> list[Block]:
     task = session.task
     if not modes_with_results(session) or not np.isfinite(task.target).any():
         return []
-    are_new = layout.ROW_NUMBERS in session
-    rows = "The new rows" if are_new else "The first repartition's test rows"
-    draw = partial(errors_figure, session)
+    rows = "The new rows" if layout.ROW_NUMBERS in session else "The first repartition's test rows"
     blocks: list[Block] = []
     if task.kind == "regression":
         caption = f"{rows}, in the target's own unit. On the diagonal, a prediction is exact."
-        blocks.append(Chart("errors", draw, caption))
+        blocks.append(Chart("errors", partial(regression_figure, session), caption))
     else:
-        caption = (
-            "Darker is a larger share of the true class." if task.classes else "Errors are off the diagonal."
-        )
-        if len(session.get(layout.REPARTITIONS).is_test) > 1:
-            caption += " A row counts once for each repartition in which that readout tested it."
-        blocks.append(Chart("errors", draw, caption))
+        caption = "Darker is a larger share of the true class. A row counts each time that it was tested."
+        blocks.append(Chart("errors", partial(confusion_figure, session), caption))
     if task.kind != "regression" and len(task.classes) <= 2:
-        caption = f"{rows}, by their output. At a dashed line, the prediction changes."
+        caption = f"{rows} by their output, coloured by the truth. At a dashed line, the prediction changes."
         blocks.append(Chart("decisions", partial(decisions_figure, session), caption))
     if len(modes_with_results(session)) > MOST_SCORES:
         blocks.append(f"The errors of the first {MOST_SCORES} scores are drawn. labelm export writes all.")

@@ -14,21 +14,20 @@ from labelm.reports.style import (
     MARKERS,
     PALE,
     evenly,
-    legend_beside,
+    legend_below,
     legend_on_top,
     literal,
+    plot_grid,
     session_figure,
-    side_by_side,
-    width_share,
 )
 from labelm.session import Session, layout
+from labelm.wording import counted
 
 MOST_ROWS = 300
 
 _FLOOR_DB = -40
 _MOST_BARS_A_LINE = 3
 _MOST_TICKS = 12
-_SAME_WEIGHTS = 1e-3  # of the largest; a filter's step of 0.01 dB is twice that
 
 
 def comb_figure(session: Session, model: Model) -> Figure:
@@ -39,9 +38,9 @@ def comb_figure(session: Session, model: Model) -> Figure:
     reach = int(np.clip(np.abs(carriers).max() + 1, NODES[-1], SPAN))
     lines = np.arange(-reach, reach + 1)
     percent = 100 * model.comb_power(lines)
-    figure = session_figure(session, "The comb, and the encoding", 2.7)
+    figure = session_figure(session, "The comb, and the encoding")
     plot = figure.add_subplot()
-    width = 300 * width_share() / len(lines)
+    width = 35 * figure.get_figwidth() / len(lines)
     plot.vlines(lines, 0, percent, color="#c3c7cd", linewidth=width, label="no feature")
     for number, (name, its_lines) in enumerate(zip(names, carriers, strict=True)):
         is_carrier = np.isin(lines, its_lines)
@@ -52,7 +51,7 @@ def comb_figure(session: Session, model: Model) -> Figure:
             plot.annotate(str(number + 1), top, (0, 2), textcoords="offset points", ha="center", size="small")
     plot.set(xlabel=line_label(session), ylabel="power (% of the comb)", ylim=(0, 1.12 * percent.max()))
     if len(names) <= len(COLOURS):
-        legend_beside(figure, handlelength=0.8, labelspacing=0.8)
+        legend_below(figure)
     return figure
 
 
@@ -64,14 +63,14 @@ def hidden_figure(session: Session) -> Figure:
     shown = rows[evenly(len(rows), MOST_ROWS)]
     lines = _first_lines(session)
     power_db = decibels(session.get(layout.HIDDEN)[shown, : len(lines)], _FLOOR_DB)
-    figure = session_figure(session, "The hidden layer", 3.4)
-    profile, plot = side_by_side(figure, 2)
+    figure = session_figure(session, "The hidden layer")
+    profile, plot = plot_grid(figure, 2)
     draw_hidden_profile(profile, session)
     _draw_map(plot, lines, power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
     figure.colorbar(plot.images[0], label="power (dB, full comb = 0)")
     order = f", sorted by {literal(task.target_names[0])}" if np.isfinite(task.target).all() else ""
     plot.set(xlabel=line_label(session), ylabel=f"row{order}")
-    plot.set_title(f"{len(shown)} of {len(rows):,} measured rows")
+    plot.set_title(f"{len(shown)} of {counted(len(rows), 'measured row')}")
     return figure
 
 
@@ -89,13 +88,11 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
         percent = 100 * session.get(layout.HIDDEN)[rows, : len(lines)]
         mean = percent.mean(axis=0)
         spread = percent.std(axis=0)
-        plot.plot(
-            lines, mean, color=colour, marker=marker, markersize=3, linewidth=1, label=literal(name, 14)
-        )
+        plot.plot(lines, mean, color=colour, marker=marker, label=literal(name, 14))
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
     plot.set(xlabel=line_label(session), ylabel="power (% of the full comb)", xlim=_extent(lines))
     plot.set_ylim(bottom=0)
-    legend_on_top(plot, 2 if len(groups) == 4 else 3)
+    legend_on_top(plot)
 
 
 def weights_figure(session: Session) -> Figure:
@@ -108,9 +105,6 @@ def weights_figure(session: Session) -> Figure:
     panels = []
     for mode, (weights, _) in readout_weights(session).items():
         panels.append((f"{mode} readout", unit, (weights[0, : len(lines)] / sizes).T))
-    if has_equal_weights(session):
-        _, _, values = panels[0]
-        panels = [("digital and optical readout", unit, values)]
     filters = session.find(layout.WEIGHT_FILTERS)
     if filters:
         plus, minus, *_ = session.config.bench.read_ports
@@ -136,18 +130,8 @@ def weights_figure(session: Session) -> Figure:
         plot.set_title(title)
     plots[-1].set(xlabel=line_label(session), xlim=_extent(lines))
     if 1 < len(names) <= _MOST_BARS_A_LINE:
-        legend_beside(figure, *plots[0].get_legend_handles_labels(), title="output")
+        legend_below(figure)
     return figure
-
-
-def has_equal_weights(session: Session) -> bool:
-    """Returns whether the first repartition has digital and optical weights, and they are the same."""
-    found = readout_weights(session)
-    if len(found) < 2:
-        return False
-    digital, optical = (weights[0] for weights, _ in found.values())
-    tolerance = _SAME_WEIGHTS * np.abs(digital).max()
-    return digital.shape == optical.shape and bool((np.abs(digital - optical) <= tolerance).all())
 
 
 def decibels(power: Floats, floor_db: float) -> Floats:
@@ -171,11 +155,10 @@ def _extent(lines: Ints) -> tuple[float, float]:
 
 def _draw_bars(plot: Axes, lines: Ints, values: Floats, names: tuple[str, ...]) -> None:
     plot.axhline(0, color="0.4", linewidth=0.6)
+    width = 1.2 * plot.figure.bbox.width / plot.figure.dpi / len(names)
     for number, (name, heights) in enumerate(zip(names, values, strict=True)):
         at = lines + 0.75 * (number - (len(names) - 1) / 2) / len(names)
-        plot.vlines(
-            at, 0, heights, color=COLOURS[number], lw=10 * width_share() / len(names), label=literal(name, 16)
-        )
+        plot.vlines(at, 0, heights, color=COLOURS[number], linewidth=width, label=literal(name, 16))
 
 
 def _draw_map(plot: Axes, lines: Ints, values: Floats, colours: str, limits: tuple[float, float]) -> None:

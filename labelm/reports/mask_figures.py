@@ -7,7 +7,7 @@ from labelm.arrays import Floats
 from labelm.machine import Encoder, Machine
 from labelm.optics import SPAN, Fields
 from labelm.reports.line_figures import MOST_ROWS
-from labelm.reports.style import evenly, literal, session_figure, side_by_side
+from labelm.reports.style import evenly, literal, plot_grid, session_figure
 from labelm.session import Session
 
 MOST_MASKS = 4
@@ -23,8 +23,8 @@ def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
     lines = encoder.lines_of_inputs[0]
     fields = encoder.fields(encoder.inputs(task.features, rows))[:, mask, lines + SPAN]
     written = _written(fields)
-    figure = session_figure(session, f"Mask {mask}" if encoder.mask_count > 1 else "The input filter", 2.8)
-    plots = side_by_side(figure, len(encoder.linear_maps) + len(written))
+    figure = session_figure(session, f"Mask {mask}" if encoder.mask_count > 1 else "The input filter")
+    plots = plot_grid(figure, len(encoder.linear_maps) + len(written))
 
     names = Machine.of(session.config).encoding.input_names(task)
     deviation = encoder.scaling.apply(task.features, rows).std(axis=0)

@@ -10,8 +10,9 @@ from labelm.experiment.hidden_layer import NodeReader
 from labelm.reports.line_figures import MOST_ROWS, decibels, line_label
 from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows
-from labelm.reports.style import COLOURS, GREY, evenly, legend_on_top, session_figure, side_by_side
+from labelm.reports.style import COLOURS, GREY, evenly, legend_on_top, plot_grid, session_figure
 from labelm.session import Session, layout
+from labelm.wording import counted
 
 _FLOOR_DB = -50
 
@@ -30,8 +31,8 @@ def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
 def model_figure(session: Session) -> Figure:
     """Returns the figure of the measured nodes against the model's."""
     measured, modelled = measured_and_modelled(session)
-    figure = session_figure(session, "Nodes against the model", 3.2)
-    profile, plot = side_by_side(figure, 2, width_ratios=(1.6, 1))
+    figure = session_figure(session, "Nodes against the model")
+    profile, plot = plot_grid(figure, 2)
     lines = session.get(layout.HIDDEN_LINES)
     masks = session.get(layout.HIDDEN_MASKS)
     first = masks == 0
@@ -41,8 +42,8 @@ def model_figure(session: Session) -> Figure:
     label = "read (simulated)" if session.simulated else "measured"
     profile.plot(lines[first], read.mean(axis=0), "o", color=COLOURS[0], ms=3.5, label=label, clip_on=False)
     profile.set(xlabel=line_label(session), ylabel="power (% of the full comb)")
-    profile.set_title(f"mean of {len(measured)} rows" + (", first mask" if masks.any() else ""))
-    legend_on_top(profile, 2)
+    profile.set_title(f"mean of {counted(len(measured), 'row')}" + (", first mask" if masks.any() else ""))
+    legend_on_top(profile)
 
     shown = np.random.default_rng(0).permutation(measured.size)[:MOST_POINTS]
     x = decibels(modelled.flat[shown], _FLOOR_DB)

@@ -3,43 +3,27 @@
 from base64 import b64encode
 from html import escape
 
-from labelm.reports.score_figures import summary_figure
-from labelm.reports.style import house_style, rendered
+from labelm.reports.score_figures import SCORES_CAPTION, summary_figure
+from labelm.reports.style import NARROW_INCHES, house_style, rendered
 from labelm.results import Summary
-from labelm.wording import findings_lines, origin_banners
+from labelm.wording import findings_lines, origin_banners, stop_text
 
 
 def results_text(heading: str, summary: Summary) -> str:
     """Returns the heading, any warnings, and the results as the terminal shows them."""
-    warnings = [f"  {warning}" for warning in _warnings(summary)]
-    return "\n".join([heading, *warnings, *(line for line, _ in findings_lines(summary))])
+    warnings = [] if summary.safe else ["The safe state was NOT confirmed. Check that the RF is off."]
+    if summary.scores and not summary.complete:
+        warnings.append(stop_text(summary))
+    lines = [f"  {warning}" for warning in warnings + origin_banners(summary)]
+    return "\n".join([heading, *lines, *(line for line, _ in findings_lines(summary))])
 
 
 def results_html(heading: str, summary: Summary) -> str:
-    """Returns the same, with the figure of the scores and the notes."""
-    blocks = [f"<p>{escape(heading)}</p>"]
-    blocks += [f"<p><strong>{escape(warning)}</strong></p>" for warning in _warnings(summary)]
-    for line, is_headline in findings_lines(summary):
-        style = "font-weight: bold" if is_headline else "margin-left: 2em"
-        blocks.append(f'<div style="{style}">{escape(line)}</div>')
-    if summary.results:
-        blocks.append(_score_image(summary))
-    blocks += [f"<p>Note: {escape(note)}</p>" for note in summary.notes]
-    # These classes keep a notebook from reading a user's dollar signs as mathematics.
-    return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(blocks) + "</div>"
-
-
-def _warnings(summary: Summary) -> list[str]:
-    warnings = [] if summary.safe else ["The safe state was NOT confirmed. Check that the RF is off."]
-    warnings += origin_banners(summary)
-    if summary.results and not summary.complete:
-        warnings.append("The session is not finished: these scores are of the rows so far.")
-    return warnings
-
-
-def _score_image(summary: Summary) -> str:
-    """It is a PNG, since some notebook viewers drop an SVG inside an image tag."""
-    with house_style():
+    """Returns the same, with the notes and the figure of the scores."""
+    text = "\n".join([results_text(heading, summary), *(f"Note: {note}" for note in summary.notes)])
+    html = f'<pre style="white-space: pre-wrap">{escape(text)}</pre>'  # where $ is no mathematics
+    if not summary.results:
+        return html
+    with house_style(NARROW_INCHES):  # some notebook viewers drop an SVG inside an image tag
         image = b64encode(rendered(summary_figure(summary), "png")).decode()
-    alt = "The scores with their 95 % intervals, beside the baselines"
-    return f'<img src="data:image/png;base64,{image}" alt="{alt}" width="760" style="max-width: 100%">'
+    return f'{html}<img src="data:image/png;base64,{image}" alt="{SCORES_CAPTION}">'

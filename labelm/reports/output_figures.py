@@ -1,5 +1,7 @@
 """The outputs on the test rows: against each other, and against the truth."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,17 +13,17 @@ from labelm.reports.style import (
     GREY,
     MARKERS,
     MODE_COLOURS,
-    chosen_width,
     evenly,
-    is_narrow,
-    legend_beside,
+    legend_below,
+    letters_in,
     literal,
-    panel_grid,
+    plot_grid,
+    room_inches,
     session_figure,
-    side_by_side,
 )
 from labelm.session import Session, layout
 from labelm.tasks import SYMBOLS, Task
+from labelm.wording import counted
 
 MOST_POINTS = 1200
 MOST_SCORES = 3  # more panels than this do not fit side by side
@@ -29,14 +31,13 @@ MOST_SCORES = 3  # more panels than this do not fit side by side
 _MOST_NUMBERED_CLASSES = 10
 _MOST_TICKS = 20
 _DARK_CELL_PERCENT = 55  # black text cannot be read on a darker blue
-_ONE_PLOT_INCHES = 4.3
+_DOTS: dict[str, Any] = {"markersize": 4, "alpha": 0.65, "markeredgewidth": 0}
 _MOST_TARGETS = 6  # two rows of panels
 
 
 def agreement_figure(session: Session) -> Figure:
     """Returns the figure of the optical outputs against the digital ones."""
     figure = session_figure(session, "Optical against digital", 3.3)
-    figure.set_figwidth(chosen_width() or _ONE_PLOT_INCHES)
     plot = figure.add_subplot()
     draw_agreement(plot, session)
     digital, optical = paired_outputs(session)
@@ -60,71 +61,50 @@ def draw_agreement(plot: Axes, session: Session) -> None:
     shown = evenly(len(digital), max(MOST_POINTS // len(names), 1))
     digital = digital[shown]
     optical = optical[shown]
-    _draw_diagonal(plot, digital)
     if 1 < len(names) <= len(COLOURS):
         for name, x, y, colour, marker in zip(names, digital.T, optical.T, COLOURS, MARKERS, strict=False):
-            plot.plot(x, y, marker, color=colour, ms=4, alpha=0.7, mew=0, label=literal(name, 16))
-        plot.legend(title="output for", loc="upper left", handletextpad=0, fontsize="small", borderpad=0)
+            plot.plot(x, y, marker, color=colour, label=literal(name, 16), **_DOTS)
+        plot.legend(title="output for", loc="upper left")
     else:
-        plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], ms=3.5, alpha=0.6, mew=0)
+        plot.plot(digital.ravel(), optical.ravel(), "o", color=COLOURS[0], **_DOTS)
+    _draw_diagonal(plot)
     plot.set(xlabel=f"digital output{_unit(task)}", ylabel=f"optical output{_unit(task)}")
 
 
-def errors_figure(session: Session) -> Figure:
-    """Returns a confusion matrix for each mode, or for a regression the predictions against the target."""
+def confusion_figure(session: Session) -> Figure:
+    """Returns a confusion matrix for each mode."""
     task = session.task
     modes = modes_with_results(session)[:MOST_SCORES]
-    if task.output_names:
-        return _predictions_of_each_target(session)
-    title = {"classification": "Confusion matrix", "symbols": "Symbol errors"}.get(task.kind, "Predictions")
-    figure = session_figure(session, title, _errors_height_inches(task))
-    for plot, mode in zip(side_by_side(figure, len(modes)), modes, strict=True):
-        predicted = predictions(session, mode)
-        if task.kind == "regression":
-            _draw_predictions(plot, task.target, predicted[0], mode)
-            name = literal(task.target_name)
-            plot.set(title=literal(mode), xlabel=f"true {name}", ylabel=f"predicted {name}")
-        else:
-            _draw_confusion(plot, task, confusion(task, predicted))
-            plot.set_title(f"{literal(mode)}, {np.isfinite(predicted).sum():,} predictions")
+    figure = session_figure(session, "Confusion matrix" if task.classes else "Symbol errors")
+    plots = plot_grid(figure, len(modes))
+    figure.set_figheight(figure.get_figheight() * np.clip(len(task.classes) / 6, 0.75, 1.4))
+    for plot, mode in zip(plots, modes, strict=True):
+        counts = confusion(task, predictions(session, mode))
+        _draw_confusion(plot, task, counts)
+        plot.set_title(f"{literal(mode)}, {counted(counts.sum(), 'prediction')}")
     if len(task.classes) > _MOST_NUMBERED_CLASSES:
         figure.colorbar(plot.images[0], ax=plot, label="share of the true class (%)", shrink=0.9)
     return figure
 
 
-def _errors_height_inches(task: Task) -> float:
-    if task.kind != "regression" and len(task.classes) < 5:
-        return 2.3
-    return 3.4 if len(task.classes) < 7 else 4.4
-
-
-def _predictions_of_each_target(session: Session) -> Figure:
-    """Each target has a panel in its own unit, which holds all modes."""
+def regression_figure(session: Session) -> Figure:
+    """Returns the predictions against the truth. Each target has a plot in its own unit, with all modes."""
     task = session.task
     names = task.target_names
     shown = evenly(len(names), _MOST_TARGETS)
-    title = (
-        "Predictions" if len(shown) == len(names) else f"Predictions, {len(shown)} of {len(names)} outputs"
-    )
-    figure = session_figure(session, title, 3.4)
-    predicted = {mode: predictions(session, mode)[0] for mode in modes_with_results(session)[:MOST_SCORES]}
-    for plot, number in zip(panel_grid(figure, len(shown)), shown, strict=True):
-        for mode, values in predicted.items():
-            _draw_predictions(plot, task.target[:, number], values[:, number], mode)
+    some = f", {len(shown)} of {len(names)} outputs" if len(shown) < len(names) else ""
+    figure = session_figure(session, f"Predictions{some}")
+    for plot, number in zip(plot_grid(figure, len(shown)), shown, strict=True):
+        true = task.target_columns[:, number]
+        for mode in modes_with_results(session)[:MOST_SCORES]:
+            predicted = predictions(session, mode)[0].reshape(len(true), -1)[:, number]
+            rows = np.flatnonzero(np.isfinite(predicted + true))
+            rows = rows[evenly(len(rows), MOST_POINTS)]
+            plot.plot(true[rows], predicted[rows], "o", c=MODE_COLOURS[mode], label=literal(mode), **_DOTS)
+        _draw_diagonal(plot)
         plot.set(xlabel=f"true {literal(names[number])}", ylabel="predicted")
-    figure.axes[0].legend(loc="upper left", handletextpad=0, borderpad=0)
+    legend_below(figure)
     return figure
-
-
-def _draw_predictions(plot: Axes, true: Floats, predicted: Floats, mode: str) -> None:
-    rows = np.flatnonzero(np.isfinite(predicted + true))
-    if not len(rows):
-        return
-    rows = rows[evenly(len(rows), MOST_POINTS)]
-    _draw_diagonal(plot, true[rows])
-    plot.plot(
-        true[rows], predicted[rows], "o", c=MODE_COLOURS[mode], ms=4, alpha=0.6, mew=0, label=literal(mode)
-    )
 
 
 def confusion(task: Task, predicted: Floats) -> Ints:
@@ -142,11 +122,10 @@ def decisions_figure(session: Session) -> Figure:
     """Returns the figure of how near one output comes to the thresholds between classes or symbols."""
     task = session.task
     modes = modes_with_results(session)[:MOST_SCORES]
-    figure = session_figure(session, "Decision thresholds", 2.7)
+    figure = session_figure(session, "Decision thresholds")
     values = range(2) if task.classes else SYMBOLS
     thresholds = [0] if task.classes else np.array(SYMBOLS[1:]) - 1  # halfway between the symbols
-    plots = side_by_side(figure, len(modes))
-    for plot, mode in zip(plots, modes, strict=True):
+    for plot, mode in zip(plot_grid(figure, len(modes)), modes, strict=True):
         output = session.get(layout.TESTED.of(mode)).outputs[:, 0]
         edges = np.histogram_bin_edges(output[np.isfinite(output)], 60)
         for value, name, colour in zip(values, _decision_names(task), COLOURS, strict=False):
@@ -156,9 +135,7 @@ def decisions_figure(session: Session) -> Figure:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
         plot.set(title=literal(mode), xlabel=f"output{_unit(task)}", ylabel="number of rows")
         plot.locator_params(axis="y", integer=True)
-    legend_beside(
-        figure, *plots[0].get_legend_handles_labels(), title="true class" if task.classes else "symbol sent"
-    )
+    legend_below(figure)
     return figure
 
 
@@ -172,15 +149,15 @@ def _draw_confusion(plot: Axes, task: Task, counts: Ints) -> None:
             plot.text(guess, true, f"{counts[true, guess]}", ha="center", va="center", c=colour, size=size)
     ticks = evenly(len(counts), _MOST_TICKS)
     names = np.take(_decision_names(task), ticks).tolist()
-    crowded = len(names) * max(map(len, names)) > (30 if is_narrow() else 36)
+    crowded = len(names) * max(map(len, names)) > letters_in(room_inches(plot)) - 8
     plot.set_xticks(ticks, names, rotation=90 if crowded else 0)
     plot.set_yticks(ticks, names)
     plot.set(xlabel="predicted", ylabel="true")
     plot.spines[:].set_visible(True)
 
 
-def _draw_diagonal(plot: Axes, values: Floats) -> None:
-    ends = [values.min(), values.max()]
+def _draw_diagonal(plot: Axes) -> None:
+    ends = plot.dataLim.intervalx.copy()
     plot.plot(ends, ends, color=GREY, linewidth=0.8)
 
 

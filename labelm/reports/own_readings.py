@@ -8,7 +8,6 @@ import numpy as np
 from labelm.acquisition import Recording, Station
 from labelm.arrays import Floats, Ints
 from labelm.optics import NODES, Notches
-from labelm.reports.style import evenly
 from labelm.session import Session, Status, layout
 from labelm.wording import OWN_PHASES, phase_name
 
@@ -30,21 +29,6 @@ def own_measurements(session: Session) -> Iterator[Measured]:
     """Yields every finished measurement. One that read the nodes under several masks comes once a mask."""
     for name, parts in _parts_by_row(session).items():
         yield from _measured(session, name, parts)
-
-
-def some_spectra(session: Session, most: int) -> Iterator[tuple[str, int, Floats]]:
-    """Yields each name that has spectra, how many rows have, and up to `most` of those, evenly spread."""
-    notches = Notches(NODES, session.config.bench.read_ports)
-    for name, parts in _parts_by_row(session).items():
-        rows = [row for row, count in parts.items() if count % len(notches.filters) == 0]
-        chosen = {rows[place]: parts[rows[place]] for place in evenly(len(rows), most)}
-        first_masks: dict[int, Floats] = {}
-        for measured in _measured(session, name, chosen):
-            if measured.spectrum is not None:
-                first_masks.setdefault(measured.row, measured.spectrum)
-        if first_masks:
-            left_out = len(chosen) - len(first_masks)
-            yield name, len(rows) - left_out, np.array(list(first_masks.values()))
 
 
 def _parts_by_row(session: Session) -> dict[str, dict[int, int]]:

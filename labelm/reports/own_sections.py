@@ -1,5 +1,6 @@
 """The parts of a report that show a notebook's or a user's own procedure's readings."""
 
+from collections import defaultdict
 from functools import partial
 from itertools import islice
 
@@ -9,14 +10,9 @@ from matplotlib.figure import Figure
 from labelm.arrays import Floats
 from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
-from labelm.reports.own_readings import some_spectra
+from labelm.reports.own_readings import own_measurements
 from labelm.reports.page import FULL_COMB, Block, Chart, Listing, Sections, Table
-from labelm.reports.style import (
-    COLOURS,
-    legend_beside,
-    literal,
-    session_figure,
-)
+from labelm.reports.style import COLOURS, evenly, legend_below, literal, session_figure
 from labelm.results import Summary
 from labelm.session import Session, layout
 from labelm.wording import returned_text
@@ -26,10 +22,14 @@ _MOST_FIGURES = 8
 
 def own_sections(session: Session, summary: Summary) -> Sections:
     """Returns the sections on a user's own readings and arrays. They are empty where there are none."""
+    spectra: dict[str, dict[int, Floats]] = defaultdict(dict)
+    for each in own_measurements(session):
+        if each.spectrum is not None:
+            spectra[each.name].setdefault(each.row, each.spectrum)  # the first mask's
     charts: list[Block] = []
-    for name, count, spectra in islice(some_spectra(session, MOST_ROWS), _MOST_FIGURES):
-        draw = partial(_spectra_figure, session, name, spectra, count)
-        caption = f"{name}: {count:,} measured. {FULL_COMB}"
+    for name, by_row in islice(spectra.items(), _MOST_FIGURES):
+        draw = partial(_spectra_figure, session, name, np.array(list(by_row.values())))
+        caption = f"{name}: {len(by_row):,} measured. {FULL_COMB}"
         charts.append(Chart(f"spectra-{len(charts) + 1}", draw, caption))
     arrays = [
         (name, " × ".join(map(str, values.shape)), np.array2string(values, precision=4, threshold=12))
@@ -55,20 +55,18 @@ def source_blocks(session: Session) -> list[Block]:
     return listings
 
 
-def _spectra_figure(session: Session, name: str, spectra: Floats, rows: int) -> Figure:
-    figure = session_figure(session, f"Spectra: {literal(name)}", 3.0)
+def _spectra_figure(session: Session, name: str, spectra: Floats) -> Figure:
+    figure = session_figure(session, f"Spectra: {literal(name)}")
     plot = figure.add_subplot(xlabel=line_label(session))
     unit = "power (% of the full comb)"
     if len(spectra) <= len(COLOURS):
         for row, (spectrum, colour) in enumerate(zip(spectra, COLOURS, strict=False), 1):
-            plot.plot(NODES, 100 * spectrum, "o-", color=colour, ms=3, lw=1, label=f"spectrum {row}")
+            plot.plot(NODES, 100 * spectrum, "o-", color=colour, label=f"spectrum {row}")
         plot.set(ylabel=unit, ylim=(0, None))
-        legend_beside(figure)
+        legend_below(figure)
     else:
-        extent = (NODES[0] - 0.5, NODES[-1] + 0.5, rows - 0.5, -0.5)
-        figure.colorbar(
-            plot.imshow(100 * spectra, aspect="auto", extent=extent),
-            label=unit,
-        )
+        extent = (NODES[0] - 0.5, NODES[-1] + 0.5, len(spectra) - 0.5, -0.5)
+        shown = 100 * spectra[evenly(len(spectra), MOST_ROWS)]
+        figure.colorbar(plot.imshow(shown, aspect="auto", extent=extent), label=unit)
         plot.set_ylabel("spectrum, in the order of the rows")
     return figure

@@ -1,16 +1,15 @@
 """What a report is made of, and the HTML page that shows it."""
 
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from labelm.reports.style import PHONE_INCHES, PHONE_POINTS, as_svg, house_style
-from labelm.wording import Headline
+from labelm.reports.style import NARROW_INCHES, as_svg, house_style
+from labelm.wording import Headline, value_text
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,7 @@ class Chart:
     draw: Callable[[], Figure]
     """Makes the figure in the present `house_style`, which differs between the page and a saved file."""
     caption: str
-    is_wide: bool = False
-    """Whether a large screen gets a layout of its own, at the cost of drawing the figure twice."""
+    width_inches: float = NARROW_INCHES
     is_on_the_page: bool = True
     """A figure of nothing but noise is only saved."""
 
@@ -43,6 +41,11 @@ class Listing:
     title: str
     text: str
 
+    @classmethod
+    def of(cls, title: str, values: Mapping[str, object]) -> "Listing":
+        """Returns the listing with a line for each name and its value."""
+        return cls(title, "\n".join(f"{name}: {value_text(value)}" for name, value in values.items()))
+
 
 Block = str | Chart | Table | Listing
 Sections = dict[str, list[Block]]
@@ -57,9 +60,9 @@ class Page:
     subtitle: str
     banners: Sequence[str]
     """What must be known before any figure is believed."""
-    headlines: Sequence[Headline]
-    notes: Sequence[str]
     sections: Sections
+    headlines: Sequence[Headline] = ()
+    notes: Sequence[str] = ()
     folded: Sections = field(default_factory=dict)
     """These come last, and show only their headings until they are opened."""
     dangers: Sequence[str] = ()
@@ -84,17 +87,14 @@ def to_html(page: Page) -> str:
     environment.filters["unbroken"] = lambda text: str(text).replace(" %", "\N{NO-BREAK SPACE}%")
     environment.filters["sentence"] = lambda text: text[0].upper() + text[1:]
     environment.tests["shown"] = lambda block: not isinstance(block, Chart) or block.is_on_the_page
-    environment.filters["narrow"] = partial(_image, width_inches=PHONE_INCHES, font_points=PHONE_POINTS)
-    environment.filters["wide"] = _image
+    environment.filters["image"] = _image
     template = files("labelm.reports").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(page=page)
 
 
-def _image(
-    chart: Chart, width_inches: float | None = None, font_points: float | None = None
-) -> dict[str, str]:
+def _image(chart: Chart) -> dict[str, str]:
     """As an image, an SVG keeps its ids to itself, runs nothing, and can be saved from the browser."""
-    with house_style(width_inches, font_points):
+    with house_style(chart.width_inches):
         figure = chart.draw()
         address = "data:image/svg+xml;base64," + b64encode(as_svg(figure)).decode()
-    return {"address": address, "title": figure.get_suptitle() or chart.name}
+    return {"address": address, "title": figure.get_suptitle()}

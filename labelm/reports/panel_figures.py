@@ -1,11 +1,11 @@
 """Scores against settings, in panels. Sweeps of sessions, scans and the study are all drawn here."""
 
 import string
-import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -16,41 +16,47 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.ticker import NullFormatter
-from matplotlib.transforms import Affine2D, ScaledTranslation
 
-from labelm.arrays import Bools, Floats
+from labelm.arrays import Floats
 from labelm.reports.axes import is_far_off, lay_out, ordering, score_label, score_scale
 from labelm.reports.style import (
     COLOURS,
     MARKERS,
     PALE,
-    chosen_width,
     legend_below,
     legend_on_top,
     new_figure,
-    panel_grid,
+    plot_grid,
+    room_inches,
+    wrap,
 )
-from labelm.wording import BASELINE_NAMES
+from labelm.wording import BASELINE_NAMES, value_text
 
 BOUND_MARKER = Path(
     [(-0.4, 0), (0.4, 0), (0, 0), (0, -1), (-0.3, -0.6), (0, -1), (0.3, -0.6)],
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 """A bar at the bound, and an arrow down from it."""
-_BASELINE_DASHES: dict[str, Any] = {
-    "linear": (0, (5, 2)),
-    "same_rule": (0, (9, 3)),
-    "no_mixing": (0, (9, 2, 2, 2)),
-    "network": (0, (1, 1.5)),
-    "svm": (0, (5, 1.5, 1, 1.5, 1, 1.5)),
-    "majority": (0, (2, 4)),
-    "mean": (0, (2, 4)),
-    "last_value": (0, (2, 1)),
+_BASELINES: dict[str, Any] = {
+    # name: its marker and its dashes
+    "linear": ("x", (0, (5, 2))),
+    "same_rule": ("2", (0, (9, 3))),
+    "no_mixing": ("*", (0, (9, 2, 2, 2))),
+    "network": ("+", (0, (1, 1.5))),
+    "svm": ("1", (0, (5, 1.5, 1, 1.5, 1, 1.5))),
+    "majority": ("_", (0, (2, 4))),
+    "mean": ("_", (0, (2, 4))),
+    "last_value": ("3", (0, (2, 1))),
 }
 _GREY = "0.35"
-_DODGE = 0.03  # of the axis: about the width of a marker
-_LETTERS_AN_INCH = 13  # of a title
-_WIDTH_OF_MAPS_INCHES = 13  # three in a row, each with its colour bar
+_DODGE = 0.045  # of the axis: about the width of a marker
+_MOST_MARKERS = 16  # on a scan's curve
+
+Look = dict[str, Any]
+"""The properties of a line."""
+_IN_THE_KEY: Look = {"color": _GREY}
+_UNJOINED: Look = {"linestyle": ""}
+_BOUND: Look = {"marker": BOUND_MARKER, "markersize": 16, "fillstyle": "none", "linestyle": ""}
 
 
 class Source(Enum):
@@ -58,10 +64,10 @@ class Source(Enum):
 
     BENCH = "bench"
     ELSEWHERE = "recorded elsewhere"
-    EMULATOR = "emulated bench"
-    CALIBRATED_TWIN = "calibrated twin"
-    TWIN = "uncalibrated twin"
-    IDEAL = "ideal model"
+    EMULATOR = "emulated bench, simulated"
+    CALIBRATED_TWIN = "calibrated twin, simulated"
+    TWIN = "uncalibrated twin, simulated"
+    IDEAL = "ideal model, simulated"
 
     @property
     def is_simulated(self) -> bool:
@@ -74,7 +80,7 @@ class Source(Enum):
         return self in (Source.BENCH, Source.EMULATOR)
 
 
-_LOOKS: dict[Source | None, dict[str, Any]] = {
+_LOOKS: dict[Source | None, Look] = {
     Source.BENCH: {"linestyle": "", "markersize": 4.5, "zorder": 3},
     Source.ELSEWHERE: {"linestyle": "", "markersize": 4.5, "zorder": 3, "fillstyle": "bottom"},
     Source.EMULATOR: {"linestyle": "", "markersize": 4.5, "zorder": 3, "fillstyle": "left"},
@@ -97,10 +103,8 @@ class Curve:
     values: list[Any]
     mean: Floats
     interval: Floats
-    """2 × values: the ends of a bar, or of a scan's band."""
-    bound: Floats
-    """The 95 % upper bound of an error rate of 0, which a logarithmic axis has no place for."""
-    baselines: dict[str, Floats]
+    """2 × values: the ends of a bar, or of a scan's band. Above an error rate of 0 is its 95 % bound."""
+    baselines: dict[str, "Curve"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,150 +129,90 @@ class Map:
     higher_is_better: bool
 
 
-def panels_figure(
-    title: str, panels: Sequence[Panel | Map], *, simulated: bool, state: str = "complete"
-) -> Figure:
+def panels_figure(title: str, marks: str, panels: Sequence[Panel | Map]) -> Figure:
     """Returns these panels as one figure. Each names its own colours, and one legend the kinds of line."""
-    figure = new_figure(title, 1, simulated=simulated, state=state)
-    if not chosen_width() and len(panels) > 2 and isinstance(panels[0], Map):
-        figure.set_figwidth(_WIDTH_OF_MAPS_INCHES)
-    plots = panel_grid(figure, len(panels))
-    for plot, panel, letter in zip(plots, panels, string.ascii_lowercase, strict=False):
-        letters = int(_LETTERS_AN_INCH * plot.bbox.width / figure.dpi)
-        plot.set_title(
-            textwrap.fill(f"({letter}) {panel.title}" if len(panels) > 1 else panel.title, letters)
-        )
+    figure = new_figure(title, marks)
+    key: dict[str, Look] = {}
+    for plot, panel, letter in zip(
+        plot_grid(figure, len(panels)), panels, string.ascii_lowercase, strict=False
+    ):
+        room = room_inches(plot)
+        wrap(plot.set_title(f"({letter}) {panel.title}" if len(panels) > 1 else panel.title), room)
         if isinstance(panel, Map):
             _draw_map(plot, panel)
         else:
-            _draw_panel(plot, panel, letters)
-
-    curves = [curve for panel in panels if isinstance(panel, Panel) for curve in panel.curves]
-    key = _key(figure, {curve.source for curve in curves}, simulated=simulated)
+            key |= _draw_panel(plot, panel)
+        wrap(plot.xaxis.label, room)
     if key:
-        legend_below(figure, list(key.values()), list(key))
+        labels = sorted(key, key=lambda label: ":" in label)  # the sources come first
+        legend_below(figure, [Line2D([], [], label=label, **key[label] | _IN_THE_KEY) for label in labels])
     return figure
 
 
-def _key(figure: Figure, sources: set[Source | None], *, simulated: bool) -> dict[str, Line2D]:
-    """Returns the legend's entries for the sources, and for the baselines and bounds that were drawn."""
-    key = {}
-    for source in Source:
-        if source in sources:
-            mark = ", simulated" if source.is_simulated and not simulated else ""
-            key[source.value + mark] = Line2D([], [], color=_GREY, marker="o", lw=1.1, **_LOOKS[source])
-    drawn = {line.get_gid() for plot in figure.axes for line in plot.lines}
-    for name, dashes in _BASELINE_DASHES.items():
-        if name in drawn:
-            key[f"baseline: {BASELINE_NAMES[name]}"] = Line2D([], [], color=_GREY, ls=dashes, lw=1)
-    if "bound" in drawn:
-        centred = BOUND_MARKER.transformed(Affine2D().translate(0, 0.5))
-        key["no errors: 95 % upper bound"] = Line2D(
-            [], [], color=_GREY, ls="", marker=centred, mfc="none", ms=8
+def _draw_panel(plot: Axes, panel: Panel) -> dict[str, Look]:
+    """Draws each curve and baseline beside the others. Returns the kinds of line, by their labels."""
+    values = {ordering(value): value for curve in panel.curves for value in curve.values}
+    order = sorted(values)
+    places, is_continuous = lay_out(plot, "x", panel.key, [values[each] for each in order])
+    key: dict[str, Look] = {}
+    slots: dict[object, dict[Curve, Look]] = defaultdict(dict)
+    for curve in panel.curves:
+        look = _LOOKS[curve.source] | {"color": COLOURS[curve.colour], "marker": MARKERS[curve.colour]}
+        # Along a number, a twin's curve passes through its own bench's points.
+        slots[curve.colour if is_continuous else curve][curve] = look
+        if curve.source:
+            key[curve.source.value] = look | {"marker": "o"}
+        for name, (marker, dashes) in _BASELINES.items():
+            baseline = curve.baselines.get(name)
+            if baseline and not is_far_off(name, baseline.mean, curve.interval):
+                look = {"marker": marker, "linestyle": dashes, "linewidth": 0.6, "zorder": 2.5}
+                key[f"baseline: {BASELINE_NAMES[name]}"] = look
+                slot = slots[name, value_text(baseline.values), baseline.mean.tobytes()]
+                is_shared = bool(slot) or len(panel.curves) == 1
+                slot.clear()
+                slot[baseline] = look | {"color": _GREY if is_shared else COLOURS[curve.colour]}
+
+    scale = plot.xaxis.get_transform()
+    even = scale.transform(places)
+    span = np.ptp(even) or 1.0
+    dodge = min(_DODGE * span, 0.75 * np.diff(even).min(initial=span) / len(slots))
+    for rank, slot in enumerate(slots.values()):
+        for curve, look in slot.items():
+            is_band = curve.source is None and is_continuous
+            shift = 0 if is_band else dodge * (rank - (len(slots) - 1) / 2)
+            x = scale.inverted().transform(even[[order.index(ordering(its)) for its in curve.values]] + shift)
+            _draw_curve(plot, panel.metric, x, curve, look if is_continuous else look | _UNJOINED)
+    if any(line.get_marker() is BOUND_MARKER for line in plot.lines):
+        key["no errors: 95 % upper bound"] = _BOUND | {"markersize": 9}
+    _finish_score_axis(plot, panel.metric)
+    labels = {curve.colour: curve.label for curve in panel.curves if curve.label}
+    if labels:
+        legend_on_top(
+            plot, [Line2D([], [], c=COLOURS[n], marker=MARKERS[n], label=labels[n]) for n in labels]
         )
     return key
 
 
-def _draw_panel(plot: Axes, panel: Panel, letters: int) -> None:
-    values = {ordering(value): value for curve in panel.curves for value in curve.values}
-    order = sorted(values)
-    places, is_continuous = lay_out(plot, "x", panel.key, [values[each] for each in order])
-    place_of = dict(zip(order, places, strict=True))
-    along = {curve: np.array([place_of[ordering(value)] for value in curve.values]) for curve in panel.curves}
-    measured = [curve for curve in panel.curves if curve.source and curve.source.is_measured]
-
-    # Along a number, a twin's curve passes through its own bench's points. Elsewhere each has its own place.
-    slots = {curve: (curve.colour, 0 if is_continuous else n) for n, curve in enumerate(panel.curves)}
-    ranks = sorted(set(slots.values()))
-    for curve, x in along.items():
-        is_band = curve.source is None and is_continuous
-        shift = 0 if is_band else _DODGE * (ranks.index(slots[curve]) - (len(ranks) - 1) / 2)
-        at = _shifted(plot.xaxis, x, places, shift)
-        look = _LOOKS[curve.source] | {"color": COLOURS[curve.colour], "marker": MARKERS[curve.colour]}
-        if not is_continuous:
-            look["linestyle"] = ""
-        shown = _draw_line(plot, panel.metric, at, curve.mean, curve.bound, look | {"linewidth": 1.1})
-        ends = np.where(np.isnan(shown), np.nan, score_scale(panel.metric) * curve.interval)
-        if is_band:
-            plot.fill_between(at, *ends, color=look["color"], alpha=0.15, linewidth=0)
-        elif curve in measured or not measured:
-            plot.vlines(at, *ends, color=look["color"], linewidth=0.9, alpha=0.7)
-    _draw_baselines(plot, panel.metric, along)
-
-    plot.margins(0.07 if is_continuous else 0.2, 0.05)
-    if len(places) == 1:  # or points that were moved apart would fill the axis
-        plot.set_xlim(places[0] - 0.5, places[0] + 0.5)
-    _finish_score_axis(plot, panel.metric)
-    colours = {curve.label: curve.colour for curve in panel.curves if curve.label}
-    handles = [
-        Line2D([], [], c=COLOURS[n], marker=MARKERS[n], ms=4, label=text) for text, n in colours.items()
-    ]
-    if handles:
-        widest = max(map(len, colours)) + 2  # with its marker, in letters of the larger title
-        legend_on_top(plot, max(letters // widest, 1), handles)
-
-
-def _shifted(axis: Axis, x: Floats, places: Floats, share: float) -> Floats:
-    """Returns x, moved by this share of the span of all places, on the axis's own scale."""
-    scale = axis.get_transform()
-    span = np.ptp(scale.transform(places)) or 1.0
-    return np.asarray(scale.inverted().transform(scale.transform(x) + share * span))
-
-
-def _draw_line(
-    plot: Axes, metric: str, x: Floats, scores: Floats, bound: Floats, look: dict[str, Any]
-) -> Floats:
-    """Draws the scores, and returns them as drawn. No errors at all are drawn as their upper bound."""
-    is_bound = (scores == 0) & (metric == "symbol_error_rate")
-    shown = score_scale(metric) * np.where(is_bound, np.nan, scores)
-    plot.plot(x, shown, **look)
+def _draw_curve(plot: Axes, metric: str, x: Floats, curve: Curve, look: Look) -> None:
+    """A logarithmic axis has no place for an error rate of 0, so that is drawn as its upper bound."""
+    is_bound = (curve.mean == 0) & (metric == "symbol_error_rate")
+    mean, low, high = score_scale(metric) * np.where(is_bound, np.nan, [curve.mean, *curve.interval])
+    plot.plot(x, mean, markevery=1 if curve.source else 1 + len(x) // _MOST_MARKERS, **look)
     if is_bound.any():
-        arrow: dict[str, Any] = {
-            "marker": BOUND_MARKER,
-            "markersize": 14,
-            "fillstyle": "none",
-            "gid": "bound",
-        }
-        plot.plot(x[is_bound], bound[is_bound], linestyle="", color=look["color"], **arrow)
-    return shown
-
-
-def _draw_baselines(plot: Axes, metric: str, along: dict[Curve, Floats]) -> None:
-    """Each is grey where all curves agree on it, and otherwise has the colour of its own curve."""
-    for name, dashes in _BASELINE_DASHES.items():
-        having = {curve: curve.baselines[name] for curve in along if name in curve.baselines}
-        if all(is_far_off(name, scores, curve.interval) for curve, scores in having.items()):
-            continue
-        points = {
-            (x, score)
-            for curve, scores in having.items()
-            for x, score in zip(along[curve], scores, strict=True)
-            if np.isfinite(score)
-        }
-        is_shared = len(dict(points)) == len(points)
-        for curve, scores in having.items():
-            x = along[curve]
-            colour = _GREY if is_shared else COLOURS[curve.colour]
-            # Over a twin's solid line, which would hide a baseline that scores as well as it does.
-            look: dict[str, Any] = {"color": colour, "linestyle": dashes, "linewidth": 1, "zorder": 2.5}
-            shown = _draw_line(plot, metric, x, scores, curve.bound, look | {"gid": name})
-            for lone in np.flatnonzero(_is_lone(shown)):
-                middle = ScaledTranslation(x[lone], shown[lone], cast(Any, plot.transData))
-                plot.add_artist(
-                    Line2D([-0.15, 0.15], [0, 0], transform=plot.figure.dpi_scale_trans + middle, **look)
-                )
-
-
-def _is_lone(values: Floats) -> Bools:
-    """Returns which values have no neighbour, and so no line to show them."""
-    padded = np.isnan(np.r_[np.nan, values, np.nan])
-    return np.asarray(padded[:-2] & ~padded[1:-1] & padded[2:])
+        plot.plot(x[is_bound], curve.interval[1, is_bound], **look | _UNJOINED)
+        plot.plot(x[is_bound], curve.interval[1, is_bound], color=look["color"], **_BOUND)
+    if curve.source is None and look["linestyle"]:
+        plot.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
+    else:
+        plot.vlines(x, low, high, color=look["color"], linewidth=look.get("linewidth", 1), alpha=0.7)
 
 
 def _finish_score_axis(plot: Axes, metric: str) -> None:
     """An error rate gets whole decades, with room for the arrow below a bound."""
     plot.set_ylabel(score_label(metric))
     plot.grid(axis="y")
+    if metric == "capacity":
+        plot.set_ylim(0, 1.05 * plot.get_ylim()[1])
     drawn = np.concatenate([line.get_ydata() for line in plot.lines])
     if metric == "symbol_error_rate" and (drawn > 0).any():
         plot.set_yscale("log")

@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from labelm.arrays import Floats
-from labelm.config import Config, full_key
+from labelm.config import full_key
+from labelm.config.public import all_settings
 from labelm.reports.axes import ordering, setting_text
 from labelm.reports.panel_figures import Curve, Panel, Source
 from labelm.reports.scan_figures import scan_curve
+from labelm.reports.score_figures import baselines_of
 from labelm.reports.style import literal
 from labelm.results import Result
-from labelm.session import flatten
 from labelm.studies.scan_bounds import no_error_bounds, scan_config
 from labelm.studies.scan_file import Scan, are_numbers
 from labelm.wording import value_text
@@ -24,20 +23,17 @@ from labelm.wording import value_text
 Settings = dict[str, Any]
 """By dotted key."""
 Results = dict[str, Result]
-"""A summary's `results`."""
+"""A summary's `scores`."""
 
 _MOST_SERIES = 4
-_COLOURS_OF_MODES = {
-    "digital": 0,
-    "optical": 1,
-}  # series, and the scores that a procedure names, take the next
+_COLOURS_OF_MODES = {"digital": 0, "capacity": 0, "optical": 1}
+_FIRST_FREE_COLOUR = 2  # for series, and for the scores that a procedure names
 _MOST_NAMED_SETTINGS = 3
 _TASK_NAMES = {"nlc": "NLC", "narma10": "NARMA10"}
 _NO_AXES = ("task.dataset", "task.file", "readout.modes", "training.tuned_on", "bench.spectrometer.port")
 _NO_AXES_ENDINGS = ("optical_repartitions", "driver", "emulated", "max_power_dbm")
 _CALIBRATED_ENDINGS = ("laser_thz", "offset_ghz", "settle_ms")
 _SCAN_MAY_DIFFER = ("seed", "training.repartitions", "training.acquire", "training.ridge")
-_IDEAL_MODEL = tuple(f"bench.model.{name}" for name in ("m1", "m2", "epsilon", "phi_rad", "theta_rad"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,49 +77,35 @@ class Sweep:
         return [point for series in self.series.values() for point in series.points]
 
 
-@dataclass
 class Scanned:
-    """A scan, and what is to be said of it beside the sessions."""
+    """A scan, as it is drawn beside sessions."""
 
-    scan: Scan
-    is_drawn: bool = False
-    unlike: set[str] = field(default_factory=set)
-    """Keys in which it differs from sessions that it is drawn with."""
+    def __init__(self, scan: Scan) -> None:
+        self.scan = replace(scan, axes={full_key(key): values for key, values in scan.axes.items()})
+        self._settings = all_settings(scan_config(scan))
+        self._bounds = no_error_bounds(scan)
 
-    @cached_property
-    def settings(self) -> Settings:
-        """The scan's config, by dotted key."""
-        return settings_of(scan_config(self.scan))
+    def curve(self, key: str, through: Point, differing: list[str]) -> Curve | None:
+        """Returns the curve along `key` at that point's settings, if the scan passes there.
 
-    @cached_property
-    def axes(self) -> dict[str, list[object]]:
-        """The values that were scanned, by their full key."""
-        return {full_key(key): values for key, values in self.scan.axes.items()}
-
-    @cached_property
-    def _bounds(self) -> Floats:
-        return no_error_bounds(self.scan)
-
-    def differences(self, point: Point) -> set[str]:
-        """Returns the keys in which the scan differs from this point, of those that the ideal model feels."""
-        keys = (key for key in self.settings | point.settings if key not in self.axes and _is_axis(key))
-        felt = (key for key in keys if not key.startswith("bench.") or key in _IDEAL_MODEL)
-        return {key for key in felt if self.settings.get(key) != point.settings.get(key)}
-
-    def curve(self, key: str, through: Point) -> Curve | None:
-        """Returns the curve along `key` at that point's settings, if the scan passes there."""
-        others = {other: through.settings.get(other) for other in self.axes if other != key}
+        Its model and its training may be a little unlike the point's, but not in the keys `differing`.
+        """
+        axes = self.scan.axes
+        others = {other: through.settings.get(other) for other in axes if other != key}
+        keys = {*self._settings, *through.settings} - {*through.unused, *_SCAN_MAY_DIFFER}
+        must_agree = {each for each in keys if _is_axis(each) and not each.startswith("bench.")}
+        must_agree = must_agree.union(differing).difference(axes)
         if (
-            key not in self.axes
-            or any(value not in self.axes[other] for other, value in others.items())
-            or _task(self.settings | others) != _task(through.settings)
-            or self.differences(through) - {*_SCAN_MAY_DIFFER, *_IDEAL_MODEL}
+            key not in axes
+            or any(value not in axes[other] for other, value in others.items())
+            or _task(self._settings | others) != _task(through.settings)
+            or any(self._settings.get(each) != through.settings.get(each) for each in must_agree)
         ):
             return None
-        positions = {other: self.axes[other].index(value) for other, value in others.items()}
-        curve = scan_curve(replace(self.scan, axes=self.axes), self._bounds, positions)
+        positions = {other: axes[other].index(value) for other, value in others.items()}
         # A bar is a confidence interval, and a scan has none.
-        return replace(curve, source=Source.IDEAL, interval=np.array([curve.mean, curve.mean]))
+        curve = scan_curve(replace(self.scan, std=0 * self.scan.std), self._bounds, positions)
+        return replace(curve, source=Source.IDEAL, baselines={})
 
 
 def modelled_by(settings: Settings) -> Source:
@@ -131,12 +113,6 @@ def modelled_by(settings: Settings) -> Source:
     if settings["bench.model.ideal"]:
         return Source.IDEAL
     return Source.CALIBRATED_TWIN if settings["bench.model.calibrated"] else Source.TWIN
-
-
-def settings_of(config: Config) -> Settings:
-    """Returns a config's settings by dotted key, without its name, notes and tags."""
-    flat = flatten("", config.model_dump(mode="json", exclude={"name", "notes", "tags"}))
-    return {path[1:].replace("/", "."): value for path, value in flat.items()}
 
 
 def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Sweep]:
@@ -155,60 +131,58 @@ def arrange(points: Sequence[Point], scans: Sequence[Scanned] = ()) -> list[Swee
 
 def panels_of(sweep: Sweep) -> list[Panel]:
     """Colour tells the readouts apart if there is one series. Otherwise each readout has a panel."""
-    modes = dict.fromkeys(mode for point in sweep.points for mode in point.results)
-    if any(series.scanned for series in sweep.series.values()):
-        modes["digital"] = None
+    scanned_mode = "capacity" if sweep.metric == "capacity" else "digital"
+    modes = [mode for point in sweep.points for mode in point.results]
     curves: dict[str, list[Curve]] = defaultdict(list)
-    for mode in modes:
-        for colour, (label, series) in enumerate(sweep.series.items(), len(_COLOURS_OF_MODES)):
-            its = _curves(series, sweep.key, mode)
-            if len(sweep.series) == 1 and mode in _COLOURS_OF_MODES:
-                curves[sweep.title] += [
-                    replace(each, label=mode, colour=_COLOURS_OF_MODES[mode]) for each in its
-                ]
-            else:
-                title = f"{sweep.title}, {literal(mode)}"
-                curves[title] += [replace(each, label=label, colour=colour) for each in its]
+    for mode in dict.fromkeys([*modes, scanned_mode]):
+        for number, (label, series) in enumerate(sweep.series.items(), _FIRST_FREE_COLOUR):
+            scanned = series.scanned if mode == scanned_mode else []
+            for curve in [*_curves(series.points, sweep.key, mode), *scanned]:
+                if len(sweep.series) == 1 and mode in _COLOURS_OF_MODES:
+                    curves[sweep.title].append(replace(curve, label=mode, colour=_COLOURS_OF_MODES[mode]))
+                else:
+                    curves[f"{sweep.title}, {literal(mode)}"].append(
+                        replace(curve, label=label, colour=number)
+                    )
     return [Panel(title, sweep.metric, sweep.key, its) for title, its in curves.items()]
 
 
-def _curves(series: Series, key: str, mode: str) -> list[Curve]:
-    """Returns one readout's curve from each source. The longest of the sessions' has the baselines."""
-    curves = []
-    for source in Source:
-        points = [point for point in series.points if point.source is source and mode in point.results]
-        if points:
-            points.sort(key=lambda point: ordering(point.settings.get(key)))
-            values = [point.settings.get(key) for point in points]
-            curves.append(_curve(source, values, [point.results[mode] for point in points]))
-    longest = max(curves, key=lambda curve: len(curve.values), default=None)
-    if mode == "digital":
-        curves += series.scanned
-    return [curve if curve is longest else replace(curve, baselines={}) for curve in curves]
+def _curves(points: list[Point], key: str, mode: str) -> list[Curve]:
+    """Returns one readout's curve from each source. The longest has the baselines."""
+    by_source: dict[Source, list[tuple[Any, Result]]] = defaultdict(list)
+    for point in sorted(points, key=lambda point: ordering(point.settings.get(key))):
+        if mode in point.results:
+            by_source[point.source].append((point.settings.get(key), point.results[mode]))
+    curves: list[Curve] = []
+    for source in sorted(by_source, key=lambda source: (-len(by_source[source]), list(Source).index(source))):
+        rivals = defaultdict(list)
+        for value, result in [] if curves else by_source[source]:
+            for name, baseline in baselines_of(result).items():
+                rivals[name].append((value, baseline))
+        # With each readout's own baselines, more lines could not be told apart. The table has all.
+        baselines = {name: _curve(source, scores) for name, scores in rivals.items() if name != "same_rule"}
+        curves.append(replace(_curve(source, by_source[source]), baselines=baselines))
+    return curves
 
 
-def _curve(source: Source, values: list[Any], results: list[Result]) -> Curve:
-    mean = np.array([result.mean for result in results])
-    interval = np.transpose([result.interval for result in results])
-    rows = np.array([result.independent_rows or result.test_rows for result in results])
-    bound = np.where(mean == 0, interval[1], 1 - 0.025 ** (1 / rows))  # Clopper and Pearson's
-    # With each readout's own baselines, more lines could not be told apart. The table has all.
-    names = {name for result in results for name in result.rivals} - {"same_rule"}
-    baselines = {name: np.array([result.rivals.get(name, np.nan) for result in results]) for name in names}
-    return Curve("", 0, source, values, mean, interval, bound, baselines)
+def _curve(source: Source, scores: list[tuple[Any, Result]]) -> Curve:
+    mean = np.array([result.mean for _, result in scores])
+    interval = np.transpose([result.interval for _, result in scores])
+    return Curve("", 0, source, [value for value, _ in scores], mean, interval)
 
 
 def _sweeps(points: list[Point], scans: Sequence[Scanned]) -> Iterator[tuple[str, list[Series]]]:
     """Yields, again and again, the setting along which the most points that are still left lie on curves."""
     differing = _differing(points)
     left = set(points)
-    keys = dict.fromkeys([*differing, *(key for each in scans for key in each.axes if _is_axis(key))])
+    keys = dict.fromkeys([*differing, *(key for each in scans for key in each.scan.axes if _is_axis(key))])
     along = {key: _series_along(key, points, differing, scans) for key in keys}
 
     def merit(key: str) -> tuple[int, bool, bool, int]:
         covered = [point for series in along[key] for point in series.points if point in left]
         values = [value for series in along[key] for value in series.values_of(key)]
-        return len(covered), key != "seed", are_numbers(values), len(set(map(value_text, values)))
+        numbers = [value for value in values if value is not None]
+        return len(covered), key != "seed", are_numbers(numbers), len(set(map(value_text, values)))
 
     while along:
         key = max(along, key=merit)
@@ -217,10 +191,6 @@ def _sweeps(points: list[Point], scans: Sequence[Scanned]) -> Iterator[tuple[str
             return
         for series in chosen:
             left.difference_update(series.points)
-            for scanned in scans:
-                if scanned.curve(key, series.points[0]):
-                    scanned.is_drawn = True
-                    scanned.unlike |= scanned.differences(series.points[0])
         yield key, chosen
 
 
@@ -233,7 +203,7 @@ def _series_along(
         groups[other_values].append(point)
     found = []
     for group in groups.values():
-        curves = [scanned.curve(key, group[0]) for scanned in scans]
+        curves = [scanned.curve(key, group[0], differing) for scanned in scans]
         series = Series(group, [curve for curve in curves if curve])
         if _varies(series.values_of(key)):
             found.append(series)

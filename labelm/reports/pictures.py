@@ -20,12 +20,10 @@ def save_calibration_figure(session: Session, path: Path) -> None:
 
 def save_overview_figure(session: Session, path: Path) -> None:
     """Saves the hidden layer, the outputs and the scores of a finished experiment with both readouts."""
-    with house_style(), session.suspected():
+    with house_style(10.5), session.suspected():
         session = public_session(session)
         figure = session_figure(session, literal(session.config.name, 60), 3.1)
-        figure.set_figwidth(10.5)
-        figure.set_layout_engine("constrained")  # which lets one legend reach over its neighbour
-        hidden, outputs, scores = figure.subplots(1, 3, width_ratios=(1.35, 0.9, 1))
+        hidden, outputs, scores = figure.subplots(1, 3)
         draw_hidden_profile(hidden, session)
         draw_agreement(outputs, session)
         draw_scores(scores, [(mode, mode, result) for mode, result in summarise(session).results.items()])

@@ -1,20 +1,19 @@
 """From files to reports on the disk."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from labelm.errors import InputError
 from labelm.lifecycle import refuse_unwritable
 from labelm.reports.comparison_page import Entrant, Variants, comparison_page
-from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.opening import summarise
 from labelm.reports.page import Page, to_html
 from labelm.reports.panels import Point, Results
 from labelm.reports.scan_page import scan_page
 from labelm.reports.session_page import session_page
-from labelm.reports.style import house_style, rendered
+from labelm.reports.style import drop_title, house_style, rendered
 from labelm.results import Summary
 from labelm.session import Session, restore_newest
 from labelm.session.public import public_session
@@ -28,59 +27,62 @@ _HEAD_BYTES = 500  # the mark lies within these
 
 @dataclass(frozen=True)
 class Report:
-    """A report that has been written: its page, the files that it shows, and any figures that were saved."""
+    """A report that has been written."""
 
     path: Path
-    sources: list[Path]
+    page: Page
     simulated: bool
-    """Whether any of the sources is."""
-    figures: list[Path]
+    """Whether any of the files that it shows is."""
+
+    def save_figures(
+        self, file_format: str, width_inches: float | None = None, *, with_titles: bool = True
+    ) -> list[Path]:
+        """Saves each figure beside the page, as pdf, svg or png, and returns the paths.
+
+        With a width, they are laid out to be printed at that size, and otherwise as on the page.
+        """
+        folder = self.path.with_name(f"{self.path.stem}-figures")
+        refuse_unwritable("--figures", folder)
+        saved = []
+        for chart in self.page.charts:
+            saved.append(folder / f"{chart.name}.{file_format}")
+            with house_style(width_inches or chart.width_inches, is_printed=bool(width_inches)):
+                figure = chart.draw()
+                if not with_titles:
+                    drop_title(figure)
+                _replace(saved[-1], rendered(figure, file_format))
+        return saved
 
 
-def write_reports(
+def write_report(
     paths: Sequence[Path],
     out: Path | None = None,
-    figures: str | None = None,
-    width_inches: float | None = None,
     *,
     with_twins: bool = True,
     simulating: Callable[[str], None] = lambda name: None,
-) -> Iterator[Report]:
-    """Writes and yields a page for each scan, and one that compares the sessions with all that is given.
+) -> Report:
+    """Writes the page of one session or scan, or the page that compares several.
 
-    `figures` is pdf, svg or png. `simulating` is told each measured session as its twin is run.
+    `simulating` is told each measured session as its twin is run.
     """
-    entrants: dict[Path, Entrant] = {}
+    first, *others = {path.resolve(): path for path in paths}.values()
+    folder = out or first.parent
+    if not others:
+        opened = _analysed(first)
+        if isinstance(opened, Scan):
+            return _write(scan_page(opened, first), folder, first.stem, simulated=True)
+        return _report_session(opened, folder)
     variants = Variants()
-    scans = []
-    for path in {path.resolve(): path for path in paths}.values():
-        opened = session_or_scan(path)
-        if isinstance(opened, Session):
-            with opened.suspected():
-                session = opened
-                summarise(session)  # which analyses an unfinished one
-                entrants[path] = Entrant.of(session, variants)
-        else:
-            scans.append(public_scan(opened))
-            yield _write(
-                scan_page(scans[-1], path), [path], path.name, out, figures, width_inches, simulated=True
-            )
-    if len(entrants) == 1:
-        yield _report_session(session, out, figures, width_inches, scans)
-    elif entrants:
-        path_of = {each.point: path for path, each in entrants.items()}
+    entrants = {path: _entrant(path, variants) for path in (first, *others)}
 
-        def twin_of(point: Point) -> Results:
-            measured = Session.read(path_of[point])
-            with measured.suspected():
-                return twin_scores(measured, simulating)
+    def twin_of(point: Point) -> Results:
+        measured = Session.read(next(path for path, each in entrants.items() if each.point is point))
+        with measured.suspected():
+            return twin_scores(measured, simulating)
 
-        simulated = any(each.summary.simulated for each in entrants.values())
-        page = comparison_page(list(entrants.values()), scans, twin_of if with_twins else None)
-        first, *_ = entrants.values()
-        yield _write(
-            page, list(entrants), first.summary.session.name, out, figures, width_inches, simulated=simulated
-        )
+    page = comparison_page(list(entrants.values()), twin_of if with_twins else None)
+    stem = f"{entrants[first].summary.session.stem}-and-{len(others)}-more"
+    return _write(page, folder, stem, simulated=any(each.summary.simulated for each in entrants.values()))
 
 
 def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: Path | None) -> Report:
@@ -92,61 +94,47 @@ def report_replays(path: Path, replays: Iterable[tuple[Session, Summary]], out: 
         entrants.append(Entrant.of(session, variants))
         keys = "-".join(key.rpartition(".")[2] for key in summary.settings)
     first = entrants[0].summary
-    named = path.with_name(f"{first.session.stem}-over-{keys}.h5")
-    return _write(comparison_page(entrants), [named], named.name, out, None, None, simulated=first.simulated)
+    stem = f"{first.session.stem}-over-{keys}"
+    return _write(comparison_page(entrants), out or path.parent, stem, simulated=first.simulated)
 
 
 def leave_report(path: Path) -> Path:
     """Writes the report at the end of a sitting. It shows stored results only, so Ctrl-C need not wait."""
     restore_newest(path)
-    return _report_session(Session.read(path), None, None).path
+    return _report_session(Session.read(path), path.absolute().parent).path
 
 
-def _report_session(
-    session: Session,
-    out: Path | None,
-    figures: str | None,
-    width_inches: float | None = None,
-    scans: Sequence[Scan] = (),
-) -> Report:
+def _analysed(path: Path) -> Session | Scan:
+    """Returns a scan as it may leave the lab, or a session with the results of its rows so far."""
+    opened = session_or_scan(path)
+    if isinstance(opened, Scan):
+        return public_scan(opened)
+    with opened.suspected():
+        summarise(opened)
+    return opened
+
+
+def _entrant(path: Path, variants: Variants) -> Entrant:
+    opened = _analysed(path)
+    if isinstance(opened, Scan):
+        return Entrant.of_scan(opened, path)
+    with opened.suspected():
+        return Entrant.of(opened, variants)
+
+
+def _report_session(session: Session, folder: Path) -> Report:
     with session.suspected():
         public = public_session(session)
         page = session_page(public, summarise(public, analyse=False))
-        point = Entrant.of(session, Variants()).point if scans else None
-        if point:
-            blocks, _ = curve_blocks([point], scans)
-            page = replace(page, sections={"Beside the scans": blocks} | page.sections)
-        return _write(
-            page, [session.path], public.path.name, out, figures, width_inches, simulated=session.simulated
-        )
+        return _write(page, folder, public.path.stem, simulated=session.simulated)
 
 
-def _write(
-    page: Page,
-    sources: list[Path],
-    name: str,
-    out: Path | None,
-    figures: str | None,
-    width_inches: float | None,
-    *,
-    simulated: bool,
-) -> Report:
-    """Writes the page. `name` is that of the first source's file, as it may leave the lab."""
-    first, *others = sources
-    stem = f"{Path(name).stem}-and-{len(others)}-more" if others else Path(name).stem
-    path = (out or first.parent) / f"{stem}.html"
-    refuse_unwritable("--out", path.parent)
+def _write(page: Page, folder: Path, stem: str, *, simulated: bool) -> Report:
+    path = folder / f"{stem}.html"
+    refuse_unwritable("--out", folder)
     _refuse_a_strangers(path)
     _replace(path, to_html(page).encode(errors="backslashreplace"))
-    saved = []
-    if figures:
-        folder = path.with_name(f"{path.stem}-figures")
-        refuse_unwritable("--figures", folder)
-        for chart in page.charts:
-            saved.append(folder / f"{chart.name}.{figures}")
-            with house_style(width_inches):
-                _replace(saved[-1], rendered(chart.draw(), figures))
-    return Report(path, sources, simulated, saved)
+    return Report(path, page, simulated)
 
 
 def _refuse_a_strangers(path: Path) -> None:

@@ -14,6 +14,7 @@ from labelm.reports.panel_figures import Curve, Map, Panel, panels_figure
 from labelm.reports.style import COLOURS, evenly, literal, new_figure
 from labelm.studies.scan_bounds import no_error_bounds
 from labelm.studies.scan_file import Scan, are_numbers
+from labelm.wording import counted, marks_text
 
 _MOST_PANELS = 12
 
@@ -24,9 +25,9 @@ def scan_figure(*scans: Scan) -> Figure:
     title = ", ".join(literal(scan.name, 40) for scan in scans)
     left_out = sum(math.prod(sorted(scan.mean.shape)[:-2]) for scan in scans) - len(panels)
     if left_out:
-        title += f", {left_out} more panels not shown"
+        title += f", {counted(left_out, 'more panel')} not shown"
     state = "complete" if all(scan.complete for scan in scans) else "partial"
-    return panels_figure(title, panels, simulated=True, state=state)
+    return panels_figure(title, marks_text(simulated=True, state=state), panels)
 
 
 def scan_curve(scan: Scan, bounds: Floats, positions: dict[str, int]) -> Curve:
@@ -37,15 +38,19 @@ def scan_curve(scan: Scan, bounds: Floats, positions: dict[str, int]) -> Curve:
     (values,) = (values for key, values in scan.axes.items() if key not in positions)
     order = sorted(range(len(values)), key=lambda place: ordering(values[place]))
     at = tuple(positions.get(key, order) for key in scan.axes)
-    mean = scan.mean[at]
-    band = np.clip([mean - scan.std[at], mean + scan.std[at]], 0, 1 if scan.metric == "accuracy" else np.inf)
-    baselines = {name: scores[at] for name, scores in scan.shown_baselines.items()}
-    return Curve("", 0, None, [values[place] for place in order], mean, band, bounds[at], baselines)
+
+    def curve(mean: Floats, std: Floats | float) -> Curve:
+        high = np.where((mean == 0) & np.isfinite(bounds[at]), bounds[at], mean + std)
+        band = np.clip([mean - std, high], 0, 1 if scan.metric == "accuracy" else np.inf)
+        return Curve("", 0, None, [values[place] for place in order], mean, band)
+
+    baselines = {name: curve(scores[at], 0) for name, scores in scan.shown_baselines.items()}
+    return replace(curve(scan.mean[at], scan.std[at]), baselines=baselines)
 
 
 def comb_figure(model: Model) -> Figure:
     """Returns the figure of the comb after the first modulator, without and with its second harmonic."""
-    figure = new_figure(f"The comb at m₁ = {model.parameters.m1:g} rad", 3.4, simulated=True)
+    figure = new_figure(f"The comb at m₁ = {model.parameters.m1:g} rad", marks_text(simulated=True), 3.4)
     plots = figure.subplots(1, 2, sharey=True)
     for plot, each in zip(plots, (model.changed(epsilon=0), model), strict=True):
         plot.bar(NODES, 100 * each.comb_power(NODES), color=COLOURS[0])
@@ -94,7 +99,7 @@ def _family(
             (setting_text(key, value), scan_curve(scan, bounds, positions | {key: place}))
             for place, value in enumerate(scan.axes[key])
         ]
-    parts = {"total" if scan.capacity else "mean ± s.d.": scan.mean}
+    parts = {"total" if scan.capacity else "digital": scan.mean}
     if scan.capacity:
         by_degree = scan.capacity["by_degree"]
         parts |= {f"degree {degree}": by_degree[..., degree - 1] for degree in (1, 2, 3)}

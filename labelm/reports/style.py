@@ -7,8 +7,7 @@ import textwrap
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
@@ -18,12 +17,14 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from labelm.arrays import Ints
 from labelm.errors import InputError
 from labelm.session import Session
+from labelm.wording import marks_text
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which colour-blind readers can tell apart. Give each its marker too, for grey print."""
@@ -33,23 +34,23 @@ PALE = "#e3e5e8"
 MODE_COLOURS = defaultdict(lambda: COLOURS[2], digital=COLOURS[0], optical=COLOURS[1])
 """By a score's name. Those that a procedure names itself share the third colour, and the third marker."""
 MODE_MARKERS = defaultdict(lambda: "^", digital="o", optical="s")
-WIDTH_INCHES = 8.6
-COLUMNS_MM = {"single": 86, "double": 178}
-PHONE_INCHES = 3.4
-PHONE_POINTS = 8.5
-"""A report's figures have this width and type. On a screen of 390 px, even "small" text is then 10 px."""
+WIDE_INCHES = 8.6
+NARROW_INCHES = 3.4
+"""On a phone's screen of 390 px, even the "small" text of such a figure is 10 px high."""
 
+_COLUMNS = {"single": "86mm", "double": "178mm"}
 _LEAST_INCHES = 2.75  # 70 mm, rounded down
 _MOST_INCHES = 16  # 400 mm, rounded up
-_NARROW_INCHES = 5.0
-_PANEL_INCHES = 2.3
+_PLOT_INCHES = 2.3  # the least width of a plot with its labels
 _TICK_INCHES = (0.42, 0.3)  # the room that a tick's number needs, along x and along y
 _INCHES = {"mm": 1 / 25.4, "cm": 1 / 2.54, "in": 1.0, "pt": 1 / 72.27}
-_chosen_width: ContextVar[float | None] = ContextVar("width", default=None)
+_LETTER_WIDTH = 0.58  # of the font's size, in a text with many digits
 
 _WIDER_FONTS = ("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP")
 _SETTINGS = {
-    "font.size": 9,
+    "font.size": 8.5,
+    "savefig.dpi": 150,
+    "figure.titlesize": "medium",
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
@@ -57,22 +58,27 @@ _SETTINGS = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
     "lines.solid_capstyle": "butt",  # or an interval would look longer than it is
     "grid.color": PALE,
     "legend.frameon": False,
+    "legend.fontsize": "small",
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 0.8,
+    "legend.labelspacing": 0.2,
     "image.interpolation": "none",
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",  # text stays text, and the viewer finds a font for any script
     "svg.hashsalt": "labelm",
 }
+_IN_PRINT = {"font.size": 7.5, "savefig.dpi": 300}
 
 
 def parse_width(text: str) -> float:
     """Returns the width that `--width` names, in inches."""
     typed = text.strip().lower()
-    if typed in COLUMNS_MM:
-        typed = f"{COLUMNS_MM[typed]}mm"
-    found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(mm|cm|in|pt)", typed)
+    found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(mm|cm|in|pt)", _COLUMNS.get(typed, typed))
     if found:
         number, unit = found.groups()
         inches = float(number.replace(",", ".")) * _INCHES[unit]
@@ -84,57 +90,46 @@ def parse_width(text: str) -> float:
 
 
 @contextmanager
-def house_style(width_inches: float | None = None, font_points: float | None = None) -> Iterator[None]:
+def house_style(width_inches: float = WIDE_INCHES, *, is_printed: bool = False) -> Iterator[None]:
     """Draw and save inside this. It sets the user's matplotlibrc aside, which might send labels to LaTeX.
 
-    With a width, figures are laid out to be printed at that size, in a journal's smaller type.
+    A figure that `is_printed` at this width has a journal's smaller type.
     """
     installed = set(fontManager.get_font_names())
     fonts = ["sans-serif", *(name for name in _WIDER_FONTS if name in installed)]
-    settings: dict[Any, Any] = _SETTINGS | {"font.family": fonts}
-    if width_inches:
-        settings["font.size"] = font_points or (7.5 if width_inches < _NARROW_INCHES else 8)
-    with (
-        matplotlib.style.context(settings, after_reset=True),
-        warnings.catch_warnings(),
-        ExitStack() as stack,
-    ):
-        stack.callback(_chosen_width.reset, _chosen_width.set(width_inches))
+    settings: dict[Any, Any] = _SETTINGS | {"font.family": fonts, "figure.figsize": (width_inches, 3)}
+    if is_printed:
+        settings |= _IN_PRINT
+    with matplotlib.style.context(settings, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 
 
-def new_figure(title: str, height_inches: float, *, simulated: bool, state: str = "complete") -> Figure:
-    """Returns an empty figure. It may be copied out of its report, so its title has `marks_text`."""
-    figure = Figure(figsize=(chosen_width() or WIDTH_INCHES, height_inches), layout=_Layout())
+def new_figure(title: str, marks: str, height_inches: float = 2.7) -> Figure:
+    """Returns an empty figure. It may be copied out of its report, so its title has `wording.marks_text`."""
+    figure = Figure(layout=_Layout(pad=0.7, h_pad=1.2, w_pad=1.5))
+    figure.set_figheight(height_inches)
+    figure.set_label(marks.strip(" ()"))
     below_the_edge = offset_copy(figure.transFigure, figure, y=-3, units="points")  # at any later height
-    size = 1.11 * matplotlib.rcParams["font.size"]
-    letters = int(104 * figure.get_figwidth() / size)  # a bold letter is about 0.7 of its size wide
-    text = textwrap.fill(title + marks_text(simulated=simulated, state=state), letters)
-    figure.suptitle(text, x=0.008, y=1, transform=below_the_edge, ha="left", weight="bold", size=size)
+    text = figure.suptitle(title + marks, x=0.008, y=1, transform=below_the_edge, ha="left", weight="bold")
+    wrap(text, 0.97 * figure.get_figwidth())
     return figure
 
 
-def session_figure(session: Session, title: str, height_inches: float) -> Figure:
+def session_figure(session: Session, title: str, height_inches: float = 2.7) -> Figure:
     """Returns an empty figure with this session's marks."""
-    if session.config.recorded_elsewhere:
-        title += " (recorded elsewhere)"
-    return new_figure(title, height_inches, simulated=session.simulated, state=session.state)
+    elsewhere = session.config.recorded_elsewhere
+    marks = marks_text(simulated=session.simulated, state=session.state, recorded_elsewhere=elsewhere)
+    return new_figure(title, marks, height_inches)
 
 
-def marks_text(*, simulated: bool, state: str) -> str:
-    """Returns what must follow a name or a title, such as " (SIMULATED, PARTIAL)"."""
-    marks = ["SIMULATED"] if simulated else []
-    if state != "complete":
-        marks.append("DAMAGED" if state == "damaged" else "PARTIAL")
-    return f" ({', '.join(marks)})" if marks else ""
+def drop_title(figure: Figure) -> None:
+    """Leaves only the marks of a figure's title, so that simulated data still say so."""
+    figure.texts[0].set(text=figure.get_label(), weight="normal", size="small")
 
 
 class _Layout(TightLayoutEngine):
     """Makes room for the labels after measuring them once, in half the time of the constrained layout."""
-
-    def __init__(self, box: Any = None) -> None:
-        super().__init__(pad=0.7, h_pad=1.2, w_pad=1.5, rect=box)
 
     def execute(self, fig: Figure) -> None:
         # Ticks that followed a plot's size would change after their labels had been measured.
@@ -144,86 +139,65 @@ class _Layout(TightLayoutEngine):
                 locator = axis.get_major_locator()
                 if isinstance(locator, MaxNLocator):
                     locator.set_params(nbins=int(np.clip(spaces, 4, 8)), steps=[1, 2, 5, 10])
+        below = sum(legend.get_window_extent().height for legend in fig.legends)
+        self.set(rect=(0, below / fig.bbox.height, 1, 1))
         super().execute(fig)
 
 
-def chosen_width() -> float | None:
-    """Returns the inches that `house_style` was given, if any."""
-    return _chosen_width.get()
+def letters_in(inches: float) -> int:
+    """Returns how many letters fit into this width."""
+    return int(72 * inches / (_LETTER_WIDTH * matplotlib.rcParams["font.size"]))
 
 
-def width_share() -> float:
-    """Returns the factor for what is sized in points, and must shrink with the figure."""
-    return (chosen_width() or WIDTH_INCHES) / WIDTH_INCHES
-
-
-def is_narrow() -> bool:
-    """Returns whether figures are for a single column or a phone."""
-    return (chosen_width() or WIDTH_INCHES) < _NARROW_INCHES
-
-
-def side_by_side(
-    figure: Figure, count: int, width_ratios: Sequence[float] | None = None, **shared: Any
-) -> Any:
-    """Returns an array of plots in a row. In a single column they go one below the other."""
-    if not is_narrow():
-        return figure.subplots(1, count, squeeze=False, width_ratios=width_ratios, **shared)[0]
-    figure.set_figheight(0.3 + 0.68 * count * figure.get_figheight())
-    return figure.subplots(count, 1, squeeze=False, **shared)[:, 0]
-
-
-def panel_grid(figure: Figure, count: int) -> list[Axes]:
+def plot_grid(figure: Figure, count: int) -> list[Axes]:
     """Returns plots with as many across as the width allows, and sets the figure's height."""
     width = figure.get_figwidth()
     wanted = 2 if count in (4, 8) else min(count, 3)  # so that rows are full
-    columns = max(min(wanted, int(width / _PANEL_INCHES)), 1)
+    columns = max(min(wanted, int(width / _PLOT_INCHES)), 1)
     rows = math.ceil(count / columns)
     figure.set_figheight(0.3 + rows * min(max(0.62 * width / columns, 2.15), 3.4))
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def legend_on_top(plot: Axes, columns: int, handles: Sequence[Any] = ()) -> None:
+def room_inches(plot: Axes) -> float:
+    """Returns the least width that a plot of a grid will have, whatever room its numbers take."""
+    grid = plot.get_gridspec()
+    assert grid is not None
+    return plot.figure.bbox.width / plot.figure.dpi / grid.ncols - 0.65
+
+
+def wrap(text: Text, inches: float) -> None:
+    """Breaks a text into lines that are no wider than this."""
+    whole = text.get_text()
+    for letters in range(len(whole) - 1, 0, -2):
+        if text.get_window_extent().width <= inches * text.figure.dpi:
+            return
+        text.set_text(textwrap.fill(whole, letters))
+
+
+def legend_on_top(plot: Axes, handles: Sequence[Any] = ()) -> None:
     """Puts a legend of the plot's labels, or of these handles, in room that is made for it above the data."""
     handles = handles or plot.get_legend_handles_labels()[0]
-    spacing: dict[str, Any] = {
-        "handlelength": 1.2,
-        "handletextpad": 0.4,
-        "columnspacing": 0.8,
-        "labelspacing": 0.2,
-    }
-    plot.legend(handles=handles, loc="upper left", ncols=columns, fontsize="small", borderpad=0, **spacing)
+    letters = round(1.2 * letters_in(room_inches(plot)))  # they are small
+    labels = [textwrap.fill(str(handle.get_label()), letters - 4) for handle in handles]
+    columns = max(letters // (max(map(len, labels)) + 3), 1)
+    plot.legend(handles, labels, loc="upper left", ncols=columns, borderpad=0, handlelength=1.2)
     bottom, top = plot.get_ylim()
     plot.set_yticks([tick for tick in plot.get_yticks() if bottom <= tick <= top])  # none above 100 %
     scale = plot.yaxis.get_transform()
     low, high = scale.transform(np.array([bottom, top]))
-    room = 0.03 + 0.09 * math.ceil(len(handles) / columns)
-    plot.set_ylim(bottom, scale.inverted().transform(np.array([high + room * (high - low)]))[0])
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    share = min(0.03 + 0.08 * lines, 0.7)  # of the plot's height
+    plot.set_ylim(bottom, scale.inverted().transform(np.array([low + (high - low) / (1 - share)]))[0])
 
 
-def legend_beside(figure: Figure, *entries: Any, **options: Any) -> None:
-    """Puts a legend at the right, or below if narrow. `entries` are handles and labels, if given."""
-    if not is_narrow():
-        legend = figure.legend(*entries, loc="center right", **options)
-        share = legend.get_window_extent().width / figure.bbox.width
-        figure.set_layout_engine(_Layout((0, 0, 0.99 - share, 1)))
-    else:
-        handles, labels = entries or figure.axes[0].get_legend_handles_labels()
-        legend_below(figure, handles, labels, title=options.get("title"), handlelength=1)
-
-
-def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
-    """Puts a legend below, in as many columns as fit. The figure grows to hold it."""
-    options = {"handlelength": 2.4, "columnspacing": 1.2, "handletextpad": 0.6} | options
-    for columns in range(min(len(labels), 5), 0, -1):
-        legend = figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **options)
-        box = legend.get_window_extent()
-        width = box.width / figure.dpi
-        height = box.height / figure.dpi
-        if width < 0.98 * figure.get_figwidth() or columns == 1:
-            figure.set_figheight(figure.get_figheight() + height)
-            figure.set_layout_engine(_Layout((0, height / figure.get_figheight(), 1, 1)))
-            return
-        legend.remove()
+def legend_below(figure: Figure, handles: Sequence[Any] = ()) -> None:
+    """Puts a legend of the first plot's labels, or of these handles, below all. The figure grows for it."""
+    handles = handles or figure.axes[0].get_legend_handles_labels()[0]
+    widest = max(len(str(handle.get_label())) for handle in handles) + 5  # with its sample
+    columns = max(round(1.3 * letters_in(figure.get_figwidth())) // widest, 1)
+    legend = figure.legend(handles=handles, loc="lower center", borderaxespad=0, ncols=columns)
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
 
 
 def literal(text: str, longest: int = 24) -> str:
@@ -244,7 +218,7 @@ def evenly(count: int, most: int) -> Ints:
 def rendered(figure: Figure, file_format: str) -> bytes:
     """Returns the figure as a pdf, svg or png file."""
     image = io.BytesIO()
-    figure.savefig(image, format=file_format, dpi=300 if chosen_width() else 150)
+    figure.savefig(image, format=file_format)
     return image.getvalue()
 
 

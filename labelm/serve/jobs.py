@@ -11,7 +11,7 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.catalog import Entry, is_a_session
 from labelm.catalog.table import UNREADABLE, public_entry, write_list, write_table
-from labelm.reports import export_session, write_reports
+from labelm.reports import export_session, write_report
 from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
 from labelm.reports.style import evenly
@@ -57,14 +57,13 @@ def score(path: Path) -> dict[str, Any]:
 def report(entries: list[Entry]) -> bytes:
     """Returns the HTML page of one session, or the one that compares several."""
     with tempfile.TemporaryDirectory() as folder:
-        *_, last = write_reports(_paths(entries), Path(folder))  # a scan's own page comes before
-        return last.path.read_bytes()
+        return write_report(_paths(entries), Path(folder)).path.read_bytes()
 
 
 def figures(entries: list[Entry], file_format: str) -> bytes:
     """Returns a zip file of the report and its figures in this format."""
     with tempfile.TemporaryDirectory() as folder:
-        list(write_reports(_paths(entries), Path(folder), file_format))
+        write_report(_paths(entries), Path(folder)).save_figures(file_format)
         return _zipped(Path(folder), entries)
 
 

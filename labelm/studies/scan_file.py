@@ -3,10 +3,12 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from labelm.arrays import Floats
+from labelm.config import Config, full_key, parse_stored_yaml
 from labelm.config.sweeps import Axes
 from labelm.errors import InputError
 from labelm.safety.locks import session_lock
@@ -22,6 +24,7 @@ from labelm.session import (
 )
 from labelm.session.session import HoldsAScanError
 from labelm.session.upgrade import upgrade
+from labelm.session.used_settings import ideal_settings
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text, value_text
 
@@ -83,13 +86,34 @@ class Scan:
                 del shown["no_mixing"]
         return shown
 
-    def detail_at(self, index: tuple[int, ...]) -> str:
-        """Returns what stands beside a point's score: its spread, or what its capacity is made of."""
+    @property
+    def used_settings(self) -> dict[str, Any]:
+        """The settings that bear on the scores, by their full keys. That of an axis has all its values."""
+        settings = ideal_settings(
+            Config.model_validate(parse_stored_yaml(self.config, f"{self.name}, /config"))
+        )
+        if not (self.std > 0).any():  # its split may have given only one, whatever was asked for
+            settings.pop("training.repartitions", None)
+        return settings | {full_key(key): values for key, values in self.axes.items()}
+
+    def text_at(self, index: tuple[int, ...]) -> str:
+        """Returns a point's score, with any spread over repartitions, or what its capacity is made of."""
+        score = score_text(self.metric, self.mean[index])
         if not self.capacity:
-            return f"spread {score_text(self.metric, self.std[index])}"
+            return (
+                f"{score} (spread {score_text(self.metric, self.std[index])})" if self.std[index] else score
+            )
         parts = np.trim_zeros(np.nan_to_num(self.capacity["by_degree"][index]), "b")
         degrees = " + ".join(f"{part:.1f}" for part in parts) or "0"
-        return f"by degree {degrees}; rank {self.capacity['components'][index]:.0f}"
+        return f"{score} (by degree {degrees}; rank {self.capacity['components'][index]:.0f})"
+
+    def rivals_at(self, index: tuple[int, ...]) -> str:
+        """Returns the name and score of each baseline that this point has."""
+        return ", ".join(
+            f"{BASELINE_NAMES[name]} {score_text(self.metric, scores[index])}"
+            for name, scores in self.shown_baselines.items()
+            if np.isfinite(scores[index])
+        )
 
     def settings_at(self, index: tuple[int, ...]) -> dict[str, object]:
         """Returns each axis's value at this point of the grid."""

@@ -17,7 +17,7 @@ from labelm.session import Session, layout
 
 
 def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Result]:
-    """A summary's `results`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
+    """A summary's `scores`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
     if runs_own_code(session.config):
         return {}
     facts = (
@@ -39,5 +39,7 @@ def twin_scores(session: Session, simulating: Callable[[str], None] = lambda nam
         )
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(summary.model_dump_json(include={"results"}, exclude_unset=True), encoding="utf-8")
-    return summary.results
+        kept.write_text(
+            Findings(results=summary.scores).model_dump_json(exclude_unset=True), encoding="utf-8"
+        )
+    return summary.scores

@@ -28,7 +28,7 @@ from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.tables import session_tables
 from labelm.session import Detector, Status
 from labelm.twins import Light
@@ -93,7 +93,7 @@ def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(tmp
     assert watts == pytest.approx(row["reading"].T.ravel()[:31])
     assert stored.itemsize < 2500
     assert session_tables(session)["steps"].settles.sum() == session.summary.as_json()["settles"]
-    (report,) = write_reports([session.path])
+    report = write_report([session.path])
     assert "spectrum analyser" in report.path.read_text("utf-8")
 
 

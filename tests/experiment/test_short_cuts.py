@@ -15,7 +15,7 @@ from labelm.learning.light_noise import light_penalty, output_noise
 from labelm.lifecycle import plan_new_rows
 from labelm.optics.noise import Noise
 from labelm.parts import HiddenLayer
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.session import Session, layout
 from labelm.twins import Light
 
@@ -127,7 +127,7 @@ def test_a_narrow_comb_is_reported_as_found_and_its_dark_nodes_are_not_read(tmp_
     )  # the resume opens the bench again
     assert "of the comb's power: sepal length (cm) (0." in " ".join(summary["notes"])  # on lines −8…−5
     assert replay(session)["reproduced"] is True
-    report = next(write_reports([path])).path.read_text("utf-8")
+    report = write_report([path]).path.read_text("utf-8")
     assert float(re.search(r"m1 is ([\d.]+),", report)[1]) == pytest.approx(3, abs=0.02)
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n")
     new = opened(run(plan_new_rows(path, tmp_path / "new.csv", dry_run=True), tmp_path))

@@ -11,7 +11,9 @@ from bs4 import BeautifulSoup
 import lab
 from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration, plan_files, plan_new_rows
+from labelm.reports.page import _image as page_image
 from labelm.session import Session, SessionFile
+from labelm.twins import Light
 
 QUICK = {"task.rows": 30, "training.repartitions": 3, "readout.nodes": 8}
 
@@ -41,6 +43,21 @@ class Sessions:
         with pytest.raises(UnfinishedError) as stop:
             lab.run(lab.plan("iris", QUICK | {"name": "partial"}), self.folder, lab.Interrupter(110))
         return stop.value.summary.as_json()
+
+    def dark(self):
+        """Its laser goes off in the middle, and stays off."""
+        plan = lab.plan("iris", QUICK | {"name": "dark", "faults.light_wait_s": 5})
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(UnfinishedError) as stop:
+            off = lab.Saboteur(110, lambda: patch.setattr(Light, "power", lambda light: np.zeros(2)))
+            lab.run(plan, self.folder, off)
+        return stop.value.summary.as_json()
+
+    def series(self):
+        return lab.run(lab.plan("narma10", lab.DIGITAL | {"task.rows": 60, "readout.nodes": 2}), self.folder)
+
+    def capacity(self):
+        few = {"task.rows": 128, "task.inputs": 1, "readout.nodes": 2}
+        return lab.run(lab.plan("capacity", few), self.folder)
 
     def empty(self):
         session = lab.plan("iris", QUICK).new_session(dry_run=True)
@@ -98,24 +115,57 @@ def copy_of(sessions, tmp_path):
 
 
 class Shown:
-    """A report as a reader sees it: its text, and the texts in each of its figures."""
+    """A report as a reader sees it. Drawing is slow, so a figure is drawn only when it is looked at."""
 
-    def __init__(self, path):
+    def __init__(self, path, charts=()):
         self.soup = BeautifulSoup(Path(path).read_text(encoding="utf-8"), "html.parser")
         self.text = " ".join(self.soup.body.get_text(" ").split())
         self.opening = " ".join(self.soup.header.get_text(" ").split())
-        self.figures = {}
-        for figure in self.soup.find_all("figure"):
-            drawing = ElementTree.fromstring(b64decode(figure.img["src"].partition(",")[2]))
-            self.figures[figure["id"]] = [(text.text or "").strip() for text in drawing.findall(".//{*}text")]
+        self.charts = {chart.name: chart for chart in charts}
+
+    def figure(self, name):
+        """The texts in it."""
+        return self.texts(page_image(self.charts[name])["address"])
+
+    @staticmethod
+    def texts(address):
+        drawing = ElementTree.fromstring(b64decode(address.partition(",")[2]))
+        return [(text.text or "").strip() for text in drawing.findall(".//{*}text")]
+
+    def table(self, heading):
+        """The rows of the first table in a section, by their first cell."""
+        table = self.soup.find("h2", string=heading).find_next("table")
+        header, *rows = ([cell.text for cell in row.select("th, td")] for row in table.select("tr"))
+        return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+
+    def listing(self, title):
+        return self.soup.find("summary", string=title).find_next("pre").text.splitlines()
 
 
 @pytest.fixture
-def report(cli):
+def undrawn(monkeypatch):
+    """Pages are written without their figures, which are kept in this list."""
+    charts = []
+
+    def keep(chart):
+        charts.append(chart)
+        return {"address": "", "title": ""}
+
+    monkeypatch.setattr("labelm.reports.page._image", keep)
+    return charts
+
+
+@pytest.fixture
+def report(cli, undrawn):
     def show(*arguments):
+        undrawn.clear()
         outcome = cli("report", *arguments, "--json")
         assert (outcome.status, outcome.err) == (0, "")
-        return Shown(outcome.json[0]["report"])
+        return Shown(outcome.json[0]["report"], undrawn)
 
-    show.read = Shown
     return show
+
+
+@pytest.fixture
+def shown():
+    return Shown

@@ -1,7 +1,7 @@
 """Scores against settings: what goes on which curve, and how it is labelled."""
 
-import re
-from pathlib import Path
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,12 +9,13 @@ import pytest
 import lab
 from labelm.code_version import code_version
 from labelm.config import Config, override, to_yaml
+from labelm.config.public import all_settings
 from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.model_figures import measured_and_modelled
-from labelm.reports.panel_figures import BOUND_MARKER, Source
-from labelm.reports.panels import Point, Scanned, arrange, panels_of, settings_of
+from labelm.reports.panel_figures import BOUND_MARKER, Source, panels_figure
+from labelm.reports.panels import Point, Scanned, arrange, panels_of
 from labelm.reports.scan_figures import scan_figure
-from labelm.reports.style import MODE_COLOURS, house_style, rendered
+from labelm.reports.style import MODE_COLOURS, house_style
 from labelm.results import Result
 from labelm.session import Session
 from labelm.studies.scan_file import Scan
@@ -32,7 +33,7 @@ def config(dataset="iris", **settings):
 def point(source=Source.BENCH, dataset="iris", mean=0.9, high=0.95, **settings):
     metric = "symbol_error_rate" if dataset == "nlc" else "accuracy"
     result = Result(metric=metric, mean=mean, interval=(mean / 2, high), test_rows=100)
-    return Point(source, settings_of(config(dataset, **settings)), {"digital": result})
+    return Point(source, all_settings(config(dataset, **settings)), {"digital": result})
 
 
 def scan(axes, mean, dataset="iris", **settings):
@@ -64,30 +65,33 @@ def test_bench_and_twin_are_separate_curves_even_across_a_new_calibration():
     bench = [point(d=d, m1=7 + d / 10, **{"input_filter.offset_ghz": d}) for d in (1, 2)]
     (panel,) = arrange([*bench, *(point(Source.TWIN, d=d) for d in (1, 2, 3))])
     curves = panels_of(panel)[0].curves
-    assert [(curve.source, len(curve.values)) for curve in curves] == [(Source.BENCH, 2), (Source.TWIN, 3)]
+    assert [(curve.source, len(curve.values)) for curve in curves] == [(Source.TWIN, 3), (Source.BENCH, 2)]
 
 
 def test_a_scan_is_drawn_only_where_it_passes_through_the_sessions_settings():
     grid = Scanned(scan({"model.m1": [7, 7.87], "encoding.repeat": [1, 2]}, [[0.1, 0.2], [0.3, 0.4]]))
-    other_rows, other_task = (
+    other_rows, other_task, usual = (
         Scanned(scan({"encoding.repeat": [1, 2]}, [0.5, 0.6], **its))
-        for its in ({"rows": 50}, {"dataset": "wine"})
+        for its in ({"rows": 50}, {"dataset": "wine"}, {})
     )
     (panel,) = arrange([point(d=1), point(d=2)], [grid, other_rows, other_task])
     curves = [curve.mean.tolist() for curve in panels_of(panel)[0].curves if curve.source is Source.IDEAL]
     assert (panel.key, curves) == ("encoding.repeat", [[0.3, 0.4]])
-    assert [each.is_drawn for each in (grid, other_rows, other_task)] == [True, False, False]
+    (panel,) = arrange([point(Source.TWIN, d=d, m1=m1) for d in (1, 2, 3) for m1 in (6, 7.87)], [usual])
+    assert {label: len(its.scanned) for label, its in panel.series.items()} == {"m₁ = 6": 0, "m₁ = 7.87": 1}
 
 
-def test_a_baseline_that_ties_with_the_twin_is_not_hidden_under_its_line():
+def test_baselines_that_tie_stand_apart_each_with_its_interval():
     points = [point(source, d=d) for source in (Source.BENCH, Source.TWIN) for d in (1, 2)]
+    ties = {"same_rows": {"linear": 0.9, "svm": 0.9}}
+    ties["same_rows_intervals"] = {"linear": (0.8, 0.94), "svm": (0.7, 0.96)}
     for each in points:
-        each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
-    with house_style():
-        (plot,) = figure_of(points).axes
-    drawn = [line for line in sorted(plot.lines, key=lambda line: line.zorder) if len(line.get_xdata()) == 2]
-    twin, baseline, bench = (line.get_linestyle() for line in drawn)
-    assert (twin, baseline, bench) == ("-", "--", "None")
+        each.results["digital"] = each.results["digital"].changed(**ties)
+    (plot,) = figure_of(points).axes
+    bars = {tuple(bar.get_segments()[0][:, 1]): bar.get_segments()[0][0, 0] for bar in plot.collections}
+    assert list(bars) == [(45, 95), (80, 94), (70, 96)]
+    assert np.diff(list(bars.values())).min() > 0.04
+    assert [line.get_xdata()[0] for line in plot.lines[1:]] == list(bars.values())
 
 
 def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
@@ -95,10 +99,40 @@ def test_each_readout_is_drawn_against_the_baselines_of_its_own_rows():
     for each in points:
         each.results["optical"] = each.results["digital"].changed(same_rows={"linear": 1.0})
         each.results["digital"] = each.results["digital"].changed(same_rows={"linear": 0.9})
-    with house_style():
-        (plot,) = figure_of(points).axes
+    (plot,) = figure_of(points).axes
     heights = {line.get_color(): line.get_ydata()[0] for line in plot.lines if line.get_linestyle() == "--"}
     assert heights == {MODE_COLOURS["digital"]: 90, MODE_COLOURS["optical"]: 100}
+
+
+@pytest.mark.parametrize("numbers", [[8, 16, 32], [8], [1, 2, 30], [0.1, 1, 10, 100]])
+def test_no_noise_is_the_end_of_the_curve_against_the_snr(numbers):
+    (plot,) = figure_of([point(Source.TWIN, "nlc", snr=snr) for snr in (None, *numbers)]).axes
+    (line,) = plot.lines
+    *finite, beyond = line.get_xdata()
+    assert line.get_linestyle() == "-" and finite == pytest.approx(numbers) and beyond > max(numbers)
+    assert (plot.get_xticks()[-1], plot.get_xticklabels()[-1].get_text()) == (pytest.approx(beyond), "∞")
+
+
+@pytest.mark.parametrize("width_inches", [7.0, 8.6])
+def test_three_panels_with_long_names_do_not_print_over_each_other(width_inches):
+    long = {"training.train_fraction": 0.6125, "encoding.placement": "strongest", "seed": 123456}
+    points = [
+        point(Source.TWIN, task, **{"model.theta_rad": theta}, **more)
+        for task in ("iris", "wine", "banknote")
+        for theta in (0, 1, 2)
+        for more in ({}, long)
+    ]
+    (chart,), _ = curve_blocks(points, [])
+    (panels,) = chart.draw.args
+    named = [replace(each, title=f"WAVEFORMS_OF_MAY_2026, {each.title}, d = 2, λ = 0.001") for each in panels]
+    with house_style(width_inches):
+        figure = panels_figure("Scores", " (SIMULATED)", named)
+        figure.draw_without_rendering()
+        boxes = [plot.get_tightbbox() for plot in figure.axes]
+        boxes += [each.get_window_extent() for each in (*figure.texts, *figure.legends)]
+    assert len(boxes) == 5
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
 
 
 def test_points_that_are_moved_apart_at_a_lone_value_have_only_its_tick():
@@ -112,14 +146,13 @@ def test_points_that_are_moved_apart_at_a_lone_value_have_only_its_tick():
 
 
 def bounds_and_values(figure):
-    rendered(figure, "svg")
     (plot,) = figure.axes
     assert plot.get_yscale() == "log"
     lines = {True: [], False: []}
     for line in plot.lines:
         lines[line.get_marker() is BOUND_MARKER] += [y for y in line.get_ydata() if np.isfinite(y)]
     assert plot.get_ylim()[0] < min(lines[True])
-    return lines[True], lines[False]
+    return lines[True], [y for y in lines[False] if y not in lines[True]]
 
 
 def test_no_errors_is_an_upper_bound_and_no_line_to_zero():
@@ -132,33 +165,18 @@ def test_no_errors_is_an_upper_bound_and_no_line_to_zero():
     assert 1 - 0.025 ** (1 / 100) - 1e-9 <= bounds[0] < 0.2  # no tighter than 100 symbols can prove
 
 
-def test_the_twin_is_the_dry_run_of_a_session_and_is_run_once(sessions, copy_of):
-    measured, started = Session.read(copy_of("iris", REAL | {"results/summary": "{}"})), []
-    for _ in range(2):
-        assert twin_scores(measured, started.append) == Session.read(sessions["iris"]).summary.results
-    assert started == ["iris"]
-
-
-def test_the_twin_is_run_again_once_labelms_code_is_edited(sessions, copy_of, tmp_path, monkeypatch, request):
-    measured = Session.read(copy_of("iris", REAL | {"results/summary": "{}"}))
+def test_the_twin_is_a_dry_run_that_is_kept_until_labelms_code_is_edited(
+    sessions, copy_of, tmp_path, monkeypatch, request
+):
+    measured = Session.read(copy_of("capacity", REAL | {"results/summary": "{}"}))
     started = []
     monkeypatch.setattr("labelm.code_version._PACKAGES", [tmp_path])
     request.addfinalizer(code_version.cache_clear)
     for source in ("m1 = 7", "m1 = 8", "m1 = 8"):
         (tmp_path / "model.py").write_text(source)
         code_version.cache_clear()
-        twin_scores(measured, started.append)
-    assert started == ["iris", "iris"]
-
-
-def test_measured_points_get_the_twins_curve_in_words_and_at_a_journals_width(report, copy_of, sessions):
-    noisier = Session.read(sessions["nlc"]).contents["config"].replace("snr_db: 24.0", "snr_db: 12.0")
-    files = copy_of("nlc", REAL), copy_of("nlc", REAL | {"config": noisier}, to="noisier")
-    texts = report(*files, "--figures", "svg", "--width", "85mm").figures["panels"]
-    wanted = {"digital", "optical", "bench", "uncalibrated twin, simulated", "signal-to-noise ratio (dB)"}
-    assert wanted | {"baseline: SVM"} <= set(texts)
-    points = re.search(r'width="([\d.]+)pt"', Path("nlc-and-1-more-figures/panels.svg").read_text("utf-8"))
-    assert float(points[1]) * 25.4 / 72 == pytest.approx(85)
+        assert twin_scores(measured, started.append) == Session.read(sessions["capacity"]).summary.scores
+    assert started == ["capacity", "capacity"]
 
 
 def test_a_width_that_is_none_is_refused(cli, copy_of):

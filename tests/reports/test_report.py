@@ -10,77 +10,120 @@ import numpy as np
 import pytest
 
 import lab
+from labelm.config import override
+from labelm.errors import Stop
 from labelm.reports import save_calibration_figure, save_overview_figure
-from labelm.reports.bench_sections import bench_sections, time_by_phase
+from labelm.reports.bench_sections import bench_sections
 from labelm.reports.line_figures import hidden_figure, weights_figure
 from labelm.reports.opening import summarise
 from labelm.reports.output_figures import confusion
+from labelm.reports.page import _image as page_image
 from labelm.reports.readings import readout_weights
-from labelm.reports.session_page import session_page
+from labelm.reports.score_figures import baselines_of, summary_figure
+from labelm.results import Result
 from labelm.safety.locks import session_lock
 from labelm.session import Session
+from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, write_scan
+from labelm.wording import BASELINE_NAMES, stop_text
 
 IRIS = lab.ROOT / "configs" / "iris.yaml"
 TINY = ("--set", "task.rows=12", "--set", "training.repartitions=1", "--set", "readout.nodes=2")
 
 
-def test_a_page_stands_alone_and_opens_with_the_result(report, copy_of):
+def test_a_page_stands_alone_opens_with_the_result_and_can_be_read_on_a_phone(cli, shown, copy_of):
     path = copy_of("iris")
     before, summary = path.read_bytes(), Session.read(path).summary.as_json()
-    page = report(path)
+    assert cli("report", path).status == 0
+    page = shown(path.with_suffix(".html"))
     assert "SIMULATED" in page.opening
     for mode, result in summary["results"].items():
-        assert f"{mode.capitalize()} accuracy {100 * result['mean']:.1f} %" in page.opening
+        assert f"{mode} accuracy {100 * result['mean']:.1f} %" in page.opening
         assert f"best linear rule {100 * result['same_rows']['linear']:.1f} %" in page.opening
-    assert " ".join(page.figures) == "scores errors outputs comb hidden model weights"
     assert result["versus_linear"]["verdict"] in page.opening
-    assert all(any("SIMULATED" in text for text in texts) for texts in page.figures.values())
+    images = {figure["id"]: figure.img["src"] for figure in page.soup.select("figure")}
+    assert " ".join(images) == "scores errors outputs comb hidden model weights"
+    for address in images.values():
+        assert "SIMULATED" in str(shown.texts(address))
+        drawing = b64decode(address.partition(",")[2]).decode()
+        width = float(re.search(r'viewBox="0 0 ([\d.]+)', drawing)[1])
+        sizes = [float(size) for size in re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", drawing)]
+        assert min(sizes) * (390 - 2 * 12) / width >= 10  # px, on a phone less the page's margins
     folded = [figure["id"] for figure in page.soup.select("details:not([open]) figure")]
     assert folded == ["comb", "hidden", "model", "weights"]
-    used = page.soup.find("summary", string="Settings that this session used").find_next("pre").text
+    used = page.listing("Settings that this session used")
     assert "encoding.repeat: 2" in used
-    assert "snr_db" not in used
+    assert "snr_db" not in str(used)
     assert not page.soup.select("script, link, [href], [src]:not([src^='data:'])")
-    assert path.with_suffix(".html").exists()
     assert path.read_bytes() == before
+
+
+def test_the_settings_that_were_used_are_not_those_that_were_asked_for(report, copy_of):
+    session = Session.read(path := copy_of("series"))
+    assert session.config.training.repartitions == 100
+    assert "training.repartitions: 1" in report(path).listing("Settings that this session used")
+    assert "bench.model.noise_relative" in used_settings(session)
+    session.reconfigure(override(session.config, {"model.ideal": True}))
+    assert "bench.model.noise_relative" not in used_settings(session)
+
+
+def test_each_baseline_has_a_line_of_its_own_with_its_interval(sessions):
+    summary = Session.read(sessions["series"]).summary
+    result = summary.results["digital"]
+    (plot,) = summary_figure(summary).axes
+    labels = {label.get_text(): label.get_position()[1] for label in plot.get_yticklabels()}
+    assert np.diff(list(labels.values())).min() >= 1
+    for name in ("linear", "svm", "last_value"):
+        (line,) = (line for line in plot.lines if line.get_ydata()[0] == labels[BASELINE_NAMES[name]])
+        low, mean, high = line.get_xdata()
+        assert (low, high) == result.same_rows_intervals[name]
+        assert low < mean == result.same_rows[name] < high
+
+
+def test_an_older_sessions_baselines_get_clopper_and_pearsons_interval():
+    result = Result(metric="accuracy", mean=0.9, interval=(0, 1), test_rows=50, same_rows={"svm": 1.0})
+    assert baselines_of(result)["svm"].interval == pytest.approx((0.025 ** (1 / 50), 1))
 
 
 def test_a_real_benchs_page_is_not_called_simulated(report, copy_of):
     page = report(copy_of("empty", {"@simulated": False}))
     assert "real bench" in page.opening
-    assert "SIMULATED" not in page.text + str(page.figures)
+    assert "SIMULATED" not in page.text + str(page.figure("comb"))
 
 
 def test_names_and_labels_stay_text_whatever_the_users_matplotlibrc(report, copy_of, sessions, caplog):
     with matplotlib.rc_context({"text.usetex": True}):
         page = report(copy_of("odd"))
+        assert {"$\\bad{$", "_类"} <= set(page.figure("errors")) & set(page.figure("hidden"))
+        assert "@SUM(A1)" in page.figure("weights")
     assert page.soup.h1.text == "<b>$odd_$"
     assert not page.soup.select("script, i, h1 b")
     assert all(name in page.text for name in sessions.names)
-    assert {"$\\bad{$", "_类"} <= set(page.figures["errors"]) & set(page.figures["hidden"])
     assert not caplog.records
 
 
 def test_a_pdf_is_saved_quietly_even_if_no_font_has_a_letter(report, copy_of, caplog):
-    report(
-        copy_of("empty", {"data/feature_names": ("温度", "ᚠ", "a\x1b", "$")}),
-        "--out",
-        "to",
-        "--figures",
-        "pdf",
-    )
+    odd = copy_of("empty", {"data/feature_names": ("温度", "ᚠ", "a\x1b", "$")})
+    report(odd, "--out", "to", "--figures", "pdf")
     assert Path("to/empty-figures/comb.pdf").read_bytes().startswith(b"%PDF")
     assert not caplog.records
 
 
+@pytest.mark.parametrize(("simulated", "marks"), [(True, "SIMULATED, PARTIAL"), (False, "PARTIAL")])
+def test_a_figure_without_its_title_keeps_its_marks_at_a_journals_width(report, copy_of, simulated, marks):
+    report(copy_of("empty", {"@simulated": simulated}), "--figures", "svg", "--width", "85mm", "--no-title")
+    drawing = Path("empty-figures/comb.svg").read_text("utf-8")
+    assert f">{marks}<" in drawing
+    assert "The comb" not in drawing
+    assert float(re.search(r'width="([\d.]+)pt"', drawing)[1]) * 25.4 / 72 == pytest.approx(85)
+
+
 def test_computed_rows_are_not_shown_as_measured(report, copy_of):
     # Two features need 2 × 6 + 10 probes, of 42 training rows; the 18 test rows are all measured.
-    page = report(copy_of("probe"), "--figures", "svg")
+    page = report(copy_of("probe"))
     assert "Measured for 40 of 60 rows, on 16 nodes with 4 photodiodes" in page.text
-    assert "20 training rows were computed" in page.text
-    assert "port 4" in Path("probe-figures/drift.svg").read_text("utf-8")
-    assert {"hi", "lo"} <= set(page.figures["decisions"])
+    assert "20 training rows computed" in page.text
+    assert {"hi", "lo"} <= set(page.figure("decisions"))
 
 
 def test_the_hidden_layers_map_leaves_unread_lines_blank(sessions):
@@ -101,9 +144,11 @@ def test_a_filter_is_drawn_with_the_signs_of_its_weights(sessions):
 
 def test_an_optical_only_regression_has_no_digital_result(report, copy_of):
     page = report(copy_of("regression"))
-    assert "Optical NRMSE" in page.opening
-    assert "digital" not in (page.opening.lower() + str(page.figures)).replace("digital network", "")
-    assert "true y" in page.figures["errors"]
+    assert "optical NRMSE" in page.opening
+    drawn = page.figure("errors")
+    assert "digital" not in (page.opening.lower() + str(drawn)).replace("digital network", "")
+    assert "true y" in drawn
+    assert list(readout_weights(Session.read(copy_of("regression")))) == ["optical"]
 
 
 def test_symbol_errors_add_up_to_the_score(report, copy_of):
@@ -114,7 +159,7 @@ def test_symbol_errors_add_up_to_the_score(report, copy_of):
     )
     assert counts.sum() == 3 * 18
     assert counts.sum() - np.trace(counts) == result["results"]["digital"]["errors"] > 0
-    assert {"-3", "-1", "+1", "+3"} <= set(report(path).figures["errors"])
+    assert {"-3", "-1", "+1", "+3"} <= set(report(path).figure("errors"))
 
 
 def test_a_confusion_matrix_has_the_truth_down_its_side(sessions):
@@ -126,80 +171,71 @@ def test_a_confusion_matrix_has_the_truth_down_its_side(sessions):
     ]
 
 
-def test_the_phases_account_for_all_the_time(sessions):
-    session = Session.read(sessions["iris"])
-    phases = time_by_phase(session)
-    assert (phases.steps["hidden"], phases.wait_s["hidden"]) == pytest.approx((30 * 4, 30 * 4 * 0.5))
-    assert (phases.wait_s + phases.other_s).sum() == pytest.approx(session.log.time_s)
-
-
 def test_a_partial_session_is_scored_on_its_rows_so_far(report, copy_of):
     before = (path := copy_of("partial")).read_bytes()
-    page = report(path, "--figures", "svg")
-    saved = [file.read_text("utf-8") for file in Path("partial-figures").iterdir()]
-    assert len(saved) > 3
-    assert all("PARTIAL)" in drawing for drawing in saved)
-    assert "PARTIAL: this session stopped early (interrupted), with 110 of" in page.opening
-    assert "Digital accuracy" in page.opening
-    assert "Optical accuracy" not in page.opening
-    assert "Logged events: stop (1)" in page.text
+    page = report(path)
+    assert re.search("PARTIAL: this session was interrupted.* rows measured so far.* 110 of", page.opening)
+    assert "digital accuracy" in page.opening
+    assert "optical accuracy" not in page.opening
+    assert all("PARTIAL)" in str(page.figure(name)) for name in ("scores", "errors"))
+    assert "1 logged event." in page.text
     assert path.read_bytes() == before
 
 
-def test_a_finished_session_that_is_damaged_did_not_stop_early(report, copy_of):
+def test_a_stopped_run_leads_with_why_and_claims_no_steady_light(report, copy_of):
+    page = report(copy_of("dark"))
+    assert "stopped because the light was lost" in page.soup.select_one(".banner").text
+    assert "at most" not in page.text
+
+
+def test_every_stop_has_words_of_its_own(sessions):
+    summary = summarise(Session.read(sessions["empty"])).changed(state="")
+    assert len({stop_text(summary.changed(stopped_by=stop)) for stop in [*Stop, None]}) == len(Stop) + 1
+
+
+def test_a_finished_session_whose_results_are_damaged_is_scored_again(report, copy_of):
     path = copy_of("regression")
     with h5py.File(path, "r+") as file:
         file["hidden/power"][0, 0] = 5
     page = report(path)
-    assert "DAMAGED: a part of this session's file" in page.opening
-    assert "stopped early" not in page.text
+    assert re.search("DAMAGED: .* rest on the readings that are intact", page.opening)
     assert "PARTIAL" not in page.text
-    assert all("DAMAGED)" in " ".join(texts) for texts in page.figures.values())
+    assert "DAMAGED)" in str(page.figure("scores"))
 
 
-@pytest.mark.parametrize(("factor", "text"), [(1, "the same weights"), (1.1, "its own weights")])
-def test_the_readouts_are_said_to_have_their_own_weights_only_if_they_do(sessions, factor, text):
-    session = Session.read(sessions["iris"])
-    digital = readout_weights(session)["digital"][0]
-    session.contents["decisions/optical_weights/weights"][0] = factor * digital[0]
-    charts = {chart.name: chart for chart in session_page(session, summarise(session)).charts}
-    assert text in charts["outputs"].caption
+def test_scores_from_before_the_damage_are_not_said_to_rest_on_what_is_intact(report, copy_of):
+    session = Session.read(path := copy_of("iris"))
+    reading = session.log.steps["reading"][100].tobytes()
+    path.write_bytes(path.read_bytes().replace(reading, bytes(len(reading))))
+    page = report(path)
+    assert f"{100 * session.summary.results['digital'].mean:.1f} %" in page.opening
+    assert "stored before the damage" in page.opening
+    assert "intact" not in page.text and "at most" not in page.text
 
 
-@pytest.mark.parametrize("db_per_hour", [0, 3])
-def test_drift_is_on_the_page_only_if_it_stands_out_of_the_noise(tmp_path, db_per_hour):
-    few = lab.DIGITAL | {"task.rows": 30, "training.repartitions": 1, "readout.nodes": 8}
-    session = lab.opened(
-        lab.run(lab.plan("iris", few | {"model.rf_drift_db_per_hour": db_per_hour}), tmp_path)
-    )
-    brief, folded = bench_sections(session)
+def test_drift_is_on_the_page_only_if_it_stands_out_of_the_noise(sessions, tmp_path):
+    brief, folded = bench_sections(Session.read(sessions["probe"]))
     (chart,) = folded["Drift"]
-    assert chart.is_on_the_page == bool(db_per_hour)
-    assert ("No other drift" in brief["The bench"][0]) != bool(db_per_hour)
-    assert chart.draw().axes[0].get_ylabel() == "change (%)"
-
-
-def test_the_text_in_figures_is_10_px_high_on_a_phone(report, copy_of):
-    shown_px = 390 - 2 * 12  # less the page's margins
-    for image in report(copy_of("nlc")).soup.select("figure img"):
-        drawing = b64decode(image["src"].partition(",")[2]).decode()
-        width = float(re.search(r'viewBox="0 0 ([\d.]+)', drawing)[1])
-        sizes = [float(size) for size in re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", drawing)]
-        assert min(sizes) * shown_px / width >= 10
+    assert not chart.is_on_the_page and "No other drift" in brief["The bench"][0]
+    assert "port 4" in chart.draw().axes[0].get_legend_handles_labels()[1]
+    few = lab.DIGITAL | {"task.rows": 30, "training.repartitions": 1, "readout.nodes": 8}
+    drifting = lab.run(lab.plan("iris", few | {"model.rf_drift_db_per_hour": 3}), tmp_path)
+    brief, folded = bench_sections(lab.opened(drifting))
+    assert folded["Drift"][0].is_on_the_page and "No other drift" not in brief["The bench"][0]
 
 
 def test_a_running_session_with_no_steps_has_a_page(report, copy_of):
     with session_lock(path := copy_of("empty")):
         page = report(path)
-    assert "is still running, with 0 of" in page.opening
-    assert list(page.figures) == ["comb"]
+    assert "is still running. It has 0 of" in page.opening
+    assert list(page.charts) == ["comb"]
 
 
 def test_a_prediction_without_a_target_lists_its_rows_and_no_score(report, copy_of):
     page = report(copy_of("prediction"))
     assert "setosa false" in page.text
     assert "accuracy" not in page.opening
-    assert "errors" not in page.figures
+    assert "errors" not in page.charts
 
 
 def test_a_calibration_opens_with_its_fit(report, copy_of):
@@ -207,7 +243,8 @@ def test_a_calibration_opens_with_its_fit(report, copy_of):
     page = report(path)
     assert f"m₁ (rad) {session.summary.as_json()['model']['m1']:.4f}" in page.opening
     assert all(" ".join(finding.split()) in page.text for finding in session.summary.as_json()["findings"])
-    assert list(page.figures) == ["fit", "settling"]
+    assert list(page.charts) == ["fit", "settling"]
+    assert "proposed wait" in page.figure("settling")
     assert "good enough for" in page.opening
     save_calibration_figure(session, picture := path.with_suffix(".png"))
     assert picture.read_bytes().startswith(b"\x89PNG")
@@ -222,57 +259,16 @@ def test_the_overview_shows_both_scores(sessions, tmp_path):
     )
 
 
-def test_a_partial_scan_opens_with_its_best_point(report, tmp_path):
+def test_a_partial_scan_opens_with_its_best_point_and_lists_only_the_ideal_model(report, tmp_path):
     mean = np.array([0.3, 0.1, np.nan])
-    scan = Scan(
-        "s",
-        "task: {dataset: iris}",
-        "nrmse",
-        {"model.m2": [1, 2, 3]},
-        mean,
-        mean / 10,
-        {"linear": mean + 0.5},
-    )
+    axes = {"model.m2": [1, 2, 3]}
+    scan = Scan("s", "task: {dataset: narma10}", "nrmse", axes, mean, 0 * mean, {"linear": mean + 0.5})
     page = report(write_scan(scan, tmp_path))
-    assert "2 of 3 points are scored. Best NRMSE 0.1 Picked by its test score" in page.opening
+    assert "2 of 3 points. best NRMSE 0.1 Picked by its test score" in page.opening
     assert "At model.m2=2" in page.opening
-    assert [row.td.text for row in page.soup.select("tr:has(td)")] == ["2", "1"]
-
-
-def test_sessions_are_compared_with_an_axis_for_each_metric(report, copy_of):
-    page = report(copy_of("iris", {"@simulated": False}), copy_of("nlc"), copy_of("calibration"))
-    assert list(page.figures) == ["scores-accuracy", "scores-symbol_error_rate"]
-    assert "2. nlc (SIMULATED), digital" in " ".join(page.figures["scores-symbol_error_rate"])
-    assert "SIMULATED" not in str(page.figures["scores-accuracy"])
-    differing = page.soup.find("h2", string="Settings that differ").find_next("table")
-    header, *rows = ([cell.text for cell in row.select("th, td")] for row in differing.select("tr"))
-    datasets = {row[0]: row[header.index("task.dataset")] for row in rows}
-    assert datasets == {"1. iris": "iris", "2. nlc (SIMULATED)": "nlc"}
-    assert Path("iris-and-2-more.html").exists()
-
-
-def test_measured_and_simulated_sessions_are_told_apart_wherever_they_are_compared(report, copy_of, sessions):
-    real = {"@simulated": False, "@on_twins": False}
-    config = Session.read(sessions["iris"]).contents["config"]
-    unused = config.replace("snr_db: 24.0", "snr_db: 12.0")
-    assert unused != config
-    measured = copy_of("iris", real, to="measured")
-    page = report(measured, copy_of("iris", {"config": unused}), copy_of("partial"), "--no-twin")
-    assert "Some of these sessions are SIMULATED" in page.opening
-    assert "no real light" not in page.text
-    names = ["1. iris", "2. iris (SIMULATED)", "3. partial (SIMULATED, PARTIAL)"]
-    assert {row.td.text for row in page.soup.select("tr:has(td)")} == set(names)
-    drawn = " ".join(page.figures["scores-accuracy"])
-    assert "Scores (some SIMULATED)" in drawn
-    assert all(f"{name}, digital" in drawn for name in names)
-    assert "snr_db" not in page.text
-
-
-def test_sessions_that_differ_in_one_number_are_drawn_against_it(report, copy_of, sessions):
-    noisier = Session.read(sessions["nlc"]).contents["config"].replace("snr_db: 24.0", "snr_db: 12.0")
-    page = report(copy_of("nlc"), copy_of("nlc", {"config": noisier}, to="noisier"), "--figures", "svg")
-    assert "SIMULATED" in Path("nlc-and-1-more-figures/panels.svg").read_text("utf-8")
-    assert "signal-to-noise ratio (dB)" in page.figures["panels"]
+    assert list(page.table("Best points")) == ["2", "1"]
+    assert "bench.model.m1: 7.87" in page.listing("Settings that this scan used")
+    assert not re.findall("ideal:|noise|repartitions:|spread", page.text)
 
 
 def test_the_page_of_100000_rows_stays_small(report, copy_of, sessions):
@@ -281,11 +277,12 @@ def test_the_page_of_100000_rows_stays_small(report, copy_of, sessions):
     across = ("decisions/design/is_training", "results/optical/predicted")
     changes = {key: np.concatenate([session.contents[key]] * copies) for key in down}
     path = copy_of("regression", changes | {key: np.tile(session.contents[key], copies) for key in across})
-    assert "100,020 rows" in report(path).opening
-    assert path.with_suffix(".html").stat().st_size < 1_000_000
+    page = report(path)
+    assert "100,020 rows" in page.opening
+    assert sum(len(page_image(chart)["address"]) for chart in page.charts.values()) < 900_000
 
 
-def test_an_old_report_is_replaced_but_no_other_page(cli, copy_of):
+def test_an_old_report_is_replaced_but_no_other_page(cli, undrawn, copy_of):
     path = copy_of("empty")
     assert [cli("report", path).status for _ in range(2)] == [0, 0]
     path.with_suffix(".html").write_text("my notes")
@@ -320,15 +317,15 @@ def test_a_driver_that_a_session_names_is_not_imported(report, cli, copy_of, ses
 
 
 @pytest.mark.with_report
-def test_an_interrupted_run_leaves_a_report_without_analysing(cli, report, monkeypatch):
+def test_an_interrupted_run_leaves_a_report_without_analysing(cli, shown, undrawn):
     with lab.stepping(lab.Interrupter(40)):
         outcome = cli("run", IRIS, *TINY, "--json")
     assert outcome.status == 130
-    assert "labelm report analyses what it has" in report.read(outcome.json[0]["report"]).opening
+    assert "labelm report analyses what it has" in shown(outcome.json[0]["report"]).opening
 
 
 @pytest.mark.with_report
-def test_a_full_disk_costs_a_run_only_its_report(cli, monkeypatch):
+def test_a_full_disk_costs_a_run_only_its_report(cli, undrawn, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 

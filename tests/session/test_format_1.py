@@ -7,7 +7,7 @@ import pytest
 
 from lab import opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows, replay
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.tables import session_tables
 from labelm.studies.scan_file import read_scan
 from old_files import opened_whole, resumed
@@ -52,6 +52,6 @@ def test_an_experiment_still_predicts(old, tmp_path):
 
 @pytest.mark.parametrize("name", ["probes-drifting", "prediction", "calibration", "scan"])
 def test_each_kind_reports(old, name):
-    (report,) = write_reports([old(name)])
+    report = write_report([old(name)])
     assert "SIMULATED" in report.path.read_text("utf-8")
     assert read_scan(old("scan")).mean.shape == (3,)

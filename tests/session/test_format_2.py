@@ -8,7 +8,7 @@ import pytest
 import labelm
 from lab import opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.tables import session_tables
 from labelm.session import Session
 from labelm.studies.scan_file import read_scan
@@ -106,5 +106,5 @@ def test_a_scan_keeps_its_scores(old):
     "name", ["trained-masks", "room-stopped", "prediction", "calibration", "notebook", "scan"]
 )
 def test_each_kind_reports(old, name):
-    (report,) = write_reports([old(name)])
+    report = write_report([old(name)])
     assert "SIMULATED" in report.path.read_text("utf-8")

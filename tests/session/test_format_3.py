@@ -9,7 +9,7 @@ import pytest
 import labelm
 from lab import opened, replays_alike, run
 from labelm.lifecycle import plan_new_rows
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.tables import session_tables
 from labelm.session import Session
 from labelm.studies.scan_file import read_scan
@@ -115,7 +115,7 @@ def test_a_scan_keeps_its_scores(old):
 
 @pytest.mark.parametrize("name", REPORTED)
 def test_each_kind_reports(old, name):
-    (report,) = write_reports([old(name)])
+    report = write_report([old(name)])
     assert "SIMULATED" in report.path.read_text("utf-8")
 
 

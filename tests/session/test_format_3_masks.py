@@ -12,7 +12,7 @@ from lab import opened, replays_alike, run
 from labelm.experiment.design import stored_encoder
 from labelm.lifecycle import plan_new_rows
 from labelm.lifecycle.replay import replay_over
-from labelm.reports import write_reports
+from labelm.reports import write_report
 from labelm.reports.tables import session_tables
 from labelm.session import Session
 from labelm.studies.scan_file import read_scan
@@ -53,7 +53,7 @@ def test_an_older_mask_writes_what_it_was_trained_to_write(old):
 def test_its_summary_report_and_archive_say_what_the_computer_did(old, cli, tmp_path):
     assert b"applies a linear map" in old("trained").read_bytes()
     assert_owns_up(*labelm.load(old("trained")).summary["notes"])
-    (report,) = write_reports([old("trained")])
+    report = write_report([old("trained")])
     assert_owns_up(report.path.read_text("utf-8"))
     assert cli("export", old("trained"), "--archive", tmp_path / "a.zip").status == 0
     with zipfile.ZipFile(tmp_path / "a.zip") as archive:

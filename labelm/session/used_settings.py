@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from labelm.config import FILTERS, BenchConfig, Config, FilterModel, ModelConfig, TrainingConfig
+from labelm.config.public import all_settings
 from labelm.machine.machine import Machine
-from labelm.optics import FilterParameters, Parameters
+from labelm.optics import MODULATORS, FilterParameters, Parameters
+from labelm.session import layout
+from labelm.session.session import Session
+
+IDEAL_MODEL = ("bench.rf.power_dbm", *(f"bench.model.{name}" for name in (*MODULATORS, "at_power_dbm")))
+"""The keys of the bench that the ideal model feels."""
 
 _NO_SETTINGS = ("name", "notes", "tags")
 _BELIEVED = {*Parameters.model_fields, "at_power_dbm", "ideal", "calibrated", "knows_phase"}
@@ -27,11 +33,37 @@ _OF_THE_ANALYSERS_TWIN = tuple(
 )
 
 
-def used_settings(config: Config, *, on_twins: bool, has_task: bool) -> dict[str, Any]:
-    """Returns the settings that have a value and were used, by their keys as `--set` takes them."""
-    unused = {*_NO_SETTINGS, *_unused_by_the_bench(config.bench, on_twins)}
+def used_settings(session: Session) -> dict[str, Any]:
+    """Returns the settings that the session used, by their keys as `--set` takes them.
+
+    Where the run took another value than its config has, that value is given.
+    """
+    config = session.config
+    unused = {*_NO_SETTINGS, *_unused_by_the_bench(config.bench, session.on_twins)}
+    has_task = layout.TASK in session
     unused.update(_unused_by_the_machine(config) if has_task else ("task", "encoding", "training", "readout"))
-    return dict(_leaves(config.model_dump(mode="json"), "", unused))
+    taken: dict[str, Any] = {}
+    if layout.REPARTITIONS in session:
+        taken["training.repartitions"] = len(session.get(layout.REPARTITIONS))
+    design = session.find(layout.DESIGN)
+    if design:
+        taken["readout.nodes"] = len(design.nodes)
+        if design.has_moved_features:
+            taken["encoding.placement"] = "strongest"
+    return {key: taken.get(key, value) for key, value in _without(unused, config).items()}
+
+
+def ideal_settings(config: Config) -> dict[str, Any]:
+    """Returns the settings that a scan uses. It models only the modulators, and reads out digitally."""
+    unused = {*_NO_SETTINGS, *_unused_by_the_machine(config), "readout.modes", "readout.optical_repartitions"}
+    settings = _without(unused, config)
+    return {key: settings[key] for key in settings if key in IDEAL_MODEL or not key.startswith("bench.")}
+
+
+def _without(unused: set[str], config: Config) -> dict[str, Any]:
+    """`unused` has keys, and whole blocks."""
+    beginnings = tuple(f"{key}." for key in unused)
+    return {key: value for key, value in all_settings(config).items() if not f"{key}.".startswith(beginnings)}
 
 
 def _unused_by_the_machine(config: Config) -> Iterator[str]:
@@ -48,6 +80,7 @@ def _unused_by_the_machine(config: Config) -> Iterator[str]:
         yield "training.train_fraction"
     if config.task.is_capacity and not config.procedure:
         yield from (f"training.{name}" for name in TrainingConfig.model_fields)
+        yield "readout.modes"
     if not config.optical_repartitions:
         yield "readout.optical_repartitions"
 
@@ -55,6 +88,9 @@ def _unused_by_the_machine(config: Config) -> Iterator[str]:
 def _unused_by_the_bench(bench: BenchConfig, on_twins: bool) -> Iterator[str]:
     if not on_twins:
         yield from _OF_THE_TWINS
+    if bench.model.ideal:
+        kept = (*MODULATORS, "at_power_dbm", "ideal", "calibrated", "knows_phase")
+        yield from (f"bench.model.{name}" for name in ModelConfig.model_fields if name not in kept)
     if not bench.spectrometer:
         yield from _OF_THE_ANALYSERS_TWIN
     if not bench.has_readout_filter:
@@ -62,14 +98,3 @@ def _unused_by_the_bench(bench: BenchConfig, on_twins: bool) -> Iterator[str]:
         yield from (f"bench.readout_filter.{name}" for name in ("settle_ms", "offset_ghz", "max_input_dbm"))
     if not bench.has_photodiodes:
         yield "bench.readout_filter.ports"
-
-
-def _leaves(block: dict[str, Any], prefix: str, unused: set[str]) -> Iterator[tuple[str, Any]]:
-    for name, value in block.items():
-        key = prefix + name
-        if value is None or key in unused:
-            continue
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{key}.", unused)
-        else:
-            yield key, value
