@@ -23,13 +23,11 @@ from labelm.lifecycle.inspection import inspecting
 TARGET = np.array([0.05, 0.05, 0.15])
 
 
-def errors_on(
-    truth, seed: int, refreshes: int, settings: dict | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def errors_on(truth, seed: int, refreshes: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the errors, as refreshes × (m1, m2, θ), and the settles that each refresh took."""
-    config = load_bench(None, truth.told | (settings or {}))
+    config = load_bench(None, truth.told)
     errors = []
-    uploads = [0]
+    settles = [0]
     with using(truth, seed) as made, inspecting(config, Observer(), dry_run=True) as inspection:
         with_depths = (now.depths for now in islice(inspection.align(1, None), 2 * refreshes) if now.depths)
         for depths in islice(with_depths, refreshes):
@@ -39,8 +37,8 @@ def errors_on(
             theta_rad = size_of(truth.theta_rad + drift.theta_rad)
             off_rad = np.inf if depths.theta_rad is None else size_of(depths.theta_rad) - theta_rad
             errors.append([depths.m1 / m1 - 1, depths.m2 / m2 - 1, off_rad])
-            uploads.append(made[0].settles)
-    return np.abs(errors), np.diff(uploads)
+            settles.append(made[0].settles)
+    return np.abs(errors), np.diff(settles)
 
 
 def main() -> int:

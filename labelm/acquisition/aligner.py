@@ -76,6 +76,7 @@ class Aligner:
                 yield Alignment(light, depths)
                 if held and (held is not Number.THETA or depths.theta_rad is not None):
                     yield from (Alignment(light, each) for each in self._holding(held, gauge, light, depths))
+                self._is_held = False
                 light = self._read(OPEN, 1.0)
             yield Alignment(light)
 
@@ -112,10 +113,10 @@ class Aligner:
         else:
             line = gauge.strongest_line(start.m1)
             line_light = gauge.line_light(self._read, line)
-            roomy = replace(start, m2=max(start.m2, self._runner.config.model.m2) + 1)
+            most_m2 = max(start.m2, self._runner.config.model.m2) + 1  # room for the knob to be turned up
             self._is_held = True
             while line_light:
-                yield replace(start, m2=gauge.second_depth(self._read, line, line_light, roomy))
+                yield replace(start, m2=gauge.second_depth(self._read, line, line_light, most_m2))
 
     def _holding_theta(self, gauge: Gauge, light: float, start: Depths) -> Iterator[Depths]:
         """Reads the cosine of θ, or of θ and a quarter turn: whichever is steep. To change takes a settle."""

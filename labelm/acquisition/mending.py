@@ -23,6 +23,13 @@ _FLAWS = {  # the size that is worth mending, its harm for each unit of size, th
         "{:.0%} of the light is on the modulators' weak axis. Turn the polarisation controller until m1 is "
         "largest in `labelm monitor --align`.",
     ),
+    "unmodulated": (
+        0.03,
+        2.0,
+        "polarisation",
+        "{:.0%} of the light is not modulated at all. Turn the polarisation controller until m1 is largest "
+        "in `labelm monitor --align`, and look for a path that bypasses the modulators.",
+    ),
     "amplifier_saturation": (
         0.1,
         0.1,
@@ -65,7 +72,7 @@ def to_mend(seen: Mapping[str, float], bench: BenchConfig) -> list[Mend]:
     for name, (least, harm, knob, text) in _FLAWS.items():
         if seen.get(name, 0.0) >= least:
             mends.append(Mend(knob, text.format(seen[name]), harm * seen[name]))
-    if "theta_rad" in seen and min(seen.get("m1", 0.0), seen.get("m2", 0.0)) > NO_DEPTH:
+    if "theta_rad" in seen and min(seen.get("m1", math.inf), seen.get("m2", math.inf)) > NO_DEPTH:
         size_rad = size_of(seen["theta_rad"])
         wanted_rad = size_of(bench.model.theta_rad)
         if abs(size_rad - wanted_rad) > _NEAR_RAD:

@@ -88,7 +88,10 @@ def alignment_frames(
     unit = inspection.instruments.reading_unit if bench.has_photodiodes else "W"
     wanted = wanted_depths(bench)
     wanted_rad = size_of(wanted.theta_rad)
-    goal = f"the model has m1 {wanted.m1:.2f}, m2 {wanted.m2:.2f} and |θ| {wanted_rad:.2f} rad"
+    goal = plain(
+        f"The model has m1 {wanted.m1:.2f}, m2 {wanted.m2:.2f} and |θ| {wanted_rad:.2f} rad.\n"
+        "The polarisation is right when m1 is largest: --hold m1 follows that knob."
+    )
     latest: deque[float] = deque(maxlen=_BEST_OF)
     best: float | None = None
 
@@ -99,14 +102,15 @@ def alignment_frames(
         seen = _numbers(now)
         shown = {key: _figures(key, seen.get(key)) for key in _KEYS.values()}
         text = "m1 {m1}   m2 {m2}   |θ| {theta_rad} rad   light {light} ".format_map(shown) + unit
-        mends = to_mend(seen, bench)
+        fresh = {key: seen[key] for key in seen if not held or key == _KEYS[held]}
+        mends = to_mend(fresh, bench)
         advice = mend_lines(mends)
         if "m1" not in seen and held is not Number.LIGHT:
             advice = [_NO_DEPTHS]
         values: dict[str, object] = {key: seen.get(key) for key in _KEYS.values()}
         values |= {"unit": unit, "overrange": now is None}
         values["mend"] = [{"knob": mend.knob, "text": mend.text} for mend in mends]
-        picture = plain(goal)
+        picture = goal
         if held:
             key = _KEYS[held]
             if key in seen:

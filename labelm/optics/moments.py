@@ -26,6 +26,7 @@ Read = Callable[[Filter, ArrayLike], float]
 QUARTER_TURN = math.pi / 2
 _DIMMED = 0.2  # about what a parabola passes of the lines that count most
 _ASIDE = 10  # lines: further parabolas would add noise, and nearer ones would differ too little
+_MOST_LEAK = 0.22  # of a line's field, on each neighbour: at 0.25, a blur can no longer be cancelled
 _LEAST_CONTRAST = 0.1  # filters of 8 to 25 GHz give over 0.6, unless an amplifier evens it out
 _LEAST_SWING = 0.2  # rad²: what θ must do to the squared depth, or it is lost in the noise
 
@@ -81,26 +82,24 @@ class Gauge:
         order = int(np.abs(jv(np.arange(SPAN // 2), m1)).argmax())
         return round(self.centre) + (-order if self.centre > 1 else order)
 
+    def only(self, line: int) -> Filter:
+        """Returns the input filter that passes one line, with the blur onto its neighbours cancelled.
+
+        Their fields would interfere with the line's in the second modulator, and falsify m2.
+        """
+        leak = float(np.clip((1 - math.sqrt(self.ramp_passes)) / 2, 0, _MOST_LEAK))
+        ratio = 2 * leak / (1 - 2 * leak + math.sqrt(1 - 4 * leak))  # solves the blur's recurrence
+        return Filter.writing((-ratio) ** np.abs(LINES - line))[0]
+
     def line_light(self, read: Read, line: int) -> float:
         """Reads what one line alone gives, without an amplifier's broadband light."""
-        return read(Filter.notches({line: 1}), np.abs(LINES - line) < _reach(0.0))
+        return read(self.only(line), np.abs(LINES - line) < _reach(0.0))
 
-    def second_depth(self, read: Read, line: int, line_light: float, near: Depths) -> float:
+    def second_depth(self, read: Read, line: int, line_light: float, near_m2: float) -> float:
         """Reads m2 in one settle, from the light of one line."""
-        reach = near.m2 + 2.5  # a tight parabola passes more of the one line's little light
-        squared = 2 * reach**2 * read(Filter.notches({line: 1}), self.parabola(line, reach)) / line_light
-
-        # The blur lets some of both neighbours through, and their fields interfere with the line's.
-        leak = max(1 - math.sqrt(self.ramp_passes), 0.0) / 2
-        order = abs(line - round(self.centre))
-        fields = jv(order + np.arange(-1, 2), near.m1) * [leak, 1 - 2 * leak, leak]
-        below, middle, above = fields / np.linalg.norm(fields)
-        theta_rad = QUARTER_TURN if near.theta_rad is None else near.theta_rad
-        # squared = a·m2² + 2·b·m2 + c
-        a = 1 + below * above * math.cos(2 * theta_rad)
-        b = middle * (above - below) * math.cos(theta_rad)
-        c = 2 * (below**2 + above**2)
-        return float(max(math.sqrt(max(b**2 + a * (squared - c), 0.0)) - b, 0.0) / a)
+        reach = near_m2 + 2.5  # a tight parabola passes more of the one line's little light
+        share = read(self.only(line), self.parabola(line, reach)) / line_light
+        return reach * math.sqrt(2 * max(share, 0.0))
 
     def depths(self, read: Read, light: float, before: Depths) -> Depths:
         """Measures the depths in five settles. `before` is a rough guess, which only sizes the parabolas."""
@@ -108,17 +107,15 @@ class Gauge:
         both = (ahead + behind) / 2
         swing = complex(plain - both, (behind - ahead) / 2)
 
-        def with_second(m2: float) -> Depths:
-            m1 = math.sqrt(max(both - m2**2, 0.0))
-            is_felt = abs(swing) > max(m1 * m2, _LEAST_SWING, both / 20)  # 2·m1·m2 is due; noise gives less
-            return Depths(m1, m2, float(np.angle(swing)) if is_felt else None)
-
-        # The swing gives a rough m2, which is enough to find a bright line.
+        # The swing, which is 2·m1·m2, gives rough depths. They are enough to find a bright line.
         summed, apart = (math.sqrt(max(both + sign * abs(swing), 0.0)) for sign in (1, -1))
-        near = with_second((summed - apart) / 2 if before.m1 > before.m2 else before.m2)
-        line = self.strongest_line(near.m1)
+        near_m2 = (summed - apart) / 2 if before.m1 > before.m2 else before.m2
+        line = self.strongest_line(math.sqrt(max(both - near_m2**2, 0.0)))
         line_light = self.line_light(read, line)
-        return with_second(self.second_depth(read, line, line_light, near) if line_light / light > 0 else 0.0)
+        m2 = self.second_depth(read, line, line_light, near_m2) if line_light / light > 0 else 0.0
+        m1 = math.sqrt(max(both - m2**2, 0.0))
+        is_felt = abs(swing) > max(m1 * m2, _LEAST_SWING, both / 20)  # noise alone gives less
+        return Depths(m1, m2, float(np.angle(swing)) if is_felt else None)
 
 
 def readout_exponent(read: Read, light: float) -> float | None:

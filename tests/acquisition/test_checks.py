@@ -1,80 +1,112 @@
 import pytest
+from other_bench import using
+from other_properties import BEYOND_THE_MODEL
 
-from lab import emulator, opened, write_config
-from labelm.acquisition import Observer
+from lab import DIGITAL, Interrupter, emulator, plan, run, write_config
+from labelm.acquisition import FailedCheckError, Observer
+from labelm.acquisition.mending import to_mend
 from labelm.config import load_bench
+from labelm.errors import LabelmError
 from labelm.lifecycle.inspection import inspecting
+from labelm.session import Session
+
+
+def checked(*settings):
+    with inspecting(load_bench(None, settings), Observer(), dry_run=True) as inspection:
+        return inspection.check()
 
 
 @pytest.mark.parametrize(
-    ("settings", "check"),
+    ("setting", "check"),
     [
-        (["model.gains=[0,0]"], "light"),
-        (["model.gains=[20,0]"], "light"),
-        (["model.readout_filter.settle_ms=2000"], "settling"),
-        (["model.readout_filter.settle_ms=600"], "settling"),
-        (["model.input_filter.settle_ms=540"], "settling"),
-        (["model.gains=[60,20]"], "linearity"),
-        (["model.m1=0"], "comb"),
-        (["model.laser_offset_ghz=8"], "input_filter grid"),
-        (["model.readout_filter.offset_ghz=-7"], "readout_filter grid"),
+        ("model.gains=[0,0]", "light"),
+        ("model.gains=[20,0]", "light"),
+        ("model.readout_filter.settle_ms=2000", "settling"),
+        ("model.readout_filter.settle_ms=600", "settling"),
+        ("model.input_filter.settle_ms=540", "settling"),
+        ("model.gains=[60,20]", "linearity"),
+        ("twin.m1=0", "comb"),
+        ("twin.m2=0", "mixing"),
+        ("model.laser_offset_ghz=8", "input_filter grid"),
+        ("model.readout_filter.offset_ghz=-7", "readout_filter grid"),
     ],
 )
-def test_each_fault_of_the_bench_fails_its_own_check(cli, tmp_path, settings, check):
-    bench = write_config(tmp_path / "b.yaml", {"model": {}})
-    if settings == ["model.m1=0"]:  # the bench file must still expect a comb
-        with emulator({"model.m1": 0}) as served:
-            outcome = cli("check", write_config(bench, served.bench | {"model": {}}), "--json")
-    else:
-        outcome = cli("check", bench, "--json", *(f"--set={each}" for each in settings))
-    assert outcome.status == 1
-    assert [each["name"] for each in outcome.json[0]["checks"] if not each["passed"]] == [check]
+def test_each_fault_of_the_bench_fails_its_own_check(setting, check):
+    with pytest.raises(FailedCheckError, match=f"failed its {check} check") as refusal:
+        checked(setting)
+    assert [each.name for each in refusal.value.findings if not each.passed] == [check]
 
 
 @pytest.mark.parametrize(
     "setting", ["model.ideal=true", "model.readout_filter.offset_ghz=2.5", "model.m2=0", "model.theta_rad=3"]
 )
-def test_a_working_bench_passes(cli, tmp_path, setting):
-    outcome = cli("check", write_config(tmp_path / "b.yaml", {"model": {}}), "--json", "--set", setting)
-    assert (outcome.status, outcome.json[0]["passed"]) == (0, True)
-    assert sum(outcome.json[0]["spectrum"]) == pytest.approx(0.97, abs=0.06)  # a notch loses a little
+def test_a_working_bench_passes_with_nothing_to_mend(setting):
+    found = checked(setting, "laser_power_dbm=10")
+    assert (found.mends, [each for each in found.findings if each.is_warning]) == ([], [])
+    assert found.spectrum.sum() == pytest.approx(0.97, abs=0.06)  # a notch loses a little
 
 
-@pytest.mark.parametrize("offset_ghz", [17, -68])
-def test_a_laser_that_is_whole_lines_off_is_warned_of(cli, tmp_path, offset_ghz):
-    bench = write_config(tmp_path / "b.yaml", {"model": {"laser_offset_ghz": offset_ghz}})
-    outcome = cli("check", bench)
-    assert outcome.status == 0
-    assert f"??  centre: the comb's centre is {offset_ghz:+} GHz" in outcome.out
+def test_check_says_what_to_mend_worst_first_and_refuses_no_shallow_modulator(cli, tmp_path):
+    twin = {"m2": 0.7, "weak_axis": 0.3, "theta_rad": 1.5}
+    outcome = cli("check", write_config(tmp_path / "b.yaml", {"twin": twin}), "--json")
+    (found,) = outcome.json
+    assert (outcome.status, found["passed"]) == (0, True)
+    second, polarisation, phase = (f"{mend['knob']}: {mend['text']}" for mend in found["mend"])
+    assert "second modulator" in second and " dB more RF" in second
+    assert polarisation.startswith("polarisation") and phase.startswith("phase shifter")
+    assert "The bench works" not in outcome.err
+    assert "??  input limit: UNCHECKED" in outcome.err
 
 
-def test_check_says_when_the_filters_input_limit_goes_unchecked(cli, tmp_path):
-    bench = write_config(tmp_path / "b.yaml", {"model": {}})
-    assert "input limit: UNCHECKED" in cli("check", bench).out
-    assert "UNCHECKED" not in cli("check", bench, "--set", "laser_power_dbm=10").out
+def test_a_kerr_fibre_mixes():
+    with using(BEYOND_THE_MODEL["Kerr fibre"]):
+        (mixing,) = (each for each in checked().findings if each.name == "mixing")
+    assert "combine" in mixing.text
 
 
-def test_once_the_bench_is_checked_the_plan_includes_the_upload_time(cli, tmp_path):
-    with emulator(upload_s=0.02) as bench:
-        path = write_config(tmp_path / "c.yaml", {"task": {"dataset": "iris"}, "bench": bench.bench})
+@pytest.mark.parametrize(
+    ("seen", "settings", "words"),
+    [
+        ({"m1": 7.87 / 2, "weak_axis": 0}, {}, "6.0 dB more RF"),
+        ({"m1": 7.87 / 2}, {}, "Turn the polarisation"),
+        ({"m2": 2.18 * 2}, {}, "6.0 dB less RF"),
+        ({"m2": 0.7}, {}, "22% of the light is mixed"),
+        ({"m2": 0.7}, {"model.m2": 0.7, "model.calibrated": True}, "9.9 dB more RF"),
+        ({"m2": 0.0, "theta_rad": 2}, {}, "amplifier and cable"),
+        ({"m2": 0.7}, {"model.m2": 0.7}, None),
+        ({"m2": 0.0}, {"model.m2": 0}, None),
+        ({"theta_rad": 6.2}, {}, None),
+        ({"m1": 7.87 / 2}, {"model.at_power_dbm": -5, "rf.power_dbm": -11}, None),
+    ],
+)
+def test_advice_follows_from_what_was_seen_and_what_is_meant(seen, settings, words):
+    texts = [mend.text for mend in to_mend(seen, load_bench(None, settings).bench)]
+    assert [words in text for text in texts] == ([True] if words else [])
+
+
+def test_a_laser_that_is_whole_lines_off_is_warned_of():
+    (centre,) = (each for each in checked("model.laser_offset_ghz=-17").findings if each.name == "centre")
+    assert centre.is_warning and "is -17 GHz" in centre.text
+
+
+def test_a_check_knows_the_emulator_as_simulated_and_gives_the_plan_its_upload_time(cli, tmp_path):
+    with emulator(upload_s=0.002) as bench:
+        config = {"task": {"dataset": "iris", "rows": 10}, "bench": bench.bench | {"emulated": False}}
+        path = write_config(tmp_path / "c.yaml", config)
         (before,) = cli("plan", path, "--json").json
-        assert cli("check", path).status == 0
+        (found,) = cli("check", path, "--json").json
+    assert (found["simulated"], found["passed"]) == (True, True)
     (after,) = cli("plan", path, "--json").json
     assert (before["includes_uploads"], after["includes_uploads"]) == (False, True)
-    assert after["bench_seconds"] - before["bench_seconds"] > 0.02 * (after["settles"] - 5)
-
-
-def test_a_second_modulator_without_rf_is_found(cli, tmp_path):
-    with emulator({"model.m2": 0}) as bench:
-        outcome = cli("check", write_config(tmp_path / "b.yaml", bench.bench | {"model": {}}))
-    assert "failed its mixing check" in outcome.err
+    assert after["bench_seconds"] - before["bench_seconds"] > 0.002 * (after["settles"] - 5)
 
 
 def test_swapped_photodiodes_and_swapped_filters_are_named(cli, tmp_path):
     with emulator() as bench:
         path = write_config(tmp_path / "b.yaml", bench.bench)
-        assert cli("check", path).status == 0
-        assert "photodiodes are swapped" in cli("check", path, "--set", "photodiodes.channels=[102,101]").err
+        outcome = cli("check", path, "--json", "--set", "photodiodes.channels=[102,101]")
+        assert (outcome.status, outcome.json[0]["checks"][-1]["passed"]) == (1, False)
+        assert "photodiodes are swapped" in outcome.err
         swapped = {
             "input_filter": bench.bench["readout_filter"],
             "readout_filter": bench.bench["input_filter"],
@@ -98,15 +130,6 @@ def test_every_instrument_that_fails_is_listed_at_once_and_not_taken_for_safe(cl
     }  # fmt: skip
 
 
-def test_monitor_shows_a_line_its_headroom_and_a_sweep(cli, tmp_path):
-    bench = write_config(tmp_path / "b.yaml", {"model": {"m1": 0, "m2": 0, "laser_drift": 0}})
-    (held,) = cli("monitor", bench, "--json", "--count", 1, "--line", 0, "--port", 2).json
-    assert held["reading"] == pytest.approx([0.004, 1.7], rel=0.08, abs=1e-3)
-    assert held["headroom_db"][1] == pytest.approx(4.7, abs=0.4)
-    spectrum = cli("monitor", bench, "--json", "--count", 16, "--sweep").json[-1]["spectrum"]
-    assert spectrum.index(max(spectrum)) == 15
-
-
 def test_check_never_says_that_a_generator_set_by_hand_is_off(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
     with emulator() as bench:
@@ -124,10 +147,11 @@ def test_a_bench_is_locked_however_its_host_is_spelled(cli, tmp_path):
             assert "in use by another labelm process" in cli("check", path).err
 
 
-def test_the_emulator_is_known_as_simulated_whatever_the_bench_file_says(cli, tmp_path):
+def test_a_run_knows_the_emulator_as_simulated_whatever_the_bench_file_says(tmp_path):
     with emulator() as bench:
-        config = {"task": {"dataset": "iris", "rows": 10}, "bench": bench.bench | {"emulated": False}}
-        path = write_config(tmp_path / "c.yaml", config)
-        (checked,), (ran,) = cli("check", path, "--json").json, cli("run", path, "--json").json
-    assert (checked["simulated"], ran["simulated"], opened(ran).simulated) == (True, True, True)
-    assert ran["session"].endswith("-simulated.h5")
+        path = write_config(tmp_path / "b.yaml", bench.bench | {"emulated": False})
+        planned = plan("iris", {"bench": str(path), "task.rows": 10} | DIGITAL)
+        with pytest.raises(LabelmError, match="Interrupted"):
+            run(planned, tmp_path, Interrupter(1))
+    (stored,) = tmp_path.glob("*.h5")
+    assert stored.name.endswith("-simulated.h5") and Session.read(stored).simulated

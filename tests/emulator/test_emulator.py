@@ -129,11 +129,35 @@ def test_faults_are_spelled_with_their_start_and_length():
 
 
 @pytest.mark.parametrize(
-    ("text", "rate"), [("gremlins", 0), ("timeout+5s", 0), ("laser-off@", 0), ("timeout", 5)]
+    ("text", "rate"),
+    [
+        ("m2=0.7x", 0),
+        ("laser-off=2", 0),
+        ("gremlins", 0),
+        ("timeout+5s", 0),
+        ("laser-off@", 0),
+        ("timeout", 5),
+    ],
 )
 def test_a_misspelled_fault_is_refused(text, rate):
     with pytest.raises(InputError, match="--fa"):
         Faults.parse([text], rate)
+
+
+@pytest.mark.parametrize("text", ["m2", "m2=99", "weak_axis=-0.1"])
+def test_a_knob_needs_a_value_within_its_bounds(text):
+    with pytest.raises(InputError, match="needs a value from 0 to"):
+        Faults.parse([text])
+
+
+def test_a_knob_holds_its_latest_value_and_goes_back_when_that_is_over(lit):
+    emulator, meter = lit(Faults())
+    emulator.cause("m1=10.5", "m1=3+1")
+    turned = []
+    for _ in range(2):
+        meter.read()
+        turned.append(emulator.twins.light.turned)
+    assert turned == [{"m1": 3}, {"m1": 10.5}]
 
 
 def test_the_bench_file_loads_with_the_model_and_settle_times_and_none_of_the_old_drivers(tmp_path):
