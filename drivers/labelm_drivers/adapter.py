@@ -7,7 +7,7 @@ from typing import Any
 
 from labelm_drivers.errors import InstrumentError, UnsafeSettingError, failure_text
 from labelm_drivers.interfaces import Identity
-from labelm_drivers.members import check_member, is_member_name, read_member, set_member
+from labelm_drivers.members import find_member, is_member_name, read_member, set_member
 from labelm_drivers.scpi import Scpi, ScpiInstrument
 from labelm_drivers.wrapped import WrappedLink
 
@@ -78,7 +78,7 @@ class Adapter(ScpiInstrument):
 
     def _identify(self) -> Identity:
         for member in self._members:
-            check_member(self._link.wrapped, member)
+            find_member(self._link.wrapped, member)
         self._do_all(self._login)
         return self._link.identity(self._scpi.unit)
 

@@ -192,10 +192,14 @@ class RFGenerator(Instrument):
 class WaveShaper(Instrument):
     """A programmable spectral filter."""
 
+    _limits: FilterLimits | None = None
+
     @property
-    @abstractmethod
     def limits(self) -> FilterLimits:
         """Frequency range and ports, as read from the unit by `connect`."""
+        if self._limits is None:
+            raise InstrumentError(f"The {type(self).__name__} is not connected. Call connect() first.")
+        return self._limits
 
     def load(self, profile: Profile) -> None:
         """Upload a profile. Returns when the unit has taken it; the caller waits for the optics to settle."""

@@ -21,14 +21,14 @@ def is_member_name(name: object) -> bool:
 
 def read_member(holder: object, name: str) -> Any:
     """Returns the member's value. One that can be called is called."""
-    holder, last = _last_holder(holder, name)
+    holder, last = find_member(holder, name)
     member = getattr(holder, last)
     return member() if callable(member) else member
 
 
 def set_member(holder: object, name: str, value: object) -> Any:
     """Assigns the value. A member that can be called is called with it, and its result is returned."""
-    holder, last = _last_holder(holder, name)
+    holder, last = find_member(holder, name)
     declared = inspect.getattr_static(holder, last, None)
     if isinstance(declared, property) and declared.fset is None:
         raise NoSuchMemberError(f"{type(holder).__name__}.{last} can only be read.")
@@ -39,22 +39,20 @@ def set_member(holder: object, name: str, value: object) -> Any:
     return None
 
 
-def check_member(holder: object, name: str) -> None:
-    """Raises unless there is such a member. It is not read."""
-    _last_holder(holder, name)
-
-
 def is_action(holder: object, name: str) -> bool:
     """Returns whether this member is a method or a function, and no property or QCoDeS parameter."""
-    holder, last = _last_holder(holder, name)
+    holder, last = find_member(holder, name)
     if isinstance(inspect.getattr_static(holder, last, None), property):
         return False
     member = getattr(holder, last)
     return callable(member) and not hasattr(member, "get")
 
 
-def _last_holder(holder: object, name: str) -> tuple[object, str]:
-    """Python would take an assignment to a misspelt name without a word, so each part must exist."""
+def find_member(holder: object, name: str) -> tuple[object, str]:
+    """Returns the object that has the name's last part, and that part, which is not read.
+
+    Python would take an assignment to a misspelt name without a word, so each part must exist.
+    """
     *way, last = name.split(".")
     for part in way:
         _require(holder, part)

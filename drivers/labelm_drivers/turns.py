@@ -8,7 +8,6 @@ forgotten lets a reply reach the wrong thread, with no error.
 import inspect
 import threading
 import time
-from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -74,28 +73,24 @@ def _in_turn(method: Any, name: str) -> Any:
 
     @wraps(method)
     def call(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        return _run(self, name, lambda: method(self, *arguments, **keywords))
+        outer = _held.turns
+        if name not in _CUT_IN and any(held is self and turn.is_lost for held, turn in outer):
+            raise _lost(self)
+        turn, has_cut_in = _take(self, may_cut_in=name in _CUT_IN)
+        try:
+            _held.turns = (*outer, (self, turn))
+            if has_cut_in and name == "switch_off":
+                self._take_over()
+            result = method(self, *arguments, **keywords)
+            if name != "close":
+                check_turn()  # a reply that came after the turn was lost may have been another thread's
+            return result
+        finally:
+            _held.turns = outer
+            turn.lock.release()
 
     vars(call)["takes_turns"] = True
     return call
-
-
-def _run(instrument: Any, name: str, action: Callable[[], object]) -> object:
-    outer = _held.turns
-    if name not in _CUT_IN and any(held is instrument and turn.is_lost for held, turn in outer):
-        raise _lost(instrument)
-    turn, has_cut_in = _take(instrument, may_cut_in=name in _CUT_IN)
-    try:
-        _held.turns = (*outer, (instrument, turn))
-        if has_cut_in and name == "switch_off":
-            instrument._take_over()
-        result = action()
-        if name != "close":
-            check_turn()  # a reply that came after the turn was lost may have been another thread's
-        return result
-    finally:
-        _held.turns = outer
-        turn.lock.release()
 
 
 def _take(instrument: object, may_cut_in: bool) -> tuple[_Turn, bool]:

@@ -35,7 +35,6 @@ class HttpWaveShaper(WaveShaper):
         self._expected_serial = None if serial_number is None else str(serial_number)
         self._connection: HTTPConnection | None = None
         self._used_s = 0.0
-        self._limits: FilterLimits | None = None
         self._unit: Identity | None = None
 
     def connect(self) -> Identity:
@@ -53,12 +52,6 @@ class HttpWaveShaper(WaveShaper):
 
     def settings(self) -> dict[str, object]:
         return {"address": self._address, **(vars(self._limits) if self._limits else {})}
-
-    @property
-    def limits(self) -> FilterLimits:
-        if self._limits is None:
-            raise self._error("is not connected. Call connect() first.")
-        return self._limits
 
     def _identify(self, connection: HTTPConnection) -> Identity:
         """Opens the connection anew, and refuses any other unit than the one that is meant."""

@@ -19,8 +19,7 @@ from labelm_drivers.wsapi import load
 _LOCK = threading.RLock()
 _NAMES = (f"labelm_{number}".encode() for number in itertools.count(1))
 _PROFILE_CODES = range(-34, -28)
-_UNPLUGGED = "Check the unit's power and USB cable, and close WaveManager."
-_HINTS = {-35: _UNPLUGGED, -38: _UNPLUGGED, -39: _UNPLUGGED}
+_UNPLUGGED_CODES = (-35, -38, -39)
 
 
 class UsbWaveShaper(WaveShaper):
@@ -36,7 +35,6 @@ class UsbWaveShaper(WaveShaper):
         self._wsapi = Path(wsapi) if wsapi else None
         self._library = library
         self._name: bytes | None = None
-        self._limits: FilterLimits | None = None
 
     def connect(self) -> Identity:
         self.close()
@@ -67,12 +65,6 @@ class UsbWaveShaper(WaveShaper):
     def settings(self) -> dict[str, object]:
         return {"wsconfig": str(self._wsconfig), **(vars(self._limits) if self._limits else {})}
 
-    @property
-    def limits(self) -> FilterLimits:
-        if self._limits is None:
-            raise self._not_connected()
-        return self._limits
-
     def _identify(self) -> Identity:
         # Only ws_read_sno reaches the unit. The other answers come from the file.
         serial = self._text("ws_read_sno")
@@ -102,7 +94,7 @@ class UsbWaveShaper(WaveShaper):
 
     def _call(self, function: str, *arguments: object) -> None:
         if self._name is None:
-            raise self._not_connected()
+            raise InstrumentError(f"{self._wsconfig}: its unit is not connected. Call connect() first.")
         with _LOCK:
             try:
                 # Writable and roomy, as ws_create_waveshaper may write to the name.
@@ -114,12 +106,8 @@ class UsbWaveShaper(WaveShaper):
             reason = _decoded(self._library.ws_get_result_description(code))
         if code in _PROFILE_CODES:
             raise ProfileRefusedError(code, f"the WaveShaper of {self._wsconfig} says: {reason}")
-        raise InstrumentError(
-            f"{self._wsconfig}: {function} failed with {code} ({reason}). {_HINTS.get(code, '')}".strip()
-        )
-
-    def _not_connected(self) -> InstrumentError:
-        return InstrumentError(f"The WaveShaper of {self._wsconfig} is not connected. Call connect() first.")
+        hint = " Check its power and USB cable, and close WaveManager." if code in _UNPLUGGED_CODES else ""
+        raise InstrumentError(f"{self._wsconfig}: {function} failed with {code} ({reason}).{hint}")
 
 
 def _decoded(text: bytes | None) -> str:
