@@ -104,11 +104,12 @@ def findings_lines(found: Findings) -> list[tuple[str, bool]]:
     return lines
 
 
-def origin_banners(summary: Summary) -> list[str]:
-    """Returns the warning that labelm did not measure this light, if so."""
+def banners(summary: Summary) -> list[str]:
+    """Returns what must be known before any result: why it is not complete, and where its light came from."""
+    shown = [] if summary.complete else [stop_text(summary)]
     if summary.recorded_elsewhere:
-        return [RECORDED_ELSEWHERE]
-    return [SIMULATED] if summary.simulated else []
+        shown.append(RECORDED_ELSEWHERE)
+    return [*shown, SIMULATED] if summary.simulated else shown
 
 
 def stop_text(summary: Summary) -> str:
@@ -120,6 +121,12 @@ def stop_text(summary: Summary) -> str:
         is_older = summary.results_predate_damage
         rests_on = "were stored before the damage" if is_older else "rest on the readings that are intact"
     return f"{text} Its results {rests_on}." if summary.scores else text
+
+
+def cost_text(summary: Summary) -> str:
+    """Returns a session's settles and its time at the bench."""
+    clock = "simulated bench time" if summary.simulated else "bench time"
+    return f"{counted(summary.settles, 'settle')}, {duration_text(summary.bench_seconds)} of {clock}"
 
 
 def size_text(summary: Summary) -> str:

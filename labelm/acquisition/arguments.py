@@ -10,6 +10,7 @@ import numpy as np
 from labelm.arrays import Floats, as_numbers
 from labelm.errors import InputError
 from labelm.optics import LINES, NODES, SPAN, Filter
+from labelm.wording import counted
 
 ByLine = Mapping[int, float] | Sequence[float] | Floats | float
 """A value for each line that is named, for each of `Bench.lines`, or for all."""
@@ -34,7 +35,9 @@ def _over_lines(name: str, values: ByLine) -> Floats:
     """Returns a value for each of `LINES`. Those that are not named get 0."""
     if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str) and np.ndim(values):
         if len(values) != len(NODES):
-            raise InputError(f"{name} has {len(values)} values. Give one for each of the 31 bench.lines.")
+            raise InputError(
+                f"{name} has {counted(len(values), 'value')}. Give one for each of the 31 bench.lines."
+            )
         values = dict(zip(NODES.tolist(), values, strict=True))
     if not isinstance(values, Mapping):
         return np.full(len(LINES), checked_number(name, values))

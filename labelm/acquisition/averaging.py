@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
 from labelm.optics.noise import FALSE_ALARMS, Noise
+from labelm.wording import counted
 
 TYPICAL_NODE = 0.03
 """The share of the open reading that a lit node has, with some 30 of them."""
@@ -105,7 +106,7 @@ def noise_text(noise: Noise) -> str:
         "the scatter from upload to upload, which no averaging removes: try a longer settle_ms": noise.upload,
     }
     total = float(noise.sigma(TYPICAL_NODE)) / TYPICAL_NODE
-    readings = "one reading" if noise.readings == 1 else f"{noise.readings} readings"
+    readings = counted(noise.readings, "reading")
     text = (
         f"a reading scatters by {noise.relative:.2%}, an upload by {noise.upload:.2%}, and the dark by "
         f"{noise.floor:.1e} of the full comb. With {readings} a settle, a node has {total:.2%}"

@@ -15,6 +15,7 @@ from labelm.optics.fitting import Observed, Refinement, Unknowns
 from labelm.optics.noise import SIGMAS, Noise
 from labelm.optics.survey import uneven_input
 from labelm.session import layout
+from labelm.wording import signed_text
 
 MODEL_ERROR = 0.12
 """The share by which a usable model may miss a change. What a correction leaves is then an eighth."""
@@ -89,8 +90,8 @@ def fit_drift(model: Model, settings: Sequence[Setting], shares: Floats) -> tupl
 
 def drift_text(drift: Floats) -> str:
     """Returns the drift in words."""
-    pm1_db, pm2_db, theta_rad, laser_ghz = np.round(drift, 2) + 0.0
-    return f"PM1 {pm1_db:+.2f} dB, PM2 {pm2_db:+.2f} dB, θ {theta_rad:+.2f} rad, laser {laser_ghz:+.2f} GHz"
+    pm1_db, pm2_db, theta_rad, laser_ghz = (signed_text(each, 2) for each in drift)
+    return f"PM1 {pm1_db} dB, PM2 {pm2_db} dB, θ {theta_rad} rad, laser {laser_ghz} GHz"
 
 
 @dataclass(frozen=True, eq=False)

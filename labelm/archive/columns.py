@@ -32,6 +32,7 @@ _LINE = r"(mask\d+_)?line[+-]\d+"
 # A key is a pattern for table.column. The first that matches counts.
 _MEANINGS = {
     r".*\.simulated": "True if no real light was measured",
+    r".*\.(partial|damaged)": "True, since the session did not finish, or a part of its file was lost",
     r".*\.recorded_elsewhere": "True if other software recorded the nodes, and labelm only scored them",
     r"hidden\.node:.*": "that node as it was recorded, in the unit of the authors' data",
     r"weights\.node:.*": "the weight of that node, in outputs for each unit of the node",
@@ -119,7 +120,6 @@ _MEANINGS = {
     r"rows\..+_output(_.+)?": "that readout's output, before it is decided on",
     r"rows\..*": "a feature or the target, unscaled, in the unit of the authors' data",
 }
-_UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad", "s": "s", "w": "W", "nm": "nm"}
 UNEXPLAINED = "as the session file stores it"
 
 
@@ -127,12 +127,7 @@ def explained(table: str, columns: Iterable[str], reading_unit: str) -> dict[str
     """Returns each meaning, with the columns that have it."""
     found: dict[str, list[str]] = {}
     for column in columns:
-        unit = _UNITS.get(column.rpartition("_")[2])
-        meanings = (
-            meaning
-            for pattern, meaning in _MEANINGS.items()
-            if re.fullmatch(pattern, f"{table}.{column}", re.DOTALL)
-        )
-        meaning = next(meanings, f"{UNEXPLAINED}, in {unit}" if unit else UNEXPLAINED)
+        patterns = (pattern for pattern in _MEANINGS if re.fullmatch(pattern, f"{table}.{column}", re.DOTALL))
+        meaning = _MEANINGS.get(next(patterns, ""), UNEXPLAINED)
         found.setdefault(meaning.format(reading_unit=reading_unit), []).append(column)
     return found

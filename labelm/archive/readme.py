@@ -26,7 +26,6 @@ class Member:
     columns: dict[str, list[str]] = field(default_factory=dict)
     """By table."""
     reading_unit: str = ""
-    recorded_elsewhere: bool = False
 
 
 def readme(members: Sequence[Member], code_files: Sequence[str], warnings: Sequence[str]) -> str:
@@ -48,16 +47,8 @@ def _what_is_simulated(members: Sequence[Member]) -> str:
     simulated = sum(member.simulated for member in members)
     if simulated == len(members):
         return "**All of this is SIMULATED. No real light was measured.**"
-    elsewhere = sum(member.recorded_elsewhere for member in members)
-    if elsewhere == len(members):
-        return (
-            "**All of this was RECORDED ELSEWHERE.** labelm has scored the nodes, and has not measured them."
-        )
-    counts = {"are SIMULATED": simulated, "were RECORDED ELSEWHERE": elsewhere}
-    marked = " and ".join(f"{count} {words}" for words, count in counts.items() if count)
-    if marked:
-        return f"**Of these {len(members)} files, {marked}.** The methods below say which."
-    return "All readings were measured on an optical bench."
+    some = f"**SIMULATED: {simulated} of these {len(members)} files.** " if simulated else ""
+    return f"{some}The methods below say where each one's readings come from."
 
 
 def _contents(code_files: Sequence[str]) -> list[str]:

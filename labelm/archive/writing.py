@@ -1,9 +1,7 @@
 """Gathering an archive's files in a scratch folder, and packing them."""
 
 import re
-import shutil
 import tempfile
-import time
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,8 +29,8 @@ from labelm.session.public import public_session
 from labelm.session.records import rebuild
 from labelm.studies.scan_bounds import public_scan, scan_config
 from labelm.studies.scan_file import Scan, scan_contents, session_or_scan
+from labelm.wording import counted
 
-_PLAIN_FILE = 0o100644 << 16  # a regular file that all may read; zip keeps Unix modes in the upper half
 _OWN_FILES = {
     "configs/*.yaml": "your names, notes, tags and parameters",
     "tables/*/rows.csv": "your data, with its column names and labels",
@@ -74,7 +72,10 @@ def write_archive(paths: Sequence[Path], archive: Path) -> Archive:
         own_files = dict.fromkeys(code.files, "your code")
         own_files |= {pattern: what for pattern, what in _OWN_FILES.items() if any(folder.glob(pattern))}
         draft = Path(scratch, "draft.zip")
-        files = _pack(folder, draft)
+        files = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as packed:
+            for name in files:
+                packed.write(folder / name, name)
         draft.rename(archive)
     return Archive(files, own_files, warnings)
 
@@ -95,7 +96,8 @@ def _add_scan(original: Scan, path: Path, folder: Path, code: ArchivedCode) -> M
     contents = read_contents(path) | scan_contents(scan)
     config = scan_config(original)
     copy = _write_copy(contents, config, code.add(config, None), folder, path.stem)
-    methods = [("Readings", "SIMULATED"), ("Scan", f"{scan.mean.size:,} points over {', '.join(scan.axes)}")]
+    points = counted(scan.mean.size, "point")
+    methods = [("Readings", "SIMULATED"), ("Scan", f"{points} over {', '.join(scan.axes)}")]
     methods += [("Note", note) for note in scan.notes]
     return Member(copy.stem, "scan", True, methods, rebuild(dict, contents, layout.SOFTWARE.path))
 
@@ -122,7 +124,6 @@ def _add_session(original: Session, folder: Path, code: ArchivedCode) -> Member:
         replay_options=_replay_options(session.config) if procedure_class(session.kind).has_plan else None,
         columns={file.stem: pd.read_csv(file, nrows=0).columns.tolist() for file in files},
         reading_unit=session.find(layout.READING_UNIT) or "",
-        recorded_elsewhere=session.config.recorded_elsewhere,
     )
 
 
@@ -181,17 +182,3 @@ def _requirements(members: Sequence[Member], packages: set[str]) -> str:
 def _write(path: Path, data: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
-
-
-def _pack(folder: Path, path: Path) -> list[str]:
-    """Returns the members' names. Each has only its name, the day and plain permissions."""
-    names = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    with zipfile.ZipFile(path, "w") as archive:
-        for name in names:
-            member = zipfile.ZipInfo(name, (*time.gmtime()[:3], 0, 0, 0))
-            member.compress_type = zipfile.ZIP_DEFLATED
-            member.external_attr = _PLAIN_FILE
-            member.file_size = (folder / name).stat().st_size
-            with (folder / name).open("rb") as source, archive.open(member, "w") as packed:
-                shutil.copyfileobj(source, packed)
-    return names

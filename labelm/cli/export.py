@@ -1,5 +1,6 @@
 """`export`: tables, filters and archives."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,9 @@ from labelm.cli.selection import Search, Sort, Tag, Where, selected
 from labelm.cli.terminal import say, say_json, warn
 from labelm.errors import InputError
 from labelm.reports import export_session
+from labelm.reports.opening import summarise
 from labelm.session import Session
+from labelm.wording import summary_marks
 
 
 def command(
@@ -42,31 +45,34 @@ def command(
     """
     if archive and (out or step):
         raise InputError("--archive holds every table and filter, and takes neither --out nor --step.")
-    if archive:
-        _export_archive(selected(entries_of(paths), where, tag, search, sort), archive, as_json)
-    elif len(paths) == 1 and not (paths[0].is_dir() or where or tag or search or sort):
+    if not archive and len(paths) == 1 and not (paths[0].is_dir() or where or tag or search or sort):
         _export_one(paths[0], out, step or [], as_json)
-    elif step:
+        return
+    if step:
         raise InputError("--step: name one session, with no filter.")
-    else:
-        _export_many(selected(entries_of(paths), where, tag, search, sort), out, as_json)
-
-
-def _export_one(session: Path, out: Path | None, steps: list[int], as_json: bool) -> None:
-    opened = Session.read(session)
-    folder = out or session.with_name(f"{session.stem}-export")
-    files = list(map(str, export_session(opened, folder, steps)))
-    simulated = bool(opened.simulated)
-    complete = opened.state == "complete"
+    entries = _readable(selected(entries_of(paths), where, tag, search, sort))
+    sessions = [Path(entry["session"]) for entry in entries]
+    written, lines = _archive(sessions, archive) if archive else _table(entries, out)
+    simulated = sum(entry["simulated"] for entry in entries)
+    partial = sum(not entry["complete"] for entry in entries)
     if as_json:
-        about = {"session": str(session), "simulated": simulated, "complete": complete}
+        states = {"simulated": bool(simulated), "complete": not partial}
+        say_json({"sessions": list(map(str, sessions))} | states | written)
+    else:
+        say(f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial", "bold")
+        say("\n".join(lines))
+
+
+def _export_one(path: Path, out: Path | None, steps: list[int], as_json: bool) -> None:
+    session = Session.read(path)
+    folder = out or path.with_name(f"{path.stem}-export")
+    files = list(map(str, export_session(session, folder, steps)))
+    summary = summarise(session, analyse=False)
+    if as_json:
+        about = {"session": str(path), "simulated": summary.simulated, "complete": summary.complete}
         say_json(about | {"folder": str(folder), "files": files})
     else:
-        simulated_mark = " (SIMULATED)" if simulated else ""
-        if opened.config.recorded_elsewhere:
-            simulated_mark = " (recorded elsewhere)"
-        partial_mark = "" if complete else " (PARTIAL)"
-        say(f"{opened.config.name}{simulated_mark}{partial_mark}", "bold")
+        say(summary.name + summary_marks(summary), "bold")
         say("\n".join(files))
 
 
@@ -80,48 +86,19 @@ def _readable(entries: list[Entry]) -> list[Entry]:
     return readable
 
 
-def _export_archive(entries: list[Entry], path: Path, as_json: bool) -> None:
-    entries = _readable(entries)
-    sessions = [entry["session"] for entry in entries]
-    written = write_archive(list(map(Path, sessions)), path)
+def _archive(sessions: list[Path], path: Path) -> tuple[dict[str, object], list[str]]:
+    """Writes the archive, and returns what to say of it in JSON and in the terminal."""
+    written = write_archive(sessions, path)
     for warning in written.warnings:
         warn(warning)
-    if as_json:
-        about = {"archive": str(path), "sessions": sessions, **_states(entries)}
-        say_json(
-            about | {"files": written.files, "own_files": written.own_files, "warnings": written.warnings}
-        )
-        return
-    say(_count_text(entries), "bold")
-    say(f"Archive: {path}")
-    say("These files in it are yours, and unchanged. Look them over before you publish it:")
-    width = max(map(len, written.own_files))
-    for pattern, content in written.own_files.items():
-        say(f"  {pattern:{width}}  {content}")
+    lines = [f"Archive: {path}", "These files in it are yours, unchanged. Look them over first:"]
+    lines += [f"  {pattern}: {content}" for pattern, content in written.own_files.items()]
+    return {"archive": str(path)} | asdict(written), lines
 
 
-def _export_many(entries: list[Entry], out: Path | None, as_json: bool) -> None:
-    entries = _readable(entries)
-    first, *others = (Path(entry["session"]) for entry in entries)
-    folder = out or first.with_name(f"{first.stem}-and-{len(others)}-more-export")
-    file = write_table(entries, folder)
-    if as_json:
-        sessions = [entry["session"] for entry in entries]
-        say_json({"sessions": sessions, **_states(entries), "folder": str(folder), "files": [str(file)]})
-    else:
-        say(_count_text(entries), "bold")
-        say(str(file))
-
-
-def _states(entries: list[Entry]) -> dict[str, bool]:
-    """Returns whether any of the sessions is simulated, and whether all are complete."""
-    return {
-        "simulated": any(entry["simulated"] for entry in entries),
-        "complete": all(entry["complete"] for entry in entries),
-    }
-
-
-def _count_text(entries: list[Entry]) -> str:
-    simulated = sum(entry["simulated"] for entry in entries)
-    partial = sum(not entry["complete"] for entry in entries)
-    return f"Sessions: {len(entries)}, of which {simulated} SIMULATED and {partial} partial"
+def _table(entries: list[Entry], out: Path | None) -> tuple[dict[str, object], list[str]]:
+    """Writes the sessions' table, and returns what to say of it in JSON and in the terminal."""
+    first = Path(entries[0]["session"])
+    folder = out or first.with_name(f"{first.stem}-and-{len(entries) - 1}-more-export")
+    files = [str(write_table(entries, folder))]
+    return {"folder": str(folder), "files": files}, files

@@ -25,7 +25,10 @@ def command(config: ConfigFile, overrides: Set = None, over: Over = None, as_jso
     if len(described) > 1 and not as_json:
         settles = sum(each["settles"] for each in described)
         seconds = sum(each["bench_seconds"] for each in described)
-        say(f"In all: {len(described)} sessions, {settles} settles, {duration_text(seconds)}", "bold")
+        say(
+            f"In all: {len(described)} sessions, {counted(settles, 'settle')}, {duration_text(seconds)}",
+            "bold",
+        )
 
 
 def _show(plan: dict[str, Any]) -> None:
@@ -38,7 +41,7 @@ def _show(plan: dict[str, Any]) -> None:
         table.add_row(plain(phase), f"{settles:7}", PHASE_PURPOSES.get(phase, ""))
     say(table)
     time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
-    say(f"\n{plan['settles']} settles, {time}", "bold")
+    say(f"\n{counted(plan['settles'], 'settle')}, {time}", "bold")
     for note in plan["notes"]:
         say(f"Note: {note}")
     say()
@@ -47,13 +50,13 @@ def _show(plan: dict[str, Any]) -> None:
 def _show_rows(plan: dict[str, Any]) -> None:
     classes = f": {', '.join(plan['classes'])}" if plan["classes"] else ""
     say(f"{plan['rows']} rows; target {plan['target']} ({plan['kind']}{classes})")
-    sides = f"{plan['training_rows']} training rows, {plan['test_rows']} test rows"
+    sides = f"{plan['training_rows']} training rows, {counted(plan['test_rows'], 'test row')}"
     say(f"{plan['split']} split: {sides}, {counted(plan['repartitions'], 'repartition')}\n")
     lines = plan.get("mask_lines")
     if lines:
         inputs = f"{len(plan['encoding'])} inputs on lines {lines[0]} to {lines[-1]}"
         masks = counted(plan["masks"], f"{Path(plan['method']).name} mask")
-        say(f"{masks}: {inputs}, {plan['hidden_units']} nodes\n")
+        say(f"{masks}: {inputs}, {counted(plan['hidden_units'], 'node')}\n")
         return
     table = Table("feature", "lines", "share of the comb", "", box=None)
     for feature in plan["encoding"]:

@@ -14,42 +14,21 @@ def write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
     products = procedure_class(summary.kind).products
     if not products or not summary.complete:
         return {}
+    from labelm import reports  # noqa: PLC0415 (matplotlib is slow to load)
+
     session = Session.read(summary.session)
-    writers: dict[str, Callable[[], Path | None]] = {
-        "predictions": lambda: _predictions(session),
-        "bench_file": lambda: _bench_file(session, summary, bench_file),
-        "figure": lambda: _comb_figure(session),
-    }
-    paths = {product: writers[product]() for product in products}
-    return {product: str(path) for product, path in paths.items() if path}
-
-
-def _predictions(session: Session) -> Path:
-    from labelm.reports import write_predictions  # noqa: PLC0415 (matplotlib is slow to load)
-
-    path = _beside(session, "predictions.csv")
-    if not path.exists():
-        write_predictions(session, path)
-    return path
-
-
-def _bench_file(session: Session, summary: Summary, path: Path | None) -> Path | None:
-    if summary.refusal:
-        return None
-    if path is None or path.exists():
-        path = _place_for_bench_file(session)
-    if not path.exists():
-        write_bench_file(session, path)
-    return path
-
-
-def _comb_figure(session: Session) -> Path:
-    from labelm.reports import save_calibration_figure  # noqa: PLC0415 (matplotlib is slow to load)
-
-    path = _beside(session, "comb.png")
-    if not path.exists():
-        save_calibration_figure(session, path)
-    return path
+    wanted: dict[str, tuple[Path, Callable[[Session, Path], object]]] = {}
+    if "predictions" in products:
+        wanted["predictions"] = (_beside(session, "predictions.csv"), reports.write_predictions)
+    if "bench_file" in products and not summary.refusal:
+        place = bench_file if bench_file and not bench_file.exists() else _place_for_bench_file(session)
+        wanted["bench_file"] = (place, write_bench_file)
+    if "figure" in products:
+        wanted["figure"] = (_beside(session, "comb.png"), reports.save_calibration_figure)
+    for path, write in wanted.values():
+        if not path.exists():
+            write(session, path)
+    return {product: str(path) for product, (path, _) in wanted.items()}
 
 
 def _place_for_bench_file(session: Session) -> Path:

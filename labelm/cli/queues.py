@@ -68,4 +68,5 @@ def _cost_text(plans: Sequence[Plan]) -> str:
     costs = [plan.cost for plan in plans]
     seconds = sum(cost.bench_seconds for cost in costs)
     has_uploads = all(cost.includes_uploads for cost in costs)
-    return f"{sum(cost.settles for cost in costs)} settles, about {bench_time_text(seconds, has_uploads)}"
+    settles = counted(sum(cost.settles for cost in costs), "settle")
+    return f"{settles}, about {bench_time_text(seconds, has_uploads)}"

@@ -16,13 +16,7 @@ from labelm.lifecycle.stored_queue import queue_of
 from labelm.results import Findings, Summary
 from labelm.safety.safe_state import danger_noted_on
 from labelm.session import Session, newest
-from labelm.wording import (
-    command_line,
-    duration_text,
-    findings_lines,
-    origin_banners,
-    value_text,
-)
+from labelm.wording import banners, command_line, cost_text, counted, findings_lines, size_text, value_text
 
 _PREDICTIONS_SHOWN = 10
 
@@ -35,18 +29,16 @@ def show_summary(summary: Summary, as_json: bool, files: Mapping[str, str | None
         return
     if not summary.safe:
         say(f"\n{UNSAFE}: its safe state was not confirmed after this session.", "bold red")
-    size = f", {summary.rows} rows, {len(summary.features)} features" if summary.rows else ""
-    size += f", {summary.recorded_nodes} nodes" if summary.recorded_nodes else ""
-    say(f"\n{summary.name}{size}" + ("" if summary.complete else " (PARTIAL)"), "bold")
-    for banner in origin_banners(summary):
+    say("\n" + ", ".join(filter(None, [summary.name, size_text(summary)])), "bold")
+    for banner in banners(summary):
         say(banner, "bold yellow")
     show_figures(summary)
     for note in summary.notes:
         say(f"Note: {note}")
-    events = "".join(f", {count} × {kind}" for kind, count in summary.events.items())
-    bench_time = "simulated bench time" if summary.simulated else "bench time"
     if not summary.recorded_elsewhere:
-        say(f"{summary.settles} settles, {duration_text(summary.bench_seconds)} of {bench_time}{events}")
+        events = sum(summary.events.values())
+        logged = f", {counted(events, 'logged event')}" if events else ""
+        say(cost_text(summary) + logged)
     for key, path in files.items():
         if path:
             say(f"{key.replace('_', ' ').capitalize()}: {nearby(path)}")

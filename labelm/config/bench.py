@@ -23,6 +23,7 @@ from labelm.config.model import ModelConfig, TwinConfig
 from labelm.optics import MODULATORS, PARAMETERS, Grid, Model, Parameters
 from labelm.optics.parameters import FILTERS, PERFECT, with_values
 from labelm.values import BadValueError, NotNegative, Number, Section, Whole
+from labelm.wording import counted
 
 _DEEPEST_RAD = 60  # no modulator gets near this depth, so it can only come from a wrong level
 
@@ -302,7 +303,8 @@ class BenchConfig(Section):
             if values is not None and len(values) < needed:
                 raise BadValueError(
                     f"{block}.{key}",
-                    f"has {len(values)} entries for {needed} ports. Calibrate again, or remove the key.",
+                    f"has {counted(len(values), 'entry', 'entries')} for {needed} ports. "
+                    "Calibrate again, or remove the key.",
                 )
 
 

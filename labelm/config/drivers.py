@@ -17,6 +17,7 @@ from labelm.config.complaints import complaints, unknown_key
 from labelm.config.instruments import FURTHER, SIMULATED
 from labelm.errors import InputError
 from labelm.values import BadValueError
+from labelm.wording import counted
 from labelm_drivers import (
     DRIVERS,
     AdaptedGenerator,
@@ -193,7 +194,8 @@ def _make_driver(bench: BenchConfig, role: str) -> Instrument:
     if role == "photodiodes" and isinstance(made, Photodiodes) and made.channel_count != len(ports):
         raise BadValueError(
             "photodiodes.channels",
-            f"names {made.channel_count} photodiodes, but readout_filter.ports names {len(ports)} ports. "
+            f"names {counted(made.channel_count, 'photodiode')}, "
+            f"but readout_filter.ports names {counted(len(ports), 'port')}. "
             "Give one channel for each port.",
         )
     return made

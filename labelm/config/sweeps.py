@@ -10,6 +10,7 @@ from labelm.config.loading import full_key
 from labelm.config.public import public_choice
 from labelm.config.yaml_files import parse_yaml
 from labelm.errors import InputError
+from labelm.wording import value_text
 
 Axes = dict[str, list[object]]
 """Each key, as it was typed, with its values."""
@@ -54,7 +55,7 @@ def point_name(name: str, point: dict[str, object], axes: Axes) -> str:
     labels = []
     for key, value in point.items():
         shown = public_choice(full_key(key), axes[key], axes[key].index(value))
-        labels.append(f"{key.rpartition('.')[2]}={shown}")
+        labels.append(f"{key.rpartition('.')[2]}={value_text(shown)}")
     return " ".join([name, *labels])[-_LONGEST_NAME:]
 
 

@@ -19,6 +19,7 @@ from labelm.learning.dependence import (
     stated_dependence,
 )
 from labelm.tasks import Task
+from labelm.wording import counted
 
 SplitChoice = Literal["auto", "random", "stratified", "time"]
 
@@ -179,13 +180,12 @@ def _refuse_classes_of_one_group(task: Task, groups: Ints, why: str, is_declared
 
 def _fixed(task: Task, is_test: Bools) -> Split:
     """The user chose this split, so only `task.group` changes it."""
-    notes = [f"The split is fixed, with {is_test.sum()} test rows."]
+    notes = [f"The split is fixed, with {counted(is_test.sum(), 'test row')}."]
     same = same_rows(task.features)
     copied = np.isin(same[is_test], same[~is_test]).sum()
     if copied:
-        notes.append(
-            f"{copied} test rows repeat the features of a training row, which can flatter the score."
-        )
+        found = counted(copied, "test row repeats", "test rows repeat")
+        notes.append(f"{found} the features of a training row, which can flatter the score.")
     return _without_shared_groups(task, Split("fixed", likely_dependence(task), is_test, notes=tuple(notes)))
 
 
@@ -223,9 +223,9 @@ def _without_copies(task: Task, split: Split, choice: SplitChoice, is_copy: Bool
     if not count:
         return split
     may_train = len(is_copy) if split.is_test is None else np.count_nonzero(~split.is_test)
-    found = f"{count} rows repeat {original}"
+    found = f"{counted(count, 'row repeats', 'rows repeat')} {original}"
     if count <= _MOST_COPIES * may_train:
-        return split.noting(f"{found}, and are left out.", np.flatnonzero(is_copy))
+        return split.noting(f"{found}. Such rows are left out.", np.flatnonzero(is_copy))
     if choice == "auto":
         answer = "training.split=time" if split.kind == "time" else "training.split=random"
         raise question(
@@ -245,14 +245,16 @@ def _without_shared_groups(task: Task, split: Split) -> Split:
     if not len(shared):
         return split
     if task.named_groups:
-        found = f"{len(shared)} training rows share their {task.named_groups!r} with a test row"
+        sharing = counted(len(shared), "training row shares its", "training rows share their")
+        found = f"{sharing} {task.named_groups!r} with a test row"
         return split.noting(f"{found}, which can flatter the score. task.group would leave them out.")
     if len(shared) == is_training.sum():
         raise InputError(
             f"With this {split.kind} split, every group of task.group has test rows, so none is left to "
             "train on. Remove task.group, or choose another split."
         )
-    return split.noting(f"{len(shared)} training rows are left out, since their group has test rows.", shared)
+    found = counted(len(shared), "training row is", "training rows are")
+    return split.noting(f"{found} left out, since the same group has test rows.", shared)
 
 
 def _places(series: Ints) -> tuple[Ints, Ints]:

@@ -42,6 +42,7 @@ def replay(
         is_complete = session.state == "complete"
         summary = run_procedure(procedure, Recording(session), Analysis(), complete=is_complete)
         if session.damage:
+            summary = summary.changed(state=session.state)
             differences = [f"{what} (damaged: `labelm resume` makes that again)" for what in session.damage]
         elif stored_summary and not has_new_settings:
             differences = differing(stored, results_in(session))

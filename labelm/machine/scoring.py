@@ -21,6 +21,7 @@ from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.results import Interval, Result
+from labelm.wording import counted
 
 KnownBaselines = dict[Hashable, list[Floats]]
 """Predictions by repartition and row, under the baseline's name and all else that they depend on."""
@@ -228,6 +229,7 @@ def _test_outputs(name: str, given: ArrayLike, goal: Goal, repartition: Repartit
     if values.shape != (len(repartition.test), goal.outputs):
         raise InputError(
             f"{name}: repartition {repartition.number} has {len(repartition.test)} test rows of {rows}, and "
-            f"the task has {goal.outputs} outputs, but `score` got {' × '.join(map(str, np.shape(given)))}."
+            f"the task has {counted(goal.outputs, 'output')}, but "
+            f"`score` got {' × '.join(map(str, np.shape(given)))}."
         )
     return values

@@ -11,6 +11,7 @@ from labelm.learning import Repartitions
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import draw_repartitions, make_goal
 from labelm.session import Session, Values, layout, task_values
+from labelm.wording import counted
 
 TRAINING_KEYS = frozenset(
     {"name", "notes", "tags", "training.rule", "training.ridge", "training.class_weights"}
@@ -58,7 +59,8 @@ def checked(session: Session, config: Config) -> Config:
     nodes = len(design.nodes_on_the_bench)
     if (config.readout.node_count or 0) > nodes:
         raise InputError(
-            f"readout.nodes is {config.readout.nodes}, but only {nodes} nodes were read. Take up to {nodes}."
+            f"readout.nodes is {config.readout.nodes}, but only "
+            f"{counted(nodes, 'node was', 'nodes were')} read. Take up to {nodes}."
         )
     if "digital" not in session.config.readout.modes:
         raise InputError(

@@ -2,10 +2,9 @@
 
 from labelm.reports.export import export_session, export_table, write_predictions
 from labelm.reports.pictures import save_calibration_figure, save_overview_figure
-from labelm.reports.report import Report, leave_report, write_report
+from labelm.reports.report import leave_report, write_report
 
 __all__ = [
-    "Report",
     "export_session",
     "export_table",
     "leave_report",

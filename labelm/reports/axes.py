@@ -21,29 +21,15 @@ _MOST_EXACT_TICKS = 8
 _SCORE_UNITS = {"accuracy": " (%)", "nrmse": " (target's s.d. = 1)"}
 _UNITS = {"db": "dB", "dbm": "dBm", "ghz": "GHz", "thz": "THz", "rad": "rad", "ms": "ms", "s": "s", "k": "K"}
 _NAMES = {
-    # key: the words, and what stands for them beside a value
+    # For a key whose last part says too little: its words, and what stands for them beside a value.
     "encoding.repeat": ("lines per feature, d", "d"),
-    "encoding.scale": ("scale of the encoding", "scale"),
-    "encoding.placement": ("placement on the comb", "placement"),
-    "encoding.order": ("order of the features", "order"),
     "encoding.method": ("encoding", "encoding"),
-    "encoding.masks": ("number of masks", "masks"),
-    "readout.nodes": ("number of nodes", "nodes"),
     "task.snr_db": ("signal-to-noise ratio", "SNR"),
-    "task.rows": ("number of rows", "rows"),
-    "task.components": ("number of principal components", "components"),
-    "task.window": ("window (rows)", "window"),
-    "task.horizon": ("horizon (rows)", "horizon"),
     "training.ridge": ("ridge parameter, λ", "λ"),
-    "training.rule": ("training rule", "rule"),
     "training.train_fraction": ("share of rows trained on", "training share"),
-    "training.repartitions": ("number of repartitions", "repartitions"),
     "training.acquire": ("training rows measured", "measured"),
-    "bench.laser_thz": ("laser frequency", "laser"),
     "bench.rf.power_dbm": ("RF level", "RF level"),
     "bench.rf.frequency_ghz": ("RF frequency", "RF frequency"),
-    "bench.input_filter.settle_ms": ("input filter's settle time", "input settle time"),
-    "bench.readout_filter.settle_ms": ("readout filter's settle time", "readout settle time"),
     "bench.model.m1": ("modulation depth m₁ (rad)", "m₁"),
     "bench.model.m2": ("modulation depth m₂ (rad)", "m₂"),
     "bench.model.epsilon": ("second harmonic's strength, ε", "ε"),

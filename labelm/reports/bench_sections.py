@@ -27,11 +27,9 @@ def bench_sections(session: Session) -> tuple[Sections, Sections]:
     unused = int((session.log.steps["status"] != Status.GOOD).sum())
     if unused:
         brief.append(f"Not used, as failed, spoilt or damaged: {counted(unused, 'step')}.")
-    if session.log.events:
-        brief.append(f"Faults and warnings, below, has {counted(len(session.log.events), 'logged event')}.")
     folded: Sections = {
         "Drift": [_drift_chart(session, drift)] if drift else [],
-        "Faults and warnings": _events(session),
+        f"Faults and other events ({len(session.log.events):,})": _events(session),
         "Procedure": source_blocks(session),
         "Settings and instruments": _provenance(session),
     }
@@ -46,7 +44,8 @@ def _power_change(drift: Drift) -> float:
 def _drift_text(drift: Drift) -> str:
     if len(drift.time_s) < 2:
         return "Drift is unknown: the bench's state was measured only once."
-    change = f"The power changed by at most {100 * _power_change(drift):.2f} %, which is divided out."
+    percent = 100 * _power_change(drift)
+    change = f"In the readings that were used, the power changed by at most {percent:.2f} %."
     if not np.isfinite(drift.comb_db[1:]).any():
         return f"{change} The comb's drift was not measured."
     if drift.comb_is_steady:

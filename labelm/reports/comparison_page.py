@@ -27,8 +27,8 @@ from labelm.studies.scan_file import Scan
 from labelm.wording import (
     METRIC_NAMES,
     SIMULATED,
+    cost_text,
     counted,
-    duration_text,
     marks_text,
     state_text,
     summary_marks,
@@ -128,7 +128,8 @@ def comparison_page(entrants: list[Entrant], twin_of: TwinOf | None = None) -> P
     ]
     notes = [(name, note) for name, each in summaries.items() for note in each.notes]
     facts = [
-        (name, its.kind, state_text(its), _cost(its), its.session.name) for name, its in summaries.items()
+        (name, its.kind, state_text(its), cost_text(its) if its.settles else "–", its.session.name)
+        for name, its in summaries.items()
     ]
     scans = {f"scan-{number}": each.scan for number, each in enumerate(entrants, 1) if each.scan}
     curves, drawn = curve_blocks([each.point for each in entrants if each.point], [*scans.values()], twin_of)
@@ -153,11 +154,6 @@ def comparison_page(entrants: list[Entrant], twin_of: TwinOf | None = None) -> P
         },
         folded={"Sessions": _table(("Session", "Kind", "State", "At the bench", "File"), facts)},
     )
-
-
-def _cost(summary: Summary) -> str:
-    settles = summary.settles
-    return f"{counted(settles, 'settle')}, {duration_text(summary.bench_seconds)}" if settles else "–"
 
 
 def _source_of(session: Session, settings: dict[str, Any]) -> Source:

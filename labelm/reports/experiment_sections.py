@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from labelm.acquisition import History
-from labelm.experiment.design import feature_power, stored_encoder
+from labelm.experiment.design import stored_encoder
 from labelm.machine import Encoder, Machine
-from labelm.optics import FAINT, NODES, Model
+from labelm.optics import Model
 from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
 from labelm.reports.mask_figures import MOST_MASKS, mask_figure
 from labelm.reports.model_figures import model_figure
@@ -82,16 +82,14 @@ def _encoding(session: Session) -> list[Block]:
     if encoder.feature_lines is None:
         return _masks(session, encoder)
     model = History(session).model
-    shares = feature_power(model, design)
     names = Machine.of(session.config).encoding.input_names(session.task)
-    scaling = design.scaling
-    columns = zip(names, design.lines, shares, scaling.low, scaling.high, strict=True)
+    columns = zip(names, design.lines, design.scaling.low, design.scaling.high, strict=True)
     rows = [
-        (number, name, ", ".join(map(str, lines)), _share_text(share), f"{low:.4g} to {high:.4g}")
-        for number, (name, lines, share, low, high) in enumerate(columns, 1)
+        (number, name, ", ".join(map(str, lines)), f"{low:z.4g} to {high:z.4g}")
+        for number, (name, lines, low, high) in enumerate(columns, 1)
     ]
     caption = f"{_origin_of_the_comb(session, model)} Each feature attenuates the lines that bear its number."
-    header = ("", "Feature", "Lines", "Share of the comb's power", "Range that is encoded")
+    header = ("", "Feature", "Lines", "Range that is encoded")
     return [Chart("comb", partial(comb_figure, session, model), caption), Table(header, rows)]
 
 
@@ -126,11 +124,6 @@ def _masks(session: Session, encoder: Encoder) -> list[Block]:
     return [text, *charts]
 
 
-def _share_text(share: float) -> str:
-    text = f"{100 * share:.2f} %"
-    return f"{text} (faint)" if share < FAINT else text
-
-
 def _hidden_layer(session: Session) -> list[Block]:
     measured = measured_rows(session)
     computed = int(computed_rows(session).sum())
@@ -140,12 +133,10 @@ def _hidden_layer(session: Session) -> list[Block]:
         f"Measured for {measured.sum():,} of {len(measured):,} rows, "
         f"on {counted(len(session.get(layout.HIDDEN_LINES)), 'node')} "
         f"with {session.config.bench.nodes_are_read_by}. "
-        f"Bands are one standard deviation over the rows. {FULL_COMB}"
+        f"Bands are one standard deviation over the rows, and grey lines were not read. {FULL_COMB}"
     )
     if session.get(layout.HIDDEN_MASKS).any():
         caption += " The first mask's nodes are shown."
-    if len(session.get(layout.DESIGN).nodes) < len(NODES):
-        caption += " Grey columns are lines that were not read."
     if computed:
         source = "a fit to a few measured ones" if len(session.get(layout.DESIGN).probes) else "the model"
         caption += f" Not shown: {counted(computed, 'training row')} computed from {source}."

@@ -1,6 +1,5 @@
 """A session's tables as CSV files, and its steps' filters as the .wsp text that was sent."""
 
-import filecmp
 import json
 import re
 import tempfile
@@ -37,22 +36,12 @@ def export_session(session: Session, folder: Path, steps: Sequence[int] = ()) ->
         session = public_session(session)
         tables = session_tables(session)
         profiles = dict(profile for step in steps for profile in _profiles(session, step))
-    refuse_unwritable("--out", folder)
-    with tempfile.TemporaryDirectory(dir=folder) as drafts:
-        for name, table in tables.items():
-            _write_csv(table, Path(drafts, f"{name}.csv"))
-        for name, text in profiles.items():
-            Path(drafts, name).write_bytes(text.encode("ascii"))
-        return _move_in(sorted(Path(drafts).iterdir()), folder)
+    return _write_all({f"{name}.csv": _csv(table) for name, table in tables.items()} | profiles, folder)
 
 
 def export_table(table: pd.DataFrame, path: Path) -> Path:
     """Writes one table as CSV, and returns its path. A file with other contents is refused."""
-    refuse_unwritable("--out", path.parent)
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-        draft = Path(drafts, path.name)
-        _write_csv(table, draft)
-        return _move_in([draft], path.parent)[0]
+    return _write_all({path.name: _csv(table)}, path.parent)[0]
 
 
 def write_predictions(session: Session, path: Path) -> None:
@@ -62,7 +51,7 @@ def write_predictions(session: Session, path: Path) -> None:
     export_table(table, path)
 
 
-def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
+def _profiles(session: Session, step: int) -> Iterator[tuple[str, bytes]]:
     sitting = [each for each in session.sittings if each.first_step <= step][-1]
     instruments = json.loads(sitting.instruments)
     bench = session.bench_of(sitting)
@@ -74,21 +63,14 @@ def _profiles(session: Session, step: int) -> Iterator[tuple[str, str]]:
         if not 0 < limits.stop_ghz - limits.start_ghz < _WIDEST_FILTER_GHZ:
             raise ValueError(f"no filter has the range of its {role}")
         sent = held.applied(session.log.filter(logged[role]), role)
-        yield f"step-{step}-{role}{mark}.wsp", bench.grid(spec).profile(sent, limits).wsp
+        yield f"step-{step}-{role}{mark}.wsp", bench.grid(spec).profile(sent, limits).wsp.encode()
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def _csv(table: pd.DataFrame) -> bytes:
     """Excel needs the byte order mark to read UTF-8."""
     inert = table.apply(lambda column: column.map(_inert) if column.dtype.kind == "O" else column)
-    header = [str(_inert(name)) for name in table]
-    inert.to_csv(
-        path,
-        header=header,
-        index=False,
-        encoding="utf-8-sig",
-        errors="backslashreplace",
-        lineterminator="\r\n",
-    )
+    text: str = inert.to_csv(header=[str(_inert(name)) for name in table], index=False, lineterminator="\r\n")
+    return text.encode("utf-8-sig", errors="backslashreplace")
 
 
 def _inert(cell: object) -> object:
@@ -98,15 +80,19 @@ def _inert(cell: object) -> object:
     return _FORMULA.sub(r"\1'", cell)
 
 
-def _move_in(drafts: list[Path], folder: Path) -> list[Path]:
-    places = {folder / draft.name: draft for draft in drafts}
-    for place, draft in places.items():
-        if place.exists() and not filecmp.cmp(place, draft, shallow=False):
+def _write_all(files: dict[str, bytes], folder: Path) -> list[Path]:
+    """They go in only once all are written, so that a full disk leaves no half of one."""
+    refuse_unwritable("--out", folder)
+    for name, data in files.items():
+        if (folder / name).exists() and (folder / name).read_bytes() != data:
             raise InputError(
-                f"{place} is already there, with other contents, and is never overwritten. "
+                f"{folder / name} is already there, with other contents, and is never overwritten. "
                 "Move it away, or name another folder with --out."
             )
-    for place, draft in places.items():
-        if not place.exists():
-            draft.rename(place)
-    return list(places)
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        new = [Path(drafts, name) for name in files if not (folder / name).exists()]
+        for draft in new:
+            draft.write_bytes(files[draft.name])
+        for draft in new:
+            draft.rename(folder / draft.name)
+    return [folder / name for name in sorted(files)]

@@ -6,15 +6,13 @@ from html import escape
 from labelm.reports.score_figures import SCORES_CAPTION, summary_figure
 from labelm.reports.style import NARROW_INCHES, house_style, rendered
 from labelm.results import Summary
-from labelm.wording import findings_lines, origin_banners, stop_text
+from labelm.wording import banners, findings_lines
 
 
 def results_text(heading: str, summary: Summary) -> str:
     """Returns the heading, any warnings, and the results as the terminal shows them."""
     warnings = [] if summary.safe else ["The safe state was NOT confirmed. Check that the RF is off."]
-    if summary.scores and not summary.complete:
-        warnings.append(stop_text(summary))
-    lines = [f"  {warning}" for warning in warnings + origin_banners(summary)]
+    lines = [f"  {warning}" for warning in warnings + banners(summary)]
     return "\n".join([heading, *lines, *(line for line, _ in findings_lines(summary))])
 
 

@@ -13,7 +13,7 @@ from labelm.reports.page import FULL_COMB, Chart, Page, Sections, Table
 from labelm.results import Summary
 from labelm.session import Session, layout
 from labelm.session.safety import danger_of
-from labelm.wording import Headline, counted, duration_text, headlines, origin_banners, size_text, stop_text
+from labelm.wording import Headline, banners, cost_text, counted, headlines, size_text
 
 _MODEL_NAMES = {
     "m1": "m₁ (rad)",
@@ -29,13 +29,14 @@ def session_page(session: Session, summary: Summary) -> Page:
     findings = capacity_sections(session) | result_sections(session, summary) | own_sections(session, summary)
     bench, bench_in_detail = bench_sections(session)
     danger = danger_of(session, summary.state)
+    refusal = [f"REFUSED: no bench file was written. {summary.refusal}"] if summary.refusal else []
     return Page(
         dangers=[danger] if danger else [],
         title=session.config.name,
         subtitle=_subtitle(session, summary),
-        banners=_warnings(session, summary) + origin_banners(summary),
+        banners=refusal + banners(summary),
         headlines=session_headlines(summary),
-        notes=[note for note in summary.notes if note != summary.refusal],
+        notes=_advice(session, summary) + [note for note in summary.notes if note != summary.refusal],
         sections=findings | _calibration_sections(session, summary) | bench,
         folded=machine_sections(session) | bench_in_detail,
     )
@@ -60,18 +61,16 @@ def _subtitle(session: Session, summary: Summary) -> str:
     if summary.recorded_elsewhere:
         return f"Analysis of a hidden layer · {size_text(summary)} · {session.path.name}"
     kind = f"{session.kind.capitalize()} on {'a simulated' if session.simulated else 'the real'} bench"
-    cost = f"{counted(summary.settles, 'settle')} in {duration_text(summary.bench_seconds)}"
-    return " · ".join(filter(None, [kind, size_text(summary), cost, session.path.name]))
+    return " · ".join(filter(None, [kind, size_text(summary), cost_text(summary), session.path.name]))
 
 
-def _warnings(session: Session, summary: Summary) -> list[str]:
+def _advice(session: Session, summary: Summary) -> list[str]:
+    """Returns how far a session has come that is not complete, and what can be done."""
     if summary.complete:
-        return [f"REFUSED: no bench file was written. {summary.refusal}"] if summary.refusal else []
+        return []
     procedure = procedure_class(session.kind)
     good = session.log.done.total()
-    sentences = [stop_text(summary)]
-    if summary.state != "damaged":
-        sentences.append(f"It has {good:,} of {counted(session.expected_steps, 'planned settle')}.")
+    sentences = [f"It has {good:,} of {counted(session.expected_steps, 'planned settle')}."]
     if session.summary is None and good and procedure.may_analyse_unasked(session):
         sentences.append("The command labelm report analyses what it has.")
     if summary.state != "running" and procedure.can_resume(session):

@@ -1,6 +1,5 @@
 """What the end of a session's log shows. It is quick enough to be asked twice a second."""
 
-from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +12,7 @@ from labelm.procedures import procedure_class
 from labelm.results import Findings
 from labelm.serve.jobs import numbers
 from labelm.session import Event, Session, Status, layout
-from labelm.wording import OWN_PHASES, phase_name, returned_text
+from labelm.wording import OWN_PHASES, counted, phase_name, returned_text
 
 _EVENTS_SHOWN = 20
 _LOOK_BACK = 20  # measurements, among which a whole hidden layer is looked for
@@ -23,7 +22,6 @@ _LATEST_UNIX_S = 2**34  # the year 2514; a later time is a damaged one
 def glance(session: Session) -> dict[str, Any]:
     """Returns the session's phase, latest events and latest hidden layer, as the page shows them."""
     events = session.log.events
-    counts = Counter(event.kind for event in events)
     summary = session.summary or Findings()
     returned = summary.returned
     return {
@@ -33,7 +31,7 @@ def glance(session: Session) -> dict[str, Any]:
         "light": _light_text(events),
         "phase": _phase(session),
         "hidden": _latest_hidden_layer(session),
-        "event_counts": ", ".join(f"{count} × {kind}" for kind, count in counts.items()),
+        "event_counts": counted(len(events), "logged event") if events else "",
         "events": [
             {"when": _clock(event.unix_time_s), "kind": event.kind, "text": event.text}
             for event in reversed(events[-_EVENTS_SHOWN:])

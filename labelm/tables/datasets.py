@@ -14,6 +14,7 @@ from labelm.tables.files import read_tables
 from labelm.tables.named_arrays import table_of
 from labelm.tables.table import Table, columns_of
 from labelm.tasks import channel_equalization, mackey_glass, narma10
+from labelm.wording import counted
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 BANKNOTE_URL = f"{_UCI}/00267/data_banknote_authentication.txt"
@@ -81,7 +82,9 @@ def _banknote(config: TaskConfig) -> Table:
     width = len(_BANKNOTE_COLUMNS)
     if len(table.columns) != width:
         mend = "Correct task.file, or remove task.dataset to read it as a table of your own."
-        raise table.refusal(f"{len(table.columns)} columns, where the banknote file has {width}.", mend)
+        raise table.refusal(
+            f"{counted(len(table.columns), 'column')}, where the banknote file has {width}.", mend
+        )
     if len(table) != _BANKNOTE_ROWS:
         note = f"This copy has {len(table)} rows, where the banknote data set has {_BANKNOTE_ROWS}."
         table = replace(table, notes=(*table.notes, note))

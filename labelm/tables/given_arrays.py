@@ -17,6 +17,7 @@ from labelm.tables.load import task_from
 from labelm.tables.table import Content, Table, columns_of
 from labelm.tables.wording import listed, quoted
 from labelm.tasks import Task
+from labelm.wording import counted
 
 _SOURCE = "data=(x, y)"
 
@@ -94,7 +95,8 @@ def _paired(name: str, given: Any, y: pd.DataFrame, y_as_given: Any) -> pd.DataF
     x = _frame(name, given)
     if len(x) != len(y):
         raise InputError(
-            f"{_SOURCE}: {name} has {len(x):,} rows and y has {len(y):,}. Give each one row for each sample."
+            f"{_SOURCE}: {name} has {counted(len(x), 'row')} and y has {len(y):,}. "
+            "Give each one row for each sample."
         )
     both_have_an_index = all(isinstance(each, pd.DataFrame | pd.Series) for each in (given, y_as_given))
     if both_have_an_index and not x.index.equals(y.index) and set(x.index) == set(y.index):

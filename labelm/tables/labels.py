@@ -11,6 +11,7 @@ from labelm.config import TaskConfig
 from labelm.tables.cells import LABEL_GAPS, is_gap, to_number
 from labelm.tables.table import Column, Table
 from labelm.tables.wording import quoted
+from labelm.wording import counted
 
 # A dash at either end is a sign, as in -x and A-.
 _PUNCTUATION = re.compile(r"""(?:[ _.,;:!'’"/()]|(?<=.)[-–](?=.))+""")
@@ -45,7 +46,8 @@ def spellings(table: Table, column: Column, labels: list[str | None], config: Ta
         is_common = count >= max(3, counts[usual] / 2)
         is_rare = count < max(3, counts[usual] / 10)
         if config.match_case is None and not is_common and not is_rare:
-            found = f"{column} holds {quoted(usual)} {counts[usual]} times and {quoted(label)} {count} times."
+            times = counted(count, "time")
+            found = f"{column} holds {quoted(usual)} {counts[usual]} times and {quoted(label)} {times}."
             raise table.question(found, _differ_or_not("task.match_case"))
         stands_alone = is_common if config.match_case is None else config.match_case
         meant[label] = label if stands_alone else usual

@@ -93,7 +93,7 @@ def lab(cli, tmp_path, monkeypatch):
     sys.modules.pop("acme", None)
 
 
-def test_a_failed_run_gives_away_no_option_or_message_and_keeps_what_its_code_sent(cli, lab):
+def test_a_failed_run_gives_away_no_option_or_message_and_keeps_what_its_code_sent(cli, lab, undrawn):
     with emulator({"faults.retries": 1}) as bench:
         write_config(Path("bench.yaml"), bench.bench | {"instruments": {"edfa": EDFA}})
         config = {"procedure": "steps.py:steps", "bench": "bench.yaml", "notes": "FC/APC, /home/me/a.txt"}
@@ -124,7 +124,7 @@ def test_a_failed_run_gives_away_no_option_or_message_and_keeps_what_its_code_se
     assert "MAY NOT BE SAFE" in cli("list", "unpacked").out
 
 
-def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_data(cli, lab):
+def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_data(cli, lab, undrawn):
     config = SMALL | {"task": {"file": "rows.csv"}, "bench": {"instruments": {"edfa": EDFA}}}
     write_config(Path("c.yaml"), config)
     rule = f"training.rule={lab / 'rule.py'}:rule"
@@ -141,7 +141,7 @@ def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_
     assert cli("report", *Path("runs").glob("*.h5"), "--out", "out", "--figures", "svg").status == 0
     assert cli("export", "runs", "--out", "out").status == 0
     assert cli("export", "runs", "--archive", "out/all.zip").status == 0
-    assert cli("report", older.path, "--out", "out").status == 0
+    assert cli("report", older.path, "--out", "out", "--figures", "svg").status == 0
     assert leaks(PLANTED, "out") == {}
     comparison = next(Path("out").glob("*-more.html")).read_text("utf-8")
     assert "bench.variant" in comparison and "c key=# file=rows.csv pin=mine" in comparison

@@ -178,7 +178,7 @@ def test_a_partial_session_is_scored_on_its_rows_so_far(report, copy_of):
     assert "digital accuracy" in page.opening
     assert "optical accuracy" not in page.opening
     assert all("PARTIAL)" in str(page.figure(name)) for name in ("scores", "errors"))
-    assert "1 logged event." in page.text
+    assert "Faults and other events (1)" in page.text
     assert path.read_bytes() == before
 
 
@@ -227,7 +227,7 @@ def test_drift_is_on_the_page_only_if_it_stands_out_of_the_noise(sessions, tmp_p
 def test_a_running_session_with_no_steps_has_a_page(report, copy_of):
     with session_lock(path := copy_of("empty")):
         page = report(path)
-    assert "is still running. It has 0 of" in page.opening
+    assert "is still running" in page.opening and "It has 0 of" in page.opening
     assert list(page.charts) == ["comb"]
 
 

@@ -42,7 +42,7 @@ def test_a_twin_is_stored_as_its_differences_even_at_their_defaults():
         ("twin.m1=99", "twin.m1 is 99"),
         ("twin.epsilom=0", "Did you mean epsilon"),
         ("twin.input_filter.width_ghz=wide", "twin.input_filter.width_ghz is 'wide'"),
-        ("twin.gains=[1]", "twin.gains has 1 entries for 2 ports"),
+        ("twin.gains=[1]", "twin.gains has 1 entry for 2 ports"),
         ("twin.at_power_dbm=-60", "twin.at_power_dbm is far below"),
     ],
 )

@@ -8,6 +8,7 @@ from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.optics import FAINT, NODES, FeatureLines, Model
 from labelm.session.layout import Design
+from labelm.wording import counted
 
 
 def design_notes(machine: Machine, problem: Problem, design: Design, model: Model) -> Iterator[str]:
@@ -32,7 +33,8 @@ def _on_a_single_split(config: Config, problem: Problem, design: Design) -> Iter
     outside = design.scaling.is_outside(problem.task.features[split.is_test]).any(axis=1).sum()
     if outside:
         clipped = ", and are clipped to it" if design.scaling.clips else ""
-        yield f"{outside} test rows have a feature beyond the training rows' range{clipped}."
+        rows = counted(outside, "test row has", "test rows have")
+        yield f"{rows} a feature beyond the training rows' range{clipped}."
     if config.optical_repartitions > 1:
         yield f"A {split.kind} split has one repartition, so one is read out in light."
 
