@@ -85,7 +85,7 @@ def never_changing(field: str):
     return mock.patch.object(Controller, "correction", lambda *its: correction(*its)._replace(**{field: 0.0}))
 
 
-def none_suspect(test, name, shares, expected, knows_the_comb):
+def none_suspect(test, name, shares, expected, **_):
     return np.zeros(len(shares), bool)
 
 

@@ -89,6 +89,8 @@ class YokogawaOsa(ScpiInstrument, Spectrometer):
         link = link or VisaLink(resource, baud_rate, hint, longest_line=_LONGEST_TRACE)
         self._user = user if resource.upper().endswith("::SOCKET") else None
         self._scpi = Scpi(link, timeout_s, self._set_up, identify=self._log_in)
+        self._span_of_the_axis: tuple[float, float] | None = None
+        self._wavelength_m = np.empty(0)
 
     def connect(self) -> Identity:
         """Logs in if the link is a socket, and sets the analyser up."""
@@ -128,6 +130,7 @@ class YokogawaOsa(ScpiInstrument, Spectrometer):
         return self._scpi.ask_identity()
 
     def _set_up(self, identity: Identity) -> None:
+        self._span_of_the_axis = None
         self._scpi.require_model(identity, "AQ637", "an analyser of the AQ6370 series")
         self._scpi.write_optional(*_IF_IT_HAS_THEM)
         self._scpi.write(":FORM:DATA ASC", ":TRAC:ACT TRA")
@@ -159,12 +162,15 @@ class YokogawaOsa(ScpiInstrument, Spectrometer):
                         "trigger, choose a lower sensitivity, or raise longest_sweep_s."
                     )
                 time.sleep(_POLL_S)
-            wavelength_m = self._axis("X")
             level_dbm = self._axis("Y")
-        return LIGHT_NM_THZ / (1e9 * wavelength_m[::-1]), linear(level_dbm[::-1], "dBm")
+            # The axis is half of a trace's bytes, and changes only with the span or the number of samples.
+            if self._span_of_the_axis != (start_thz, stop_thz) or len(level_dbm) != len(self._wavelength_m):
+                self._wavelength_m = self._axis("X")
+                self._span_of_the_axis = start_thz, stop_thz
+        return LIGHT_NM_THZ / (1e9 * self._wavelength_m[::-1]), linear(level_dbm[::-1], "dBm")
 
     def _set_span(self, short_nm: float, long_nm: float) -> None:
-        """Comes before every sweep, whatever may have moved the span. The trace's axis reads it back."""
+        """Comes before every sweep, whatever may have moved the span. A new span's axis reads it back."""
         centre_nm = (short_nm + long_nm) / 2
         if abs(centre_nm / self._wavelength_nm - 1) > _OTHER_BAND:
             raise self._scpi.error(

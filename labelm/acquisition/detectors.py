@@ -5,12 +5,14 @@ reads those ports in turn. An analyser reads every line in one sweep, and the re
 by calculation, so that one sweep answers all the steps that differ only in that filter.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from labelm.acquisition.upload_times import change_s, reading_s, upload_s
 from labelm.config import BenchConfig
 from labelm.optics import BLOCKED, Filter, Setting
 from labelm.optics.parameters import USUAL_ERRORS
@@ -54,6 +56,32 @@ class Detectors:
         if name == "reference" or (places and not knows_dark):
             places = list(range(len(filters)))
         return {place: setting._replace(readout_filter=filters[place]) for place in places or [0]}
+
+
+def with_the_quicker_detector(bench: BenchConfig, nodes: int) -> tuple[BenchConfig, list[str]]:
+    """Returns the bench for a run that reads so many nodes a row, and notes on the time of a sweep.
+
+    An analyser is left out if the photodiodes read those nodes sooner.
+    """
+    if not bench.spectrometer:
+        return bench, []
+    sweep_s = reading_s(bench, Detector.ANALYSER)
+    notes = []
+    if bench.is_real and upload_s(bench, "spectrometer") is None:
+        notes.append(
+            f"A sweep is taken to last spectrometer.sweep_s, {sweep_s:g} s, until `labelm check` times it."
+        )
+    if bench.has_photodiodes:
+        notch_s = change_s(bench, "readout_filter") + reading_s(bench, Detector.PHOTODIODES)
+        by_notches_s = math.ceil(nodes / len(bench.readout_filter.ports)) * notch_s
+        by_sweep_s = change_s(bench, "input_filter") + sweep_s
+        if by_notches_s < by_sweep_s:
+            notes.append(
+                f"The analyser is not used. The photodiodes read a row in {by_notches_s:.1f} s, "
+                f"and it takes {by_sweep_s:.1f} s."
+            )
+            return bench.model_copy(update={"spectrometer": None}), notes
+    return bench, notes
 
 
 def is_seen_in_a_sweep(parameter: str) -> bool:

@@ -16,7 +16,7 @@ from labelm.acquisition.references import Reference
 from labelm.acquisition.request import Readings
 from labelm.acquisition.sentinel import sentinel_settings
 from labelm.acquisition.state import BenchState, Estimator
-from labelm.arrays import Floats, Ints
+from labelm.arrays import Bools, Floats, Ints
 from labelm.optics import Held, Model, Setting
 from labelm.optics.noise import Noise
 from labelm.session import Detector, Session, Status, layout
@@ -36,6 +36,7 @@ class History:
         self._session = session
         self._log = session.log
         self._ports = detectors.ports
+        self._stated_model = session.config.bench.expected
         self._noises: dict[tuple[int, Detector], Noise] = {}
         for reference in self._logged_references():
             self.add_reference(reference)
@@ -85,26 +86,37 @@ class History:
             return state.drift
         return state.drift + self.meter.effect_of(held) - self.meter.effect_of(state.reference.held)
 
+    def closing_states(self) -> dict[int, BenchState]:
+        """Returns, by each reference's number, the next state that its detector found in the same sitting."""
+        closing = {}
+        for detector in Detector:
+            states = [state for state in self.states.values() if state.reference.detector is detector]
+            for before, after in pairwise(states):
+                if before.reference.sitting == after.reference.sitting:
+                    closing[before.reference.number] = after
+        return closing
+
+    def is_vouched(self, references: Ints) -> Bools:
+        """Returns whether the steps of each of these references were followed by one that showed no jump."""
+        return np.isin(
+            references, [number for number, each in self.closing_states().items() if not each.jump]
+        )
+
     def fill_in_the_state(self, readings: Readings, references: Ints) -> None:
         """Puts each measurement's drift and light on a straight line between the references around it.
 
         No later reference counts, so that a replay finds what the run found.
         """
-        next_state = {}
-        for detector in Detector:
-            states = [state for state in self.states.values() if state.reference.detector is detector]
-            for before, after in pairwise(states):
-                if before.reference.sitting == after.reference.sitting:
-                    next_state[before.reference.number] = after
+        closing = self.closing_states()
         taken = readings.taken
+        readings.is_vouched[:] = taken & self.is_vouched(references)
         middles = (readings.steps[:, 0] + readings.steps.max(axis=1)) / 2
         for number in np.unique(references[taken]).tolist():
             rows = np.flatnonzero(taken & (references == number))
             before = self.states[number]
-            after = next_state.get(number, before)
+            after = closing.get(number, before)
             steps_between = max(after.reference.step - before.reference.step, 1)
             way = (middles[rows] - before.reference.step) / steps_between
-            readings.is_vouched[rows] = after is not before and not after.jump
             readings.sitting[rows] = before.reference.sitting
             readings.light[rows] = 1 + way * (np.abs(after.open).sum() / np.abs(before.open).sum() - 1)
             if self.corrects:
@@ -141,10 +153,6 @@ class History:
     def corrects(self) -> bool:
         """Whether the model is good enough to hold the bench by, and to correct readings with."""
         return self._has_baseline and self._baseline.corrects
-
-    @cached_property
-    def _stated_model(self) -> Model:
-        return self._session.config.bench.expected
 
     @property
     def _has_baseline(self) -> bool:

@@ -1,7 +1,8 @@
 """Measuring on the bench while watching it, so that darkness and a changed comb never pass as data."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,12 +16,15 @@ from labelm.acquisition.references import IDLE_S
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.watch import TRIES, DoubtError, Watch
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.errors import LabelmError, Stop
 from labelm.optics import Grid, Settings
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Session, Status, Step, layout
+from labelm.session.headway import planned_settles
+from labelm.session.log import Doing
 
+_LONGEST_WAIT_S = 150.0  # for a reference: what the longest stretch usually takes. A notebook has pauses too
 _AGAIN = "The rows since the last reference will be measured again."
 _ONLY_THIS_CALL = "This call is measured again. The {} settles before it were already returned, and stay."
 
@@ -40,40 +44,43 @@ class Live(Recording):
         self.runner = runner
         self._runner = runner  # the same, but typed as never None
         self._accept_drift = accept_drift
-        self._watch = Watch(self.history, runner, session.log)
+        self._watch = Watch(self.history, runner, session.log, self.pace)
         self._opening: Opening | None = None
         """Once the sitting is open."""
         self._outliers: dict[Detector, OutlierTest] = {}
         self._rf_db = 0.0
-        self._may_have_been_changed = False
+        self._done = self.log.done  # counted now, and not first by a display's thread
+        self.log.set_activity(Doing.ANNOUNCED, "starting")
         self._keep_the_lines_numbers()
 
     def get_ready(self) -> None:
         """Opens the sitting, or looks at the bench again after a pause, so that its state is known."""
         if self._opening is None:
-            unverified = self._unverified_steps()
-            self._open()
-            self._recheck(unverified)
+            unvouched = self._unvouched_steps()
+            self.log.set_activity(Doing.MEASURING, "check")
+            opening = Opening(self.session, self.history, self._watch, self._runner)
+            self._check(self.detectors.for_nodes, partial(opening.run, accept_drift=self._accept_drift))
+            self._opening = opening
+            self.findings = opening.findings
+            self._test_the_light_of(unvouched)
             if "optical" in self.session.config.readout.modes:  # a fault is better found now than hours later
                 self.use(self.detectors.for_light)
-        elif self._may_have_been_changed:
+        elif self.may_have_been_changed:
             self._watch.recover(self._rf_db, at_any_brightness=True)
         elif self._runner.time_s > self.log.time_s + IDLE_S:
             self._watch.recover(self._rf_db)
-        self._may_have_been_changed = not self._watch.is_holding
+        self.may_have_been_changed = not self.pace.is_holding
 
     def use(self, detector: Detector) -> None:
         """Gets a detector ready for the next measurements, in a sitting that is open."""
         assert self._opening is not None
         if detector not in self._outliers:
-            with self._doubting_on_failure():
-                self._opening.add_detector(detector)
-            self._outliers[detector] = OutlierTest(self.history.noise_of(detector))
+            self._check(detector, partial(self._opening.add_detector, detector))
         self._watch.turn_to(detector, self._rf_db)
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         readings = self.recorded(request)
-        if readings.taken.all() and (self._opening or not self._unverified_steps()):
+        if readings.taken.all() and (self._opening or not self._unvouched_steps().size):
             return readings
         if request.rows:
             self._rf_db = request.measurements[0][0].rf_db
@@ -87,14 +94,13 @@ class Live(Recording):
         sizes = self.settles(request.only(missing))
         first = 0
         left = sum(sizes)
-        may_wait = request.may_wait and self._watch.may_wait(left, self._rf_db)
+        is_recent = self._runner.time_s - self._watch.state.reference.time_s < _LONGEST_WAIT_S
+        may_wait = request.may_wait and is_recent and self.pace.may_wait(left, self._rf_db)
         failures = 0
         while first < len(missing) and self._watch.is_near(request.for_drift):
-            self.progress.phase = request.name
             self._expect(request.name, left)
             # Each failure halves the stretch, so that a bench which moves fast can still be followed.
-            pace = self._watch.pace
-            stop = first + max(pace.fitting(sizes[first : first + pace.room]) // 2**failures, 1)
+            stop = first + max(self.pace.fitting(sizes[first:]) // 2**failures, 1)
             stretch = request.only(missing[first:stop])
             if self._measure_stretch(stretch, on_row, may_wait=may_wait and not failures):
                 left -= sum(sizes[first:stop])
@@ -112,39 +118,22 @@ class Live(Recording):
         return self.recorded(request)
 
     def measure_raw(self, request: Request) -> Readings:
-        self.progress.phase = request.name
-        with self._averaging(request):
-            for number in np.flatnonzero(~super().measure_raw(request).taken).tolist():
-                self._expect(request.name, sum(self.settles(request.only([number]))))
-                self._runner.take_all(request.steps(number))
+        for number in np.flatnonzero(~super().measure_raw(request).taken).tolist():
+            self._expect(request.name, sum(self.settles(request.only([number]))))
+            self._runner.take_all(request.steps(number), readings=request.readings)
         return super().measure_raw(request)
 
     def drift_now(self) -> Floats:
         self.get_ready()
         return self._watch.drift_now
 
-    @property
-    def steps_to_a_reference(self) -> int:
-        return self._watch.pace.room
-
     def set_rf(self, rf_db: float) -> None:
         self._rf_db = rf_db
         if self._opening:
             self._runner.set_rf(rf_db)
 
-    def set_holding(self, is_holding: bool) -> None:
-        self._may_have_been_changed |= not is_holding
-        self._watch.is_holding = is_holding
-
-    def expect_a_change(self) -> None:
-        self._may_have_been_changed = True
-
     def hold_at(self, drift: Floats | None) -> None:
         self._watch.hold_at(drift)
-
-    def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
-        self._runner.event(kind, text)
-        self._runner.pause(pause_s)
 
     def _keep_the_lines_numbers(self) -> None:
         """Starts the analyser from where the last sitting left the lines, since nothing tells them apart."""
@@ -153,92 +142,60 @@ class Live(Recording):
             row = self.session.get(layout.SWEEPS)[last]
             self._runner.analyser.grid = Grid(float(row["line_0_ghz"]), float(row["spacing_ghz"]))
 
-    @contextmanager
-    def _averaging(self, request: Request) -> Iterator[None]:
-        readings = self._runner.readings
-        usual = readings[request.detector]
-        readings[request.detector] = request.readings or usual
-        try:
-            yield
-        finally:
-            readings[request.detector] = usual
-
-    @contextmanager
-    def _doubting_on_failure(self) -> Iterator[None]:
+    def _check(self, detector: Detector, opening: Callable[[], None]) -> None:
+        """Makes a detector's opening checks. If they fail or are stopped, none of their steps counts."""
         start = len(self.log)
         try:
-            yield
+            opening()
         except BaseException:
             self.history.doubt(range(start, len(self.log)))
             raise
+        self._outliers[detector] = OutlierTest(self.history.noise_of(detector))
 
     def _expect(self, name: str, left: int) -> None:
-        """Keeps the count of all settles true, whatever has been added to the plan or repeated."""
-        planned = self.session.find(layout.PLANNED_STEPS)
-        counts = dict(zip(planned.names, planned.counts.tolist(), strict=True)) if planned else {}
-        planned_references = counts.pop("reference", 0)
-        to_come = {each: max(count - self.log.done[each], 0) for each, count in counts.items()}
-        to_come[name] = max(left, to_come.get(name, 0))
-        settles = sum(to_come.values())
+        """Says that so many settles of this phase come next, and keeps the count of all settles true."""
+        self.log.set_activity(Doing.MEASURING, name)
+        planned = planned_settles(self.session) - self._done
+        planned_references = planned.pop("reference", 0)
+        to_come = (planned | Counter({name: left})).total()
         references = 0
-        if self._opening and settles:
+        if self._opening and to_come:
             # References come as planned, or at the pace that they have had if that is quicker.
-            as_planned = planned_references / max(sum(counts.values()), settles, 1)
-            spent = self.log.done["reference"] + self._watch.pace.reference_steps
-            so_far = spent / (self.log.settles + 2 * self._watch.pace.longest)
-            references = round(settles * max(as_planned, so_far)) + self._watch.pace.reference_steps
-        self.session.set_row(layout.EXPECTED_STEPS, 0, self.log.settles + settles + references)
+            so_far = self._done["reference"] / (self.log.settles + 2 * self.pace.longest)
+            references = max(planned_references, round(to_come * so_far), self.pace.reference_steps)
+        self.session.set_row(layout.EXPECTED_STEPS, 0, self.log.settles + to_come + references)
 
-    def _open(self) -> None:
-        self.progress.phase = "checks"
-        opening = Opening(self.session, self.history, self._watch, self._runner)
-        with self._doubting_on_failure():
-            opening.run(accept_drift=self._accept_drift)
-        self._opening = opening
-        self.findings = opening.findings
-        self._outliers[self.detectors.for_nodes] = OutlierTest(self.history.noise)
-
-    def _unverified_steps(self) -> range:
-        """Returns the steps that a sitting took last, if it ended before a reference had verified them."""
+    def _unvouched_steps(self) -> Ints:
+        """Returns the steps that a sitting took last, if it ended before a reference had vouched for them."""
         steps = self.log.steps
-        used = np.flatnonzero(
-            np.isin(steps["reference"], list(self.history.states)) & (steps["status"] == Status.GOOD)
-        )
-        if not len(used):
-            return range(0)
-        opening = self.history.states[int(steps["reference"][used[-1]])].reference
-        closing = next(
-            (each for each in self.history.states.values() if each.reference.step > used[-1]), None
-        )
-        if closing and closing.reference.sitting == opening.sitting and not closing.jump:
-            return range(0)
-        return range(int(used[steps["reference"][used] == opening.number][0]), int(used[-1]) + 1)
+        is_used = np.isin(steps["reference"], list(self.history.states)) & (steps["status"] == Status.GOOD)
+        last_reference = steps["reference"][is_used][-1:]
+        unvouched = last_reference[~self.history.is_vouched(last_reference)]
+        return np.flatnonzero(is_used & np.isin(steps["reference"], unvouched))
 
-    def _recheck(self, unverified: range) -> None:
+    def _test_the_light_of(self, unvouched: Ints) -> None:
         """Takes the last bright one of these steps again, and doubts them all unless it reads the same.
 
         The light may have changed before a run was stopped, and been put right since.
         """
         bright = SIGMAS * float(self.history.noise.sigma(0.0)) / MODEL_ERROR + TYPICAL_NODE / 3
-        for index in reversed(unverified):
+        for index in reversed(unvouched.tolist()):
             logged = self.log.steps[index]
-            if logged["status"] == Status.GOOD and logged["reference"] in self.history.states:
-                before = self.history.states[logged["reference"]].shares(logged["reading"])
-                if before.max() > bright:
-                    break
+            before = self.history.states[logged["reference"]].shares(logged["reading"])
+            if before.max() > bright:
+                break
         else:
             return
         detector = Detector(logged["detector"])
         self.use(detector)
-        latest = self.history.latest_state_of(detector)
-        assert latest is not None
+        latest = self._watch.state
         step = Step("recheck", latest.reference.number, 0, self.log.setting(index), detector)
         again = latest.shares(self._runner.take(step))
         sigma = np.sqrt(2) * self.history.noise_of(detector).sigma(before)
         allowed = MODEL_ERROR * np.maximum(before, bright) + SIGMAS * sigma
         if (np.abs(again - before) > allowed).any():
-            self.history.doubt(unverified)
-            self.report("light", f"The light had changed before the run stopped. {_AGAIN}")
+            self.history.doubt(range(unvouched[0], unvouched[-1] + 1))
+            self._runner.event("light", f"The light had changed before the run stopped. {_AGAIN}")
 
     def _measure_stretch(self, stretch: Request, on_row: OnRow, *, may_wait: bool) -> bool:
         """Returns whether the stretch stands. If it does not, all its steps are doubted.
@@ -246,10 +203,12 @@ class Live(Recording):
         With `may_wait` it has only the test of each reading, and a later stretch has the reference.
         """
         watch = self._watch
-        waiting = watch.pace.taken if stretch.may_wait else 0
+        waiting = self.pace.taken if stretch.may_wait else 0
         self._rf_db = stretch.measurements[-1][-1].rf_db
         ends = np.cumsum([len(each) for each in stretch.measurements])[:-1]
-        expected = np.split(watch.model_now().read(Settings.of(stretch.settings)), ends)
+        expected = np.split(
+            self.history.model.moved(watch.drift_now).read(Settings.of(stretch.settings)), ends
+        )
         start = len(self.log)
         try:
             for number, row in enumerate(stretch.rows):
@@ -261,7 +220,7 @@ class Live(Recording):
             self.history.doubt(range(start, len(self.log)))
             for row in stretch.rows:
                 on_row(row, None)
-            self.report("light", f"{doubt}. {_ONLY_THIS_CALL.format(waiting) if waiting else _AGAIN}")
+            self._runner.event("light", f"{doubt}. {_ONLY_THIS_CALL.format(waiting) if waiting else _AGAIN}")
             watch.recover(self._rf_db)
             return False
         watch.hold()
@@ -277,10 +236,11 @@ class Live(Recording):
         steps = stretch.steps(number)
         rf_db = steps[-1].setting.rf_db
         outliers = self._outliers[stretch.detector]
-        knows_the_comb = rf_db == 0 and self._watch.is_holding
+        knows_the_comb = self.pace.feels_drift(rf_db)
+        suspects = partial(outliers.suspects, stretch.name, expected=expected, knows_the_comb=knows_the_comb)
         start = len(self.log)
         shares = watch.take(steps)
-        is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
+        is_suspect = suspects(shares)
 
         if is_suspect.any() and not (is_suspect[1:] & is_suspect[:-1]).any():
             parts = np.flatnonzero(is_suspect).tolist()
@@ -288,9 +248,9 @@ class Live(Recording):
             self.history.doubt(logged[part] for part in parts)
             self._runner.send_filters_again()
             shares[parts] = watch.take([steps[part] for part in parts])
-            is_suspect = outliers.suspects(stretch.name, shares, expected, knows_the_comb=knows_the_comb)
+            is_suspect = suspects(shares)
             if not is_suspect.any():
-                self.report("light", "A lone reading was off, and has been taken again.")
+                self._runner.event("light", "A lone reading was off, and has been taken again.")
 
         if is_suspect.any():
             self.history.doubt(range(start, len(self.log)))
@@ -300,5 +260,5 @@ class Live(Recording):
             # Both by the new reference, or a drift since the old one would count as a difference.
             if not outliers.agree(watch.state.shares(raw), shares):
                 raise DoubtError("A repeated reading differed: the light or the meter failed for a moment")
-        outliers.learn(stretch.name, shares, expected)
+            suspects(shares, is_confirmed=True)
         return shares

@@ -9,8 +9,8 @@ from functools import partial
 from labelm.arrays import Floats, Ints
 from labelm.safety.worker import Worker, finish_within
 from labelm.session import Session
-from labelm.session.headway import headway, seconds_a_settle
-from labelm.wording import duration_text, phase_name
+from labelm.session.headway import activity_text, headway, seconds_left
+from labelm.wording import duration_text
 
 _TICK_S = 0.25
 _PATIENCE_S = 1.0
@@ -21,7 +21,6 @@ class Progress:
     """How far a run has come. The run keeps it up to date, and displays read it."""
 
     session: Session
-    phase: str = ""
     hidden: tuple[Ints, Floats] | None = None
     """The lines and the powers of the last row."""
 
@@ -31,19 +30,18 @@ class Progress:
     @property
     def share(self) -> float:
         """The share of the settles that are done."""
-        return headway(self.session, self.first_step).share
+        return headway(self.session).share
 
     @property
     def text(self) -> str:
         """One line on what the run is doing, and how long it has left."""
         session = self.session
-        done, needed, is_waiting = headway(session, self.first_step)
+        done, needed, is_waiting = headway(session)
         title = session.config.name + (" (SIMULATED)" if session.simulated else "")
         if is_waiting:
             return f"{title}: WAITING for the light, {done} of {needed} settles"
-        settle_s = seconds_a_settle(session.log.steps[self.first_step :], "time_s") or 0.0
-        left = f"{duration_text((needed - done) * settle_s)} of bench time left"
-        return f"{title}: {phase_name(self.phase)}, {done} of {needed} settles, {left}"
+        left = f"{duration_text(seconds_left(session))} of bench time left"
+        return f"{title}: {activity_text(session)}, {done} of {needed} settles, {left}"
 
 
 class Observer:

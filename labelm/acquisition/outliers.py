@@ -36,21 +36,6 @@ class _UsualMiss:
     count: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class _Miss:
-    """How the model misses one measurement, beyond its usual bias."""
-
-    field: Floats
-    """Of each reading."""
-    squares: Floats
-    """The square of each step's largest miss, in standard deviations."""
-    total: float
-    """Of all the measurement's light together."""
-    total_square: float
-    is_dark: Bools
-    """For each step, whether it is dark where the model has light."""
-
-
 class OutlierTest:
     """Tests measurements against the model, and against their repetition."""
 
@@ -60,29 +45,39 @@ class OutlierTest:
         self._usual: dict[tuple[str, int], _UsualMiss] = {}
         self._leniency = 1.0
 
-    def suspects(self, name: str, shares: Floats, expected: Floats, *, knows_the_comb: bool) -> Bools:
+    def suspects(
+        self, name: str, shares: Floats, expected: Floats, *, knows_the_comb: bool, is_confirmed: bool = False
+    ) -> Bools:
         """Returns, for each step of a measurement, whether it is not as the model has led to expect.
 
-        Where the model does not know the comb, only the sum of the light is tested.
+        Where the model does not know the comb, only the sum of the light is tested. A measurement with no
+        suspect, or one that `is_confirmed` by a repetition, is kept as a sample of how the model misses.
         """
-        usual = self._usual_miss(name, shares)
-        miss = self._miss(usual, shares, expected)
-        is_suspect = miss.squares > SIGMAS**2 * (_LEAST_SQUARE + usual.largest_square)
-        is_suspect |= miss.is_dark & ~usual.may_be_dark
-        if knows_the_comb and is_suspect.any():
-            return is_suspect
-        return np.full(len(shares), miss.total_square > SIGMAS**2 * (1 + usual.total_square))
+        if (name, len(shares)) not in self._usual:
+            self._usual[name, len(shares)] = _UsualMiss(np.zeros(shares.shape), np.zeros(len(shares), bool))
+        usual = self._usual[name, len(shares)]
+        field = self._field(shares)
+        expected_field = self._field(expected)
+        sigma = self._sigma(shares, field)
+        miss = field - expected_field - usual.bias
+        squares = np.square(miss / sigma).max(axis=1)
+        is_dark = (shares.sum(axis=1) < self._floor / 4) & (expected.max(axis=1) > self._floor)
+        # The RF moves light between the lines, but leaves its sum, which the model thus knows best.
+        total_miss = float(np.linalg.norm(field) - np.linalg.norm(expected_field)) - usual.total_bias
+        total_square = (total_miss / float(sigma.max())) ** 2
 
-    def learn(self, name: str, shares: Floats, expected: Floats) -> None:
-        """Takes this measurement as sound, and so as a sample of how the model misses."""
-        usual = self._usual_miss(name, shares)
-        miss = self._miss(usual, shares, expected)
-        usual.count += 1
-        usual.bias += miss.field / min(usual.count, _MEMORY)
-        usual.total_bias += miss.total / min(usual.count, _MEMORY)
-        usual.largest_square += (miss.squares.max() - usual.largest_square) / min(usual.count + 1, _MEMORY)
-        usual.total_square += (miss.total_square - usual.total_square) / min(usual.count + 1, _MEMORY)
-        usual.may_be_dark |= miss.is_dark
+        is_suspect = squares > SIGMAS**2 * (_LEAST_SQUARE + usual.largest_square)
+        is_suspect |= is_dark & ~usual.may_be_dark
+        if not knows_the_comb or not is_suspect.any():
+            is_suspect[:] = total_square > SIGMAS**2 * (1 + usual.total_square)
+        if is_confirmed or not is_suspect.any():
+            usual.count += 1
+            usual.bias += miss / min(usual.count, _MEMORY)
+            usual.total_bias += total_miss / min(usual.count, _MEMORY)
+            usual.largest_square += (squares.max() - usual.largest_square) / min(usual.count + 1, _MEMORY)
+            usual.total_square += (total_square - usual.total_square) / min(usual.count + 1, _MEMORY)
+            usual.may_be_dark |= is_dark
+        return np.asarray(is_suspect)
 
     def agree(self, first: Floats, again: Floats) -> bool:
         """Returns whether two readings of one measurement differ by no more than noise.
@@ -97,27 +92,6 @@ class OutlierTest:
             return True
         self._leniency *= _WIDENING
         return False
-
-    def _usual_miss(self, name: str, shares: Floats) -> _UsualMiss:
-        key = (name, len(shares))
-        if key not in self._usual:
-            self._usual[key] = _UsualMiss(np.zeros(shares.shape), np.zeros(len(shares), bool))
-        return self._usual[key]
-
-    def _miss(self, usual: _UsualMiss, shares: Floats, expected: Floats) -> _Miss:
-        field = self._field(shares)
-        expected_field = self._field(expected)
-        sigma = self._sigma(shares, field)
-        miss = field - expected_field - usual.bias
-        # The RF moves light between the lines, but leaves its sum, which the model thus knows best.
-        total = float(np.linalg.norm(field) - np.linalg.norm(expected_field)) - usual.total_bias
-        return _Miss(
-            field=miss,
-            squares=np.square(miss / sigma).max(axis=1),
-            total=total,
-            total_square=(total / float(sigma.max())) ** 2,
-            is_dark=(shares.sum(axis=1) < self._floor / 4) & (expected.max(axis=1) > self._floor),
-        )
 
     def _field(self, shares: Floats) -> Floats:
         return np.sqrt(np.maximum(shares, 0) + self._floor)

@@ -5,6 +5,7 @@ import numpy as np
 from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.history import History
 from labelm.acquisition.observer import Progress
+from labelm.acquisition.references import Pace
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.runner import Runner
 from labelm.arrays import Floats, Ints
@@ -35,15 +36,12 @@ class Recording:
         self.ports = self.detectors.ports
         self.progress = Progress(session)
         self.history = History(session)
+        self.pace = Pace(self.detectors)
+        self.may_have_been_changed = False
 
     def drift_now(self) -> Floats:
         """Returns the drift that the next step will meet. In a run, this opens the sitting."""
         return self.history.latest_state.drift if self.history.states else np.zeros(len(CAUSES))
-
-    @property
-    def steps_to_a_reference(self) -> int:
-        """How many steps may come before the next reference. A replay takes none."""
-        return 0
 
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         """Returns the readings as shares of the open reading."""
@@ -59,17 +57,12 @@ class Recording:
     def set_rf(self, rf_db: float) -> None:
         """Sets the RF level at once, and not only with the next step."""
 
-    def set_holding(self, is_holding: bool) -> None:
-        """Says whether a change of the bench is drift, to be undone, or is the procedure's own doing."""
-
     def expect_a_change(self) -> None:
-        """Says that the procedure has just changed the light on purpose."""
+        """Says that the procedure changes the light on purpose. The next call then has its own reference."""
+        self.may_have_been_changed = True
 
     def hold_at(self, drift: Floats | None) -> None:
         """Holds the bench at this drift. With None, the modulators' depths may drift, as in warming up."""
-
-    def report(self, kind: str, text: str, pause_s: float = 0.0) -> None:
-        """Logs an event, tells the user, and gives its cause time to pass."""
 
     def recorded(self, request: Request) -> Readings:
         """Returns what the log has of the request. A step counts only if its reference is good."""

@@ -17,9 +17,7 @@ IDLE_S = 30.0
 """After a pause this long, as in a notebook, the bench's state is no longer known."""
 
 _STEPS_PER_REFERENCE_STEP = 50  # keeps references at 2 % of a run on a still bench
-_SAME_SHARE = (
-    0.01  # of the open reading: a laser or a cold amplifier moves less in the seconds of a reference
-)
+_SAME_SHARE = 0.01  # of the open reading: a laser or a cold amplifier moves less during a reference
 
 
 def open_settings(ports: tuple[int, ...], rf_db: float = 0.0) -> list[Setting]:
@@ -43,6 +41,7 @@ class Reference:
     """What the sitting's dark step read."""
     light: Floats
     """Raw readings less that: steps × photodiodes."""
+    rf_db: float
     held: Held
     readings: int
     """How many each step averaged."""
@@ -63,6 +62,7 @@ class Reference:
             sitting=int(dark["row"]),
             dark=dark["reading"].copy(),
             light=steps["reading"] - dark["reading"],
+            rf_db=float(steps["rf_db"][0]),
             held=log.held(indices[0]),
             readings=int(steps["readings"][0]),
             follows_a_pause=bool(pause_s > IDLE_S),
@@ -101,7 +101,10 @@ class Reference:
 
 
 class Pace:
-    """Counts the settles since the last sentinel, against the `length` that the controller has set."""
+    """When the drift is next measured, for a run and a plan alike.
+
+    It counts the settles `taken` since that was last done, against the `length` that the controller has set.
+    """
 
     def __init__(self, detectors: Detectors) -> None:
         opened = detectors.loaded("reference", open_settings(detectors.ports), detectors.for_nodes)
@@ -110,16 +113,22 @@ class Pace:
         self.longest = _STEPS_PER_REFERENCE_STEP * self.reference_steps
         self.length = SHORTEST_STRETCH
         self.taken = 0
+        self.is_holding = True
+        """Whether a change of the bench is drift, or else the procedure's own doing."""
+
+    def feels_drift(self, rf_db: float) -> bool:
+        """Returns whether a reference at this RF level measures drift. Only the config's level does."""
+        return rf_db == 0 and self.is_holding
 
     def fitting(self, sizes: list[int]) -> int:
         """Returns how many measurements of these sizes make the next stretch."""
-        return max(int(np.searchsorted(np.cumsum(sizes), self.room, "right")), 1)
+        return max(int(np.searchsorted(np.cumsum(sizes[: self.room]), self.room, "right")), 1)
 
     @property
     def room(self) -> int:
         """How many steps may come before the next reference."""
         return max(self.length - self.taken, SHORTEST_STRETCH // 2)
 
-    def has_room_after(self, settles: int) -> bool:
+    def may_wait(self, settles: int, rf_db: float) -> bool:
         """Returns whether a call of so many settles is short, and no reference is due at its end."""
-        return settles < SHORTEST_STRETCH and self.taken + settles < self.length
+        return self.feels_drift(rf_db) and settles < SHORTEST_STRETCH and self.taken + settles < self.length

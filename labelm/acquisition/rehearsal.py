@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,22 +11,21 @@ import numpy as np
 from labelm import limits
 from labelm.acquisition.averaging import opening_readings, stated_noise, with_averaging
 from labelm.acquisition.checks import LightChecks
-from labelm.acquisition.history import History
 from labelm.acquisition.recording import Recording
-from labelm.acquisition.references import Pace, open_settings
+from labelm.acquisition.references import open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
 from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
-from labelm.acquisition.upload_times import upload_s
+from labelm.acquisition.upload_times import change_s, reading_s, upload_s
 from labelm.arrays import Floats
-from labelm.config import integration_s
 from labelm.errors import InputError
 from labelm.optics import RF_OFF, Filter, Setting, Settings
-from labelm.optics.noise import Noise
 from labelm.session import Detector, Session, layout
-from labelm.wording import phase_name
+from labelm.wording import OWN_PHASES, phase_name
 
 _MEASUREMENTS_AT_ONCE = 2000
 _PATIENCE_S = 3.0
+_MORE_IN_A_ROOM = 0.08  # drift calls for more references, and for weights in light with new anchors
+_MORE_SETTLES = 400  # a fit of the model and a few measured rows, or a further round of probes
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,11 @@ class Cost:
 
     steps: dict[str, int]
     """The settles, by their phase in the log."""
+    seconds: dict[str, float]
+    """What the settles of each phase take."""
+    sweeps: Counter[str]
+    """How many of each phase's settles the analyser reads."""
     logged_steps: int
-    bench_seconds: float
     filters: int
     """How many different ones the steps use."""
     includes_uploads: bool
@@ -47,27 +49,31 @@ class Cost:
         return sum(self.steps.values())
 
     @property
+    def bench_seconds(self) -> float:
+        """The time of all phases together."""
+        return round(sum(self.seconds.values()), 3)
+
+    @property
+    def longest_seconds(self) -> float:
+        """The time that the run keeps to in an ordinary room, with what only its readings can call for."""
+        return round(self.bench_seconds * (1 + _MORE_IN_A_ROOM + _MORE_SETTLES / max(self.settles, 1)), 3)
+
+    @property
+    def for_the_session(self) -> layout.Steps:
+        """What a run needs to tell how long it has left. The opening's checks are left out."""
+        names = tuple(name for name in self.steps if name not in OWN_PHASES or name == "reference")
+        counts = np.array([self.steps[name] for name in names], np.int64)
+        seconds = np.array([self.seconds[name] for name in names])
+        sweeps = np.array([self.sweeps[name] for name in names])
+        return layout.Steps(names, counts, seconds / counts.clip(min=1), sweeps / counts.clip(min=1))
+
+    @property
     def phases(self) -> dict[str, int]:
         """The settles, by the name under which users see their phase."""
         named: Counter[str] = Counter()
         for phase, count in self.steps.items():
             named[phase_name(phase)] += count
         return dict(named)
-
-
-class _PlannedHistory(History):
-    """A plan takes no reference, and expects the noise that the bench file states."""
-
-    def __init__(self, session: Session, reading_s: dict[Detector, float]) -> None:
-        super().__init__(session)
-        config = session.config.bench
-        self._planned_noises = {
-            detector: with_averaging(stated_noise(config), config, seconds)
-            for detector, seconds in reading_s.items()
-        }
-
-    def noise_of(self, detector: Detector) -> Noise:
-        return self._planned_noises[detector]
 
 
 class Rehearsal(Recording):
@@ -79,43 +85,39 @@ class Rehearsal(Recording):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._config = session.config.bench
-        self._pace = Pace(self.detectors)
-        self._is_holding = True
-        self._uploads_s = [upload_s(self._config, role) for role in self._config.filters]
-        self._changes_s: list[float] = [
-            getattr(self._config, role).settle_ms / 1000 + (upload or 0)
-            for role, upload in zip(self._config.filters, self._uploads_s, strict=True)
-        ]
-        sweep_s = self._config.spectrometer.sweep_s if self._config.spectrometer else 0.0
-        self._reading_s = {Detector.PHOTODIODES: integration_s(self._config), Detector.ANALYSER: sweep_s}
-        self.history = _PlannedHistory(session, self._reading_s)
+        self._changes_s = [change_s(self._config, role) for role in self._config.filters]
+        self._reading_s = {detector: reading_s(self._config, detector) for detector in Detector}
+        for (
+            detector,
+            seconds,
+        ) in self._reading_s.items():  # a plan expects the noise that the bench file states
+            self.history.keep_noise(
+                0, detector, with_averaging(stated_noise(self._config), self._config, seconds)
+            )
         self._checked: list[Detector] = []
         self._detector = self.detectors.for_nodes
         self._logged_steps = 0
         self._steps: Counter[str] = Counter()
-        self._seconds = 0.0
+        self._sweeps: Counter[str] = Counter()
+        self._seconds: dict[str, float] = defaultdict(float)
         self._filters: set[Filter] = set()
         self._last: Setting | None = None
         self._next_word_s = time.monotonic() + _PATIENCE_S
-        self._may_have_been_changed = False
         sentinel = session.find(layout.SENTINEL) or choose_sentinel(
             self.history.model, self.detectors.for_nodes
         )
         self._sentinel = sentinel_settings(sentinel)
 
     @property
-    def steps_to_a_reference(self) -> int:
-        return self._pace.room
-
-    @property
     def cost(self) -> Cost:
         """What the steps so far would take."""
         return Cost(
             steps=dict(self._steps),
+            seconds=dict(self._seconds),
+            sweeps=self._sweeps.copy(),
             logged_steps=self._logged_steps,
-            bench_seconds=round(self._seconds, 3),
             filters=len(self._filters),
-            includes_uploads=None not in self._uploads_s,
+            includes_uploads=all(upload_s(self._config, role) is not None for role in self._config.filters),
         )
 
     def drift_now(self) -> Floats:
@@ -136,29 +138,24 @@ class Rehearsal(Recording):
             self._count("reference", open_settings(self.ports), detector)
         self._detector = detector
 
-    def set_holding(self, is_holding: bool) -> None:
-        self._may_have_been_changed |= not is_holding
-        self._is_holding = is_holding
-
-    def expect_a_change(self) -> None:
-        self._may_have_been_changed = True
-
     def measure(self, request: Request, on_row: OnRow | None = None) -> Readings:
         sizes = self.settles(request)
-        if sizes:
-            if self._may_have_been_changed and self._checked:
-                self._count_reference(request.measurements[0][0].rf_db)
-            self._may_have_been_changed = not self._is_holding
-            self._get_ready()
-            self._use(request.detector)
-        may_wait = request.may_wait and self._pace.has_room_after(sum(sizes))
+        if not sizes:
+            return self._modelled(request)
+        rf_db = request.measurements[0][0].rf_db
+        if self.may_have_been_changed and self._checked:
+            self._count_reference(rf_db)
+        self.may_have_been_changed = not self.pace.is_holding
+        self._get_ready()
+        self._use(request.detector)
+        may_wait = request.may_wait and self.pace.may_wait(sum(sizes), rf_db)
         first = 0
         while first < len(sizes):
-            stop = first + self._pace.fitting(sizes[first : first + self._pace.room])
+            stop = first + self.pace.fitting(sizes[first:])
             for measurement in request.measurements[first:stop]:
                 self._count(request.name, measurement, request.detector)
-            self._pace.taken += sum(sizes[first:stop])
-            if not may_wait or not self._feels_drift(measurement[-1].rf_db):
+            self.pace.taken += sum(sizes[first:stop])
+            if not may_wait:
                 self._count_reference(measurement[-1].rf_db)
             first = stop
         return self._modelled(request)
@@ -180,17 +177,14 @@ class Rehearsal(Recording):
         self._count("check", checks.settings, detector, readings)
         self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
 
-    def _feels_drift(self, rf_db: float) -> bool:
-        return rf_db == 0 and self._is_holding
-
     def _count_reference(self, rf_db: float) -> None:
         opened = open_settings(self.ports, rf_db)
         drift_detector = self.detectors.for_nodes
-        has_sentinel = self._feels_drift(rf_db)
+        has_sentinel = self.pace.feels_drift(rf_db)
         if has_sentinel:
             self._count("reference", opened + self._sentinel, drift_detector)
-            self._pace.taken = 0
-            self._pace.length = self._pace.longest
+            self.pace.taken = 0
+            self.pace.length = self.pace.longest
         if not has_sentinel or self._detector is not drift_detector:
             self._count("reference", opened, self._detector)
 
@@ -216,13 +210,19 @@ class Rehearsal(Recording):
     ) -> None:
         loaded = self.detectors.loaded(name, measurement, detector)
         for setting in loaded:
-            self._seconds += self._wait_s(setting)
+            self._seconds[name] += self._wait_s(setting)
             self._last = setting
         for setting in measurement:
             self._filters.update(setting[:2])
-        readings = readings or self.history.noise_of(detector).readings
-        self._seconds += len(loaded) * readings * self._reading_s[detector]
+        # Only the opening's references take further readings, and a later one's price must not include them.
+        usual = self.history.noise_of(detector).readings
+        further = (readings or usual) - usual
+        one_reading_each_s = len(loaded) * self._reading_s[detector]
+        self._seconds[name] += usual * one_reading_each_s
+        self._seconds["check" if name == "reference" else name] += further * one_reading_each_s
         self._steps[name] += len(loaded)
+        if detector is Detector.ANALYSER:
+            self._sweeps[name] += len(loaded)
         self._logged_steps += len(measurement)
         if self._logged_steps > limits.RUN_STEPS:
             raise InputError(
@@ -239,8 +239,8 @@ class Rehearsal(Recording):
         if last is None or setting.rf_db != last.rf_db:
             return warm_up_s + max(self._changes_s)
         changes_s = [
-            change_s
-            for change_s, new, old in zip(self._changes_s, setting, last, strict=False)
+            seconds
+            for seconds, new, old in zip(self._changes_s, setting, last, strict=False)
             if new is not old and new != old
         ]
         return max(changes_s, default=0.0)

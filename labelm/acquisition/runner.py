@@ -18,6 +18,7 @@ from labelm.errors import LabelmError, Stop
 from labelm.optics import BLOCKED, RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Detector, Log, Reading, Status, Step, Taken
+from labelm.session.log import Doing
 from labelm_drivers import Profile, UnsafeSettingError
 from labelm_drivers.errors import failure_text
 
@@ -69,12 +70,17 @@ class Runner:
         """Returns the raw reading. It is logged with the number of the reference that normalises it."""
         return np.asarray(self.take_all([step], reference)[0])
 
-    def take_all(self, steps: Sequence[Step], reference: int = NO_REFERENCE) -> Floats:
-        """Returns the raw readings of some steps, all of one detector."""
+    def take_all(
+        self, steps: Sequence[Step], reference: int = NO_REFERENCE, readings: int | None = None
+    ) -> Floats:
+        """Returns the raw readings of some steps, all of one detector. Each averages so many `readings`."""
+        count = readings or self.readings[steps[0].detector]
         if steps[0].detector is Detector.ANALYSER:
             together = [steps[sweep] for sweep in sweeps([step.setting for step in steps])]
-            return np.vstack([self._retrying(partial(self._sweep, some, reference)) for some in together])
-        return np.array([self._retrying(partial(self._read, step, reference)) for step in steps])
+            return np.vstack(
+                [self._retrying(partial(self._sweep, some, reference, count)) for some in together]
+            )
+        return np.array([self._retrying(partial(self._read, step, reference, count)) for step in steps])
 
     def set_rf(self, rf_db: float) -> None:
         """Sets the RF now, to this many dB from the config's level, or off with `RF_OFF`."""
@@ -162,7 +168,7 @@ class Runner:
         self._loaded.clear()  # so that the light gets a whole settle
         _asking(role, self.instruments.set_value, role, name, value)
 
-    def _read(self, step: Step, reference: int) -> Floats | float:
+    def _read(self, step: Step, reference: int, count: int) -> Floats | float:
         """Takes one step on the photodiodes."""
         turns = {0: step.setting}
         if self._detectors.has_one_photodiode:
@@ -172,7 +178,9 @@ class Runner:
         for setting in turns.values():
             rf_dbm, wait_s = self._settle(setting)
             waited_s += wait_s
-            readings.append(Reading.of(without_a_spike(self._readings(step, reference, rf_dbm, waited_s))))
+            readings.append(
+                Reading.of(without_a_spike(self._readings(step, count, reference, rf_dbm, waited_s)))
+            )
         reading = self._side_by_side(turns, readings) if self._detectors.has_one_photodiode else readings[0]
         self._log.add_step(step, self._taken(reference, rf_dbm, waited_s), reading, Status.GOOD)
         return reading.mean
@@ -188,20 +196,23 @@ class Runner:
         spread[list(turns)] = np.hstack([reading.spread for reading in readings])
         return Reading(mean, spread, readings[0].readings, settles=len(turns))
 
-    def _sweep(self, steps: Sequence[Step], reference: int) -> Floats:
+    def _sweep(self, steps: Sequence[Step], reference: int, count: int) -> Floats:
         """Takes steps that differ only in their readout filter, which is applied to the lines' powers."""
         analyser = self.analyser
         assert analyser is not None
         rf_dbm, wait_s = self._settle(self._detectors.for_a_sweep(steps[0].setting))
-        traces = self._readings(steps[0], reference, rf_dbm, wait_s)
-        watts = np.array([analyser.powers(trace) for trace in traces])
+        start_s = self.time_s
+        traces, watts = zip(*self._readings(steps[0], count, reference, rf_dbm, wait_s), strict=True)
+        self.instruments.uploads_s["spectrometer"].append((self.time_s - start_s) / count)
         means = []
         with self._log.at_once():
             first_sweep, *_ = [self._log.add_sweep(trace, analyser.grid) for trace in traces]
             for number, step in enumerate(steps):
                 gates = _gates(step.setting.readout_filter, self._detectors.ports)
                 is_first = number == 0
-                reading = Reading.of(list(watts @ gates))._replace(settles=int(is_first), sweep=first_sweep)
+                reading = Reading.of(list(np.array(watts) @ gates))._replace(
+                    settles=int(is_first), sweep=first_sweep
+                )
                 taken = self._taken(reference, rf_dbm, wait_s if is_first else 0.0)
                 self._log.add_step(step, taken, reading, Status.GOOD)
                 means.append(reading.mean)
@@ -215,9 +226,8 @@ class Runner:
         self._clock.sleep_until(ready_s)
         return rf_dbm, wait_s
 
-    def _readings(self, step: Step, reference: int, rf_dbm: float, wait_s: float) -> list[Any]:
+    def _readings(self, step: Step, count: int, reference: int, rf_dbm: float, wait_s: float) -> list[Any]:
         """Returns the photodiodes' readings, or the traces, that a step averages. A failure is logged."""
-        count = self.readings[step.detector]
         try:
             if self.analyser and step.detector is Detector.ANALYSER:
                 return [_asking("spectrometer", self.analyser.sweep) for _ in range(count)]
@@ -249,8 +259,12 @@ class Runner:
         self.instruments.rf_setting = rf.frequency_ghz, level_dbm
         self._loaded.clear()  # so that the RF too gets a whole settle
         if level_dbm != RF_OFF and not is_on and rf.warm_up_s:
-            self._observer.warn(f"The RF is on. Warming up for {rf.warm_up_s:g} s.")
+            before_warming_up = self._log.activity
+            text = f"The RF is on. Warming up for {rf.warm_up_s:g} s."
+            self._log.set_activity(Doing.WARMING_UP, text)
+            self._observer.warn(text)
             self.pause(rf.warm_up_s)
+            self._log.set_activity(before_warming_up.doing, before_warming_up.text)
         return level_dbm
 
     def _set_filters(self, setting: Setting) -> float:

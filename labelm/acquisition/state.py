@@ -12,7 +12,7 @@ from labelm.acquisition.drift import CAUSE_UNITS, MODEL_ERROR, DriftMeter, Drift
 from labelm.acquisition.references import Reference
 from labelm.acquisition.tracker import TURN_STEPS, Motion, Tracker
 from labelm.arrays import Floats
-from labelm.optics import CAUSES, Held
+from labelm.optics import CAUSES
 from labelm.optics.noise import SIGMAS, Noise, is_significant
 
 # The usual motion in a step. The trackers try a tenth to ten times these, so they need only be about right.
@@ -20,6 +20,7 @@ _DRIFT_RATE_DB = 1e-4  # amplifiers that warm up by 0.1 dB in ten minutes
 _LIGHT_WALK = 4e-4  # a laser that wanders by 0.3 % in a minute
 _DARK_RATE = 1e-6  # of the open reading: an offset that creeps by 1 % in an hour
 _ALIKE = 0.8  # the correlation between two amplifiers in one room, or two photodiodes behind one laser
+_LOSS_BY_LINE = 0.05  # another RF level puts the light on other lines, whose losses differ by 0.2 dB
 
 _CAUSE_SHAPE = np.outer(CAUSE_UNITS, CAUSE_UNITS) * np.eye(len(CAUSES))
 _CAUSE_SHAPE[0, 1] = _CAUSE_SHAPE[1, 0] = _ALIKE
@@ -49,10 +50,6 @@ class Followed:
         """The estimate, from the origin."""
         return self.tracker.value * self.has_moved
 
-    def unobserved(self, predicted: Tracker) -> "Followed":
-        """Returns the state at a moment for which there is only a prediction."""
-        return replace(self, tracker=predicted, has_jumped=False)
-
     def observed(
         self, predicted: Tracker, measured: Floats, noise: Floats, *, has_jumped: bool, anew: bool
     ) -> "Followed":
@@ -77,9 +74,9 @@ class BenchState:
     light: Followed
     dark_level: Followed
     causes: Followed | None
-    """None until the session has a baseline."""
+    """None until the session has the reference that drift is counted from."""
     drift_reading: DriftReading | None
-    """What this reference's sentinel alone says, if it has one."""
+    """What this reference's sentinel alone says, if it has one and there is light."""
     jump: str | None
     """What has changed at a stroke since the reference before, as a sentence."""
 
@@ -95,7 +92,7 @@ class BenchState:
 
     @property
     def drift(self) -> Floats:
-        """How far the bench is from its baseline, over `CAUSES`."""
+        """How far the bench is from its first state, over `CAUSES`."""
         return np.zeros(len(CAUSES)) if self.causes is None else self.causes.value
 
     def shares(self, reading: Floats) -> Floats:
@@ -117,8 +114,7 @@ class Estimator:
         is_new_sitting = before is None or before.reference.sitting != reference.sitting
         earlier = alike if alike and alike.reference.sitting == reference.sitting else None
         first = earlier.first if earlier else reference
-        dark_level = self._dark_level(earlier, reference, first)
-        light = self._light(earlier, reference, first, dark_level.value)
+        dark_level, light = self._levels(earlier, reference, first)
         causes = before.causes if before else None
         state = BenchState(reference, first, light, dark_level, causes, None, None)
         if self.meter is not None:
@@ -132,42 +128,45 @@ class Estimator:
         """As a standard deviation."""
         return self.drift_db / 2 / SIGMAS
 
-    def _dark_level(self, before: BenchState | None, reference: Reference, first: Reference) -> Followed:
-        """The photodiodes that get no light show how far their dark levels have moved."""
-        measured = (reference.unlit - first.unlit) / first.open
-        noise = np.diag(self.noise.sigma(reference.unlit / first.open, reference.readings) ** 2)
+    def _levels(
+        self, before: BenchState | None, reference: Reference, first: Reference
+    ) -> tuple[Followed, Followed]:
+        """Returns the dark levels, which the photodiodes that get no light show, and the light above them."""
+        apart = np.eye(len(first.open))
+        alike = _ALIKE + (1 - _ALIKE) * apart
+        dark = (reference.unlit - first.unlit) / first.open
+        dark_noise = apart * self.noise.sigma(reference.unlit / first.open, reference.readings) ** 2
         if before is None:
-            apart = np.eye(len(measured))
-            return Followed.start(Motion(rate=_DARK_RATE**2 * apart, walk=0 * apart), measured, noise)
-        predicted = before.dark_level.tracker.later(reference.settle - before.reference.settle)
-        has_jumped = predicted.is_surprised_by(measured, noise, 0 * noise)
-        return before.dark_level.observed(
-            predicted, measured, noise, has_jumped=has_jumped, anew=reference.follows_a_pause
-        )
+            walk = _LIGHT_WALK**2 * alike
+            light_noise = apart * self.noise.sigma(1.0, reference.readings) ** 2
+            return (
+                Followed.start(Motion(rate=_DARK_RATE**2 * apart, walk=0 * apart), dark, dark_noise),
+                Followed.start(Motion(rate=walk / TURN_STEPS, walk=walk), np.zeros(len(dark)), light_noise),
+            )
 
-    def _light(
-        self, before: BenchState | None, reference: Reference, first: Reference, dark_level: Floats
-    ) -> Followed:
-        level = reference.open / first.open - dark_level
-        noise = np.diag(self.noise.sigma(level, reference.readings) ** 2)
-        shape = _ALIKE + (1 - _ALIKE) * np.eye(len(level))
-        if before is None:
-            walk = _LIGHT_WALK**2 * shape
-            return Followed.start(Motion(rate=walk / TURN_STEPS, walk=walk), level - 1, noise)
-        predicted = before.light.tracker.later(reference.settle - before.reference.settle)
+        def follow(followed: Followed, measured: Floats, noise: Floats, negligible: Floats) -> Followed:
+            predicted = followed.tracker.later(reference.settle - before.reference.settle)
+            has_jumped = predicted.is_surprised_by(measured, noise, negligible)
+            return followed.observed(predicted, measured, noise, has_jumped=has_jumped, anew=anew)
+
+        anew = reference.follows_a_pause
+        dark_level = follow(before.dark_level, dark, dark_noise, 0 * apart)
+        level = reference.open / first.open - dark_level.value
+        light_noise = apart * self.noise.sigma(level, reference.readings) ** 2
         # A dB of RF level moves the nodes by about their own size, as that share of the light would.
-        negligible = self._negligible_db**2 * shape
-        has_jumped = predicted.is_surprised_by(level - 1, noise, negligible)
-        return before.light.observed(
-            predicted, level - 1, noise, has_jumped=has_jumped, anew=reference.follows_a_pause
-        )
+        negligible = self._negligible_db**2 * alike
+        if reference.rf_db != before.reference.rf_db:
+            negligible = _LOSS_BY_LINE**2 * apart
+            anew = True
+        return dark_level, follow(before.light, level - 1, light_noise, negligible)
 
     def _with_drift(
         self, meter: DriftMeter, before: BenchState | None, state: BenchState, *, anew: bool
     ) -> BenchState:
         reference = state.reference
         reading = None
-        if reference.has_sentinel:
+        is_lit = (state.open / state.first.open > SIGMAS * self.noise.sigma(0.0)).all()
+        if reference.has_sentinel and is_lit:
             shares = state.shares(reference.light + reference.dark)[len(reference.dark) :, :2]
             reading = meter.read(shares, self.noise, reference.readings)
         usable = reading if reading and reading.is_explained else None
@@ -175,11 +174,15 @@ class Estimator:
             causes = Followed.start(_DRIFT_MOTION, usable.drift, usable.covariance) if usable else None
             return replace(state, causes=causes, drift_reading=reading)
 
-        predicted = with_correction(meter, before, reference.held).later(
-            reference.settle - before.reference.settle
-        )
+        change = meter.effect_of(reference.held) - meter.effect_of(before.reference.held)
+        corrected = before.causes.tracker.shifted(change, np.diag((MODEL_ERROR * change) ** 2))
+        predicted = corrected.later(reference.settle - before.reference.settle)
         if usable is None:
-            return replace(state, causes=before.causes.unobserved(predicted), drift_reading=reading)
+            return replace(
+                state,
+                causes=replace(before.causes, tracker=predicted, has_jumped=False),
+                drift_reading=reading,
+            )
         negligible = np.diag((self._negligible_db * CAUSE_UNITS) ** 2)
         has_jumped = predicted.is_surprised_by(usable.drift, usable.covariance, negligible)
         # A tracker that has come to expect a lively bench would take any jump for drift.
@@ -188,15 +191,6 @@ class Estimator:
             predicted, usable.drift, usable.covariance, has_jumped=has_jumped, anew=anew
         )
         return replace(state, causes=causes, drift_reading=reading)
-
-
-def with_correction(meter: DriftMeter, state: BenchState, held: Held) -> Tracker:
-    """Returns the tracker of the causes, just after the correction has changed to `held`."""
-    assert state.causes is not None
-    change = meter.effect_of(held) - meter.effect_of(state.reference.held)
-    if not change.any():
-        return state.causes.tracker
-    return state.causes.tracker.shifted(change, np.diag((MODEL_ERROR * change) ** 2))
 
 
 def _jump_text(before: BenchState, state: BenchState) -> str | None:

@@ -21,6 +21,7 @@ from labelm.optics import RF_OFF, Filter, Model, Notches, Setting
 from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
 from labelm.session import Slot, Values, hidden_layer_room, layout
+from labelm.session.log import Doing
 from labelm.tasks import Task
 from labelm.wording import OWN_PHASES
 
@@ -128,7 +129,9 @@ class Station:
 
     def hold_still(self, is_held: bool) -> None:
         """With False, labelm takes any change of the light or the comb between two calls as meant."""
-        self._source.set_holding(bool(is_held))
+        self._source.pace.is_holding = bool(is_held)
+        if not is_held:
+            self._source.expect_a_change()
 
     def recorded(self, name: str, measurements: Sequence[Measurement], rows: Iterable[int]) -> Readings:
         """Returns what the log has of these. Nothing is measured."""
@@ -213,9 +216,9 @@ class Station:
                 self._rows = rows.copy()
                 self._used = self._used[:start]
                 self.further.go_back_to(calls)
-                self._source.report(
-                    "light", f"{error} Measuring that again.", _PAUSE_PER_FAILURE_S * failures
-                )
+                self.warn(f"{error} Measuring that again.", "light")
+                if self._source.runner:
+                    self._source.runner.pause(_PAUSE_PER_FAILURE_S * failures)
         raise AssertionError
 
     def decide(self, slot: Slot[Result], make: Callable[[], Result]) -> Result:
@@ -250,15 +253,17 @@ class Station:
 
     def warn(self, text: str, kind: str) -> None:
         """Shows a warning at once, and logs it as an event."""
-        self._source.report(kind, text)
+        if self._source.runner:
+            self._source.runner.event(kind, text)
 
     def announce(self, work: str) -> None:
         """Names what the procedure is busy with, while it measures nothing."""
-        self._source.progress.phase = work
+        if self._source.runner:
+            self.session.log.set_activity(Doing.ANNOUNCED, str(work))
 
     @property
     def model(self) -> Model:
-        """The optics at the baseline. `model.moved(drift)` gives them at another state."""
+        """The optics in the bench's first state. `model.moved(drift)` gives them at another state."""
         return self.history.model
 
     def state(self) -> tuple[Floats, int]:
@@ -303,7 +308,7 @@ class Station:
     @property
     def steps_to_a_reference(self) -> int:
         """How many steps may come before the next reference."""
-        return self._source.steps_to_a_reference
+        return self._source.pace.room
 
     def _request(
         self,

@@ -3,25 +3,25 @@
 import numpy as np
 
 from labelm.acquisition.controller import Controller, steps_to_next_reference
-from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import SAME_COMB, drift_text
 from labelm.acquisition.history import History
 from labelm.acquisition.references import Pace, Reference, open_settings
 from labelm.acquisition.request import Request
 from labelm.acquisition.runner import Runner
 from labelm.acquisition.state import BenchState
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 from labelm.errors import LabelmError, Stop
-from labelm.optics import CAUSES, RF_OFF, Model
+from labelm.optics import CAUSES, RF_OFF
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Log, Step
+from labelm.session.log import Doing
 
 TRIES = 6
 """How often a remedy is tried before it is given up."""
 
 _DIM = 0.25  # below this share of its usual open reading, the light has gone
-_LONGEST_WAIT_S = 150.0  # what the longest stretch usually takes; a notebook has pauses too
 _LOOK_AGAIN_S = 1.0  # while waiting for the light
+_GONE_MEANWHILE = "The light has gone during a reference (laser off, or retuned?)"
 
 
 class DoubtError(Exception):
@@ -31,11 +31,7 @@ class DoubtError(Exception):
 class Watch:
     """The references of one sitting, and what is done about them. Nothing else steers the bench's state."""
 
-    def __init__(self, history: History, runner: Runner, log: Log) -> None:
-        detectors = Detectors(runner.config)
-        self.pace = Pace(detectors)
-        self.is_holding = True
-        """Whether a change of the bench is drift, or else the procedure's own doing."""
+    def __init__(self, history: History, runner: Runner, log: Log, pace: Pace) -> None:
         self._target = np.zeros(len(CAUSES))
         """The drift at which the bench is held."""
         self._lets_depths_drift = False
@@ -45,8 +41,9 @@ class Watch:
         self._history = history
         self._runner = runner
         self._log = log
+        self._pace = pace
         self._config = runner.config
-        self._ports = detectors.ports
+        self._drift_db = runner.config.faults.drift_db
         self._drift_detector = history.drift_detector
         self._detector = self._drift_detector
         """That of the measurements."""
@@ -82,7 +79,7 @@ class Watch:
         self._usual_open[reference.detector] = reference.open
         if reference.has_sentinel:
             self._last_sentinel = self.state
-            self.pace.taken = 0
+            self._pace.taken = 0
 
     def bring_back(self, *, accept_drift: bool) -> bool:
         """Holds the bench as a later sitting finds it. Returns False if it has another comb than before."""
@@ -111,9 +108,13 @@ class Watch:
         """Takes the steps of a reference, and returns it. It is not yet taken as good."""
         number = self._next_number
         self._next_number += 1
-        settings = open_settings(self._ports, rf_db)
+        settings = open_settings(self._config.read_ports, rf_db)
         is_opening = detector not in self._usual_open
-        if with_sentinel and detector is self._drift_detector and (is_opening or self._feels_drift(rf_db)):
+        if (
+            with_sentinel
+            and detector is self._drift_detector
+            and (is_opening or self._pace.feels_drift(rf_db))
+        ):
             settings += self._history.sentinel
         self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
         log = self._log
@@ -125,24 +126,15 @@ class Watch:
         state = self.state
         settles_before = self._log.settles
         raw = self._runner.take_all(steps, state.reference.number)
-        self.pace.taken += self._log.settles - settles_before
+        self._pace.taken += self._log.settles - settles_before
         return state.shares(raw)
-
-    def model_now(self) -> Model:
-        """Returns the model of the bench as it is now."""
-        return self._history.model.moved(self.drift_now)
-
-    def may_wait(self, settles: int, rf_db: float) -> bool:
-        """Returns whether a call of so many settles needs no reference of its own."""
-        is_recent = self._runner.time_s - self.state.reference.time_s < _LONGEST_WAIT_S
-        return is_recent and self._feels_drift(rf_db) and self.pace.has_room_after(settles)
 
     def verify(self, rf_db: float, for_drift: Floats | None) -> None:
         """Takes a reference, and raises `DoubtError` unless all has gone smoothly since the last one.
 
         With `for_drift`, the bench must also be near that state.
         """
-        if self._detector is not self._drift_detector and self._feels_drift(rf_db):
+        if self._detector is not self._drift_detector and self._pace.feels_drift(rf_db):
             self._verify_by(self._drift_detector, rf_db, is_strict=for_drift is not None)
         self._verify_by(self._detector, rf_db, is_strict=for_drift is not None)
         if not self.is_near(for_drift):
@@ -154,7 +146,7 @@ class Watch:
         It goes by what the latest sentinel has read, and not by the estimate, which may expect anything.
         """
         seen = self._last_sentinel.drift_reading
-        if drift is None or seen is None or not seen.is_explained or not self._feels_drift(0.0):
+        if drift is None or seen is None or not seen.is_explained or not self._pace.feels_drift(0.0):
             return True
         meter = self._history.meter
         since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_sentinel.reference.held)
@@ -193,10 +185,6 @@ class Watch:
                 return  # the model tells well enough where so small a move leads
             self._adopt(self._wait_for_the_light(self._drift_detector))
 
-    @property
-    def _drift_db(self) -> float:
-        return self._config.faults.drift_db
-
     def _state_of(self, detector: Detector) -> BenchState:
         state = self._history.latest_state_of(detector)
         assert state is not None
@@ -218,8 +206,9 @@ class Watch:
             history.doubt(range(start, len(self._log)))
             again = self.read_reference(detector, rf_db)
             state = history.state_after(again)
-            if self._fault(state, rf_db) or reference.differing_steps(again, history.noise_of(detector)) > 1:
-                raise DoubtError(fault)
+            lasting_fault = self._fault(state, rf_db)  # it names the cause best, having had a whole reference
+            if lasting_fault or reference.differing_steps(again, history.noise_of(detector)) > 1:
+                raise DoubtError(lasting_fault or fault)
         before = history.latest_state
         self._adopt(state)
         if self._lets_depths_drift and history.corrects:
@@ -228,23 +217,22 @@ class Watch:
 
     def _fault(self, state: BenchState, rf_db: float) -> str | None:
         """Returns why the rows before this reference cannot be trusted, if so."""
-        has_jumped = state.light.has_jumped or not self._accepts_any_comb
         trouble = self._trouble(state, rf_db)
         if trouble:
             return str(trouble)
-        return state.jump if has_jumped else None
-
-    def _feels_drift(self, rf_db: float) -> bool:
-        """The sentinel is known only at the bench's own RF level."""
-        return rf_db == 0 and self.is_holding
+        if self._accepts_any_comb and not state.light.has_jumped:
+            return None
+        if state.jump and state.drift_reading and self._dark_steps_of(state)[-1]:
+            return _GONE_MEANWHILE  # the model takes that for a laser that has left the filter's window
+        return state.jump
 
     def _adopt(self, state: BenchState) -> None:
         self._history.add_state(state)
         if state.reference.has_sentinel:
             self._last_sentinel = state
-            self.pace.taken = 0
+            self._pace.taken = 0
             meter = self._history.meter
-            self.pace.length = steps_to_next_reference(state, meter, self._drift_db, self.pace.longest)
+            self._pace.length = steps_to_next_reference(state, meter, self._drift_db, self._pace.longest)
 
     def _tell_of_the_limit(self, controller: Controller, state: BenchState, trim_db: float) -> None:
         wanted_db = controller.wanted_trim_db(state.reference.held, state.drift - self._target)
@@ -264,17 +252,32 @@ class Watch:
             place = "the analyser" if detector is Detector.ANALYSER else f"port {dark_ports}"
             text = f"The light has gone from {place} (laser off, a fibre out, or the meter stuck?)"
             return LabelmError(text, Stop.LIGHT_LOST)
-        if state.drift_reading and not state.drift_reading.is_explained and not self._is_as_before(state):
-            return LabelmError("The comb has changed suddenly (RF off, or at another level?)", Stop.RF_LOST)
-        if not self._feels_drift(rf_db) and rf_db != RF_OFF and self._runner.has_tripped():
+        if state.drift_reading and not state.drift_reading.is_explained:
+            return self._unexplained(state)
+        if not self._pace.feels_drift(rf_db) and rf_db != RF_OFF and self._runner.has_tripped():
             return LabelmError("The RF output has gone off (tripped?)", Stop.RF_LOST)
         return None
 
-    def _is_as_before(self, state: BenchState) -> bool:
-        """A bench may wander to where the model cannot follow, and still be the same bench."""
+    def _unexplained(self, state: BenchState) -> LabelmError | None:
+        """Names the cause of drift readings that the model cannot explain, unless they are as the last ones.
+
+        The last of these steps gets about as much light whatever the RF does, though on other lines.
+        """
         before = self._last_sentinel.reference.sentinel
         noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
-        return bool((np.abs(state.reference.sentinel - before) < SAME_COMB + SIGMAS * noise).all())
+        is_as_before = (np.abs(state.reference.sentinel - before) - SIGMAS * noise).max(axis=1) < SAME_COMB
+        is_dark = self._dark_steps_of(state)
+        if is_as_before.all():  # a bench may wander to where the model cannot follow
+            return None
+        if is_dark[-1]:
+            return LabelmError(_GONE_MEANWHILE, Stop.LIGHT_LOST)
+        if is_dark.any() and is_as_before[-1]:
+            return LabelmError("The light failed for a moment during a reference", Stop.UNSTEADY)
+        return LabelmError("The comb has changed suddenly (RF off, or at another level?)", Stop.RF_LOST)
+
+    def _dark_steps_of(self, state: BenchState) -> Bools:
+        before = self._last_sentinel.reference.sentinel
+        return np.asarray(state.reference.sentinel.sum(axis=1) < _DIM * before.sum(axis=1))
 
     def _wait_for_the_light(
         self, detector: Detector, rf_db: float = 0.0, *, with_sentinel: bool = True
@@ -283,6 +286,7 @@ class Watch:
         wait_s = self._config.faults.light_wait_s
         log = self._log
         start_s = self._runner.time_s
+        before = log.activity
         is_waiting = False
         while True:
             start = len(log)
@@ -294,11 +298,13 @@ class Watch:
             self._history.doubt(range(start, len(log)))
             if self._runner.time_s >= start_s + wait_s:
                 raise LabelmError(f"{trouble}. Waited {wait_s:g} s for it.", trouble.stop)
+            log.set_activity(Doing.WAITING, str(trouble))
             if not is_waiting:
                 is_waiting = True
                 self._runner.event("waiting", f"Waiting for the light, for up to {wait_s:g} s.")
             self._runner.pause(_LOOK_AGAIN_S)
         if is_waiting:
+            log.set_activity(before.doing, before.text)
             self._runner.event(
                 "recovered", f"The light is back, after {self._runner.time_s - start_s:.0f} s."
             )

@@ -13,7 +13,7 @@ from labelm.lifecycle.resume_command import resume_command
 from labelm.procedures import procedure_class
 from labelm.results import Findings, Result
 from labelm.session import Session, layout, newest, read_contents
-from labelm.session.headway import headway, seconds_a_settle
+from labelm.session.headway import headway, seconds_left, settle_prices_s
 from labelm.session.safety import danger_of
 from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, session_or_scan
@@ -46,7 +46,7 @@ def _of_session(session: Session, path: Path) -> Entry:
     stop = next((event.text for event in reversed(events) if event.kind == "stop"), None)
     reasons = {"killed": _KILLED, "damaged": f"Damaged: {', '.join(session.damage)}."}
     refusal = summary.refusal if state == "complete" else None
-    so_far = headway(session, first_step)
+    so_far = headway(session)
     procedure = procedure_class(session.kind)
     can_resume = state in STOPPED and procedure.can_resume(session)
     resume = (
@@ -93,19 +93,17 @@ def _units(session: Session, sittings: list[layout.Sitting]) -> list[str]:
 
 
 def _pace(session: Session, state: str, has_plan: bool, first_step: int) -> Entry:
-    """The time left is by the wall clock while it runs, and else by the bench's, which on twins differs."""
+    """The time left is bench time, which twins do not wait for."""
     steps = session.log.steps
     lately = steps[first_step:]
-    step_s = seconds_a_settle(lately, "unix_time_s") if state == "running" else None
-    step_s = step_s or seconds_a_settle(steps, "time_s")
     read_s = steps["unix_time_s"][steps["unix_time_s"] > 0]  # a damaged step has no time
     pace: Entry = {"last_reading_unix_s": float(read_s[-1]) if len(read_s) else None}
-    if step_s is not None and state != "complete" and has_plan:
-        pace["seconds_left"] = round(max(step_s, 0) * (session.expected_steps - session.log.settles), 1)
+    if state != "complete" and has_plan:
+        pace["seconds_left"] = round(seconds_left(session), 1)
     if state == "running":
         patience_s: float = _SILENT_AFTER_S
-        if has_plan and step_s:
-            patience_s += _SILENT_AFTER_STEPS * step_s
+        if has_plan:
+            patience_s += _SILENT_AFTER_STEPS * max(settle_prices_s(session).values())
         if session.log.settles >= session.expected_steps and has_plan:
             patience_s += _ANALYSIS_S
         if (lately["unix_time_s"] > 0).any():

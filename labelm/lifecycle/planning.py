@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from labelm import limits
 from labelm.acquisition import Analysis, Cost, Rehearsal, Station
+from labelm.acquisition.detectors import with_the_quicker_detector
 from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.config.campaigns import configs_of
 from labelm.config.own_modules import Sources, loading_afresh
@@ -28,7 +28,6 @@ from labelm.results import MaskSizes
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
 from labelm.tasks import Task
-from labelm.wording import OWN_PHASES
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +83,7 @@ class Plan:
         """Returns the session for a run of this plan. It is not on the disk yet."""
         cost = self.cost
         log = empty_log(len(self.config.bench.read_ports), cost.logged_steps, cost.filters, cost.settles)
-        counts = {
-            name: count for name, count in cost.steps.items() if name not in OWN_PHASES or name == "reference"
-        }
-        steps = layout.Steps(tuple(counts), np.array(list(counts.values()), np.int64))
-        values = {**self.inputs, layout.PLANNED_STEPS: steps}
+        values = {**self.inputs, layout.PLANNED_STEPS: cost.for_the_session}
         return Session.new(self.procedure.kind, self.config, log, values, dry_run=dry_run)
 
 
@@ -116,14 +111,17 @@ def plan_config(config: Config, function: Function | None = None, task: Task | N
     """
     if task is None and config.has_task:
         task = load_task(config.task, config.seed)
-    if function:
-        own = OwnProcedure.of(function)
-    elif config.procedure:
-        own = OwnProcedure.named(config.procedure)
+    is_own = bool(function or config.procedure)
+    nodes = len(NODES) if is_own else config.readout.node_count or len(NODES)
+    bench, notes = with_the_quicker_detector(config.bench, nodes)
+    config = config.model_copy(update={"bench": bench})
+    if function or config.procedure:
+        own = OwnProcedure.of(function) if function else OwnProcedure.named(config.procedure or "")
+        plan = Plan.of(own, own.prepare(config, task))
     else:
         assert task is not None
-        return plan_experiment(config, task)
-    return Plan.of(own, own.prepare(config, task))
+        plan = plan_experiment(config, task)
+    return replace(plan, notes=[*plan.notes, *notes])
 
 
 def plan_experiment(config: Config, task: Task, repartitions: Repartitions | None = None) -> Plan:

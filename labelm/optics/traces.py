@@ -113,7 +113,7 @@ def find_lines(trace: Trace, guess: Grid) -> Grid | None:
     beats = [abs(_beat(trace, Grid(guess.laser_ghz, spacing_ghz))) for spacing_ghz in spacings_ghz]
     grid = _in_phase(trace, Grid(guess.laser_ghz, float(spacings_ghz[np.argmax(beats)])))
     for _ in range(2):  # the second round has its windows centred on the lines
-        lines, off_ghz, weights = _lit_lines(trace, grid)
+        lines, off_ghz, weights = lit_lines(trace, grid)
         if len(lines) < _FEWEST_FOR_A_SPACING:
             return follow_lines(trace, guess)
         slope_ghz, shift_ghz = np.polyfit(lines, off_ghz, 1, w=np.sqrt(weights))
@@ -127,7 +127,7 @@ def follow_lines(trace: Trace, last: Grid) -> Grid | None:
     One lit line is enough. They must have moved by under half a spacing.
     """
     grid = _in_phase(trace, last)
-    lines, off_ghz, weights = _lit_lines(trace, grid)
+    lines, off_ghz, weights = lit_lines(trace, grid)
     if not len(lines):
         return None
     return Grid(grid.laser_ghz + float(np.average(off_ghz, weights=weights)), grid.spacing_ghz)
@@ -144,7 +144,7 @@ def _in_phase(trace: Trace, grid: Grid) -> Grid:
     return Grid(grid.laser_ghz + shift_ghz, grid.spacing_ghz)
 
 
-def _lit_lines(trace: Trace, grid: Grid) -> tuple[Ints, Floats, Floats]:
+def lit_lines(trace: Trace, grid: Grid) -> tuple[Ints, Floats, Floats]:
     """Returns the lines that stand out of the noise, their centroids' distance from the grid, and weights."""
     lines = lines_within(trace, grid)
     centres_ghz = grid.frequency_ghz(lines)

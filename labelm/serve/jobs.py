@@ -51,7 +51,7 @@ def score(path: Path) -> dict[str, Any]:
     session = Session.read(path)
     with session.suspected():
         summary = summarise(session)
-    return {"found": summary, "settles": headway(session, 0).done}
+    return {"found": summary, "settles": headway(session).done}
 
 
 def report(entries: list[Entry]) -> bytes:

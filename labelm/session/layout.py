@@ -85,6 +85,10 @@ class Steps:
 
     names: tuple[str, ...]
     counts: Ints
+    settle_s: Floats | None = None
+    """The plan's price for a settle of each."""
+    swept: Floats | None = None
+    """The share of each one's settles that the analyser reads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -344,6 +348,7 @@ SWEEPS = Slot[Any]("log/sweeps", np.ndarray)
 LOG_LINES = Slot[Ints]("log/line", np.ndarray)
 READING_UNIT = Slot[str]("log/steps@reading_unit", str)
 EXPECTED_STEPS = Slot[Ints]("log/planned_steps", np.ndarray)
+ACTIVITY = Slot[Any]("log/activity", np.ndarray)
 PLANNED_STEPS = Slot[Steps]("log/plan", Steps)
 
 TASK = Slot[Task]("data", Task)
@@ -410,7 +415,10 @@ NAMES_IN_RESULTS = {
 }
 """No score can have one of these names."""
 UNITS = {"data/features": "as in the table", HIDDEN.path: "fraction of the open-filter reading"}
-IN_PLACE = {slot.path for slot in (STATE, STOPPED_BY, LOG_COUNT, *LOG_TABLES, SWEEPS, EXPECTED_STEPS, HIDDEN)}
+IN_PLACE = {
+    slot.path
+    for slot in (STATE, STOPPED_BY, LOG_COUNT, *LOG_TABLES, SWEEPS, EXPECTED_STEPS, ACTIVITY, HIDDEN)
+}
 """These change without the file being written anew. The log's rows have checksums of their own."""
 DERIVED = (f"{RESULTS.path}/", HIDDEN.path)
 """What follows from the log, so that damage to it loses nothing."""

@@ -6,7 +6,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
@@ -127,6 +127,32 @@ class Event(NamedTuple):
     text: str
 
 
+class Doing(StrEnum):
+    """The kinds of `Activity`, with what its text then holds."""
+
+    MEASURING = "measuring"
+    """The phase of the steps."""
+    ANNOUNCED = "announced"
+    """What the procedure is busy with, while it measures nothing."""
+    WARMING_UP = "warming up"
+    """A sentence that says for how long."""
+    WAITING = "waiting for the light"
+    """Why nothing can be measured."""
+
+
+class Activity(NamedTuple):
+    """What the latest sitting was last doing, and since which step."""
+
+    doing: Doing
+    text: str
+    step: int
+
+
+def no_activity() -> Table:
+    """Returns the stored activity of a session that has not begun."""
+    return np.zeros(1, [("doing", "S24"), ("text", f"S{EVENT_BYTES}"), ("step", "<i4")])
+
+
 def empty_log(photodiodes: int, steps: int = 0, filters: int = 0, settles: int = 0) -> Contents:
     """Room for a run of this size, and for some faults."""
     sizes = steps + steps // 20 + 64, filters + 2 * _SPARE_ROWS, 32
@@ -134,6 +160,7 @@ def empty_log(photodiodes: int, steps: int = 0, filters: int = 0, settles: int =
         layout.LOG_COUNT.path: np.zeros(len(_KEYS), "<i8"),
         **dict(zip(_KEYS, map(blank, table_types(photodiodes), sizes), strict=True)),
         layout.LOG_LINES.path: LINES,
+        layout.ACTIVITY.path: no_activity(),
         layout.EXPECTED_STEPS.path: np.array([settles], "<i8"),
     }
 
@@ -239,6 +266,22 @@ class Log:
     def time_s(self) -> float:
         """Bench time at the last reading, summed over the sittings."""
         return float(self.steps["time_s"][-1]) if len(self) else 0.0
+
+    @property
+    def activity(self) -> Activity:
+        """What the run is doing now. It holds only while the session's state is "running"."""
+        ((stored, text, step),) = self._contents[layout.ACTIVITY.path].tolist()
+        doing = next((each for each in Doing if each.encode() == stored), Doing.ANNOUNCED)
+        return Activity(doing, text.decode(errors="ignore") or "starting", step)
+
+    def set_activity(self, doing: Doing, text: str) -> None:
+        """Replaces `activity`, unless the run goes on with the same."""
+        if (doing, text) != self.activity[:2]:
+            with shielded():
+                row = doing.encode(), text.encode(errors="backslashreplace"), len(self)
+                self._contents[layout.ACTIVITY.path][0] = row
+                if self.file:
+                    self.file.write(layout.ACTIVITY.path)
 
     def filter(self, number: int) -> Filter:
         """Returns the filter that steps name by this number."""

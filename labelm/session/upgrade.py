@@ -11,7 +11,7 @@ from labelm.config.code import module_of
 from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
 from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
-from labelm.session.log import Status, Table, checksums, converted, resealed, table_types
+from labelm.session.log import Status, Table, checksums, converted, no_activity, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under, rebuild
 
 _LINEAR_MAP = "the computer applies a linear map before the optics"
@@ -35,8 +35,9 @@ def upgrade(contents: Contents) -> None:
         _upgrade_format_3(contents)
         _give_the_code_its_paths(contents)
         _add_later_fields(contents)
-    if layout.STATE.path in contents:  # no reason for a stop was stored before format 4
+    if layout.STATE.path in contents:  # neither was stored before format 4
         contents.setdefault(layout.STOPPED_BY.path, np.array([""], "S16"))
+        contents.setdefault(layout.ACTIVITY.path, no_activity())
     contents[layout.VERSION.path] = layout.FORMAT_VERSION
 
 

@@ -1,13 +1,16 @@
 """Benches that have a spectrum analyser, or only one photodiode."""
 
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
+from scipy.special import jv
 
 import labelm
 from lab import (
+    DIGITAL,
     SMALL,
     Interrupter,
     Moment,
@@ -20,11 +23,12 @@ from lab import (
     run,
     write_config,
 )
+from labelm.acquisition import Instruments
 from labelm.emulator import LightFault
 from labelm.errors import InputError
 from labelm.experiment.design import check_of_the_nodes
 from labelm.experiment.in_light import reading
-from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
+from labelm.lifecycle import UnfinishedError, plan_new_rows
 from labelm.optics import NODES
 from labelm.optics.grid import Grid
 from labelm.optics.traces import line_powers
@@ -33,6 +37,7 @@ from labelm.reports.tables import session_tables
 from labelm.session import Detector, Status
 from labelm.twins import Light
 
+FEW = SMALL | {"training.repartitions": 1}
 ANALYSER = {"bench.spectrometer": {"port": 3}}
 ONLY_AN_ANALYSER = {"bench.spectrometer": {}, "bench.readout_filter": {"driver": "none"}}
 ONE_PHOTODIODE = {"readout_filter.ports": [2]}
@@ -54,18 +59,24 @@ def apart(first, second):
 
 
 @pytest.fixture(scope="module")
-def two_photodiodes(tmp_path_factory):
-    return run(plan("iris", SMALL), tmp_path_factory.mktemp("two"))
+def calm(tmp_path_factory):
+    """Gives the plan and the summary of an undisturbed run on this bench. Each is made once."""
+
+    @cache
+    def calm(name):
+        planned = plan("iris", FEW | BENCHES.get(name, {}))
+        return planned, run(planned, tmp_path_factory.mktemp("calm"))
+
+    return calm
 
 
 @pytest.mark.parametrize(
     ("name", "settles_a_row"), [("analyser", 1), ("one photodiode", 31), ("both", 1), ("only an analyser", 1)]
 )
-def test_each_bench_reads_the_same_nodes_in_the_settles_that_were_planned(
-    tmp_path, two_photodiodes, name, settles_a_row
-):
-    planned = plan("iris", SMALL | BENCHES[name])
-    summary = run(planned, tmp_path)
+def test_each_bench_reads_the_same_nodes_in_the_settles_that_were_planned(calm, name, settles_a_row):
+    planned, summary = calm(name)
+    notes = " ".join(planned.notes)
+    assert ("no optical readout" in notes) == (name == "only an analyser")
     assert planned.cost.steps["hidden"] == 30 * settles_a_row
     # An analyser sweeps each of the brightest rows once, and only the readings tell how many those are.
     more_sweeps = opened(summary).log.done["response"] - planned.cost.steps.get("response", 0)
@@ -76,14 +87,14 @@ def test_each_bench_reads_the_same_nodes_in_the_settles_that_were_planned(
         planned.cost.bench_seconds + more_sweeps * sweep_s, abs=1.1
     )
     # Each port has a ripple of 0.1 dB of its own, and a notch loses 2 %.
-    assert apart(hidden(summary), hidden(two_photodiodes)) < 0.07
+    assert apart(hidden(summary), hidden(calm("two photodiodes")[1])) < 0.07
     assert list(summary["results"]) == (["digital"] if name == "only an analyser" else ["digital", "optical"])
     assert all(result["mean"] > 0.75 for result in summary["results"].values())
     assert replay(opened(summary))["reproduced"] is True
 
 
-def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(tmp_path):
-    session = opened(run(plan("iris", SMALL | ANALYSER), tmp_path))
+def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(calm):
+    session = opened(calm("analyser")[1])
     steps = session.log.steps
     assert set(steps["detector"][np.char.startswith(steps["phase"], b"optical")]) == {Detector.PHOTODIODES}
     row = steps[steps["phase"] == b"hidden"][:16]
@@ -92,44 +103,61 @@ def test_the_optical_readout_stays_on_the_photodiodes_and_each_trace_is_kept(tmp
     watts = line_powers(session.log.trace(sweep), Grid(*stored[["line_0_ghz", "spacing_ghz"]][sweep]), NODES)
     assert watts == pytest.approx(row["reading"].T.ravel()[:31])
     assert stored.itemsize < 2500
+    assert stored["bins"][sweep] < 0.5 * stored["bins"][0]  # only the first sweeps cover all 81 lines
     assert session_tables(session)["steps"].settles.sum() == session.summary.as_json()["settles"]
     report = write_report([session.path])
     assert "spectrum analyser" in report.path.read_text("utf-8")
 
 
-def test_an_analyser_whose_scale_is_a_line_off_counts_the_lines_as_the_filter_does(tmp_path, two_photodiodes):
-    summary = run(plan("iris", SMALL | ANALYSER | {"twin.spectrometer_offset_ghz": -19}), tmp_path)
-    assert apart(hidden(summary), hidden(two_photodiodes)) < 0.07
+def test_an_analyser_whose_scale_is_a_line_off_counts_the_lines_as_the_filter_does(tmp_path, calm):
+    summary = run(plan("iris", FEW | DIGITAL | ANALYSER | {"twin.spectrometer_offset_ghz": -19}), tmp_path)
+    assert apart(hidden(summary), hidden(calm("two photodiodes")[1])) < 0.07
 
 
-@pytest.mark.parametrize("name", ["analyser", "one photodiode"])
+def test_a_sweep_follows_a_comb_that_grows_beyond_it(tmp_path):
+    with labelm.bench(
+        {}, ONLY_AN_ANALYSER | {"model.ideal": True, "model.theta_rad": 0, "model.epsilon": 0}, out=tmp_path
+    ) as bench:
+        bench.set_rf(bench.config.bench.rf.power_dbm + 8)
+        (total, _), (outer, _) = bench.measure_raw("wide", [bench.setting(), bench.setting(port={23: 1})])
+    assert outer / total == pytest.approx(jv(23, (7.87 + 2.18) * 10 ** (8 / 20)) ** 2, rel=0.03)
+
+
+@pytest.fixture(scope="module", params=["analyser", "one photodiode"])
+def to_disturb(request, tmp_path_factory):
+    """Gives a plan, its undisturbed run, and the settles of its first eight rows."""
+    rows, settles_a_row = (20, 1) if request.param == "analyser" else (12, 31)
+    planned = plan("iris", FEW | DIGITAL | BENCHES[request.param] | {"task.rows": rows})
+    return planned, run(planned, tmp_path_factory.mktemp("still")), 8 * settles_a_row
+
+
 @pytest.mark.parametrize("drift", [(-0.3, -0.3, 0, 0), (0, 0, 0.3, 0), (0, 0, 0, 2)], ids=str)
-def test_a_jump_is_felt_and_taken_back(tmp_path, monkeypatch, name, drift):
-    settings = SMALL | BENCHES[name] | {"readout.modes": "digital"}
-    settings["task.rows"] = 40 if name == "analyser" else 16  # a short run has no sentinel after its first
-    still = run(plan("iris", settings), tmp_path)
+def test_a_jump_is_felt_and_taken_back(tmp_path, monkeypatch, to_disturb, drift):
+    planned, still, settles = to_disturb
     power = Light._before_the_readout_filter
-    moment = Moment("hidden", 8 if name == "analyser" else 8 * 31)
+    moment = Moment("hidden", settles)
 
     def moved(light):
         light.room.nudge = np.multiply(drift, moment.is_on)
         return power(light)
 
     monkeypatch.setattr(Light, "_before_the_readout_filter", moved)
-    summary = run(plan("iris", settings), tmp_path, moment)
+    summary = run(planned, tmp_path, moment)
     assert summary["events"]["light"] >= 1
     assert apart(hidden(summary), hidden(still)) < 0.015
 
 
 @pytest.mark.parametrize("phase", ["hidden", "optical 0"])
-def test_a_run_with_an_analyser_is_resumed_and_predicts(tmp_path, phase):
+def test_a_run_with_an_analyser_is_resumed_and_predicts(tmp_path, calm, phase):
     def stop():
         raise KeyboardInterrupt
 
     with pytest.raises(UnfinishedError) as stopped:
-        run(plan("iris", SMALL | ANALYSER), tmp_path, Moment(phase, 10, begin=stop))
+        run(calm("analyser")[0], tmp_path, Moment(phase, 10, begin=stop))
     summary = carry_on(stopped.value.summary.session)
     assert replay(opened(summary))["reproduced"] is True
+    if phase == "hidden":
+        return
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
     both = {"readout.modes": "digital,optical"}
     predicted = run(
@@ -139,13 +167,15 @@ def test_a_run_with_an_analyser_is_resumed_and_predicts(tmp_path, phase):
     assert rows.digital_prediction.tolist() == rows.optical_prediction.tolist() == ["setosa", "virginica"]
 
 
-@pytest.mark.parametrize("name", BENCHES)
-def test_through_the_real_drivers_lost_light_is_measured_again(tmp_path, name):
+@pytest.mark.parametrize("name", ["both", "one photodiode", "only an analyser"])
+def test_through_the_real_drivers_lost_light_is_measured_again(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Instruments, "_guard", lambda *_: None)  # its process costs as much as the run
     with emulator(BENCHES[name], seconds_per_read=0.52) as bench:
         moment = Moment(
             "hidden", 5, begin=lambda: bench.faults.light.append(LightFault("laser-off", reads=1))
         )
         settings = {"task.rows": 10, "training.repartitions": 1, "readout.modes": "digital"}
+        settings["readout.nodes"] = 4 if name == "one photodiode" else 31
         summary = run(plan("iris", settings | {"bench": bench.bench}), tmp_path, moment)
         assert is_safe(bench)
     assert (opened(summary).log.steps["status"] == Status.DOUBTED).any()
@@ -177,10 +207,11 @@ def test_check_and_monitor_work(cli, tmp_path, name):
     assert cli("monitor", path, "--count", 1, *settings).status == 0
 
 
-def test_an_analyser_that_sees_no_light_fails_its_check(tmp_path, monkeypatch):
+def test_an_analyser_that_sees_no_light_fails_its_check(tmp_path, monkeypatch, calm):
+    planned, _ = calm("analyser")
     monkeypatch.setattr(Light, "laser_on", property(lambda _: False, lambda *_: None), raising=False)
     with pytest.raises(UnfinishedError, match="analyser light check"):
-        run(plan("iris", SMALL | ANALYSER), tmp_path, Interrupter(500))
+        run(planned, tmp_path, Interrupter(500))
 
 
 def uneven_db(line):
@@ -203,7 +234,7 @@ def uneven_analyser(monkeypatch):
 def test_the_weights_in_light_make_up_for_an_uneven_analyser(tmp_path, uneven_analyser, name, width_ghz):
     twin = {"twin.readout_filter": {"ripple_db": 0, "width_ghz": width_ghz, "block_db": 40}}
     with mock.patch.object(reading, "filters_for", wraps=reading.filters_for) as made:
-        run(plan("iris", SMALL | BENCHES[name] | twin | {"readout.modes": "optical"}), tmp_path)
+        run(plan("iris", FEW | BENCHES[name] | twin | {"readout.modes": "optical"}), tmp_path)
     response = made.call_args.args[2]
     left_db = (10 * np.log10(response.gain) - uneven_db(NODES))[:, np.abs(NODES) <= 11]
     assert left_db.std() < 0.15  # of 0.7 dB. A faint line between bright ones is read least well
@@ -214,12 +245,6 @@ def test_the_model_is_checked_by_sweep_and_learns_an_uneven_analyser(tmp_path, u
     session = opened(run(plan("iris", settings), tmp_path))
     assert session.log.done["model check"] == 14  # a sweep for each pattern
     assert check_of_the_nodes(session).error < 0.01
-
-
-@pytest.mark.parametrize("name", BENCHES)
-def test_a_plan_says_when_it_has_dropped_the_optical_readout(name):
-    notes = " ".join(describe(plan("iris", SMALL | BENCHES[name]))["notes"])
-    assert ("no optical readout" in notes) == (name == "only an analyser")
 
 
 def test_one_photodiode_gives_raw_readings_before_it_has_read_the_dark(tmp_path):

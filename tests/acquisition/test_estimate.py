@@ -44,6 +44,7 @@ def states(drifts, noise=QUIET, seed=0):
             sitting=0,
             dark=np.zeros(2),
             light=light,
+            rf_db=0.0,
             held=Held(),
             readings=1,
             follows_a_pause=False,

@@ -25,14 +25,23 @@ from lab import (
     same_within_noise,
     stepping,
 )
-from labelm.acquisition import Observer
+from labelm.acquisition import Instruments, Observer
 from labelm.emulator import Faults, LightFault, Once
 from labelm.errors import LabelmError
 from labelm.lifecycle import UnfinishedError, run_queue
 from labelm.session import Status
 from labelm_drivers import KeysightDaq
 
-TINY = DIGITAL | {"task.rows": 16, "training.repartitions": 2}
+TINY = DIGITAL | {"task.rows": 20, "training.repartitions": 1, "readout.nodes": 8}
+ROW = 4
+"""Steps. The first reference comes after 16 rows."""
+
+
+@pytest.fixture(autouse=True)
+def guardian(request, monkeypatch):
+    """Its process costs as much as a run. The first test has it, and tests/safety tests what it does."""
+    if "leaves_the_bench_safe" not in request.node.name:
+        monkeypatch.setattr(Instruments, "_guard", lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +66,7 @@ def on(bench, settings=()):
 )
 def test_an_experiment_runs_through_the_drivers_and_leaves_the_bench_safe(tmp_path, clean, options):
     with emulator(**options) as bench:
-        planned = on(bench, {"readout.modes": "digital,optical"})
+        planned = on(bench, {"readout.modes": "digital,optical"} if "settle_ms" in options else {})
         summary = run(planned, tmp_path)
         assert is_safe(bench)
         assert bench.counts()["early_reads"] == 0
@@ -73,9 +82,11 @@ def test_an_experiment_runs_through_the_vendors_c_library(tmp_path, clean):
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
 
-def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs(tmp_path, clean):
+def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs(tmp_path):
+    longer = {"task.rows": 36}
+    clean = opened(run(plan("iris", TINY | longer), tmp_path)).contents["hidden/power"]
     with emulator(faults=Faults(0.05), timeout_s=0.1) as bench:
-        summary = run(on(bench), tmp_path)
+        summary = run(on(bench, longer), tmp_path)
     assert summary["events"]["retry"] > 15
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
 
@@ -83,10 +94,10 @@ def test_with_five_percent_of_exchanges_failing_the_hidden_layer_is_a_clean_runs
 @pytest.mark.parametrize(
     ("kind", "after", "reads"),
     [
-        ("laser-off", 2 * 16 + 6, 1),
-        ("laser-off", 12 * 16 + 10, 14),
-        ("fibre-pulled", 13 * 16 + 6, 3),
-        ("rf-tripped", 3 * 16, 2),
+        ("laser-off", 2 * ROW + 2, 1),
+        ("laser-off", 12 * ROW + 2, 14),
+        ("fibre-pulled", 13 * ROW + 1, 3),
+        ("rf-tripped", 3 * ROW, 2),
     ],
 )
 def test_darkness_is_never_recorded_and_rows_in_doubt_are_measured_again(tmp_path, clean, kind, after, reads):
@@ -104,12 +115,12 @@ def test_darkness_is_never_recorded_and_rows_in_doubt_are_measured_again(tmp_pat
 
 def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, clean):
     with emulator() as bench:
-        moment = Moment("hidden", 14 * 16, begin=lambda: bench.faults.light.append(LightFault("rf-tripped")))
+        moment = Moment("hidden", 18 * ROW, begin=lambda: bench.faults.light.append(LightFault("rf-tripped")))
         with pytest.raises(UnfinishedError, match="RF off") as stop:
             run(on(bench, {"faults.light_wait_s": 0}), tmp_path, moment)
         assert bench.rf_commands.count("OUTP:STAT 1") == 1
         assert (
-            np.isfinite(opened(stop.value.summary.as_json()).contents["hidden/power"]).all(axis=1).sum() == 4
+            np.isfinite(opened(stop.value.summary.as_json()).contents["hidden/power"]).all(axis=1).sum() == 16
         )
         summary = carry_on(stop.value.summary.session)
     assert same_within_noise(opened(summary).contents["hidden/power"], clean)
@@ -118,7 +129,7 @@ def test_a_tripped_generator_is_left_off_and_the_run_can_be_resumed(tmp_path, cl
 def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly(tmp_path, clean):
     with emulator() as bench:
         broken = Faults(1.0, ["http-error"], roles=["input_filter"])
-        observer = Saboteur(100, lambda: setattr(bench, "faults", broken))
+        observer = Saboteur(50, lambda: setattr(bench, "faults", broken))
         with pytest.raises(UnfinishedError, match="Gave up after 3 tries") as stop:
             run(on(bench, {"faults.retries": 2}), tmp_path, observer)
         assert not bench.twins.light.rf_on
@@ -132,7 +143,7 @@ def test_when_retries_run_out_the_rest_is_made_safe_and_the_doubt_is_said_loudly
 
 def test_resume_brings_a_drifted_bench_back_and_refuses_only_another(tmp_path, clean):
     with emulator() as bench, pytest.raises(UnfinishedError) as stop:
-        run(on(bench), tmp_path, Interrupter(100))
+        run(on(bench), tmp_path, Interrupter(50))
     path = stop.value.summary.session
     with (
         emulator(photodiodes="keysight-power-meter") as other,

@@ -1,16 +1,14 @@
 """Jumps and lone bad readings on another lab's bench. benchmarks/faults.py runs the whole population."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from faults import ALLOWED_LOSS, STILL, Episode, outcome, population
+from faults import ALLOWED_LOSS, STILL, Episode, outcome
 from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
 
 from lab import (
     DIGITAL,
-    SMALL,
     Interrupter,
     carry_on,
     needs_banknote,
@@ -52,7 +50,8 @@ def least_accuracy(banknote):
         Episode("θ, 0.2 rad", 1, 751, 180),  # from the first row in light on
         Episode("θ, 0.2 rad", 1, 800, 180),  # between two references
         Episode("PM2, 0.3 dB", 1, 751, 27),  # it ends within the reference after those
-        *population(1170, sample=4),
+        Episode("the laser, 2 GHz", 1, 300, math.inf),  # among the probes
+        Episode("PM1, 0.3 dB", -1, 680, 60),  # while the filter's response is read
     ],
     ids=str,
 )
@@ -105,14 +104,13 @@ def test_digital_weights_follow_a_bench_that_cannot_be_brought_back(tmp_path):
 def test_lone_bad_readings_cost_few_settles_and_no_score(banknote, name):
     truth = DESIGN_BENCHES[name]
     accuracy, settles = outcome(banknote, truth)
-    _, usual_settles = outcome(banknote, replace(truth, spikes=0.0, late_uploads=0.0))
     assert accuracy >= 0.97
-    assert settles <= 1.2 * usual_settles
+    assert settles <= 1.2 * banknote.cost.settles
 
 
 @pytest.fixture(scope="module")
 def few_rows():
-    return plan("iris", SMALL | DIGITAL | {"task.rows": 10})
+    return plan("iris", DIGITAL | {"task.rows": 10, "training.repartitions": 1})
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from labelm.twins import Light
 
 ROOM = {"model.room": "ordinary"}
 PROBES = {"training.acquire": "probe", "readout.modes": "optical"}
+FEW = DIGITAL | {"task.rows": 20, "training.repartitions": 1}
 NLC = PROBES | {"task.rows": 1500}
 
 
@@ -48,8 +49,13 @@ def optical_miss(summary):
 
 
 @pytest.fixture(scope="module")
-def still(tmp_path_factory):
-    return run(plan("iris", SMALL | DIGITAL), tmp_path_factory.mktemp("still"))
+def few_rows():
+    return plan("iris", FEW)
+
+
+@pytest.fixture(scope="module")
+def still(few_rows, tmp_path_factory):
+    return run(few_rows, tmp_path_factory.mktemp("still"))
 
 
 def test_probes_keep_their_speed_and_their_score_in_an_ordinary_room(tmp_path):
@@ -70,7 +76,7 @@ def test_probes_keep_their_speed_and_their_score_in_an_ordinary_room(tmp_path):
 def test_the_drift_is_told_signed_and_by_cause(tmp_path, monkeypatch, sign):
     truth = sign * np.array([0.2, -0.1, 0.1, 0.4])
     fault = disturbed(monkeypatch, "hidden", 120, drift=truth)
-    drift = read_drift(opened(run(plan("iris", SMALL | DIGITAL | {"rf.trim_db": 0}), tmp_path, fault)))
+    drift = read_drift(opened(run(plan("iris", FEW | {"rf.trim_db": 0}), tmp_path, fault)))
     last = np.flatnonzero(np.isfinite(drift.comb_db))[-1]
     assert drift.causes[last] - [0, 0, drift.turn_rad[last], 0] == pytest.approx(truth, abs=0.04)
     assert not drift.trim_db.any()
@@ -88,24 +94,24 @@ def test_the_drift_is_told_signed_and_by_cause(tmp_path, monkeypatch, sign):
     ],
     ids=str,
 )
-def test_a_short_fault_or_a_jump_leaves_no_row_spoilt(tmp_path, monkeypatch, still, fault):
-    summary = run(plan("iris", SMALL | DIGITAL), tmp_path, disturbed(monkeypatch, "hidden", 173, *fault))
+def test_a_short_fault_or_a_jump_leaves_no_row_spoilt(tmp_path, monkeypatch, few_rows, still, fault):
+    summary = run(few_rows, tmp_path, disturbed(monkeypatch, "hidden", 173, *fault))
     assert summary["events"]["light"] >= 1
     assert apart(hidden(summary), hidden(still)) < 0.015
 
 
 def test_theta_is_held_whichever_sign_the_filters_phase_has(tmp_path, monkeypatch):
-    bench = SMALL | DIGITAL | {"model.theta_rad": 1.0, "model.input_filter.reversed_phase": True}
-    calm = run(plan("iris", bench), tmp_path)
+    planned = plan("iris", FEW | {"model.theta_rad": 1.0, "model.input_filter.reversed_phase": True})
+    calm = run(planned, tmp_path)
     fault = disturbed(monkeypatch, "hidden", 200, drift=(0, 0, 0.2, 0))
-    assert apart(hidden(run(plan("iris", bench), tmp_path, fault)), hidden(calm)) < 0.015
+    assert apart(hidden(run(planned, tmp_path, fault)), hidden(calm)) < 0.015
 
 
 @pytest.mark.parametrize(
     ("settings", "highest_dbm"), [({"rf.max_power_dbm": -4.9}, -4.92), ({"rf.trim_db": 0.2}, -4.8)]
 )
 def test_the_trim_keeps_its_limits(tmp_path, settings, highest_dbm):
-    summary = run(plan("iris", SMALL | DIGITAL | settings | {"model.rf_drift_db_per_hour": -6}), tmp_path)
+    summary = run(plan("iris", FEW | settings | {"model.rf_drift_db_per_hour": -6}), tmp_path)
     assert opened(summary).log.steps["rf_dbm"].max() == pytest.approx(highest_dbm)
 
 
@@ -117,21 +123,19 @@ def test_each_row_has_the_drift_of_its_own_moment_between_two_references(tmp_pat
     assert np.ptp((readings.drift[:, 0] + 1.8 * hours)[200:]) < 0.01  # of 0.05 dB in those rows
 
 
-def test_the_trim_does_not_chase_light_that_has_gone(tmp_path, monkeypatch):
+def test_the_trim_does_not_chase_light_that_has_gone(tmp_path, monkeypatch, few_rows):
     fault = disturbed(monkeypatch, "hidden", 173, 40, brightness=0.0)
-    summary = run(plan("iris", SMALL | DIGITAL), tmp_path, fault)
+    summary = run(few_rows, tmp_path, fault)
     assert summary["trim_db"] == 0
     assert summary["events"] == {"light": 1, "waiting": 1, "recovered": 1}
 
 
 def test_the_emulators_room_runs_by_its_reads_and_the_real_drivers_follow_it(tmp_path):
-    faults = Faults.parse(["rf-step=0.2@150"])
+    faults = Faults.parse(["rf-step=0.2@110"])
     with emulator(ROOM, faults=faults, seconds_per_read=0.52) as bench:
-        session = opened(
-            run(plan("iris", DIGITAL | SMALL | {"task.rows": 16, "bench": bench.bench}), tmp_path)
-        )
+        session = opened(run(plan("iris", FEW | {"readout.nodes": 8, "bench": bench.bench}), tmp_path))
     steps = session.log.steps
-    assert steps["trim_db"][:149].max() > 0 > -0.15 > steps["trim_db"][-1]
+    assert steps["trim_db"][:109].max() > 0 > -0.15 > steps["trim_db"][-1]
 
 
 def test_on_a_colder_day_predict_brings_the_bench_back(tmp_path):
@@ -190,11 +194,15 @@ def test_calibration_finds_the_rooms_physics_and_check_the_drift_from_it(cli):
     assert list(drift.values()) == pytest.approx([-0.18, -0.12, 0.15, 0.3], abs=0.03)
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return Path(run(plan("iris", SMALL), tmp_path_factory.mktemp("trained"))["session"])
+
+
 @pytest.mark.parametrize(("error", "is_retrained"), [(0, False), (0.3, True)])
 def test_anchors_that_miss_cost_many_rows_only_if_a_few_have_changed(
-    tmp_path, monkeypatch, error, is_retrained
+    tmp_path, monkeypatch, trained, error, is_retrained
 ):
-    trained = Path(run(plan("iris", SMALL), tmp_path)["session"])
     (tmp_path / "new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
     monkeypatch.setattr("labelm.experiment.in_light.weight_set.WeightSet.anchor_miss", lambda *_: 1.0)
     changed = {"model.input_filter.attenuation_error": error}

@@ -1,6 +1,7 @@
 """Readings spoilt for a moment between two references, also on a bench that the model does not match."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 import pytest
@@ -12,8 +13,13 @@ from labelm.config import override
 from labelm.lifecycle import UnfinishedError
 from labelm.twins import SimulatedBench
 
-FEW = {"task.rows": 20, "training.repartitions": 2}
+FEW = {"task.rows": 20, "training.repartitions": 1}
 UNCALIBRATED = {"model.theta_rad": 2.0, "model.m2": 1.5, "model.m1": 7.2}
+
+
+@cache
+def planned_with(settings):
+    return plan("iris", FEW | dict(settings))
 
 
 @pytest.fixture
@@ -24,7 +30,7 @@ def spoilt(tmp_path, monkeypatch):
     """
 
     def spoilt(truth, moment=None, spoil=None, settings=DIGITAL):
-        planned, light = plan("iris", FEW | settings), []
+        planned, light = planned_with(tuple(settings.items())), []
 
         def twins(config, clock, seed):
             made = SimulatedBench(override(planned.config, truth).bench, clock, seed)
@@ -52,13 +58,23 @@ def hidden(summary):
 
 
 def test_one_dark_read_is_caught_on_every_pair_of_nodes(spoilt):
-    truth, few = {"model.theta_rad": 0.3, "model.m2": 2.1}, DIGITAL | {"task.rows": 12}
-    clean = spoilt(truth, settings=few)
+    """One run has them all: from its tenth row on, each row has one, a step later than the row before."""
+    truth, rows = {"model.theta_rad": 0.3, "model.m2": 2.1}, DIGITAL | {"task.rows": 26}
+    clean = spoilt(truth, settings=rows)
     assert clean["events"] == {}
-    for part in range(16):
-        summary = spoilt(truth, Moment("hidden", 9 * 16 + part, 1), dimmed_to(0), few)
-        assert summary["events"]["light"] == 1
-        assert same_within_noise(hidden(summary), hidden(clean))
+    moment = Moment("hidden", 9 * 16)
+    due = [(9 + part) * 16 + part for part in range(16)]
+
+    def spoil(light):
+        if due and moment.log.done["hidden"] == due[0] and moment.log.steps["phase"][-1] == b"hidden":
+            due.pop(0)
+            return 0 * light[-1]
+        return light[-1]
+
+    summary = spoilt(truth, moment, spoil, rows)
+    assert not due
+    assert summary["events"] == {"light": 16}
+    assert same_within_noise(hidden(summary), hidden(clean))
 
 
 @pytest.mark.parametrize(

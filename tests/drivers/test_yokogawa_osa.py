@@ -28,16 +28,19 @@ FINE = b"+2.00000000E-011\r\n"
 SPAN = (193.4133, 193.4157)
 POLL = ":STAT:OPER:EVEN?\n"
 SWEEP = [":SENS:WAV:CENT 1550.000NM\n", ":SENS:WAV:SPAN 0.1NM\n", "*CLS\n", ":INIT\n"]
-SWEEP += [POLL, b"0\r\n", POLL, b"1\r\n", ":TRAC:X? TRA\n"]
-SWEEP += [b"+1.54999000E-006,+1.55000000E-006,+1.55001000E-006\r\n", ":TRAC:Y? TRA\n"]
+SWEEP += [POLL, b"0\r\n", POLL, b"1\r\n", ":TRAC:Y? TRA\n"]
+AXIS = [":TRAC:X? TRA\n", b"+1.54999000E-006,+1.55000000E-006,+1.55001000E-006\r\n"]
 
 
 def test_it_logs_in_waits_for_the_sweep_and_gives_watts_at_rising_frequencies(scripted):
     levels = b"-3.00000000E+001,+0.00000000E+000,-2.10000000E+002\r\n"
-    link = scripted(*LOGIN, *SET_UP, FINE, *SWEEP, levels, *SWEEP, levels, "CLOSE\n")
+    link = scripted(
+        *LOGIN, *SET_UP, FINE, *SWEEP, levels, *AXIS, *SWEEP, levels, *SWEEP, levels, *AXIS, "CLOSE\n"
+    )
     with YokogawaOsa(resource=LAN, link=link) as analyser:
-        analyser.sweep(*SPAN)  # the next gets its span again
+        analyser.sweep(*SPAN)  # the next gets its span again, and keeps the axis
         frequency_thz, watts = analyser.sweep(*SPAN)
+        analyser.sweep(193.4134, 193.4156)
     assert frequency_thz == pytest.approx([193.413241, 193.414489, 193.415737], abs=1e-6)
     assert watts == pytest.approx([1e-24, 1e-3, 1e-6], abs=0)
     assert analyser.resolution_ghz == pytest.approx(2.496, abs=1e-3)
