@@ -70,6 +70,8 @@ def cases() -> list[Case]:
         Case("run nlc.yaml", "run nlc.yaml", WITH_FIGURES),
         Case("check", "check iris.yaml", LIGHT),
         Case("monitor", "monitor iris.yaml --count 100", LIGHT),
+        Case("monitor --align", "monitor iris.yaml --align --count 100", LIGHT),
+        Case("manual", "manual method", BARE),
         Case("calibrate", "calibrate iris.yaml --write calibrated.yaml", WITH_FIGURES),
         Case("emulate", "emulate", LIGHT, stop_at="Ctrl-C"),
         Case("serve", "serve . --port 0", LIGHT, stop_at="http://"),
@@ -89,6 +91,10 @@ def cases() -> list[Case]:
             ("list", "list {session.parent}", LIGHT),
             ("scan", f"scan {size}.yaml --over model.m1=1:12:{SCAN_POINTS[size]}", WITH_FIGURES),
             ("tune", f"tune {size}.yaml --write tuned-{size}.yaml", WITH_FIGURES),
+            ("tune --budget", f"tune {size}.yaml --budget 20min --write budget-{size}.yaml", WITH_FIGURES),
+            ("analyse", f"analyse {size}.yaml --set task.hidden=1..3", WITH_FIGURES),
+            ("calibrate --trace", f"calibrate iris.yaml --trace trace-{size}.csv", WITH_FIGURES),
+            ("labelm.analyse", f"labelm.analyse('{size}.yaml', ['task.hidden=1..3'])", WITH_FIGURES),
             ("labelm.plan", f"labelm.plan('{size}.yaml')", WITH_TABLES),
             ("labelm.run", f"labelm.run('{size}.yaml')", WITH_FIGURES),
             ("labelm.resume", "labelm.resume('{stopped}')", WITH_FIGURES),
@@ -114,6 +120,23 @@ def write_inputs(folder: Path) -> None:
         (folder / f"{size}.csv").write_text("\n".join(lines))
         config = f"task: {{file: {size}.csv}}\ntraining: {{repartitions: {REPARTITIONS}}}\n"
         (folder / f"{size}.yaml").write_text(config)
+        (folder / f"trace-{size}.csv").write_text(trace(depth=4 + rows / 30, samples=30 * rows))
+
+
+def trace(depth: float, samples: int) -> str:
+    """Returns a phase modulator's comb on the paper's grid, as an analyser would save it."""
+    reach = round(depth) + 8
+    angles = [math.pi * (n + 0.5) / 200 for n in range(200)]
+    powers = {
+        line: (sum(math.cos(line * angle - depth * math.sin(angle)) for angle in angles) / len(angles)) ** 2
+        for line in range(-reach, reach + 1)
+    }
+    rows = ["frequency (THz),level (dBm)"]
+    for sample in range(samples):
+        place = reach * (2 * sample / samples - 1)
+        power = powers[round(place)] * math.exp(-(((place - round(place)) / 0.1) ** 2)) + 1e-6
+        rows.append(f"{193.4145 + 0.0169686 * place:.6f},{10 * math.log10(power):.3f}")
+    return "\n".join(rows)
 
 
 class Installation:

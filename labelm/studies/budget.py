@@ -31,8 +31,8 @@ _SHOWN = 4  # choices
 
 def seconds_of(text: str) -> float:
     """Returns the seconds of a duration such as 1h, 40min or 1h 30min."""
-    part = r"\s*(\d*\.?\d+)\s*(h|min)\s*"
-    if not re.fullmatch(f"({part})+", text.lower()):
+    part = r"(\d{1,6}(?:\.\d+)?) ?(h|min) ?"
+    if not re.fullmatch(f"({part})+", text.strip().lower()):
         raise InputError(f"--budget is {text!r}. Write hours or minutes, such as 1h, 1.5h, 40min or 1h30min.")
     return sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(part, text.lower()))
 
@@ -125,7 +125,8 @@ class Budget:
     def _fitting(self) -> list[list[Changes]]:
         """Returns each kind of machine in the sizes that fit, from the smallest up."""
         kinds = [list(takewhile(self._fits, sizes)) for sizes in self._machines()]
-        return [sizes for sizes in kinds if sizes]
+        different = {repr(sizes[-1]): sizes for sizes in kinds if sizes}  # fixed keys make some alike
+        return list(different.values())
 
     def _machines(self) -> Iterator[list[Changes]]:
         """Yields each encoding with each way of reading it, in its sizes from the smallest up."""

@@ -142,7 +142,10 @@ def _notes(config: Config, changes: Changes) -> list[str]:
             f"No rf.max_power_dbm is stated, so no level above {bench.rf.power_dbm:g} dBm was tried."
         )
     if bench.is_real and not bench.model.calibrated:
-        notes.append("The model is not calibrated, so these settings may not suit your bench.")
+        notes.append(
+            "The model is not calibrated, so these settings may not suit your bench, and it cannot have "
+            "trained masks. Run `labelm calibrate` first."
+        )
     return notes
 
 

@@ -19,6 +19,13 @@ def offline(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "download_banknote", fail)
 
 
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    """One round and one deal into folds, which take a tenth of the time."""
+    monkeypatch.setattr("labelm.studies.search._ROUNDS", 1)
+    monkeypatch.setattr("labelm.studies.judge._MOST_DEALS", 1)
+
+
 @pytest.fixture
 def banknote():
     path = Path(__file__).parents[3] / "shared" / "data" / "data_banknote_authentication.txt"

@@ -38,7 +38,7 @@ def table():
 @pytest.fixture
 def finding(monkeypatch):
     """Put these changes in the search's place."""
-    return lambda changes: monkeypatch.setattr(tuning, "search", lambda *_: changes)
+    return lambda changes: monkeypatch.setattr(tuning, "search", lambda *_, fits: changes)
 
 
 def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_reported(config, command, table):

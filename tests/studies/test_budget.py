@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lab
+from labelm.config import load_config
+from labelm.errors import InputError
+from labelm.learning import repartition
+from labelm.lifecycle import plan_config
+from labelm.studies import budget
+from labelm.studies.budget import Budget, seconds_of
+
+ROWS = 200
+REAL = {
+    "rf": {"driver": "manual", "power_dbm": -5, "max_power_dbm": 0},
+    "input_filter": {"driver": "lab:Input"},
+    "readout_filter": {"driver": "lab:Readout"},
+    "photodiodes": {"driver": "lab:Diodes"},
+}
+
+
+@pytest.fixture(autouse=True)
+def few_machines(monkeypatch):
+    monkeypatch.setattr(budget, "_MASKS", (1, 2))
+    monkeypatch.setattr(budget, "_FEWER_NODES", ())
+    monkeypatch.setattr("labelm.learning.descent._FEWEST_STEPS", 500)
+
+
+@pytest.fixture
+def waves(config):
+    """Writes a config for two classes in stripes."""
+
+    def write(spoilt=slice(0), **blocks):
+        x = np.random.default_rng(0).random((ROWS, 2))
+        y = np.cos(6 * (x[:, 0] - x[:, 1])) > 0
+        y[spoilt] = ~y[spoilt]
+        task = {"file": lab.write_table(Path("waves.csv"), x, y.astype(int))}
+        return config(task=task, training={"split": "random", "repartitions": 1}, **blocks)
+
+    return write
+
+
+@pytest.mark.parametrize(("text", "minutes"), [("1h", 60), ("40min", 40), ("1.5 H", 90), ("1h 30min", 90)])
+def test_a_budget_is_read_as_it_is_typed(text, minutes):
+    assert seconds_of(text) == 60 * minutes
+
+
+@pytest.mark.parametrize("text", ["60", "1,5h", "-1h", "1m", "", "1" * 5000])
+def test_an_ambiguous_budget_is_refused(text):
+    with pytest.raises(InputError, match="--budget"):
+        seconds_of(text)
+
+
+def test_the_best_machine_keeps_the_budget_and_no_test_row_has_a_say(waves, command):
+    options = ["--budget", "3min", "--set", "rf.power_dbm=-5", "--json"]
+    found = command("tune", waves(), *options)
+    best, *others = found["choices"]
+    (papers,) = [each for each in others if each["is_the_papers"]]
+    assert "mask" in best["machine"] and best["score"] > papers["score"]
+    assert best["fits"] and not papers["fits"]
+    run = command("run", found["config"], "--json")
+    assert run["results"] == found["results"]
+    assert 0.9 * best["bench_seconds"] < run["bench_seconds"] <= 180
+    assert "rf_level_dbm" not in Path(found["config"]).read_text("utf-8")
+
+    spoilt = waves(spoilt=~repartition(ROWS, 0.7, 1, seed=0)[0])
+    assert command("tune", spoilt, *options, "--write", "again.yaml")["choices"] == found["choices"]
+
+
+def test_what_the_user_has_fixed_stays(waves, command):
+    fixed = [
+        "encoding.method=paper",
+        "readout={nodes: 8, modes: digital}",
+        "training.rule=lda",
+        "encoding.repeat=2",
+    ]
+    printed = command("tune", waves(), "--budget", "1h", *(f"--set={each}" for each in fixed))
+    tuned = load_config(Path("config-tuned.yaml"))
+    assert (tuned.encoding.method, tuned.encoding.repeat, tuned.training.rule) == ("paper", 2, "lda")
+    assert (tuned.readout.nodes, tuned.readout.modes) == (8, ("digital",))
+    assert printed.count("the paper's machine") == 1 and "SIMULATED" in printed
+
+
+def test_fewer_rows_are_tested_only_if_nothing_fits_and_the_others_train(waves):
+    config = load_config(waves(), {"encoding.method": "trained", "readout.modes": "optical"})
+    fixed = {"encoding.method", "readout.modes"}
+    needed_s = plan_config(config).cost.bench_seconds
+    assert Budget.of(config, 1.2 * needed_s, fixed).fewer_rows == {}
+    short = Budget.of(config, 0.9 * needed_s, fixed)
+    assert 0.7 < short.config.training.train_fraction < 0.9 and len(short.task.target) == ROWS
+    assert "interval" in short.notes[0]
+    with pytest.raises(InputError, match="no run fits into 30 s"):
+        Budget.of(config, 30, fixed)
+
+
+def test_an_uncalibrated_bench_gets_no_machine_that_it_would_refuse(waves, command):
+    found = command("tune", waves(bench=REAL), "--budget", "10min", "--set", "rf.power_dbm=-5", "--json")
+    assert not any("trained" in each["machine"] for each in found["choices"])
+    assert plan_config(load_config(Path(found["config"]))).refusal_of_a_real_run is None
+    assert any("labelm calibrate" in note for note in found["notes"])
