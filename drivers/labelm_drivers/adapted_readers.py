@@ -109,7 +109,7 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         sweep: Sequence[Action],
         axis: Action,
         levels: Action,
-        ended: Action,
+        ended: Action | None = None,
         ended_bit: int = 0,
         longest_sweep_s: float = 120.0,
         axis_unit: Literal["m", "nm", "Hz", "THz"] = "m",
@@ -118,6 +118,11 @@ class AdaptedSpectrometer(_AdaptedReader, Spectrometer):
         login: Sequence[Action] = (),
         set_up: Sequence[Action] = (),
     ) -> None:
+        if ended is None:
+            raise ValueError(
+                "ended is missing, so an old trace could pass for a new one. Give the action that says "
+                "whether a sweep has ended, and let sweep only start it. See docs/more-instruments.md."
+            )
         used = {"start": [start], "stop": [stop], "sweep": sweep, "ended": [ended]}
         used |= {"axis": [axis], "levels": [levels]}
         super().__init__(wraps, resource, arguments, login, set_up, used)

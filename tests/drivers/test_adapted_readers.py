@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from lab import ROOT, emulator
-from labelm.config import load_bench, parse_yaml
-from labelm.errors import InputError
+from labelm.config import parse_yaml
 from labelm_drivers import AdaptedPhotodiodes, AdaptedSpectrometer, InstrumentError
 
 
@@ -132,10 +131,8 @@ def test_a_trace_that_may_be_old_or_is_none_is_refused(changes, words):
 
 
 def test_a_block_that_cannot_tell_when_a_sweep_has_ended_is_refused_unconnected():
-    block = {"driver": "adapter", "port": 3} | documented("Anritsu")
-    del block["ended"]
-    with emulator() as bench, pytest.raises(InputError, match=r"spectrometer\.ended is"):
-        load_bench(bench.bench | {"spectrometer": block})
+    with pytest.raises(ValueError, match="ended is missing"):
+        analyser(ended=None)
 
 
 def documented(words):

@@ -26,6 +26,7 @@ from lab import (
 from labelm.session import Session
 
 ROWS = 10
+OTHER_READS = 40  # the opening, a reference and the last step
 WINDOWS = sys.platform == "win32"
 windows_only = pytest.mark.skipif(not WINDOWS, reason="needs Windows")
 UNREPORTED = after(NO_REPORT)
@@ -35,6 +36,7 @@ def started(bench, folder, reads, command=UNREPORTED, **streams):
     config = {
         "task": {"dataset": "iris", "rows": ROWS},
         "training": {"repartitions": 1},
+        "readout": {"modes": "digital"} if reads < OTHER_READS + 16 * ROWS else {},
         "bench": bench.bench,
     }
     own_group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if WINDOWS else {"process_group": 0}
@@ -115,9 +117,7 @@ def test_after_a_kill_the_guardian_makes_the_bench_safe_and_no_row_is_lost(tmp_p
         with h5py.File(path) as file:
             before = file["hidden/power"][:]
         finished = np.isfinite(before).all(axis=1)
-        assert finished.sum() >= min(
-            (bench.steps - 40) // 16, ROWS
-        )  # the opening, a reference, the last step
+        assert finished.sum() >= min((bench.steps - OTHER_READS) // 16, ROWS)
         (entry,) = cli("list", "--json").json
         assert (entry["state"], entry["safe"]) == ("killed", True)
         summary = carry_on(path)
@@ -141,7 +141,7 @@ def test_a_resume_that_starts_at_once_is_not_switched_off_by_the_dead_runs_guard
         assert "in use by another labelm process" in cli("resume", path).err
         process.kill()
         process.wait()
-        summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 8})
+        summary = carry_on(path, {"faults.light_wait_s": 0, "readout_filter.settle_ms": 10})
     assert (summary["complete"], summary["events"]) == (True, {})
 
 
