@@ -78,9 +78,9 @@ def to_mend(seen: Mapping[str, float], bench: BenchConfig) -> list[Mend]:
         if abs(size_rad - wanted_rad) > _NEAR_RAD:
             text = (
                 f"The size of θ is {size_rad:.2f} rad, and the model's {wanted_rad:.2f}. Turn the RF phase "
-                "shifter, or calibrate: a run works at any θ."
+                "shifter, or keep it: a run works at any θ."
             )
-            mends.append(Mend("phase shifter", text, abs(size_rad - wanted_rad) / 20))
+            mends.append(Mend("phase shifter", text, abs(size_rad - wanted_rad) / 40))
     return sorted(mends, key=lambda mend: -mend.harm)
 
 
@@ -119,6 +119,8 @@ def _of_the_depths(seen: Mapping[str, float], bench: BenchConfig) -> Iterator[Me
         remedy = f"Give that modulator {abs(more_db):.1f} dB {'more' if more_db > 0 else 'less'} RF"
         if more_db > 0:
             remedy += ", if it can take that. rf.power_dbm drives both"
+        if depth >= _LITTLE_MIXING:
+            remedy += ". If this depth is meant, a calibration adopts it"
         if more_db > 0 and name == "m1" and "weak_axis" not in seen:  # light on that axis looks the same
             knob = "polarisation, then RF"
             remedy = (

@@ -103,6 +103,12 @@ class Inspection:
         seen = (
             _fitted(history, Survey(settings, shares, self.bench.read_ports[:2])) if history.corrects else {}
         )
+        if not seen:
+            text = (
+                "labelm's model misses this bench, so no knob can be named. A run will work. "
+                "`labelm monitor --align` shows the depths, and `labelm calibrate` fits more"
+            )
+            findings.append(Finding("model", True, text, is_warning=True))
         causes = dict(zip(CAUSES, drift.tolist(), strict=True)) if is_drift else None
         return Checked(findings, to_mend(seen, self.bench), spectrum, causes)
 
