@@ -114,7 +114,7 @@ class Gauge:
         line_light = self.line_light(read, line)
         m2 = self.second_depth(read, line, line_light, near_m2) if line_light / light > 0 else 0.0
         m1 = math.sqrt(max(both - m2**2, 0.0))
-        is_felt = abs(swing) > max(m1 * m2, _LEAST_SWING, both / 20)  # noise alone gives less
+        is_felt = m1 * m2 > 0 and abs(swing) > max(m1 * m2, _LEAST_SWING, both / 20)  # noise gives less
         return Depths(m1, m2, float(np.angle(swing)) if is_felt else None)
 
 

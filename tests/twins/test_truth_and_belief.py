@@ -52,7 +52,7 @@ def test_a_twin_is_checked_like_a_model(setting, complaint):
 
 
 def test_a_run_has_to_find_out_what_the_twin_is(tmp_path):
-    quick = DIGITAL | {"task.rows": 30, "training.repartitions": 1}
+    quick = DIGITAL | {"task.rows": 12, "training.repartitions": 1}
     told, untold = (opened(run(plan("iris", quick | {key: 3}), tmp_path)) for key in ("model.m1", "twin.m1"))
     assert untold.log.done["survey"] > told.log.done["survey"]
     was_read = np.isin(NODES, untold.contents["hidden/line"])
