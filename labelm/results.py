@@ -120,12 +120,14 @@ class Calibrated(Record):
 
     laser_thz: float
     model: dict[str, Any]
-    """The measured keys of the new bench file's `model`."""
+    """The measured keys of the new bench file's `model`. It lacks what the readings do not support."""
     uncertainty: dict[str, float]
     misfit: float
     good_for: tuple[str, ...] | None = None
     """None for an older release's, whose `misfit` still counts the noise."""
     effects: tuple[str, ...] = ()
+    line_power: dict[str, float] = {}
+    """What each line of the comb read, by its number, as a share of the full comb."""
     readings_a_settle: int = 1
     settle: dict[str, Settle]
     settle_time_settles: int

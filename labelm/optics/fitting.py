@@ -6,7 +6,6 @@ It finds the nearest minimum. `survey_fit.fit_model` uses it to fit a bench, and
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,7 +76,8 @@ class Unknowns:
         def apply(start: Model, changes: Floats) -> Model:
             values: dict[str, Any] = {}
             for name, place in places.items():
-                values |= _changed_values(PARAMETERS[name], start, changes[place])
+                if changes[place].any():
+                    values |= _changed_values(PARAMETERS[name], start, changes[place])
             return start.with_parameters(with_values(start.parameters, values))
 
         usual_errors = np.array([priors[owner.name] for owner in owners])
@@ -102,7 +102,7 @@ def _changed_values(parameter: Parameter, model: Model, change: Floats) -> dict[
             value = None if value is None else value[: len(change)]
         return {parameter.name: on_lines(value, int(NODES[-1])) + change}
     if parameter.traits.phase:
-        phase = _phase_of(parameter)
+        phase = parameter.phase
         changed = (value or 0) * np.exp(1j * phase.value_in(model.parameters)) + complex(*change)
         return {parameter.name: float(abs(changed)), phase.name: float(np.angle(changed))}
     return {parameter.name: (value or 0) + float(change[0])}
@@ -131,50 +131,39 @@ class Fit:
         """The fit's own values for the observed ones."""
         return self.observed.values + self.misses
 
-    @cached_property
-    def errors(self) -> dict[str, float]:
-        """The standard error of each unknown, by its name, if the misses are independent of each other.
+    def errors(self, group: Ints) -> dict[str, float]:
+        """Returns each parameter's standard error, by its name. `group` has a number for each reading.
 
-        The readings count as scattering by what the fit misses them. The priors count as they are.
+        It is the larger of two. One takes the misses as independent. The other leaves out each group in turn,
+        and so holds even if a group's misses go together, as where the model lacks an effect.
         """
-        count = len(self.misses)
-        slopes = self._solution.jac[:count]
-        used_up = float(np.sum(np.linalg.inv(self._information(1.0)) * (slopes.T @ slopes)))
-        variance = float(np.sum(self._solution.fun[:count] ** 2)) / max(count - used_up, 1.0)
-        covariance = np.linalg.inv(self._information(max(variance, _LEAST_VARIANCE)))
-        return self._errors_from(np.asarray(covariance, np.float64))
+        slopes, of_priors = np.split(self._solution.jac, [len(self.misses)])
+        sigmas = self._solution.fun[: len(self.misses)]
+        of_readings = slopes.T @ slopes
+        information = of_readings + of_priors.T @ of_priors
+        used_up = float(np.sum(np.linalg.inv(information) * of_readings))
+        variance = max(float(sigmas @ sigmas) / max(len(sigmas) - used_up, 1.0), _LEAST_VARIANCE)
+        independent = self._errors_from(np.linalg.inv(of_readings / variance + of_priors.T @ of_priors))
+
+        shifts = []
+        for rows in group == np.unique(group)[:, None]:
+            others = information - slopes[rows].T @ slopes[rows]
+            shifts.append(np.linalg.solve(others, slopes[rows].T @ sigmas[rows]))
+        grouped = self._errors_from(np.transpose(shifts) @ np.array(shifts))
+        return {name: max(error, grouped[name]) for name, error in independent.items() if name in PARAMETERS}
 
     @property
     def named_changes(self) -> dict[str, float]:
-        """The changes by their names, as a first guess for another fit."""
-        return dict(zip(self._names, self.changes.tolist(), strict=True))
-
-    def errors_by_group(self, group: Ints) -> dict[str, float]:
-        """Returns standard errors from leaving out each group of readings in turn.
-
-        They hold even if the misses within a group go together, as where the model lacks an effect.
-        """
-        information = self._information(1.0)
-        shifts = []
-        for number in np.unique(group):
-            rows = np.flatnonzero(group == number)
-            slopes = self._solution.jac[rows]
-            shifts.append(
-                np.linalg.solve(information - slopes.T @ slopes, slopes.T @ self._solution.fun[rows])
-            )
-        return self._errors_from(np.transpose(shifts) @ np.array(shifts))
+        """The changes and the disturbances by their names, as a first guess for another fit."""
+        return dict(zip(self._names, self._solution.x.tolist(), strict=True))
 
     @property
     def disturbances(self) -> Floats:
         """The size of each of the observed values' disturbances, in its usual size."""
-        return np.asarray(self._solution.x[len(self._names) :])
+        return np.asarray(self._solution.x[len(self.changes) :])
 
-    def _information(self, variance: float) -> Floats:
-        of_readings, of_priors = np.split(self._solution.jac, [len(self.misses)])
-        return np.asarray(of_readings.T @ of_readings / variance + of_priors.T @ of_priors)
-
-    def _errors_from(self, covariance: Floats) -> dict[str, float]:
-        errors = dict(zip(self._names, np.sqrt(np.diagonal(covariance)).tolist(), strict=False))
+    def _errors_from(self, covariance: Any) -> dict[str, float]:
+        errors = dict(zip(self._names, np.sqrt(np.diagonal(covariance)).tolist(), strict=True))
         for name, parameter in PARAMETERS.items():
             if parameter.traits.phase and f"{name}[0]" in errors:
                 first = self._names.index(f"{name}[0]")
@@ -185,19 +174,14 @@ class Fit:
 
 def _polar_errors(strength: Parameter, model: Model, covariance: Floats) -> dict[str, float]:
     """The errors of a strength and its phase, from the covariance of their real and imaginary parts."""
-    phase = _phase_of(strength)
-    size = max(strength.value_in(model.parameters), 1e-12)
+    phase = strength.phase
+    size = max(strength.value_in(model.parameters) or 0, 1e-12)
     phase_rad = phase.value_in(model.parameters)
     axes = np.array([[math.cos(phase_rad), math.sin(phase_rad)], [-math.sin(phase_rad), math.cos(phase_rad)]])
     along, across = np.sqrt(np.diagonal(axes @ covariance @ axes.T)).tolist()
     # An error across the phase lengthens the number too, by its square.
     lengthened = min(across**2 / size, across)
     return {strength.name: math.hypot(along, lengthened), phase.name: min(across / size, math.pi)}
-
-
-def _phase_of(strength: Parameter) -> Parameter:
-    role, dot, _ = strength.name.rpartition(".")
-    return PARAMETERS[f"{role}{dot}{strength.traits.phase}"]
 
 
 class Refinement:
@@ -224,7 +208,7 @@ class Refinement:
         self._unknowns = unknowns
         self._robust = robust
         self._count = len(unknowns.names)
-        self._latest: tuple[bytes, Floats] | None = None
+        self._latest: tuple[bytes, Model, Floats] | None = None
 
         # A guess holds the unknowns' changes, and then the size of each disturbance, in its usual size.
         disturbances = observed.disturbances
@@ -246,9 +230,8 @@ class Refinement:
 
         It stops once the cost falls by a lesser share than `tolerance`.
         """
-        names = self._unknowns.names
-        guess = np.zeros(len(self._usual))
-        guess[: self._count] = [(first_guess or {}).get(name, 0.0) for name in names]
+        names = (*self._unknowns.names, *(f"disturbance {each}" for each in range(len(self._disturbances.T))))
+        guess = np.array([(first_guess or {}).get(name, 0.0) for name in names])
         solution = least_squares(
             self._residuals,
             guess,
@@ -259,29 +242,28 @@ class Refinement:
             max_nfev=_MOST_STEPS,
         )
         changes = solution.x[: self._count]
-        model = self._unknowns.apply(self._start, changes)
+        model, _ = self._at(changes)
         return Fit(model, changes, self._misses(solution.x), self._observed, names, solution)
 
-    def _predict(self, changes: Floats) -> Floats:
-        """The latest is kept, since the optimiser asks for the derivatives where it has just been."""
+    def _at(self, changes: Floats) -> tuple[Model, Floats]:
+        """The model and its values. They are kept, since derivatives are asked for where a step has ended."""
         key = changes.tobytes()
         if self._latest is None or self._latest[0] != key:
-            self._latest = (key, self._observed.predict(self._unknowns.apply(self._start, changes)))
-        return self._latest[1]
+            model = self._unknowns.apply(self._start, changes)
+            self._latest = (key, model, self._observed.predict(model))
+        return self._latest[1:]
 
     def _misses(self, guess: Floats) -> Floats:
-        disturbed = self._predict(guess[: self._count]) + self._disturbances @ guess[self._count :]
-        return np.asarray(disturbed - self._observed.values)
+        _, values = self._at(guess[: self._count])
+        return np.asarray(values + self._disturbances @ guess[self._count :] - self._observed.values)
 
     def _update_slopes(self, changes: Floats, is_chosen: Bools) -> None:
-        if not is_chosen.any():
-            return
-        here = self._predict(changes)
+        model, here = self._at(changes)
         for number in np.flatnonzero(is_chosen):
-            nudge = _NUDGE * self._usual[number]
-            nudged = changes.copy()
-            nudged[number] += nudge
-            self._slopes[:, number] = (self._predict(nudged) - here) / nudge
+            nudge = np.zeros(self._count)
+            nudge[number] = _NUDGE * self._usual[number]
+            nudged = self._observed.predict(self._unknowns.apply(model, nudge))
+            self._slopes[:, number] = (nudged - here) / nudge[number]
 
     def _residuals(self, guess: Floats) -> Floats:
         sigmas = self._misses(guess) / self._observed.noise
@@ -299,16 +281,3 @@ class Refinement:
 def _softened(sigmas: Floats) -> Floats:
     """Far off, a miss counts by its root, so that a spoilt reading stands out and does not bend the fit."""
     return np.asarray(sigmas / (1 + (sigmas / OUTLIER_SIGMAS) ** 2) ** 0.375)
-
-
-def standard_errors(solution: OptimizeResult) -> Floats:
-    """Returns a least-squares solution's standard errors, scaled by the misfit that is left.
-
-    A parameter that the readings say nothing about gets a huge one.
-    """
-    jacobian = solution["jac"]
-    residuals = solution["fun"]
-    rows, parameters = jacobian.shape
-    covariance = np.linalg.inv(jacobian.T @ jacobian + 1e-9 * np.eye(parameters))
-    variance = residuals @ residuals / (rows - parameters)
-    return np.asarray(np.sqrt(np.abs(np.diagonal(covariance)) * variance))

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from labelm.arrays import Complexes, Floats, Ints
@@ -34,10 +35,11 @@ class Parameters(Section):
     """The numbers that describe a bench's optics.
 
     PM1 adds the phase m1·(cos t + ε·cos(2t+Φ)), and PM2 the like at t+θ. Line k goes as exp(−ikt).
+    An intensity modulator ahead of PM1 multiplies the field by cos((bias + swing·cos(t+δ))/2).
     """
 
     # The defaults are the paper's. The usual errors are estimates for typical parts.
-    m1: Annotated[Number, Field(ge=0, le=40), Traits(usual_error=0.5, in_ideal_model=True)] = 7.87
+    m1: Annotated[Number, Field(ge=0, le=80), Traits(usual_error=0.5, in_ideal_model=True)] = 7.87
     """Depth of the first modulator."""
     m2: Annotated[Number, Field(ge=0, le=20), Traits(usual_error=0.3, in_ideal_model=True)] = 2.18
     """Depth of the second modulator."""
@@ -53,6 +55,20 @@ class Parameters(Section):
         Number, Traits(usual_error=0.5, mirrored="negated", is_angle=True, in_ideal_model=True)
     ] = 0.0
     """RF phase between the two modulators."""
+    im_swing_rad: Annotated[
+        Number,
+        Field(ge=0, le=10),
+        Traits(usual_error=0.5, phase="im_phase_rad", in_ideal_model=True, only_if_seen=True),
+    ] = 0.0
+    """How far the RF swings the phase between an intensity modulator's arms. 0 is no such modulator."""
+    im_phase_rad: Annotated[
+        Number, Traits(digits=4, mirrored="from pi", is_angle=True, in_ideal_model=True)
+    ] = 0.0
+    """Its RF phase δ against PM1. The comb is flattest at 0 and π."""
+    im_bias_rad: Annotated[
+        Number, Traits(usual_error=0.3, is_angle=True, in_ideal_model=True, only_if_seen=True)
+    ] = 1.5708
+    """The phase between its arms with the RF off. π/2 is quadrature."""
     epsilon2: Annotated[
         Number | None, Field(ge=0, le=0.5), Ordinary(0.015), Traits(usual_error=0.02, phase="phi2_rad")
     ] = None
@@ -73,6 +89,8 @@ class Parameters(Section):
     """The share by which each modulator also modulates the field's amplitude."""
     weak_axis: Annotated[Number, Field(ge=0, le=0.5), Traits(usual_error=0.03, only_if_seen=True)] = 0.0
     """The share of the light on the modulators' other axis, which has a third of the depth."""
+    unmodulated: Annotated[Number, Field(ge=0, le=0.5), Traits(usual_error=0.05, only_if_seen=True)] = 0.0
+    """The share of the comb's light that no modulator acts on."""
     amplifier_saturation: Annotated[Number, Field(ge=0, le=1), Traits(usual_error=0.3, only_if_seen=True)] = (
         0.0
     )
@@ -138,6 +156,7 @@ class Model:
             m1=known.m1 * 10 ** (pm1_db / 20),
             m2=known.m2 * 10 ** (pm2_db / 20),
             residual_am=(known.residual_am or 0.0) * 10 ** (pm1_db / 20),
+            im_swing_rad=known.im_swing_rad * 10 ** (pm1_db / 20),
             theta_rad=known.theta_rad + theta_rad,
             laser_offset_ghz=known.laser_offset_ghz + laser_ghz,
         )
@@ -172,7 +191,7 @@ class Model:
 
         Like `comb`, it is for light on the modulators' own axis, and leaves the amplifier out.
         """
-        return self._transfer_to(self.lines)
+        return self._transfer(1.0)
 
     @cached_property
     def input_filter(self) -> Shaper:
@@ -193,19 +212,19 @@ class Model:
         """Returns the power on these lines after PM1."""
         return np.asarray(np.abs(self.comb[lines - self.lines[0]]) ** 2)
 
+    @cached_property
+    def whole_comb(self) -> Floats:
+        """The power on each of `lines` after PM1, with the light that is modulated less or not."""
+        own_axis = np.abs(self.comb) ** 2
+        others = (share * (np.abs(self._comb(depth)) ** 2 - own_axis) for share, depth in self._other_parts)
+        return np.asarray(own_axis + sum(others))
+
     def hidden_power(self, transmission: Fields, nodes: Ints = NODES) -> Floats:
         """Returns the light on `nodes` after PM2, for the input filter's field transmission, … × `LINES`."""
         columns = nodes - self.lines[0]
-        if self.parameters.weak_axis or self.parameters.amplifier_saturation:
+        if self._other_parts or self.parameters.amplifier_saturation:
             return self.light(self.passed(transmission))[..., columns]
         return _power(self.input_filter.slots(transmission), self.slot_transfer[:, columns])
-
-    def hidden_fields(self, transmission: Fields, nodes: Ints = NODES) -> Complexes:
-        """Returns the fields whose power is `hidden_power`, but for the weak axis and the amplifier.
-
-        It suits a few rows: it builds no big matrix.
-        """
-        return np.asarray(self.passed(transmission) @ self._transfer_to(nodes))
 
     def nodes(self, transmission: Fields, notches: Notches) -> Floats:
         """Returns `hidden_power` as it is read: through notches."""
@@ -225,11 +244,11 @@ class Model:
 
     def light(self, passed: Fields) -> Floats:
         """Returns the light on each of `lines` after PM2, for what the input filter passes of each."""
-        known = self.parameters
-        light = _power(passed, self.transfer)
-        if known.weak_axis:
-            light += known.weak_axis * (_power(passed, self._weak_transfer) - light)
-        if known.amplifier_saturation:
+        own_axis = _power(passed, self.transfer)
+        light = own_axis + sum(
+            share * (_power(passed, each) - own_axis) for share, each in self._other_transfers
+        )
+        if self.parameters.amplifier_saturation:
             light *= self._gain(passed)[..., None]
         return light
 
@@ -270,40 +289,47 @@ class Model:
             power = power + self.broadband(passed)
         return np.broadcast_to(power, len(self.ports))
 
+    @property
+    def _other_parts(self) -> list[tuple[float, float]]:
+        """The light that is off the modulators' own axis: each part's share of it, and of the depths."""
+        parts = (self.parameters.weak_axis, _WEAK_DEPTH), (self.parameters.unmodulated, 0.0)
+        return [(share, depth) for share, depth in parts if share]
+
     @cached_property
-    def _weak_transfer(self) -> Complexes:
-        return self._transfer_to(self.lines, _WEAK_DEPTH)
+    def _other_transfers(self) -> list[tuple[float, Complexes]]:
+        return [(share, self._transfer(depth)) for share, depth in self._other_parts]
 
     def _gain(self, passed: Fields) -> Floats:
         """The amplifier's gain, over that with the input filter open."""
         known = self.parameters
-        comb = np.abs(self.comb) ** 2
-        if known.weak_axis:
-            comb += known.weak_axis * (np.abs(self._comb(_WEAK_DEPTH)) ** 2 - comb)
-        load = known.broadband + (1 - known.broadband) * (np.abs(passed) ** 2 @ comb)
+        load = known.broadband + (1 - known.broadband) * (np.abs(passed) ** 2 @ self.whole_comb)
         return amplifier_gain(load, known.amplifier_saturation, known.amplifier_reserve_db)
 
     def _comb(self, of_the_depth: float) -> Complexes:
         known = self.parameters
-        return self._sidebands(of_the_depth * known.m1, known.epsilon, known.phi_rad, 0.0)[self.lines]
+        carving = (known.im_bias_rad, of_the_depth * known.im_swing_rad, known.im_phase_rad)
+        return self._sidebands(of_the_depth, known.m1, known.epsilon, known.phi_rad, 0.0, carving)[self.lines]
 
-    def _transfer_to(self, nodes: Ints, of_the_depth: float = 1.0) -> Complexes:
+    def _transfer(self, of_the_depth: float) -> Complexes:
         known = self.parameters
         lines = self.lines
-        comb = self.comb if of_the_depth == 1 else self._comb(of_the_depth)
         phase_rad = on_lines(known.line_phase_rad, int(lines[-1]))
         phase_rad += (known.dispersion_rad or 0) * lines**2
         sidebands = self._sidebands(
-            of_the_depth * known.m2, known.epsilon2 or 0, known.phi2_rad, known.theta_rad
+            of_the_depth, known.m2, known.epsilon2 or 0, known.phi2_rad, known.theta_rad
         )
-        return np.asarray((comb * np.exp(1j * phase_rad))[:, None] * sidebands[nodes - lines[:, None]])
+        # Row p holds the orders k − p. A view of overlapping windows needs no copy.
+        orders = sidebands[np.arange(1 - len(lines), len(lines))]
+        into_pm2 = self._comb(of_the_depth) * np.exp(1j * phase_rad)
+        return np.asarray(into_pm2[:, None] * sliding_window_view(orders, len(lines))[::-1])
+
+    def _sidebands(self, of_the_depth: float, depth: float, *shape: Any) -> Complexes:
+        samples = 2 ** math.ceil(math.log2(2 * len(self.lines)))
+        residual_am = of_the_depth * (self.parameters.residual_am or 0)
+        return _fourier_series(samples, residual_am, of_the_depth * depth, *shape)
 
     def _shares(self, of_the_open_power: Floats) -> Floats:
         return self.detected(of_the_open_power) / self.detected(np.ones(1))
-
-    def _sidebands(self, depth: float, epsilon: float, phi_rad: float, delay_rad: float) -> Complexes:
-        samples = 2 ** math.ceil(math.log2(2 * len(self.lines)))
-        return _fourier_series(samples, depth, epsilon, phi_rad, delay_rad, self.parameters.residual_am or 0)
 
     def _shaper(self, known: FilterParameters, grid: Grid, ports: tuple[int, ...]) -> Shaper:
         laser_ghz = self.laser_ghz + self.parameters.laser_offset_ghz + known.offset_ghz
@@ -317,11 +343,23 @@ def amplifier_gain(load: Floats, saturation: float, reserve_db: float) -> Floats
 
 @lru_cache(maxsize=32)  # most steps of a fit leave the modulators as they are
 def _fourier_series(
-    samples: int, depth: float, epsilon: float, phi_rad: float, delay_rad: float, residual_am: float
+    samples: int,
+    residual_am: float,
+    depth: float,
+    epsilon: float,
+    phi_rad: float,
+    delay_rad: float,
+    carving: tuple[float, float, float] = (0.0, 0.0, 0.0),
 ) -> Complexes:
-    """A modulator's field on each order, with negative orders counted from the end."""
+    """A modulator's field on each order, with negative orders counted from the end.
+
+    `carving` is the bias, the swing and the RF phase of an intensity modulator ahead of it.
+    """
     t = np.arange(samples) * (math.tau / samples) + delay_rad
-    amplitude = 1 + residual_am * np.cos(t)
+    bias_rad, swing_rad, ahead_rad = carving
+    amplitude = np.cos((bias_rad + swing_rad * np.cos(t + ahead_rad)) / 2)
+    amplitude /= math.sqrt(amplitude @ amplitude / samples)  # its mean loss is part of the photodiodes' gains
+    amplitude *= 1 + residual_am * np.cos(t)
     return np.fft.ifft(amplitude * np.exp(1j * depth * (np.cos(t) + epsilon * np.cos(2 * t + phi_rad))))
 
 

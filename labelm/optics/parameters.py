@@ -19,6 +19,7 @@ from labelm.values import Traits
 AnyParameters = TypeVar("AnyParameters", bound=Parameters)
 
 FILTERS = ("input_filter", "readout_filter")
+_UNINFORMED = 0.9  # of the usual error: readings that narrow it less have a quarter of the prior's weight
 _DIGITS_BELOW_USUAL_ERROR = 3  # a calibration narrows a prior by a factor of 100 at best
 
 
@@ -62,8 +63,16 @@ class Parameter:
         """Returns its value among these parameters."""
         return attrgetter(self.name)(parameters)
 
+    @property
+    def phase(self) -> "Parameter":
+        """For a strength, the parameter that is its phase."""
+        role, dot, _ = self.name.rpartition(".")
+        return PARAMETERS[f"{role}{dot}{self.traits.phase}"]
+
     def as_written(self, value: Any) -> Any:
         """Returns a measured value for a bench file: within its bounds, rounded, and in plain numbers."""
+        if self.traits.is_angle:
+            value = math.remainder(value, math.tau)
         bounded = np.clip(np.asarray(value, np.float64), self.lowest, self.highest)
         return (np.round(bounded, self.digits or 0) + 0.0).tolist()  # adding 0 turns −0 into 0
 
@@ -106,6 +115,33 @@ def with_values(parameters: AnyParameters, values: Mapping[str, Any]) -> AnyPara
     for role in changes.keys() & FILTERS:
         changes[role] = getattr(parameters, role).model_copy(update=changes[role])
     return parameters.model_copy(update=changes)
+
+
+def is_uninformed(name: str, error: float) -> bool:
+    """Returns whether a fit with this standard error knows hardly more of a parameter than it did before."""
+    return error > _UNINFORMED * USUAL_ERRORS[name]
+
+
+def supported_values(model: Model, names: Iterable[str], errors: Mapping[str, float]) -> dict[str, Any]:
+    """Returns these fitted parameters as they are written, but for those of which the readings say nothing.
+
+    A phase goes with its strength. A depth of 0 is supported, although the slopes there give it no error.
+    """
+    values = {}
+    for name in names:
+        parameter = PARAMETERS[name]
+        value = parameter.value_in(model.parameters)
+        error = errors.get(name, 0.0)
+        if is_uninformed(name, error):
+            moved = abs((value or 0) - (parameter.default or 0))
+            if parameter.traits.is_angle or moved < 2 * error:
+                continue
+        values[name] = parameter.as_written(value)
+        if parameter.traits.phase and values[name]:
+            values[parameter.phase.name] = parameter.phase.as_written(
+                parameter.phase.value_in(model.parameters)
+            )
+    return values
 
 
 def without(model: Model, effects: Iterable[str]) -> Model:

@@ -1,10 +1,10 @@
 """The one way to fit the model to a survey: for a calibration, a run's opening and the check of the model.
 
-1. A rough model is searched for, unless the start is near already.
+1. A rough model is found, unless the start is near already.
 2. Of that and its mirror image, the one that reads more like the survey goes on.
 3. A coarse fit brings the misses down to their true size. A fine fit would take them all for outliers.
-4. A fine fit gives the standard errors.
-5. Rare effects that do not stand out of their errors are left out, and the rest is fitted again.
+4. A fine fit shows which rare effects stand out of their standard errors.
+5. The others are left out, and the rest is fitted again. So an effect that a bench lacks costs it nothing.
 """
 
 import math
@@ -17,7 +17,7 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.optics.fitting import OUTLIER_SIGMAS, Fit, Observed, Refinement, Unknowns
 from labelm.optics.model import CAUSES, Model
 from labelm.optics.noise import SIGMAS, Noise
-from labelm.optics.parameters import PARAMETERS, mirror_image, without
+from labelm.optics.parameters import PARAMETERS, is_uninformed, mirror_image, without
 from labelm.optics.search import rough_model, rough_noise
 from labelm.optics.survey import Survey
 
@@ -49,7 +49,7 @@ class SurveyFit:
     outliers: Ints
     """The settings that the model misses by far more than it does the others."""
     knows_phase: bool
-    """Whether any setting had phase. If none had, the model's mirror image fits as well."""
+    """Whether any setting had phase. If none had, the mirror image fits as well, and this has |Φ| ≤ π/2."""
 
 
 def fit_model(
@@ -81,26 +81,41 @@ def fit_model(
     full = finely(first.solve(tolerance=_COARSE_TOLERANCE))
     # Misses go together within a batch. Some effects show in only one, so each is left out by halves.
     setting = np.nonzero(survey.is_lit)[0]
-    by_batch = full.errors_by_group(2 * batch[setting] + setting % 2)
-    errors = {name: max(error, by_batch[name]) for name, error in full.errors.items() if name in PARAMETERS}
-
-    rare = [name for name in errors if PARAMETERS[name].traits.only_if_seen]
-    unseen = [name for name in rare if _is_unseen(name, start, full.model, errors[name])]
-    final = finely(full, left_out=unseen)
-
-    # An effect that is left out may be there all the same, and the bench did not stand still.
-    others = [full.model, *_drifted(final)]
+    group = 2 * batch[setting] + setting % 2
+    errors = full.errors(group)
+    is_seen = effects_seen(start, full.model, errors)
+    final = finely(full, left_out=[name for name in is_seen if not is_seen[name]])
+    errors |= final.errors(group)
+    drifted = _drifted(final)  # the bench did not stand still
     for name in errors:
-        errors[name] = math.hypot(errors[name], *(_distance(name, final.model, other) for other in others))
+        errors[name] = math.hypot(errors[name], *(_distance(name, final.model, other) for other in drifted))
 
+    knows_phase = bool(survey.together.inputs.phase_rad.any())
+    is_mirrored = not knows_phase and math.cos(final.model.parameters.phi_rad) < 0
     return SurveyFit(
-        model=final.model,
+        model=mirror_image(final.model) if is_mirrored else final.model,
         errors=errors,
-        seen=[name for name in rare if name not in unseen],
+        seen=[name for name in is_seen if is_seen[name]],
         fitted=survey.with_lit(final.fitted),
         outliers=np.unique(setting[_is_outlier(final)]),
-        knows_phase=bool(survey.together.inputs.phase_rad.any()),
+        knows_phase=knows_phase,
     )
+
+
+def effects_seen(start: Model, fitted: Model, errors: Mapping[str, float]) -> dict[str, bool]:
+    """Returns, for each rare effect among `errors`, whether it stands out of its standard error.
+
+    An effect that `start` has was seen before, perhaps by better readings than these.
+    """
+    is_seen = {}
+    for name, error in errors.items():
+        effect = PARAMETERS[name]
+        if effect.traits.only_if_seen:
+            value = np.clip(effect.value_in(fitted.parameters), effect.lowest, effect.highest)
+            was_seen = effect.value_in(start.parameters) != effect.default
+            stands_out = abs(value - effect.default) > SIGMAS * error and not is_uninformed(name, error)
+            is_seen[name] = bool(was_seen or stands_out)
+    return is_seen
 
 
 def _while_drifting(survey: Survey, batch: Ints, noise: Noise, model: Model) -> Observed:
@@ -140,16 +155,7 @@ def _is_outlier(fit: Fit) -> Bools:
     return np.asarray(np.abs(fit.misses) > OUTLIER_SIGMAS * _widened(noise, fit))
 
 
-def _is_unseen(name: str, start: Model, fitted: Model, error: float) -> bool:
-    """An effect that the start has was seen before, perhaps by a better survey than this one."""
-    effect = PARAMETERS[name]
-    if effect.value_in(start.parameters) != effect.default:
-        return False
-    value = np.clip(effect.value_in(fitted.parameters), effect.lowest, effect.highest)
-    return bool(abs(value - effect.default) <= SIGMAS * error)
-
-
 def _distance(name: str, one: Model, other: Model) -> float:
     parameter = PARAMETERS[name]
-    apart: float = parameter.value_in(one.parameters) - parameter.value_in(other.parameters)
+    apart: float = (parameter.value_in(one.parameters) or 0) - (parameter.value_in(other.parameters) or 0)
     return abs(math.remainder(apart, math.tau) if parameter.traits.is_angle else apart)

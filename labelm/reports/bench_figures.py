@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labelm.arrays import Floats
-from labelm.reports.line_figures import line_label
 from labelm.reports.readings import Drift
 from labelm.reports.style import (
     COLOURS,
@@ -58,24 +57,6 @@ def _draw_curves(plot: Axes, time: Floats, by_label: dict[str, Floats]) -> None:
             plot.plot(
                 time[shown], values[shown], c=colour, marker=marker, markevery=every, ms=2.5, label=label
             )
-
-
-def fit_figure(session: Session) -> Figure:
-    """Returns the figure of a calibration's measured comb and hidden layer, against the fitted model."""
-    figure = session_figure(session, "The comb against the fit", 4.6)
-    plots = figure.subplots(2, sharex=True)
-    fit = session.get(layout.FIT)
-    lines = fit.line
-    titles = {"comb": "after the first modulator", "hidden": "after both modulators"}
-    for plot, (name, title) in zip(plots, titles.items(), strict=True):
-        measured = 100 * getattr(fit, f"{name}_measured")
-        fitted = 100 * getattr(fit, f"{name}_fitted")
-        plot.vlines(lines, 0, measured, color=COLOURS[5], linewidth=figure.get_figwidth(), label="measured")
-        plot.plot(lines, fitted, "o", color="black", label="fitted", clip_on=False)
-        plot.set(title=title, ylabel="power (% of the\nfull comb)", ylim=(0, None))
-    plots[-1].set_xlabel(line_label(session))
-    legend_below(figure)
-    return figure
 
 
 def settling_figure(session: Session) -> Figure:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labelm.reports.bench_figures import fit_figure
+from labelm.reports.comb_figures import fit_figure
 from labelm.reports.line_figures import draw_hidden_profile
 from labelm.reports.opening import summarise
 from labelm.reports.output_figures import draw_agreement

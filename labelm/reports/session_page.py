@@ -4,9 +4,10 @@ from functools import partial
 
 from labelm.procedures import procedure_class
 from labelm.procedures.calibration.findings import misfit_finding
-from labelm.reports.bench_figures import fit_figure, settling_figure
+from labelm.reports.bench_figures import settling_figure
 from labelm.reports.bench_sections import bench_sections
 from labelm.reports.capacity_sections import capacity_sections
+from labelm.reports.comb_figures import fit_figure
 from labelm.reports.experiment_sections import machine_sections, result_sections
 from labelm.reports.own_sections import own_sections
 from labelm.reports.page import FULL_COMB, Chart, Page, Sections, Table
@@ -50,6 +51,7 @@ def session_headlines(summary: Summary) -> list[Headline]:
     shown = [
         Headline(label, f"{found.model[name]:z.4f}", [f"± {found.uncertainty[name]:.2g}"])
         for name, label in _MODEL_NAMES.items()
+        if name in found.model
     ]
     if found.good_for is not None:
         label = "error of the fit, beyond the noise"
@@ -81,7 +83,7 @@ def _advice(session: Session, summary: Summary) -> list[str]:
 def _calibration_sections(session: Session, summary: Summary) -> Sections:
     if layout.FIT not in session:
         return {}
-    fit = f"Each line's power, as read and as the fitted model gives it. {FULL_COMB}"
+    fit = f"Each line's power as read and as fitted, and the difference between them. {FULL_COMB}"
     settling = (
         "Each trial changes a filter, waits this long, and reads. Its error is how far that reading is from "
         "the one after the filter has settled."

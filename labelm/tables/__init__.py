@@ -9,5 +9,6 @@ for `load` or for `new_rows`.
 
 from labelm.tables.load import load_task
 from labelm.tables.new_rows import HINT_KEYS, read_rows
+from labelm.tables.spectrum import read_spectrum
 
-__all__ = ["HINT_KEYS", "load_task", "read_rows"]
+__all__ = ["HINT_KEYS", "load_task", "read_rows", "read_spectrum"]

@@ -27,7 +27,7 @@ _TAR_SIGNATURE_AT = 257  # bytes from the start
 
 def read_tables(path: Path, config: TaskConfig, names: Sequence[str] = ()) -> list[Table]:
     """Returns one table, or the two sides of a fixed split. `names` are those that its header should hold."""
-    return [as_configured(table, config) for table in _parse(path, read_bytes(path), config, names)]
+    return [as_configured(table, config) for table in parse(path, read_bytes(path), config, names)]
 
 
 def as_configured(table: Table, config: TaskConfig) -> Table:
@@ -54,7 +54,8 @@ def range_ends(item: str | int) -> list[str | int]:
     return [int(end) if end.isdecimal() else end for end in ends] if len(ends) > 1 else [item]
 
 
-def _parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
+def parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> list[Table]:
+    """Returns the tables in `data`, which is this file's content."""
     source = str(path)
     if data.startswith(b"ustar", _TAR_SIGNATURE_AT):
         raise InputError(f"{source}: this is a tar archive. Unpack it, and name the table.")

@@ -1,18 +1,58 @@
-import itertools
+import json
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-from other_bench import BROKEN, DESIGN_BENCHES, Properties, Shaper, using
+from other_bench import BEYOND_THE_MODEL, BROKEN, DESIGN_BENCHES, OTHER_COMBS, Properties, Shaper, using
+from scipy.special import jv
 
 from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, replay, run
+from labelm.acquisition import Observer
 from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration
-from labelm.procedures.calibration import write_bench_file
+from labelm.optics.survey_fit import fit_model
+from labelm.procedures.calibration import procedure, write_bench_file
 from labelm.reports.bench_figures import settling_figure
+from labelm.reports.session_page import session_headlines
 from labelm.twins import Light
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fits():
+    """A replay fits the same survey again, which takes most of its time."""
+    made = {}
+
+    def remembered(start, survey, *others, search):
+        key = survey.shares.tobytes()
+        if key not in made:
+            made[key] = fit_model(start, survey, *others, search=search)
+        return made[key]
+
+    with mock.patch.object(procedure, "fit_model", remembered):
+        yield made
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory, fits):
+    summary = calibrate({}, tmp_path_factory.mktemp("clean"))
+    fits["clean"] = list(fits.values())[-1]
+    return summary
+
+
+@pytest.fixture
+def only_depths(monkeypatch, clean, fits):
+    """For tests of the stages before the fit. It starts from the clean bench's, and finds only m1 and m2."""
+
+    def fit_depths(start, survey, batch, noise, priors, search):
+        known = start.with_parameters(fits["clean"].model.parameters)
+        known = min((known.changed(m1=m1) for m1 in (6, 7.87)), key=survey.distance_from)
+        fit = fit_model(known, survey, batch, noise, {"m1": 0.5, "m2": 0.3}, search=False)
+        return replace(fit, outliers=fit.outliers[:0])
+
+    monkeypatch.setattr(procedure, "fit_model", fit_depths)
 
 
 def calibrate(settings, folder, observer=None):
@@ -44,7 +84,7 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
     assert abs(bench.model.m1 - truth["m1"]) < 5 * summary["uncertainty"]["m1"] < 0.1
     assert summary["settles"] - summary["settle_time_settles"] <= 350
 
-    quick = DIGITAL | {"task.rows": 40, "training.repartitions": 1}
+    quick = DIGITAL | {"task.rows": 12, "training.repartitions": 1}
     aligned = {"laser_thz": bench.laser_thz, "model.laser_offset_ghz": laser_miss_ghz}
     aligned["readout_filter.offset_ghz"] = bench.readout_filter.offset_ghz
     true, twin = (
@@ -54,7 +94,7 @@ def test_a_bench_with_hidden_parameters_is_found_and_its_twin_predicts_iris(tmp_
     assert np.linalg.norm(twin - true) < 0.03 * np.linalg.norm(true)
 
 
-def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
+def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path, only_depths):
     unmeasured = {
         "model.laser_drift": 0.005,
         "model.laser_drift_period_s": 3000,
@@ -75,7 +115,7 @@ def test_what_a_calibration_does_not_measure_stays_in_the_bench_file(tmp_path):
     assert (bench.model.laser_offset_ghz, bench.model.input_filter.reversed_phase) == (0, False)
 
 
-def test_the_wait_that_each_filter_needs_is_written_with_a_margin(tmp_path):
+def test_the_wait_that_each_filter_needs_is_written_with_a_margin(tmp_path, only_depths):
     needs = {"twin.input_filter.settle_ms": 50, "twin.readout_filter.settle_ms": 1700}
     bench = written(calibrate(needs, tmp_path), tmp_path)
     assert 60 <= bench.input_filter.settle_ms <= 90
@@ -84,7 +124,7 @@ def test_the_wait_that_each_filter_needs_is_written_with_a_margin(tmp_path):
 
 
 @pytest.mark.parametrize("slow", ["phase_rad", "port"])
-def test_the_slowest_kind_of_change_sets_the_wait(tmp_path, monkeypatch, slow):
+def test_the_slowest_kind_of_change_sets_the_wait(tmp_path, monkeypatch, only_depths, slow):
     upload = Shaper._upload
 
     def slower_for_one_kind(shaper, profile):
@@ -113,9 +153,10 @@ def test_a_bench_with_a_little_of_each_flaw_is_measured_and_its_flaws_are_named(
     assert all(words in heading for words in ("% saturated", "is broadband", "weak axis", "Asked for 10 dB"))
 
 
-def test_an_amplifier_that_holds_its_output_does_not_move_the_laser(tmp_path):
-    with using(replace(DESIGN_BENCHES["constant-power EDFA"], laser_offset_ghz=30, noise=0.03)):
+def test_an_amplifier_that_holds_its_output_and_is_bright_when_blocked_does_not_move_the_laser(tmp_path):
+    with using(replace(OTHER_COMBS["bright EDFA"], laser_offset_ghz=30, noise=0.03)):
         summary = calibrate({}, tmp_path)
+    assert summary["misfit"] < 0.03
     assert summary["laser_thz"] == pytest.approx(193.4445, abs=3e-4)
     assert summary["model"]["amplifier_saturation"] > 0.95
     assert summary["model"]["noise_relative"] == pytest.approx(0.03, rel=0.3)
@@ -125,38 +166,50 @@ def test_an_amplifier_that_holds_its_output_does_not_move_the_laser(tmp_path):
 def test_no_effect_is_named_that_the_bench_lacks(clean):
     assert clean["effects"] == []
     assert len(clean["good_for"]) == 3
+    assert (clean["model"]["im_swing_rad"], clean["model"]["unmodulated"]) == (0, 0)
+    assert not {"im_phase_rad", "im_bias_rad", "amplifier_reserve_db"} & clean["model"].keys()
 
 
 @pytest.mark.parametrize("seed", [0, 5])
-def test_the_uncertainties_cover_the_truth_where_the_fit_has_two_minima(tmp_path, seed):
-    summary = calibrate({"seed": seed}, tmp_path)
+def test_the_uncertainties_cover_the_truth_where_the_fit_has_two_minima(tmp_path, clean, seed):
+    summary = calibrate({"seed": seed}, tmp_path) if seed else clean
     for name, truth in {"m1": 7.87, "m2": 2.18, "epsilon": 0.0471, "phi_rad": 1.31, "theta_rad": 0}.items():
         assert abs(summary["model"][name] - truth) < 4 * summary["uncertainty"][name]
 
 
-@pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    return calibrate({}, tmp_path_factory.mktemp("clean"))
+class Flicker(Observer):
+    """Dims the light for the one step that follows so many steps of a phase."""
+
+    def __init__(self, shares):
+        self.shares = shares
+        self.share = 1
+
+    def step(self):
+        phases = self.log.steps["phase"]
+        self.share = self.shares.get((phases[-1].decode(), np.sum(phases == phases[-1])), 1)
 
 
-@pytest.mark.parametrize(
-    ("phase", "step", "share"),
-    [
+def test_a_step_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean):
+    before = opened(clean).log.steps
+
+    def lit(phase):
+        return np.flatnonzero(before["reading"][before["phase"] == phase.encode(), 0] > 0.05)
+
+    faults = [
         ("levels", 2, 0),
         ("attenuation curve", 2, 0.7),
         ("laser", -1, 0),
         ("comb", 8, 0.7),
         ("comb", 50, 0.8),
-    ],
-)
-def test_a_step_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean, phase, step, share):
-    steps = opened(clean).log.steps
-    spoilt = np.flatnonzero((steps["phase"] == phase.encode()) & (steps["reading"][:, 0] > 0.05))[step]
-    spoilt = range(steps["readings"][:spoilt].sum(), steps["readings"][: spoilt + 1].sum())
-    power, reads = Light.power, itertools.count()
-    monkeypatch.setattr(Light, "power", lambda light: power(light) * (share if next(reads) in spoilt else 1))
-    summary = calibrate({}, tmp_path)
-    assert summary["settles"] > clean["settles"]
+    ]
+    flicker = Flicker({(phase, lit(phase)[at]): share for phase, at, share in faults})
+    power = Light.power
+    monkeypatch.setattr(Light, "power", lambda light: power(light) * flicker.share)
+    summary = calibrate({}, tmp_path, flicker)
+    after = opened(summary).log.steps
+    for phase in (b"levels", b"laser"):
+        assert np.sum(after["phase"] == phase) > np.sum(before["phase"] == phase)
+    assert np.sum(after["phase"] == b"outliers") >= 3 + 2  # with the open readings
     assert summary["model"]["gains"] == pytest.approx(clean["model"]["gains"], rel=0.01)
     for role in ("input_filter", "readout_filter"):
         losses_db = [np.array(each["model"][role]["line_loss_db"]) for each in (summary, clean)]
@@ -174,6 +227,39 @@ def test_a_bench_that_the_model_does_not_fit_gets_a_file_that_says_so(tmp_path):
     assert summary["refusal"] is None and "trained masks for numbers" not in summary["good_for"]
     written(summary, tmp_path)
     assert "It is too much for" in (tmp_path / "b.yaml").read_text("utf-8")
+
+
+def test_a_flattened_comb_with_unmodulated_light_is_fitted(tmp_path):
+    truth = replace(OTHER_COMBS["intensity modulator, ill set"], unmodulated=0.15)
+    with using(truth):
+        summary = calibrate({}, tmp_path)
+    model = written(summary, tmp_path).model
+    assert summary["misfit"] < 0.01
+    assert (model.m1, model.m2) == pytest.approx((truth.m1, truth.m2), rel=0.02)
+    assert (model.im_bias_rad, model.im_swing_rad, model.im_phase_rad) == pytest.approx(
+        (1.9, 1.2, 2.5), abs=0.05
+    )
+    at_rest, modulated = 0.15 * (1 + np.cos(1.9)), 0.85 * (1 + np.cos(1.9) * jv(0, 1.2))  # behind its arms
+    assert model.unmodulated == pytest.approx(at_rest / (at_rest + modulated), abs=0.005)
+
+
+def test_a_fit_that_fails_gives_a_file_with_what_was_measured_and_no_parameter(tmp_path):
+    with using(replace(BEYOND_THE_MODEL["Kerr fibre"], laser_offset_ghz=30, settle_s=0.1, epsilon=0)):
+        summary = calibrate({}, tmp_path)
+    bench = written(summary, tmp_path)
+    assert summary["misfit"] > 0.12 and summary["refusal"] is None
+    assert (summary["good_for"], summary["effects"]) == ([], [])
+    assert summary["uncertainty"].keys() == {"laser_ghz", "offset_ghz"}
+    assert bench.laser_thz == pytest.approx(193.4445, abs=3e-4)
+    assert 110 <= bench.input_filter.settle_ms <= 160
+    assert bench.model.noise_relative == pytest.approx(0.001, rel=0.3)
+    assert summary["line_power"]["6"] == pytest.approx(jv(6, 7.87) ** 2, rel=0.25)  # a notch loses 18 %
+    assert not bench.model.calibrated and not bench.model.knows_phase
+    text = (tmp_path / "b.yaml").read_text("utf-8")
+    assert "FAILED" in text and "each line's power" in text
+    for name in ("m1", "m2", "theta_rad", "width_ghz", "block_db", "line_loss_db"):
+        assert f"{name}:" not in text and f'"{name}"' not in json.dumps(summary["model"])
+    assert len(session_headlines(opened(summary).summary)) == 1
 
 
 def test_a_bench_with_no_comb_is_refused(tmp_path):
@@ -194,7 +280,7 @@ def test_a_bench_that_cannot_be_measured_fails_clearly(tmp_path, settings, reaso
         calibrate(settings, tmp_path)
 
 
-def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
+def test_a_calibration_can_be_resumed_and_replayed(tmp_path, only_depths):
     with pytest.raises(UnfinishedError) as stop:
         calibrate({"model.laser_offset_ghz": 37}, tmp_path, Interrupter(200))
     assert replay(opened(stop.value.summary.as_json()))["complete"] is False
@@ -205,7 +291,7 @@ def test_a_calibration_can_be_resumed_and_replayed(tmp_path):
 
 
 @pytest.mark.parametrize("ports", [[1], [1, 2]], ids=["one photodiode", "two"])
-def test_a_calibration_that_is_stopped_again_and_again_finds_the_same(tmp_path, ports):
+def test_a_calibration_that_is_stopped_again_and_again_finds_the_same(tmp_path, only_depths, ports):
     bench = {"readout_filter.ports": ports, "twin.m1": 6}
     bench |= {"twin.input_filter.settle_ms": 50, "twin.readout_filter.settle_ms": 400}
     with pytest.raises(UnfinishedError) as stop:
@@ -233,10 +319,10 @@ def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files
     assert new.twin.differences() == {"room": "ordinary"}  # m1 has been measured
 
 
-@pytest.mark.parametrize("stated_m2", [2.18, 0])
-def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path, stated_m2):
-    summary = calibrate({"twin.m2": 0, "model.m2": stated_m2}, tmp_path)
-    assert ("hardly mixes" in summary["refusal"]) if stated_m2 else summary["refusal"] is None
+def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path):
+    assert "hardly mixes" in calibrate({"twin.m2": 0}, tmp_path)["refusal"]
+    meant = calibrate({"model.m2": 0}, tmp_path)
+    assert meant["refusal"] is None and meant["model"]["m2"] < 0.1
 
 
 def test_a_bench_with_one_photodiode_calibrates(tmp_path):

@@ -76,7 +76,7 @@ def test_a_drift_is_found_by_its_causes():
 def test_only_phase_tells_a_bench_from_its_mirror_image():
     bench = STATED.changed(theta_rad=0.6, epsilon2=0.02, phi2_rad=0.4, dispersion_rad=0.002, residual_am=0.02)
     bench = bench.with_parameters(with_values(bench.parameters, {"input_filter.rad_per_db": 0.02}))
-    bench = bench.changed(line_phase_rad=0.1 * np.sin(NODES))
+    bench = bench.changed(line_phase_rad=0.1 * np.sin(NODES), im_swing_rad=1.0, im_phase_rad=0.3)
     image = mirror_image(bench)
     plain = Settings.of(SETTINGS)
     phased = Settings.of(PHASED)

@@ -43,6 +43,21 @@ def test_a_ramp_of_phase_is_a_delay_so_the_depths_add_as_vectors(step_rad):
     assert power == pytest.approx(jv(NODES, depth) ** 2, abs=1e-12)
 
 
+def test_an_intensity_modulator_adds_the_combs_of_its_two_arms():
+    """In phase with PM1, each arm only changes the depth, by half the swing."""
+    model = PAPER.changed(epsilon=0, im_swing_rad=1.4, im_bias_rad=1.1)
+    arms = np.exp(0.55j) * jv(LINES, 7.87 + 0.7) + np.exp(-0.55j) * jv(LINES, 7.87 - 0.7)
+    assert model.comb_power(LINES) == pytest.approx(np.abs(arms) ** 2 / np.sum(np.abs(arms) ** 2), abs=1e-12)
+    assert model.louder(-np.inf).comb_power(np.array([0])) == pytest.approx([1])
+
+
+def test_unmodulated_light_stays_on_the_lasers_line():
+    expected = 0.85 * jv(NODES, 7.87 + 2.18) ** 2 + 0.15 * (NODES == 0)
+    assert PAPER.changed(epsilon=0, unmodulated=0.15).hidden_power(np.ones(len(LINES))) == pytest.approx(
+        expected
+    )
+
+
 def test_the_comb_has_the_reference_values_and_line_plus_4_nearly_vanishes():
     expected = [0.099593, 0.023073, 0.036988, 0.000560, 0.145946]
     assert PAPER.comb_power(np.array([-7, -4, 0, 4, 6])) == pytest.approx(expected, abs=5e-7)

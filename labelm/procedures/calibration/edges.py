@@ -10,7 +10,6 @@ from scipy.special import ndtr
 
 from labelm.arrays import Bools, Floats
 from labelm.optics import BLOCKED, LINES, OPEN, WIDTH_PER_SIGMA, Filter
-from labelm.optics.fitting import standard_errors
 from labelm.optics.model import amplifier_gain
 from labelm.optics.noise import SIGMAS
 from labelm.procedures.calibration.levels import Levels
@@ -63,7 +62,8 @@ def measure_edge(steps: RawSteps, role: str, levels: Levels) -> Edge:
             "laser is on and steady, and that the RF is really off."
         )
     laser_off_ghz, width_ghz = fit.x[:2]
-    error_ghz = float(min(standard_errors(fit)[0], _HALF_A_ROW_GHZ))
+    variance = 2 * fit.cost / (len(fit.fun) - len(fit.x))
+    error_ghz = min(float(np.sqrt(variance) * np.linalg.norm(np.linalg.pinv(fit.jac)[0])), _HALF_A_ROW_GHZ)
     edge = Edge(edge_ghz + laser_off_ghz, width_ghz, error_ghz)
     return steps.station.decide(layout.EDGE.of(role), lambda: edge)
 

@@ -1,10 +1,12 @@
 """A calibration's figures, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
 from labelm.acquisition.drift import MODEL_ERROR
+from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS, BenchConfig
 from labelm.experiment.design import CLOSE_MISFIT, ROUGH_MISFIT
 from labelm.optics import PARAMETERS, Model
@@ -32,6 +34,8 @@ _EFFECTS = {
         "{value:.1%} of the light is on the modulators' weak axis. The model allows for that, and adjusting "
         "the polarisation would remove it."
     ),
+    "unmodulated": "{value:.1%} of the light is not modulated at all. The model allows for that.",
+    "im_swing_rad": "An intensity modulator shapes the comb. The model allows for that.",
     "attenuation_error": "Asked for 10 dB, {role} gives {ten_db:.2f} dB.",
     "rad_per_db": "With each dB of attenuation, {role} turns the phase by {value:+.4f} rad.",
     "block_db": "A block of {role} attenuates by {value:.0f} dB.",
@@ -43,6 +47,27 @@ def good_for(misfit: float) -> list[str]:
     return [use for use, most in USES.items() if misfit <= most]
 
 
+def by_line(lines: Ints, shares: Floats) -> dict[str, float]:
+    """Returns these shares of the full comb by the number of their line, for JSON."""
+    return {str(line): float(f"{share:.4g}") for line, share in zip(lines, shares, strict=True)}
+
+
+def parameter_findings(
+    model: dict[str, Any], error: dict[str, float], seen: Collection[str]
+) -> Iterator[str]:
+    """Yields a line for each fitted parameter of `model`, and then for each effect that was seen."""
+    effects = []
+    for name, parameter in PARAMETERS.items():
+        if name not in error or (parameter.traits.only_if_seen and name not in seen):
+            continue
+        role, _, key = name.rpartition(".")
+        value = model[role][key] if role else model[key]
+        yield f"{name}: {value:.{parameter.digits}f} ± {error[name]:.{parameter.digits}f}"
+        if key in _EFFECTS:
+            effects.append(_EFFECTS[key].format(value=value, role=role, ten_db=10 * (1 + value)))
+    yield from effects
+
+
 def model_findings(found: Calibrated) -> Iterator[str]:
     """Yields a line for each figure of a calibration's summary, and one for each effect that was seen."""
     model = found.model
@@ -51,21 +76,16 @@ def model_findings(found: Calibrated) -> Iterator[str]:
     if "readout_filter" in model:
         offset_ghz = model["readout_filter"]["offset_ghz"]
         yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
-    effects = []
-    for name, parameter in PARAMETERS.items():
-        if name not in error or (parameter.traits.only_if_seen and name not in found.effects):
-            continue
-        role, _, key = name.rpartition(".")
-        value = model[role][key] if role else model[key]
-        yield f"{name}: {value:.{parameter.digits}f} ± {error[name]:.{parameter.digits}f}"
-        if key in _EFFECTS:
-            effects.append(_EFFECTS[key].format(value=value, role=role, ten_db=10 * (1 + value)))
+    yield from parameter_findings(model, error, found.effects)
     if "gains" in model:
         yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
     noise = f"noise: {model['noise_relative']:.2%}, over a floor of {model['noise_floor']:g} of the light"
     readings = found.readings_a_settle
     yield noise if readings == 1 else f"{noise}, so each settle took {readings} readings"
-    yield from effects
+    if not found.good_for:
+        shares = ", ".join(f"{line}: {share:.2%}" for line, share in found.line_power.items())
+        yield f"each line's power, as read through the input filter: {shares}"
+        return
     losses_db = [port for role in FILTERS for port in model.get(role, {}).get("line_loss_db", ())]
     loss_db = float(np.sqrt(np.mean(np.square(losses_db))))
     if loss_db > _UNEVEN_DB:
@@ -89,6 +109,8 @@ def misfit_finding(misfit: float) -> str:
     uses = good_for(misfit)
     if uses:
         text += f" That is good enough for: {', '.join(uses)}."
+    else:
+        text += " So the fit has FAILED, and the depths, θ and all other parameters of the model are unknown."
     if len(uses) < len(USES):
         text += (
             f" It is too much for: {', '.join(use for use in USES if use not in uses)}. Runs work all the "

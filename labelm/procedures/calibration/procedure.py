@@ -9,17 +9,19 @@ from labelm.acquisition import Analysis, NotRecordedError, Station
 from labelm.acquisition.detectors import is_seen_in_a_sweep, parameters_in_the_nodes
 from labelm.arrays import Ints
 from labelm.config import FILTERS, BenchConfig, ModelConfig
+from labelm.experiment.design import CLOSE_MISFIT
 from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Survey
-from labelm.optics.parameters import PERFECT, nested, with_values
+from labelm.optics.parameters import PERFECT, USUAL_ERRORS, nested, supported_values, with_values
+from labelm.optics.survey_fit import SurveyFit, fit_model
 from labelm.procedures.calibration.edges import measure_edge
 from labelm.procedures.calibration.findings import (
     analyser_finding,
+    by_line,
     good_for,
     misfit_finding,
     model_findings,
     settle_finding,
 )
-from labelm.procedures.calibration.fit import SurveyFit, fit_survey
 from labelm.procedures.calibration.levels import Levels, measure_levels
 from labelm.procedures.calibration.raw_steps import RawSteps
 from labelm.procedures.calibration.settling import find_patience, measure_settling
@@ -64,13 +66,18 @@ def calibration(station: Station, analysis: Analysis) -> Findings:
     start = _starting_model(config, edges, of_the_filters, survey.ports)
     survey, fit = _fit_rereading_outliers(station, surveyor, start, survey, batch, node_levels)
     misfit = survey.misfit(fit.fitted, node_levels.noise)
+    uses = good_for(misfit)
+    # A fit that is good for nothing has failed, and its figures and their errors mean nothing.
+    fitted = _fitted_values(config, fit, of_the_filters) if uses else {}
+    curves = _curves(survey, fit)
     calibrated = Calibrated(
         laser_thz=round(edges["input_filter"].laser_ghz / 1000, 5),
-        model=_model_block(config, levels, fit, of_the_filters, settling),
-        uncertainty=fit.errors | errors,
+        model=_model_block(config, levels, fitted, of_the_filters, settling, knows_phase=fit.knows_phase),
+        uncertainty={name: error for name, error in fit.errors.items() if name in fitted} | errors,
         misfit=misfit,
-        good_for=good_for(misfit),
-        effects=fit.seen,
+        good_for=uses,
+        effects=[name for name in fit.seen if name in fitted],
+        line_power=by_line(NODES, curves.comb_measured),
         readings_a_settle=levels.noise.readings,
         settle={
             role: Settle(needed_ms=1000 * each.needed_s, proposed_ms=round(1000 * each.proposed_s))
@@ -79,14 +86,14 @@ def calibration(station: Station, analysis: Analysis) -> Findings:
         settle_time_settles=steps.taken["settle time"] + steps.taken["settle trials"],
     )
     findings = list(model_findings(calibrated))
-    if config.spectrometer:
+    if config.spectrometer and fitted:
         findings.append(analyser_finding(config, fit.model))
     for role, each in settling.items():
         findings.append(settle_finding(role, getattr(config, role).settle_ms, each))
         analysis.stored[layout.SETTLING.of(role)] = each
     findings.append(misfit_finding(misfit))
-    analysis.stored[layout.FIT] = _curves(survey, fit)
-    refusal = _refusal(calibrated.model, config.expected.parameters.m2)
+    analysis.stored[layout.FIT] = curves
+    refusal = _refusal(fitted, misfit, config.expected.parameters.m2)
     if refusal:
         analysis.notes.append(refusal)
     return Findings(calibrated=calibrated, findings=findings, refusal=refusal)
@@ -147,7 +154,7 @@ def _fit_rereading_outliers(
     station: Station, surveyor: Surveyor, start: Model, survey: Survey, batch: Ints, levels: Levels
 ) -> tuple[Survey, SurveyFit]:
     priors = parameters_in_the_nodes(station.config.bench)
-    fit = fit_survey(start, survey, batch, levels.noise, priors)
+    fit = fit_model(start, survey, batch, levels.noise, priors, search=True)
     for number in range(_REREADINGS):
         outliers = station.decide(
             layout.DECISION.of(f"outlying settings {number}"), partial(np.array, fit.outliers)
@@ -159,7 +166,7 @@ def _fit_rereading_outliers(
         if (moved <= np.linalg.norm(again.shares[outliers] - fit.fitted[outliers], axis=1)).all():
             break  # they read nearer to before than to the fit, so the model is at fault and not the light
         survey = again
-        fit = fit_survey(start, survey, batch, levels.noise, priors)
+        fit = fit_model(start, survey, batch, levels.noise, priors, search=True)
     return survey, fit
 
 
@@ -172,25 +179,30 @@ def _curves(survey: Survey, fit: SurveyFit) -> layout.FitCurves:
     )
 
 
+def _fitted_values(config: BenchConfig, fit: SurveyFit, of_the_filters: dict[str, float]) -> dict[str, Any]:
+    """By their dotted names. A sweep says nothing of the readout filter, whose edge has given its width."""
+    names = [name for name in USUAL_ERRORS if is_seen_in_a_sweep(name) or not config.spectrometer]
+    return _written(of_the_filters, "width_ghz") | supported_values(fit.model, names, fit.errors)
+
+
+def _written(values: dict[str, float], key: str) -> dict[str, Any]:
+    return {name: PARAMETERS[name].as_written(values[name]) for name in values if name.endswith(key)}
+
+
 def _model_block(
     config: BenchConfig,
     levels: Levels,
-    fit: SurveyFit,
+    fitted: dict[str, Any],
     of_the_filters: dict[str, float],
     settling: dict[str, layout.Settling],
+    *,
+    knows_phase: bool,
 ) -> dict[str, Any]:
     """The measured keys of the new bench file's `model`."""
-    values = {name: parameter.value_in(fit.model.parameters) for name, parameter in PARAMETERS.items()}
-    if config.spectrometer:
-        values = of_the_filters | {name: value for name, value in values.items() if is_seen_in_a_sweep(name)}
-    model = nested(
-        {
-            name: parameter.as_written(values[name])
-            for name, parameter in PARAMETERS.items()
-            if name in values and parameter.digits is not None
-        }
-    )
-    model |= {"at_power_dbm": config.rf.power_dbm, "calibrated": True, "knows_phase": fit.knows_phase}
+    model = nested(fitted | _written(of_the_filters, "offset_ghz"))
+    model |= {"calibrated": bool(fitted), "knows_phase": bool(fitted) and knows_phase}
+    if fitted:
+        model["at_power_dbm"] = config.rf.power_dbm
     for role, each in settling.items():
         model[role]["settle_ms"] = round(1000 * each.needed_s, 1)
     if config.has_photodiodes:
@@ -205,13 +217,13 @@ def _model_block(
     }
 
 
-def _refusal(model: dict[str, Any], stated_m2: float) -> str | None:
-    """Only a bench that is broken gets no bench file."""
-    if model["m1"] < _LEAST_DEPTH:
+def _refusal(fitted: dict[str, Any], misfit: float, stated_m2: float) -> str | None:
+    """Only a bench that is broken gets no bench file. What the model misses at m2 = 0 is another mixer's."""
+    if fitted.get("m1", _LEAST_DEPTH) < _LEAST_DEPTH:
         return "There is no comb. Check that the RF is on and reaches the first modulator."
-    if model["m2"] < _LEAST_DEPTH <= stated_m2:
+    if fitted.get("m2", _LEAST_DEPTH) < _LEAST_DEPTH <= stated_m2 and misfit < CLOSE_MISFIT:
         return (
-            f"The second modulator hardly mixes (m2 is {model['m2']:.2f}). "
+            f"The second modulator hardly mixes (m2 is {fitted['m2']:.2f}). "
             "Check that the RF reaches it. For a control experiment without it, add --set model.m2=0."
         )
     return None
