@@ -18,6 +18,9 @@ from labelm.optics.traces import (
 )
 from labelm_drivers import Spectrometer
 
+LEAST_REACH = int(NODES[-1]) + 3
+"""Every sweep covers so many lines on each side of the laser: the nodes, on a scale that may be off."""
+
 _LIT_SHARE = 1e-4  # of a trace's light: the lines beyond the last such one hold less than that together
 _SPARE_LINES = 4  # swept beyond the lit ones, since another input moves the comb's edge by a line or two
 
@@ -62,6 +65,5 @@ class Analyser:
         lines, _, heights = lit_lines(trace, found)
         lit_ghz = found.frequency_ghz(lines[heights > _LIT_SHARE * heights.sum()])
         outermost = round(np.abs(lit_ghz - self._stated.laser_ghz).max(initial=0) / found.spacing_ghz)
-        needed = max(outermost, int(NODES[-1]) - 1) + _SPARE_LINES
-        self._reach = min(max(self._reach or 0, needed), SPAN)
+        self._reach = min(max(self._reach or LEAST_REACH, outermost + _SPARE_LINES), SPAN)
         return trace, outermost

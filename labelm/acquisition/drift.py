@@ -1,4 +1,4 @@
-"""Telling how far the bench is from its baseline, signed and by cause, from what the sentinel reads."""
+"""Telling how far the bench is from its origin, signed and by cause, from what the sentinel reads."""
 
 import json
 from collections.abc import Sequence
@@ -40,11 +40,11 @@ def model_text(model: Model) -> str:
     )
 
 
-def model_from(config: BenchConfig, baseline: layout.Baseline | None) -> Model:
-    """Returns the model that a baseline holds, or else the config's."""
-    if baseline is None or baseline.parameters is None:
+def model_from(config: BenchConfig, origin: layout.Baseline | None) -> Model:
+    """Returns the model that an origin holds, or else the config's."""
+    if origin is None or origin.parameters is None:
         return config.expected
-    values = json.loads(baseline.parameters)
+    values = json.loads(origin.parameters)
     for role in ("input_filter", "readout_filter"):
         values[role] = FilterParameters.model_construct(
             **values[role] | {"offset_ghz": getattr(config, role).offset_ghz}
@@ -107,20 +107,20 @@ class DriftReading:
 class DriftMeter:
     """Turns a sentinel's readings into drift.
 
-    Only their change from the baseline goes through the model, so that its own errors mostly cancel.
+    Only their change from the origin goes through the model, so that its own errors mostly cancel.
     """
 
-    def __init__(self, model: Model, settings: list[Setting], baseline: Floats) -> None:
+    def __init__(self, model: Model, settings: list[Setting], origin: Floats) -> None:
         self.model = model
         self._settings = settings
         self._together = Settings.of(settings)
-        self._baseline = comparable(self._together, baseline)
+        self._origin = comparable(self._together, origin)
 
     def read(self, shares: Floats, noise: Noise, readings: int) -> DriftReading:
         """Returns the drift that these shares show. Each is the mean of so many `readings`."""
-        change = (comparable(self._together, shares) - self._baseline).ravel()
+        change = (comparable(self._together, shares) - self._origin).ravel()
         # A share has the noise of its own reading, and that of the open reading.
-        level = self._baseline.ravel()
+        level = self._origin.ravel()
         sigma = np.hypot(noise.sigma(level, readings), level * noise.sigma(1.0, readings))
         gain = self._gain(sigma)
         # What the readings do not feel stays at 0, and is as unsure as the reach is wide.
@@ -180,7 +180,7 @@ class DriftMeter:
 
     def _gain(self, sigma: Floats) -> Floats:
         """Returns causes × readings: the weighted least-squares map from a change to its drift."""
-        weights = 1 / (sigma**2 + (_trusted_to(self._baseline.ravel()) * _NEARLY_LINEAR) ** 2)
+        weights = 1 / (sigma**2 + (_trusted_to(self._origin.ravel()) * _NEARLY_LINEAR) ** 2)
         weighted = self._slopes.T * weights
         return np.linalg.solve(weighted @ self._slopes + np.diag(_REACH**-2), weighted)
 

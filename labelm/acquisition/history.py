@@ -38,6 +38,7 @@ class History:
         self._ports = detectors.ports
         self._stated_model = session.config.bench.expected
         self._noises: dict[tuple[int, Detector], Noise] = {}
+        self._origin = session.find(layout.BASELINE)
         for reference in self._logged_references():
             self.add_reference(reference)
 
@@ -66,7 +67,7 @@ class History:
 
     def state_after(self, reference: Reference) -> BenchState:
         """Returns the state that the bench would be in, if this were the next good reference."""
-        meter = self.meter if self._has_baseline else None
+        meter = self.meter if self._origin else None
         drift_db = self._session.config.bench.faults.drift_db
         estimator = Estimator(self._noise_in(reference.sitting, reference.detector), meter, drift_db)
         before = self.latest_state if self.states else None
@@ -74,11 +75,7 @@ class History:
 
     def add_reference(self, reference: Reference) -> None:
         """Takes this reference as good."""
-        self.add_state(self.state_after(reference))
-
-    def add_state(self, state: BenchState) -> None:
-        """Takes what `state_after` gave as good."""
-        self.states[state.reference.number] = state
+        self.states[reference.number] = self.state_after(reference)
 
     def drift_under(self, state: BenchState, held: Held) -> Floats:
         """Returns the drift of this state, once the correction has changed to `held`."""
@@ -146,21 +143,18 @@ class History:
 
     @property
     def model(self) -> Model:
-        """The bench at its baseline, as well as it is known."""
-        return self.meter.model if self._has_baseline else self._stated_model
+        """The bench at the origin that drift is counted from, as well as it is known."""
+        return self.meter.model if self._origin else self._stated_model
 
     @property
     def corrects(self) -> bool:
         """Whether the model is good enough to hold the bench by, and to correct readings with."""
-        return self._has_baseline and self._baseline.corrects
+        return self._origin is not None and self._origin.corrects
 
-    @property
-    def _has_baseline(self) -> bool:
-        return "_baseline" in vars(self) or layout.BASELINE in self._session
-
-    @cached_property
-    def _baseline(self) -> layout.Baseline:
-        return self._session.get(layout.BASELINE)
+    def set_origin(self, origin: layout.Baseline) -> None:
+        """Keeps this as the state of the bench that drift is counted from."""
+        self._session.put({layout.BASELINE: origin})
+        self._origin = origin
 
     @cached_property
     def sentinel(self) -> list[Setting]:
@@ -168,15 +162,16 @@ class History:
         return sentinel_settings(self._session.get(layout.SENTINEL))
 
     def set_sentinel(self, sentinel: layout.Sentinel) -> None:
-        """Keeps these as the session's, before it has a baseline."""
+        """Keeps these as the session's, before it has an origin."""
         self._session.put({layout.SENTINEL: sentinel})
         self.sentinel = sentinel_settings(sentinel)
 
     @cached_property
     def meter(self) -> DriftMeter:
-        """What turns a sentinel's readings into drift. The session must have its baseline."""
-        baseline = self._baseline
-        return DriftMeter(model_from(self._session.config.bench, baseline), self.sentinel, baseline.shares)
+        """What turns a sentinel's readings into drift. The session must have its origin."""
+        assert self._origin is not None
+        model = model_from(self._session.config.bench, self._origin)
+        return DriftMeter(model, self.sentinel, self._origin.shares)
 
     def _noise_in(self, sitting: int, detector: Detector) -> Noise:
         if (sitting, detector) not in self._noises:

@@ -1,8 +1,8 @@
 """How whoever watches a run learns what is happening, without ever holding it up."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,11 +26,6 @@ class Progress:
 
     def __post_init__(self) -> None:
         self.first_step = len(self.session.log)
-
-    @property
-    def share(self) -> float:
-        """The share of the settles that are done."""
-        return headway(self.session).share
 
     @property
     def text(self) -> str:
@@ -69,10 +64,10 @@ class Relay(Observer):
         self._is_stalled = False
 
     def begin(self, progress: Progress) -> None:
-        self._worker.submit(partial(_harmlessly, partial(self._observer.begin, progress)))
+        self._worker.submit(partial(_harmlessly, self._observer.begin, progress))
 
     def warn(self, text: str) -> None:
-        self._worker.submit(partial(_harmlessly, partial(self._observer.warn, text)))
+        self._worker.submit(partial(_harmlessly, self._observer.warn, text))
 
     def end(self) -> None:
         self._worker.submit(partial(_harmlessly, self._observer.end))
@@ -88,18 +83,13 @@ class Relay(Observer):
         self._worker.stop()
 
 
-@contextmanager
-def relayed(observer: Observer) -> Iterator[Relay]:
+def relayed(observer: Observer) -> closing[Relay]:
     """Gives a `Relay` to this observer, and closes it at the end."""
-    relay = Relay(observer)
-    try:
-        yield relay
-    finally:
-        relay.close()
+    return closing(Relay(observer))
 
 
-def _harmlessly(call: Callable[[], None]) -> None:
+def _harmlessly(call: Callable[..., None], *arguments: object) -> None:
     try:
-        call()
+        call(*arguments)
     except Exception:
         logging.getLogger("labelm").debug("A display failed.", exc_info=True)

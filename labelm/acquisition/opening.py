@@ -1,4 +1,4 @@
-"""Opening a sitting: the dark level, the noise, the checks with light, and the bench's baseline."""
+"""Opening a sitting: the dark level, the noise, the checks with light, and the bench's origin."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -50,7 +50,7 @@ class Opening:
         self._parts: Counter[str] = Counter()
 
     def run(self, *, accept_drift: bool) -> None:
-        """Checks the bench, and finds its baseline or brings it back there. Raises `RefusalError`."""
+        """Checks the bench, and finds its origin or brings it back there. Raises `RefusalError`."""
         history = self._history
         detector = history.drift_detector
         is_first = layout.BASELINE not in self._session
@@ -58,7 +58,7 @@ class Opening:
             history.set_sentinel(choose_sentinel(history.model, detector))
         references, checked = self._check(detector)
         if is_first:
-            self._set_baseline(references, references[0].shares(checked))
+            self._set_origin(references, references[0].shares(checked))
             return
         self._watch.begin(references)
         if not self._watch.bring_back(accept_drift=accept_drift):
@@ -183,7 +183,7 @@ class Opening:
             if finding.is_warning:
                 self._runner.event("check", f"Going on, although {finding.text}.")
 
-    def _set_baseline(self, references: list[Reference], checked: Floats) -> None:
+    def _set_origin(self, references: list[Reference], checked: Floats) -> None:
         """Fits the model to the bench, and takes the reference that drift is counted from."""
         history = self._history
         reference = references[0]
@@ -199,8 +199,8 @@ class Opening:
             references = self._with_new_sentinel(references, guide.model, with_phase=True)
             if not obeys_phase(guide.model, history.sentinel, references[0].sentinel, history.noise):
                 references = self._with_new_sentinel(references, guide.model, with_phase=False)
-        baseline = layout.Baseline(references[0].sentinel, model_text(guide.model), guide.is_usable)
-        self._session.put({layout.BASELINE: baseline})
+        origin = layout.Baseline(references[0].sentinel, model_text(guide.model), guide.is_usable)
+        history.set_origin(origin)
         self._watch.begin(references)
         if guide.is_surveyed:
             self._runner.event("model", _survey_text(guide))

@@ -68,7 +68,7 @@ class Readings:
     steps: Ints
     """× parts: the place in the log, or −1."""
     drift: Floats
-    """× `CAUSES`: where the references before and after put the bench, from its baseline."""
+    """× `CAUSES`: where the references before and after put the bench, from its origin."""
     light: Floats
     """By those references, the light over that of the latest open reading."""
     sitting: Ints

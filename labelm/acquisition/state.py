@@ -56,8 +56,8 @@ class Followed:
         """Returns the state after a measurement. After a jump, or `anew`, what came before is forgotten."""
         if anew:
             tracker = Tracker.start(predicted.motion, measured, noise)
-        elif has_jumped:
-            tracker = predicted.after_a_jump(measured, noise)
+        elif has_jumped:  # that does not make the room any livelier, so the filters keep their weights
+            tracker = replace(Tracker.start(predicted.motion, measured, noise), weights=predicted.weights)
         else:
             tracker = predicted.updated(measured, noise)
         has_moved = self.has_moved or is_significant(tracker.value, tracker.covariance + self.origin_noise)

@@ -53,10 +53,6 @@ class Tracker:
         covariances[:, count:, count:] = _MOTION_SCALES * motion.rate
         return cls(motion, means, covariances, np.full(_FILTERS, 1 / _FILTERS))
 
-    def after_a_jump(self, measured: Floats, noise: Floats) -> "Tracker":
-        """Returns a tracker that starts from this measurement. A jump does not make the room any livelier."""
-        return replace(Tracker.start(self.motion, measured, noise), weights=self.weights)
-
     @property
     def value(self) -> Floats:
         """The best estimate of the values."""

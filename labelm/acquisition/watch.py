@@ -227,7 +227,7 @@ class Watch:
         return state.jump
 
     def _adopt(self, state: BenchState) -> None:
-        self._history.add_state(state)
+        self._history.states[state.reference.number] = state
         if state.reference.has_sentinel:
             self._last_sentinel = state
             self._pace.taken = 0

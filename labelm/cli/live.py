@@ -12,6 +12,7 @@ from rich.text import Text
 from labelm.acquisition import Observer, Progress
 from labelm.arrays import Floats, Ints
 from labelm.cli.terminal import later, nearby, plain, redraw, say, stderr, warn
+from labelm.session.headway import headway
 
 _BAR_ROWS = 4
 _STEPS_IN_A_ROW = 8  # the block characters come in eighths
@@ -78,7 +79,7 @@ class LiveView(Warnings):
     def _draw(self, progress: Progress) -> RenderableType:
         parts: list[RenderableType] = [
             plain(progress.text, "bold"),
-            ProgressBar(1, progress.share, width=_BARS_WIDTH),
+            ProgressBar(1, headway(progress.session).share, width=_BARS_WIDTH),
             Text(),
         ]
         if progress.hidden:

@@ -42,6 +42,8 @@ def _show(plan: dict[str, Any]) -> None:
     say(table)
     time = bench_time_text(plan["bench_seconds"], plan["includes_uploads"])
     say(f"\n{counted(plan['settles'], 'settle')}, {time}", "bold")
+    if "encoding" in plan:
+        say(f"Up to {duration_text(plan['longest_seconds'])} if the bench drifts, or differs from its model")
     for note in plan["notes"]:
         say(f"Note: {note}")
     say()

@@ -100,7 +100,7 @@ class SpectrometerConfig(InstrumentConfig):
     port: Port | None = None
     """The readout filter's port that leads to it. Required if there is a readout filter."""
     sweep_s: Annotated[Number, Field(ge=0, le=600)] = 0.6
-    """How long a sweep takes, for plans and for the twin."""
+    """How long a sweep takes on the twin, and in plans until one was timed. The default is a guess."""
 
 
 class FurtherConfig(InstrumentConfig):

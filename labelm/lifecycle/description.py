@@ -22,6 +22,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "phases": cost.phases,
         "settles": cost.settles,
         "bench_seconds": cost.bench_seconds,
+        "longest_seconds": cost.longest_seconds,
         "includes_uploads": cost.includes_uploads,
         "notes": [],
     } | (_of_an_experiment(plan) if layout.DESIGN in plan.rehearsed else {})

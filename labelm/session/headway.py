@@ -32,7 +32,7 @@ def headway(session: Session) -> Headway:
     is_good = steps["status"] == Status.GOOD
     needed = session.expected_steps - int(steps["settles"][~is_good].sum())
     activity = session.log.activity
-    is_waiting = activity.doing is Doing.WAITING
+    is_waiting = activity.doing is Doing.WAITING and not session.stopped_by
     if is_waiting:  # each look for the light is logged as good, until it is found to be dark
         is_good[activity.step :] = False
     return Headway(int(steps["settles"][is_good].sum()), needed, is_waiting)
