@@ -1,8 +1,9 @@
 """Settles, bench time and scores with a spectrum analyser, beside photodiodes. All is EMULATED or SIMULATED.
 
 The room is an ordinary one, and each seed has its own room, rows and repartitions. The emulator does not
-wait: its room's clock goes by the reads. So the hours are counted from the log, at 0.5 s for a settle, 0.6 s
-for a sweep and 20 ms for the photodiodes, with no time for an upload. --where twins leaves out the drivers.
+wait: its room's clock goes by the reads. So the hours are counted from the log, at 0.5 s for a settle,
+--sweep_ms for a sweep and 20 ms for the photodiodes, with no time for an upload. The default of 600 ms is a
+guess, since no source gives a sweep's time. --where twins leaves out the drivers.
 """
 
 import re
@@ -21,8 +22,10 @@ from labelm.lifecycle import plan_calibration
 from labelm.session import Detector, Session
 from labelm.wording import score_text
 
+options = arguments(__doc__, seeds=3, cases="iris", benches=".", where="emulator", sweep_ms=600)
+
 SETTLE_S = 0.5
-SWEEP_S = 0.6
+SWEEP_S = options.sweep_ms / 1000
 READING_S = 0.02
 
 ANALYSER = {"spectrometer": {"port": 3, "sweep_s": SWEEP_S}}
@@ -84,7 +87,6 @@ def scores(summaries: list[Summary]) -> str:
     return "; ".join(texts)
 
 
-options = arguments(__doc__, seeds=3, cases="iris", benches=".", where="emulator")
 row("Case", "Bench", "Where", "Settles", "Most", "Hours", "Most", "Scores", "CPU s a run")
 for case in (case for case in CASES if re.search(options.cases, case)):
     for name in (name for name in BENCHES if re.search(options.benches, name)):

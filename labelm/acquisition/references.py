@@ -79,7 +79,7 @@ class Reference:
         return np.diagonal(np.roll(self.light[: len(self.dark)], 1, axis=0))
 
     @property
-    def has_sentinel(self) -> bool:
+    def measures_drift(self) -> bool:
         """Whether more was read than the light."""
         return len(self.light) > len(self.dark)
 

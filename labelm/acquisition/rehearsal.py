@@ -180,12 +180,12 @@ class Rehearsal(Recording):
     def _count_reference(self, rf_db: float) -> None:
         opened = open_settings(self.ports, rf_db)
         drift_detector = self.detectors.for_nodes
-        has_sentinel = self.pace.feels_drift(rf_db)
-        if has_sentinel:
+        measures_drift = self.pace.feels_drift(rf_db)
+        if measures_drift:
             self._count("reference", opened + self._sentinel, drift_detector)
             self.pace.taken = 0
             self.pace.length = self.pace.longest
-        if not has_sentinel or self._detector is not drift_detector:
+        if not measures_drift or self._detector is not drift_detector:
             self._count("reference", opened, self._detector)
 
     def _tell_of_a_long_procedure(self) -> None:

@@ -166,7 +166,7 @@ class Estimator:
         reference = state.reference
         reading = None
         is_lit = (state.open / state.first.open > SIGMAS * self.noise.sigma(0.0)).all()
-        if reference.has_sentinel and is_lit:
+        if reference.measures_drift and is_lit:
             shares = state.shares(reference.light + reference.dark)[len(reference.dark) :, :2]
             reading = meter.read(shares, self.noise, reference.readings)
         usable = reading if reading and reading.is_explained else None

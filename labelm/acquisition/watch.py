@@ -77,8 +77,8 @@ class Watch:
             self._history.add_reference(reference)
         self._detector = reference.detector
         self._usual_open[reference.detector] = reference.open
-        if reference.has_sentinel:
-            self._last_sentinel = self.state
+        if reference.measures_drift:
+            self._last_with_drift = self.state
             self._pace.taken = 0
 
     def bring_back(self, *, accept_drift: bool) -> bool:
@@ -100,21 +100,15 @@ class Watch:
         """Makes this the detector of the measurements. It may have lain idle, so its light is read."""
         if detector is not self._detector:
             self._detector = detector
-            self._adopt(self._wait_for_the_light(detector, rf_db, with_sentinel=False))
+            self._adopt(self._wait_for_the_light(detector, rf_db, with_drift=False))
 
-    def read_reference(
-        self, detector: Detector, rf_db: float = 0.0, *, with_sentinel: bool = True
-    ) -> Reference:
+    def read_reference(self, detector: Detector, rf_db: float = 0.0, *, with_drift: bool = True) -> Reference:
         """Takes the steps of a reference, and returns it. It is not yet taken as good."""
         number = self._next_number
         self._next_number += 1
         settings = open_settings(self._config.read_ports, rf_db)
         is_opening = detector not in self._usual_open
-        if (
-            with_sentinel
-            and detector is self._drift_detector
-            and (is_opening or self._pace.feels_drift(rf_db))
-        ):
+        if with_drift and detector is self._drift_detector and (is_opening or self._pace.feels_drift(rf_db)):
             settings += self._history.sentinel
         self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
         log = self._log
@@ -145,11 +139,11 @@ class Watch:
 
         It goes by what the latest sentinel has read, and not by the estimate, which may expect anything.
         """
-        seen = self._last_sentinel.drift_reading
+        seen = self._last_with_drift.drift_reading
         if drift is None or seen is None or not seen.is_explained or not self._pace.feels_drift(0.0):
             return True
         meter = self._history.meter
-        since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_sentinel.reference.held)
+        since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_with_drift.reference.held)
         return not meter.is_too_far(seen.drift + since - drift, seen.covariance, self._drift_db)
 
     def recover(self, rf_db: float, *, at_any_brightness: bool = False) -> None:
@@ -228,8 +222,8 @@ class Watch:
 
     def _adopt(self, state: BenchState) -> None:
         self._history.states[state.reference.number] = state
-        if state.reference.has_sentinel:
-            self._last_sentinel = state
+        if state.reference.measures_drift:
+            self._last_with_drift = state
             self._pace.taken = 0
             meter = self._history.meter
             self._pace.length = steps_to_next_reference(state, meter, self._drift_db, self._pace.longest)
@@ -263,7 +257,7 @@ class Watch:
 
         The last of these steps gets about as much light whatever the RF does, though on other lines.
         """
-        before = self._last_sentinel.reference.sentinel
+        before = self._last_with_drift.reference.sentinel
         noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
         is_as_before = (np.abs(state.reference.sentinel - before) - SIGMAS * noise).max(axis=1) < SAME_COMB
         is_dark = self._dark_steps_of(state)
@@ -276,11 +270,11 @@ class Watch:
         return LabelmError("The comb has changed suddenly (RF off, or at another level?)", Stop.RF_LOST)
 
     def _dark_steps_of(self, state: BenchState) -> Bools:
-        before = self._last_sentinel.reference.sentinel
+        before = self._last_with_drift.reference.sentinel
         return np.asarray(state.reference.sentinel.sum(axis=1) < _DIM * before.sum(axis=1))
 
     def _wait_for_the_light(
-        self, detector: Detector, rf_db: float = 0.0, *, with_sentinel: bool = True
+        self, detector: Detector, rf_db: float = 0.0, *, with_drift: bool = True
     ) -> BenchState:
         """A generator that has tripped is left off: whatever tripped it may still be there."""
         wait_s = self._config.faults.light_wait_s
@@ -290,7 +284,7 @@ class Watch:
         is_waiting = False
         while True:
             start = len(log)
-            reference = self.read_reference(detector, rf_db, with_sentinel=with_sentinel)
+            reference = self.read_reference(detector, rf_db, with_drift=with_drift)
             state = self._history.state_after(reference)
             trouble = self._trouble(state, rf_db)
             if not trouble:

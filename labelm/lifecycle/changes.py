@@ -21,6 +21,11 @@ def changed_config(
     if not overrides:
         return config
     changed = override(config, overrides)
+    has_new_bench = "bench" in parse_overrides(overrides)
+    if has_new_bench and changed.bench.has_photodiodes and not config.bench.spectrometer:
+        # The file may have an analyser that the run left out as too slow. Its nodes were read without it.
+        bench = changed.bench.model_copy(update={"spectrometer": None})
+        changed = changed.model_copy(update={"bench": bench})
     # An archive's paths are relative, and any override makes them absolute.
     before = all_settings(override(config, {}))
     after = all_settings(changed)

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import labelm
-from lab import DIGITAL, SMALL, emulator, plan, run, stepping
+from lab import DIGITAL, SMALL, Interrupter, carry_on, emulator, opened, plan, run, stepping, write_config
 from labelm.acquisition import Observer, Runner, instruments, unwrapped
 from labelm.acquisition.upload_times import remember_upload_s
 from labelm.config import override
+from labelm.lifecycle import UnfinishedError
 from labelm.session import Session
 from labelm.session.headway import activity_text, headway, seconds_left
 from labelm.session.log import Doing
@@ -78,6 +79,13 @@ def test_an_analyser_that_was_slower_than_the_notches_is_left_out(sweep_s, is_us
     assert measured.cost.steps["hidden"] == (30 if is_used else 30 * 16)
     if is_used:
         assert measured.cost.seconds["hidden"] == pytest.approx(30 * (0.5 + sweep_s))
+
+
+def test_a_run_that_left_its_analyser_out_is_resumed_with_the_same_bench_file(tmp_path):
+    bench = {"bench": str(write_config(tmp_path / "b.yaml", {"spectrometer": {"port": 3, "sweep_s": 20}}))}
+    with pytest.raises(UnfinishedError) as stop:
+        run(plan("iris", SMALL | DIGITAL | bench | {"readout.nodes": 4}), tmp_path, Interrupter(50))
+    assert not opened(carry_on(stop.value.session.path, bench)).log.steps["detector"].any()
 
 
 def test_the_session_holds_what_the_run_is_doing(tmp_path, monkeypatch):
