@@ -75,7 +75,7 @@ def by_hand(config: Config, seconds: float) -> Iterator[tuple[str, Config]]:
         for masks in (1, 2, 3, 4, 5, 7, 10, 16):
             try:
                 machine = override(config, settings | {"encoding.masks": masks})
-                if plan_config(machine).cost.bench_seconds > seconds:
+                if plan_config(machine).cost.longest_seconds > seconds:
                     break
             except InputError:
                 break

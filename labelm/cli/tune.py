@@ -81,8 +81,8 @@ def _show(tuning: Tuning, config: Path) -> None:
 
 
 def _table_of(choices: list[Choice], metric: str) -> Table:
-    table = Table("score", "bench time", "machine", box=None)
+    table = Table("score", "at most", "machine", box=None)
     for each in choices:
-        time = duration_text(each.bench_seconds) + ("" if each.fits else ", over the budget")
+        time = duration_text(each.longest_seconds) + ("" if each.fits else ", over the budget")
         table.add_row(score_text(metric, each.score), time, plain(each.machine))
     return table

@@ -9,7 +9,7 @@ from itertools import takewhile
 from labelm.config import Config, override
 from labelm.errors import InputError
 from labelm.learning import Goal
-from labelm.lifecycle import plan_experiment
+from labelm.lifecycle import plan_config
 from labelm.machine import Problem
 from labelm.optics import NODES
 from labelm.studies.judge import Changes, Judge
@@ -25,7 +25,7 @@ _COMPONENTS = (4, 8, 16)  # for the paper's encoding, whose probes grow as the s
 _SETTLES = (3, 2, 1)  # for each mask
 _FEWER_NODES = (16, 8)
 _FEWEST_TEST_ROWS = 10  # with fewer, an interval spans most of the scale
-_LEAST_CUT = 0.95  # each round keeps at most this share of the test rows, so that the rounds end
+_LEAST_CUT = 0.9  # each round keeps at most this share of the test rows, so that the rounds end
 _SHOWN = 4  # choices
 
 
@@ -46,7 +46,7 @@ class Choice:
     """In words."""
     is_the_papers: bool
     score: float
-    bench_seconds: float
+    longest_seconds: float
     fits: bool
 
 
@@ -84,39 +84,40 @@ class Budget:
         return budget
 
     def best_choices(self, judge: Judge) -> list[Choice]:
-        """Returns the few best machines, the best first, and always the best of the paper's."""
-        ranked = judge.ranked([sizes[-1] for sizes in self._fitting()])
-        fitting = {self._method(changes) for changes in ranked}
-        if "paper" not in fitting:
-            ranked += self._quickest_of_the_papers()
-        for method in dict.fromkeys(map(self._method, ranked)):
-            place = list(map(self._method, ranked)).index(method)
-            ranked[place] = self._refined(judge, ranked[place], must_fit=method in fitting)
-
-        choices = [
+        """Returns the few best machines, the chosen one first, and always the best of the paper's."""
+        ranked = self._ranked(judge, [sizes[-1] for sizes in self._fitting()])
+        best_of_method = {self._method(changes): changes for changes in reversed(ranked)}
+        others = [changes for changes in ranked if changes not in best_of_method.values()]
+        refined = [self._refined(judge, changes) for changes in best_of_method.values()]
+        ranked = self._ranked(judge, refined + others)
+        papers = [changes for changes in ranked if self._method(changes) == "paper"]
+        for too_slow in [] if papers else self._quickest_of_the_papers():
+            papers.append(search(judge, too_slow, self.fixed, fits=lambda changes: True))
+        shown = ranked[:_SHOWN] + [changes for changes in papers[:1] if changes not in ranked[:_SHOWN]]
+        return [
             Choice(
                 changes=self.fewer_rows | changes,
                 machine=_in_words(override(self.config, changes)),
-                is_the_papers=self._method(changes) == "paper",
+                is_the_papers=changes in papers,
                 score=judge.score(changes),
-                bench_seconds=self._time_s(changes),
+                longest_seconds=self._time_s(changes),
                 fits=self._fits(changes),
             )
-            for changes in judge.ranked(sorted(ranked, key=self._time_s))
+            for changes in shown
         ]
-        shown = [each for each in choices if each.fits][:_SHOWN]
-        papers = [each for each in choices if each.is_the_papers][:1]
-        return shown + [each for each in papers if each not in shown]
 
-    def _refined(self, judge: Judge, largest: Changes, *, must_fit: bool) -> Changes:
-        """Returns this machine with its best settings, and as much smaller as scores as well."""
-        best = largest
-        sizes = next((each for each in self._fitting() if each[-1] == largest), [])
-        for smaller in reversed(sizes[:-1]):
-            if judge.ranked([smaller, best])[0] is best:
-                break
-            best = smaller
-        return search(judge, best, self.fixed, lambda changes: self._fits(changes) or not must_fit)
+    def _ranked(self, judge: Judge, candidates: list[Changes]) -> list[Changes]:
+        """Returns the best first. Of those that chance cannot tell from it, the quickest in light leads."""
+        ranked = judge.ranked(candidates)
+        tied = [changes for changes in ranked if not judge.is_clearly_better(ranked[0], changes)]
+        in_light = [changes for changes in tied if override(self.config, changes).optical_repartitions]
+        first = min(in_light or tied, key=self._time_s)
+        return [first, *(changes for changes in ranked if changes is not first)]
+
+    def _refined(self, judge: Judge, largest: Changes) -> Changes:
+        """Returns this machine in its best size, and with its best settings."""
+        sizes = next(each for each in self._fitting() if each[-1] == largest)
+        return search(judge, self._ranked(judge, sizes)[0], self.fixed, self._fits)
 
     def _quickest_of_the_papers(self) -> list[Changes]:
         papers = [sizes[0] for sizes in self._machines() if self._method(sizes[0]) == "paper"]
@@ -169,19 +170,19 @@ class Budget:
         return self._test_rows * self.config.bench.input_filter.settle_ms / 1000
 
     def _time_s(self, changes: Changes) -> float:
-        """Returns the time that `plan` gives, which is infinite for a run that would be refused."""
+        """Returns the longest time that `plan` expects, which is infinite for a run that would be refused."""
         key = repr(changes)
         if key not in self._times_s:
             self._times_s[key] = math.inf
             try:
-                plan = plan_experiment(override(self.config, changes), self.task)
+                plan = plan_config(override(self.config, changes), task=self.task)
             except InputError as error:
                 self._refusals.append(str(error))
                 return math.inf
             if plan.refusal_of_a_real_run:
                 self._refusals.append(plan.refusal_of_a_real_run)
             else:
-                self._times_s[key] = plan.cost.bench_seconds
+                self._times_s[key] = plan.cost.longest_seconds
         return self._times_s[key]
 
     def _with_fewer_rows(self) -> "Budget":

@@ -24,8 +24,7 @@ Progress = Callable[[int, int], None]
 
 _TRAINED_EFFORT = 0.2  # of a run's training, since each candidate is trained once for each fold
 # The best of many candidates always looks a little better. It must win by this many standard errors.
-_MARGIN = 0.5
-_TRAINED_MARGIN = 2.0  # no two trainings end alike, even for settings that are as good
+MARGIN = 0.5
 # Small tables are dealt into folds several times, until about this many rows have been held out.
 _HELD_OUT_ROWS = 500
 _MOST_DEALS = 5
@@ -66,15 +65,13 @@ class Judge:
         """Returns the task's own metric on the rows that were held out."""
         return float(self.goal.score(self.loss(changes).mean()))
 
-    def is_clearly_better(self, changes: Changes, other: Changes) -> bool:
-        """Returns whether `changes` beat the `other` ones by more than the luck of a search would."""
+    def is_clearly_better(self, changes: Changes, other: Changes, margin: float = MARGIN) -> bool:
+        """Returns whether `changes` beat the `other` ones by more than `margin` standard errors."""
         if not np.isfinite(self.loss(changes) + self.loss(other)).all():
             return bool(self.loss(changes).mean() < self.loss(other).mean())
         gain = self.loss(other) - self.loss(changes)
         if self._together is not None:
             gain = np.asarray(np.bincount(np.unique(self._together, return_inverse=True)[1], gain), float)
-        learns = Machine.of(override(self.config, changes)).encoding.learns
-        margin = _TRAINED_MARGIN if learns else _MARGIN
         return bool(gain.mean() > margin * gain.std() / math.sqrt(len(gain)))
 
     def loss(self, changes: Changes) -> Floats:

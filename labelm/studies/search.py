@@ -13,12 +13,13 @@ from labelm.learning.rules import rules_for
 from labelm.machine import Machine
 from labelm.machine.rules import BuiltInRule
 from labelm.optics import Placement, Scale
-from labelm.studies.judge import Changes, Judge
+from labelm.studies.judge import MARGIN, Changes, Judge
 
 LEVEL = "bench.rf.power_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
 _TRAINED_STEP_DB = 3.0  # every level takes a training for each fold
+_TRAINED_MARGIN = 2.0  # no two trainings end alike, even for settings that are as good
 _REPEATS = (1, 2, 3)
 _ORDERS = 24  # all that four features have
 _ROUNDS = 2  # a later stage may change which choice of an earlier one is best
@@ -39,10 +40,11 @@ def search(judge: Judge, start: Changes, fixed: Collection[str], fits: Callable[
         stages = [_encodings(), *stages, _orders(config, len(machine.encoding.input_names(judge.seen)))]
     if "training.rule" not in unused and isinstance(machine.rule, BuiltInRule):
         stages = [_rules(judge.goal), *stages]
+    margin = _TRAINED_MARGIN if is_slow else MARGIN
     best = start
     for stage in stages * (1 if is_slow else _ROUNDS):
         winner, *_ = judge.ranked([best | unless_fixed(change, fixed) for change in stage])
-        if judge.is_clearly_better(winner, best) and fits(winner):
+        if judge.is_clearly_better(winner, best, margin) and fits(winner):
             best = winner
     return best
 

@@ -20,7 +20,7 @@ from labelm.config.own_modules import loading_afresh
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment.design import make_design
-from labelm.lifecycle import plan_experiment, refuse_unless_new, run_queue
+from labelm.lifecycle import plan_config, refuse_unless_new, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.results import Summary
@@ -152,7 +152,7 @@ def _notes(config: Config, changes: Changes) -> list[str]:
 def _dry_run(config: Config, task: Task) -> Summary:
     summaries: list[Summary] = []
     with tempfile.TemporaryDirectory() as folder:
-        run_queue([plan_experiment(config, task)], Path(folder), Observer(), summaries.append, dry_run=True)
+        run_queue([plan_config(config, task=task)], Path(folder), Observer(), summaries.append, dry_run=True)
     return summaries[0]
 
 

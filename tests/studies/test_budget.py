@@ -53,7 +53,7 @@ def test_an_ambiguous_budget_is_refused(text):
 
 
 def test_the_best_machine_keeps_the_budget_and_no_test_row_has_a_say(waves, command):
-    options = ["--budget", "3min", "--set", "rf.power_dbm=-5", "--json"]
+    options = ["--budget", "7min", "--set", "rf.power_dbm=-5", "--json"]
     found = command("tune", waves(), *options)
     best, *others = found["choices"]
     (papers,) = [each for each in others if each["is_the_papers"]]
@@ -61,7 +61,7 @@ def test_the_best_machine_keeps_the_budget_and_no_test_row_has_a_say(waves, comm
     assert best["fits"] and not papers["fits"]
     run = command("run", found["config"], "--json")
     assert run["results"] == found["results"]
-    assert 0.9 * best["bench_seconds"] < run["bench_seconds"] <= 180
+    assert run["bench_seconds"] <= best["longest_seconds"] <= 420
     assert "rf_level_dbm" not in Path(found["config"]).read_text("utf-8")
 
     spoilt = waves(spoilt=~repartition(ROWS, 0.7, 1, seed=0)[0])
@@ -85,9 +85,9 @@ def test_what_the_user_has_fixed_stays(waves, command):
 def test_fewer_rows_are_tested_only_if_nothing_fits_and_the_others_train(waves):
     config = load_config(waves(), {"encoding.method": "trained", "readout.modes": "optical"})
     fixed = {"encoding.method", "readout.modes"}
-    needed_s = plan_config(config).cost.bench_seconds
-    assert Budget.of(config, 1.2 * needed_s, fixed).fewer_rows == {}
-    short = Budget.of(config, 0.9 * needed_s, fixed)
+    needed_s = plan_config(config).cost.longest_seconds
+    assert Budget.of(config, needed_s, fixed).fewer_rows == {}
+    short = Budget.of(config, needed_s - 5, fixed)
     assert 0.7 < short.config.training.train_fraction < 0.9 and len(short.task.target) == ROWS
     assert "interval" in short.notes[0]
     with pytest.raises(InputError, match="no run fits into 30 s"):
