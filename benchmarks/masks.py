@@ -37,6 +37,13 @@ CASES = {
     "banknote, trained, 1 mask": ("banknote", TRAINED, APART),
     "digits, trained, 1 mask": ("digits", TRAINED, APART),
     "mnist, trained, 1 mask": ("mnist", TRAINED, APART),
+    "digits, trained, 1 mask, 3 settles": ("digits", TRAINED | {"readout.settles": 3}, ("optical",)),
+    "mnist, trained, 1 mask, 3 settles": ("mnist", TRAINED | {"readout.settles": 3}, ("optical",)),
+    "mnist, trained, 3 masks, a settle each": (
+        "mnist",
+        TRAINED | {"encoding.masks": 3, "readout.settles": 1},
+        ("optical",),
+    ),
     "nlc, trained, 1 mask": (
         "nlc",
         TRAINED | {"task.rows": 20_000, "training.train_fraction": 0.25},

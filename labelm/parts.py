@@ -42,8 +42,8 @@ __all__ = [
 
 def repartitions(bench: Bench) -> list[Repartition]:
     """Returns the config's repartitions of its task. Each has the row numbers `training` and `test`."""
-    station, _ = _unwrapped("repartitions", bench)
-    return list(design.set_up(station).problem.repartitions)
+    _, _, setup = _with_a_task("repartitions", bench)
+    return list(setup.problem.repartitions)
 
 
 def scaled_features(bench: Bench, repartition: Repartition | None = None) -> Floats:
@@ -51,16 +51,16 @@ def scaled_features(bench: Bench, repartition: Repartition | None = None) -> Flo
 
     The ranges are those of the repartition's training rows. Without one, they are those that can serve all.
     """
-    station, _ = _unwrapped("scaled_features", bench)
-    problem = design.set_up(station).problem
+    station, _, setup = _with_a_task("scaled_features", bench)
+    problem = setup.problem
     number = None if repartition is None else repartition.number
     return problem.scaling(station.config.task.components, number).apply(problem.task.features)
 
 
 def fit_encoders(bench: Bench) -> list[Encoder]:
     """Returns the config's encoder for each repartition. They are all one, unless the encoding learns."""
-    station, analysis = _unwrapped("fit_encoders", bench)
-    encoders = design.fit_encoders(station, design.set_up(station))
+    station, analysis, setup = _with_a_task("fit_encoders", bench)
+    encoders = design.fit_encoders(station, setup)
     analysis.found |= Findings(sizes=encoders.sizes)
     analysis.notes += encoders.notes
     if encoders.each[0].learnt_from is not None:
@@ -70,10 +70,10 @@ def fit_encoders(bench: Bench) -> list[Encoder]:
 
 def measure_task(bench: Bench, encoders: Sequence[Encoder]) -> list[HiddenLayer]:
     """Returns the task's hidden layer for each repartition. Those that share an encoder share a layer."""
-    station, analysis = _unwrapped("measure_task", bench)
+    station, analysis, setup = _with_a_task("measure_task", bench)
     if not _is_list_of(encoders, Encoder) or not encoders:
         raise InputError("`measure_task` takes what `fit_encoders` returns. For fields, use `hidden_layer`.")
-    layers = nodes.measure_task(station, design.set_up(station), encoders)
+    layers = nodes.measure_task(station, setup, encoders)
     analysis.found |= Findings(computed_rows=len(layers[0].computed))
     analysis.notes += layers[0].notes
     return layers
@@ -92,22 +92,22 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
 
     The result's `outputs(nodes)` gives rows × outputs. That of a linear rule has `weights` and `intercept`.
     """
-    station, _ = _unwrapped("train", bench)
+    station, _, setup = _with_a_task("train", bench)
     _check_layer_and_repartition("train", layer, repartition)
     station.announce("training")
-    return nodes.train(design.set_up(station), layer, repartition)
+    return nodes.train(setup, layer, repartition)
 
 
 def digital_outputs(bench: Bench, layer: HiddenLayer, repartition: Repartition, weights: Predictor) -> Floats:
     """Returns test rows × outputs, by what `train` has returned. The weights follow a bench that moved."""
-    station, _ = _unwrapped("digital_outputs", bench)
+    _, _, setup = _with_a_task("digital_outputs", bench)
     _check_layer_and_repartition("digital_outputs", layer, repartition)
-    return nodes.digital_outputs(design.set_up(station), layer, repartition, weights)
+    return nodes.digital_outputs(setup, layer, repartition, weights)
 
 
 def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]) -> None:
     """Keeps each repartition's weights with the results. With those, `predict` can take new rows."""
-    station, analysis = _unwrapped("keep_weights", bench)
+    station, analysis, setup = _with_a_task("keep_weights", bench)
     readouts = [each for each in trained if isinstance(each, Readout)]
     if len(readouts) < len(trained):
         analysis.stored[layout.RULE_WITHOUT_WEIGHTS] = station.config.training.rule
@@ -118,10 +118,8 @@ def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[
         ridge=np.array([each.ridge for each in readouts]),
         rule=tuple(each.rule for each in readouts),
     )
-    setup = design.set_up(station)
-    trainer = nodes.Trainer.of_the_config(setup, layers[0].reader)
-    rows = nodes.latest_training_rows(setup.problem, layers[0], setup.problem.repartitions[0], trainer.rule)
-    analysis.stored[layout.FOR_LIGHT] = in_light.weights_for_light([trainer], [rows])
+    trainer = nodes.trainer_for(setup, layers[0], setup.problem.repartitions[0])
+    analysis.stored[layout.FOR_LIGHT] = in_light.weights_for_light([trainer])
 
 
 def read_in_light(
@@ -132,8 +130,7 @@ def read_in_light(
     Each is test rows × outputs. A layer needs only its training rows. Without `weights`, the config's rule
     trains them. Otherwise give one for each layer: what `train` returns, a `Readout`, or nodes × outputs.
     """
-    station, analysis = _unwrapped("read_in_light", bench)
-    setup = design.set_up(station)
+    station, analysis, setup = _with_a_task("read_in_light", bench)
     most = len(setup.problem.repartitions)
     if not _is_list_of(layers, HiddenLayer) or len(layers) > most:
         raise InputError(
@@ -167,8 +164,7 @@ def score(
     mixing and a digital network of their width are baselines too.
     Returns what the summary has in `results`, or None while planning.
     """
-    station, analysis = _unwrapped("score", bench)
-    setup = design.set_up(station)
+    station, analysis, setup = _with_a_task("score", bench)
     problem = setup.problem
     if checked_name(name) in layout.NAMES_IN_RESULTS or name in analysis.scores:
         raise InputError(f"A score cannot be named {name!r}, since that name is taken. Give another `name`.")
@@ -213,6 +209,12 @@ def _unwrapped(function: str, bench: Bench) -> tuple[Station, Analysis]:
     if not isinstance(bench, Bench):
         raise InputError(f"`{function}` takes the bench first, and got {type(bench).__name__}.")
     return unwrapped(bench)
+
+
+def _with_a_task(function: str, bench: Bench) -> tuple[Station, Analysis, design.Setup]:
+    station, analysis = _unwrapped(function, bench)
+    analysis.setup = analysis.setup or design.set_up(station)
+    return station, analysis, analysis.setup
 
 
 def _check_layer_and_repartition(function: str, layer: object, repartition: object) -> None:

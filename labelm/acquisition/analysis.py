@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from labelm.machine.scoring import KnownBaselines, Scored
+from labelm.machine.setup import Setup
 from labelm.optics.weights import KnownResponses
 from labelm.results import Findings
 from labelm.session import Slot
@@ -13,6 +14,8 @@ from labelm.session import Slot
 class Analysis:
     """The results of one pass through a procedure."""
 
+    setup: Setup | None = None
+    """It is made when a part first needs it, and then serves all."""
     notes: list[str] = field(default_factory=list)
     stored: dict[Slot[Any], object] = field(default_factory=dict)
     """The arrays and records for the session's `results`."""

@@ -214,6 +214,8 @@ def _encoding(session: Session) -> Facts:
         yield "Encoding", f"the authors' own, {settings.method}"
         work = "It makes the input filter's fields by the authors' own code, which may be nonlinear."
     yield "The computer before the optics", work
+    if encoder.digital_last_step:
+        yield "The computer after the optics", encoder.digital_last_step
     yield "Nodes", str(encoder.mask_count * len(design.nodes))
     if layout.REPARTITIONS not in session:
         return

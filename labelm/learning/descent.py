@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -16,45 +15,19 @@ Backward = Callable[[Floats], list[Floats]]
 Units = Callable[[Floats, list[Floats], np.random.Generator], tuple[Floats, Backward]]
 """Takes the inputs' linear map, rows × sums, and the units' settings to the hidden units and the way back."""
 
-# The batch, the passes and `Schedule.of` did best on rows held out of MNIST's and NLC's training rows.
+# The batch, the passes, the rates and the noise did best on rows held out of MNIST's and NLC's training rows.
 BATCH = 256  # rows
 _PASSES = 400  # over the training rows
 _FEWEST_STEPS = 3000  # a small table needs its steps too, however many passes those make
 _MOST_STEPS = 30_000  # bounds the wait for a large table
+_RATE_FOR_CLASSES = 0.07  # at the start. It falls to 0 along half a cosine
+_RATE_FOR_NUMBERS = 0.05
+_INPUT_NOISE = 0.06  # it widens the margin between classes, but would bias a number
 # Adam's β₁, β₂ and ε. β₂ is below the usual 0.999, whose memory would be a third of the shortest training.
 _MEMORY = 0.9
 _SQUARE_MEMORY = 0.99
 _LEAST_SLOPE = 1e-8
 _STARTING_WEIGHTS = 0.1  # the outputs start small beside the target, whose spread is 1
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """What is trained of a hidden layer."""
-
-    linear_map: Floats
-    """(Inputs + 1) × sums, with the constant last."""
-    settings: list[Floats]
-    """Whatever else the units have, which is the same for every row."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """How long and how fast to train. The learning rate falls from `rate` to 0, along half a cosine."""
-
-    steps: int
-    input_noise: float
-    rate: float
-
-    @classmethod
-    def of(cls, goal: Goal, rows: int, effort: float = 1.0) -> "Schedule":
-        """Returns the schedule for this many training rows. `effort` is the share of its steps to take."""
-        usual_steps = min(max(_PASSES * rows // BATCH, _FEWEST_STEPS), _MOST_STEPS)
-        steps = round(effort * usual_steps)
-        # Noise on the inputs widens the margin between classes, but would bias a number.
-        if goal.classes:
-            return cls(steps, input_noise=0.06, rate=0.07)
-        return cls(steps, input_noise=0.0, rate=0.05)
 
 
 def jitter(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> Floats:
@@ -84,7 +57,7 @@ def gradient(
 ) -> tuple[float, list[Floats]]:
     """Returns the loss of (inputs, wanted outputs, row weights), and its derivatives by `parameters`.
 
-    Those are a `Layer`'s linear map and settings, and the output weights with their constant last.
+    Those are the layer's, as `descend` takes them, and then the output weights with their constant last.
     """
     first, *settings, last = parameters
     inputs, wanted, row_weights = batch
@@ -97,15 +70,21 @@ def gradient(
 
 
 def descend(
-    start: Layer,
+    start: list[Floats],
     units: Units,
     inputs: Floats,
     target: Floats,
     goal: Goal,
-    schedule: Schedule,
     rng: np.random.Generator,
-) -> tuple[Layer, Readout]:
-    """Returns the layer after training on `inputs`, rows × inputs, and the output weights of its units."""
+    effort: float = 1.0,
+) -> tuple[list[Floats], Readout]:
+    """Returns the layer after training on `inputs`, rows × inputs, and the output weights of its units.
+
+    A layer is a linear map, (inputs + 1) × sums with the constant last, and then the units' settings, which
+    are the same for every row. `effort` is the share of the usual steps to take.
+    """
+    steps = round(effort * min(max(_PASSES * len(target) // BATCH, _FEWEST_STEPS), _MOST_STEPS))
+    first_rate = _RATE_FOR_CLASSES if goal.classes else _RATE_FOR_NUMBERS
     wanted = goal.encode(target)
     mean = np.zeros(goal.outputs)
     spread = np.ones(goal.outputs)
@@ -116,30 +95,30 @@ def descend(
     wanted = _single((wanted - mean) / spread)
     row_weights = _single(goal.row_weights(target))
 
-    one_row, _ = units(inputs[:1] @ start.linear_map[:-1], start.settings, rng)
+    one_row, _ = units(inputs[:1] @ start[0][:-1], start[1:], rng)
     unit_count = one_row.shape[1]
     last = _STARTING_WEIGHTS * rng.standard_normal((unit_count + 1, goal.outputs)) / math.sqrt(unit_count)
-    parameters = [_single(each) for each in (start.linear_map, *start.settings, last)]
+    parameters = [_single(each) for each in (*start, last)]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
 
-    for step in range(1, schedule.steps + 1):
+    for step in range(1, steps + 1):
         rows = rng.integers(len(target), size=BATCH)
         noisy = inputs[rows]
-        if schedule.input_noise:
-            noisy += jitter(rng, noisy.shape, schedule.input_noise)
+        if goal.classes:
+            noisy += jitter(rng, noisy.shape, _INPUT_NOISE)
         _, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
-        rate = schedule.rate * (1 + math.cos(math.pi * step / schedule.steps)) / 2
+        rate = first_rate * (1 + math.cos(math.pi * step / steps)) / 2
         rate *= math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEMORY**step)  # the moments start from zero
         for values, slope, (average, square) in zip(parameters, slopes, moments, strict=True):
             average += (1 - _MEMORY) * (slope - average)
             square += (1 - _SQUARE_MEMORY) * (slope**2 - square)
             values -= rate * average / (np.sqrt(square) + _LEAST_SLOPE)
 
-    first, *settings, last = (each.astype(np.float64) for each in parameters)
+    *layer, last = (each.astype(np.float64) for each in parameters)
     if goal.classes > 2:  # what the classes have in common decides nothing, but would use up a filter's range
         last -= last.mean(axis=1, keepdims=True)
     rule = "logistic" if goal.classes else "ridge"
-    return Layer(first, settings), Readout(spread * last[:-1], spread * last[-1] + mean, rule, 0.0)
+    return layer, Readout(spread * last[:-1], spread * last[-1] + mean, rule, 0.0)
 
 
 def _by_layer(inputs: Floats, by_sum: Floats) -> Floats:

@@ -1,17 +1,16 @@
-"""Training masks and output weights together, on a model of the optics that is never quite right."""
+"""The optics as hidden units that can be trained, on a model that is never quite right."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning.descent import Backward, Layer, Schedule, descend, jitter
+from labelm.learning.descent import Backward, jitter
 from labelm.learning.factors import Factors
 from labelm.learning.ridge import Readout
-from labelm.learning.scoring import Goal
 from labelm.optics import Model
-from labelm.optics.masks import DIMMEST_FIELD, Masks, NodeTransfer, amplitude_at
+from labelm.optics.masks import DIMMEST_FIELD, NodeTransfer, amplitude_at
 
 # Training meets errors on purpose, so that it finds masks and weights that bear those of a real bench.
 _NODE_NOISE = 0.03  # of each node's power
@@ -21,7 +20,6 @@ _BENCHES = 16
 _DRIFT = np.array([0.04, 0.04, 0.03, 0.15])  # a standard deviation for each of `optics.CAUSES`
 _LINE_LOSS = 0.012  # of the field, which is 0.1 dB
 _LINE_PHASE_RAD = 0.04
-_OPENING = 1.5  # a logit: lines start about 80 % open, where they are bright and can still move either way
 _FILTER_GAIN = 0.2  # brings a sum of some 15 nodes to a spread of about 1, which suits the learning rate
 _USUAL_NODE = 1.0  # after `OpticalUnits.scale`. Sums that start near zero train faster
 
@@ -31,6 +29,12 @@ class OpticalUnits:
     """The nodes as `descent.Units`. The sums are the phases, and the settings the lines' openings."""
 
     benches: list[NodeTransfer]
+
+    @classmethod
+    def around(cls, model: Model, lines: Ints, nodes: Ints, rng: np.random.Generator) -> "OpticalUnits":
+        """Returns the units of masks on these `lines`, for benches that have drifted from the model."""
+        drifts = _DRIFT * rng.standard_normal((_BENCHES // 2, len(_DRIFT)))
+        return cls([NodeTransfer.of(model.moved(drift), lines, nodes) for drift in (*drifts, *-drifts)])
 
     @property
     def scale(self) -> float:
@@ -127,42 +131,5 @@ def _amplitude(opening: Floats, attenuation_error: float) -> tuple[Floats, Float
     """Returns the field that a line passes at this opening, and its derivative by the opening."""
     amplitude = amplitude_at(opening)
     slope = (amplitude - DIMMEST_FIELD) * (1 - amplitude) / (1 - DIMMEST_FIELD)
-    if attenuation_error:
-        slope = slope * (1 + attenuation_error) * amplitude**attenuation_error
-        amplitude = amplitude ** (1 + attenuation_error)
-    return amplitude, slope
-
-
-def train_masks(
-    start: Masks,
-    inputs: Floats,
-    target: Floats,
-    goal: Goal,
-    model: Model,
-    nodes: Ints,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    settles: int | None = None,
-    photodiodes: int = 2,
-) -> tuple[Masks, Readout]:
-    """Returns the trained masks and their output weights.
-
-    `inputs` are centred, with a mean square norm of 1. The weights are for `NodeTransfer.nodes`.
-    With `settles`, they are so many readout filters for each mask, and a matrix on the photodiodes' readings.
-    """
-    drifts = _DRIFT * rng.standard_normal((_BENCHES // 2, len(_DRIFT)))
-    benches = [model.moved(drift) for drift in (*drifts, *-drifts)] if schedule.steps else [model]
-    units = OpticalUnits([NodeTransfer.of(bench, start.lines, nodes) for bench in benches])
-    shape = start.phase_rad.shape
-    phase_rad = start.phase_rad.reshape(shape[0], -1)
-    opening = np.full(shape[1:], _OPENING)
-    if settles is None:
-        layer, readout = descend(Layer(phase_rad, [opening]), units, inputs, target, goal, schedule, rng)
-        readout = replace(readout, weights=readout.weights * units.scale)
-    else:
-        filtered = FilteredUnits(units, photodiodes)
-        ports = rng.standard_normal((len(start), len(nodes), settles, max(photodiodes, 2)))
-        untrained = Layer(phase_rad, [opening, ports])
-        layer, last_step = descend(untrained, filtered, inputs, target, goal, schedule, rng)
-        readout = Readout.of(filtered.factors(layer.settings[1], last_step), last_step.rule)
-    return Masks(start.lines, layer.linear_map.reshape(shape), amplitude_at(layer.settings[0])), readout
+    excess = amplitude**attenuation_error
+    return amplitude * excess, slope * (1 + attenuation_error) * excess

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.learning.descent import Backward, Layer, Schedule, descend
+from labelm.learning.descent import Backward, descend
 from labelm.learning.masks import centred, centring
 from labelm.learning.preparation import Scaling
 from labelm.learning.ridge import Readout
@@ -25,10 +25,9 @@ def trained_network(
     """Returns a layer of rectifiers and its output weights, trained together on these rows."""
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
-    start = Layer(0.5 * rng.standard_normal((len(linear_map), units)), settings=[])
-    schedule = Schedule.of(goal, len(target))
-    layer, readout = descend(start, rectifiers, centred(linear_map, scaled), target, goal, schedule, rng)
-    return lambda rows: np.maximum(centred(layer.linear_map, centred(linear_map, rows)), 0), readout
+    start = 0.5 * rng.standard_normal((len(linear_map), units))
+    (first,), readout = descend([start], rectifiers, centred(linear_map, scaled), target, goal, rng)
+    return lambda rows: np.maximum(centred(first, centred(linear_map, rows)), 0), readout
 
 
 def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain: float) -> DigitalLayer:

@@ -80,6 +80,11 @@ class Encoder(ABC):
         return {}
 
     @property
+    def digital_sizes(self) -> dict[str, int]:
+        """The fields of `MaskSizes` that count the computer's parameters, as far as those are known."""
+        return {}
+
+    @property
     def digital_work(self) -> str | None:
         """With `linear_maps`, the sentences that say all that the computer does before the optics."""
         return None
@@ -151,16 +156,17 @@ class Encoding(ABC):
     @property
     def learns(self) -> bool:
         """Whether it sees the training rows' targets. Each repartition then needs readings of its own."""
-        return False
+        return self.trains_on_the_model
 
     @property
     def takes_rows_from_the_model(self) -> bool:
         """Whether the optical model gives the training rows' nodes, in place of readings."""
-        return self.config.training.acquire == "probe"
+        return self.trains_on_the_model or self.config.training.acquire == "probe"
 
     def needs_a_close_model(self, problem: Problem) -> bool:
         """Returns whether rows from the model must be close to the bench's, and not only roughly right."""
-        return True
+        # Training on the model leaves a margin between classes, but none around a number.
+        return not self.trains_on_the_model or problem.goal.kind == "regression"
 
     @abstractmethod
     def fit(
@@ -203,8 +209,17 @@ class Encoding(ABC):
         return None
 
     def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes | None:
-        """Returns what a summary or a plan says of the computer's work before the optics."""
-        return None
+        """Returns what a summary or a plan says of the computer's work before the optics, if it does any."""
+        if encoder.feature_lines is not None:
+            return None
+        units = encoder.mask_count * len(nodes)
+        return MaskSizes(
+            method=self.config.encoding.method,
+            masks=encoder.mask_count,
+            mask_lines=encoder.lines_of_inputs[0].tolist(),
+            hidden_units=units,
+            output_weights=(units + 1) * problem.goal.outputs,
+        ).changed(**encoder.digital_sizes)
 
     def note(self, sizes: MaskSizes) -> str | None:
         """Returns those sizes in words, for an encoder that does not tell its own `digital_work`."""

@@ -14,12 +14,11 @@ from labelm.machine.problem import Problem
 from labelm.machine.rules import Rule
 from labelm.optics import Fields, Masks, Model, NodeTransfer
 from labelm.optics.masks import written_lines
-from labelm.results import MaskSizes
 from labelm.tasks import Task
 from labelm.wording import counted
 
 _MOST_FEATURES = 64  # masks overfit hundreds of inputs
-_COMPONENTS_OF_A_WIDE_TABLE = 40
+_COMPONENTS_OF_A_WIDE_TABLE = 40  # well under that, and still most of an image's variance
 OLDER_MASKS = (
     "In trained masks from labelm 0.2 and 0.3, the computer's map is not linear. It computes a hidden layer "
     "of its own, a sigmoid for each line, and writes that as the line's attenuation. "
@@ -52,17 +51,17 @@ class MaskEncoder(Encoder):
         return maps
 
     @property
-    def digital_parameters(self) -> int:
+    def digital_sizes(self) -> dict[str, int]:
         """How many numbers the masks and any principal components have."""
         masks = self.masks
         arrays = (self.scaling.projection, masks.phase_rad, masks.amplitude, masks.opening)
-        return sum(array.size for array in arrays if array is not None)
+        return {"digital_parameters": sum(array.size for array in arrays if array is not None)}
 
     @property
     def digital_work(self) -> str:
         """The sentences that say all that the computer does before the optics."""
         masks = counted(self.mask_count, "mask")
-        size = f"{self.digital_parameters:,} digital parameters"
+        size = f"{self.digital_sizes['digital_parameters']:,} digital parameters"
         if self.masks.opening is not None:
             return f"With {masks}, the computer uses {size} before the optics. {OLDER_MASKS}"
         return (
@@ -92,17 +91,27 @@ class TrainedMaskEncoder(MaskEncoder):
         return KeptWeights(self.readout, self.trained_nodes)
 
     @property
-    def digital_last_step(self) -> str | None:
-        """The sentence that says so, with the step's size, if the weights take only a few settles."""
+    def digital_sizes(self) -> dict[str, int]:
+        """Those of the masks, and those of the optical readout's last step if that is digital."""
         factors = self.readout.factors
         if factors is None:
+            return super().digital_sizes
+        return super().digital_sizes | {
+            "readout_settles": len(factors.filters) * self.mask_count,
+            "readout_readings": len(factors.matrix),
+            "readout_digital_parameters": factors.matrix.size + factors.intercept.size,
+        }
+
+    @property
+    def digital_last_step(self) -> str | None:
+        """The sentence that says so, with the step's size, if the weights take only a few settles."""
+        if self.readout.factors is None:
             return None
-        settles = len(factors.filters) * self.mask_count
-        readings, outputs = factors.matrix.shape
+        sizes = self.digital_sizes
         return (
-            "The optical readout's last step is digital: the computer takes a row's "
-            f"{counted(readings, 'reading')}, from {counted(settles, 'settle')}, "
-            f"to {counted(outputs, 'output')} by a linear map of {(readings + 1) * outputs:,} parameters."
+            f"The optical readout's last step is digital. In {counted(sizes['readout_settles'], 'settle')} a "
+            f"row gives {counted(sizes['readout_readings'], 'reading')}, which the computer takes to the "
+            f"outputs by a linear map of {sizes['readout_digital_parameters']:,} parameters."
         )
 
     def trained_nodes(self, inputs: Inputs) -> Floats:
@@ -143,26 +152,13 @@ class RandomMasks(Encoding):
         return self.draft(problem, model)
 
     def digital_parameters(self, task: Task, model: Model) -> int:
-        """Returns the `MaskEncoder.digital_parameters` that fitting will give."""
+        """Returns the `digital_parameters` that fitting will give."""
         features = int(task.features.shape[1])
         components = self.components(task)
         amplitudes = 1 if self.learns else 0
         on_a_line = (components or features) + 1 + amplitudes
         lines = self.config.encoding.masks * len(written_lines(model))
         return features * (components or 0) + on_a_line * lines
-
-    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
-        """Returns the sizes of the masks, the hidden layer and the output weights."""
-        assert isinstance(encoder, MaskEncoder)
-        units = encoder.mask_count * len(nodes)
-        return MaskSizes(
-            method=self.config.encoding.method,
-            masks=encoder.mask_count,
-            mask_lines=encoder.masks.lines.tolist(),
-            hidden_units=units,
-            digital_parameters=encoder.digital_parameters,
-            output_weights=(units + 1) * problem.goal.outputs,
-        )
 
 
 class TrainedMasks(RandomMasks):
@@ -175,32 +171,6 @@ class TrainedMasks(RandomMasks):
     replay_may_not_change = frozenset(
         {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
     )
-
-    @property
-    def learns(self) -> bool:
-        """True, since the masks are trained on the targets."""
-        return True
-
-    @property
-    def takes_rows_from_the_model(self) -> bool:
-        """True, since the masks are trained on the model's nodes."""
-        return True
-
-    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
-        """Returns the sizes of the masks and the weights, and that of any digital last step."""
-        sizes = super().sizes(encoder, problem, nodes)
-        factors = encoder.readout.factors if isinstance(encoder, TrainedMaskEncoder) else None
-        if factors is None:
-            return sizes
-        return sizes.changed(
-            readout_settles=len(factors.filters) * encoder.mask_count,
-            readout_readings=len(factors.matrix),
-            readout_digital_parameters=factors.matrix.size + factors.intercept.size,
-        )
-
-    def needs_a_close_model(self, problem: Problem) -> bool:
-        """Training leaves a margin between classes, but none around a number."""
-        return problem.goal.kind == "regression"
 
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0

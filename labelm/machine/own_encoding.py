@@ -82,17 +82,6 @@ class OwnEncoding(Encoding):
         table = self._encode(fitted, encoder.scaling.apply(new.features), reach)
         return OwnEncoder(encoder.scaling, table, encoder.learnt)
 
-    def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes:
-        """Returns the encoding's name, and the sizes of the hidden layer and the output weights."""
-        units = encoder.mask_count * len(nodes)
-        return MaskSizes(
-            method=self._name,
-            masks=encoder.mask_count,
-            mask_lines=encoder.lines_of_inputs[0].tolist(),
-            hidden_units=units,
-            output_weights=(units + 1) * problem.goal.outputs,
-        )
-
     def note(self, sizes: MaskSizes) -> str:
         """Returns the sentences that say that the user's code counts in the score."""
         name = self._name.rpartition(":")[2]

@@ -10,22 +10,10 @@ from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.experiment.design import described, fit_encoders, last_check, order_stream, set_up, stored_encoder
-from labelm.experiment.hidden_layer import (
-    NodeReader,
-    Trainer,
-    latest_training_rows,
-    measure_task,
-    measured_again,
-    outputs_by_state,
-    rows_to_measure_again,
-    spot_check,
-    spot_check_rows,
-    spot_check_tolerance,
-)
+from labelm.experiment.hidden_layer import NodeReader, Trainer, measure_task, trainer_for
 from labelm.experiment.in_light import LightJob, read_jobs
 from labelm.learning import Goal, Readout, Repartitions, score
 from labelm.learning.dependence import likely_dependence
-from labelm.machine import Predictor
 from labelm.machine.scoring import by_row
 from labelm.results import Findings, Result
 from labelm.session import Session, Values, layout, task_values
@@ -60,10 +48,9 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
     layer = measure_task(source, setup, fit_encoders(source, setup).each[:1])[0]
     encoding = setup.machine.encoding
     encoder = encoding.for_new_rows(layer.reader.encoder, setup.problem, task)
-    trainer = Trainer.of_the_config(setup, layer.reader)
-    training = latest_training_rows(setup.problem, layer, setup.problem.repartitions[0], trainer.rule)
+    trainer = trainer_for(setup, layer, setup.problem.repartitions[0])
     if "optical" in config.readout.modes and layout.FOR_LIGHT not in trained:
-        trainer.train_for_light(training)  # it refuses a rule that has no weights
+        trainer.train_for_light()  # it refuses a rule that has no weights
     each = trained.find(layout.TRAINED)
     design = trained.get(layout.DESIGN)
     rows = len(task.features)
@@ -79,7 +66,7 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
         layout.GOAL: setup.problem.goal,
         layout.READOUT: each and Readout(each.weights[0], each.intercept[0], each.rule[0], each.ridge[0]),
         layout.OPTICAL_WEIGHTS: trained.find(layout.FOR_LIGHT),
-        layout.TRAINING_ROWS: _thinned(training) if each else training,
+        layout.TRAINING_ROWS: _thinned(trainer.rows) if each else trainer.rows,
         layout.USUAL_MISS.of(0): trained.find(layout.USUAL_MISS.of(0)) or 0.0,
         layout.SENTINEL: trained.get(layout.SENTINEL),
         layout.BASELINE: trained.get(layout.BASELINE),
@@ -97,19 +84,20 @@ def prediction(station: Station, analysis: Analysis) -> None:
     encoders = described(setup, [encoder], reader.notches.nodes)
     analysis.found |= Findings(sizes=encoders.sizes)
     analysis.notes += encoders.notes
-    trainer = Trainer.of_the_config(setup, reader)
+    goal = setup.problem.goal
     training = station.find(layout.TRAINING_ROWS)
+    trainer = Trainer(reader, setup.machine.rule_for(encoder), goal, training) if training else None
     trained_for = station.find(layout.OPTICAL_WEIGHTS) or station.get(layout.TRAINING_ROWS)
     station.hold_at(trained_for.drift)
 
     outputs: dict[str, Floats] = {}
     if "digital" in config.readout.modes:
-        corrected, notes = _corrected_if_changed(reader, training) if training else (None, [])
+        corrected, notes = _corrected_if_changed(trainer) if trainer else (None, [])
         analysis.notes += notes
-        outputs["digital"] = _digital_outputs(trainer, training, corrected, setup.order)
+        outputs["digital"] = _digital_outputs(reader, trainer, corrected, setup.order)
     if "optical" in config.readout.modes:
         station.require_photodiodes()
-        job = LightJob(trainer, lambda: training, encoder.inputs(task.features), setup.order)
+        job = LightJob(reader, goal, trainer, encoder.inputs(task.features), setup.order)
         for read in read_jobs([job], station.get(layout.OPTICAL_WEIGHTS), analysis.responses):
             analysis.found |= Findings(retrainings=read.retrainings, anchor_miss=read.anchor_miss)
             outputs["optical"] = read.outputs
@@ -117,11 +105,11 @@ def prediction(station: Station, analysis: Analysis) -> None:
     results = {}
     for mode, values in outputs.items():
         rows = np.flatnonzero(np.isfinite(values).all(axis=1))
-        predicted = by_row(len(values), rows, setup.problem.goal.decide(values[rows]))
+        predicted = by_row(len(values), rows, goal.decide(values[rows]))
         analysis.stored[layout.TESTED.of(mode)] = layout.Tested(predicted, values)
         with_a_target = rows[is_known(task.target[rows])]
         if len(with_a_target):
-            results[mode] = _score(setup.problem.goal, task.take(with_a_target), predicted[with_a_target])
+            results[mode] = _score(goal, task.take(with_a_target), predicted[with_a_target])
 
     scaling = encoder.scaling
     is_outside = scaling.is_outside(task.features)
@@ -145,39 +133,33 @@ def prediction(station: Station, analysis: Analysis) -> None:
 
 
 def _digital_outputs(
-    trainer: Trainer, training: TrainingRows | None, corrected: TrainingRows | None, order: Ints
+    reader: NodeReader, trainer: Trainer | None, corrected: Trainer | None, order: Ints
 ) -> Floats:
-    """The machine is trained again if it has changed, or if the bench has moved."""
-    reader = trainer.reader
+    """The machine is trained again if it has changed, if the bench has moved, or if it has no weights."""
     station = reader.station
     inputs = reader.encoder.inputs(station.task.features, order)
     read = reader.measure("hidden", inputs, order, is_kept=True)[np.argsort(order)]
-    if training and (corrected or read.drift.any()):
-        return outputs_by_state(trainer, corrected or training, read)
-    predictor: Predictor | None = station.find(layout.READOUT)
-    if predictor is None:  # a rule that has no weights to keep
-        predictor = trainer.train(station.get(layout.TRAINING_ROWS))
-    return predictor.outputs(read.power)
+    if trainer and (corrected or read.drift.any()):
+        return (corrected or trainer).outputs_by_state(read)
+    if trainer and layout.READOUT not in station.session:
+        return trainer.train().outputs(read.power)
+    return station.get(layout.READOUT).outputs(read.power)
 
 
-def _corrected_if_changed(
-    reader: NodeReader, training: TrainingRows
-) -> tuple[TrainingRows | None, list[str]]:
+def _corrected_if_changed(trainer: Trainer) -> tuple[Trainer | None, list[str]]:
     """A few training rows show whether the machine is as it was. If not, returns all anew, with a note."""
-    station = reader.station
+    station = trainer.reader.station
     named = layout.DECISION.of
-    which = station.decide(named("proof rows"), lambda: spot_check_rows(training))
-    miss = spot_check(reader, training, "proof", which)
+    which = station.decide(named("proof rows"), trainer.spot_check_rows)
+    miss = trainer.spot_check("proof", which)
     if not np.isfinite(miss) or station.planning:
         return None, []
-    tolerance = station.decide(
-        named("proof tolerance"), lambda: spot_check_tolerance(reader, training, which)
-    )
+    tolerance = station.decide(named("proof tolerance"), lambda: trainer.spot_check_tolerance(which))
     if station.decide(named("proof miss"), lambda: miss) <= tolerance:
         return None, []
-    which = station.decide(named("rows measured again"), lambda: rows_to_measure_again(reader, training))
+    which = station.decide(named("rows measured again"), trainer.rows_to_measure_again)
     note = f"Training rows read {miss:.1%} off, so the weights were retrained on {len(which)}."
-    return measured_again(reader, training, "retraining", which), [note]
+    return trainer.measured_again("retraining", which), [note]
 
 
 def _score(goal: Goal, scored: Task, predicted: Floats) -> Result:

@@ -197,7 +197,10 @@ def _weight_filters(session: Session) -> list[Columns]:
         return []
     passed = np.nonzero(filters.port)
     repartition, number, line = passed
-    names = _names_of_outputs(session, session.get(layout.OPTICAL_WEIGHTS).weights.shape[2])
+    weights = session.get(layout.OPTICAL_WEIGHTS)
+    names = _names_of_outputs(session, weights.weights.shape[2])
+    if weights.factors:  # no filter then belongs to one output
+        names = tuple(f"settle {number}" for number in range(weights.factors.filters.shape[1]))
     masks = filters.port.shape[1] // len(names)
     output, mask = np.divmod(number, masks)
     encoder = stored_encoder(session)

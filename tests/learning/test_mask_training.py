@@ -81,7 +81,7 @@ def fitted_to_xor(method, model):
     config = Config.model_construct(encoding=EncodingConfig(method=method, masks=2))
     encoding = Machine.of(config).encoding
     encoder = encoding.fit(problem, 0, model, NODES, effort=0.1)
-    assert encoder.digital_parameters == encoding.digital_parameters(task, model)
+    assert encoder.digital_sizes["digital_parameters"] == encoding.digital_parameters(task, model)
     return encoder, features[~is_training], target[~is_training]
 
 

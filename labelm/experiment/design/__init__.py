@@ -1,6 +1,6 @@
 """What is settled before any row is read: the repartitions, the nodes, the probes and the encoders."""
 
-from labelm.experiment.design.encoders import Encoders, described, fit_encoders, make_design, stored_encoder
+from labelm.experiment.design.encoders import described, fit_encoders, make_design, stored_encoder
 from labelm.experiment.design.model_check import (
     CLOSE_MISFIT,
     ROUGH_MISFIT,
@@ -9,12 +9,12 @@ from labelm.experiment.design.model_check import (
     last_check,
 )
 from labelm.experiment.design.notes import feature_power
-from labelm.experiment.design.setup import Setup, order_stream, set_up
+from labelm.experiment.design.setup import order_stream, set_up
+from labelm.machine.setup import Setup
 
 __all__ = [
     "CLOSE_MISFIT",
     "ROUGH_MISFIT",
-    "Encoders",
     "Setup",
     "check_of_the_nodes",
     "checked_model",

@@ -13,11 +13,12 @@ from labelm.errors import InputError
 from labelm.experiment.design.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
 from labelm.experiment.design.model_check import check_model, checked_model
 from labelm.experiment.design.notes import design_notes
-from labelm.experiment.design.setup import Setup, order_stream
+from labelm.experiment.design.setup import order_stream
 from labelm.learning import Goal
 from labelm.learning.selection import quadratic_terms, spanning_rows
 from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.paper_encoding import PROBE_CHECKS
+from labelm.machine.setup import Setup
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
 from labelm.results import MaskSizes

@@ -1,31 +1,15 @@
 """The config's machine, and its task with the repartitions, as a session holds them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from labelm.acquisition import Station
-from labelm.arrays import Bools, Ints
 from labelm.learning import Repartitions
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import draw_repartitions, make_goal, make_split
+from labelm.machine.setup import Setup
 from labelm.session import layout
 
 _ORDER_STREAM = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Setup:
-    """The machine and the problem of one procedure."""
-
-    machine: Machine
-    problem: Problem
-    order: Ints
-    """The rows in the order of measuring. Tables come sorted by class, and drift would give that away."""
-
-    def in_order(self, is_wanted: Bools) -> Ints:
-        """Returns the wanted rows, in the order of measuring."""
-        return self.order[is_wanted[self.order]]
 
 
 def order_stream(seed: int) -> np.random.Generator:

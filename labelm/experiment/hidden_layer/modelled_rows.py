@@ -82,6 +82,21 @@ def _measure_while_it_helps(
     is_a_number = problem.goal.kind == "regression"
     harmless = _HARMLESS_FOR_NUMBERS if is_a_number else _HARMLESS_FOR_CLASSES
     most = min(_ROWS_PER_NODE * layer.reader.columns, len(training))
+    enough = rule.enough_of(training)
+
+    def output_error(earlier: Ints, fresh: Ints) -> float:
+        """Returns how far the fresh rows' outputs are off beyond their noise, as a share of their spread."""
+        drift = layer.rows[fresh].last_drift
+        rows = earlier if len(earlier) else enough
+        hidden = layer.at(drift, rows) if len(earlier) else _modelled(layer, check, rows, drift)
+        weights = rule.train(TrainingSet.of(problem, rows, hidden, layer.inputs[rows]), problem.goal)
+        read = layer.at(drift, fresh)
+        missed = weights.outputs(read) - rule.former_outputs(layer.inputs[fresh])
+        from_noise = station.noise.sigma(read) ** 2 @ weights.weights**2
+        variance = float(rule.former_outputs(layer.inputs[enough]).var(axis=0).mean())
+        excess = float(np.mean(missed**2 - from_noise))
+        return math.sqrt(max(excess, 0.0) / max(variance, 1e-24))
+
     errors: list[float] = []
     count = 0
     while count < most:
@@ -90,7 +105,7 @@ def _measure_while_it_helps(
         measure(fresh)
         if not layer.is_known[fresh].all():  # a replay of a run that stopped here
             return count, ""
-        error = partial(_output_error, layer, problem, rule, check, training, earlier, fresh)
+        error = partial(output_error, earlier, fresh)
         errors.append(station.decide(layout.DECISION.of(f"error of the outputs on {count} rows"), error))
         if errors[-1] <= harmless or (len(errors) > 2 and errors[-1] > _WORTH_MORE_ROWS * errors[-2]):
             break
@@ -102,36 +117,6 @@ def _measure_while_it_helps(
     tolerance = check.error * float(np.clip(harmless / max(errors[0], 1e-9), 1, 2))
     station.decide(layout.MODEL_CHECK.of(2), lambda: replace(check, tolerance=tolerance))
     return 0, verdict
-
-
-def _output_error(
-    layer: HiddenLayer,
-    problem: Problem,
-    rule: KeptWeights,
-    check: layout.ModelCheck,
-    training: Ints,
-    earlier: Ints,
-    fresh: Ints,
-) -> float:
-    """Returns how far the fresh rows' outputs are off beyond what noise costs, as a share of their spread."""
-    station = layer.reader.station
-    drift = layer.rows[fresh].last_drift
-    if len(earlier):
-        rows = earlier
-        hidden = layer.at(drift, rows)
-    else:
-        rows = rule.enough_of(training)
-        hidden = _modelled(layer, check, rows, drift)
-    weights = rule.train(
-        TrainingSet(hidden, problem.task.target[rows], inputs=layer.inputs[rows]), problem.goal
-    )
-
-    read = layer.at(drift, fresh)
-    missed = weights.outputs(read) - rule.former_outputs(layer.inputs[fresh])
-    from_noise = station.noise.sigma(read) ** 2 @ weights.weights**2
-    variance = float(rule.former_outputs(layer.inputs[rule.enough_of(training)]).var(axis=0).mean())
-    excess = float(np.mean(missed**2 - from_noise))
-    return math.sqrt(max(excess, 0.0) / max(variance, 1e-24))
 
 
 def _modelled(

@@ -115,6 +115,15 @@ class NodeReader:
         here = modelled_at(model, rows.drift, lambda moved, some: self.modelled(moved, inputs[some]))
         return power + there - here
 
+    def spells(self, read: NodeRows) -> list[list[int]]:
+        """Returns the rows that were read, cut into spells within which the bench did not move."""
+        spells: list[list[int]] = []
+        for row in np.argsort(read.step)[np.sort(read.step) >= 0].tolist():
+            if not spells or self.station.has_moved(read.drift[spells[-1][0]], read.drift[row]):
+                spells.append([])
+            spells[-1].append(row)
+        return spells
+
 
 def modelled_at(model: Model, drifts: Floats, of: Callable[[Model, Ints], Floats]) -> Floats:
     """Returns `of(model, rows)` with each row at a drift of its own.

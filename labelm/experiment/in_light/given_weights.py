@@ -5,26 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.acquisition import OtherSettingError
-from labelm.arrays import Floats
 from labelm.errors import InputError
-from labelm.experiment.hidden_layer import HiddenLayer, Trainer, latest_training_rows
+from labelm.experiment.design import Setup
+from labelm.experiment.hidden_layer import HiddenLayer, Trainer, trainer_for
 from labelm.learning import Readout, Repartition
-from labelm.machine import KeptWeights, Problem
+from labelm.machine import KeptWeights
 from labelm.session.layout import OpticalWeights
 
 _SAME_WEIGHTS = 1e-3  # of an output's largest; a filter's step of 0.01 dB is twice that
 
 
-def trainer_keeping(
-    problem: Problem, layer: HiddenLayer, repartition: Repartition, weights: object
-) -> Trainer:
+def trainer_keeping(setup: Setup, layer: HiddenLayer, repartition: Repartition, weights: object) -> Trainer:
     """Returns a trainer that gives these weights now, and keeps their outputs when the bench moves."""
-
-    def former_nodes(inputs: object) -> Floats:
-        return latest_training_rows(problem, layer, repartition, rule).hidden
-
-    rule = KeptWeights(_as_readout(weights, layer.reader.columns), former_nodes)
-    return Trainer(layer.reader, rule, problem.goal)
+    rule = KeptWeights(_as_readout(weights, layer.reader.columns), lambda _: trainer.rows.hidden)
+    trainer: Trainer = trainer_for(setup, layer, repartition, rule)
+    return trainer
 
 
 def _as_readout(given: object, nodes: int) -> Readout:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import astuple
-from functools import partial
 
 import numpy as np
 
@@ -17,35 +16,32 @@ from labelm.learning.factors import Factors
 from labelm.learning.light_noise import output_noise
 from labelm.learning.selection import spread_rows
 from labelm.optics.noise import Noise
-from labelm.session.layout import OpticalWeights, TrainingRows
+from labelm.session.layout import OpticalWeights
 
 _CONSTANTS = 3  # of a sum: one for each of two readings, and an offset
 _FEWEST_ANCHORS = 10  # for those
 _ROWS_PER_ANCHOR = 20  # keeps the anchors to about a tenth of the test rows
 
 
-def weights_for_light(trainers: Sequence[Trainer], repartitions: Sequence[TrainingRows]) -> OpticalWeights:
+def weights_for_light(trainers: Sequence[Trainer]) -> OpticalWeights:
     """Returns each repartition's optical weights, with the training rows that putting them in light takes."""
-    readouts = [trainer.train_for_light(rows) for trainer, rows in zip(trainers, repartitions, strict=True)]
+    readouts = [trainer.train_for_light() for trainer in trainers]
     if len({readout.in_light.filters.shape for readout in readouts}) > 1:
-        raise InputError(
-            "The repartitions' weights differ in their outputs or settles. Give weights of one kind."
-        )
+        raise InputError("The repartitions' weights differ in outputs or settles. Give weights of one kind.")
+    count = min(map(_anchor_count, trainers, readouts))
     anchors = []
     anchor_outputs = []
-    first = repartitions[0]
-    reader = trainers[0].reader
-    count = min(map(partial(_anchor_count, reader.station.noise_in_light), readouts, repartitions))
-    for readout, rows in zip(readouts, repartitions, strict=True):
-        factors = readout.in_light
-        sums = factors.sums(rows.hidden).T
+    for readout, trainer in zip(readouts, trainers, strict=True):
+        sums = readout.in_light.sums(trainer.rows.hidden).T
         # By rank, so that the constants suit the usual rows, and not only the extreme ones.
         chosen = np.array([spread_rows(each.argsort().argsort() * 1.0, count) for each in sums])
-        sums_a_filter = factors.filters.shape[-1]
+        sums_a_filter = readout.in_light.filters.shape[-1]
         chosen = chosen.reshape(-1, sums_a_filter * count)  # the sums of one filter are read together
-        anchors.append(rows.inputs[chosen])
+        anchors.append(trainer.rows.inputs[chosen])
         anchor_outputs.append(np.take_along_axis(sums, chosen.repeat(sums_a_filter, axis=0), axis=1))
     factored = [astuple(readout.factors) for readout in readouts if readout.factors]
+    first = trainers[0].rows
+    reader = trainers[0].reader
     first_masks_nodes = first.hidden[:, : len(reader.notches.nodes)]
     return OpticalWeights(
         weights=np.array([readout.weights for readout in readouts]),
@@ -69,14 +65,15 @@ def training_settings(config: Config) -> str:
     return f"rule {rule}, ridge {training.ridge}{weights}, {splits}"
 
 
-def _anchor_count(noise: Noise, readout: Readout, rows: TrainingRows) -> int:
+def _anchor_count(trainer: Trainer, readout: Readout) -> int:
     """Returns how many training rows are read in light for each sum, to fit its constants.
 
     It takes enough to make the constants' error harmless, but few beside the training rows.
     """
+    rows = trainer.rows
     factors = readout.in_light
     spread = factors.sums(rows.hidden).std(axis=0) + np.finfo(float).eps
-    error = output_noise(rows.hidden, factors.sum_weights, noise)
+    error = output_noise(rows.hidden, factors.sum_weights, trainer.reader.station.noise_in_light)
     if rows.variance is not None:
         error = np.hypot(error, np.sqrt(rows.variance @ factors.sum_weights**2))
     needed = math.ceil(_CONSTANTS * ((error / spread).max() / HARMLESS) ** 2)
