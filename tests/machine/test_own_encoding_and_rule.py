@@ -1,6 +1,5 @@
 """A user's encoding and rule, through every command."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from sklearn.linear_model import RidgeClassifier
 
 import labelm
-from lab import ROOT, Interrupter, opened, stepping, without_reports, write_config, write_table
+from lab import Interrupter, opened, stepping, without_reports, write_config, write_table
 from labelm.config import load_config
 from labelm.experiment.design import stored_encoder
 from labelm.machine import Machine, Simulation, evaluate
@@ -16,12 +15,22 @@ from labelm.session import layout
 from labelm.studies.scan_plan import plan_scan
 from labelm.studies.twin_layer import twin_simulation
 
-MANUAL = (ROOT / "docs" / "own-machines.md").read_text("utf-8")
-MORE = """
-from sklearn.linear_model import Ridge
+MINE = """
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier as Neighbours
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+def encode(u, lines): return np.exp(2j * u[:, lines % u.shape[1]])
+def rule(): return RidgeClassifier(alpha=1e-5)
+
+class Discriminant:
+    def fit(self, u, y):
+        self.lda = LinearDiscriminantAnalysis(n_components=1).fit(u, y)
+    def encode(self, u, lines):
+        return np.exp(0.05j * self.lda.transform(u) * lines)
 
 class Unseeded:
     def fit(self, u, y):
@@ -44,7 +53,7 @@ def nothing(): return 3
 
 @pytest.fixture(autouse=True)
 def mine(cli):
-    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1] + MORE, "utf-8")
+    Path("mine.py").write_text(MINE, "utf-8")
     write_config(Path("c.yaml"), {"task": {"dataset": "iris", "rows": 30}, "training": {"repartitions": 1}})
 
 
