@@ -21,7 +21,7 @@ from labelm.acquisition.controller import Controller
 from labelm.acquisition.outliers import OutlierTest
 from labelm.acquisition.state import BenchState
 from labelm.errors import LabelmError
-from labelm.experiment.hidden_layer import NodeReader
+from labelm.experiment.hidden_layer import NodeReader, Trainer
 from labelm.lifecycle import plan_new_rows
 from labelm.session import Session, layout
 from labelm.twins import Light
@@ -98,7 +98,7 @@ WITHOUT = {
     "tracking the dark": mock.patch.object(BenchState, "dark", property(lambda state: state.reference.dark)),
     "the test of each reading": mock.patch.object(OutlierTest, "suspects", none_suspect),
     "carrying rows": mock.patch.object(NodeReader, "carried", lambda _, rows, *__: rows.power),
-    "retraining": mock.patch("labelm.experiment.in_light.reading.moved", lambda _, rows, __: rows),
+    "retraining": mock.patch.object(Trainer, "moved", lambda trainer, _: trainer),
 }
 
 

@@ -16,7 +16,7 @@ from labelm.optics.masks import DIMMEST_FIELD, NodeTransfer, amplitude_at
 _NODE_NOISE = 0.03  # of each node's power
 _NODE_FLOOR = 1e-4  # of the open reading, so that no weight leans on a dark node
 # Each batch meets another bench: one of a few that have drifted, with errors of its own on each line.
-_BENCHES = 16
+_BENCHES = 16  # in opposite pairs, twice as many pairs as there are causes of drift
 _DRIFT = np.array([0.04, 0.04, 0.03, 0.15])  # a standard deviation for each of `optics.CAUSES`
 _LINE_LOSS = 0.012  # of the field, which is 0.1 dB
 _LINE_PHASE_RAD = 0.04

@@ -11,7 +11,7 @@ from labelm.learning.preparation import Scaling, feature_units
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
 from labelm.optics import Masks, Model
-from labelm.optics.masks import amplitude_at, random_masks, written_lines
+from labelm.optics.masks import amplitude_at, mapped, random_masks, written_lines
 
 _RANDOM_GAIN_RAD = 0.5  # about the width of an RBF kernel that suits standardised inputs
 _STARTING_GAIN_RAD = 0.1  # training starts from a machine that is nearly linear
@@ -28,11 +28,6 @@ def centring(scaling: Scaling, scaled: Floats) -> Floats:
     weights = width if scaling.projection is not None else width / feature_units(width, width * deviation)
     weights = weights / (np.linalg.norm(weights * deviation) or 1.0)
     return np.vstack([np.diag(weights), -scaled.mean(axis=0) * weights])
-
-
-def centred(linear_map: Floats, scaled: Floats) -> Floats:
-    """Returns the rows after a linear map whose last row is its constant."""
-    return np.asarray(scaled @ linear_map[:-1] + linear_map[-1])
 
 
 def draw_masks(scaling: Scaling, scaled: Floats, model: Model, count: int, seed: int) -> Masks:
@@ -60,7 +55,7 @@ def learn_masks(
     and a matrix on the readings of that many `photodiodes`.
     """
     linear_map = centring(scaling, scaled)
-    inputs = centred(linear_map, scaled)
+    inputs = mapped(scaled, linear_map)
     start = _drawn(scaled, model, count, seed, _STARTING_GAIN_RAD)
     shape = start.phase_rad.shape
     layer = [start.phase_rad.reshape(shape[0], -1), np.full(shape[1:], _OPENING)]

@@ -7,15 +7,17 @@ import numpy as np
 
 from labelm.arrays import Floats
 from labelm.learning.descent import Backward, descend
-from labelm.learning.masks import centred, centring
+from labelm.learning.masks import centring
 from labelm.learning.preparation import Scaling
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
+from labelm.optics.masks import mapped
 
 DigitalLayer = Callable[[Floats], Floats]
 """Takes scaled rows to rows × units."""
 
 _NETWORK_STREAM = 22
+_STARTING_SLOPE = 0.5  # the inputs have a norm of about 1, so that the sums start with a spread near 1
 _NODE_SIZE = 0.03  # the rules' penalties are made for units about as large as nodes
 
 
@@ -25,9 +27,9 @@ def trained_network(
     """Returns a layer of rectifiers and its output weights, trained together on these rows."""
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
-    start = 0.5 * rng.standard_normal((len(linear_map), units))
-    (first,), readout = descend([start], rectifiers, centred(linear_map, scaled), target, goal, rng)
-    return lambda rows: np.maximum(centred(first, centred(linear_map, rows)), 0), readout
+    start = _STARTING_SLOPE * rng.standard_normal((len(linear_map), units))
+    (first,), readout = descend([start], rectifiers, mapped(scaled, linear_map), target, goal, rng)
+    return lambda rows: np.maximum(mapped(mapped(rows, linear_map), first), 0), readout
 
 
 def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain: float) -> DigitalLayer:
@@ -39,7 +41,7 @@ def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain
     linear_map = centring(scaling, scaled)
     weights = gain * rng.standard_normal((scaled.shape[1], units))
     first = np.vstack([weights, rng.uniform(0, math.tau, units)])
-    return lambda rows: _NODE_SIZE * np.cos(centred(first, centred(linear_map, rows)))
+    return lambda rows: _NODE_SIZE * np.cos(mapped(mapped(rows, linear_map), first))
 
 
 def rectifiers(sums: Floats, settings: list[Floats], _: np.random.Generator) -> tuple[Floats, Backward]:

@@ -15,7 +15,7 @@ from labelm.optics.noise import Noise
 
 _KEY = "training.rule"
 _SAME_OUTPUT = 1e-5  # of the outputs' range; far below what light resolves
-_ROWS_TO_TEST_LINEARITY = 200
+_ROWS_TO_TEST_LINEARITY = 200  # any bend that matters shows among so many, and a slow estimator stays quick
 
 
 @dataclass(frozen=True, eq=False)

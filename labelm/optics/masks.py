@@ -47,11 +47,11 @@ class Masks:
 
     def fields(self, inputs: Floats) -> Complexes:
         """Returns the input filter's field transmission, rows × masks × `LINES`, for rows × inputs."""
-        written = np.exp(1j * _mapped(inputs, self.phase_rad))
+        written = np.exp(1j * mapped(inputs, self.phase_rad))
         if self.amplitude is not None:
             written *= self.amplitude
         if self.opening is not None:
-            written *= amplitude_at(_mapped(inputs, self.opening))
+            written *= amplitude_at(mapped(inputs, self.opening))
         result = np.ones((len(inputs), len(self), len(LINES)), np.complex128)
         result[..., self.lines + SPAN] = written
         return result
@@ -123,7 +123,8 @@ def random_masks(lines: Ints, inputs: int, streams: list[np.random.Generator], g
     return Masks(lines, np.stack(each, axis=1))
 
 
-def _mapped(inputs: Floats, linear_map: Floats) -> Floats:
+def mapped(inputs: Floats, linear_map: Floats) -> Floats:
+    """Returns the rows after a linear map whose last row is its constant."""
     return np.asarray(np.tensordot(inputs, linear_map[:-1], 1) + linear_map[-1])
 
 

@@ -21,7 +21,7 @@ from labelm.session.layout import TrainingRows
 from labelm.tasks import Task, is_known
 
 _MOST_KEPT_ROWS = 5000  # enough to train linear weights again, in a few MB
-_ROWS_LISTED = 10
+_ROWS_LISTED = 10  # keeps a note to a line or two; the table of predictions marks them all
 
 
 def refuse_unless_trained(session: Session) -> None:

@@ -163,7 +163,10 @@ def _weights(session: Session) -> list[Block]:
     lines_drawn = np.count_nonzero(session.get(layout.HIDDEN_MASKS) == 0)
     if any(nodes > lines_drawn for _, nodes, _ in shapes):
         caption += " Those of the first mask are shown."
-    if layout.WEIGHT_FILTERS in session:
+    encoder = stored_encoder(session)
+    if encoder and encoder.digital_last_step:
+        caption += f" {encoder.digital_last_step} These weights are the filters and that map together."
+    elif layout.WEIGHT_FILTERS in session:
         caption += (
             " The readout filter sends lines with positive weights to one port, and negative ones to "
             "another. Each sign is scaled to its largest weight, and corrected for the filter's losses."

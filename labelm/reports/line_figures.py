@@ -26,6 +26,7 @@ from labelm.wording import counted
 MOST_ROWS = 300
 
 _FLOOR_DB = -40
+_PERCENT = "power\ntransmission (%)"
 _MOST_BARS_A_LINE = 3
 _MOST_TICKS = 12
 
@@ -102,22 +103,34 @@ def weights_figure(session: Session) -> Figure:
     output = "output" if session.task.output_names is None else "s.d."
     sizes = output_sizes(session)
     unit = f"weight ({output} per\nfull comb's power)"
-    panels = []
+    panels: list[tuple[str, str, Floats, tuple[str, ...]]] = []
     for mode, (weights, _) in readout_weights(session).items():
-        panels.append((f"{mode} readout", unit, (weights[0, : len(lines)] / sizes).T))
+        panels.append((f"{mode} readout", unit, (weights[0, : len(lines)] / sizes).T, names))
     filters = session.find(layout.WEIGHT_FILTERS)
-    if filters:
+    is_drawn = np.isin(LINES, lines)
+    factors = filters and session.get(layout.OPTICAL_WEIGHTS).factors
+    if filters and factors:
+        first_masks = list(map(Filter, filters.attenuation_db[0], filters.port[0]))[
+            :: factors.filters.shape[2]
+        ]
+        ports = session.config.bench.readout_filter.ports
+        passed = np.array([each.transmission(port) for each in first_masks for port in ports])
+        readings = tuple(
+            f"settle {number} port {port}" for number in range(len(first_masks)) for port in ports
+        )
+        panels.append(("filters, before the digital step", _PERCENT, 100 * passed[:, is_drawn], readings))
+    elif filters:
         plus, minus, *_ = session.config.bench.read_ports
         masks = filters.port.shape[1] // len(names)
-        first_masks = map(Filter, filters.attenuation_db[0, ::masks], filters.port[0, ::masks])
+        first_masks = list(map(Filter, filters.attenuation_db[0, ::masks], filters.port[0, ::masks]))
         signed = np.array([each.transmission(plus) - each.transmission(minus) for each in first_masks])
         title = f"filter: + to port {plus}, − to port {minus}"
-        panels.append((title, "power\ntransmission (%)", 100 * signed[:, np.isin(LINES, lines)]))
-    as_bars = len(names) <= _MOST_BARS_A_LINE
+        panels.append((title, _PERCENT, 100 * signed[:, is_drawn], names))
+    as_bars = len(names) <= _MOST_BARS_A_LINE and not factors
     height_inches = 0.8 + (1.45 if as_bars else 2.1) * len(panels)
     figure = session_figure(session, "The weights", height_inches)
     plots = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    for plot, (title, unit, values) in zip(plots, panels, strict=True):
+    for plot, (title, unit, values, labels) in zip(plots, panels, strict=True):
         if as_bars:
             _draw_bars(plot, lines, values, names)
             plot.set_ylabel(unit)
@@ -125,11 +138,11 @@ def weights_figure(session: Session) -> Figure:
             largest = np.abs(values).max() or 1.0
             _draw_map(plot, lines, values, "RdBu", (-largest, largest))
             figure.colorbar(plot.images[0], label=unit, aspect=10, pad=0.02)
-            ticks = evenly(len(names), _MOST_TICKS)
-            plot.set_yticks(ticks, [literal(names[tick], 16) for tick in ticks])
+            ticks = evenly(len(labels), _MOST_TICKS)
+            plot.set_yticks(ticks, [literal(labels[tick], 16) for tick in ticks])
         plot.set_title(title)
     plots[-1].set(xlabel=line_label(session), xlim=_extent(lines))
-    if 1 < len(names) <= _MOST_BARS_A_LINE:
+    if as_bars and len(names) > 1:
         legend_below(figure)
     return figure
 

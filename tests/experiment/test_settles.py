@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from lab import Interrupter, Moment, carry_on, opened, plan, replay, run, write_table
+from labelm.archive.methods import methods_table
 from labelm.config import load_config
 from labelm.errors import InputError
 from labelm.learning import descent
 from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
 from labelm.machine import Machine, Problem, Simulation, TrainingSet, evaluate, scores_of
 from labelm.optics import NODES
+from labelm.reports import leave_report
+from labelm.reports.tables import session_tables
 from labelm.tables import load_task
 from labelm.twins import Light
 
@@ -82,6 +85,11 @@ def test_it_is_planned_resumed_replayed_and_used_on_new_rows_and_owns_up_to_the_
         run(planned, tmp_path, Interrupter(planned.cost.settles - 60))
     summary = carry_on(stopped.value.session.path)
     assert accuracy(summary) > 0.95 and replay(opened(summary))["reproduced"]
+    session = opened(summary)
+    page = leave_report(Path(summary["session"])).read_text("utf-8")
+    assert "last step is digital" in page and 'id="weights"' in page
+    assert "30 parameters" in dict(methods_table(session, session.summary))["The computer after the optics"]
+    assert set(session_tables(session)["weight_filters"]["output"]) == {"settle 0", "settle 1"}
     new = Path(write_table(tmp_path / "new.csv", POINTS[:12], CLASSES[:12]))
     predicted = run(plan_new_rows(Path(summary["session"]), new, dry_run=False), tmp_path)
     assert accuracy(predicted) == 1 and opened(predicted).log.done["optical 0"] == 2 * 12

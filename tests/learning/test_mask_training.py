@@ -5,12 +5,12 @@ from labelm.config import BenchConfig, Config, EncodingConfig
 from labelm.learning import Goal, Repartitions, Scaling
 from labelm.learning.descent import gradient
 from labelm.learning.mask_training import FilteredUnits, OpticalUnits
-from labelm.learning.masks import centred, centring, draw_masks, learn_masks
+from labelm.learning.masks import centring, draw_masks, learn_masks
 from labelm.learning.networks import rectifiers
 from labelm.machine import Machine, Problem, TrainingSet
 from labelm.machine.mask_encodings import TrainedMaskEncoder
 from labelm.optics import NODES, Filter, FilterParameters, NodeTransfer, Notches, Setting, Settings
-from labelm.optics.masks import lit_nodes, written_lines
+from labelm.optics.masks import lit_nodes, mapped, written_lines
 from labelm.tasks import Task
 
 MODEL = BenchConfig().expected.changed(
@@ -128,7 +128,7 @@ def test_weights_are_corrected_for_nodes_that_read_otherwise():
 def test_inputs_do_not_depend_on_a_features_unit():
     features = np.random.default_rng(0).normal(size=(200, 3)) * [1, 30, 1000]
     scaling, scaled = prepared(features)
-    inputs = centred(centring(scaling, scaled), scaled)
+    inputs = mapped(scaled, centring(scaling, scaled))
     np.testing.assert_allclose(inputs, (features - features.mean(axis=0)) / features.std(axis=0) / 3**0.5)
 
 
@@ -137,7 +137,7 @@ def test_images_keep_their_principal_components_in_proportion():
     scaling = Scaling.fit(images, 5)
     scaled = scaling.apply(images)
     singular = np.linalg.svd(images - images.mean(axis=0), compute_uv=False)[:5]
-    sizes = centred(centring(scaling, scaled), scaled).std(axis=0)
+    sizes = mapped(scaled, centring(scaling, scaled)).std(axis=0)
     np.testing.assert_allclose(sizes, singular / np.linalg.norm(singular))
 
 

@@ -90,7 +90,8 @@ class WeightSet:
         """Returns what the log has of each round of anchors that was begun, finished or not."""
         rounds: list[Readings] = []
         while True:
-            found = self.reader.station.recorded(self._anchor_name, self.anchors, self._round(len(rounds)))
+            rows = self._round(len(rounds))
+            found = self.reader.station.recorded(f"anchor {self.label}", self.anchors, rows)
             if not found.taken.any():
                 return rounds
             rounds.append(found)
@@ -98,20 +99,18 @@ class WeightSet:
     def measure_anchors(self, round_number: int) -> Readings:
         """Reads a round of anchors, and returns it."""
         rows = self._round(round_number)
-        return self.reader.station.measure(self._anchor_name, self.anchors, rows)
+        return self.reader.station.measure(f"anchor {self.label}", self.anchors, rows)
 
     def logged_rows(self, inputs: Inputs, rows: Ints) -> Readings:
         """Returns what the log has of these rows, through these weights."""
-        return self.reader.station.recorded(
-            self._row_name, _through(self.filters, self.reader, inputs[rows]), rows
-        )
+        measurements = _through(self.filters, self.reader, inputs[rows])
+        return self.reader.station.recorded(f"optical {self.label}", measurements, rows)
 
     def measure_rows(self, inputs: Inputs, rows: Ints, drift: Floats) -> Bools:
         """Reads these rows through these weights while the bench is near `drift`, and returns which count."""
         measurements = _through(self.filters, self.reader, inputs[rows])
-        return self.reader.station.measure(
-            self._row_name, measurements, rows, partial=True, for_drift=drift
-        ).taken
+        name = f"optical {self.label}"
+        return self.reader.station.measure(name, measurements, rows, partial=True, for_drift=drift).taken
 
     def anchor_miss(self, anchors: Readings, goal: Goal) -> float:
         """Returns how far the anchors lie from their own fit, over the spread of their outputs."""
@@ -155,14 +154,6 @@ class WeightSet:
         importance = ((matrix / goal.output_sizes(self.anchor_sums.T @ matrix)) ** 2).mean(axis=1)
         spread = self.anchor_sums.var(axis=1) @ importance
         return float(np.sqrt(variance_by_sum @ importance / max(spread, 1e-30)))
-
-    @property
-    def _anchor_name(self) -> str:
-        return f"anchor {self.label}"
-
-    @property
-    def _row_name(self) -> str:
-        return f"optical {self.label}"
 
     def _round(self, number: int) -> range:
         return range(number * len(self.anchors), (number + 1) * len(self.anchors))

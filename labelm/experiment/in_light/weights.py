@@ -15,7 +15,6 @@ from labelm.learning import Readout
 from labelm.learning.factors import Factors
 from labelm.learning.light_noise import output_noise
 from labelm.learning.selection import spread_rows
-from labelm.optics.noise import Noise
 from labelm.session.layout import OpticalWeights
 
 _CONSTANTS = 3  # of a sum: one for each of two readings, and an offset
