@@ -61,6 +61,19 @@ def shortcuts(request):
         yield
 
 
+@pytest.fixture
+def quick():
+    """The same, for any other test that looks at no file while it is written."""
+    with without_repeated_work():
+        yield
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """A report's figures are put together, but not laid out and drawn, which takes most of its time."""
+    monkeypatch.setattr("matplotlib.figure.Figure.draw", lambda figure, renderer: None)
+
+
 @pytest.fixture(autouse=True, scope="module")
 def guardians(request):
     """A guardian costs a Python's start, and acts only once its run has died. Its own tests start one."""

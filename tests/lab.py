@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import yaml
 from benches import remembered_baseline
 
 from labelm import lifecycle
@@ -78,9 +79,16 @@ def without_reports():
         yield
 
 
+def remembered_yaml(document, *, dump=yaml.dump, texts={}, **options):  # noqa: B006 (it is the memory)
+    key = repr((document, options))
+    if key not in texts:
+        texts[key] = dump(document, **options)
+    return texts[key]
+
+
 @contextmanager
 def without_repeated_work():
-    """A dry run's file is written once, when it closes. Equal baselines are trained once."""
+    """A dry run's file is written once, when it closes. Equal baselines and YAML texts are made once."""
     close = SessionFile.close
 
     def unless_dry(method):
@@ -96,6 +104,7 @@ def without_repeated_work():
         mock.patch.object(SessionFile, "rewrite", unless_dry(SessionFile.rewrite)),
         mock.patch.object(SessionFile, "write", unless_dry(SessionFile.write)),
         mock.patch("labelm.machine.scoring.baseline", remembered_baseline),
+        mock.patch("yaml.dump", remembered_yaml),
     ):
         yield
 

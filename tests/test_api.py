@@ -9,6 +9,8 @@ import lab
 import labelm
 from labelm.studies.estimator import CombTransformer
 
+pytestmark = pytest.mark.usefixtures("quick", "undrawn")
+
 IRIS = lab.ROOT / "configs" / "iris.yaml"
 QUICK = {"training.repartitions": np.int64(2), "readout.nodes": 2, "readout.modes": "digital"}
 

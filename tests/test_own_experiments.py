@@ -15,6 +15,8 @@ from labelm.emulator import Faults
 from labelm.optics import LINES, NODES, Notches
 from labelm.session import Session
 
+pytestmark = pytest.mark.usefixtures("quick", "undrawn")
+
 MANUAL = (ROOT / "docs" / "own-experiments.md").read_text("utf-8")
 IDEAL = {"model": {"ideal": True, "epsilon": 0}}
 
@@ -157,7 +159,7 @@ def test_a_config_may_be_a_dict_and_a_notebook_sees_the_progress(tmp_path, monke
 @pytest.mark.parametrize("level_dbm", [None, -17])
 def test_neither_a_pause_nor_a_fault_moves_the_rf_from_where_the_user_set_it(tmp_path, level_dbm):
     with labelm.bench({"task": {"dataset": "iris"}}, out=tmp_path) as bench:
-        opening, runner = len(Session.read(bench.path).log), bench._live.runner
+        opening, runner = len(bench._live.log), bench._live.runner
         bench.set_rf(level_dbm)
         runner.pause(60)
         light = runner.instruments.photodiodes._light

@@ -10,6 +10,8 @@ import labelm
 from labelm import InputError
 from labelm.reports.axes import axis_label
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 CODE = """
 def scaled(bench, gain, top_k=1, Lines=()):
     Lines and Lines.append(0)

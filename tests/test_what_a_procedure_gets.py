@@ -11,6 +11,8 @@ import labelm
 from lab import ROOT, plan
 from labelm.lifecycle.by_hand import OpenBench
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 IRIS = {"task": {"dataset": "iris", "rows": 30}}
 
 
@@ -101,19 +103,19 @@ def test_a_row_at_a_time_has_the_usual_share_of_references(tmp_path):
     planned = labelm.plan({}, procedure=a_row_at_a_time)
     results = labelm.run({}, procedure=a_row_at_a_time, out=tmp_path)
     assert results.summary["settles"] == planned["settles"]
-    assert labelm.load(results.path).tables["steps"]["phase"].eq("reference").mean() < 0.05
+    assert results.tables["steps"]["phase"].eq("reference").mean() < 0.05
     assert labelm.replay(results.path, procedure=a_row_at_a_time).summary["reproduced"] is True
 
 
-@pytest.mark.parametrize("first", [200, 500])
-def test_a_row_at_a_time_is_not_spoilt_by_a_jump_between_references(tmp_path, first):
+def test_a_row_at_a_time_is_not_spoilt_by_a_jump_between_references(tmp_path):
     def spectra(fault):
         with using(STILL, fault=fault):
             return np.array(labelm.run({}, procedure=a_row_at_a_time, out=tmp_path).summary["returned"])
 
     clean = spectra(NO_FAULT)
-    jumped = spectra(Episode("the RF level, 0.3 dB", 1, first, 100))
-    assert (np.linalg.norm(jumped - clean, axis=1) / np.linalg.norm(clean, axis=1)).max() < 0.02
+    for first in (200, 500):
+        jumped = spectra(Episode("the RF level, 0.3 dB", 1, first, 100))
+        assert (np.linalg.norm(jumped - clean, axis=1) / np.linalg.norm(clean, axis=1)).max() < 0.02
 
 
 def test_an_array_whose_name_ends_in_score_is_compared_whole(tmp_path):

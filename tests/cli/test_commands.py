@@ -1,5 +1,6 @@
 import errno
 import io
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,12 +15,14 @@ from labelm.config import load_bench
 from labelm.optics import NODES
 from labelm.session import SessionFile
 
-QUICK = ("--set", "task.rows=20", "--set", "training.repartitions=2")
+pytestmark = pytest.mark.usefixtures("quick", "undrawn")
+
+QUICK = ("--set", "task.rows=20", "--set", "training.repartitions=2", "--set", "readout.nodes=8")
 
 
 @pytest.fixture
 def cli(cli):
-    cli("init")
+    shutil.copytree(ROOT / "configs", ".", dirs_exist_ok=True)
     return cli
 
 
@@ -41,6 +44,8 @@ def test_init_keeps_a_config_that_is_already_there(cli):
     Path("iris.yaml").write_text("mine")
     assert cli("init").status == 0
     assert Path("iris.yaml").read_text() == "mine"
+    assert cli("init", "new").status == 0
+    assert cli("plan", "new/iris.yaml", *QUICK).status == 0
 
 
 @pytest.mark.with_report
@@ -117,12 +122,19 @@ def test_calibrate_writes_a_new_bench_file_and_a_figure_but_not_from_a_poor_fit(
     assert not Path("poor.yaml").exists()
 
 
-def test_predict_writes_a_table_of_predictions(cli):
-    (ran,) = cli("run", "iris.yaml", "--json", "--set", "training.repartitions=1").json
+def test_predict_writes_and_shows_its_predictions_and_takes_the_users_word_on_an_ambiguous_table(cli):
+    (ran,) = cli("run", "iris.yaml", "--json", "--set=task.rows=45", "--set=training.repartitions=1").json
     Path("new.csv").write_text("5.1,3.5,1.4,0.2\n6.9,3.2,5.7,2.3\n")
-    (summary,) = cli("predict", ran["session"], "new.csv", "--json").json
-    _, first, second = Path(summary["predictions"]).read_text("utf-8-sig").splitlines()
+    assert "row 1: setosa (optical)" in cli("predict", ran["session"], "new.csv", "--out", "new").out
+    (table,) = Path("new").glob("*.csv")
+    _, first, second = table.read_text("utf-8-sig").splitlines()
     assert ("setosa" in first, "virginica" in second) == (True, True)
+
+    Path("new.csv").write_text("5,125;3,525;1,425;1,225\n")
+    assert '--set "task.decimal=,"' in cli("predict", ran["session"], "new.csv").err
+    (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
+    assert opened(predicted).contents["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]
+    assert Path(predicted["predictions"]).exists()
 
 
 MY_METER = """
@@ -181,12 +193,6 @@ def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, words, message):
     assert (outcome.status, message in outcome.err, outcome.err.count("\n")) == (2, True, 1)
 
 
-def test_predictions_are_shown_in_the_terminal(cli):
-    Path("new.csv").write_text("5.1,3.5,1.4,0.2\n")
-    (ran,) = cli("run", "iris.yaml", "--json", "--set", "training.repartitions=1").json
-    assert "row 1: setosa (optical)" in cli("predict", ran["session"], "new.csv").out
-
-
 def test_a_run_that_fails_its_checks_says_that_a_changed_config_needs_a_new_run(cli):
     outcome = cli("run", "iris.yaml", "--set", "model.laser_offset_ghz=8", *QUICK)
     assert "If you change the config, start a new run" in outcome.err
@@ -211,14 +217,6 @@ def test_a_disk_that_is_full_from_the_start_is_named(cli, monkeypatch):
     monkeypatch.setattr(SessionFile, "rewrite", refuse)
     outcome = cli("run", "iris.yaml", *QUICK)
     assert (outcome.status, "iris-simulated.h5 cannot be written (No space" in outcome.err) == (1, True)
-
-
-def test_predict_takes_the_users_word_on_an_ambiguous_table(cli):
-    Path("new.csv").write_text("5,125;3,525;1,425;1,225\n")
-    (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
-    assert '--set "task.decimal=,"' in cli("predict", ran["session"], "new.csv").err
-    (predicted,) = cli("predict", ran["session"], "new.csv", "--json", "--set", "task.decimal=,").json
-    assert opened(predicted).contents["data/features"].tolist() == [[5.125, 3.525, 1.425, 1.225]]
 
 
 def test_a_plan_imports_none_of_the_slow_libraries(tmp_path):

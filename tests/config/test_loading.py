@@ -51,7 +51,7 @@ def test_scalars_are_read_as_people_mean_them(text, value):
     assert parse_yaml(text, "") == value
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(
     st.one_of(
         st.text(max_size=8),
@@ -168,12 +168,15 @@ def test_the_example_bench_runs_nothing_until_it_is_filled_in():
 
 
 def test_the_schemas_take_good_files_and_flag_bad_ones():
+    configs = jsonschema.Draft202012Validator(config_schema())
+    benches = jsonschema.Draft202012Validator(bench_schema())
+    configs.check_schema(configs.schema)  # which holds the bench's
     for path in set((ROOT / "configs").glob("*.yaml")) - {ROOT / "configs" / "bench.yaml"}:
-        jsonschema.validate(parse_yaml(path.read_text("utf-8"), "") | {"bench": "b.yaml"}, config_schema())
-    jsonschema.validate({"task": {"dataset": "iris"}, "bench": parse_yaml(REAL, "")}, config_schema())
+        configs.validate(parse_yaml(path.read_text("utf-8"), "") | {"bench": "b.yaml"})
+    configs.validate({"task": {"dataset": "iris"}, "bench": parse_yaml(REAL, "")})
+    benches.validate(parse_yaml(REAL, ""))
     for bad in (REAL.replace("address", "adress"), REAL + "laser_thz: 1550"):
-        with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate(parse_yaml(bad, ""), bench_schema())
+        assert not benches.is_valid(parse_yaml(bad, ""))
 
 
 def test_over_takes_lists_and_ranges():

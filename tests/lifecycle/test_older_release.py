@@ -12,6 +12,8 @@ from lab import ROOT
 from labelm.learning import score
 from labelm.session import Session
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 
 @pytest.fixture
 def old(cli, tmp_path):

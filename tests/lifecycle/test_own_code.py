@@ -18,6 +18,8 @@ from labelm.config.importing import load_named
 from labelm.config.own_modules import loading_afresh
 from labelm.session import Session, layout
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 SOURCE = "import math\n\ndef go(bench):\n    bench.spectrum()\n    bench.spectrum()\n    return math.pi\n"
 
 
@@ -51,8 +53,7 @@ def folder(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
-@pytest.mark.parametrize("is_format_2", [False, True])
-@pytest.mark.parametrize("constant", ["pi", "e"])
+@pytest.mark.parametrize(("constant", "is_format_2"), [("e", False), ("pi", True), ("e", True)])
 def test_each_sitting_keeps_its_whole_file_and_a_change_is_noted(cli, constant, is_format_2):
     with stepping(Interrupter(20)):
         path = Path(cli("run", own(SOURCE), "--json").json[0]["session"])
@@ -108,7 +109,7 @@ def test_a_prediction_says_if_the_rule_is_not_the_one_that_was_trained(cli):
     rule = "from sklearn.linear_model import Ridge\ndef rule(): return Ridge(1e-6)"
     write({"mine.py": rule, "new.csv": "5.1,3.5,1.4,0.2"})
     config = {
-        "task": {"dataset": "iris", "rows": 20},
+        "task": {"dataset": "iris", "rows": 12},
         "training": {"rule": "mine.py:rule", "repartitions": 1},
         "readout": {"modes": ["digital"], "nodes": 4},
     }

@@ -14,6 +14,8 @@ from labelm.catalog import Index, select
 from labelm.serve.board import Look
 from labelm.serve.views import table_view
 
+pytestmark = pytest.mark.usefixtures("quick", "undrawn")
+
 ODD_NAME = r"Two $\layers$ <b>"
 MINE = f"""
 import numpy as np

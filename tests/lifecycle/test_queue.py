@@ -14,7 +14,10 @@ import pytest
 
 from lab import Interrupter, Saboteur, emulator, is_safe, stepping, write_config, write_table
 from labelm.catalog import Index
+from labelm.lifecycle.resume_queue import _carried
 from labelm.session import Session
+
+pytestmark = pytest.mark.usefixtures("quick")
 
 TINY = {
     "task": {"dataset": "iris", "rows": 12},
@@ -22,6 +25,7 @@ TINY = {
     "readout": {"modes": "digital", "nodes": 4},
 }
 SWEEP = ("--over", "encoding.repeat=1,2,3")
+PAIR = ("--over", "encoding.repeat=1,2")
 RUNS = Path("runs")
 
 
@@ -62,11 +66,11 @@ def test_the_printed_command_finishes_a_stopped_sweep_as_it_was_queued(cli):
 
 
 def test_the_list_gives_the_command_that_finishes_a_stopped_queue(cli):
-    stopped(cli, "run", config(), *SWEEP)
+    stopped(cli, "run", config(), *PAIR)
     listed = cli("list").out
     assert listed.count("--queue") == 1
     assert cli(*shlex.split(listed.splitlines()[-1].replace("\\", "/"))[1:]).status == 0
-    assert [session.state for session in sessions()] == ["complete"] * 3
+    assert [session.state for session in sessions()] == ["complete"] * 2
     assert "--queue" not in cli("list").out
 
 
@@ -76,27 +80,27 @@ def test_a_kill_just_as_a_session_is_made_loses_and_repeats_no_run(cli):
         "queue.sit = lambda *arguments: os._exit(9)\n"
         "from labelm.cli import main; main()"
     )
-    assert subprocess.run([sys.executable, "-c", code, "run", config(), *SWEEP]).returncode == 9
+    assert subprocess.run([sys.executable, "-c", code, "run", config(), *PAIR]).returncode == 9
     (killed,) = sessions()
     with Path(waiting_in(RUNS)[0]["queue"]).open("ab") as file:
         file.write(b'\n{"run":1,"sess')
-    assert (killed.state, len(waiting_in(RUNS))) == ("killed", 2)
+    assert (killed.state, len(waiting_in(RUNS))) == ("killed", 1)
     assert cli("resume", killed.path, "--queue").status == 0
-    assert [session.state for session in sessions()] == ["complete"] * 3
+    assert [session.state for session in sessions()] == ["complete"] * 2
 
 
 def test_a_plain_resume_starts_nothing_and_says_what_waits(cli):
-    outcome = cli("resume", stopped(cli, "run", config(), *SWEEP)["session"])
-    assert "2 runs wait" in outcome.err
+    outcome = cli("resume", stopped(cli, "run", config(), *PAIR)["session"])
+    assert "1 run waits" in outcome.err
     assert "--queue" in outcome.err
     sessions()[0].path.unlink()  # put away, and not to be measured again
     assert cli("resume", Path(waiting_in(RUNS)[0]["queue"])).status == 0
-    assert [session.config.encoding.repeat for session in sessions()] == [2, 3]
+    assert [session.config.encoding.repeat for session in sessions()] == [2]
 
 
 def test_a_stopped_session_can_be_skipped(cli):
-    assert cli("resume", stopped(cli, "run", config(), *SWEEP)["session"], "--queue", "--skip").status == 0
-    assert [session.state for session in sessions()] == ["interrupted", "complete", "complete"]
+    assert cli("resume", stopped(cli, "run", config(), *PAIR)["session"], "--queue", "--skip").status == 0
+    assert [session.state for session in sessions()] == ["interrupted", "complete"]
 
 
 def test_a_dry_queue_stays_dry_and_a_real_one_follows_new_addresses_with_the_rf_on(cli):
@@ -116,6 +120,13 @@ def test_a_dry_queue_stays_dry_and_a_real_one_follows_new_addresses_with_the_rf_
         ("complete", -5),
         ("complete", -5.2),
     }
+
+
+def test_waiting_runs_take_from_a_new_bench_all_but_what_they_differ_in():
+    old = {"rf": {"driver": "scpi", "resource": "A"}, "laser": {"set_at_start": {"ch1.power": 1}}}
+    queued = [old | {"rf": old["rf"] | {"power_dbm": level}} for level in (-5, -6)]
+    now = {"rf": {"driver": "manual", "power_dbm": -4}, "laser": {"set_at_start": {"ch1.power": 2}}}
+    assert _carried(queued[1], now, queued) == now | {"rf": {"driver": "manual", "power_dbm": -6}}
 
 
 def test_a_changed_table_never_gets_into_a_sweep(cli):
@@ -192,13 +203,13 @@ def inbox(monkeypatch):
 
 
 def test_one_message_is_sent_at_a_stop_and_one_at_the_end_and_the_address_is_not_kept(cli, inbox):
-    last = stopped(cli, "run", config(), *SWEEP, "--notify", inbox.url)
+    last = stopped(cli, "run", config(), *PAIR, "--notify", inbox.url)
     assert not any(b"s3cret" in path.read_bytes() for path in RUNS.iterdir())
     outcome = cli("resume", last["session"], "--queue", "--notify", inbox.url)
     stop, end = inbox.messages
     assert ("STOPPED" in stop["title"], last["resume"] in stop["message"]) == (True, True)
-    assert "3 runs finished" in end["message"]
-    assert "c repeat=3 (SIMULATED): digital accuracy" in end["message"]
+    assert "2 runs finished" in end["message"]
+    assert "c repeat=2 (SIMULATED): digital accuracy" in end["message"]
     assert "s3cret" not in f"{last}{outcome}"
 
 

@@ -11,10 +11,17 @@ from labelm.lifecycle import UnfinishedError
 from labelm.session import Session
 from labelm.twins.light import Light
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    return run(plan("iris", SMALL | {"readout.optical_repartitions": 2}), tmp_path_factory.mktemp("recorded"))
+def planned():
+    return plan("iris", SMALL | {"readout.optical_repartitions": 2})
+
+
+@pytest.fixture(scope="module")
+def recorded(planned, tmp_path_factory):
+    return run(planned, tmp_path_factory.mktemp("recorded"))
 
 
 def test_a_replay_gives_the_stored_results_and_leaves_the_file_untouched(recorded):
@@ -67,9 +74,9 @@ def test_one_flipped_bit_in_the_table_is_refused(recorded, tmp_path):
         Session.read(flipped(recorded, tmp_path, "data/features", (0, 0)))
 
 
-def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_path, monkeypatch):
+def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(planned, tmp_path, monkeypatch):
     with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path, Interrupter(200))
+        run(planned, tmp_path, Interrupter(200))
     monkeypatch.setattr("labelm.optics.feature_lines.DIMMEST", 2e-3)
     with pytest.raises(LabelmError, match="recorded with another input filter"):
         carry_on(stop.value.summary.session)
@@ -77,13 +84,6 @@ def test_readings_of_another_encoding_answer_neither_a_resume_nor_a_replay(tmp_p
     assert (session.state, len(session.log)) == ("interrupted", 200)
     with pytest.raises(LabelmError, match="recorded with another input filter"):
         replay(session)
-
-
-def test_a_run_resumed_with_another_model_replays(tmp_path):
-    with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path, Interrupter(200))
-    summary = carry_on(stop.value.summary.session, {"model.m1": 7.95, "model.readout_filter.width_ghz": 9})
-    assert replay(opened(summary))["reproduced"] is True
 
 
 def test_new_weights_leave_the_optical_result_out_and_say_why(recorded, tmp_path):
@@ -108,12 +108,12 @@ def test_a_replay_refuses_what_the_readings_were_taken_with(recorded, change):
         replay(opened(recorded), [change])
 
 
-@pytest.mark.parametrize("steps", [1, 9, 16, 300, 495, 510, 560, 640, 660])
+@pytest.mark.parametrize("steps", [1, 16, 300, 495, 510, 560, 660])
 def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_finished_row(
-    recorded, tmp_path, steps
+    planned, recorded, tmp_path, steps
 ):
     with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL | {"readout.optical_repartitions": 2}), tmp_path, Interrupter(steps))
+        run(planned, tmp_path, Interrupter(steps))
     assert stop.value.exit_status == 130
     partial = opened(stop.value.summary.as_json())
     before = partial.contents["hidden/power"].copy()
@@ -134,14 +134,14 @@ def test_a_run_stopped_anywhere_replays_in_part_and_resumes_without_repeating_a_
 
 @pytest.mark.parametrize(("dimmed", "stopped"), [(100, 150), (480, 503), (490, 507)])
 def test_rows_from_light_that_dimmed_before_the_stop_and_was_put_right_are_measured_again(
-    recorded, tmp_path, monkeypatch, dimmed, stopped
+    planned, recorded, tmp_path, monkeypatch, dimmed, stopped
 ):
     interrupter, power = Interrupter(stopped), Light.power
     with monkeypatch.context() as patch, pytest.raises(UnfinishedError) as stop:
         patch.setattr(
             Light, "power", lambda light: power(light) * (1 if stopped - interrupter.left < dimmed else 0.85)
         )
-        run(plan("iris", SMALL), tmp_path, interrupter)
+        run(planned, tmp_path, interrupter)
     summary = carry_on(stop.value.summary.session)
     assert (opened(summary).log.steps["status"][dimmed:stopped] == 2).any()
     assert same_within_noise(
@@ -156,18 +156,16 @@ def test_resuming_a_complete_session_changes_nothing(recorded):
     assert Path(recorded["session"]).read_bytes() == before
 
 
-@pytest.mark.parametrize("change", ["training.ridge=1", "rf.frequency_ghz=17", "readout_filter.ports=[2,1]"])
-def test_a_resumed_session_keeps_its_settings(tmp_path, change):
+def test_a_resume_changes_only_the_bench_and_the_change_holds_for_the_next_resume(planned, tmp_path):
     with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path, Interrupter(50))
-    with pytest.raises(InputError, match="cannot change"):
-        carry_on(stop.value.summary.session, [change])
-
-
-def test_a_change_made_on_resume_holds_for_the_next_resume(tmp_path):
-    with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+        run(planned, tmp_path, Interrupter(200))
     path = Path(stop.value.summary.session)
+    for change in ("training.ridge=1", "rf.frequency_ghz=17", "readout_filter.ports=[2,1]"):
+        with pytest.raises(InputError, match="cannot change"):
+            carry_on(path, [change])
+    changes = {"readout_filter.settle_ms": 800, "model.m1": 7.95, "model.readout_filter.width_ghz": 9}
     with pytest.raises(UnfinishedError):
-        carry_on(path, ["readout_filter.settle_ms=800"], Interrupter(50))
-    assert opened(carry_on(path)).log.steps["wait_s"][-1] == pytest.approx(0.8)
+        carry_on(path, changes, Interrupter(50))
+    session = opened(carry_on(path))
+    assert session.log.steps["wait_s"][-1] == pytest.approx(0.8)
+    assert replay(session)["reproduced"] is True

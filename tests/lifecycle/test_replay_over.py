@@ -9,7 +9,9 @@ from lab import DIGITAL, SMALL, opened, plan, replay, run
 from labelm.errors import InputError
 from labelm.session import Session
 
-IDEAL = SMALL | {"model.ideal": True, "training.ridge": 1e-6}
+pytestmark = pytest.mark.usefixtures("quick", "undrawn")
+
+IDEAL = SMALL | {"task.rows": 15, "model.ideal": True, "training.ridge": 1e-6}
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +32,12 @@ def test_a_replay_on_fewer_nodes_is_the_run_that_reads_only_those(whole, tmp_pat
 
 
 def test_nodes_that_were_never_read_are_refused(tmp_path):
-    few = run(plan("iris", SMALL | DIGITAL | {"readout.nodes": 6}), tmp_path)
+    few = run(plan("iris", IDEAL | DIGITAL | {"readout.nodes": 6}), tmp_path)
     with pytest.raises(InputError, match="only 6 nodes were read"):
         replay(opened(few), ["readout.nodes=7"])
     replay(session := opened(few), ["readout.nodes=2"])
     assert set(session.contents["hidden/line"]) < set(opened(few).contents["hidden/line"])
-    optical = run(plan("iris", SMALL | {"readout.nodes": 6, "readout.modes": "optical"}), tmp_path)
+    optical = run(plan("iris", IDEAL | {"readout.nodes": 6, "readout.modes": "optical"}), tmp_path)
     with pytest.raises(InputError, match="only in light"):
         replay(opened(optical), ["readout.nodes=2"])
 

@@ -11,6 +11,8 @@ from labelm.twins.instruments import TwinPhotodiodes
 from labelm.twins.light import Light
 from labelm_drivers import InstrumentError
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 TINY = SMALL | DIGITAL | {"task.rows": 12, "faults.light_wait_s": 3}
 
 

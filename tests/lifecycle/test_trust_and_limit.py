@@ -14,6 +14,8 @@ from labelm.folders import cache_folder
 from labelm.lifecycle.trust import refuse_untrusted_bench, refuse_untrusted_code, remember
 from labelm.session import Session
 
+pytestmark = pytest.mark.usefixtures("quick")
+
 TINY = {
     "task": {"dataset": "iris", "rows": 12},
     "training": {"repartitions": 1, "ridge": 1e-6},

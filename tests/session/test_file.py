@@ -15,10 +15,11 @@ from labelm.lifecycle import UnfinishedError
 from labelm.session import Session, file, hdf5, log
 
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
+SHORT = SMALL | {"task.rows": 12, "training.repartitions": 1}
 
 
 def test_plain_h5py_finds_everything_with_its_units(tmp_path):
-    summary = run(plan("iris", SMALL), tmp_path)
+    summary = run(plan("iris", SHORT), tmp_path)
     with h5py.File(summary["session"]) as session:
         assert (session.attrs["format_version"], session.attrs["simulated"]) == (4, True)
         assert session["hidden/line"][:].tolist() == list(range(-15, 16))
@@ -33,7 +34,7 @@ def test_plain_h5py_finds_everything_with_its_units(tmp_path):
 
 
 def test_two_runs_in_one_second_get_two_files_inside_the_folder(tmp_path):
-    planned = plan("iris", SMALL | DIGITAL | {"name": "../a:b*\\CON"})
+    planned = plan("iris", SHORT | DIGITAL | {"name": "../a:b*\\CON"})
     paths = {Path(run(planned, tmp_path)["session"]) for _ in range(2)}
     assert set(tmp_path.iterdir()) == paths
     assert len(paths) == 2
@@ -54,7 +55,7 @@ class Reader(Observer):
 def test_the_file_is_whole_after_every_step_also_while_its_log_grows(tmp_path, monkeypatch):
     monkeypatch.setattr("labelm.lifecycle.planning.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
     reader = Reader()
-    summary = run(plan("iris", SMALL | DIGITAL | {"task.rows": 12}), tmp_path, reader)
+    summary = run(plan("iris", SHORT | DIGITAL | {"readout.nodes": 16}), tmp_path, reader)
     assert sorted(set(reader.rows)) == list(range(13))
     assert replay(opened(summary))["reproduced"] is True
 
@@ -68,7 +69,7 @@ def test_a_full_disk_leaves_a_valid_file_that_can_be_resumed(tmp_path, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(file, "render", render)
         with pytest.raises(UnfinishedError, match="No space left") as stop:
-            run(plan("iris", SMALL), tmp_path)
+            run(plan("iris", SHORT), tmp_path)
     session = opened(stop.value.summary.as_json())
     assert (session.state, np.isfinite(session.contents["hidden/power"]).all()) == ("failed", True)
     assert session.stopped_by == "disk"
@@ -94,7 +95,8 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, c
 
     monkeypatch.setattr(Path, "replace", lambda source, target: refuse(target) or replace(source, target))
     monkeypatch.setattr(file.io, "FileIO", File)
-    summary = run(plan("iris", SMALL), tmp_path, Viewer())
+    monkeypatch.setattr(file.time, "sleep", lambda seconds: None)
+    summary = run(plan("iris", SHORT), tmp_path, Viewer())
     assert replay(opened(summary))["reproduced"] is True
     assert len(list(tmp_path.iterdir())) == (1 if lets_go else 2)
     assert (".h5.new" in cli("resume", summary["session"]).err) is not lets_go
@@ -109,7 +111,7 @@ def test_a_viewer_that_locks_the_file_as_on_windows_costs_no_reading(tmp_path, c
 
 def test_a_second_writer_is_refused_and_a_reader_sees_the_session_running(tmp_path):
     with pytest.raises(UnfinishedError) as stop:
-        run(plan("iris", SMALL), tmp_path, Interrupter(50))
+        run(plan("iris", SHORT), tmp_path, Interrupter(50))
     path = Path(stop.value.summary.session)
     with Session.reopened(path) as session, session.writing():
         session.set_state("running")
@@ -173,5 +175,7 @@ def test_a_truncated_file_gets_a_clear_message(tmp_path, size, message):
 
 def test_only_the_session_package_spells_a_sessions_paths():
     spelled = re.compile(r"""["'](@|data/|hidden/|decisions/|results/|log/|sittings/)\w""")
-    sources = [path for path in (ROOT / "labelm").rglob("*.py") if path.parent.name != "session"]
+    sources = [
+        path for path in (ROOT / "labelm").rglob("*.py") if path.relative_to(ROOT).parts[1] != "session"
+    ]
     assert [path.name for path in sources if spelled.search(path.read_text("utf-8"))] == []

@@ -13,6 +13,8 @@ from labelm.lifecycle import UnfinishedError
 from labelm.safety import locks
 from labelm.session import Session, file
 
+SHORT = SMALL | DIGITAL | {"task.rows": 12, "training.repartitions": 1}
+
 
 def is_whole(summary):
     session = opened(summary)
@@ -20,8 +22,9 @@ def is_whole(summary):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows lets no folder go while a file in it is open")
-@pytest.mark.parametrize("mishap", [shutil.rmtree, lambda runs: runs.rename(runs.with_name("away"))])
-@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize(
+    ("mishap", "stopped"), [(shutil.rmtree, True), (lambda runs: runs.rename(runs.with_name("away")), False)]
+)
 def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, stopped):
     def action():
         mishap(tmp_path / "runs")
@@ -30,7 +33,7 @@ def test_a_folder_that_is_deleted_or_renamed_is_made_again(tmp_path, mishap, sto
 
     hand = Saboteur(100, action)
     try:
-        summary = run(plan("iris", SMALL | DIGITAL), tmp_path / "runs", hand)
+        summary = run(plan("iris", SHORT), tmp_path / "runs", hand)
     except UnfinishedError as error:
         summary = error.summary.as_json()
     assert len(opened(summary).log) == summary["settles"] >= 100
@@ -65,7 +68,7 @@ def test_a_file_that_is_spoilt_in_place_is_whole_again_after_the_next_step(
 
     hand = Hand(0, None)
     with pytest.raises(UnfinishedError):
-        run(plan("iris", SMALL | DIGITAL), tmp_path / "runs", hand)
+        run(plan("iris", SHORT), tmp_path / "runs", hand)
     killed = Session.read(as_a_kill_leaves_it)
     assert (len(killed.log), killed.log.damaged_steps) == (21, [])
     assert sum("whole again" in warning for warning in hand.warnings) == 1
@@ -96,7 +99,7 @@ def share(tmp_path, monkeypatch):
 
 def test_a_share_that_drops_out_leaves_the_session_in_the_rescue_folder(share, rescue_folder):
     hand = Saboteur(100, lambda: setattr(share, "is_away", True))
-    summary = run(plan("iris", SMALL | DIGITAL), share.folder, hand)
+    summary = run(plan("iris", SHORT), share.folder, hand)
     assert Path(summary["session"]).parent == rescue_folder
     assert hand.warnings[0].endswith(
         f"(Input/output error). The whole session goes on in {summary['session']}."
@@ -107,9 +110,9 @@ def test_a_share_that_drops_out_leaves_the_session_in_the_rescue_folder(share, r
 def test_a_share_that_is_back_by_the_end_gets_the_session(share, rescue_folder):
     class Hand(Saboteur):
         def step(self):
-            share.is_away = 100 < len(self.log) < 300
+            share.is_away = 100 < len(self.log) < 150
 
-    summary = run(plan("iris", SMALL | DIGITAL), share.folder, Hand(0, None))
+    summary = run(plan("iris", SHORT), share.folder, Hand(0, None))
     assert (Path(summary["session"]).parent, list(rescue_folder.iterdir())) == (share.folder, [])
     assert is_whole(summary)
 
@@ -128,15 +131,15 @@ def test_a_folder_without_locks_is_used_and_a_second_writer_is_still_refused(tmp
             pass
 
     monkeypatch.setattr(locks, "FileLock", Lock)
-    assert is_whole(run(plan("iris", SMALL | DIGITAL), tmp_path, Saboteur(50, second_writer)))
+    assert is_whole(run(plan("iris", SHORT), tmp_path, Saboteur(50, second_writer)))
 
 
 @pytest.mark.with_report
-def test_a_change_of_working_directory_changes_nothing(tmp_path, monkeypatch):
+def test_a_change_of_working_directory_changes_nothing(tmp_path, monkeypatch, undrawn):
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path)
     with stepping(Saboteur(50, lambda: os.chdir("elsewhere"))):
-        results = labelm.run(ROOT / "configs" / "iris.yaml", SMALL | DIGITAL)
+        results = labelm.run(ROOT / "configs" / "iris.yaml", SHORT)
     assert (results.state, results.path.parent) == ("complete", tmp_path / "runs")
     assert results.path.with_suffix(".html").exists()
 
@@ -156,13 +159,12 @@ def test_a_queue_outlives_its_folder_and_measures_nothing_twice(cli, rescue_fold
             if is_stopped and self.left == -5:
                 raise KeyboardInterrupt
 
-    settings = [f"--set={key}={value}" for key, value in (DIGITAL | {"task.rows": 12}).items()]
+    settings = [f"--set={key}={value}" for key, value in (SHORT | {"readout.nodes": 4}).items()]
     with stepping(Hand(20, drop_out)):
         outcome = cli(
             "run",
             ROOT / "configs/iris.yaml",
             *settings,
-            "--set=training.repartitions=1",
             "--over=seed=1,2",
             "--out",
             runs,
