@@ -1,25 +1,22 @@
 """A replay of a file in which an older release found other figures than today's analysis does."""
 
 import json
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import h5py
 import pytest
 
-from lab import ROOT
 from labelm.learning import score
 from labelm.session import Session
+from old_files import unpacked
 
 pytestmark = pytest.mark.usefixtures("quick")
 
 
 @pytest.fixture
-def old(cli, tmp_path):
+def old(cli):
     """A file that 0.2.0 wrote."""
-    shutil.unpack_archive(ROOT / "tests" / "session" / "format-2" / "files.zip", tmp_path)
-    return tmp_path / "experiment.h5"
+    return unpacked(2, "experiment")
 
 
 @pytest.fixture
@@ -44,9 +41,8 @@ def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analys
     assert summary["older_release"]["results"] == stored
 
 
-def test_a_stored_capacity_is_shown_too(cli, tmp_path, monkeypatch):
-    shutil.unpack_archive(ROOT / "tests" / "session" / "format-3" / "files.zip", tmp_path)
-    stored = Session.read(Path("capacity.h5")).summary.capacity
+def test_a_stored_capacity_is_shown_too(cli, monkeypatch):
+    stored = Session.read(unpacked(3, "capacity")).summary.capacity
     monkeypatch.setattr("labelm.lifecycle.comparison._arrays_agree", lambda *_: False)
     shown = cli("replay", "capacity.h5")
     assert shown.status == 0
@@ -62,8 +58,8 @@ def test_damage_still_fails(cli, old, dataset):
     assert "damaged" in outcome.err
 
 
-def test_results_that_this_release_added_to_an_old_file_must_come_out_again(cli, old, change_the_analysis):
-    stopped = Path("stopped-in-light.h5")
+def test_results_that_this_release_added_to_an_old_file_must_come_out_again(cli, change_the_analysis):
+    stopped = unpacked(2, "stopped-in-light")
     assert cli("resume", stopped).status == 0
     change_the_analysis()
     assert cli("replay", stopped).status == 1
