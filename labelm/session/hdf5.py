@@ -23,7 +23,7 @@ from labelm.session.layout import FORMAT_VERSION
 from labelm.session.records import Contents, flatten
 
 _UNITS = {"_db": "dB", "_dbm": "dBm", "_ghz": "GHz", "_thz": "THz", "_rad": "rad", "_s": "s", "_ms": "ms"}
-_PACKAGES = ("labelm", "numpy", "scipy", "h5py", "scikit-learn", "pandas", "pyvisa", "pyvisa-py", "httpx")
+_PACKAGES = ("labelm", "numpy", "scipy", "h5py", "scikit-learn", "pandas", "pyvisa", "pyvisa-py")
 _version = cache(version)
 MISFITS = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RecursionError)
 """What work on a file's contents raises when they are not as labelm writes them."""
