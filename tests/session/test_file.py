@@ -11,8 +11,12 @@ import pytest
 from lab import DIGITAL, ROOT, SMALL, Interrupter, carry_on, opened, plan, replay, run
 from labelm.acquisition import Observer
 from labelm.errors import InputError
+from labelm.learning import Scaling, Split
+from labelm.learning.dependence import Dependence
 from labelm.lifecycle import UnfinishedError
-from labelm.session import Session, file, hdf5, log
+from labelm.machine.own_encoding import OwnEncoder
+from labelm.optics import Filters
+from labelm.session import Session, empty_log, file, hdf5, layout
 
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 SHORT = SMALL | {"task.rows": 12, "training.repartitions": 1}
@@ -53,7 +57,7 @@ class Reader(Observer):
 
 
 def test_the_file_is_whole_after_every_step_also_while_its_log_grows(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelm.lifecycle.planning.empty_log", lambda count, *_: log.empty_log(count, 0, 0))
+    monkeypatch.setattr("labelm.lifecycle.planning.empty_log", lambda count, *_: empty_log(count, 0, 0))
     reader = Reader()
     summary = run(plan("iris", SHORT | DIGITAL | {"readout.nodes": 16}), tmp_path, reader)
     assert sorted(set(reader.rows)) == list(range(13))
@@ -179,3 +183,24 @@ def test_only_the_session_package_spells_a_sessions_paths():
         path for path in (ROOT / "labelm").rglob("*.py") if path.relative_to(ROOT).parts[1] != "session"
     ]
     assert [path.name for path in sources if spelled.search(path.read_text("utf-8"))] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "released"),
+    [
+        (layout.GOAL.kind, "kind classes spread balanced test_spread"),
+        (layout.NOISE.kind, "relative floor upload resolution readings"),
+        (layout.READOUT.kind, "weights intercept rule ridge"),
+        (layout.CAPACITIES.kind, "degrees capacity variance noise_variance repeated_rows"),
+        (layout.TASK.kind, "classes notes groups is_test last_value overlap output_names clock named_groups"),
+        (layout.TRAINING_ROWS.kind, "scaled target hidden drift together variance"),
+        (Scaling, "low high projection clips"),
+        (Split, "kind dependence is_test unused notes"),
+        (Dependence, "groups series"),
+        (Filters, "attenuation_db port phase_rad shift_ghz window_ghz"),
+        (OwnEncoder, "scaling learnt_from learnt fields"),
+    ],
+)
+def test_a_field_that_is_renamed_keeps_its_name_in_the_file(kind, released):
+    """One that has a default would otherwise be passed over in an older file, with no error."""
+    assert set(released.split()) <= set(layout.stored_names(kind).values())
