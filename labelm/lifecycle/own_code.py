@@ -53,7 +53,7 @@ def keeping_code(
             return
         names = named_code(session.latest_config) | procedure.named_code
         code = _by_key(drivers, names, layout.DRIVERS_IMPORT) | _by_key(loading.sources, names, layout.IMPORT)
-        if code != session.code_in(slot):
+        if code != session.get(slot):
             first = code.get("procedure") if slot == layout.CODE.of(0) else None
             session.put({slot: code, layout.PROCEDURE_SOURCE: first.text} if first else {slot: code})
         for note in code_notes(session):

@@ -4,7 +4,8 @@ import json
 from typing import Any, NamedTuple
 
 from labelm.errors import InputError
-from labelm.session.log import CALL, EVENT_BYTES, Event, Log
+from labelm.session.log import CALL, Event, Log
+from labelm.session.log_tables import EVENT_BYTES
 
 
 class Call(NamedTuple):

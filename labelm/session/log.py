@@ -12,50 +12,23 @@ from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from labelm.arrays import Floats
-from labelm.optics import LINES, Filter, Held, Setting
+from labelm.optics import Filter, Held, Setting
 from labelm.optics.grid import Grid
 from labelm.optics.traces import Trace
 from labelm.safety.interrupts import shielded
-from labelm.session import layout
+from labelm.session import layout, log_tables
+from labelm.session.log_tables import SPARE_ROWS, checksums
 from labelm.session.records import Contents
-from labelm.session.sweeps import stored_trace, sweep_row, sweep_type
 
-Table = NDArray[Any]
+Table = log_tables.Table
 _KEYS = [slot.path for slot in layout.LOG_TABLES]
 _STEPS, _FILTERS, _EVENTS = range(3)
-# Space is added before it is needed, so that a full disk costs no reading and can itself be logged.
-_SPARE_ROWS = 8
-EVENT_BYTES = 600
 CALL = "call"
 """The kind of the events that are no warnings, but calls to a further instrument."""
 RESUME = "resume"
 """The kind of the event with which each later sitting begins."""
-
-
-def table_types(photodiodes: int, phase_bytes: int = 16) -> list[np.dtype[Any]]:
-    """Of the steps, the filters and the events. Each row ends with the CRC-32 of its other bytes."""
-    step = [("phase", f"S{phase_bytes}"), ("row", "<i4"), ("part", "<i4")]
-    step += [("input_filter", "<i4"), ("readout_filter", "<i4"), ("rf_db", "<f8"), ("rf_on", "i1")]
-    step += [("rf_dbm", "<f8"), ("trim_db", "<f8"), ("follow_ghz", "<f8"), ("turn_rad", "<f8")]
-    step += [("reference", "<i4"), ("wait_s", "<f8"), ("time_s", "<f8"), ("unix_time_s", "<f8")]
-    reading = [("reading", "<f8", photodiodes), ("spread", "<f8", photodiodes), ("readings", "<i4")]
-    reading += [("settles", "i1"), ("detector", "i1"), ("sweep", "<i4")]
-    by_line = [("attenuation_db", "<f8"), ("port", "i1"), ("phase_rad", "<f8")]
-    tables: list[list[Any]] = [
-        [*step, *reading, ("status", "i1")],
-        [*((*each, len(LINES)) for each in by_line), ("shift_ghz", "<f8"), ("window_ghz", "<f8")],
-        [
-            ("time_s", "<f8"),
-            ("unix_time_s", "<f8"),
-            ("step", "<i4"),
-            ("kind", "S16"),
-            ("text", f"S{EVENT_BYTES}"),
-        ],
-    ]
-    return [np.dtype([*fields, ("checksum", "<u4")]) for fields in tables]
 
 
 class Detector(IntEnum):
@@ -148,52 +121,6 @@ class Activity(NamedTuple):
     step: int
 
 
-def no_activity() -> Table:
-    """Returns the stored activity of a session that has not begun."""
-    return np.zeros(1, [("doing", "S24"), ("text", f"S{EVENT_BYTES}"), ("step", "<i4")])
-
-
-def empty_log(photodiodes: int, steps: int = 0, filters: int = 0, settles: int = 0) -> Contents:
-    """Room for a run of this size, and for some faults."""
-    sizes = steps + steps // 20 + 64, filters + 2 * _SPARE_ROWS, 32
-    return {
-        layout.LOG_COUNT.path: np.zeros(len(_KEYS), "<i8"),
-        **dict(zip(_KEYS, map(blank, table_types(photodiodes), sizes), strict=True)),
-        layout.LOG_LINES.path: LINES,
-        layout.ACTIVITY.path: no_activity(),
-        layout.EXPECTED_STEPS.path: np.array([settles], "<i8"),
-    }
-
-
-def blank(dtype: np.dtype[Any], rows: int) -> Table:
-    """Returns a table of empty rows: NaN in its float fields, and zero in the others."""
-    table = np.zeros(rows, dtype)
-    for name in dtype.names or ():
-        if dtype[name].base.kind == "f":
-            table[name] = np.nan
-    return table
-
-
-def converted(table: Table, dtype: np.dtype[Any], rows: int) -> Table:
-    """The same rows in a table of another type or length, to be sealed again."""
-    new = blank(dtype, rows)
-    for name in table.dtype.names or ():
-        new[name][tuple(map(slice, table[name].shape))] = table[name]
-    return new
-
-
-def checksums(table: Table) -> list[int]:
-    """Returns each row's CRC-32, over all but its last four bytes, which hold that."""
-    data = table.tobytes()
-    size = table.itemsize
-    return [zlib.crc32(data[start : start + size - 4]) for start in range(0, len(data), size)]
-
-
-def resealed(new: Table, old: Table) -> Table:
-    """Returns the checksums of converted rows. One that did not match its checksum before still does not."""
-    return np.asarray(np.array(checksums(new), np.uint32) ^ (old["checksum"] != checksums(old)))
-
-
 class Store(Protocol):
     """Where a log keeps its changes: the session's file."""
 
@@ -214,9 +141,13 @@ class Log:
         rest = {key: contents.pop(key) for key in list(contents) if key != layout.LOG_COUNT.path}
         contents.update(rest)
         self._count = contents[layout.LOG_COUNT.path]
-        if self.steps.dtype != table_types(self.steps["reading"].shape[1], self.steps["phase"].itemsize)[0]:
+        if (
+            self.steps.dtype
+            != log_tables.table_types(self.steps["reading"].shape[1], self.steps["phase"].itemsize)[0]
+        ):
             raise ValueError("the steps' fields are not a log's")
-        self.damaged_steps = self._set_damage_aside()
+        tables = self.steps, self._table(_FILTERS), self._table(_EVENTS)
+        self.damaged_steps = log_tables.set_damage_aside(*tables, Status.DAMAGED)
         self._settles = self.steps["settles"].tolist()
         self._settles_before = [0, *accumulate(self._settles)]
         swept = self.steps[self.steps["sweep"] >= 0]
@@ -311,7 +242,9 @@ class Log:
         with shielded():
             name = step.phase.encode()
             if len(name) > self._contents[_KEYS[_STEPS]].dtype["phase"].itemsize:
-                self._grow(_KEYS[_STEPS], table_types(self.steps["reading"].shape[1], len(name))[_STEPS])
+                self._grow(
+                    _KEYS[_STEPS], log_tables.table_types(self.steps["reading"].shape[1], len(name))[_STEPS]
+                )
             filters = self._number(setting.input_filter), self._number(setting.readout_filter)
             asked = (name, step.row, step.part, *filters, setting.rf_db, setting.rf_db > -math.inf)
             mean, spread, readings, settles, sweep = reading
@@ -329,18 +262,18 @@ class Log:
         key = layout.SWEEPS.path
         index = self._sweep_count
         with shielded():
-            table = self._contents.get(key, np.zeros(0, sweep_type(0)))
+            table = self._contents.get(key, np.zeros(0, log_tables.sweep_type(0)))
             bins = max(len(trace.levels), table["levels"].shape[1])
-            if index >= len(table) or table.dtype != sweep_type(bins):
-                self._grow(key, sweep_type(bins))
-            self._put(key, index, sweep_row(trace, lines, bins))
+            if index >= len(table) or table.dtype != log_tables.sweep_type(bins):
+                self._grow(key, log_tables.sweep_type(bins))
+            self._put(key, index, log_tables.sweep_row(trace, lines, bins))
             self._sweep_count += 1
         return index
 
     def trace(self, sweep: int) -> Trace | None:
         """Returns the trace that steps name by this number, or None if it is damaged."""
         rows = self._contents[layout.SWEEPS.path][sweep : sweep + 1]
-        return stored_trace(rows[0]) if rows["checksum"].tolist() == checksums(rows) else None
+        return log_tables.stored_trace(rows[0]) if rows["checksum"].tolist() == checksums(rows) else None
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
@@ -422,24 +355,6 @@ class Log:
             self.done[phase] += self._settles[index]
         good[part] = index
 
-    def _set_damage_aside(self) -> list[int]:
-        """A damaged row is blanked, and so is a step that used a damaged filter."""
-        tables = [self._table(table) for table in range(len(_KEYS))]
-        steps, filters, events = bad = [each["checksum"] != checksums(each) for each in tables]
-        for role in ("input_filter", "readout_filter"):
-            steps |= ~np.isin(self.steps[role], np.flatnonzero(~filters))
-        if not any(map(np.any, bad)):
-            return []
-        for table, is_bad in zip(tables, bad, strict=True):
-            table[is_bad] = blank(table.dtype, 1)
-        tables[_EVENTS][["time_s", "kind"]][events] = 0.0, "damaged"
-        self.steps[["phase", "reference", "wait_s", "status"]][steps] = "damaged", -1, 0.0, Status.DAMAGED
-        self.steps[["settles", "sweep"]][steps] = 1, -1
-        self.steps["time_s"][steps] = np.fmax.accumulate(np.nan_to_num(self.steps["time_s"]))[steps]
-        for table, is_bad in zip(tables, bad, strict=True):
-            table["checksum"][is_bad] = checksums(table[is_bad])
-        return list(np.flatnonzero(steps).tolist())
-
     def _number(self, wanted: Filter) -> int:
         number = self._filter_numbers.get(wanted)
         if number is None:
@@ -461,7 +376,7 @@ class Log:
             self._write()
         for each in (table, _FILTERS):
             rows = self._contents[_KEYS[each]]
-            if len(rows) - self._count[each] < _SPARE_ROWS:
+            if len(rows) - self._count[each] < SPARE_ROWS:
                 self._grow(_KEYS[each], rows.dtype)
 
     def _put(self, key: str, index: int, row: tuple[object, ...]) -> None:
@@ -481,10 +396,7 @@ class Log:
 
     def _grow(self, key: str, dtype: np.dtype[Any]) -> None:
         old = self._contents.get(key, np.zeros(0, dtype))
-        new = converted(old, dtype, len(old) * 3 // 2 + 32)
-        if dtype != old.dtype:
-            new["checksum"][: len(old)] = resealed(new[: len(old)], old)
-        self._contents[key] = new
+        self._contents[key] = log_tables.grown(old, dtype)
         try:
             if self.file:
                 self.file.rewrite()

@@ -56,7 +56,8 @@ def rebuild(kind: Any, contents: Contents, path: str) -> Any:
     if (get_origin(kind) or kind) in (dict, object) and path not in contents:
         inside = (key[len(path) + 1 :] for key in keys_under(contents, path) if "@" not in key)
         names = dict.fromkeys(key.partition("/")[0] for key in inside)
-        return {name: rebuild(object, contents, f"{path}/{name}") for name in names}
+        item_kind = choices[1] if choices else object
+        return {name: rebuild(item_kind, contents, f"{path}/{name}") for name in names}
     wanted = get_origin(kind) or kind
     if path not in contents or (
         wanted in (np.ndarray, str, tuple) and not isinstance(contents[path], wanted)

@@ -230,10 +230,6 @@ class Session:
             return self.config
         return self.config.model_copy(update={"bench": self.bench_of(sittings[-1])})
 
-    def code_in(self, slot: Slot[layout.Code]) -> layout.Code:
-        """Returns the user's own files that are stored in this slot."""
-        return {key: self.get(Slot(f"{slot.path}/{key}", layout.SourceFile)) for key in self.get(slot)}
-
     @property
     def code_versions(self) -> dict[str, layout.Code]:
         """The user's own files as each sitting and replay loaded them, oldest first, by when that was."""
@@ -242,7 +238,7 @@ class Session:
             slots[f"resume {number}"] = layout.CODE.of(number)
         for number in range(len(self.get(layout.REPLAYS))):
             slots[f"replay {number + 1}"] = layout.CODE_OF_REPLAY.of(number)
-        return {when: self.code_in(slot) for when, slot in slots.items()}
+        return {when: self.get(slot) for when, slot in slots.items()}
 
     @property
     def latest_code(self) -> layout.Code:

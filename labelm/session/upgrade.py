@@ -11,7 +11,8 @@ from labelm.config.code import module_of
 from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
 from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters
 from labelm.session import layout
-from labelm.session.log import Status, Table, checksums, converted, no_activity, resealed, table_types
+from labelm.session.log import Status
+from labelm.session.log_tables import Table, checksums, converted, no_activity, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under, rebuild
 
 _LINEAR_MAP = "the computer applies a linear map before the optics"

@@ -35,7 +35,7 @@ def write(files):
 
 
 def stored(path, sitting=0):
-    code = Session.read(Path(path)).code_in(layout.CODE.of(sitting))
+    code = Session.read(Path(path)).get(layout.CODE.of(sitting))
     return {file.path: file.text for file in code.values()}
 
 
