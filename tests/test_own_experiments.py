@@ -17,7 +17,7 @@ from labelm.session import Session
 
 pytestmark = pytest.mark.usefixtures("quick", "undrawn")
 
-MANUAL = (ROOT / "docs" / "own-experiments.md").read_text("utf-8")
+MANUAL = (ROOT / "docs" / "extend.md").read_text("utf-8")
 IDEAL = {"model": {"ideal": True, "epsilon": 0}}
 
 
