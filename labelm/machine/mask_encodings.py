@@ -19,11 +19,6 @@ from labelm.wording import counted
 
 _MOST_FEATURES = 64  # masks overfit hundreds of inputs
 _COMPONENTS_OF_A_WIDE_TABLE = 40  # well under that, and still most of an image's variance
-OLDER_MASKS = (
-    "In trained masks from labelm 0.2 and 0.3, the computer's map is not linear. It computes a hidden layer "
-    "of its own, a sigmoid for each line, and writes that as the line's attenuation. "
-    "So their score does not show what the light adds: it may be as good with no mixing at all."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +39,13 @@ class MaskEncoder(Encoder):
 
     @property
     def linear_maps(self) -> dict[str, Floats]:
-        """The map to the phase, and in older masks that to the sigmoids. Their constants are left out."""
-        maps = {"phase (rad)": self.masks.phase_rad[:-1]}
-        if self.masks.opening is not None:
-            maps["input of the digital sigmoid"] = self.masks.opening[:-1]
-        return maps
+        """The map to the phase, without its constant."""
+        return {"phase (rad)": self.masks.phase_rad[:-1]}
 
     @property
     def digital_sizes(self) -> dict[str, int]:
         """How many numbers the masks and any principal components have."""
-        masks = self.masks
-        arrays = (self.scaling.projection, masks.phase_rad, masks.amplitude, masks.opening)
+        arrays = (self.scaling.projection, self.masks.phase_rad, self.masks.amplitude)
         return {"digital_parameters": sum(array.size for array in arrays if array is not None)}
 
     @property
@@ -62,8 +53,6 @@ class MaskEncoder(Encoder):
         """The sentences that say all that the computer does before the optics."""
         masks = counted(self.mask_count, "mask")
         size = f"{self.digital_sizes['digital_parameters']:,} digital parameters"
-        if self.masks.opening is not None:
-            return f"With {masks}, the computer uses {size} before the optics. {OLDER_MASKS}"
         return (
             f"With {masks}, the computer applies a linear map before the optics: {size}. "
             "It sets the lines' phases, and no line's attenuation depends on the row."

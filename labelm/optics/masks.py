@@ -27,9 +27,6 @@ class Masks:
     """(Inputs + 1) × masks × `lines`: the linear map, with its constant last."""
     amplitude: Floats | None = None
     """Masks × `lines`: the share of its field that each line keeps, in every row. None for all of it."""
-    opening: Floats | None = None
-    """Only in masks that labelm 0.2 and 0.3 made: a second map, from which `amplitude_at` gave each row
-    amplitudes of its own. That is a hidden layer on the computer."""
 
     def __len__(self) -> int:
         return int(self.phase_rad.shape[1])
@@ -50,8 +47,6 @@ class Masks:
         written = np.exp(1j * mapped(inputs, self.phase_rad))
         if self.amplitude is not None:
             written *= self.amplitude
-        if self.opening is not None:
-            written *= amplitude_at(mapped(inputs, self.opening))
         result = np.ones((len(inputs), len(self), len(LINES)), np.complex128)
         result[..., self.lines + SPAN] = written
         return result

@@ -26,7 +26,7 @@ from labelm.session.hdf5 import MISFITS, altered_keys, header, read_contents
 from labelm.session.layout import Slot, Stored
 from labelm.session.log import Log
 from labelm.session.records import Contents, MissingError, flatten, keys_of, rebuild
-from labelm.session.upgrade import upgrade
+from labelm.session.upgrade import kind_in, upgrade
 from labelm.tasks import Task
 
 State = Literal["running", "complete", "interrupted", "failed"]
@@ -158,7 +158,7 @@ class Session:
     def get(self, slot: Slot[Stored]) -> Stored:
         """Returns the value in this slot. If there is none, the session counts as damaged."""
         try:
-            return cast(Stored, rebuild(slot.kind, self.contents, slot.path))
+            return cast(Stored, rebuild(kind_in(self.contents, slot), self.contents, slot.path))
         except MissingError as error:
             raise self._damaged(f"/{error} is missing, or not of its type") from error
 

@@ -2,19 +2,30 @@
 
 import json
 import re
+from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
+from typing import Any
 
 import numpy as np
 
+from labelm.arrays import Complexes, Floats
 from labelm.config import parse_yaml, to_yaml
 from labelm.config.code import module_of
-from labelm.machine.mask_encodings import OLDER_MASKS, MaskEncoder
-from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters
+from labelm.machine.mask_encodings import TrainedMaskEncoder
+from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters, Masks
+from labelm.optics.lines import SPAN
+from labelm.optics.masks import amplitude_at, mapped
 from labelm.session import layout
 from labelm.session.log import Status
 from labelm.session.log_tables import Table, checksums, converted, no_activity, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under, rebuild
+from labelm.wording import counted
 
+_OLDER_MASKS = (
+    "In trained masks from labelm 0.2 and 0.3, the computer's map is not linear. It computes a hidden layer "
+    "of its own, a sigmoid for each line, and writes that as the line's attenuation. "
+    "So their score does not show what the light adds: it may be as good with no mixing at all."
+)
 _LINEAR_MAP = "the computer applies a linear map before the optics"
 _OPTICAL_WEIGHTS = r"(decisions/optical_weights[^/]*|decisions/retraining/[^/]+/weights|results/for_light)"
 _LATER_FIELDS: dict[str, dict[str, object]] = {
@@ -23,6 +34,52 @@ _LATER_FIELDS: dict[str, dict[str, object]] = {
     rf"{_OPTICAL_WEIGHTS}/trained_with": {"drift": np.zeros(len(CAUSES)), "ridge": np.empty(0)},
 }
 """For a dataset that a record always had, the fields that were added beside it, with their earlier values."""
+
+
+@dataclass(frozen=True, eq=False)
+class SigmoidMasks(Masks):
+    """Masks of formats 2 and 3, which gave each row amplitudes of its own. No mask of today's can do that."""
+
+    opening: Floats = field(kw_only=True)
+    """A second map like `phase_rad`, whose sigmoid is each line's amplitude."""
+
+    def fields(self, inputs: Floats) -> Complexes:
+        """Returns the fields of `Masks`, with these amplitudes."""
+        fields = super().fields(inputs)
+        fields[..., self.lines + SPAN] *= amplitude_at(mapped(inputs, self.opening))
+        return fields
+
+
+@dataclass(frozen=True, eq=False)
+class SigmoidMaskEncoder(TrainedMaskEncoder):
+    """An encoder with such masks, which owns up to the hidden layer that they make on the computer."""
+
+    masks: SigmoidMasks
+
+    @property
+    def linear_maps(self) -> dict[str, Floats]:
+        """The maps to the phase and to the sigmoids."""
+        return super().linear_maps | {"input of the digital sigmoid": self.masks.opening[:-1]}
+
+    @property
+    def digital_sizes(self) -> dict[str, int]:
+        """Those of today's masks, with the numbers of the second map."""
+        sizes = super().digital_sizes
+        return sizes | {"digital_parameters": sizes["digital_parameters"] + self.masks.opening.size}
+
+    @property
+    def digital_work(self) -> str:
+        """The sentences that say all that the computer does before the optics."""
+        size = counted(self.digital_sizes["digital_parameters"], "digital parameter")
+        masks = counted(self.mask_count, "mask")
+        return f"With {masks}, the computer uses {size} before the optics. {_OLDER_MASKS}"
+
+
+def kind_in(contents: Contents, slot: layout.Slot[Any]) -> Any:
+    """Returns the type of the value in this slot. It is the slot's own, but for the masks above."""
+    if slot.kind is TrainedMaskEncoder and f"{slot.path}/masks/opening" in contents:
+        return SigmoidMaskEncoder
+    return SigmoidMasks if slot.kind is Masks and f"{slot.path}/opening" in contents else slot.kind
 
 
 def upgrade(contents: Contents) -> None:
@@ -46,12 +103,12 @@ def _upgrade_format_3(contents: Contents) -> None:
     """Trained masks had a sigmoid for each line, yet the stored notes called their map linear."""
     if contents[layout.KIND.path] == "scan":
         if _scans_trained_masks(contents):
-            contents["notes"] = _corrected(contents["notes"], OLDER_MASKS)
+            contents["notes"] = _corrected(contents["notes"], _OLDER_MASKS)
     elif layout.SUMMARY.path in contents:
         summary = json.loads(contents[layout.SUMMARY.path])
         notes = [re.sub(r" The light makes \d+ hidden units\.$", "", note) for note in summary["notes"]]
         if "decisions/masking/0/masks/opening" in contents:
-            encoder = rebuild(MaskEncoder, contents, "decisions/masking/0")
+            encoder = rebuild(SigmoidMaskEncoder, contents, "decisions/masking/0")
             notes = list(_corrected(notes, encoder.digital_work))
         summary["notes"] = notes
         summary.pop("session", None)  # before format 3 it had the file's path, and named no release
