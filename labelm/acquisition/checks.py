@@ -37,11 +37,13 @@ _UNSTEADY = 0.25  # filters repeat to a few per cent at worst
 _PORT_ISOLATION = 10  # data sheets promise over 30 dB
 _CLIPPED_WHEN_DIMMED = 0.86  # a photodiode that has lost a fifth of its gain at full light gives 0.84
 _PARTS_OVER_WHOLE = (0.4, 1.15)  # wide filters lose light at the edges, and a bent photodiode gains
-_COMB_SHIFT = 0.1  # a comb with m1 = 0.7 gives this
+_COMB_SHIFT = 0.1  # a comb with LEAST_M1 gives this
 _MIXED = 0.02  # in the gaps: a laser that is 2.5 GHz off puts up to 0.012 there, and m2 = 0.3 this much
 _OFF_THE_LINES = -0.1  # the contrast of lines that lie over a quarter of their spacing off
 _CENTRE_LINES = 0.7  # nearer than this, the grid's check speaks
 
+LEAST_M1 = 0.7
+"""The depth below which there is no comb to speak of."""
 NO_COMB = (
     "There is no comb. Check that the laser is on, that the RF reaches the first modulator, laser_thz, "
     "and that the input filter obeys its address."

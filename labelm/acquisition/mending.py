@@ -17,14 +17,14 @@ _NEAR_RAD = 0.3  # and move θ by less than this
 
 _FLAWS = {  # the size that is worth mending, its harm for each unit of size, the knob, and the words
     "weak_axis": (
-        0.03,
+        0.01,
         2.0,
         "polarisation",
         "{:.0%} of the light is on the modulators' weak axis. Turn the polarisation controller until m1 is "
         "largest in `labelm monitor --align`.",
     ),
     "unmodulated": (
-        0.03,
+        0.01,
         2.0,
         "polarisation",
         "{:.0%} of the light is not modulated at all. Turn the polarisation controller until m1 is largest "
@@ -38,7 +38,7 @@ _FLAWS = {  # the size that is worth mending, its harm for each unit of size, th
         "takes away. Less light into it, or a mode of constant gain, would make the bench linear.",
     ),
     "broadband": (
-        0.005,
+        0.002,
         1.0,
         "band-pass",
         "{:.1%} of the light is broadband, as an amplifier's own light is. A band-pass would remove it.",

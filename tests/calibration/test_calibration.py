@@ -150,7 +150,10 @@ def test_a_bench_with_a_little_of_each_flaw_is_measured_and_its_flaws_are_named(
     assert found == pytest.approx((0.2, 0.005, 0.02, 0.005), rel=0.15)
     assert "trained masks for classes" in summary["good_for"]
     heading = (tmp_path / "b.yaml").read_text("utf-8")
-    assert all(words in heading for words in ("% saturated", "is broadband", "weak axis", "Asked for 10 dB"))
+    assert all(
+        words in heading
+        for words in ("To mend (1)", "% saturated", "is broadband", "weak axis", "Asked for 10 dB")
+    )
 
 
 def test_an_amplifier_that_holds_its_output_and_is_bright_when_blocked_does_not_move_the_laser(tmp_path):
@@ -320,7 +323,8 @@ def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files
 
 
 def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path):
-    assert "hardly mixes" in calibrate({"twin.m2": 0}, tmp_path)["refusal"]
+    dead = calibrate({"twin.m2": 0}, tmp_path)
+    assert "hardly mixes" in dead["refusal"] and "good enough" not in " ".join(dead["findings"])
     meant = calibrate({"model.m2": 0}, tmp_path)
     assert meant["refusal"] is None and meant["model"]["m2"] < 0.1
 

@@ -23,17 +23,6 @@ USES = {
 _UNEVEN_DB = 0.3  # r.m.s. of the lines' losses: three times a filter's usual ripple
 
 _EFFECTS = {
-    "amplifier_saturation": (
-        "An amplifier after the input filter is {value:.0%} saturated: it makes up for part of what that "
-        "filter takes away. Less light into it, or a mode of constant gain, would make the bench linear."
-    ),
-    "broadband": (
-        "{value:.1%} of the light is broadband, as an amplifier's own light is. A band-pass would remove it."
-    ),
-    "weak_axis": (
-        "{value:.1%} of the light is on the modulators' weak axis. The model allows for that, and adjusting "
-        "the polarisation would remove it."
-    ),
     "unmodulated": "{value:.1%} of the light is not modulated at all. The model allows for that.",
     "im_swing_rad": "An intensity modulator shapes the comb. The model allows for that.",
     "attenuation_error": "Asked for 10 dB, {role} gives {ten_db:.2f} dB.",

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from labelm.acquisition import Analysis, NotRecordedError, Station
+from labelm.acquisition import Analysis, Finding, NotRecordedError, Station
+from labelm.acquisition.checks import LEAST_M1, NO_COMB, mixing_finding
 from labelm.acquisition.detectors import is_seen_in_a_sweep, parameters_in_the_nodes
+from labelm.acquisition.mending import mend_lines, to_mend
 from labelm.arrays import Ints
 from labelm.config import FILTERS, BenchConfig, ModelConfig
-from labelm.experiment.design import CLOSE_MISFIT
-from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Survey
+from labelm.optics import NODES, PARAMETERS, Grid, Model, Notches, Parameters, Settings, Survey
 from labelm.optics.parameters import PERFECT, USUAL_ERRORS, nested, supported_values, with_values
 from labelm.optics.survey_fit import SurveyFit, fit_model
 from labelm.procedures.calibration.edges import measure_edge
@@ -30,7 +31,6 @@ from labelm.results import Calibrated, Findings, Settle
 from labelm.session import layout
 
 _REREADINGS = 3  # rounds of reading outliers again; a passing fault is over after one
-_LEAST_DEPTH = 0.3  # below it, a modulator moves less than 5 % of the light to other lines
 
 
 def calibration(station: Station, analysis: Analysis) -> Findings:
@@ -58,6 +58,7 @@ def calibration(station: Station, analysis: Analysis) -> Findings:
     node_steps.wait_s = max(each.proposed_s for each in settling.values()) if too_soon else None
     surveyor = Surveyor(node_steps, node_levels, edges)
     survey, batch = surveyor.survey()
+    on_lines, in_gaps = surveyor.with_gaps()
     if station.planning:
         return Findings()
 
@@ -91,11 +92,15 @@ def calibration(station: Station, analysis: Analysis) -> Findings:
     for role, each in settling.items():
         findings.append(settle_finding(role, getattr(config, role).settle_ms, each))
         analysis.stored[layout.SETTLING.of(role)] = each
-    findings.append(misfit_finding(misfit))
     analysis.stored[layout.FIT] = curves
-    refusal = _refusal(fitted, misfit, config.expected.parameters.m2)
+    if np.isnan(in_gaps):  # a replay whose log lacks these steps
+        on_lines, in_gaps = fit.model.read(Settings.of(surveyor.gap_settings))[:, 0]
+    mixing = mixing_finding(on_lines, in_gaps, config.expected, node_levels.noise)
+    refusal = _refusal(fitted, config.expected, mixing)
     if refusal:
         analysis.notes.append(refusal)
+    else:
+        findings += [misfit_finding(misfit), *mend_lines(to_mend(fitted, config))]
     return Findings(calibrated=calibrated, findings=findings, refusal=refusal)
 
 
@@ -217,13 +222,8 @@ def _model_block(
     }
 
 
-def _refusal(fitted: dict[str, Any], misfit: float, stated_m2: float) -> str | None:
-    """Only a bench that is broken gets no bench file. What the model misses at m2 = 0 is another mixer's."""
-    if fitted.get("m1", _LEAST_DEPTH) < _LEAST_DEPTH:
-        return "There is no comb. Check that the RF is on and reaches the first modulator."
-    if fitted.get("m2", _LEAST_DEPTH) < _LEAST_DEPTH <= stated_m2 and misfit < CLOSE_MISFIT:
-        return (
-            f"The second modulator hardly mixes (m2 is {fitted['m2']:.2f}). "
-            "Check that the RF reaches it. For a control experiment without it, add --set model.m2=0."
-        )
-    return None
+def _refusal(fitted: dict[str, Any], stated: Model, mixing: Finding) -> str | None:
+    """Only a bench that `check` refuses too gets no bench file."""
+    if fitted.get("m1", LEAST_M1) < LEAST_M1 <= stated.parameters.m1:
+        return NO_COMB
+    return None if mixing.passed else f"The bench failed its mixing check: {mixing.text}"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelm.acquisition.checks import linearity_finding
+from labelm.acquisition.checks import IS_GAP, WITH_GAPS, linearity_finding
 from labelm.arrays import Floats, Ints
 from labelm.optics import LINES, NODES, OPEN, Filter, Notches, Setting
 from labelm.optics.survey import Survey, comb_settings, uneven_input
@@ -36,6 +36,10 @@ class Surveyor:
         self._ports = steps.ports[:1] if steps.by_sweep else steps.ports
         self._roles = ("input_filter",) if steps.by_sweep else tuple(edges)
         self._notches = Notches(NODES, self._ports)
+        self.gap_settings = [
+            Setting(WITH_GAPS, Filter.passing(self._ports[0] * (np.isin(LINES, NODES) & where)))
+            for where in (~IS_GAP, IS_GAP)
+        ]
         self._settings: list[Setting] = []
         self._shares: list[Floats] = []
 
@@ -60,6 +64,10 @@ class Surveyor:
         self._add_nodes("drift", uneven_input(0))
         batch = np.repeat(np.arange(len(self._shares)), list(map(len, self._shares)))
         return Survey(self._settings, np.concatenate(self._shares), self._ports), batch
+
+    def with_gaps(self) -> Floats:
+        """Returns the shares of `gap_settings`, by which a run's opening too judges the mixing."""
+        return self._read("mixing", self.gap_settings)[:, 0]
 
     def read_again(self, survey: Survey, which: Ints) -> Survey:
         """Returns the survey with these settings read anew. The new readings stand, whatever they are."""
