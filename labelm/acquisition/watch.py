@@ -15,6 +15,7 @@ from labelm.optics import CAUSES, RF_OFF
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Log, Step
 from labelm.session.log import Doing
+from labelm.wording import signed_text
 
 TRIES = 6
 """How often a remedy is tried before it is given up."""
@@ -88,7 +89,8 @@ class Watch:
         if found.is_explained:
             self.hold()
             if self._history.meter.size_db(found.drift - self._target) > self._drift_db:
-                now = f"{drift_text(self.state.drift)}, with a trim of {self._runner.held.trim_db:+.2f} dB"
+                trim = signed_text(self._runner.held.trim_db, 2)
+                now = f"{drift_text(self.state.drift)}, with a trim of {trim} dB"
                 text = f"The bench had moved: {drift_text(found.drift)}. It is now at {now}."
                 self._runner.event("drift", text)
         elif accept_drift:

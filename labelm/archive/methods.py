@@ -15,12 +15,8 @@ from labelm.procedures import procedure_class
 from labelm.reports.readings import computed_rows, measured_rows, read_drift
 from labelm.results import Summary
 from labelm.session import Session, Status, layout
-from labelm.wording import (
-    OWN_PHASES,
-    duration_text,
-    headlines,
-    phase_name,
-)
+from labelm.session.used_settings import used_settings
+from labelm.wording import OWN_PHASES, cost_text, counted, headlines, phase_name, stop_text, value_text
 
 Facts = Iterator[tuple[str, str]]
 """Each fact's name, and its value."""
@@ -37,6 +33,7 @@ _SPLITS = {
     "time": "in time, with the later rows tested",
     "fixed": "as given with the data",
 }
+_TRAINING = "Training, in the computer"
 _READOUTS = {"hidden": "digital", "optical": "optical"}
 
 
@@ -46,7 +43,7 @@ def methods_table(session: Session, summary: Summary) -> list[tuple[str, str]]:
         return [*_origin(session, summary), *_data(session), *_training(session), *_results(summary)]
     facts = [*_origin(session, summary), *_instruments(session), *_optics(session), *_readings(session)]
     facts += [*_noise(session), *_drift(session, summary), *_data(session), *_encoding(session)]
-    facts += [*_training(session), *_time(session), *_results(summary)]
+    facts += [*_training(session), *_time(session, summary), *_results(summary)]
     return facts
 
 
@@ -62,7 +59,7 @@ def _origin(session: Session, summary: Summary) -> Facts:
     if not summary.complete:
         yield (
             "State",
-            f"PARTIAL: it stopped after {session.log.settles:,} of {session.expected_steps:,} settles",
+            f"{stop_text(summary)} It has {summary.settles:,} of {session.expected_steps:,} settles.",
         )
     yield "Date", session.get(layout.CREATED)[: len("2026-03-01")]
     yield "Software", f"labelm {session.get(layout.SOFTWARE).get('labelm')}"
@@ -76,7 +73,7 @@ def _origin(session: Session, summary: Summary) -> Facts:
     if procedure.is_users_code:
         yield "Procedure", f"the authors' own, {session.config.procedure}"
     for name, value in session.config.parameters.items():
-        yield f"Its parameter {name}", json.dumps(value, ensure_ascii=False)
+        yield f"Its parameter {name}", value_text(value)
 
 
 def _instruments(session: Session) -> Facts:
@@ -96,7 +93,7 @@ def _optics(session: Session) -> Facts:
     steps = session.log.steps
     levels_dbm = steps["rf_dbm"][(steps["status"] == Status.GOOD) & (steps["rf_on"] == 1)]
     if len(levels_dbm):
-        yield "RF level at the generator", f"{_span(levels_dbm, '.2f')} dBm"
+        yield "RF level at the generator", f"{_span(levels_dbm, 'z.2f')} dBm"
     if layout.FIT in session:  # a calibration's findings have them
         return
     model = bench.expected.parameters
@@ -109,9 +106,9 @@ def _optics(session: Session) -> Facts:
     elif at_the_start and at_the_start.parameters and at_the_start.corrects and not bench.model.calibrated:
         model = model_from(bench, at_the_start).parameters
         known = "fitted to the run's first readings, and not calibrated"
-    yield "Modulation depths", f"m1 = {model.m1:.3g} rad, m2 = {model.m2:.3g} rad ({known})"
-    yield "Phase between the modulators", f"θ = {model.theta_rad:.3g} rad ({known})"
-    yield "Second harmonic", f"ε = {model.epsilon:.3g}, Φ = {model.phi_rad:.3g} rad ({known})"
+    yield "Modulation depths", f"m1 = {model.m1:z.3g} rad, m2 = {model.m2:z.3g} rad ({known})"
+    yield "Phase between the modulators", f"θ = {model.theta_rad:z.3g} rad ({known})"
+    yield "Second harmonic", f"ε = {model.epsilon:.3g}, Φ = {model.phi_rad:z.3g} rad ({known})"
 
 
 def _readings(session: Session) -> Facts:
@@ -151,7 +148,7 @@ def _drift(session: Session, summary: Summary) -> Facts:
         "Drift of the laser held by moving the filters": (drift.follow_ghz, "GHz"),
     }
     for name, (values, unit) in held.items():
-        yield name, f"{_span(values, '.2g')} {unit}" if values.any() else "none"
+        yield name, f"{_span(values, 'z.2g')} {unit}" if values.any() else "none"
     if np.isfinite(drift.comb_db[1:]).any():
         size = f"at most as much as {np.nanmax(drift.comb_db):.3f} dB of RF level"
         yield "Drift that remained", f"{size}, which is within the noise" if drift.comb_is_steady else size
@@ -159,14 +156,12 @@ def _drift(session: Session, summary: Summary) -> Facts:
         yield "Drift that remained", "not measured"
     if layout.DESIGN in session and layout.REPARTITIONS in session:
         rows = "none"
-        if layout.TRAINED_IN in session or computed_rows(session).any():
-            rows = "training rows, never test rows"
-        elif layout.OPTICAL_WEIGHTS in session:
-            rows = "training rows of the optical weights, never test rows"
-        yield (
-            "Rows corrected for drift by the optical model",
-            rows if session.get(layout.BASELINE).corrects else "none",
-        )
+        if session.get(layout.BASELINE).corrects:
+            if layout.TRAINED_IN in session or computed_rows(session).any():
+                rows = "training rows, never test rows"
+            elif layout.OPTICAL_WEIGHTS in session:
+                rows = "training rows of the optical weights, never test rows"
+        yield "Rows corrected for drift by the optical model", rows
     if summary.retrainings:
         yield "Retrainings of the optical weights after drift", str(summary.retrainings)
 
@@ -175,7 +170,7 @@ def _data(session: Session) -> Facts:
     if layout.TASK not in session:
         return
     task = session.task
-    yield "Data", f"{task.source}: {len(task.target):,} rows of {len(task.feature_names)} features"
+    yield "Data", f"{task.source}: {len(task.target):,} rows of {counted(len(task.feature_names), 'feature')}"
     yield "Target", task.target_name + (f", in {len(task.classes)} classes" if task.classes else "")
     drawn = session.find(layout.REPARTITIONS)
     if drawn is None or layout.TRAINED_IN in session:
@@ -200,11 +195,8 @@ def _encoding(session: Session) -> Facts:
     if components:
         yield "Principal components, which the computer finds", str(components)
     if encoder.feature_lines is not None:
-        placement = "strongest" if design.has_moved_features else settings.placement
-        yield (
-            "Encoding",
-            f"attenuation, d = {settings.repeat}, {settings.scale} scale, {placement} placement",
-        )
+        placement = used_settings(session)["encoding.placement"]
+        yield "Encoding", f"attenuation, d = {settings.repeat}, {settings.scale} scale, {placement} placement"
         yield "Lines of each input", "; ".join(", ".join(map(str, each)) for each in design.lines.tolist())
         work = f"It scales each {'principal component' if components else 'feature'} to its range."
     elif encoder.digital_work:
@@ -219,10 +211,8 @@ def _encoding(session: Session) -> Facts:
     yield "Nodes", str(encoder.mask_count * len(design.nodes))
     if layout.REPARTITIONS not in session:
         return
-    yield (
-        f"Rows whose nodes were {'simulated' if session.simulated else 'measured'}",
-        f"{measured_rows(session).sum():,}",
-    )
+    how = "simulated" if session.simulated else "measured"
+    yield f"Rows whose nodes were {how}", f"{measured_rows(session).sum():,}"
     computed = 0 if layout.TRAINED_IN in session else int(computed_rows(session).sum())
     if computed:
         source = "a fit to those rows" if len(design.probes) else "the optical model"
@@ -232,26 +222,20 @@ def _encoding(session: Session) -> Facts:
 def _training(session: Session) -> Facts:
     training = session.config.training
     if layout.RULE_WITHOUT_WEIGHTS in session:
-        yield (
-            "Training, in the computer",
-            f"the authors' own estimator, {training.rule}, which may be nonlinear",
-        )
+        yield _TRAINING, f"the authors' own estimator, {training.rule}, which may be nonlinear"
     trained = session.find(layout.TRAINED)
     if trained is None:
         return
     encoder = stored_encoder(session)
     if encoder and encoder.rule:
-        yield (
-            "Training, in the computer",
-            "masks and weights together, by gradient descent on the optical model",
-        )
+        yield _TRAINING, "masks and weights together, by gradient descent on the optical model"
         return
     counts = Counter(trained.rule)
     rules = [_RULES.get(rule, f"the authors' own estimator, {rule}") for rule in counts]
     if len(counts) > 1:
-        rules = [f"{rule} ({count} times)" for rule, count in zip(rules, counts.values(), strict=True)]
+        rules = [f"{rule} ({counted(n, 'time')})" for rule, n in zip(rules, counts.values(), strict=True)]
     weights = ", with all classes weighing the same" if training.class_weights == "balanced" else ""
-    yield "Training, in the computer", " or ".join(rules) + weights
+    yield _TRAINING, " or ".join(rules) + weights
     how = ", by cross-validation on the training rows" if training.fixed_ridge is None else ""
     if "digital" in session.config.readout.modes and trained.ridge.any():
         yield "λ of the digital weights", _span(trained.ridge[trained.ridge > 0], ".2g") + how
@@ -263,14 +247,10 @@ def _training(session: Session) -> Facts:
     yield "Optical weights", "trained with a penalty on large weights that cancel"
 
 
-def _time(session: Session) -> Facts:
+def _time(session: Session, summary: Summary) -> Facts:
     steps = session.log.steps
-    clock = "simulated bench time" if session.simulated else "bench time"
     sittings = f", in {len(session.sittings)} separate parts" if len(session.sittings) > 1 else ""
-    yield (
-        "Whole session",
-        f"{session.log.settles:,} settles, {duration_text(session.log.time_s)} of {clock}{sittings}",
-    )
+    yield "Whole session", cost_text(summary) + sittings
     seconds = np.diff(steps["time_s"], prepend=0.0)
     phases = np.unique(steps["phase"]).tolist()
     for phase, readout in _READOUTS.items():
@@ -282,13 +262,11 @@ def _time(session: Session) -> Facts:
             is_whole = parts >= np.median(parts)  # a stopped session may end within a row
             settles = round(np.median(np.bincount(row, steps["settles"][in_phase])[is_whole]))
             time_s = np.median(np.bincount(row, seconds[in_phase])[is_whole])
-            cost = f"{settles} {'settle' if settles == 1 else 'settles'}, {time_s:.3g} s"
+            cost = f"{counted(settles, 'settle')}, {time_s:.3g} s"
             yield f"One {readout} inference", f"{cost}, without references and training"
             if readout == "optical":
-                yield (
-                    "The computer after the optical weights",
-                    "It weights each output's two readings, and adds a constant.",
-                )
+                work = "It weights each output's two readings, and adds a constant."
+                yield "The computer after the optical weights", work
 
 
 def _results(summary: Summary) -> Facts:

@@ -1,11 +1,10 @@
 """The user's own code in an archive: the files that the sessions hold, as they last ran."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import packages_distributions
-from itertools import count
+from itertools import chain, count
 from pathlib import PureWindowsPath
 
 from labelm.config import Config
@@ -69,18 +68,12 @@ class ArchivedCode:
                 raise InputError(f"A session holds code under {path!r}, which is no path inside an archive.")
             for word in re.findall(r"\w+", " ".join(map(" ".join, _IMPORTED_PACKAGE.findall(text)))):
                 self.packages.update(_distributions().get(word, ()))
-        for folder in [""] if is_module else _code_folders():
+        numbered = (f"code-{number}/" for number in count(2))
+        for folder in [""] if is_module else chain(["code/"], numbered):
             if all(self.files.get(folder + path, text) == text for path, text in files.items()):
                 self.files |= {folder + path: text for path, text in files.items()}
                 return folder
         raise InputError(f"These sessions ran different versions of {', '.join(files)}. Archive them apart.")
-
-
-def _code_folders() -> Iterator[str]:
-    """Yields code/, code-2/, code-3/ and so on."""
-    yield "code/"
-    for number in count(2):
-        yield f"code-{number}/"
 
 
 def _code_on_the_disk(config: Config) -> layout.Code:

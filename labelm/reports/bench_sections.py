@@ -69,13 +69,9 @@ def _drift_chart(session: Session, drift: Drift) -> Chart:
 
 def _events(session: Session) -> list[Block]:
     events = session.log.events
-    if not events:
-        return []
     rows = [(f"{event.time_s:.1f}", event.step, event.kind, event.text) for event in events[-_MOST_EVENTS:]]
-    blocks: list[Block] = [Table(("Bench time (s)", "Step", "Kind", "What happened"), rows)]
-    if len(events) > _MOST_EVENTS:
-        blocks.append(f"These are the last {_MOST_EVENTS} events; labelm export writes all.")
-    return blocks
+    remark = f"These are the last {len(rows)}; labelm export writes all." if len(rows) < len(events) else ""
+    return [Table(("Bench time (s)", "Step", "Kind", "What happened"), rows), remark]
 
 
 def _provenance(session: Session) -> list[Block]:

@@ -83,12 +83,9 @@ class Entrant:
         stated = all_settings(session.config) | variant
         used = used_settings(session) | variant
         unused = frozenset(stated.keys() - used.keys())
-        point = None
-        if summary.complete and (
-            summary.capacity or (summary.results and procedure_class(session.kind).trains)
-        ):
-            point = Point(_source_of(session, stated), stated, summary.scores, unused)
-        return cls(summary, used, unused, point)
+        has_trained = summary.capacity or (summary.results and procedure_class(session.kind).trains)
+        point = Point(_source_of(session, stated), stated, summary.scores, unused)
+        return cls(summary, used, unused, point if summary.complete and has_trained else None)
 
     @classmethod
     def of_scan(cls, scan: Scan, path: Path) -> "Entrant":
@@ -143,16 +140,12 @@ def comparison_page(entrants: list[Entrant], twin_of: TwinOf | None = None) -> P
         banners=banners,
         dangers=[f"{UNSAFE} after {name}." for name, each in summaries.items() if not each.safe],
         sections={
-            "Scores": [
-                *curves,
-                *charts,
-                *_table(("Session", "Result", "Value", "What it rests on"), results),
-            ],
+            "Scores": [*curves, *charts, Table(("Session", "Result", "Value", "What it rests on"), results)],
             "Scans": [scan_chart(name, scan) for name, scan in scans.items() if scan.best],
-            "Notes": _table((), notes),
+            "Notes": [Table((), notes)],
             "Settings that differ": _differences(runs or named),
         },
-        folded={"Sessions": _table(("Session", "Kind", "State", "At the bench", "File"), facts)},
+        folded={"Sessions": [Table(("Session", "Kind", "State", "At the bench", "File"), facts)]},
     )
 
 
@@ -191,17 +184,11 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
     table += [(name, *(_short(each.settings.get(key)) for key in keys)) for name, each in named.items()]
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
-    blocks: list[Block] = [Table(table[0], table[1:])]
-    if _VARIANT in keys:
-        blocks.append(f"{_VARIANT} stands for what is not shown: drivers' options, start values and folders.")
-    return blocks
+    remark = f"{_VARIANT} stands for what is not shown: drivers' options, start values and folders."
+    return [Table(table[0], table[1:]), remark if _VARIANT in keys else ""]
 
 
 def _short(value: object) -> str:
     """The end of a long value, which for a path is the part that tells."""
     text = "–" if value is None else value_text(value)
     return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
-
-
-def _table(header: tuple[str, ...], rows: list[Any]) -> list[Block]:
-    return [Table(header, rows)] if rows else []

@@ -143,7 +143,7 @@ def weights_figure(session: Session) -> Figure:
         plot.set_title(title)
     plots[-1].set(xlabel=line_label(session), xlim=_extent(lines))
     if as_bars and len(names) > 1:
-        legend_below(figure)
+        legend_below(figure, title="output")
     return figure
 
 

@@ -135,7 +135,7 @@ def decisions_figure(session: Session) -> Figure:
             plot.axvline(threshold, color="0.3", linestyle="--", linewidth=0.8)
         plot.set(title=literal(mode), xlabel=f"output{_unit(task)}", ylabel="number of rows")
         plot.locator_params(axis="y", integer=True)
-    legend_below(figure)
+    legend_below(figure, title="true class" if task.classes else "symbol sent")
     return figure
 
 

@@ -39,7 +39,7 @@ def own_sections(session: Session, summary: Summary) -> Sections:
     return {
         "Returned": [] if returned is None else [returned_text(returned)],
         "Spectra": charts,
-        "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)] if arrays else [],
+        "Stored arrays": [Table(("Name", "Shape", "Values"), arrays)],
     }
 
 

@@ -49,7 +49,7 @@ class Listing:
 
 Block = str | Chart | Table | Listing
 Sections = dict[str, list[Block]]
-"""By heading. One with no blocks is left out."""
+"""By heading. One with nothing to show is left out, and so is an empty text or table."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,16 @@ def to_html(page: Page) -> str:
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["unbroken"] = lambda text: str(text).replace(" %", "\N{NO-BREAK SPACE}%")
     environment.filters["sentence"] = lambda text: text[0].upper() + text[1:]
-    environment.tests["shown"] = lambda block: not isinstance(block, Chart) or block.is_on_the_page
+    environment.tests["shown"] = _is_shown
     environment.filters["image"] = _image
     template = files("labelm.reports").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(page=page)
+
+
+def _is_shown(block: Block) -> bool:
+    if isinstance(block, Chart):
+        return block.is_on_the_page
+    return bool(block.rows if isinstance(block, Table) else block)
 
 
 def _image(chart: Chart) -> dict[str, str]:

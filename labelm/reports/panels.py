@@ -135,15 +135,13 @@ def panels_of(sweep: Sweep) -> list[Panel]:
     modes = [mode for point in sweep.points for mode in point.results]
     curves: dict[str, list[Curve]] = defaultdict(list)
     for mode in dict.fromkeys([*modes, scanned_mode]):
-        for number, (label, series) in enumerate(sweep.series.items(), _FIRST_FREE_COLOUR):
+        for place, (label, series) in enumerate(sweep.series.items(), _FIRST_FREE_COLOUR):
             scanned = series.scanned if mode == scanned_mode else []
-            for curve in [*_curves(series.points, sweep.key, mode), *scanned]:
+            for each in [*_curves(series.points, sweep.key, mode), *scanned]:
                 if len(sweep.series) == 1 and mode in _COLOURS_OF_MODES:
-                    curves[sweep.title].append(replace(curve, label=mode, colour=_COLOURS_OF_MODES[mode]))
+                    curves[sweep.title].append(replace(each, label=mode, colour=_COLOURS_OF_MODES[mode]))
                 else:
-                    curves[f"{sweep.title}, {literal(mode)}"].append(
-                        replace(curve, label=label, colour=number)
-                    )
+                    curves[f"{sweep.title}, {literal(mode)}"].append(replace(each, label=label, colour=place))
     return [Panel(title, sweep.metric, sweep.key, its) for title, its in curves.items()]
 
 
@@ -244,9 +242,7 @@ def _differing(points: list[Point]) -> list[str]:
     keys = [key for key in keys if _is_axis(key) and any(key not in point.unused for point in points)]
 
     def among(some: list[Point]) -> set[str]:
-        return {
-            key for key in keys if any(each.settings.get(key) != some[0].settings.get(key) for each in some)
-        }
+        return {key for key in keys if _varies([each.settings.get(key) for each in some])}
 
     found = {key for key in among(points) if not key.startswith("bench.")}
     for source in Source:

@@ -35,10 +35,12 @@ def scan_headlines(scan: Scan) -> list[Headline]:
     if not best:
         return []
     rivals = scan.rivals_at(best)
-    details = [f"at {settings_text(scan.settings_at(best))}", rivals and f"on the same rows: {rivals}"]
+    details = [f"at {settings_text(scan.settings_at(best))}"]
+    if rivals:
+        details.append(f"on the same rows: {rivals}")
     caveat = "" if scan.capacity else "picked by its test score, which flatters it"
     value = score_text(scan.metric, scan.mean[best])
-    return [Headline(f"best {METRIC_NAMES[scan.metric]}", value, list(filter(None, details)), caveat=caveat)]
+    return [Headline(f"best {METRIC_NAMES[scan.metric]}", value, details, caveat=caveat)]
 
 
 def scan_chart(name: str, scan: Scan) -> Chart:

@@ -191,12 +191,12 @@ def legend_on_top(plot: Axes, handles: Sequence[Any] = ()) -> None:
     plot.set_ylim(bottom, scale.inverted().transform(np.array([low + (high - low) / (1 - share)]))[0])
 
 
-def legend_below(figure: Figure, handles: Sequence[Any] = ()) -> None:
+def legend_below(figure: Figure, handles: Sequence[Any] = (), title: str | None = None) -> None:
     """Puts a legend of the first plot's labels, or of these handles, below all. The figure grows for it."""
     handles = handles or figure.axes[0].get_legend_handles_labels()[0]
     widest = max(len(str(handle.get_label())) for handle in handles) + 5  # with its sample
     columns = max(round(1.3 * letters_in(figure.get_figwidth())) // widest, 1)
-    legend = figure.legend(handles=handles, loc="lower center", borderaxespad=0, ncols=columns)
+    legend = figure.legend(handles=handles, loc="lower center", borderaxespad=0, ncols=columns, title=title)
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
 
 

@@ -1,6 +1,6 @@
 """A session as tables, for `labelm export` and `labelm.load`. Rows and steps count from 0, as in the file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS
 from labelm.experiment.design import stored_encoder
-from labelm.optics import CAUSES, LINES, NODES
+from labelm.optics import CAUSES, LINES, NODES, Held
 from labelm.reports.own_readings import own_measurements
 from labelm.reports.readings import (
     computed_rows,
@@ -31,27 +31,14 @@ Columns = dict[str, Any]
 
 
 def session_tables(session: Session) -> dict[str, pd.DataFrame]:
-    """Returns the tables that this session has. Each ends with the column `simulated`."""
-    makers: dict[str, Callable[[Session], list[Columns]]] = {"fit": _fit, "settling": _settling}
-    makers |= {"spectra": _spectra, "readings": _readings, "arrays": _arrays}
-    makers |= {"capacity": _capacity, "components": _components}
+    """Returns the tables that this session has, each under the name of the function that makes it."""
+    makers = [_fit, _settling, _spectra, _readings, _arrays, _capacity, _components]
     if layout.REPARTITIONS in session:
-        makers |= {
-            "rows": _rows,
-            "hidden": _hidden,
-            "scores": _scores,
-            "output_scores": _output_scores,
-            "weights": _weights,
-            "weight_filters": _weight_filters,
-        }
+        makers += [_rows, _hidden, _scores, _output_scores, _weights, _weight_filters]
     if not session.config.recorded_elsewhere:
-        makers |= {"drift": _drift, "steps": _steps, "events": _events, "calls": _calls}
-    tables = {}
-    for name, make in makers.items():
-        parts = make(session)
-        if parts:
-            tables[name] = _table(session, parts)
-    return tables
+        makers += [_drift, _steps, _events, _calls]
+    made = {make.__name__.removeprefix("_"): make(session) for make in makers}
+    return {name: _table(session, parts) for name, parts in made.items() if parts}
 
 
 def rows_table(session: Session) -> pd.DataFrame:
@@ -93,9 +80,16 @@ def same_rows_column(rival: str) -> str:
 
 def _table(session: Session, parts: list[Columns]) -> pd.DataFrame:
     table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-    if session.config.recorded_elsewhere:
-        table = table.assign(recorded_elsewhere=True)
-    return table.assign(simulated=session.simulated)
+    return table.assign(**_marks(session))
+
+
+def _marks(session: Session) -> dict[str, bool]:
+    """Returns the columns that every table ends with, since it may be copied on alone."""
+    state = session.state
+    marks = {"recorded_elsewhere": True} if session.config.recorded_elsewhere else {}
+    if state != "complete":
+        marks["damaged" if state == "damaged" else "partial"] = True
+    return marks | {"simulated": session.simulated}
 
 
 def _rows(session: Session) -> list[Columns]:
@@ -121,7 +115,7 @@ def _rows(session: Session) -> list[Columns]:
         for name, values in zip(task.target_names, task.target_columns.T, strict=True):
             given.append((name, labelled(task, values)))
     for name, values in given:
-        while name in {*place, *found, "simulated", "recorded_elsewhere"}:
+        while name in {*place, *found, *_marks(session)}:
             name += " (table)"
         place[name] = values
     return [place | found]
@@ -146,12 +140,8 @@ def _scores(session: Session) -> list[Columns]:
         scores = session.get(layout.TESTED.of(mode)).score
         if scores is None:
             continue
-        columns: Columns = {
-            "mode": mode,
-            "repartition": range(len(scores)),
-            "metric": session.task.metric,
-            "score": scores,
-        }
+        columns: Columns = {"mode": mode, "repartition": range(len(scores))}
+        columns |= {"metric": session.task.metric, "score": scores}
         for rival in BASELINE_NAMES:
             slot = layout.RIVAL_SCORE.of(mode, rival)
             if slot in session:
@@ -234,11 +224,8 @@ def _steps(session: Session) -> list[Columns]:
         "status": pd.Categorical.from_codes(steps["status"], pd.Index([s.name.lower() for s in Status])),
         "rf_on": steps["rf_on"].astype(bool),
     }
-    columns |= {name: steps[name] for name in ("input_filter", "readout_filter", "reference")}
-    columns |= {
-        name: steps[name]
-        for name in ("wait_s", "time_s", "unix_time_s", "rf_dbm", "trim_db", "follow_ghz", "turn_rad")
-    }
+    columns |= {name: steps[name] for name in (*FILTERS, "reference", "wait_s", "time_s", "unix_time_s")}
+    columns |= {name: steps[name] for name in ("rf_dbm", *Held._fields)}
     columns |= _by_port(session, "reading", steps["reading"])
     columns |= {name: steps[name] for name in ("readings", "settles", "sweep")}
     return [columns | _by_port(session, "spread", steps["spread"])]
@@ -290,11 +277,8 @@ def _spectra(session: Session) -> list[Columns]:
     if not found:
         return []
     power = np.array([each.spectrum for each in found])
-    first = [each.steps[0] for each in found]
-    return [
-        _about(session, np.array(first))
-        | {f"line{line:+d}": its for line, its in zip(NODES, power.T, strict=True)}
-    ]
+    by_line = {f"line{line:+d}": its for line, its in zip(NODES, power.T, strict=True)}
+    return [_about(session, np.array([each.steps[0] for each in found])) | by_line]
 
 
 def _readings(session: Session) -> list[Columns]:
@@ -302,24 +286,18 @@ def _readings(session: Session) -> list[Columns]:
     if not found:
         return []
     steps = np.concatenate([each.steps for each in found])
-    shares = np.vstack([each.shares for each in found])
-    return [
-        _about(session, steps)
-        | {"part": session.log.steps["part"][steps]}
-        | _by_port(session, "share", shares)
-    ]
+    shares = _by_port(session, "share", np.vstack([each.shares for each in found]))
+    return [_about(session, steps) | {"part": session.log.steps["part"][steps]} | shares]
 
 
 def _about(session: Session, steps: Ints) -> Columns:
     logged = session.log.steps[steps]
-    names = [phase.decode() for phase in logged["phase"].tolist()]
-    return {
-        "name": names,
+    place = {
+        "name": [phase.decode() for phase in logged["phase"].tolist()],
         "row": logged["row"],
         "step": steps,
-        "time_s": logged["time_s"],
-        "rf_dbm": logged["rf_dbm"],
     }
+    return place | {name: logged[name] for name in ("time_s", "rf_dbm")}
 
 
 def _arrays(session: Session) -> list[Columns]:

@@ -7,11 +7,13 @@ import h5py
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
+from matplotlib.text import Text
 
 import lab
 from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration, plan_files, plan_new_rows
 from labelm.reports.page import _image as page_image
+from labelm.reports.style import house_style
 from labelm.session import Session, SessionFile
 from labelm.twins import Light
 
@@ -124,7 +126,12 @@ class Shown:
         self.charts = {chart.name: chart for chart in charts}
 
     def figure(self, name):
-        """The texts in it."""
+        """The texts in it, without the cost of laying it out."""
+        with house_style(self.charts[name].width_inches):
+            return [text.get_text() for text in self.charts[name].draw().findobj(Text)]
+
+    def rendered(self, name):
+        """The texts in its image."""
         return self.texts(page_image(self.charts[name])["address"])
 
     @staticmethod

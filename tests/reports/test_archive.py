@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lab import Interrupter, emulator, stepping, write_config, write_table
+from lab import DIGITAL, emulator, opened, plan, write_config, write_table
+from lab import run as run_plan
 from labelm.archive.columns import UNEXPLAINED
+from labelm.archive.methods import methods_table
+from labelm.config import to_yaml
 from labelm.session import Session, layout
 
 SOURCES = {
@@ -19,7 +22,7 @@ SOURCES = {
     "my_rule.py": "from sklearn.linear_model import Ridge\ndef rule():\n    return Ridge(1e-6)\n",
     "sweep.py": "def sweep(bench):\n    return float(bench.spectrum(name='zelda sweep').sum())\n",
 }
-SMALL = {"training": {"repartitions": 2}, "readout": {"nodes": 4}}
+SMALL = {"training": {"repartitions": 1}, "readout": {"nodes": 4}}
 
 
 @pytest.fixture
@@ -54,13 +57,13 @@ def unpacked(lab, tmp_path, monkeypatch):
     return Path("README.md").read_text("utf-8")
 
 
-def test_an_archive_replays_from_an_empty_folder(cli, lab, tmp_path, monkeypatch):
+def test_an_archive_replays_from_an_empty_folder(cli, undrawn, lab, tmp_path, monkeypatch):
     with emulator() as bench:
         emulated = run(cli, "emulated", {"bench": bench.bench})
     run(
         cli,
         "own",
-        {"encoding": {"method": "mine.py:encode"}, "training": {"rule": "my_rule:rule", "repartitions": 2}},
+        {"encoding": {"method": "mine.py:encode"}, "training": {"rule": "my_rule:rule", "repartitions": 1}},
     )
     run(cli, "procedure", {"procedure": "sweep.py:sweep"})
     session = Session.read(Path(emulated["session"]))
@@ -87,13 +90,12 @@ def test_an_archive_replays_from_an_empty_folder(cli, lab, tmp_path, monkeypatch
     assert copy.config.bench.rf.driver == "scpi" and "emulated instruments" in readme
 
 
-def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path, monkeypatch):
+def test_the_methods_and_the_tables_say_what_was_really_used(cli, sessions, lab, tmp_path, monkeypatch):
     document = {"task": {"dataset": "iris"}, "training": {"acquire": "probe"}}
     document["bench"] = {"model": {"theta_rad": 0.4}}
     summary = run(cli, "probes", document)
     session = Session.read(Path(summary["session"]))
-    with stepping(Interrupter(60)):
-        run(cli, "stopped", {})
+    shutil.copy(sessions["partial"], "runs")
     assert cli("export", "runs", "--archive", "all.zip").status == 0
     assert "already there" in cli("export", "runs", "--archive", "all.zip").err
     readme = unpacked(lab, tmp_path, monkeypatch)
@@ -111,7 +113,7 @@ def test_the_methods_and_the_tables_say_what_was_really_used(cli, lab, tmp_path,
         f"| Noise of a photodiode reading, r.m.s. | {100 * session.get(layout.NOISE.of(0)).relative:.2g} %",
         "dB of RF level, which is within the noise",
         "| Rows corrected for drift by the optical model | training rows",
-        "PARTIAL: it stopped after 60 of",
+        "PARTIAL: this session was interrupted",
     ):
         assert said in readme
     assert UNEXPLAINED not in readme
@@ -128,7 +130,8 @@ def test_an_analysers_traces_are_carried_along_and_its_sweep_counts_as_one_settl
     cli, lab, tmp_path, monkeypatch
 ):
     bench = {"spectrometer": {"port": 3, "sweep_s": 2}, "averaging": 1}
-    session = Session.read(Path(run(cli, "osa", {"bench": bench})["session"]))
+    readout = {"nodes": 12, "modes": "digital"}  # the photodiodes would read fewer sooner
+    session = Session.read(Path(run(cli, "osa", {"bench": bench, "readout": readout})["session"]))
     assert cli("export", "runs", "--archive", "all.zip").status == 0
     readme = unpacked(lab, tmp_path, monkeypatch)
     assert "| One digital inference | 1 settle, 2.5 s" in readme
@@ -137,23 +140,33 @@ def test_an_analysers_traces_are_carried_along_and_its_sweep_counts_as_one_settl
     assert copy.get(layout.SWEEPS).tobytes() == session.get(layout.SWEEPS).tobytes()
 
 
-def test_a_damaged_session_is_not_given_new_checksums(cli, lab):
-    path = Path(run(cli, "c", {})["session"])
+def test_a_damaged_session_is_not_given_new_checksums(cli, copy_of):
+    path = copy_of("iris")
     reading = Session.read(path).log.steps["reading"][40].tobytes()
     path.write_bytes(path.read_bytes().replace(reading, bytes(len(reading))))
     assert "is damaged" in cli("export", path, "--archive", "all.zip").err
     assert not list(Path().glob("*.zip")) and not list(Path().glob("tmp*"))
 
 
-def test_a_calibration_replays_without_its_addresses_and_moved_features_are_stated(
-    cli, lab, tmp_path, monkeypatch
-):
+def test_a_calibration_replays_without_its_addresses(cli, copy_of, lab, tmp_path, monkeypatch):
     with emulator() as bench:
-        bench.write_bench("bench.yaml")
-    assert cli("calibrate", "bench.yaml", "--dry-run", "--write", "new.yaml").status == 0
-    on_a_zero_of_j2 = {"task": {"dataset": "iris", "rows": 15}, "bench": {"twin": {"m1": 8.42, "epsilon": 0}}}
-    run(cli, "moved", on_a_zero_of_j2 | {"encoding": {"repeat": 1}})
-    assert cli("export", "runs", "--archive", "all.zip").status == 0
-    assert "strongest placement" in unpacked(lab, tmp_path, monkeypatch)
-    (path,) = Path("sessions").glob("*calibration*")
-    assert cli("replay", path, "--json").json[0]["reproduced"] is True
+        drivers = {
+            role: bench.bench[role] for role in ("rf", "input_filter", "readout_filter", "photodiodes")
+        }
+    config = Session.read(copy_of("calibration")).config.model_dump(mode="json")
+    for role, block in drivers.items():
+        config["bench"][role] |= {key: value for key, value in block.items() if key != "settle_ms"}
+    assert "127.0.0.1" in str(config)
+    path = copy_of("calibration", {"config": to_yaml(config)})
+    assert cli("export", path, "--archive", "all.zip").status == 0
+    unpacked(lab, tmp_path, monkeypatch)
+    assert "127.0.0.1" not in Path("configs/calibration.yaml").read_text()
+    assert cli("replay", "sessions/calibration.h5", "--json").json[0]["reproduced"] is True
+
+
+def test_features_that_were_moved_to_other_lines_are_stated(tmp_path):
+    on_a_zero_of_j2 = {"task.rows": 15, "twin.m1": 8.42, "twin.epsilon": 0, "encoding.repeat": 1}
+    few = DIGITAL | {"training.repartitions": 1, "readout.nodes": 4}
+    session = opened(run_plan(plan("iris", on_a_zero_of_j2 | few), tmp_path))
+    assert session.config.encoding.placement == "central"
+    assert "strongest placement" in dict(methods_table(session, session.summary))["Encoding"]

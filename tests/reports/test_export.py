@@ -1,6 +1,7 @@
 import codecs
 from pathlib import Path
 
+import h5py
 import pandas as pd
 import pytest
 
@@ -11,41 +12,33 @@ from labelm.session import Session
 from labelm.twins.instruments import TwinWaveShaper
 
 
-def test_the_tables_hold_the_sessions_values_and_say_simulated(cli, copy_of):
+def test_the_tables_hold_the_sessions_values_and_their_weights_give_their_outputs(cli, copy_of):
     session = Session.read(path := copy_of("iris"))
     files = [Path(name) for name in cli("export", path, "--json").json[0]["files"]]
     tables = {file.stem: pd.read_csv(file) for file in files}
-    assert set(tables) == {
-        "rows",
-        "hidden",
-        "scores",
-        "weights",
-        "weight_filters",
-        "drift",
-        "steps",
-        "events",
-    }
+    assert " ".join(tables) == "drift events hidden rows scores steps weight_filters weights"
     assert all(file.read_bytes().startswith(codecs.BOM_UTF8) for file in files)
-    assert all(table.simulated.all() for table in tables.values())
-    assert tables["hidden"].filter(like="line").to_numpy() == pytest.approx(session.contents["hidden/power"])
+    assert all(table.simulated.all() and "partial" not in table for table in tables.values())
+    hidden = tables["hidden"].filter(like="line")
+    assert hidden.to_numpy() == pytest.approx(session.contents["hidden/power"])
     assert tables["steps"].filter(like="reading_").to_numpy() == pytest.approx(session.log.steps["reading"])
+    results = session.summary.results
     tested = tables["rows"].query("split == 'test'")
-    assert (tested.optical_prediction == tested.species).mean() == session.summary.as_json()["results"][
-        "optical"
-    ]["mean"]
-    mean = tables["scores"].query("mode == 'digital'").score.mean()
-    assert mean == pytest.approx(session.summary.as_json()["results"]["digital"]["mean"])
-
-
-def test_the_exported_weights_give_the_exported_outputs(cli, copy_of):
-    cli("export", copy_of("iris"), "--out", "out")
-    rows, hidden = pd.read_csv("out/rows.csv"), pd.read_csv("out/hidden.csv").filter(like="line")
-    weights = (
-        pd.read_csv("out/weights.csv").query("mode == 'digital' and repartition == 0").set_index("output")
-    )
+    assert (tested.optical_prediction == tested.species).mean() == results["optical"].mean
+    assert tables["scores"].query("mode == 'digital'").score.mean() == pytest.approx(results["digital"].mean)
+    weights = tables["weights"].query("mode == 'digital' and repartition == 0").set_index("output")
     outputs = hidden @ weights.loc["virginica", hidden.columns] + weights.intercept["virginica"]
-    tested = rows.split == "test"
-    assert outputs[tested].tolist() == pytest.approx(rows.digital_output_virginica[tested].tolist())
+    assert outputs[tested.index].tolist() == pytest.approx(tested.digital_output_virginica.tolist())
+
+
+def test_every_table_of_an_interrupted_or_a_damaged_run_says_so(cli, copy_of):
+    damaged = copy_of("regression")
+    with h5py.File(damaged, "r+") as file:
+        file["hidden/power"][0, 0] = 5
+    for mark, path in {"partial": copy_of("partial"), "damaged": damaged}.items():
+        assert mark.upper() in cli("export", path, "--out", mark).out
+        assert len(pd.read_csv(f"{mark}/scores.csv"))
+        assert all(pd.read_csv(file)[mark].all() for file in Path(mark).iterdir())
 
 
 def test_computed_rows_are_named_so_and_have_no_values(cli, copy_of):

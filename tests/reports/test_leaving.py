@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 from lab import emulator, write_config, write_table
 from labelm.catalog import Index
@@ -138,10 +139,12 @@ def test_sweeps_scans_and_predictions_give_away_no_value_or_folder_and_keep_the_
     with older.created_in(Path("runs"), older.config.name):
         pass
 
-    assert cli("report", *Path("runs").glob("*.h5"), "--out", "out", "--figures", "svg").status == 0
+    assert cli("report", *Path("runs").glob("*.h5"), "--out", "out").status == 0
     assert cli("export", "runs", "--out", "out").status == 0
     assert cli("export", "runs", "--archive", "out/all.zip").status == 0
-    assert cli("report", older.path, "--out", "out", "--figures", "svg").status == 0
+    assert cli("report", older.path, "--out", "out").status == 0
+    texts = [text.get_text() for chart in undrawn for text in chart.draw().findobj(Text)]
+    Path("out/figures.txt").write_text("\n".join(texts), "utf-8")
     assert leaks(PLANTED, "out") == {}
     comparison = next(Path("out").glob("*-more.html")).read_text("utf-8")
     assert "bench.variant" in comparison and "c key=# file=rows.csv pin=mine" in comparison

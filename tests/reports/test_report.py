@@ -94,7 +94,7 @@ def test_a_real_benchs_page_is_not_called_simulated(report, copy_of):
 def test_names_and_labels_stay_text_whatever_the_users_matplotlibrc(report, copy_of, sessions, caplog):
     with matplotlib.rc_context({"text.usetex": True}):
         page = report(copy_of("odd"))
-        assert {"$\\bad{$", "_类"} <= set(page.figure("errors")) & set(page.figure("hidden"))
+        assert {"$\\bad{$", "_类"} <= set(page.rendered("errors")) & set(page.rendered("hidden"))
         assert "@SUM(A1)" in page.figure("weights")
     assert page.soup.h1.text == "<b>$odd_$"
     assert not page.soup.select("script, i, h1 b")

@@ -9,6 +9,7 @@ from labelm.learning import Repartition
 from labelm.machine import Predictor, Problem, Rule, TrainingSet
 from labelm.machine.problem import FEWEST_TRAINING_ROWS
 from labelm.session.layout import TrainingRows
+from labelm.wording import counted
 
 
 def trainer_for(
@@ -55,11 +56,13 @@ def _known_training_rows(problem: Problem, layer: HiddenLayer, repartition: Repa
     count = len(problem.task.target)
     if len(layer.inputs) != count:
         raise InputError(
-            f"The layer has {len(layer.inputs)} rows, and the task {count}. To train on a layer, give "
-            "`hidden_layer` a field for each row of the task, and choose among them with `rows`."
+            f"The layer has {counted(len(layer.inputs), 'row')}, and the task {count}. To train on a layer, "
+            "give `hidden_layer` a field for each row of the task, and choose among them with `rows`."
         )
     layer.claim_for(repartition.number)
     rows = layer.known(repartition.training)
     if len(rows) < FEWEST_TRAINING_ROWS:
-        raise InputError(f"The layer has {len(rows)} training rows, and it takes {FEWEST_TRAINING_ROWS}.")
+        raise InputError(
+            f"The layer has {counted(len(rows), 'training row')}, and it takes {FEWEST_TRAINING_ROWS}."
+        )
     return rows

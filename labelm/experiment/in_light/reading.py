@@ -25,6 +25,7 @@ from labelm.optics import CAUSES
 from labelm.optics.weights import KnownResponses, Response
 from labelm.session import layout
 from labelm.session.layout import OpticalWeights, Retraining
+from labelm.wording import counted
 
 _FIRST_ROWS = 24  # the test of each reading learns from these what is usual, so a reference follows soon
 
@@ -133,7 +134,7 @@ class _Readout:
                 if trainer and not has_measured_again and self._weights_fail(trainer):
                     has_measured_again = True
                     which = trainer.rows_to_measure_again()
-                    text = f"Measuring {len(which)} training rows again."
+                    text = f"Measuring {counted(len(which), 'training row')} again."
                     station.warn(f"The optical outputs of training rows are off. {text}", "retraining")
                     trainer = trainer.measured_again(f"retraining {self._next_label}", which)
                     self._retrain(trainer, station.state()[0], which)
