@@ -9,19 +9,11 @@ from scipy.signal import find_peaks, peak_widths
 
 from labelm.optics import NODES, Grid
 from labelm.optics.traces import Trace, find_lines, follow_lines, line_powers, lines_within, span_thz
+from labelm.tables import read_spectrum
 from labelm_drivers.interfaces import LIGHT_NM_THZ
 
 PROMINENCE_DB = 10
 LOWEST_PEAK_DB = 35  # below the highest; the noise's own peaks lie lower
-
-
-def read(path: Path) -> tuple[np.ndarray, np.ndarray, float]:
-    """Returns rising frequencies in THz, the levels in dBm, and the resolution in GHz."""
-    header, data = path.read_text("latin-1").split('"[TRACE DATA]"')
-    wavelength_nm, level_dbm = np.loadtxt(data.splitlines(), delimiter=",")[::-1].T
-    resolution_nm = float(header.split('"RESLN",')[1].split()[0])
-    resolution_ghz = 1000 * LIGHT_NM_THZ * resolution_nm / wavelength_nm.mean() ** 2
-    return LIGHT_NM_THZ / wavelength_nm, level_dbm, resolution_ghz
 
 
 def cpu_ms(action, repeats: int = 200) -> float:
@@ -34,8 +26,12 @@ def cpu_ms(action, repeats: int = 200) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", type=Path, help="a CSV file saved by the analyser")
-    frequency_thz, level_dbm, resolution_ghz = read(parser.parse_args().trace)
-    watts = 1e-3 * 10 ** (level_dbm / 10)
+    parser.add_argument("--resolution-nm", type=float, default=0.02)
+    options = parser.parse_args()
+    frequency_thz, power = read_spectrum(options.trace)
+    resolution_ghz = 1000 * options.resolution_nm * frequency_thz.mean() ** 2 / LIGHT_NM_THZ
+    watts = 1e-3 * power
+    level_dbm = 10 * np.log10(power)
     span = (frequency_thz[0], frequency_thz[-1])
     trace = Trace.of(frequency_thz, watts, span, resolution_ghz)
 

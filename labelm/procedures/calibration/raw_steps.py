@@ -35,6 +35,8 @@ class RawSteps:
         self.config = station.config.bench
         self.ports = station.ports
         self.opens: list[Pair] = [(OPEN, Filter.passing(port)) for port in self.ports]
+        self.behind_the_input = self.opens[0][1]
+        """The readout filter while the input filter is measured."""
         self.taken: Counter[str] = Counter()
         self.wait_s: float | None = None
         """Used in place of the bench file's settle times, while those are not known to be enough."""
@@ -84,7 +86,7 @@ class RawSteps:
     def only(self, role: str, wanted: Filter) -> Pair:
         """Returns `wanted`, which names port 1, on one filter with the other open, for photodiode 1."""
         if role == "input_filter":
-            return wanted, self.opens[0][1]
+            return wanted, self.behind_the_input
         return OPEN, replace(wanted, port=wanted.port * self.ports[0])
 
     def with_border_at(self, role: str, wanted: Filter, border_ghz: float) -> Filter:
