@@ -1,6 +1,6 @@
 """What the light does, as pure functions of arrays."""
 
-from labelm.optics.feature_lines import FAINT, LIT, FeatureLines, Placement, Scale, features_that_fit, place
+from labelm.optics.feature_lines import FAINT, FeatureLines, Placement, Scale, features_that_fit, place
 from labelm.optics.grid import WIDTH_PER_SIGMA, Grid
 from labelm.optics.lines import LINES, NODES, SPAN
 from labelm.optics.masks import Masks, NodeTransfer
@@ -16,7 +16,6 @@ __all__ = [
     "CAUSES",
     "FAINT",
     "LINES",
-    "LIT",
     "MODULATORS",
     "NODES",
     "OPEN",

@@ -166,6 +166,15 @@ def test_an_amplifier_that_holds_its_output_and_is_bright_when_blocked_does_not_
     assert opened(summary).log.steps["readings"][-1] > 10
 
 
+def test_an_amplifier_that_is_as_bright_when_blocked_hides_neither_the_laser_nor_the_wait(
+    tmp_path, only_depths
+):
+    with using(replace(OTHER_COMBS["bright EDFA"], most_extra_gain=1000, laser_offset_ghz=-90, settle_s=0.3)):
+        summary = calibrate({}, tmp_path)
+    assert summary["laser_thz"] == pytest.approx(193.3245, abs=3e-4)
+    assert 330 <= summary["settle"]["input_filter"]["proposed_ms"] <= 420
+
+
 def test_no_effect_is_named_that_the_bench_lacks(clean):
     assert clean["effects"] == []
     assert len(clean["good_for"]) == 3
