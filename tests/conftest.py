@@ -61,9 +61,9 @@ def shortcuts(request):
         yield
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def quick():
-    """The same, for any other test that looks at no file while it is written."""
+    """The same, for any other module whose tests look at no file while it is written."""
     with without_repeated_work():
         yield
 
