@@ -8,19 +8,22 @@ import numpy as np
 import pytest
 
 from lab import Interrupter, carry_on, emulator, opened, plan, replay, run, write_config, write_table
+from labelm.acquisition import Recording, Station
 from labelm.config import load_config, override
 from labelm.errors import InputError
-from labelm.experiment.design import stored_encoder
-from labelm.learning import descent
+from labelm.experiment.design import checked_model, last_check, stored_encoder
+from labelm.learning import Goal, descent
 from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows
-from labelm.machine import mask_encodings
+from labelm.machine import Machine, Problem, evaluate, mask_encodings, scores_of
+from labelm.optics import NODES
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables
 from labelm.session import flatten, layout
-from labelm.studies import search
 from labelm.studies.estimator import CombTransformer
+from labelm.studies.judge import Judge
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
+from labelm.studies.twin_layer import twin_simulation
 from labelm.tables import load_task
 
 TRAINED = {"encoding.method": "trained"}
@@ -95,26 +98,29 @@ def test_a_plan_a_resume_and_a_replay_train_no_mask(table, trained, tmp_path):
 
 
 def test_each_repartition_has_masks_that_none_of_its_test_rows_can_change(table, tmp_path):
-    config = load_config(table, TRAINED | {"training.repartitions": 2, "readout.optical_repartitions": 2})
+    twice = {"training.repartitions": 2, "readout.optical_repartitions": 2}
+    config = load_config(table, TRAINED | IN_LIGHT | twice)
     task = load_task(config.task, 0)
-    first = run(plan_experiment(config, task), tmp_path)
-    assert min(means(first).values()) > 0.95 and first["results"]["optical"]["repartitions"] == 2
-    is_training = opened(first).get(layout.REPARTITIONS).is_training
-    row = np.flatnonzero(is_training[0] & ~is_training[1])[0]
+    summary = run(plan_experiment(config, task), tmp_path)
+    assert means(summary)["optical"] > 0.95 and summary["results"]["optical"]["repartitions"] == 2
+    session = opened(summary)
+    repartitions = session.get(layout.REPARTITIONS)
+    row = np.flatnonzero(repartitions.is_training[0] & ~repartitions.is_training[1])[0]
     features, target = task.features.copy(), task.target.copy()
     features[row], target[row] = 50, 1 - target[row]
-    changed = replace(task, features=features, target=target)
-    second = run(plan_experiment(override(config, {"readout.modes": "digital"}), changed), tmp_path)
-    assert_same(masks_of(first, 1), masks_of(second, 1))
-    assert (masks_of(first)["/masks/phase_rad"] != masks_of(second)["/masks/phase_rad"]).any()
+    changed = Problem(replace(task, features=features, target=target), Goal.of(task), repartitions)
+    model = checked_model(Station(Recording(session)), last_check(session))
+    first, second = (flatten("", each) for each in Machine.of(config).encoders(changed, model, NODES, 1.0))
+    assert_same(masks_of(summary, 1), second)
+    assert (masks_of(summary)["/masks/phase_rad"] != first["/masks/phase_rad"]).any()
 
 
-def test_shuffled_labels_fall_to_chance(table, tmp_path):
-    config = load_config(table, TRAINED | IN_LIGHT | {"training.train_fraction": 0.3})
+def test_shuffled_labels_fall_to_chance(table):
+    config = load_config(table, TRAINED | {"training.train_fraction": 0.3})
     task = load_task(config.task, 0)
-    shuffled = replace(task, target=np.random.default_rng(0).permutation(task.target))
-    low, high = run(plan_experiment(config, shuffled), tmp_path)["results"]["optical"]["interval"]
-    assert low < 0.5 < high
+    problem = Problem.of(config, replace(task, target=np.random.default_rng(0).permutation(task.target)), 1)
+    (score,) = scores_of(problem, evaluate(Machine.of(config), problem, twin_simulation(config)))
+    assert score == pytest.approx(0.5, abs=0.107)  # the 95 % interval of 84 coin tosses
 
 
 def test_a_model_that_misses_the_bench_is_fitted_to_it(table, tmp_path):
@@ -132,6 +138,7 @@ def test_a_model_that_misses_the_bench_is_fitted_to_it(table, tmp_path):
 COARSE_FILTER = {"twin.input_filter.step_db": 2.5, "readout.modes": "digital"}
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(table, tmp_path):
     summary = run(plan_files([table], TRAINED | COARSE_FILTER)[0], tmp_path)
     assert not opened(summary).get(layout.MODEL_CHECK.of(1)).accepted
@@ -140,9 +147,9 @@ def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(tabl
     assert replay(opened(summary))["reproduced"] is True
 
 
-def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("no_fit")
+def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path):
     """Each node has a gain of its own, which the fit is kept from finding."""
-    monkeypatch.setattr("labelm.experiment.design.model_check._fitted", lambda station, model, *_: model)
     uneven = {"twin.readout_filter.ripple_db": 3, "readout.modes": "digital"}
     summary = run(plan_files([table], TRAINED | uneven)[0], tmp_path)
     assert any("measured training rows" in note for note in summary["notes"])
@@ -234,7 +241,7 @@ def test_a_scan_compares_methods_beside_the_digital_network(table):
 @pytest.mark.parametrize("method", ["random", "trained"])
 def test_tuning_judges_masks_by_what_the_twins_read(table, method):
     config = load_config(table, {"encoding.method": method})
-    judge = search._Judge(config, load_task(config.task, 0), None)
+    judge = Judge(config, load_task(config.task, 0), None, lambda *_: None)
     assert judge.loss({}).mean() < 0.1
     assert judge.loss({"model.noise_floor": 1}).mean() > 0.3
 

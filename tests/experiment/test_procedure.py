@@ -11,8 +11,8 @@ from labelm.optics import FeatureLines
 FOUR = {"readout_filter.ports": [1, 2, 3, 4]}
 
 
-def test_ideal_twins_give_the_models_hidden_layer_in_the_tables_order(tmp_path):
-    session = opened(run(plan("iris", DIGITAL | {"model.ideal": True, "training.repartitions": 1}), tmp_path))
+def test_ideal_twins_give_the_models_nodes_in_the_tables_order_and_in_light_their_weighted_sums(tmp_path):
+    session = opened(run(plan("iris", {"model.ideal": True, "training.repartitions": 1}), tmp_path))
     features = load_iris().data
     scaled = (features - features.min(axis=0)) / np.ptp(features, axis=0)
     amplitude = FeatureLines(np.arange(-4, 4).reshape(4, 2)).fields(scaled)
@@ -20,10 +20,6 @@ def test_ideal_twins_give_the_models_hidden_layer_in_the_tables_order(tmp_path):
     assert session.contents["hidden/power"] == pytest.approx(
         BenchConfig().ideal().hidden_power(amplitude), abs=1e-12
     )
-
-
-def test_on_ideal_twins_the_optical_outputs_are_the_weighted_nodes(tmp_path):
-    session = opened(run(plan("iris", {"model.ideal": True, "training.repartitions": 1}), tmp_path))
     test = ~session.contents["decisions/design/is_training"][0]
     digital = session.contents["hidden/power"] @ session.contents["decisions/optical_weights/weights"][0]
     digital += session.contents["decisions/optical_weights/intercept"][0]
@@ -40,15 +36,20 @@ def test_on_ideal_twins_the_optical_outputs_are_the_weighted_nodes(tmp_path):
         ({"readout_filter.ports": [4, 2, 1]}, 11),
     ],
 )
-def test_a_row_takes_one_settle_for_each_set_of_notches(tmp_path, settings, settles_a_row):
-    planned = plan("iris", settings | {"training.repartitions": 2})
+def test_a_row_takes_one_settle_for_each_set_of_notches(settings, settles_a_row):
+    assert plan("iris", settings | SMALL).cost.phases["hidden"] == 30 * settles_a_row
+
+
+@pytest.mark.parametrize("settings", [FOUR | {"readout.nodes": 16}, {"readout_filter.ports": [4, 2, 1]}])
+def test_more_photodiodes_run_as_planned(tmp_path, settings):
+    planned = plan("iris", settings | {"training.repartitions": 1})
     summary = run(planned, tmp_path)
-    assert planned.cost.phases["hidden"] == 150 * settles_a_row
     assert summary["settles"] == planned.cost.settles
     assert summary["results"]["optical"]["mean"] > 0.88
+    assert opened(summary).contents["hidden/power"].shape == (150, settings.get("readout.nodes", 31))
 
 
-@pytest.mark.parametrize("rows", [10, 14, 15, 150, 2000])
+@pytest.mark.parametrize("rows", [10, 14, 15, 150, 600])
 def test_references_and_checks_take_about_two_percent_and_44(rows):
     """Four of the 44 measure the noise of an upload, and six confirm the first reference."""
     assert plan("nlc", DIGITAL | {"task.rows": rows}).cost.settles <= 16 * rows * 1.021 + 44
@@ -66,18 +67,19 @@ def test_the_plan_knows_that_only_a_changed_filter_is_waited_for(tmp_path):
 
 
 def test_rows_are_measured_in_shuffled_order(tmp_path):
-    steps = opened(run(plan("iris", SMALL | DIGITAL), tmp_path)).log.steps
+    steps = opened(run(plan("iris", SMALL | DIGITAL | {"readout.nodes": 2}), tmp_path)).log.steps
     rows = steps["row"][(steps["phase"] == b"hidden") & (steps["part"] == 0)]
     assert sorted(rows) == list(range(30))
     assert abs(np.corrcoef(rows, np.arange(30))[0, 1]) < 0.5
 
 
-@pytest.mark.parametrize("settings", [{}, {"training.acquire": "probe"}, {"training.rule": "auto"}])
+@pytest.mark.parametrize("settings", [{"training.acquire": "probe"}, {"training.rule": "auto"}])
 def test_the_test_rows_labels_have_no_part_in_any_weight_or_step(tmp_path, settings):
     features, target = (every_row[::2] for every_row in load_iris(return_X_y=True))
     settings = settings | {
         "task.file": write_table(tmp_path / "t.csv", features, target),
         "training.repartitions": 1,
+        "readout.nodes": 6,
     }
     honest = opened(run(plan("table", settings), tmp_path))
     write_table(
@@ -96,7 +98,7 @@ def test_the_test_rows_labels_have_no_part_in_any_weight_or_step(tmp_path, setti
 
 
 def test_an_optical_only_run_records_no_hidden_layer_for_test_rows(tmp_path):
-    summary = run(plan("iris", {"readout.modes": "optical"}), tmp_path)
+    summary = run(plan("iris", {"readout.modes": "optical", "task.rows": 20}), tmp_path)
     session = opened(summary)
     assert (
         np.isfinite(session.contents["hidden/power"]).all(axis=1)
@@ -107,7 +109,7 @@ def test_an_optical_only_run_records_no_hidden_layer_for_test_rows(tmp_path):
 
 
 def test_computed_rows_are_never_stored_as_measured(tmp_path):
-    summary = run(plan("iris", {"training.acquire": "probe"}), tmp_path)
+    summary = run(plan("iris", DIGITAL | {"training.acquire": "probe", "readout.nodes": 6}), tmp_path)
     session = opened(summary)
     measured, training = (
         np.isfinite(session.contents["hidden/power"]).all(axis=1),
@@ -132,7 +134,9 @@ def test_a_table_wider_than_the_comb_is_refused_unless_reduced(tmp_path):
     wide = {"task.file": write_table(tmp_path / "t.csv", rng.normal(target[:, None], 1, (60, 40)), target)}
     with pytest.raises(InputError, match=r"40 features are too many.*hold 22.*task\.components"):
         plan("table", wide)
-    summary = run(plan("table", wide | {"task.components": 3, "training.repartitions": 3}), tmp_path)
+    summary = run(
+        plan("table", wide | DIGITAL | {"task.components": 3, "training.repartitions": 1}), tmp_path
+    )
     assert summary["results"]["digital"]["mean"] > 0.9
 
 

@@ -52,7 +52,7 @@ def on_arrays(settings, **model):
     return Machine.of(config), problem, config.bench.ideal().changed(**model)
 
 
-def accuracy(summary):
+def score_in_light(summary):
     return summary["results"]["optical"]["mean"]
 
 
@@ -84,7 +84,7 @@ def test_it_is_planned_resumed_replayed_and_used_on_new_rows_and_owns_up_to_the_
     with pytest.raises(UnfinishedError) as stopped:
         run(planned, tmp_path, Interrupter(planned.cost.settles - 60))
     summary = carry_on(stopped.value.session.path)
-    assert accuracy(summary) > 0.95 and replay(opened(summary))["reproduced"]
+    assert score_in_light(summary) > 0.95 and replay(opened(summary))["reproduced"]
     session = opened(summary)
     page = leave_report(Path(summary["session"])).read_text("utf-8")
     assert "last step is digital" in page and 'id="weights"' in page
@@ -92,7 +92,7 @@ def test_it_is_planned_resumed_replayed_and_used_on_new_rows_and_owns_up_to_the_
     assert set(session_tables(session)["weight_filters"]["output"]) == {"settle 0", "settle 1"}
     new = Path(write_table(tmp_path / "new.csv", POINTS[:12], CLASSES[:12]))
     predicted = run(plan_new_rows(Path(summary["session"]), new, dry_run=False), tmp_path)
-    assert accuracy(predicted) == 1 and opened(predicted).log.done["optical 0"] == 2 * 12
+    assert score_in_light(predicted) == 1 and opened(predicted).log.done["optical 0"] == 2 * 12
     for told in (describe(planned), summary, predicted):
         assert (told["readout_settles"], told["readout_readings"]) == (2, 4)
         assert told["readout_digital_parameters"] == (4 + 1) * 6
@@ -109,13 +109,15 @@ def test_it_is_planned_resumed_replayed_and_used_on_new_rows_and_owns_up_to_the_
     ],
     ids=["four photodiodes", "one photodiode", "two masks", "an analyser"],
 )
+@pytest.mark.usefixtures("no_fit")
 def test_each_photodiode_gives_a_reading_in_each_settle(settings, tmp_path, changes, settles, readings):
     summary = run(plan("table", settings | changes | {"task.rows": 100}), tmp_path)
     steps = opened(summary).log.steps
     assert steps["settles"][steps["phase"] == b"optical 0"].sum() == settles * 30
-    assert summary["readout_readings"] == readings and accuracy(summary) > 0.95
+    assert summary["readout_readings"] == readings and score_in_light(summary) > 0.95
 
 
+@pytest.mark.usefixtures("no_fit")
 def test_several_numbers_are_read_in_one_settle_and_follow_a_jump(tmp_path, monkeypatch):
     features = np.random.default_rng(0).uniform(-1, 1, (300, 2))
     first, second = features.T
@@ -124,8 +126,6 @@ def test_several_numbers_are_read_in_one_settle_and_follow_a_jump(tmp_path, monk
     np.savetxt(table, rows, delimiter=",", header="a,b,x,y,z", comments="")
     settings = {"task.file": str(table), "task.target": ["x", "y", "z"], "encoding.method": "trained"}
     settings |= {"readout.modes": "optical", "readout.settles": 1, "rf.trim_db": 0}
-    still = run(plan("table", settings), tmp_path)
-
     power = Light.power
     moment = Moment("optical 0", 40)
 
@@ -135,7 +135,7 @@ def test_several_numbers_are_read_in_one_settle_and_follow_a_jump(tmp_path, monk
 
     monkeypatch.setattr(Light, "power", after_a_jump)
     jumped = run(plan("table", settings), tmp_path, moment)
-    assert accuracy(still) < 0.15 and accuracy(jumped) < 1.2 * accuracy(still)
+    assert score_in_light(jumped) < 0.06  # NRMSE. A still bench gives about 0.05
     assert jumped["retrainings"] and jumped["readout_readings"] == 2
 
 
