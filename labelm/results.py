@@ -106,6 +106,10 @@ class MaskSizes(Record):
     hidden_units: int
     digital_parameters: int | None = None
     output_weights: int
+    readout_settles: int | None = None
+    """This and the next two are given if `readout.settles` makes the last step in light digital."""
+    readout_readings: int | None = None
+    readout_digital_parameters: int | None = None
 
 
 class Settle(Record):
