@@ -26,7 +26,7 @@ _EFFECTS = {
     "unmodulated": "{value:.1%} of the light is not modulated at all. The model allows for that.",
     "im_swing_rad": "An intensity modulator shapes the comb. The model allows for that.",
     "attenuation_error": "Asked for 10 dB, {role} gives {ten_db:.2f} dB.",
-    "rad_per_db": "With each dB of attenuation, {role} turns the phase by {value:+.4f} rad.",
+    "rad_per_db": "With each dB of attenuation, {role} turns the phase by {value:+z.4f} rad.",
     "block_db": "A block of {role} attenuates by {value:.0f} dB.",
 }
 
@@ -64,7 +64,7 @@ def model_findings(found: Calibrated) -> Iterator[str]:
     yield f"laser: {found.laser_thz:.5f} THz ± {error['laser_ghz']:.2g} GHz, on the input filter's scale"
     if "readout_filter" in model:
         offset_ghz = model["readout_filter"]["offset_ghz"]
-        yield f"offset of the readout filter's scale: {offset_ghz:+.2f} ± {error['offset_ghz']:.2f} GHz"
+        yield f"offset of the readout filter's scale: {offset_ghz:+z.2f} ± {error['offset_ghz']:.2f} GHz"
     yield from parameter_findings(model, error, found.effects)
     if "gains" in model:
         yield f"photodiodes: dark levels {model['dark']}, gains {model['gains']}"
