@@ -1,4 +1,4 @@
-"""Telling how far the bench is from its origin, signed and by cause, from what the sentinel reads."""
+"""Telling how far the bench is from its origin, signed and by cause, from what the drift steps read."""
 
 import json
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ MODEL_ERROR = 0.12
 """The share by which a usable model may miss a change. What a correction leaves is then an eighth."""
 
 SAME_COMB = 0.03
-"""A sentinel within this share of the open reading shows the same comb, whatever the model says."""
+"""Drift steps within this share of the open reading show the same comb, whatever the model says."""
 
 CAUSE_UNITS = np.array([1.0, 1.0, 1.0, 10.0])
 """The size of each cause that matters about as much as 1 dB of RF level: a radian, or ten GHz."""
 
 _OWN_SHARE = 0.1  # of each cause's square, so that one counts a third of its size whatever the others do
 _TOO_FAR_IN_DRIFTS = 1.5  # of faults.drift_db: a stretch is planned to drift by one, and may be a half off
-_REACH = np.array([1.5, 1.5, 1.0, 4.2])  # by cause: beyond this the sentinel's readings turn back
+_REACH = np.array([1.5, 1.5, 1.0, 4.2])  # by cause: beyond this the readings turn back
 _NEARLY_LINEAR = 0.08  # of that reach: within it, the slopes give a drift to a few per cent
 
 
@@ -101,11 +101,11 @@ class DriftReading:
     drift: Floats
     covariance: Floats
     is_explained: bool
-    """Whether drift alone can have changed the sentinel so."""
+    """Whether drift alone can have changed the readings so."""
 
 
 class DriftMeter:
-    """Turns a sentinel's readings into drift.
+    """Turns the drift steps' readings into drift.
 
     Only their change from the origin goes through the model, so that its own errors mostly cancel.
     """

@@ -98,10 +98,10 @@ def _is_usable(model: Model, survey: Survey, noise: Noise) -> bool:
     return survey.misfit(model.read(survey.together), noise) < MODEL_ERROR
 
 
-def obeys_phase(model: Model, sentinel: list[Setting], shares: Floats, noise: Noise) -> bool:
-    """Returns False if the sentinel's ramp of phase misses the model, and reads more like no ramp at all."""
-    (part,) = (part for part, each in enumerate(sentinel) if each.input_filter.phase_rad.any())
-    ramp = sentinel[part]
+def obeys_phase(model: Model, drift_steps: list[Setting], shares: Floats, noise: Noise) -> bool:
+    """Returns False if the step with a ramp of phase misses the model, and reads more like no ramp at all."""
+    (part,) = (part for part, each in enumerate(drift_steps) if each.input_filter.phase_rad.any())
+    ramp = drift_steps[part]
     flat = ramp._replace(input_filter=OPEN)
     read = comparable(Settings.of([ramp]), shares[[part]])
     if_obeyed, if_ignored = comparable(Settings.of([ramp, ramp]), model.read(Settings.of([ramp, flat])))

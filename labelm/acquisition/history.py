@@ -12,9 +12,9 @@ import numpy as np
 from labelm.acquisition.averaging import stated_noise
 from labelm.acquisition.detectors import Detectors
 from labelm.acquisition.drift import DriftMeter, model_from
+from labelm.acquisition.drift_steps import drift_settings
 from labelm.acquisition.references import Reference
 from labelm.acquisition.request import Readings
-from labelm.acquisition.sentinel import sentinel_settings
 from labelm.acquisition.state import BenchState, Estimator
 from labelm.arrays import Bools, Floats, Ints
 from labelm.optics import Held, Model, Setting
@@ -30,7 +30,7 @@ class History:
     def __init__(self, session: Session) -> None:
         detectors = Detectors(session.config.bench)
         self.drift_detector = detectors.for_nodes
-        """The detector that reads the nodes and the sentinel."""
+        """The detector that reads the nodes and the drift."""
         self.states: dict[int, BenchState] = {}
         """By the reference's number."""
         self._session = session
@@ -157,21 +157,21 @@ class History:
         self._origin = origin
 
     @cached_property
-    def sentinel(self) -> list[Setting]:
+    def drift_steps(self) -> list[Setting]:
         """The steps of a reference that feel drift."""
-        return sentinel_settings(self._session.get(layout.SENTINEL))
+        return drift_settings(self._session.get(layout.SENTINEL))
 
-    def set_sentinel(self, sentinel: layout.Sentinel) -> None:
+    def set_drift_steps(self, drift_steps: layout.Sentinel) -> None:
         """Keeps these as the session's, before it has an origin."""
-        self._session.put({layout.SENTINEL: sentinel})
-        self.sentinel = sentinel_settings(sentinel)
+        self._session.put({layout.SENTINEL: drift_steps})
+        self.drift_steps = drift_settings(drift_steps)
 
     @cached_property
     def meter(self) -> DriftMeter:
-        """What turns a sentinel's readings into drift. The session must have its origin."""
+        """What turns the drift steps' readings into drift. The session must have its origin."""
         assert self._origin is not None
         model = model_from(self._session.config.bench, self._origin)
-        return DriftMeter(model, self.sentinel, self._origin.shares)
+        return DriftMeter(model, self.drift_steps, self._origin.shares)
 
     def _noise_in(self, sitting: int, detector: Detector) -> Noise:
         if (sitting, detector) not in self._noises:
@@ -185,9 +185,9 @@ class History:
         steps = self._log.steps
         is_dark = (steps["phase"] == b"dark") & np.isin(steps["status"], [Status.GOOD, Status.DOUBTED])
         darks = np.flatnonzero(is_dark)
-        sentinel_steps = len(self.sentinel) if layout.SENTINEL in self._session else 0
+        drift_step_count = len(self.drift_steps) if layout.SENTINEL in self._session else 0
         for number in range(self._log.next_row("reference")):
-            found = self._log.find("reference", number, len(self._ports) + sentinel_steps)
+            found = self._log.find("reference", number, len(self._ports) + drift_step_count)
             found = found or self._log.find("reference", number, len(self._ports))
             if not found:
                 continue

@@ -10,11 +10,11 @@ import numpy as np
 from labelm.acquisition.averaging import measured_noise, noise_text, opening_readings, with_averaging
 from labelm.acquisition.checks import Finding, LightChecks, settling_finding, wiring_findings
 from labelm.acquisition.drift import model_text
+from labelm.acquisition.drift_steps import choose_drift_steps
 from labelm.acquisition.guide import Guide, find_guide, obeys_phase
 from labelm.acquisition.history import History
 from labelm.acquisition.references import Reference
 from labelm.acquisition.runner import Runner
-from labelm.acquisition.sentinel import choose_sentinel
 from labelm.acquisition.watch import TRIES, Watch
 from labelm.arrays import Floats
 from labelm.errors import LabelmError, Stop
@@ -55,7 +55,7 @@ class Opening:
         detector = history.drift_detector
         is_first = layout.BASELINE not in self._session
         if is_first:
-            history.set_sentinel(choose_sentinel(history.model, detector))
+            history.set_drift_steps(choose_drift_steps(history.model, detector))
         references, checked = self._check(detector)
         if is_first:
             self._set_origin(references, references[0].shares(checked))
@@ -190,25 +190,27 @@ class Opening:
         settings, shares = self._checks.of_whole_slots(checked)
         guide = find_guide(
             history.model,
-            settings + history.sentinel,
-            np.vstack([shares[:, :2], reference.sentinel]),
+            settings + history.drift_steps,
+            np.vstack([shares[:, :2], reference.drift_shares]),
             lambda more: reference.shares(self._take("survey", more)),
             self._history.noise,
         )
         if guide.is_surveyed or guide.model.parameters.input_filter.reversed_phase:
-            references = self._with_new_sentinel(references, guide.model, with_phase=True)
-            if not obeys_phase(guide.model, history.sentinel, references[0].sentinel, history.noise):
-                references = self._with_new_sentinel(references, guide.model, with_phase=False)
-        origin = layout.Baseline(references[0].sentinel, model_text(guide.model), guide.is_usable)
+            references = self._with_new_drift_steps(references, guide.model, with_phase=True)
+            if not obeys_phase(guide.model, history.drift_steps, references[0].drift_shares, history.noise):
+                references = self._with_new_drift_steps(references, guide.model, with_phase=False)
+        origin = layout.Baseline(references[0].drift_shares, model_text(guide.model), guide.is_usable)
         history.set_origin(origin)
         self._watch.begin(references)
         if guide.is_surveyed:
             self._runner.event("model", _survey_text(guide))
 
-    def _with_new_sentinel(self, old: list[Reference], model: Model, *, with_phase: bool) -> list[Reference]:
+    def _with_new_drift_steps(
+        self, old: list[Reference], model: Model, *, with_phase: bool
+    ) -> list[Reference]:
         for reference in old:
             self._forget(reference)
-        self._history.set_sentinel(choose_sentinel(model, self._detector, with_phase=with_phase))
+        self._history.set_drift_steps(choose_drift_steps(model, self._detector, with_phase=with_phase))
         return self._confirmed(self._watch.read_reference(self._detector), self._history.noise)
 
 

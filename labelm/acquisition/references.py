@@ -1,11 +1,11 @@
-"""References: each photodiode's open reading, then the sentinel's steps, which feel drift. And their pace."""
+"""References: each photodiode's open reading, then the steps that feel drift. And their pace."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from labelm.acquisition.detectors import Detectors
-from labelm.acquisition.sentinel import SENTINEL_STEPS
+from labelm.acquisition.drift_steps import DRIFT_STEP_COUNT
 from labelm.arrays import Floats
 from labelm.optics import OPEN, Filter, Held, Setting
 from labelm.optics.noise import SIGMAS, Noise
@@ -84,8 +84,8 @@ class Reference:
         return len(self.light) > len(self.dark)
 
     @property
-    def sentinel(self) -> Floats:
-        """The sentinel's steps × the first two photodiodes, as shares of this reference's open reading."""
+    def drift_shares(self) -> Floats:
+        """The drift steps × the first two photodiodes, as shares of this reference's open reading."""
         return self.light[len(self.dark) :, :2] / self.open[:2]
 
     def shares(self, reading: Floats) -> Floats:
@@ -109,7 +109,7 @@ class Pace:
     def __init__(self, detectors: Detectors) -> None:
         opened = detectors.loaded("reference", open_settings(detectors.ports), detectors.for_nodes)
         in_turn = detectors.has_one_photodiode and detectors.for_nodes is Detector.PHOTODIODES
-        self.reference_steps = len(opened) + SENTINEL_STEPS * (2 if in_turn else 1)
+        self.reference_steps = len(opened) + DRIFT_STEP_COUNT * (2 if in_turn else 1)
         self.longest = _STEPS_PER_REFERENCE_STEP * self.reference_steps
         self.length = SHORTEST_STRETCH
         self.taken = 0

@@ -11,10 +11,10 @@ import numpy as np
 from labelm import limits
 from labelm.acquisition.averaging import opening_readings, stated_noise, with_averaging
 from labelm.acquisition.checks import LightChecks
+from labelm.acquisition.drift_steps import choose_drift_steps, drift_settings
 from labelm.acquisition.recording import Recording
 from labelm.acquisition.references import open_settings
 from labelm.acquisition.request import OnRow, Readings, Request
-from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.upload_times import change_s, reading_s, upload_s
 from labelm.arrays import Floats
 from labelm.errors import InputError
@@ -103,10 +103,10 @@ class Rehearsal(Recording):
         self._filters: set[Filter] = set()
         self._last: Setting | None = None
         self._next_word_s = time.monotonic() + _PATIENCE_S
-        sentinel = session.find(layout.SENTINEL) or choose_sentinel(
+        drift_steps = session.find(layout.SENTINEL) or choose_drift_steps(
             self.history.model, self.detectors.for_nodes
         )
-        self._sentinel = sentinel_settings(sentinel)
+        self._drift_steps = drift_settings(drift_steps)
 
     @property
     def cost(self) -> Cost:
@@ -167,22 +167,22 @@ class Rehearsal(Recording):
     def _count_the_opening(self, detector: Detector) -> None:
         checks = LightChecks(self._config, self.history.model, detector)
         readings = opening_readings(self._config, self._reading_s[detector])
-        sentinel = self._sentinel if detector is self.detectors.for_nodes else []
+        drift_steps = self._drift_steps if detector is self.detectors.for_nodes else []
         self._count("dark", [checks.dark], detector, readings)
         self._count("settling", checks.settling[:1], detector, 1)
         self._count("settling", checks.settling[1:], detector, readings)
         if detector is Detector.ANALYSER:
             self._count("check", next(iter(checks.single_lines.values())), detector, readings)
-        self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
+        self._count("reference", open_settings(self.ports) + drift_steps, detector, readings)
         self._count("check", checks.settings, detector, readings)
-        self._count("reference", open_settings(self.ports) + sentinel, detector, readings)
+        self._count("reference", open_settings(self.ports) + drift_steps, detector, readings)
 
     def _count_reference(self, rf_db: float) -> None:
         opened = open_settings(self.ports, rf_db)
         drift_detector = self.detectors.for_nodes
         measures_drift = self.pace.feels_drift(rf_db)
         if measures_drift:
-            self._count("reference", opened + self._sentinel, drift_detector)
+            self._count("reference", opened + self._drift_steps, drift_detector)
             self.pace.taken = 0
             self.pace.length = self.pace.longest
         if not measures_drift or self._detector is not drift_detector:

@@ -76,7 +76,7 @@ class BenchState:
     causes: Followed | None
     """None until the session has the reference that drift is counted from."""
     drift_reading: DriftReading | None
-    """What this reference's sentinel alone says, if it has one and there is light."""
+    """What this reference alone says, if it has drift steps and there is light."""
     jump: str | None
     """What has changed at a stroke since the reference before, as a sentence."""
 

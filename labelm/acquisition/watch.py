@@ -111,7 +111,7 @@ class Watch:
         settings = open_settings(self._config.read_ports, rf_db)
         is_opening = detector not in self._usual_open
         if with_drift and detector is self._drift_detector and (is_opening or self._pace.feels_drift(rf_db)):
-            settings += self._history.sentinel
+            settings += self._history.drift_steps
         self._runner.take_all(Request("reference", [number], [settings], detector).steps(0))
         log = self._log
         indices = log.find("reference", number, len(settings)) or []
@@ -139,7 +139,7 @@ class Watch:
     def is_near(self, drift: Floats | None) -> bool:
         """Returns whether the bench is near enough to this state. None stands for any state.
 
-        It goes by what the latest sentinel has read, and not by the estimate, which may expect anything.
+        It goes by what the latest drift steps have read, and not by the estimate, which may expect anything.
         """
         seen = self._last_with_drift.drift_reading
         if drift is None or seen is None or not seen.is_explained or not self._pace.feels_drift(0.0):
@@ -165,7 +165,7 @@ class Watch:
         if not history.corrects or self._accepts_any_comb:
             return
         meter = history.meter
-        can_turn = any(each.input_filter.phase_rad.any() for each in history.sentinel)
+        can_turn = any(each.input_filter.phase_rad.any() for each in history.drift_steps)
         controller = Controller(meter, self._config.rf, self._runner.instruments.rf.adjustable, can_turn)
         for _ in range(TRIES):
             state = self._state_of(self._drift_detector)
@@ -259,9 +259,11 @@ class Watch:
 
         The last of these steps gets about as much light whatever the RF does, though on other lines.
         """
-        before = self._last_with_drift.reference.sentinel
+        before = self._last_with_drift.reference.drift_shares
         noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
-        is_as_before = (np.abs(state.reference.sentinel - before) - SIGMAS * noise).max(axis=1) < SAME_COMB
+        is_as_before = (np.abs(state.reference.drift_shares - before) - SIGMAS * noise).max(
+            axis=1
+        ) < SAME_COMB
         is_dark = self._dark_steps_of(state)
         if is_as_before.all():  # a bench may wander to where the model cannot follow
             return None
@@ -272,8 +274,8 @@ class Watch:
         return LabelmError("The comb has changed suddenly (RF off, or at another level?)", Stop.RF_LOST)
 
     def _dark_steps_of(self, state: BenchState) -> Bools:
-        before = self._last_with_drift.reference.sentinel
-        return np.asarray(state.reference.sentinel.sum(axis=1) < _DIM * before.sum(axis=1))
+        before = self._last_with_drift.reference.drift_shares
+        return np.asarray(state.reference.drift_shares.sum(axis=1) < _DIM * before.sum(axis=1))
 
     def _wait_for_the_light(
         self, detector: Detector, rf_db: float = 0.0, *, with_drift: bool = True

@@ -83,8 +83,8 @@ class Inspection:
         settings = [Setting(OPEN, notch) for notch in self._notches.filters]
         shares = reference.shares(Station(live).measure_raw("hidden", settings, by_sweep=True))
         spectrum = shares[self._notches.step, self._notches.photodiode]
-        settings += history.sentinel
-        shares = np.vstack([shares[:, :2], reference.sentinel])
+        settings += history.drift_steps
+        shares = np.vstack([shares[:, :2], reference.drift_shares])
         drift, missed = fit_drift(self.bench.expected, settings, shares)
         is_drift = missed < SAME_COMB + SIGMAS * history.noise.sigma(1.0)
         since = "its calibration" if self.bench.model.calibrated else "its uncalibrated model"

@@ -6,8 +6,8 @@ import pytest
 from labelm.acquisition.averaging import measured_noise, noise_text, with_averaging
 from labelm.acquisition.controller import Controller, steps_to_next_reference
 from labelm.acquisition.drift import DriftMeter
+from labelm.acquisition.drift_steps import choose_drift_steps, drift_settings
 from labelm.acquisition.references import SHORTEST_STRETCH, Reference, open_settings
-from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.acquisition.state import Estimator
 from labelm.acquisition.tracker import Motion, Tracker
 from labelm.config import BenchConfig, load_bench
@@ -17,8 +17,8 @@ from labelm.session import Detector
 
 BENCH = BenchConfig()
 MODEL = BENCH.expected
-SENTINEL = sentinel_settings(choose_sentinel(MODEL, Detector.PHOTODIODES))
-METER = DriftMeter(MODEL, SENTINEL, MODEL.read(Settings.of(SENTINEL)))
+DRIFT_STEPS = drift_settings(choose_drift_steps(MODEL, Detector.PHOTODIODES))
+METER = DriftMeter(MODEL, DRIFT_STEPS, MODEL.read(Settings.of(DRIFT_STEPS)))
 QUIET = Noise(1e-3, 1e-5)
 
 
@@ -31,7 +31,7 @@ def states(drifts, noise=QUIET, seed=0):
     """Returns the estimate after each of some references, 100 steps apart, of a bench with these drifts."""
     rng = np.random.default_rng(seed)
     estimator = Estimator(noise, METER, BENCH.faults.drift_db)
-    settings = Settings.of(open_settings((1, 2)) + SENTINEL)
+    settings = Settings.of(open_settings((1, 2)) + DRIFT_STEPS)
     found = [None]
     for number, drift in enumerate(drifts):
         light = noisy(rng, MODEL.moved(drift).read(settings), noise)

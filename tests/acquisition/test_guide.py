@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from labelm.acquisition.checks import LightChecks
+from labelm.acquisition.drift_steps import choose_drift_steps, drift_settings
 from labelm.acquisition.guide import find_guide, obeys_phase
-from labelm.acquisition.sentinel import choose_sentinel, sentinel_settings
 from labelm.config import BenchConfig
 from labelm.optics import NODES, OPEN, Settings
 from labelm.optics.noise import Noise
@@ -27,7 +27,7 @@ def guide_for(values, noise=0.001):
         return shares * (1 + noise * rng.standard_normal(shares.shape))
 
     settings, _ = LightChecks(CONFIG, STATED, Detector.PHOTODIODES).of_whole_slots(np.empty(0))
-    settings += sentinel_settings(choose_sentinel(STATED, Detector.PHOTODIODES))
+    settings += drift_settings(choose_drift_steps(STATED, Detector.PHOTODIODES))
     return find_guide(STATED, settings, read(settings), read, Noise(noise, 1e-5))
 
 
@@ -69,13 +69,13 @@ def test_the_survey_finds_a_laser_that_is_a_little_off():
 
 @pytest.mark.parametrize("applies_phase", [True, False])
 def test_a_hop_of_the_laser_does_not_decide_whether_the_filter_applies_phase(applies_phase):
-    sentinel = sentinel_settings(choose_sentinel(STATED, Detector.PHOTODIODES))
+    drift_steps = drift_settings(choose_drift_steps(STATED, Detector.PHOTODIODES))
     made = [
         each if applies_phase or not each.input_filter.phase_rad.any() else each._replace(input_filter=OPEN)
-        for each in sentinel
+        for each in drift_steps
     ]
     shares = STATED.changed(laser_offset_ghz=2.0).read(Settings.of(made))
-    assert obeys_phase(STATED, sentinel, shares, Noise(0.001, 1e-5)) is applies_phase
+    assert obeys_phase(STATED, drift_steps, shares, Noise(0.001, 1e-5)) is applies_phase
 
 
 def test_a_bench_that_no_model_fits_is_not_refused():

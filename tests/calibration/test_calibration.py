@@ -358,7 +358,9 @@ def test_an_analyser_calibrates_in_fewer_settles_wherever_it_sees_the_laser(tmp_
     assert summary["settles"] <= most_settles
     assert summary["misfit"] < 0.003
     assert (bench.laser_thz, bench.model.m1, bench.model.m2) == pytest.approx((193.2845, 6, 2.18), abs=0.005)
-    assert 900 * 1.15 <= bench.input_filter.settle_ms <= 1300
+    # A sweep of 0.6 s over 36 spacings reaches the first node 15 spacings before the laser's line.
+    sooner_ms = 0 if bench.has_photodiodes else 600 * 15 / 36
+    assert 900 * 1.15 <= bench.input_filter.settle_ms - sooner_ms <= 1190
     assert bench.readout_filter.offset_ghz == pytest.approx(2 if bench.has_photodiodes else 0, abs=0.1)
     assert bench.model.readout_filter.line_loss_db is None  # the sweeps' losses are the analyser's own
     assert len(settling_figure(opened(summary)).axes) == len(bench.filters)

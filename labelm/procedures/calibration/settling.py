@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from labelm.acquisition.analyser import LEAST_REACH
 from labelm.arrays import Floats
 from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter
 from labelm.optics.noise import SIGMAS
@@ -71,7 +72,7 @@ def _with_margin(needed_s: float, stated_s: float) -> float:
 
 def _for_the_first_node(wait_s: float, stated_s: float, sweep_s: float) -> float:
     """The trials read the laser's line, in the middle of a sweep. That reaches the first node sooner."""
-    longer_s = round(wait_s + sweep_s * int(NODES[-1]) / len(LINES), 3)
+    longer_s = round(wait_s + sweep_s * int(NODES[-1]) / (2 * LEAST_REACH), 3)
     return min(longer_s, stated_s) if wait_s <= stated_s else longer_s
 
 

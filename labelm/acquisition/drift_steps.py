@@ -1,4 +1,4 @@
-"""The sentinel: the four steps of a reference that feel drift.
+"""The drift steps: the four steps of a reference that feel drift.
 
 Modulators conserve power, so the open reading is blind to the RF. These steps are chosen not to be.
 """
@@ -12,14 +12,14 @@ from labelm.arrays import Floats
 from labelm.optics import CAUSES, LINES, OPEN, Filter, Filters, Model, Setting
 from labelm.session import Detector, layout
 
-SENTINEL_STEPS = len(CAUSES)
+DRIFT_STEP_COUNT = len(CAUSES)
 
 # A reading must keep its direction over this much, although Bessel functions turn back.
 _WIDE_MOVE = {"pm2_db": 1.0, "theta_rad": 0.6, "laser_ghz": 2.0}
 _RAMPS_RAD = (1.2, -1.2, 0.8, -0.8, 2.0, -2.0)  # steep enough to show the sign of the filter's phase
 
 
-def choose_sentinel(model: Model, detector: Detector, *, with_phase: bool = True) -> layout.Sentinel:
+def choose_drift_steps(model: Model, detector: Detector, *, with_phase: bool = True) -> layout.Sentinel:
     """Returns the steps for this bench. Each splits its light by whether a line gains with one cause."""
     known = model.parameters
     gaining_with_m1 = model.slopes(lambda moved: moved.comb_power(LINES))[0] > 1e-6
@@ -45,9 +45,9 @@ def choose_sentinel(model: Model, detector: Detector, *, with_phase: bool = True
     return layout.Sentinel(Filters.of(inputs), Filters.of(readouts))
 
 
-def sentinel_settings(sentinel: layout.Sentinel) -> list[Setting]:
-    """Returns the sentinel's steps."""
-    return list(map(Setting, sentinel.input_filter.each(), sentinel.readout_filter.each()))
+def drift_settings(drift_steps: layout.Sentinel) -> list[Setting]:
+    """Returns the settings of stored drift steps."""
+    return list(map(Setting, drift_steps.input_filter.each(), drift_steps.readout_filter.each()))
 
 
 def _split_by_gain(model: Model, input_filter: Filter, cause: str) -> Filter:
