@@ -10,7 +10,7 @@ import pytest
 from scipy.special import jv
 
 import labelm
-from lab import ROOT, Interrupter, Saboteur, emulator, is_safe, stepping
+from lab import ROOT, Interrupter, Moment, Saboteur, emulator, is_safe, stepping
 from labelm.emulator import Faults
 from labelm.optics import LINES, NODES, Notches
 from labelm.session import Session
@@ -36,7 +36,7 @@ def test_the_manuals_example_is_planned_interrupted_resumed_and_replayed(cli, ex
     )  # the twins compress, so a spectrum may be confirmed
     assert whole["returned"]["db_per_db"] == pytest.approx(0.75, abs=0.04)  # 0.7 for PM1, and 0.95 for PM2
 
-    with stepping(Interrupter(110)):
+    with stepping(Moment("spectrum", 3 * 16 + 5, begin=Interrupter(1).step)):
         (stopped,) = cli("run", "comb.yaml", "--json").json
     assert len(labelm.load(stopped["session"]).tables["spectra"]) == 3
     (resumed,) = cli("resume", stopped["session"], "--json").json
