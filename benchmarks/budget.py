@@ -44,6 +44,14 @@ def two_targets(rows: int) -> tuple[np.ndarray, np.ndarray]:
     return np.diff(angles, prepend=0), tip + rng.normal(0, 0.05, tip.shape)
 
 
+def peaks(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns spectra of two overlapping peaks, and the distance between those."""
+    rng = np.random.default_rng(6)
+    centres = np.sort(rng.uniform(3, 13, (rows, 2)))
+    spectra = np.exp(-((np.arange(16) - centres[..., None]) ** 2) / 6).sum(axis=1)
+    return spectra + rng.normal(0, 0.05, spectra.shape), np.diff(centres)[:, 0]
+
+
 TABLES = {  # the rows, the budget and the generator
     "six classes": (1500, "1h", lambda rows: clusters(rows, 12, 6, 1.6)),
     "rings": (
@@ -53,6 +61,8 @@ TABLES = {  # the rows, the budget and the generator
     ),
     "wide": (2000, "40min", lambda rows: clusters(rows, 40, 4, 2.0)),
     "Friedman": (1200, "30min", lambda rows: datasets.make_friedman1(rows, 8, noise=0.5, random_state=2)),
+    "peaks": (1000, "45min", peaks),
+    "ten classes": (3000, "30min", lambda rows: clusters(rows, 20, 10, 2.2)),
     "arm": (800, "1h", two_targets),
 }
 

@@ -23,6 +23,9 @@ _MOST_STEPS = 30_000  # bounds the wait for a large table
 _RATE_FOR_CLASSES = 0.07  # at the start. It falls to 0 along half a cosine
 _RATE_FOR_NUMBERS = 0.05
 _INPUT_NOISE = 0.06  # it widens the margin between classes, but would bias a number
+# For a number, a normal prior keeps the linear map small, or a short table's noise would be learnt by heart.
+# As in Bayesian regression, it weighs more the larger the errors are, and the fewer the rows.
+_PRIOR = 5.0  # from 1 to 25 did about as well, on Friedman's first and third functions
 # Adam's β₁, β₂ and ε. β₂ is below the usual 0.999, whose memory would be a third of the shortest training.
 _MEMORY = 0.9
 _SQUARE_MEMORY = 0.99
@@ -106,7 +109,9 @@ def descend(
         noisy = inputs[rows]
         if goal.classes:
             noisy += jitter(rng, noisy.shape, _INPUT_NOISE)
-        _, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
+        loss, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
+        if goal.kind == "regression":
+            slopes[0][:-1] += _PRIOR * loss / len(target) * parameters[0][:-1]
         rate = first_rate * (1 + math.cos(math.pi * step / steps)) / 2
         rate *= math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEMORY**step)  # the moments start from zero
         for values, slope, (average, square) in zip(parameters, slopes, moments, strict=True):
