@@ -80,11 +80,12 @@ def descend(
     goal: Goal,
     rng: np.random.Generator,
     effort: float = 1.0,
+    noise: Callable[[np.random.Generator, tuple[int, ...], float], Floats] = jitter,
 ) -> tuple[list[Floats], Readout]:
     """Returns the layer after training on `inputs`, rows × inputs, and the output weights of its units.
 
     A layer is a linear map, (inputs + 1) × sums with the constant last, and then the units' settings, which
-    are the same for every row. `effort` is the share of the usual steps to take.
+    are the same for every row. `effort` is the share of the usual steps to take. `noise` draws the inputs'.
     """
     steps = round(effort * min(max(_PASSES * len(target) // BATCH, _FEWEST_STEPS), _MOST_STEPS))
     first_rate = _RATE_FOR_CLASSES if goal.classes else _RATE_FOR_NUMBERS
@@ -108,7 +109,7 @@ def descend(
         rows = rng.integers(len(target), size=BATCH)
         noisy = inputs[rows]
         if goal.classes:
-            noisy += jitter(rng, noisy.shape, _INPUT_NOISE)
+            noisy += noise(rng, noisy.shape, _INPUT_NOISE)
         loss, slopes = gradient(parameters, units, goal, (noisy, wanted[rows], row_weights[rows]), rng)
         if goal.kind == "regression":
             slopes[0][:-1] += _PRIOR * loss / len(target) * parameters[0][:-1]

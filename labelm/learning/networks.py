@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -28,7 +29,8 @@ def trained_network(
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
     start = _STARTING_SLOPE * rng.standard_normal((len(linear_map), units))
-    (first,), readout = descend([start], rectifiers, mapped(scaled, linear_map), target, goal, rng)
+    inputs = mapped(scaled, linear_map)
+    (first,), readout = descend([start], rectifiers, inputs, target, goal, rng, noise=_normal_noise)
     return lambda rows: np.maximum(mapped(mapped(rows, linear_map), first), 0), readout
 
 
@@ -47,3 +49,8 @@ def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain
 def rectifiers(sums: Floats, settings: list[Floats], _: np.random.Generator) -> tuple[Floats, Backward]:
     """Returns the units for these sums, and the way back for a derivative. They have no settings."""
     return np.maximum(sums, 0), lambda by_unit: [by_unit * (sums > 0)]
+
+
+def _normal_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> Floats:
+    """With the masks' quicker, uniform noise the rival scores less on MNIST. That would flatter them."""
+    return cast(Floats, sigma * rng.standard_normal(shape, np.float32))
