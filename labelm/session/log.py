@@ -177,7 +177,7 @@ class Log:
 
     @property
     def steps(self) -> Table:
-        """A structured array; docs/session-format.md describes its fields."""
+        """A structured array; docs/outputs.md describes its fields."""
         return self._table(_STEPS)
 
     @property

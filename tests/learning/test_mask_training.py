@@ -157,3 +157,14 @@ def test_the_lit_lines_follow_the_comb():
         > 0.9
         > wide.hidden_power(np.ones(81)).sum()
     )
+
+
+def test_a_mask_does_not_learn_the_noise_of_a_short_table_by_heart():
+    rng = np.random.default_rng(0)
+    features = rng.random((1100, 6))
+    truth = np.sin(3 * features[:, 0]) + features[:, 1] * features[:, 2]
+    noisy = truth[:100] + rng.normal(0, 0.2, 100)
+    scaling, scaled = prepared(features)
+    encoder, _ = trained(scaling, scaled[:100], noisy, 1, 0.3)
+    hidden = encoder.hidden_layer(scaled[100:], lambda fields: encoder.transfer.nodes(fields, LINES))
+    assert np.std(encoder.readout.outputs(hidden)[:, 0] - truth[100:]) < 0.2  # less than one row's noise

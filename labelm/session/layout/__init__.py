@@ -1,6 +1,6 @@
 """What a session file holds, and where. upgrade.py gives older files a new field.
 
-docs/session-format.md describes the file for those who read it with h5py.
+docs/outputs.md describes the file for those who read it with h5py.
 """
 
 from labelm.session.layout.slots import *  # noqa: F403
