@@ -24,7 +24,6 @@ from common import plan, row, run
 
 from labelm.catalog import Index
 from labelm.lifecycle import UnfinishedError
-from labelm.serve.glance import glance
 from labelm.session import Log, Session
 
 LABELM = [sys.executable, "-m", "labelm"]
@@ -137,10 +136,7 @@ def live(folder: Path, steps: int, watch_s: float, page: Any) -> None:
             samples.append((time.time(), before))  # what was on show until this moment
             before = now
     index = Index(folder)
-    cpu_s = [
-        seconds(lambda: index.entries() and glance(*index.running.values()), time.process_time)
-        for _ in range(3)
-    ]
+    cpu_s = [seconds(index.entries, time.process_time) for _ in range(3)]
     row("CPU time of one look at the run", f"{median(cpu_s):.2f} s", "")
     is_over.set()
     bench.join()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelm.errors import UNSAFE
-from labelm.wording import BASELINE_NAMES, duration_text, value_text
+from labelm.wording import BASELINE_NAMES, counted, duration_text, score_text, value_text
 
 Entry = dict[str, Any]
 
@@ -29,6 +29,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         "complete": False,
         "recorded_elsewhere": False,
         "has_plan": False,
+        "activity": None,
         "silent": False,
         "waiting_for_light": False,
         "drift_accepted": False,
@@ -38,6 +39,7 @@ def new_entry(path: Path | None, **facts: Any) -> Entry:
         "headlines": "",
         "baselines": {},
         "settings": {},
+        "best_at": {},
         "progress": None,
         "capacity": None,
         "resume": None,
@@ -67,7 +69,7 @@ def score_keys(entry: Entry) -> dict[str, str]:
 
 
 def cells(entry: Entry) -> dict[str, Any]:
-    """Returns all that an entry can be filtered and sorted by, under its key."""
+    """Returns all that an entry can be filtered and sorted by. A scan has the settings of its best score."""
     results = entry["results"]
     keys = score_keys(entry)
     scores = {f"{keys[name]}_balanced": result.get("balanced_accuracy") for name, result in results.items()}
@@ -76,7 +78,27 @@ def cells(entry: Entry) -> dict[str, Any]:
     if entry["capacity"]:
         scores["capacity"] = entry["capacity"]["total"]
     facts = {key: entry[key] for key in FACTS}
-    return {**entry["settings"], **entry["baselines"], **scores, "metric": metric, **facts}
+    return {
+        **entry["settings"],
+        **entry["best_at"],
+        **entry["baselines"],
+        **scores,
+        "metric": metric,
+        **facts,
+    }
+
+
+def is_a_score(key: str) -> bool:
+    """Returns whether this key of the `cells` is a score in the row's `metric`."""
+    return key not in ("metric", "capacity") and (key in SCORES or key.startswith("score."))
+
+
+def shown_text(row: dict[str, Any], key: str) -> str:
+    """Returns one of a row's `cells` as the list shows it."""
+    value = row.get(key)
+    if value is not None and is_a_score(key):
+        return score_text("accuracy" if key.endswith("_balanced") else row["metric"], value)
+    return f"{value:.1f}" if value is not None and key == "capacity" else cell_text(value)
 
 
 def last_active_s(entry: Entry) -> float:
@@ -105,23 +127,22 @@ def cell_text(value: object) -> str:
 def progress_text(entry: Entry) -> str:
     """Returns the settles that count, of those needed. With no plan to finish, it is all that were taken."""
     if entry["has_plan"] and not entry["complete"]:
-        return "{done} of {needed}".format(**entry["progress"])
-    return str(entry["settles"])
+        return f"{entry['progress']['done']:,} of {counted(entry['progress']['needed'], 'settle')}"
+    return counted(entry["settles"], "settle")
 
 
 def detail_text(entry: Entry) -> str:
-    """Returns how far the session has come, and what went wrong. The scores are not part of it."""
-    parts = [UNSAFE] if entry["danger"] else []
+    """Returns what went wrong, and then how far the session has come. The scores are not part of it."""
     left_s = entry["seconds_left"]
+    parts = [
+        entry["danger"] and UNSAFE,
+        entry.get("error") or entry["stop_reason"],
+        entry["silent"] and f"SILENT for {duration_text(entry['idle_seconds'])}",
+        "WAITING for the light" if entry["waiting_for_light"] else entry["activity"],
+        entry["drift_accepted"] and "DRIFT ACCEPTED",
+    ]
     if entry["state"] == "waiting":
-        parts.append(f"{entry['planned_settles']} settles, about {duration_text(left_s)}")
-    elif not entry["complete"] and entry["settles"] is not None:
-        left = f", {duration_text(left_s)} left" if left_s is not None else ""
-        parts.append(f"{progress_text(entry)} settles{left}")
-    if entry["waiting_for_light"]:
-        parts.append("WAITING for the light")
-    if entry["silent"]:
-        parts.append(f"SILENT for {duration_text(entry['idle_seconds'])}")
-    if entry["drift_accepted"]:
-        parts.append("DRIFT ACCEPTED")
-    return "; ".join(filter(None, [*parts, entry["stop_reason"], entry.get("error")]))
+        parts.append(f"{counted(entry['planned_settles'], 'settle')}, about {duration_text(left_s)}")
+    elif is_a_session(entry) and not entry["complete"]:
+        parts.append(progress_text(entry) + (f", {duration_text(left_s)} left" if left_s else ""))
+    return "; ".join(part.removesuffix(".") for part in parts if part)

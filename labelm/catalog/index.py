@@ -9,15 +9,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from labelm.catalog.entry import Entry, new_entry
 from labelm.code_version import code_version
 from labelm.errors import InputError
 from labelm.folders import cache_folder
-
-if TYPE_CHECKING:
-    from labelm.session import Session
 
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
@@ -35,8 +31,6 @@ class Index:
         self._confined = confined
         self.unread = 0
         """How many files the last look had no time for."""
-        self.running: dict[str, Session] = {}
-        """By `file`, as the last look read them."""
         whose = os.fsencode(f"{code_version()} {folder.absolute()} {folder} {subfolders}")
         self._cache = cache_folder() / "index" / f"{hashlib.sha256(whose).hexdigest()[:24]}.json"
         self._known: dict[str, tuple[Stamp | None, Entry]] = {}
@@ -64,17 +58,19 @@ class Index:
     def _read_the_changed(self, stamps: dict[str, Stamp], within_s: float) -> None:
         """Reads the running sessions first. The time allowed starts after them."""
         stale = [file for file in stamps if file not in self._known or self._known[file][0] != stamps[file]]
-        stale.sort(key=lambda file: (file in self.running, _changed_ns(stamps[file])))
-        self.running = {}
+        stale.sort(key=lambda file: (self._is_running(file), _changed_ns(stamps[file])))
         stop_s = math.inf
         while stale and time.monotonic() < stop_s:
             file = stale.pop()
             self._read(file, stamps[file])
-            if file not in self.running:
+            if not self._is_running(file):
                 stop_s = min(stop_s, time.monotonic() + within_s)
         self.unread = len(stale)
         if not stale:
             self._save()
+
+    def _is_running(self, file: str) -> bool:
+        return file in self._known and self._known[file][1]["state"] == "running"
 
     def _files(self) -> Iterator[tuple[str, Stamp]]:
         root = self.folder.resolve()
@@ -96,18 +92,12 @@ class Index:
 
     def _read(self, file: str, stamp: Stamp) -> None:
         path = self.folder / file
-        entry, session, is_lasting = _attempt(path)
+        entry, is_lasting = _attempt(path)
         if entry["state"] in ("killed", "unreadable") and _stamp(path) != stamp:
-            entry, session, _ = _attempt(path)  # it ended, or was replaced, while it was being read
-        if session and entry["state"] == "running":
-            self.running[file] = session
-            is_lasting = False
-        age_s = time.time() - _changed_ns(stamp) / 1e9
-        if is_lasting and abs(age_s) > _COARSEST_CLOCK_S:
-            self._known[file] = (stamp, entry | {"file": file})
-            self._is_saved = False
-        else:
-            self._known[file] = (None, entry | {"file": file})
+            entry, is_lasting = _attempt(path)  # it ended, or was replaced, while it was being read
+        is_lasting &= abs(time.time() - _changed_ns(stamp) / 1e9) > _COARSEST_CLOCK_S
+        self._known[file] = (stamp if is_lasting else None, entry | {"file": file})
+        self._is_saved &= not is_lasting
 
     def _save(self) -> None:
         if self._is_saved:
@@ -129,28 +119,24 @@ def entries_of(paths: Iterable[Path]) -> list[Entry]:
 
     found: dict[object, Entry] = {}
     for path in paths:
-        if path.is_dir():
-            entries = Index(path).entries()
-        else:
-            entry, _ = read_entry(path)
-            entries = [entry | {"file": path.name}]
+        entries = Index(path).entries() if path.is_dir() else [read_entry(path) | {"file": path.name}]
         for entry in entries:
             session = Path(entry["session"]).resolve() if entry["session"] else None
             found.setdefault(session, entry)
     return list(found.values())
 
 
-def _attempt(path: Path) -> "tuple[Entry, Session | None, bool]":
-    """Returns the file's entry, its session if it is one, and whether it would give the same again."""
+def _attempt(path: Path) -> tuple[Entry, bool]:
+    """Returns the file's entry, and whether it would give the same again."""
     from labelm.catalog.reading import read_entry  # noqa: PLC0415 (too slow for `list`)
 
     try:
-        return *read_entry(path), True
+        entry = read_entry(path)
     except (InputError, OSError) as error:
         why = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.absolute()}: ")
-        entry = new_entry(path, state="unreadable", error=why)
         is_the_systems_fault = bool(getattr(error.__cause__ or error, "errno", None))
-        return entry, None, not is_the_systems_fault
+        return new_entry(path, state="unreadable", error=why), not is_the_systems_fault
+    return entry, entry["state"] != "running"
 
 
 def _stamp(path: Path) -> Stamp:

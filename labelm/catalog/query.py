@@ -9,14 +9,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells
+from labelm.catalog.entry import FACTS, SCORES, Entry, cell_text, cells, is_a_score, shown_text
 from labelm.errors import InputError
 
 Cells = dict[str, Any]
 Comparison = Callable[[Any, Any], Any]
 _CONDITION = re.compile(r"\s*([^\W\d][\w.]*)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
 _ORDERS: dict[str, Comparison] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SHOWN = ("file", "name", "kind", "state", "simulated", "created", "tags", "digital", "optical", "best")
 _SEARCHED = ("file", "name", "notes", "tags", "kind", "state", "stop_reason", "task.dataset", "task.file")
 _OTHER_NAMES = {"tag": "tags", "d": "encoding.repeat", "λ": "training.ridge", "lambda": "training.ridge"}
 _MOMENTS = ("%Y", "%Y-%m", "%Y-%m-%d", "%Y-%m-%d %H", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
@@ -28,22 +27,15 @@ def select(
     """Returns the entries that meet every condition and hold every word. A `sort` key after - descends."""
     rows = [(cells(entry), entry) for entry in entries]
     table = [row for row, _ in rows]
-    keys = keys_of(table)
-    tests = [_condition(text, keys, table) for text in where]
+    tests = [_condition(text, table) for text in where]
     tests += [_search(word) for word in words]
     for test in tests:
         rows = [(row, entry) for row, entry in rows if test(row)]
     if sort:
-        key = full_key(sort.removeprefix("-"), keys)
+        key = full_key(sort.removeprefix("-"), table)
         rows.sort(key=lambda pair: _rank(pair[0].get(key)), reverse=sort.startswith("-"))
         rows.sort(key=lambda pair: pair[0].get(key) is None)
     return [entry for _, entry in rows]
-
-
-def sorted_by(entries: Sequence[Entry], sort: str | None) -> str | None:
-    """Returns the whole key that is sorted by, unless a line of the list shows its value anyway."""
-    key = sort and full_key(sort.removeprefix("-"), keys_of(map(cells, entries)))
-    return None if key in _SHOWN else key
 
 
 def is_condition(text: str) -> bool:
@@ -51,13 +43,9 @@ def is_condition(text: str) -> bool:
     return bool(_CONDITION.fullmatch(text))
 
 
-def keys_of(rows: Iterable[Cells]) -> set[str]:
-    """Returns every key that these rows can be filtered and sorted by."""
-    return set(FACTS).union(SCORES, *rows)
-
-
-def full_key(typed: str, keys: set[str]) -> str:
+def full_key(typed: str, table: Iterable[Cells]) -> str:
     """Returns the key that was meant. It may be typed as its last parts, such as snr_db for task.snr_db."""
+    keys = set(FACTS).union(SCORES, *table)
     if f"parameters.{typed.removeprefix('parameters.')}" not in keys:  # only those may have capitals
         typed = _OTHER_NAMES.get(typed.lower(), typed.lower())
     if typed in keys:
@@ -86,10 +74,10 @@ def _parts(text: str) -> tuple[str, str, str]:
     return match[1], match[2], re.sub(r"""^(["'])(.*)\1$""", r"\2", match[3])
 
 
-def _condition(text: str, keys: set[str], table: list[Cells]) -> Callable[[Cells], bool]:
+def _condition(text: str, table: list[Cells]) -> Callable[[Cells], bool]:
     """Returns the test of a row for this condition. Of a list, such as the tags, any item may meet it."""
     typed_key, sign, typed = _parts(text)
-    key = full_key(typed_key, keys)
+    key = full_key(typed_key, table)
     wanted = "" if typed.casefold() in ("null", "none") else typed.casefold()
     is_moment = key == "created" and bool(wanted)
     if is_moment and sign != "~":
@@ -114,7 +102,10 @@ def _condition(text: str, keys: set[str], table: list[Cells]) -> Callable[[Cells
         return bool(compare(shown, wanted))
 
     def meets(row: Cells) -> bool:
-        any_holds = any(map(holds, _items(row.get(key))))
+        value = row.get(key)
+        if number is not None and _is_number(value) and _number(shown_text(row, key)) == number:
+            value = number  # what is shown as 95.6 % is neither more nor less than that
+        any_holds = any(map(holds, (value or [None]) if isinstance(value, list) else [value]))
         return not any_holds if sign == "!=" else any_holds
 
     return meets
@@ -133,16 +124,12 @@ def _moment(text: str, typed: str) -> str:
 
 def _looks_like_percent(number: float, key: str, table: list[Cells]) -> bool:
     """Returns whether a score is held against a number that no accuracy reaches, nor any other score here."""
-    if key == "capacity" or not (key in SCORES or key.startswith("score.")):
+    if not is_a_score(key):
         return False
     scored = [row for row in table if _is_number(row.get(key))]
     metrics = {row["metric"] for row in scored}
     is_out_of_reach = number > max([1, *(row[key] for row in scored)])
     return is_out_of_reach and "accuracy" in metrics and "capacity" not in metrics
-
-
-def _items(value: object) -> list[object]:
-    return (value or [None]) if isinstance(value, list) else [value]
 
 
 def _search(word: str) -> Callable[[Cells], bool]:

@@ -4,20 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
+from rich.cells import cell_len, set_cell_size
 from typer import Argument, Option
 
-from labelm.catalog import (
-    Entry,
-    Index,
-    cell_text,
-    cells,
-    detail_text,
-    open_dangers,
-    sorted_by,
-)
+from labelm.catalog import Entry, Index
+from labelm.catalog.entry import USUAL_SCORES, cells, detail_text, open_dangers, shown_text
+from labelm.catalog.query import full_key
 from labelm.cli.options import RUNS, Json
 from labelm.cli.selection import Search, Sort, Tag, Where, selected
 from labelm.cli.terminal import say, say_json, stderr, stdout
+
+_IN_EACH_LINE = ("file", "name", "kind", "state", "simulated", "created", "tags", *USUAL_SCORES)
 
 
 def command(
@@ -50,28 +47,29 @@ def command(
         for entry in entries:
             say_json(entry)
     else:
-        say("\n".join([*_lines(entries, found, sort), *_queue_commands(entries)]))
+        key = sort and full_key(sort.removeprefix("-"), map(cells, found))
+        rows = [_row(entry, None if key in _IN_EACH_LINE else key) for entry in entries]
+        say("\n".join([*_aligned(rows), *_queue_commands(entries)]))
 
 
-def _lines(entries: list[Entry], found: list[Entry], sort: Sort) -> Iterator[str]:
-    key = sorted_by(found, sort)
-    names = [entry["file"] or entry["name"] for entry in entries]
-    width = max(map(len, names))
-    for name, entry in zip(names, entries, strict=True):
-        light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
-        if entry["recorded_elsewhere"]:
-            light = "recorded elsewhere"
-        parts = [f"{key}={cell_text(cells(entry).get(key))}" if key else "", entry["headlines"]]
-        detail = "; ".join(filter(None, [*parts, detail_text(entry)]))
-        detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()
-        if _is_in_a_spare(entry):
-            detail += (
-                f" (in {Path(entry['latest_file']).name} until the program that holds the file is closed)"
-            )
-        line = f"{name:{width}}  {entry['kind'] or '':11}  {entry['state']:11}  {light:9}  {detail}"
-        if "error" in entry:
-            line = f"{name:{width}}  unreadable: {entry['error']}"
-        yield line.rstrip().replace("\n", r"\n")
+def _row(entry: Entry, sort_key: str | None) -> list[str]:
+    """Returns a line's columns. What went wrong stands before any score."""
+    light = {True: "SIMULATED", False: "real", None: ""}[entry["simulated"]]
+    if entry["recorded_elsewhere"]:
+        light = "recorded elsewhere"
+    sorted_by = sort_key and f"{sort_key}={shown_text(cells(entry), sort_key)}"
+    detail = "; ".join(filter(None, [sorted_by, detail_text(entry), entry["headlines"]]))
+    detail = " ".join([detail, *(f"#{tag}" for tag in entry["tags"])]).lstrip()
+    if str(entry.get("latest_file")).endswith(".new"):
+        detail += f" (in {Path(entry['latest_file']).name} until the program that holds the file is closed)"
+    columns = [entry["file"] or entry["name"], entry["kind"] or "", entry["state"], light, detail]
+    return [text.replace("\n", r"\n") for text in columns]
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for *columns, detail in rows:
+        yield "  ".join([*map(set_cell_size, columns, widths), detail]).rstrip()
 
 
 def _queue_commands(entries: list[Entry]) -> Iterator[str]:
@@ -85,7 +83,3 @@ def _has_a_later_copy(entry: Entry) -> bool:
     """Returns whether the session went on in its spare file, or in the rescue folder."""
     latest = entry.get("latest_file")
     return latest is not None and Path(latest) != Path(entry["session"]).absolute()
-
-
-def _is_in_a_spare(entry: Entry) -> bool:
-    return str(entry.get("latest_file")).endswith(".new")

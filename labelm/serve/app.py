@@ -5,17 +5,19 @@ import mimetypes
 from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 
-from labelm.catalog import Entry, is_a_session
+from labelm.catalog import Entry
 from labelm.errors import InputError, LabelmError
 from labelm.serve import jobs
 from labelm.serve.access import Access
 from labelm.serve.board import Board
+from labelm.serve.help import manual_file
 from labelm.serve.views import live_view, matching, table_view
 from labelm.serve.workers import Workers
 
 _ROWS = 100  # of the table, unless the page asks for more
 _MOST_EXPORTED = 50
 _MOST_COMPARED = 200  # a report holds all its sessions in memory
+_REPORTS_HELP = b'<a href="/manual/docs/publish.md#make-a-report" style="float: right; margin: 1em">Help</a>'
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -42,7 +44,7 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
         """Unreadable files are among them, so that a download can name what it leaves out."""
         entries = ticked()
         if all("error" in entry for entry in entries):
-            raise InputError(jobs.left_out_text(entries))
+            raise InputError("\n".join(f"Left out: {entry['file']}: {entry['error']}" for entry in entries))
         if len(entries) > most:
             raise InputError(f"This takes at most {most} sessions. Tick fewer, or use `labelm {command}`.")
         return entries
@@ -71,28 +73,28 @@ def make_app(board: Board, workers: Workers, access: Access) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
+    app.add_url_rule("/manual/<path:name>", view_func=manual_file)
+
     @app.get("/api/live")
     def live() -> Response:
-        return jsonify(live_view(board, request.args.get("file")))
+        return jsonify(live_view(board, workers, request.args.get("file")))
 
     @app.get("/api/sessions")
     def sessions() -> Response:
         asked = request.args
-        return jsonify(
-            table_view(board.look(), asked.get("q", ""), asked.get("sort"), asked.get("rows", _ROWS, int))
-        )
+        most = asked.get("rows", _ROWS, int)
+        return jsonify(table_view(board.look(), asked.get("q", ""), asked.get("sort"), most))
 
     @app.get("/report")
     def report() -> Response:
-        entries = jobs.readable(to_open(_MOST_COMPARED, "report"))
-        if len(entries) > 1 and not any(map(is_a_session, entries)):
-            raise InputError("Scans are compared with sessions. Tick one too, or open each scan by itself.")
-        return Response(workers.result(jobs.report, entries), mimetype="text/html")
+        html = workers.result(jobs.report, to_open(_MOST_COMPARED, "report"))
+        return Response(html.replace(b"<body>", b"<body>" + _REPORTS_HELP, 1), mimetype="text/html")
 
     @app.get("/figures-<any(pdf, svg):file_format>.zip")
     def figures(file_format: str) -> Response:
         entries = to_open(_MOST_COMPARED, "report")
-        return _download(workers.result(jobs.figures, entries, file_format), "application/zip")
+        with_titles = "without_titles" not in request.args
+        return _download(workers.result(jobs.figures, entries, file_format, with_titles), "application/zip")
 
     @app.get("/tables.zip")
     def tables() -> Response:

@@ -1,66 +1,80 @@
-"""What the end of a session's log shows. It is quick enough to be asked twice a second."""
+"""What the live view shows of a session beyond its entry. The workers make these, over and over."""
 
 from datetime import datetime
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from labelm.acquisition import Recording
 from labelm.arrays import Floats
+from labelm.catalog.reading import listed_headlines
 from labelm.optics import NODES, Notches, Settings
-from labelm.procedures import procedure_class
-from labelm.results import Findings
-from labelm.serve.jobs import numbers
-from labelm.session import Event, Session, Status, layout
-from labelm.wording import OWN_PHASES, counted, phase_name, returned_text
+from labelm.reports.opening import summarise
+from labelm.reports.readings import read_drift
+from labelm.reports.style import evenly
+from labelm.results import Summary
+from labelm.serve.workers import View
+from labelm.session import Session, Status, layout
+from labelm.session.headway import headway
+from labelm.wording import OWN_PHASES, counted, phase_name, returned_text, signed_text
 
 _EVENTS_SHOWN = 20
 _LOOK_BACK = 20  # measurements, among which a whole hidden layer is looked for
+_MOST_POINTS = 1000  # of a curve, about one for each pixel
 _LATEST_UNIX_S = 2**34  # the year 2514; a later time is a damaged one
 
 
-def glance(session: Session) -> dict[str, Any]:
-    """Returns the session's phase, latest events and latest hidden layer, as the page shows them."""
-    events = session.log.events
-    summary = session.summary or Findings()
-    returned = summary.returned
+def glance(path: Path) -> View:
+    """Returns the session's stored results, its drift, and its latest events and hidden layer."""
+    session = Session.read(path)
+    with session.suspected():
+        events = reversed(session.log.events[-_EVENTS_SHOWN:])
+        return _results(summarise(session, analyse=False)) | {
+            "events": [{"when": _clock(event.unix_time_s), "text": event.text} for event in events],
+            "hidden": _latest_hidden_layer(session),
+            "drift": _drift(session),
+        }
+
+
+def score_so_far(path: Path) -> View:
+    """Returns the results of the rows so far, and how many settles they rest on."""
+    session = Session.read(path)
+    with session.suspected():
+        summary = summarise(session)
+    rests_on = f"PARTIAL: from the first {counted(headway(session).done, 'settle')}."
+    return _results(summary) | {"rests_on": rests_on} if summary.scores else {}
+
+
+def _results(summary: Summary) -> View:
     return {
+        "scores": [
+            {"label": each.label, "value": each.value, "caveat": each.caveat, "details": each.lines}
+            for each in listed_headlines(summary)
+        ],
         "findings": summary.findings,
         "remarks": [note for note in summary.notes if note != summary.refusal],
-        "returned": None if returned is None else returned_text(returned),
-        "light": _light_text(events),
-        "phase": _phase(session),
-        "hidden": _latest_hidden_layer(session),
-        "event_counts": counted(len(events), "logged event") if events else "",
-        "events": [
-            {"when": _clock(event.unix_time_s), "kind": event.kind, "text": event.text}
-            for event in reversed(events[-_EVENTS_SHOWN:])
-        ],
+        "returned": None if summary.returned is None else returned_text(summary.returned),
     }
 
 
-def _phase(session: Session) -> str:
-    """A reference comes every few rows, and is no phase of its own."""
-    if session.log.settles >= session.expected_steps and procedure_class(session.kind).has_plan:
-        return "analysis"
-    phases = session.log.steps["phase"]
-    phases = phases[phases != b"reference"]
-    return phase_name(phases[-1].decode(errors="replace")) if len(phases) else "starting"
+def _drift(session: Session) -> View | None:
+    """Returns the curves of the drift and the trim, with a text on them, if any drift was measured."""
+    found = read_drift(session)
+    if found is None or not np.isfinite(found.comb_db).any():
+        return None
+    measured = np.flatnonzero(np.isfinite(found.comb_db))
+    shown = measured[evenly(len(measured), _MOST_POINTS)]
+    return {
+        "minutes": _numbers(found.time_s[shown] / 60),
+        "drift_db": _numbers(found.comb_db[shown]),
+        "trim_db": _numbers(found.trim_db[shown]),
+        "text": f"The last corrections were {signed_text(found.trim_db[-1], 2)} dB of RF, "
+        f"{signed_text(found.turn_rad[-1], 2)} rad of θ and "
+        f"{signed_text(found.follow_ghz[-1], 0)} GHz on both filters.",
+    }
 
 
-def _light_text(events: list[Event]) -> str:
-    """Returns the latest word on lost light: why it is waited for, or that it is back."""
-    for index in reversed(range(len(events))):
-        event = events[index]
-        if event.kind == "stop":
-            break
-        if event.kind in ("waiting", "recovered"):
-            causes = [each.text for each in events[:index][-1:] if each.kind == "light"]
-            return " ".join([f"{_clock(event.unix_time_s)}:", *causes, event.text])
-    return ""
-
-
-def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
+def _latest_hidden_layer(session: Session) -> View | None:
     """Returns the last measurement that read every node, and what the model gives for the same settings."""
     if layout.SENTINEL not in session:
         return None
@@ -97,13 +111,18 @@ def _latest_hidden_layer(session: Session) -> dict[str, Any] | None:
         return {
             "lines": notches.nodes.tolist(),
             "masks": masks,
-            "measured": numbers(measured),
-            "model": numbers(modelled),
+            "measured": _numbers(measured),
+            "model": _numbers(modelled),
             "text": f"Row number {row} of the data, read in the phase “{phase_name(name)}” "
             f"at {_clock(end['unix_time_s'])}. "
             f"It is {100 * miss:.1f} % from the model of the bench as it was at the start.",
         }
     return None
+
+
+def _numbers(values: Floats) -> list[float | None]:
+    """Returns the values for JSON, with None in place of NaN."""
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
 
 
 def _clock(unix_time_s: float) -> str:

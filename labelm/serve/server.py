@@ -26,7 +26,7 @@ def serving(folder: Path, port: int, host: str | None = None) -> Iterator[Access
     """Serves the folder in the background. It is for a process that does nothing else, and then ends."""
     give_way()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    with closing(Workers()) as workers, closing(Board(folder, workers)) as board:
+    with closing(Workers()) as workers, closing(Board(folder)) as board:
         listener = _listen(host or "127.0.0.1", port)
         access = Access(listener.getsockname()[1], host, secrets.token_urlsafe(16) if host else None)
         server = create_server(

@@ -2,47 +2,37 @@
 
 import re
 import time
-from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
-from typing import Any
 
-from labelm.catalog import (
+from labelm.catalog.entry import (
     QUEUE_STOPPED,
     STOPPED,
-    USUAL_SCORES,
     Entry,
-    cell_text,
     cells,
     detail_text,
     is_a_session,
-    is_condition,
-    keys_of,
     last_active_s,
     open_dangers,
     progress_text,
-    select,
-    sorted_by,
+    score_keys,
+    shown_text,
 )
+from labelm.catalog.query import full_key, is_condition, select
 from labelm.errors import UNSAFE
-from labelm.procedures import Experiment, procedure_class
-from labelm.results import Findings
+from labelm.procedures import procedure_class
+from labelm.reports.axes import axis_label
 from labelm.serve.board import Board, Look
-from labelm.wording import (
-    METRIC_NAMES,
-    duration_text,
-    headlines,
-    score_text,
-)
+from labelm.serve.glance import glance, score_so_far
+from labelm.serve.workers import View, Workers
+from labelm.wording import BASELINE_NAMES, METRIC_NAMES, counted, duration_text
 
-View = dict[str, Any]
-
-_USUAL_KIND = f"{Experiment.kind} · "  # it goes without saying
 _DAY_S = 24 * 3600
-_NEWS_S = _DAY_S  # a stopped run keeps its tab for so long
 _MOST_TABS = 8
 _MOST_WAITING = 8
-_MOST_COLUMNS = 3
+_MOST_SETTINGS = 3  # more columns would not fit on a laptop's screen
+_FIRST_COLUMNS = {"name": "session", "state": "state", "created": "started"}
+_SCORE_COLUMNS = {"digital": "digital", "optical": "optical", "linear": BASELINE_NAMES["linear"]}
 _LETTERS_OF_NOTES = 200
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _SIGN = re.compile(r"\s*(!=|<=|>=|[=<>~])\s*")
@@ -54,22 +44,20 @@ _SILENT = (
 _IDLE = "The bench is still open in Python, and its RF may be on."
 
 
-def live_view(board: Board, file: str | None) -> View:
+def live_view(board: Board, workers: Workers, file: str | None) -> View:
     """Returns the live view of this file, or else of the latest running one, or of the one that read last."""
     look = board.look()
-    now_s = time.time()
     sessions = sorted(filter(is_a_session, look.entries), key=_precedence, reverse=True)
     chosen = [entry for entry in sessions if entry["file"] == file] or sessions
-    watched = chosen[0] if chosen else None
-    news = [entry for entry in sessions if _is_news(entry, now_s)]
+    waiting = [entry for entry in look.entries if entry["state"] == "waiting"]
     return {
         "dangers": [{"file": entry["file"], "text": entry["danger"]} for entry in open_dangers(look.entries)],
         "folder": str(board.folder),
         "problem": look.problem,
         "unread": look.unread,
-        "tabs": [_heading(entry) for entry in news[:_MOST_TABS]],
-        "queues": _queues(look),
-        "run": watched and _run(watched, board.close_up(look, watched)),
+        "tabs": [_heading(entry) for entry in sessions if _is_news(entry)][:_MOST_TABS],
+        "queues": [_queue(list(runs)) for _, runs in groupby(waiting, lambda entry: entry["queue"])],
+        "run": _run(chosen[0], workers) if chosen else None,
     }
 
 
@@ -83,26 +71,27 @@ def matching(look: Look, query: str, sort: str | None) -> list[Entry]:
 
 def table_view(look: Look, query: str, sort: str | None, most: int) -> View:
     """Returns the table of sessions, with columns for the sort key and the settings that tell them apart."""
-    entries = matching(look, query, sort)
-    shown = entries[:most]
-    sort_key = sorted_by(look.entries, sort)
-    keys = [sort_key] if sort_key else []
-    keys += _differing_settings(shown)
-    columns = list(dict.fromkeys(keys))[:_MOST_COLUMNS]
+    found = matching(look, query, sort)
+    sort_key = full_key((sort or "created").removeprefix("-"), map(cells, look.entries))
+    settings = _differing_settings(found[:most])
+    headings = _FIRST_COLUMNS | _SCORE_COLUMNS
+    further = settings[:_MOST_SETTINGS]
+    if sort_key not in (*headings, *further):
+        further = [sort_key, *further[: _MOST_SETTINGS - 1]]
+    headings |= {key: BASELINE_NAMES.get(key) or axis_label(key) for key in further}
     return {
         "all": sum(bool(entry["file"]) for entry in look.entries),
-        "matching": [entry["file"] for entry in entries],
-        "unreadable": [entry["file"] for entry in entries if "error" in entry],
-        "keys": sorted(keys_of(map(cells, look.entries))),
-        "columns": columns,
-        "rows": [_row(entry, columns) for entry in shown],
+        "matching": [entry["file"] for entry in found],
+        "unreadable": [entry["file"] for entry in found if "error" in entry],
+        "sort_key": sort_key,
+        "headings": list(headings.items()),
+        "rows": [_row(entry, [*_SCORE_COLUMNS, *further]) for entry in found[:most]],
     }
 
 
-def _is_news(entry: Entry, now_s: float) -> bool:
-    if entry["state"] in STOPPED:
-        return now_s - last_active_s(entry) < _NEWS_S
-    return bool(entry["state"] == "running")
+def _is_news(entry: Entry) -> bool:
+    has_stopped_today = entry["state"] in STOPPED and time.time() - last_active_s(entry) < _DAY_S
+    return has_stopped_today or entry["state"] == "running"
 
 
 def _precedence(entry: Entry) -> tuple[bool, float, str]:
@@ -128,42 +117,34 @@ def _heading(entry: Entry) -> View:
         mood = "held-up"
     if state in (*STOPPED, "refused", "unreadable") or entry["danger"]:
         mood = "stopped"
-    return {key: entry[key] for key in ("file", "name", "simulated", "recorded_elsewhere")} | {
-        "state": state,
-        "mood": mood,
-    }
+    facts = {key: entry[key] for key in ("file", "name", "kind", "tags", "simulated", "recorded_elsewhere")}
+    return facts | {"state": state, "mood": mood}
 
 
-def _run(entry: Entry, close_up: View) -> View:
-    settles = entry["settles"]
+def _run(entry: Entry, workers: Workers) -> View:
     done = entry["progress"]["done"]
-    left_s = None if entry["waiting_for_light"] else entry["seconds_left"]
-    has_plan = entry["has_plan"] and not entry["complete"]
+    lost = entry["settles"] - done
+    is_under_way = entry["has_plan"] and not entry["complete"]
+    is_waiting = entry["waiting_for_light"]
     read_s = entry["last_reading_unix_s"]
-    is_reading = entry["state"] == "running" and not entry["waiting_for_light"]
     facts = {
-        "Phase": None if entry["complete"] else close_up.get("phase"),
-        "Settles": progress_text(entry),
-        "Lost to faults": f"{settles - done} settles" if has_plan and settles > done else None,
-        "Time left": None if left_s is None else duration_text(left_s),
-        "Bench time": duration_text(entry["bench_seconds"]) if left_s is None else None,
-        "Last reading": "none yet" if read_s is None else f"{_age_text(time.time() - read_s)} ago",
+        "Now": not is_waiting and entry["activity"],
+        "Measured": progress_text(entry),
+        "Lost to faults": is_under_way and lost and counted(lost, "settle"),
+        "Bench time": duration_text(entry["bench_seconds"]),
+        "Time left": not is_waiting and entry["seconds_left"] and duration_text(entry["seconds_left"]),
+        "Last reading": read_s and f"{_age_text(time.time() - read_s)} ago",
     }
-    if entry["recorded_elsewhere"]:
-        facts = {}
-    tags = [f"#{tag}" for tag in entry["tags"]]
+    lacks_scores = not entry["complete"] and not entry["results"]
+    can_score = procedure_class(entry["kind"]).scores_while_unfinished
     return {
-        **close_up,
+        **workers.latest(glance, entry),
+        **(workers.latest(score_so_far, entry) if lacks_scores and can_score else {}),
         **_heading(entry),
-        "about": " · ".join(filter(None, [entry["kind"], entry["file"], *tags])),
-        "notes": entry["notes"],
-        "settles": settles,
-        "share": done / max(entry["progress"]["needed"], 1) if has_plan else None,
-        "facts": [(label, text) for label, text in facts.items() if text],
-        "alarm": _alarm(entry, close_up),
-        "recovery": close_up.get("light") if is_reading else None,
-        "drift_accepted": entry["drift_accepted"],
-        "score": _score(close_up["score"]),
+        **{key: entry[key] for key in ("notes", "settles", "drift_accepted")},
+        "share": done / max(entry["progress"]["needed"], 1) if is_under_way else None,
+        "facts": [(label, text) for label, text in facts.items() if text and not entry["recorded_elsewhere"]],
+        "alarm": _alarm(entry),
     }
 
 
@@ -171,7 +152,7 @@ def _age_text(seconds: float) -> str:
     return duration_text(max(seconds, 0)) if seconds < 2 * _DAY_S else f"{seconds / _DAY_S:.0f} days"
 
 
-def _alarm(entry: Entry, close_up: View) -> View | None:
+def _alarm(entry: Entry) -> View | None:
     if entry["danger"]:
         found = entry["danger"].removeprefix(f"{UNSAFE}. ")
         stop = f"\nSTOPPED: {entry['stop_reason']}" if entry["stop_reason"] else ""
@@ -180,89 +161,54 @@ def _alarm(entry: Entry, close_up: View) -> View | None:
         text = _SILENT if entry["has_plan"] else _IDLE
         return {"title": f"SILENT for {_age_text(entry['idle_seconds'])}", "text": text}
     if entry["waiting_for_light"]:
-        return {"title": "WAITING for the light", "text": close_up.get("light")}
+        return {"title": "WAITING for the light", "text": entry["activity"]}
     if entry["state"] == "refused":
         return {"title": "REFUSED: no bench file was written", "text": entry["stop_reason"]}
     if entry["state"] in STOPPED:
-        return {
-            "title": f"STOPPED: {entry['state']}",
-            "text": entry["stop_reason"],
-            "command": entry["resume"],
-        }
+        return {"title": "STOPPED", "text": entry["stop_reason"], "command": entry["resume"]}
     return None
 
 
-def _score(answer: View | None) -> View:
-    if answer is None or "error" in answer:
-        return {"scores": [], "text": answer["error"] if answer else "Analysing the rows so far…"}
-    scores = []
-    for each in headlines(answer["found"]):
-        label = f"{each.label} ({each.caveat})" if each.caveat else each.label
-        scores.append({"label": label, "value": each.value, "details": each.lines})
-    if "settles" not in answer:
-        return {"scores": scores, "text": ""}
-    so_far = f"PARTIAL: from the first {answer['settles']:,} settles."
-    return {"scores": scores, "text": so_far if scores else "Too few rows have been measured for a score."}
+def _queue(runs: list[Entry]) -> View:
+    bench_s = sum(run["seconds_left"] for run in runs)
+    shown = runs[:_MOST_WAITING]
+    return {
+        "title": f"{len(runs)} waiting, {duration_text(bench_s)} of bench time",
+        "command": runs[0]["resume"],
+        "reason": (runs[0]["stop_reason"] or "").removeprefix(QUEUE_STOPPED).strip(),
+        "runs": [_heading(run) | {"text": detail_text(run | {"stop_reason": None})} for run in shown],
+        "more": len(runs) - len(shown),
+    }
 
 
-def _queues(look: Look) -> list[View]:
-    queues = []
-    waiting = [entry for entry in look.entries if entry["state"] == "waiting"]
-    for _, of_one_queue in groupby(waiting, lambda entry: entry["queue"]):
-        runs = list(of_one_queue)
-        bench_s = sum(run["seconds_left"] for run in runs)
-        queues.append(
-            {
-                "title": f"{len(runs)} waiting, {duration_text(bench_s)} of bench time",
-                "command": runs[0]["resume"],
-                "reason": (runs[0]["stop_reason"] or "").removeprefix(QUEUE_STOPPED).strip(),
-                "runs": [
-                    _heading(run) | {"text": detail_text(run | {"stop_reason": None})}
-                    for run in runs[:_MOST_WAITING]
-                ],
-                "more": max(len(runs) - _MOST_WAITING, 0),
-            }
-        )
-    return queues
-
-
-def _differing_settings(entries: Sequence[Entry]) -> list[str]:
+def _differing_settings(entries: list[Entry]) -> list[str]:
     """Returns their keys, in the config's order. Sessions that lack a setting do not make it differ."""
     firsts: dict[str, object] = {}
     differing = set()
     for entry in entries:
-        if not procedure_class(entry["kind"]).trains:
-            continue
-        for key, value in entry["settings"].items():
-            if firsts.setdefault(key, value) != value:
-                differing.add(key)
+        if procedure_class(entry["kind"]).trains:
+            settings = entry["settings"] | entry["best_at"]
+            differing |= {key for key, value in settings.items() if firsts.setdefault(key, value) != value}
     return sorted((key for key in firsts if key in differing), key=lambda key: key.startswith("bench."))
 
 
 def _row(entry: Entry, columns: list[str]) -> View:
+    """A score that has no column is named in the row, and none is shown without its caveat."""
     values = cells(entry)
-    metric = values["metric"]
-    capacity = headlines(Findings(capacity=entry["capacity"]))
-    own_scores = [{"name": each.label, "value": each.value} for each in capacity]
-    for name, result in entry["results"].items():
-        if name not in USUAL_SCORES:
-            value = score_text(metric, result["mean"])
-            own_scores.append({"name": name, "value": value, "caveat": result.get("caveat")})
+    keys = score_keys(entry)
+    caveats = {key: entry["results"][name].get("caveat") for name, key in keys.items()}
+    if entry["capacity"]:
+        keys["capacity"] = "capacity"
     return _heading(entry) | {
-        "kind": entry["kind"],
-        "about": " · ".join(filter(None, [entry["kind"], entry["file"]])).removeprefix(_USUAL_KIND),
         "is_session": is_a_session(entry),
         "created": (entry["created"] or "")[: len("2026-03-01T08:20")].replace("T", " "),
-        "tags": entry["tags"],
         "notes": entry["notes"][:_LETTERS_OF_NOTES],
         "detail": detail_text(entry),
-        "metric": METRIC_NAMES.get(metric),
-        "scores": {
-            key: score_text(metric, values[key])
-            for key in ("digital", "optical", "best", "linear")
-            if metric and values.get(key) is not None
-        },
-        "own_scores": own_scores,
-        "caveats": {mode: result.get("caveat") for mode, result in entry["results"].items()},
-        "cells": [cell_text(values.get(key)) for key in columns],
+        "metric": METRIC_NAMES.get(values["metric"]),
+        "own_scores": [
+            {"name": name, "value": shown_text(values, key), "caveat": caveats.get(key)}
+            for name, key in keys.items()
+            if key not in columns
+        ],
+        "cells": [{"value": shown_text(values, key), "caveat": caveats.get(key)} for key in columns],
     }

@@ -1,7 +1,7 @@
 """Slow work goes to other processes, so that the live view never waits for it."""
 
 import ctypes
-import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import sys
@@ -9,40 +9,40 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from dataclasses import dataclass
 from functools import partial
-from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from labelm.catalog import Entry
 from labelm.errors import LabelmError
 
 Result = TypeVar("Result")
-Job = Callable[[Path], dict[str, Any]]
+View = dict[str, Any]
+Job = Callable[[Path], View]
 
+_PROCESSES = 3  # one each for the glance, the score so far, and whatever is asked for
 _REST_PER_WORK = 4  # so that a job takes at most a fifth of a core
-_SHORTEST_REST_S = 3
 _RETRY_S = 20
 _ANSWERS_KEPT = 32
 _BELOW_NORMAL = 0x4000  # Windows' BELOW_NORMAL_PRIORITY_CLASS
 
 
-@dataclass(frozen=True)
-class _Answer:
-    version: Hashable
-    found: dict[str, Any]
-    rest_until_s: float
+class _Answer(NamedTuple):
+    view: View
+    version: Hashable = None
+    rest_until_s: float = 0.0
 
 
 class Workers:
-    """A pool of processes, and the latest answer of each job that is done over and over."""
+    """A pool of processes, which start when needed, and the latest answers of the jobs that are repeated."""
 
     def __init__(self, make_pool: Callable[[], Executor] | None = None) -> None:
-        self._make_pool = make_pool or _processes
+        their_end, self._lifeline = multiprocessing.Pipe(duplex=False)
+        spawn = multiprocessing.get_context("spawn")
+        self._make_pool = make_pool or partial(ProcessPoolExecutor, _PROCESSES, spawn, _begin, (their_end,))
         self._pool = self._make_pool()
-        self._answers: dict[tuple[Job, Path], _Answer] = {}
+        self._answers: dict[Hashable, _Answer] = {}
         self._busy: set[Job] = set()
-        self._children: set[BaseProcess] = set()
         self._lock = threading.RLock()
 
     def result(self, work: Callable[..., Result], *arguments: object) -> Result:
@@ -52,52 +52,41 @@ class Workers:
         except BrokenExecutor as error:
             raise LabelmError("The process that was making this has died. Try again.") from error
 
-    def latest(self, job: Job, path: Path, version: Hashable) -> dict[str, Any] | None:
-        """Returns at once what the job last gave. If that is out of date, it runs again after a rest."""
+    def latest(self, job: Job, entry: Entry) -> View:
+        """Returns at once what the job last gave for this session in its present state, which may be nothing.
+
+        If the session has gone on since, the job runs again after a rest.
+        """
+        key = job, entry["session"], entry["created"], entry["state"]
+        version = entry["settles"], entry["activity"]
         with self._lock:
-            last = self._answers.get((job, path))
-            is_due = not last or (last.version != version and time.monotonic() >= last.rest_until_s)
-            if is_due and job not in self._busy:
-                future = self._submit(_timed, job, path)
+            last = self._answers.get(key, _Answer({}))
+            if last.version != version and time.monotonic() >= last.rest_until_s and job not in self._busy:
+                future = self._submit(_answer, job, Path(entry["session"]), version)
                 self._busy.add(job)
-                future.add_done_callback(partial(self._keep, job, path, version))
-            answer = self._answers.get((job, path))  # a quick job may have answered already
-            return answer.found if answer else None
+                future.add_done_callback(partial(self._keep, job, key))
+            return self._answers.get(key, last).view  # a quick job may have answered already
 
     def close(self) -> None:
         """Ends the processes, without waiting for their work."""
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        with self._lock:
-            for child in self._children:
-                child.kill()
+        self._lifeline.close()
 
-    def _keep(
-        self, job: Job, path: Path, version: Hashable, future: Future[tuple[dict[str, Any], float]]
-    ) -> None:
+    def _keep(self, job: Job, key: Hashable, future: Future[_Answer]) -> None:
         try:
-            found, work_s = future.result()
-            rest_s = max(_REST_PER_WORK * work_s, _SHORTEST_REST_S)
+            answer = future.result()
         except Exception as error:  # it may have been passing, so it is tried again
-            found = {"error": str(error)}
-            version = None
-            rest_s = _RETRY_S
+            answer = _Answer({"error": str(error)}, None, time.monotonic() + _RETRY_S)
         with self._lock:
             self._busy.discard(job)
-            self._answers.pop((job, path), None)
-            self._answers = dict(list(self._answers.items())[-_ANSWERS_KEPT:])
-            self._answers[job, path] = _Answer(version, found, time.monotonic() + rest_s)
+            self._answers = dict(list(self._answers.items())[-_ANSWERS_KEPT:]) | {key: answer}
 
     def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
         with self._lock:
-            earlier = set(multiprocessing.active_children())
             try:
-                future = self._pool.submit(work, *arguments)
+                return self._pool.submit(work, *arguments)
             except BrokenExecutor:
                 self._pool = self._make_pool()
-                future = self._pool.submit(work, *arguments)
-            # A pool starts its processes as work comes, and does not name them.
-            self._children |= set(multiprocessing.active_children()) - earlier
-            return future
+                return self._pool.submit(work, *arguments)
 
 
 def give_way() -> None:
@@ -108,24 +97,19 @@ def give_way() -> None:
         os.nice(5)
 
 
-def _timed(job: Job, path: Path) -> tuple[dict[str, Any], float]:
+def _answer(job: Job, path: Path, version: Hashable) -> _Answer:
     start_s = time.process_time()
-    return job(path), time.process_time() - start_s
+    view = job(path)
+    return _Answer(view, version, time.monotonic() + _REST_PER_WORK * (time.process_time() - start_s))
 
 
-def _processes() -> Executor:
-    """One each for the drift, the score so far, and whatever is asked for. They start when needed."""
-    return ProcessPoolExecutor(3, multiprocessing.get_context("spawn"), _begin)
-
-
-def _begin() -> None:
+def _begin(lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     give_way()
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
+    threading.Thread(target=_end_with_the_server, args=[lifeline], daemon=True).start()
 
 
-def _end_with_the_server() -> None:
-    server = multiprocessing.parent_process()
-    if server:
-        server.join()
-        os._exit(0)
+def _end_with_the_server(lifeline: Any) -> None:
+    """The pipe's other end is closed when the server ends, even if it is killed."""
+    multiprocessing.connection.wait([lifeline])
+    os._exit(0)

@@ -7,11 +7,13 @@ import time
 from contextlib import contextmanager
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import lab
 from labelm.config import override
 from labelm.session import Session
+from labelm.studies.scan_file import Scan, write_scan
 
 CHROMIUM = shutil.which("chromium")
 if not CHROMIUM:
@@ -27,10 +29,13 @@ COPIES = 101  # one more than the page shows at first
 @pytest.fixture(scope="module")
 def folder(sessions, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    for name in ("iris", "partial", "calibration"):
+    for name in ("iris", "partial"):
         shutil.copy(sessions[name], folder / f"{name}.h5")
     with Session.reopened(folder / "partial.h5") as session, session.writing():
         session.reconfigure(override(session.config, {"name": MARKUP, "tags": ["<b>"]}))
+    mean = np.array([0.7, 0.9])
+    config = "{task: {dataset: iris}, seed: 1234567890, training: {ridge: 0.000123456789012}}"
+    write_scan(Scan("grid", config, "accuracy", {"encoding.repeat": [1, 3]}, mean, mean, {}), folder)
     for number in range(COPIES):
         (folder / f"cut{number}.h5").write_bytes(b"cut")
     for path in folder.iterdir():  # or the index would read them again
@@ -82,37 +87,34 @@ def test_on_a_phone_a_stopped_run_fits_the_screen_and_its_name_stays_text(open_p
         expect(page.locator("#contact")).to_be_visible()
 
 
-def test_a_calibration_shows_its_findings_and_no_empty_card(open_page, folder):
-    with open_page("watch=calibration.h5&q=calibration") as page:
-        finding = Session.read(folder / "calibration.h5").summary.as_json()["findings"][0]
-        expect(page.locator("#results")).to_contain_text(finding)
-        expect(page.locator(".cards h2:visible")).to_have_count(1)
+def test_findings_and_the_masks_of_a_wide_comb_are_laid_out_with_no_empty_card(open_page):
+    nodes = [0.01] * 3 * 51
+    hidden = {"lines": list(range(-25, 26)), "masks": 3, "measured": nodes, "model": nodes}
 
-
-def test_the_masks_of_a_wide_comb_lie_side_by_side(open_page):
     def widen(route):
         view = route.fetch().json()
-        nodes = [0.01] * 3 * 51
-        view["run"]["hidden"] |= {
-            "lines": list(range(-25, 26)),
-            "masks": 3,
-            "measured": nodes,
-            "model": nodes,
-        }
+        view["run"] |= {"hidden": hidden, "findings": ["The comb is fine."], "drift": None, "events": []}
         route.fulfill(json=view)
 
     with open_page("watch=iris.h5&q=nothing") as page:
         page.route("**/api/live*", widen)
         bars = page.locator("#hidden rect")
         expect(bars).to_have_count(3 * 51)
+        expect(page.locator("#results")).to_contain_text("The comb is fine.")
+        expect(page.locator(".cards h2:visible")).to_have_count(2)
         spans = bars.evaluate_all("bars => bars.map(bar => [bar.getBBox().x, bar.getBBox().width])")
         page.unroute_all(behavior="ignoreErrors")
         assert all(left + width < right for (left, width), (right, _) in pairwise(spans))
 
 
-def test_only_the_ticks_that_match_count_and_all_means_all(open_page):
-    with open_page("watch=iris.h5") as page:
+def test_the_list_fits_the_screen_and_only_the_ticks_that_match_count(open_page):
+    with open_page("watch=iris.h5&sort=-bench_seconds") as page:
         expect(page.locator("#count")).to_have_text(str(COPIES + 3))
+        expect(page.locator("#head")).to_contain_text("↓")
+        table, card = (page.locator(each).bounding_box() for each in ("table", "#all"))
+        assert table["x"] + table["width"] <= card["x"] + card["width"] <= 1280
+        assert page.locator("#sort option").count() == 9
+
         page.get_by_label("Tick all that match").check()
         expect(page.get_by_role("link", name="Compare 3")).to_be_visible()
         expect(page.locator("#actions")).to_contain_text(f"{COPIES} of these cannot be read")
@@ -127,3 +129,4 @@ def test_only_the_ticks_that_match_count_and_all_means_all(open_page):
 
         page.get_by_label("Search and filter").fill("digital>95")
         expect(page.locator("#complaint")).to_contain_text("digital>95%")
+        expect(page.locator("#all a:visible")).to_have_text(["Help"])

@@ -8,13 +8,16 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from rich.cells import cell_len
 
 from labelm.catalog import Index, select
+from labelm.catalog.entry import new_entry
 from labelm.catalog.reading import read_entry
 from labelm.config import load_bench, override, to_yaml
 from labelm.safety.locks import session_lock
 from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan, write_scan
+from web import client, listed
 
 
 def test_each_file_gets_a_line_even_a_damaged_one(cli, copy_of, tmp_path):
@@ -26,13 +29,13 @@ def test_each_file_gets_a_line_even_a_damaged_one(cli, copy_of, tmp_path):
     cut, foreign, odd, iris, partial = (" ".join(line.split()) for line in outcome.out.splitlines())
     mean = Session.read(tmp_path / "iris.h5").summary.as_json()["results"]["digital"]["mean"]
     assert outcome.status == 0
-    assert cut.startswith("a-cut.h5 unreadable: truncated")
+    assert cut.startswith("a-cut.h5 unreadable truncated")
     assert "not one that labelm wrote" in foreign
-    assert "unreadable: damaged" in odd
+    assert "unreadable damaged" in odd
     assert iris.startswith(
         f"iris.h5 experiment complete SIMULATED digital accuracy {100 * mean:.1f} % (balanced accuracy"
     )
-    assert partial.startswith("partial.h5 experiment interrupted real 110 of")
+    assert partial.startswith("partial.h5 experiment interrupted real Interrupted; 110 of")
 
 
 def test_a_running_session_is_told_from_a_killed_one(cli, copy_of, tmp_path):
@@ -49,7 +52,56 @@ def test_a_scan_is_listed_with_its_best_score(cli, tmp_path):
     )
     (entry,) = cli("list", "--json").json
     assert (entry["kind"], entry["state"], entry["simulated"]) == ("scan", "partial", True)
-    assert entry["results"] == {"best": {"metric": "accuracy", "mean": 0.9}}
+    assert entry["results"]["best"].keys() == {"metric", "mean", "caveat"}
+    assert "90.0 % (at model.m2=2, picked by its test score)" in entry["headlines"]
+    assert entry["settings"]["bench.model.m2"] == [1, 2, 3]
+    assert [select([entry], [f"m2={m2}"]) for m2 in (1, 2, 3)] == [[], [entry], []]
+
+
+@pytest.mark.parametrize(
+    ("key", "metric", "value", "shown"),
+    [
+        ("optical", "accuracy", 43 / 45, "95.6%"),
+        ("optical", "accuracy", 0.95649, "0.956"),
+        ("linear", "nrmse", 0.123456, "0.123"),
+        ("score.mine", "symbol_error_rate", 0.0019996, "0.002"),
+        ("optical_balanced", "accuracy", 2 / 3, "66.7%"),
+        ("capacity", "accuracy", 12.96, "13"),
+        ("training.ridge", "accuracy", 0.1 + 0.2, "0.3"),
+    ],
+)
+def test_a_value_equals_the_number_that_it_is_shown_as(key, metric, value, shown):
+    result = {"metric": metric, "mean": value, "balanced_accuracy": value}
+    facts = {
+        "baselines": {"linear": value},
+        "capacity": {"total": value},
+        "settings": {"training.ridge": value},
+    }
+    entries = [new_entry(None, results={"optical": result, "mine": result}, **facts)]
+    signs = ("<", "<=", "=", "!=", ">=", ">")
+    assert [sign for sign in signs if select(entries, [f"{key}{sign}{shown}"])] == ["<=", "=", ">="]
+    assert select(entries, [f"{key}>{value - 1e-9}", f"{key}<{value + 1e-9}"]) == entries
+
+
+def test_a_predictions_score_says_that_it_may_be_of_training_rows(cli, copy_of, tmp_path):
+    summary = Session.read(copy_of("iris")).summary.changed(trained_in="first.h5")
+    copy_of("iris", {"@kind": "prediction", "results/summary": summary.as_stored()}, to="new")
+    assert [line.count("trained on") for line in cli("list", tmp_path).out.splitlines()] == [0, 2]
+    rows = listed(client(tmp_path), sort="file")["rows"]
+    assert ["trained on" in row["cells"][1]["caveat"] for row in rows] == [False, True]
+
+
+def test_the_columns_line_up_whatever_they_hold(cli, monkeypatch):
+    def entry(file, **facts):
+        return new_entry(None, file=file, state="complete", headlines="SCORES", **facts)
+
+    entries = [
+        entry("a.h5", kind="experiment", simulated=True),
+        entry("温度.h5", kind="analysis", simulated=False, recorded_elsewhere=True),
+    ]
+    monkeypatch.setattr(Index, "entries", lambda index: entries)
+    first, second = cli("list").out.splitlines()
+    assert cell_len(first) == cell_len(second)
 
 
 def test_a_missing_folder_is_named(cli):
@@ -102,22 +154,21 @@ def test_the_list_is_filtered_searched_and_sorted(cli, campaign):
     assert "training.ridge=9; digital" in cli("list", campaign, "--sort", "ridge").out
 
 
-@pytest.mark.parametrize(
-    ("condition", "complaint"),
-    [
-        ("rigde=1", "Did you mean ridge?"),
-        ("settle_ms=500", "bench.input_filter.settle_ms or bench.readout_filter.settle_ms"),
-        ("thesis", "write a condition as KEY=VALUE"),
-        ("digital>0,9", "digital is a number"),
-        ("digital>95", "Did you mean digital>95%?"),
-        ("linear<=90", "Did you mean linear<=90%?"),
-        ("created>01/02/2027", "write the date as 2026-03-01"),
-    ],
-)
-def test_a_mistyped_condition_is_refused_rather_than_matching_nothing(cli, copy_of, condition, complaint):
-    outcome = cli("list", copy_of("iris").parent, "--where", condition)
-    assert outcome.status == 2
-    assert complaint in outcome.err
+def test_a_mistyped_condition_is_refused_rather_than_matching_nothing(cli, copy_of):
+    folder = aged(copy_of("iris")).parent
+    complaints = {
+        "rigde=1": "Did you mean ridge?",
+        "settle_ms=500": "bench.input_filter.settle_ms or bench.readout_filter.settle_ms",
+        "thesis": "write a condition as KEY=VALUE",
+        "digital>0,9": "digital is a number",
+        "digital>95": "Did you mean digital>95%?",
+        "linear<=90": "Did you mean linear<=90%?",
+        "created>01/02/2027": "write the date as 2026-03-01",
+    }
+    for condition, complaint in complaints.items():
+        outcome = cli("list", folder, "--where", condition)
+        assert outcome.status == 2
+        assert complaint in outcome.err
 
 
 def test_a_time_is_compared_as_a_time_however_it_is_typed(copy_of, tmp_path):
@@ -136,9 +187,10 @@ def test_only_the_settings_that_a_run_used_are_listed_and_matched(cli, copy_of, 
     copy_of("nlc")
     changed(copy_of, "masks", {"encoding.method": "random", "readout.modes": "digital"})
     copy_of("iris", {"@on_twins": False}, to="real")
+    entries = Index(tmp_path).entries()
 
     def having(condition):
-        return [Path(entry["file"]).stem for entry in select(Index(tmp_path).entries(), [condition])]
+        return [Path(entry["file"]).stem for entry in select(entries, [condition])]
 
     assert having("snr_db=24") == ["nlc"]
     assert having("d=2") == having("optical_repartitions=1") == ["iris", "nlc", "real"]
@@ -154,7 +206,7 @@ def test_a_stopped_run_shows_its_reason_the_time_left_and_accepted_drift(cli, co
     assert entry["seconds_left"] == pytest.approx(0.52 * (entry["planned_settles"] - 110), rel=0.1)
     assert entry["settings"]["readout.nodes"] == 8
     assert entry["resume"].startswith("labelm resume ")
-    assert " left; DRIFT ACCEPTED; Interrupted." in cli("list", tmp_path).out
+    assert "Interrupted; DRIFT ACCEPTED; 110 of" in cli("list", tmp_path).out
 
 
 def test_a_run_that_takes_no_reading_is_silent(copy_of, tmp_path, monkeypatch):

@@ -12,10 +12,9 @@ from labelm.errors import UNSAFE
 from labelm.safety import safe_state
 from labelm.safety.units import Units
 from labelm.safety.worker import Worker
-from labelm.serve.board import Board
-from labelm.serve.views import live_view
 from labelm_drivers import HttpWaveShaper, Identity, Instrument, InstrumentError, ScpiGenerator
 from labelm_drivers.errors import OtherUnitError
+from web import Never, client
 
 
 @pytest.fixture(autouse=True)
@@ -118,9 +117,7 @@ def test_a_danger_comes_first_everywhere_until_a_resume_confirms_the_safe_state(
         assert cli("list").out.startswith(UNSAFE)
         report = Path(summary["report"]).read_text(encoding="utf-8")
         assert report.index(UNSAFE) < report.index("<h1>")
-        board = Board(tmp_path / "runs", None)
-        board.close_up = lambda look, entry: {"score": None}
-        page = live_view(board, None)
+        page = client(tmp_path / "runs", Never).get("/api/live").json
         assert page["dangers"][0]["text"].startswith(UNSAFE)
         assert page["run"]["alarm"]["title"] == UNSAFE
 

@@ -49,7 +49,7 @@ export function watch(file) {
 export const badge = (entry) => make("span", { className: `badge ${entry.mood}` }, entry.state);
 export const light = (entry) => (entry.simulated || entry.recorded_elsewhere) &&
   make("span", { className: "badge simulated" }, entry.simulated ? "simulated" : "recorded elsewhere");
-export const quiet = (text) => text && make("p", { className: "quiet" }, text);
+export const quiet = (text) => text && make("p", { className: "quiet" }, text.replaceAll(" %", "\u00a0%"));
 export const link = (text, href) => make("a", { className: "button", href, target: "_blank" }, text);
 
 keep("token", ""); // the cookie has it now

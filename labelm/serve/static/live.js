@@ -14,15 +14,15 @@ let timer;
 const command = (text) => text && [make("p", {}, "To go on, at the bench PC, in the folder where it was started:"), make("code", {}, text)];
 
 function showRun(run) {
-  const { name, state, mood, simulated, about, notes, file } = run;
+  const { name, state, mood, simulated, kind, tags, notes, file, error } = run;
   byId("status").className = `card ${mood}`;
   byId("status").dataset.settles = run.settles;
-  fill("title", [name, state, mood, about, notes, run.drift_accepted, run.problem], () => [
+  fill("title", [name, state, mood, file, notes, run.drift_accepted, error], () => [
     make("h1", {}, make("span", {}, name), badge(run), light(run), link("Report", address("report", [["file", file]]))),
-    quiet(about),
+    quiet([kind, file, ...tags.map((tag) => `#${tag}`)].join(" · ")),
     notes && make("p", { className: "notes" }, notes),
     run.drift_accepted && make("p", { className: "warning" }, "Drift was accepted: this is not the comb that was trained on."),
-    run.problem && make("p", { className: "warning" }, run.problem),
+    error && make("p", { className: "warning" }, `Not all of it can be shown: ${error}`),
   ]);
   fill("alarm", run.alarm, (alarm) => alarm && [
     make("strong", {}, alarm.title),
@@ -33,7 +33,6 @@ function showRun(run) {
   fill("facts", run.facts, (facts) =>
     facts.map(([label, value]) => make("div", {}, make("dt", {}, label), make("dd", {}, value))));
   for (const mark of document.querySelectorAll(".light")) mark.textContent = simulated ? " (simulated)" : "";
-  fill("recovery", run.recovery, (text) => text);
   showCharts(run);
   showResults(run);
   showEvents(run);
@@ -41,18 +40,18 @@ function showRun(run) {
 
 function showCharts({ hidden, drift }) {
   byId("hidden-card").hidden = !hidden;
-  byId("drift-card").hidden = !drift?.minutes && !drift?.error;
+  byId("drift-card").hidden = !drift;
   fill("hidden-text", hidden?.text, (text) => text);
-  fill("drift-text", drift?.text ?? drift?.error, (text) => text);
+  fill("drift-text", drift?.text, (text) => text);
   drawHidden(hidden);
   drawDrift(drift);
 }
 
-function showResults({ score, findings = [], returned, remarks = [] }) {
-  fill("results", [score, findings, returned, remarks], () => [
-    score.scores.map(({ label, value, details }) =>
-      make("div", { className: "score" }, make("b", {}, value), ` ${label}`, details.map(quiet))),
-    quiet(score.text),
+function showResults({ scores = [], rests_on, findings = [], returned, remarks = [] }) {
+  fill("results", [scores, rests_on, findings, returned, remarks], () => [
+    quiet(rests_on),
+    scores.map(({ label, value, caveat, details }) =>
+      make("div", { className: "score" }, make("b", {}, value), ` ${label}`, caveat && ` (${caveat})`, details.map(quiet))),
     findings.map((text) => make("p", {}, text)),
     returned && [make("p", {}, "The procedure returned:"), make("code", {}, returned)],
     remarks.map((text) => make("p", { className: "warning" }, text)),
@@ -60,13 +59,10 @@ function showResults({ score, findings = [], returned, remarks = [] }) {
   byId("results-card").hidden = !byId("results").hasChildNodes();
 }
 
-function showEvents({ event_counts, events = [] }) {
+function showEvents({ events = [] }) {
   byId("events-card").hidden = !events.length;
-  fill("events", [event_counts, events], () => [
-    quiet(event_counts),
-    make("ul", {}, events.map(({ when, kind, text }) =>
-      make("li", {}, make("span", { className: "quiet" }, `${when} `), make("b", {}, kind), ` ${text}`))),
-  ]);
+  fill("events", events, () =>
+    make("ul", {}, events.map(({ when, text }) => make("li", {}, make("span", { className: "quiet" }, when), ` ${text}`))));
 }
 
 function showQueue(queue) {

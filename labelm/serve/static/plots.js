@@ -81,8 +81,7 @@ export function drawHidden(hidden) {
 }
 
 export function drawDrift(drift) {
-  byId("drift").hidden = !drift?.minutes;
-  if (!drift?.minutes) return;
+  if (!drift) return;
   const isLong = drift.minutes.at(-1) > 180;
   const times = drift.minutes.map((minutes) => (isLong ? minutes / 60 : minutes));
   draw("drift", drift, {

@@ -3,9 +3,10 @@
 import { address, ask, badge, byId, fill, keep, kept, light, link, make, quiet, watch } from "./common.js";
 
 const PAUSE_MS = 4000;
-const SCORES = ["digital", "optical", "linear"];
+const FIRST_COLUMNS = 3; // the session, its state and its start
 const ticked = new Set();
 let most = 100;
+let isUntitled = false;
 let view;
 let asked = 0;
 let timer;
@@ -14,7 +15,6 @@ const sort = () => kept("sort") || "-created";
 const sortKey = () => sort().replace(/^-/, "");
 const isFalling = () => sort().startsWith("-");
 const filter = () => [["q", kept("q")], ["sort", sort()]];
-const short = (key) => key.replace(/^(bench|task|encoding|training|readout)\./, "");
 
 function sortBy(key, falling) {
   keep("sort", (falling ? "-" : "") + key);
@@ -31,8 +31,6 @@ function tick(files, isOn) {
   showTicks();
 }
 
-const hasOwnScores = () => view.rows.some((row) => row.own_scores.length);
-
 // A tick counts only while its session matches the search, whether or not the page has room to show its row.
 function showTicks() {
   const chosen = view.matching.filter((file) => ticked.has(file));
@@ -42,13 +40,19 @@ function showTicks() {
   byId("head").querySelector("input").checked = isAll;
   const files = chosen.map((file) => ["file", file]);
   const readable = chosen.length - unreadable.length;
-  fill("actions", [files, filter(), unreadable, view.matching.length], () => [
+  const figures = [...files, ["without_titles", isUntitled]];
+  const onchange = (event) => {
+    isUntitled = event.target.checked;
+    showTicks();
+  };
+  fill("actions", [figures, filter(), unreadable, view.matching.length], () => [
     files.length ? [
       link(readable > 1 ? `Compare ${readable}` : "Report", address("report", files)),
       link("Scores (CSV)", address("session-list.csv", files)),
       link("All tables", address("tables.zip", files)),
-      link("Figures (PDF)", address("figures-pdf.zip", files)),
-      link("Figures (SVG)", address("figures-svg.zip", files)),
+      link("Figures (PDF)", address("figures-pdf.zip", figures)),
+      link("Figures (SVG)", address("figures-svg.zip", figures)),
+      make("label", {}, make("input", { type: "checkbox", checked: isUntitled, onchange }), " without titles"),
       make("button", { onclick: () => tick([...ticked], false) }, "Untick"),
     ] : view.matching.length > 0 && [
       link("Scores of all these (CSV)", address("session-list.csv", filter())),
@@ -60,15 +64,18 @@ function showTicks() {
   ]);
 }
 
-function heading(label, key) {
-  const isSorted = key === sortKey();
+function heading([key, label]) {
+  const isSorted = key === view.sort_key;
   const onclick = () => sortBy(key, isSorted ? !isFalling() : true);
   return make("th", {}, make("button", { onclick, title: key }, label, isSorted && (isFalling() ? " ↓" : " ↑")));
 }
 
-function cell(label, ...children) {
-  const element = make("td", {}, ...children);
-  element.dataset.label = label;
+// Only a number is kept on one line, so that the table fits the screen.
+const figure = (text) => text && make("span", { className: /^[-\d.e+]+( %)?$/.test(text) ? "number" : "text" }, text);
+
+function cell({ value, caveat }, at) {
+  const element = make("td", {}, figure(value), quiet(caveat));
+  element.dataset.label = view.headings[FIRST_COLUMNS + at][1];
   return element;
 }
 
@@ -77,35 +84,39 @@ function showRow(row) {
   const tags = row.tags.map((tag) =>
     make("button", { className: "tag", onclick: () => search(/\s/.test(tag) ? `#"${tag}"` : `#${tag}`) }, `#${tag}`));
   const report = make("a", { href: address("report", [["file", row.file]]), target: "_blank" }, row.name);
-  const own = row.own_scores.map(({ name, value, caveat }) => make("div", {}, `${name} ${value}`, quiet(caveat)));
-  const score = (key) => row.scores[key] ?? (key === "digital" && row.scores.best && `best ${row.scores.best}`);
+  const own = row.own_scores.map(({ name, value, caveat }) => make("div", {}, `${name} `, figure(value), quiet(caveat)));
   return make("tr", {},
     make("td", {}, make("input", { type: "checkbox", value: row.file, ariaLabel: row.file, onchange })),
-    make("td", { className: "name" }, row.kind && report, " ", light(row), " ", tags, quiet(row.about), quiet(row.notes)),
+    make("td", { className: "name" }, row.kind && report, " ", light(row), " ", tags,
+      quiet([row.kind, row.file].filter(Boolean).join(" · ")), quiet(row.notes)),
     make("td", { className: "state" }, badge(row), " ",
       row.is_session && make("button", { className: "tag", onclick: () => watch(row.file) }, "watch"), quiet(row.detail)),
-    cell("", row.created),
-    cell("", row.metric),
-    hasOwnScores() && cell("", ...own),
-    SCORES.map((key) => cell(key, score(key), quiet(row.caveats[key]))),
-    row.cells.map((text, at) => cell(short(view.columns[at]), text.length > 24 ? `…${text.slice(-23)}` : text)));
+    make("td", {}, row.created.split(" ").flatMap((part) => part && [figure(part), " "])),
+    make("td", {}, row.metric, own),
+    row.cells.map(cell));
 }
 
 function show() {
-  const { all, matching, keys, columns, rows } = view;
+  const { all, matching, headings, rows } = view;
   fill("count", matching.length === all ? `${all}` : `${matching.length} of ${all}`, String);
-  fill("sort", keys, () => keys.map((key) => make("option", { value: key }, key)));
-  byId("sort").value = sortKey();
+  fill("sort", headings, () => headings.map(([key, label]) => make("option", { value: key }, `by ${label}`)));
+  byId("sort").value = view.sort_key;
   fill("direction", isFalling() ? "↓ falling" : "↑ rising", String);
   const onchange = (event) => tick(view.matching, event.target.checked);
-  fill("head", [columns, sort(), hasOwnScores()], () => make("tr", {},
+  fill("head", [headings, sort()], () => make("tr", {},
     make("th", {}, make("input", { type: "checkbox", ariaLabel: "Tick all that match", onchange })),
-    [["Session", "name"], ["State", "state"], ["Started", "created"], ["Metric", "metric"]].map((pair) => heading(...pair)),
-    hasOwnScores() && make("th", {}, "own scores"),
-    [...SCORES, ...columns].map((key) => heading(short(key), key))));
-  fill("rows", [rows, columns], () => rows.map(showRow));
+    headings.slice(0, FIRST_COLUMNS).map(heading),
+    make("th", {}, "score"),
+    headings.slice(FIRST_COLUMNS).map(heading)));
+  fill("rows", [rows, headings], () => rows.map(showRow));
   byId("more").hidden = rows.length === matching.length;
   showTicks();
+}
+
+// Rows that answer another search must not stand under a refused one.
+function complain(text) {
+  fill("complaint", text, String);
+  byId("found").hidden = byId("count").hidden = Boolean(text);
 }
 
 async function refresh() {
@@ -116,10 +127,10 @@ async function refresh() {
     if (mine !== asked) return;
     view = answer;
     show();
-    fill("complaint", "", String);
+    complain("");
   } catch (error) {
     if (mine !== asked) return;
-    fill("complaint", error.status ? error.message : "", String);
+    if (error.status) complain(error.message);
   }
   timer = setTimeout(refresh, PAUSE_MS);
 }
