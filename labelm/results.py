@@ -152,6 +152,8 @@ class Findings(Record):
     retrainings: int = 0
     anchor_miss: float | None = None
     trained_in: str | None = None
+    results_predate_damage: bool = False
+    """The results were stored before steps of the file were damaged, and rest on those too."""
     outside_range: int = 0
     baselines: dict[str, float] = {}
     comb_drift_db: float | None = None
@@ -195,8 +197,6 @@ class Summary(Findings):
     error: str | None = None
     stopped_by: Stop | None = None
     """Why the last sitting ended early. A run that was killed could not say."""
-    results_predate_damage: bool = False
-    """The results were stored before steps of the file were damaged, and rest on those too."""
     rows: int | None = None
     features: tuple[str, ...] = ()
     split: str | None = None

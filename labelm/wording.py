@@ -72,13 +72,18 @@ class Headline(NamedTuple):
         return [*self.details, self.verdict] if self.verdict else list(self.details)
 
 
-def headlines(found: Findings) -> list[Headline]:
-    """Returns each score beside its baselines, and any capacity."""
+def headlines(found: Findings, doubt: str = "") -> list[Headline]:
+    """Returns each score beside its baselines, and any capacity. A `doubt` is a further caveat for each."""
     shown = [score_headline(name, result) for name, result in found.results.items()]
     if found.capacity:
         total = f"{found.capacity.total:.1f} of at most {found.capacity.nodes}"
         shown.append(Headline("capacity", total, _capacity_lines(found.capacity)))
-    return shown
+    doubts = [
+        doubt,
+        "may include rows that it was trained on" if found.trained_in else "",
+        "stored before the damage" if found.results_predate_damage else "",
+    ]
+    return [each._replace(caveat="; ".join(filter(None, [*doubts, each.caveat]))) for each in shown]
 
 
 def score_headline(name: str, result: Result) -> Headline:
@@ -358,6 +363,6 @@ def command_line(*words: str) -> str:
     return " ".join(word if re.fullmatch(r"[\w.:\\/+~-]+", word) else f'"{word}"' for word in words)
 
 
-def scores_text(summary: Findings) -> str:
+def scores_text(summary: Findings, doubt: str = "") -> str:
     """Returns the headlines of a summary on one line."""
-    return ", ".join(f"{each.label} {each.with_caveat}" for each in headlines(summary))
+    return ", ".join(f"{each.label} {each.with_caveat}" for each in headlines(summary, doubt))

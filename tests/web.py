@@ -32,7 +32,10 @@ class FreshBoard(Board):
     """Each look is a new one, and of the whole folder."""
 
     def look(self):
-        with mock.patch("labelm.serve.board._INDEXING_S", math.inf):
+        with (
+            mock.patch("labelm.serve.board._INDEXING_S", math.inf),
+            mock.patch("labelm.catalog.index._COARSEST_CLOCK_S", -1),
+        ):
             return super().look(is_urgent=True)
 
 

@@ -11,14 +11,14 @@ from labelm.config import Config, full_key, parse_stored_yaml
 from labelm.errors import InputError
 from labelm.lifecycle.resume_command import resume_command
 from labelm.procedures import procedure_class
-from labelm.results import Findings, Result, Summary
+from labelm.results import Findings, Result
 from labelm.session import Session, layout, newest, read_contents
 from labelm.session.headway import activity_text, headway, seconds_left, settle_prices_s
 from labelm.session.log import Doing
 from labelm.session.safety import danger_of
 from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, session_or_scan, settings_text
-from labelm.wording import PHASE_PURPOSES, Headline, headlines
+from labelm.wording import PHASE_PURPOSES, headlines, scores_text
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
 # A running session is called silent when it has read nothing for the sum of those that apply.
@@ -35,16 +35,6 @@ def read_entry(path: Path) -> Entry:
         return dict(json.loads(json.dumps(entry, allow_nan=False)))  # as the cache will give it back
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path}: damaged, or not written by labelm ({error}).") from error
-
-
-def listed_headlines(found: Findings, doubt: str = "") -> list[Headline]:
-    """Returns the headlines, each with all that a score needs where it stands among those of other files."""
-    doubts = [doubt, "may include rows that it was trained on" if found.trained_in else ""]
-    if isinstance(found, Summary) and found.results_predate_damage:
-        doubts.append("stored before the damage")
-    return [
-        each._replace(caveat="; ".join(filter(None, [*doubts, each.caveat]))) for each in headlines(found)
-    ]
 
 
 def _of_session(session: Session, path: Path) -> Entry:
@@ -94,14 +84,13 @@ def _of_session(session: Session, path: Path) -> Entry:
 
 
 def _scores(found: Findings, doubt: str = "") -> Entry:
-    shown = listed_headlines(found, doubt)
     return {
         "results": {
             name: result.as_json() | ({"caveat": each.caveat} if each.caveat else {})
-            for (name, result), each in zip(found.results.items(), shown, strict=False)
+            for (name, result), each in zip(found.results.items(), headlines(found, doubt), strict=False)
         },
         "capacity": found.capacity and found.capacity.as_json(),
-        "headlines": ", ".join(f"{each.label} {each.with_caveat}" for each in shown),
+        "headlines": scores_text(found, doubt),
     }
 
 
@@ -136,7 +125,8 @@ def _of_a_running_session(session: Session, has_plan: bool) -> Entry:
 
 def _of_scan(scan: Scan, path: Path) -> Entry:
     stored = Config.model_validate(parse_stored_yaml(scan.config, f"{path}, /config"))
-    facts = _of_config(stored, scan.used_settings) | {"name": scan.name}
+    facts = _of_config(stored, scan.used_settings)
+    facts["name"] = scan.name
     if scan.best:
         mean = scan.mean[scan.best]
         best = Result(metric=scan.metric, mean=mean, interval=(mean, mean))

@@ -7,7 +7,6 @@ import numpy as np
 
 from labelm.acquisition import Recording
 from labelm.arrays import Floats
-from labelm.catalog.reading import listed_headlines
 from labelm.optics import NODES, Notches, Settings
 from labelm.reports.opening import summarise
 from labelm.reports.readings import read_drift
@@ -16,7 +15,7 @@ from labelm.results import Summary
 from labelm.serve.workers import View
 from labelm.session import Session, Status, layout
 from labelm.session.headway import headway
-from labelm.wording import OWN_PHASES, counted, phase_name, returned_text, signed_text
+from labelm.wording import OWN_PHASES, counted, headlines, phase_name, returned_text, signed_text
 
 _EVENTS_SHOWN = 20
 _LOOK_BACK = 20  # measurements, among which a whole hidden layer is looked for
@@ -49,7 +48,7 @@ def _results(summary: Summary) -> View:
     return {
         "scores": [
             {"label": each.label, "value": each.value, "caveat": each.caveat, "details": each.lines}
-            for each in listed_headlines(summary)
+            for each in headlines(summary)
         ],
         "findings": summary.findings,
         "remarks": [note for note in summary.notes if note != summary.refusal],

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from flask import Response, abort, render_template, send_file
+from flask import Response, abort, render_template
 from markdown_it import MarkdownIt
 
 from labelm.manual import manual_folder, markdown_of, pages
@@ -18,7 +18,7 @@ def manual_file(name: str) -> str | Response:
     if name not in files:
         abort(404, "The manual has no such page.")
     if name.endswith(".png"):
-        return send_file(files[name], "image/png")
+        return Response(files[name].read_bytes(), mimetype="image/png")
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = parser.parse(markdown_of(files[name]))
     headings = [

@@ -187,7 +187,7 @@ def _differing_settings(entries: list[Entry]) -> list[str]:
     differing = set()
     for entry in entries:
         if procedure_class(entry["kind"]).trains:
-            settings = entry["settings"] | entry["best_at"]
+            settings = entry["settings"]
             differing |= {key for key, value in settings.items() if firsts.setdefault(key, value) != value}
     return sorted((key for key in firsts if key in differing), key=lambda key: key.startswith("bench."))
 

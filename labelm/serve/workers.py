@@ -69,6 +69,7 @@ class Workers:
 
     def close(self) -> None:
         """Ends the processes, without waiting for their work."""
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self._lifeline.close()
 
     def _keep(self, job: Job, key: Hashable, future: Future[_Answer]) -> None:

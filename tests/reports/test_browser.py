@@ -32,10 +32,12 @@ def folder(sessions, tmp_path_factory):
     for name in ("iris", "partial"):
         shutil.copy(sessions[name], folder / f"{name}.h5")
     with Session.reopened(folder / "partial.h5") as session, session.writing():
-        session.reconfigure(override(session.config, {"name": MARKUP, "tags": ["<b>"]}))
+        long_values = {"seed": 1234567890, "training.ridge": 0.000123456789012}
+        session.reconfigure(override(session.config, {"name": MARKUP, "tags": ["<b>"], **long_values}))
     mean = np.array([0.7, 0.9])
-    config = "{task: {dataset: iris}, seed: 1234567890, training: {ridge: 0.000123456789012}}"
-    write_scan(Scan("grid", config, "accuracy", {"encoding.repeat": [1, 3]}, mean, mean, {}), folder)
+    write_scan(
+        Scan("grid", "task: {dataset: iris}", "accuracy", {"encoding.repeat": [1, 3]}, mean, mean, {}), folder
+    )
     for number in range(COPIES):
         (folder / f"cut{number}.h5").write_bytes(b"cut")
     for path in folder.iterdir():  # or the index would read them again

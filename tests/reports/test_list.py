@@ -8,12 +8,13 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from rich.cells import cell_len
 
 from labelm.catalog import Index, select
 from labelm.catalog.entry import new_entry
 from labelm.catalog.reading import read_entry
-from labelm.config import load_bench, override, to_yaml
+from labelm.config import Config, load_bench, override, to_yaml
 from labelm.safety.locks import session_lock
 from labelm.session import Session, layout
 from labelm.studies.scan_file import Scan, write_scan
@@ -83,12 +84,13 @@ def test_a_value_equals_the_number_that_it_is_shown_as(key, metric, value, shown
     assert select(entries, [f"{key}>{value - 1e-9}", f"{key}<{value + 1e-9}"]) == entries
 
 
-def test_a_predictions_score_says_that_it_may_be_of_training_rows(cli, copy_of, tmp_path):
+def test_a_predictions_score_says_that_it_may_be_of_training_rows(cli, copy_of, tmp_path, report):
     summary = Session.read(copy_of("iris")).summary.changed(trained_in="first.h5")
     copy_of("iris", {"@kind": "prediction", "results/summary": summary.as_stored()}, to="new")
     assert [line.count("trained on") for line in cli("list", tmp_path).out.splitlines()] == [0, 2]
     rows = listed(client(tmp_path), sort="file")["rows"]
     assert ["trained on" in row["cells"][1]["caveat"] for row in rows] == [False, True]
+    assert "trained on" in report("new.h5", "iris.h5").text
 
 
 def test_the_columns_line_up_whatever_they_hold(cli, monkeypatch):
@@ -111,8 +113,12 @@ def test_a_missing_folder_is_named(cli):
 
 
 def changed(copy_of, to, settings, source="iris"):
-    config = override(Session.read(copy_of(source, to=to)).config, settings)
-    return aged(copy_of(source, {"config": to_yaml(config.model_dump(mode="json"))}, to=to))
+    path = copy_of(source, to=to)
+    with h5py.File(path, "r+") as file:
+        config = override(Config.model_validate(yaml.safe_load(file["config"][()])), settings)
+        del file["config"], file["checksums"]
+        file["config"] = to_yaml(config.model_dump(mode="json"))
+    return aged(path)
 
 
 def aged(path, seconds=100):
