@@ -148,6 +148,12 @@ def test_a_model_that_misses_the_nodes_gives_the_rows_if_their_outputs_hold(tabl
 
 
 @pytest.mark.usefixtures("no_fit")
+def test_a_short_table_whose_training_rows_were_all_measured_has_none_computed(table, tmp_path):
+    summary = run(plan_files([table], TRAINED | COARSE_FILTER | {"task.rows": 20})[0], tmp_path)
+    assert summary["computed_rows"] == 0 and any("rest on 14 measured" in note for note in summary["notes"])
+
+
+@pytest.mark.usefixtures("no_fit")
 def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path):
     """Each node has a gain of its own, which the fit is kept from finding."""
     uneven = {"twin.readout_filter.ripple_db": 3, "readout.modes": "digital"}

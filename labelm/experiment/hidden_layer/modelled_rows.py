@@ -111,7 +111,8 @@ def _measure_while_it_helps(
             break
 
     verdict = f", which moves the outputs by {errors[0]:.0%} of their spread"
-    if errors[0] > harmless and (len(errors) == 1 or errors[-1] < errors[0]):
+    have_helped = errors[0] > harmless and (len(errors) == 1 or errors[-1] < errors[0])
+    if have_helped or count == len(training):
         return count, verdict + (f", and by {errors[-1]:.0%} once corrected" if len(errors) > 1 else "")
     # The outputs' error goes with the nodes', so this is the miss that these weights bear, within reason.
     tolerance = check.error * float(np.clip(harmless / max(errors[0], 1e-9), 1, 2))
