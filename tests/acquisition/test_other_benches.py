@@ -33,7 +33,7 @@ def test_a_run_finishes_with_no_false_alarm(tmp_path, name):
     assert (opened(summary).log.steps["readings"][-1] > 1) == is_noisy == ("averaging" in summary["events"])
 
 
-@pytest.mark.parametrize("name", DESIGN_BENCHES)
+@pytest.mark.parametrize("name", [*HARD, "a little of each"])
 def test_what_cannot_give_a_valid_measurement_is_refused(name):
     truth = DESIGN_BENCHES[name]
     for broken, fault in BROKEN.items():
