@@ -28,7 +28,12 @@ def glance(path: Path) -> View:
     session = Session.read(path)
     with session.suspected():
         events = reversed(session.log.events[-_EVENTS_SHOWN:])
-        return _results(summarise(session, analyse=False)) | {
+        summary = summarise(session, analyse=False)
+        return {
+            "scores": _scores(summary),
+            "findings": summary.findings,
+            "remarks": [note for note in summary.notes if note != summary.refusal],
+            "returned": None if summary.returned is None else returned_text(summary.returned),
             "events": [{"when": _clock(event.unix_time_s), "text": event.text} for event in events],
             "hidden": _latest_hidden_layer(session),
             "drift": _drift(session),
@@ -36,24 +41,16 @@ def glance(path: Path) -> View:
 
 
 def score_so_far(path: Path) -> View:
-    """Returns the results of the rows so far, and how many settles they rest on."""
+    """Returns the scores of the rows so far, and how many settles they rest on."""
     session = Session.read(path)
     with session.suspected():
-        summary = summarise(session)
+        scores = _scores(summarise(session))
     rests_on = f"PARTIAL: from the first {counted(headway(session).done, 'settle')}."
-    return _results(summary) | {"rests_on": rests_on} if summary.scores else {}
+    return {"scores": scores, "rests_on": rests_on} if scores else {}
 
 
-def _results(summary: Summary) -> View:
-    return {
-        "scores": [
-            {"label": each.label, "value": each.value, "caveat": each.caveat, "details": each.lines}
-            for each in headlines(summary)
-        ],
-        "findings": summary.findings,
-        "remarks": [note for note in summary.notes if note != summary.refusal],
-        "returned": None if summary.returned is None else returned_text(summary.returned),
-    }
+def _scores(summary: Summary) -> list[View]:
+    return [each._asdict() | {"details": each.lines} for each in headlines(summary)]
 
 
 def _drift(session: Session) -> View | None:

@@ -131,7 +131,7 @@ def _run(entry: Entry, workers: Workers) -> View:
         "Now": not is_waiting and entry["activity"],
         "Measured": progress_text(entry),
         "Lost to faults": is_under_way and lost and counted(lost, "settle"),
-        "Bench time": duration_text(entry["bench_seconds"]),
+        "Bench time": not entry["seconds_left"] and duration_text(entry["bench_seconds"]),
         "Time left": not is_waiting and entry["seconds_left"] and duration_text(entry["seconds_left"]),
         "Last reading": read_s and f"{_age_text(time.time() - read_s)} ago",
     }

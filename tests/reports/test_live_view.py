@@ -43,7 +43,7 @@ def test_a_run_is_followed_as_it_goes_without_waiting_for_any_analysis(tmp_path)
     facts = dict(run["facts"])
     assert (run["state"], run["settles"], run["alarm"]) == ("running", 70, None)
     assert facts["Now"] == "reading the nodes"
-    left_s = summary["bench_seconds"] - float(facts["Bench time"].removesuffix(" s"))
+    left_s = summary["bench_seconds"] - lab.opened(summary).log.steps["time_s"][69]
     assert float(facts["Time left"].removesuffix(" s")) == pytest.approx(left_s, rel=0.2)
     done = watched(client(tmp_path))
     assert (done["state"], len(done["scores"]), done.get("rests_on")) == ("complete", 1, None)
@@ -152,6 +152,7 @@ def test_a_stopped_run_shows_its_reason_its_score_so_far_and_the_way_on(copy_of,
     assert run["alarm"]["title"] == "STOPPED"
     assert run["alarm"]["text"] == "Interrupted."
     assert run["rests_on"] == "PARTIAL: from the first 110 settles."
+    assert (len(run["scores"]), run["remarks"]) == (1, [])
     assert len(run["drift"]["drift_db"]) == len(run["drift"]["trim_db"]) > 0
 
     write_queue(tmp_path, path)
