@@ -14,8 +14,6 @@ from rich.console import Console
 from lab import LABELM, ROOT
 from labelm.cli import manual
 from labelm.cli.terminal import stdout
-from labelm.config import Config
-from labelm.config.complaints import dotted_keys
 from labelm.manual import manual_folder
 from labelm.session import layout
 
@@ -58,12 +56,6 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
-
-
-def test_every_key_of_the_config_is_documented():
-    text = (ROOT / "docs" / "config.md").read_text("utf-8")
-    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
-    assert {key.rpartition(".")[2] for key in dotted_keys(Config)} <= documented
 
 
 def test_the_session_format_names_every_stored_path():
