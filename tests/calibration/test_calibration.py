@@ -18,6 +18,7 @@ from labelm.procedures.calibration import procedure, write_bench_file
 from labelm.reports.bench_figures import settling_figure
 from labelm.reports.session_page import session_headlines
 from labelm.twins import Light
+from labelm.twins.instruments import TwinSpectrometer
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -364,6 +365,16 @@ def test_an_analyser_calibrates_in_fewer_settles_wherever_it_sees_the_laser(tmp_
     assert bench.readout_filter.offset_ghz == pytest.approx(2 if bench.has_photodiodes else 0, abs=0.1)
     assert bench.model.readout_filter.line_loss_db is None  # the sweeps' losses are the analyser's own
     assert len(settling_figure(opened(summary)).axes) == len(bench.filters)
+
+
+def test_a_sweep_that_is_slower_than_stated_does_not_shorten_the_wait(tmp_path, monkeypatch):
+    """The trials then see the laser's line long after the filter has settled."""
+    start = TwinSpectrometer.__init__
+    monkeypatch.setattr(
+        TwinSpectrometer, "__init__", lambda twin, light, _, rng: start(twin, light, 3.0, rng)
+    )
+    summary = calibrate({"spectrometer": {}, "readout_filter": {"driver": "none"}}, tmp_path)
+    assert written(summary, tmp_path).input_filter.settle_ms == 500
 
 
 def test_a_resumed_calibration_counts_the_analysers_lines_as_before(tmp_path, monkeypatch):

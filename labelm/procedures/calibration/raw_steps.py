@@ -83,6 +83,13 @@ class RawSteps:
         self.taken[name] += len(settings)
         return self.station.measure_spread(name, settings, self.readings_for_a_spread, by_sweep=self.by_sweep)
 
+    def timed_reading_s(self, name: str) -> float:
+        """Returns what these steps took beyond their waits, or the stated time of a reading if longer."""
+        logged = self.station.session.log.steps
+        beyond_s = np.diff(logged["time_s"], prepend=0.0) - logged["wait_s"]
+        timed_s = beyond_s[logged["phase"] == name.encode()]
+        return max(float(np.median(timed_s)), self.reading_s) if len(timed_s) else self.reading_s
+
     def only(self, role: str, wanted: Filter) -> Pair:
         """Returns `wanted`, which names port 1, on one filter with the other open, for photodiode 1."""
         if role == "input_filter":

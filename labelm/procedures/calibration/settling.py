@@ -51,7 +51,7 @@ def measure_settling(steps: RawSteps, role: str, levels: Levels, edge: Edge, pat
         needed_s = trials.longer(proposed_s, _MARGIN)
         proposed_s = _with_margin(needed_s, stated_s)
     if steps.by_sweep:
-        proposed_s = _for_the_first_node(proposed_s, stated_s, steps.reading_s)
+        proposed_s = _for_the_first_node(proposed_s, stated_s, steps.timed_reading_s("settle trials"))
     wait_s, error = np.array(trials.made).T
     return Settling(needed_s, proposed_s, float(trials.tolerance(np.ones(1))[0]), wait_s, error)
 
