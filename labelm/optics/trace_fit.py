@@ -1,5 +1,6 @@
 """Fitting the first modulator to one trace of an analyser, with nothing else known of the bench."""
 
+import itertools
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from labelm.arrays import Floats, Ints
 from labelm.optics.fitting import Fit, Observed, Refinement, Unknowns
 from labelm.optics.grid import Grid
 from labelm.optics.model import Model
+from labelm.optics.noise import SIGMAS
 from labelm.optics.parameters import PERFECT, USUAL_ERRORS, supported_values, without
 from labelm.optics.search import as_shapes, depth_of, fits_to_shapes, with_intensity_modulator
 from labelm.optics.survey_fit import effects_seen
@@ -27,8 +29,11 @@ _RESOLUTIONS_A_SPACING = 6  # `line_powers` then takes its widest window, which 
 _FAINTEST = 1e-4  # of the strongest line: fainter ones say little, and any analyser's floor is near
 _FEWEST_LINES = 3
 _LEAST_CONTRAST = 2.0  # of the lines over the light between them: less is a ripple on broadband light
-_TAIL = 0.01  # of the light: the comb's edges are where this much lies beyond them
+_LINES_FOR_EFFECTS = 11  # fewer leave too little to tell seven further unknowns from m1
+_TAIL = 0.002  # of the light: the comb's edges are where this much lies beyond them
+_DEPTH_PER_WIDTH = 0.45  # those edges lie about a line and a tenth of m1 beyond ±m1
 _LASER_DOUBT = 0.1  # of m1: a second harmonic of 5 % moves both edges by so many lines
+_MUCH_WORSE = 1.5  # times the cost: an effect that only follows the noise gains far less
 _UNEVEN = 0.02  # an analyser's response differs by 0.1 dB from line to line
 _FLOOR = 0.005  # of the strongest line: what a line's skirts add to its neighbours
 
@@ -109,28 +114,41 @@ def fit_comb(comb: Comb) -> CombFit:
     def predict(model: Model) -> Floats:
         return as_shapes(np.interp(lines_of(model), model.lines, model.whole_comb))
 
-    m1 = depth_of(shares, comb.lines)
-    middle = np.interp([_TAIL, 1 - _TAIL], np.cumsum(shares) - shares / 2, comb.lines).mean()
+    low, high = np.interp([_TAIL, 1 - _TAIL], np.cumsum(shares.clip(min=0)), comb.lines + 0.5).tolist()
+    # The variance gives the closer depth, unless an intensity modulator favours one side.
+    depths = (depth_of(shares, comb.lines), _DEPTH_PER_WIDTH * max(high - low - 2, 1))
+    is_wide = len(shares) >= _LINES_FOR_EFFECTS
+    priors = _PRIORS if is_wide else {name: _PRIORS[name] for name in ("m1", "epsilon")}
+    middle = (low + high) / 2
     starts = []
-    for laser_ghz in grid.frequency_ghz(comb.lines[np.abs(comb.lines - middle) < 1.5 + _LASER_DOUBT * m1]):
-        plain = Model(PERFECT, float(laser_ghz), grid, grid, (1,)).changed(m1=m1, epsilon=0.0)
-        starts += [plain, with_intensity_modulator(plain, 0.0)]
+    lasers = comb.lines[np.abs(comb.lines - middle) < 1.5 + _LASER_DOUBT * depths[1]]
+    for laser_ghz, m1 in itertools.product(grid.frequency_ghz(lasers).tolist(), depths):
+        plain = Model(PERFECT, laser_ghz, grid, grid, (1,)).changed(m1=m1, epsilon=0.0)
+        starts += [plain, with_intensity_modulator(plain, 0.0)] if is_wide else [plain]
     rough = min(
-        fits_to_shapes(starts, shares, sigma, predict, _PRIORS), key=lambda fit: fit.misses @ fit.misses
+        fits_to_shapes(starts, shares, sigma, predict, priors), key=lambda fit: fit.misses @ fit.misses
     ).model
 
     def refined(left_out: Collection[str]) -> Fit:
         start = without(rough, left_out)
-        kept = {name: error for name, error in _PRIORS.items() if name not in left_out}
+        kept = {name: error for name, error in priors.items() if name not in left_out}
         return Refinement(start, Observed(shares, sigma, predict), Unknowns.parameters(start, kept)).solve()
 
     # The errors allow for every effect: one spectrum of few lines may not tell them apart.
     full = refined(left_out=())
     errors = full.errors(comb.lines)
     is_seen = effects_seen(starts[0], full.model, errors)
-    final = refined(left_out=[name for name in is_seen if not is_seen[name]])
+    final = full
+    left_out: list[str] = []
+    for name in [name for name in is_seen if not is_seen[name]]:
+        # A swing and a bias may stand in for each other, so that neither stands out and both are needed.
+        fewer = refined([*left_out, name])
+        is_seen[name] = fewer.cost > _MUCH_WORSE * full.cost + SIGMAS**2 / 2
+        if not is_seen[name]:
+            left_out.append(name)
+            final = fewer
     errors["m1"] = math.hypot(errors["m1"], final.model.parameters.m1 - full.model.parameters.m1)
-    values = supported_values(final.model, _PRIORS, errors)
+    values = supported_values(final.model, priors, errors)
     return CombFit(
         comb=replace(comb, grid=Grid(rough.laser_ghz, grid.spacing_ghz), lines=lines_of(rough)),
         values=values,
