@@ -367,14 +367,14 @@ def test_an_analyser_calibrates_in_fewer_settles_wherever_it_sees_the_laser(tmp_
     assert len(settling_figure(opened(summary)).axes) == len(bench.filters)
 
 
-def test_a_sweep_that_is_slower_than_stated_does_not_shorten_the_wait(tmp_path, monkeypatch):
-    """The trials then see the laser's line long after the filter has settled."""
+def test_the_wait_allows_for_a_sweep_that_is_slower_than_stated(tmp_path, monkeypatch):
+    """A sweep of 3 s reaches the first node 1.25 s before the laser's line, which the trials read."""
     start = TwinSpectrometer.__init__
-    monkeypatch.setattr(
-        TwinSpectrometer, "__init__", lambda twin, light, _, rng: start(twin, light, 3.0, rng)
-    )
-    summary = calibrate({"spectrometer": {}, "readout_filter": {"driver": "none"}}, tmp_path)
-    assert written(summary, tmp_path).input_filter.settle_ms == 500
+    monkeypatch.setattr(TwinSpectrometer, "__init__", lambda twin, light, _, rng: start(twin, light, 3, rng))
+    alone = {"spectrometer": {}, "readout_filter": {"driver": "none"}}
+    waits = {"input_filter.settle_ms": 2000, "twin.input_filter.settle_ms": 100}
+    summary = calibrate(alone | waits, tmp_path)
+    assert 1350 <= written(summary, tmp_path).input_filter.settle_ms <= 1420
 
 
 def test_a_resumed_calibration_counts_the_analysers_lines_as_before(tmp_path, monkeypatch):
