@@ -98,7 +98,8 @@ def parse_yaml(text: str, source: str) -> Any:
             hints.append("Check the indentation, brackets and quotes there and on the line before.")
         raise InputError(f"{source}{line}: {error.problem}. {hints[0] if hints else ''}".strip()) from error
     except (yaml.YAMLError, ValueError, TypeError) as error:
-        raise InputError(f"{source}: not YAML text ({str(error).splitlines()[0]}).") from error
+        mend = "If it is data, name it in a config as task.file"
+        raise InputError(f"{source}: not YAML text ({str(error).splitlines()[0]}). {mend}.") from error
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -69,4 +69,4 @@ def _draw_fit(plot: Axes, residuals: Axes, lines: Ints, measured: Floats, fitted
     is_lit = measured > _FAINT * measured.max()
     residuals.axhline(0, color=GREY, linewidth=0.8)
     residuals.plot(lines[is_lit], (measured_db - fitted_db)[is_lit], "o", color=COLOURS[1], markersize=2.5)
-    residuals.set_ylabel("residual\n(dB)")
+    residuals.set_ylabel("residual (dB),\ntop 25 dB")

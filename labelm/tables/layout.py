@@ -141,7 +141,8 @@ def _decimal_mark(grid: Grid, body: list[Row]) -> Mark:
 
 def decimal_question(doubt: str) -> InputError:
     """Returns the question for the decimal mark."""
-    return question(doubt, {"task.decimal=.": "a half is 0.5", "task.decimal=,": "a half is 0,5"})
+    comma = 'a half is 0,5. In a config, write "," with its quotes'
+    return question(doubt, {"task.decimal=.": "a half is 0.5", "task.decimal=,": comma})
 
 
 def _headings(grid: Grid, head: Row | None, body: list[Row], shape: Shape) -> list[str]:

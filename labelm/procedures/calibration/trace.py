@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from labelm.acquisition.drift import MODEL_ERROR
 from labelm.config import BenchConfig
 from labelm.errors import InputError
 from labelm.optics.trace_fit import CombFit, find_comb, fit_comb
@@ -43,6 +44,7 @@ def trace_summary(fit: CombFit, bench: BenchConfig) -> dict[str, Any]:
         fitted = {"laser_thz": laser_thz, "model": fit.values, "uncertainty": fit.errors, "effects": fit.seen}
         findings.append(f"laser: {laser_thz:.5f} THz on that scale. The bench file has {bench.laser_thz:.5f}")
         findings += parameter_findings(fit.values, fit.errors, fit.seen)
+        verdict += f" Up to {MODEL_ERROR:.0%} counts as a fit."
     else:
         verdict += " So the fit has FAILED, and all parameters of the model are unknown."
     return fitted | {
