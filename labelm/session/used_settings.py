@@ -6,6 +6,7 @@ from typing import Any
 from labelm.config import FILTERS, BenchConfig, Config, FilterModel, ModelConfig, TrainingConfig
 from labelm.config.public import all_settings
 from labelm.machine.machine import Machine
+from labelm.machine.mask_encodings import MaskEncoder
 from labelm.optics import MODULATORS, FilterParameters, Parameters
 from labelm.session import layout
 from labelm.session.session import Session
@@ -67,10 +68,11 @@ def _without(unused: set[str], config: Config) -> dict[str, Any]:
 
 
 def _unused_by_the_machine(config: Config) -> Iterator[str]:
-    yield from Machine.of(config).encoding.unused_keys
+    encoding = Machine.of(config).encoding
+    yield from encoding.unused_keys
     if config.task.dataset != "nlc":
         yield "task.snr_db"
-    if config.encoding.method not in ("random", "trained"):
+    if not issubclass(encoding.encoder_class, MaskEncoder):
         yield "encoding.masks"
     if ":" in config.training.rule:
         yield "training.ridge"
