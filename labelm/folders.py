@@ -1,10 +1,12 @@
-"""labelm's own folders on this PC, and the disk that a folder is on."""
+"""labelm's own folders on this PC, and whether and how a file can be written in one of the user's."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
+
+from labelm.errors import InputError
 
 
 def cache_folder() -> Path:
@@ -32,3 +34,34 @@ def refuse_another_disk(folder: Path, disk: int | None) -> None:
     """
     if disk_of(folder) != disk:
         raise OSError(0, "its disk or share is gone")
+
+
+def refuse_unless_new(option: str, path: Path) -> None:
+    """Refuses a path for this option that is taken, or whose folder cannot be written."""
+    if os.path.lexists(path):
+        raise InputError(f"{option}: {path} is already there, and is never replaced. Name a new file.")
+    refuse_unwritable(option, path.parent)
+
+
+def refuse_unwritable(option: str, folder: Path) -> None:
+    """Makes the folder for this option, and refuses it if no file can be written there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Not tempfile, which on Windows retries a refusal for hours.
+        trial_file = folder / f".labelm-{os.getpid()}"
+        trial_file.touch()
+        trial_file.unlink()
+    except OSError as error:
+        raise InputError(
+            f"{option}: cannot write in {folder} ({error.strerror}). Name another folder."
+        ) from error
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Writes the file in one step, so that a full disk leaves the last one whole."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -183,7 +183,7 @@ def score(
         rivals = replace(rivals, predicted=rivals.predicted | {"digital": list(digital.predicted)})
     analysis.notes += [note for note in rivals.notes if note not in analysis.notes]
     analysis.scores[name] = scoring.score(tested, problem, rivals)
-    return analysis.scores[name].as_result(problem.task.target_names).as_json()
+    return analysis.scores[name].result.as_json()
 
 
 def _origins(name: str, layers: Sequence[HiddenLayer], problem: Problem, count: int) -> list[scoring.Origin]:

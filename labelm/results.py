@@ -53,9 +53,20 @@ class Versus(Record):
     is_new: bool = True
     """Given with the control without mixing. It is false if that only repeats another baseline."""
 
+    def lead(self, metric: str) -> int:
+        """Returns 1 if the whole interval lies on the good side of 0, −1 if on the bad side, or else 0."""
+        low, high = self.interval
+        side = (low > 0) - (high < 0)
+        return side if metric == "accuracy" else -side
+
 
 class Result(Record):
-    """One readout's score, with what it rests on. The best point of a scan has only its mean."""
+    """One readout's score, with what it rests on. The best point of a scan has only its mean.
+
+    `test_rows` counts each row once, however often it was tested. `independent_rows` is what those are worth,
+    and `interval` rests on it: neither repartitions nor copies narrow it as new rows would.
+    `errors` counts the wrong ones among all `predictions`; a regression has none.
+    """
 
     metric: Literal["accuracy", "symbol_error_rate", "nrmse", "capacity"]
     mean: float
@@ -67,8 +78,10 @@ class Result(Record):
     predictions: int = 0
     errors: int | None = None
     balanced_accuracy: float | None = None
+    """For classes: the mean, over those that were tested, of the share of their rows that were right."""
     balanced_interval: Interval | None = None
     chance: float | None = None
+    """The balanced accuracy of any rule that ignores the features."""
     outputs: dict[str, OutputResult] = {}
     same_rows: dict[str, float] = {}
     same_rows_intervals: dict[str, Interval] = {}

@@ -257,9 +257,7 @@ def verdict_lines(result: Result) -> list[str]:
         unmixed = _difference_text(metric, result.versus_no_mixing)
         differences += f". From the {BASELINE_NAMES['no_mixing']}: {unmixed}"
     verdict = versus.verdict
-    low, high = versus.interval
-    beats_linear = low > 0 if metric == "accuracy" else high < 0
-    if beats_linear and not result.versus_no_mixing:
+    if versus.lead(metric) > 0 and not result.versus_no_mixing:
         verdict += " There is no control without mixing, so the gain may be the computer's."
     return [differences, verdict]
 

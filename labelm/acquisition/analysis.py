@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from labelm.machine.machine import Setup
 from labelm.machine.scoring import KnownBaselines, Scored
-from labelm.machine.setup import Setup
 from labelm.optics.weights import KnownResponses
 from labelm.results import Findings
 from labelm.session import Slot

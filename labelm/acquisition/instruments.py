@@ -66,8 +66,8 @@ class Instruments:
         self.rf = cast(RFGenerator, instruments["rf"])
         self.input_filter = cast(WaveShaper, instruments["input_filter"])
         self.spectrometer = cast(Spectrometer | None, instruments.get("spectrometer"))
-        self._units = Units(instruments)
-        self.identities = self._units.identities
+        self.units = Units(instruments)
+        self.identities = self.units.identities
         self.rf_setting: tuple[float, float] | None = None
         """Frequency and level, which is `RF_OFF` while off. None if unknown. A queue's runs share it."""
         self.workers: dict[str, Worker] = {}
@@ -195,10 +195,6 @@ class Instruments:
             for name, value in block.set_at_start.items()
         }
 
-    def reconnect(self, role: str) -> None:
-        """Opens this role's link anew, and refuses any other unit than before."""
-        self._units.reconnect(role)
-
     def snapshot(self) -> dict[str, dict[str, object]]:
         """Returns each instrument's identity and settings, and a filter's limits, for the session."""
         snapshot: dict[str, dict[str, object]] = {}
@@ -224,7 +220,7 @@ class Instruments:
             self._is_leaving = True
             self.rf_setting = None
             tries = max(config.faults.retries + 1, _TRIES)
-            danger = make_safe(self.workers, self._units, tries, observer.warn)
+            danger = make_safe(self.workers, self.units, tries, observer.warn)
             if danger and self._session:
                 try:
                     record_safety(self._session, danger)
@@ -243,10 +239,10 @@ class Instruments:
         def attempt(role: str) -> Identity | Exception:
             for _ in range(min(retries + 1, _TRIES)):
                 try:
-                    return self._units.connect(role)
+                    return self.units.connect(role)
                 except Exception as error:  # a lab's own driver may raise anything
                     failure = error
-                    self._units.close(role)
+                    self.units.close(role)
                     if self._is_leaving:
                         break
             return failure

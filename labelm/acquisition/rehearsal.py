@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,20 +28,20 @@ _MORE_IN_A_ROOM = 0.08  # drift calls for more references, and for weights in li
 _MORE_SETTLES = 400  # a fit of the model and a few measured rows, or a further round of probes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cost:
-    """What one sitting takes on a still bench, if nothing goes wrong."""
+    """What one sitting takes on a still bench, if nothing goes wrong. A `Rehearsal` adds to it."""
 
-    steps: dict[str, int]
-    """The settles, by their phase in the log."""
-    seconds: dict[str, float]
-    """What the settles of each phase take."""
-    sweeps: Counter[str]
-    """How many of each phase's settles the analyser reads."""
-    logged_steps: int
-    filters: int
-    """How many different ones the steps use."""
     includes_uploads: bool
+    steps: Counter[str] = field(default_factory=Counter)
+    """The settles, by their phase in the log."""
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """What the settles of each phase take."""
+    sweeps: Counter[str] = field(default_factory=Counter)
+    """How many of each phase's settles the analyser reads."""
+    logged_steps: int = 0
+    filters: int = 0
+    """How many different ones the steps use."""
 
     @property
     def settles(self) -> int:
@@ -87,19 +87,12 @@ class Rehearsal(Recording):
         self._config = session.config.bench
         self._changes_s = [change_s(self._config, role) for role in self._config.filters]
         self._reading_s = {detector: reading_s(self._config, detector) for detector in Detector}
-        for (
-            detector,
-            seconds,
-        ) in self._reading_s.items():  # a plan expects the noise that the bench file states
-            self.history.keep_noise(
-                0, detector, with_averaging(stated_noise(self._config), self._config, seconds)
-            )
+        self.cost = Cost(all(upload_s(self._config, role) is not None for role in self._config.filters))
+        noise = stated_noise(self._config)  # a plan expects the noise that the bench file states
+        for detector, seconds in self._reading_s.items():
+            self.history.keep_noise(0, detector, with_averaging(noise, self._config, seconds))
         self._checked: list[Detector] = []
         self._detector = self.detectors.for_nodes
-        self._logged_steps = 0
-        self._steps: Counter[str] = Counter()
-        self._sweeps: Counter[str] = Counter()
-        self._seconds: dict[str, float] = defaultdict(float)
         self._filters: set[Filter] = set()
         self._last: Setting | None = None
         self._next_word_s = time.monotonic() + _PATIENCE_S
@@ -107,18 +100,6 @@ class Rehearsal(Recording):
             self.history.model, self.detectors.for_nodes
         )
         self._drift_steps = drift_settings(drift_steps)
-
-    @property
-    def cost(self) -> Cost:
-        """What the steps so far would take."""
-        return Cost(
-            steps=dict(self._steps),
-            seconds=dict(self._seconds),
-            sweeps=self._sweeps.copy(),
-            logged_steps=self._logged_steps,
-            filters=len(self._filters),
-            includes_uploads=all(upload_s(self._config, role) is not None for role in self._config.filters),
-        )
 
     def drift_now(self) -> Floats:
         self._get_ready()
@@ -192,7 +173,7 @@ class Rehearsal(Recording):
         if time.monotonic() > self._next_word_s:
             self._next_word_s = time.monotonic() + 5 * _PATIENCE_S
             logging.getLogger("labelm").warning(
-                f"Still planning: {self._steps.total():,} steps so far. The limit is {limits.RUN_STEPS:,}."
+                f"Still planning: {self.cost.settles:,} steps so far. The limit is {limits.RUN_STEPS:,}."
             )
 
     def _modelled(self, request: Request) -> Readings:
@@ -210,21 +191,22 @@ class Rehearsal(Recording):
     ) -> None:
         loaded = self.detectors.loaded(name, measurement, detector)
         for setting in loaded:
-            self._seconds[name] += self._wait_s(setting)
+            self.cost.seconds[name] += self._wait_s(setting)
             self._last = setting
         for setting in measurement:
             self._filters.update(setting[:2])
+        self.cost.filters = len(self._filters)
         # Only the opening's references take further readings, and a later one's price must not include them.
         usual = self.history.noise_of(detector).readings
         further = (readings or usual) - usual
         one_reading_each_s = len(loaded) * self._reading_s[detector]
-        self._seconds[name] += usual * one_reading_each_s
-        self._seconds["check" if name == "reference" else name] += further * one_reading_each_s
-        self._steps[name] += len(loaded)
+        self.cost.seconds[name] += usual * one_reading_each_s
+        self.cost.seconds["check" if name == "reference" else name] += further * one_reading_each_s
+        self.cost.steps[name] += len(loaded)
         if detector is Detector.ANALYSER:
-            self._sweeps[name] += len(loaded)
-        self._logged_steps += len(measurement)
-        if self._logged_steps > limits.RUN_STEPS:
+            self.cost.sweeps[name] += len(loaded)
+        self.cost.logged_steps += len(measurement)
+        if self.cost.logged_steps > limits.RUN_STEPS:
             raise InputError(
                 f"This run would take over the limit of {limits.RUN_STEPS:,} steps. Make it shorter."
             )

@@ -153,7 +153,7 @@ class Runner:
             if role == "rf":
                 self.instruments.rf_setting = None
             self._lacking_values.add(role)
-            _asking(role, self.instruments.reconnect, role)
+            _asking(role, self.instruments.units.reconnect, role)
             self._out_of_step.remove(role)
         for (role, name), value in self._values.items():
             if role in self._lacking_values:

@@ -1,5 +1,5 @@
 """One zip file with all that a data repository wants of some sessions."""
 
-from labelm.archive.writing import Archive, write_archive
+from labelm.archive.writing import write_archive
 
-__all__ = ["Archive", "write_archive"]
+__all__ = ["write_archive"]

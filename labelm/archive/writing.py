@@ -18,7 +18,7 @@ from labelm.config.code import CODE_KEYS, file_of, module_of, named_code
 from labelm.config.loading import Document
 from labelm.config.public import public_config
 from labelm.errors import InputError
-from labelm.lifecycle import refuse_unless_new
+from labelm.folders import refuse_unless_new
 from labelm.procedures import procedure_class
 from labelm.reports import export_session, export_table
 from labelm.reports.opening import summarise
@@ -27,8 +27,7 @@ from labelm.session import Contents, Session, layout, read_contents
 from labelm.session.hdf5 import render
 from labelm.session.public import public_session
 from labelm.session.records import rebuild
-from labelm.studies.scan_bounds import public_scan, scan_config
-from labelm.studies.scan_file import Scan, scan_contents, session_or_scan
+from labelm.studies.scan_file import Scan, public_scan, scan_contents, session_or_scan
 from labelm.wording import counted
 
 _OWN_FILES = {
@@ -94,8 +93,7 @@ def _add(path: Path, folder: Path, code: ArchivedCode) -> Member:
 def _add_scan(original: Scan, path: Path, folder: Path, code: ArchivedCode) -> Member:
     scan = public_scan(original)
     contents = read_contents(path) | scan_contents(scan)
-    config = scan_config(original)
-    copy = _write_copy(contents, config, code.add(config, None), folder, path.stem)
+    copy = _write_copy(contents, original.base, code.add(original.base, None), folder, path.stem)
     points = counted(scan.mean.size, "point")
     methods = [("Readings", "SIMULATED"), ("Scan", f"{points} over {', '.join(scan.axes)}")]
     methods += [("Note", note) for note in scan.notes]

@@ -13,7 +13,7 @@ from pathlib import Path
 from labelm.catalog.entry import Entry, new_entry
 from labelm.code_version import code_version
 from labelm.errors import InputError
-from labelm.folders import cache_folder
+from labelm.folders import cache_folder, replace_file
 
 Stamp = list[int]
 """The size and the time of a file, and of its spare."""
@@ -51,7 +51,7 @@ class Index:
         entries = [self._known[file][1] for file in sorted(self._known)]
         if not queues:
             return entries
-        from labelm.catalog.waiting import with_waiting  # noqa: PLC0415 (too slow for `list`)
+        from labelm.catalog.reading import with_waiting  # noqa: PLC0415 (too slow for `list`)
 
         return with_waiting(entries, queues, partial(self._may_follow, root=self.folder.resolve()))
 
@@ -103,14 +103,9 @@ class Index:
         if self._is_saved:
             return
         self._is_saved = True
-        draft = self._cache.with_suffix(f".{os.getpid()}.tmp")
         with suppress(OSError):  # it is only a cache
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_text(json.dumps(self._known), encoding="ascii")
-                draft.replace(self._cache)
-            finally:
-                draft.unlink(missing_ok=True)
+            self._cache.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(self._cache, json.dumps(self._known).encode())
 
 
 def entries_of(paths: Iterable[Path]) -> list[Entry]:

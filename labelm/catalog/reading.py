@@ -1,17 +1,20 @@
-"""A file's entry, from what it stores. Nothing is analysed, and the file is left as it is."""
+"""The entries of files and of waiting runs, from what is stored. Nothing is analysed or changed."""
 
 import json
 import time
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from labelm.catalog.entry import STOPPED, Entry, new_entry
-from labelm.config import Config, full_key, parse_stored_yaml
+from labelm.catalog.entry import QUEUE_STOPPED, STOPPED, Entry, new_entry
+from labelm.config import Config, full_key
 from labelm.errors import InputError
 from labelm.lifecycle.resume_command import resume_command
+from labelm.lifecycle.stored_queue import StoredQueue, queues_in
 from labelm.procedures import procedure_class
 from labelm.results import Findings, Result
+from labelm.safety.locks import is_being_written
 from labelm.session import Session, layout, newest, read_contents
 from labelm.session.headway import activity_text, headway, seconds_left, settle_prices_s
 from labelm.session.log import Doing
@@ -124,8 +127,7 @@ def _of_a_running_session(session: Session, has_plan: bool) -> Entry:
 
 
 def _of_scan(scan: Scan, path: Path) -> Entry:
-    stored = Config.model_validate(parse_stored_yaml(scan.config, f"{path}, /config"))
-    facts = _of_config(stored, scan.used_settings)
+    facts = _of_config(scan.base, scan.used_settings)
     facts["name"] = scan.name
     if scan.best:
         mean = scan.mean[scan.best]
@@ -152,3 +154,40 @@ def _of_config(config: Config, settings: dict[str, Any]) -> Entry:
 
 def _local(moment: str) -> str:
     return datetime.fromisoformat(moment).astimezone().isoformat(timespec="seconds")
+
+
+def with_waiting(entries: list[Entry], folders: list[Path], may_read: Callable[[Path], bool]) -> list[Entry]:
+    """Returns the entries, and then the waiting runs. The session before those gets their resume command."""
+    sessions = {entry["session"]: entry for entry in entries}
+    queues = [queue for folder in folders for queue in queues_in(folder) if may_read(queue.path)]
+    waiting = [entry for queue in queues for entry in _waiting(queue, sessions)]
+    for entry in waiting:
+        before = sessions.get(entry["behind"])
+        if entry["resume"] and before and before["resume"]:
+            sessions[entry["behind"]] = before | {"resume": entry["resume"]}
+    return [*sessions.values(), *waiting]
+
+
+def _waiting(queue: StoredQueue, sessions: dict[str, Entry]) -> Iterator[Entry]:
+    latest = queue.latest
+    behind = queue.session_of(latest) if latest else None
+    stop: Entry = {}
+    # To ask holds a free lock for a moment, so a queue that is about to be resumed is not asked.
+    if sessions.get(str(behind), {}).get("state") in STOPPED or not is_being_written(queue.path):
+        path = str((behind or queue.path).absolute())
+        stop["resume"] = resume_command(path, None, queue, from_any_folder=True)
+        stop["stop_reason"] = f"{QUEUE_STOPPED} {queue.stop_reason}".strip()
+    for number in queue.waiting:
+        run = queue.heading.runs[number]
+        yield new_entry(
+            None,
+            name=run.name,
+            state="waiting",
+            has_plan=True,
+            simulated=run.simulated,
+            planned_settles=run.settles,
+            seconds_left=run.bench_seconds,
+            behind=behind and str(behind),
+            queue=str(queue.path),
+            **stop,
+        )

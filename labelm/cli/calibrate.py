@@ -13,7 +13,8 @@ from labelm.cli.terminal import nearby, say, say_json
 from labelm.config import BenchConfig, load_bench
 from labelm.config.loading import parse_overrides, read_bench_block
 from labelm.errors import InputError
-from labelm.lifecycle import plan_calibration, refuse_unless_new, refuse_unwritable, run_queue
+from labelm.folders import refuse_unless_new, refuse_unwritable
+from labelm.lifecycle import plan_calibration, run_queue
 from labelm.session import free_path
 
 

@@ -1,27 +1,14 @@
-"""What the commands that only compute share: their folder, and their bar of progress."""
+"""The bar of progress of the commands that only compute."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from labelm.cli.terminal import plain, say, stderr
-from labelm.errors import InputError
 
 _LINE_EVERY_S = 5
-
-
-@contextmanager
-def writing_in(out: Path) -> Iterator[None]:
-    """Refuses a folder that cannot be written. The first write comes before the work, so none is lost."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write in the folder {out} ({error.strerror}). Name another."
-        ) from error
 
 
 @contextmanager

@@ -1,21 +1,22 @@
-"""How a sitting ends in the terminal: its results, or what stopped it and the way to go on."""
+"""How a sitting ends in the terminal: its results and files, or what stopped it and the way to go on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from labelm.acquisition import ConnectError
 from labelm.acquisition.instruments import UnsafeBenchError
-from labelm.cli.products import write_products
 from labelm.cli.terminal import nearby, say, say_json, warn
 from labelm.config import Config
 from labelm.errors import UNSAFE, LabelmError
 from labelm.lifecycle import UnfinishedError
 from labelm.lifecycle.resume_command import resume_command
 from labelm.lifecycle.stored_queue import queue_of
+from labelm.procedures import procedure_class
+from labelm.procedures.calibration import write_bench_file
 from labelm.results import Findings, Summary
 from labelm.safety.safe_state import danger_noted_on
-from labelm.session import Session, newest
+from labelm.session import Session, layout, newest
 from labelm.wording import banners, command_line, cost_text, counted, findings_lines, size_text, value_text
 
 _PREDICTIONS_SHOWN = 10
@@ -51,9 +52,9 @@ def show_figures(summary: Findings) -> None:
 
 
 def finish(summary: Summary, as_json: bool, bench_file: Path | None = None) -> None:
-    """Write the files that a finished session leads to, and show its results."""
+    """Write the files that a finished session leads to, and show its results. `bench_file` is `--write`."""
     _point_to_a_spare(summary.session)
-    products = {"report": _leave_report(summary.session)} | write_products(summary, bench_file)
+    products = {"report": _leave_report(summary.session)} | _write_products(summary, bench_file)
     show_summary(summary, as_json, products)
     if "predictions" in products and not as_json:
         _show_predictions(summary.session)
@@ -132,3 +133,39 @@ def _leave_report(path: Path) -> str | None:
     except Exception as error:  # the readings are safe, and the next run in the queue must still start
         warn(f"No report was written ({error}). `labelm report` makes one from the session.")
         return None
+
+
+def _write_products(summary: Summary, bench_file: Path | None) -> dict[str, str]:
+    """Writes those products of a finished session that are not there yet, and returns the paths of all."""
+    products = procedure_class(summary.kind).products
+    if not products or not summary.complete:
+        return {}
+    from labelm import reports  # noqa: PLC0415 (matplotlib is slow to load)
+
+    session = Session.read(summary.session)
+    wanted: dict[str, tuple[Path, Callable[[Session, Path], object]]] = {}
+    if "predictions" in products:
+        wanted["predictions"] = (_beside(session, "predictions.csv"), reports.write_predictions)
+    if "bench_file" in products and not summary.refusal:
+        place = bench_file if bench_file and not bench_file.exists() else _place_for_bench_file(session)
+        wanted["bench_file"] = (place, write_bench_file)
+    if "figure" in products:
+        wanted["figure"] = (_beside(session, "comb.png"), reports.save_calibration_figure)
+    for path, write in wanted.values():
+        if not path.exists():
+            write(session, path)
+    return {product: str(path) for product, (path, _) in wanted.items()}
+
+
+def _place_for_bench_file(session: Session) -> Path:
+    """Where `--write` said, for a resumed session. But it may be someone else's, and name any place."""
+    asked = Path(session.get(layout.BENCH_FILE))
+    near_folders = (Path.cwd(), session.path.resolve().parent.parent)
+    is_here = asked.suffix in (".yaml", ".yml") and asked.parent in near_folders
+    if is_here and not asked.exists() and layout.REPLAY_OF not in session:
+        return asked
+    return _beside(session, "bench.yaml")
+
+
+def _beside(session: Session, ending: str) -> Path:
+    return session.path.with_name(f"{session.path.stem}-{ending}")

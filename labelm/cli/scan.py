@@ -8,11 +8,12 @@ import typer
 
 from labelm import limits
 from labelm.cli.options import RUNS, ConfigFile, Jobs, Json, Out, Over, Set
-from labelm.cli.progress import showing_progress, writing_in
+from labelm.cli.progress import showing_progress
 from labelm.cli.terminal import complain, say, say_json, stderr
 from labelm.config import load_config
 from labelm.config.sweeps import parse_axes
 from labelm.errors import INTERRUPTED
+from labelm.folders import refuse_unwritable
 from labelm.reports.scan_figures import scan_figure
 from labelm.reports.style import house_style, rendered
 from labelm.safety.interrupts import until_stopped
@@ -39,8 +40,8 @@ def command(
     axes = parse_axes(over or (), limits.SCAN_POINTS)
     plan = plan_scan(load_config(config, overrides or ()), axes)
     scores = empty_scan(plan)
-    with writing_in(out):
-        path = write_scan(scores, out)
+    refuse_unwritable("--out", out)
+    path = write_scan(scores, out)
     with until_stopped() as stopped:
         say(f"{scores.name} (SIMULATED): {counted(plan.points, 'point')}, writing {path}", to=stderr)
         with showing_progress(scores.name, "points") as progress:

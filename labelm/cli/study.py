@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 from labelm.cli.options import RUNS, Jobs, Json, Out
-from labelm.cli.progress import showing_progress, writing_in
+from labelm.cli.progress import showing_progress
 from labelm.cli.terminal import complain, say, say_json, warn
 from labelm.config import BenchConfig
 from labelm.errors import INTERRUPTED, InputError
+from labelm.folders import refuse_unwritable
 from labelm.reports.scan_figures import comb_figure, scan_figure
 from labelm.reports.style import house_style, rendered
 from labelm.safety.interrupts import until_stopped
@@ -45,9 +46,9 @@ def command(
     Writes a new folder of figures, and the scans behind them.
     """
     plans, left_out = _plans(tasks or list(Dataset), points, repartitions, banknote)
-    with writing_in(out):
-        folder = free_path(out, "study-simulated", suffix="")
-        folder.mkdir()
+    refuse_unwritable("--out", out)
+    folder = free_path(out, "study-simulated", suffix="")
+    folder.mkdir()
     by_topic: dict[str, list[Scan]] = defaultdict(list)
     with until_stopped() as stopped:
         for (task, topic), plan in plans.items():

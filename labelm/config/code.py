@@ -43,8 +43,3 @@ def module_of(name: str) -> str | None:
 def file_of(name: str) -> Path | None:
     """Return the file of `file.py:name`, or None if the name is a module's."""
     return None if module_of(name) else Path(name.rpartition(":")[0])
-
-
-def runs_own_code(config: Config) -> bool:
-    """Returns whether its procedure or its machine is the user's own. A mere look never runs those."""
-    return bool(analysis_code(config))

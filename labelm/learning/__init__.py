@@ -5,7 +5,7 @@ from labelm.learning.preparation import Scaling
 from labelm.learning.repartitions import Repartition, Repartitions
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.rules import RuleName, train
-from labelm.learning.scoring import Goal, Score, score
+from labelm.learning.scoring import Goal, score
 from labelm.learning.splits import Split, SplitChoice, choose_split, repartition
 
 __all__ = [
@@ -15,7 +15,6 @@ __all__ = [
     "Repartitions",
     "RuleName",
     "Scaling",
-    "Score",
     "Split",
     "SplitChoice",
     "baseline",

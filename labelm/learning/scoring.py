@@ -1,14 +1,14 @@
 """From targets to the outputs to train on, from outputs back to predictions, and from those to a score."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.learning.dependence import INDEPENDENT, Dependence
 from labelm.learning.intervals import error_ratio_interval, mean_share_interval, share_interval
-from labelm.results import Result
+from labelm.results import OutputResult, Result
 from labelm.tasks import METRICS, SYMBOLS, Kind, Task
 
 
@@ -117,50 +117,6 @@ class Goal:
         return 1 - mean_loss if self.kind == "classification" else mean_loss
 
 
-@dataclass(frozen=True)
-class OutputScore:
-    """The score of one among several targets."""
-
-    mean: float
-    std: float
-    interval: tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Score:
-    """A score over one or more repartitions. With several targets, it is the mean of their scores.
-
-    `test_rows` counts each row once, however often it was tested. `independent_rows` is what those are worth,
-    and `interval` rests on it: neither repartitions nor copies narrow it as new rows would.
-    `errors` counts the wrong ones among all `predictions`; a regression has none.
-    """
-
-    metric: str
-    mean: float
-    std: float
-    repartitions: int
-    test_rows: int
-    independent_rows: int
-    interval: tuple[float, float]
-    predictions: int
-    errors: int | None
-    balanced_accuracy: float | None = None
-    """For classes: the mean, over those that were tested, of the share of their rows that were right."""
-    balanced_interval: tuple[float, float] | None = None
-    chance: float | None = None
-    """The balanced accuracy of any rule that ignores the features."""
-    outputs: tuple[OutputScore, ...] = ()
-    """One for each target, if there are several."""
-
-    def as_result(self, target_names: Sequence[str]) -> Result:
-        """Returns the score as a summary's `results` hold it. Only several targets have `outputs`."""
-        result = asdict(self)
-        outputs = result.pop("outputs")
-        if outputs:
-            result["outputs"] = dict(zip(target_names, outputs, strict=True))
-        return Result(**result)
-
-
 def each_score(goal: Goal, target: Floats, test_rows: list[Ints], predicted: list[Floats]) -> Floats:
     """Returns each repartition's score. Both lists hold one array for each repartition."""
     return np.asarray(_scores_by_target(goal, target, test_rows, predicted).mean(axis=1))
@@ -172,8 +128,12 @@ def score(
     test_rows: list[Ints],
     predicted: list[Floats],
     dependence: Dependence = INDEPENDENT,
-) -> Score:
-    """Returns the score, with its confidence interval. Both lists hold one array for each repartition."""
+    names: Sequence[str] = (),
+) -> Result:
+    """Returns the score, with its confidence interval. Both lists hold one array for each repartition.
+
+    With several targets it is the mean of their scores, which `outputs` has under their `names`.
+    """
     by_target = _scores_by_target(goal, target, test_rows, predicted)
     each = by_target.mean(axis=1)
     tested = np.concatenate(test_rows)
@@ -194,7 +154,7 @@ def score(
         bounds = np.sort(goal.score(share_interval(float(mean_loss), float(independent[0]))))[None]
     # The targets' errors may rise and fall together, so averaging them is not taken to narrow the interval.
     overall = _summed_up(each, bounds.mean(axis=0))
-    found = Score(
+    found = Result(
         metric=goal.metric,
         mean=overall.mean,
         std=overall.std,
@@ -204,19 +164,17 @@ def score(
         interval=overall.interval,
         predictions=len(tested),
         errors=None if goal.kind == "regression" else int(losses.sum()),
-        outputs=tuple(map(_summed_up, by_target.T, bounds)) if goal.targets > 1 else (),
     )
+    if goal.targets > 1:
+        found = found.changed(outputs=dict(zip(names, map(_summed_up, by_target.T, bounds), strict=False)))
     if not goal.classes:
-        return found
+        return found.changed(balanced_accuracy=None, balanced_interval=None, chance=None)
 
     _, codes, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
     share_right = 1 - np.bincount(codes[place], losses[:, 0]) / np.bincount(codes[place])
     low, high = mean_share_interval(share_right, counts * independent[0] / len(rows)).tolist()
-    return replace(
-        found,
-        balanced_accuracy=float(share_right.mean()),
-        balanced_interval=(low, high),
-        chance=1 / len(share_right),
+    return found.changed(
+        balanced_accuracy=float(share_right.mean()), balanced_interval=(low, high), chance=1 / len(counts)
     )
 
 
@@ -240,6 +198,6 @@ def _nrmse_interval_factors(
     return np.asarray(np.sqrt(factors))
 
 
-def _summed_up(by_repartition: Floats, bounds: Floats) -> OutputScore:
+def _summed_up(by_repartition: Floats, bounds: Floats) -> OutputResult:
     std = float(by_repartition.std(ddof=1)) if len(by_repartition) > 1 else 0.0
-    return OutputScore(float(by_repartition.mean()), std, (float(bounds[0]), float(bounds[1])))
+    return OutputResult(mean=by_repartition.mean(), std=std, interval=bounds.tolist())

@@ -1,10 +1,10 @@
 """A session's life: plan, run, resume, replay."""
 
+from labelm.folders import refuse_unless_new
 from labelm.lifecycle.analyse import analyse
-from labelm.lifecycle.description import describe
-from labelm.lifecycle.files import refuse_unless_new, refuse_unwritable
 from labelm.lifecycle.planning import (
     Plan,
+    describe,
     plan_calibration,
     plan_config,
     plan_experiment,
@@ -30,7 +30,6 @@ __all__ = [
     "plan_files",
     "plan_new_rows",
     "refuse_unless_new",
-    "refuse_unwritable",
     "replay",
     "replay_over",
     "resume",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from labelm.acquisition import Analysis, Recording
 from labelm.config import Config
-from labelm.lifecycle.files import refuse_unwritable
+from labelm.folders import refuse_unwritable
 from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.summary import run_procedure
 from labelm.procedures import RecordedLayer

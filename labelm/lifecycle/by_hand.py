@@ -11,7 +11,7 @@ from labelm.acquisition import Analysis, Bench, Instruments, Observer, Station, 
 from labelm.config import Config
 from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle.files import refuse_unwritable
+from labelm.folders import refuse_unwritable
 from labelm.lifecycle.own_code import keeping_code
 from labelm.lifecycle.sitting import UnfinishedError, sitting
 from labelm.lifecycle.summary import keep_results

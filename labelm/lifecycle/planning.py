@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -14,13 +15,15 @@ from labelm.config.campaigns import configs_of
 from labelm.config.own_modules import Sources, loading_afresh
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
+from labelm.experiment.design import feature_power
 from labelm.learning import Repartitions
 from labelm.lifecycle.changes import changed_config, find_moved_code, with_level_kept
 from labelm.lifecycle.own_code import load_code
 from labelm.lifecycle.power_limit import within_limit_now
 from labelm.lifecycle.summary import task_notes
 from labelm.lifecycle.trust import named_access, refuse_untrusted_bench, refuse_untrusted_code
-from labelm.optics import NODES
+from labelm.machine import Machine
+from labelm.optics import FAINT, NODES
 from labelm.procedures import Calibration, Capacity, Experiment, OwnProcedure, Prediction, Procedure, Start
 from labelm.procedures.base import Function
 from labelm.procedures.prediction import refuse_unless_trained
@@ -28,6 +31,8 @@ from labelm.results import MaskSizes
 from labelm.session import Session, Values, empty_log, layout, task_values
 from labelm.tables import HINT_KEYS, load_task, read_rows
 from labelm.tasks import Task
+
+_WORTH_A_BUDGET_S = 3600  # a search takes minutes
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,3 +196,56 @@ def plan_new_rows(session: Path, table: Path, overrides: Overrides = (), *, dry_
         with loading_afresh() as loading:
             start = prediction.prepare(config, trained, task, row_numbers)
         return Plan.of(prediction, start, loading.sources)
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    """Returns what `labelm plan --json` prints."""
+    config = plan.config
+    cost = plan.cost
+    return {
+        "name": config.name,
+        "source": config.procedure,
+        "simulated": config.bench.emulated or not config.bench.is_real,
+        "phases": cost.phases,
+        "settles": cost.settles,
+        "bench_seconds": cost.bench_seconds,
+        "longest_seconds": cost.longest_seconds,
+        "includes_uploads": cost.includes_uploads,
+        "notes": [],
+    } | (_of_an_experiment(plan) if layout.DESIGN in plan.rehearsed else {})
+
+
+def _of_an_experiment(plan: Plan) -> dict[str, Any]:
+    config = plan.config
+    task = plan.rehearsed.task
+    design = plan.rehearsed.get(layout.DESIGN)
+    drawn = plan.rehearsed.get(layout.REPARTITIONS)
+    encoding = Machine.of(config).encoding
+    power = feature_power(config.bench.expected, design).tolist()
+    notes = list(plan.notes)
+    if plan.refusal_of_a_real_run:
+        notes.append(f"Only --dry-run will run this. {plan.refusal_of_a_real_run}")
+    is_built_in = plan.procedure.trains and not plan.procedure.is_users_code
+    if is_built_in and plan.cost.bench_seconds > _WORTH_A_BUDGET_S and not config.training.tuned_on:
+        notes.append("`labelm tune CONFIG --budget 1h` finds the best machine that an hour has time for.")
+    return {
+        **(plan.sizes.as_json() if plan.sizes else {}),
+        "source": task.source,
+        "rows": len(task.target),
+        "features": list(task.feature_names),
+        "target": task.target_name,
+        "kind": task.kind,
+        "classes": list(task.classes),
+        "training_rows": len(drawn[0].training),
+        "test_rows": len(drawn[0].test),
+        "split": drawn.split.kind,
+        "repartitions": len(drawn),
+        "encoding": [
+            {"name": name, "lines": lines, "power": share, "faint": share < FAINT}
+            for name, lines, share in zip(
+                encoding.input_names(task), design.lines.tolist(), power, strict=True
+            )
+        ],
+        "nodes": design.nodes.tolist(),
+        "notes": notes,
+    }

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from labelm.config import BenchConfig, addresses
-from labelm.config.bench_files import files_in_working_folder, instruments_stated_in
 from labelm.config.loading import stated_limit_dbm
 from labelm.errors import InputError
-from labelm.lifecycle.trust import is_near
+from labelm.lifecycle.trust import files_in_working_folder, instruments_stated_in, is_near
 
 LIMIT = "bench.rf.max_power_dbm"
 

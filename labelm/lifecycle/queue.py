@@ -11,9 +11,8 @@ from labelm.acquisition import Observer
 from labelm.config import make_drivers
 from labelm.config.importing import loading_drivers
 from labelm.errors import InputError, LabelmError
-from labelm.folders import refuse_another_disk, rescue_folder
+from labelm.folders import refuse_another_disk, refuse_unwritable, rescue_folder
 from labelm.lifecycle.connection import Connection, connecting
-from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan
 from labelm.lifecycle.sitting import sit
 from labelm.lifecycle.stored_queue import SUFFIX, Recipe, Run, StoredQueue

@@ -10,8 +10,8 @@ from labelm.config.code import CODE_KEYS
 from labelm.config.drivers import addresses
 from labelm.config.loading import LEVEL, Document, dotted
 from labelm.errors import InputError
+from labelm.folders import refuse_unwritable
 from labelm.lifecycle.connection import connecting
-from labelm.lifecycle.files import refuse_unwritable
 from labelm.lifecycle.planning import Plan, plan_config
 from labelm.lifecycle.power_limit import LIMIT
 from labelm.lifecycle.queue import check_before_running, rows_fingerprint, run_in_turn

@@ -34,7 +34,10 @@ def keep_results(analysis: Analysis, source: Recording, *, complete: bool) -> Su
     session = source.session
     summary = outline(session, complete=complete) | analysis.found
     if analysis.scores or analysis.found.computed_rows is not None:  # it has set out to train
-        summary = _with_scores(summary, analysis, session)
+        results = {name: each.result for name, each in analysis.scores.items()}
+        baselines = next((each.same_rows for each in results.values()), {})
+        split = session.get(layout.REPARTITIONS).split.kind
+        summary = summary.changed(split=split, results=results, baselines=baselines)
     summary = summary.changed(notes=(*task_notes(session), *analysis.notes))
     if not session.config.recorded_elsewhere:
         summary = _with_drift(summary, session, source.history)
@@ -48,16 +51,6 @@ def task_notes(session: Session) -> list[str]:
     """Returns what the user should know of the table and its split, once the rows have been split."""
     drawn = session.find(layout.REPARTITIONS)
     return [*session.task.notes, *drawn.split.notes] if drawn else []
-
-
-def _with_scores(summary: Summary, analysis: Analysis, session: Session) -> Summary:
-    names = session.task.target_names
-    results = {name: each.as_result(names) for name, each in analysis.scores.items()}
-    return summary.changed(
-        split=session.get(layout.REPARTITIONS).split.kind,
-        results=results,
-        baselines=next((each.same_rows for each in results.values()), {}),
-    )
 
 
 def _score_arrays(analysis: Analysis) -> Values:

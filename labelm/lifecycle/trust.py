@@ -6,16 +6,18 @@ For a bench, a file in that folder may state them, or the user may have run that
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from labelm.config import BenchConfig, Config
-from labelm.config.bench_files import files_in_working_folder, instruments_stated_in
 from labelm.config.code import analysis_code, file_of
-from labelm.config.drivers import ADAPTER, library_options
-from labelm.config.instruments import FurtherConfig
+from labelm.config.drivers import ADAPTER, library_options, stated_blocks
+from labelm.config.instruments import ABSENT, FURTHER, ROLES, FurtherConfig, InstrumentConfig
+from labelm.config.loading import read_bench_block
 from labelm.errors import InputError
 from labelm.folders import cache_folder
 from labelm_drivers import DRIVERS
@@ -134,3 +136,27 @@ def _record(access: Access) -> Path:
     folder = Path.cwd().resolve() if access.is_code else ""
     digest = hashlib.sha256(ascii([access.key, access.value, str(folder)]).encode()).hexdigest()
     return cache_folder() / "known-benches" / digest[:32]
+
+
+def files_in_working_folder() -> list[Path]:
+    """Return the YAML files that may be a bench, or a config that names one."""
+    return sorted(path for pattern in ("*.yaml", "*.yml") for path in Path.cwd().glob(pattern))
+
+
+def instruments_stated_in(files: list[Path]) -> Iterator[tuple[Path, BenchConfig]]:
+    """Yield each readable file's drivers and their options, even if one of its settings is out of range."""
+    for file in files:
+        with suppress(InputError, ValidationError):
+            block = read_bench_block(file)
+            blocks = stated_blocks(block)
+            if "rf" not in blocks:
+                continue
+            stated: dict[str, object] = {
+                role: InstrumentConfig.model_validate(blocks.pop(role, {"driver": ABSENT})) for role in ROLES
+            }
+            stated["instruments"] = {
+                role.removeprefix(FURTHER): FurtherConfig.model_validate(each)
+                for role, each in blocks.items()
+            }
+            folder = Path(str(block["driver_folder"])) if block.get("driver_folder") else None
+            yield file, BenchConfig().model_copy(update={**stated, "driver_folder": folder})

@@ -3,7 +3,7 @@
 Nothing here touches an instrument or a session.
 """
 
-from labelm.machine.encoding import Encoder, Encoding, GivenFields
+from labelm.machine.encoding import Encoder, GivenFields
 from labelm.machine.evaluation import Simulation, evaluate, scores_of
 from labelm.machine.kept_weights import KeptWeights
 from labelm.machine.machine import Machine
@@ -12,7 +12,6 @@ from labelm.machine.rules import Predictor, Rule, TrainingSet
 
 __all__ = [
     "Encoder",
-    "Encoding",
     "GivenFields",
     "KeptWeights",
     "Machine",

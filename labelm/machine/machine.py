@@ -7,7 +7,7 @@ from typing import cast, get_args
 import numpy as np
 
 from labelm import limits
-from labelm.arrays import Ints
+from labelm.arrays import Bools, Ints
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.learning import RuleName
@@ -116,3 +116,17 @@ class Machine:
         fields = encoder.fields(encoder.inputs(problem.task.features, training[::stride]))
         hidden = model.hidden_power(fields, lines).reshape(-1, len(lines))
         return lines[informative_nodes(hidden, count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The machine and the problem of one procedure."""
+
+    machine: Machine
+    problem: Problem
+    order: Ints
+    """The rows in the order of measuring. Tables come sorted by class, and drift would give that away."""
+
+    def in_order(self, is_wanted: Bools) -> Ints:
+        """Returns the wanted rows, in the order of measuring."""
+        return self.order[is_wanted[self.order]]

@@ -10,17 +10,16 @@ from numpy.typing import ArrayLike
 
 from labelm.arrays import Floats, Ints
 from labelm.errors import InputError
-from labelm.learning import Goal, Repartition, Score, baseline, baseline_names
+from labelm.learning import Goal, Repartition, baseline, baseline_names
 from labelm.learning import score as score_predictions
 from labelm.learning.baselines import most_rows
-from labelm.learning.differences import Difference, paired_difference
+from labelm.learning.differences import ALSO_TO_BEAT, paired_difference, verdict
 from labelm.learning.scoring import each_score
-from labelm.learning.verdict import ALSO_TO_BEAT, verdict
 from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
-from labelm.results import Interval, Result
+from labelm.results import Result
 from labelm.wording import counted
 
 KnownBaselines = dict[Hashable, list[Floats]]
@@ -55,35 +54,14 @@ class Baselines:
 class Scored:
     """A score, with all that stands beside it."""
 
-    score: Score
+    result: Result
     by_repartition: Floats
     predicted: Floats
     """Repartitions × rows, NaN where a row was not tested."""
     first_outputs: Floats
     """Rows × outputs, of the first repartition."""
-    baselines: Baselines
     same_rows: dict[str, Floats]
     """Each baseline's score in each repartition."""
-    same_rows_intervals: dict[str, Interval]
-    differences: dict[str, Difference]
-    """From the best linear rule, and from the others that the machine must beat."""
-
-    def as_result(self, target_names: Sequence[str]) -> Result:
-        """Returns the score as a summary's `results` hold it."""
-        result = self.score.as_result(target_names).changed(
-            same_rows={name: float(scores.mean()) for name, scores in self.same_rows.items()},
-            same_rows_intervals=self.same_rows_intervals,
-            baseline_rows=self.baselines.fewer_rows,
-        )
-        if "linear" in self.differences:  # nodes that were recorded elsewhere may come with no features
-            sentence = verdict(self.differences, speaks_of_light=self.baselines.speaks_of_light)
-            result = result.changed(
-                versus_linear=self.differences["linear"].as_result().changed(verdict=sentence)
-            )
-        if "no_mixing" in self.differences:
-            versus = self.differences["no_mixing"].as_result().changed(is_new=self.baselines.no_mixing_is_new)
-            return result.changed(versus_no_mixing=versus)
-        return result
 
 
 def score(outputs: Sequence[Floats], problem: Problem, rivals: Baselines) -> Scored:
@@ -105,22 +83,32 @@ def score(outputs: Sequence[Floats], problem: Problem, rivals: Baselines) -> Sco
         name: [guess[rows] for guess, rows in zip(by_repartition, tested, strict=False)]
         for name, by_repartition in rivals.predicted.items()
     }
-    return Scored(
-        score=score_predictions(goal, target, tested, predicted, dependence),
-        by_repartition=each_score(goal, target, tested, predicted),
-        predicted=np.array(list(map(partial(by_row, len(target)), tested, predicted))),
-        first_outputs=by_row(len(target), tested[0], known_outputs[0]),
-        baselines=rivals,
-        same_rows={name: each_score(goal, target, tested, guess) for name, guess in guesses.items()},
+    same_rows = {name: each_score(goal, target, tested, guess) for name, guess in guesses.items()}
+    result = score_predictions(goal, target, tested, predicted, dependence, problem.task.target_names)
+    result = result.changed(
+        same_rows={name: float(scores.mean()) for name, scores in same_rows.items()},
         same_rows_intervals={
             name: score_predictions(goal, target, tested, guess, dependence).interval
             for name, guess in guesses.items()
         },
-        differences={
-            name: paired_difference(goal, target, tested, predicted, guesses[name], dependence)
-            for name in ("linear", *ALSO_TO_BEAT)
-            if name in guesses
-        },
+        baseline_rows=rivals.fewer_rows,
+    )
+    versus = {
+        name: paired_difference(goal, target, tested, predicted, guesses[name], dependence)
+        for name in ("linear", *ALSO_TO_BEAT)
+        if name in guesses
+    }
+    if "linear" in versus:  # nodes that were recorded elsewhere may come with no features
+        sentence = verdict(versus, goal.metric, speaks_of_light=rivals.speaks_of_light)
+        result = result.changed(versus_linear=versus["linear"].changed(verdict=sentence))
+    if "no_mixing" in versus:
+        result = result.changed(versus_no_mixing=versus["no_mixing"].changed(is_new=rivals.no_mixing_is_new))
+    return Scored(
+        result=result,
+        by_repartition=each_score(goal, target, tested, predicted),
+        predicted=np.array(list(map(partial(by_row, len(target)), tested, predicted))),
+        first_outputs=by_row(len(target), tested[0], known_outputs[0]),
+        same_rows=same_rows,
     )
 
 

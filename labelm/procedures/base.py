@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from labelm.acquisition import Analysis, Station
 from labelm.config import Config
-from labelm.config.code import runs_own_code
+from labelm.config.code import analysis_code
 from labelm.session import Session, Values, layout
 
 Function = Callable[..., object]
@@ -64,7 +64,7 @@ class Procedure(ABC):
     @classmethod
     def may_analyse_unasked(cls, session: Session) -> bool:
         """Returns whether a mere look at this session, such as a report, may run the analysis."""
-        return cls.has_plan and not cls.is_users_code and not runs_own_code(session.config)
+        return cls.has_plan and not cls.is_users_code and not analysis_code(session.config)
 
     @property
     def named_code(self) -> dict[str, str]:

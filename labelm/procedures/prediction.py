@@ -164,8 +164,10 @@ def _corrected_if_changed(trainer: Trainer) -> tuple[Trainer | None, list[str]]:
 
 def _score(goal: Goal, scored: Task, predicted: Floats) -> Result:
     rows = [np.arange(len(predicted))]
-    found = score(goal.tested_on(scored.target), scored.target, rows, [predicted], likely_dependence(scored))
-    return found.as_result(scored.target_names)
+    dependence = likely_dependence(scored)
+    return score(
+        goal.tested_on(scored.target), scored.target, rows, [predicted], dependence, scored.target_names
+    )
 
 
 def _thinned(training: TrainingRows) -> TrainingRows:

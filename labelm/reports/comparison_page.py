@@ -22,7 +22,6 @@ from labelm.results import Summary
 from labelm.session import Session
 from labelm.session.public import public_session
 from labelm.session.used_settings import used_settings
-from labelm.studies.scan_bounds import scan_config
 from labelm.studies.scan_file import Scan
 from labelm.wording import (
     METRIC_NAMES,
@@ -101,7 +100,7 @@ class Entrant:
             events={},
         )
         used = scan.used_settings
-        unused = {*all_settings(scan_config(scan)), _VARIANT} - used.keys()
+        unused = {*all_settings(scan.base), _VARIANT} - used.keys()
         return cls(facts, used, frozenset(unused), scan=scan)
 
 

@@ -8,9 +8,14 @@ from labelm.acquisition import History
 from labelm.experiment.design import stored_encoder
 from labelm.machine import Encoder, Machine
 from labelm.optics import Model
-from labelm.reports.line_figures import comb_figure, hidden_figure, weights_figure
-from labelm.reports.mask_figures import MOST_MASKS, mask_figure
-from labelm.reports.model_figures import model_figure
+from labelm.reports.line_figures import (
+    MOST_MASKS,
+    comb_figure,
+    hidden_figure,
+    mask_figure,
+    model_figure,
+    weights_figure,
+)
 from labelm.reports.output_figures import (
     MOST_SCORES,
     agreement_figure,

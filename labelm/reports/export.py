@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from labelm.errors import InputError
-from labelm.lifecycle import refuse_unwritable
+from labelm.folders import refuse_unwritable
 from labelm.reports.opening import summarise
 from labelm.reports.tables import rows_table, session_tables
 from labelm.session import Session

@@ -5,12 +5,17 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from labelm.acquisition import Recording, Station
 from labelm.arrays import Floats, Ints
-from labelm.machine import Machine
-from labelm.optics import LINES, NODES, SPAN, Filter, Model
+from labelm.experiment.design import stored_encoder
+from labelm.experiment.hidden_layer import NodeReader
+from labelm.machine import Encoder, Machine
+from labelm.optics import LINES, NODES, SPAN, Fields, Filter, Model
+from labelm.reports.output_figures import MOST_POINTS
 from labelm.reports.readings import measured_rows, output_names, output_sizes, readout_weights
 from labelm.reports.style import (
     COLOURS,
+    GREY,
     MARKERS,
     PALE,
     evenly,
@@ -29,6 +34,11 @@ _FLOOR_DB = -40
 _PERCENT = "power\ntransmission (%)"
 _MOST_BARS_A_LINE = 3
 _MOST_TICKS = 12
+MOST_MASKS = 4
+_MOST_INPUT_TICKS = 7
+_ROUNDING_DB = 1e-6  # a mask of phase alone has no more attenuation than this
+_DARKEST_FIELD = 1e-3  # 60 dB, which blocks a line
+_SCATTER_FLOOR_DB = -50
 
 
 def comb_figure(session: Session, model: Model) -> Figure:
@@ -182,3 +192,83 @@ def _draw_map(plot: Axes, lines: Ints, values: Floats, colours: str, limits: tup
     palette = colormaps[colours].with_extremes(bad=PALE)
     extent = (left, right, len(values) - 0.5, -0.5)
     plot.imshow(image, palette, aspect="auto", vmin=limits[0], vmax=limits[1], extent=extent)
+
+
+def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
+    """Returns, for one mask, how each input moves each line, and the spread of what the rows write."""
+    task = session.task
+    rows = evenly(len(task.features), MOST_ROWS)
+    lines = encoder.lines_of_inputs[0]
+    fields = encoder.fields(encoder.inputs(task.features, rows))[:, mask, lines + SPAN]
+    written = _written(fields)
+    figure = session_figure(session, f"Mask {mask}" if encoder.mask_count > 1 else "The input filter")
+    plots = plot_grid(figure, len(encoder.linear_maps) + len(written))
+
+    names = Machine.of(session.config).encoding.input_names(task)
+    deviation = encoder.scaling.apply(task.features, rows).std(axis=0)
+    extent = (lines[0] - 0.5, lines[-1] + 0.5, len(names) - 0.5, -0.5)
+    ticks = evenly(len(names), _MOST_INPUT_TICKS)
+    for plot, (title, slopes) in zip(plots, encoder.linear_maps.items(), strict=False):
+        moves = slopes[:, mask] * deviation[:, None]
+        largest = np.abs(moves).max() or 1.0
+        image = plot.imshow(moves, "RdBu", aspect="auto", vmin=-largest, vmax=largest, extent=extent)
+        figure.colorbar(image, aspect=14, pad=0.02)
+        plot.set(title=title, xlabel="line k")
+        plot.set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
+    for plot, (unit, values) in zip(plots[-len(written) :], written.items(), strict=True):
+        low, middle, high = np.percentile(values, (5, 50, 95), axis=0)
+        plot.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
+        plot.step(lines, middle, where="mid", linewidth=1)
+        plot.set(title="as sent to the filter", xlabel="line k", ylabel=unit)
+    return figure
+
+
+def _written(fields: Fields) -> dict[str, Floats]:
+    """Returns the phase, after the attenuation if there is any."""
+    attenuation_db = -20 * np.log10(np.maximum(np.abs(fields), _DARKEST_FIELD))
+    # Each line's phase is taken around its mean, so that its spread does not wrap around.
+    mean_rad = np.unwrap(np.angle(fields.mean(axis=0)))
+    phase_rad = mean_rad + np.angle(fields * np.exp(-1j * mean_rad))
+    if attenuation_db.max() > _ROUNDING_DB:
+        return {"attenuation (dB)": attenuation_db, "phase (rad)": phase_rad}
+    return {"phase (rad)": phase_rad}
+
+
+def measured_and_modelled(session: Session) -> tuple[Floats, Floats]:
+    """Returns both as rows × nodes. The model is the bench file's, and is not fitted to these rows."""
+    rows = np.flatnonzero(measured_rows(session))
+    rows = rows[evenly(len(rows), MOST_ROWS)]
+    encoder = stored_encoder(session)
+    assert encoder is not None
+    reader = NodeReader.of_the_design(Station(Recording(session)), encoder)
+    modelled = reader.modelled(session.config.bench.expected, encoder.inputs(session.task.features, rows))
+    return session.get(layout.HIDDEN)[rows], modelled
+
+
+def model_figure(session: Session) -> Figure:
+    """Returns the figure of the measured nodes against the model's."""
+    measured, modelled = measured_and_modelled(session)
+    figure = session_figure(session, "Nodes against the model")
+    profile, plot = plot_grid(figure, 2)
+    lines = session.get(layout.HIDDEN_LINES)
+    masks = session.get(layout.HIDDEN_MASKS)
+    first = masks == 0
+    kind = "calibrated" if session.config.bench.model.calibrated else "uncalibrated"
+    read = 100 * measured[:, first]
+    profile.bar(lines[first], 100 * modelled[:, first].mean(axis=0), color="#c3c7cd", label=f"{kind} model")
+    label = "read (simulated)" if session.simulated else "measured"
+    profile.plot(lines[first], read.mean(axis=0), "o", color=COLOURS[0], ms=3.5, label=label, clip_on=False)
+    profile.set(xlabel=line_label(session), ylabel="power (% of the full comb)")
+    profile.set_title(f"mean of {counted(len(measured), 'row')}" + (", first mask" if masks.any() else ""))
+    legend_on_top(profile)
+
+    shown = np.random.default_rng(0).permutation(measured.size)[:MOST_POINTS]
+    x = decibels(modelled.flat[shown], _SCATTER_FLOOR_DB)
+    y = decibels(measured.flat[shown], _SCATTER_FLOOR_DB)
+    ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+    plot.plot(ends, ends, color=GREY, linewidth=0.8)
+    plot.plot(x, y, "o", color=COLOURS[0], ms=2.5, alpha=0.4, mew=0)
+    plot.set(xlabel="model (dB, full comb = 0)", ylabel=f"{label.split()[0]} (dB)")
+    miss = np.linalg.norm(measured - modelled) / np.linalg.norm(measured)
+    plot.set_title(f"r.m.s. difference {100 * miss:.1f} %")
+    return figure

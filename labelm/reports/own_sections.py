@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from labelm.arrays import Floats
 from labelm.optics import NODES
 from labelm.reports.line_figures import MOST_ROWS, line_label
-from labelm.reports.own_readings import own_measurements
 from labelm.reports.page import FULL_COMB, Block, Chart, Listing, Sections, Table
+from labelm.reports.readings import own_measurements
 from labelm.reports.style import COLOURS, evenly, legend_below, literal, session_figure
 from labelm.results import Summary
 from labelm.session import Session, layout

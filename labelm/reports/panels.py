@@ -16,8 +16,7 @@ from labelm.reports.scan_figures import scan_curve
 from labelm.reports.score_figures import baselines_of
 from labelm.reports.style import literal
 from labelm.results import Result
-from labelm.studies.scan_bounds import no_error_bounds, scan_config
-from labelm.studies.scan_file import Scan, are_numbers
+from labelm.studies.scan_file import Scan, are_numbers, no_error_bounds
 from labelm.wording import value_text
 
 Settings = dict[str, Any]
@@ -82,7 +81,7 @@ class Scanned:
 
     def __init__(self, scan: Scan) -> None:
         self.scan = replace(scan, axes={full_key(key): values for key, values in scan.axes.items()})
-        self._settings = all_settings(scan_config(scan))
+        self._settings = all_settings(scan.base)
         self._bounds = no_error_bounds(scan)
 
     def curve(self, key: str, through: Point, differing: list[str]) -> Curve | None:

@@ -1,12 +1,11 @@
 """From files to reports on the disk."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from labelm.errors import InputError
-from labelm.lifecycle import refuse_unwritable
+from labelm.folders import refuse_unwritable, replace_file
 from labelm.reports.comparison_page import Entrant, Variants, comparison_page
 from labelm.reports.opening import summarise
 from labelm.reports.page import Page, to_html
@@ -17,8 +16,7 @@ from labelm.reports.style import drop_title, house_style, rendered
 from labelm.results import Summary
 from labelm.session import Session, restore_newest
 from labelm.session.public import public_session
-from labelm.studies.scan_bounds import public_scan
-from labelm.studies.scan_file import Scan, session_or_scan
+from labelm.studies.scan_file import Scan, public_scan, session_or_scan
 from labelm.studies.twin_scores import twin_scores
 
 _OUR_MARK = b'<meta name="generator" content="labelm">'
@@ -50,7 +48,7 @@ class Report:
                 figure = chart.draw()
                 if not with_titles:
                     drop_title(figure)
-                _replace(saved[-1], rendered(figure, file_format))
+                replace_file(saved[-1], rendered(figure, file_format))
         return saved
 
 
@@ -133,7 +131,7 @@ def _write(page: Page, folder: Path, stem: str, *, simulated: bool) -> Report:
     path = folder / f"{stem}.html"
     refuse_unwritable("--out", folder)
     _refuse_a_strangers(path)
-    _replace(path, to_html(page).encode(errors="backslashreplace"))
+    replace_file(path, to_html(page).encode(errors="backslashreplace"))
     return Report(path, page, simulated)
 
 
@@ -145,13 +143,3 @@ def _refuse_a_strangers(path: Path) -> None:
                     f"{path} is already there, and is no report of labelm's. Move it away, or name another "
                     "folder with --out."
                 )
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """Writes the file in one step, so that a full disk leaves the last report whole."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -12,8 +12,7 @@ from labelm.optics import NODES, Model
 from labelm.reports.axes import ordering, score_scale, setting_text
 from labelm.reports.panel_figures import Curve, Map, Panel, panels_figure
 from labelm.reports.style import COLOURS, evenly, literal, new_figure
-from labelm.studies.scan_bounds import no_error_bounds
-from labelm.studies.scan_file import Scan, are_numbers
+from labelm.studies.scan_file import Scan, are_numbers, no_error_bounds
 from labelm.wording import counted, marks_text
 
 _MOST_PANELS = 12

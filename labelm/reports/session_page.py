@@ -4,8 +4,7 @@ from functools import partial
 
 from labelm.procedures import procedure_class
 from labelm.procedures.calibration.findings import misfit_finding
-from labelm.reports.bench_figures import settling_figure
-from labelm.reports.bench_sections import bench_sections
+from labelm.reports.bench_sections import bench_sections, settling_figure
 from labelm.reports.capacity_sections import capacity_sections
 from labelm.reports.comb_figures import fit_figure
 from labelm.reports.experiment_sections import machine_sections, result_sections

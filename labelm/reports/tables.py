@@ -10,12 +10,12 @@ from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS
 from labelm.experiment.design import stored_encoder
 from labelm.optics import CAUSES, LINES, NODES, Held
-from labelm.reports.own_readings import own_measurements
 from labelm.reports.readings import (
     computed_rows,
     measured_rows,
     modes_with_results,
     output_names,
+    own_measurements,
     predictions,
     read_drift,
     readout_weights,

@@ -5,15 +5,14 @@ from labelm.session.copies import newest, restore_newest
 from labelm.session.file import SessionFile, free_path
 from labelm.session.hdf5 import altered_keys, header, read_contents
 from labelm.session.layout import Slot
-from labelm.session.log import Detector, Event, Log, Reading, Status, Step, Taken
+from labelm.session.log import Detector, Log, Reading, Status, Step, Taken
 from labelm.session.log_tables import empty_log
-from labelm.session.records import Contents, flatten
+from labelm.session.records import Contents
 from labelm.session.session import Session, Values, hidden_layer_room, task_values
 
 __all__ = [
     "Contents",
     "Detector",
-    "Event",
     "Log",
     "Reading",
     "Session",
@@ -25,7 +24,6 @@ __all__ = [
     "Values",
     "altered_keys",
     "empty_log",
-    "flatten",
     "free_path",
     "header",
     "hidden_layer_room",

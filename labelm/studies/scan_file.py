@@ -1,16 +1,21 @@
-"""A scan's results, and the HDF5 file that keeps them."""
+"""A scan's results, what follows from them, and the HDF5 file that keeps them."""
 
 import json
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.config import Config, full_key, parse_stored_yaml
+from labelm.config import Config, full_key, override, parse_stored_yaml, to_yaml
+from labelm.config.public import config_paths, public_choice, public_config
 from labelm.config.sweeps import Axes
 from labelm.errors import InputError
+from labelm.learning import score
+from labelm.machine import Problem
 from labelm.safety.locks import session_lock
 from labelm.session import (
     Contents,
@@ -22,13 +27,16 @@ from labelm.session import (
     layout,
     read_contents,
 )
+from labelm.session.public import without_folders
 from labelm.session.session import HoldsAScanError
 from labelm.session.upgrade import upgrade
 from labelm.session.used_settings import ideal_settings
+from labelm.tables import load_task
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES, METRIC_NAMES, score_text, value_text
 
 _LEVEL = 0.01  # the same rule on the same inputs in other units can differ by this share of a score
+_COUNTING = ("task.rows", "training.train_fraction", "training.repartitions", "training.split")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +58,16 @@ class Scan:
     notes: tuple[str, ...] = ()
     capacity: dict[str, Floats] = field(default_factory=dict)
     """Where `mean` is the total capacity: `components`, and `by_degree` with the degrees as last axis."""
+
+    @cached_property
+    def base(self) -> Config:
+        """The config whose settings the axes change."""
+        try:
+            return Config.model_validate(parse_stored_yaml(self.config, f"{self.name}, /config"))
+        except ValueError as error:
+            raise InputError(
+                f"The scan {self.name} holds a config that this labelm does not take."
+            ) from error
 
     @property
     def finished(self) -> int:
@@ -89,9 +107,7 @@ class Scan:
     @property
     def used_settings(self) -> dict[str, Any]:
         """The settings that bear on the scores, by their full keys. That of an axis has all its values."""
-        settings = ideal_settings(
-            Config.model_validate(parse_stored_yaml(self.config, f"{self.name}, /config"))
-        )
+        settings = ideal_settings(self.base)
         if not (self.std > 0).any():  # its split may have given only one, whatever was asked for
             settings.pop("training.repartitions", None)
         return settings | {full_key(key): values for key, values in self.axes.items()}
@@ -220,3 +236,39 @@ def _rebuild(contents: Contents) -> Scan:
         notes=tuple(map(str, contents["notes"])),
         capacity=capacity,
     )
+
+
+def public_scan(scan: Scan) -> Scan:
+    """Returns the scan as it may leave the lab."""
+    axes = {
+        key: [public_choice(full_key(key), values, index) for index in range(len(values))]
+        for key, values in scan.axes.items()
+    }
+    notes = tuple(without_folders(note, config_paths(scan.base)) for note in scan.notes)
+    return replace(scan, config=to_yaml(public_config(scan.base)), axes=axes, notes=notes)
+
+
+def no_error_bounds(scan: Scan) -> Floats:
+    """The top of the 95 % interval where a point, or a baseline there, has no errors. Elsewhere NaN."""
+    bounds = np.full(scan.mean.shape, np.nan)
+    if scan.metric != "symbol_error_rate":
+        return bounds
+
+    @cache
+    def bound(counting: tuple[tuple[str, object], ...]) -> float:
+        # Only this task has symbols, and naming it keeps any file of the scan's from being opened.
+        config = override(scan.base, dict(counting) | {"task.dataset": "nlc"})
+        problem = Problem.of(config, load_task(config.task, config.seed), config.training.repartitions)
+        target = problem.task.target
+        tests = [each.test for each in problem.repartitions]
+        faultless = [target[rows] for rows in tests]
+        found = score(problem.goal, target, tests, faultless, problem.repartitions.split.dependence)
+        return found.interval[1]
+
+    for at in np.argwhere((np.array([scan.mean, *scan.baselines.values()]) == 0).any(axis=0)):
+        settings = scan.settings_at(tuple(at))
+        with suppress(InputError):  # the scores can still be shown, on a linear axis
+            bounds[tuple(at)] = bound(
+                tuple(each for each in settings.items() if full_key(each[0]) in _COUNTING)
+            )
+    return bounds

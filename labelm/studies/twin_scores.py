@@ -7,7 +7,7 @@ import joblib
 
 from labelm.acquisition import Observer
 from labelm.code_version import code_version
-from labelm.config.code import runs_own_code
+from labelm.config.code import analysis_code
 from labelm.folders import cache_folder
 from labelm.lifecycle import plan_experiment
 from labelm.lifecycle.connection import connecting
@@ -18,7 +18,7 @@ from labelm.session import Session, layout
 
 def twin_scores(session: Session, simulating: Callable[[str], None] = lambda name: None) -> dict[str, Result]:
     """A summary's `scores`. It takes about 1/1000 of the bench time, and so is kept in the cache."""
-    if runs_own_code(session.config):
+    if analysis_code(session.config):
         return {}
     facts = (
         code_version(),

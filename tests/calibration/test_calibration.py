@@ -15,7 +15,7 @@ from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration
 from labelm.optics.survey_fit import fit_model
 from labelm.procedures.calibration import procedure, write_bench_file
-from labelm.reports.bench_figures import settling_figure
+from labelm.reports.bench_sections import settling_figure
 from labelm.reports.session_page import session_headlines
 from labelm.twins import Light
 from labelm.twins.instruments import TwinSpectrometer

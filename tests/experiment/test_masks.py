@@ -18,7 +18,8 @@ from labelm.machine import Machine, Problem, evaluate, mask_encodings, scores_of
 from labelm.optics import NODES
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables
-from labelm.session import flatten, layout
+from labelm.session import layout
+from labelm.session.records import flatten
 from labelm.studies.estimator import CombTransformer
 from labelm.studies.judge import Judge
 from labelm.studies.scan import run_scan

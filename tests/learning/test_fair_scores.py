@@ -11,11 +11,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from labelm.learning import Goal, Split, baseline, baseline_names, fit_ridge, repartition, score, train
+from labelm.learning import Goal, Split, baseline, baseline_names, fit_ridge, score, train
 from labelm.learning.baselines import most_rows
 from labelm.learning.dependence import Dependence
 from labelm.learning.ridge import RIDGE_GRID
-from labelm.learning.splits import folds
+from labelm.learning.splits import folds, repartition
 from labelm.wording import caveat_text
 from made_up import smooth, task_of
 
@@ -174,4 +174,4 @@ def test_a_regressions_headline_says_whether_it_beats_the_mean(rng, error, cavea
     target = rng.normal(size=40)
     predicted = target + error * target.std() * rng.choice([-1, 1], 40)
     found = score(Goal("regression", spread=target.std()), target, [np.arange(40)], [predicted])
-    assert caveat_text(found.as_result(())).removesuffix(" the target's mean") == caveat
+    assert caveat_text(found).removesuffix(" the target's mean") == caveat

@@ -11,11 +11,10 @@ import labelm
 from labelm.config import Config
 from labelm.learning import Goal
 from labelm.learning.dependence import INDEPENDENT, Dependence
-from labelm.learning.differences import Difference, paired_difference
-from labelm.learning.verdict import verdict
+from labelm.learning.differences import paired_difference, verdict
 from labelm.machine import Machine, Problem
 from labelm.machine.controls import control, no_mixing, no_mixing_is_new
-from labelm.results import Result
+from labelm.results import Result, Versus
 from labelm.session import Session, layout
 from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
@@ -39,7 +38,7 @@ def test_rows_that_both_get_wrong_add_no_doubt_and_rows_that_agree_leave_some():
     target = np.zeros(200)
     alone = difference(TWO, target, wrong_at([]), wrong_at(range(12)))
     shared = difference(TWO, target, wrong_at(range(100, 160)), wrong_at([*range(12), *range(100, 160)]))
-    assert alone.mean == pytest.approx(0.06) and alone.is_better
+    assert alone.difference == pytest.approx(0.06) and alone.lead("accuracy") == 1
     assert shared.interval == pytest.approx(alone.interval)
     # Bonett and Price's formula, for 12 rows won and none lost.
     won, lost = 13 / 202, 1 / 202
@@ -53,7 +52,7 @@ def test_neither_repartitions_nor_copies_narrow_the_difference():
     target, other = np.zeros(200), wrong_at(range(20))
     once = difference(TWO, target, target, other)
     assert difference(TWO, target, target, other, times=30).interval == pytest.approx(once.interval)
-    assert not difference(TWO, target, target, other, Dependence(np.arange(200) // 20)).is_better
+    assert difference(TWO, target, target, other, Dependence(np.arange(200) // 20)).lead("accuracy") == 0
 
 
 @pytest.mark.parametrize("spreads", [(1, 1), (0.3, 1)])
@@ -163,18 +162,18 @@ def test_phases_alone_leave_the_control_only_the_commonest_class(rule):
     assert not no_mixing_is_new(machine, problem, encoder)
 
 
-BETTER = Difference(0.1, (0.05, 0.15), is_better=True, is_worse=False)
-LEVEL = Difference(0.0, (-0.05, 0.05), is_better=False, is_worse=False)
-WORSE = Difference(-0.1, (-0.15, -0.05), is_better=False, is_worse=True)
+BETTER = Versus(difference=0.1, interval=(0.05, 0.15))
+LEVEL = Versus(difference=0.0, interval=(-0.05, 0.05))
+WORSE = Versus(difference=-0.1, interval=(-0.15, -0.05))
 
 
 @pytest.mark.parametrize("linear", [BETTER, LEVEL, WORSE])
 @pytest.mark.parametrize("unmixed", [BETTER, LEVEL, WORSE])
 def test_a_plain_win_takes_both_differences_and_own_code_is_never_called_light(linear, unmixed):
     differences = {"linear": linear, "no_mixing": unmixed}
-    is_plain_win = "beats the best linear rule on" in verdict(differences, speaks_of_light=True)
-    assert is_plain_win == (linear.is_better and unmixed.is_better)
-    assert "light" not in verdict(differences, speaks_of_light=False)
+    is_plain_win = "beats the best linear rule on" in verdict(differences, "accuracy", speaks_of_light=True)
+    assert is_plain_win == (linear is BETTER and unmixed is BETTER)
+    assert "light" not in verdict(differences, "accuracy", speaks_of_light=False)
 
 
 @pytest.mark.parametrize(("metric", "gain"), [("accuracy", 0.1), ("nrmse", -0.1)])

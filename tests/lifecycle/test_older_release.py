@@ -1,7 +1,7 @@
 """A replay of a file in which an older release found other figures than today's analysis does."""
 
 import json
-from dataclasses import replace
+from importlib import import_module
 
 import h5py
 import pytest
@@ -22,7 +22,7 @@ def old(cli):
 @pytest.fixture
 def change_the_analysis(monkeypatch):
     def other_score(*arguments):
-        return replace(score(*arguments), mean=0.123)
+        return score(*arguments).changed(mean=0.123)
 
     return lambda: monkeypatch.setattr("labelm.machine.scoring.score_predictions", other_score)
 
@@ -43,7 +43,7 @@ def test_both_figures_are_shown_and_it_is_no_failure(cli, old, change_the_analys
 
 def test_a_stored_capacity_is_shown_too(cli, monkeypatch):
     stored = Session.read(unpacked(3, "capacity")).summary.capacity
-    monkeypatch.setattr("labelm.lifecycle.comparison._arrays_agree", lambda *_: False)
+    monkeypatch.setattr(import_module("labelm.lifecycle.replay"), "_arrays_agree", lambda *_: False)
     shown = cli("replay", "capacity.h5")
     assert shown.status == 0
     assert f"capacity: {stored.total:.1f}" in shown.out.partition("stored other results")[2]

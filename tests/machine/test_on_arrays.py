@@ -26,7 +26,7 @@ def test_a_score_counts_the_wrong_test_rows_of_each_repartition():
     rivals = baselines(Machine.of(CONFIG), PROBLEM, 2, [], known)
     scored = score(checked_outputs("mine", guesses, PROBLEM), PROBLEM, rivals)
     assert scored.by_repartition == pytest.approx([1, 1 - 9 / 45])
-    assert scored.differences["linear"].mean == pytest.approx(0.9 - scored.same_rows["linear"].mean())
+    assert scored.result.versus_linear.difference == pytest.approx(0.9 - scored.same_rows["linear"].mean())
     assert baselines(Machine.of(CONFIG), PROBLEM, 1, [], known).predicted["svm"] is rivals.predicted["svm"]
 
 
@@ -38,7 +38,7 @@ def test_a_test_row_without_an_output_is_refused_unless_its_reading_may_be_missi
         checked_outputs("mine", [outputs], PROBLEM)
     rivals = baselines(Machine.of(CONFIG), PROBLEM, 1, [], {})
     scored = score(checked_outputs("mine", [outputs], PROBLEM, may_lack_rows=True), PROBLEM, rivals)
-    assert scored.score.test_rows == 44
+    assert scored.result.test_rows == 44
 
 
 def test_a_rule_that_gives_nan_for_a_row_that_was_read_is_refused():

@@ -11,7 +11,7 @@ from labelm.code_version import code_version
 from labelm.config import Config, override, to_yaml
 from labelm.config.public import all_settings
 from labelm.reports.curve_sections import curve_blocks
-from labelm.reports.model_figures import measured_and_modelled
+from labelm.reports.line_figures import measured_and_modelled
 from labelm.reports.panel_figures import BOUND_MARKER, Source, panels_figure
 from labelm.reports.panels import Point, Scanned, arrange, panels_of
 from labelm.reports.scan_figures import scan_figure

@@ -10,7 +10,7 @@ from labelm.experiment.design.model_check import (
 )
 from labelm.experiment.design.notes import feature_power
 from labelm.experiment.design.setup import order_stream, set_up
-from labelm.machine.setup import Setup
+from labelm.machine.machine import Setup
 
 __all__ = [
     "CLOSE_MISFIT",

@@ -17,8 +17,8 @@ from labelm.experiment.design.setup import order_stream
 from labelm.learning import Goal
 from labelm.learning.selection import quadratic_terms, spanning_rows
 from labelm.machine import Encoder, Machine, Problem
+from labelm.machine.machine import Setup
 from labelm.machine.paper_encoding import PROBE_CHECKS
-from labelm.machine.setup import Setup
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
 from labelm.results import MaskSizes

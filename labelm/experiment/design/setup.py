@@ -5,8 +5,8 @@ import numpy as np
 from labelm.acquisition import Station
 from labelm.learning import Repartitions
 from labelm.machine import Machine, Problem
+from labelm.machine.machine import Setup
 from labelm.machine.problem import draw_repartitions, make_goal, make_split
-from labelm.machine.setup import Setup
 from labelm.session import layout
 
 _ORDER_STREAM = 4

@@ -4,8 +4,7 @@ from labelm.experiment.hidden_layer.layer import HiddenLayer, measure_fields
 from labelm.experiment.hidden_layer.nodes import NodeReader, modelled_at
 from labelm.experiment.hidden_layer.probes import final_verdict
 from labelm.experiment.hidden_layer.task_layer import measure_task
-from labelm.experiment.hidden_layer.trainer import Trainer
-from labelm.experiment.hidden_layer.training import digital_outputs, train, trainer_for
+from labelm.experiment.hidden_layer.trainer import Trainer, digital_outputs, train, trainer_for
 
 __all__ = [
     "HiddenLayer",
