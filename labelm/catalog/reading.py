@@ -20,7 +20,7 @@ from labelm.session.headway import activity_text, headway, seconds_left, settle_
 from labelm.session.log import Doing
 from labelm.session.safety import danger_of
 from labelm.session.used_settings import used_settings
-from labelm.studies.scan_file import Scan, session_or_scan, settings_text
+from labelm.studies.scan_file import Scan, public_scan, session_or_scan, settings_text
 from labelm.wording import PHASE_PURPOSES, headlines, scores_text
 
 _KILLED = "The process ended without warning: it was killed, or the PC went down."
@@ -132,10 +132,10 @@ def _of_scan(scan: Scan, path: Path) -> Entry:
     if scan.best:
         mean = scan.mean[scan.best]
         best = Result(metric=scan.metric, mean=mean, interval=(mean, mean))
-        best_at = scan.settings_at(scan.best)
-        doubt = f"at {settings_text(best_at)}" + ("" if scan.capacity else ", picked by its test score")
+        place = settings_text(public_scan(scan).settings_at(scan.best))  # exported tables have the caveat
+        doubt = f"at {place}" + ("" if scan.capacity else ", picked by its test score")
         facts |= _scores(Findings(results={"best": best}), doubt)
-        facts["best_at"] = {full_key(key): value for key, value in best_at.items()}
+        facts["best_at"] = {full_key(key): value for key, value in scan.settings_at(scan.best).items()}
         del facts["results"]["best"]["interval"]
     return new_entry(
         path,
