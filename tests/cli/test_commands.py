@@ -118,7 +118,7 @@ def test_calibrate_writes_a_new_bench_file_and_a_figure_but_not_from_a_poor_fit(
     )
     assert Path(summary["figure"]).read_bytes().startswith(b"\x89PNG")
     assert cli("calibrate", "iris.yaml", "--write", "mine.yaml").status == 2
-    assert cli("calibrate", "iris.yaml", "--write", "poor.yaml", "--set", "model.m1=0").status == 1
+    assert cli("calibrate", "iris.yaml", "--write", "poor.yaml", "--set", "twin.m1=0").status == 1
     assert not Path("poor.yaml").exists()
 
 
