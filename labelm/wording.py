@@ -342,6 +342,10 @@ PHASE_PURPOSES = {
     "optical": "test rows through the optical weights",
     "optical constants": "training rows through the optical weights, to scale their outputs",
     "response": "measuring the readout filter's losses",
+    "model check": "comparing the bench with its model",
+    "repeated rows": "test rows a second time, to find the noise",
+    "proof": "a few training rows again, to see if the bench has changed",
+    "retraining": "training rows again, since the bench has changed",
     "references": "measuring the drift",
     "checks": "dark levels, noise and wiring",
 }

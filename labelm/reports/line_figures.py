@@ -80,7 +80,7 @@ def hidden_figure(session: Session) -> Figure:
     _draw_map(plot, lines, power_db, "viridis", (_FLOOR_DB, max(power_db.max(), -20)))
     figure.colorbar(plot.images[0], label="power (dB, full comb = 0)")
     order = f", sorted by {literal(task.target_names[0])}" if np.isfinite(task.target).all() else ""
-    plot.set(xlabel=line_label(session), ylabel=f"row{order}")
+    plot.set(xlabel=_first_lines_label(session), ylabel=f"row{order}")
     plot.set_title(f"{len(shown)} of {counted(len(rows), 'measured row')}")
     return figure
 
@@ -101,7 +101,7 @@ def draw_hidden_profile(plot: Axes, session: Session) -> None:
         spread = percent.std(axis=0)
         plot.plot(lines, mean, color=colour, marker=marker, label=literal(name, 14))
         plot.fill_between(lines, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, lw=0)
-    plot.set(xlabel=line_label(session), ylabel="power (% of the full comb)", xlim=_extent(lines))
+    plot.set(xlabel=_first_lines_label(session), ylabel="power (% of the full comb)", xlim=_extent(lines))
     plot.set_ylim(bottom=0)
     legend_on_top(plot)
 
@@ -151,7 +151,7 @@ def weights_figure(session: Session) -> Figure:
             ticks = evenly(len(labels), _MOST_TICKS)
             plot.set_yticks(ticks, [literal(labels[tick], 16) for tick in ticks])
         plot.set_title(title)
-    plots[-1].set(xlabel=line_label(session), xlim=_extent(lines))
+    plots[-1].set(xlabel=_first_lines_label(session), xlim=_extent(lines))
     if as_bars and len(names) > 1:
         legend_below(figure, title="output")
     return figure
@@ -170,6 +170,10 @@ def line_label(session: Session) -> str:
 def _first_lines(session: Session) -> Ints:
     """Returns the lines of the first mask, whose columns come first."""
     return np.asarray(session.get(layout.HIDDEN_LINES)[session.get(layout.HIDDEN_MASKS) == 0])
+
+
+def _first_lines_label(session: Session) -> str:
+    return line_label(session) + (", first mask" if session.get(layout.HIDDEN_MASKS).any() else "")
 
 
 def _extent(lines: Ints) -> tuple[float, float]:
@@ -214,7 +218,7 @@ def mask_figure(session: Session, encoder: Encoder, mask: int) -> Figure:
         image = plot.imshow(moves, "RdBu", aspect="auto", vmin=-largest, vmax=largest, extent=extent)
         figure.colorbar(image, aspect=14, pad=0.02)
         plot.set(title=title, xlabel="line k")
-        plot.set_yticks(ticks, [literal(names[tick], 14) for tick in ticks])
+        plot.set_yticks(ticks, [literal(names[tick], 28) for tick in ticks])
     for plot, (unit, values) in zip(plots[-len(written) :], written.items(), strict=True):
         low, middle, high = np.percentile(values, (5, 50, 95), axis=0)
         plot.fill_between(lines, low, high, alpha=0.25, lw=0, step="mid")
