@@ -63,7 +63,9 @@ class Aligner:
         model = self._runner.config.expected.parameters
         depths = Depths(model.m1, model.m2)
         while True:
-            self._measure_the_light()
+            self._light = self._mean(Setting(OPEN, Filter.passing(self._port)))  # sets the dark's precision
+            self._dark = self._mean(LightChecks.dark)
+            self._light -= self._dark
             self._is_held = held is Number.LIGHT
             while self._is_held:
                 yield Alignment(self._read(OPEN, 1.0))
@@ -79,12 +81,6 @@ class Aligner:
                 self._is_held = False
                 light = self._read(OPEN, 1.0)
             yield Alignment(light)
-
-    def _measure_the_light(self) -> None:
-        opened = self._mean(Setting(OPEN, Filter.passing(self._port)))
-        self._light = opened  # sets how finely the dark is read
-        self._dark = self._mean(LightChecks.dark)
-        self._light = opened - self._dark
 
     def _gauge(self) -> Gauge | None:
         """Puts both filters on the laser's lines, and measures what they do."""

@@ -104,9 +104,7 @@ def _of_the_depths(seen: Mapping[str, float], bench: BenchConfig) -> Iterator[Me
         knob = f"RF of the {modulator}"
         text = f"{name} is {depth:.2f} in place of {goal:.2f}"
         if depth < NO_DEPTH:
-            other = (
-                " If a Kerr fibre or the like mixes in its place, set model.m2: 0." if name == "m2" else ""
-            )
+            other = " If a Kerr fibre mixes in its place, set model.m2: 0." if name == "m2" else ""
             yield Mend(knob, f"{text}. Check that modulator's amplifier and cable.{other}", 1.0)
             continue
         more_db = 20 * math.log10(goal / depth)
@@ -123,7 +121,5 @@ def _of_the_depths(seen: Mapping[str, float], bench: BenchConfig) -> Iterator[Me
             remedy += ". If this depth is meant, a calibration adopts it"
         if more_db > 0 and name == "m1" and "weak_axis" not in seen:  # light on that axis looks the same
             knob = "polarisation, then RF"
-            remedy = (
-                f"Turn the polarisation until m1 is largest. What is then missing is RF, now {more_db:.1f} dB"
-            )
+            remedy = f"First turn the polarisation until m1 is largest. If that is not enough: {remedy}"
         yield Mend(knob, f"{text}. {remedy}.", 1 - 10 ** (-abs(more_db) / 10))

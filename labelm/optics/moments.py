@@ -28,6 +28,7 @@ _DIMMED = 0.2  # about what a parabola passes of the lines that count most
 _ASIDE = 10  # lines: further parabolas would add noise, and nearer ones would differ too little
 _MOST_LEAK = 0.22  # of a line's field, on each neighbour: at 0.25, a blur can no longer be cancelled
 _LEAST_CONTRAST = 0.1  # filters of 8 to 25 GHz give over 0.6, unless an amplifier evens it out
+_DARK = 0.03  # of a line's due: the widest filters still pass four times this
 _LEAST_SWING = 0.2  # rad²: what θ must do to the squared depth, or it is lost in the noise
 
 
@@ -110,9 +111,12 @@ class Gauge:
         # The swing, which is 2·m1·m2, gives rough depths. They are enough to find a bright line.
         summed, apart = (math.sqrt(max(both + sign * abs(swing), 0.0)) for sign in (1, -1))
         near_m2 = (summed - apart) / 2 if before.m1 > before.m2 else before.m2
-        line = self.strongest_line(math.sqrt(max(both - near_m2**2, 0.0)))
+        near_m1 = math.sqrt(max(both - near_m2**2, 0.0))
+        line = self.strongest_line(near_m1)
         line_light = self.line_light(read, line)
-        m2 = self.second_depth(read, line, line_light, near_m2) if line_light / light > 0 else 0.0
+        # If that line is dark, the two were taken for each other, as when the first modulator has no RF.
+        is_lit = line_light / light > _DARK * jv(line - round(self.centre), near_m1) ** 2
+        m2 = self.second_depth(read, line, line_light, near_m2) if is_lit else near_m1
         m1 = math.sqrt(max(both - m2**2, 0.0))
         is_felt = m1 * m2 > 0 and abs(swing) > max(m1 * m2, _LEAST_SWING, both / 20)  # noise gives less
         return Depths(m1, m2, float(np.angle(swing)) if is_felt else None)

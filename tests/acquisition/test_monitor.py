@@ -50,6 +50,16 @@ def test_an_analyser_whose_scale_is_off_and_an_inverting_photodiode_serve_too(se
     assert (depths.m1, depths.m2, abs(depths.theta_rad)) == pytest.approx((6, 2.18, 2), rel=0.04)
 
 
+@pytest.mark.parametrize(("m1", "m2"), [(0, 2.18), (2, 5)])
+def test_a_weak_first_modulator_is_not_taken_for_the_second(m1, m2):
+    with aligning({"twin.m1": m1, "twin.m2": m2}) as (results, light, _):
+        for now in islice(results, 2):
+            assert (now.depths.m1, now.depths.m2) == pytest.approx((m1, m2), abs=0.35)
+        light.turned = {"m1": 7.87}
+        *_, last = islice(results, 2)
+    assert (last.depths.m1, last.depths.m2) == pytest.approx((7.87, m2), rel=0.05)
+
+
 def test_what_cannot_be_measured_is_unknown_until_it_can():
     with aligning({"twin.m2": 0}) as (results, light, _):
         light.laser_on = False
