@@ -204,10 +204,6 @@ class Encoding(ABC):
             return task.feature_names
         return tuple(f"component {number + 1}" for number in range(count))
 
-    def digital_parameters(self, task: Task, model: Model) -> int | None:
-        """Returns how many numbers the computer's map before the optics has, if it has a known one."""
-        return None
-
     def sizes(self, encoder: Encoder, problem: Problem, nodes: Ints) -> MaskSizes | None:
         """Returns what a summary or a plan says of the computer's work before the optics, if it does any."""
         if encoder.feature_lines is not None:

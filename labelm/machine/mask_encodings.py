@@ -13,7 +13,6 @@ from labelm.machine.kept_weights import KeptWeights
 from labelm.machine.problem import Problem
 from labelm.machine.rules import Rule
 from labelm.optics import Fields, Masks, Model, NodeTransfer
-from labelm.optics.masks import written_lines
 from labelm.tasks import Task
 from labelm.wording import counted
 
@@ -139,15 +138,6 @@ class RandomMasks(Encoding):
     ) -> Encoder:
         """Returns the draft, since random masks are not trained."""
         return self.draft(problem, model)
-
-    def digital_parameters(self, task: Task, model: Model) -> int:
-        """Returns the `digital_parameters` that fitting will give."""
-        features = int(task.features.shape[1])
-        components = self.components(task)
-        amplitudes = 1 if self.learns else 0
-        on_a_line = (components or features) + 1 + amplitudes
-        lines = self.config.encoding.masks * len(written_lines(model))
-        return features * (components or 0) + on_a_line * lines
 
 
 class TrainedMasks(RandomMasks):

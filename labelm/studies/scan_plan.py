@@ -13,8 +13,10 @@ from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
 from labelm.learning import baseline_names
 from labelm.learning.baselines import most_rows
-from labelm.machine import Machine, Problem
-from labelm.optics import LINES, MODULATORS, PARAMETERS, Model
+from labelm.machine import Encoder, Machine, Problem
+from labelm.machine.mask_encodings import RandomMasks
+from labelm.optics import LINES, MODULATORS, NODES, PARAMETERS, Model
+from labelm.optics.masks import written_lines
 from labelm.optics.parameters import with_values
 from labelm.optics.survey import uneven_input
 from labelm.studies.scan_file import settings_text
@@ -109,6 +111,7 @@ class _Points:
         self.metrics: set[str] = set()
         self.writes_phase = False
         """Whether any encoding so far may write phase on the input filter."""
+        self.untrained_masks: dict[object, Encoder] = {}
         self._load = load
         self._flaws = flaws
 
@@ -121,6 +124,11 @@ class _Points:
         if key not in self.machines:
             self.machines[key] = self._checked_machine(config, model)
         machine, group = self.machines[key]
+        if isinstance(machine.encoding, RandomMasks):  # their sizes follow the comb's width
+            size = (machine, len(written_lines(replace(model))))
+            if size not in self.untrained_masks:
+                problem = Problem.of(config, self._load(config.task, config.seed), 1)
+                self.untrained_masks[size] = machine.encoding.fit(problem, 0, replace(model), NODES, 0.0)
         trial_class = CapacityTrial if config.task.is_capacity else Trial
         group.trials.append(trial_class(number, machine.config, model))
 
@@ -205,7 +213,7 @@ def _plan_scan(config: Config, axes: Axes, code: Sources) -> ScanPlan:
     on_splits = dict.fromkeys(note for group in groups for note in group.notes)
     notes = (
         *_notes(load(at.task, at.seed), flaws),
-        *_mask_notes(groups, load),
+        *_mask_notes(list(points.untrained_masks.values())),
         *list(on_splits)[:_MOST_SPLIT_NOTES],
     )
     return ScanPlan(config, axes, metrics.pop(), groups, load, notes, code)
@@ -239,18 +247,13 @@ def _is_felt(name: str, bench: BenchConfig, flaws: list[str], with_phase: bool) 
     return False
 
 
-def _mask_notes(groups: list[Group], load: Callable[[TaskConfig, int], Task]) -> list[str]:
-    counts = []
-    for group in groups:
-        task = load(group.config.task, group.config.seed)
-        for trial in group.trials:
-            count = trial.machine.encoding.digital_parameters(task, replace(trial.model))
-            if count is not None:
-                counts.append(count)
+def _mask_notes(encoders: list[Encoder]) -> list[str]:
+    counts = [each.digital_sizes["digital_parameters"] for each in encoders]
     if not counts:
         return []
     span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
-    return [f"With masks, the computer sets the lines' phases by a linear map: {span} digital parameters."]
+    before = f"With masks, the computer sets the lines' phases by a linear map: {span} digital parameters."
+    return [before, *dict.fromkeys(each.digital_last_step for each in encoders if each.digital_last_step)]
 
 
 def _notes(task: Task, flaws: list[str]) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from labelm.machine import Machine, Problem, Simulation, TrainingSet, evaluate, 
 from labelm.optics import NODES
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables
+from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task
 from labelm.twins import Light
 
@@ -43,6 +44,12 @@ def settings(tmp_path_factory):
         "readout.modes": "optical",
         "readout.settles": 2,
     }
+
+
+def test_a_scan_tells_of_the_last_step_too(settings):
+    config = load_config({"task": {"file": settings["task.file"]}}, settings)
+    notes = " ".join(plan_scan(config, {"encoding.masks": [1, 2]}).notes)
+    assert "last step is digital" in notes and "30 parameters" in notes and "54 parameters" in notes
 
 
 def on_arrays(settings, **model):

@@ -81,7 +81,8 @@ def fitted_to_xor(method, model):
     config = Config.model_construct(encoding=EncodingConfig(method=method, masks=2))
     encoding = Machine.of(config).encoding
     encoder = encoding.fit(problem, 0, model, NODES, effort=0.1)
-    assert encoder.digital_sizes["digital_parameters"] == encoding.digital_parameters(task, model)
+    on_a_line = {"random": 3, "trained": 4}[method]  # two features, a constant, and a trained attenuation
+    assert encoder.digital_sizes["digital_parameters"] == on_a_line * 2 * len(encoder.masks.lines)
     return encoder, features[~is_training], target[~is_training]
 
 
