@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -51,6 +50,7 @@ class Judge:
         self._progress = progress
         self._losses: dict[str, Floats] = {}
         self._judged = 0
+        self.refusal = ""
 
     def ranked(self, candidates: Sequence[Changes]) -> list[Changes]:
         """Returns the candidates, the best first. Of two that are as good, the earlier comes first."""
@@ -76,15 +76,15 @@ class Judge:
 
     def loss(self, changes: Changes) -> Floats:
         """Returns each row's loss when it is held out: infinite for settings that a run would refuse."""
-        refused = np.full(len(self.seen.target), np.inf)
-        with suppress(InputError):
+        try:
             config = override(self.config, changes)
             key = config.model_dump_json()
             if key not in self._losses:
-                self._losses[key] = refused
                 self._losses[key] = self._cross_validate(config)
-            return self._losses[key]
-        return refused
+        except InputError as error:
+            self.refusal = str(error)
+            return np.full(len(self.seen.target), np.inf)
+        return self._losses[key]
 
     def _cross_validate(self, config: Config) -> Floats:
         machine = Machine.of(config)
@@ -92,6 +92,8 @@ class Judge:
         problem = self._one_deal if machine.encoding.learns else self._all_deals
         target = self.seen.target
         loss = np.zeros(len(target))
-        for tested in evaluate(machine, problem, twin_simulation(config), _TRAINED_EFFORT):
+        for tested in evaluate(
+            machine, problem, twin_simulation(machine.config_with_defaults), _TRAINED_EFFORT
+        ):
             loss[tested.rows] += self.goal.loss(tested.predicted, target[tested.rows])
         return np.asarray(loss * self.goal.row_weights(target) / problem.repartitions.is_test.sum(axis=0))

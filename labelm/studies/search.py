@@ -2,20 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import get_args
 
 import numpy as np
 
 from labelm.config import BenchConfig, Config, override
-from labelm.learning import Goal
+from labelm.config.loading import LEVEL
 from labelm.learning.rules import rules_for
 from labelm.machine import Machine
 from labelm.machine.rules import BuiltInRule
 from labelm.optics import Placement, Scale
 from labelm.studies.judge import MARGIN, Changes, Judge
 
-LEVEL = "bench.rf.power_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
 _TRAINED_STEP_DB = 3.0  # every level takes a training for each fold
@@ -26,7 +25,9 @@ _ROUNDS = 2  # a later stage may change which choice of an earlier one is best
 _ORDER_STREAM = 11
 
 
-def search(judge: Judge, start: Changes, fixed: Collection[str], fits: Callable[[Changes], bool]) -> Changes:
+def search(
+    judge: Judge, start: Changes, fixed: Collection[str], fits: Callable[[Changes], bool] = lambda _: True
+) -> Changes:
     """Returns `start` with the further changes that score best, one kind of setting at a time.
 
     The `fixed` keys are left alone, and a change is taken only if the config still `fits` with it.
@@ -34,12 +35,13 @@ def search(judge: Judge, start: Changes, fixed: Collection[str], fits: Callable[
     config = override(judge.config, start)
     machine = Machine.of(config)
     is_slow = machine.encoding.learns
-    stages = [_levels(config.bench, _TRAINED_STEP_DB if is_slow else _LEVEL_STEP_DB)]
+    levels_dbm = rf_levels_dbm(config.bench, _TRAINED_STEP_DB if is_slow else _LEVEL_STEP_DB)
+    stages = [[{LEVEL: level} | config.bench.model_level for level in levels_dbm]]
     unused = machine.encoding.unused_keys
     if "encoding.repeat" not in unused:
         stages = [_encodings(), *stages, _orders(config, len(machine.encoding.input_names(judge.seen)))]
     if "training.rule" not in unused and isinstance(machine.rule, BuiltInRule):
-        stages = [_rules(judge.goal), *stages]
+        stages = [[{"training.rule": rule} for rule in rules_for(judge.goal)], *stages]
     margin = _TRAINED_MARGIN if is_slow else MARGIN
     best = start
     for stage in stages * (1 if is_slow else _ROUNDS):
@@ -63,10 +65,6 @@ def rf_levels_dbm(bench: BenchConfig, step_db: float = _LEVEL_STEP_DB) -> list[f
     return sorted(levels, key=lambda level: (abs(level - present), level))
 
 
-def _rules(goal: Goal) -> list[Changes]:
-    return [{"training.rule": rule} for rule in rules_for(goal)]
-
-
 def _encodings() -> list[Changes]:
     return [
         {"encoding.repeat": repeat, "encoding.scale": scale, "encoding.placement": placement}
@@ -75,15 +73,11 @@ def _encodings() -> list[Changes]:
     ]
 
 
-def _levels(bench: BenchConfig, step_db: float) -> list[Changes]:
-    return [{LEVEL: level} | bench.model_level for level in rf_levels_dbm(bench, step_db)]
-
-
 def _orders(config: Config, features: int) -> list[Changes]:
     """Every order of up to four features. Of more: the table's, its reverse, and random ones."""
     positions = np.arange(features) + 1
     rng = np.random.default_rng([config.seed, _ORDER_STREAM])
-    orders: Iterator[object] = itertools.permutations(positions)
-    if math.factorial(len(positions)) > _ORDERS:
-        orders = iter([positions, positions[::-1], *(rng.permutation(positions) for _ in range(_ORDERS - 2))])
-    return [{"encoding.order": np.array(order).tolist()} for order in orders]
+    orders = [positions, positions[::-1], *(rng.permutation(positions) for _ in range(_ORDERS - 2))]
+    if math.factorial(features) <= _ORDERS:
+        orders = list(np.array(list(itertools.permutations(positions))))
+    return [{"encoding.order": order.tolist()} for order in orders]

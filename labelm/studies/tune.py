@@ -1,21 +1,20 @@
 """Tuning: search on the training rows, score once on the test rows, and write the config."""
 
+import math
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from labelm.acquisition import Observer
 from labelm.config import Config, Overrides, load_config, parse_overrides, write_yaml
 from labelm.config.code import file_of, named_code
-from labelm.config.loading import TASK_FILES
+from labelm.config.loading import LEVEL, TASK_FILES, dotted
 from labelm.config.own_modules import loading_afresh
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
@@ -28,11 +27,13 @@ from labelm.studies.budget import Budget, Choice
 from labelm.studies.judge import Changes, Judge, Progress
 from labelm.studies.scan_file import settings_text
 from labelm.studies.scan_plan import refuse_own_procedure
-from labelm.studies.search import LEVEL, search
+from labelm.studies.search import search
 from labelm.tables import load_task
 from labelm.tasks import Task
 
 _ONE_REPARTITION = {"training.repartitions": 1, "readout.optical_repartitions": 1}
+_MOST_SEARCHED_ROWS = 3000  # bounds the wait. They tell two machines apart to about half a point
+_SAMPLE_STREAM = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,36 +64,46 @@ def tune(
     """
     refuse_unless_new("--write", new_path)
     given = parse_overrides(overrides)
-    fixed = {LEVEL if key == "rf_level_dbm" else key for key in _leaves(given)}
+    fixed = {LEVEL if key == "rf_level_dbm" else key for key in dotted(given)}
     settings = given | _ONE_REPARTITION
     original = load_config(path, settings)
     if original.task.is_capacity:
         raise InputError(f"{path}: `tune` improves a task's score. To compare capacities, use `labelm scan`.")
     refuse_own_procedure(original, "tune")
+    notes = []
     with loading_afresh(), threadpool_limits(1):
-        budget = None if budget_s is None else Budget.of(original, budget_s, fixed)
-        config = budget.config if budget else original
-        task = budget.task if budget else load_task(config.task, config.seed)
-        problem = Problem.of(config, task, count=1)
-        split = problem.repartitions.split
-        training = problem.repartitions[0].training
-        seen = task.take(training)
-        judge = Judge(config, seen, split.together(training), progress)
-        if budget:
-            choices = budget.best_choices(judge)
-            found = choices[0].changes
-        else:
+        task = load_task(original.task, original.seed)
+        if budget_s is None:
+            config = original
+            problem = Problem.of(config, task, count=1)
             make_design(Machine.of(config), problem)  # to refuse at once what a run would
+            judge = _judge(config, problem, progress)
             choices = []
-            found = search(judge, {}, fixed, fits=lambda changes: True)
-    changes = _real_changes(original, found)
-    choices = [replace(each, changes=_real_changes(original, each.changes)) for each in choices]
+            changes = _real_changes(original, search(judge, {}, fixed))
+        else:
+            whole = Budget(original, task, budget_s, fixed)
+            budget, fewer_rows = whole.with_rows_that_fit()
+            config = budget.config
+            problem = budget.problem
+            judge = _judge(config, problem, progress)
+            choices = [
+                replace(each, changes=_real_changes(original, fewer_rows | each.changes))
+                for each in budget.best_choices(judge)
+            ]
+            changes = choices[0].changes
+            if fewer_rows:
+                notes.append(
+                    f"No machine can test all {whole.test_rows:,} test rows in time, so {budget.test_rows:,} "
+                    "are tested. The confidence interval is about "
+                    f"{math.sqrt(whole.test_rows / budget.test_rows):.1f} times as wide."
+                )
 
-    record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": fingerprint(seen.features)}
-    notes = [*split.notes, *(budget.notes if budget else []), *_notes(config, changes)]
+    training_rows = fingerprint(problem.task.features[problem.repartitions[0].training])
+    record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": training_rows}
+    notes = [*problem.repartitions.split.notes, *notes, *_notes(config, changes)]
     if any(given.get(key, 1) != 1 for key in _ONE_REPARTITION):
         notes.append("The new config has one repartition, since the search saw the others' test rows.")
-    if config.training.tuned_on not in (None, record["training.tuned_on"]):
+    if config.training.tuned_on not in (None, training_rows):
         # The earlier fingerprint stays, so that a run goes on saying that its test rows may have been seen.
         del record["training.tuned_on"]
         notes.append(
@@ -101,8 +112,8 @@ def tune(
     own = {"rf_level_dbm" if key == LEVEL else key: value for key, value in changes.items()}
     settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
     tuned = load_config(path, settings)
-    after = _dry_run(tuned, task)
-    before = None if budget else _dry_run(config, task)
+    after = _dry_run(tuned, problem.task)
+    before = None if choices else _dry_run(config, task)
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
         "The search saw the training rows of the first repartition, so only its test rows give a fair score.",
@@ -110,22 +121,21 @@ def tune(
     ]
     write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
     notes = list(dict.fromkeys([*notes, *after.notes]))
-    return Tuning(changes, len(seen.target), after, before, choices, notes)
+    return Tuning(changes, len(judge.seen.target), after, before, choices, notes)
 
 
-def _leaves(settings: Mapping[str, object]) -> Iterator[str]:
-    """Yields the dotted keys, also of a block that was given whole."""
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from (f"{key}.{inner}" for inner in _leaves(value))
-        else:
-            yield key
+def _judge(config: Config, problem: Problem, progress: Progress) -> Judge:
+    """Returns a judge that knows the training rows alone, and of a long table only a sample of those."""
+    training = problem.repartitions[0].training
+    rng = np.random.default_rng([config.seed, _SAMPLE_STREAM])
+    rows = np.sort(rng.permutation(training)[:_MOST_SEARCHED_ROWS])
+    return Judge(config, problem.task.take(rows), problem.repartitions.split.together(rows), progress)
 
 
 def _real_changes(config: Config, changes: Changes) -> Changes:
     """Without the settings that the config has already."""
-    known = config.model_dump(mode="json")
-    kept = {key: value for key, value in changes.items() if reduce(getitem, key.split("."), known) != value}
+    known = dotted(config.model_dump(mode="json"))
+    kept = {key: value for key, value in changes.items() if known[key] != value}
     return {key: value for key, value in kept.items() if LEVEL in kept or not key.startswith("bench.")}
 
 

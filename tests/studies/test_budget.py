@@ -10,8 +10,11 @@ from labelm.learning import repartition
 from labelm.lifecycle import plan_config
 from labelm.studies import budget
 from labelm.studies.budget import Budget, seconds_of
+from labelm.studies.judge import Judge
+from labelm.tables import load_task
 
 ROWS = 200
+IN_LIGHT = {"encoding.method": "trained", "readout.modes": "optical"}
 REAL = {
     "rf": {"driver": "manual", "power_dbm": -5, "max_power_dbm": 0},
     "input_filter": {"driver": "lab:Input"},
@@ -39,6 +42,11 @@ def waves(config):
         return config(task=task, training={"split": "random", "repartitions": 1}, **blocks)
 
     return write
+
+
+def budget_for(path, seconds, fixed):
+    config = load_config(path, fixed)
+    return Budget(config, load_task(config.task, config.seed), seconds, fixed)
 
 
 @pytest.mark.parametrize(("text", "minutes"), [("1h", 60), ("40min", 40), ("1.5 H", 90), ("1h 30min", 90)])
@@ -82,16 +90,49 @@ def test_what_the_user_has_fixed_stays(waves, command):
     assert printed.count("the paper's machine") == 1 and "SIMULATED" in printed
 
 
-def test_fewer_rows_are_tested_only_if_nothing_fits_and_the_others_train(waves):
-    config = load_config(waves(), {"encoding.method": "trained", "readout.modes": "optical"})
-    fixed = {"encoding.method", "readout.modes"}
-    needed_s = plan_config(config).cost.longest_seconds
-    assert Budget.of(config, needed_s, fixed).fewer_rows == {}
-    short = Budget.of(config, needed_s - 5, fixed)
-    assert 0.7 < short.config.training.train_fraction < 0.9 and len(short.task.target) == ROWS
-    assert "interval" in short.notes[0]
-    with pytest.raises(InputError, match="no run fits into 30 s"):
-        Budget.of(config, 30, fixed)
+def test_fewer_rows_are_tested_only_if_nothing_fits_and_the_others_train(waves, monkeypatch):
+    needed_s = plan_config(load_config(waves(), IN_LIGHT)).cost.longest_seconds
+    assert budget_for(waves(), needed_s, IN_LIGHT).with_rows_that_fit()[1] == {}
+    short, changes = budget_for(waves(), needed_s - 5, IN_LIGHT).with_rows_that_fit()
+    assert 0.7 < changes["training.train_fraction"] < 0.9 and len(short.problem.task.target) == ROWS
+    with pytest.raises(InputError, match="no run fits into 0 s"):
+        budget_for(waves(), 0, IN_LIGHT).with_rows_that_fit()
+    monkeypatch.setattr(budget, "_MOST_ROWS", ROWS - 10)
+    assert budget_for(waves(), needed_s - 5, IN_LIGHT).with_rows_that_fit()[1]["task.rows"] == ROWS - 10
+
+
+def test_rows_are_sampled_if_more_training_rows_would_cost_time(waves, command):
+    fixed = ["training.acquire=all", "encoding.order=[1,2]", "readout.modes=digital", "rf.power_dbm=-5"]
+    found = command("tune", waves(), "--budget", "15min", "--json", *(f"--set={each}" for each in fixed))
+    assert found["changes"]["task.rows"] < ROWS and "training.train_fraction" not in found["changes"]
+    assert any("interval" in note for note in found["notes"])
+
+
+def test_rows_are_sampled_if_few_groups_would_be_left_to_test(config):
+    x = np.random.default_rng(0).random((ROWS, 2))
+    table = lab.write_table(Path("t.csv"), np.column_stack([x, np.arange(ROWS) % 4]), x.sum(axis=1))
+    path = config(task={"file": table, "group": 3}, training={"repartitions": 1})
+    needed_s = plan_config(load_config(path, IN_LIGHT)).cost.longest_seconds
+    assert list(budget_for(path, needed_s - 5, IN_LIGHT).with_rows_that_fit()[1]) == ["task.rows"]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "methods"),
+    [
+        ({"training.rule": "lda"}, ["paper", "random"]),
+        ({"training.acquire": "all"}, ["paper", "random"]),
+        ({"encoding.repeat": 2}, ["paper"]),
+    ],
+)
+def test_no_encoding_is_tried_that_would_ignore_a_fixed_key(waves, fixed, methods):
+    assert budget_for(waves(), 3600, fixed)._methods() == methods
+
+
+def test_a_machine_that_cannot_be_judged_is_not_chosen(waves):
+    short = budget_for(waves(), 3600, IN_LIGHT | {"task.components": 2})
+    judge = Judge(short.config, short.problem.task.take(np.arange(2)), None, lambda *_: None)
+    with pytest.raises(InputError, match=r"task\.components"):
+        short.best_choices(judge)
 
 
 def test_an_uncalibrated_bench_gets_no_machine_that_it_would_refuse(waves, command):

@@ -38,7 +38,7 @@ def table():
 @pytest.fixture
 def finding(monkeypatch):
     """Put these changes in the search's place."""
-    return lambda changes: monkeypatch.setattr(tuning, "search", lambda *_, fits: changes)
+    return lambda changes: monkeypatch.setattr(tuning, "search", lambda *_: changes)
 
 
 def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_reported(config, command, table):
@@ -73,6 +73,17 @@ def test_the_test_rows_have_no_say_in_the_search(config, command, table):
     second = command("tune", path, "--write", "second.yaml", "--json")
     assert first["changes"] and Path("first.yaml").read_bytes() == Path("second.yaml").read_bytes()
     assert second["results"]["digital"]["mean"] > 5 * first["results"]["digital"]["mean"]
+
+
+def test_a_long_table_is_searched_on_a_sample_of_its_training_rows(
+    config, command, table, finding, monkeypatch
+):
+    monkeypatch.setattr(tuning, "_MOST_SEARCHED_ROWS", 20)
+    table()
+    finding({})
+    found = command("tune", config(**SMALL), "--json")
+    assert found["searched_rows"] == 20
+    assert any("saw no test row" in note for note in found["notes"])
 
 
 @pytest.mark.parametrize(("limit", "highest"), [(None, -5), (-5, -5), (-3.3, -3.3), (20, 1)])
