@@ -47,7 +47,7 @@ def command(
     with inspecting(loaded, Warnings(), dry_run=dry_run) as inspection:
         inspection.instruments.check_suits(loaded.bench)
         if align:
-            say("Gauging the filters, for about ten settles. Leave the knobs alone until then.", to=stderr)
+            say("The first numbers take fifteen settles. Turn the knobs only once they show.", to=stderr)
             frames = alignment_frames(inspection, inspection.align(port or ports[0], hold), hold)
         else:
             readings = inspection.sweep() if sweep else inspection.monitor(port or ports[0], line)

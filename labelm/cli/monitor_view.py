@@ -23,6 +23,7 @@ _NO_DEPTHS = (
     "No depths: there is no steady light that follows the readout filter. Check the laser, the fibres, "
     "the port, and that the photodiode does not clip."
 )
+_POLARISATION = "Turn the polarisation until m1 is largest, whatever the model has. --hold m1 follows it."
 _KEYS = {Number.M1: "m1", Number.M2: "m2", Number.THETA: "theta_rad", Number.LIGHT: "light"}
 _BEST_OF = 5  # the best so far is a median of so many readings, so that no spike sets it
 _SIGNS = "0123456789.-+e?"
@@ -88,10 +89,7 @@ def alignment_frames(
     unit = inspection.instruments.reading_unit if bench.has_photodiodes else "W"
     wanted = wanted_depths(bench)
     wanted_rad = size_of(wanted.theta_rad)
-    goal = plain(
-        f"The model has m1 {wanted.m1:.2f}, m2 {wanted.m2:.2f} and |θ| {wanted_rad:.2f} rad.\n"
-        "The polarisation is right when m1 is largest: --hold m1 follows that knob."
-    )
+    goal = plain(f"The model has m1 {wanted.m1:.2f}, m2 {wanted.m2:.2f} and |θ| {wanted_rad:.2f} rad.")
     latest: deque[float] = deque(maxlen=_BEST_OF)
     best: float | None = None
 
@@ -104,7 +102,7 @@ def alignment_frames(
         text = "m1 {m1}   m2 {m2}   |θ| {theta_rad} rad   light {light} ".format_map(shown) + unit
         fresh = {key: seen[key] for key in seen if not held or key == _KEYS[held]}
         mends = to_mend(fresh, bench)
-        advice = mend_lines(mends)
+        advice = mend_lines(mends) + ([_POLARISATION] if "m1" in fresh else [])
         if "m1" not in seen and held is not Number.LIGHT:
             advice = [_NO_DEPTHS]
         values: dict[str, object] = {key: seen.get(key) for key in _KEYS.values()}

@@ -63,6 +63,7 @@ def _show(tuning: Tuning, config: Path) -> None:
         metric = next(iter(tuning.tuned.results.values())).metric
         say(f"The best machines, by their {METRIC_NAMES[metric]} in cross-validation on {rows}:")
         say(_table_of(tuning.choices, metric))
+        say("Of those that chance cannot tell from the best, the quickest in light comes first.")
     found = "these changes" if tuning.changes else "nothing clearly better than the config's own settings"
     say("The first has these changes." if tuning.choices else f"On {rows}, the search found {found}.")
     for key, value in tuning.changes.items():

@@ -154,9 +154,9 @@ class Budget:
                 yield {"readout.modes": ["digital"], "readout.nodes": nodes, "readout.settles": None}
 
     def _sizes(self, method: str, settles: object) -> list[Changes]:
-        if method in ("random", "trained"):  # too few readings would tell many classes apart poorly
-            fewest = int(math.log2(self.problem.goal.outputs)) / settles if isinstance(settles, int) else 1
-            return [{"encoding.masks": count} for count in _MASKS if count >= min(fewest, _MASKS[-1])]
+        if method in ("random", "trained"):
+            is_too_little = settles == 1 and self.problem.goal.outputs > 3  # two readings for many outputs
+            return [{"encoding.masks": count} for count in _MASKS if count > 1 or not is_too_little]
         if method != "paper":
             return [{}]
         own = self.config.task.components

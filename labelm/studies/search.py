@@ -8,13 +8,13 @@ from typing import get_args
 import numpy as np
 
 from labelm.config import BenchConfig, Config, override
-from labelm.config.loading import LEVEL
 from labelm.learning.rules import rules_for
 from labelm.machine import Machine
 from labelm.machine.rules import BuiltInRule
 from labelm.optics import Placement, Scale
 from labelm.studies.judge import MARGIN, Changes, Judge
 
+OWN_LEVEL = "rf_level_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
 _TRAINED_STEP_DB = 3.0  # every level takes a training for each fold
@@ -36,7 +36,7 @@ def search(
     machine = Machine.of(config)
     is_slow = machine.encoding.learns
     levels_dbm = rf_levels_dbm(config.bench, _TRAINED_STEP_DB if is_slow else _LEVEL_STEP_DB)
-    stages = [[{LEVEL: level} | config.bench.model_level for level in levels_dbm]]
+    stages = [[{OWN_LEVEL: level} for level in levels_dbm]]
     unused = machine.encoding.unused_keys
     if "encoding.repeat" not in unused:
         stages = [_encodings(), *stages, _orders(config, len(machine.encoding.input_names(judge.seen)))]

@@ -27,7 +27,7 @@ from labelm.studies.budget import Budget, Choice
 from labelm.studies.judge import Changes, Judge, Progress
 from labelm.studies.scan_file import settings_text
 from labelm.studies.scan_plan import refuse_own_procedure
-from labelm.studies.search import search
+from labelm.studies.search import OWN_LEVEL, search
 from labelm.tables import load_task
 from labelm.tasks import Task
 
@@ -64,7 +64,7 @@ def tune(
     """
     refuse_unless_new("--write", new_path)
     given = parse_overrides(overrides)
-    fixed = {LEVEL if key == "rf_level_dbm" else key for key in dotted(given)}
+    fixed = {OWN_LEVEL if key == LEVEL else key for key in dotted(given)}
     settings = given | _ONE_REPARTITION
     original = load_config(path, settings)
     if original.task.is_capacity:
@@ -109,8 +109,7 @@ def tune(
         notes.append(
             "This config was tuned before, on other rows. That search may have seen these test rows."
         )
-    own = {"rf_level_dbm" if key == LEVEL else key: value for key, value in changes.items()}
-    settings |= {key: value for key, value in own.items() if not key.startswith("bench.")} | record
+    settings |= changes | record
     tuned = load_config(path, settings)
     after = _dry_run(tuned, problem.task)
     before = None if choices else _dry_run(config, task)
@@ -134,18 +133,18 @@ def _judge(config: Config, problem: Problem, progress: Progress) -> Judge:
 
 def _real_changes(config: Config, changes: Changes) -> Changes:
     """Without the settings that the config has already."""
-    known = dotted(config.model_dump(mode="json"))
-    kept = {key: value for key, value in changes.items() if known[key] != value}
-    return {key: value for key, value in kept.items() if LEVEL in kept or not key.startswith("bench.")}
+    known = dotted(config.model_dump(mode="json")) | {OWN_LEVEL: config.bench.rf.power_dbm}
+    return {key: value for key, value in changes.items() if known[key] != value}
 
 
 def _notes(config: Config, changes: Changes) -> list[str]:
     bench = config.bench
     notes = []
-    if LEVEL in changes:
+    if OWN_LEVEL in changes:
         notes.append(
-            f"The RF level goes from {bench.rf.power_dbm:g} to {changes[LEVEL]:g} dBm. Amplifiers compress, "
-            "so m1 and m2 are only estimates: a new level wants a new calibration (`labelm calibrate`)."
+            f"The RF level goes from {bench.rf.power_dbm:g} to {changes[OWN_LEVEL]:g} dBm. Amplifiers "
+            "compress, so it wants a new calibration: `labelm calibrate TUNED.yaml --write NEW.yaml`, and "
+            "then `labelm run TUNED.yaml --set bench=NEW.yaml`."
         )
     if bench.rf.max_power_dbm is None:
         notes.append(

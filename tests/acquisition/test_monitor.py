@@ -108,6 +108,11 @@ def test_the_best_so_far_is_kept_and_no_spike_sets_it(cli, tmp_path, monkeypatch
     assert (last["m1"], last["best"]) == (5, 7)
 
 
+def test_the_polarisation_is_named_even_if_m1_is_near_the_models(cli, tmp_path):
+    bench = write_config(tmp_path / "b.yaml", {"twin": {"weak_axis": 0.15}})
+    assert "polarisation" in cli("monitor", bench, "--align", "--count", 1).out
+
+
 def test_large_figures_are_plain_ascii_on_an_old_windows_console(monkeypatch):
     monkeypatch.setattr(monitor_view.stdout, "legacy_windows", True)
     drawn = monitor_view._large("1.23e-04", "?").plain

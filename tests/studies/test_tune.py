@@ -49,7 +49,7 @@ def test_a_weak_drive_is_raised_as_far_as_the_limit_and_the_config_runs_as_repor
     assert found["results"]["digital"]["mean"] < found["untuned"]["digital"]["mean"] / 2
     assert any("new calibration" in note for note in found["notes"])
     tuned = load_config(Path(found["config"])).bench
-    assert -5 < tuned.rf.power_dbm <= -1.2
+    assert -5 < tuned.rf.power_dbm == found["changes"]["rf_level_dbm"] <= -1.2
     factor = 10 ** ((tuned.rf.power_dbm + 5) / 20)
     assert (tuned.expected.parameters.m1, tuned.expected.parameters.m2) == pytest.approx(
         (0.05 * factor, 0.02 * factor)
@@ -114,7 +114,7 @@ def test_a_real_bench_keeps_its_instruments_and_is_never_touched(config, command
         "photodiodes: {driver: 'lab:Diodes'}\n"
     )
     table()
-    finding({"bench.rf.power_dbm": level_dbm, "bench.model.at_power_dbm": -5.0})
+    finding({"rf_level_dbm": level_dbm})
     printed = command("tune", config(**SMALL, bench=bench.name), "--write", "new/tuned.yaml")
     assert "SIMULATED" in printed and "not calibrated" in printed
     new = Path("new/tuned.yaml")
