@@ -36,7 +36,7 @@ def search(
     machine = Machine.of(config)
     is_slow = machine.encoding.learns
     levels_dbm = rf_levels_dbm(config.bench, _TRAINED_STEP_DB if is_slow else _LEVEL_STEP_DB)
-    stages = [[{OWN_LEVEL: level} for level in levels_dbm]]
+    stages: list[list[Changes]] = [[{OWN_LEVEL: level} for level in levels_dbm]]
     unused = machine.encoding.unused_keys
     if "encoding.repeat" not in unused:
         stages = [_encodings(), *stages, _orders(config, len(machine.encoding.input_names(judge.seen)))]
