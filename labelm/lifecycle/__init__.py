@@ -1,6 +1,5 @@
 """A session's life: plan, run, resume, replay."""
 
-from labelm.folders import refuse_unless_new
 from labelm.lifecycle.analyse import analyse
 from labelm.lifecycle.planning import (
     Plan,
@@ -29,7 +28,6 @@ __all__ = [
     "plan_experiment",
     "plan_files",
     "plan_new_rows",
-    "refuse_unless_new",
     "replay",
     "replay_over",
     "resume",

@@ -125,7 +125,8 @@ def is_uninformed(name: str, error: float) -> bool:
 def supported_values(model: Model, names: Iterable[str], errors: Mapping[str, float]) -> dict[str, Any]:
     """Returns these fitted parameters as they are written, but for those of which the readings say nothing.
 
-    A phase goes with its strength. A depth of 0 is supported, although the slopes there give it no error.
+    A phase needs a strength that stands out of its error. A depth of 0 is supported, although the slopes
+    there give it no error.
     """
     values = {}
     for name in names:
@@ -137,7 +138,7 @@ def supported_values(model: Model, names: Iterable[str], errors: Mapping[str, fl
             if parameter.traits.is_angle or moved < 2 * error:
                 continue
         values[name] = parameter.as_written(value)
-        if parameter.traits.phase and values[name]:
+        if parameter.traits.phase and values[name] > 2 * error:
             values[parameter.phase.name] = parameter.phase.as_written(
                 parameter.phase.value_in(model.parameters)
             )

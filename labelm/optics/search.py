@@ -27,15 +27,16 @@ SHAPE = {
 }
 """The parameters that give a spectrum its shape, with their usual errors."""
 
-_THETAS_RAD = (np.arange(6) + 0.5) * math.tau / 6
+_SHARES_OF_A_TURN = (np.arange(6) + 0.5) / 6  # the starts of θ
 _USUAL_M2 = 2.0  # from here, the fit reaches any depth from 0.5 to 4
 _SATURATIONS = (0.0, 0.3, 0.6, 0.8, 0.9, 1.0)
 _RESERVES_DB = (6.0, 9.0, 12.0, 16.0, 22.0)
 _BROADBANDS = (0.0, 0.01, 0.03)
 
-_BLURS_LINES = (2.0, 0.1)  # the first smooths out the fringes, and the second is as good as none
+_BLURRED_LINES = 1.2  # smooths out the fringes
+_SHARP_LINES = 0.1  # as good as no blur
 _CLEARLY_RIGHT = 0.06  # as a relative norm: a false minimum misses the shapes by more
-_MORE_FOR_EACH_START = 0.01  # a true minimum may miss by more too, and then no further start does better
+_MORE_FOR_EACH_START = 0.003  # a true minimum may miss by more too, and then no further start does better
 _ROUGH_TOLERANCE = 0.05  # these fits only have to reach the right valley
 
 # What the lines' own losses and phases, which a rough model lacks, do to a reading.
@@ -74,10 +75,13 @@ def fits_to_shapes(
     predict: Callable[[Model], Floats],
     priors: Mapping[str, float],
 ) -> Iterator[Fit]:
-    """Yields a fit from each start. `shapes` are spectra × lines, and `predict` gives them for a model."""
+    """Yields two fits from each start: a direct one, and one by way of the blurred shapes.
+
+    `shapes` are spectra × lines, and `predict` gives them for a model.
+    """
     places = np.arange(shapes.shape[-1])
 
-    def refined(model: Model, blur_lines: float) -> Fit:
+    def refined(model: Model, blur_lines: float, priors: Mapping[str, float]) -> Fit:
         blur = as_shapes(np.exp(-(((places - places[:, None]) / blur_lines) ** 2) / 2))
         observed = Observed(
             np.ravel(shapes @ blur), np.ravel(sigma) * blur.max(), lambda each: np.ravel(predict(each) @ blur)
@@ -85,11 +89,11 @@ def fits_to_shapes(
         unknowns = _not_negative(Unknowns.parameters(model, priors), model)
         return Refinement(model, observed, unknowns, robust=False).solve(tolerance=_ROUGH_TOLERANCE)
 
-    for model in starts:
-        for blur_lines in _BLURS_LINES:
-            fit = refined(model, blur_lines)
-            model = fit.model
-        yield fit
+    # Blurred, dispersion can pass for θ, and would lead the fit into a false minimum.
+    without_dispersion = {name: error for name, error in priors.items() if name != "dispersion_rad"}
+    for start in starts:
+        yield refined(start, _SHARP_LINES, priors)
+        yield refined(refined(start, _BLURRED_LINES, without_dispersion).model, _SHARP_LINES, priors)
 
 
 def with_intensity_modulator(model: Model, phase_rad: float) -> Model:
@@ -108,20 +112,23 @@ def _find_modulators(start: Model, inputs: list[Filter], spectra: Floats, noise:
 
     # Both modulators together have about the depth m1 + m2·cos θ.
     joint = depth_of(shapes[inputs.index(OPEN)], NODES)
+    # Without phase, a bench and its mirror image read the same, so half a turn holds every θ.
+    turn_rad = math.tau if fields.imag.any() else math.pi
     starts = [
         start.changed(
             m1=abs(joint - _USUAL_M2 * math.cos(theta_rad)), m2=_USUAL_M2, theta_rad=theta_rad, epsilon=0.0
         )
-        for theta_rad in _THETAS_RAD.tolist()
+        for theta_rad in (turn_rad * _SHARES_OF_A_TURN).tolist()
     ]
     starts.sort(key=lambda each: float(np.linalg.norm(np.cumsum(predict(each) - shapes, axis=1))))
-    starts += [
+    flattened = [
         with_intensity_modulator(each, phase_rad) for each in starts[:2] for phase_rad in (0.0, math.pi)
     ]
+    # With the rare effects free, a fit may stray from a start that would have led to a plain bench.
     usual = {name: error for name, error in SHAPE.items() if not PARAMETERS[name].traits.only_if_seen}
     fits = itertools.chain(
-        fits_to_shapes(starts[:1], shapes, sigma, predict, usual),
-        fits_to_shapes(starts, shapes, sigma, predict, SHAPE),
+        fits_to_shapes(starts, shapes, sigma, predict, usual),
+        fits_to_shapes(starts + flattened, shapes, sigma, predict, SHAPE),
     )
     misses = {}
     for number, fit in enumerate(fits):

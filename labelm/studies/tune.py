@@ -19,7 +19,8 @@ from labelm.config.own_modules import loading_afresh
 from labelm.config.yaml_files import read_yaml
 from labelm.errors import InputError
 from labelm.experiment.design import make_design
-from labelm.lifecycle import plan_config, refuse_unless_new, run_queue
+from labelm.folders import refuse_unless_new
+from labelm.lifecycle import plan_config, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.results import Summary

@@ -233,11 +233,14 @@ def uneven_analyser(monkeypatch):
 @pytest.mark.parametrize(("name", "width_ghz"), [("analyser", 14), ("both", 8)])
 def test_the_weights_in_light_make_up_for_an_uneven_analyser(tmp_path, uneven_analyser, name, width_ghz):
     twin = {"twin.readout_filter": {"ripple_db": 0, "width_ghz": width_ghz, "block_db": 40}}
-    with mock.patch.object(reading, "filters_for", wraps=reading.filters_for) as made:
-        run(plan("iris", FEW | BENCHES[name] | twin | {"readout.modes": "optical"}), tmp_path)
-    response = made.call_args.args[2]
-    left_db = (10 * np.log10(response.gain) - uneven_db(NODES))[:, np.abs(NODES) <= 11]
-    assert left_db.std() < 0.15  # of 0.7 dB. A faint line between bright ones is read least well
+    settings = FEW | BENCHES[name] | twin | {"readout.modes": "optical"}
+    left_db = []
+    for seed in range(3 if width_ghz > 8 else 1):  # there, the noise on one faint line decides a single run
+        with mock.patch.object(reading, "filters_for", wraps=reading.filters_for) as made:
+            run(plan("iris", settings | {"seed": seed}), tmp_path)
+        response = made.call_args.args[2]
+        left_db.append((10 * np.log10(response.gain) - uneven_db(NODES))[:, np.abs(NODES) <= 11].std())
+    assert np.mean(left_db) < 0.15  # of 0.7 dB
 
 
 def test_the_model_is_checked_by_sweep_and_learns_an_uneven_analyser(tmp_path, uneven_analyser):

@@ -41,6 +41,7 @@ def test_a_bench_that_has_only_drifted_is_not_surveyed_however_noisy():
     "values",
     [
         {"m1": 3.0, "m2": 2.18, "theta_rad": 0.0},
+        {"m1": 8.42, "m2": 2.92, "theta_rad": -0.15},
         {"m1": 9.5, "m2": 1.3, "theta_rad": -2.0, "input_filter.width_ghz": 20.0, "dispersion_rad": -0.01},
         {"m1": 6.0, "m2": 2.8, "theta_rad": 1.0, "amplifier_saturation": 1.0, "broadband": 0.03},
         {"m1": 7.0, "m2": 2.0, "theta_rad": 0.5, "im_swing_rad": 1.6, "im_phase_rad": 3.0},
