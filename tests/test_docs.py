@@ -29,7 +29,7 @@ def expanded(word):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_the_examples_work(page, cli):
+def test_the_examples_work(page, cli, undrawn):
     assert cli("init").status == 0
     names = {}
     for remark, language, text in BLOCK.findall(page.read_text("utf-8")):

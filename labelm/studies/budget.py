@@ -14,6 +14,7 @@ from labelm.lifecycle import plan_config
 from labelm.machine import Machine, Problem
 from labelm.machine.encoding import PAPERS_KEYS
 from labelm.machine.mask_encodings import TrainedMasks
+from labelm.machine.own_encoding import OwnEncoding
 from labelm.machine.own_rule import OwnRule
 from labelm.optics import NODES
 from labelm.studies.judge import Changes, Judge
@@ -136,11 +137,12 @@ class Budget:
     def _methods(self) -> list[str]:
         """Returns the encodings that heed the user's own code, and all that the user has fixed."""
         config = self.config
-        if config.encoding.method not in _UNUSED_KEYS or "encoding.method" in self.fixed:
+        machine = Machine.of(config)
+        if isinstance(machine.encoding, OwnEncoding) or "encoding.method" in self.fixed:
             return [config.encoding.method]
         methods = [method for method, keys in _UNUSED_KEYS.items() if set(keys).isdisjoint(self.fixed)]
         measures_all = "training.acquire" in self.fixed and config.training.acquire == "all"
-        if measures_all or isinstance(Machine.of(config).rule, OwnRule):
+        if measures_all or isinstance(machine.rule, OwnRule):
             return [method for method in methods if method != "trained"]
         return methods
 

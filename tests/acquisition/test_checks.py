@@ -68,7 +68,7 @@ def test_a_kerr_fibre_mixes():
     ("seen", "settings", "words"),
     [
         ({"m1": 7.87 / 2, "weak_axis": 0}, {}, "6.0 dB more RF"),
-        ({"m1": 7.87 / 2}, {}, "Turn the polarisation"),
+        ({"m1": 7.87 / 2}, {}, "turn the polarisation"),
         ({"m2": 2.18 * 2}, {}, "6.0 dB less RF"),
         ({"m2": 0.7}, {}, "22% of the light is mixed"),
         ({"m2": 0.7}, {"model.m2": 0.7, "model.calibrated": True}, "9.9 dB more RF"),
