@@ -2,6 +2,7 @@
 
 import re
 import socket
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -98,9 +99,10 @@ class VisaLink:
     def close(self) -> None:
         # One statement, since another thread may cut in and close the link too.
         resource, self._resource = self._resource, None
-        with suppress(Exception):
-            # A socket on which another thread waits would stay open, and some units take one client only.
-            _interface_of(resource).shutdown(socket.SHUT_WR)
+        # Except on Windows, a socket on which another thread waits stays open. Some units take one client.
+        if sys.platform != "win32":
+            with suppress(Exception):
+                _interface_of(resource).shutdown(socket.SHUT_WR)
         with suppress(Exception):
             resource.close()
 
