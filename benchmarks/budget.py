@@ -63,6 +63,7 @@ TABLES = {  # the rows, the budget and the generator
     "Friedman": (1200, "30min", lambda rows: datasets.make_friedman1(rows, 8, noise=0.5, random_state=2)),
     "peaks": (1000, "45min", peaks),
     "ten classes": (3000, "30min", lambda rows: clusters(rows, 20, 10, 2.2)),
+    "impedance": (700, "25min", lambda rows: datasets.make_friedman2(rows, noise=40, random_state=3)),
     "arm": (800, "1h", two_targets),
 }
 
