@@ -74,7 +74,7 @@ def test_the_installed_manual_has_every_page_and_picture():
 
 def test_the_index_names_each_of_at_most_twenty_pages(cli):
     assert len(PAGES) <= 20
-    named = set(re.findall(r"→\s([\w-]+)", cli("manual").out))
+    named = set(re.findall(r"→([\w-]+)", cli("manual").out))
     assert named == {page.stem for page in PAGES} | {"changelog", "figures"}
 
 

@@ -71,7 +71,7 @@ def _matches(among: dict[str, Path], wanted: str) -> str:
 
 def _show(markdown: str) -> None:
     """Prints a screenful at a time. Windows' `more` would garble every letter beyond its code page."""
-    text = _LINK.sub(lambda link: f"{link[1]} (→ `{link[2].lower()}`)" if link[2] else link[1], markdown)
+    text = _LINK.sub(lambda link: f"{link[1]} (→`{link[2].lower()}`)" if link[2] else link[1], markdown)
     page = _Page(_PICTURE.sub("", text), code_theme="ansi_dark", hyperlinks=False)
     lines = stdout.render_lines(page, stdout.options.update_width(min(stdout.width, _WIDEST)), pad=False)
     is_read_by_a_person = stdout.is_terminal and sys.stdin.isatty()

@@ -3,10 +3,12 @@
 import os
 import select
 import socket
+import socketserver
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from labelm.errors import InputError
 
@@ -108,36 +110,37 @@ class _PtyWire:
 Wire = SocketWire | _PtyWire
 
 
+class _Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True  # and so not waited for: on Windows, a shutdown does not wake one that is receiving
+
+    def __init__(self, serve: Callable[[socket.socket], object]) -> None:
+        super().__init__((HOST, 0), socketserver.BaseRequestHandler)
+        self._serve = serve
+        self.connections: set[socket.socket] = set()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.connections.add(request)
+        super().process_request(request, client_address)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            with suppress(OSError):
+                request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._serve(request)
+        finally:
+            self.connections.discard(request)
+
+
 @contextmanager
 def on_socket(serve: Callable[[socket.socket], object]) -> Iterator[int]:
     """Serves each connection in a thread of its own, and gives the port."""
-    connections: set[socket.socket] = set()
-    is_over = threading.Event()
-
-    def talk(connection: socket.socket) -> None:
-        with connection, suppress(OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            serve(connection)
-        connections.discard(connection)
-
-    def accept() -> None:
-        while not is_over.is_set():
-            with suppress(OSError):  # a client may give up before it is accepted
-                connection, _ = listener.accept()
-                connections.add(connection)
-                threading.Thread(target=talk, args=(connection,), daemon=True).start()
-
-    with socket.create_server((HOST, 0)) as listener:
-        accepting = threading.Thread(target=accept, daemon=True)
-        accepting.start()
+    with _Server(serve) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield listener.getsockname()[1]
+            yield server.server_address[1]
         finally:
-            is_over.set()
-            socket.create_connection(listener.getsockname()).close()  # which ends the wait for a client
-            accepting.join()
-            # Their threads are not waited for: on Windows, a shutdown does not wake one that is receiving.
-            for connection in connections.copy():
+            server.shutdown()
+            for connection in server.connections.copy():
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
