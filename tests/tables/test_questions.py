@@ -263,7 +263,7 @@ QUESTIONS = {
         ORDERS,
     ),
     "a zone's name": (
-        csv(at=[f"{hour} CEST" for hour in HOURS[::-1]], y=A),
+        csv(at=[f"{hour} Eastern Time" for hour in HOURS[::-1]], y=A),
         {"window": 3},
         first_value,
         ORDERS,
