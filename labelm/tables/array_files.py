@@ -21,7 +21,8 @@ from labelm.tables.table import Table
 
 _NESTED_SERIES = re.compile(r"^@problemname\b|^@attribute\s.*\srelational\s*$", re.IGNORECASE | re.MULTILINE)
 ARFF_DATA = re.compile(r"\n@data\b.*", re.IGNORECASE)
-LIBSVM = re.compile(r"(?:[-+.\d ]*+(?:#.*)?\n)*+[-+.\deE]++(?:[ \t]+\w+:[-+.\deE]++)++[ \t]*(?:#.*)?\n")
+# Atomic groups, since Python 3.11.2 gets a group's possessive repeat wrong.
+LIBSVM = re.compile(r"(?>(?:[-+.\d ]*+(?:#.*)?\n)*)[-+.\deE]++(?>(?:[ \t]+\w+:[-+.\deE]++)+)[ \t]*(?:#.*)?\n")
 
 
 def read_arff(source: str, text: str) -> Table:
