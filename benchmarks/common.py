@@ -11,6 +11,10 @@ import numpy as np
 from labelm.acquisition import Observer
 from labelm.config.model import ModelConfig
 from labelm.lifecycle import Plan, plan_files, run_queue
+from labelm.studies import Progress
+from labelm.studies.scan import empty_scan, fill_scan
+from labelm.studies.scan_file import Scan
+from labelm.studies.scan_plan import ScanPlan
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 TASKS = ("iris", "wine", "banknote", "nlc")
@@ -65,3 +69,10 @@ def run(job: Plan, folder: Path | None = None) -> Summary:
 
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def run_scan(plan: ScanPlan, progress: Progress | None = None, *, jobs: int = -1) -> Scan:
+    """A whole scan, in memory. `jobs` is joblib's: −1 for all cores."""
+    scan = empty_scan(plan)
+    fill_scan(plan, scan, None, progress, jobs=jobs)
+    return scan

@@ -9,12 +9,12 @@ import argparse
 import time
 from pathlib import Path
 
+from common import run_scan
 from sklearn.svm import SVC  # noqa: F401 (imported before the clock starts)
 
 from labelm import limits
 from labelm.config import Config
 from labelm.config.sweeps import parse_axes
-from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import ScanPlan, plan_scan
 
 

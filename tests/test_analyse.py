@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 import labelm
 from labelm import InputError
 from labelm.config import load_analysis
-from labelm.learning import Goal
-from labelm.machine.rules import BuiltInRule, TrainingSet
+from labelm.learning import Goal, TrainingSet
+from labelm.machine.rules import BuiltInRule
 from labelm.machine.standardised import train_standardised
 from labelm.session import Session, layout
 from labelm.tables import load_task

@@ -7,6 +7,7 @@ from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.rules import RuleName, train
 from labelm.learning.scoring import Goal, score
 from labelm.learning.splits import Split, SplitChoice, choose_split, repartition
+from labelm.learning.training_set import TrainingSet
 
 __all__ = [
     "Goal",
@@ -17,6 +18,7 @@ __all__ = [
     "Scaling",
     "Split",
     "SplitChoice",
+    "TrainingSet",
     "baseline",
     "baseline_names",
     "choose_split",

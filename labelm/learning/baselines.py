@@ -5,15 +5,16 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats, Ints
-from labelm.learning.rules import RuleName, least_loss, train
+from labelm.arrays import Floats, Ints
+from labelm.learning.rules import RuleName, train
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import Split, folds
+from labelm.learning.training_set import TrainingSet, best_of
 from labelm.tasks import Task
 
 # The work that a baseline may take over all repartitions, each some tens of seconds. Past it, it trains on
@@ -28,21 +29,8 @@ _LOGISTIC_PENALTIES = (1.0, 10.0, 100.0)  # from scikit-learn's default up, sinc
 _SAMPLING_STREAM = 0  # the same rows for every seed, so that a baseline depends on the split alone
 
 
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """Training rows, with standardised features. Those that share a number in `together` stay in one fold."""
-
-    features: Floats
-    target: Floats
-    together: Ints | None
-
-    def __getitem__(self, rows: Ints) -> "_Rows":
-        together = None if self.together is None else self.together[rows]
-        return _Rows(self.features[rows], self.target[rows], together)
-
-
-_Learner = Callable[[_Rows, Goal, Floats], Floats]
-"""Takes training rows to the predictions for other features."""
+_Learner = Callable[[TrainingSet, Goal, Floats], Floats]
+"""Takes training rows, whose nodes are the standardised features, to the predictions for other features."""
 
 
 def baseline_names(task: Task) -> list[str]:
@@ -96,7 +84,7 @@ def baseline(
         spread = np.where(width > 0, np.maximum(features.std(axis=0), width / 10), np.inf)
         features -= mean
         features /= spread
-        training = _Rows(features, target, split.together(rows))
+        training = TrainingSet(features, target, split.together(rows))
         return learner(training, goal, (task.features[tests] - mean) / spread)
 
     if name == "linear":  # mostly in Python, where threads would wait for each other
@@ -116,7 +104,7 @@ def _sample(rows: int, most: float) -> Ints:
     return np.sort(np.random.default_rng(_SAMPLING_STREAM).choice(rows, int(most), replace=False))
 
 
-def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
+def _linear(rows: TrainingSet, goal: Goal, features: Floats) -> Floats:
     """The best of several rules predicts, or the light would get the credit for what a better rule gains."""
     if not goal.classes:
         return _by_rule("ridge", None, rows, goal, features)
@@ -128,26 +116,26 @@ def _linear(rows: _Rows, goal: Goal, features: Floats) -> Floats:
     else:  # Newton's method and five folds would be too slow
         splits = splits[:1]
         learners += [partial(_logistic, penalty) for penalty in _LOGISTIC_PENALTIES]
-    row_weights = goal.row_weights(some.target)
 
-    def loss(learner: _Learner, is_training: Bools) -> float:
-        predicted = learner(some[np.flatnonzero(is_training)], goal, some.features[~is_training])
-        return float(row_weights[~is_training] @ (predicted != some.target[~is_training]))
+    def predict(learner: _Learner, training: TrainingSet, others: Floats) -> Floats:
+        return learner(training, goal, others)
 
     # One row decides nothing, and with this margin the slow rules mostly need not be tried to the end.
-    best = least_loss(learners, splits, loss, margin=1)
+    best = best_of(learners, predict, some, goal, splits, margin=1)
     return best(rows, goal, features)
 
 
-def _by_rule(rule: RuleName, penalty: float | None, rows: _Rows, goal: Goal, features: Floats) -> Floats:
+def _by_rule(
+    rule: RuleName, penalty: float | None, rows: TrainingSet, goal: Goal, features: Floats
+) -> Floats:
     # This scale brings the λ that standardised features need within the grid that was made for nodes.
     scale = len(rows.target) ** -0.5
     ridge = None if penalty is None else penalty * scale**2
-    readout = train(scale * rows.features, rows.target, goal, rule, ridge, together=rows.together)
+    readout = train(replace(rows, hidden=scale * rows.hidden), goal, rule, ridge)
     return goal.decide(readout.outputs(scale * features))
 
 
-def _logistic(penalty: float, rows: _Rows, goal: Goal, features: Floats) -> Floats:
+def _logistic(penalty: float, rows: TrainingSet, goal: Goal, features: Floats) -> Floats:
     from sklearn.exceptions import ConvergenceWarning  # noqa: PLC0415 (too slow for `plan`)
     from sklearn.linear_model import LogisticRegression  # noqa: PLC0415 (too slow for `plan`)
 
@@ -156,20 +144,20 @@ def _logistic(penalty: float, rows: _Rows, goal: Goal, features: Floats) -> Floa
     # The rows' weights set the penalty, whose own keyword differs between versions of scikit-learn.
     model = LogisticRegression(tol=1e-3)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(rows.features, rows.target, goal.row_weights(rows.target) / penalty)
+        model.fit(rows.hidden, rows.target, goal.row_weights(rows.target) / penalty)
     return np.asarray(model.predict(features))
 
 
-def _svm(rows: _Rows, goal: Goal, features: Floats) -> Floats:
+def _svm(rows: TrainingSet, goal: Goal, features: Floats) -> Floats:
     """scikit-learn's Gaussian SVM, with its default settings. A number is standardised for the fit."""
     from sklearn.svm import SVC, SVR  # noqa: PLC0415 (too slow for `plan`)
 
     if goal.kind != "regression":
-        classifier = SVC().fit(rows.features, rows.target, goal.row_weights(rows.target))
+        classifier = SVC().fit(rows.hidden, rows.target, goal.row_weights(rows.target))
         return np.asarray(classifier.predict(features))
     outputs = []
     for wanted in goal.encode(rows.target).T:
         spread = wanted.std() or 1.0
-        regressor = SVR().fit(rows.features, (wanted - wanted.mean()) / spread)
+        regressor = SVR().fit(rows.hidden, (wanted - wanted.mean()) / spread)
         outputs.append(regressor.predict(features) * spread + wanted.mean())
     return goal.decide(np.column_stack(outputs))

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats, Ints
+from labelm.arrays import Bools, Floats
 from labelm.learning.factors import Factors
 
 RIDGE_GRID = np.logspace(-11, 2, 27)
 """The values that `auto` tries. Nodes are shares of the light, so that their scale is known."""
 
 _ROUNDING = 1e-14  # a direction with less than this share of the largest variance holds only rounding errors
+_WELL_POSED = 1e-11  # of the scatter: a larger λ drowns those errors, and needs no principal axes
 _LEAST_FREEDOM = 1e-12  # a row that alone sets a weight has none, and its error is divided by this
 _NUMBERS_AT_ONCE = 60_000  # in one array of a stack of fits, which then stays in the processor's cache
 
@@ -65,88 +68,112 @@ def fit_ridge(
     leaving out one row at a time. Nodes are centred but never standardised, which would blow up the noise
     of the silent ones.
     """
-    if row_weights is None:
-        row_weights = np.ones(len(hidden))
-    problem = _RidgeProblem(hidden, wanted, row_weights, penalty)
+    rows = _Rows(hidden, wanted, row_weights)
     if ridge is None and folds is not None:
-        errors = np.zeros(len(RIDGE_GRID))
-        for rows in folds:
-            fold = _RidgeProblem(hidden[rows], wanted[rows], row_weights[rows], penalty)
-            errors += fold.squared_errors(hidden[~rows], wanted[~rows], row_weights[~rows])
-        ridge = float(RIDGE_GRID[errors.argmin()])
-    weights, intercept, chosen = problem.solve(ridge)
-    return Readout(weights, intercept, "ridge", float(chosen))
+        errors = sum(_Fits(rows, fold[None], penalty).errors_on_the_others() for fold in folds)
+        ridge = float(RIDGE_GRID[np.argmin(errors)])
+    weights, intercept, chosen = _Fits(rows, np.ones((1, len(hidden)), bool), penalty).solve(ridge)
+    return Readout(weights[0], intercept[0], "ridge", float(chosen[0]))
 
 
-def fit_ridges(hidden: Floats, wanted: Floats, subsets: Ints, ridge: float | None) -> Iterator[Readout]:
-    """Yields what `fit_ridge` gives for each of the `subsets`, which is fits × row numbers.
+def fit_ridges(hidden: Floats, wanted: Floats, is_training: Bools, ridge: float | None) -> Iterator[Readout]:
+    """Yields what `fit_ridge` gives for each of `is_training`, which is fits × rows. All have as many rows.
 
     It is quicker, since the fits are stacked, and work only in the directions in which the nodes vary. Such
     a rotation leaves ridge's weights as they are, and four features span only 14 of the 31 directions.
     """
-    _, singular, axes = np.linalg.svd(np.linalg.qr(hidden - hidden.mean(axis=0), mode="r"))
-    axes = axes[: max(np.count_nonzero(singular**2 > _ROUNDING * singular[0] ** 2), 1)].T
-    rotated = hidden @ axes
-    row_weights = np.ones(subsets.shape[1])
-    step = max(_NUMBERS_AT_ONCE // (len(row_weights) * len(RIDGE_GRID)), 1)
-    for first in range(0, len(subsets), step):
-        rows = subsets[first : first + step]
-        fits = _RidgeProblem(rotated[rows], wanted[rows], row_weights, None).solve(ridge)
-        for weights, intercept, chosen in zip(*fits, strict=True):
-            yield Readout(axes @ weights, intercept, "ridge", float(chosen))
+    centred = hidden - hidden.mean(axis=0)
+    variance, axes = np.linalg.eigh(centred.T @ centred)
+    axes = axes[:, variance >= _ROUNDING * variance[-1]]
+    rows = _Rows(hidden @ axes, wanted)
+    step = max(_NUMBERS_AT_ONCE // (len(hidden) * (len(RIDGE_GRID) if ridge is None else 1)), 1)
+    for first in range(0, len(is_training), step):
+        weights, intercepts, chosen = _Fits(rows, is_training[first : first + step]).solve(ridge)
+        yield from map(Readout, axes @ weights, intercepts, repeat("ridge"), chosen.tolist())
 
 
-class _RidgeProblem:
-    """Training rows on their principal axes, from which the fit follows cheaply for any λ.
+class _Rows:
+    """The nodes, the wanted outputs and a constant side by side, each row times the root of its weight."""
 
-    Arrays may have an axis before their rows. Each entry of that is a fit of its own.
-    """
+    def __init__(self, hidden: Floats, wanted: Floats, row_weights: Floats | None = None) -> None:
+        self.nodes = hidden.shape[1]
+        self.table = np.column_stack([hidden, wanted, np.ones(len(hidden))])
+        self.origin = self.table[:, :-1].mean(axis=0)
+        """It is taken off first, so that the sums lose no digits."""
+        self.table[:, :-1] -= self.origin
+        if row_weights is not None:
+            self.table *= np.sqrt(row_weights)[:, None]
+        self.sums = self.table.T @ self.table
 
-    def __init__(self, hidden: Floats, wanted: Floats, row_weights: Floats, penalty: Floats | None) -> None:
-        self._share_of_mean = row_weights[None] / row_weights.sum()
-        self._mean = self._share_of_mean @ hidden
-        self._wanted_mean = self._share_of_mean @ wanted
-        root = np.sqrt(row_weights)[:, None]
-        self._centred = hidden - self._mean
-        self._centred *= root
-        self._centred_wanted = root * (wanted - self._wanted_mean)
+    def chosen(self, is_chosen: Bools) -> Floats:
+        """Returns fits × rows × columns, for a choice of as many rows for each fit."""
+        numbers = np.flatnonzero(is_chosen).reshape(len(is_chosen), -1)
+        return self.table.take(numbers, axis=0, mode="wrap")
 
-        scatter = self._centred.mT @ self._centred
+
+class _Fits:
+    """Fits to some of the rows, along the first axis of each array. Each takes the others off the sums."""
+
+    def __init__(self, rows: _Rows, is_training: Bools, penalty: Floats | None = None) -> None:
+        self._rows = rows
+        self._is_training = is_training
+        self._others = rows.chosen(~is_training)
+        sums = rows.sums - self._others.mT @ self._others
+        self._weight = sums[:, -1:, -1:]
+        self._mean = sums[:, -1:, :-1] / self._weight
+        centred = sums[:, : rows.nodes, :-1] - sums[:, : rows.nodes, -1:] * self._mean
+        self._scatter, self._covariance = np.split(centred, [rows.nodes], axis=-1)
         if penalty is not None:
-            scatter += penalty
-        variance, self._axes = np.linalg.eigh(scatter)
-        is_used = variance > _ROUNDING * variance[..., -1:]
-        self._variance = np.where(is_used, variance, np.inf)[..., None]
-        self._covariance = self._axes.mT @ (self._centred.mT @ self._centred_wanted)
+            self._scatter += penalty
 
     def solve(self, ridge: float | None) -> tuple[Floats, Floats, Floats]:
         """Returns the weights, the intercept and λ. With no λ, leaving out one row at a time chooses it."""
         if ridge is None:
-            chosen = np.asarray(RIDGE_GRID[self._leave_one_out_errors().argmin(axis=-1)])
+            chosen = RIDGE_GRID[self._leave_one_out_errors().argmin(axis=-1)]
         else:
-            chosen = np.full(self._variance.shape[:-2], ridge)
-        weights = self._axes @ (self._covariance / (self._variance + chosen[..., None, None]))
-        intercept = self._wanted_mean - self._mean @ weights
-        return weights, intercept[..., 0, :], chosen
+            chosen = np.full(len(self._scatter), ridge)
+        if ridge and ridge > _WELL_POSED * self._scatter.max():
+            weights = np.linalg.solve(self._scatter + ridge * np.eye(self._rows.nodes), self._covariance)
+        else:
+            axes, variance = self._principal_axes
+            weights = axes @ (axes.mT @ self._covariance / (variance + chosen[:, None, None]))
+        mean, wanted_mean = np.split(self._mean + self._rows.origin, [self._rows.nodes], axis=-1)
+        return weights, (wanted_mean - mean @ weights)[:, 0], chosen
 
-    def squared_errors(self, hidden: Floats, wanted: Floats, row_weights: Floats) -> Floats:
-        """Returns, for each λ of `RIDGE_GRID`, the squared error on other rows."""
-        on_axes = (hidden - self._mean) @ self._axes
-        return self._squared_errors(on_axes, wanted - self._wanted_mean, row_weights[:, None] ** -0.5)
+    def errors_on_the_others(self) -> Floats:
+        """Returns fits × `RIDGE_GRID`: the squared error on the rows that were not trained on."""
+        return self._squared_errors(*self._on_the_axes(self._others), 1.0)
 
     def _leave_one_out_errors(self) -> Floats:
-        """Returns, for each λ of `RIDGE_GRID`, the squared error of all rows when each is left out."""
-        on_axes = self._centred @ self._axes
-        freedom = on_axes**2 @ (-1 / (self._variance + RIDGE_GRID))
-        freedom += 1 - self._share_of_mean.T
+        """Returns fits × `RIDGE_GRID`: the squared error of all training rows when each is left out."""
+        training = self._rows.chosen(self._is_training)
+        on_axes, wanted = self._on_the_axes(training)
+        _, variance = self._principal_axes
+        freedom = on_axes**2 @ (-1 / (variance + RIDGE_GRID))
+        freedom += 1 - training[..., -1:] ** 2 / self._weight
         np.maximum(freedom, _LEAST_FREEDOM, out=freedom)
-        return self._squared_errors(on_axes, self._centred_wanted, freedom)
+        return self._squared_errors(on_axes, wanted, freedom)
 
-    def _squared_errors(self, on_axes: Floats, centred_wanted: Floats, divisor: Floats) -> Floats:
+    @cached_property
+    def _principal_axes(self) -> tuple[Floats, Floats]:
+        """The axes and the variance along each, from which the fit follows cheaply for any λ."""
+        variance, axes = np.linalg.eigh(self._scatter)
+        is_used = variance > _ROUNDING * variance[:, -1:]
+        return axes, np.where(is_used, variance, np.inf)[..., None]
+
+    def _on_the_axes(self, table: Floats) -> tuple[Floats, Floats]:
+        """Returns these rows' nodes along the principal axes, and their wanted outputs, both centred."""
+        centred = table[..., :-1] - table[..., -1:] * self._mean
+        hidden, wanted = np.split(centred, [self._rows.nodes], axis=-1)
+        return hidden @ self._principal_axes[0], wanted
+
+    def _squared_errors(self, on_axes: Floats, wanted: Floats, divisor: Floats | float) -> Floats:
+        axes, variance = self._principal_axes
+        covariance = axes.mT @ self._covariance
         errors = []
-        for output in range(centred_wanted.shape[-1]):
-            missed = on_axes @ (self._covariance[..., output, None] / (self._variance + RIDGE_GRID))
-            missed -= centred_wanted[..., output, None]
+        for output in range(wanted.shape[-1]):
+            missed = on_axes @ (covariance[..., output, None] / (variance + RIDGE_GRID))
+            missed -= wanted[..., output, None]
             missed /= divisor
-            errors.append(np.einsum("...rg,...rg->...g", missed, missed))
+            errors.append(np.einsum("frg,frg->fg", missed, missed))
         return np.asarray(sum(errors))

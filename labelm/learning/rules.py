@@ -1,20 +1,19 @@
 """The training rules. Each gives a linear readout, and so each can be applied in light."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats, Ints
+from labelm.arrays import Floats
 from labelm.errors import InputError
 from labelm.learning.classifiers import fit_lda, fit_logistic
 from labelm.learning.ridge import Readout, fit_ridge, robustness_penalty
 from labelm.learning.scoring import Goal
 from labelm.learning.splits import folds
+from labelm.learning.training_set import TrainingSet, best_of
 
 RuleName = Literal["ridge", "lda", "logistic", "auto"]
-Choice = TypeVar("Choice")
 
 # Ideal nodes depend on each other, and classes that can be separated have no finite log odds.
 _LEAST_PENALTY = 1e-12
@@ -23,37 +22,34 @@ _LOG_LOSS_CURVATURE = 0.25
 
 
 def train(
-    hidden: Floats,
-    target: Floats,
+    rows: TrainingSet,
     goal: Goal,
     rule: RuleName,
     ridge: float | None,
     *,
     robust: bool = False,
     error_penalty: Floats | None = None,
-    together: Ints | None = None,
 ) -> Readout:
     """Returns the readout that the rule learns from these rows alone.
 
     `robust` is for weights that meet a real filter, or for computed rows.
     With no `ridge`, the ridge rule chooses its λ, and the others take the robustness penalty in its place.
-    `error_penalty`, nodes × nodes, is added to that penalty. Rows that share a number in `together` stay in
-    one fold of any cross-validation. `auto` chooses its rule without `error_penalty`.
+    `error_penalty`, nodes × nodes, is added to that penalty. `auto` chooses its rule without it.
     """
     check_rule(rule, goal)
     if rule == "auto" and goal.classes:
-        rule = _best_rule(hidden, target, goal, ridge, robust, together)
+        rule = _best_rule(rows, goal, ridge, robust)
     is_ridge = rule == "ridge" or not goal.classes
     if is_ridge and not robust:
-        return _ridge(hidden, target, goal, ridge, None, together)
-    penalty = robustness_penalty(hidden)
+        return _ridge(rows, goal, ridge, None)
+    penalty = robustness_penalty(rows.hidden)
     if error_penalty is not None:
         penalty = penalty + error_penalty
     if is_ridge:
-        return _ridge(hidden, target, goal, ridge, penalty, together)
+        return _ridge(rows, goal, ridge, penalty)
     if ridge is not None and not robust:
         penalty = np.zeros_like(penalty)
-    return _classifier(hidden, target, goal, rule, ridge or 0.0, penalty)
+    return _classifier(rows.hidden, rows.target, goal, rule, ridge or 0.0, penalty)
 
 
 def rules_for(goal: Goal) -> tuple[RuleName, ...]:
@@ -71,54 +67,20 @@ def check_rule(rule: RuleName, goal: Goal) -> None:
         )
 
 
-def least_loss(
-    candidates: Sequence[Choice], splits: Bools, loss: Callable[[Choice, Bools], float], margin: float = 0.0
-) -> Choice:
-    """Returns the candidate with the least `loss` over the splits. A later one must win by over `margin`."""
-    best = candidates[0]
-    to_beat = np.inf
-    for candidate in candidates:
-        summed = 0.0
-        for rows in splits:
-            if summed < to_beat:  # or else it has lost already
-                summed += loss(candidate, rows)
-        if summed < to_beat:
-            best = candidate
-            to_beat = summed - margin
-    return best
+def _best_rule(rows: TrainingSet, goal: Goal, ridge: float | None, robust: bool) -> RuleName:
+    def predict(rule: RuleName, some: TrainingSet, hidden: Floats) -> Floats:
+        return goal.decide(train(some, goal, rule, ridge, robust=robust).outputs(hidden))
+
+    return best_of(rules_for(goal), predict, rows, goal, folds(rows.target, rows.together))
 
 
-def _best_rule(
-    hidden: Floats, target: Floats, goal: Goal, ridge: float | None, robust: bool, together: Ints | None
-) -> RuleName:
-    def loss(rule: RuleName, rows: Bools) -> float:
-        within = None if together is None else together[rows]
-        readout = train(hidden[rows], target[rows], goal, rule, ridge, robust=robust, together=within)
-        losses = goal.loss(goal.decide(readout.outputs(hidden[~rows])), target[~rows])
-        return float((losses * goal.row_weights(target)[~rows]).sum())
-
-    return least_loss(rules_for(goal), folds(target, together), loss)
-
-
-def _ridge(
-    hidden: Floats,
-    target: Floats,
-    goal: Goal,
-    ridge: float | None,
-    penalty: Floats | None,
-    together: Ints | None,
-) -> Readout:
+def _ridge(rows: TrainingSet, goal: Goal, ridge: float | None, penalty: Floats | None) -> Readout:
     """All outputs share one λ. They are brought to one size, or the largest alone would choose it."""
-    wanted = goal.encode(target)
+    wanted = goal.encode(rows.target)
     sizes = goal.output_sizes(wanted)[0]
-    readout = fit_ridge(
-        hidden,
-        wanted / sizes,
-        ridge,
-        penalty,
-        row_weights=goal.row_weights(target),
-        folds=None if together is None else folds(target, together),
-    )
+    splits = None if rows.together is None else folds(rows.target, rows.together)
+    row_weights = goal.row_weights(rows.target)
+    readout = fit_ridge(rows.hidden, wanted / sizes, ridge, penalty, row_weights=row_weights, folds=splits)
     return replace(readout, weights=readout.weights * sizes, intercept=readout.intercept * sizes)
 
 

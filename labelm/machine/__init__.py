@@ -8,7 +8,7 @@ from labelm.machine.evaluation import Simulation, evaluate, scores_of
 from labelm.machine.kept_weights import KeptWeights
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
-from labelm.machine.rules import Predictor, Rule, TrainingSet
+from labelm.machine.rules import Predictor, Rule
 
 __all__ = [
     "Encoder",
@@ -19,7 +19,6 @@ __all__ = [
     "Problem",
     "Rule",
     "Simulation",
-    "TrainingSet",
     "evaluate",
     "scores_of",
 ]

@@ -4,19 +4,20 @@ Each gets what goes onto the comb, and the machine's own way of training.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 
-from labelm.arrays import Bools, Floats, Ints
-from labelm.learning import Repartition, Scaling
+from labelm.arrays import Floats, Ints
+from labelm.learning import Repartition, Scaling, TrainingSet
 from labelm.learning.networks import DigitalLayer, random_network, trained_network
-from labelm.learning.rules import least_loss
 from labelm.learning.splits import folds
+from labelm.learning.training_set import best_of
 from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
-from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
+from labelm.machine.rules import BuiltInRule, Rule
 
 CONTROLS = ("same_rule", "no_mixing", "network")
 # From the usual one to nearly linear units, and then a rougher one. At one gain alone, the network can be
@@ -99,7 +100,7 @@ def _normalised(columns: Floats) -> Floats:
 
 
 def _test_outputs(rule: Rule, problem: Problem, repartition: Repartition, layer: Floats) -> Floats:
-    rows = TrainingSet.of(problem, repartition.training, layer[repartition.training])
+    rows = problem.training_set(repartition.training, layer[repartition.training])
     return rule.train(rows, problem.goal).outputs(layer[repartition.test])
 
 
@@ -109,18 +110,14 @@ def _random_units(
     """Returns rows × units, at the gain that does best in cross-validation on these training rows."""
     goal = problem.goal
     some = np.sort(np.random.default_rng(seed).permutation(training)[:_CHOOSING_ROWS])
-    target = problem.task.target[some]
-    together = problem.repartitions.split.together(some)
+    rows = problem.training_set(some, scaled[some])
     layers = [random_network(scaling, scaled[training], units, seed, gain) for gain in _GAINS_RAD]
 
-    def loss(layer: DigitalLayer, is_training: Bools) -> float:
-        hidden = layer(scaled[some])
-        within = None if together is None else together[is_training]
-        fitted = rule.train(TrainingSet(hidden[is_training], target[is_training], within), goal)
-        losses = goal.loss(goal.decide(fitted.outputs(hidden[~is_training])), target[~is_training])
-        return float(goal.row_weights(target)[~is_training] @ losses)
+    def predict(layer: DigitalLayer, seen: TrainingSet, others: Floats) -> Floats:
+        fitted = rule.train(replace(seen, hidden=layer(seen.hidden)), goal)
+        return goal.decide(fitted.outputs(layer(others)))
 
-    return least_loss(layers, folds(target, together), loss)(scaled)
+    return best_of(layers, predict, rows, goal, folds(rows.target, rows.together))(scaled)
 
 
 def _rule_without_optics(machine: Machine, problem: Problem) -> Rule:

@@ -1,10 +1,12 @@
 """Training and testing a machine with no bench, as scans and tuning do.
 
-Each repartition is trained as in a run: by `Rule.train`, on `TrainingSet.of` its training rows.
+Each repartition is trained as in a run: by `Rule.train`, on `Problem.training_set`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from labelm.learning import Readout
 from labelm.learning.light_noise import output_noise
 from labelm.learning.scoring import each_score
 from labelm.machine.machine import Machine
+from labelm.machine.probes import Form, fit_probes
 from labelm.machine.problem import Problem
-from labelm.machine.rules import Predictor, TrainingSet
+from labelm.machine.rules import Predictor, WholeLayer
 from labelm.optics import Fields, Model
 from labelm.optics.noise import Noise
 
@@ -32,7 +35,7 @@ class Simulation:
     """What the machine believes of the optics."""
     measured: NodeSource
     computed: NodeSource
-    """It gives the training rows that a run would compute, from probes or by the model."""
+    """It gives the training rows that a run would compute, by the model."""
     noise: Noise
     """That of the measured nodes, which the computed ones lack."""
     light_noise: Noise | None = None
@@ -56,34 +59,29 @@ class Tested:
 
 def evaluate(machine: Machine, problem: Problem, bench: Simulation, effort: float = 1.0) -> Iterator[Tested]:
     """Trains and tests on each repartition in turn. `effort` is as in `Encoding.fit`."""
-    computes_rows = machine.encoding.takes_rows_from_the_model or machine.uses_probes(problem)
     nodes = machine.choose_nodes(problem, bench.model)
     encoders = machine.encoders(problem, bench.model, nodes, effort)
-    for repartition, encoder in zip(problem.repartitions, encoders, strict=True):
-        if repartition.number == 0 or machine.encoding.learns:
-            rule = machine.rule_for(encoder)
-            inputs = encoder.inputs(problem.task.features)
-            measured = encoder.hidden_layer(inputs, lambda fields: bench.measured(fields, nodes))
-            to_train_on = measured
-            if computes_rows:
-                to_train_on = encoder.hidden_layer(inputs, lambda fields: bench.computed(fields, nodes))
-            is_plain = not (machine.encoding.learns or computes_rows or bench.light_noise)
-            together = rule.train_together(problem, measured) if is_plain else None
+    for encoder, pairs in groupby(zip(encoders, problem.repartitions, strict=True), itemgetter(0)):
+        repartitions = [repartition for _, repartition in pairs]
+        inputs = encoder.inputs(problem.task.features)
+        measured = encoder.hidden_layer(inputs, lambda fields: bench.measured(fields, nodes))
+        layer = WholeLayer(problem, measured, inputs)
+        probes = machine.choose_probes(problem, encoder)
+        if encoder.feature_lines and len(probes):
+            fit = fit_probes(Form.of(encoder.feature_lines, inputs, bench.model), probes, measured[probes])
+            layer = WholeLayer(problem, fit.hidden, inputs, fit.variance_by_row)
+        elif machine.encoding.takes_rows_from_the_model:
+            computed = encoder.hidden_layer(inputs, lambda fields: bench.computed(fields, nodes))
+            layer = WholeLayer(problem, computed, inputs, bench.noise.sigma(computed) ** 2)
 
-        if together:
-            predictor = next(together)
-        else:
-            rows = rule.enough_of(repartition.training)
-            hidden = to_train_on[rows]
-            variance = (bench.noise.sigma(hidden) ** 2).mean(axis=0) if computes_rows else None
-            training = TrainingSet.of(problem, rows, hidden, inputs[rows], variance)
-            predictor = rule.train(training, problem.goal, bench.light_noise)
-        tested = measured[repartition.test]
-        if bench.light_noise and isinstance(predictor, Readout):
-            outputs = _in_light(predictor, tested, bench.light_noise)
-        else:
-            outputs = predictor.outputs(tested)
-        yield Tested(predictor, repartition.test, problem.goal.decide(outputs))
+        predictors = machine.rule_for(encoder).train_each(layer, repartitions, bench.light_noise)
+        for repartition, predictor in zip(repartitions, predictors, strict=True):
+            tested = measured.take(repartition.test, axis=0)
+            if bench.light_noise and isinstance(predictor, Readout):
+                outputs = _in_light(predictor, tested, bench.light_noise)
+            else:
+                outputs = predictor.outputs(tested)
+            yield Tested(predictor, repartition.test, problem.goal.decide(outputs))
 
 
 def _in_light(readout: Readout, hidden: Floats, noise: Noise) -> Floats:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.learning import Goal, Readout, fit_ridge
+from labelm.learning import Goal, Readout, TrainingSet, fit_ridge
 from labelm.learning.factors import Factors
-from labelm.machine.rules import Rule, TrainingSet
+from labelm.machine.rules import Rule
 from labelm.optics import Fields
 from labelm.optics.noise import Noise
 

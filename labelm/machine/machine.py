@@ -11,12 +11,13 @@ from labelm.arrays import Bools, Ints
 from labelm.config import Config
 from labelm.errors import InputError
 from labelm.learning import RuleName
-from labelm.learning.selection import informative_nodes
+from labelm.learning.selection import informative_nodes, quadratic_terms, spanning_rows
 from labelm.machine.encoding import Encoder, Encoding
 from labelm.machine.mask_encodings import RandomMasks, TrainedMasks
 from labelm.machine.own_encoding import OwnEncoding
 from labelm.machine.own_rule import OwnRule
 from labelm.machine.paper_encoding import PaperEncoding
+from labelm.machine.probes import PROBE_CHECKS
 from labelm.machine.problem import Problem
 from labelm.machine.rules import BuiltInRule, Rule
 from labelm.optics import Model
@@ -28,6 +29,7 @@ _ENCODINGS: dict[str, type[Encoding]] = {
     "trained": TrainedMasks,
 }
 _FIELDS_TO_CHOOSE_NODES = 2000  # some tens for each node
+_ORDER_STREAM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +92,22 @@ class Machine:
             raise InputError(f"readout.optical_repartitions is {in_light}, but {why}. Lower it.")
         return count if "digital" in self.config.readout.modes else in_light
 
-    def uses_probes(self, problem: Problem) -> bool:
-        """Returns whether a few measured rows will give the other training rows."""
-        count = self.encoding.probe_count(problem.task)
-        if self.config.training.acquire != "probe" or count is None:
-            return False
-        return count < len(problem.repartitions[0].training)
+    def choose_probes(self, problem: Problem, encoder: Encoder) -> Ints:
+        """Returns the training rows that best pin down the quadratic form, and last some at random.
+
+        There are none unless the config asks for them, and they are fewer than the training rows.
+        """
+        count = self.encoding.probe_count(problem.task) if self.config.training.acquire == "probe" else None
+        training = problem.repartitions[0].training
+        if count is None or count >= len(training) or encoder.feature_lines is None:
+            return np.empty(0, np.int64)
+        scaled = encoder.scaling.apply(problem.task.features, training)
+        terms = quadratic_terms(np.sqrt(encoder.feature_lines.transmission(scaled)))
+        fitted = spanning_rows(terms, count - PROBE_CHECKS)
+        rng = order_stream(self.config.seed)
+        rng.permutation(len(problem.task.target))  # the order of the rows comes first in this stream
+        checks = rng.choice(np.delete(training, fitted), PROBE_CHECKS, replace=False)
+        return np.concatenate([rng.permutation(training[fitted]), checks])
 
     def encoders(self, problem: Problem, model: Model, nodes: Ints, effort: float) -> Iterator[Encoder]:
         """Yields each repartition's encoder. Unless the encoding learns, that is the same one."""
@@ -130,3 +142,8 @@ class Setup:
     def in_order(self, is_wanted: Bools) -> Ints:
         """Returns the wanted rows, in the order of measuring."""
         return self.order[is_wanted[self.order]]
+
+
+def order_stream(seed: int) -> np.random.Generator:
+    """Returns the random stream that shuffles the rows."""
+    return np.random.default_rng([seed, _ORDER_STREAM])

@@ -9,8 +9,8 @@ import numpy as np
 from labelm.arrays import Floats
 from labelm.config.importing import blaming, load_named
 from labelm.errors import InputError
-from labelm.learning import Goal, Readout
-from labelm.machine.rules import Predictor, Rule, TrainingSet
+from labelm.learning import Goal, Readout, TrainingSet
+from labelm.machine.rules import Predictor, Rule
 from labelm.optics.noise import Noise
 
 _KEY = "training.rule"

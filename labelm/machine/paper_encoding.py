@@ -8,12 +8,10 @@ import numpy as np
 from labelm.arrays import Ints
 from labelm.errors import InputError
 from labelm.machine.encoding import Encoder, Encoding, Inputs
+from labelm.machine.probes import PROBE_CHECKS
 from labelm.machine.problem import Problem
 from labelm.optics import FeatureLines, Fields, Model, Scale, features_that_fit, place
 from labelm.tasks import Task
-
-PROBE_CHECKS = 10
-"""How many of the probes are drawn at random. The others are extreme rows, and these show ordinary ones."""
 
 
 @dataclass(frozen=True, eq=False)

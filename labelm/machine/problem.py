@@ -8,10 +8,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from labelm import limits
-from labelm.arrays import Floats
+from labelm.arrays import Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Goal, Repartitions, Scaling, Split, choose_split
+from labelm.learning import Goal, Repartitions, Scaling, Split, TrainingSet, choose_split
+from labelm.optics import Fields
 from labelm.tasks import Task
 
 Result = TypeVar("Result")
@@ -52,6 +53,13 @@ class Problem:
             raise InputError(f"task.components is {components}, but the table allows {most}. Lower it.")
         key = ("scaling", components, repartition)
         return self.remembered(key, lambda: Scaling.fit(self.task.features, components, rows))
+
+    def training_set(
+        self, rows: Ints, hidden: Floats, inputs: Fields | None = None, variance: Floats | None = None
+    ) -> TrainingSet:
+        """Returns these `rows` of the task. `hidden` and `inputs` hold those rows alone."""
+        together = self.repartitions.split.together(rows)
+        return TrainingSet(hidden, self.task.target[rows], together, inputs, variance)
 
 
 def make_goal(config: Config, task: Task, split: Split) -> Goal:

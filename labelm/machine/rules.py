@@ -2,14 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Goal, Readout, RuleName, robustness_penalty, train
+from labelm.learning import Goal, Readout, Repartition, RuleName, TrainingSet, robustness_penalty, train
 from labelm.learning.light_noise import light_penalty
 from labelm.learning.ridge import fit_ridges
 from labelm.learning.rules import check_rule
@@ -26,32 +26,19 @@ class Predictor(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """The rows that a rule learns from."""
+class WholeLayer:
+    """The nodes of all a problem's rows, from which each repartition takes its own training rows."""
 
+    problem: Problem
     hidden: Floats
-    """Rows × nodes."""
-    target: Floats
-    """For each row, its class's number or its values."""
-    together: Ints | None = None
-    """Rows that share a number stay in one fold of any cross-validation."""
-    inputs: Fields | None = None
-    """The rows as their encoder takes them. Only `KeptWeights` needs these."""
+    inputs: Fields
     variance: Floats | None = None
-    """For each node, that of a reading about computed rows. None if they were measured."""
+    """Rows × nodes: that of a reading about each, if they were computed."""
 
-    @classmethod
-    def of(
-        cls,
-        problem: Problem,
-        rows: Ints,
-        hidden: Floats,
-        inputs: Fields | None = None,
-        variance: Floats | None = None,
-    ) -> "TrainingSet":
-        """Returns these `rows` of the problem's task. `hidden` and `inputs` hold those rows alone."""
-        together = problem.repartitions.split.together(rows)
-        return cls(hidden, problem.task.target[rows], together, inputs, variance)
+    def training_set(self, rows: Ints) -> TrainingSet:
+        """Returns these rows."""
+        variance = None if self.variance is None else self.variance[rows].mean(axis=0)
+        return self.problem.training_set(rows, self.hidden[rows], self.inputs[rows], variance)
 
 
 class Rule(ABC):
@@ -68,9 +55,14 @@ class Rule(ABC):
         Only `BuiltInRule` uses it.
         """
 
-    def train_together(self, problem: Problem, hidden: Floats) -> Iterator[Predictor] | None:
-        """Returns what `train` gives for each repartition of measured rows, if there is a quicker way."""
-        return None
+    def train_each(
+        self, layer: WholeLayer, repartitions: Sequence[Repartition], light_noise: Noise | None = None
+    ) -> Iterator[Predictor]:
+        """Yields what `train` gives for each of these repartitions."""
+        for each in repartitions:
+            yield self.train(
+                layer.training_set(self.enough_of(each.training)), layer.problem.goal, light_noise
+            )
 
     def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
         """Refuses a goal that the rule cannot learn."""
@@ -97,27 +89,24 @@ class BuiltInRule(Rule):
     def train(self, rows: TrainingSet, goal: Goal, light_noise: Noise | None = None) -> Readout:
         """Returns the weights. Those that will meet errors which the rows lack are trained to bear them."""
         is_robust = light_noise is not None or rows.variance is not None
-        return train(
-            rows.hidden,
-            rows.target,
-            goal,
-            self.name,
-            self.ridge,
-            robust=is_robust,
-            error_penalty=_error_penalty(rows, goal, light_noise) if is_robust else None,
-            together=rows.together,
-        )
+        penalty = _error_penalty(rows, goal, light_noise) if is_robust else None
+        return train(rows, goal, self.name, self.ridge, robust=is_robust, error_penalty=penalty)
 
-    def train_together(self, problem: Problem, hidden: Floats) -> Iterator[Predictor] | None:
-        """Plain ridge can stack repartitions of one size, if every row counts alike and stands alone."""
+    def train_each(
+        self, layer: WholeLayer, repartitions: Sequence[Repartition], light_noise: Noise | None = None
+    ) -> Iterator[Predictor]:
+        """Plain ridge fits repartitions of one size side by side, if all rows count alike and stand alone."""
+        problem = layer.problem
         goal = problem.goal
-        subsets = [each.training for each in problem.repartitions]
         is_ridge = self.name == "ridge" or not goal.classes
-        is_plain = is_ridge and not goal.balanced and goal.targets == 1
-        stands_alone = problem.repartitions.split.together(subsets[0]) is None
-        if not is_plain or not stands_alone or len(set(map(len, subsets))) > 1:
-            return None
-        return fit_ridges(hidden, goal.encode(problem.task.target), np.array(subsets), self.ridge)
+        is_plain = (
+            is_ridge and layer.variance is None and not (goal.balanced or goal.targets > 1 or light_noise)
+        )
+        stands_alone = problem.repartitions.split.together(repartitions[0].training) is None
+        if not is_plain or not stands_alone or len({len(each.training) for each in repartitions}) > 1:
+            return super().train_each(layer, repartitions, light_noise)
+        is_training = problem.repartitions.is_training[[each.number for each in repartitions]]
+        return fit_ridges(layer.hidden, goal.encode(problem.task.target), is_training, self.ridge)
 
     def check(self, goal: Goal) -> None:
         """Refuses a rule that tells classes apart, if the task has none."""

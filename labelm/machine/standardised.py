@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.arrays import Floats
-from labelm.learning import Goal, Readout
-from labelm.machine.rules import BuiltInRule, Rule, TrainingSet
+from labelm.learning import Goal, Readout, TrainingSet
+from labelm.machine.rules import BuiltInRule, Rule
 
 _ROUNDING = 1e-12  # an axis with less than this share of the largest variance holds only rounding errors
 

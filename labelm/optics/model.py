@@ -341,7 +341,7 @@ def amplifier_gain(load: Floats, saturation: float, reserve_db: float) -> Floats
     return np.asarray(1 / np.maximum(1 + saturation * (load - 1), 10 ** (-reserve_db / 10)))
 
 
-@lru_cache(maxsize=32)  # most steps of a fit leave the modulators as they are
+@lru_cache(maxsize=512)  # most steps of a fit leave the modulators as they are
 def _fourier_series(
     samples: int,
     residual_am: float,

@@ -9,15 +9,15 @@ from labelm.acquisition import Analysis, Recording, Station
 from labelm.arrays import Bools, Floats, Ints
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.experiment.design import described, fit_encoders, last_check, order_stream, set_up, stored_encoder
+from labelm.experiment.design import described, fit_encoders, last_check, set_up, stored_encoder
 from labelm.experiment.hidden_layer import NodeReader, Trainer, measure_task, trainer_for
 from labelm.experiment.in_light import LightJob, read_jobs
 from labelm.learning import Goal, Readout, Repartitions, score
 from labelm.learning.dependence import likely_dependence
+from labelm.machine.machine import order_stream
 from labelm.machine.scoring import by_row
 from labelm.results import Findings, Result
 from labelm.session import Session, Values, layout, task_values
-from labelm.session.layout import TrainingRows
 from labelm.tasks import Task, is_known
 
 _MOST_KEPT_ROWS = 5000  # enough to train linear weights again, in a few MB
@@ -54,6 +54,7 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
     each = trained.find(layout.TRAINED)
     design = trained.get(layout.DESIGN)
     rows = len(task.features)
+    thinning = math.ceil(len(trainer.rows.target) / _MOST_KEPT_ROWS) if each else 1
     return {
         **task_values(task, design.nodes, encoder.mask_count),
         layout.ROW_NUMBERS: row_numbers,
@@ -66,7 +67,7 @@ def prediction_inputs(trained: Session, config: Config, task: Task, row_numbers:
         layout.GOAL: setup.problem.goal,
         layout.READOUT: each and Readout(each.weights[0], each.intercept[0], each.rule[0], each.ridge[0]),
         layout.OPTICAL_WEIGHTS: trained.find(layout.FOR_LIGHT),
-        layout.TRAINING_ROWS: _thinned(trainer.rows) if each else trainer.rows,
+        layout.TRAINING_ROWS: trainer.rows[::thinning],
         layout.USUAL_MISS.of(0): trained.find(layout.USUAL_MISS.of(0)) or 0.0,
         layout.SENTINEL: trained.get(layout.SENTINEL),
         layout.BASELINE: trained.get(layout.BASELINE),
@@ -167,17 +168,6 @@ def _score(goal: Goal, scored: Task, predicted: Floats) -> Result:
     dependence = likely_dependence(scored)
     return score(
         goal.tested_on(scored.target), scored.target, rows, [predicted], dependence, scored.target_names
-    )
-
-
-def _thinned(training: TrainingRows) -> TrainingRows:
-    some = slice(None, None, math.ceil(len(training.target) / _MOST_KEPT_ROWS))
-    return replace(
-        training,
-        inputs=training.inputs[some],
-        target=training.target[some],
-        hidden=training.hidden[some],
-        together=None if training.together is None else training.together[some],
     )
 
 

@@ -6,7 +6,6 @@ from labelm.acquisition import Analysis, Station
 from labelm.config import Config
 from labelm.machine import Machine, Problem, scoring
 from labelm.machine.problem import draw_repartitions, make_goal, make_split
-from labelm.machine.rules import TrainingSet
 from labelm.machine.standardised import train_standardised
 from labelm.procedures import reanalysis
 from labelm.procedures.base import Procedure, Start
@@ -41,7 +40,7 @@ class RecordedLayer(Procedure):
 
         outputs = []
         for repartition in repartitions:
-            rows = TrainingSet.of(problem, repartition.training, task.nodes[repartition.training])
+            rows = problem.training_set(repartition.training, task.nodes[repartition.training])
             found, readout = train_standardised(
                 machine.rule, rows, problem.goal, task.nodes[repartition.test]
             )

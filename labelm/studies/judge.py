@@ -1,25 +1,25 @@
 """Judging a config's settings by cross-validation on the imperfect twins. No test row is known here."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
 from labelm.config import Config, override
+from labelm.config.loading import dotted
 from labelm.errors import InputError
 from labelm.learning import Repartitions, Split
 from labelm.learning.dependence import Dependence
 from labelm.learning.splits import folds
 from labelm.machine import Machine, Problem, evaluate
 from labelm.machine.problem import make_goal
+from labelm.studies import Progress
 from labelm.studies.twin_layer import twin_simulation
 from labelm.tasks import Task
 
 Changes = dict[str, object]
 """Dotted keys and their new values."""
-Progress = Callable[[int, int], None]
-"""Told how many candidates are judged, and how many are known so far."""
 
 _TRAINED_EFFORT = 0.2  # of a run's training, since each candidate is trained once for each fold
 # The best of many candidates always looks a little better. It must win by this many standard errors.
@@ -28,6 +28,7 @@ MARGIN = 0.5
 _HELD_OUT_ROWS = 500
 _MOST_DEALS = 5
 _FOLD_STREAM = 10
+OWN_LEVEL = "rf_level_dbm"
 
 
 class Judge:
@@ -46,6 +47,7 @@ class Judge:
         deals = [folds(seen.target, together, rng) for _ in range(count)]
         self._all_deals = Problem(seen, self.goal, Repartitions(np.vstack(deals), split))
         self._one_deal = Problem(seen, self.goal, Repartitions(deals[0], split))
+        self._settings = settings_of(config)
         self._together = together
         self._progress = progress
         self._losses: dict[str, Floats] = {}
@@ -76,14 +78,13 @@ class Judge:
 
     def loss(self, changes: Changes) -> Floats:
         """Returns each row's loss when it is held out: infinite for settings that a run would refuse."""
-        try:
-            config = override(self.config, changes)
-            key = config.model_dump_json()
-            if key not in self._losses:
-                self._losses[key] = self._cross_validate(config)
-        except InputError as error:
-            self.refusal = str(error)
-            return np.full(len(self.seen.target), np.inf)
+        key = repr(sorted(real_changes(self._settings, changes).items()))
+        if key not in self._losses:
+            try:
+                self._losses[key] = self._cross_validate(override(self.config, changes))
+            except InputError as error:
+                self.refusal = str(error)
+                self._losses[key] = np.full(len(self.seen.target), np.inf)
         return self._losses[key]
 
     def _cross_validate(self, config: Config) -> Floats:
@@ -97,3 +98,13 @@ class Judge:
         ):
             loss[tested.rows] += self.goal.loss(tested.predicted, target[tested.rows])
         return np.asarray(loss * self.goal.row_weights(target) / problem.repartitions.is_test.sum(axis=0))
+
+
+def settings_of(config: Config) -> Changes:
+    """Returns the value that the config has for each key that a search may change."""
+    return dotted(config.model_dump(mode="json")) | {OWN_LEVEL: config.bench.rf.power_dbm}
+
+
+def real_changes(settings: Changes, changes: Changes) -> Changes:
+    """Returns the changes without those that the settings have already."""
+    return {key: value for key, value in changes.items() if (key, value) not in settings.items()}

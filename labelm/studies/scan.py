@@ -1,7 +1,7 @@
 """Running a scan: every point's score, the baselines, and a file that keeps up with them."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,14 +15,12 @@ from labelm.learning.scoring import each_score
 from labelm.machine import Problem
 from labelm.machine.controls import CONTROLS
 from labelm.safety.interrupts import shielded
+from labelm.studies import Progress
 from labelm.studies.scan_file import Scan, rewrite_scan
 from labelm.studies.scan_plan import ScanPlan
 from labelm.studies.trials import Scored, Trial, score_all
 from labelm.tasks.capacity import HIGHEST_DEGREE
 from labelm.wording import BASELINE_NAMES
-
-Progress = Callable[[int, int], None]
-"""Told how many points are done, and of how many."""
 
 MOST_SVM_ROWS = 150_000
 """With more training rows than this in all repartitions, the SVM would take longer than most scans."""
@@ -49,13 +47,6 @@ def empty_scan(plan: ScanPlan) -> Scan:
         notes=(*plan.notes, *notes),
         capacity=capacity if plan.is_of_capacity else {},
     )
-
-
-def run_scan(plan: ScanPlan, progress: Progress | None = None, *, jobs: int = -1) -> Scan:
-    """A whole scan, in memory. `jobs` is joblib's: −1 for all cores."""
-    scan = empty_scan(plan)
-    fill_scan(plan, scan, None, progress, jobs=jobs)
-    return scan
 
 
 def fill_scan(

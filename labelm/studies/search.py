@@ -12,9 +12,8 @@ from labelm.learning.rules import rules_for
 from labelm.machine import Machine
 from labelm.machine.rules import BuiltInRule
 from labelm.optics import Placement, Scale
-from labelm.studies.judge import MARGIN, Changes, Judge
+from labelm.studies.judge import MARGIN, OWN_LEVEL, Changes, Judge
 
-OWN_LEVEL = "rf_level_dbm"
 LEVEL_REACH_DB = 6.0
 _LEVEL_STEP_DB = 0.5
 _TRAINED_STEP_DB = 3.0  # every level takes a training for each fold

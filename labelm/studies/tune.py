@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,11 +24,12 @@ from labelm.lifecycle import plan_config, run_queue
 from labelm.machine import Machine, Problem
 from labelm.machine.problem import fingerprint
 from labelm.results import Summary
+from labelm.studies import Progress
 from labelm.studies.budget import Budget, Choice
-from labelm.studies.judge import Changes, Judge, Progress
+from labelm.studies.judge import OWN_LEVEL, Changes, Judge, real_changes, settings_of
 from labelm.studies.scan_file import settings_text
 from labelm.studies.scan_plan import refuse_own_procedure
-from labelm.studies.search import OWN_LEVEL, search
+from labelm.studies.search import search
 from labelm.tables import load_task
 from labelm.tasks import Task
 
@@ -71,37 +72,19 @@ def tune(
     if original.task.is_capacity:
         raise InputError(f"{path}: `tune` improves a task's score. To compare capacities, use `labelm scan`.")
     refuse_own_procedure(original, "tune")
-    notes = []
     with loading_afresh(), threadpool_limits(1):
         task = load_task(original.task, original.seed)
         if budget_s is None:
-            config = original
-            problem = Problem.of(config, task, count=1)
-            make_design(Machine.of(config), problem)  # to refuse at once what a run would
-            judge = _judge(config, problem, progress)
-            choices = []
-            changes = _real_changes(original, search(judge, {}, fixed))
+            found = _best_settings(original, task, fixed, progress)
         else:
-            whole = Budget(original, task, budget_s, fixed)
-            budget, fewer_rows = whole.with_rows_that_fit()
-            config = budget.config
-            problem = budget.problem
-            judge = _judge(config, problem, progress)
-            choices = [
-                replace(each, changes=_real_changes(original, fewer_rows | each.changes))
-                for each in budget.best_choices(judge)
-            ]
-            changes = choices[0].changes
-            if fewer_rows:
-                notes.append(
-                    f"No machine can test all {whole.test_rows:,} test rows in time, so {budget.test_rows:,} "
-                    "are tested. The confidence interval is about "
-                    f"{math.sqrt(whole.test_rows / budget.test_rows):.1f} times as wide."
-                )
+            found = _best_machine(Budget(original, task, budget_s, fixed), progress)
 
+    config = found.judge.config
+    problem = found.problem
+    changes = found.changes
     training_rows = fingerprint(problem.task.features[problem.repartitions[0].training])
     record = {"name": f"{config.name}-tuned"[-200:], "training.tuned_on": training_rows}
-    notes = [*problem.repartitions.split.notes, *notes, *_notes(config, changes)]
+    notes = [*problem.repartitions.split.notes, *found.notes, *_notes(config, changes)]
     if any(given.get(key, 1) != 1 for key in _ONE_REPARTITION):
         notes.append("The new config has one repartition, since the search saw the others' test rows.")
     if config.training.tuned_on not in (None, training_rows):
@@ -113,7 +96,7 @@ def tune(
     settings |= changes | record
     tuned = load_config(path, settings)
     after = _dry_run(tuned, problem.task)
-    before = None if choices else _dry_run(config, task)
+    before = None if found.choices else _dry_run(config, task)
     comment = [
         f"Tuned from {path.name!r} on SIMULATED instruments. Changed: {settings_text(changes) or 'nothing'}.",
         "The search saw the training rows of the first repartition, so only its test rows give a fair score.",
@@ -121,7 +104,38 @@ def tune(
     ]
     write_yaml(new_path, _document(tuned, path, new_path.parent, settings), "\n".join(comment))
     notes = list(dict.fromkeys([*notes, *after.notes]))
-    return Tuning(changes, len(judge.seen.target), after, before, choices, notes)
+    return Tuning(changes, len(found.judge.seen.target), after, before, found.choices, notes)
+
+
+class _Found(NamedTuple):
+    """What a search has found, and on which rows."""
+
+    problem: Problem
+    judge: Judge
+    changes: Changes
+    choices: list[Choice]
+    notes: list[str]
+
+
+def _best_settings(config: Config, task: Task, fixed: set[str], progress: Progress) -> _Found:
+    problem = Problem.of(config, task, count=1)
+    make_design(Machine.of(config), problem)  # to refuse at once what a run would
+    judge = _judge(config, problem, progress)
+    return _Found(problem, judge, real_changes(settings_of(config), search(judge, {}, fixed)), [], [])
+
+
+def _best_machine(whole: Budget, progress: Progress) -> _Found:
+    budget, fewer_rows = whole.with_rows_that_fit()
+    judge = _judge(budget.config, budget.problem, progress)
+    choices = [
+        replace(each, changes=real_changes(settings_of(whole.config), fewer_rows | each.changes))
+        for each in budget.best_choices(judge)
+    ]
+    note = (
+        f"No machine can test all {whole.test_rows:,} test rows in time, so {budget.test_rows:,} are tested. "
+        f"The confidence interval is about {math.sqrt(whole.test_rows / budget.test_rows):.1f} times as wide."
+    )
+    return _Found(budget.problem, judge, choices[0].changes, choices, [note] if fewer_rows else [])
 
 
 def _judge(config: Config, problem: Problem, progress: Progress) -> Judge:
@@ -130,12 +144,6 @@ def _judge(config: Config, problem: Problem, progress: Progress) -> Judge:
     rng = np.random.default_rng([config.seed, _SAMPLE_STREAM])
     rows = np.sort(rng.permutation(training)[:_MOST_SEARCHED_ROWS])
     return Judge(config, problem.task.take(rows), problem.repartitions.split.together(rows), progress)
-
-
-def _real_changes(config: Config, changes: Changes) -> Changes:
-    """Without the settings that the config has already."""
-    known = dotted(config.model_dump(mode="json")) | {OWN_LEVEL: config.bench.rf.power_dbm}
-    return {key: value for key, value in changes.items() if known[key] != value}
 
 
 def _notes(config: Config, changes: Changes) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from labelm.acquisition.averaging import stated_noise, with_averaging
 from labelm.arrays import Floats, Ints
 from labelm.config import BenchConfig, Config, integration_s
-from labelm.machine import Machine, Simulation
+from labelm.machine import Simulation
 from labelm.optics import NODES, Fields, Model, Notches
 from labelm.optics.noise import Noise
 from labelm.twins import true_optics
@@ -18,13 +18,10 @@ _NOISE_STREAM = 9
 def twin_simulation(config: Config) -> Simulation:
     """Returns the config's twins as its run would find them, but with neither drift nor saturation."""
     bench = config.bench
-    from_the_model = Machine.of(config).encoding.takes_rows_from_the_model
-    # A fit to probes finds the twins' own nodes, flaws and all, and averages the noise away.
-    computing = bench.expected if from_the_model else true_optics(bench, config.seed)[0]
     return Simulation(
         model=bench.expected,
         measured=partial(twin_layer, bench, config.seed),
-        computed=partial(_nodes_as_read, bench, computing),
+        computed=partial(_nodes_as_read, bench, bench.expected),
         noise=_node_noise(bench),
         light_noise=_averaged_noise(bench, integration_s(bench)) if config.optical_repartitions else None,
     )

@@ -7,17 +7,7 @@ import pytest
 from faults import ALLOWED_LOSS, STILL, Episode, outcome
 from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
 
-from lab import (
-    DIGITAL,
-    Interrupter,
-    carry_on,
-    needs_banknote,
-    opened,
-    plan,
-    replay,
-    run,
-    same_within_noise,
-)
+from lab import DIGITAL, Interrupter, carry_on, needs_banknote, opened, plan, replay, run, same_within_noise
 from labelm.acquisition.averaging import without_a_spike
 from labelm.acquisition.tracker import Tracker
 from labelm.lifecycle import UnfinishedError

@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from common import run_scan
 
 from lab import Interrupter, carry_on, emulator, opened, plan, replay, run, write_config, write_table
 from labelm.acquisition import Recording, Station
@@ -22,7 +23,6 @@ from labelm.session import layout
 from labelm.session.records import flatten
 from labelm.studies.estimator import CombTransformer
 from labelm.studies.judge import Judge
-from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.studies.twin_layer import twin_simulation
 from labelm.tables import load_task

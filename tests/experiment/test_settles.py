@@ -10,9 +10,9 @@ from lab import Interrupter, Moment, carry_on, opened, plan, replay, run, write_
 from labelm.archive.methods import methods_table
 from labelm.config import load_config
 from labelm.errors import InputError
-from labelm.learning import descent
+from labelm.learning import TrainingSet, descent
 from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
-from labelm.machine import Machine, Problem, Simulation, TrainingSet, evaluate, scores_of
+from labelm.machine import Machine, Problem, Simulation, evaluate, scores_of
 from labelm.optics import NODES
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables

@@ -9,7 +9,7 @@ import lab
 import labelm
 from labelm.acquisition import Observer
 from labelm.config import TaskConfig, load_config
-from labelm.learning import Goal, descent, train
+from labelm.learning import Goal, TrainingSet, descent, train
 from labelm.lifecycle import plan_config, plan_new_rows, run_queue
 from labelm.machine import Machine, Problem, Simulation, evaluate, scores_of
 from labelm.session import Session, layout
@@ -89,7 +89,7 @@ def test_a_large_output_of_noise_does_not_choose_the_ridge():
     rng = np.random.default_rng(0)
     hidden = 0.01 * rng.standard_normal((100, 5))
     target = np.column_stack([hidden.sum(axis=1), 1e6 * rng.standard_normal(100)])
-    readout = train(hidden, target, Goal("regression", spread=target.std(axis=0)), "ridge", None)
+    readout = train(TrainingSet(hidden, target), Goal("regression", spread=target.std(axis=0)), "ridge", None)
     assert readout.weights[:, 0] == pytest.approx(1, abs=0.15)
 
 

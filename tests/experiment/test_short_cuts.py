@@ -9,10 +9,10 @@ from other_bench import DESIGN_BENCHES, using
 
 from lab import DIGITAL, SMALL, Interrupter, Moment, carry_on, opened, plan, replay, run, write_table
 from labelm.errors import LabelmError
-from labelm.experiment.hidden_layer.probes import Form, fit_probes
 from labelm.learning import fit_ridge
 from labelm.learning.light_noise import light_penalty, output_noise
 from labelm.lifecycle import plan_new_rows
+from labelm.machine.probes import Form, fit_probes
 from labelm.optics.noise import Noise
 from labelm.parts import HiddenLayer
 from labelm.reports import write_report

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from labelm.learning import Goal, Split, baseline, baseline_names, fit_ridge, score, train
+from labelm.learning import Goal, Split, TrainingSet, baseline, baseline_names, fit_ridge, score, train
 from labelm.learning.baselines import most_rows
 from labelm.learning.dependence import Dependence
 from labelm.learning.ridge import RIDGE_GRID
@@ -101,7 +101,9 @@ def test_balanced_accuracy_is_scikit_learns(rng):
 def test_class_weights_are_scikit_learns(rng, rule, ridge, theirs):
     target = rng.choice(3, 300, p=[0.8, 0.15, 0.05]) * 1.0
     hidden = rng.normal(size=(300, 4)) + target[:, None]
-    ours = train(hidden, target, Goal("classification", 3, balanced=True), rule, ridge).outputs(hidden)
+    ours = train(TrainingSet(hidden, target), Goal("classification", 3, balanced=True), rule, ridge).outputs(
+        hidden
+    )
     expected = theirs.fit(hidden, target).decision_function(hidden)
     assert (2 * ours - 1 if rule == "ridge" else ours) == pytest.approx(expected, abs=5e-3)
 
@@ -109,7 +111,9 @@ def test_class_weights_are_scikit_learns(rng, rule, ridge, theirs):
 def test_lda_with_class_weights_is_lda_on_rows_repeated_until_the_classes_are_even(rng):
     target = 1.0 * (np.arange(100) < 10)
     hidden, even = rng.normal(size=(100, 3)) + target[:, None], np.r_[np.tile(np.arange(10), 9), 10:100]
-    ours = train(hidden, target, Goal("classification", 2, balanced=True), "lda", 0.0).outputs(hidden)
+    ours = train(TrainingSet(hidden, target), Goal("classification", 2, balanced=True), "lda", 0.0).outputs(
+        hidden
+    )
     theirs = LinearDiscriminantAnalysis(solver="lsqr").fit(hidden[even], target[even])
     assert ours[:, 0] == pytest.approx(theirs.decision_function(hidden))
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from labelm.config import BenchConfig, Config, EncodingConfig
-from labelm.learning import Goal, Repartitions, Scaling
+from labelm.learning import Goal, Repartitions, Scaling, TrainingSet
 from labelm.learning.descent import gradient
 from labelm.learning.mask_training import FilteredUnits, OpticalUnits
 from labelm.learning.masks import centring, draw_masks, learn_masks
 from labelm.learning.networks import rectifiers
-from labelm.machine import Machine, Problem, TrainingSet
+from labelm.machine import Machine, Problem
 from labelm.machine.mask_encodings import TrainedMaskEncoder
 from labelm.optics import NODES, Filter, FilterParameters, NodeTransfer, Notches, Setting, Settings
 from labelm.optics.masks import lit_nodes, mapped, written_lines

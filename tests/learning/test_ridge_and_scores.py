@@ -89,7 +89,7 @@ def test_stacked_fits_give_the_weights_of_single_ones(ridge):
     rng = np.random.default_rng(0)
     hidden = rng.random((60, 4)) @ rng.random((4, 9)) / 10  # nine nodes that vary in four directions
     wanted = hidden[:, :2] + 0.02 * rng.standard_normal((60, 2))
-    subsets = np.array([rng.permutation(60)[:40] for _ in range(70)])
+    subsets = np.array([rng.permutation(60) < 40 for _ in range(70)])
     for rows, stacked in zip(subsets, fit_ridges(hidden, wanted, subsets, ridge), strict=True):
         single = fit_ridge(hidden[rows], wanted[rows], ridge)
         assert stacked.ridge == single.ridge

@@ -4,7 +4,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from labelm.errors import InputError
-from labelm.learning import Goal, repartition, train
+from labelm.learning import Goal, TrainingSet, repartition, train
 from labelm.learning.ridge import RIDGE_GRID
 from labelm.learning.splits import folds
 
@@ -19,6 +19,10 @@ def clouds(classes, rows=240, apart=1.0):
     return 0.05 + 0.01 * hidden, target.astype(float), Goal("classification", classes)
 
 
+def _rows_and_goal(hidden, target, goal):
+    return TrainingSet(hidden, target), goal
+
+
 def log_odds(model, hidden):
     outputs = model.decision_function(hidden).reshape(len(hidden), -1)
     return outputs - outputs.mean(axis=1, keepdims=True) if outputs.shape[1] > 1 else outputs
@@ -28,7 +32,9 @@ def log_odds(model, hidden):
 def test_lda_with_no_penalty_is_scikit_learns(classes):
     hidden, target, goal = clouds(classes)
     expected = log_odds(LinearDiscriminantAnalysis(solver="lsqr").fit(hidden, target), hidden)
-    assert train(hidden, target, goal, "lda", 0.0).outputs(hidden) == pytest.approx(expected, abs=1e-6)
+    assert train(TrainingSet(hidden, target), goal, "lda", 0.0).outputs(hidden) == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3, 12])
@@ -39,7 +45,7 @@ def test_logistic_with_a_fixed_penalty_is_scikit_learns(classes):
     # From 1.10, scikit-learn takes the penalty itself in place of its inverse.
     penalty = {"alpha": alpha} if "alpha" in LogisticRegression().get_params() else {"C": 1 / alpha}
     model = LogisticRegression(**penalty, solver="newton-cg", tol=1e-10).fit(hidden, target)
-    outputs = train(hidden, target, goal, "logistic", 1e-4).outputs(hidden)
+    outputs = train(TrainingSet(hidden, target), goal, "logistic", 1e-4).outputs(hidden)
     assert outputs == pytest.approx(log_odds(model, hidden), abs=0.02)
 
 
@@ -49,7 +55,9 @@ def test_logistic_with_a_fixed_penalty_is_scikit_learns(classes):
 def test_separable_classes_in_dependent_and_silent_nodes_are_learnt(rule, ridge, classes):
     hidden, target, goal = clouds(classes, apart=20)
     hidden = np.column_stack([hidden, hidden[:, 0], np.zeros(len(hidden))])
-    assert (goal.decide(train(hidden, target, goal, rule, ridge).outputs(hidden)) == target).all()
+    assert (
+        goal.decide(train(TrainingSet(hidden, target), goal, rule, ridge).outputs(hidden)) == target
+    ).all()
 
 
 @pytest.mark.parametrize("rule", CLASSIFIERS)
@@ -57,7 +65,9 @@ def test_separable_classes_in_dependent_and_silent_nodes_are_learnt(rule, ridge,
 def test_a_class_that_is_missing_from_training_is_never_predicted(rule, classes, kept):
     hidden, target, goal = clouds(classes, apart=20)
     rows = np.isin(target, kept)
-    predicted = goal.decide(train(hidden[rows], target[rows], goal, rule, None, robust=True).outputs(hidden))
+    predicted = goal.decide(
+        train(TrainingSet(hidden[rows], target[rows]), goal, rule, None, robust=True).outputs(hidden)
+    )
     assert set(predicted) == set(kept)
     assert (predicted[rows] == target[rows]).all()
 
@@ -65,20 +75,24 @@ def test_a_class_that_is_missing_from_training_is_never_predicted(rule, classes,
 @pytest.mark.parametrize("rule", CLASSIFIERS)
 def test_one_row_of_each_class_is_enough(rule):
     hidden, target, goal = clouds(5, rows=5)
-    assert (goal.decide(train(hidden, target, goal, rule, None).outputs(hidden)) == target).all()
+    assert (goal.decide(train(TrainingSet(hidden, target), goal, rule, None).outputs(hidden)) == target).all()
 
 
 @pytest.mark.parametrize("classes", [3, 7, 10])
 @pytest.mark.parametrize("rows", [5, 3000])
 def test_silent_nodes_and_equal_classes_leave_logistic_regression_nothing_to_learn(classes, rows):
     target = np.arange(rows * classes) % float(classes)
-    readout = train(np.zeros((len(target), 2)), target, Goal("classification", classes), "logistic", None)
+    readout = train(
+        TrainingSet(np.zeros((len(target), 2)), target), Goal("classification", classes), "logistic", None
+    )
     assert readout.outputs(np.ones((1, 2))) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("rule", ["lda", "logistic"])
 def test_weights_hold_nothing_that_the_classes_share(rule):
-    assert train(*clouds(4), rule, None, robust=True).weights.sum(axis=1) == pytest.approx(0, abs=1e-8)
+    assert train(*_rows_and_goal(*clouds(4)), rule, None, robust=True).weights.sum(axis=1) == pytest.approx(
+        0, abs=1e-8
+    )
 
 
 @pytest.mark.parametrize("rule", ["lda", "logistic"])
@@ -88,28 +102,31 @@ def test_robust_weights_do_not_lean_on_a_difference_that_a_filter_would_lose(rul
     through_a_filter = hidden * [1, 1, 1, 1, 1, 1, 1.003]
 
     def accuracy(robust):
-        outputs = train(hidden, target, goal, rule, 0.0, robust=robust).outputs(through_a_filter)
+        outputs = train(TrainingSet(hidden, target), goal, rule, 0.0, robust=robust).outputs(through_a_filter)
         return (goal.decide(outputs) == target).mean()
 
     assert accuracy(robust=False) < 0.7 < 0.85 < accuracy(robust=True)
 
 
 def test_auto_takes_lda_in_a_tie():
-    assert train(*clouds(3, apart=20), "auto", None).rule == "lda"
+    assert train(*_rows_and_goal(*clouds(3, apart=20)), "auto", None).rule == "lda"
 
 
 def test_auto_takes_logistic_where_far_rows_mislead_least_squares():
     target = np.arange(200) % 2.0
     hidden = np.where(target > 0, 1, -1) * np.linspace(0.005, 0.01, 200) + 0.3 * (np.arange(200) % 8 == 1)
-    assert train(hidden[:, None], target, Goal("classification", 2), "auto", None).rule == "logistic"
+    assert (
+        train(TrainingSet(hidden[:, None], target), Goal("classification", 2), "auto", None).rule
+        == "logistic"
+    )
 
 
 @pytest.mark.parametrize("kind", ["regression", "symbols"])
 def test_a_number_is_learnt_by_ridge_alone(kind):
     hidden, target, _ = clouds(4)
-    assert train(hidden, target, Goal(kind), "auto", None).rule == "ridge"
+    assert train(TrainingSet(hidden, target), Goal(kind), "auto", None).rule == "ridge"
     with pytest.raises(InputError, match=r"training\.rule is lda.*Use ridge or auto"):
-        train(hidden, target, Goal(kind), "lda", None)
+        train(TrainingSet(hidden, target), Goal(kind), "lda", None)
 
 
 def test_folds_hold_each_row_out_once_and_share_out_the_classes():
@@ -127,7 +144,10 @@ def test_ridge_on_dependent_and_silent_nodes_is_scikit_learns(ridge, rows):
     is_training = repartition(rows, 0.7, 8, seed=0)
     model = RidgeCV(RIDGE_GRID, gcv_mode="svd") if ridge is None else Ridge(max(ridge, 1e-20), solver="svd")
     errors = [model.fit(hidden[its], target[its]).predict(hidden[~its]) - target[~its] for its in is_training]
-    readouts = [train(hidden[its], target[its], Goal("regression"), "ridge", ridge) for its in is_training]
+    readouts = [
+        train(TrainingSet(hidden[its], target[its]), Goal("regression"), "ridge", ridge)
+        for its in is_training
+    ]
     for readout, its, expected in zip(readouts, is_training, errors, strict=True):
         assert readout.outputs(hidden[~its])[:, 0] - target[~its] == pytest.approx(expected, abs=1e-4)
 
@@ -137,4 +157,4 @@ def test_with_groups_lambda_is_the_one_with_the_least_error_on_folds_of_them():
     groups = np.arange(40) // 4
     splits = [(np.flatnonzero(rows), np.flatnonzero(~rows)) for rows in folds(target, groups)]
     model = RidgeCV(RIDGE_GRID, cv=splits, scoring="neg_mean_squared_error").fit(hidden, target)
-    assert train(hidden, target, Goal("regression"), "ridge", None, together=groups).ridge == model.alpha_
+    assert train(TrainingSet(hidden, target, groups), Goal("regression"), "ridge", None).ridge == model.alpha_

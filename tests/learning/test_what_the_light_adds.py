@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from common import run_scan
 from sklearn.linear_model import LinearRegression
 
 import labelm
@@ -16,7 +17,6 @@ from labelm.machine import Machine, Problem
 from labelm.machine.controls import control, no_mixing, no_mixing_is_new
 from labelm.results import Result, Versus
 from labelm.session import Session, layout
-from labelm.studies.scan import run_scan
 from labelm.studies.scan_plan import plan_scan
 from labelm.tables import load_task
 from labelm.wording import verdict_lines

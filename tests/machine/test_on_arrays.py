@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 
 from labelm.config import Config
 from labelm.errors import InputError
-from labelm.learning import Goal, robustness_penalty
-from labelm.machine import Machine, Problem, TrainingSet
+from labelm.learning import Goal, TrainingSet, robustness_penalty
+from labelm.machine import Machine, Problem
 from labelm.machine.own_rule import FittedEstimator
 from labelm.machine.rules import BuiltInRule
 from labelm.machine.scoring import baselines, checked_outputs, score

@@ -12,17 +12,7 @@ import h5py
 import numpy as np
 import pytest
 
-from lab import (
-    NO_REPORT,
-    after,
-    carry_on,
-    emulator,
-    is_safe,
-    on_cue,
-    opened,
-    posix_only,
-    write_config,
-)
+from lab import NO_REPORT, after, carry_on, emulator, is_safe, on_cue, opened, posix_only, write_config
 from labelm.session import Session
 
 ROWS = 10

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from common import run_scan
 from scipy.special import jn_zeros
 
 from labelm.config import Config, override
-from labelm.studies.scan import run_scan
 from labelm.studies.scan_file import read_scan
 from labelm.studies.scan_plan import plan_scan
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from common import run_scan
 from sklearn.linear_model import Ridge
 
 from labelm.config import load_config
@@ -20,7 +21,7 @@ from labelm.tables import load_task
 
 
 def scanned(path, axes, **options):
-    return scanning.run_scan(plan_scan(load_config(path), axes), **options)
+    return run_scan(plan_scan(load_config(path), axes), **options)
 
 
 @pytest.mark.parametrize(

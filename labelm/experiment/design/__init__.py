@@ -9,7 +9,7 @@ from labelm.experiment.design.model_check import (
     last_check,
 )
 from labelm.experiment.design.notes import feature_power
-from labelm.experiment.design.setup import order_stream, set_up
+from labelm.experiment.design.setup import set_up
 from labelm.machine.machine import Setup
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "fit_encoders",
     "last_check",
     "make_design",
-    "order_stream",
     "set_up",
     "stored_encoder",
 ]

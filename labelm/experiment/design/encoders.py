@@ -13,12 +13,9 @@ from labelm.errors import InputError
 from labelm.experiment.design.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
 from labelm.experiment.design.model_check import check_model, checked_model
 from labelm.experiment.design.notes import design_notes
-from labelm.experiment.design.setup import order_stream
 from labelm.learning import Goal
-from labelm.learning.selection import quadratic_terms, spanning_rows
 from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.machine import Setup
-from labelm.machine.paper_encoding import PROBE_CHECKS
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
 from labelm.results import MaskSizes
@@ -93,23 +90,8 @@ def make_design(machine: Machine, problem: Problem) -> layout.Design:
     machine.rule.check(problem.goal)
     _refuse_too_long(machine, problem.task, draft.mask_count)  # a user's encoding sets its own number
     nodes = machine.choose_nodes(problem, model)
-    design = layout.Design(draft.scaling, draft.lines_of_inputs, nodes, _probes(machine, problem, draft))
+    design = layout.Design(draft.scaling, draft.lines_of_inputs, nodes, machine.choose_probes(problem, draft))
     return without_nodes_known_to_be_dark(config, design)
-
-
-def _probes(machine: Machine, problem: Problem, encoder: Encoder) -> Ints:
-    """Returns the training rows that best pin down the quadratic form, and last some at random."""
-    count = machine.encoding.probe_count(problem.task)
-    if not machine.uses_probes(problem) or count is None or encoder.feature_lines is None:
-        return np.empty(0, np.int64)
-    training = problem.repartitions[0].training
-    scaled = encoder.scaling.apply(problem.task.features, training)
-    terms = quadratic_terms(np.sqrt(encoder.feature_lines.transmission(scaled)))
-    fitted = spanning_rows(terms, count - PROBE_CHECKS)
-    rng = order_stream(machine.config.seed)
-    rng.permutation(len(problem.task.target))  # the order of the rows comes first in this stream
-    checks = rng.choice(np.delete(training, fitted), PROBE_CHECKS, replace=False)
-    return np.concatenate([rng.permutation(training[fitted]), checks])
 
 
 def _require_known_phase(station: Station) -> None:

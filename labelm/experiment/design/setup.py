@@ -1,20 +1,11 @@
 """The config's machine, and its task with the repartitions, as a session holds them."""
 
-import numpy as np
-
 from labelm.acquisition import Station
 from labelm.learning import Repartitions
 from labelm.machine import Machine, Problem
-from labelm.machine.machine import Setup
+from labelm.machine.machine import Setup, order_stream
 from labelm.machine.problem import draw_repartitions, make_goal, make_split
 from labelm.session import layout
-
-_ORDER_STREAM = 4
-
-
-def order_stream(seed: int) -> np.random.Generator:
-    """Returns the random stream that shuffles the rows."""
-    return np.random.default_rng([seed, _ORDER_STREAM])
 
 
 def set_up(station: Station) -> Setup:

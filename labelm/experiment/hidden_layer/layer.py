@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from labelm.acquisition import Station
 from labelm.arrays import Bools, Floats, Ints, read_only
 from labelm.errors import InputError
-from labelm.experiment.design import order_stream
 from labelm.experiment.hidden_layer.nodes import NodeReader, NodeRows
 from labelm.learning import Scaling
 from labelm.machine import GivenFields
 from labelm.machine.encoding import Inputs
 from labelm.machine.fields import checked_fields
+from labelm.machine.machine import order_stream
 from labelm.optics import NODES, Notches
 
 

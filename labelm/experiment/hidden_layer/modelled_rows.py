@@ -10,7 +10,7 @@ import numpy as np
 from labelm.arrays import Floats, Ints
 from labelm.experiment.design import checked_model
 from labelm.experiment.hidden_layer.layer import HiddenLayer
-from labelm.machine import KeptWeights, Problem, TrainingSet
+from labelm.machine import KeptWeights, Problem
 from labelm.session import layout
 
 # Errors of the outputs that cost no score, as shares of their spread. Training leaves a margin between
@@ -89,7 +89,7 @@ def _measure_while_it_helps(
         drift = layer.rows[fresh].last_drift
         rows = earlier if len(earlier) else enough
         hidden = layer.at(drift, rows) if len(earlier) else _modelled(layer, check, rows, drift)
-        weights = rule.train(TrainingSet.of(problem, rows, hidden, layer.inputs[rows]), problem.goal)
+        weights = rule.train(problem.training_set(rows, hidden, layer.inputs[rows]), problem.goal)
         read = layer.at(drift, fresh)
         missed = weights.outputs(read) - rule.former_outputs(layer.inputs[fresh])
         from_noise = station.noise.sigma(read) ** 2 @ weights.weights**2

@@ -11,8 +11,8 @@ from labelm.experiment.hidden_layer.layer import HiddenLayer
 from labelm.experiment.hidden_layer.nodes import NodeReader, NodeRows
 from labelm.learning import Goal, Readout, Repartition, fit_ridge, robustness_penalty
 from labelm.learning.selection import quadratic_terms, spanning_rows, spread_rows
-from labelm.machine import Predictor, Problem, Rule, TrainingSet
-from labelm.machine.paper_encoding import PROBE_CHECKS
+from labelm.machine import Predictor, Problem, Rule
+from labelm.machine.probes import PROBE_CHECKS
 from labelm.machine.problem import FEWEST_TRAINING_ROWS
 from labelm.optics.noise import SIGMAS, Noise
 from labelm.session.layout import TrainingRows
@@ -35,8 +35,7 @@ class Trainer:
         """Returns what the rule learns. The rows count as computed, even if they hold their own noise."""
         rows = self.rows
         variance = np.zeros(rows.hidden.shape[1]) if rows.variance is None else rows.variance
-        training = TrainingSet(rows.hidden, rows.target, rows.together, rows.inputs, variance)
-        return self.rule.train(training, self.goal, light_noise)
+        return self.rule.train(replace(rows, variance=variance), self.goal, light_noise)
 
     def train_for_light(self) -> Readout:
         """Returns weights that are fit for a real filter. Refuses a rule that has none."""
@@ -123,9 +122,8 @@ def trainer_for(
     rule = rule or setup.machine.rule_for(layer.reader.encoder)
     rows = rule.enough_of(_known_training_rows(problem, layer, repartition))
     drift = layer.rows.last_drift
-    its = TrainingSet.of(problem, rows, layer.at(drift, rows))
-    training = TrainingRows(layer.inputs[rows], its.target, its.hidden, drift, its.together, layer.variance)
-    return Trainer(layer.reader, rule, problem.goal, training)
+    training = problem.training_set(rows, layer.at(drift, rows), layer.inputs[rows], layer.variance)
+    return Trainer(layer.reader, rule, problem.goal, TrainingRows(**vars(training), drift=drift))
 
 
 def train(setup: Setup, layer: HiddenLayer, repartition: Repartition) -> Predictor:
@@ -138,7 +136,7 @@ def train(setup: Setup, layer: HiddenLayer, repartition: Repartition) -> Predict
     if len(layer.computed):  # they are for one state of the bench, and must move to that of the test rows
         tested = layer.known(repartition.test)
         hidden = layer.at(layer.rows.drift[tested if len(tested) else rows].mean(axis=0), rows)
-    training = TrainingSet.of(problem, rows, hidden, layer.inputs[rows], layer.variance)
+    training = problem.training_set(rows, hidden, layer.inputs[rows], layer.variance)
     return rule.train(training, problem.goal)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning import Scaling
+from labelm.learning import Scaling, TrainingSet
 from labelm.learning.factors import Factors
 from labelm.machine.encoding import Inputs
 from labelm.optics import Filters
@@ -130,19 +130,13 @@ class ModelCheck:
         return bool(self.error <= self.tolerance)
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingRows:
-    """All that is needed to train again. Rows are held as their encoder's inputs."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainingRows(TrainingSet):
+    """All that is needed to train again."""
 
-    inputs: Inputs
-    target: Floats
-    hidden: Floats
-    """As the bench gives it at `drift`."""
+    inputs: Inputs = field()
     drift: Floats
-    together: Ints | None = None
-    """As `Split.together`."""
-    variance: Floats | None = None
-    """For each node, that of a reading about these rows. None if they were measured, and hold their noise."""
+    """The state of the bench in which the rows have these nodes."""
 
 
 @dataclass(frozen=True, eq=False)
