@@ -10,9 +10,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 
-from lab import without_repeated_work, without_reports
+from lab import without_reports, written_once
 from labelm.cli import main
 from labelm.safety.guardian import Guardian
+from memory import remembering
 
 gc.set_threshold(100_000)  # as the command does
 
@@ -29,6 +30,12 @@ class Outcome:
     @property
     def json(self):
         return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def memory():
+    with remembering():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -56,15 +63,15 @@ def reports(request):
 
 @pytest.fixture(autouse=True, scope="module")
 def shortcuts(request):
-    """Tests of what a run measures and scores spare two slow things that other folders test."""
-    with without_repeated_work() if request.path.parent.name in ABOUT_THE_EXPERIMENT else nullcontext():
+    """Tests of what a run measures and scores spare the writing of its file, which other folders test."""
+    with written_once() if request.path.parent.name in ABOUT_THE_EXPERIMENT else nullcontext():
         yield
 
 
 @pytest.fixture(scope="module")
 def quick():
     """The same, for any other module whose tests look at no file while it is written."""
-    with without_repeated_work():
+    with written_once():
         yield
 
 

@@ -10,8 +10,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-import yaml
-from benches import remembered_baseline
 
 from labelm import lifecycle
 from labelm.acquisition import Observer
@@ -79,16 +77,9 @@ def without_reports():
         yield
 
 
-def remembered_yaml(document, *, dump=yaml.dump, texts={}, **options):  # noqa: B006 (it is the memory)
-    key = repr((document, options))
-    if key not in texts:
-        texts[key] = dump(document, **options)
-    return texts[key]
-
-
 @contextmanager
-def without_repeated_work():
-    """A dry run's file is written once, when it closes. Equal baselines and YAML texts are made once."""
+def written_once():
+    """A dry run's file is written once, when it closes."""
     close = SessionFile.close
 
     def unless_dry(method):
@@ -103,8 +94,6 @@ def without_repeated_work():
         mock.patch.object(SessionFile, "close", write_and_close),
         mock.patch.object(SessionFile, "rewrite", unless_dry(SessionFile.rewrite)),
         mock.patch.object(SessionFile, "write", unless_dry(SessionFile.write)),
-        mock.patch("labelm.machine.scoring.baseline", remembered_baseline),
-        mock.patch("yaml.dump", remembered_yaml),
     ):
         yield
 

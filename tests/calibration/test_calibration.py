@@ -21,34 +21,25 @@ from labelm.twins import Light
 from labelm.twins.instruments import TwinSpectrometer
 
 
-@pytest.fixture(scope="module", autouse=True)
-def fits():
-    """A replay fits the same survey again, which takes most of its time."""
-    made = {}
-
-    def remembered(start, survey, *others, search):
-        key = survey.shares.tobytes()
-        if key not in made:
-            made[key] = fit_model(start, survey, *others, search=search)
-        return made[key]
-
-    with mock.patch.object(procedure, "fit_model", remembered):
-        yield made
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return calibrate({}, tmp_path_factory.mktemp("clean"))
 
 
 @pytest.fixture(scope="module")
-def clean(tmp_path_factory, fits):
-    summary = calibrate({}, tmp_path_factory.mktemp("clean"))
-    fits["clean"] = list(fits.values())[-1]
-    return summary
+def clean_fit(tmp_path_factory):
+    fit_or_recall = procedure.fit_model
+    with mock.patch.object(procedure, "fit_model", wraps=fit_or_recall) as fitting:
+        calibrate({}, tmp_path_factory.mktemp("clean"))
+    return fit_or_recall(*fitting.call_args.args, **fitting.call_args.kwargs)
 
 
 @pytest.fixture
-def only_depths(monkeypatch, clean, fits):
+def only_depths(monkeypatch, clean_fit):
     """For tests of the stages before the fit. It starts from the clean bench's, and finds only m1 and m2."""
 
     def fit_depths(start, survey, batch, noise, priors, search):
-        known = start.with_parameters(fits["clean"].model.parameters)
+        known = start.with_parameters(clean_fit.model.parameters)
         known = min((known.changed(m1=m1) for m1 in (6, 7.87)), key=survey.distance_from)
         fit = fit_model(known, survey, batch, noise, {"m1": 0.5, "m2": 0.3}, search=False)
         return replace(fit, outliers=fit.outliers[:0])
