@@ -85,7 +85,7 @@ class Result(Record):
     outputs: dict[str, OutputResult] = {}
     same_rows: dict[str, float] = {}
     same_rows_intervals: dict[str, Interval] = {}
-    """Each baseline's own interval. Sessions of labelm 0.3 and before have none."""
+    """Each baseline's own interval, where that is known."""
     baseline_rows: dict[str, int] = {}
     versus_linear: Versus | None = None
     versus_no_mixing: Versus | None = None

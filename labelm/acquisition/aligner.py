@@ -18,7 +18,7 @@ from labelm.optics.moments import QUARTER_TURN, Depths, Gauge, offset_from_the_s
 from labelm.session import Detector
 
 _ERROR = 0.003  # of a reading, in each `_PATIENCE_S`: a depth is then good to a few per cent
-_PATIENCE_S = 0.25
+_PATIENCE_S = 0.25  # half a usual settle. A reading that takes longer may be less exact
 _FEWEST = 5  # fewer readings may agree by chance
 _LONGEST_S = 2.0  # only the dimmest readings of a coarse converter need this long
 _DIM = 0.01  # of the light: one line under a parabola, and no reading needs to be finer than that

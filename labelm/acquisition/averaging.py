@@ -9,11 +9,9 @@ from scipy.special import stdtrit
 
 from labelm.arrays import Floats
 from labelm.config import BenchConfig
+from labelm.optics import TYPICAL_NODE
 from labelm.optics.noise import FALSE_ALARMS, Noise
 from labelm.wording import counted
-
-TYPICAL_NODE = 0.03
-"""The share of the open reading that a lit node has, with some 30 of them."""
 
 _GOOD_ENOUGH = 0.003  # the error of a node that robust weights allow for anyway
 _USUAL_SETTLE_S = 0.5  # the paper's, and the default

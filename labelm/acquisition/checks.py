@@ -12,19 +12,18 @@ import numpy as np
 from scipy.special import j0
 
 from labelm.acquisition.analyser import Analyser
-from labelm.acquisition.averaging import TYPICAL_NODE
 from labelm.arrays import Floats
 from labelm.config import FILTERS, BenchConfig
-from labelm.optics import BLOCKED, LINES, NODES, OPEN, Filter, Model, Notches, Setting, Settings
+from labelm.optics import BLOCKED, LINES, NODES, OPEN, TYPICAL_NODE, Filter, Model, Notches, Setting, Settings
 from labelm.optics.noise import SIGMAS, Noise
 from labelm.session import Detector
 from labelm.wording import signed_text
 
 _BAND_EDGES = {2: [0], 3: [-3, 3], 4: [-6, 0, 6]}
-_RAMP_LINES = 50
-_DIMMED = 0.8
+_RAMP_LINES = 50  # a ramp of transmission over so many lines spans the nodes, with room to spare
+_DIMMED = 0.8  # near enough to the full light that a photodiode which clips reads the same
 _REPEATED = ("upper half", "gaps")
-_UPLOADS = 3
+_UPLOADS = 3  # of each of those, which is the fewest that give a spread and show a lone bad one
 
 _SINE = np.sin(math.pi / 3 * (LINES - 1)).round(9)
 IS_GAP = _SINE == 0

@@ -8,8 +8,7 @@ from labelm.acquisition.recording import OtherSettingError, Recording
 from labelm.acquisition.request import NotRecordedError
 from labelm.config.instruments import FURTHER
 from labelm.errors import InputError
-from labelm.session.calls import Call, logged_calls
-from labelm.session.log import CALL
+from labelm.session.entries import CALL, Call
 from labelm_drivers import Instrument
 from labelm_drivers.members import is_member_name
 
@@ -31,7 +30,7 @@ class FurtherInstruments:
         self.count = 0
         """How many calls the procedure has made."""
         self._logged: dict[int, Call] = {}
-        for _, call in logged_calls(source.log):
+        for _, call in source.log.calls:
             self._keep(call)
 
     def set(self, instrument: str, name: str, value: object) -> None:

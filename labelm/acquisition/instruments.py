@@ -33,7 +33,7 @@ from labelm_drivers.members import read_member, set_member
 HUNG_S = 600.0
 """A driver's own timeout should end a call long before this. The vendor's USB library has none."""
 
-_TRIES = 6
+_TRIES = 6  # at most to connect, and at least to make safe, whatever faults.retries is
 
 
 class ConnectError(LabelmError):

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from labelm.acquisition.averaging import TYPICAL_NODE
 from labelm.acquisition.checks import Finding
 from labelm.acquisition.drift import MODEL_ERROR
 from labelm.acquisition.opening import Opening
@@ -18,11 +17,11 @@ from labelm.acquisition.runner import Runner
 from labelm.acquisition.watch import TRIES, DoubtError, Watch
 from labelm.arrays import Floats, Ints
 from labelm.errors import LabelmError, Stop
-from labelm.optics import Grid, Settings
+from labelm.optics import TYPICAL_NODE, Grid, Settings
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Session, Status, Step, layout
+from labelm.session.entries import Doing
 from labelm.session.headway import planned_settles
-from labelm.session.log import Doing
 
 _LONGEST_WAIT_S = 150.0  # for a reference: what the longest stretch usually takes. A notebook has pauses too
 _AGAIN = "The rows since the last reference will be measured again."

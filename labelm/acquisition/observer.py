@@ -13,7 +13,7 @@ from labelm.session.headway import activity_text, headway, seconds_left
 from labelm.wording import duration_text
 
 _TICK_S = 0.25
-_PATIENCE_S = 1.0
+_PATIENCE_S = 1.0  # a display that takes longer counts as stalled, and is not waited for again
 
 
 @dataclass

@@ -23,7 +23,7 @@ from labelm.session import Detector, Session, layout
 from labelm.wording import OWN_PHASES, phase_name
 
 _MEASUREMENTS_AT_ONCE = 2000
-_PATIENCE_S = 3.0
+_PATIENCE_S = 3.0  # a plan that takes longer says so, or it would seem to hang
 _MORE_IN_A_ROOM = 0.08  # drift calls for more references, and for weights in light with new anchors
 _MORE_SETTLES = 400  # a fit of the model and a few measured rows, or a further round of probes
 

@@ -18,7 +18,7 @@ from labelm.errors import LabelmError, Stop
 from labelm.optics import BLOCKED, RF_OFF, Filter, Held, Setting
 from labelm.safety.worker import finish_within, retry_pause_s
 from labelm.session import Detector, Log, Reading, Status, Step, Taken
-from labelm.session.log import Doing
+from labelm.session.entries import Doing
 from labelm_drivers import Profile, UnsafeSettingError
 from labelm_drivers.errors import failure_text
 

@@ -21,14 +21,14 @@ from labelm.optics import RF_OFF, Filter, Model, Notches, Setting
 from labelm.optics.noise import Noise
 from labelm.optics.setting import numbered
 from labelm.session import Slot, Values, hidden_layer_room, layout
-from labelm.session.log import Doing
+from labelm.session.entries import Doing
 from labelm.tasks import Task
 from labelm.wording import OWN_PHASES
 
 Result = TypeVar("Result")
 
 _ROUNDING_DB = 1e-9  # a level is kept as its difference from rf.power_dbm, and adding that back rounds
-_TRIES = 3
+_TRIES = 3  # of a stage that is spoilt. Each may take minutes, and a passing fault is over after one
 _PAUSE_PER_FAILURE_S = 2.0  # for whatever spoilt the readings to pass
 
 

@@ -14,7 +14,7 @@ from labelm.errors import LabelmError, Stop
 from labelm.optics import CAUSES, RF_OFF
 from labelm.optics.noise import SIGMAS
 from labelm.session import Detector, Log, Step
-from labelm.session.log import Doing
+from labelm.session.entries import Doing
 from labelm.wording import signed_text
 
 TRIES = 6

@@ -16,8 +16,8 @@ from labelm.procedures import procedure_class
 from labelm.results import Findings, Result
 from labelm.safety.locks import is_being_written
 from labelm.session import Session, layout, newest, read_contents
+from labelm.session.entries import Doing
 from labelm.session.headway import activity_text, headway, seconds_left, settle_prices_s
-from labelm.session.log import Doing
 from labelm.session.safety import danger_of
 from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, public_scan, session_or_scan, settings_text

@@ -44,7 +44,7 @@ _ADAPTERS: dict[str, type[Instrument]] = {
     "photodiodes": AdaptedPhotodiodes,
     "spectrometer": AdaptedSpectrometer,
 }
-TWIN_INTEGRATION_S = 0.02
+TWIN_INTEGRATION_S = 0.02  # one cycle of 50 Hz mains, as a meter usually integrates
 _INJECTED = {"link", "library", "ask"}  # parameters that code passes in, and no config does
 _ADDRESSES = ("resource", "resources", "address", "port", "wsconfig", "device")
 _TO_FILL_IN = {

@@ -12,6 +12,7 @@ from labelm.learning.masks import centring
 from labelm.learning.preparation import Scaling
 from labelm.learning.ridge import Readout
 from labelm.learning.scoring import Goal
+from labelm.optics import TYPICAL_NODE
 from labelm.optics.masks import mapped
 
 DigitalLayer = Callable[[Floats], Floats]
@@ -19,7 +20,6 @@ DigitalLayer = Callable[[Floats], Floats]
 
 _NETWORK_STREAM = 22
 _STARTING_SLOPE = 0.5  # the inputs have a norm of about 1, so that the sums start with a spread near 1
-_NODE_SIZE = 0.03  # the rules' penalties are made for units about as large as nodes
 
 
 def trained_network(
@@ -37,13 +37,14 @@ def trained_network(
 def random_network(scaling: Scaling, scaled: Floats, units: int, seed: int, gain: float) -> DigitalLayer:
     """Returns a layer of random Fourier features for these training rows, as in a digital ELM.
 
-    `gain` is the spread of a unit's phase over the rows, in radians.
+    `gain` is the spread of a unit's phase over the rows, in radians. The units are as large as nodes,
+    for which the rules' penalties are made.
     """
     rng = np.random.default_rng([seed, _NETWORK_STREAM])
     linear_map = centring(scaling, scaled)
     weights = gain * rng.standard_normal((scaled.shape[1], units))
     first = np.vstack([weights, rng.uniform(0, math.tau, units)])
-    return lambda rows: _NODE_SIZE * np.cos(mapped(mapped(rows, linear_map), first))
+    return lambda rows: TYPICAL_NODE * np.cos(mapped(mapped(rows, linear_map), first))
 
 
 def rectifiers(sums: Floats, settings: list[Floats], _: np.random.Generator) -> tuple[Floats, Backward]:

@@ -22,7 +22,6 @@ from labelm.results import Summary
 from labelm.safety.interrupts import stop_on_signals
 from labelm.safety.locks import session_lock
 from labelm.session import Session, free_path, layout
-from labelm.session.calls import logged_calls
 
 _MOST_NAMED = 10
 
@@ -68,7 +67,7 @@ def _values_set_by(plan: Plan) -> set[tuple[str, str]]:
     """Returns each further instrument and member that the run sets."""
     blocks = plan.config.bench.instruments
     at_start = {(instrument, name) for instrument, block in blocks.items() for name in block.set_at_start}
-    calls = [call for _, call in logged_calls(plan.rehearsed.log)]
+    calls = [call for _, call in plan.rehearsed.log.calls]
     return at_start | {(call.instrument, call.name) for call in calls if call.action == "set"}
 
 

@@ -16,7 +16,7 @@ from labelm.procedures import Procedure
 from labelm.results import Summary
 from labelm.safety.interrupts import shielded
 from labelm.session import Session, Slot, Status, layout
-from labelm.session.log import RESUME
+from labelm.session.entries import RESUME
 from labelm.session.safety import PENDING
 
 

@@ -13,7 +13,7 @@ from labelm.optics import CAUSES
 from labelm.procedures import Procedure
 from labelm.results import Summary
 from labelm.session import Session, Slot, Values, layout
-from labelm.session.log import RESUME
+from labelm.session.entries import RESUME
 from labelm.session.safety import recorded_danger
 
 

@@ -18,13 +18,13 @@ from labelm.machine.encoding import Encoder
 from labelm.machine.machine import Machine
 from labelm.machine.problem import Problem
 from labelm.machine.rules import BuiltInRule, Rule
+from labelm.optics import TYPICAL_NODE
 
 CONTROLS = ("same_rule", "no_mixing", "network")
 # From the usual one to nearly linear units, and then a rougher one. At one gain alone, the network can be
 # far worse than a linear rule, which would flatter the light.
 _GAINS_RAD = (1.0, 0.3, 0.1, 0.03, 2.0)
 _CHOOSING_ROWS = 2000  # enough to tell those apart
-_LINE_SIZE = 0.03  # the rules' penalties are made for units about as large as nodes
 _ROUNDING = 1e-6  # single precision moves the power of a pure phase by less than this
 
 
@@ -88,9 +88,9 @@ def no_mixing_is_new(machine: Machine, problem: Problem, encoder: Encoder) -> bo
 
 
 def _unmixed_lines(problem: Problem, encoder: Encoder) -> Floats:
-    """Returns rows × the lines whose power depends on the row. All count as equally bright."""
+    """Returns rows × the lines whose power depends on the row. Each counts as bright as a node."""
     power = encoder.line_powers(encoder.inputs(problem.task.features))
-    return _LINE_SIZE * power[:, np.ptp(power, axis=0) > _ROUNDING]
+    return TYPICAL_NODE * power[:, np.ptp(power, axis=0) > _ROUNDING]
 
 
 def _normalised(columns: Floats) -> Floats:

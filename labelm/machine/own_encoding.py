@@ -12,19 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from labelm.arrays import Floats, Ints, read_only
+from labelm import limits
+from labelm.arrays import Floats, Ints, as_numbers, read_only
 from labelm.config.importing import blaming, load_named
 from labelm.errors import InputError
 from labelm.machine.encoding import Encoder, Encoding, GivenFields
-from labelm.machine.fields import checked_fields
 from labelm.machine.problem import Problem
-from labelm.optics import NODES, Fields, Model
+from labelm.optics import NODES, SPAN, Fields, Model
 from labelm.optics.masks import written_lines
 from labelm.results import MaskSizes
 from labelm.tasks import Task
 
 _KEY = "encoding.method"
 _SAME_FIELD = 1e-4  # a hundredth of what a filter resolves
+_ROUNDING = 1e-6  # single precision may give a phase factor this much more than 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,3 +150,36 @@ def _numbers_of(fitted: object) -> dict[str, Any]:
         and isinstance(value, np.ndarray | np.number | float)
         and np.asarray(value).dtype.kind in "biufc"
     }
+
+
+def checked_fields(
+    source: str, given: object, *, rows: int | None = None, lines: int | None = None
+) -> Fields:
+    """Returns a copy as rows × masks × lines, or refuses it, naming its `source`."""
+    wanted = f"{rows or 'rows'} × {lines or 'lines'}"
+    fields = as_numbers(given)
+    if fields is None:
+        raise InputError(f"{source} gives no array of numbers. Give the field transmission, as {wanted}.")
+    shape = " × ".join(map(str, fields.shape)) or "one number"
+    if fields.ndim == 2:
+        fields = fields[:, None]
+    if fields.ndim != 3 or rows not in (None, fields.shape[0]) or lines not in (None, fields.shape[2]):
+        raise InputError(
+            f"{source} gives {shape}. Give rows × lines, here {wanted}, or rows × masks × lines."
+        )
+    if fields.shape[2] % 2 == 0 or fields.shape[2] >= 2 * SPAN:
+        raise InputError(
+            f"{source} gives {fields.shape[2]} lines. Give an odd number up to {2 * SPAN - 1}, centred on "
+            "the laser, such as the 31 of bench.lines."
+        )
+    if not len(fields) or not 1 <= fields.shape[1] <= limits.MASKS:
+        raise InputError(f"{source} gives {shape}. Give at least one row, with 1 to {limits.MASKS} masks.")
+    if not np.isfinite(fields).all():
+        row = np.flatnonzero(~np.isfinite(fields).all(axis=(1, 2)))[0]
+        raise InputError(f"{source} gives a field that is not a finite number, in row {row}.")
+    largest = float(np.abs(fields).max())
+    if largest > 1 + _ROUNDING:
+        raise InputError(
+            f"{source} gives a field of size {largest:.3g}. A filter cannot amplify: keep it at most 1."
+        )
+    return fields.astype(np.complex128) if fields.dtype.kind == "c" else fields.astype(np.float64)

@@ -2,7 +2,7 @@
 
 from labelm.optics.feature_lines import FAINT, FeatureLines, Placement, Scale, features_that_fit, place
 from labelm.optics.grid import WIDTH_PER_SIGMA, Grid
-from labelm.optics.lines import LINES, NODES, SPAN
+from labelm.optics.lines import LINES, NODES, SPAN, TYPICAL_NODE
 from labelm.optics.masks import Masks, NodeTransfer
 from labelm.optics.model import CAUSES, Model, Parameters
 from labelm.optics.notches import Notches
@@ -22,6 +22,7 @@ __all__ = [
     "PARAMETERS",
     "RF_OFF",
     "SPAN",
+    "TYPICAL_NODE",
     "WIDTH_PER_SIGMA",
     "FeatureLines",
     "Fields",

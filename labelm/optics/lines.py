@@ -14,6 +14,9 @@ LINES = read_only(np.arange(-SPAN, SPAN + 1))
 NODES = read_only(np.arange(-15, 16))
 """The lines that make the hidden layer."""
 
+TYPICAL_NODE = 0.03
+"""The share of the open reading that a lit node has, with some 30 of them."""
+
 
 def on_all_lines(central: NDArray[Any], beyond: float) -> NDArray[Any]:
     """Returns … × `LINES`, from … × an odd number of central lines and the value for the others."""

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from labelm.learning.intervals import share_interval
 from labelm.reports.axes import is_far_off, score_label, score_scale
 from labelm.reports.style import MODE_COLOURS, MODE_MARKERS, letters_in, literal, new_figure
 from labelm.results import Result, Summary
@@ -20,16 +19,12 @@ Scores = Sequence[tuple[str, str, Result]]
 
 
 def baselines_of(result: Result) -> dict[str, Result]:
-    """Returns each rival's score on the result's test rows, with its own interval."""
-    found = {}
-    for name, mean in result.rivals.items():
-        interval = result.same_rows_intervals.get(name, (mean, mean))
-        if (
-            name not in result.same_rows_intervals and result.metric != "nrmse"
-        ):  # a share's needs only its rows
-            interval = tuple(share_interval(mean, result.independent_rows or result.test_rows))
-        found[name] = Result(metric=result.metric, mean=mean, interval=interval)
-    return found
+    """Returns each rival's score on the result's test rows, with its own interval if that is known."""
+    intervals = result.same_rows_intervals
+    return {
+        name: Result(metric=result.metric, mean=mean, interval=intervals.get(name, (mean, mean)))
+        for name, mean in result.rivals.items()
+    }
 
 
 def summary_figure(summary: Summary) -> Figure:

@@ -22,7 +22,6 @@ from labelm.reports.readings import (
 )
 from labelm.results import Findings
 from labelm.session import Session, Status, layout
-from labelm.session.calls import logged_calls
 from labelm.tasks import Task
 from labelm.tasks.capacity import polynomial_name
 from labelm.wording import BASELINE_NAMES, node_names
@@ -240,7 +239,7 @@ def _events(session: Session) -> list[Columns]:
 def _calls(session: Session) -> list[Columns]:
     rows = [
         {"step": event.step, "time_s": event.time_s, "unix_time_s": event.unix_time_s} | call._asdict()
-        for event, call in logged_calls(session.log)
+        for event, call in session.log.calls
     ]
     return [{field: [row[field] for row in rows] for field in rows[0]}] if rows else []
 

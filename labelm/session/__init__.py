@@ -2,10 +2,11 @@
 
 from labelm.session import layout
 from labelm.session.copies import newest, restore_newest
+from labelm.session.entries import Detector, Reading, Status, Step, Taken
 from labelm.session.file import SessionFile, free_path
 from labelm.session.hdf5 import altered_keys, header, read_contents
 from labelm.session.layout import Slot
-from labelm.session.log import Detector, Log, Reading, Status, Step, Taken
+from labelm.session.log import Log
 from labelm.session.log_tables import empty_log
 from labelm.session.records import Contents
 from labelm.session.session import Session, Values, hidden_layer_room, task_values

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelm.session import layout
-from labelm.session.log import Detector, Doing, Status
+from labelm.session.entries import Detector, Doing, Status
 from labelm.session.session import Session
 from labelm.wording import phase_name
 

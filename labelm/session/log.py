@@ -1,124 +1,30 @@
 """The log of steps, their filters, and events. It only grows: a doubted reading is marked, not erased."""
 
+import json
 import math
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import IntEnum, StrEnum
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from labelm.arrays import Floats
 from labelm.optics import Filter, Held, Setting
 from labelm.optics.grid import Grid
 from labelm.optics.traces import Trace
 from labelm.safety.interrupts import shielded
 from labelm.session import layout, log_tables
+from labelm.session.entries import CALL, Activity, Call, Doing, Event, Reading, Status, Step, Taken
 from labelm.session.log_tables import SPARE_ROWS, checksums
 from labelm.session.records import Contents
 
 Table = log_tables.Table
 _KEYS = [slot.path for slot in layout.LOG_TABLES]
 _STEPS, _FILTERS, _EVENTS = range(3)
-CALL = "call"
-"""The kind of the events that are no warnings, but calls to a further instrument."""
-RESUME = "resume"
-"""The kind of the event with which each later sitting begins."""
-
-
-class Detector(IntEnum):
-    """What gives a step's reading."""
-
-    PHOTODIODES = 0
-    ANALYSER = 1
-
-
-class Step(NamedTuple):
-    """One setting and its reading. A step is known by its first three fields."""
-
-    phase: str
-    row: int
-    part: int
-    setting: Setting
-    detector: Detector = Detector.PHOTODIODES
-
-
-class Reading(NamedTuple):
-    """What a step read at each port: the mean of so many `readings`, and their standard deviation."""
-
-    mean: Floats | float = math.nan
-    spread: Floats | float = math.nan
-    readings: int = 0
-    settles: int = 1
-    """One photodiode takes a settle for each port. Of the steps that share a sweep, the first has one."""
-    sweep: int = -1
-    """Where its first trace is in the table of sweeps."""
-
-    @classmethod
-    def of(cls, readings: Sequence[Floats]) -> "Reading":
-        """Returns these readings, averaged."""
-        if len(readings) == 1:
-            return cls(readings[0], math.nan, 1)
-        return cls(np.mean(readings, axis=0), np.std(readings, axis=0, ddof=1), len(readings))
-
-
-class Taken(NamedTuple):
-    """How a step was taken, in the order of the log's fields."""
-
-    rf_dbm: float
-    trim_db: float
-    follow_ghz: float
-    turn_rad: float
-    reference: int
-    wait_s: float
-    time_s: float
-
-
-class Status(IntEnum):
-    """Whether a logged step's reading counts."""
-
-    GOOD = 0
-    FAILED = 1
-    """The wait was spent, but no reading came."""
-    DOUBTED = 2
-    DAMAGED = 3
-    """The row in the file did not match its checksum."""
-
-
-class Event(NamedTuple):
-    """Something that happened between steps, such as a retry or a stop."""
-
-    time_s: float
-    unix_time_s: float
-    step: int
-    kind: str
-    text: str
-
-
-class Doing(StrEnum):
-    """The kinds of `Activity`, with what its text then holds."""
-
-    MEASURING = "measuring"
-    """The phase of the steps."""
-    ANNOUNCED = "announced"
-    """What the procedure is busy with, while it measures nothing."""
-    WARMING_UP = "warming up"
-    """A sentence that says for how long."""
-    WAITING = "waiting for the light"
-    """Why nothing can be measured."""
-
-
-class Activity(NamedTuple):
-    """What the latest sitting was last doing, and since which step."""
-
-    doing: Doing
-    text: str
-    step: int
 
 
 class Store(Protocol):
@@ -183,11 +89,15 @@ class Log:
     @property
     def events(self) -> list[Event]:
         """The faults and warnings."""
-        return [event for event in self.every_event if event.kind != CALL]
+        return [event for event in self._all_events if event.kind != CALL]
 
     @property
-    def every_event(self) -> list[Event]:
-        """The whole table, with the calls to further instruments."""
+    def calls(self) -> list[tuple[Event, Call]]:
+        """Every call to a further instrument in the order in which it was made, with its event."""
+        return [(event, Call(**json.loads(event.text))) for event in self._all_events if event.kind == CALL]
+
+    @property
+    def _all_events(self) -> list[Event]:
         return [
             Event._make([*numbers, kind.decode(), text.decode(errors="ignore")])
             for *numbers, kind, text, _ in self._table(_EVENTS).tolist()

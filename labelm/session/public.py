@@ -16,7 +16,8 @@ from labelm.config import Config, to_yaml
 from labelm.config.public import config_paths, file_name, public_config, public_document
 from labelm.errors import UNSAFE
 from labelm.session import layout
-from labelm.session.log import CALL, RESUME, Log
+from labelm.session.entries import CALL, RESUME
+from labelm.session.log import Log
 from labelm.session.log_tables import Table, resealed
 from labelm.session.safety import PENDING
 from labelm.session.session import Session

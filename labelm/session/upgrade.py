@@ -11,12 +11,13 @@ import numpy as np
 from labelm.arrays import Complexes, Floats
 from labelm.config import parse_yaml, to_yaml
 from labelm.config.code import module_of
+from labelm.learning.intervals import share_interval
 from labelm.machine.mask_encodings import TrainedMaskEncoder
 from labelm.optics import CAUSES, LINES, OPEN, RF_OFF, Filter, Filters, Masks
 from labelm.optics.lines import SPAN
 from labelm.optics.masks import amplitude_at, mapped
 from labelm.session import layout
-from labelm.session.log import Status
+from labelm.session.entries import Status
 from labelm.session.log_tables import Table, checksums, converted, no_activity, resealed, table_types
 from labelm.session.records import Contents, flatten, keys_under, rebuild
 from labelm.wording import counted
@@ -111,9 +112,19 @@ def _upgrade_format_3(contents: Contents) -> None:
             encoder = rebuild(SigmoidMaskEncoder, contents, "decisions/masking/0")
             notes = list(_corrected(notes, encoder.digital_work))
         summary["notes"] = notes
+        for result in summary.get("results", {}).values():
+            _add_the_baselines_intervals(result)
         summary.pop("session", None)  # before format 3 it had the file's path, and named no release
         summary.setdefault("analysed_by", contents["software/labelm"])
         contents[layout.SUMMARY.path] = json.dumps(summary)
+
+
+def _add_the_baselines_intervals(result: dict[str, Any]) -> None:
+    """That of a share follows from the count of its rows. That of an NRMSE is lost."""
+    if result["metric"] != "nrmse" and "same_rows" in result:
+        rows = result.get("independent_rows") or result["test_rows"]
+        intervals = {name: share_interval(mean, rows).tolist() for name, mean in result["same_rows"].items()}
+        result.setdefault("same_rows_intervals", intervals)
 
 
 def _add_later_fields(contents: Contents) -> None:

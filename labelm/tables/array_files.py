@@ -1,13 +1,15 @@
-"""Files that say themselves what their columns are: NumPy's, MATLAB's, ARFF and LIBSVM."""
+"""Files that say themselves what their columns are: NumPy's, MATLAB's, ARFF, LIBSVM and MNIST's IDX."""
 
 import io
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.io import loadmat, whosmat
 from scipy.io.arff import loadarff
 from scipy.sparse import issparse
@@ -15,7 +17,7 @@ from scipy.sparse import issparse
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.tables.cells import fold
-from labelm.tables.grid import check_size, refusing_damage
+from labelm.tables.grid import check_size, read_bytes, refusing_damage
 from labelm.tables.named_arrays import side_by_side, table_of
 from labelm.tables.table import Table
 
@@ -23,6 +25,9 @@ _NESTED_SERIES = re.compile(r"^@problemname\b|^@attribute\s.*\srelational\s*$", 
 ARFF_DATA = re.compile(r"\n@data\b.*", re.IGNORECASE)
 # Atomic groups, since Python 3.11.2 gets a group's possessive repeat wrong.
 LIBSVM = re.compile(r"(?>(?:[-+.\d ]*+(?:#.*)?\n)*)[-+.\deE]++(?>(?:[ \t]+\w+:[-+.\deE]++)+)[ \t]*(?:#.*)?\n")
+IDX_IMAGES = b"\0\0\x08\x03"
+IDX_LABELS = b"\0\0\x08\x01"
+"""An IDX file begins with two zeros, the code for bytes, and its number of axes."""
 
 
 def read_arff(source: str, text: str) -> Table:
@@ -74,3 +79,26 @@ def read_arrays(source: str, data: bytes, config: TaskConfig, names: Sequence[st
                 tables.append(side_by_side(f"{source}, {split[0]}_{side}", its_arrays, config, []))
             return tables
         return [side_by_side(source, arrays, config, names)]
+
+
+def read_idx(path: Path, data: bytes) -> Table:
+    """Returns the images' pixels, and their labels if that file is there."""
+    if data.startswith(IDX_LABELS):
+        raise InputError(f"{path}: holds only labels. Name the file of the images, which lies beside it.")
+    images = _idx_array(path, data)
+    pixels = images.shape[1] * images.shape[2]
+    labels_path = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
+    if labels_path == path or not labels_path.exists():
+        doubt = "holds only images. Put their labels beside them, with `labels` and `idx1` in the name."
+        return replace(table_of(str(path), {"": images}), pixels=pixels, doubt=InputError(f"{path}: {doubt}"))
+    labels = _idx_array(labels_path, read_bytes(labels_path))
+    if labels.shape != (len(images),):
+        raise InputError(f"{labels_path}: does not hold one label for each of the {len(images):,} images.")
+    return replace(table_of(str(path), {"": images, "label": labels}), pixels=pixels)
+
+
+def _idx_array(path: Path, data: bytes) -> NDArray[np.uint8]:
+    with refusing_damage(str(path), "IDX file"):
+        axes = data[3]
+        shape = np.frombuffer(data, ">u4", axes, offset=4)
+        return np.frombuffer(data, np.uint8, offset=4 + 4 * axes).reshape(shape.tolist())

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
-from labelm.tables import array_files, idx
+from labelm.tables import array_files
 from labelm.tables.delimited import decode, read_text
 from labelm.tables.grid import check_size, read_bytes, refusing_damage, unpacked_names
 from labelm.tables.layout import lay_out
@@ -62,8 +62,8 @@ def parse(path: Path, data: bytes, config: TaskConfig, names: Sequence[str]) -> 
     for signatures, description in _OTHER_FORMATS.items():
         if data.startswith(signatures):
             raise InputError(f"{source}: this is {description}. Save the table as CSV or xlsx.")
-    if data.startswith((idx.IMAGES, idx.LABELS)):
-        return [idx.read_idx(path, data)]
+    if data.startswith((array_files.IDX_IMAGES, array_files.IDX_LABELS)):
+        return [array_files.read_idx(path, data)]
     if data.startswith((b"\x93NUMPY", b"MATLAB 5")):
         return array_files.read_arrays(source, data, config, names)
     if data.startswith(b"PK\x03\x04"):

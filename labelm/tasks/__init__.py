@@ -1,7 +1,6 @@
 """Tasks as arrays. Reading them from files is `labelm.tables`' job."""
 
-from labelm.tasks.nlc import SYMBOLS, channel_equalization
-from labelm.tasks.series import mackey_glass, narma10
+from labelm.tasks.generated import SYMBOLS, channel_equalization, mackey_glass, narma10
 from labelm.tasks.task import METRICS, SMALLEST_SPREAD, Kind, Task, is_known
 
 __all__ = [

@@ -12,8 +12,8 @@ from labelm.acquisition.upload_times import remember_upload_s
 from labelm.config import override
 from labelm.lifecycle import UnfinishedError
 from labelm.session import Session
+from labelm.session.entries import Doing
 from labelm.session.headway import activity_text, headway, seconds_left
-from labelm.session.log import Doing
 from labelm.twins import Light, SimulatedBench
 
 ANALYSER = {"bench.spectrometer": {"port": 3}}

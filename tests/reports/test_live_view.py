@@ -23,7 +23,8 @@ from labelm.lifecycle.stored_queue import StoredQueue
 from labelm.safety.locks import session_lock
 from labelm.serve.glance import glance
 from labelm.session import Session
-from labelm.session.log import Doing, checksums
+from labelm.session.entries import Doing
+from labelm.session.log import checksums
 from labelm.twins import Light
 from web import Never, client, listed, watched, write_queue
 

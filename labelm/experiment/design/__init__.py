@@ -1,6 +1,6 @@
 """What is settled before any row is read: the repartitions, the nodes, the probes and the encoders."""
 
-from labelm.experiment.design.encoders import described, fit_encoders, make_design, stored_encoder
+from labelm.experiment.design.encoders import described, fit_encoders, make_design, set_up, stored_encoder
 from labelm.experiment.design.model_check import (
     CLOSE_MISFIT,
     ROUGH_MISFIT,
@@ -9,7 +9,6 @@ from labelm.experiment.design.model_check import (
     last_check,
 )
 from labelm.experiment.design.notes import feature_power
-from labelm.experiment.design.setup import set_up
 from labelm.machine.machine import Setup
 
 __all__ = [

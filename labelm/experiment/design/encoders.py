@@ -1,4 +1,4 @@
-"""What is settled before any row is read: the nodes, the probes and the encoders."""
+"""What is settled before any row is read: the repartitions, the nodes, the probes and the encoders."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,14 +13,31 @@ from labelm.errors import InputError
 from labelm.experiment.design.lit_lines import fitted_to_the_comb, without_nodes_known_to_be_dark
 from labelm.experiment.design.model_check import check_model, checked_model
 from labelm.experiment.design.notes import design_notes
-from labelm.learning import Goal
+from labelm.learning import Goal, Repartitions
 from labelm.machine import Encoder, Machine, Problem
-from labelm.machine.machine import Setup
+from labelm.machine.machine import Setup, order_stream
+from labelm.machine.problem import draw_repartitions, make_goal, make_split
 from labelm.optics import NODES
 from labelm.optics.masks import lit_nodes
 from labelm.results import MaskSizes
 from labelm.session import Session, layout
 from labelm.tasks import Task
+
+
+def set_up(station: Station) -> Setup:
+    """Returns the session's setup. It draws the repartitions and the order, unless the session has them."""
+    config = station.config
+    task = station.task
+    machine = Machine.of(config)
+    count = machine.repartitions_at_the_bench()
+    drawn = station.decide(
+        layout.REPARTITIONS, lambda: draw_repartitions(config, task, make_split(config, task), count)
+    )
+    goal = station.find(layout.GOAL) or make_goal(config, task, drawn.split)
+    order = station.decide(layout.ORDER, lambda: order_stream(config.seed).permutation(len(task.target)))
+    # A replay may ask for fewer repartitions than the session holds.
+    repartitions = Repartitions(drawn.is_training[:count], drawn.split)
+    return Setup(machine, Problem(task, goal, repartitions), order)
 
 
 @dataclass(frozen=True, eq=False)

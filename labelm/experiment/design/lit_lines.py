@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from labelm.acquisition import Station
-from labelm.acquisition.averaging import TYPICAL_NODE
 from labelm.arrays import Ints
 from labelm.config import Config, override
 from labelm.experiment.design.notes import feature_power
 from labelm.machine import Encoder, Machine, Problem
-from labelm.optics import FAINT, Model, Notches
+from labelm.optics import FAINT, TYPICAL_NODE, Model, Notches
 from labelm.optics.masks import lit_nodes
 from labelm.session import layout
 

@@ -13,8 +13,8 @@ from labelm.experiment.hidden_layer.nodes import NodeReader, NodeRows
 from labelm.learning import Scaling
 from labelm.machine import GivenFields
 from labelm.machine.encoding import Inputs
-from labelm.machine.fields import checked_fields
 from labelm.machine.machine import order_stream
+from labelm.machine.own_encoding import checked_fields
 from labelm.optics import NODES, Notches
 
 
