@@ -237,7 +237,7 @@ def _to_the_end() -> Iterator[list[Summary]]:
     except UnfinishedError as error:
         path = error.summary.session
         _leave_report(path)
-        note = f"All that was measured is saved. `labelm resume` finishes {path}"
+        note = error.loss or f"All that was measured is saved. `labelm resume` finishes {path}"
         if isinstance(error.__cause__, KeyboardInterrupt):  # it must stop a loop that catches LabelmError
             error.__cause__.args = (note,)
             raise error.__cause__ from None

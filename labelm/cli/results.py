@@ -82,14 +82,14 @@ def offering_resume(as_json: bool) -> Iterator[None]:
             _leave_report(Path(error.session))
         raise
     except UnfinishedError as error:
+        if error.loss:
+            error.args = (f"{error}\n{error.loss}",)
+            raise
         summary = error.summary.changed(safe=danger_noted_on(error) is None)
         _point_to_a_spare(summary.session)
         command = command_to_go_on(summary.session, error.session.config)
         report = _leave_report(summary.session)
         advice = "All that was measured is saved. To carry on:"
-        if not newest(error.session.path).exists():
-            error.args = (f"{error}\nTHE SESSION IS LOST: no folder could be written.",)
-            raise
         if not error.has_readings:
             advice = "Nothing was measured yet. If you change the config, start a new run. Otherwise:"
         error.args = (f"{error}\n{advice}\n  {command}",)

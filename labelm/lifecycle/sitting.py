@@ -1,6 +1,7 @@
 """A sitting is one run or one resume of a session. However it ends, the session is kept."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
@@ -15,13 +16,13 @@ from labelm.lifecycle.summary import keep_results, outline, run_procedure
 from labelm.procedures import Procedure
 from labelm.results import Summary
 from labelm.safety.interrupts import shielded
-from labelm.session import Session, Slot, Status, layout
+from labelm.session import Session, Slot, Status, layout, newest
 from labelm.session.entries import RESUME
 from labelm.session.safety import PENDING
 
 
 class UnfinishedError(LabelmError):
-    """A sitting ended early. Its session is valid, and can be resumed."""
+    """A sitting ended early. Its session is valid, and can be resumed unless there is a `loss`."""
 
     def __init__(self, session: Session, cause: BaseException) -> None:
         if isinstance(cause, KeyboardInterrupt):
@@ -36,6 +37,12 @@ class UnfinishedError(LabelmError):
         self.session = session
         self.has_readings = bool((session.log.steps["status"] == Status.GOOD).any())
         self.summary = outline(session, complete=False).changed(error=str(self), stopped_by=self.stop)
+
+    @property
+    def loss(self) -> str | None:
+        """What to tell the user if the session is on no disk, so that there is nothing to resume."""
+        is_kept = os.path.exists(newest(self.session.path))  # noqa: PTH110 (never raises)
+        return None if is_kept else "THE SESSION IS LOST: no folder could be written."
 
 
 @contextmanager
