@@ -58,10 +58,12 @@ def refuse_unwritable(option: str, folder: Path) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Writes the file in one step, so that a full disk leaves the last one whole."""
+    """Writes the file in one step, so that a full disk, a kill or a power cut leaves the last one whole."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         draft.write_bytes(data)
+        with draft.open("ab") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import typer
 
 from labelm.cli.terminal import say
 from labelm.config.schema import bench_schema, config_schema
-from labelm.errors import InputError
+from labelm.folders import refuse_unwritable
 
 
 def command(
@@ -19,10 +19,7 @@ def command(
 
     A config that is already there is left as it is.
     """
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder ({error.strerror}). Name another.") from error
+    refuse_unwritable("init", folder)
     for name, schema in (("labelm", config_schema()), ("labelm-bench", bench_schema())):
         (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=1), encoding="utf-8")
     for example in sorted(files("labelm_examples").iterdir(), key=lambda example: example.name):

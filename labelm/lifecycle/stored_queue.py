@@ -19,7 +19,7 @@ from labelm import limits
 from labelm.config import Config
 from labelm.config.bench import Origin
 from labelm.errors import InputError, LabelmError
-from labelm.folders import disk_of, refuse_another_disk, rescue_folder
+from labelm.folders import disk_of, refuse_another_disk, replace_file, rescue_folder
 from labelm.session import newest
 
 SUFFIX = ".queue"
@@ -156,15 +156,9 @@ class StoredQueue:
 
     def write(self, path: Path | None = None) -> None:
         """Writes the whole file in one step, so that a kill leaves the old one or the new one."""
-        path = path or self.path
+        heading = self.heading.model_dump_json().encode()
         marks = (mark.model_dump_json().encode() for mark in self.marks.values())
-        draft = path.with_name(f"{path.name}.tmp")
-        try:
-            draft.unlink(missing_ok=True)
-            _append(draft, b"\n".join([self.heading.model_dump_json().encode(), self.recipes_json, *marks]))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path or self.path, b"\n".join([heading, self.recipes_json, *marks]))
 
     def mark(self, run: int, session: Path, warn: Callable[[str], None], *, is_over: bool = False) -> None:
         """Records that a run has started, or is over. A failure to write that stops no run."""
@@ -228,7 +222,10 @@ class StoredQueue:
         """Adds a line to the queue's own file. Returns False if that is gone, or lacks earlier lines."""
         is_whole = self._is_in_step and self.path.is_file() and not self.path.is_symlink()
         if is_whole:
-            _append(self.path, b"\n" + line.model_dump_json().encode())
+            with self.path.open("ab") as file:
+                file.write(b"\n" + line.model_dump_json().encode())
+                file.flush()
+                os.fsync(file.fileno())
         return is_whole
 
     def _add_rescued_marks(self) -> None:
@@ -255,13 +252,6 @@ def queues_in(folder: Path) -> Iterator[StoredQueue]:
     for path in sorted(folder.glob(f"*{SUFFIX}")):
         with suppress(InputError):
             yield StoredQueue.read(path)
-
-
-def _append(path: Path, data: bytes) -> None:
-    with path.open("ab") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _damaged(path: Path) -> InputError:

@@ -4,7 +4,6 @@ A name or a date proves nothing, since backups bring old copies back. Only the r
 """
 
 import glob
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from labelm.errors import InputError, LabelmError
-from labelm.folders import rescue_folder
+from labelm.folders import replace_file, rescue_folder
 from labelm.safety.locks import session_lock
 from labelm.session import layout
 from labelm.session.hdf5 import MISFITS, altered_keys, read_contents
@@ -55,9 +54,7 @@ def restore_newest(path: Path) -> None:
         if latest == spare_of(path):
             latest.replace(path)
         else:  # the rescued file stays where the user was told to find it
-            draft = path.with_name(path.name + ".tmp")
-            shutil.copyfile(latest, draft)
-            draft.replace(path)
+            replace_file(path, latest.read_bytes())
 
 
 def may_hold_more(path: Path, contents: Contents) -> bool:
