@@ -11,6 +11,7 @@ from scipy.special import jv
 
 import labelm
 from lab import ROOT, Interrupter, Moment, Saboteur, emulator, is_safe, stepping
+from labelm.acquisition import FailedCheckError
 from labelm.emulator import Faults
 from labelm.optics import LINES, NODES, Notches
 from labelm.session import Session
@@ -213,3 +214,31 @@ def test_a_change_of_the_light_and_of_theta_that_is_meant_is_not_undone(tmp_path
     assert not log.events
     assert not log.steps["turn_rad"].any()
     assert not log.steps["trim_db"].any()
+
+
+LAMP = """
+from labelm_drivers import Identity, Instrument
+
+class Lamp(Instrument):
+    level = 0
+    def connect(self): return Identity("Lab", "Lamp", "1")
+    def close(self): pass
+"""
+
+
+def test_a_further_instrument_is_set_and_asked_by_hand_and_its_failure_closes_the_bench(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("lab_lamp.py").write_text(LAMP)
+    with emulator() as served:
+        bench = labelm.bench(served.bench | {"instruments": {"lamp": {"driver": "lab_lamp:Lamp"}}})
+        bench.set("lamp", "level", 3)
+        assert bench.ask("lamp", "level") == 3
+        with pytest.raises(labelm.LabelmError, match="levle"):
+            bench.ask("lamp", "levle")
+        assert is_safe(served)
+    assert labelm.load(bench.path).state == "failed"
+
+
+def test_a_bench_that_fails_its_checks_is_not_opened_and_offers_no_resume(tmp_path):
+    with pytest.raises(FailedCheckError):
+        labelm.bench({"model": {"laser_offset_ghz": 8}}, out=tmp_path)

@@ -3,14 +3,17 @@ import io
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from lab import ROOT, emulator, opened, write_config, write_table
+from lab import ROOT, Interrupter, emulator, opened, stepping, write_config, write_table
 from labelm.cli.app import COMMANDS
 from labelm.cli.live import bars
+from labelm.cli.results import show_summary
+from labelm.cli.terminal import flush
 from labelm.config import load_bench
 from labelm.optics import NODES
 from labelm.session import SessionFile
@@ -40,6 +43,11 @@ def test_each_listed_command_has_its_own_help(cli, name):
     assert f"Usage: labelm {name} [OPTIONS]" in cli(name, "--help").out
 
 
+def test_the_version_and_an_empty_folder_are_said(cli):
+    assert cli("--version").out.split() == ["labelm", version("labelm")]
+    assert "holds no .h5 file" in cli("list", ".").err
+
+
 def test_init_keeps_a_config_that_is_already_there(cli):
     Path("iris.yaml").write_text("mine")
     assert cli("init").status == 0
@@ -49,7 +57,7 @@ def test_init_keeps_a_config_that_is_already_there(cli):
 
 
 @pytest.mark.with_report
-def test_plan_run_and_replay_agree_in_json(cli):
+def test_plan_run_and_replay_agree_in_json(cli, capsys):
     (planned,) = cli("plan", "iris.yaml", "--json", *QUICK).json
     (ran,) = cli("run", "iris.yaml", "--json", *QUICK).json
     (replayed,) = cli("replay", ran["session"], "--json").json
@@ -58,6 +66,9 @@ def test_plan_run_and_replay_agree_in_json(cli):
     assert (ran["simulated"], ran["complete"], replayed["reproduced"]) == (True, True, True)
     assert set(ran["baselines"]) == {"linear", "same_rule", "no_mixing", "network", "svm", "majority"}
     assert Path(ran["report"]).exists()
+    show_summary(opened(ran).summary.changed(safe=False), as_json=False)
+    flush()
+    assert capsys.readouterr().out.strip().startswith("THE BENCH MAY NOT BE SAFE")
 
 
 def test_a_run_says_that_it_is_simulated_and_bounds_a_count_of_no_errors(cli):
@@ -112,7 +123,11 @@ def test_names_reach_the_terminal_as_text(cli):
 
 
 def test_calibrate_writes_a_new_bench_file_and_a_figure_but_not_from_a_poor_fit(cli):
-    (summary,) = cli("calibrate", "iris.yaml", "--write", "mine.yaml", "--set", "model.m1=6", "--json").json
+    with stepping(Interrupter(2)):
+        (last,) = cli("calibrate", "iris.yaml", "--write", "mine.yaml", "--set", "model.m1=6", "--json").json
+    (summary,) = cli("resume", last["session"], "--json").json
+    (again,) = cli("resume", last["session"], "--json").json  # which must not write over the first
+    assert Path(again["bench_file"]).parent == Path(last["session"]).parent
     assert (
         load_bench(Path("mine.yaml")).bench.model.m1 == summary["model"]["m1"] == pytest.approx(6, rel=0.02)
     )
@@ -186,9 +201,19 @@ def test_the_hidden_layer_is_drawn_as_bars():
         (["run", "bench.yaml"], "bench.yaml: is a bench file"),
         (["run", "iris.yaml", "--set", "bench=wine.yaml"], "--set: bench names wine.yaml, which is a config"),
         (["run", ROOT / "tests/session/format-1/first.h5"], "is a session, not a config"),
+        (["run", "absent.yaml"], "absent.yaml: cannot be read"),
+        (["run", "iris.yaml", "--set", "seed"], "--set seed: write it as"),
+        (["replay", "."], "is a folder"),
+        (["serve", "iris.yaml"], "iris.yaml: is a file"),
+        (["init", "iris.yaml"], "cannot write in iris.yaml"),
+        (["export", "."], "no session to export"),
+        (["export", ".", "--step", 1], "--step: name one session"),
+        (["export", ".", "--archive", "a.zip", "--out", "b"], "neither --out nor --step"),
+        (["monitor", "iris.yaml", "--port", 3], "--port is 3"),
+        (["monitor", "iris.yaml", "--sweep", "--line", 0], "Leave out --line"),
     ],
 )
-def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(cli, words, message):
+def test_a_wrong_file_or_option_is_named_in_one_line(cli, words, message):
     outcome = cli(*words)
     assert (outcome.status, message in outcome.err, outcome.err.count("\n")) == (2, True, 1)
 
@@ -226,3 +251,7 @@ def test_a_plan_imports_none_of_the_slow_libraries(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"sklearn", "pandas", "matplotlib", "scipy.stats"}
+
+
+def test_a_check_says_when_a_run_would_leave_out_much_of_a_wide_comb(cli):
+    assert "readout.nodes: all" in cli("check", "iris.yaml", "--set=model.m1=17").out

@@ -56,3 +56,11 @@ def test_a_bad_campaign_is_refused_with_its_cause(tmp_path, campaign, message):
     path = write_config(tmp_path / "c.yaml", {"task": {"dataset": "iris"}, "campaign": campaign})
     with pytest.raises(InputError, match=message):
         list(configs_of(path, {}, {}))
+
+
+def test_a_part_names_its_own_bench_file_and_its_level_wins_over_a_tuned_one(tmp_path):
+    write_config(tmp_path / "b.yaml", {"rf": {"power_dbm": -3, "warm_up_s": 7}})
+    parts = [{"bench": "b.yaml"}, {"rf": {"power_dbm": -6}}]
+    document = {"task": {"dataset": "iris"}, "rf_level_dbm": -4, "campaign": parts}
+    configs = configs_of(write_config(tmp_path / "c.yaml", document), {}, {})
+    assert [(each.bench.rf.power_dbm, each.bench.rf.warm_up_s) for each in configs] == [(-4, 7), (-6, 0)]

@@ -1,4 +1,5 @@
 import codecs
+from itertools import count
 from pathlib import Path
 
 import jsonschema
@@ -7,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab import ROOT
-from labelm.config import load_bench, load_config, parse_yaml, to_yaml
+from labelm.config import addresses, load_bench, load_config, parse_stored_yaml, parse_yaml, to_yaml
+from labelm.config.public import public_config
 from labelm.config.schema import bench_schema, config_schema
 from labelm.config.sweeps import parse_axes
 from labelm.errors import InputError
@@ -115,8 +117,15 @@ def test_pasted_minus_signs_and_quotes_mean_what_they_look_like(load):
             "more than the limit",
         ),
         ("#" * 1_000_001, "larger than"),
+        ("task: {rows: 20}", "task.dataset is missing"),
+        ("task: {dataset: iris, features: []}", "task.features is empty"),
+        ("task: {dataset: iris, inputs: 2}", "task.inputs is for dataset: capacity"),
+        ("task: {dataset: iris, newest_first: true}", "task.newest_first is for a series"),
+        (IRIS + "readout: {modes: []}", "readout.modes is []; it must be a list of at least 1"),
+        (IRIS + "bench: {model: {gains: [1, 1, 1, 1, 1]}}", "a list of at most 4"),
+        (IRIS + "name: \x01", "c.yaml: not YAML text"),
     ],
-    ids=range(20),
+    ids=count(),
 )
 def test_a_bad_config_names_the_key_and_the_mend(load, text, message):
     with pytest.raises(InputError) as error:
@@ -136,6 +145,8 @@ def test_a_bad_config_names_the_key_and_the_mend(load, text, message):
         ("address", "adress", "input_filter.adress is not a known key. Did you mean address?"),
         ("scpi", "skpi", "rf.driver is 'skpi'; it must be scpi, manual"),
         ("[101, 102]", "[101, 102, 103]", "names 3 photodiodes"),
+        ('8002"', '8002", ports: [1, 1]', "readout_filter.ports names a port twice"),
+        ("rf:", "instruments: {a: {driver: 'a:A', set_at_start: {_b: 1}}}\nrf:", "a.set_at_start has '_b'"),
         ("rf:", "laser_power_dbm: 17\nrf:", "above input_filter.max_input_dbm (13)"),
     ],
 )
@@ -194,3 +205,36 @@ def test_a_drivers_path_is_made_absolute_and_may_name_a_variable(tmp_path, monke
     usb = {"input_filter": {"driver": "waveshaper-usb", "wsconfig": given}}
     options = load_bench(tmp_path / "b.yaml", usb).bench.input_filter.options
     assert options["wsconfig"] == str(tmp_path.resolve() / "vendor" / "SN1.wsconfig")
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["seed"], "--over seed: write it as KEY="),
+        (["model.m1=1,2", "bench.model.m1=3"], "bench.model.m1: is given twice"),
+        (["seed=1:5"], "FROM:TO:POINTS"),
+        (["seed=1:5:1"], "at least 2 points"),
+        (["seed=1:inf:3"], "seed=1:inf:3"),
+    ],
+)
+def test_a_bad_sweep_is_refused(texts, message):
+    with pytest.raises(InputError, match=message):
+        parse_axes(texts, 100)
+
+
+def test_a_stored_path_that_is_not_unicode_is_read_back():
+    document = {"file": "caf\udce9.csv"}
+    assert parse_stored_yaml(to_yaml(document), "") == document
+
+
+def test_a_daq_is_known_by_its_channels(load):
+    daq = REAL.partition("photodiodes")[0] + "photodiodes: {driver: nidaqmx, channels: [Dev1/ai0, Dev1/ai1]}"
+    assert addresses(load(IRIS, bench=daq).bench, "photodiodes") == {"dev1/ai0", "dev1/ai1"}
+
+
+def test_two_tables_of_one_name_stay_apart_without_their_folders(load, tmp_path):
+    for folder in ("train", "test"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.csv").touch()
+    task = public_config(load("task: {file: train/a.csv, test_file: test/a.csv}"))["task"]
+    assert (task["file"], task["test_file"]) == ("a.csv", "test-a.csv")

@@ -63,3 +63,8 @@ def test_results_that_this_release_added_to_an_old_file_must_come_out_again(cli,
     assert cli("resume", stopped).status == 0
     change_the_analysis()
     assert cli("replay", stopped).status == 1
+
+
+def test_a_file_without_checksums_may_also_be_damaged(cli, change_the_analysis):
+    change_the_analysis()
+    assert "no checksums" in cli("replay", unpacked(1, "first")).out

@@ -102,6 +102,11 @@ def test_more_repartitions_keep_the_optical_result(recorded):
     assert "Only 2 of 5" in " ".join(summary["notes"])
 
 
+def test_fewer_repartitions_are_also_fewer_in_light(recorded):
+    results = replay(opened(recorded), ["training.repartitions=1"])["results"]
+    assert [results[mode]["repartitions"] for mode in ("digital", "optical")] == [1, 1]
+
+
 @pytest.mark.parametrize("change", ["encoding.repeat=3", "model.m1=5", "task.rows=20"])
 def test_a_replay_refuses_what_the_readings_were_taken_with(recorded, change):
     with pytest.raises(InputError, match="cannot change"):

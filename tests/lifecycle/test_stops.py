@@ -4,6 +4,7 @@ import h5py
 import pytest
 
 from lab import DIGITAL, SMALL, Interrupter, Saboteur, carry_on, opened, plan, run
+from labelm.acquisition import History
 from labelm.errors import Stop
 from labelm.lifecycle import UnfinishedError, outline, replay
 from labelm.session import Session
@@ -62,3 +63,11 @@ def test_a_resume_is_an_event_and_results_from_before_any_damage_say_so(tmp_path
     assert damaged.summary.results == session.summary.results
     replay(damaged)
     assert not damaged.summary.results_predate_damage
+
+
+def test_drift_that_no_model_could_correct_is_held_against_the_scores(tmp_path, monkeypatch):
+    monkeypatch.setattr(History, "corrects", False)
+    drifting = TINY | {"readout.nodes": 8, "twin.rf_drift_db_per_hour": 6}
+    summary = run(plan("iris", drifting), tmp_path)
+    assert summary["comb_drift_db"] > 0.05
+    assert f"{summary['comb_drift_db']:.2f} dB" in " ".join(summary["notes"])

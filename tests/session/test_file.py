@@ -17,6 +17,7 @@ from labelm.lifecycle import UnfinishedError
 from labelm.machine.own_encoding import OwnEncoder
 from labelm.optics import Filters
 from labelm.session import Session, empty_log, file, hdf5, layout
+from old_files import unpacked
 
 VERSION_1 = Path(__file__).with_name("format-1") / "first.h5"
 SHORT = SMALL | {"task.rows": 12, "training.repartitions": 1}
@@ -156,6 +157,7 @@ def store_outside(session):
         (replaced("results/summary", "not JSON"), "damaged"),
         (replaced("data/classes", np.array([b"A", b"B", b"C"])), "damaged"),
         (replaced("data/features", np.zeros((3, 2))), "damaged"),
+        (replaced("data/target", np.zeros((3, 2))), "damaged"),
         (link_out, "follows none"),
         (store_outside, "follows none"),
     ],
@@ -204,3 +206,59 @@ def test_only_the_session_package_spells_a_sessions_paths():
 def test_a_field_that_is_renamed_keeps_its_name_in_the_file(kind, released):
     """One that has a default would otherwise be passed over in an older file, with no error."""
     assert set(released.split()) <= set(layout.stored_names(kind).values())
+
+
+def test_a_file_beyond_the_limit_or_with_garbled_checksums_is_refused(cli, monkeypatch):
+    path = unpacked(3, "experiment")
+    with h5py.File(path, "r+") as session:
+        replaced("checksums", "[")(session)
+    with pytest.raises(InputError, match="/checksums does not match"):
+        Session.read(path)
+    monkeypatch.setattr("labelm.limits.SESSION_BYTES", 1000)
+    with pytest.raises(InputError, match="larger than the 1,000 bytes"):
+        hdf5.read_contents(unpacked(3, "scan"))
+
+
+def test_a_virus_scanner_that_holds_each_new_file_for_a_moment_costs_nothing(tmp_path, monkeypatch):
+    holds = [PermissionError()] * 3
+    replace = Path.replace
+
+    def unless_held(source, target):
+        if holds:
+            raise holds.pop()
+        return replace(source, target)
+
+    session = Session.read(VERSION_1)
+    monkeypatch.setattr(Path, "replace", unless_held)
+    monkeypatch.setattr(file.time, "sleep", lambda seconds: None)
+    with session.created_in(tmp_path, "copy"):
+        pass
+    assert (holds, len(Session.read(session.path).log)) == ([], len(session.log))
+
+
+def test_a_real_runs_file_that_is_emptied_is_whole_after_the_very_next_write(tmp_path, monkeypatch):
+    monkeypatch.setattr(file, "_LOOK_EVERY_S", 1e9)
+    session = Session.read(VERSION_1)
+    session.on_twins = False
+    with session.created_in(tmp_path, "copy"):
+        session.set_state("running")
+        session.path.write_bytes(b"")
+        session.log.add_event("note", "kept", 0.0)
+        assert Session.read(session.path).log.events[-1].text == "kept"
+
+
+def test_a_log_that_cannot_grow_on_a_full_disk_still_takes_the_reason_for_the_stop(tmp_path, monkeypatch):
+    def refuse(contents):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    session = Session.read(VERSION_1)
+    with session.created_in(tmp_path, "copy"):
+        monkeypatch.setattr(file, "render", refuse)
+        with pytest.raises(OSError, match="No space"):
+            for _ in range(10_000):
+                session.log.add_event("retry", "", 0.0)
+        with pytest.raises(OSError, match="No space"):
+            session.log.add_event("stop", "The disk is full.", 0.0)
+    stored = Session.read(session.path)
+    assert (stored.log.events, stored.damage) == (session.log.events, [])
+    assert stored.log.events[-1].kind == "stop"

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from labelm.results import Findings, Summary
-from labelm.session import layout, read_contents
+from labelm.session import Session, layout, read_contents
+from labelm.session.public import public_session
+from old_files import unpacked
 
 
 def again(stored):
@@ -37,3 +39,14 @@ def test_a_file_name_that_is_no_unicode_and_an_unknown_field_are_kept():
 def test_findings_add_up_and_hold_only_what_was_given():
     found = Findings(computed_rows=3) | Findings(returned=None)
     assert found.as_json() == {"computed_rows": 3, "returned": None}
+
+
+def test_an_older_sweeps_address_does_not_leave_the_lab_in_the_name_of_a_replays_source(cli):
+    session = Session.read(unpacked(3, "replay"))
+    rf = session.config.bench.rf.model_copy(update={"resource": "SECRET"})
+    bench = session.config.bench.model_copy(update={"rf": rf})
+    session.reconfigure(session.config.model_copy(update={"name": "a resource=SECRET", "bench": bench}))
+    session.put({layout.REPLAY_OF: "20260301-082000-a-resource=SECRET.h5"})
+    public = public_session(session)
+    assert public.get(layout.REPLAY_OF).startswith("20260301-082000")
+    assert "SECRET" not in str(public.contents)
