@@ -16,6 +16,7 @@ ByLine = Mapping[int, float] | Sequence[float] | Floats | float
 """A value for each line that is named, for each of `Bench.lines`, or for all."""
 
 _LONGEST_NAME = 200
+_MOST_READINGS = 1000  # as for the config's `averaging`
 
 
 def checked_filter(port: Mapping[int, int] | int, attenuation_db: ByLine, phase_rad: ByLine) -> Filter:
@@ -56,6 +57,13 @@ def checked_number(name: str, value: object) -> float:
     if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
         raise InputError(f"{name} is {value!r}. Give a finite number.")
     return float(value)
+
+
+def checked_readings(readings: object) -> int:
+    """Returns how many readings a step is to take, if it can take so many."""
+    if not isinstance(readings, Integral) or not 1 <= int(readings) <= _MOST_READINGS:
+        raise InputError(f"readings is {readings!r}. Give a whole number from 1 to {_MOST_READINGS}.")
+    return int(readings)
 
 
 def checked_name(name: str) -> str:

@@ -7,7 +7,14 @@ from typing import Any, cast
 import numpy as np
 
 from labelm.acquisition.analysis import Analysis
-from labelm.acquisition.arguments import ByLine, checked_array, checked_filter, checked_name, checked_number
+from labelm.acquisition.arguments import (
+    ByLine,
+    checked_array,
+    checked_filter,
+    checked_name,
+    checked_number,
+    checked_readings,
+)
 from labelm.acquisition.request import Measurement, Readings
 from labelm.acquisition.station import Station
 from labelm.arrays import Floats
@@ -112,7 +119,7 @@ class Bench:
 
     def measure_spread(self, name: str, settings: Measurement, readings: int) -> tuple[Floats, Floats]:
         """Returns what `measure_raw` does, and each step's standard deviation over its `readings`, or 0."""
-        return self._station.measure_spread(name, settings, readings)
+        return self._station.measure_spread(name, settings, checked_readings(readings))
 
     def hold_still(self, is_held: bool) -> None:
         """With False, labelm takes any change of the light or the comb between two calls as meant."""
