@@ -126,8 +126,6 @@ class DriftMeter:
         # What the readings do not feel stays at 0, and is as unsure as the reach is wide.
         unfelt = np.eye(len(CAUSES)) - gain @ self._slopes
         covariance = gain * sigma**2 @ gain.T + unfelt * _REACH**2 @ unfelt.T
-        if not np.isfinite(change).all():
-            return DriftReading(np.zeros(len(CAUSES)), covariance, is_explained=False)
 
         drift = gain @ change
         missed = float(np.abs(self._slopes @ drift - change).max())

@@ -29,9 +29,7 @@ class FurtherInstruments:
         }
         self.count = 0
         """How many calls the procedure has made."""
-        self._logged: dict[int, Call] = {}
-        for _, call in source.log.calls:
-            self._keep(call)
+        self._logged = {call.number: call for _, call in source.log.calls}
 
     def set(self, instrument: str, name: str, value: object) -> None:
         """Sets a value, or notes that an earlier sitting did."""
@@ -65,11 +63,6 @@ class FurtherInstruments:
         self._log(call)
         return call.value
 
-    def go_back_to(self, count: int) -> None:
-        """Forgets the calls from this one on, so that they are made again."""
-        self.count = count
-        self._forget_from(count)
-
     def _next(self, action: str, instrument: str, name: str, value: object) -> Call:
         if not isinstance(instrument, str) or instrument not in self._blocks:
             known = ", ".join(self._blocks) or "none"
@@ -102,16 +95,6 @@ class FurtherInstruments:
     def _log(self, call: Call) -> None:
         runner = self._source.runner
         self._source.log.add_event(CALL, call.as_text(), runner.time_s if runner else 0.0)  # a plan has none
-        self._keep(call)
-
-    def _keep(self, call: Call) -> None:
-        """A call that was made again replaces the earlier one, and all that followed from it."""
-        self._forget_from(call.number)
-        self._logged[call.number] = call
-
-    def _forget_from(self, number: int) -> None:
-        while self._logged and next(reversed(self._logged)) >= number:
-            self._logged.popitem()
 
 
 def _is_same(logged: Call, call: Call) -> bool:

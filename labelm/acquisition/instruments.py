@@ -88,22 +88,17 @@ class Instruments:
     @property
     def readout_filter(self) -> WaveShaper:
         """The readout filter, of a bench that `has_readout_filter`."""
-        return cast(WaveShaper, self._needed("readout_filter"))
+        return cast(WaveShaper, self.by_role["readout_filter"])
 
     @property
     def photodiodes(self) -> Photodiodes:
         """The photodiodes, of a bench that `has_photodiodes`."""
-        return cast(Photodiodes, self._needed("photodiodes"))
+        return cast(Photodiodes, self.by_role["photodiodes"])
 
     @property
     def reading_unit(self) -> str:
         """The photodiodes' unit, or without them the analyser's."""
         return self.photodiodes.unit if "photodiodes" in self.by_role else "W"
-
-    def _needed(self, role: str) -> Instrument:
-        if role not in self.by_role:
-            raise LabelmError(f"This needs the {role.replace('_', ' ')}, which the bench file does not have.")
-        return self.by_role[role]
 
     @contextmanager
     def connected(self, config: BenchConfig, observer: Observer) -> Iterator[None]:

@@ -201,13 +201,14 @@ class Station:
         """If `stage` raises `SpoiltError`, all that it read is doubted and read again, up to three times."""
         rows = self._rows.copy()
         start = len(self._used)
-        calls = self.further.count
-        for failures in range(1, _TRIES + 1):
+        failures = 0
+        while True:
             try:
                 return stage()
             except SpoiltError as error:
                 if not self.can_measure:
                     raise NotRecordedError from error
+                failures += 1
                 # In the end the bench needs mending, and no reading holds for a resumed session.
                 used = self._used[start if failures < _TRIES else 0 :]
                 self.history.doubt(step for steps in used for step in steps.tolist() if step >= 0)
@@ -215,11 +216,9 @@ class Station:
                     raise
                 self._rows = rows.copy()
                 self._used = self._used[:start]
-                self.further.go_back_to(calls)
                 self.warn(f"{error} Measuring that again.", "light")
                 if self._source.runner:
                     self._source.runner.pause(_PAUSE_PER_FAILURE_S * failures)
-        raise AssertionError
 
     def decide(self, slot: Slot[Result], make: Callable[[], Result]) -> Result:
         """Returns a choice that is made once, so that a resume or a replay makes the same steps.
@@ -330,8 +329,7 @@ class Station:
         detectors = self._source.detectors
         detector = detectors.for_nodes if by_sweep else detectors.for_light
         request = Request(name, list(map(int, rows)), measurements, detector)
-        if not len(request.rows) == len(set(request.rows)) == len(measurements):
-            raise InputError(f"{name}: each measurement needs a row number of its own.")
+        assert len(request.rows) == len(set(request.rows)) == len(measurements)
         if measurements:
             self._check_settings(request)
         return request
