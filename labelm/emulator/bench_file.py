@@ -1,13 +1,13 @@
 """The bench file that points at an emulator."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from labelm.config import BenchConfig, to_yaml
 from labelm.config.instruments import ROLES
 from labelm.errors import InputError
+from labelm.folders import replace_file
 from labelm.optics import MODULATORS
 
 _HEADING = "# Written by `labelm emulate`. Its addresses hold while that emulator runs.\n"
@@ -33,16 +33,12 @@ def describe(bench: BenchConfig, drivers: dict[str, dict[str, object]]) -> dict[
 
 def write(path: Path, document: dict[str, Any]) -> None:
     """Write it whole or not at all, so that a script may wait for the file and then use it."""
-    draft = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         if os.path.lexists(path) and not _is_an_emulators(path):
             raise InputError(f"{path} exists, and no emulator wrote it. Give another name with --write.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(_HEADING + to_yaml(document), encoding="utf-8")
-        draft.replace(path)
+        replace_file(path, (_HEADING + to_yaml(document)).encode())
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise InputError(
             f"{path} cannot be written ({error.strerror}). Give another with --write."
         ) from error

@@ -52,14 +52,13 @@ class LightFault:
     """Begins with read number `from_read`, counted from 1, and lasts for `reads` or `seconds`.
 
     With neither, the laser or the fibre stays dark, and the RF stays off until it is switched on again.
+    The fibre that is pulled is that of the last port in use.
     """
 
     kind: str
     from_read: int = 1
     reads: int | None = None
     seconds: float | None = None
-    port: int | None = None
-    """The port whose fibre is pulled. Default: the last in use."""
     size: float | None = None
     """The share of the light that is left when dimmed, an RF step's dB, a hop's GHz, or a knob's value."""
 
@@ -69,8 +68,6 @@ class LightFault:
         return _USUAL_SIZES[self.kind] if self.size is None else self.size
 
     def __post_init__(self) -> None:
-        if self.kind not in LIGHT_FAULTS:
-            raise ValueError(f"{self.kind!r} is none of {', '.join(LIGHT_FAULTS)}")
         if self.kind in KNOBS:
             knob = PARAMETERS[self.kind]
             if self.size is None or not knob.lowest <= self.size <= knob.highest:

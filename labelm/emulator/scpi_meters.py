@@ -24,7 +24,7 @@ class Daq(ScpiDevice):
         self._scan: list[int] = []
         self._range_v = 10.0
         self._nplc = 1.0
-        self._fields = {"UNIT"}
+        self._unit = " VDC"
         super().__init__(
             stage,
             "HEWLETT-PACKARD,34970A,0,13-2-2" if serial else "Agilent Technologies,34972A,EMULATED,1.17",
@@ -32,7 +32,8 @@ class Daq(ScpiDevice):
                 rf"CONF:VOLT(?::DC)? ([^,]+), ?{_LIST}": self._configure,
                 rf"(?:SENS:)?VOLT(?::DC)?:NPLC ([^,]+), ?{_LIST}": self._set_nplc,
                 rf"ROUT:SCAN {_LIST}": self._set_scan,
-                r"FORM:READ:(UNIT|TIME|CHAN|ALAR) (.+)": self._set_field,
+                r"FORM:READ:UNIT (.+)": self._show_unit,
+                r"FORM:READ:(?:TIME|CHAN|ALAR) (?:0|OFF)": lambda: None,
                 r"READ\?": self._read,
                 rf"MEAS:VOLT(?::DC)?\? {_LIST}": self._measure,
             },
@@ -42,7 +43,7 @@ class Daq(ScpiDevice):
         self.queue(ScpiError(521, "Input buffer overflow"))
 
     def _configure(self, range_v: str, channels: str) -> None:
-        self._fields.clear()
+        self._unit = ""
         self._set_scan(channels)
         self._range_v = in_range(number(range_v), 0, 300)
         self._nplc = 1.0
@@ -59,11 +60,8 @@ class Daq(ScpiDevice):
             scan.update(range(ends[0], ends[-1] + 1))
         self._scan = sorted(scan)
 
-    def _set_field(self, field: str, state: str) -> None:
-        if switch(state):
-            self._fields.add(field)
-        else:
-            self._fields.discard(field)
+    def _show_unit(self, state: str) -> None:
+        self._unit = " VDC" if switch(state) else ""
 
     def _measure(self, channels: str) -> str:
         self._configure("10", channels)
@@ -74,12 +72,8 @@ class Daq(ScpiDevice):
             raise ScpiError(113, "Channel list: empty scan list")
         volts = dict(enumerate(self.stage.measure(), start=101))
         self.stage.wait(len(self._scan) * self._nplc / _MAINS_HZ)
-        readings = []
-        for channel in self._scan:
-            extras = {"UNIT": " VDC", "TIME": ",00000000.007", "CHAN": f",{channel}", "ALAR": ",0"}
-            reading = self.reading(volts.get(channel, 0.0), _OVERRANGE * self._range_v)
-            readings.append(reading + "".join(extras[field] for field in extras if field in self._fields))
-        return ",".join(readings)
+        readings = [self.reading(volts.get(each, 0.0), _OVERRANGE * self._range_v) for each in self._scan]
+        return ",".join(reading + self._unit for reading in readings)
 
 
 @dataclass

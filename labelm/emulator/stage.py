@@ -150,7 +150,7 @@ class Stage:
             light.laser_on = not dark
         elif fault.kind == "fibre-pulled":
             change = light.pulled_ports.add if dark else light.pulled_ports.discard
-            change(fault.port or light.ports[-1])
+            change(light.ports[-1])
         elif fault.kind == "dimmed":
             light.room.brightness = fault.strength if dark else 1.0
         elif fault.kind in KNOBS:  # the latest turn of each knob holds

@@ -35,7 +35,6 @@ class _Twin(Instrument):
 
     def close(self) -> None:
         """Does nothing, since a twin holds no link."""
-        pass
 
 
 class TwinGenerator(_Twin, RFGenerator):
