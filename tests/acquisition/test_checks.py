@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 from other_bench import using
 from other_properties import BEYOND_THE_MODEL
 
 from lab import DIGITAL, Interrupter, emulator, plan, run, write_config
 from labelm.acquisition import FailedCheckError, Observer
+from labelm.acquisition.checks import wiring_findings
 from labelm.acquisition.mending import to_mend
 from labelm.config import load_bench
 from labelm.errors import LabelmError
@@ -89,6 +91,17 @@ def test_a_laser_that_is_whole_lines_off_is_warned_of():
     assert centre.is_warning and "is -17 GHz" in centre.text
 
 
+def test_a_filter_that_is_a_little_late_is_warned_of():
+    findings = checked("model.readout_filter.settle_ms=507", "laser_power_dbm=10").findings
+    assert [each.name for each in findings if each.is_warning] == ["settling"]
+
+
+def test_two_photodiodes_on_one_port_are_named():
+    light = np.array([[1.0, 0.9], [0.0, 0.0]])
+    *_, ports = wiring_findings(load_bench(None).bench, light, np.full(2, 1e-4))
+    assert not ports.passed and "ports [1, 1]" in ports.text and "swapped" not in ports.text
+
+
 def test_a_check_knows_the_emulator_as_simulated_and_gives_the_plan_its_upload_time(cli, tmp_path):
     with emulator(upload_s=0.002) as bench:
         config = {"task": {"dataset": "iris", "rows": 10}, "bench": bench.bench | {"emulated": False}}
@@ -114,6 +127,16 @@ def test_swapped_photodiodes_and_swapped_filters_are_named(cli, tmp_path):
         for block in swapped.values():
             block.pop("ports", None)
         assert "filters seem to be swapped" in cli("check", write_config(path, bench.bench | swapped)).err
+
+
+def test_filters_that_cannot_serve_are_refused_before_the_rf_goes_on(cli, tmp_path):
+    with emulator() as bench:
+        path = write_config(tmp_path / "b.yaml", bench.bench)
+        other_name = bench.bench["readout_filter"]["address"].replace("127.0.0.1", "localhost")
+        one_unit = f"input_filter.address={other_name}"
+        assert "the same unit" in cli("check", path, "--set", one_unit).err
+        assert "laser_thz at 191.4," in cli("check", path, "--set", "laser_thz=191.4").err
+        assert "OUTP:STAT 1" not in bench.rf_commands
 
 
 def test_every_instrument_that_fails_is_listed_at_once_and_not_taken_for_safe(cli, tmp_path):

@@ -96,6 +96,7 @@ def test_values_are_logged_resumed_and_replayed(told):
     sent_again = ["current 80", "current 80"]
     assert told() == ["current 50", *sent_again, "asked", "current 100", "asked", "current 120", "safe"]
     (path,) = Path("runs").glob("*.h5")
+    assert labelm.replay(path, procedure=sweep()).summary["complete"] is False
 
     results = labelm.resume(path, procedure=sweep())
     assert told() == ["current 120", "current 120", "asked", "safe"]
@@ -106,6 +107,8 @@ def test_values_are_logged_resumed_and_replayed(told):
     assert labelm.replay(path, procedure=sweep()).summary["reproduced"]
     with pytest.raises(LabelmError, match=r"recorded as set edfa\.current_ma to 100, and is now"):
         labelm.replay(path, procedure=sweep((80, 90)))
+    with pytest.raises(LabelmError, match=r"is now ask edfa\.current_ma"):
+        labelm.replay(path, procedure=lambda bench: bench.ask("edfa", "current_ma"))
     assert told() == []
 
 
@@ -141,6 +144,27 @@ def test_a_dry_run_does_not_even_import_the_driver(told):
 def test_a_bad_call_is_refused_before_anything_is_touched(told, call, words):
     with pytest.raises(InputError, match=words):
         labelm.run({"bench": "bench.yaml"}, procedure=lambda bench: bench.set(*call))
+    assert told() == []
+
+
+def test_a_value_that_is_rounded_otherwise_is_still_replayed(told):
+    def setting(current_ma):
+        return lambda bench: bench.set("edfa", "current_ma", current_ma)
+
+    path = labelm.run({"bench": "bench.yaml"}, procedure=setting(0.3), dry_run=True).path
+    assert labelm.replay(path, procedure=setting(0.1 + 0.2)).summary["reproduced"]
+    with pytest.raises(LabelmError, match=r"to 0\.31"):
+        labelm.replay(path, procedure=setting(0.31))
+
+
+def test_a_procedure_that_waits_for_a_value_is_refused_as_it_is_planned(told, monkeypatch):
+    def wait(bench):
+        while not bench.ask("edfa", "output_dbm") > 5:
+            pass
+
+    monkeypatch.setattr("labelm.limits.INSTRUMENT_CALLS", 20)
+    with pytest.raises(InputError, match=r"20 times.*simulated="):
+        labelm.run({"bench": "bench.yaml"}, procedure=wait)
     assert told() == []
 
 

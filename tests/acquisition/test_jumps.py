@@ -7,8 +7,20 @@ import pytest
 from faults import ALLOWED_LOSS, STILL, Episode, outcome
 from other_bench import DESIGN_BENCHES, NO_FAULT, Fault, using
 
-from lab import DIGITAL, Interrupter, carry_on, needs_banknote, opened, plan, replay, run, same_within_noise
+from lab import (
+    DIGITAL,
+    Interrupter,
+    Moment,
+    carry_on,
+    needs_banknote,
+    opened,
+    plan,
+    replay,
+    run,
+    same_within_noise,
+)
 from labelm.acquisition.averaging import without_a_spike
+from labelm.acquisition.outliers import OutlierTest
 from labelm.acquisition.tracker import Tracker
 from labelm.lifecycle import UnfinishedError
 from labelm.session import Status
@@ -117,6 +129,40 @@ def test_one_dark_settle_at_any_moment_leaves_every_row_as_it_was(tmp_path, few_
     hidden = [opened(each).contents["hidden/power"] for each in (summary, undisturbed)]
     assert same_within_noise(*hidden)
     assert summary["settles"] < 1.5 * undisturbed["settles"]
+
+
+@pytest.mark.parametrize("fault", [NO_FAULT, Fault(light=0.8), Fault(pm1_db=-1.0)], ids=["no", "dim", "RF"])
+def test_a_resume_repeats_the_last_rows_only_if_the_light_had_changed(
+    tmp_path, monkeypatch, few_rows, undisturbed, fault
+):
+    """The change slips past the test of each reading, and is put right before the resume."""
+    monkeypatch.setattr(OutlierTest, "suspects", lambda _, name, shares, **__: np.zeros(len(shares), bool))
+    first = np.flatnonzero(opened(undisturbed).log.steps["phase"] == b"hidden")[0]
+    with (
+        using(STILL, fault=lambda bench: fault if bench.settles > first + 16 else NO_FAULT),
+        pytest.raises(UnfinishedError) as stop,
+    ):
+        run(few_rows, tmp_path, Interrupter(first + 3 * 16 + 2))
+    with using(STILL):
+        summary = carry_on(stop.value.session.path)
+    is_doubted = opened(summary).log.steps["status"][first : first + 3 * 16] == Status.DOUBTED
+    assert set(is_doubted) == {fault is not NO_FAULT}
+    assert summary["events"].get("light", 0) == (fault is not NO_FAULT)
+    assert same_within_noise(*(opened(each).contents["hidden/power"] for each in (summary, undisturbed)))
+
+
+def test_light_that_keeps_changing_stops_the_run_and_leaves_no_row(tmp_path, few_rows, undisturbed):
+    rows = Moment("hidden", 1)
+
+    def flickering(bench):
+        return Fault(light=0.8 + 0.2 * math.sin(rows.log.done["hidden"])) if rows.is_on else NO_FAULT
+
+    with using(STILL, fault=flickering), pytest.raises(UnfinishedError, match="keeps changing") as stop:
+        run(few_rows, tmp_path, rows)
+    assert np.isnan(opened(stop.value.summary.as_json()).contents["hidden/power"]).all()
+    with using(STILL):
+        summary = carry_on(stop.value.session.path)
+    assert same_within_noise(*(opened(each).contents["hidden/power"] for each in (summary, undisturbed)))
 
 
 def test_a_spike_is_left_out_of_an_average_and_noise_is_not():

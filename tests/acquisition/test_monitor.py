@@ -13,7 +13,7 @@ from labelm.acquisition.aligner import Aligner, Alignment, Number
 from labelm.cli import monitor_view
 from labelm.config import load_bench
 from labelm.lifecycle.inspection import inspecting
-from labelm.optics.moments import Depths
+from labelm.optics.moments import Depths, offset_from_the_slots
 
 
 @contextmanager
@@ -146,3 +146,16 @@ def test_a_sweep_does_not_depend_on_the_weaker_photodiodes_gain():
         spectra.append(last.spectrum)
     assert spectra[1] == pytest.approx(spectra[0], rel=0.01, abs=1e-4)
     assert spectra[0].sum() == pytest.approx(1.95, rel=0.06)
+
+
+def test_the_held_light_follows_the_laser_and_uploads_nothing():
+    with aligning(held=Number.LIGHT) as (results, light, _):
+        before = next(results).light
+        profile = light.readout_filter.profile
+        light.room.brightness = 0.5
+        assert next(results).light == pytest.approx(before / 2, rel=0.02)
+        assert light.readout_filter.profile is profile
+
+
+def test_slots_whose_borders_do_not_show_leave_the_filters_where_they_are():
+    assert offset_from_the_slots(lambda first, second: 1 + 1e-3 * first.shift_ghz, 17.0) == 0

@@ -9,14 +9,16 @@ import pytest
 from other_bench import BEYOND_THE_MODEL, BROKEN, DESIGN_BENCHES, OTHER_COMBS, Properties, Shaper, using
 from scipy.special import jv
 
-from lab import DIGITAL, Interrupter, carry_on, emulator, opened, plan, replay, run
+from lab import DIGITAL, Interrupter, Moment, carry_on, emulator, opened, plan, replay, run
 from labelm.acquisition import Observer
 from labelm.config import load_bench
 from labelm.lifecycle import UnfinishedError, plan_calibration
 from labelm.optics.survey_fit import fit_model
-from labelm.procedures.calibration import procedure, write_bench_file
+from labelm.procedures.calibration import procedure, settling, write_bench_file
+from labelm.procedures.calibration.findings import model_findings
 from labelm.reports.bench_sections import settling_figure
 from labelm.reports.session_page import session_headlines
+from labelm.session import Status
 from labelm.twins import Light
 from labelm.twins.instruments import TwinSpectrometer
 
@@ -174,6 +176,14 @@ def test_no_effect_is_named_that_the_bench_lacks(clean):
     assert not {"im_phase_rad", "im_bias_rad", "amplifier_reserve_db"} & clean["model"].keys()
 
 
+def test_uneven_losses_are_named(clean):
+    found = opened(clean).summary.calibrated
+    uneven = {"line_loss_db": [[0.9, -0.9] * 15 + [0.9]]}
+    filters = {role: found.model[role] | uneven for role in ("input_filter", "readout_filter")}
+    assert not any("connector" in line for line in model_findings(found))
+    assert "0.90 dB" in list(model_findings(found.model_copy(update={"model": found.model | filters})))[-1]
+
+
 @pytest.mark.parametrize("seed", [0, 5])
 def test_the_uncertainties_cover_the_truth_where_the_fit_has_two_minima(tmp_path, clean, seed):
     summary = calibrate({"seed": seed}, tmp_path) if seed else clean
@@ -222,7 +232,10 @@ def test_a_step_that_is_dark_or_dim_is_taken_again(tmp_path, monkeypatch, clean)
 
 
 def test_an_ideal_bench_calibrates_too(tmp_path):
-    model = calibrate({"model.ideal": True}, tmp_path)["model"]
+    summary = calibrate({"model.ideal": True}, tmp_path)
+    model = summary["model"]
+    twin = written(summary, tmp_path).as_simulated().model.effective()
+    assert (twin.m1, twin.noise_relative, twin.input_filter.ripple_db) == (7.87, 0, 0)
     assert (model["m1"], model["m2"], model["phi_rad"]) == pytest.approx((7.87, 2.18, 1.31), rel=0.02)
 
 
@@ -284,6 +297,36 @@ def test_a_bench_that_cannot_be_measured_fails_clearly(tmp_path, settings, reaso
         calibrate(settings, tmp_path)
 
 
+def test_light_that_goes_away_during_the_survey_ends_it_and_no_reading_stands(tmp_path, monkeypatch):
+    gone = Moment("comb", 10)
+    power = Light.power
+    monkeypatch.setattr(Light, "power", lambda light: power(light) * (not gone.is_on))
+    with pytest.raises(UnfinishedError, match="light went away") as stop:
+        calibrate({}, tmp_path, gone)
+    assert Status.GOOD not in opened(stop.value.summary.as_json()).log.steps["status"]
+
+
+def test_a_filter_that_never_settles_is_named(tmp_path, monkeypatch):
+    upload = Shaper._upload
+
+    def with_a_creeping_phase(shaper, profile):
+        shaper._truth = replace(shaper._truth, settle_s=0.05)
+        if profile.phase_rad.any():
+            shaper._truth = replace(shaper._truth, settle_s=100)
+        upload(shaper, profile)
+
+    monkeypatch.setattr(Shaper, "_upload", with_a_creeping_phase)
+    with using(Properties()), pytest.raises(UnfinishedError, match="input_filter has not settled"):
+        calibrate({}, tmp_path)
+
+
+def test_a_wait_that_passed_by_luck_is_not_written(tmp_path, monkeypatch, only_depths):
+    """Every kind of change passes at 100 ms, until the trials are made again."""
+    monkeypatch.setattr(settling._Trials, "shortest_wait", lambda *_, **__: 0.1)
+    waits = calibrate({"twin.input_filter.settle_ms": 300}, tmp_path)["settle"]
+    assert 300 <= waits["input_filter"]["proposed_ms"] <= 450
+
+
 def test_a_calibration_can_be_resumed_and_replayed(tmp_path, only_depths):
     with pytest.raises(UnfinishedError) as stop:
         calibrate({"model.laser_offset_ghz": 37}, tmp_path, Interrupter(200))
@@ -313,14 +356,16 @@ def test_a_calibration_that_is_stopped_again_and_again_finds_the_same(tmp_path, 
 
 
 def test_calibration_works_through_the_real_drivers_and_not_from_the_bench_files_model(tmp_path):
-    twin = {"twin": {"m1": 9, "room": "ordinary"}}
+    unmeasured = {"room": "ordinary", "input_filter": {"ripple_db": 0.2}}
+    measured = {"m1": 9, "laser_offset_ghz": 5, "readout_filter": {"width_ghz": 20, "reversed_phase": True}}
+    twin = {"twin": unmeasured | measured}
     with emulator({"model.m1": 5.5, "model.theta_rad": 2}) as bench:
         summary = calibrate({"bench": bench.bench | {"model": {}, "laser_thz": 193.35} | twin}, tmp_path)
         assert bench.counts()["rf_on"] is False
     assert (summary["laser_thz"], summary["model"]["m1"]) == pytest.approx((193.4145, 5.5), abs=0.005)
     new = written(summary, tmp_path)
     assert new.rf.options == load_bench(None, {"bench": bench.bench}).bench.rf.options
-    assert new.twin.differences() == {"room": "ordinary"}  # m1 has been measured
+    assert new.twin == load_bench(None, {"twin": unmeasured}).bench.twin
 
 
 def test_a_dead_second_modulator_is_refused_unless_it_is_meant(tmp_path):
@@ -383,3 +428,16 @@ def test_an_analyser_that_gets_no_light_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(Light, "spectrum", lambda light: (spectrum(light)[0], 0 * spectrum(light)[1]))
     with pytest.raises(UnfinishedError, match="analyser sees no single line"):
         calibrate({"spectrometer": {"port": 3}}, tmp_path)
+
+
+def test_an_analyser_whose_light_flickers_is_named(tmp_path, monkeypatch):
+    steps = Moment("settle time", 1)
+    spectrum = Light.spectrum
+
+    def flickering(light):
+        lines_ghz, power = spectrum(light)
+        return lines_ghz, power * (1 + 0.3 * np.sin(len(steps.log)) if steps.is_on else 1)
+
+    monkeypatch.setattr(Light, "spectrum", flickering)
+    with pytest.raises(UnfinishedError, match=r"unsteady.*analyser"):
+        calibrate({"spectrometer": {}, "readout_filter": {"driver": "none"}}, tmp_path, steps)

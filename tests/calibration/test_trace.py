@@ -112,6 +112,14 @@ def test_a_comb_that_no_modulator_makes_gives_its_lines_and_no_parameter(tmp_pat
     assert list(found["line_power"].values()) == pytest.approx(shares[shares > 0] / shares.sum(), rel=0.03)
 
 
+def test_a_comb_of_more_lines_than_the_model_has_is_refused(tmp_path):
+    frequency_thz = np.linspace(192, 195, 3001)
+    power = 1e-5 + np.cos(np.pi * frequency_thz / 0.012) ** 20
+    (tmp_path / "t.csv").write_text(table(frequency_thz, 10 * np.log10(power), head="THz,dBm\n"))
+    with pytest.raises(InputError, match=r"t\.csv: its comb has 2\d\d lines"):
+        fit_trace(tmp_path / "t.csv")
+
+
 @pytest.mark.skipif(not BANKNOTE.with_name("osa-comb.csv").exists(), reason="the real traces are not at hand")
 def test_a_real_comb_is_fitted_and_real_broadband_light_is_refused():
     assert fit_trace(BANKNOTE.with_name("osa-comb.csv")).misfit < 0.05

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from lab import ROOT, emulator, posix_only, write_config
+from labelm.acquisition import Instruments
+from labelm.clock import WallClock
 from labelm.config import load_bench, make_drivers, parse_yaml
 from labelm.emulator import Faults, Once
 from labelm.errors import InputError
@@ -55,6 +57,7 @@ def bench():
         ({"output": "enable"}, r"rf\.output is enable, which switches"),
         ({"set_up": [{"power": 3}]}, r"rf\.set_up has .*power_dbm"),
         ({"login": ["enable"]}, r"rf\.login has 'enable'"),
+        ({"disable": None}, r"rf\.enable and disable"),
     ],
 )
 def test_a_block_that_cannot_keep_the_rf_safe_is_refused_as_it_is_read(bench, changes, words):
@@ -122,6 +125,57 @@ def test_a_generator_whose_constructor_must_run_again_is_switched_off_first():
     assert WithoutVisa.unit.on_when_made == [False, False]
 
 
+class Stubborn:
+    """Stands in for a generator whose level goes no lower than -10 dBm."""
+
+    frequency = 0.0
+    output = False
+    _level_dbm = 0.0
+
+    def __init__(self, resource):
+        self.id = "Acme,G2,7"
+
+    @property
+    def power(self):
+        return self._level_dbm
+
+    @power.setter
+    def power(self, level_dbm):
+        self._level_dbm = max(level_dbm, -10)
+
+    @property
+    def temperature(self):
+        return 20
+
+
+@pytest.fixture
+def stubborn():
+    with AdaptedGenerator(wraps=f"{__name__}:Stubborn", resource="7", output="output", max_power_dbm=0) as rf:
+        yield rf
+
+
+def test_an_adapted_generator_that_takes_another_level_goes_off_and_stays_off(stubborn):
+    stubborn.switch_on(**LEVEL)
+    unit = stubborn._link.wrapped
+    with pytest.raises(UnsafeSettingError, match="-20 dBm, but went to -10 dBm"):
+        stubborn.set_level(-20)
+    assert unit.output is False
+    with pytest.raises(UnsafeSettingError, match="-30 dBm, but went to -10 dBm"):
+        stubborn.switch_on(17, -30)
+    assert unit.output is False
+
+
+def test_an_answer_that_is_neither_on_nor_off_is_not_taken_for_off(stubborn):
+    stubborn.do({"output": "standby"})
+    with pytest.raises(InstrumentError, match="output is 'standby'"):
+        stubborn.is_on()
+
+
+def test_a_member_that_can_only_be_read_is_not_set(stubborn):
+    with pytest.raises(UnsafeSettingError, match=r"Stubborn\.temperature"):
+        stubborn.do({"temperature": 25})
+
+
 @posix_only
 def test_a_serial_line_that_is_opened_anew_keeps_its_settings():
     arguments = {"read_termination": "\n", "baud_rate": 19200, "timeout": 700}
@@ -176,6 +230,13 @@ def test_a_further_instrument_is_made_safe_and_read_back():
         instrument.do({"status": True})
         with pytest.raises(UnsafeSettingError, match="status reads back as True"):
             instrument.make_safe()
+
+
+def test_a_procedure_sets_and_asks_an_adapted_instrument():
+    with AdaptedInstrument(wraps=f"{__name__}:Stubborn", resource="7") as source:
+        bench = Instruments({"rf": None, "input_filter": None, "instruments.source": source}, WallClock())
+        bench.set_value("instruments.source", "power", -20)
+        assert bench.read_value("instruments.source", "power") == -10
 
 
 def test_a_further_instrument_is_made_safe_with_no_set_up_and_with_no_reply():

@@ -5,7 +5,7 @@ import pytest
 from labelm.clock import VirtualClock
 from labelm.config import BenchConfig, make_drivers
 from labelm.twins import SimulatedBench
-from labelm_drivers import ManualGenerator, conformance
+from labelm_drivers import InstrumentError, ManualGenerator, conformance
 from labelm_drivers.conformance import ConformanceError
 
 LEVEL = {"frequency_ghz": 16.9686, "power_dbm": -5}
@@ -100,3 +100,16 @@ def test_a_meter_that_breaks_a_rule_is_told_which(twins, attribute, value, rule)
     setattr(twins.photodiodes, attribute, value)
     with pytest.raises(ConformanceError, match=rule):
         conformance.check_photodiodes(twins.photodiodes)
+
+
+def test_a_level_above_the_limit_is_not_even_tried(twins):
+    twins.rf.max_power_dbm = -6
+    twins.rf.connect = lambda: pytest.fail("the generator was reached")
+    with pytest.raises(ValueError, match="power_dbm is -5"):
+        conformance.check_generator(twins.rf, **LEVEL)
+
+
+def test_a_meter_that_gives_too_few_values_gives_none(twins):
+    twins.photodiodes._acquire = lambda: [0.5]
+    with pytest.raises(InstrumentError, match=r"2 readings, got \[0\.5\]"):
+        twins.photodiodes.read()

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from labelm_drivers import DRIVERS
+from labelm_drivers import DRIVERS, InstrumentError
 
 GOOD = {
     "scpi": {"resource": "TCPIP::127.0.0.1::5025::SOCKET", "max_power_dbm": 0},
@@ -64,8 +64,24 @@ def test_making_every_driver_imports_no_vendor_library_and_nothing_of_labelm():
         ("nidaqmx", "channels", ["Dev1/ai0:1"]),
         ("nidaqmx", "channels", "Dev1/ai0"),
         ("nidaqmx", "terminal", "single"),
+        ("yokogawa-osa", "user", 'lab";*RST'),
+        ("scpi-meter", "query", "READ"),
+        ("scpi-meter", "query", "READ?\n*RST"),
+        ("scpi-meter", "set_up", ["CONF?"]),
+        ("adapter", "wraps", "pymeasure.instruments.Instrument"),
+        ("adapter", "set_up", ["_private"]),
+        ("adapter", "safe", [{"emission": False, "current": 0}]),
     ],
 )
 def test_a_bad_option_is_refused_by_name(driver, option, value):
     with pytest.raises(ValueError, match=f"^{option} "):
         DRIVERS[driver](**GOOD[driver] | {option: value})
+
+
+@pytest.mark.parametrize(
+    ("driver", "call"),
+    [("scpi", "is_on"), ("waveshaper-http", "block"), ("waveshaper-usb", "block"), ("nidaqmx", "read")],
+)
+def test_a_driver_that_was_never_connected_says_so(driver, call):
+    with pytest.raises(InstrumentError, match="not connected"):
+        getattr(DRIVERS[driver](**GOOD[driver]), call)()

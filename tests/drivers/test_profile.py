@@ -50,6 +50,8 @@ def test_bad_wsp_gets_the_vendors_code(text, code):
         (profile(start_ghz=193_102), -30),
         (profile(-0.01), -31),
         (profile(np.nan), -31),
+        (Profile(193_100, np.zeros(29), np.ones(30, int)), -32),
+        (Profile(193_100, np.zeros(30), np.ones(30, int), np.full(30, np.nan)), -32),
         (profile(ports=[1] * 10 + [2] * 9 + [1] * 11), -34),
     ],
 )

@@ -4,6 +4,7 @@ import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 
@@ -75,6 +76,7 @@ def hung(pool):
         def start(step, call):
             rf = LabsOwn()
             rf.hangs_in, rf.hanging, rf.released = step, threading.Event(), threading.Event()
+            rf.expect_unit(Identity("lab", "own", "1"))
             stack.callback(rf.released.set)
             future = pool.submit(call, rf)
             assert rf.hanging.wait(30)
@@ -121,6 +123,23 @@ def test_a_hung_switch_on_neither_holds_up_the_switch_off_nor_undoes_it(hung, im
     with pytest.raises(InstrumentError, match="another thread"):
         call.result()
     assert (rf.on, "on" in rf.steps) == (False, False)
+
+
+def test_a_generator_that_hangs_and_then_cannot_be_connected_is_still_switched_off(hung, impatient):
+    rf, _ = hung("ask", LabsOwn.is_on)
+    rf.connect = Mock(side_effect=OSError)
+    rf.steps.clear()
+    rf.switch_off()
+    assert rf.steps == ["off", "close", "off", "ask"]
+
+
+def test_another_unit_that_answers_for_a_hung_one_is_told_nothing(hung, impatient):
+    rf, _ = hung("ask", LabsOwn.is_on)
+    rf.connect = lambda: rf.do("connect") or Identity("lab", "own", "2")
+    rf.steps.clear()
+    with pytest.raises(InstrumentError, match="answers as lab, own, 2"):
+        rf.switch_off()
+    assert rf.steps == ["off", "close", "connect", "close"]
 
 
 def test_closing_cuts_in_and_the_hung_call_gives_no_value(hung, impatient):

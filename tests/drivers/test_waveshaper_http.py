@@ -139,3 +139,10 @@ def test_proxy_settings_are_ignored(emulate, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://{bench['input_filter']['address']}")
     with HttpWaveShaper(address=bench["readout_filter"]["address"]) as unit:
         assert unit.limits.port_count == 4
+
+
+def test_a_unit_that_was_closed_takes_no_profile(emulate):
+    with HttpWaveShaper(address=emulate().bench["input_filter"]["address"]) as shaper:
+        pass
+    with pytest.raises(InstrumentError, match="not connected"):
+        shaper.block()

@@ -111,3 +111,11 @@ def test_closing_does_not_wait_for_a_call_that_hangs_in_the_library(tmp_path, mo
         released.set()
         assert isinstance(call.exception(), InstrumentError)
     library.ws_delete_waveshaper.assert_not_called()
+
+
+def test_a_crash_in_the_library_is_an_error_of_the_instrument(tmp_path):
+    library = Mock()
+    library.ws_create_waveshaper.side_effect = OSError("access violation")
+    (tmp_path / "SN1.wsconfig").touch()
+    with pytest.raises(InstrumentError, match=r"ws_create_waveshaper.*access violation"):
+        UsbWaveShaper(wsconfig=tmp_path / "SN1.wsconfig", library=library).connect()

@@ -1,7 +1,10 @@
+from itertools import count
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from labelm_drivers import Identity, InstrumentError, OverrangeError, Spectrometer, YokogawaOsa
+from labelm_drivers import Identity, InstrumentError, OverrangeError, Spectrometer, YokogawaOsa, yokogawa_osa
 
 LAN = "TCPIP::192.0.2.12::10001::SOCKET"
 LOGIN = ['OPEN "anonymous"\n', b"AUTHENTICATE CRAM-MD5.\r\n", "anonymous\n", b"ready\r\n"]
@@ -53,6 +56,24 @@ def test_gpib_needs_no_login_and_a_cut_trace_is_refused(scripted):
         pytest.raises(InstrumentError, match="cut"),
     ):
         osa.sweep(*SPAN)
+
+
+def test_a_sweep_that_does_not_end_gives_no_trace(scripted, monkeypatch):
+    monkeypatch.setattr(yokogawa_osa, "time", SimpleNamespace(monotonic=count(step=200).__next__))
+    link = scripted(*SET_UP, FINE, *SWEEP[: SWEEP.index(POLL) + 2])
+    with (
+        YokogawaOsa(resource="GPIB0::1::INSTR", link=link) as osa,
+        pytest.raises(InstrumentError, match="longest_sweep_s"),
+    ):
+        osa.sweep(*SPAN)
+
+
+def test_a_span_that_is_upside_down_or_in_another_band_is_not_sent(scripted):
+    with YokogawaOsa(resource="GPIB0::1::INSTR", link=scripted(*SET_UP, FINE)) as osa:
+        with pytest.raises(ValueError, match="194 to 193 THz"):
+            osa.sweep(194, 193)
+        with pytest.raises(InstrumentError, match=r"1310 nm.*wavelength_nm"):
+            osa.sweep(228.8, 228.9)
 
 
 def test_a_resolution_that_the_model_lacks_is_refused(scripted):

@@ -84,6 +84,13 @@ def test_the_light_goes_for_the_reads_asked(lit, kind):
     assert outcomes(meter, 6) == [1, 0, 0, 0, 1, 1]
 
 
+def test_the_light_is_dimmed_and_the_comb_is_moved_for_the_reads_asked(lit):
+    emulator, meter = lit(Faults.parse(["dimmed=0.5+1", "rf-step=-1+1", "laser-hop+1"]))
+    room = emulator.twins.light.room
+    assert (meter.read()[1], *room.nudge) == pytest.approx((0.5, -1, -1, 0, 2), abs=1e-3)
+    assert (meter.read()[1], *room.nudge) == pytest.approx((1, 0, 0, 0, 0), abs=1e-3)
+
+
 def test_reads_that_average_one_setting_count_once(lit):
     _, meter = lit(Faults(light=[LightFault("laser-off", from_read=2)]))
     assert [round(read()[1]) for read in (meter.read, meter.read_again, meter.read)] == [1, 1, 0]
@@ -186,6 +193,12 @@ def test_only_an_emulators_bench_file_is_replaced(emulate, tmp_path):
         with pytest.raises(InputError, match="no emulator wrote it"):
             first.write_bench(path)
         assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])
+
+
+def test_a_bench_file_that_cannot_be_written_is_named(emulate, tmp_path):
+    (tmp_path / "no folder").touch()
+    with pytest.raises(InputError, match=r"bench\.yaml cannot be written"):
+        emulate().write_bench(tmp_path / "no folder" / "bench.yaml")
 
 
 def test_stopping_hangs_up_on_open_connections():

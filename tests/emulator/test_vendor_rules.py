@@ -70,6 +70,36 @@ def test_a_bad_query_gets_no_reply_and_a_full_queue_says_so(emulate, scpi):
     assert [int(ask("SYST:ERR?").split(",")[0]) for _ in range(21)] == [-104, *[-113] * 18, -350, 0]
 
 
+@pytest.mark.parametrize(
+    ("meter", "role", "codes"),
+    [
+        ("keysight-daq", "rf", {"UNIT:POW W": -224, "FREQ:MULT 0": -222, "FREQ 1 V": -131, "OUTP 2": -224}),
+        ("keysight-daq", "photodiodes", {"READ?": 113, "ROUT:SCAN (@1)": 112, "VOLT:NPLC 999,(@101)": -222}),
+        ("keysight-power-meter", "photodiodes", {"SENS9:POW:UNIT 1": -114}),
+    ],
+)
+def test_a_bad_argument_queues_the_vendors_code(emulate, scpi, meter, role, codes):
+    ask = scpi(emulate(photodiodes=meter).bench[role]["resource"])
+    assert {command: int(ask(command, "SYST:ERR?").split(",")[0]) for command in codes} == codes
+
+
+def test_the_analyser_sweeps_again_and_again_and_sends_binary_until_told_otherwise(emulate, scpi):
+    ask = scpi(emulate({"spectrometer": {"port": 3, "sweep_s": 0}}).bench["spectrometer"]["resource"])
+    ask('OPEN "anonymous"')
+    assert ask("any password") == "ready"
+    assert ask(":TRAC:Y? TRA") == "#10"
+    assert ask(":INIT", ":STAT:OPER:COND?") == "0"
+    assert ask(":UNIT:X FEET", "SYST:ERR?") == "-224"
+
+
+@pytest.mark.parametrize(("length", "status"), [("0", 404), ("9999999999", 400)])
+def test_a_waveshaper_refuses_an_unknown_page_and_an_endless_body(emulate, stack, length, status):
+    connection = HTTPConnection(emulate().bench["input_filter"]["address"], timeout=5)
+    stack.callback(connection.close)
+    connection.request("POST", "/waveshaper/other", headers={"Content-Length": length})
+    assert stack.enter_context(connection.getresponse()).status == status
+
+
 def test_the_daq_scans_in_ascending_order_and_overloads_without_an_error(emulate, scpi):
     emulator = emulate()
     open_filters(emulator)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from importlib.util import find_spec
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 import psutil
@@ -220,6 +221,7 @@ def test_a_python_that_prints_as_it_starts_can_guard(tmp_path, monkeypatch):
     [
         ("executable", "no-such-python", "'no-such-python' cannot be run"),
         pytest.param("executable", "false", "false ended with status 1", marks=posix_only),
+        pytest.param("executable", "true", "true ended without a word", marks=posix_only),
         ("path", [], "No module named"),
     ],
 )
@@ -234,3 +236,13 @@ def test_a_guardian_that_cannot_start_says_why(monkeypatch, name, value, reason)
 def test_a_driver_that_the_guardian_cannot_make_is_named():
     with pytest.raises(LabelmError, match=r"did not start: TypeError.*resource"):
         Guardian({"rf": ScpiGenerator}, [], print).start()
+
+
+def test_a_guardian_that_cannot_be_replaced_is_warned_of(monkeypatch):
+    warnings = SimpleQueue()
+    guardian = Guardian({}, [], warnings.put)
+    guardian.start()
+    monkeypatch.setattr(sys, "executable", "no-such-python")
+    psutil.Process(guardian.pid).kill()
+    assert "no-such-python" in warnings.get(timeout=30)
+    guardian.dismiss()

@@ -80,6 +80,18 @@ def test_one_ctrl_c_stops_the_work_wherever_it_lands(swallow):
     assert not went_on
 
 
+def test_another_error_in_a_finaliser_is_still_reported(monkeypatch):
+    class Broken:
+        def __del__(self):
+            raise OSError
+
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda unraisable: reported.append(unraisable.exc_type))
+    with stop_on_signals():
+        Broken()
+    assert reported == [OSError]
+
+
 def test_ctrl_c_between_a_reading_and_its_count_loses_neither(tmp_path, monkeypatch):
     write = SessionFile.write
 

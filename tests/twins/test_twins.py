@@ -66,3 +66,8 @@ def test_a_twin_refuses_what_a_waveshaper_refuses(ports, attenuation_db, code):
     with pytest.raises(ProfileRefusedError) as refusal:
         twins.input_filter.load(Profile(193_000, np.full(20, float(attenuation_db)), np.array(ports)))
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("laser_thz", [187.0, 191.6], ids=["in the L band", "near the filters' end"])
+def test_the_light_arrives_wherever_the_laser_is(laser_thz):
+    assert reading(IDEAL | {"laser_thz": laser_thz}) == pytest.approx([1, 0], abs=1e-3)
