@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 
@@ -86,10 +85,15 @@ def fit_ridges(hidden: Floats, wanted: Floats, is_training: Bools, ridge: float 
     variance, axes = np.linalg.eigh(centred.T @ centred)
     axes = axes[:, variance >= _ROUNDING * variance[-1]]
     rows = _Rows(hidden @ axes, wanted)
-    step = max(_NUMBERS_AT_ONCE // (len(hidden) * (len(RIDGE_GRID) if ridge is None else 1)), 1)
+    ridges_tried = len(RIDGE_GRID) if ridge is None else 1
+    numbers_a_fit = max(len(hidden) * ridges_tried, rows.sums.size)
+    step = max(_NUMBERS_AT_ONCE // numbers_a_fit, 1)
     for first in range(0, len(is_training), step):
         weights, intercepts, chosen = _Fits(rows, is_training[first : first + step]).solve(ridge)
-        yield from map(Readout, axes @ weights, intercepts, repeat("ridge"), chosen.tolist())
+        for its_weights, intercept, its_ridge in zip(
+            axes @ weights, intercepts, chosen.tolist(), strict=True
+        ):
+            yield Readout(its_weights, intercept, "ridge", its_ridge)
 
 
 class _Rows:
@@ -104,11 +108,12 @@ class _Rows:
         if row_weights is not None:
             self.table *= np.sqrt(row_weights)[:, None]
         self.sums = self.table.T @ self.table
+        """Columns × columns. The constant's column holds the weighted sums, and last the total weight."""
 
     def chosen(self, is_chosen: Bools) -> Floats:
         """Returns fits × rows × columns, for a choice of as many rows for each fit."""
-        numbers = np.flatnonzero(is_chosen).reshape(len(is_chosen), -1)
-        return self.table.take(numbers, axis=0, mode="wrap")
+        numbers = np.flatnonzero(is_chosen) % len(self.table)
+        return self.table.take(numbers.reshape(len(is_chosen), -1), axis=0)
 
 
 class _Fits:

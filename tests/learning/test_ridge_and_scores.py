@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -7,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from labelm.learning import Goal, Scaling, Split, baseline, fit_ridge, repartition, score
+from labelm.learning.dependence import Dependence
 from labelm.learning.ridge import RIDGE_GRID, fit_ridges
 from labelm.tasks import channel_equalization
 from made_up import task_of
@@ -95,3 +98,38 @@ def test_stacked_fits_give_the_weights_of_single_ones(ridge):
         assert stacked.ridge == single.ridge
         assert stacked.weights == pytest.approx(single.weights, abs=1e-8)
         assert stacked.intercept == pytest.approx(single.intercept, abs=1e-8)
+
+
+def test_stacked_fits_of_a_wide_layer_take_the_memory_of_a_few_single_ones():
+    hidden = np.random.default_rng(0).random((200, 150))
+    tracemalloc.start()
+    next(fit_ridges(hidden, hidden[:, :1], repartition(200, 0.7, 100, seed=0), 1e-3))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 30 * hidden.nbytes
+
+
+def test_lambda_has_the_least_weighted_error_on_the_folds():
+    weights = np.linspace(0.2, 3, 60)
+    folds = np.arange(60) % 4 != np.arange(4)[:, None]
+
+    def error(ridge):
+        total = 0
+        for rows in folds:
+            model = Ridge(ridge, solver="svd").fit(HIDDEN[rows], WANTED[rows], weights[rows])
+            total += weights[~rows] @ ((model.predict(HIDDEN[~rows]) - WANTED[~rows]) ** 2).sum(axis=1)
+        return total
+
+    ours = fit_ridge(HIDDEN, WANTED, None, row_weights=weights, folds=folds)
+    assert ours.ridge == min(RIDGE_GRID, key=error)
+    assert ours.weights == pytest.approx(Ridge(ours.ridge, solver="svd").fit(HIDDEN, WANTED, weights).coef_.T)
+
+
+@pytest.mark.parametrize("name", ["linear", "svm"])
+@pytest.mark.parametrize("rare_group", [0, 6])
+def test_a_baseline_bears_a_class_that_a_fold_or_all_its_training_rows_lack(name, rare_group):
+    groups = np.arange(21) // 3
+    task = task_of(np.random.default_rng(0).random((21, 101)), groups != rare_group, classes=True)
+    split = Split("grouped", Dependence(groups))
+    (predicted,) = baseline(name, task, Goal.of(task), split, [(np.arange(18), np.arange(18, 21))])
+    assert predicted.tolist() == [1] * 3
