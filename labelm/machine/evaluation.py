@@ -66,17 +66,22 @@ def evaluate(machine: Machine, problem: Problem, bench: Simulation, effort: floa
         inputs = encoder.inputs(problem.task.features)
         measured = encoder.hidden_layer(inputs, lambda fields: bench.measured(fields, nodes))
         layer = WholeLayer(problem, measured, inputs)
+        training = repartitions[0].training
         probes = machine.choose_probes(problem, encoder)
         if encoder.feature_lines and len(probes):
+            # One fit serves all repartitions, to save time. It sees no target.
             fit = fit_probes(Form.of(encoder.feature_lines, inputs, bench.model), probes, measured[probes])
-            layer = WholeLayer(problem, fit.hidden, inputs, fit.variance_by_row)
+            hidden = fit.hidden.copy()
+            hidden[probes] = measured[probes]
+            layer = WholeLayer(problem, hidden, inputs, fit.variance_about(np.setdiff1d(training, probes)))
         elif machine.encoding.takes_rows_from_the_model:
-            computed = encoder.hidden_layer(inputs, lambda fields: bench.computed(fields, nodes))
-            layer = WholeLayer(problem, computed, inputs, bench.noise.sigma(computed) ** 2)
+            hidden = encoder.hidden_layer(inputs, lambda fields: bench.computed(fields, nodes))
+            variance = (bench.noise.sigma(hidden[training]) ** 2).mean(axis=0)
+            layer = WholeLayer(problem, hidden, inputs, variance)
 
         predictors = machine.rule_for(encoder).train_each(layer, repartitions, bench.light_noise)
         for repartition, predictor in zip(repartitions, predictors, strict=True):
-            tested = measured.take(repartition.test, axis=0)
+            tested = measured[repartition.test]
             if bench.light_noise and isinstance(predictor, Readout):
                 outputs = _in_light(predictor, tested, bench.light_noise)
             else:

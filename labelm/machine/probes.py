@@ -52,10 +52,9 @@ class ProbeFit:
     error: float
     """The root of `variance`, over the nodes' size."""
 
-    @property
-    def variance_by_row(self) -> Floats:
-        """Rows × nodes: the variance of a reading about what the form gives."""
-        return np.outer(1 + self.leverage, self.variance)
+    def variance_about(self, rows: Ints) -> Floats:
+        """Returns, for each node, the variance of a reading about what the form gives for these rows."""
+        return self.variance * (1 + float(self.leverage[rows].mean()))
 
 
 def fit_probes(form: Form, probes: Ints, measured: Floats, *, with_flaws: bool = True) -> ProbeFit:

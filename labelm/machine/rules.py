@@ -33,12 +33,11 @@ class WholeLayer:
     hidden: Floats
     inputs: Fields
     variance: Floats | None = None
-    """Rows × nodes: that of a reading about each, if they were computed."""
+    """For each node, that of a reading about a computed row. None if all were measured."""
 
     def training_set(self, rows: Ints) -> TrainingSet:
         """Returns these rows."""
-        variance = None if self.variance is None else self.variance[rows].mean(axis=0)
-        return self.problem.training_set(rows, self.hidden[rows], self.inputs[rows], variance)
+        return self.problem.training_set(rows, self.hidden[rows], self.inputs[rows], self.variance)
 
 
 class Rule(ABC):
@@ -60,9 +59,8 @@ class Rule(ABC):
     ) -> Iterator[Predictor]:
         """Yields what `train` gives for each of these repartitions."""
         for each in repartitions:
-            yield self.train(
-                layer.training_set(self.enough_of(each.training)), layer.problem.goal, light_noise
-            )
+            rows = layer.training_set(self.enough_of(each.training))
+            yield self.train(rows, layer.problem.goal, light_noise)
 
     def check(self, goal: Goal) -> None:  # noqa: B027 (most rules can tell only by trying)
         """Refuses a goal that the rule cannot learn."""
@@ -99,11 +97,11 @@ class BuiltInRule(Rule):
         problem = layer.problem
         goal = problem.goal
         is_ridge = self.name == "ridge" or not goal.classes
-        is_plain = (
-            is_ridge and layer.variance is None and not (goal.balanced or goal.targets > 1 or light_noise)
-        )
-        stands_alone = problem.repartitions.split.together(repartitions[0].training) is None
-        if not is_plain or not stands_alone or len({len(each.training) for each in repartitions}) > 1:
+        has_no_penalty = layer.variance is None and light_noise is None
+        all_count_alike = not goal.balanced and goal.targets == 1
+        all_stand_alone = problem.repartitions.split.together(repartitions[0].training) is None
+        have_one_size = len({len(each.training) for each in repartitions}) == 1
+        if not (is_ridge and has_no_penalty and all_count_alike and all_stand_alone and have_one_size):
             return super().train_each(layer, repartitions, light_noise)
         is_training = problem.repartitions.is_training[[each.number for each in repartitions]]
         return fit_ridges(layer.hidden, goal.encode(problem.task.target), is_training, self.ridge)

@@ -93,9 +93,8 @@ class Judge:
         problem = self._one_deal if machine.encoding.learns else self._all_deals
         target = self.seen.target
         loss = np.zeros(len(target))
-        for tested in evaluate(
-            machine, problem, twin_simulation(machine.config_with_defaults), _TRAINED_EFFORT
-        ):
+        twins = twin_simulation(machine.config_with_defaults)
+        for tested in evaluate(machine, problem, twins, _TRAINED_EFFORT):
             loss[tested.rows] += self.goal.loss(tested.predicted, target[tested.rows])
         return np.asarray(loss * self.goal.row_weights(target) / problem.repartitions.is_test.sum(axis=0))
 

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import lab
+from labelm.acquisition import Recording, Station
 from labelm.config import BenchConfig, load_config
+from labelm.experiment.design import fit_encoders, set_up
+from labelm.experiment.hidden_layer import measure_task
 from labelm.learning import repartition
 from labelm.machine import Machine, Problem, evaluate
 from labelm.machine.rules import BuiltInRule
@@ -81,7 +84,8 @@ def test_a_long_table_is_searched_on_a_sample_of_its_training_rows(
     monkeypatch.setattr(tuning, "_MOST_SEARCHED_ROWS", 20)
     table()
     finding({})
-    found = command("tune", config(**SMALL), "--json")
+    found = command("tune", config(**SMALL), "--set", "training.repartitions=3", "--json")
+    assert any("has one repartition" in note for note in found["notes"])
     assert found["searched_rows"] == 20
     assert any("saw no test row" in note for note in found["notes"])
 
@@ -182,6 +186,38 @@ def test_on_a_noisy_bench_the_search_trains_the_weights_that_a_run_puts_in_light
     nodes = twins.measured(np.ones((300, len(LINES))), NODES)
     brightest = nodes[:, nodes[0].argmax()]
     assert brightest.std() == pytest.approx(noise.sigma(brightest.mean()), rel=0.2)
+
+
+def test_from_equal_readings_of_the_probes_the_search_trains_the_weights_of_a_run():
+    settings = {"task.rows": 60, "task.features": [3, 4], "training.acquire": "probe"}
+    settings |= {"readout.modes": "digital", "twin.noise_relative": 0.003}
+    session = lab.opened(lab.run(lab.plan("iris", settings), Path("runs")))
+    (of_the_run,) = session.get(layout.TRAINED).weights
+    station = Station(Recording(session))
+    setup = set_up(station)
+    (layer,) = measure_task(station, setup, fit_encoders(station, setup).each)
+    in_steady_light = layer.power / layer.rows.light[:, None]
+    in_steady_light[layer.computed] = np.nan
+    assert len(layer.computed) == 20
+
+    twins = replace(twin_simulation(session.config), measured=lambda *_: in_steady_light)
+    (tested,) = evaluate(setup.machine, setup.problem, twins)
+    assert np.linalg.norm(tested.predictor.weights - of_the_run) < 1e-4 * np.linalg.norm(of_the_run)
+
+
+def test_an_analysers_nodes_have_none_of_the_readout_filters_crosstalk():
+    analyser = {"spectrometer": {"driver": "simulated", "port": 3}}
+    fields = np.ones((200, len(LINES)))
+
+    def nodes(width_ghz):
+        bench = BenchConfig.model_validate(analyser | {"twin": {"readout_filter": {"width_ghz": width_ghz}}})
+        return twin_layer(bench, 0, fields).mean(axis=0)
+
+    assert nodes(20) == pytest.approx(nodes(1))
+
+
+def test_capacity_is_not_tuned(config, command):
+    assert "labelm scan" in command("tune", config(task={"dataset": "capacity"}), status=2)
 
 
 def test_the_search_finds_a_module_that_is_imported_late(config, command, table):

@@ -103,8 +103,6 @@ def _measure_while_it_helps(
         earlier, fresh = np.split(training[: min(max(2 * count, _FIRST_ROWS), most)], [count])
         count += len(fresh)
         measure(fresh)
-        if not layer.is_known[fresh].all():  # a replay of a run that stopped here
-            return count, ""
         error = partial(output_error, earlier, fresh)
         errors.append(station.decide(layout.DECISION.of(f"error of the outputs on {count} rows"), error))
         if errors[-1] <= harmless or (len(errors) > 2 and errors[-1] > _WORTH_MORE_ROWS * errors[-2]):

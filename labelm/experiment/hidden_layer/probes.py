@@ -33,8 +33,6 @@ def fill_in_from_probes(
     fresh = probes
     for number in count():
         measure(fresh)
-        if not layer.is_known[probes].all():
-            return
         drift = layer.rows[probes].last_drift
         form = Form.of(lines, layer.inputs, station.model)
         fit = fit_probes(form, probes, layer.at(drift, probes), with_flaws=not station.planning)
@@ -57,7 +55,7 @@ def fill_in_from_probes(
         station.warn(text, "probes")
         return
     others = np.sort(others)
-    layer.fill_in(others, fit.hidden[others], fit.variance_by_row[others].mean(axis=0), drift)
+    layer.fill_in(others, fit.hidden[others], fit.variance_about(others), drift)
     if not station.planning:
         layer.notes.append(
             f"{len(others)} training rows were computed, not measured, from {len(probes)} probe rows, which "
@@ -92,7 +90,7 @@ def _judge(
         return float(np.sqrt(((readout.outputs(hidden) - wanted) ** 2).sum() + by_the_nodes))
 
     leverage = fit.leverage[training].mean()
-    now = output_error(fit.variance * (1 + leverage))
+    now = output_error(fit.variance_about(training))
     with_more_rows = output_error(fit.variance * (1 + leverage / (1 + more_rows)))
     by_noise_alone = output_error((station.noise.sigma(hidden) ** 2).mean(axis=0))
     is_final = station.planning or with_more_rows >= (1 - _WORTH_MORE_ROWS) * now

@@ -45,6 +45,12 @@ def _acquire(station: Station, setup: Setup, encoder: Encoder, number: int) -> H
         if len(rows):
             layer.rows[rows] = reader.measure(name, layer.inputs[rows], rows, is_kept=number == 0)
 
+    def measure_all(rows: Ints) -> None:
+        """A run that stopped among these has read no test row, so its replay has nothing to score."""
+        measure(rows)
+        if not layer.is_known[rows].all():
+            raise NotRecordedError
+
     training = setup.in_order(repartitions.is_training[number])
     is_wanted = repartitions.is_training[number].copy()
     if "digital" in station.config.readout.modes:
@@ -53,16 +59,14 @@ def _acquire(station: Station, setup: Setup, encoder: Encoder, number: int) -> H
     check = check_of_the_nodes(station.session)
     if check:
         need_no_readings = fill_in_from_the_model(
-            layer, setup.problem, check, training, measure, tells_the_user=number == 0
+            layer, setup.problem, check, training, measure_all, tells_the_user=number == 0
         )
         is_wanted[need_no_readings] = False
     probes = station.get(layout.DESIGN).probes
     if len(probes):
         # Probes are carried to a common state anyway, and the state to hold is the warm one.
         station.hold_at(None)
-        fill_in_from_probes(layer, setup.problem, probes, training, measure)
-        if not layer.is_known[probes].all():  # a replay of a run that stopped among the probes
-            return layer
+        fill_in_from_probes(layer, setup.problem, probes, training, measure_all)
         station.hold_at(layer.rows[np.flatnonzero(layer.is_known)].last_drift)
     measure(setup.in_order(is_wanted & ~layer.is_known))
     return layer

@@ -51,8 +51,6 @@ class Trainer:
     def moved(self, drift: Floats) -> "Trainer":
         """Returns the trainer for another state of the bench, by the model. It costs no settle."""
         rows = self.rows
-        if not self.reader.station.corrects:
-            return self
         hidden = self.reader.carried(NodeRows.unmeasured(rows.hidden, rows.drift), rows.inputs, drift)
         return replace(self, rows=replace(rows, hidden=hidden, drift=drift))
 
