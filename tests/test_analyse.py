@@ -234,6 +234,13 @@ def test_a_replay_reproduces_it_and_may_train_otherwise(cli, config):
     assert cli("replay", found["session"], "--json").json[0]["reproduced"]
     assert cli("replay", found["session"], "--json", *changes).json[0]["results"] == anew["results"]
     assert "task.hidden" in cli("replay", found["session"], "--set", "task.hidden=pd1").err
+    assert "recorded elsewhere" in " ".join(cli("predict", found["session"], config).err.split())
+
+
+def test_a_replay_cannot_move_a_split_in_time():
+    found = labelm.analyse({"training": {"split": "time"}}, data=(None, Y), hidden=H)
+    with pytest.raises(InputError, match=r"training\.train_fraction"):
+        labelm.replay(found.path, {"training.train_fraction": 0.5})
 
 
 def test_a_rule_of_ones_own_gets_standardised_nodes_and_is_stored():

@@ -24,7 +24,6 @@ from labelm.session import (
     altered_keys,
     free_path,
     header,
-    layout,
     read_contents,
 )
 from labelm.session.public import without_folders
@@ -176,11 +175,8 @@ def scan_contents(scan: Scan) -> Contents:
 
 
 def read_scan(path: Path) -> Scan:
-    """Returns the scan in this file. Refuses a session, and a scan that is damaged."""
+    """Returns the scan in this file. Refuses one that is damaged."""
     contents = read_contents(path)
-    kind = contents[layout.KIND.path]
-    if kind != "scan":
-        raise InputError(f"{path}: its kind is {kind}. Give a file that `labelm scan` wrote.")
     try:
         altered = altered_keys(contents)
         if altered:

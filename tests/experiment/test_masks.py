@@ -2,24 +2,26 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 from common import run_scan
 
-from lab import Interrupter, carry_on, emulator, opened, plan, replay, run, write_config, write_table
+from lab import Interrupter, Moment, carry_on, emulator, opened, plan, replay, run, write_config, write_table
 from labelm.acquisition import Recording, Station
 from labelm.config import load_config, override
 from labelm.errors import InputError
 from labelm.experiment.design import checked_model, last_check, stored_encoder
+from labelm.experiment.design.model_check import _at_baseline
 from labelm.learning import Goal, descent
 from labelm.lifecycle import UnfinishedError, describe, plan_experiment, plan_files, plan_new_rows
 from labelm.machine import Machine, Problem, evaluate, mask_encodings, scores_of
-from labelm.optics import NODES
+from labelm.optics import LINES, NODES, Filter, Notches, Setting, Settings, Survey
 from labelm.reports import leave_report
 from labelm.reports.tables import session_tables
-from labelm.session import layout
+from labelm.session import Session, layout
 from labelm.session.records import flatten
 from labelm.studies.estimator import CombTransformer
 from labelm.studies.judge import Judge
@@ -161,6 +163,54 @@ def test_training_rows_are_measured_where_they_mend_the_outputs(table, tmp_path)
     summary = run(plan_files([table], TRAINED | uneven)[0], tmp_path)
     assert any("measured training rows" in note for note in summary["notes"])
     assert summary["computed_rows"] == 0 and means(summary)["digital"] > 0.95
+
+
+@pytest.mark.usefixtures("no_fit")
+def test_random_masks_on_a_model_that_misses_the_bench_have_every_row_measured(table, tmp_path):
+    settings = {"encoding.method": "random", "training.acquire": "probe", "task.rows": 10}
+    summary = run(plan_files([table], settings | COARSE_FILTER)[0], tmp_path)
+    assert summary["computed_rows"] == 0 and any("rest on 7 measured" in note for note in summary["notes"])
+    assert np.isfinite(opened(summary).get(layout.HIDDEN)).all()
+
+
+def test_drift_during_the_check_of_the_model_is_not_taken_for_its_error(table):
+    model = load_config(table).bench.expected
+    fields = np.exp(1j * np.random.default_rng(0).normal(size=(2, len(LINES))))
+    notches = Notches(NODES, model.ports).filters
+    settings = [Setting(first, each) for first in Filter.writing(fields) for each in notches]
+    drift = np.array([[0.03, 0, 0, 0], [0, -0.03, 0.01, 0]])
+    by_pattern = np.split(np.array(settings), 2)
+    read = np.array(
+        [model.moved(at).read(Settings.of(list(its))) for at, its in zip(drift, by_pattern, strict=True)]
+    )
+    survey = Survey(settings, np.concatenate(read), model.ports)
+    carried = _at_baseline(model, survey, SimpleNamespace(drift=drift, shares=read))
+    still = model.read(survey.together)
+    assert np.linalg.norm(carried.shares - still) < 0.05 * np.linalg.norm(survey.shares - still)
+
+
+def stopped_prediction(trained, folder, mode, phase, step):
+    """Returns the session of 40 new rows, on a bench whose lines have other phases than in training."""
+    features = np.tile([[0.6, 0.6], [-0.6, 0.6], [0.6, -0.6], [-0.6, -0.6]], (10, 1))
+    features += np.random.default_rng(0).uniform(-0.2, 0.2, (40, 2))
+    new = write_table(folder / "new.csv", features, np.where(features.prod(axis=1) > 0, "like", "unlike"))
+    changed = {"readout.modes": mode, "model.phase_ripple_rad": 0.5}
+    planned = plan_new_rows(Path(trained["session"]), Path(new), changed, dry_run=False)
+    with pytest.raises(UnfinishedError) as stopped:
+        run(planned, folder, Moment(phase, step, begin=mock.Mock(side_effect=KeyboardInterrupt)))
+    return stopped.value.session.path
+
+
+def test_weights_in_light_are_corrected_for_a_changed_bench_and_a_resume_keeps_that(trained, tmp_path):
+    summary = carry_on(stopped_prediction(trained, tmp_path, "optical", "optical 0.1", 10))
+    done = opened(summary).log.done
+    assert summary["retrainings"] == 1 and done["retraining 0.1"] == 40 * 16
+    assert means(summary)["optical"] > 0.95 and summary["anchor_miss"] < 0.03
+
+
+def test_a_prediction_that_stopped_while_it_read_training_rows_again_can_be_replayed(trained, tmp_path):
+    path = stopped_prediction(trained, tmp_path, "digital", "retraining", 40)
+    assert replay(Session.read(path))["results"] == {}
 
 
 def test_a_number_is_learnt_and_predicted_for_new_rows(tmp_path):

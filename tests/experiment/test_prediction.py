@@ -1,14 +1,18 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from lab import DIGITAL, SMALL, opened, plan, replay, run, write_table
+from lab import DIGITAL, SMALL, Moment, carry_on, opened, plan, replay, run, write_table
+from labelm.acquisition.watch import Watch
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle import plan_new_rows
+from labelm.lifecycle import UnfinishedError, describe, plan_new_rows
+from labelm.session import Session
 
 IRIS = load_iris()
+CTRL_C = mock.Mock(side_effect=KeyboardInterrupt)
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +66,42 @@ def test_weights_from_a_dry_run_are_not_put_on_the_real_bench(table, tmp_path):
     with pytest.raises(InputError, match="trained on simulated light"):
         plan_new_rows(dry, table, dry_run=False)
     assert run(plan_new_rows(dry, table, dry_run=True), tmp_path, dry_run=True)["simulated"] is True
+
+
+def test_a_bench_that_is_never_near_its_weights_stops_the_run_which_can_be_resumed(trained, table, tmp_path):
+    planned = plan_new_rows(trained, table, {"readout.modes": "optical"}, dry_run=False)
+    with (
+        mock.patch.object(Watch, "is_near", lambda watch, drift: drift is None),
+        pytest.raises(UnfinishedError, match=r"faults\.drift_db") as stopped,
+    ):
+        run(planned, tmp_path)
+    session = opened(carry_on(stopped.value.session.path))
+    assert session.contents["results/optical/predicted"].tolist() == [0, 1, 2, 0]
+
+
+def test_a_note_lists_only_ten_rows_that_are_out_of_range(trained, tmp_path):
+    table = write_table(tmp_path / "new.csv", IRIS.data[:12] * [2, 1, 1, 1], ["?"] * 12, IRIS.feature_names)
+    assert "and 2 more" in " ".join(describe(plan_new_rows(trained, Path(table), dry_run=False))["notes"])
+
+
+@pytest.mark.parametrize(("phase", "step"), [("check", 3), ("hidden", 100)])
+def test_a_run_that_stopped_before_its_probes_were_read_has_no_score_and_no_weights(
+    table, tmp_path, phase, step
+):
+    with pytest.raises(UnfinishedError) as stopped:
+        run(
+            plan("iris", DIGITAL | {"training.acquire": "probe"}), tmp_path, Moment(phase, step, begin=CTRL_C)
+        )
+    path = stopped.value.session.path
+    summary = replay(Session.read(path))
+    assert summary["results"] == {} and "not finished" in " ".join(summary["notes"])
+    with pytest.raises(InputError, match="no trained weights"):
+        plan_new_rows(path, table, dry_run=False)
+
+
+def test_a_run_that_stopped_among_its_first_test_rows_says_why_it_has_no_score(tmp_path):
+    settings = DIGITAL | {"training.acquire": "probe", "task.features": [3, 4]}
+    with pytest.raises(UnfinishedError) as stopped:
+        run(plan("iris", settings), tmp_path, Moment("hidden", 22 * 16 + 8, begin=CTRL_C))
+    summary = replay(Session.read(stopped.value.session.path))
+    assert summary["results"] == {} and "too few test rows" in " ".join(summary["notes"])

@@ -6,7 +6,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import labelm
 from lab import Interrupter, Moment, carry_on, opened, plan, replay, run, write_table
+from labelm import parts
 from labelm.archive.methods import methods_table
 from labelm.config import load_config
 from labelm.errors import InputError
@@ -144,6 +146,15 @@ def test_several_numbers_are_read_in_one_settle_and_follow_a_jump(tmp_path, monk
     jumped = run(plan("table", settings), tmp_path, moment)
     assert score_in_light(jumped) < 0.06  # NRMSE. A still bench gives about 0.05
     assert jumped["retrainings"] and jumped["readout_readings"] == 2
+
+
+def test_a_trained_masks_own_weights_keep_their_settles_when_a_procedure_gives_them(settings):
+    def procedure(bench):
+        layers = parts.measure_task(bench, parts.fit_encoders(bench))
+        parts.read_in_light(bench, layers, [parts.train(bench, layers[0], parts.repartitions(bench)[0])])
+
+    planned = labelm.plan({"task": {"file": settings["task.file"]}}, settings, procedure=procedure)
+    assert planned["phases"]["optical"] == 2 * TEST_ROWS
 
 
 def test_a_settle_for_each_output_needs_no_digital_step(settings):

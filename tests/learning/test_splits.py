@@ -200,6 +200,12 @@ def test_stratified_keeps_the_share_of_a_rare_class(rng):
     assert (sides(task, "stratified", 20)[2] @ task.target == 3).all()
 
 
+def test_stratified_tests_as_many_rows_from_each_fifth_of_a_number(rng):
+    task = task_of(rng.random((100, 2)), rng.permutation(100) ** 3)
+    in_fifths = sides(task, "stratified")[2][:, np.argsort(task.target)].reshape(-1, 5, 20)
+    assert (in_fifths.sum(axis=2) == 6).all()
+
+
 @pytest.mark.parametrize(
     ("more", "choice", "cause"),
     [

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn.linear_model import RidgeClassifier
+from sklearn.svm import SVC
 
 from labelm.config import Config
 from labelm.errors import InputError
@@ -50,6 +52,31 @@ def test_a_rule_that_gives_nan_for_a_row_that_was_read_is_refused():
     assert np.isnan(fitted.outputs(np.array([[0.1], [np.nan]]))).ravel().tolist() == [False, True]
     with pytest.raises(InputError, match=r"mine\.py:rule"):
         fitted.outputs(np.array([[0.1], [0.9]]))
+
+
+class Contrary(RidgeClassifier):
+    """Its margins are linear, but it does not decide by them."""
+
+    def predict(self, hidden):
+        return 1 - super().predict(hidden)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "is_linear"),
+    [
+        (RidgeClassifier(), 2, True),
+        (Contrary(), 2, False),
+        (SVC(kernel="linear", decision_function_shape="ovo"), 4, False),
+    ],
+)
+def test_a_classifier_has_weights_only_if_they_give_its_answers(estimator, classes, is_linear):
+    hidden = np.random.default_rng(0).random((40, 3))
+    estimator.fit(hidden, (classes * hidden[:, 0]).astype(int))
+    fitted = FittedEstimator(estimator, Goal("classification", classes), "mine.py:rule", np.ones(1))
+    readout = fitted.as_readout(hidden)
+    assert (readout is not None) is is_linear
+    if is_linear:
+        assert readout.weights.ravel() == pytest.approx(estimator.coef_.ravel())
 
 
 def test_weights_for_noisy_light_give_the_smaller_error_there():

@@ -10,10 +10,12 @@ import labelm
 from lab import Interrupter, opened, stepping, without_reports, write_config, write_table
 from labelm.config import load_config
 from labelm.experiment.design import stored_encoder
-from labelm.machine import Machine, Simulation, evaluate
+from labelm.machine import Machine, Problem, Simulation, evaluate
 from labelm.session import layout
 from labelm.studies.scan_plan import plan_scan
 from labelm.studies.twin_layer import twin_simulation
+from labelm.studies.twin_scores import twin_scores
+from labelm.tables import load_task
 
 MINE = """
 import numpy as np
@@ -48,6 +50,12 @@ def noisy(u, lines): return np.random.rand(len(u), len(lines))
 def broken(u, lines): return u[99, 99]
 def scaled(): return make_pipeline(StandardScaler(), Ridge(alpha=3))
 def nothing(): return 3
+
+class Mute: pass
+
+class Seeded:
+    random_state = None
+    def encode(self, u, lines): return np.full((len(u), len(lines)), self.random_state / 10)
 """
 
 
@@ -140,6 +148,7 @@ def test_a_pipeline_that_is_linear_goes_into_light():
         ("encoding.method", "mine.py:among_others", "must follow from that row alone"),
         ("encoding.method", "mine.py:noisy", "must follow from that row alone"),
         ("encoding.method", "mine.py:broken", r"mine.py, line \d+: IndexError"),
+        ("encoding.method", "mine.py:Mute", "needs a method encode"),
         ("encoding.method", "mine.py:absent", "has no function or class 'absent'"),
         ("encoding.method", "absent.py:encode", "no such file"),
         ("encoding.method", "mine.py", "your own, as file.py:name"),
@@ -152,6 +161,27 @@ def test_code_that_cannot_work_is_refused_while_planning(key, name, complaint):
         labelm.plan("c.yaml", {key: name})
 
 
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"encoding.method": "mine.py:two_masks", "encoding.masks": 3}, r"encoding\.masks"),
+        ({"training.rule": "mine.py:rule", "task.target": 4}, "makes a classifier"),
+        ({"encoding.method": "mine.py:Discriminant", "training.repartitions": 1000}, "over the limit"),
+        ({"procedure": "absent.py:idea"}, r"absent\.py"),
+        ({"task.dataset": "nlc", "task.rows": 100_000, "training.repartitions": 1000}, "rows in all"),
+    ],
+)
+def test_code_and_settings_that_do_not_go_together_are_refused(changes, named):
+    with pytest.raises(labelm.InputError, match=named):
+        labelm.plan("c.yaml", changes)
+
+
+def test_an_encoding_with_no_random_state_gets_the_seed():
+    config = load_config(Path("c.yaml"), {"encoding.method": "mine.py:Seeded", "seed": 7})
+    problem = Problem.of(config, load_task(config.task, config.seed), 1)
+    assert (Machine.of(config).encoding.draft(problem, config.bench.expected).table == 0.7).all()
+
+
 def test_looking_at_a_session_runs_neither_and_a_replay_needs_them_near_or_named(cli, monkeypatch):
     own = settings(encoding_method="mine.py:encode", training_rule="mine.py:rule", readout_modes="digital")
     with stepping(Interrupter(400)):
@@ -160,6 +190,7 @@ def test_looking_at_a_session_runs_neither_and_a_replay_needs_them_near_or_named
     Path("mine.py").write_text("open('ran', 'w').close()")
     for words in (["list"], ["export", stopped["session"]]):
         assert cli(*words).status == 0
+    assert twin_scores(opened(stopped)) == {}
     assert not Path("ran").exists()
 
     Path("elsewhere").mkdir()

@@ -96,6 +96,28 @@ def test_predictions_are_scored_on_the_test_rows_alone():
     assert opened(summary).get(layout.TESTED.of("a third")).predicted.shape == (2, 30)
 
 
+def open_layer(bench, training_rows=8):
+    return parts.hidden_layer(bench, np.ones((30, 31)), parts.repartitions(bench)[0].training[:training_rows])
+
+
+def test_only_the_rows_asked_for_are_measured_and_a_replay_refuses_other_weights_in_light():
+    def with_weights(weights):
+        def procedure(bench):
+            training = parts.repartitions(bench)[0].training[:6]
+            fields = np.exp(3j * parts.scaled_features(bench)[:, bench.lines % 4])
+            layer = parts.hidden_layer(bench, fields, [*training[::-1], training[0]])
+            assert np.flatnonzero(np.isfinite(layer.power[:, 0])).tolist() == training.tolist()
+            assert parts.read_in_light(bench, []) == []
+            parts.read_in_light(bench, [layer], [weights])
+
+        return procedure
+
+    results = labelm.run(SMALL, procedure=with_weights(np.arange(31.0)))
+    assert (results.tables["steps"]["phase"] == "layer").sum() == 6 * 16
+    with pytest.raises(labelm.LabelmError, match="Other weights were put in light"):
+        labelm.replay(results.path, procedure=with_weights(np.ones(31)))
+
+
 @pytest.mark.parametrize(
     ("mistake", "complaint"),
     [
@@ -118,6 +140,21 @@ def test_predictions_are_scored_on_the_test_rows_alone():
             ),
             "Give 31 × outputs",
         ),
+        (lambda bench: parts.score(bench, [["setosa"] * 9]), "takes numbers"),
+        (lambda bench: parts.hidden_layer(bench, "bright"), "no array of numbers"),
+        (lambda bench: parts.hidden_layer(bench, np.ones((0, 31))), "at least one row"),
+        (lambda bench: parts.hidden_layer(bench, [[1], [np.nan]]), "in row 1"),
+        (lambda bench: parts.measure_task(bench, np.ones((30, 31))), "`fit_encoders`"),
+        (lambda bench: parts.read_in_light(bench, open_layer(bench)), "a list with a layer"),
+        (lambda bench: parts.read_in_light(bench, [open_layer(bench)], np.ones(31)), "`weights` as a list"),
+        (lambda bench: parts.read_in_light(bench, [open_layer(bench)], [print]), "Only weights"),
+        (
+            lambda bench: parts.read_in_light(
+                bench, [open_layer(bench)] * 2, [np.ones(31), np.ones((31, 2))]
+            ),
+            "differ in outputs",
+        ),
+        (lambda bench: parts.train(bench, open_layer(bench, 3), parts.repartitions(bench)[0]), "3 training"),
         (lambda bench: bench.spectrum(np.zeros(30)), "one for each of the 31"),
     ],
 )
@@ -132,6 +169,8 @@ def test_a_spectrum_takes_an_array_like_the_one_it_returns():
         by_line = bench.spectrum({7: 10.0}, phase_rad={line: 0.1 * line for line in range(-15, 16)})
         assert by_array == pytest.approx(by_line)
         assert by_array != pytest.approx(bench.spectrum(), abs=1e-3)
+    with pytest.raises(labelm.InputError, match="measured by hand"):
+        labelm.replay(next(Path().rglob("*.h5")))
 
 
 COIN_TOSSES = np.random.default_rng(0).random((40, 3)), np.random.default_rng(1).integers(0, 2, 40)

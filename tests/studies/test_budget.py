@@ -135,6 +135,38 @@ def test_a_machine_that_cannot_be_judged_is_not_chosen(waves):
         short.best_choices(judge)
 
 
+def test_a_setting_that_a_run_would_refuse_loses_to_any_other(waves):
+    whole = budget_for(waves(), 3600, {})
+    judge = Judge(whole.config, whole.problem.task, None, lambda *_: None)
+    assert judge.is_clearly_better({}, {"task.components": 3})
+    assert not judge.is_clearly_better({"task.components": 3}, {})
+
+
+def test_what_refuses_every_machine_is_named_and_no_rows_are_cut_for_it(waves):
+    fixed = {"encoding.method": "paper", "encoding.order": [1, 1]}
+    with pytest.raises(InputError, match=r"encoding\.order"):
+        budget_for(waves(), 3600, fixed).with_rows_that_fit()
+
+
+def test_a_users_own_machine_is_kept_and_only_its_readout_is_chosen(waves):
+    Path("mine.py").write_text(
+        "import numpy as np\n"
+        "from sklearn.linear_model import RidgeClassifier as rule\n"
+        "def encode(u, lines): return np.exp(1j * u * lines)\n"
+    )
+    own = {"encoding.method": "mine.py:encode", "training.rule": "mine.py:rule", "task.components": 1}
+    whole = budget_for(waves(), 3600, own | {"task.rows": 20, "rf_level_dbm": -5})
+    choices = whole.best_choices(Judge(whole.config, whole.problem.task, None, lambda *_: None))
+    assert sorted(each.machine for each in choices) == [
+        "your own encoding, 1 principal component, your own rule, 31 nodes weighted on the PC",
+        "your own encoding, 1 principal component, your own rule, read out in light",
+    ]
+
+
+def test_a_machine_of_few_settles_owns_up_to_its_last_step(waves):
+    assert "last step on the PC" in budget._in_words(load_config(waves(), IN_LIGHT | {"readout.settles": 1}))
+
+
 def test_an_uncalibrated_bench_gets_no_machine_that_it_would_refuse(waves, command):
     found = command("tune", waves(bench=REAL), "--budget", "10min", "--set", "rf.power_dbm=-5", "--json")
     assert not any("trained" in each["machine"] for each in found["choices"])

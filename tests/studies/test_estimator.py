@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -6,6 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
+from labelm import limits
 from labelm.studies.estimator import CombTransformer
 
 RANGE = np.array([[0.0] * 4, [1.0] * 4])
@@ -50,8 +53,20 @@ def test_a_grid_search_finds_that_mixing_helps():
         ({"scale": "log"}, "scale"),
         ({"order": [1, 2, 3, 4]}, "from 0 to 3"),
         ({"m1": 0}, "too many"),
+        ({"method": "mine.py:encode"}, "paper, random or trained"),
+        ({"method": "trained"}, "requires y"),
     ],
 )
 def test_bad_parameters_are_refused_at_fit(parameters, complaint):
     with pytest.raises(ValueError, match=complaint):
         CombTransformer(**parameters).fit(RANGE)
+
+
+def test_whole_numbers_are_classes_for_trained_masks_unless_the_user_says_otherwise(monkeypatch):
+    monkeypatch.setattr("labelm.learning.descent._FEWEST_STEPS", 20)
+    features = np.random.default_rng(0).random((limits.CLASSES + 1, 2))
+    counts = np.arange(len(features))
+    with pytest.raises(ValueError, match='kind="regression"'), warnings.catch_warnings(action="ignore"):
+        CombTransformer(method="trained").fit(features, counts)
+    comb = CombTransformer(method="trained", kind="regression").fit(features, counts)
+    assert comb.encoder_.readout.weights.shape == (31, 1)

@@ -8,6 +8,7 @@ from common import run_scan
 from scipy.special import jn_zeros
 
 from labelm.config import Config, override
+from labelm.studies.paper import plan_study
 from labelm.studies.scan_file import read_scan
 from labelm.studies.scan_plan import plan_scan
 
@@ -96,3 +97,15 @@ def test_the_study_refuses_a_banknote_file_that_is_not_there(command):
     assert "missing.txt" in command(
         "study", "--task=banknote", "--task=iris", "--banknote=missing.txt", status=2
     )
+
+
+def test_the_papers_study_of_the_channel_also_scans_its_noise():
+    assert plan_study("nlc", points=1, repartitions=1)["snr"].axes["task.snr_db"] == [
+        8,
+        12,
+        16,
+        20,
+        24,
+        28,
+        32,
+    ]

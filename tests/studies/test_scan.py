@@ -1,5 +1,6 @@
 import io
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -172,6 +173,46 @@ def test_a_damaged_scan_is_refused():
         file["mean"] = [1.0]
     with pytest.raises(InputError, match="damaged"):
         read_scan(path)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "named"), [({"metric": "joy"}, "no metric"), ({"std": np.zeros(3)}, "/std does not match")]
+)
+def test_a_scan_whose_parts_do_not_fit_is_refused(flaw, named):
+    with pytest.raises(InputError, match=named):
+        read_scan(write_scan(replace(made_up({"a": [1, 2]}), **flaw), Path()))
+
+
+def test_a_long_scan_is_saved_as_it_goes_and_leaves_out_the_svm(config, monkeypatch):
+    monkeypatch.setattr(scanning, "_SAVE_EVERY_S", -1)
+    monkeypatch.setattr(scanning, "MOST_SVM_ROWS", 10)
+    path = config(task={"dataset": "iris", "rows": 30}, training={"repartitions": 1})
+    plan = plan_scan(load_config(path), {"model.m1": [4, 6, 8]})
+    scan = scanning.empty_scan(plan)
+    assert scan.best is None
+    file = write_scan(scan, Path())
+    saved = []
+    scanning.fill_scan(plan, scan, file, lambda *_: saved.append(read_scan(file).finished))
+    assert saved == [0, 1, 2]
+    assert "svm" not in scan.baselines and any("SVM" in note for note in scan.notes)
+
+
+def test_a_rule_that_suits_only_the_nodes_is_scanned_without_its_control(config):
+    Path("mine.py").write_text(
+        "from sklearn.decomposition import PCA\n"
+        "from sklearn.linear_model import RidgeClassifier\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "def rule(): return make_pipeline(PCA(8), RidgeClassifier(1e-6))\n"
+    )
+    path = config(task={"dataset": "iris", "rows": 30}, training={"repartitions": 1, "rule": "mine.py:rule"})
+    scan = scanned(path, {"model.m1": [7]})
+    assert scan.mean.item() > 0.6 and np.isnan(scan.baselines["same_rule"].item())
+
+
+def test_probes_give_the_scores_of_all_rows_even_with_no_comb_or_no_mixing(config):
+    path = config(task={"dataset": "iris", "features": [3, 4]}, training={"repartitions": 1})
+    scan = scanned(path, {"training.acquire": ["all", "probe"], "model.m1": [0, 7], "model.m2": [0, 2]})
+    assert scan.mean[1] == pytest.approx(scan.mean[0], abs=0.05)
 
 
 @pytest.mark.parametrize(
