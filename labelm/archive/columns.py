@@ -80,7 +80,7 @@ _MEANINGS = {
     r".*\.rf_on": "True if the RF was on",
     r"steps\.(input|readout)_filter": "that filter's number in filters.csv",
     r"steps\.reference": "the row of the reference that normalises it, or -1",
-    r".*\.wait_s": "the wait between the setting and the reading, in s",
+    r".*\.wait_s": "the wait between the setting and the reading, in s; for two settles, their sum",
     r".*\.time_s": "bench time since the start, in s",
     r".*\.unix_time_s": "the PC's clock, in s since 1970",
     r".*\.rf_dbm": "the generator's level, in dBm",

@@ -39,12 +39,12 @@ _READOUTS = {"hidden": "digital", "optical": "optical"}
 
 def methods_table(session: Session, summary: Summary) -> list[tuple[str, str]]:
     """Returns each fact's name and value, for a session of any kind."""
+    training = _training(session, summary)
     if summary.recorded_elsewhere:
-        return [*_origin(session, summary), *_data(session), *_training(session), *_results(summary)]
+        return [*_origin(session, summary), *_data(session), *training, *_results(summary)]
     facts = [*_origin(session, summary), *_instruments(session), *_optics(session), *_readings(session)]
     facts += [*_noise(session), *_drift(session, summary), *_data(session), *_encoding(session)]
-    facts += [*_training(session), *_time(session, summary), *_results(summary)]
-    return facts
+    return [*facts, *training, *_time(session, summary), *_results(summary)]
 
 
 def _origin(session: Session, summary: Summary) -> Facts:
@@ -57,10 +57,8 @@ def _origin(session: Session, summary: Summary) -> Facts:
     else:
         yield "Readings", "measured on an optical bench"
     if not summary.complete:
-        yield (
-            "State",
-            f"{stop_text(summary)} It has {summary.settles:,} of {session.expected_steps:,} settles.",
-        )
+        settles = f"It has {summary.settles:,} of {session.expected_steps:,} settles."
+        yield "State", f"{stop_text(summary)} {settles}"
     yield "Date", session.get(layout.CREATED)[: len("2026-03-01")]
     yield "Software", f"labelm {session.get(layout.SOFTWARE).get('labelm')}"
     if layout.REPLAY_OF in session:
@@ -72,6 +70,7 @@ def _origin(session: Session, summary: Summary) -> Facts:
         yield "Procedure", "steps called by hand, with no analysis to replay"
     if procedure.is_users_code:
         yield "Procedure", f"the authors' own, {session.config.procedure}"
+        yield "What this table leaves out", "whatever that procedure computes or measures by its own steps"
     for name, value in session.config.parameters.items():
         yield f"Its parameter {name}", value_text(value)
 
@@ -115,8 +114,9 @@ def _readings(session: Session) -> Facts:
     steps = session.log.steps
     good = steps[steps["status"] == Status.GOOD]
     yield "Nodes read by", session.config.bench.nodes_are_read_by
-    waits_s = good["wait_s"][good["wait_s"] > 0]
-    if len(waits_s):
+    waited = good[(good["wait_s"] > 0) & (good["settles"] > 0)]
+    if len(waited):
+        waits_s = waited["wait_s"] / waited["settles"]
         yield "Wait from a setting to its reading (a settle)", f"{1000 * np.median(waits_s):.0f} ms"
     readings = good["readings"][~np.isin(good["phase"], [name.encode() for name in OWN_PHASES])]
     if len(readings):
@@ -154,7 +154,7 @@ def _drift(session: Session, summary: Summary) -> Facts:
         yield "Drift that remained", f"{size}, which is within the noise" if drift.comb_is_steady else size
     else:
         yield "Drift that remained", "not measured"
-    if layout.DESIGN in session and layout.REPARTITIONS in session:
+    if layout.DESIGN in session:
         rows = "none"
         if session.get(layout.BASELINE).corrects:
             if layout.TRAINED_IN in session or computed_rows(session).any():
@@ -181,8 +181,6 @@ def _data(session: Session) -> Facts:
     yield "Test rows", _span(drawn.is_test.sum(axis=1), ",")
     if len(drawn.split.unused):
         yield "Rows in neither", f"{len(drawn.split.unused):,}"
-    if session.config.training.tuned_on:
-        yield "Settings", "tuned on a simulation"
 
 
 def _encoding(session: Session) -> Facts:
@@ -209,17 +207,15 @@ def _encoding(session: Session) -> Facts:
     if encoder.digital_last_step:
         yield "The computer after the optics", encoder.digital_last_step
     yield "Nodes", str(encoder.mask_count * len(design.nodes))
-    if layout.REPARTITIONS not in session:
-        return
     how = "simulated" if session.simulated else "measured"
     yield f"Rows whose nodes were {how}", f"{measured_rows(session).sum():,}"
     computed = 0 if layout.TRAINED_IN in session else int(computed_rows(session).sum())
     if computed:
-        source = "a fit to those rows" if len(design.probes) else "the optical model"
+        source = "a fit to the other training rows" if len(design.probes) else "the optical model"
         yield "Training rows computed, and not measured", f"{computed:,}, from {source}"
 
 
-def _training(session: Session) -> Facts:
+def _training(session: Session, summary: Summary) -> Facts:
     training = session.config.training
     if layout.RULE_WITHOUT_WEIGHTS in session:
         yield _TRAINING, f"the authors' own estimator, {training.rule}, which may be nonlinear"
@@ -240,7 +236,8 @@ def _training(session: Session) -> Facts:
     if "digital" in session.config.readout.modes and trained.ridge.any():
         yield "λ of the digital weights", _span(trained.ridge[trained.ridge > 0], ".2g") + how
     in_light = session.find(layout.OPTICAL_WEIGHTS)
-    if in_light is None or not counts.keys() <= _RULES.keys():
+    # A replay with another training keeps the earlier optical weights, and has no score of them.
+    if in_light is None or "optical" not in summary.results or not counts.keys() <= _RULES.keys():
         return
     if in_light.ridge.any():
         yield "λ of the optical weights", _span(in_light.ridge[in_light.ridge > 0], ".2g") + how
@@ -248,25 +245,30 @@ def _training(session: Session) -> Facts:
 
 
 def _time(session: Session, summary: Summary) -> Facts:
-    steps = session.log.steps
     sittings = f", in {len(session.sittings)} separate parts" if len(session.sittings) > 1 else ""
     yield "Whole session", cost_text(summary) + sittings
-    seconds = np.diff(steps["time_s"], prepend=0.0)
-    phases = np.unique(steps["phase"]).tolist()
+    if procedure_class(session.kind).is_users_code:  # a row may pass through further layers
+        return
     for phase, readout in _READOUTS.items():
-        its_phases = [each for each in phases if phase_name(each.decode()) == phase]
-        in_phase = np.isin(steps["phase"], its_phases) & (steps["status"] == Status.GOOD)
-        if in_phase.any() and (phase != "hidden" or "digital" in session.config.readout.modes):
-            _, row = np.unique(steps[["phase", "row"]][in_phase], return_inverse=True)
-            parts = np.bincount(row)
-            is_whole = parts >= np.median(parts)  # a stopped session may end within a row
-            settles = round(np.median(np.bincount(row, steps["settles"][in_phase])[is_whole]))
-            time_s = np.median(np.bincount(row, seconds[in_phase])[is_whole])
-            cost = f"{counted(settles, 'settle')}, {time_s:.3g} s"
-            yield f"One {readout} inference", f"{cost}, without references and training"
-            if readout == "optical":
-                work = "It weights each output's two readings, and adds a constant."
-                yield "The computer after the optical weights", work
+        if readout in summary.results:
+            yield f"One {readout} inference", f"{_row_cost(session, phase)}, without references and training"
+    if "optical" in summary.results:
+        work = "It weights the readings, and adds a constant for each output."
+        yield "The computer after the optical weights", work
+
+
+def _row_cost(session: Session, phase: str) -> str:
+    """Returns the settles and the seconds that a row usually took in this phase."""
+    steps = session.log.steps
+    seconds = np.diff(steps["time_s"], prepend=0.0)
+    phases = [each for each in np.unique(steps["phase"]).tolist() if phase_name(each.decode()) == phase]
+    in_phase = np.isin(steps["phase"], phases) & (steps["status"] == Status.GOOD)
+    _, row = np.unique(steps[["phase", "row"]][in_phase], return_inverse=True)
+    parts = np.bincount(row)
+    is_whole = parts >= np.median(parts)  # a stopped session may end within a row
+    settles = round(np.median(np.bincount(row, steps["settles"][in_phase])[is_whole]))
+    time_s = np.median(np.bincount(row, seconds[in_phase])[is_whole])
+    return f"{counted(settles, 'settle')}, {time_s:.3g} s"
 
 
 def _results(summary: Summary) -> Facts:
@@ -274,6 +276,8 @@ def _results(summary: Summary) -> Facts:
         yield f"Result: {headline.label}", "; ".join([headline.with_caveat, *headline.lines])
     for finding in summary.findings:
         yield "Finding", finding
+    for note in summary.notes:
+        yield "Note", note
 
 
 def _span(values: Floats, form: str) -> str:
