@@ -35,7 +35,6 @@ from labelm.wording import (
 )
 
 _MOST_DRAWN = 40
-_LONGEST_VALUE = 24
 _VARIANT = "bench.variant"
 _NO_BEARING = (".resource", ".resources", ".address", ".port", ".wsconfig", ".device", ".driver_folder")
 
@@ -180,14 +179,12 @@ def _differences(named: dict[str, Entrant]) -> list[Block]:
     if not keys:
         return ["None."]
     table = [("Session", *keys)]
-    table += [(name, *(_short(each.settings.get(key)) for key in keys)) for name, each in named.items()]
+    table += [(name, *(_shown(each.settings.get(key)) for key in keys)) for name, each in named.items()]
     if len(keys) > len(named):  # the longer side goes down the page
         table = list(zip(*table, strict=True))
     remark = f"{_VARIANT} stands for what is not shown: drivers' options, start values and folders."
     return [Table(table[0], table[1:]), remark if _VARIANT in keys else ""]
 
 
-def _short(value: object) -> str:
-    """The end of a long value, which for a path is the part that tells."""
-    text = "–" if value is None else value_text(value)
-    return text if len(text) <= _LONGEST_VALUE else f"…{text[-_LONGEST_VALUE:]}"
+def _shown(value: object) -> str:
+    return "–" if value is None else value_text(value)

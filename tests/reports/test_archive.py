@@ -12,8 +12,12 @@ from lab import DIGITAL, emulator, opened, plan, write_config, write_table
 from lab import run as run_plan
 from labelm.archive.columns import UNEXPLAINED
 from labelm.archive.methods import methods_table
-from labelm.config import to_yaml
+from labelm.archive.own_code import ArchivedCode
+from labelm.config import override, to_yaml
+from labelm.errors import InputError
+from labelm.safety.locks import session_lock
 from labelm.session import Session, layout
+from labelm.studies.scan_file import Scan, write_scan
 
 SOURCES = {
     "helper.py": "GAIN = 2.0  # measured by zelda at 10.9.8.7\n",
@@ -170,3 +174,39 @@ def test_features_that_were_moved_to_other_lines_are_stated(tmp_path):
     session = opened(run_plan(plan("iris", on_a_zero_of_j2 | few), tmp_path))
     assert session.config.encoding.placement == "central"
     assert "strongest placement" in dict(methods_table(session, session.summary))["Encoding"]
+
+
+def test_a_running_session_and_a_name_that_is_no_zip_are_refused(cli, copy_of):
+    path = copy_of("empty")
+    assert "all.tar must end in .zip" in cli("export", path, "--archive", "all.tar").err
+    with session_lock(path):
+        assert "empty.h5: is still running" in cli("export", path, "--archive", "all.zip").err
+    assert not list(Path().glob("all.*"))
+
+
+def test_two_versions_of_a_file_are_kept_apart_and_those_of_a_module_are_refused(sessions):
+    def add(code, name, text):
+        session = Session.read(sessions["empty"])
+        file = layout.SourceFile(name, text, "mine.py", is_exact=True)
+        session.put({layout.CODE.of(0): {"training.rule": file}})
+        return code.add(override(session.config, {"training.rule": name}), session)
+
+    code = ArchivedCode()
+    names = [add(code, "mine.py:rule", text)["training.rule"] for text in ("A = 1", "A = 2", "A = 1")]
+    assert names == ["code/mine.py:rule", "code-2/mine.py:rule", "code/mine.py:rule"]
+    add(code, "mine:rule", "A = 1")
+    with pytest.raises(InputError, match=r"different versions of mine\.py"):
+        add(code, "mine:rule", "A = 2")
+
+
+def test_a_scans_code_is_taken_from_the_working_folder_only(cli, lab, tmp_path, monkeypatch):
+    outside = shutil.copy("my_rule.py", tmp_path)
+    config = {"task": {"dataset": "iris"}, "encoding": {"method": "mine.py:encode"}}
+    text = to_yaml(config | {"training": {"rule": f"{outside}:rule"}})
+    mean = np.array([0.7, 0.9])
+    path = write_scan(Scan("s", text, "accuracy", {"model.m2": [1, 2]}, mean, 0 * mean, {}), lab)
+    assert cli("export", path, "--archive", "all.zip").status == 0
+    readme = unpacked(lab, tmp_path, monkeypatch)
+    assert [file.as_posix() for file in Path().rglob("*.py")] == ["code/mine.py"]
+    assert "training.rule is left out" in readme
+    assert "2 points over model.m2" in readme

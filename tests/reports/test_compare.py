@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+import labelm
 from labelm.catalog import Index
+from labelm.config import override, to_yaml
 from labelm.serve import jobs
 from labelm.session import Session
 from labelm.studies.scan_file import Scan, write_scan
@@ -92,3 +94,35 @@ def test_a_sweep_of_capacity_runs_has_a_curve_in_its_figures_zip(copy_of, sessio
         assert b"lines per feature" in packed.read(name)
     total = Session.read(sessions["capacity"]).summary.capacity.total
     assert undrawn[0].draw().axes[0].lines[0].get_ydata().tolist() == [total, total]
+
+
+def test_settings_that_differ_only_in_their_beginning_are_shown_whole(report, copy_of, sessions):
+    rules = [f"{age}_estimators_of_our_lab.py:make_rule" for age in ("old", "new")]
+    config = Session.read(sessions["empty"]).config
+    configs = [to_yaml(override(config, {"training.rule": rule}).model_dump(mode="json")) for rule in rules]
+    page = report(*(copy_of("empty", {"config": text}, to=str(n)) for n, text in enumerate(configs)))
+    assert [row["training.rule"] for row in page.table("Settings that differ").values()] == rules
+
+
+def test_a_scan_with_no_score_is_listed_and_scores_that_are_not_drawn_are_owned_up_to(
+    report, copy_of, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("labelm.reports.comparison_page._MOST_DRAWN", 1)
+    mean = np.full(2, np.nan)
+    scan = Scan("grid", "task: {dataset: wine}", "accuracy", {"model.m2": [1, 2]}, mean, mean, {})
+    page = report(copy_of("iris"), write_scan(scan, tmp_path))
+    assert page.table("Sessions")["2. grid (PARTIAL)"]["State"] == "partial"
+    assert "Only the first 1 scores" in page.text
+    assert "grid (PARTIAL) best" not in page.text
+
+
+def test_layers_that_were_recorded_elsewhere_are_not_drawn_as_the_benchs_and_get_no_twin(report):
+    nodes = np.random.default_rng(0).random((20, 3))
+    paths = [
+        labelm.analyse(
+            {"training": {"ridge": ridge, "repartitions": 1}}, data=(None, nodes[:, 0]), hidden=nodes
+        ).path
+        for ridge in (0.1, 1.0)
+    ]
+    (legend,) = report(*paths).charts["panels"].draw().legends
+    assert [text.get_text() for text in legend.get_texts()] == ["recorded elsewhere"]

@@ -1,7 +1,9 @@
 import codecs
+import json
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -121,3 +123,17 @@ def test_predictions_name_the_class_and_the_rows_outside_the_range(sessions, tmp
     assert table.outside_range.tolist() == [False, True]
     assert table.simulated.all()
     assert "species" not in table
+
+
+def test_a_stored_complex_array_keeps_both_parts(cli, copy_of):
+    cli("export", copy_of("empty", {"results/arrays/field": np.array([[1 + 2j, 3 - 4j]])}), "--out", "out")
+    table = pd.read_csv("out/arrays.csv")
+    assert table[["column", "value", "imaginary"]].to_numpy().tolist() == [[0, 1, 2], [1, 3, -4]]
+
+
+def test_no_profile_is_made_for_a_range_that_no_filter_has(cli, copy_of, sessions):
+    instruments = json.loads(Session.read(sessions["iris"]).sittings[0].instruments)
+    instruments["input_filter"]["limits"]["stop_ghz"] += 200_000
+    path = copy_of("iris", {"sittings/0/instruments": json.dumps(instruments)})
+    assert "input_filter" in cli("export", path, "--step", 1, "--out", "out").err
+    assert not Path("out").exists()

@@ -271,3 +271,15 @@ def test_many_sessions_are_exported_as_one_tidy_table(cli, campaign):
 
 def test_notes_given_with_set_stay_text():
     assert load_bench(None, ["notes=fibre #2: [new]"]).notes == "fibre #2: [new]"
+
+
+def test_two_scores_whose_names_differ_only_in_punctuation_keep_their_own_keys():
+    results = {name: {"metric": "nrmse", "mean": mean} for name, mean in (("a b", 0.1), ("a-b", 0.2))}
+    entry = new_entry(None, results=results)
+    assert select([entry], ["score.a_b=0.1", "score.a_b_=0.2"]) == [entry]
+
+
+def test_a_session_with_a_date_that_is_none_is_listed_as_unreadable(cli, copy_of, tmp_path):
+    copy_of("empty", {"@created": "yesterday"})
+    (entry,) = cli("list", tmp_path, "--json").json
+    assert (entry["state"], "yesterday" in entry["error"]) == ("unreadable", True)

@@ -5,11 +5,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.colors import LogNorm
 
 import lab
 from labelm.code_version import code_version
 from labelm.config import Config, override, to_yaml
 from labelm.config.public import all_settings
+from labelm.errors import LabelmError
 from labelm.reports.curve_sections import curve_blocks
 from labelm.reports.line_figures import measured_and_modelled
 from labelm.reports.panel_figures import BOUND_MARKER, Source, panels_figure
@@ -190,3 +192,59 @@ def test_the_model_figure_shows_how_far_the_model_is_from_the_readings(tmp_path,
     session.reconfigure(override(session.config, settings))
     measured, modelled = measured_and_modelled(session)
     assert least <= np.linalg.norm(measured - modelled) / np.linalg.norm(measured) < most
+
+
+GRID = {"model.m1": [1, 2, 3, 4, 5, 6, 7], "model.m2": [1, 2, 3, 4, 5, 6, 7]}
+
+
+def mesh_of(scanned):
+    with house_style():
+        (mesh,) = scan_figure(scanned).axes[0].collections
+    return mesh
+
+
+def test_on_a_map_of_error_rates_no_errors_is_the_best_colour_and_only_what_was_not_scored_is_grey():
+    rates = np.full((7, 7), 0.2)
+    rates[1, 0] = 0
+    rates[2, 0] = np.nan
+    mesh = mesh_of(scan(GRID, rates, "nlc", rows=100))
+    assert isinstance(mesh.norm, LogNorm)
+    assert (mesh.norm.vmin, mesh.norm.vmax) == (0.01, 0.2)  # 100 symbols prove no lower decade
+    shades = mesh.norm(mesh.get_array().ravel())
+    assert shades[:3].tolist() == [1, 0, None]
+
+
+@pytest.mark.parametrize("dataset", ["iris", "nlc"])
+def test_a_scan_that_was_stopped_before_its_first_point_has_a_grey_map(dataset):
+    assert mesh_of(scan(GRID, np.full((7, 7), np.nan), dataset)).get_array().mask.all()
+
+
+def test_a_scan_counts_the_panels_that_it_leaves_out(monkeypatch):
+    monkeypatch.setattr("labelm.reports.scan_figures._MOST_PANELS", 1)
+    axes = {"model.m1": [1, 2, 3], "model.m2": [1, 2, 3], "seed": [1, 2]}
+    with house_style():
+        assert "1 more panel not shown" in scan_figure(scan(axes, np.full((3, 3, 2), 0.9))).get_suptitle()
+
+
+def test_series_whose_labels_would_be_alike_are_both_drawn():
+    (sweep,) = arrange([point(Source.TWIN, d=d, m1=m1) for d in (1, 2, 3) for m1 in (7.00001, 7.00002)])
+    assert list(sweep.series) == ["1: m₁ = 7", "2: m₁ = 7"]
+
+
+def test_measured_points_are_drawn_even_without_their_twins_and_the_page_says_why(monkeypatch):
+    def fail(point):
+        raise LabelmError("no light")
+
+    points = [point(d=d) for d in (1, 2)]
+    (_, remark), drawn = curve_blocks(points, [], fail)
+    assert ("no light" in remark, drawn) == (True, set(points))
+    monkeypatch.setattr("labelm.reports.curve_sections._MOST_TWINS", 1)
+    (_, remark), drawn = curve_blocks(points, [], fail)
+    assert ("Add their dry runs" in remark, drawn) == (True, set(points))
+
+
+def test_a_count_has_whole_ticks_and_long_names_are_slanted():
+    (plot,) = figure_of([point(seed=seed) for seed in range(10)]).axes
+    assert not (plot.get_xticks() % 1).any()
+    names = scan({"encoding.method": ["mine.py:first_encoder", "mine.py:second_encoder"]}, [0.8, 0.9])
+    assert scan_figure(names).axes[0].get_xticklabels()[0].get_rotation() > 0

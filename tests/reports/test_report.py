@@ -12,17 +12,20 @@ import pytest
 import lab
 from labelm.config import override
 from labelm.errors import Stop
+from labelm.experiment.design import stored_encoder
 from labelm.reports import save_calibration_figure, save_overview_figure
 from labelm.reports.bench_sections import bench_sections
+from labelm.reports.experiment_sections import machine_sections, result_sections
 from labelm.reports.line_figures import hidden_figure, weights_figure
 from labelm.reports.opening import summarise
-from labelm.reports.output_figures import confusion
+from labelm.reports.output_figures import confusion, confusion_figure
+from labelm.reports.own_sections import source_blocks
 from labelm.reports.page import _image as page_image
-from labelm.reports.readings import readout_weights
+from labelm.reports.readings import read_drift, readout_weights
 from labelm.reports.score_figures import baselines_of, summary_figure
 from labelm.results import Result
 from labelm.safety.locks import session_lock
-from labelm.session import Session
+from labelm.session import Session, layout
 from labelm.session.used_settings import used_settings
 from labelm.studies.scan_file import Scan, write_scan
 from labelm.wording import BASELINE_NAMES, stop_text
@@ -334,3 +337,51 @@ def test_a_full_disk_costs_a_run_only_its_report(cli, undrawn, monkeypatch):
     assert (outcome.status, outcome.json[0]["report"]) == (0, None)
     assert "No report was written" in outcome.err
     assert [path.suffix for path in Path("runs").iterdir()] == [".h5"]
+
+
+def test_each_version_of_a_procedure_is_shown_from_when_it_ran(sessions):
+    session = Session.read(sessions["empty"])
+    session.put({layout.PROCEDURE_SOURCE: "GAIN = 1"})
+    for number, text in enumerate(["GAIN = 1", "GAIN = 2", "GAIN = 2"]):
+        session.put({layout.CODE_OF_REPLAY.of(number): {"procedure": layout.SourceFile("own.py:go", text)}})
+    first, second = source_blocks(session)
+    assert (first.text, second.text, "replay 2" in second.title) == ("GAIN = 1", "GAIN = 2", True)
+
+
+def test_a_run_that_stopped_before_its_masks_were_trained_shows_none():
+    session = lab.plan("iris", {"task.rows": 20, "encoding.method": "trained"}).new_session(dry_run=True)
+    assert machine_sections(session)["Comb and encoding"] == ["The encoder was not fitted yet."]
+
+
+def test_a_page_says_what_its_figures_leave_out(sessions, monkeypatch):
+    monkeypatch.setattr("labelm.reports.experiment_sections.MOST_SCORES", 1)
+    monkeypatch.setattr("labelm.reports.experiment_sections.MOST_MASKS", 1)
+    session = Session.read(sessions["iris"])
+    assert "first 1 scores" in str(result_sections(session, session.summary)["Results"])
+    masks = {"task.rows": 20, "encoding.method": "random", "encoding.masks": 2}
+    session = lab.plan("iris", masks).new_session(dry_run=True)
+    encoder = stored_encoder(session)
+    session.put({layout.encoder(type(encoder), 1): encoder})
+    text, _ = machine_sections(session)["Comb and encoding"]
+    assert "first 1 of 2 masks" in text
+    assert "Each repartition has its own" in text
+
+
+def test_weights_for_other_outputs_than_the_tasks_are_not_drawn_under_its_names(copy_of, sessions):
+    weights = Session.read(sessions["iris"]).get(layout.OPTICAL_WEIGHTS).weights
+    session = Session.read(copy_of("iris", {"decisions/optical_weights/weights": weights[..., :2]}))
+    assert "for other outputs" in machine_sections(session)["Hidden layer and weights"][-1]
+
+
+def test_a_confusion_matrix_too_large_for_its_counts_has_a_colour_bar(sessions, monkeypatch):
+    monkeypatch.setattr("labelm.reports.output_figures._MOST_NUMBERED_CLASSES", 2)
+    *_, plot, bar = confusion_figure(Session.read(sessions["iris"])).axes
+    assert (list(plot.texts), "true class" in bar.get_ylabel()) == ([], True)
+
+
+def test_one_reference_does_not_show_that_the_bench_was_steady(sessions, monkeypatch):
+    session = Session.read(sessions["iris"])
+    drift = read_drift(session)
+    once = replace(drift, time_s=drift.time_s[:1], open=drift.open[:1], comb_db=drift.comb_db[:1])
+    monkeypatch.setattr("labelm.reports.bench_sections.read_drift", lambda session: once)
+    assert "Drift is unknown" in bench_sections(session)[0]["The bench"][0]

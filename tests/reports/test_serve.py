@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import cache
 from urllib.parse import urldefrag, urljoin
 
@@ -22,12 +22,14 @@ from bs4 import BeautifulSoup
 import lab
 from labelm.catalog import Index
 from labelm.config import override, to_yaml
+from labelm.errors import LabelmError
 from labelm.manual import manual_folder, pages
-from labelm.serve.board import Board
+from labelm.serve.access import Access
+from labelm.serve.board import Board, Look
 from labelm.serve.workers import Workers
 from labelm.session import Session
 from labelm.studies.scan_file import Scan, write_scan
-from web import client, listed, watched, write_queue
+from web import AtOnce, client, listed, watched, write_queue
 
 
 def test_the_download_has_the_lists_figures_and_names_what_it_cannot_read(copy_of, tmp_path):
@@ -244,3 +246,72 @@ def test_closing_the_workers_ends_their_processes_and_no_other():
     finally:
         other.kill()
         other.join()
+
+
+@pytest.mark.parametrize(
+    ("host", "shown"),
+    [(None, "127.0.0.1"), ("0.0.0.0", "bench-pc"), ("::", "bench-pc"), ("::1", "[::1]"), ("lab", "lab")],
+)
+def test_the_printed_address_is_one_that_the_server_answers(tmp_path, monkeypatch, host, shown):
+    monkeypatch.setattr(socket, "gethostname", lambda: "bench-pc")
+    token = host and "secret"
+    url = Access(1, host, token).url
+    assert url == f"http://{shown}:1/" + ("?token=secret" if host else "")
+    with client(tmp_path, host=host, token=token).get(url) as response:  # a test client opens no socket
+        assert response.status_code == 200
+
+
+def test_a_download_is_of_all_that_was_asked_for_or_is_refused(copy_of, tmp_path, monkeypatch):
+    copy_of("empty", to="a")
+    copy_of("capacity", to="b")
+    page = client(tmp_path)
+    total = Session.read(tmp_path / "b.h5").summary.capacity.total
+    table = pd.read_csv(io.BytesIO(page.get("/session-list.csv?file=b.h5").data))
+    assert (table.file.tolist(), table.capacity_total[0]) == (["b.h5"], pytest.approx(total))
+    (score,) = listed(page, "kind=capacity")["rows"][0]["own_scores"]
+    assert (score["name"], score["value"]) == ("capacity", f"{total:.1f}")
+    assert page.get("/session-list.csv?q=nowhere").status_code == 404
+    monkeypatch.setattr("labelm.serve.app._MOST_EXPORTED", 1)
+    assert "at most 1 " in page.get("/tables.zip?file=a.h5&file=b.h5").text
+    monkeypatch.setattr("web.FreshBoard.look", lambda board: Look([], unread=2))
+    assert "still being indexed" in page.get("/session-list.csv").text
+
+
+class Dying(AtOnce):
+    """A pool whose process dies in its first job. After that it takes none, as Python's own does."""
+
+    has_died = False
+
+    def submit(self, work, *arguments):
+        def die():
+            raise BrokenExecutor
+
+        if self.has_died:
+            die()
+        self.has_died = True
+        return super().submit(die)
+
+
+def test_a_worker_that_dies_costs_one_request():
+    workers = Workers(iter([Dying(), AtOnce()]).__next__)
+    with pytest.raises(LabelmError, match="Try again"):
+        workers.result(abs, -1)
+    assert workers.result(abs, -1) == 1
+    workers.close()
+
+
+def test_a_glance_that_fails_is_shown_and_tried_again_after_a_rest(monkeypatch):
+    def glance(path):
+        calls.append(path)
+        if len(calls) == 1:
+            raise OSError("the share is gone")
+        return {"scores": []}
+
+    calls = []
+    entry = {"session": "a.h5", "created": "", "state": "complete", "settles": 1, "activity": None}
+    workers = Workers(AtOnce)
+    assert [workers.latest(glance, entry) for _ in range(2)] == [{"error": "the share is gone"}] * 2
+    later_s = time.monotonic() + 60
+    monkeypatch.setattr(time, "monotonic", lambda: later_s)
+    assert workers.latest(glance, entry) == {"scores": []}
+    workers.close()
