@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import lab
 import labelm
@@ -59,6 +60,7 @@ def test_new_rows_need_no_names_where_the_arrays_had_none(tmp_path):
     [
         (X, {}, "not a pair"),
         ((X, None), {}, "y is no table"),
+        ((csr_array(X), Y), {}, "x is no table .*csr_array"),
         (([], []), {}, "is empty"),
         ((X.T, Y), {}, "x has 2 rows and y has 30"),
         (([[1, 2], [3]], [1, 2]), {}, "differ in length"),

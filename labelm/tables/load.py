@@ -61,7 +61,8 @@ def load_task(config: TaskConfig, seed: int) -> Task:
         if table.doubt:
             raise table.doubt
     if len(tables) > 2:
-        raise tables[0].refusal("x_test in an array file is a split already. Remove task.test_file.")
+        sources = " and ".join(table.source for table in tables)
+        raise InputError(f"{sources}: x_test in an array file is a split already. Remove task.test_file.")
     training = tables[0]
     test = tables[-1]
     if [node.name for node in training.nodes] != [node.name for node in test.nodes]:

@@ -139,3 +139,24 @@ def test_a_compressed_array_is_limited_by_its_unpacked_size(load, monkeypatch):
     for data in saved(np.savez_compressed, x=zeros), saved(savemat, {"x": zeros}, do_compression=True):
         with pytest.raises(InputError, match="limit of 10,000"):
             load(data)
+
+
+def test_a_file_with_its_own_split_takes_no_test_file(load, save):
+    data = saved(np.savez, x_train=X, y_train=Y, x_test=-X, y_test=Y)
+    with pytest.raises(InputError, match=r"Remove task\.test_file"):
+        load(data, test_file=save(FILES["npz"], "test.npz"))
+    with pytest.raises(InputError, match=r"test\.npz.*a split already"):
+        load(FILES["mat"], test_file=save(data, "test.npz"))
+
+
+def test_a_code_for_gaps_counts_in_an_array_too(load):
+    x = X.copy()
+    x[3, 1] = -999
+    assert load(saved(np.savez, x=x, y=Y), missing=[-999]).features.tolist() == np.delete(X, 3, 0).tolist()
+
+
+def test_arrays_that_cannot_be_found_or_offered_by_name_are_refused(load):
+    with pytest.raises(InputError, match=r"task\.hidden .* holds 'y' \(12\), 'X' \(12 × 3\)"):
+        load(FILES["npz"], hidden="H")
+    with pytest.raises(InputError, match="Save the features as x and the target as y"):
+        load(saved(np.savez, **{"1$": X[:, 0], "2$": X[:, 1]}))

@@ -1,11 +1,13 @@
 """However a table was saved, it gives the clean file's result or a message that names the cause."""
 
 import csv
+import gzip
 import io
 import re
 import zipfile
 from contextlib import suppress
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,8 +206,10 @@ def test_a_slip_is_refused_by_its_place(load, rows, old, new, message):
         (b"\x80\x04\x95", "a pickle"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected Excel"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
+        (b"table.csv".ljust(257, b"\0") + b"ustar", "a tar archive"),
+        (b"# only\n# comments\n", "no rows below the header"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_file_that_is_no_table_is_named_as_such(load, content, message):
     with pytest.raises(InputError, match=message):
@@ -295,3 +299,32 @@ def test_a_damaged_file_gives_finite_numbers_or_a_message(load, rows, edits):
         text = text[:start] + inserted + text[start + length :]
     with suppress(InputError):
         assert np.isfinite(load(text).features).all()
+
+
+def test_a_cell_may_hold_a_line_break(load, rows):
+    task = load(text_of(rows).replace("length", '"length\nin cm"'))
+    assert_is_the_table(task, rows)
+    assert task.feature_names[0] == "length in cm"
+
+
+def test_without_a_header_a_first_row_of_gaps_is_a_sample_and_no_title(load, rows):
+    task = load([["NA", "?", "", ""], *rows[1:]])
+    assert_is_the_table(task, rows)
+    assert "1 row with gaps" in task.notes[0]
+
+
+def test_a_file_that_another_program_holds_is_refused_with_the_systems_reason(load, rows, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "read_bytes", refuse)
+    with pytest.raises(InputError, match=r"table\.csv: cannot be read \(Permission denied\)"):
+        load(rows)
+
+
+def test_what_takes_no_room_in_the_file_counts_towards_the_limit(load, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_BYTES", 30_000)
+    with pytest.raises(InputError, match="30,000 bytes once unpacked"):
+        load(gzip.compress(b" " * 40_000))
+    with pytest.raises(InputError, match=r"30,000 cells.*empty ones included"):
+        load(workbook_of(Data=[{4000: 1}] * 8))

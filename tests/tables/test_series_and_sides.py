@@ -150,3 +150,28 @@ def test_a_generated_series_says_so_and_follows_the_seed(dataset, column):
     assert (task.features.shape, task.feature_names[-1], task.overlap) == ((50, 10), f"{column}(t)", 10)
     assert ("generated" in task.source, task.kind) == (True, "regression")
     assert np.array_equal(task.target, same.target) and not np.array_equal(task.target, other.target)
+
+
+def test_a_feature_that_varies_only_among_the_test_rows_is_left_out(load, save):
+    table = [["u", "gain", "y"], *([U[n], 1 if n < 30 else n, Y[n]] for n in range(40))]
+    keys = {"test_file": save([table[0], *table[31:]], "test.csv")}
+    task = load(table[:31], features=["gain", "u"], **keys)
+    assert (task.feature_names, task.features.ravel().tolist()) == (("u",), U)
+    assert "Left out 'gain'" in task.notes[-1]
+    with pytest.raises(InputError, match="no feature varies"):
+        load(table[:31], features=["gain"], **keys)
+
+
+def test_a_test_file_with_other_columns_at_the_trainings_places_is_refused(load, save):
+    bare = [row[1:] for row in TWO[1:]]
+    with pytest.raises(InputError, match=r"test\.csv: does not have as many columns"):
+        load(bare, test_file=save(TWO[1:], "test.csv"))
+    with pytest.raises(InputError, match=r"test\.csv: task\.hidden gives other nodes"):
+        load(TWO, hidden=[1], test_file=save([["u", "t", "y"], *TWO[1:]], "test.csv"))
+
+
+def test_the_target_is_not_the_group_and_a_group_is_not_taken_for_the_target(load):
+    table = [["label", "u", "out"], *([n % 4, U[n], Y[n]] for n in range(40))]
+    assert load(table, group="label").target.tolist() == Y
+    with pytest.raises(InputError, match=r"'label'\) is both the group and the target"):
+        load(table, group="label", target="label")

@@ -11,7 +11,7 @@ from scipy.io import savemat
 from labelm.config import TaskConfig
 from labelm.errors import InputError
 from labelm.learning import choose_split
-from labelm.tables import load_task, read_rows
+from labelm.tables import load_task, read_rows, read_spectrum
 from labelm.tables.given_arrays import task_of_arrays
 
 RNG = np.random.default_rng(0)
@@ -111,7 +111,12 @@ def test_mnists_own_form_is_read_with_the_labels_beside_it(save, pack, suffix):
     config = TaskConfig(file=save(pack(idx(images)), f"train-images-idx3-ubyte{suffix}"))
     with pytest.raises(InputError, match="Put their labels beside them"):
         load_task(config, 0)
-    save(pack(idx(PATIENT.astype(np.uint8))), f"train-labels-idx1-ubyte{suffix}")
+    labels = save(pack(idx(PATIENT[1:].astype(np.uint8))), f"train-labels-idx1-ubyte{suffix}")
+    with pytest.raises(InputError, match="one label for each of the 40 images"):
+        load_task(config, 0)
+    with pytest.raises(InputError, match="holds only labels"):
+        load_task(TaskConfig(file=labels), 0)
+    labels.write_bytes(pack(idx(PATIENT.astype(np.uint8))))
     task = load_task(config, 0)
     assert (task.features.tolist(), task.target.tolist()) == (images.reshape(40, 6).tolist(), [*PATIENT])
 
@@ -133,3 +138,20 @@ def test_many_columns_that_are_left_out_alike_get_one_note(load):
 def test_a_target_that_was_saved_first_is_the_target_and_a_complex_one_is_two_outputs(load):
     assert load(mat(label=Y, a=X[:, 0], b=X[:, 1])).target.tolist() == Y.tolist()
     assert load(mat(x=X[:, 0], y=X[:, 1] + 1j * X[:, 2])).target.tolist() == X[:, 1:].tolist()
+
+
+def test_more_classes_than_the_limit_are_refused(load, monkeypatch):
+    monkeypatch.setattr("labelm.limits.CLASSES", 3)
+    with pytest.raises(InputError, match="4 classes, over the limit of 3"):
+        load(csv(a=X[:, 0], y=PATIENT), kind="classification")
+
+
+def test_two_new_rows_are_too_few_for_their_first_column_to_be_a_clock(save):
+    config = TaskConfig(file=save(X[:, :2].tolist()), window=2)
+    new, _ = read_rows(save("0.5,1.5\n0.25,2.5\n", "new.csv"), load_task(config, 0), config)
+    assert new.features.tolist() == [[0.5, 0.25, 1.5, 2.5]]
+
+
+def test_a_trace_whose_axis_is_not_of_light_is_refused(save):
+    with pytest.raises(InputError, match="wavelengths or frequencies of light"):
+        read_spectrum(save(csv(point=np.arange(1, 41), dBm=X[:, 0])))
