@@ -8,7 +8,6 @@ import pandas as pd
 
 from labelm.arrays import Floats, Ints
 from labelm.config import FILTERS
-from labelm.experiment.design import stored_encoder
 from labelm.optics import CAUSES, LINES, NODES, Held
 from labelm.reports.readings import (
     computed_rows,
@@ -192,11 +191,7 @@ def _weight_filters(session: Session) -> list[Columns]:
         names = tuple(f"settle {number}" for number in range(weights.factors.filters.shape[1]))
     masks = filters.port.shape[1] // len(names)
     output, mask = np.divmod(number, masks)
-    encoder = stored_encoder(session)
-    has_masks = masks > 1 or (encoder is not None and encoder.feature_lines is None)
-    columns: Columns = {"repartition": repartition, "output": np.take(names, output)}
-    if has_masks:
-        columns["mask"] = mask
+    columns: Columns = {"repartition": repartition, "output": np.take(names, output), "mask": mask}
     columns["line"] = LINES[line]
     columns["port"] = filters.port[passed]
     columns["attenuation_db"] = filters.attenuation_db[passed]

@@ -21,6 +21,7 @@ def test_the_tables_hold_the_sessions_values_and_their_weights_give_their_output
     assert " ".join(tables) == "drift events hidden rows scores steps weight_filters weights"
     assert all(file.read_bytes().startswith(codecs.BOM_UTF8) for file in files)
     assert all(table.simulated.all() and "partial" not in table for table in tables.values())
+    assert set(tables["weight_filters"]["mask"]) == {0}
     hidden = tables["hidden"].filter(like="line")
     assert hidden.to_numpy() == pytest.approx(session.contents["hidden/power"])
     assert tables["steps"].filter(like="reading_").to_numpy() == pytest.approx(session.log.steps["reading"])
