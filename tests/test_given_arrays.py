@@ -27,6 +27,10 @@ def test_every_form_gives_the_same_rows(form):
     assert (task.kind, task.feature_names, task.target_name) == ("regression", ("column 1", "column 2"), "y")
 
 
+def test_a_sparse_matrix_gives_the_same_rows():
+    assert task_of(csr_array(X), Y).features.tolist() == X.tolist()
+
+
 def test_gaps_labels_groups_and_rows_are_as_in_a_table():
     frame = FRAME.assign(a=FRAME.a.astype("Float64").mask(FRAME.index == 0), who=list("pqrstu") * 5)
     task = task_of(frame, [*LABELS[:-1], None], group="who")
@@ -60,7 +64,6 @@ def test_new_rows_need_no_names_where_the_arrays_had_none(tmp_path):
     [
         (X, {}, "not a pair"),
         ((X, None), {}, "y is no table"),
-        ((csr_array(X), Y), {}, "x is no table .*csr_array"),
         (([], []), {}, "is empty"),
         ((X.T, Y), {}, "x has 2 rows and y has 30"),
         (([[1, 2], [3]], [1, 2]), {}, "differ in length"),

@@ -11,6 +11,7 @@ from labelm.emulator.stage import Stage
 
 _INFO = {"info 0": "DATAQ", "info 1": "2108", "info 6": "EMULATED"}
 _SETTING_RANGES = {"encode": (0, 1), "srate": (375, 65535), "dec": (1, 512), "deca": (1, 40000)}
+_BUFFER_SAMPLES = 1024
 _FULL_SCALE_COUNTS = 32768  # a signed 16-bit converter
 _VOLTS_PER_COUNT = 10 / _FULL_SCALE_COUNTS
 _CLOCK_HZ = 60e6  # which srate, dec and deca divide
@@ -41,8 +42,7 @@ class DataqDevice(LineDevice):
 
     def answer(self, command: str) -> str | None:
         if command == "stop":
-            self._row = None
-            self.poll_s = LineDevice.poll_s
+            self._stop()
         elif self._row:
             return None
         elif command in ("start", "start 0"):
@@ -59,6 +59,9 @@ class DataqDevice(LineDevice):
         row_s = self._settings["srate"] * self._settings["dec"] * self._settings["deca"] / _CLOCK_HZ
         rows = int((time.perf_counter() - self._sent_until_s) / row_s)
         self._sent_until_s += rows * row_s
+        if rows * len(self._scan) > _BUFFER_SAMPLES:
+            self._stop()
+            return "stop 01"
         return self._row * rows
 
     def _set(self, command: str) -> None:
@@ -88,3 +91,7 @@ class DataqDevice(LineDevice):
             return None
         self._row = row + self.reply_end
         return row
+
+    def _stop(self) -> None:
+        self._row = None
+        self.poll_s = LineDevice.poll_s

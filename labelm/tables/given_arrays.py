@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from labelm.config import TaskConfig
 from labelm.errors import InputError
@@ -76,6 +77,10 @@ def _frame(name: str, given: Any) -> pd.DataFrame:
 def _as_frame(given: Any) -> pd.DataFrame:
     if isinstance(given, pd.DataFrame | pd.Series | Mapping):
         return pd.DataFrame(given)
+    if issparse(given):
+        sparse: Any = given
+        check_size(_SOURCE, sparse.shape[0], sparse.shape[-1])
+        given = sparse.toarray()
     # As objects, the numbers and the gaps in a list stay what they are, even beside text.
     array = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
     if array.ndim == 0:
