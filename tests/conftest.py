@@ -32,6 +32,10 @@ class Outcome:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests stay, so no search for garbage need go through them
+
+
 @pytest.fixture(autouse=True, scope="session")
 def memory():
     with remembering():

@@ -1,5 +1,6 @@
 """The commands, and how each way of failing becomes one message and an exit status."""
 
+import atexit
 import gc
 import glob
 import io
@@ -19,6 +20,7 @@ from labelm.safety.interrupts import is_stopping, stop_on_signals, until_stopped
 _LAST_WORDS_S = 3  # how long a stalled terminal may delay the end, after a request to stop
 # Python looks for garbage after every 700 new objects. Imports and a log make millions, and keep them.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+atexit.register(gc.freeze)  # or Python takes its libraries apart at the end, for a fifth of a short command
 
 COMMANDS = {
     "init": "Write the example configs.",
@@ -58,8 +60,6 @@ class _Commands(TyperGroup):
             return name, None, rest
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
         alone.command(name)(import_module(f"labelm.cli.{name}").command)
-        if not gc.get_freeze_count():
-            gc.freeze()  # or Python takes its libraries apart at the end, for a fifth of a short command
         return name, typer.main.get_command(alone), rest
 
 

@@ -22,8 +22,7 @@ from labelm.reports.output_figures import confusion, confusion_figure
 from labelm.reports.own_sections import source_blocks
 from labelm.reports.page import _image as page_image
 from labelm.reports.readings import read_drift, readout_weights
-from labelm.reports.score_figures import baselines_of, summary_figure
-from labelm.results import Result
+from labelm.reports.score_figures import summary_figure
 from labelm.safety.locks import session_lock
 from labelm.session import Session, layout
 from labelm.session.used_settings import used_settings
@@ -81,11 +80,6 @@ def test_each_baseline_has_a_line_of_its_own_with_its_interval(sessions):
         low, mean, high = line.get_xdata()
         assert (low, high) == result.same_rows_intervals[name]
         assert low < mean == result.same_rows[name] < high
-
-
-def test_an_older_sessions_baselines_get_clopper_and_pearsons_interval():
-    result = Result(metric="accuracy", mean=0.9, interval=(0, 1), test_rows=50, same_rows={"svm": 1.0})
-    assert baselines_of(result)["svm"].interval == pytest.approx((0.025 ** (1 / 50), 1))
 
 
 def test_a_real_benchs_page_is_not_called_simulated(report, copy_of):

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from scipy.stats import beta
 
 import labelm
 from lab import replays_alike
@@ -124,6 +125,14 @@ def test_what_a_procedure_stored_and_returned_is_loaded():
 def test_trained_masks_of_format_2_say_what_the_computer_did():
     notes = " ".join(labelm.load(unpacked(2, "trained-masks")).summary["notes"])
     assert "a sigmoid for each line" in notes and "applies a linear map" not in notes
+
+
+def test_an_older_sessions_baselines_get_clopper_and_pearsons_interval():
+    result = Session.read(unpacked(3, "experiment")).summary.results["digital"]
+    rows = result.independent_rows or result.test_rows
+    right = result.same_rows["svm"] * rows
+    exact = beta.ppf(0.025, right, rows - right + 1), beta.ppf(0.975, right + 1, rows - right)
+    assert result.same_rows_intervals["svm"] == pytest.approx(exact)
 
 
 def test_a_scan_keeps_its_scores():
