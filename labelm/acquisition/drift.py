@@ -142,6 +142,10 @@ class DriftMeter:
         by_the_filters = np.array([0.0, 0.0, self.phase_sign * held.turn_rad, -held.follow_ghz])
         return np.asarray(held.trim_db * self.model.rf_slopes + by_the_filters)
 
+    def most_change(self, drift: Floats) -> float:
+        """Returns about the most by which this drift can change a drift step's share, on any comb."""
+        return float(np.abs(self._slopes).max(axis=0) @ np.abs(drift))
+
     @property
     def phase_sign(self) -> int:
         """The sign with which the input filter takes phase."""

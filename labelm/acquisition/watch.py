@@ -85,9 +85,10 @@ class Watch:
     def bring_back(self, *, accept_drift: bool) -> bool:
         """Holds the bench as a later sitting finds it. Returns False if it has another comb than before."""
         found = self.state.drift_reading
-        assert found is not None
-        if found.is_explained:
-            self.hold()
+        self.hold()
+        corrected = self.state.drift_reading  # another comb can pass for drift, until that is corrected
+        assert found is not None and corrected is not None
+        if corrected.is_explained:
             if self._history.meter.size_db(found.drift - self._target) > self._drift_db:
                 trim = signed_text(self._runner.held.trim_db, 2)
                 now = f"{drift_text(self.state.drift)}, with a trim of {trim} dB"
@@ -96,7 +97,7 @@ class Watch:
         elif accept_drift:
             self._accepts_any_comb = True
             self._runner.event("accepted", "This is not the comb that was trained on. Going on, as asked.")
-        return found.is_explained or accept_drift
+        return corrected.is_explained or accept_drift
 
     def turn_to(self, detector: Detector, rf_db: float) -> None:
         """Makes this the detector of the measurements. It may have lain idle, so its light is read."""
@@ -144,9 +145,8 @@ class Watch:
         seen = self._last_with_drift.drift_reading
         if drift is None or seen is None or not seen.is_explained or not self._pace.feels_drift(0.0):
             return True
-        meter = self._history.meter
-        since = meter.effect_of(self._runner.held) - meter.effect_of(self._last_with_drift.reference.held)
-        return not meter.is_too_far(seen.drift + since - drift, seen.covariance, self._drift_db)
+        move = seen.drift + self._latest_correction - drift
+        return not self._history.meter.is_too_far(move, seen.covariance, self._drift_db)
 
     def recover(self, rf_db: float, *, at_any_brightness: bool = False) -> None:
         """Takes the bench as it is now, once it has light and a comb, and holds it. The RF stays as it is."""
@@ -180,6 +180,12 @@ class Watch:
             if held.follow_ghz == state.reference.held.follow_ghz and meter.size_db(move) < self._drift_db:
                 return  # the model tells well enough where so small a move leads
             self._adopt(self._wait_for_the_light(self._drift_detector))
+
+    @property
+    def _latest_correction(self) -> Floats:
+        """The drift that was made on purpose since the drift steps were last read."""
+        meter = self._history.meter
+        return meter.effect_of(self._runner.held) - meter.effect_of(self._last_with_drift.reference.held)
 
     def _state_of(self, detector: Detector) -> BenchState:
         state = self._history.latest_state_of(detector)
@@ -261,9 +267,8 @@ class Watch:
         """
         before = self._last_with_drift.reference.drift_shares
         noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
-        is_as_before = (np.abs(state.reference.drift_shares - before) - SIGMAS * noise).max(
-            axis=1
-        ) < SAME_COMB
+        allowed = SAME_COMB + SIGMAS * noise + self._history.meter.most_change(self._latest_correction)
+        is_as_before = (np.abs(state.reference.drift_shares - before) < allowed).all(axis=1)
         is_dark = self._dark_steps_of(state)
         if is_as_before.all():  # a bench may wander to where the model cannot follow
             return None
