@@ -9,7 +9,7 @@ from pathlib import Path
 from labelm.acquisition import Instruments, Observer
 from labelm.config import BenchConfig, Config, Overrides, parse_overrides
 from labelm.errors import InputError, LabelmError
-from labelm.lifecycle.changes import changed_config, procedure_of, with_level_kept
+from labelm.lifecycle.changes import changed_config, find_moved_code, procedure_of, with_level_kept
 from labelm.lifecycle.connection import Connection, connecting
 from labelm.lifecycle.own_code import checked_code
 from labelm.lifecycle.planning import refuse_levels_above_limit
@@ -66,12 +66,15 @@ def finish_session(
             raise InputError(
                 f"{path}: its nodes were recorded elsewhere, so there is no run to resume. {mend}"
             )
+        changes = parse_overrides(overrides)
         if session.state == "complete" and session.summary:
+            find_moved_code(session, changes)
+            changes.pop("procedure", None)
+            bench_now(session, changes)  # or its results would pass for those of another setting
             return session.summary
         source = session.find(layout.REPLAY_OF)
         if source:
             raise InputError(f"{path}: is a replay. Resume the session that it came from, {source}.")
-        changes = parse_overrides(overrides)
         procedure = procedure_of(session, changes, function)
         code = checked_code(procedure, session.config)
         config = bench_now(session, changes)

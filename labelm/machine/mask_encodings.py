@@ -147,9 +147,7 @@ class TrainedMasks(RandomMasks):
     trains_on_the_model = True
     unused_keys = (*PAPERS_KEYS, "training.rule", "training.ridge")
     replay_may_change = frozenset()
-    replay_may_not_change = frozenset(
-        {"training.rule", "training.ridge", "training.class_weights", "readout.nodes"}
-    )
+    replay_may_not_change = frozenset({*unused_keys, "training.class_weights", "readout.nodes"})
 
     def fit(
         self, problem: Problem, repartition: int, model: Model, nodes: Ints, effort: float = 1.0

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from labelm.config import BenchConfig, Config, TaskConfig, full_key, override
+from labelm.config import BenchConfig, Config, TaskConfig, TrainingConfig, full_key, override
 from labelm.config.own_modules import Sources, loading_afresh
 from labelm.config.sweeps import Axes, grid_points
 from labelm.errors import InputError
@@ -33,10 +33,7 @@ _SCANNABLE = (
     "seed",
     *(f"task.{key}" for key in TaskConfig.model_fields),
     *(f"encoding.{key}" for key in ("method", "masks", "repeat", "scale", "placement", "order")),
-    *(
-        f"training.{key}"
-        for key in ("rule", "ridge", "split", "class_weights", "train_fraction", "repartitions", "acquire")
-    ),
+    *(f"training.{key}" for key in TrainingConfig.model_fields if key != "tuned_on"),
     "readout.nodes",
     "bench.rf.power_dbm",
     "bench.rf.frequency_ghz",

@@ -72,4 +72,5 @@ def test_every_key_is_in_a_table():
     named = {name for key, _, _ in documented() for name in fields_named(key)}
     blocks = {name.rpartition(".")[0] for name in FIELDS}
     missing = {name for name in FIELDS.keys() - named - blocks if not name.endswith(".driver")}
-    assert missing == {"bench.twin", "bench.model.room"}  # each has a section
+    with_a_section = {"bench.twin", "bench.model.room"}
+    assert missing == with_a_section, "Every key needs a row in docs/config.md."

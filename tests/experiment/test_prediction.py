@@ -46,12 +46,29 @@ def test_the_constants_are_fitted_on_the_day(trained, table, tmp_path):
     assert (session.log.steps["phase"] == b"anchor 0").sum() == 30
 
 
-def test_another_comb_is_refused_and_leaves_no_session_unless_the_user_accepts_it(trained, table, tmp_path):
-    planned = plan_new_rows(trained, table, {"model.m1": 5.0}, dry_run=False)
+@pytest.mark.parametrize(
+    "change", [{"model.m1": 5.0}, {"twin.phase_ripple_rad": 2.0}], ids=["at once", "once it is corrected"]
+)
+def test_another_comb_is_refused_and_leaves_no_session_unless_accepted(change, trained, table, tmp_path):
+    planned = plan_new_rows(trained, table, change, dry_run=False)
     with pytest.raises(LabelmError, match="not the comb that was trained on"):
         run(planned, tmp_path / "out")
     assert not list((tmp_path / "out").iterdir())
     assert "not the comb that was trained on" in " ".join(run(planned, tmp_path, accept_drift=True)["notes"])
+
+
+def test_labelms_own_correction_of_a_comb_at_the_models_edge_is_no_sudden_change(trained, table, tmp_path):
+    session = opened(
+        run(plan_new_rows(trained, table, {"twin.phase_ripple_rad": 1.0}, dry_run=False), tmp_path)
+    )
+    assert session.contents["results/digital/predicted"].tolist()[:3] == [0, 1, 2]
+
+
+def test_a_complete_session_is_resumed_only_with_the_settings_that_its_results_are_for(trained):
+    assert carry_on(trained, {"faults.retries": 2})["results"]["digital"]["mean"] > 0.9
+    for change in ({"training.ridge": 1.0}, {"training.rule": "lda"}):
+        with pytest.raises(InputError, match=next(iter(change))):
+            carry_on(trained, change)
 
 
 def test_the_encoding_cannot_change(trained, table):

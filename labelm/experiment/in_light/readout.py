@@ -11,7 +11,7 @@ from labelm.errors import InputError
 from labelm.experiment.design import Setup
 from labelm.experiment.hidden_layer import HiddenLayer, Trainer, trainer_for
 from labelm.experiment.in_light.reading import LightJob, OpticalOutputs, read_jobs
-from labelm.experiment.in_light.weights import training_settings, weights_for_light
+from labelm.experiment.in_light.weights import trained_with, weights_for_light
 from labelm.learning import Readout, Repartition
 from labelm.machine import KeptWeights
 from labelm.optics.weights import KnownResponses
@@ -60,7 +60,7 @@ def read_in_light(
     trained = station.decide(slot, lambda: weights_for_light(trainers))
     if weights is not None:
         _refuse_other_weights(trained, trainers)
-    elif trained.trained_with != training_settings(station.config):
+    elif trained.trained_with != trained_with(station.config):
         why = "the new weights would need optical readings that were never taken"
         left_out = f"The optical result is left out: {why}. The recorded ones are for {trained.trained_with}."
         return InLight(notes=[left_out])

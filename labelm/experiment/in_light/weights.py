@@ -48,15 +48,18 @@ def weights_for_light(trainers: Sequence[Trainer]) -> OpticalWeights:
         anchors=np.array(anchors),
         anchor_outputs=np.array(anchor_outputs),
         bright=first.inputs[brightest_rows(reader.notches, first_masks_nodes)],
-        trained_with=training_settings(reader.station.config),
+        trained_with=trained_with(reader.station.config),
         drift=first.drift,
         ridge=np.array([readout.ridge for readout in readouts]),
         factors=Factors(*map(np.array, zip(*factored, strict=True))) if factored else None,
     )
 
 
-def training_settings(config: Config) -> str:
-    """Returns the settings that the weights depend on, among those that a replay can change."""
+def trained_with(config: Config) -> str:
+    """Returns, as a text to store, the settings that the weights depend on and that a replay can change.
+
+    A replay compares it with the session's. So name a new setting only where it differs from its default.
+    """
     training = config.training
     rule = training.rule.replace("\\", "/").rpartition("/")[2]  # a user's file may be moved
     weights = ", balanced class weights" if training.class_weights == "balanced" else ""
