@@ -19,7 +19,7 @@ from labelm.experiment import design, in_light
 from labelm.experiment import hidden_layer as nodes
 from labelm.experiment.hidden_layer import HiddenLayer
 from labelm.learning import Readout, Repartition
-from labelm.machine import Encoder, Predictor, Problem, scoring
+from labelm.machine import Encoder, GivenFields, Predictor, Problem, scoring
 from labelm.results import Findings
 from labelm.session import layout
 
@@ -92,22 +92,29 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
 
     The result's `outputs(nodes)` gives rows × outputs. That of a linear rule has `weights` and `intercept`.
     """
-    station, _, setup = _with_a_task("train", bench)
+    station, analysis, setup = _with_a_task("train", bench)
     _check_layer_and_repartition("train", layer, repartition)
     station.announce("training")
-    return nodes.train(setup, layer, repartition)
+    weights = nodes.train(setup, layer, repartition)
+    analysis.trained[id(weights)] = weights, repartition.number
+    return weights
 
 
 def digital_outputs(bench: Bench, layer: HiddenLayer, repartition: Repartition, weights: Predictor) -> Floats:
     """Returns test rows × outputs, by what `train` has returned. The weights follow a bench that moved."""
-    _, _, setup = _with_a_task("digital_outputs", bench)
+    _, analysis, setup = _with_a_task("digital_outputs", bench)
     _check_layer_and_repartition("digital_outputs", layer, repartition)
+    _refuse_another_repartitions(analysis, weights, repartition.number)
     return nodes.digital_outputs(setup, layer, repartition, weights)
 
 
 def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]) -> None:
     """Keeps each repartition's weights with the results. With those, `predict` can take new rows."""
     station, analysis, setup = _with_a_task("keep_weights", bench)
+    if not _is_list_of(layers, HiddenLayer) or not layers or type(layers[0].reader.encoder) is GivenFields:
+        raise InputError(
+            "`keep_weights` takes the layers of `measure_task`. `predict` can measure no others."
+        )
     readouts = [each for each in trained if isinstance(each, Readout)]
     if len(readouts) < len(trained):
         analysis.stored[layout.RULE_WITHOUT_WEIGHTS] = station.config.training.rule
@@ -141,6 +148,8 @@ def read_in_light(
         return []
     if weights is not None and (not _is_list_of(weights, object) or len(weights) != len(layers)):
         raise InputError(f"`read_in_light` has {len(layers)} layers. Give `weights` as a list of as many.")
+    for number, its_weights in enumerate(weights or ()):
+        _refuse_another_repartitions(analysis, its_weights, number)
     found = in_light.read_in_light(station, setup, layers, weights, analysis.responses)
     analysis.notes += found.notes
     if found.read:
@@ -227,6 +236,15 @@ def _check_layer_and_repartition(function: str, layer: object, repartition: obje
         raise InputError(
             f"`{function}` needs a repartition, and got {type(repartition).__name__}. Give one entry of "
             "what `repartitions` returns."
+        )
+
+
+def _refuse_another_repartitions(analysis: Analysis, weights: object, number: int) -> None:
+    _, served = analysis.trained.get(id(weights), (weights, number))
+    if served != number:
+        raise InputError(
+            f"These weights serve repartition {served} alone, and not {number}: they were trained on rows "
+            "that this one tests. Call `train` for each repartition."
         )
 
 

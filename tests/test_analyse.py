@@ -173,6 +173,42 @@ def test_without_features_the_nodes_show_that_rows_depend_on_each_other(rows):
     assert copies.summary["split"] == "grouped"
 
 
+@pytest.mark.parametrize("kind", ["repeats", "drift"])
+def test_the_nodes_show_that_even_if_the_features_do_not(kind):
+    rng = np.random.default_rng(3)
+    tosses = np.repeat(rng.choice(["heads", "tails"], 12), 10)
+    hidden = rng.normal(size=(120, 12)).cumsum(axis=0)
+    order = np.arange(120)
+    if kind == "repeats":
+        hidden = np.repeat(H[:12], 10, axis=0) + rng.normal(0, 1e-3, (120, 12))
+        order = rng.permutation(120)
+    with pytest.raises(InputError, match=r"training\.split"):
+        labelm.analyse(FEW, data=(X, tosses[order]), hidden=hidden[order])
+
+
+@pytest.mark.parametrize("features", [X, None])
+def test_a_slow_drift_under_classes_that_follow_each_other_is_asked_about(features):
+    unrelated = np.repeat(["heads", "tails"], 60)
+    drift = np.linspace(0, 1, 120)[:, None] * np.random.default_rng(4).normal(0, 0.3, 12)
+    with pytest.raises(InputError, match="drift"):
+        labelm.analyse(FEW, data=(features, unrelated), hidden=H + drift)
+    assert labelm.analyse(FEW, data=(features, unrelated), hidden=H).summary["split"] == "random"
+
+
+def test_printing_shows_the_notes_on_lost_rows_and_on_classes_that_follow_each_other():
+    order = np.argsort(Y, kind="stable")
+    with_gaps = np.where(np.arange(120)[:, None] < 7, np.nan, H[order])
+    printed = str(labelm.analyse(FEW, data=(X[order], Y[order]), hidden=with_gaps))
+    assert "7 rows" in printed and "drift" in printed
+    assert "drift" not in str(labelm.analyse(FEW, data=(X, Y), hidden=H))
+
+
+@pytest.mark.parametrize("target", [(Y == "same").astype(int), X[:, 0] * X[:, 1]])
+def test_a_node_that_is_the_target_is_refused(target):
+    with pytest.raises(InputError, match=r"node 13.*target"):
+        labelm.analyse(FEW, data=(None, target), hidden=np.column_stack([H, target]))
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [

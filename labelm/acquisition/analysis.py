@@ -27,5 +27,7 @@ class Analysis:
     claims: dict[bytes, int] | None = None
     """The repartition that each of a user's own layers serves. It is None until an encoder has seen targets,
     since only a later layer can hold what that one learnt."""
+    trained: dict[int, tuple[object, int]] = field(default_factory=dict)
+    """What `parts.train` has returned, by its `id`, with the number of the repartition that it serves."""
     found: Findings = field(default_factory=Findings)
     """Further fields of the summary. Add to them with `|=`."""

@@ -268,7 +268,7 @@ class Watch:
         before = self._last_with_drift.reference.drift_shares
         noise = 2 * self._history.noise.sigma(before)  # two references, each over its open reading
         allowed = SAME_COMB + SIGMAS * noise + self._history.meter.most_change(self._latest_correction)
-        is_as_before = (np.abs(state.reference.drift_shares - before) < allowed).all(axis=1)
+        is_as_before = (np.abs(state.reference.drift_shares - before) - allowed).max(axis=1) < 0
         is_dark = self._dark_steps_of(state)
         if is_as_before.all():  # a bench may wander to where the model cannot follow
             return None

@@ -1,14 +1,16 @@
 """How rows depend on each other: as groups, as copies, or as neighbours in time."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from labelm.arrays import Floats, Ints
-from labelm.learning.resemblance import neighbours_are_alike, tight_clusters
+from labelm.learning.resemblance import drifts, neighbours_are_alike, some_columns, tight_clusters
 from labelm.tasks import Task
 
 _FORGOTTEN = 0.1  # an autocorrelation that leaves 1 % of the variance
+_NODES_BESIDE_FEATURES = 16  # such a thing shows in most nodes, and among hundreds one seems to by chance
 _IN_THE_WHOLE = "This is a sample of a table whose rows seem to depend on each other."
 
 
@@ -61,16 +63,27 @@ def apparent_dependence(task: Task) -> tuple[Dependence, str]:
     if _has_groups_of_rows(task) or task.overlap or task.clock:
         return INDEPENDENT, ""
     # Copies next to each other would pass for a smooth signal.
-    firsts = np.unique(same_rows(task.features), return_index=True)[1]
+    copies = same_rows(task.features)
+    firsts = np.unique(copies, return_index=True)[1]
     distinct = task if len(firsts) == len(task.target) else task.take(firsts)  # spares a large table's copy
-    for target in distinct.target_columns.T:
-        if neighbours_are_alike(distinct.features, target, bool(task.classes)):
+    tables = [distinct.features]
+    if distinct.nodes is not None and task.nodes is not task.features:
+        # They may hold a drift, or a sample's trace, that no feature shows.
+        tables.append(some_columns(distinct.nodes, _NODES_BESIDE_FEATURES))
+    for table, target in product(tables, distinct.target_columns.T):
+        if neighbours_are_alike(table, target, bool(task.classes)):
             reason = "Neighbouring rows resemble each other, as in a time series or in repeats on one sample."
             return Dependence(series=series_of(task)), reason
-    clusters = tight_clusters(task.features, len(task.classes))
-    if clusters is not None:
-        reason = "Most rows lie in tight clusters, as repeats on one sample do."
-        return Dependence(clusters), reason
+    if distinct.nodes is not None and series_of(task).any() and drifts(distinct.nodes, distinct.target):
+        reason = (
+            "The classes follow each other, and the nodes drift within each. That can give the class away."
+        )
+        return Dependence(series=series_of(task)), reason
+    for table in tables:
+        clusters = tight_clusters(table, len(task.classes))
+        if clusters is not None:
+            reason = "Most rows lie in tight clusters, as repeats on one sample do."
+            return Dependence(clusters[copies]), reason
     if task.possible_groups:
         return INDEPENDENT, f"Rows that agree in column {task.possible_groups} agree in their target."
     return INDEPENDENT, next((note for note in task.notes if note.startswith(_IN_THE_WHOLE)), "")

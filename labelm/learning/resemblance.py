@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from labelm.arrays import Bools, Floats, Ints
+from labelm.learning.ridge import fit_ridge
 from labelm.tasks import SMALLEST_SPREAD
 
 _FEWEST_ROWS = 10  # fewer cannot pass the standard errors below
@@ -15,6 +16,7 @@ _STANDARD_ERRORS = 3.5  # independent rows pass this once in 4,000 tables
 _ALIKE = 0.3  # how much more often the next row is the closer one than not: a correlation of about 0.6
 _NEARBY = 5  # in a sorted table, rows up to so far apart are about as alike as neighbours
 _FOLLOWS_THE_ORDER = 0.9  # a rank correlation with the row number
+_NODES_FOR_A_DRIFT = 200  # keeps the fit to some milliseconds
 
 _DIMENSIONS = 12  # wider tables are projected, since a k-d tree is slow in more
 _CLUSTER_SAMPLE = 300  # rows; enough to tell whether most lie in clusters
@@ -111,6 +113,26 @@ def _follows_the_order(table: Floats) -> Bools:
 
 def _some_rows(table: Floats) -> Floats:
     return table[:: 1 + len(table) // _SAMPLE]
+
+
+def some_columns(table: Floats, most: int) -> Floats:
+    """Returns at most so many of the columns, evenly spread."""
+    return table[:, :: 1 + (table.shape[1] - 1) // most]
+
+
+def drifts(nodes: Floats, classes: Floats) -> bool:
+    """Returns whether the nodes tell a class's early rows from its late ones.
+
+    A slow drift hides in each node among the rows' own differences, but a trained rule finds it.
+    """
+    table = np.column_stack([some_columns(nodes, _NODES_FOR_A_DRIFT), np.arange(len(nodes))])
+    for each in np.unique(classes):
+        table[classes == each] -= table[classes == each].mean(axis=0)
+    table = _some_rows(table / np.maximum(table.std(axis=0), SMALLEST_SPREAD))
+    training = table[::2]
+    test = table[1::2]
+    guessed = fit_ridge(training[:, :-1], training[:, -1:], None).outputs(test[:, :-1])
+    return _is_clear(np.sign(guessed[:, 0] * test[:, -1]), _ALIKE)
 
 
 def tight_clusters(features: Floats, classes: int) -> Ints | None:

@@ -104,7 +104,7 @@ def _config_with(changes: dict[str, object], procedure: Procedure, session: Sess
     if isinstance(repartitions, int) and 0 < repartitions < session.config.readout.optical_repartitions:
         changes = {"readout.optical_repartitions": repartitions} | changes
     keys = ", ".join(sorted(allowed)) or "nothing"
-    why = f"the readings were taken with it. A replay of this session can change {keys}"
+    why = f"the session rests on it. A replay of this one can change {keys}"
     config = changed_config(session.config, changes, lambda key: key in allowed, why)
     return reanalysis.checked(session, config) if allowed else config
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelm.arrays import Floats
+from labelm.arrays import Bools, Floats
 from labelm.config.importing import blaming, load_named
 from labelm.errors import InputError
 from labelm.learning import Goal, Readout, TrainingSet
@@ -35,8 +35,7 @@ class FittedEstimator:
         if is_known.any():
             with blaming(self.name):
                 outputs[is_known] = self._known_outputs(hidden[is_known])
-        if not np.isfinite(outputs[is_known]).all():
-            raise InputError(f"{_KEY}: {self.name} has no finite output for a row. A score counts every row.")
+        self._refuse_unless(np.isfinite(outputs[is_known]))
         return outputs
 
     def as_readout(self, hidden: Floats) -> Readout | None:
@@ -53,6 +52,7 @@ class FittedEstimator:
             weights = (self._margins(mean + np.diag(step)) - at_mean) / step[:, None]
             margins = self._margins(trials)
             answers = self.goal.decide(self._known_outputs(trials))
+        self._refuse_unless(~np.isnan(margins[: len(some)]))  # a classifier would still name a class
         readout = Readout(weights, at_mean - mean @ weights, self.name, 0.0)
         outputs = readout.outputs(trials)
         ranges = np.ptp(margins) if self.goal.classes else np.ptp(margins, axis=0)
@@ -61,6 +61,10 @@ class FittedEstimator:
         if self.goal.kind != "regression" and (self.goal.decide(outputs) != answers).any():
             return None
         return readout
+
+    def _refuse_unless(self, is_a_number: Bools) -> None:
+        if not is_a_number.all():
+            raise InputError(f"{_KEY}: {self.name} has no finite output for a row. A score counts every row.")
 
     def _known_outputs(self, hidden: Floats) -> Floats:
         answers = np.asarray(self.estimator.predict(hidden), np.float64)

@@ -34,7 +34,8 @@ def refuse_unless_trained(session: Session) -> None:
     has_weights = layout.TRAINED in session or layout.RULE_WITHOUT_WEIGHTS in session
     if not has_weights or layout.DESIGN not in session:
         raise InputError(
-            f"{session.path}: holds no trained weights. Give the session of a finished `labelm run`."
+            f"{session.path}: holds no trained weights. Give the session of a finished `labelm run`. "
+            "A procedure must measure with `parts.measure_task`, and call `parts.keep_weights`."
         )
 
 

@@ -10,15 +10,17 @@ from labelm.wording import banners, findings_lines
 
 
 def results_text(heading: str, summary: Summary) -> str:
-    """Returns the heading, any warnings, and the results as the terminal shows them."""
+    """Returns the heading, any warnings, the results and the notes, as the terminal shows them."""
     warnings = [] if summary.safe else ["The safe state was NOT confirmed. Check that the RF is off."]
     lines = [f"  {warning}" for warning in warnings + banners(summary)]
-    return "\n".join([heading, *lines, *(line for line, _ in findings_lines(summary))])
+    lines += [line for line, _ in findings_lines(summary)]
+    lines += [f"Note: {note}" for note in summary.notes]
+    return "\n".join([heading, *lines])
 
 
 def results_html(heading: str, summary: Summary) -> str:
-    """Returns the same, with the notes and the figure of the scores."""
-    text = "\n".join([results_text(heading, summary), *(f"Note: {note}" for note in summary.notes)])
+    """Returns the same, with the figure of the scores."""
+    text = results_text(heading, summary)
     html = f'<pre style="white-space: pre-wrap">{escape(text)}</pre>'  # where $ is no mathematics
     if not summary.results:
         return html

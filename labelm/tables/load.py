@@ -194,6 +194,11 @@ def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
     if small:
         notes.append(f"Classes with fewer than {SMALL_CLASS} rows, which a split may miss: {listed(small)}.")
     is_sorted_by_class = np.count_nonzero(np.diff(codes)) < len(classes)
+    if task.nodes is not None and is_sorted_by_class:
+        notes.append(
+            "The rows are sorted by class. If they were recorded in this order, drift may have given the "
+            "class away, and no split can rule that out. Record them in a shuffled order."
+        )
     if config.features is None and is_sorted_by_class:
         notes += [
             f"The rows are sorted by class, and {name!r} only rises, so it gives the class away. If it tells "

@@ -102,6 +102,10 @@ def _has_one_mark(marks: Floats) -> Bools:
 def _check_target(table: Table, column: Column, config: TaskConfig) -> None:
     if config.group and table.find(config.group, "task.group") is column:
         raise table.refusal(f"{column} is both the group and the target. Correct task.group or task.target.")
+    for node in table.nodes:
+        if column.is_numeric and np.array_equal(node.values, column.values, equal_nan=True):
+            problem = f"the node {quoted(node.name)} has the very values of the target, {column}."
+            raise table.refusal(problem, "Leave it out of the hidden layer.")
     is_sure = config.target or table.targets or is_named_as_class(column)
     is_a_clock = is_named_as_clock(column) and only_rises(column.numbers)
     if not column.filled or (not is_sure and (is_a_clock or numbers_the_rows(table, column))):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.svm import SVC
 
 from labelm.config import Config
@@ -52,6 +52,17 @@ def test_a_rule_that_gives_nan_for_a_row_that_was_read_is_refused():
     assert np.isnan(fitted.outputs(np.array([[0.1], [np.nan]]))).ravel().tolist() == [False, True]
     with pytest.raises(InputError, match=r"mine\.py:rule"):
         fitted.outputs(np.array([[0.1], [0.9]]))
+
+
+@pytest.mark.parametrize("estimator", [Ridge, RidgeClassifier])
+def test_weights_of_nan_are_refused_in_training_and_so_before_the_run(estimator):
+    hidden = PROBLEM.task.features
+    is_setosa = PROBLEM.task.target == 0
+    broken = estimator().fit(hidden, is_setosa)
+    broken.coef_ *= np.nan
+    goal = Goal("classification", classes=2) if estimator is RidgeClassifier else Goal("regression")
+    with pytest.raises(InputError, match=r"mine\.py:rule"):
+        FittedEstimator(broken, goal, "mine.py:rule", np.ones(1)).as_readout(hidden)
 
 
 class Contrary(RidgeClassifier):

@@ -118,6 +118,10 @@ def test_only_the_rows_asked_for_are_measured_and_a_replay_refuses_other_weights
         labelm.replay(results.path, procedure=with_weights(np.ones(31)))
 
 
+def first_weights(bench):
+    return parts.train(bench, open_layer(bench), parts.repartitions(bench)[0])
+
+
 @pytest.mark.parametrize(
     ("mistake", "complaint"),
     [
@@ -155,6 +159,20 @@ def test_only_the_rows_asked_for_are_measured_and_a_replay_refuses_other_weights
             "differ in outputs",
         ),
         (lambda bench: parts.train(bench, open_layer(bench, 3), parts.repartitions(bench)[0]), "3 training"),
+        (
+            lambda bench: parts.digital_outputs(
+                bench, open_layer(bench), parts.repartitions(bench)[1], first_weights(bench)
+            ),
+            "weights serve repartition 0",
+        ),
+        (
+            lambda bench: parts.read_in_light(bench, [open_layer(bench)] * 2, [first_weights(bench)] * 2),
+            "weights serve repartition 0",
+        ),
+        (
+            lambda bench: parts.keep_weights(bench, [open_layer(bench)], [first_weights(bench)]),
+            "`measure_task`",
+        ),
         (lambda bench: bench.spectrum(np.zeros(30)), "one for each of the 31"),
     ],
 )
@@ -190,8 +208,8 @@ def on_a_layer_made_of_it(bench):
 
 def read_from_the_first_layer(bench):
     layers = parts.measure_task(bench, parts.fit_encoders(bench))
-    first, second = parts.repartitions(bench)
-    parts.digital_outputs(bench, layers[0], second, parts.train(bench, layers[0], first))
+    second = parts.repartitions(bench)[1]
+    parts.digital_outputs(bench, layers[0], second, parts.train(bench, layers[1], second))
 
 
 def with_one_encoder_for_all(bench):
