@@ -96,7 +96,7 @@ def train(bench: Bench, layer: HiddenLayer, repartition: Repartition) -> Predict
     _check_layer_and_repartition("train", layer, repartition)
     station.announce("training")
     weights = nodes.train(setup, layer, repartition)
-    analysis.trained[id(weights)] = weights, repartition.number
+    analysis.trainings.add(weights, layer.rows.power, repartition)
     return weights
 
 
@@ -104,17 +104,14 @@ def digital_outputs(bench: Bench, layer: HiddenLayer, repartition: Repartition, 
     """Returns test rows × outputs, by what `train` has returned. The weights follow a bench that moved."""
     _, analysis, setup = _with_a_task("digital_outputs", bench)
     _check_layer_and_repartition("digital_outputs", layer, repartition)
-    _refuse_another_repartitions(analysis, weights, repartition.number)
+    analysis.trainings.check_weights(weights, repartition.number)
     return nodes.digital_outputs(setup, layer, repartition, weights)
 
 
 def keep_weights(bench: Bench, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]) -> None:
     """Keeps each repartition's weights with the results. With those, `predict` can take new rows."""
     station, analysis, setup = _with_a_task("keep_weights", bench)
-    if not _is_list_of(layers, HiddenLayer) or not layers or type(layers[0].reader.encoder) is GivenFields:
-        raise InputError(
-            "`keep_weights` takes the layers of `measure_task`. `predict` can measure no others."
-        )
+    _check_can_predict(analysis, layers, trained)
     readouts = [each for each in trained if isinstance(each, Readout)]
     if len(readouts) < len(trained):
         analysis.stored[layout.RULE_WITHOUT_WEIGHTS] = station.config.training.rule
@@ -149,7 +146,7 @@ def read_in_light(
     if weights is not None and (not _is_list_of(weights, object) or len(weights) != len(layers)):
         raise InputError(f"`read_in_light` has {len(layers)} layers. Give `weights` as a list of as many.")
     for number, its_weights in enumerate(weights or ()):
-        _refuse_another_repartitions(analysis, its_weights, number)
+        analysis.trainings.check_weights(its_weights, number)
     found = in_light.read_in_light(station, setup, layers, weights, analysis.responses)
     analysis.notes += found.notes
     if found.read:
@@ -178,6 +175,7 @@ def score(
     if checked_name(name) in layout.NAMES_IN_RESULTS or name in analysis.scores:
         raise InputError(f"A score cannot be named {name!r}, since that name is taken. Give another `name`.")
     tested = scoring.checked_outputs(name, outputs, problem, may_lack_rows=station.lacks_readings)
+    analysis.trainings.check_outputs(name, tested, problem.repartitions)
     origins = [] if layers is None else _origins(name, layers, problem, len(tested))
     if station.planning or not tested:
         return None
@@ -239,13 +237,19 @@ def _check_layer_and_repartition(function: str, layer: object, repartition: obje
         )
 
 
-def _refuse_another_repartitions(analysis: Analysis, weights: object, number: int) -> None:
-    _, served = analysis.trained.get(id(weights), (weights, number))
-    if served != number:
-        raise InputError(
-            f"These weights serve repartition {served} alone, and not {number}: they were trained on rows "
-            "that this one tests. Call `train` for each repartition."
-        )
+def _check_can_predict(
+    analysis: Analysis, layers: Sequence[HiddenLayer], trained: Sequence[Predictor]
+) -> None:
+    """`predict` measures with the config's encoder, and trains by its rule whenever the bench has moved."""
+    mend = "`predict` can use no others. Keep those with `bench.store`."
+    if not _is_list_of(layers, HiddenLayer) or not layers or type(layers[0].reader.encoder) is GivenFields:
+        raise InputError(f"`keep_weights` takes the layers of `measure_task`. {mend}")
+    needs = "`keep_weights` takes a list of what `train` gave for each of its layers, from repartition 0 on."
+    if not _is_list_of(trained, object) or not trained:
+        raise InputError(needs)
+    for number, (layer, weights) in enumerate(zip(layers, trained, strict=False)):
+        if not analysis.trainings.has(weights, layer.rows.power, number):
+            raise InputError(f"{needs} {mend}")
 
 
 def _is_list_of(given: object, kind: type) -> bool:

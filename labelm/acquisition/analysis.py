@@ -5,6 +5,7 @@ from typing import Any
 
 from labelm.machine.machine import Setup
 from labelm.machine.scoring import KnownBaselines, Scored
+from labelm.machine.trainings import Trainings
 from labelm.optics.weights import KnownResponses
 from labelm.results import Findings
 from labelm.session import Slot
@@ -27,7 +28,6 @@ class Analysis:
     claims: dict[bytes, int] | None = None
     """The repartition that each of a user's own layers serves. It is None until an encoder has seen targets,
     since only a later layer can hold what that one learnt."""
-    trained: dict[int, tuple[object, int]] = field(default_factory=dict)
-    """What `parts.train` has returned, by its `id`, with the number of the repartition that it serves."""
+    trainings: Trainings = field(default_factory=Trainings)
     found: Findings = field(default_factory=Findings)
     """Further fields of the summary. Add to them with `|=`."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from labelm import limits
-from labelm.acquisition import Analysis, Recording
+from labelm.acquisition import Analysis, OtherSettingError, Recording
 from labelm.config import Config, Overrides, parse_overrides
 from labelm.config.sweeps import grid_points, parse_axes, point_name
 from labelm.errors import InputError
@@ -52,7 +52,14 @@ def replay(
     slot = layout.CODE_OF_REPLAY.of(len(session.get(layout.REPLAYS)))
     with session.suspected(), keeping_code(session, slot, procedure, {}):
         is_complete = session.state == "complete"
-        summary = run_procedure(procedure, Recording(session), Analysis(), complete=is_complete)
+        try:
+            summary = run_procedure(procedure, Recording(session), Analysis(), complete=is_complete)
+        except OtherSettingError as error:
+            if not has_new_settings:
+                raise
+            raise InputError(
+                f"--set: with this {', '.join(changes)}, the procedure needs readings that were never taken."
+            ) from error
         if session.damage:
             summary = summary.changed(state=session.state)
             differences = [f"{what} (damaged: `labelm resume` makes that again)" for what in session.damage]

@@ -1,7 +1,7 @@
 """What a machine is to learn: a task, its goal, and the repartitions that it is judged on."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -110,3 +110,17 @@ def draw_repartitions(config: Config, task: Task, split: Split, count: int) -> R
 def fingerprint(features: Floats) -> str:
     """Returns a short text by which to know these rows. It forgives another machine's rounding."""
     return hashlib.sha256(np.ascontiguousarray(features, "<f4").tobytes()).hexdigest()[:16]
+
+
+def tuning_notes(config: Config, problem: Problem) -> Iterator[str]:
+    """Yields whether `labelm tune` may have seen the test rows, if it wrote this config."""
+    if not config.training.tuned_on:
+        return
+    training_rows = fingerprint(problem.task.features[problem.repartitions[0].training])
+    if len(problem.repartitions) == 1 and config.training.tuned_on == training_rows:
+        yield "These settings were tuned on the training rows; the search saw no test row."
+    else:
+        yield (
+            "These settings were tuned, and the search may have seen some of these test rows: "
+            "the score can be too good."
+        )

@@ -15,6 +15,7 @@ from labelm.learning import baseline_names
 from labelm.learning.baselines import most_rows
 from labelm.machine import Encoder, Machine, Problem
 from labelm.machine.mask_encodings import RandomMasks
+from labelm.machine.problem import tuning_notes
 from labelm.optics import LINES, MODULATORS, NODES, PARAMETERS, Model
 from labelm.optics.masks import written_lines
 from labelm.optics.parameters import with_values
@@ -64,9 +65,8 @@ class Group:
             name: most_rows(name, features, count, problem.goal.targets)
             for name in baseline_names(problem.task)
         }
-        return cls(
-            config, count, len(problem.repartitions[0].training), rows, problem.repartitions.split.notes
-        )
+        notes = (*tuning_notes(config, problem), *problem.repartitions.split.notes)
+        return cls(config, count, len(problem.repartitions[0].training), rows, notes)
 
 
 @dataclass(frozen=True, eq=False)

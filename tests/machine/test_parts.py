@@ -118,6 +118,10 @@ def test_only_the_rows_asked_for_are_measured_and_a_replay_refuses_other_weights
         labelm.replay(results.path, procedure=with_weights(np.ones(31)))
 
 
+def task_layers(bench):
+    return parts.measure_task(bench, parts.fit_encoders(bench))
+
+
 def first_weights(bench):
     return parts.train(bench, open_layer(bench), parts.repartitions(bench)[0])
 
@@ -173,12 +177,44 @@ def first_weights(bench):
             lambda bench: parts.keep_weights(bench, [open_layer(bench)], [first_weights(bench)]),
             "`measure_task`",
         ),
+        (lambda bench: parts.keep_weights(bench, task_layers(bench), [first_weights(bench)]), "`train`"),
+        (lambda bench: parts.keep_weights(bench, task_layers(bench), [parts.Readout(1, 0)]), "`train`"),
+        (lambda bench: parts.keep_weights(bench, task_layers(bench), []), "`train`"),
         (lambda bench: bench.spectrum(np.zeros(30)), "one for each of the 31"),
     ],
 )
 def test_a_mistake_is_refused_while_planning(mistake, complaint):
     with pytest.raises(labelm.InputError, match=complaint):
         labelm.plan(SMALL, procedure=mistake)
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested"), [((0, 0), (0, 1)), ((1,), (0,)), ((1,), (1,))], ids=["once", "moved", "misplaced"]
+)
+def test_score_refuses_the_outputs_of_another_repartitions_weights(trained, tested):
+    def scoring(trained, tested):
+        def procedure(bench):
+            layer = task_layers(bench)[0]
+            splits = parts.repartitions(bench)
+            weights = [parts.train(bench, layer, split) for split in splits]
+            pairs = zip(trained, tested, strict=True)
+            parts.score(bench, [weights[w].outputs(layer.power[splits[t].test]) for w, t in pairs])
+
+        return procedure
+
+    assert labelm.plan(SMALL, procedure=scoring((0, 1), (0, 1)))["settles"]
+    with pytest.raises(labelm.InputError, match="weights that serve repartition"):
+        labelm.plan(SMALL, procedure=scoring(trained, tested))
+
+
+def test_a_replay_names_the_key_that_would_need_other_readings():
+    def procedure(bench):
+        task_layers(bench)
+        bench.spectrum({2: float(parts.repartitions(bench)[0].test.mean())})
+
+    path = labelm.run(SMALL, procedure=procedure).path
+    with pytest.raises(labelm.InputError, match="seed"):
+        labelm.replay(path, {"seed": 3}, procedure=procedure)
 
 
 def test_a_spectrum_takes_an_array_like_the_one_it_returns():

@@ -120,7 +120,7 @@ def test_layers_that_were_recorded_elsewhere_are_not_drawn_as_the_benchs_and_get
     nodes = np.random.default_rng(0).random((20, 3))
     paths = [
         labelm.analyse(
-            {"training": {"ridge": ridge, "repartitions": 1}}, data=(None, nodes[:, 0]), hidden=nodes
+            {"training": {"ridge": ridge, "repartitions": 1}}, data=(None, nodes.sum(axis=1)), hidden=nodes
         ).path
         for ridge in (0.1, 1.0)
     ]

@@ -25,6 +25,12 @@ def scanned(path, axes, **options):
     return run_scan(plan_scan(load_config(path), axes), **options)
 
 
+def test_a_scan_of_a_tuned_config_says_that_the_search_may_have_seen_its_test_rows(config):
+    path = config(task={"dataset": "iris"}, training={"repartitions": 2, "tuned_on": "0123"})
+    notes = plan_scan(load_config(path), {"model.m1": [5.0, 6.0]}).notes
+    assert "too good" in " ".join(notes)
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from labelm.arrays import Floats
 from labelm.config import Config
 from labelm.machine import Machine, Problem
-from labelm.machine.problem import fingerprint
+from labelm.machine.problem import tuning_notes
 from labelm.optics import FAINT, NODES, FeatureLines, Model
 from labelm.session.layout import Design
 from labelm.wording import counted
@@ -18,7 +18,7 @@ def design_notes(machine: Machine, problem: Problem, design: Design, model: Mode
     yield from _on_a_single_split(machine.config, problem, design)
     yield from _on_the_encoding(machine, problem, design, model)
     yield from _on_the_nodes(machine.config, design)
-    yield from _on_tuning(machine.config, problem)
+    yield from tuning_notes(machine.config, problem)
 
 
 def feature_power(model: Model, design: Design) -> Floats:
@@ -86,17 +86,4 @@ def _on_the_nodes(config: Config, design: Design) -> Iterator[str]:
         yield (
             f"This analysis uses {len(design.nodes)} of the {len(design.nodes_read)} nodes that were read"
             f"{masks}. It is digital only: optical weights for those nodes would need new readings."
-        )
-
-
-def _on_tuning(config: Config, problem: Problem) -> Iterator[str]:
-    if not config.training.tuned_on:
-        return
-    training_rows = fingerprint(problem.task.features[problem.repartitions[0].training])
-    if len(problem.repartitions) == 1 and config.training.tuned_on == training_rows:
-        yield "These settings were tuned on the training rows; the search saw no test row."
-    else:
-        yield (
-            "These settings were tuned, and the search may have seen some of these test rows: "
-            "the score can be too good."
         )
