@@ -67,13 +67,23 @@ def _remembering_files():
     return read
 
 
+_first_controller = cache(threadpoolctl.ThreadpoolController)
+
+
+class _RememberingController(threadpoolctl.ThreadpoolController):
+    """Searches the process for its libraries only once."""
+
+    def __init__(self):
+        self.lib_controllers = _first_controller().lib_controllers
+
+
 @contextmanager
 def remembering():
     replacements = {name: _remembering(resolve_name(name)) for name in _FITS}
     replacements |= {name: _remembering(resolve_name(name), copy.deepcopy) for name in _TEXTS}
     replacements["labelm.machine.scoring.baseline"] = remembered_baseline
     replacements["labelm.session.session.read_contents"] = _remembering_files()
-    replacements["threadpoolctl.ThreadpoolController"] = cache(threadpoolctl.ThreadpoolController)
+    replacements["threadpoolctl.ThreadpoolController"] = _RememberingController
     with ExitStack() as patches:
         for name, replacement in replacements.items():
             patches.enter_context(mock.patch(name, replacement))
