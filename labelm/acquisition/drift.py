@@ -137,10 +137,11 @@ class DriftMeter:
         is_within_reach = (np.abs(drift) < (1 - _NEARLY_LINEAR / 4) * _REACH).all()
         return DriftReading(drift, covariance, bool(missed < allowed and is_within_reach))
 
-    def effect_of(self, held: Held) -> Floats:
-        """Returns the drift that this correction makes."""
-        by_the_filters = np.array([0.0, 0.0, self.phase_sign * held.turn_rad, -held.follow_ghz])
-        return np.asarray(held.trim_db * self.model.rf_slopes + by_the_filters)
+    def effect_of(self, before: Held, after: Held) -> Floats:
+        """Returns the drift that this change of the correction makes."""
+        change = Held(*np.subtract(after, before))
+        by_the_filters = np.array([0.0, 0.0, self.phase_sign * change.turn_rad, -change.follow_ghz])
+        return np.asarray(change.trim_db * self.model.rf_slopes + by_the_filters)
 
     def most_change(self, drift: Floats) -> float:
         """Returns about the most by which this drift can change a drift step's share, on any comb."""

@@ -81,7 +81,7 @@ class History:
         """Returns the drift of this state, once the correction has changed to `held`."""
         if held == state.reference.held:
             return state.drift
-        return state.drift + self.meter.effect_of(held) - self.meter.effect_of(state.reference.held)
+        return state.drift + self.meter.effect_of(state.reference.held, held)
 
     def closing_states(self) -> dict[int, BenchState]:
         """Returns, by each reference's number, the next state that its detector found in the same sitting."""

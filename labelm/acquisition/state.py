@@ -174,7 +174,7 @@ class Estimator:
             causes = Followed.start(_DRIFT_MOTION, usable.drift, usable.covariance) if usable else None
             return replace(state, causes=causes, drift_reading=reading)
 
-        change = meter.effect_of(reference.held) - meter.effect_of(before.reference.held)
+        change = meter.effect_of(before.reference.held, reference.held)
         corrected = before.causes.tracker.shifted(change, np.diag((MODEL_ERROR * change) ** 2))
         predicted = corrected.later(reference.settle - before.reference.settle)
         if usable is None:

@@ -176,7 +176,7 @@ class Watch:
             if held == self._runner.held:
                 return
             self._runner.adjust(held)
-            move = meter.effect_of(held) - meter.effect_of(state.reference.held)
+            move = meter.effect_of(state.reference.held, held)
             if held.follow_ghz == state.reference.held.follow_ghz and meter.size_db(move) < self._drift_db:
                 return  # the model tells well enough where so small a move leads
             self._adopt(self._wait_for_the_light(self._drift_detector))
@@ -184,8 +184,7 @@ class Watch:
     @property
     def _latest_correction(self) -> Floats:
         """The drift that was made on purpose since the drift steps were last read."""
-        meter = self._history.meter
-        return meter.effect_of(self._runner.held) - meter.effect_of(self._last_with_drift.reference.held)
+        return self._history.meter.effect_of(self._last_with_drift.reference.held, self._runner.held)
 
     def _state_of(self, detector: Detector) -> BenchState:
         state = self._history.latest_state_of(detector)

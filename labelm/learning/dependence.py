@@ -74,7 +74,7 @@ def apparent_dependence(task: Task) -> tuple[Dependence, str]:
         if neighbours_are_alike(table, target, bool(task.classes)):
             reason = "Neighbouring rows resemble each other, as in a time series or in repeats on one sample."
             return Dependence(series=series_of(task)), reason
-    if distinct.nodes is not None and series_of(task).any() and drifts(distinct.nodes, distinct.target):
+    if distinct.nodes is not None and task.is_sorted_by_class and drifts(distinct.nodes, distinct.target):
         reason = (
             "The classes follow each other, and the nodes drift within each. That can give the class away."
         )
@@ -113,8 +113,7 @@ def likely_dependence(task: Task) -> Dependence:
 
 def series_of(task: Task) -> Ints:
     """Returns each row's series, for rows in time order. Classes recorded one after another are one each."""
-    is_sorted_by_class = np.count_nonzero(np.diff(task.target, axis=0)) < len(task.classes)
-    if is_sorted_by_class and not task.overlap:
+    if task.is_sorted_by_class and not task.overlap:
         return task.target.astype(np.int64)
     return np.zeros(len(task.target), np.int64)
 

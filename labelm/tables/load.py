@@ -193,13 +193,13 @@ def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
     small = [label for label, count in zip(classes, counts, strict=True) if count < SMALL_CLASS]
     if small:
         notes.append(f"Classes with fewer than {SMALL_CLASS} rows, which a split may miss: {listed(small)}.")
-    is_sorted_by_class = np.count_nonzero(np.diff(codes)) < len(classes)
-    if task.nodes is not None and is_sorted_by_class:
+    task = replace(task, target=codes.astype(float), classes=classes)
+    if task.nodes is not None and task.is_sorted_by_class:
         notes.append(
             "The rows are sorted by class. If they were recorded in this order, drift may have given the "
             "class away, and no split can rule that out. Record them in a shuffled order."
         )
-    if config.features is None and is_sorted_by_class:
+    if config.features is None and task.is_sorted_by_class:
         notes += [
             f"The rows are sorted by class, and {name!r} only rises, so it gives the class away. If it tells "
             "the order of measuring, list the other columns in task.features."
@@ -209,4 +209,4 @@ def _with_classes_in_use(task: Task, config: TaskConfig) -> Task:
     last = task.last_value
     if last is not None:  # −1 stands for a class that no row in use has as its target
         last = np.where(np.isin(last, present), np.searchsorted(present, last), -1.0)
-    return replace(task, target=codes.astype(float), classes=classes, notes=tuple(notes), last_value=last)
+    return replace(task, notes=tuple(notes), last_value=last)

@@ -70,6 +70,11 @@ class Task:
         """The target as rows × targets, even if there is only one."""
         return self.target.reshape(len(self.target), len(self.target_names))
 
+    @property
+    def is_sorted_by_class(self) -> bool:
+        """Whether the task has classes, and the rows of each lie together."""
+        return bool(np.count_nonzero(np.diff(self.target, axis=0)) < len(self.classes))
+
     def with_inputs(self) -> "Task":
         """Returns the task by which rows are judged to be alike. Its nodes stand in, if it has no feature."""
         if self.feature_names or self.nodes is None:
